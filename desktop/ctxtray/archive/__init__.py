@@ -1,0 +1,1 @@
+"""Sessions as read from their logs: readings, windows, search and export."""

@@ -1,0 +1,52 @@
+"""Disposable files derived from a log. They are private, checked on load, and go when their log goes."""
+
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from hashlib import blake2b
+from pathlib import Path
+
+from ctxtray import __version__
+from ctxtray.files import write_atomic
+from ctxtray.logs.discovery import LogFile
+from ctxtray.paths import cache_dir
+
+_CHECK_SEED = zlib.crc32(__version__.encode())  # another release's cache fails the check and is rebuilt
+
+
+def cache_path(log: LogFile, kind: str) -> Path:
+    return _folder(log.path.parents[2]) / f"{_digest(log.path)}.{kind}"
+
+
+def load(log: LogFile, kind: str) -> bytes | None:
+    try:
+        data = cache_path(log, kind).read_bytes()
+    except OSError:
+        return None
+    return data[4:] if data[:4] == _check(data[4:]) else None
+
+
+def store(log: LogFile, kind: str, data: bytes) -> None:
+    with suppress(OSError):  # a full or read-only disk only costs time
+        write_atomic(cache_path(log, kind), _check(data) + data, durable=False)
+
+
+def forget_others(root: Path, logs: Iterable[LogFile]) -> None:
+    """Delete every cache of this sessions root that belongs to none of these logs."""
+    kept = {_digest(log.path) for log in logs}
+    with suppress(OSError):
+        for path in _folder(root).iterdir():
+            if path.name.partition(".")[0] not in kept and path.suffix != ".tmp":
+                path.unlink(missing_ok=True)
+
+
+def _folder(root: Path) -> Path:
+    return cache_dir() / "sessions" / _digest(root)
+
+
+def _digest(path: Path) -> str:
+    return blake2b(bytes(path), digest_size=12).hexdigest()
+
+
+def _check(data: bytes) -> bytes:
+    return zlib.crc32(data, _CHECK_SEED).to_bytes(4)

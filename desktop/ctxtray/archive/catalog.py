@@ -1,0 +1,72 @@
+"""The sessions of one or more dsh homes, and picking one by name."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from ctxtray.archive import cache
+from ctxtray.archive.readings import read_session
+from ctxtray.errors import CtxtrayError, UsageError
+from ctxtray.i18n import _
+from ctxtray.logs.discovery import LogFile, find_log, find_logs
+from ctxtray.logs.follow import read_header
+from ctxtray.paths import DshHome
+from ctxtray.text import one_line
+
+
+class Entry(Struct, frozen=True):
+    home: DshHome
+    log: LogFile
+
+
+def require_homes(homes: Sequence[DshHome]) -> None:
+    if not any(home.root.is_dir() for home in homes):
+        message = _("No dsh home at {path}. Run dsh once, set DSH_HOME, or try `ctxtray demo`.")
+        raise CtxtrayError(message.format(path=", ".join(str(home.root) for home in homes)))
+
+
+def list_entries(homes: Sequence[DshHome]) -> list[Entry]:
+    """Every session, the most recently written first. No log is opened."""
+    entries = []
+    for home in homes:
+        logs = find_logs(home.sessions)
+        cache.forget_others(home.sessions, logs)
+        entries += [Entry(home, log) for log in logs]
+    return sorted(entries, key=lambda entry: entry.log.modified_ms(), reverse=True)
+
+
+def pick(homes: Sequence[DshHome], name: str | None) -> Entry:
+    """The session with this id or unique prefix; by default, the most recently active top-level one."""
+    require_homes(homes)
+    if name is None:
+        return _latest(list_entries(homes))
+    for home in homes:
+        if name and (log := find_log(home.sessions, name)) and _id_of(log) == name:
+            return Entry(home, log)
+    matches = {found: entry for entry in list_entries(homes) if (found := _id_of(entry.log)).startswith(name)}
+    if name in matches or len(matches) == 1:
+        return matches.get(name) or next(iter(matches.values()))
+    if not matches:
+        raise CtxtrayError(_('No session starts with "{name}". `ctxtray sessions` lists them.').format(name=name))
+    some = ", ".join(one_line(found) for found in sorted(matches)[:5])
+    message = _('{count} sessions start with "{name}", such as {some}. Give more of the id.')
+    raise UsageError(message.format(count=len(matches), name=name, some=some))
+
+
+def _id_of(log: LogFile) -> str:
+    header = read_header(log)
+    return header.id if header else log.guessed_id
+
+
+def _latest(entries: list[Entry]) -> Entry:
+    best, best_time = None, -1
+    for entry in entries:
+        # No event is later than its file's last write, so the rest need not be read.
+        if entry.log.modified_ms() < best_time:
+            break
+        session = read_session(entry.log)
+        if session.top_level and session.updated_at > best_time:
+            best, best_time = entry, session.updated_at
+    if best is None:
+        raise CtxtrayError(_("There are no sessions yet. Start one in dsh."))
+    return best

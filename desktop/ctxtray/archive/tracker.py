@@ -1,0 +1,91 @@
+"""Keeping one session's state in step with its log."""
+
+from collections.abc import Callable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctxtray.files import explain
+from ctxtray.i18n import _
+from ctxtray.logs.discovery import LogFile, Stamp, log_in
+from ctxtray.logs.events import Break, Event
+from ctxtray.logs.follow import Cursor, read_rows, still_valid
+from ctxtray.rules import fold
+from ctxtray.rules.estimate import Scale, by_script
+from ctxtray.rules.session import Node, Session
+from ctxtray.text import well_formed
+
+Listener = Callable[[Event, Sequence[Node]], None]
+"""Told of each event once it is applied, with the nodes that it took off the surface."""
+
+
+class Progress(Struct):
+    """All that is needed to go on reading."""
+
+    session: Session
+    cursor: Cursor
+    stamp: Stamp | None = None
+
+
+class Tracker:
+    """`listen` makes a new listener whenever reading starts from the first byte."""
+
+    def __init__(
+        self, log: LogFile, progress: Progress | None = None, listen: Callable[[], Listener] | None = None
+    ) -> None:
+        self.log = log
+        self.scale: Scale = by_script
+        self._listen = listen
+        self._unreadable: Break | None = None
+        self._start(progress)
+
+    def _start(self, progress: Progress | None = None) -> None:
+        self.progress = progress or Progress(Session(well_formed(self.log.guessed_id), self.log.version), Cursor())
+        self._listener = self._listen() if self._listen else None
+
+    @property
+    def session(self) -> Session:
+        """The live state, which the next `refresh` changes in place."""
+        session = self.progress.session
+        fault = self._unreadable or self.progress.cursor.bad_tail
+        if not fault and not session.created_at:
+            note = _("The log is empty or has no header. If dsh is not just starting it, delete its folder.")
+            fault = Break(-1, 0, "damaged", note)
+        if fault and session.health == "ok":
+            return replace(session, health=fault.health, note=fault.note)
+        return session
+
+    def follow_migration(self) -> bool:
+        """Move to the folder's newest log. False if it holds none any more."""
+        log = log_in(self.log.folder)
+        if log and log != self.log:
+            self.log = log
+            self._start()
+        return log is not None
+
+    def refresh(self) -> bool:
+        """Read what is new, and say whether the file had changed. An unchanged file is not opened."""
+        try:
+            stamp, known = self.log.stamp(), self.progress.stamp
+            if stamp == known and not self._unreadable:
+                return False
+            if known and not self._only_appended(known, stamp):
+                self._start()
+            self._read()
+            self.progress.stamp, self._unreadable = stamp, None
+        except OSError as error:
+            self._start()
+            note = _("The log cannot be read: {cause}").format(cause=well_formed(explain(error)))
+            self._unreadable = Break(-1, 0, "damaged", note)
+        return True
+
+    def _only_appended(self, known: Stamp, now: Stamp) -> bool:
+        same_file, same_size = known[2] == now[2], known[0] == now[0]
+        return same_file and not same_size and still_valid(self.log, self.progress.cursor)
+
+    def _read(self) -> None:
+        session, listener, scale, apply = self.progress.session, self._listener, self.scale, fold.apply
+        for event, _line in read_rows(self.log, self.progress.cursor):
+            removed = apply(session, event, scale)
+            if listener:
+                listener(event, removed)

@@ -1,0 +1,51 @@
+"""The `ctxtray` command. A subcommand's module is imported only when it runs, so that each starts quickly."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+from ctxtray import __version__
+from ctxtray.errors import CtxtrayError
+from ctxtray.files import explain
+from ctxtray.i18n import set_language
+from ctxtray.text import inert
+
+_MODULES = {
+    "status": "status",
+    "sessions": "status",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(import_module(f"ctxtray.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_"))
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except (CtxtrayError, OSError) as error:
+            click.echo(inert(f"ctxtray: {explain(error) if isinstance(error, OSError) else error}"), err=True)
+            ctx.exit(getattr(error, "exit_code", 1))
+
+
+@click.group(
+    "ctxtray", cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+)
+@click.version_option(__version__, prog_name="ctxtray")
+@click.pass_context
+def cli(ctx: click.Context) -> None:
+    """Context pressure, rollover and archive for DeepSeek Harness. With no command, starts the tray."""
+    set_language(None)
+
+
+def main() -> None:
+    cli(prog_name="ctxtray")

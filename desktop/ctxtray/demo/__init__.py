@@ -1,0 +1,1 @@
+"""Real dsh on a throw-away home, driven by a scripted model."""

@@ -1,0 +1,1 @@
+"""The process behind the bridge. It makes every decision inside dsh."""

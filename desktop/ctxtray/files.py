@@ -1,0 +1,77 @@
+"""Private folders, atomic writes, locks, and small versioned JSON files."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+_RENAME_PAUSES = (0.005, 0.02, 0.1, 0.3)
+_LOCK_SECONDS = 5
+
+
+def private_dir(path: Path) -> Path:
+    """Create a folder and any missing parents, for this user alone."""
+    if not path.is_dir():
+        private_dir(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def rename(source: Path, target: Path) -> None:
+    # Windows refuses while another process has either file open; ours never hold one for long.
+    for pause in _RENAME_PAUSES:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(pause)
+    source.replace(target)
+
+
+def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """Readers see the old content or the new. A link is followed, and an existing file keeps its mode."""
+    path = path.resolve()
+    draft = private_dir(path.parent) / f".{os.urandom(6).hex()}.tmp"
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            draft.chmod(path.stat().st_mode)
+        rename(draft, path)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def write_json(path: Path, value: object, *, durable: bool = True) -> None:
+    write_atomic(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n", durable=durable)
+
+
+def read_json(path: Path, shape: type[T]) -> T | None:
+    """None if the file is missing or unusable: for files that we can do without."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except (OSError, ValueError, RecursionError):
+        return None
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other processes and threads out while `path` is read, changed and written."""
+    from filelock import FileLock  # slow to import, and most commands never lock
+
+    with FileLock(private_dir(path.parent) / f".{path.name}.lock", timeout=_LOCK_SECONDS):
+        yield
+
+
+def explain(error: OSError) -> str:
+    return f"{error.filename}: {error.strerror}" if error.filename and error.strerror else str(error)

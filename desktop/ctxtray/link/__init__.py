@@ -1,0 +1,1 @@
+"""What we share with dsh through files: the connection, inbox, presence and notes."""

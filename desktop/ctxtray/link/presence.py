@@ -1,0 +1,89 @@
+"""Which engines run on a home, and which sessions each one owns.
+
+An engine holds a lock for as long as it lives, so a crash or a reused process id cannot make it look alive.
+"""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec import Struct
+
+from ctxtray.files import private_dir, read_json, write_json
+from ctxtray.paths import DshHome
+from ctxtray.rules.status import EngineView
+
+
+class Presence(Struct, rename="camel", kw_only=True):
+    version: int = 1
+    pid: int
+    engine_version: str
+    profile: str
+    standing_down: str | None = None
+    """Why this engine only watches."""
+    auto: bool = False
+    loads_sessions: bool = False
+    """Whether its dsh can load a session in order to roll it over."""
+    sessions: dict[str, EngineView] = {}
+
+
+class Beacon:
+    """An engine's side of its presence file."""
+
+    def __init__(self, home: DshHome) -> None:
+        from filelock import FileLock
+
+        self.id = f"{os.getpid()}-{os.urandom(4).hex()}"
+        self._path = private_dir(home.presence) / f"{self.id}.json"
+        self._lock = FileLock(self._path.with_suffix(".lock"), thread_local=False)
+        self._lock.acquire()
+
+    def publish(self, presence: Presence) -> None:
+        write_json(self._path, presence, durable=False)
+
+    def close(self) -> None:
+        self._lock.release()
+        _remove(self._path)
+
+
+def live_engines(home: DshHome) -> list[Presence]:
+    paths = [path for path in sorted(home.presence.glob("*.json")) if is_alive(home, path.stem)]
+    return [presence for path in paths if (presence := read_json(path, Presence))]
+
+
+def is_alive(home: DshHome, engine_id: str) -> bool:
+    from filelock import FileLock, Timeout
+
+    path = home.presence / f"{engine_id}.lock"
+    if not path.exists():
+        return False
+    try:
+        # A short wait tells another reader's probe from the engine's own hold.
+        with FileLock(path).acquire(timeout=0.002, poll_interval=0.001):
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return False
+
+
+def sweep(home: DshHome) -> None:
+    """Remove what dead engines left."""
+    for path in home.presence.glob("*.json"):
+        if not is_alive(home, path.stem):
+            _remove(path)
+
+
+def view_of(engines: Sequence[Presence], session_id: str) -> EngineView | None:
+    """What its owner says about a session. One that is not loaded will get the policy of any running engine."""
+    for engine in engines:
+        if session_id in engine.sessions:
+            return engine.sessions[session_id]
+    return EngineView(auto=True) if any(engine.auto for engine in engines) else None
+
+
+def _remove(path: Path) -> None:
+    for file in (path, path.with_suffix(".lock")):
+        with suppress(OSError):
+            file.unlink()

@@ -1,0 +1,163 @@
+"""A log's events, the same for every format version."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Role = Literal["system", "developer", "person", "injected", "assistant", "tool", "anchor", "summary"]
+Health = Literal["ok", "damaged", "unsupported"]
+
+OWN_SOURCE = "ctxtray"
+ROOT_INSTRUCTIONS = "root-instructions"
+
+
+class Block(Struct, gc=False):
+    """A part of a message. An `opaque` one, such as an image, has its kind in `name` and its JSON in `text`."""
+
+    type: Literal["text", "reasoning", "tool-call", "tool-result", "opaque"]
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+
+
+class Usage(Struct, gc=False):
+    turn: int
+    step: int
+    prompt: int
+    cache_read: int
+    output: int
+
+
+class Todo(Struct, gc=False):
+    content: str
+    status: str
+
+
+class Event(Struct, gc=False):
+    """Header and Break have no seq of their own, and carry -1."""
+
+    seq: int
+    time: int
+
+
+class Header(Event):
+    version: int
+    id: str
+    cwd: str | None
+    parent: str | None
+    origin: str | None
+
+
+class Break(Event):
+    """A place where the log cannot be read, or cannot be trusted."""
+
+    health: Health
+    note: str
+
+
+class Message(Event):
+    role: Role
+    blocks: list[Block]
+    replaces: tuple[int, int] | None
+    id: str = ""
+    source: str = ""
+    """Who injected it: a plugin's name, OWN_SOURCE or ROOT_INSTRUCTIONS."""
+    notice: str = ""
+    """An injected message's own one-line summary."""
+    usage: Usage | None = None
+    call_id: str = ""
+    is_error: bool = False
+    wrappers: int = 0
+    """Blocks that an older format wrapped around a tool result; dsh's meter charges for them."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(block.text for block in self.blocks if block.type == "text")
+
+    @property
+    def calls(self) -> list[Block]:
+        return [block for block in self.blocks if block.type == "tool-call"]
+
+
+class Attempt(Event):
+    """A report from the provider that is no message."""
+
+    usage: Usage | None
+    failure: str | None = None
+
+
+class RetryStarted(Event):
+    turn: int
+    step: int
+
+
+class RequestHeader(Event):
+    provider: str
+    model: str
+    max_tokens: int | None
+    tools: str
+    """The tool definitions as JSON."""
+    system: str
+    """The system prompt, in the format that keeps it off the surface."""
+
+
+class RequestContext(Event):
+    window: int | None
+
+
+class ModelSelected(Event):
+    """The person chose a model for the next request."""
+
+
+class CompactionStart(Event):
+    id: str
+
+
+class Shadow(Event):
+    """dsh's price for what the next event replaces: a window, or (with no id) one pruned tool result."""
+
+    tokens: int
+    compaction_id: str | None
+
+
+class CompactionEnd(Event):
+    id: str
+    error: str | None
+
+
+class Title(Event):
+    title: str
+
+
+class Todos(Event):
+    todos: list[Todo]
+
+
+class Dispatch(Event):
+    """A tool that ran inside `run_code`."""
+
+    name: str
+    arguments: str
+    is_error: bool
+
+
+class TurnStart(Event):
+    turn: int
+
+
+class TurnEnd(Event):
+    turn: int
+    reason: str
+
+
+class SeedEnd(Event):
+    """The end of what a fork inherited, or else a restart."""
+
+    inherited: bool
+
+
+class Other(Event):
+    type: str
+    span: int = 1
+    """How many seqs the row covers."""

@@ -1,0 +1,416 @@
+"""The rows that dsh writes in formats 0 to 4, cut down to the fields we use.
+
+Undeclared fields, such as `stream` and `meta`, are most of a log's bytes and are skipped without being built.
+"""
+
+import json
+import re
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, defstruct, field
+
+from ctxtray.logs import events as ev
+
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Time = Annotated[int, Meta(ge=0, le=253_402_000_000_000)]  # the year 9999, past which no date can be shown
+
+_ROLLOVER = re.compile(r"\s*\[[\w-]+ rollover\]")
+
+
+def compact_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+class Shape(Struct, rename="camel", gc=False):
+    pass
+
+
+class HeaderRow(Shape):
+    type: Literal["session"]
+    version: Count
+    id: str
+    created_at: Time = 0
+    cwd: str | None = None
+    parent_session: str | None = None
+    origin: str | None = None
+
+    def event(self) -> ev.Event:
+        return ev.Header(-1, self.created_at, self.version, self.id, self.cwd, self.parent_session, self.origin)
+
+
+class AnyRow(Shape):
+    """A row of a type that we do not interpret."""
+
+    type: str
+    seq: Count
+    time: Time = 0
+
+    def event(self) -> ev.Event:
+        return ev.Other(self.seq, self.time, self.type)
+
+
+class Row(Shape, tag_field="type"):
+    seq: Count
+    time: Time
+
+    def event(self) -> ev.Event:
+        return ev.Other(self.seq, self.time, str(self.__struct_config__.tag))
+
+
+class Replace(Shape):
+    op: Literal["replace"]
+    start_seq: Count | None = None
+    end_seq: Count | None = None
+    start: Count = 0
+    end: Count = 0
+
+
+class SurfaceRow(Row):
+    surface_op: Literal["append"] | Replace
+
+    def replaces(self) -> tuple[int, int] | None:
+        op = self.surface_op
+        if isinstance(op, str):
+            return None
+        return (op.start, op.end) if op.start_seq is None or op.end_seq is None else (op.start_seq, op.end_seq)
+
+
+class Source(Shape):
+    kind: str = ""
+    plugin: str = ""
+    summary: str = ""
+    call_id: str = ""
+    baseline: bool = False
+
+
+class Body(Shape):
+    content: list[ev.Block]
+
+
+class UserBody(Body):
+    source: Source
+    id: str = ""
+
+
+class UserRow(SurfaceRow, tag="user/message"):
+    data: UserBody
+
+    def event(self) -> ev.Event:
+        source, blocks = self.data.source, self.data.content
+        name = source.plugin or source.kind.removeprefix("plugin:")
+        role: ev.Role = "person" if source.kind == "user" else "injected"
+        if name in ("compact", "compact-checkpoint"):
+            role = "anchor" if any(_ROLLOVER.match(block.text) for block in blocks) else "summary"
+        elif name == "agent-instructions" and source.baseline:
+            name = ev.ROOT_INSTRUCTIONS
+        return ev.Message(self.seq, self.time, role, blocks, self.replaces(), self.data.id, name, source.summary)
+
+
+class MessageData(Shape):
+    message: Body
+
+
+class SystemRow(SurfaceRow, tag="system/message"):
+    data: MessageData
+
+    def event(self) -> ev.Event:
+        return ev.Message(self.seq, self.time, "system", self.data.message.content, self.replaces())
+
+
+class DeveloperRow(SurfaceRow, tag="developer/message"):
+    data: MessageData
+
+    def event(self) -> ev.Event:
+        return ev.Message(self.seq, self.time, "developer", self.data.message.content, self.replaces())
+
+
+class Usage(Shape):
+    input_tokens: Count
+    output_tokens: Count = 0
+    cache_read_tokens: Count = 0
+    cache_write_tokens: Count = 0
+
+
+class Position(Shape):
+    turn: Count
+    step: Count
+
+    def place(self, usage: Usage | None) -> ev.Usage | None:
+        if usage is None:
+            return None
+        prompt = usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens
+        return ev.Usage(self.turn, self.step, prompt, usage.cache_read_tokens, usage.output_tokens)
+
+
+class AssistantData(Position):
+    message: Body
+    usage: Usage | None  # no default: a row without it takes the slow path, which looks in the stream
+
+
+class AssistantRow(SurfaceRow, tag="assistant/message"):
+    data: AssistantData
+
+    def event(self) -> ev.Event:
+        data = self.data
+        usage = data.place(data.usage)
+        return ev.Message(self.seq, self.time, "assistant", data.message.content, self.replaces(), usage=usage)
+
+
+class Failure(Shape):
+    message: str = ""
+
+
+class Reason(Shape):
+    kind: str
+    failure: Failure | None = None
+
+
+class Chunk(Shape):
+    usage: Usage | None = None
+    reason: Reason | None = None
+
+    def failure(self) -> str | None:
+        return self.reason.failure.message if self.reason and self.reason.failure else None
+
+
+class ChunkData(Position):
+    chunk: Chunk
+
+
+class ChunkRow(Row, tag="assistant/chunk"):
+    data: ChunkData
+
+    def event(self) -> ev.Event:
+        chunk = self.data.chunk
+        return ev.Attempt(self.seq, self.time, self.data.place(chunk.usage), chunk.failure())
+
+
+class StreamItem(Shape):
+    chunk: Chunk | None = None
+
+
+class AttemptData(Position):
+    stream: list[StreamItem]
+
+
+class AttemptRow(Row, tag="assistant/attempt"):
+    data: AttemptData
+
+    def event(self) -> ev.Event:
+        chunks = [item.chunk for item in reversed(self.data.stream) if item.chunk]
+        usage = next((chunk.usage for chunk in chunks if chunk.usage), None)
+        return ev.Attempt(self.seq, self.time, self.data.place(usage), chunks[0].failure() if chunks else None)
+
+
+class ResultBlock(ev.Block, rename="camel"):
+    """Before format 4, a result's blocks sit inside one of type `tool-result`."""
+
+    content: list[ev.Block] = field(default_factory=list)
+    is_error: bool = False
+
+
+class ResultBody(Shape):
+    content: list[ResultBlock]
+    source: Source
+    is_error: bool = False
+
+
+class ResultData(Shape):
+    message: ResultBody
+
+
+class ResultRow(SurfaceRow, tag="tool/result"):
+    data: ResultData
+
+    def event(self) -> ev.Event:
+        body = self.data.message
+        result = ev.Message(
+            self.seq, self.time, "tool", [], self.replaces(), call_id=body.source.call_id, is_error=body.is_error
+        )
+        for block in body.content:
+            if block.type == "tool-result":
+                result.blocks += block.content
+                result.wrappers += 1
+                result.is_error |= block.is_error
+            else:
+                result.blocks.append(block)
+        return result
+
+
+class Config(Shape):
+    provider: str
+    model: str
+    max_tokens: Count | None = None
+
+
+class Request(Shape):
+    config: Config
+    tools: list[Any] = []
+    system: str = ""
+
+
+class RequestData(Shape):
+    header: Request
+
+
+class RequestRow(Row, tag="request/header"):
+    data: RequestData
+
+    def event(self) -> ev.Event:
+        header, config = self.data.header, self.data.header.config
+        tools = compact_json(header.tools) if header.tools else ""
+        return ev.RequestHeader(
+            self.seq, self.time, config.provider, config.model, config.max_tokens, tools, header.system
+        )
+
+
+class ContextData(Shape):
+    context_window: Count | None = None
+
+
+class ContextRow(Row, tag="request/context"):
+    data: ContextData
+
+    def event(self) -> ev.Event:
+        return ev.RequestContext(self.seq, self.time, self.data.context_window or None)
+
+
+class SelectionRow(Row, tag="model/selection"):
+    def event(self) -> ev.Event:
+        return ev.ModelSelected(self.seq, self.time)
+
+
+class RetryRow(Row, tag="llm/retry-started"):
+    data: Position
+
+    def event(self) -> ev.Event:
+        return ev.RetryStarted(self.seq, self.time, self.data.turn, self.data.step)
+
+
+class Bracket(Shape):
+    compaction_id: str
+    error: str | None = None
+
+
+class StartRow(Row, tag="compaction/start"):
+    data: Bracket
+
+    def event(self) -> ev.Event:
+        return ev.CompactionStart(self.seq, self.time, self.data.compaction_id)
+
+
+class EndRow(Row, tag="compaction/end"):
+    data: Bracket
+
+    def event(self) -> ev.Event:
+        return ev.CompactionEnd(self.seq, self.time, self.data.compaction_id, self.data.error)
+
+
+class ShadowData(Shape):
+    shadowed_token_count: Count
+    compaction_id: str | None = None
+
+
+class SummaryRow(Row, tag="compaction/summary"):
+    data: ShadowData
+
+    def event(self) -> ev.Event:
+        return ev.Shadow(self.seq, self.time, self.data.shadowed_token_count, self.data.compaction_id)
+
+
+class PruneRow(SummaryRow, tag="compaction/prune"):
+    pass
+
+
+class TitleData(Shape):
+    title: str
+
+
+class TitleRow(Row, tag="session/title"):
+    data: TitleData
+
+    def event(self) -> ev.Event:
+        return ev.Title(self.seq, self.time, self.data.title)
+
+
+class TodoData(Shape):
+    todos: list[ev.Todo]
+
+
+class TodoRow(Row, tag="todo/write"):
+    data: TodoData
+
+    def event(self) -> ev.Event:
+        return ev.Todos(self.seq, self.time, self.data.todos)
+
+
+class DispatchData(Shape):
+    name: str
+    arguments: Any = None
+    is_error: bool = False
+
+
+class DispatchRow(Row, tag="tool/ptc-dispatch"):
+    data: DispatchData
+
+    def event(self) -> ev.Event:
+        return ev.Dispatch(self.seq, self.time, self.data.name, compact_json(self.data.arguments), self.data.is_error)
+
+
+class TurnData(Shape):
+    turn: Count
+    reason: Reason | None = None
+
+
+class TurnStartRow(Row, tag="turn/start"):
+    data: TurnData
+
+    def event(self) -> ev.Event:
+        return ev.TurnStart(self.seq, self.time, self.data.turn)
+
+
+class TurnEndRow(Row, tag="turn/end"):
+    data: TurnData
+
+    def event(self) -> ev.Event:
+        return ev.TurnEnd(self.seq, self.time, self.data.turn, self.data.reason.kind if self.data.reason else "")
+
+
+class SeedData(Shape):
+    inherited: bool = False
+
+
+class SeedRow(Row, tag="session/end-seed"):
+    data: SeedData
+
+    def event(self) -> ev.Event:
+        return ev.SeedEnd(self.seq, self.time, self.data.inherited)
+
+
+class PackedData(Shape):
+    texts: list[Any] = []
+    args: list[Any] = []
+
+
+class PackedRow(Shape, tag_field="type"):
+    """Format 0 packs a run of stream chunks, one seq each, into one row."""
+
+    seq0: Count
+    time0: Time
+    data: PackedData
+
+    def event(self) -> ev.Event:
+        return ev.Other(self.seq0, self.time0, str(self.__struct_config__.tag), len(self.data.texts or self.data.args))
+
+
+# Rows that come with every step are declared only to keep them on the fast path.
+_FREQUENT = ("step/start", "step/end", "tool/call", "session-log-deepseek/delivery-accepted")
+_PACKED = ("text-chunks", "reasoning-chunks", "tool-call-chunks")
+
+ROWS: tuple[type[Struct], ...] = (
+    *(UserRow, SystemRow, DeveloperRow, AssistantRow, ChunkRow, AttemptRow, ResultRow),
+    *(RequestRow, ContextRow, SelectionRow, RetryRow, StartRow, EndRow, SummaryRow, PruneRow),
+    *(TitleRow, TodoRow, DispatchRow, TurnStartRow, TurnEndRow, SeedRow),
+    *(defstruct("FrequentRow", [], bases=(Row,), tag=tag) for tag in _FREQUENT),
+    *(defstruct("PackedRow", [], bases=(PackedRow,), tag=tag) for tag in _PACKED),
+)

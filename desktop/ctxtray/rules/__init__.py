@@ -1,0 +1,1 @@
+"""Pure decisions. Nothing here touches a file or a clock."""

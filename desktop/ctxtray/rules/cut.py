@@ -1,0 +1,59 @@
+"""Where a rollover cuts the surface, and when it is refused."""
+
+from msgspec import Struct
+
+from ctxtray.i18n import _
+from ctxtray.rules.session import Node, Session
+
+ANCHOR_TOKENS = 2000
+MIN_FREED_TOKENS = 1000
+
+_BARE_ANCHOR_TOKENS = 150
+_FULLEST_START = 0.75  # of the line; a new window that starts fuller would soon roll over again
+
+
+class Cut(Struct, frozen=True):
+    archived: list[Node]
+    unseen: list[Node]
+    """Tool results too big for the new window, archived before the model has read them."""
+
+    @property
+    def worthwhile(self) -> bool:
+        # An old anchor only makes way for a new one.
+        freed = sum(node.weight for node in self.archived if node.role != "anchor") - _BARE_ANCHOR_TOKENS
+        return freed >= MIN_FREED_TOKENS
+
+
+def find_cut(session: Session, line: int | None) -> Cut:
+    """Keep the system message, and the shortest tail with whole tool calls and all unanswered input."""
+    surface, first = session.surface, int(session.head is not None)
+    last = next(
+        (i for i in reversed(range(len(surface))) if surface[i].role == "assistant" and surface[i].tokens), None
+    )
+    if last is None:
+        return Cut([], [])
+    results = [i for i in range(last + 1, len(surface)) if surface[i].role == "tool"]
+    answered = max(results, default=last) + 1
+    if len(results) < surface[last].calls:
+        return Cut(surface[first:last], [])
+    keep_last_step = bool(results) or answered == len(surface)
+    if keep_last_step and _fits(session, surface[last:], line):
+        return Cut(surface[first:last], [])
+    return Cut(surface[first:answered], [surface[i] for i in results])
+
+
+def refusal(session: Session, cut: Cut) -> str | None:
+    """Why the session cannot roll over now. The button's grey state and the engine both ask this."""
+    if session.compacting:
+        return _("Another compaction is under way.")
+    if not cut.worthwhile:
+        return _("Nothing to archive yet: a rollover would free less than 1,000 tokens.")
+    return None
+
+
+def _fits(session: Session, tail: list[Node], line: int | None) -> bool:
+    if not line:
+        return True
+    size = session.estimator.tokens(sum(node.narrow for node in tail), sum(node.wide for node in tail))
+    room = line - session.fixed_tokens - ANCHOR_TOKENS
+    return size <= max(room * _FULLEST_START, MIN_FREED_TOKENS)

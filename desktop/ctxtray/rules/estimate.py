@@ -1,0 +1,132 @@
+"""`likelyTokens`: the provider's count, plus the change since at rates learnt from the session itself.
+
+Text is weighed in two parts, narrow (Latin, code) and wide (CJK), since tokenizers differ most in the second.
+"""
+
+from collections.abc import Callable
+
+from msgspec import Struct, field
+
+from ctxtray.logs.events import Message
+from ctxtray.rules.meter import OVERHEAD
+
+Weight = tuple[int, int]
+Scale = Callable[[str], Weight]
+
+_IMAGE_TOKENS = 1000
+_PRIOR_TOKENS = 200.0  # as much evidence as this stands behind the starting rates of 1
+_RATE_RANGE = (0.3, 4.0)
+
+
+def by_script(text: str) -> Weight:
+    """Four narrow characters a token, and one for each character that takes three bytes."""
+    if text.isascii():
+        return (len(text) + 3) // 4, 0
+    wide = min(len(text), (len(text.encode("utf-8", "surrogatepass")) - len(text)) // 2)
+    return (len(text) - wide + 3) // 4, wide
+
+
+def rough_tokens(text: str) -> int:
+    return sum(by_script(text))
+
+
+def fitting_length(text: str, tokens: int) -> int:
+    """How many leading characters of the text fit in that many tokens."""
+    length = min(len(text), tokens * 4)
+    while (size := rough_tokens(text[:length])) > tokens:
+        length = length * tokens // size
+    return length
+
+
+def weigh(message: Message, scale: Scale) -> Weight:
+    narrow, wide = OVERHEAD * (1 + len(message.blocks)), 0
+    for block in message.blocks:
+        if block.type == "opaque" and block.name == "image":
+            narrow += _IMAGE_TOKENS
+        else:
+            more_narrow, more_wide = scale(block.text or block.name + block.arguments)
+            narrow += more_narrow
+            wide += more_wide
+    return narrow, wide
+
+
+class Sample(Struct, array_like=True, gc=False):
+    prompt: int
+    narrow: int
+    wide: int
+    conversation: int
+    """The weight beyond the system prompt and the tools."""
+
+
+class Rates(Struct):
+    """Least squares over the steps' growth, each step counting by its size."""
+
+    nn: float = 0.0
+    nw: float = 0.0
+    ww: float = 0.0
+    ny: float = 0.0
+    wy: float = 0.0
+
+    def learn(self, narrow: int, wide: int, growth: int) -> None:
+        n, w = narrow / (narrow + wide), wide / (narrow + wide)
+        self.nn += n * narrow
+        self.nw += n * wide
+        self.ww += w * wide
+        self.ny += n * growth
+        self.wy += w * growth
+
+    def solve(self) -> tuple[float, float]:
+        nn, ww, ny, wy = (value + _PRIOR_TOKENS for value in (self.nn, self.ww, self.ny, self.wy))
+        determinant = nn * ww - self.nw**2
+        if determinant <= 0:
+            return 1.0, 1.0
+        low, high = _RATE_RANGE
+        narrow, wide = (ny * ww - wy * self.nw) / determinant, (wy * nn - ny * self.nw) / determinant
+        return min(high, max(low, narrow)), min(high, max(low, wide))
+
+
+class Estimator(Struct):
+    narrow: int = 0
+    wide: int = 0
+    churn: int = 0
+    """Weight added or removed since the last sample."""
+    shrunk: bool = False
+    last: Sample | None = None
+    smallest: Sample | None = None
+    rates: Rates = field(default_factory=Rates)
+
+    def add(self, narrow: int, wide: int) -> None:
+        self.narrow += narrow
+        self.wide += wide
+        self.churn += narrow + wide
+
+    def remove(self, narrow: int, wide: int) -> None:
+        self.narrow -= narrow
+        self.wide -= wide
+        self.churn += narrow + wide
+        self.shrunk = True
+
+    def change_tokenizer(self) -> None:
+        self.rates, self.smallest, self.shrunk = Rates(), None, True
+
+    def sample(self, prompt: int, fixed: int) -> None:
+        last = self.last
+        if last and self.churn and not self.shrunk and prompt > last.prompt:
+            self.rates.learn(self.narrow - last.narrow, self.wide - last.wide, prompt - last.prompt)
+        self.last = Sample(prompt, self.narrow, self.wide, self.narrow + self.wide - fixed)
+        if self.smallest is None or self.last.conversation <= self.smallest.conversation:
+            self.smallest = self.last
+        self.churn, self.shrunk = 0, False
+
+    def tokens(self, narrow: int, wide: int) -> int:
+        narrow_rate, wide_rate = self.rates.solve()
+        return round(narrow * narrow_rate + wide * wide_rate)
+
+    def likely(self, fixed: int) -> int:
+        """Start from the known count that leaves least to guess: after a cut, that is not the last one."""
+        weight = self.narrow + self.wide
+        starts = [(self.churn, self.last), (weight, Sample(0, 0, 0, 0))]
+        if self.smallest:
+            starts.append((self.smallest.conversation + weight - fixed, self.smallest))
+        start = min(((guess, sample) for guess, sample in starts if sample), key=lambda pair: pair[0])[1]
+        return max(0, start.prompt + self.tokens(self.narrow - start.narrow, self.wide - start.wide))

@@ -1,0 +1,223 @@
+"""Applying events to a Session."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, TypeVar
+
+from msgspec.structs import replace
+
+from ctxtray.i18n import _
+from ctxtray.logs import events as ev
+from ctxtray.rules.estimate import Scale, by_script, weigh
+from ctxtray.rules.meter import price, price_text
+from ctxtray.rules.session import Closing, Failure, Node, Point, Session
+from ctxtray.text import clip, well_formed
+
+T = TypeVar("T")
+
+OWN_TOOLS = frozenset(
+    {"ctx_notes", "ctx_history", "get_context_remaining", "new_context", "context_pressure", "context_history"}
+)
+_KEPT_POINTS = 120
+_KEPT_RECORDS = 8
+
+
+def apply(session: Session, event: ev.Event, scale: Scale = by_script) -> Sequence[Node]:
+    """Change the session in place, and return the nodes that the event took off the surface."""
+    if event.time > session.updated_at:
+        session.updated_at = event.time
+    if event.seq >= 0:
+        session.next_seq = event.seq + 1
+    if type(event) is ev.Message:
+        return _message(session, event, scale)
+    if handler := _HANDLERS.get(type(event)):
+        handler(session, event)
+    return ()
+
+
+def _message(session: Session, message: ev.Message, scale: Scale) -> Sequence[Node]:
+    if message.usage:
+        _usage(session, message, message.usage)
+    narrow, wide = weigh(message, scale)
+    node = Node(message.seq, message.role, price(message), narrow, wide, 0, "", message.seq)
+    if message.role == "assistant":
+        session.open_calls = {well_formed(call.id): well_formed(call.name) for call in message.calls}
+        node.calls = len(message.calls)
+        if node.calls and not OWN_TOOLS.issuperset(session.open_calls.values()):
+            session.worked_at = message.time
+    elif message.role == "tool":
+        node.label = session.open_calls.get(message.call_id, "")
+    elif message.role == "person":
+        session.worked_at = message.time
+    else:
+        node.label = well_formed(message.source)
+    session.surface_seq = message.seq
+    session.surface_tokens += node.tokens
+    session.estimator.add(narrow, wide)
+    if message.replaces:
+        return _replace(session, message, node, *message.replaces)
+    session.surface.append(node)
+    session.meter.total += node.tokens
+    return ()
+
+
+def _replace(session: Session, message: ev.Message, node: Node, first: int, last: int) -> Sequence[Node]:
+    start, stop = _span(session, message.seq, first, last)
+    removed = session.surface[start:stop]
+    session.surface[start:stop] = [node]
+    session.surface_tokens -= sum(old.tokens for old in removed)
+    session.estimator.remove(sum(old.narrow for old in removed), sum(old.wide for old in removed))
+    shadow_seq, shadow_tokens, compaction_id = session.shadow or (None, 0, None)
+    if shadow_seq == message.seq - 1:
+        session.meter.total += node.tokens - shadow_tokens
+    else:
+        shadow_tokens, compaction_id = sum(old.tokens for old in removed), None
+    if message.role == "tool" and removed:
+        node.original, node.label = removed[0].original, removed[0].label
+    elif message.role in ("anchor", "summary"):
+        by: Literal["rollover", "summary"] = "rollover" if message.role == "anchor" else "summary"
+        closing = Closing(session.window_no, by, compaction_id or "", message.time, len(removed), shadow_tokens)
+        _keep(session.closings, closing, _KEPT_RECORDS)
+        session.window_no += 1
+        session.summaries += by == "summary"
+    return removed
+
+
+def _span(session: Session, seq: int, first: int, last: int) -> tuple[int, int]:
+    """A range is by position: its first seq can be the larger."""
+    seqs = [node.seq for node in session.surface]
+    if first in seqs and last in seqs[(start := seqs.index(first)) :]:
+        return start, seqs.index(last, start) + 1
+    note = _("Event {seq} replaces messages that the log does not hold. dsh will refuse to resume it.")
+    _break(session, ev.Break(-1, 0, "damaged", note.format(seq=seq)))
+    # An end of the range was lost with a frame, so take the nearest that is left.
+    start = seqs.index(first) if first in seqs else int(session.head is not None)
+    stop = max((index + 1 for index, found in enumerate(seqs) if found <= last), default=start)
+    return start, max(start, stop)
+
+
+def _usage(session: Session, event: ev.Event, usage: ev.Usage) -> None:
+    earlier = session.meter.last_prompt or 0
+    if session.meter.report(usage):
+        if not session.challenged and earlier > session.unchallenged_prompt:
+            session.unchallenged_prompt = earlier
+        session.challenged = False
+    elif session.points:
+        session.points.pop()
+    _keep(session.points, Point(event.seq, event.time, usage.prompt, session.window_no), _KEPT_POINTS)
+    if usage.prompt:  # some providers report zeros for a request that failed
+        session.estimator.sample(usage.prompt, session.fixed_weight)
+
+
+def _attempt(session: Session, attempt: ev.Attempt) -> None:
+    if attempt.usage:
+        _usage(session, attempt, attempt.usage)
+    if attempt.failure is not None:
+        _keep(session.failures, Failure(attempt.seq, "request", _short(attempt.failure)), _KEPT_RECORDS)
+
+
+def _header(session: Session, header: ev.Header) -> None:
+    session.id, session.version, session.created_at = well_formed(header.id), header.version, header.time
+    session.cwd, session.parent, session.origin = (
+        text and well_formed(text) for text in (header.cwd, header.parent, header.origin)
+    )
+
+
+def _break(session: Session, fault: ev.Break) -> None:
+    if session.health == "ok":
+        session.health, session.note = fault.health, well_formed(fault.note)
+
+
+def _request(session: Session, header: ev.RequestHeader) -> None:
+    provider, model = well_formed(header.provider), well_formed(header.model)
+    route = replace(session.route, provider=provider, model=model, max_tokens=header.max_tokens)
+    if route.key != session.route.key:
+        session.estimator.change_tokenizer()
+        _challenge(session)
+    session.route, session.switching = route, False
+    session.tools_tokens, session.hidden_system_tokens = price_text(header.tools), price_text(header.system)
+    weight = by_script(header.tools + header.system)
+    if weight != session.header_weight:
+        session.estimator.add(*weight)
+        session.estimator.remove(*session.header_weight)
+        session.estimator.churn -= 2 * min(sum(weight), sum(session.header_weight))  # most of it stays
+        session.header_weight = weight
+
+
+def _context(session: Session, context: ev.RequestContext) -> None:
+    session.route = replace(session.route, context_window=context.window)
+
+
+def _selected(session: Session, _event: ev.ModelSelected) -> None:
+    session.switching = True
+
+
+def _challenge(session: Session) -> None:
+    session.challenged, session.unchallenged_prompt = True, 0
+
+
+def _start(session: Session, _event: ev.CompactionStart) -> None:
+    session.compaction_count += 1
+    session.compacting = True
+    _challenge(session)
+
+
+def _shadow(session: Session, shadow: ev.Shadow) -> None:
+    session.shadow = (shadow.seq, shadow.tokens, shadow.compaction_id and well_formed(shadow.compaction_id))
+    _challenge(session)
+
+
+def _end(session: Session, end: ev.CompactionEnd) -> None:
+    session.compacting = False
+    if end.error is not None:
+        session.compaction_errors += 1
+        _keep(session.failures, Failure(end.seq, "compaction", _short(end.error)), _KEPT_RECORDS)
+
+
+def _seed_end(session: Session, event: ev.SeedEnd) -> None:
+    session.compacting, session.unchallenged_prompt = False, 0
+    if event.inherited:
+        session.inherited_until = event.seq
+
+
+def _title(session: Session, event: ev.Title) -> None:
+    session.title = well_formed(event.title)
+
+
+def _turn_start(session: Session, event: ev.TurnStart) -> None:
+    session.turn = event.turn
+
+
+def _turn_end(session: Session, _event: ev.TurnEnd) -> None:
+    session.turn = None
+
+
+def _retry(session: Session, event: ev.RetryStarted) -> None:
+    session.meter.retry(event.turn, event.step)
+
+
+def _short(text: str) -> str:
+    return well_formed(clip(text, 500))
+
+
+def _keep(items: list[T], item: T, most: int) -> None:
+    items.append(item)
+    if len(items) > most:
+        del items[0]
+
+
+_HANDLERS: dict[type[ev.Event], Callable[[Session, Any], None]] = {
+    ev.Attempt: _attempt,
+    ev.Header: _header,
+    ev.Break: _break,
+    ev.RequestHeader: _request,
+    ev.RequestContext: _context,
+    ev.ModelSelected: _selected,
+    ev.CompactionStart: _start,
+    ev.Shadow: _shadow,
+    ev.CompactionEnd: _end,
+    ev.SeedEnd: _seed_end,
+    ev.Title: _title,
+    ev.TurnStart: _turn_start,
+    ev.TurnEnd: _turn_end,
+    ev.RetryStarted: _retry,
+}

@@ -1,0 +1,148 @@
+"""What is known of a session after its events so far. Its size follows the live window, not the log."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from ctxtray.logs.events import Health, Role
+from ctxtray.rules.estimate import Estimator, Weight
+from ctxtray.rules.meter import Meter
+
+ClosedBy = Literal["rollover", "summary"]
+
+
+class Node(Struct, array_like=True, gc=False):
+    """A message on the surface: the list that the model sees."""
+
+    seq: int
+    role: Role
+    tokens: int
+    """dsh's price."""
+    narrow: int
+    wide: int
+    calls: int
+    label: str
+    """A result's tool, or who injected the message."""
+    original: int
+    """The seq that holds the full text: its own, unless this is a pruned copy."""
+
+    @property
+    def weight(self) -> int:
+        return self.narrow + self.wide
+
+
+class Point(Struct, array_like=True, gc=False):
+    """One request, as the provider counted it."""
+
+    seq: int
+    time: int
+    prompt: int
+    window_no: int
+
+
+class Closing(Struct, gc=False):
+    """How a window ended."""
+
+    window_no: int
+    by: ClosedBy
+    compaction_id: str
+    time: int
+    events: int
+    tokens: int
+
+
+class Failure(Struct, gc=False):
+    seq: int
+    during: Literal["request", "compaction"]
+    message: str
+
+
+class Route(Struct, frozen=True, rename="camel"):
+    provider: str | None = None
+    model: str | None = None
+    max_tokens: int | None = None
+    context_window: int | None = None
+
+    @property
+    def key(self) -> str | None:
+        return f"{self.provider}/{self.model}" if self.model else None
+
+
+class Session(Struct):
+    id: str
+    version: int
+    cwd: str | None = None
+    parent: str | None = None
+    origin: str | None = None
+    title: str | None = None
+    created_at: int = 0
+    updated_at: int = 0
+    worked_at: int = 0
+    """When the person last wrote or the agent last called a tool that is not ours. Older notes are stale."""
+    next_seq: int = 0
+    inherited_until: int | None = None
+    """In a fork, the events before this seq are its parent's."""
+    health: Health = "ok"
+    note: str = ""
+
+    route: Route = Route()
+    switching: bool = False
+    """Another model has been chosen, and no request has used it yet."""
+    tools_tokens: int = 0
+    hidden_system_tokens: int = 0
+    """The price of a system prompt that is not on the surface."""
+    header_weight: Weight = (0, 0)
+
+    surface: list[Node] = []
+    surface_tokens: int = 0
+    surface_seq: int = -1
+    """The last event that changed the surface."""
+    open_calls: dict[str, str] = {}
+    meter: Meter = field(default_factory=Meter)
+    estimator: Estimator = field(default_factory=Estimator)
+    points: list[Point] = []
+    """The most recent requests."""
+
+    turn: int | None = None
+    """The open turn."""
+    compacting: bool = False
+    shadow: tuple[int, int, str | None] | None = None
+    """The last Shadow event's seq, tokens and compaction."""
+    window_no: int = 1
+    closings: list[Closing] = []
+    """The most recent ones."""
+    summaries: int = 0
+    compaction_count: int = 0
+    compaction_errors: int = 0
+    failures: list[Failure] = []
+    """The most recent ones."""
+    unchallenged_prompt: int = 0
+    """The largest prompt after which dsh sent another with no attempt to compact."""
+    challenged: bool = False
+
+    @property
+    def top_level(self) -> bool:
+        return self.origin != "subagent"
+
+    @property
+    def head(self) -> Node | None:
+        """The system message, which no cut takes."""
+        return self.surface[0] if self.surface and self.surface[0].role == "system" else None
+
+    @property
+    def fixed_weight(self) -> int:
+        head = self.head
+        return sum(self.header_weight) + (head.weight if head else 0)
+
+    @property
+    def fixed_tokens(self) -> int:
+        """What the system prompt and the tools take of every window."""
+        return self.estimator.tokens(self.fixed_weight, 0)
+
+    @property
+    def likely_tokens(self) -> int:
+        return self.estimator.likely(self.fixed_weight)
+
+    @property
+    def cut_since_request(self) -> bool:
+        return bool(self.points) and self.points[-1].window_no != self.window_no

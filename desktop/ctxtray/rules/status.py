@@ -1,0 +1,142 @@
+"""A session's numbers, as `ctxtray status --json` prints them."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from ctxtray.logs.events import Health
+from ctxtray.rules.cut import find_cut, refusal
+from ctxtray.rules.forecast import Forecast, forecast
+from ctxtray.rules.lines import HostTerms, WindowSource, limit_tokens, lines_for
+from ctxtray.rules.session import Session
+from ctxtray.settings import Settings
+
+Band = Literal["quiet", "remind", "handoff"]
+
+ACTIVE_MS = 30 * 60 * 1000
+
+
+class EngineView(Struct, frozen=True, rename="camel"):
+    """What a running engine says about a session."""
+
+    auto: bool = False
+    """Whether it will roll the session over by itself."""
+    host: HostTerms | None = None
+    likely_tokens: int | None = None
+    surface_seq: int = -1
+    """The surface that `likely_tokens` was measured on."""
+
+
+class Status(Struct, frozen=True, rename="camel", kw_only=True):
+    session_id: str
+    title: str | None
+    cwd: str | None
+    parent_session: str | None
+    top_level: bool
+    updated_at: int
+    projected_tokens: int | None
+    likely_tokens: int | None
+    estimated: bool
+    """A cut came after the provider's last count."""
+    surface_tokens: int
+    last_tokens: int | None
+    peak_tokens: int
+    cache_hit_rate: float | None
+    provider: str | None
+    model: str | None
+    route_key: str | None
+    declared_window: int | None
+    real_window: int | None
+    window: int | None
+    window_source: WindowSource
+    window_inflated: bool | None
+    completion_reserve: int | None
+    usable_window: int | None
+    host_line: int | None
+    rollover_line: int | None
+    limit_tokens: int | None
+    remaining_tokens: int | None
+    auto: bool
+    pct: float | None
+    gauge_pct: float | None
+    band: Band | None
+    forecast: Forecast | None
+    window_no: int
+    archivable: bool | None
+    refusal: str | None
+    """Why a rollover would be refused now; None also when that cannot be known."""
+    compacting: bool
+    compaction_count: int
+    compaction_success: int
+    compaction_error: int
+    health: Health
+    note: str
+
+    @property
+    def name(self) -> str:
+        return self.title or self.session_id
+
+
+def percent(part: int | None, whole: int | None) -> float | None:
+    return round(100 * part / whole, 1) if part is not None and whole else None
+
+
+def band_of(gauge_pct: float | None, settings: Settings) -> Band | None:
+    if gauge_pct is None:
+        return None
+    return "handoff" if gauge_pct >= settings.handoff_at else "remind" if gauge_pct >= settings.remind_at else "quiet"
+
+
+def status_of(session: Session, settings: Settings, engine: EngineView | None = None) -> Status:
+    engine = engine or EngineView()
+    meter, route, lines = session.meter, session.route, lines_for(session, settings, engine.host)
+    likely = session.likely_tokens if session.estimator.last else None
+    if likely is not None and engine.likely_tokens is not None and engine.surface_seq == session.surface_seq:
+        likely = engine.likely_tokens
+    limit = limit_tokens(lines, settings, auto=engine.auto)
+    remaining = None if limit is None or likely is None else max(0, limit - likely)
+    gauge_pct = percent(likely, limit if settings.gauge_basis == "limit" else lines.window)
+    cut = find_cut(session, lines.rollover_line) if session.health == "ok" else None
+    return Status(
+        session_id=session.id,
+        title=session.title,
+        cwd=session.cwd,
+        parent_session=session.parent,
+        top_level=session.top_level,
+        updated_at=session.updated_at,
+        projected_tokens=meter.projected,
+        likely_tokens=likely,
+        estimated=session.cut_since_request,
+        surface_tokens=session.surface_tokens,
+        last_tokens=meter.last_prompt,
+        peak_tokens=meter.peak_prompt,
+        cache_hit_rate=meter.cache_hit_rate,
+        provider=route.provider,
+        model=route.model,
+        route_key=route.key,
+        declared_window=route.context_window,
+        real_window=lines.real_window,
+        window=lines.window,
+        window_source=lines.window_source,
+        window_inflated=lines.window_inflated,
+        completion_reserve=route.max_tokens,
+        usable_window=lines.usable_window,
+        host_line=lines.host_line,
+        rollover_line=lines.rollover_line,
+        limit_tokens=limit,
+        remaining_tokens=remaining,
+        auto=engine.auto,
+        pct=percent(meter.projected, lines.window),
+        gauge_pct=gauge_pct,
+        band=band_of(gauge_pct, settings),
+        forecast=forecast(session, remaining) if remaining else None,
+        window_no=session.window_no,
+        archivable=cut.worthwhile if cut else None,
+        refusal=refusal(session, cut) if cut else None,
+        compacting=session.compacting,
+        compaction_count=session.compaction_count,
+        compaction_success=session.window_no - 1,
+        compaction_error=session.compaction_errors,
+        health=session.health,
+        note=session.note,
+    )

@@ -1,0 +1,50 @@
+import json
+import os
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from ctxtray.cli.main import cli
+from ctxtray.i18n import set_language
+from ctxtray.paths import DshHome
+
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """A scratch dsh home. No test sees the user's files, language, session bus or keyring."""
+    for name in [name for name in os.environ if name.startswith(("XDG_", "DBUS_", "DSH_", "LC_", "TIKTOKEN_"))]:
+        monkeypatch.delenv(name)
+    scratch = {
+        "HOME": tmp_path / "user",
+        "CTXTRAY_HOME": tmp_path / "ctxtray",
+        "DSH_HOME": tmp_path / "dsh",
+        "DSH_TELEMETRY_MODE": "DISABLED",
+        "LANGUAGE": "en",
+        "LANG": "C.UTF-8",
+        "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
+    }
+    for name, value in scratch.items():
+        monkeypatch.setenv(name, str(value))
+    for name in ("HOME", "CTXTRAY_HOME", "DSH_HOME"):
+        scratch[name].mkdir()
+    set_language("en")
+    return DshHome(scratch["DSH_HOME"])
+
+
+@pytest.fixture
+def ctxtray():
+    """Run the command line in this process. With `--json`, the result has the output parsed as `.json`."""
+
+    def run(*arguments, code=0, **options):
+        result = CliRunner().invoke(cli, [str(argument) for argument in arguments], catch_exceptions=False, **options)
+        assert result.exit_code == code, result.output
+        if "--json" in arguments and result.stdout:
+            result.json = json.loads(result.stdout)
+        return result
+
+    return run

@@ -1,0 +1,23 @@
+"""Logs that real dsh wrote against a scripted model, with dsh's own readings of them."""
+
+import json
+import shutil
+from pathlib import Path
+
+DATA = Path(__file__).parents[1] / "data"
+EXPECTED = json.loads((DATA / "expected.json").read_text("utf-8"))
+
+
+def log_path(home, session_id):
+    """Where `copy_sessions` puts this session's log."""
+    return home.sessions.joinpath(*Path(EXPECTED[session_id]["file"]).parts[1:])
+
+
+def log_bytes(session_id):
+    return (DATA / EXPECTED[session_id]["file"]).read_bytes()
+
+
+def copy_sessions(home, *session_ids):
+    """Copy these sessions, or all, into a dsh home."""
+    for session_id in session_ids or EXPECTED:
+        shutil.copytree((DATA / EXPECTED[session_id]["file"]).parent, log_path(home, session_id).parent)
