@@ -1,6 +1,7 @@
 """Where things live."""
 
 import os
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +73,11 @@ def cache_dir() -> Path:
 
 def log_dir() -> Path:
     return home / "log" if (home := own_home()) else _APP.user_log_path
+
+
+def own_command() -> list[str]:
+    """What starts this installation's `ctxtray`."""
+    return [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "ctxtray"]
 
 
 def resource(name: str) -> Path:

@@ -21,8 +21,12 @@ class Entry(Struct, frozen=True):
 
 def require_homes(homes: Sequence[DshHome]) -> None:
     if not any(home.root.is_dir() for home in homes):
-        message = _("No dsh home at {path}. Run dsh once, set DSH_HOME, or try `ctxtray demo`.")
-        raise CtxtrayError(message.format(path=", ".join(str(home.root) for home in homes)))
+        raise CtxtrayError(missing_homes(homes))
+
+
+def missing_homes(homes: Sequence[DshHome]) -> str:
+    message = _("No dsh home at {path}. Run dsh once, set DSH_HOME, or try `ctxtray demo`.")
+    return message.format(path=", ".join(str(home.root) for home in homes))
 
 
 def list_entries(homes: Sequence[DshHome]) -> list[Entry]:

@@ -1,6 +1,7 @@
 """Keeping one session's state in step with its log."""
 
 from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +19,8 @@ from ctxtray.text import well_formed
 Listener = Callable[[Event, Sequence[Node]], None]
 """Told of each event once it is applied, with the nodes that it took off the surface."""
 
+L = TypeVar("L", bound=Listener)
+
 
 class Progress(Struct):
     """All that is needed to go on reading."""
@@ -28,20 +31,14 @@ class Progress(Struct):
 
 
 class Tracker:
-    """`listen` makes a new listener whenever reading starts from the first byte."""
-
-    def __init__(
-        self, log: LogFile, progress: Progress | None = None, listen: Callable[[], Listener] | None = None
-    ) -> None:
+    def __init__(self, log: LogFile, progress: Progress | None = None) -> None:
         self.log = log
         self.scale: Scale = by_script
-        self._listen = listen
         self._unreadable: Break | None = None
         self._start(progress)
 
     def _start(self, progress: Progress | None = None) -> None:
         self.progress = progress or Progress(Session(well_formed(self.log.guessed_id), self.log.version), Cursor())
-        self._listener = self._listen() if self._listen else None
 
     @property
     def session(self) -> Session:
@@ -84,8 +81,23 @@ class Tracker:
         return same_file and not same_size and still_valid(self.log, self.progress.cursor)
 
     def _read(self) -> None:
-        session, listener, scale, apply = self.progress.session, self._listener, self.scale, fold.apply
+        session, scale, apply = self.progress.session, self.scale, fold.apply
         for event, _line in read_rows(self.log, self.progress.cursor):
-            removed = apply(session, event, scale)
-            if listener:
-                listener(event, removed)
+            apply(session, event, scale)
+
+
+class ListeningTracker(Tracker, Generic[L]):
+    """Makes a new listener whenever reading starts from the first byte."""
+
+    def __init__(self, log: LogFile, make_listener: Callable[[], L]) -> None:
+        self._make_listener = make_listener
+        super().__init__(log)
+
+    def _start(self, progress: Progress | None = None) -> None:
+        super()._start(progress)
+        self.listener = self._make_listener()
+
+    def _read(self) -> None:
+        session, scale, apply, listener = self.progress.session, self.scale, fold.apply, self.listener
+        for event, _line in read_rows(self.log, self.progress.cursor):
+            listener(event, apply(session, event, scale))

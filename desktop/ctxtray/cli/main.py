@@ -14,6 +14,20 @@ from ctxtray.text import inert
 _MODULES = {
     "status": "status",
     "sessions": "status",
+    "rollover": "requests",
+    "handoff": "requests",
+    "windows": "archive",
+    "read": "archive",
+    "search": "search",
+    "export": "archive",
+    "notes": "notes",
+    "diagnose": "diagnose",
+    "connect": "connection",
+    "disconnect": "connection",
+    "doctor": "connection",
+    "private-terms": "private_terms",
+    "tokenizer": "tokenizer",
+    "demo": "demo",
 }
 
 
@@ -33,7 +47,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly, as `| head` expects
         except (CtxtrayError, OSError) as error:
-            click.echo(inert(f"ctxtray: {explain(error) if isinstance(error, OSError) else error}"), err=True)
+            click.echo(inert(f"ctxtray: {explain(error)}"), err=True)
             ctx.exit(getattr(error, "exit_code", 1))
 
 
@@ -45,6 +59,10 @@ class _Commands(click.Group):
 def cli(ctx: click.Context) -> None:
     """Context pressure, rollover and archive for DeepSeek Harness. With no command, starts the tray."""
     set_language(None)
+    if ctx.invoked_subcommand is None:
+        from ctxtray.cli.tray import start_tray
+
+        start_tray()
 
 
 def main() -> None:

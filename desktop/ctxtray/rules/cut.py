@@ -2,11 +2,12 @@
 
 from msgspec import Struct
 
-from ctxtray.i18n import _
+from ctxtray.i18n import N_, _
 from ctxtray.rules.session import Node, Session
 
 ANCHOR_TOKENS = 2000
 MIN_FREED_TOKENS = 1000
+NOTHING_TO_ARCHIVE = N_("Nothing to archive yet: a rollover would free less than 1,000 tokens.")
 
 _BARE_ANCHOR_TOKENS = 150
 _FULLEST_START = 0.75  # of the line; a new window that starts fuller would soon roll over again
@@ -47,7 +48,7 @@ def refusal(session: Session, cut: Cut) -> str | None:
     if session.compacting:
         return _("Another compaction is under way.")
     if not cut.worthwhile:
-        return _("Nothing to archive yet: a rollover would free less than 1,000 tokens.")
+        return _(NOTHING_TO_ARCHIVE)
     return None
 
 

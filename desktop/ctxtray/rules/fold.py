@@ -112,7 +112,9 @@ def _attempt(session: Session, attempt: ev.Attempt) -> None:
     if attempt.usage:
         _usage(session, attempt, attempt.usage)
     if attempt.failure is not None:
-        _keep(session.failures, Failure(attempt.seq, "request", _short(attempt.failure)), _KEPT_RECORDS)
+        _keep(
+            session.failures, Failure(attempt.seq, "request", session.route.key, _short(attempt.failure)), _KEPT_RECORDS
+        )
 
 
 def _header(session: Session, header: ev.Header) -> None:
@@ -170,7 +172,7 @@ def _end(session: Session, end: ev.CompactionEnd) -> None:
     session.compacting = False
     if end.error is not None:
         session.compaction_errors += 1
-        _keep(session.failures, Failure(end.seq, "compaction", _short(end.error)), _KEPT_RECORDS)
+        _keep(session.failures, Failure(end.seq, "compaction", session.route.key, _short(end.error)), _KEPT_RECORDS)
 
 
 def _seed_end(session: Session, event: ev.SeedEnd) -> None:

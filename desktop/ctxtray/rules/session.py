@@ -54,6 +54,7 @@ class Closing(Struct, gc=False):
 class Failure(Struct, gc=False):
     seq: int
     during: Literal["request", "compaction"]
+    route: str | None
     message: str
 
 
@@ -119,6 +120,9 @@ class Session(Struct):
     unchallenged_prompt: int = 0
     """The largest prompt after which dsh sent another with no attempt to compact."""
     challenged: bool = False
+
+    def closed_by(self, compaction_id: str) -> Closing | None:
+        return next((closing for closing in self.closings if closing.compaction_id == compaction_id), None)
 
     @property
     def top_level(self) -> bool:

@@ -1,0 +1,106 @@
+"""`engine-state.json`: what the engines of a home did, in numbers and reasons. It holds no conversation text."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from ctxtray import __version__
+from ctxtray.clock import now_ms
+from ctxtray.files import locked, read_json, write_json
+from ctxtray.paths import DshHome
+
+IncidentKind = Literal["engine-down", "rollover-failed", "recovery-gave-up", "standing-down", "error"]
+
+_KEPT_SESSIONS = 8
+_KEPT_RECORDS = 20
+
+
+class Record(Struct, rename="camel", kw_only=True):
+    time: int
+    session_id: str | None
+
+
+class Reason(Record):
+    message: str
+
+
+class Incident(Reason, kw_only=True):
+    """Something that needs the person. The panel shows it until it is seen."""
+
+    id: str
+    kind: IncidentKind
+
+
+class Rollover(Record):
+    trigger: str
+    window_no: int
+    archived_events: int
+    archived_tokens: int
+
+
+class Measurement(Record):
+    window_no: int
+    likely_tokens: int
+    projected_tokens: int | None
+    window: int | None
+    usable_window: int | None
+    host_line: int | None
+    rollover_line: int | None
+    trigger_line: int | None
+    """Where the next automatic rollover comes, after the debounce."""
+    rollovers: int
+    foreign_compactions: int
+
+
+class EngineState(Struct, rename="camel"):
+    version: int = 1
+    engine_version: str = __version__
+    tokenizer: str = "script-aware"
+    last_skip: Reason | None = None
+    last_refusal: Reason | None = None
+    rollovers: list[Rollover] = []
+    sessions: list[Measurement] = []
+    """The last measurement of each recent session, newest last."""
+    incidents: list[Incident] = []
+
+
+class BridgeFault(Struct):
+    """Written by the bridge while it has no engine."""
+
+    time: int
+    message: str
+
+
+def new_incident(kind: IncidentKind, session_id: str | None, message: str, time: int | None = None) -> Incident:
+    return Incident(id=os.urandom(6).hex(), kind=kind, time=time or now_ms(), session_id=session_id, message=message)
+
+
+def read_state(home: DshHome) -> EngineState | None:
+    return read_json(state_path(home), EngineState)
+
+
+def update_state(home: DshHome, changes: Iterable[Callable[[EngineState], None]]) -> None:
+    with locked(state_path(home)):
+        state = read_state(home) or EngineState()
+        for change in changes:
+            change(state)
+        state.engine_version = __version__
+        newest = {found.session_id: found for found in state.sessions}
+        state.sessions = sorted(newest.values(), key=lambda found: found.time)[-_KEPT_SESSIONS:]
+        del state.rollovers[:-_KEPT_RECORDS], state.incidents[:-_KEPT_RECORDS]
+        write_json(state_path(home), state, durable=False)
+
+
+def read_fault(home: DshHome) -> BridgeFault | None:
+    return read_json(fault_path(home), BridgeFault)
+
+
+def state_path(home: DshHome) -> Path:
+    return home.shared / "engine-state.json"
+
+
+def fault_path(home: DshHome) -> Path:
+    return home.shared / "bridge-fault.json"

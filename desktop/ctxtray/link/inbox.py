@@ -1,0 +1,163 @@
+"""Commands for the engine, and their receipts.
+
+A command waits as `inbox/<id>.json`. Whoever renames it to `<id>.taken` owes it a receipt in `outbox/<id>.json`,
+and then deletes it. A taken command that is still there after a crash is checked against the log and run again.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from ctxtray.clock import now_ms
+from ctxtray.files import read_json, rename, write_json
+from ctxtray.i18n import _
+from ctxtray.paths import DshHome
+
+Action = Literal["rollover", "notes-then-rollover", "handoff"]
+Outcome = Literal["done", "queued", "refused", "failed"]
+
+EXPIRY_MS = 60 * 60 * 1000
+
+_MAX_BYTES = 64 << 10
+_RECEIPT_KEPT_MS = 7 * 24 * 60 * 60 * 1000
+_MARKS = {"done": "✅", "queued": "⏳", "refused": "❌", "failed": "❌"}
+
+
+class Command(Struct, rename="camel", kw_only=True, forbid_unknown_fields=True):
+    version: Literal[1] = 1
+    id: str = ""
+    """The file's name decides."""
+    action: Action = "rollover"
+    session_id: Annotated[str, Meta(min_length=1)]
+    window_no: Annotated[int, Meta(ge=1)]
+    created_at: int = 0
+    """By default, when the file was written."""
+
+    def expired(self, now: int) -> bool:
+        return abs(now - self.created_at) > EXPIRY_MS  # a clock that was set back must not keep it forever
+
+
+class Receipt(Struct, rename="camel", kw_only=True):
+    version: int = 1
+    id: str
+    action: Action | None
+    session_id: str | None
+    status: Outcome
+    message: str
+    """A short first line, then any details."""
+    time: int
+    window_no: int | None = None
+    archived_events: int | None = None
+    archived_tokens: int | None = None
+    remaining_tokens: int | None = None
+    fresh_notes: bool | None = None
+    path: str | None = None
+    """The checkpoint of a hand-off."""
+
+    @property
+    def ok(self) -> bool:
+        return self.status in ("done", "queued")
+
+    def __str__(self) -> str:
+        return f"{_MARKS[self.status]} {self.message}"
+
+
+def new_command(action: Action, session_id: str, window_no: int) -> Command:
+    now = now_ms()
+    name = f"{now}-{os.urandom(6).hex()}"
+    return Command(id=name, action=action, session_id=session_id, window_no=window_no, created_at=now)
+
+
+def receipt_for(command: Command, status: Outcome, message: str) -> Receipt:
+    return Receipt(
+        id=command.id,
+        action=command.action,
+        session_id=command.session_id,
+        status=status,
+        message=message,
+        time=now_ms(),
+    )
+
+
+class Inbox:
+    def __init__(self, home: DshHome) -> None:
+        self._inbox, self._outbox = home.inbox, home.outbox
+
+    def send(self, command: Command) -> None:
+        write_json(self._inbox / f"{command.id}.json", command)
+
+    def pending(self) -> list[Command]:
+        """Waiting and taken commands, oldest first. A malformed file is answered and moved to the outbox."""
+        try:
+            names = os.listdir(self._inbox)  # noqa: PTH208 - runs before every step
+        except OSError:
+            return []
+        paths = (self._inbox / name for name in names if name.endswith((".json", ".taken")) and name[0] != ".")
+        commands = {command.id: command for path in paths if (command := self._load(path))}
+        return sorted(commands.values(), key=lambda command: (command.created_at, command.id))
+
+    def take(self, command: Command) -> bool:
+        """For the session's owner. False if the command was cancelled or answered meanwhile."""
+        taken = self._inbox / f"{command.id}.taken"
+        with suppress(FileNotFoundError):
+            rename(taken.with_suffix(".json"), taken)
+        return taken.exists()
+
+    def withdraw(self, command_id: str) -> bool:
+        """For anyone else. False if the owner has taken it."""
+        try:
+            (self._inbox / f"{command_id}.json").unlink()
+        except FileNotFoundError:
+            return False
+        return True
+
+    def answer(self, receipt: Receipt) -> None:
+        try:
+            write_json(self._outbox / f"{receipt.id}.json", receipt, durable=False)
+        finally:  # on a full disk, a lost receipt is better than a command that is tried forever
+            (self._inbox / f"{receipt.id}.taken").unlink(missing_ok=True)
+
+    def receipt(self, command_id: str) -> Receipt | None:
+        return read_json(self._outbox / f"{command_id}.json", Receipt)
+
+    def prune_receipts(self) -> None:
+        for path in self._outbox.glob("*.json"):
+            with suppress(OSError):
+                if now_ms() - path.stat().st_mtime_ns // 1_000_000 > _RECEIPT_KEPT_MS:
+                    path.unlink()
+
+    def _load(self, path: Path) -> Command | None:
+        try:
+            if not path.is_file():
+                return None
+            found = path.stat()
+            if found.st_size > _MAX_BYTES:
+                raise ValueError(_("it is larger than 64 KiB"))
+            command = msgspec.json.decode(path.read_text("utf-8-sig"), type=Command)
+            if not path.stem.isprintable():
+                raise ValueError(_("its name is not plain text"))
+        except OSError:
+            return None
+        except (ValueError, RecursionError) as error:
+            with suppress(OSError):
+                self._reject(path, str(error).replace("`", ""))
+            return None
+        command.id = path.stem
+        command.created_at = command.created_at or found.st_mtime_ns // 1_000_000
+        return command
+
+    def _reject(self, path: Path, cause: str) -> None:
+        name = path.stem if path.stem.isprintable() else os.urandom(6).hex()
+        kept = self._outbox / f"{name}.rejected"
+        message = _(
+            "The command file is malformed: {cause}.\n"
+            'It is kept as {name}. Write UTF-8 JSON such as {{"sessionId": "…", "windowNo": 1}} '
+            "under another name, then rename it to end in .json."
+        ).format(cause=cause, name=kept.name)
+        receipt = Receipt(id=name, action=None, session_id=None, status="failed", message=message, time=now_ms())
+        write_json(kept.with_suffix(".json"), receipt, durable=False)
+        rename(path, kept)

@@ -1,0 +1,121 @@
+"""A session's notes: Markdown files that outlive its windows, one for each title."""
+
+import os
+import re
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from ctxtray.clock import now_ms
+from ctxtray.errors import CtxtrayError
+from ctxtray.files import locked, write_atomic
+from ctxtray.logs.discovery import folder_name
+from ctxtray.paths import DshHome
+from ctxtray.settings import Settings
+from ctxtray.text import well_formed
+
+Freshness = Literal["none", "fresh", "stale"]
+
+DEFAULT_TITLE = "notes"
+MAX_NOTE_BYTES = 4 << 20
+
+_LEGACY_TITLE = "smart-compact notes"
+_FORMAT = b"1\n"
+_MAX_NAME_BYTES = 200
+_UNSAFE_ON_WINDOWS = re.compile(r'[<>:"|?*%]|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.IGNORECASE)
+
+
+class Note(Struct, frozen=True):
+    title: str
+    path: Path
+    modified_at: int
+    size: int
+
+    def text(self) -> str:
+        if self.size > MAX_NOTE_BYTES:
+            return f"[{self.path} is larger than the limit of 4 MiB]"
+        return self.path.read_text("utf-8-sig", "replace")
+
+
+def notes_root(home: DshHome, settings: Settings) -> Path:
+    return Path(settings.notes_dir).expanduser() if settings.notes_dir else home.shared / "notes"
+
+
+def sessions_with_notes(home: DshHome, settings: Settings) -> list[str]:
+    """Their folders' names, which `Notebook` takes in place of an id."""
+    roots = (notes_root(home, settings), _legacy_root(home))
+    return sorted({path.parent.name for root in roots for path in root.glob("*/*.md")})
+
+
+class Notebook:
+    def __init__(self, home: DshHome, settings: Settings, session_id: str) -> None:
+        self.folder = notes_root(home, settings) / folder_name(session_id)
+        self._legacy = _legacy_root(home) / re.sub(r"[^A-Za-z0-9_-]", "_", session_id) / "notes.md"
+
+    def notes(self) -> list[Note]:
+        """Newest first, with any that dsh-smart-compact left."""
+        titled = [(well_formed(unquote(path.stem)), path) for path in self.folder.glob("*.md")]
+        notes = [note for title, path in [*titled, (_LEGACY_TITLE, self._legacy)] if (note := _note(title, path))]
+        return sorted(notes, key=lambda note: (-note.modified_at, note.title))
+
+    def find(self, title: str) -> Note | None:
+        return next((note for note in self.notes() if note.title == _clean(title)), None)
+
+    def write(self, title: str, text: str, *, append: bool = False) -> Note:
+        title = _clean(title)
+        path = self.folder / (_UNSAFE_ON_WINDOWS.sub(lambda found: f"%{ord(found[0]):02X}", title) + ".md")
+        if len(path.name.encode()) > _MAX_NAME_BYTES:
+            raise CtxtrayError("The title is too long: use a few words.")
+        with locked(self.folder):
+            earlier = path.read_bytes() if append and path.exists() else b""
+            data = earlier + (b"\n" if earlier and not earlier.endswith(b"\n") else b"") + well_formed(text).encode()
+            if len(data) > MAX_NOTE_BYTES:
+                raise CtxtrayError("A note holds at most 4 MiB: shorten it, or use another title.")
+            return self._store(Note(title, path, now_ms(), len(data)), data)
+
+    def inherit(self, parent: "Notebook") -> None:
+        """Start a fork with a copy of its parent's notes, once."""
+        if self.folder.exists() or not (notes := parent.notes()):
+            return
+        with locked(self.folder):
+            for note in notes:
+                name = note.path.name if note.path.parent == parent.folder else f"{note.title}.md"
+                self._store(Note(note.title, self.folder / name, note.modified_at, note.size), note.path.read_bytes())
+
+    def _store(self, note: Note, data: bytes) -> Note:
+        marker = self.folder.parent / ".format-version"
+        if not marker.exists():
+            write_atomic(marker, _FORMAT)
+        write_atomic(note.path, data)
+        # A file system's own clock lags by milliseconds, which would make a new note look older than the work.
+        os.utime(note.path, ns=(note.modified_at * 1_000_000,) * 2)
+        return note
+
+
+def freshness(notes: list[Note], worked_at: int) -> Freshness:
+    if not notes:
+        return "none"
+    return "fresh" if notes[0].modified_at >= worked_at else "stale"
+
+
+def _legacy_root(home: DshHome) -> Path:
+    return home.root / "dsh-smart-compact" / "notes"
+
+
+def _note(title: str, path: Path) -> Note | None:
+    try:
+        found = path.stat()
+    except OSError:
+        return None
+    return (
+        Note(title, path, found.st_mtime_ns // 1_000_000, found.st_size) if found.st_size and path.is_file() else None
+    )
+
+
+def _clean(title: str) -> str:
+    title = title.strip().removesuffix(".md") or DEFAULT_TITLE
+    if "/" in title or "\\" in title or title.startswith(".") or not title.isprintable():
+        raise CtxtrayError('A title is a plain name such as "plan": no slashes, line breaks or leading dot.')
+    return title

@@ -1,0 +1,146 @@
+"""Adding our row to the text of a dsh patch file, and taking it out, with every other byte left as it is."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+
+ROW_ID = "ctxtray"
+
+_COMMENT = "# Context Tray. `ctxtray disconnect` removes this row."
+
+
+class PatchError(Exception):
+    """The text is not a patch that we can edit safely."""
+
+
+def parse(text: str) -> list[Any]:
+    """The rows as lists, dicts and strings. Tags such as `!!js` are never evaluated."""
+    root = _compose(text)
+    return _plain(root) if root else []
+
+
+def walk(value: Any) -> Iterator[dict[str, Any]]:
+    """Every mapping, at any depth."""
+    if isinstance(value, dict):
+        yield value
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from walk(inner)
+
+
+def bridge_in(text: str) -> str | None:
+    """The file that our row loads."""
+    found = _find(_compose(text))
+    return str(_plain(found[2]).get("name")) if found else None
+
+
+def with_row(text: str, bridge: str) -> str:
+    """`text` must not hold our row yet."""
+    # dsh 0.1.5 will not start if a plugin's file is gone, so the row switches itself off then.
+    guard = f"!process.getBuiltinModule('fs').existsSync({json.dumps(bridge)})"
+    row = f"{{id: {ROW_ID}, name: {json.dumps(bridge, ensure_ascii=False)}, disabled: !!js {json.dumps(guard)}}}"
+    root, newline = _compose(text), "\r\n" if "\r\n" in text else "\n"
+    if root and root.flow_style and root.value:
+        start = text.index("[", root.start_mark.index) + 1
+        edited = f"{text[:start]}{{insert: [{row}]}}, {text[start:]}"
+        return _verified(edited, parse(edited)[1:], parse(text))
+    before, after, indent = text, "", ""
+    if root and root.flow_style:
+        before = text[: root.start_mark.index] + text[root.end_mark.index :].lstrip(" \t\r\n")
+    elif root:
+        before, after = text[: root.end_mark.index], text[root.end_mark.index :]
+        indent = " " * (text.rindex("-", 0, root.value[0].start_mark.index) - _line_start(text, root.value[0]))
+    if before.strip("\ufeff") and not before.endswith("\n"):
+        before += newline
+    edited = f"{before}{indent}{_COMMENT}{newline}{indent}- insert: [{row}]{newline}{after}"
+    return _verified(edited, parse(edited)[:-1], parse(text))
+
+
+def without_row(text: str) -> str:
+    while found := _find(root := _compose(text)):
+        item, inserted, row = found
+        expected = parse(text)
+        place = root.value.index(item)
+        if len(inserted.value) == len(item.value) == 1:
+            del expected[place]
+            edited = _cut(text, root, item)
+        else:
+            del expected[place]["insert"][inserted.value.index(row)]
+            edited = _cut(text, inserted, row)
+        edited = re.sub(rf"[ ]*{re.escape(_COMMENT)}\r?\n", "", edited, count=1)
+        text = _verified(edited, parse(edited), expected)
+    return text
+
+
+def startable(text: str) -> str:
+    """dsh will not start on a patch file with no list in it."""
+    if _compose(text) is not None:
+        return text
+    newline = "\r\n" if "\r\n" in text else "\n"
+    return text + (newline if text.strip("\ufeff") and not text.endswith("\n") else "") + "[]" + newline
+
+
+def _compose(text: str) -> Any:
+    try:
+        root = YAML(typ="safe", pure=True).compose(text)
+    except (YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        raise PatchError(f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else str(error)) from None
+    if root is None or (isinstance(root, ScalarNode) and not root.value):
+        return None
+    if not isinstance(root, SequenceNode):
+        raise PatchError("its top level is not a list")
+    return root
+
+
+def _plain(node: Node, seen: dict[int, Any] | None = None) -> Any:
+    if isinstance(node, ScalarNode):
+        return node.value
+    seen = {} if seen is None else seen
+    if id(node) in seen:
+        return f"*{node.anchor}"  # an alias is not expanded, so that none can make the result huge
+    seen[id(node)] = node
+    if isinstance(node, MappingNode):
+        return {str(_plain(key, seen)): _plain(value, seen) for key, value in node.value}
+    return [_plain(item, seen) for item in node.value]
+
+
+def _field(node: Node, name: str) -> Any:
+    pairs = node.value if isinstance(node, MappingNode) else ()
+    return next((value for key, value in pairs if key.value == name), None)
+
+
+def _find(root: Any) -> tuple[Any, Any, Any] | None:
+    """Our row, after the top-level item and the `insert` list that hold it."""
+    for item in root.value if root else ():
+        inserted = _field(item, "insert")
+        for row in inserted.value if isinstance(inserted, SequenceNode) else ():
+            if (name := _field(row, "id")) and name.value == ROW_ID:
+                return item, inserted, row
+    return None
+
+
+def _line_start(text: str, item: Node) -> int:
+    """Where the line with this item's dash starts."""
+    dash = text.rindex("-", 0, item.start_mark.index)
+    return text.rfind("\n", 0, dash) + 1 or int(text.startswith("\ufeff"))
+
+
+def _cut(text: str, parent: Any, item: Any) -> str:
+    last = item
+    while not isinstance(last, ScalarNode) and not last.flow_style:  # a block's own end lies after later comments
+        last = last.value[-1][1] if isinstance(last, MappingNode) else last.value[-1]
+    rest = text[last.end_mark.index :]
+    if parent.flow_style:
+        return text[: item.start_mark.index] + re.sub(r"\A\s*, ?", "", rest)
+    return text[: _line_start(text, item)] + re.sub(r"\A[ \t]*\r?\n?", "", rest)
+
+
+def _verified(edited: str, found: list[Any], expected: list[Any]) -> str:
+    if found != expected:
+        raise PatchError("its layout does not allow a safe edit")
+    return edited

@@ -1,0 +1,118 @@
+"""The user's private terms. They live in the OS keyring alone; a file says only that there are some."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+from msgspec import Struct
+
+from ctxtray.errors import CtxtrayError, UsageError
+from ctxtray.files import locked, read_json, write_json
+from ctxtray.i18n import _
+from ctxtray.paths import config_file
+
+if TYPE_CHECKING:
+    from keyring.backend import KeyringBackend
+
+_ENTRY = ("ctxtray", "private-terms")
+_MOST_TERMS = 1000
+_LONGEST_TERM = 200
+
+
+class _Secret(Struct):
+    version: Literal[1]
+    terms: list[str]
+
+
+class Marker(Struct, frozen=True):
+    count: int
+    revision: str
+    """Changes with the terms, so that a running engine fetches them again."""
+    version: int = 1
+
+
+def marker() -> Marker | None:
+    """None if no terms are set. A marker that cannot be read still means that some are."""
+    return (read_json(_marker_path(), Marker) or Marker(1, "unreadable")) if _marker_path().exists() else None
+
+
+def terms_for_masking() -> list[str]:
+    """The keyring is left alone if no terms are set. It can block on an unlock prompt."""
+    if marker() is None:
+        return []
+    terms = load_terms()
+    if not terms:
+        raise CtxtrayError(_("The keyring no longer holds your private terms. Add them again, or clear them."))
+    return terms
+
+
+def load_terms() -> list[str]:
+    with _keyring() as backend:
+        stored = backend.get_password(*_ENTRY)
+    try:
+        return msgspec.json.decode(stored, type=_Secret).terms if stored else []
+    except ValueError:
+        raise CtxtrayError(_("The keyring's entry for ctxtray is damaged, or from a newer release.")) from None
+
+
+def change_terms(add: Iterable[str] = (), remove: Iterable[str] = ()) -> list[str]:
+    added, removed = [_checked(term) for term in add], {" ".join(term.split()).casefold() for term in remove}
+    with locked(_marker_path()):
+        by_spelling = {term.casefold(): term for term in [*load_terms(), *added]}
+        terms = [term for spelling, term in by_spelling.items() if spelling not in removed]
+        if len(terms) > _MOST_TERMS:
+            raise UsageError(_("At most 1,000 private terms can be kept."))
+        _store(terms)
+    return terms
+
+
+def clear_terms() -> None:
+    with locked(_marker_path()):
+        _store([])
+
+
+def _store(terms: list[str]) -> None:
+    with _keyring() as backend:
+        if terms:
+            backend.set_password(*_ENTRY, msgspec.json.encode(_Secret(1, terms)).decode())
+            write_json(_marker_path(), Marker(len(terms), os.urandom(8).hex()))
+            return
+        if backend.get_password(*_ENTRY) is not None:
+            backend.delete_password(*_ENTRY)
+        _marker_path().unlink(missing_ok=True)
+
+
+def _checked(term: str) -> str:
+    term = " ".join(term.split())
+    if not 2 <= len(term) <= _LONGEST_TERM or not term.isprintable():
+        raise UsageError(_("A private term is 2 to 200 printable characters."))
+    return term
+
+
+def _marker_path() -> Path:
+    return config_file().with_name("private-terms.json")
+
+
+@contextmanager
+def _keyring() -> Iterator["KeyringBackend"]:
+    import keyring
+    from keyring.errors import KeyringLocked
+
+    try:
+        chosen = keyring.get_keyring()
+        # Priorities below 1 mark backends that store plain text, or nothing.
+        safe = [backend for backend in getattr(chosen, "backends", [chosen]) if backend.priority >= 1]
+        if not safe:
+            raise CtxtrayError(
+                _("No system keyring was found, and private terms never go in a file. Start one and try again.")
+            )
+        yield safe[0]
+    except KeyringLocked:
+        raise CtxtrayError(_("The keyring is locked. Unlock it and try again.")) from None
+    except CtxtrayError:
+        raise
+    except Exception as error:  # each backend has errors of its own
+        raise CtxtrayError(_("The keyring cannot be used: {cause}").format(cause=error)) from None
