@@ -1,0 +1,149 @@
+"""Colours, spacing and type, following the system's light or dark scheme.
+
+Widgets that paint themselves call `colors()` as they paint. When the scheme changes, every widget
+gets a `PaletteChange` event and is repainted.
+"""
+
+from dataclasses import asdict, dataclass
+from string import Template
+from typing import Literal
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QFont, QFontDatabase, QPalette
+from PySide6.QtWidgets import QApplication
+
+from ctxtray.paths import resource
+
+GRID = 8
+RADIUS = 8
+
+TextRole = Literal["display", "title", "heading", "body", "caption"]
+Tone = Literal["text", "muted", "accent", "danger", "good"]
+
+
+@dataclass(frozen=True)
+class Colors:
+    dark: bool
+    window: str
+    surface: str
+    """Cards, fields and menus, which lie on `window`."""
+    hover: str
+    line: str
+    outline: str
+    """The edge of a control."""
+    text: str
+    muted: str
+    faint: str
+    """Disabled text."""
+    accent_text: str
+    """The accent where it must be read, or seen as a thin line."""
+    accent_soft: str
+    danger: str
+    danger_soft: str
+    good: str
+    good_soft: str
+    accent: str = "#f5a623"
+    accent_hover: str = "#ffb73d"
+    on_accent: str = "#271a00"
+
+
+LIGHT = Colors(
+    dark=False,
+    window="#f8f7f5",
+    surface="#ffffff",
+    hover="#eeece8",
+    line="#e4e1dc",
+    outline="#cbc7c0",
+    text="#1f1d1a",
+    muted="#6a665f",
+    faint="#a19d96",
+    accent_text="#985b00",
+    accent_soft="#fdefd2",
+    danger="#c92f2a",
+    danger_soft="#fce8e6",
+    good="#1d7a46",
+    good_soft="#e2f3e8",
+)
+DARK = Colors(
+    dark=True,
+    window="#1d1c1b",
+    surface="#282725",
+    hover="#343230",
+    line="#3a3835",
+    outline="#524f4a",
+    text="#f1efec",
+    muted="#a9a59e",
+    faint="#736f69",
+    accent_text="#f7b545",
+    accent_soft="#3f321a",
+    danger="#ff7168",
+    danger_soft="#432624",
+    good="#62cb8e",
+    good_soft="#203729",
+)
+
+_TYPE_SCALE: dict[TextRole, tuple[float, QFont.Weight]] = {
+    "display": (2.0, QFont.Weight.DemiBold),
+    "title": (1.25, QFont.Weight.DemiBold),
+    "heading": (1.0, QFont.Weight.DemiBold),
+    "body": (1.0, QFont.Weight.Normal),
+    "caption": (0.9, QFont.Weight.Normal),
+}
+
+_current = LIGHT
+
+
+def colors() -> Colors:
+    return _current
+
+
+def font(role: TextRole = "body") -> QFont:
+    scale, weight = _TYPE_SCALE[role]
+    chosen = QApplication.font()
+    chosen.setPointSizeF(chosen.pointSizeF() * scale)
+    chosen.setWeight(weight)
+    return chosen
+
+
+def mono_font() -> QFont:
+    chosen = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+    chosen.setStyleHint(QFont.StyleHint.Monospace)
+    chosen.setPointSizeF(QApplication.font().pointSizeF() * 0.95)
+    return chosen
+
+
+def install(app: QApplication) -> None:
+    """Style the application, now and whenever the system's scheme changes."""
+    # Some desktops name no scheme, and say it only through their palette.
+    unnamed = DARK if app.palette().window().color().lightness() < 128 else LIGHT
+    named = {Qt.ColorScheme.Dark: DARK, Qt.ColorScheme.Light: LIGHT}
+    app.setStyle("Fusion")
+    app.styleHints().colorSchemeChanged.connect(lambda scheme: apply(app, named.get(scheme, LIGHT)))
+    apply(app, named.get(app.styleHints().colorScheme(), unnamed))
+
+
+def apply(app: QApplication, chosen: Colors) -> None:
+    global _current
+    _current = chosen
+    app.setPalette(_palette(chosen))
+    sheet = Template(resource("style.qss").read_text("utf-8"))
+    app.setStyleSheet(sheet.substitute(asdict(chosen), icons=resource("icons").as_posix()))
+
+
+def _palette(chosen: Colors) -> QPalette:
+    role = QPalette.ColorRole
+    palette = QPalette(QColor(chosen.surface), QColor(chosen.window))
+    for color, roles in (
+        (chosen.surface, (role.Base, role.ToolTipBase)),
+        (chosen.window, (role.AlternateBase,)),
+        (chosen.text, (role.WindowText, role.Text, role.ButtonText, role.ToolTipText, role.HighlightedText)),
+        (chosen.muted, (role.PlaceholderText,)),
+        (chosen.accent_soft, (role.Highlight,)),
+        (chosen.accent_text, (role.Link, role.LinkVisited)),
+        (chosen.accent, (role.Accent,)),
+    ):
+        for each in roles:
+            palette.setColor(each, QColor(color))
+    for each in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(chosen.faint))
+    return palette
