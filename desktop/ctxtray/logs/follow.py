@@ -29,6 +29,8 @@ class Cursor(Struct):
     breaks: int = 0
     bad_tail: Break | None = None
     """Damage with nothing good after it. It is not passed, since dsh may still cut it and write again."""
+    line: int = 0
+    """How many lines have been read since `offset`."""
 
 
 def still_valid(log: LogFile, cursor: Cursor) -> bool:
@@ -57,7 +59,7 @@ def read_rows(log: LogFile, cursor: Cursor) -> Iterator[tuple[Event, bytes]]:
                 cursor.bad_tail = cursor.bad_tail or _damage(cursor.offset, _("too much is unreadable to go on"))
                 break
             if batch.resume is not None:
-                cursor.offset = batch.resume
+                cursor.offset, cursor.line = batch.resume, 0
         cursor.seal = _seal(file, cursor.offset)
 
 
@@ -73,6 +75,7 @@ def _rows(data: bytes, cursor: Cursor) -> Iterator[tuple[Event, bytes]]:
     for line in data.removesuffix(b"\n").split(b"\n") if data else ():
         if cursor.breaks >= MAX_BREAKS:
             return
+        cursor.line += 1
         try:
             event = decode(line)
         except Unreadable as error:

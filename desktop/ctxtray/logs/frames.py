@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import BinaryIO
 
 from msgspec import Struct
@@ -80,6 +81,12 @@ def plain_batches(file: BinaryIO, offset: int) -> Iterator[Batch | Gap]:
             return
 
 
+def frame_lines(file: BinaryIO, offset: int) -> Iterator[bytes]:
+    """Runs of whole lines from a frame that was checked earlier, so that a reader can stop halfway."""
+    with suppress(zstd.ZstdError, _Torn):
+        yield from _whole_lines(piece for piece, _end in _inflate(file, offset))
+
+
 def _inflate(file: BinaryIO, offset: int) -> Iterator[tuple[bytes, int]]:
     """One frame's content piece by piece, each with the offset reached: the frame's end, with the last."""
     file.seek(offset)
@@ -120,7 +127,7 @@ def _whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
     for piece in pieces:
         head, newline, rest = piece.rpartition(b"\n")
         if newline:
-            lines, held = b"".join([*held, head]), []
+            lines, held = b"".join([*held, head, newline]), []
             yield lines
         held.append(rest)
     yield b"".join(held)

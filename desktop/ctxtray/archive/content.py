@@ -1,0 +1,54 @@
+"""A message's exact content, the same for the model, the export, the terminal and the viewer."""
+
+import json
+from typing import Literal
+
+from msgspec import Struct
+
+from ctxtray.logs.events import Block, Message
+
+
+class Part(Struct, frozen=True):
+    kind: Literal["text", "reasoning", "tool-call", "attachment"]
+    name: str
+    """A call's tool, or what an attachment is."""
+    text: str
+    """Exactly as logged: a call's arguments, and nothing for an attachment."""
+
+
+def parts(message: Message) -> list[Part]:
+    """One for each block, so a search hit's `block` indexes this list."""
+    return [_part(block) for block in message.blocks]
+
+
+def message_text(message: Message) -> str:
+    """All of it as one text. What is not plain text comes under a line in brackets that says what it is."""
+    return "\n".join(_spelled(part, index > 0) for index, part in enumerate(parts(message)))
+
+
+def _part(block: Block) -> Part:
+    if block.type == "tool-call":
+        return Part("tool-call", block.name, block.arguments)
+    if block.type == "opaque":
+        return Part("attachment", _attachment(block), "")
+    return Part("reasoning" if block.type == "reasoning" else "text", "", block.text)
+
+
+def _spelled(part: Part, follows: bool) -> str:
+    if part.kind == "attachment":
+        return f"[{part.name}]"
+    if part.kind == "tool-call":
+        return f"[tool call: {part.name}]\n{part.text}"
+    return f"[{part.kind}]\n{part.text}" if follows or part.kind == "reasoning" else part.text
+
+
+def _attachment(block: Block) -> str:
+    fields = json.loads(block.text)
+    if isinstance(inner := fields.get("attachment"), dict):
+        fields |= inner
+    facts = [str(fields[key]) for key in ("name", "toolName", "mediaType") if fields.get(key)]
+    if "width" in fields and "height" in fields:
+        facts.append(f"{fields['width']}×{fields['height']}")
+    if isinstance(fields.get("bytes"), int):
+        facts.append(f"{fields['bytes']:,} bytes")
+    return f"{block.name}: {', '.join(facts)}" if facts else block.name

@@ -1,0 +1,161 @@
+"""One session by window: an outline in memory, and any message's text a seek away."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+
+from ctxtray.archive import cache
+from ctxtray.archive.outline import Item, Outline, Window
+from ctxtray.archive.tracker import Progress, Tracker
+from ctxtray.errors import CtxtrayError
+from ctxtray.i18n import _
+from ctxtray.logs.decode import Unreadable, decode, parse
+from ctxtray.logs.discovery import LogFile
+from ctxtray.logs.events import Break, Message
+from ctxtray.logs.follow import read_rows
+from ctxtray.logs.frames import zstd
+from ctxtray.logs.seek import lines_at
+from ctxtray.rules import fold
+from ctxtray.rules.session import Point
+
+_KIND = "outline"
+_decode = msgspec.msgpack.Decoder(tuple[Progress, Outline]).decode
+
+
+class Outliner(Tracker):
+    """A tracker that also keeps the outline. It reads nothing until it is refreshed."""
+
+    def _start(self, progress: Progress | None = None) -> None:
+        super()._start(progress)
+        self.outline = Outline()
+
+    def _read(self) -> None:
+        session, cursor, scale = self.progress.session, self.progress.cursor, self.scale
+        apply, add = fold.apply, self.outline.add
+        for event, _line in read_rows(self.log, cursor):
+            item = add(session, cursor, event, apply(session, event, scale))
+            if item and isinstance(event, Message):
+                self._found(item, event)
+
+    def _found(self, item: Item, message: Message) -> None:
+        """For a subclass that wants the text as it passes."""
+
+    def saved(self) -> bytes | None:
+        """None for a damaged log, which is always read afresh, since it may be mended in place."""
+        with suppress(OverflowError):
+            if self.session.health == "ok":
+                return zstd.compress(msgspec.msgpack.encode((self.progress, self.outline)), 1)
+        return None
+
+    def restore(self, saved: bytes) -> bool:
+        try:
+            self.progress, self.outline = _decode(zstd.decompress(saved))
+        except (msgspec.DecodeError, zstd.ZstdError):
+            return False
+        return True
+
+    @property
+    def windows(self) -> list[Window]:
+        """Oldest first; the last is the live one."""
+        session, outline = self.progress.session, self.outline
+        times = outline.opened_at(session), session.updated_at
+        live = Window(len(outline.closed) + 1, None, None, session.surface_tokens, *times, list(outline.live))
+        return [*outline.closed, live]
+
+    def window(self, window_no: int) -> Window:
+        windows = self.windows
+        if not 1 <= window_no <= len(windows):
+            message = _("There is no window #{number}: this session has windows 1 to {last}.")
+            raise CtxtrayError(message.format(number=window_no, last=len(windows)))
+        return windows[window_no - 1]
+
+    def items(self, window_no: int) -> list[Item | Break]:
+        """A window in reading order, with the breaks of a damaged log in their places."""
+        window, outline = self.window(window_no), self.outline
+        found: list[Item | Break] = []
+        for standing in window.surface:
+            for item in (*outline.superseded.get(standing.row, ()), standing):
+                found += [*outline.breaks.get(item.row, ()), item]
+        if window.live:
+            found += filter(None, [*outline.last_breaks, self._unreadable or self.progress.cursor.bad_tail])
+        return found
+
+    def all_items(self) -> Iterator[tuple[int, Item]]:
+        """Every message once, with its window's number."""
+        superseded = self.outline.superseded
+        for window in self.windows:
+            for standing in window.surface:
+                for item in superseded.get(standing.row, ()):
+                    yield window.window_no, item
+                yield window.window_no, standing
+
+
+class History(Outliner):
+    """Reads the log when it is made, going on from the cache if it can. `refresh` follows growth."""
+
+    def __init__(self, log: LogFile) -> None:
+        super().__init__(log)
+        if data := cache.load(log, _KIND):
+            self.restore(data)
+        if self.refresh() and (data := self.saved()):
+            cache.store(log, _KIND, data)
+
+    @property
+    def points(self) -> list[Point]:
+        """Every request, as the provider counted it."""
+        return self.outline.points
+
+    def locate(self, seq: int) -> tuple[int, Item] | None:
+        """A message's window and item, by its own seq or its pruned copy's. None if the seq is no message."""
+        return next((found for found in self.all_items() if seq in (found[1].seq, found[1].pruned_seq)), None)
+
+    def nearest(self, seq: int) -> tuple[int, Item] | None:
+        """As `locate`, but any other event leads to the message closest to it."""
+        return self.locate(seq) or min(self.all_items(), key=lambda found: abs(found[1].seq - seq), default=None)
+
+    def messages(self, seqs: Iterable[int]) -> list[Message]:
+        """In the order asked. A pruned copy gives its original; a seq that is no message is left out."""
+        found: dict[int, list[Item]] = {seq: [] for seq in seqs}
+        for _window_no, item in self.all_items():
+            for seq in (item.seq, item.pruned_seq):
+                if seq in found:
+                    found[seq].append(item)
+        return self.load(list({item.row: item for items in found.values() for item in items}.values()))
+
+    def load(self, items: Sequence[Item]) -> list[Message]:
+        """One message for each item."""
+        try:
+            events = [decode(line) for line in self.lines([item.row for item in items])]
+        except Unreadable:
+            raise _rewritten() from None
+        messages = [event for event in events if isinstance(event, Message)]
+        if [message.seq for message in messages] != [item.seq for item in items]:
+            raise _rewritten()
+        return messages
+
+    def raw(self, seqs: Iterable[int]) -> list[dict[str, Any]]:
+        """Events of any type exactly as logged, in the order asked. A seq that the log lacks is refused."""
+        found = self.outline.rows_of(seqs)
+        if missing := [seq for seq, rows in found.items() if not rows]:
+            message = _("The log holds no event with seq {seq}. Its last is {last}.")
+            raise CtxtrayError(message.format(seq=missing[0], last=self.session.next_seq - 1))
+        # Format 0 packs several seqs into one line, which is given once.
+        rows = {self.outline.place(row): row for rows in found.values() for row in rows}
+        try:
+            return [parse(line) for line in self.lines(list(rows.values()))]
+        except Unreadable:
+            raise _rewritten() from None
+
+    def lines(self, rows: Sequence[int]) -> list[bytes]:
+        """The log's own bytes for these rows."""
+        places = [self.outline.place(row) for row in rows]
+        lines = dict(lines_at(self.log, places))
+        if len(lines) < len(set(places)):
+            raise _rewritten()
+        return [lines[place] for place in places]
+
+
+def _rewritten() -> CtxtrayError:
+    return CtxtrayError(_("The log was rewritten while it was being read. Try again."))

@@ -1,0 +1,150 @@
+"""A session's windows and messages, without their text."""
+
+import struct
+from array import array
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from ctxtray.logs import events as ev
+from ctxtray.logs.follow import Cursor
+from ctxtray.logs.seek import Place
+from ctxtray.rules.anchor import trigger_of
+from ctxtray.rules.session import ClosedBy, Node, Point, Session
+
+_ROW = struct.Struct("qqq")  # seq, offset, line
+
+
+class Item(Struct, array_like=True, gc=False):
+    """A message. A pruned tool result is one item, under its original's seq."""
+
+    seq: int
+    role: ev.Role
+    label: str
+    """A result's tool, the tools that the assistant called, or who injected the message."""
+    time: int
+    tokens: int
+    """dsh's price for what stands in the window."""
+    row: int
+    """Its position in the log, which is unique even where a damaged log repeats a seq."""
+    is_error: bool = False
+    inherited: bool = False
+    pruned_seq: int | None = None
+    """The shortened copy that the model saw instead."""
+    superseded: bool = False
+    """A later message took its place, as a new system prompt does. It is listed just before that one."""
+
+    @property
+    def surface_seq(self) -> int:
+        return self.seq if self.pruned_seq is None else self.pruned_seq
+
+    @property
+    def tools(self) -> list[str]:
+        return self.label.split(", ") if self.label and self.role in ("assistant", "tool") else []
+
+
+class Window(Struct):
+    window_no: int
+    closed_by: ClosedBy | None
+    trigger: str | None
+    """Why our rollover closed it."""
+    tokens: int
+    opened_at: int
+    ended_at: int
+    """When it closed, or the last event's time."""
+    surface: list[Item]
+    """What its cut took, or what is live, in the model's order."""
+
+    @property
+    def live(self) -> bool:
+        return self.closed_by is None
+
+    @property
+    def seqs(self) -> list[int]:
+        return [item.surface_seq for item in self.surface]
+
+
+class Outline(Struct):
+    closed: list[Window] = []
+    live: list[Item] = []
+    """Parallel to the session's surface."""
+    superseded: dict[int, list[Item]] = {}
+    """By the row of the item that took their place."""
+    breaks: dict[int, list[ev.Break]] = {}
+    """By the row of the item that follows them."""
+    last_breaks: list[ev.Break] = []
+    points: list[Point] = []
+    rows: bytearray = bytearray()
+
+    def add(self, session: Session, cursor: Cursor, event: ev.Event, removed: Sequence[Node]) -> Item | None:
+        """Note an event that the session has just applied. Returns the new item, if the event makes one."""
+        if event.seq < 0:
+            if isinstance(event, ev.Break):
+                self.last_breaks.append(event)
+            return None
+        self.rows += _ROW.pack(event.seq, cursor.offset, cursor.line)
+        if type(event) is ev.Other:
+            if event.span > 1:
+                for seq in range(event.seq + 1, event.seq + event.span):
+                    self.rows += _ROW.pack(seq, cursor.offset, cursor.line)
+        elif type(event) is ev.Message:
+            if event.usage:
+                self._point(session.points)
+            return self._message(session, event, removed)
+        elif type(event) is ev.Attempt and event.usage:
+            self._point(session.points)
+        elif type(event) is ev.SeedEnd and event.inherited:
+            for surface in [*(window.surface for window in self.closed), self.live, *self.superseded.values()]:
+                for item in surface:
+                    item.inherited = True
+        return None
+
+    def place(self, row: int) -> Place:
+        _seq, offset, line = _ROW.unpack_from(self.rows, row * _ROW.size)
+        return offset, line
+
+    def rows_of(self, seqs: Iterable[int]) -> dict[int, list[int]]:
+        """For each of these seqs, in their order, the rows that carry it: one, unless the log is damaged."""
+        found: dict[int, list[int]] = {seq: [] for seq in seqs}
+        for row, seq in enumerate(array("q", self.rows)[::3]):
+            if seq in found:
+                found[seq].append(row)
+        return found
+
+    def _point(self, recent: list[Point]) -> None:
+        if self.points and recent[-2:-1] != self.points[-1:]:
+            self.points.pop()  # the provider reported the same request again
+        self.points.append(recent[-1])
+
+    def _message(self, session: Session, message: ev.Message, removed: Sequence[Node]) -> Item | None:
+        at = len(self.live)
+        if message.replaces:
+            at = next(at for at, node in enumerate(session.surface) if node.seq == message.seq)
+        node, taken = session.surface[at], self.live[at : at + len(removed)]
+        if message.role == "tool" and message.replaces and [old.seq for old in removed] == [message.replaces[0]]:
+            taken[0].pruned_seq, taken[0].tokens = message.seq, node.tokens
+            return None
+        label = ", ".join(dict.fromkeys(session.open_calls.values())) if node.calls else node.label
+        row = len(self.rows) // _ROW.size - 1
+        item = Item(message.seq, message.role, label, message.time, node.tokens, row, message.is_error)
+        self.live[at : at + len(removed)] = [item]
+        if self.last_breaks:
+            self.breaks[row], self.last_breaks = self.last_breaks, []
+        if session.window_no > len(self.closed) + 1:
+            self._close(session, message, taken)
+        elif taken:
+            for old in taken:
+                old.superseded = True
+            self.superseded[row] = [each for old in taken for each in [*self.superseded.pop(old.row, []), old]]
+        return item
+
+    def _close(self, session: Session, opener: ev.Message, taken: list[Item]) -> None:
+        closing = session.closings[-1]
+        trigger = trigger_of(opener.text) if closing.by == "rollover" else None
+        self.closed.append(
+            Window(closing.window_no, closing.by, trigger, closing.tokens, self.opened_at(session), closing.time, taken)
+        )
+
+    def opened_at(self, session: Session) -> int:
+        """When the live window opened."""
+        return self.closed[-1].ended_at if self.closed else session.created_at

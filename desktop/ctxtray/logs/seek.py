@@ -1,0 +1,34 @@
+"""Going straight back to lines that were read before."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from ctxtray.logs.discovery import LogFile
+from ctxtray.logs.frames import Batch, frame_lines, plain_batches
+
+Place = tuple[int, int]
+"""A cursor's `offset` and `line` while the row was being handled."""
+
+
+def lines_at(log: LogFile, places: Iterable[Place]) -> Iterator[tuple[Place, bytes]]:
+    """In the log's order, each frame unpacked once. A place that is no longer there is left out."""
+    with log.path.open("rb") as file:
+        for offset, group in groupby(sorted(set(places)), key=lambda place: place[0]):
+            if log.compressed:
+                runs = frame_lines(file, offset)
+            else:
+                runs = (batch.data for batch in plain_batches(file, offset) if isinstance(batch, Batch))
+            for number, line in _pick(runs, [number for _offset, number in group]):
+                yield (offset, number), line
+
+
+def _pick(runs: Iterator[bytes], numbers: list[int]) -> Iterator[tuple[int, bytes]]:
+    lines: list[bytes] = []
+    passed = 0
+    for number in numbers:
+        while number > passed + len(lines):
+            if not (run := next(runs, b"")):
+                return
+            passed += len(lines)
+            lines = run.removesuffix(b"\n").split(b"\n")
+        yield number, lines[number - passed - 1]
