@@ -1,5 +1,6 @@
 """Disposable files derived from a log. They are private, checked on load, and go when their log goes."""
 
+import time
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from ctxtray.files import write_atomic
 from ctxtray.logs.discovery import LogFile
 from ctxtray.paths import cache_dir
 
+_DRAFT_SECONDS = 60
 _CHECK_SEED = zlib.crc32(__version__.encode())  # another release's cache fails the check and is rebuilt
 
 
@@ -31,13 +33,27 @@ def store(log: LogFile, kind: str, data: bytes) -> None:
         write_atomic(cache_path(log, kind), _check(data) + data, durable=False)
 
 
+def discard(log: LogFile, kind: str) -> bool:
+    """Say whether there was such a file."""
+    try:
+        cache_path(log, kind).unlink()
+    except OSError:
+        return False
+    return True
+
+
 def forget_others(root: Path, logs: Iterable[LogFile]) -> None:
     """Delete every cache of this sessions root that belongs to none of these logs."""
     kept = {_digest(log.path) for log in logs}
     with suppress(OSError):
         for path in _folder(root).iterdir():
-            if path.name.partition(".")[0] not in kept and path.suffix != ".tmp":
+            if path.name.partition(".")[0] not in kept and not _being_written(path):
                 path.unlink(missing_ok=True)
+
+
+def _being_written(path: Path) -> bool:
+    """An older draft was left by a process that was killed, as a cancelled search is."""
+    return path.suffix == ".tmp" and time.time() - path.stat().st_mtime < _DRAFT_SECONDS
 
 
 def _folder(root: Path) -> Path:

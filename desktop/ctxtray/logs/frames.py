@@ -10,9 +10,9 @@ from msgspec import Struct
 from ctxtray.i18n import _
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 MAX_LINE_BYTES = 128 << 20  # dsh logs a message three times over, so this admits one of 40 MB
 MAX_FRAME_BYTES = 2 << 30  # a migration writes a whole session as one frame

@@ -1,0 +1,103 @@
+"""A session's text as segments: from the cache as far as it reaches, then from the log, which extends the cache."""
+
+import zlib
+from contextlib import suppress
+from typing import Protocol
+
+import msgspec
+from msgspec import Struct
+
+from ctxtray.archive import cache
+from ctxtray.archive.history import Outliner
+from ctxtray.archive.outline import Item
+from ctxtray.archive.segment import Segment, unpack
+from ctxtray.archive.tracker import Progress
+from ctxtray.logs.discovery import LogFile, Stamp
+from ctxtray.logs.events import Message
+
+_KIND = "text"
+
+
+class Reader(Protocol):
+    def take(self, segment: Segment, progress: float) -> None: ...
+
+    def forget(self) -> None:
+        """What was taken so far is void; the text starts again."""
+
+    @property
+    def wants_outline(self) -> bool: ...
+
+
+class _Head(Struct):
+    stamp: Stamp | None
+    checks: list[int]
+    """Of each segment's file, which another process may have replaced since."""
+    state: bytes
+
+
+def read_text(log: LogFile, reader: Reader) -> Outliner | None:
+    """Hand all of the text to the reader. None if the cache was enough and the reader wants no outline."""
+    extractor = _Extractor(log, reader)
+    with suppress(msgspec.DecodeError, OSError):
+        head = msgspec.msgpack.decode(cache.load(log, _KIND) or b"", type=_Head)
+        unchanged = head.stamp == log.stamp()
+        if extractor.replay(head.checks, unchanged=unchanged) and unchanged and not reader.wants_outline:
+            return None
+        if not (extractor.replayed and extractor.restore(head.state)):
+            extractor = _Extractor(log, reader)
+    if extractor.refresh():
+        extractor.remember()
+    return extractor
+
+
+class _Extractor(Outliner):
+    def __init__(self, log: LogFile, reader: Reader) -> None:
+        self._reader = reader
+        super().__init__(log)
+
+    def _start(self, progress: Progress | None = None) -> None:
+        super()._start(progress)
+        self._checks: list[int] = []
+        self._open = Segment()
+        self.replayed = False
+        self._reader.forget()
+
+    def replay(self, checks: list[int], *, unchanged: bool) -> bool:
+        """Go through the cached segments. If the log has grown, the last is opened again to be filled."""
+        for number, check in enumerate(checks):
+            packed = cache.load(self.log, f"{_KIND}{number}")
+            if packed is None or zlib.crc32(packed) != check:
+                return False
+            segment = unpack(packed)
+            if unchanged or segment.full or number < len(checks) - 1:
+                self._checks.append(check)
+                self._reader.take(segment, number / len(checks))
+            else:
+                self._open = segment
+        self.replayed = True
+        return True
+
+    def _read(self) -> None:
+        self._size = self.log.stamp()[0] or 1
+        super()._read()
+        if self._open.rows:
+            self._close_segment()
+
+    def _found(self, item: Item, message: Message) -> None:
+        self._open.add(item.row, message)
+        if self._open.full:
+            self._close_segment()
+
+    def _close_segment(self) -> None:
+        segment, self._open = self._open, Segment()
+        packed = segment.packed()
+        cache.store(self.log, f"{_KIND}{len(self._checks)}", packed)
+        self._checks.append(zlib.crc32(packed))
+        self._reader.take(segment, min(1, self.progress.cursor.offset / self._size))
+
+    def remember(self) -> None:
+        if state := self.saved():
+            cache.store(self.log, _KIND, msgspec.msgpack.encode(_Head(self.progress.stamp, self._checks, state)))
+        unused = len(self._checks) if state else 0
+        while cache.discard(self.log, f"{_KIND}{unused}"):
+            unused += 1

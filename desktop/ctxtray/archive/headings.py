@@ -1,0 +1,30 @@
+"""Windows and messages in words, the same in the terminal, the export and the viewer."""
+
+import time
+
+from ctxtray.archive.outline import Item, Window
+from ctxtray.i18n import _
+from ctxtray.rules.report import role_name
+from ctxtray.text import one_line
+
+
+def moment(time_ms: int) -> str:
+    """In local time."""
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(time_ms // 1000))
+
+
+def ending(window: Window) -> str:
+    if window.closed_by == "rollover":
+        return _("rollover ({trigger})").format(trigger=window.trigger) if window.trigger else _("rollover")
+    return _("summary") if window.closed_by else _("live")
+
+
+def item_heading(item: Item) -> str:
+    marks = [
+        (item.is_error, _("failed")),
+        (item.inherited, _("inherited")),
+        (item.pruned_seq is not None, _("pruned later; this is the original")),
+        (item.superseded, _("replaced later")),
+    ]
+    facts = [role_name(item.role), one_line(item.label, 60), f"seq {item.seq}", moment(item.time)]
+    return " · ".join([*filter(None, facts), *(mark for applies, mark in marks if applies)])

@@ -1,0 +1,147 @@
+"""`windows`, `read` and `export`."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import click
+
+from ctxtray.archive.content import message_text
+from ctxtray.archive.export import Export, Format
+from ctxtray.archive.headings import ending, item_heading, moment
+from ctxtray.archive.history import History
+from ctxtray.archive.outline import Window
+from ctxtray.cli.common import json_option, print_json, print_table, say, session_argument, setup_for
+from ctxtray.cli.progress import ProgressLine
+from ctxtray.errors import CtxtrayError
+from ctxtray.i18n import _
+from ctxtray.link.private_terms import terms_for_masking
+from ctxtray.logs.wire import compact_json
+from ctxtray.rules import words
+from ctxtray.rules.masking import Masker
+from ctxtray.text import inert
+
+
+@click.command()
+@session_argument
+@json_option
+def windows(session: str | None, as_json: bool) -> None:
+    """List a session's context windows, oldest first."""
+    found = _open(session).windows
+    if as_json:
+        print_json([_window_json(window) for window in found])
+    else:
+        heading = [_("Window"), _("Messages"), _("Tokens"), _("Seqs"), _("From"), _("To"), _("Ended by")]
+        print_table([heading, *map(_window_row, found)], right=(0, 1, 2))
+
+
+@click.command()
+@click.argument("session")
+@click.argument("seqs", metavar="SEQ...", type=click.IntRange(0), nargs=-1, required=True)
+@json_option
+def read(session: str, seqs: tuple[int, ...], as_json: bool) -> None:
+    """Print events by their seqs: messages as text, or with --json each event exactly as logged."""
+    history = _open(session)
+    events = history.raw(seqs)
+    if as_json:
+        print_json(events)
+        return
+    asked = dict.fromkeys(seqs)
+    for number, seq in enumerate(asked):
+        found = [(no, item) for no, item in history.all_items() if seq in (item.seq, item.pruned_seq)]
+        if number:
+            say()
+        for (window_no, item), message in zip(found, history.load([item for _no, item in found]), strict=True):
+            say(f"{_('Window #{number}').format(number=window_no)} · {item_heading(item)}", bold=True)
+            say(message_text(message))
+        for event in [] if found else history.raw([seq]):
+            say(f"{event['type']} · seq {seq}", bold=True)
+            say(compact_json(event.get("data")))
+
+
+@click.command()
+@session_argument
+@click.option("--window", type=click.IntRange(1), metavar="N", help="Export this window only.")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["markdown", "jsonl"]),
+    help="By default jsonl for a FILE that ends in .jsonl, else markdown.",
+)
+@click.option("--masked", is_flag=True, help="Mask personal data, keys and your private terms.")
+@click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="Write here instead of printing.")
+@click.option("--force", is_flag=True, help="Replace FILE if it exists.")
+@json_option
+def export(
+    session: str | None,
+    window: int | None,
+    kind: Format | None,
+    masked: bool,
+    output: Path | None,
+    force: bool,
+    as_json: bool,
+) -> None:
+    """Export a session, or one window, as Markdown or JSONL."""
+    history = _open(session)
+    kind = kind or ("jsonl" if output and output.suffix.lower() == ".jsonl" else "markdown")
+    job = Export(history, kind, window, _masker() if masked else None)
+    about = {"sessionId": history.session.id, "windowNo": window, "format": kind, "masked": masked}
+    if output is None or output == Path("-"):
+        for piece in _in_json(about, job) if as_json else job:
+            click.echo(piece.encode(), nl=False)
+        return
+    output = output.expanduser()
+    if output.is_file() and not force:
+        raise CtxtrayError(_("{path} already exists. Choose another name, or add --force.").format(path=output))
+    with ProgressLine(_("Exporting…")) as line:
+        job.save(output, overwrite=force, report=line.show)
+    if as_json:
+        print_json({**about, "path": str(output.absolute())})
+    else:
+        say(_("Exported to {path}").format(path=output))
+
+
+def _in_json(about: Mapping[str, object], text: Iterable[str]) -> Iterator[str]:
+    """One object whose `text` is never held whole."""
+    yield json.dumps({**about, "text": ""}).removesuffix('"}')
+    yield from (json.dumps(piece)[1:-1] for piece in text)
+    yield '"}\n'
+
+
+def _open(name: str | None) -> History:
+    history = History(setup_for(name)[1].log)
+    session = history.session
+    if session.note and not history.outline.rows:
+        raise CtxtrayError(session.note)
+    if session.note:
+        click.echo(inert(session.note), err=True)
+    return history
+
+
+def _masker() -> Masker:
+    try:
+        return Masker(terms_for_masking())
+    except CtxtrayError as error:
+        message = _("Nothing was exported, because your private terms could not be masked. {cause}")
+        raise CtxtrayError(message.format(cause=error)) from None
+
+
+def _window_json(window: Window) -> dict[str, object]:
+    return {
+        "windowNo": window.window_no,
+        "live": window.live,
+        "closedBy": window.closed_by,
+        "trigger": window.trigger,
+        "seqs": window.seqs,
+        "tokens": window.tokens,
+        "openedAt": window.opened_at,
+        "endedAt": window.ended_at,
+    }
+
+
+def _window_row(window: Window) -> list[str]:
+    # The system prompt stays through every cut, so its seq says nothing of the window.
+    seqs = [item.seq for item in window.surface if item.role != "system"]
+    sizes = [words.count(len(window.surface)), words.count(window.tokens)]
+    span = f"{min(seqs)}–{max(seqs)}" if seqs else words.UNKNOWN
+    return [f"#{window.window_no}", *sizes, span, moment(window.opened_at), moment(window.ended_at), ending(window)]

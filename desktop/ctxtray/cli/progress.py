@@ -1,0 +1,32 @@
+"""A progress line for long work, on a terminal only."""
+
+import sys
+import time
+
+import click
+
+_QUIET_SECONDS = 0.5
+_REDRAW_SECONDS = 0.1
+
+
+class ProgressLine:
+    def __init__(self, label: str) -> None:
+        self._label, self._shown = label, ""
+        self._next_draw = time.monotonic() + _QUIET_SECONDS
+
+    def __enter__(self) -> "ProgressLine":
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.clear()
+
+    def show(self, progress: float) -> None:
+        if time.monotonic() >= self._next_draw and sys.stderr.isatty():
+            self._next_draw = time.monotonic() + _REDRAW_SECONDS
+            self._shown = f"{self._label} {progress:4.0%}"
+            click.echo(f"\r{self._shown}", nl=False, err=True)
+
+    def clear(self) -> None:
+        if self._shown:
+            click.echo("\r\x1b[K", nl=False, err=True)
+            self._shown = ""

@@ -1,0 +1,98 @@
+"""`search`."""
+
+import json
+import sys
+import threading
+from contextlib import closing
+from typing import get_args
+
+import click
+
+from ctxtray.archive.catalog import list_entries, pick, require_homes
+from ctxtray.archive.query import Query
+from ctxtray.archive.scan import Hit, SessionHits
+from ctxtray.archive.search import Search
+from ctxtray.cli.common import json_option, say, setup, styled
+from ctxtray.cli.progress import ProgressLine
+from ctxtray.i18n import _
+from ctxtray.logs.events import Role
+from ctxtray.rules import words
+from ctxtray.text import clip, inert, one_line
+
+_SPACES = str.maketrans("\n\r\t", "   ")
+
+
+@click.command()
+@click.argument("text")
+@click.option("--session", metavar="SESSION", help="Search this session only.")
+@click.option("--window", type=click.IntRange(1), metavar="N", help="Search this window only.")
+@click.option("--regex", is_flag=True, help="TEXT is a regular expression.")
+@click.option("--role", "roles", type=click.Choice(get_args(Role)), multiple=True, help="Only messages of this role.")
+@click.option("--tool", "tools", metavar="NAME", multiple=True, help="Only this tool's calls and results.")
+@click.option(
+    "--limit", type=click.IntRange(0), default=50, show_default=True, metavar="N", help="Most hits; 0 for all."
+)
+@json_option
+def search(
+    text: str,
+    session: str | None,
+    window: int | None,
+    regex: bool,
+    roles: tuple[Role, ...],
+    tools: tuple[str, ...],
+    limit: int,
+    as_json: bool,
+) -> None:
+    """Find text in every window of every session, ignoring case. The newest session comes first."""
+    _settings, homes = setup()
+    query = Query(text, regex, frozenset(roles), frozenset(tools), window)
+    require_homes(homes)
+    entries = list_entries(homes) if session is None else [pick(homes, session)]
+    # One hit more than is shown tells whether there are more.
+    job = Search([entry.log for entry in entries], query, limit=limit + 1 if limit else None, fork=_may_fork())
+    count = 0
+    with ProgressLine(_("Searching…")) as line, closing(job.run()) as updates:
+        try:
+            for update in updates:
+                for found in update.sessions:
+                    line.clear()
+                    _print(found, found.hits[: max(0, limit - count) if limit else None], as_json, first=not count)
+                    count += len(found.hits)
+                line.show(update.progress)
+        finally:
+            if as_json and count:
+                click.echo("]")
+    if not count:
+        say("[]" if as_json else _("No message matches."))
+    elif 0 < limit < count:
+        click.echo(_("These are the first {limit} hits. --limit 0 shows all.").format(limit=limit), err=True)
+
+
+def _may_fork() -> bool:
+    """Forking saves each worker its imports, but is safe only on Linux and with one thread."""
+    return sys.platform == "linux" and threading.active_count() == 1
+
+
+def _print(found: SessionHits, hits: list[Hit], as_json: bool, *, first: bool) -> None:
+    if found.health != "ok":
+        message = _("Session {id} is {health}: only what is readable was searched. `ctxtray status` says why.")
+        click.echo(message.format(id=one_line(found.session_id), health=words.health(found.health)), err=True)
+    if not hits:
+        return
+    if as_json:
+        click.echo(("[" if first else ", ") + ", ".join(_json(found, hit) for hit in hits), nl=False)
+        return
+    say(("" if first else "\n") + one_line(f"{found.session_id}  {found.title or ''}"), bold=True)
+    click.echo("\n".join(map(_row, hits)))
+
+
+def _json(found: SessionHits, hit: Hit) -> str:
+    where = {"sessionId": found.session_id, "windowNo": hit.window_no, "seq": hit.seq}
+    return json.dumps({**where, "role": hit.role, "snippet": hit.match.snippet})
+
+
+def _row(hit: Hit) -> str:
+    before, match, after = (piece.translate(_SPACES) for piece in hit.match.pieces)
+    place = styled(f"  #{hit.window_no:<3} seq {hit.seq:<6} {hit.role:<9}", dim=True)
+    lead = "…" if hit.match.snippet_start else ""
+    return f"{place} {lead}{inert(before)}{styled(clip(match, 120), fg='yellow', bold=True)}{inert(clip(after, 60))}"

@@ -1,0 +1,98 @@
+import json
+
+import pytest
+from markdown_it import MarkdownIt
+
+from ctxtray.archive.export import Export
+from ctxtray.archive.history import History
+from ctxtray.paths import config_file
+from ctxtray.rules.masking import Masker
+from tests.support.logs import LogWriter, text
+from tests.support.recorded import EXPECTED, copy_sessions
+
+MARKUP = "<img src=x> ![a](http://127.0.0.1/a.png) [b](file:///etc/passwd) <http://127.0.0.1>"
+
+
+def rows(output):
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def test_markdown_keeps_the_text_exact_and_its_markup_inert(home, ctxtray):
+    writer = LogWriter(home, title=MARKUP)
+    body = f"窗口\n```\n{MARKUP}\n`````\n# heading"
+    writer.user(body)
+    writer.tool(MARKUP, {"a": MARKUP}, body)
+    writer.message("user/message", {"content": [{"type": "file", "name": MARKUP}], "source": {"kind": MARKUP}})
+    tokens = MarkdownIt().parse(ctxtray("export").stdout)
+    assert [token.content for token in tokens if token.type == "fence"].count(body + "\n") == 2
+    assert {child.type for token in tokens for child in token.children or []} == {"text"}
+    assert "html_block" not in {token.type for token in tokens}
+
+
+def test_jsonl_holds_a_windows_messages_as_logged(home, ctxtray, tmp_path):
+    copy_sessions(home, "v4-unicode one")
+    ctxtray("export", "--window", 1, "-o", tmp_path / "out.jsonl")
+    header, *events = rows((tmp_path / "out.jsonl").read_text())
+    seqs = EXPECTED["v4-unicode one"]["archived"][0]["seqs"]
+    assert (header["version"], header["windows"]) == (1, [{"windowNo": 1, "seqs": seqs}])
+    assert events == ctxtray("read", "v4-unicode one", *seqs, "--json").json
+    assert ctxtray("export", "--json").json["text"] == ctxtray("export").stdout
+
+
+@pytest.mark.parametrize("kind", ["markdown", "jsonl"])
+def test_masking_reaches_every_copy(home, kind):
+    secret = "Call\n13812345678 or ann@example.com about 蓝鲸"
+    writer = LogWriter(home, title=secret)
+    writer.tool("mail", {"body": secret, "password": "hunter2hunter2"}, secret)
+    fragments = [{"texts": ["1381234", "5678"]}]
+    writer.message(
+        "assistant/message", {"turn": 1, "step": 9, "message": {"content": text(secret)}, "stream": fragments}
+    )
+    history = History(writer.log)
+    verbatim, masked = ("".join(Export(history, kind, None, masker)) for masker in (None, Masker(["蓝鲸"])))
+    for leak in ("1381234", "ann@", "hunter2", "u84dd"):
+        assert leak in verbatim
+        assert leak not in masked
+    assert "蓝鲸" not in masked
+    assert masked.count("[phone]") >= 3
+
+
+def test_a_masked_export_is_refused_while_the_private_terms_cannot_be_read(home, ctxtray, tmp_path):
+    LogWriter(home).user("ann@example.com")
+    assert "[email]" in ctxtray("export", "--masked").stdout
+    config_file().with_name("private-terms.json").write_text("{}")
+    assert "Nothing was exported" in ctxtray("export", "--masked", "-o", tmp_path / "out.md", code=1).stderr
+    assert not (tmp_path / "out.md").exists()
+
+
+def test_a_file_is_replaced_only_on_request_and_a_log_never(home, ctxtray, tmp_path):
+    writer, target = LogWriter(home), tmp_path / "out.md"
+    target.write_text("mine")
+    assert "--force" in ctxtray("export", "-o", target, code=1).stderr
+    assert target.read_text() == "mine"
+    assert ctxtray("export", "-o", target, "--force", "--json").json["path"] == str(target)
+    assert "You are an agent." in target.read_text()
+    assert "session logs" in ctxtray("export", "-o", writer.path, "--force", code=1).stderr
+    assert "not a regular file" in ctxtray("export", "-o", tmp_path, code=1).stderr
+    assert "missing/out.md" in ctxtray("export", "-o", tmp_path / "missing/out.md", code=1).stderr
+
+
+def test_a_cancelled_export_leaves_nothing(home, tmp_path):
+    def cancel(_progress):
+        raise KeyboardInterrupt
+
+    (folder := tmp_path / "out").mkdir()
+    with pytest.raises(KeyboardInterrupt):
+        Export(History(LogWriter(home).log), "markdown", None, None).save(folder / "out.md", report=cancel)
+    assert list(folder.iterdir()) == []
+
+
+def test_a_break_is_marked_in_place(home, ctxtray):
+    writer = LogWriter(home)
+    writer.user("before")
+    writer.seq += 1
+    writer.user("after")
+    kinds = [row["type"] for row in rows(ctxtray("export", "--format", "jsonl").stdout)]
+    assert kinds[2:] == ["user/message", "ctxtray/break", "user/message"]
+    markdown = ctxtray("export").stdout
+    assert markdown.index("before") < markdown.index("damaged") < markdown.index("after")
