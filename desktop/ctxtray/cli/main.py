@@ -27,6 +27,9 @@ _MODULES = {
     "doctor": "connection",
     "private-terms": "private_terms",
     "tokenizer": "tokenizer",
+    "config": "config",
+    "autostart": "autostart",
+    "viewer": "viewer",
     "demo": "demo",
 }
 

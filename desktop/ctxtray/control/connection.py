@@ -12,7 +12,7 @@ from ctxtray.i18n import _
 from ctxtray.link import install
 from ctxtray.link.engine_state import read_fault
 from ctxtray.link.presence import Presence, live_engines
-from ctxtray.link.rivals import find_rivals, pin_warnings
+from ctxtray.link.rivals import find_rivals, pin_warnings, row_warnings
 from ctxtray.paths import DshHome
 
 State = Literal["no-home", "disconnected", "broken", "installed", "watching", "running"]
@@ -51,7 +51,7 @@ def connection(home: DshHome) -> Connection:
 
 
 def warnings(home: DshHome) -> list[str]:
-    return [*map(str, find_rivals(home)), *pin_warnings(home)]
+    return [*map(str, find_rivals(home)), *row_warnings(home), *pin_warnings(home)]
 
 
 def _fault(home: DshHome, bridge: Path) -> str | None:

@@ -30,8 +30,11 @@ def agent_can_write(status: Status, link: Connection, settings: Settings) -> boo
         not engine.standing_down and (engine.loads_sessions or status.session_id in engine.sessions)
         for engine in link.engines
     )
-    full = bool(status.usable_window) and (status.likely_tokens or 0) + _ROOM_TO_WRITE > (status.usable_window or 0)
-    return reachable and settings.enabled and status.health == "ok" and not full
+    return reachable and settings.enabled and status.health == "ok" and not too_full(status)
+
+
+def too_full(status: Status) -> bool:
+    return status.usable_window is not None and (status.likely_tokens or 0) + _ROOM_TO_WRITE > status.usable_window
 
 
 def checkpoint_path(cwd: str | None) -> Path:

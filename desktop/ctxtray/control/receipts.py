@@ -1,8 +1,12 @@
-"""The receipt of a rollover that the log shows."""
+"""Receipts that either the engine or a client may have to write."""
 
 from ctxtray.i18n import _
 from ctxtray.link.inbox import Command, Receipt, receipt_for
 from ctxtray.rules.session import Closing
+
+
+def expired(command: Command) -> Receipt:
+    return receipt_for(command, "refused", _("Not run: the command expired after an hour."))
 
 
 def rolled_over(

@@ -7,7 +7,7 @@ from ctxtray.archive.readings import read_session
 from ctxtray.clock import now_ms
 from ctxtray.control import handoff
 from ctxtray.control.connection import Connection, connection
-from ctxtray.control.receipts import rolled_over
+from ctxtray.control.receipts import expired, rolled_over
 from ctxtray.i18n import _
 from ctxtray.link.inbox import Action, Command, Inbox, Receipt, new_command, receipt_for
 from ctxtray.link.presence import view_of
@@ -89,7 +89,5 @@ def cancel(home: DshHome, command: Command) -> Receipt | None:
 
 def _expire(home: DshHome, command: Command) -> Receipt:
     log = find_log(home.sessions, command.session_id)
-    closing = read_session(log).closed_by(command.id) if log else None  # a crash may have lost only the receipt
-    if closing:
-        return rolled_over(command, closing)
-    return receipt_for(command, "refused", _("Not run: the command expired after an hour."))
+    closing = read_session(log).closed_by(command.compaction_id) if log else None  # a crash may have lost only the receipt
+    return rolled_over(command, closing) if closing else expired(command)

@@ -37,6 +37,11 @@ class Command(Struct, rename="camel", kw_only=True, forbid_unknown_fields=True):
     created_at: int = 0
     """By default, when the file was written."""
 
+    @property
+    def compaction_id(self) -> str:
+        """How the log shows that it ran. A file name may be used again, but not for the same window."""
+        return f"{self.id}-w{self.window_no}"
+
     def expired(self, now: int) -> bool:
         return abs(now - self.created_at) > EXPIRY_MS  # a clock that was set back must not keep it forever
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from ctxtray.clock import now_ms
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import locked, write_atomic
-from ctxtray.logs.discovery import folder_name
+from ctxtray.logs.discovery import folder_name, id_of_folder
 from ctxtray.paths import DshHome
 from ctxtray.settings import Settings
 from ctxtray.text import well_formed
@@ -44,9 +44,8 @@ def notes_root(home: DshHome, settings: Settings) -> Path:
 
 
 def sessions_with_notes(home: DshHome, settings: Settings) -> list[str]:
-    """Their folders' names, which `Notebook` takes in place of an id."""
     roots = (notes_root(home, settings), _legacy_root(home))
-    return sorted({path.parent.name for root in roots for path in root.glob("*/*.md")})
+    return sorted({id_of_folder(path.parent.name) for root in roots for path in root.glob("*/*.md")})
 
 
 class Notebook:

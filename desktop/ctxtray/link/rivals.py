@@ -50,6 +50,14 @@ def patch_rows(home: DshHome) -> list[tuple[Path, dict[str, Any]]]:
     return rows
 
 
+def row_warnings(home: DshHome) -> list[str]:
+    """For a rival that a patch file loads by path, with no package."""
+    message = _("{path} loads {package}, so Context Tray only watches there. Delete that row, and restart dsh.")
+    loaded = [(path, str(row.get("name"))) for path, row in patch_rows(home) if row.get("disabled") != "true"]
+    found = {path: package for path, name in loaded for package in PACKAGES if package in name}
+    return [message.format(path=path, package=package) for path, package in found.items()]
+
+
 def pin_warnings(home: DshHome) -> list[str]:
     """One for each file that switches dsh's own compaction off."""
     pinned = dict.fromkeys(

@@ -24,7 +24,7 @@ class LogFile(Struct, frozen=True):
     @property
     def guessed_id(self) -> str:
         """From the folder's name, for a log whose header cannot be read."""
-        return re.sub("~([0-9A-F]{4})", lambda found: chr(int(found[1], 16)), self.folder.name)
+        return id_of_folder(self.folder.name)
 
     def stamp(self) -> Stamp:
         found = self.path.stat()
@@ -73,6 +73,11 @@ def folder_name(session_id: str) -> str:
         return "~" + found[0].encode("utf-16-be", "surrogatepass").hex("~", 2).upper()
 
     return re.sub(r"[^A-Za-z0-9._-]|\A\.\.?\Z", escape, session_id)
+
+
+def id_of_folder(name: str) -> str:
+    units = re.sub("~([0-9A-F]{4})", lambda found: chr(int(found[1], 16)), name)
+    return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _entries(folder: str | Path) -> list[os.DirEntry[str]]:

@@ -78,6 +78,7 @@ def _replace(session: Session, message: ev.Message, node: Node, first: int, last
         closing = Closing(session.window_no, by, compaction_id or "", message.time, len(removed), shadow_tokens)
         _keep(session.closings, closing, _KEPT_RECORDS)
         session.window_no += 1
+        session.opening_prompt = None
         session.summaries += by == "summary"
     return removed
 
@@ -106,6 +107,7 @@ def _usage(session: Session, event: ev.Event, usage: ev.Usage) -> None:
     _keep(session.points, Point(event.seq, event.time, usage.prompt, session.window_no), _KEPT_POINTS)
     if usage.prompt:  # some providers report zeros for a request that failed
         session.estimator.sample(usage.prompt, session.fixed_weight)
+        session.opening_prompt = session.opening_prompt or usage.prompt
 
 
 def _attempt(session: Session, attempt: ev.Attempt) -> None:

@@ -112,6 +112,8 @@ class Session(Struct):
     window_no: int = 1
     closings: list[Closing] = []
     """The most recent ones."""
+    opening_prompt: int | None = None
+    """The live window's first request."""
     summaries: int = 0
     compaction_count: int = 0
     compaction_errors: int = 0

@@ -1,0 +1,200 @@
+"""The engine: which sessions it owns, whether it acts, and who answers each question."""
+
+import os
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from ctxtray import __version__
+from ctxtray.clock import now_ms
+from ctxtray.engine import automatic, orders, rollover, skills, slash, tools
+from ctxtray.engine import protocol as p
+from ctxtray.engine.pricing import Pricing
+from ctxtray.engine.publisher import Publisher
+from ctxtray.engine.seat import Seat
+from ctxtray.engine.secrets import Secrets
+from ctxtray.engine.upkeep import start_up
+from ctxtray.engine.visit import Visit
+from ctxtray.i18n import _, set_language
+from ctxtray.journal import log_crash
+from ctxtray.link.engine_state import Measurement
+from ctxtray.link.inbox import Inbox
+from ctxtray.link.notes import Notebook
+from ctxtray.link.presence import Presence, live_engines
+from ctxtray.link.rivals import find_rivals
+from ctxtray.logs.dialect import can_append
+from ctxtray.logs.discovery import find_log
+from ctxtray.paths import DshHome
+from ctxtray.rules.session import Session
+from ctxtray.settings_file import LiveSettings
+
+
+class Engine:
+    def __init__(self, home: DshHome) -> None:
+        self._home, self._inbox = home, Inbox(home)
+        self._settings = LiveSettings()
+        self._had_good_settings = False
+        self._profile, self._loads_sessions = "", False
+        self._obstacle: str | None = None
+        """What keeps us from acting in this dsh, whatever the settings say."""
+        self._seats: dict[str, Seat] = {}
+        self._crashes: set[str] = set()
+        self._secrets = Secrets()
+        self._publisher = Publisher(home, self._presence)
+        self._pricing = Pricing(lambda: self._publisher.change(lambda state: setattr(state, "tokenizer", "tiktoken")))
+        set_language(self._settings.current.language)
+
+    def answer(self, question: p.AnyQuestion) -> object:
+        if self._settings.refresh():
+            set_language(self._settings.current.language)
+        self._had_good_settings |= self._settings.error is None
+        if isinstance(question, p.Hello):
+            self._profile = question.profile
+            start_up(self._home, question, self._publisher)
+            return question.protocol == p.PROTOCOL
+        if isinstance(question, p.Wake):
+            return self._wake(question)
+        seat = self._seats.get(question.session_id) or self._seat(question.session_id)
+        with seat.lock:
+            return self._hook(seat, question)
+
+    def report_crash(self, session_id: str | None, error: Exception) -> None:
+        if (cause := log_crash(error)) not in self._crashes:
+            self._crashes.add(cause)
+            message = _("The engine met an error, {cause}, and left that step to dsh. Please report it.")
+            self._publisher.incident("error", session_id, message.format(cause=cause))
+
+    def close(self) -> None:
+        self._publisher.close()
+
+    def _seat(self, session_id: str) -> Seat:
+        return self._seats.setdefault(session_id, Seat(self._home, session_id))
+
+    def _standing_down(self) -> str | None:
+        settings = self._settings.current
+        if not self._had_good_settings:  # they may well say that we should do nothing
+            return self._settings.error
+        if not settings.enabled:
+            return _("The engine is switched off. Set enabled = true.")
+        if settings.profiles is not None and self._profile not in settings.profiles:
+            return _("The profile {profile} is not in the profiles setting.").format(profile=self._profile)
+        return self._obstacle
+
+    def _presence(self) -> Presence:
+        reason = self._standing_down()
+        auto = self._settings.current.auto and not reason
+        seats = list(self._seats.values())
+        return Presence(
+            pid=os.getpid(),
+            engine_version=__version__,
+            profile=self._profile,
+            standing_down=reason,
+            auto=auto,
+            loads_sessions=self._loads_sessions and not reason,
+            sessions={seat.id: replace(seat.view, auto=auto and not seat.braked) for seat in seats},
+        )
+
+    def _wake(self, wake: p.Wake) -> p.Agenda:
+        self._loads_sessions, self._obstacle = wake.loads_sessions, self._find_obstacle(wake.clashes)
+        self._seats = {session_id: self._seat(session_id) for session_id in wake.sessions}
+        self._publisher.touch()
+        wanted = list(dict.fromkeys(command.session_id for command in self._inbox.pending()))
+        visit = [session_id for session_id in wanted if session_id in self._seats]
+        if self._standing_down():
+            return p.Agenda(p.Offer(), visit, [])
+        self._secrets.prefetch()
+        load = [name for name in wanted if wake.loads_sessions and name not in visit and self._is_unowned(name)]
+        settings = self._settings.current
+        return p.Agenda(
+            p.Offer(tools.definitions(settings), slash.definitions(settings), skills.definitions()), visit, load
+        )
+
+    def _find_obstacle(self, clashes: list[str]) -> str | None:
+        if rival := next((rival for rival in find_rivals(self._home) if rival.profile == self._profile), None):
+            return str(rival)
+        if name := next((clash.removeprefix("tools/") for clash in clashes if clash.startswith("tools/")), None):
+            return _(
+                "dsh refused the tool {name}, so Context Tray only watches. Remove the plugin that offers it, such as "
+                "dsh-smart-compact or dsh-context-ops, and restart dsh."
+            ).format(name=name)
+        return None
+
+    def _is_unowned(self, session_id: str) -> bool:
+        owned = any(session_id in engine.sessions for engine in live_engines(self._home))
+        return not owned and find_log(self._home.sessions, session_id) is not None
+
+    def _hook(self, seat: Seat, hook: p.Hook) -> p.Directive:
+        if reason := self._standing_down():
+            return self._decline(seat, hook, reason)
+        first_read = seat.tracker is None
+        tracker = seat.read(hook.seq, self._pricing.scale)
+        if tracker is None:
+            return self._decline(seat, hook, _("The session has no log under {path}.").format(path=self._home.sessions))
+        if reason := _unwritable(tracker.session, hook):
+            seat.braked = True
+            self._publisher.skipped(seat.id, reason)
+            return self._decline(seat, hook, reason)
+        visit = Visit(hook, seat, tracker, self._settings.current, self._publisher, self._secrets)
+        if first_read and visit.session.parent and visit.session.inherited_until is not None:
+            with suppress(OSError):
+                visit.notebook.inherit(Notebook(self._home, visit.settings, visit.session.parent))
+        self._pricing.need()
+        rollover.record_outcome(visit)
+        directive = _direct(visit)
+        seat.view = visit.view
+        self._publisher.measured(_measure(visit))
+        return directive
+
+    def _decline(self, seat: Seat, hook: p.Hook, reason: str) -> p.Directive:
+        if isinstance(hook, p.ToolCall):
+            return tools.without_reading(hook, reason)
+        orders.refuse_all(self._inbox, seat.id, reason)
+        return p.Directive(reply=f"❌ {reason}", failed=True)
+
+
+def _unwritable(session: Session, hook: p.Hook) -> str | None:
+    if session.health != "ok":
+        return session.note
+    if not can_append(session.version):
+        return _("This dsh is too old for a rollover. Update it to 0.1.5 or later.")
+    if session.next_seq < hook.seq:
+        return _("dsh has not saved the session's latest events. Check that its disk has room.")
+    return None
+
+
+def _direct(visit: Visit) -> p.Directive:
+    hook = visit.hook
+    if isinstance(hook, p.ToolCall):
+        return tools.run(visit, hook)
+    if isinstance(hook, p.SlashCommand):
+        return slash.run(visit, hook)
+    if isinstance(hook, p.Overflow):
+        return automatic.after_overflow(visit, hook)
+    if isinstance(hook, p.Idle):
+        return orders.carry_out(visit) or automatic.when_idle(visit, hook)
+    if not isinstance(hook, p.Step):
+        return automatic.before_request(visit)
+    ordered = orders.carry_out(visit) or p.Directive()
+    if ordered.cut:
+        return ordered
+    directive = automatic.before_step(visit, hook)
+    directive.messages += ordered.messages
+    return directive
+
+
+def _measure(visit: Visit) -> Measurement:
+    session, lines = visit.session, visit.lines
+    return Measurement(
+        time=now_ms(),
+        session_id=visit.seat.id,
+        window_no=session.window_no,
+        likely_tokens=visit.likely,
+        projected_tokens=session.meter.projected,
+        window=lines.window,
+        usable_window=lines.usable_window,
+        host_line=lines.host_line,
+        rollover_line=lines.rollover_line,
+        trigger_line=visit.trigger_line,
+        rollovers=session.window_no - 1 - session.summaries,
+        foreign_compactions=session.summaries,
+    )

@@ -1,0 +1,73 @@
+"""Writing the presence file and engine-state.json from a thread, so that no step waits for a disk."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from ctxtray.clock import now_ms
+from ctxtray.journal import journal
+from ctxtray.link import engine_state as stored
+from ctxtray.link.presence import Beacon, Presence
+from ctxtray.paths import DshHome
+
+_PAUSE_SECONDS = 0.25
+
+
+class Publisher:
+    def __init__(self, home: DshHome, presence: Callable[[], Presence]) -> None:
+        self._home, self._presence = home, presence
+        self._beacon = Beacon(home)
+        self._published: Presence | None = None
+        self._changes: list[Callable[[stored.EngineState], None]] = []
+        self._due, self._writing = threading.Event(), threading.Lock()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def touch(self) -> None:
+        self._due.set()
+
+    def change(self, change: Callable[[stored.EngineState], None]) -> None:
+        self._changes.append(change)
+        self.touch()
+
+    def measured(self, measurement: stored.Measurement) -> None:
+        self.change(lambda state: state.sessions.append(measurement))
+
+    def rolled_over(self, rollover: stored.Rollover) -> None:
+        journal.info("rollover (%s): %d events archived", rollover.trigger, rollover.archived_events)
+        self.change(lambda state: state.rollovers.append(rollover))
+
+    def skipped(self, session_id: str, message: str) -> None:
+        reason = stored.Reason(time=now_ms(), session_id=session_id, message=message)
+        self.change(lambda state: setattr(state, "last_skip", reason))
+
+    def refused(self, session_id: str, message: str) -> None:
+        reason = stored.Reason(time=now_ms(), session_id=session_id, message=message)
+        self.change(lambda state: setattr(state, "last_refusal", reason))
+
+    def incident(self, kind: stored.IncidentKind, session_id: str | None, message: str) -> None:
+        journal.warning("incident: %s", kind)
+        incident = stored.new_incident(kind, session_id, message)
+        self.change(lambda state: state.incidents.append(incident))
+
+    def flush(self) -> None:
+        with self._writing:
+            with suppress(OSError):  # tried again with the next change
+                if (presence := self._presence()) != self._published:
+                    self._beacon.publish(presence)
+                    self._published = presence
+            if changes := [self._changes.pop(0) for _ in range(len(self._changes))]:
+                with suppress(OSError):
+                    stored.update_state(self._home, changes)
+
+    def close(self) -> None:
+        self.flush()
+        self._writing.acquire()  # for good
+        self._beacon.close()
+
+    def _run(self) -> None:
+        while self._due.wait():
+            time.sleep(0.01)  # the answer goes first
+            self._due.clear()
+            self.flush()
+            time.sleep(_PAUSE_SECONDS)

@@ -1,0 +1,43 @@
+"""The slash commands. None of them calls a model, except that /handoff asks the agent to write."""
+
+from ctxtray.clock import now_ms
+from ctxtray.engine import orders
+from ctxtray.engine.protocol import Directive, SlashCommand
+from ctxtray.engine.visit import Visit
+from ctxtray.i18n import _
+from ctxtray.link.inbox import Action, Command, Inbox
+from ctxtray.logs.dialect import Json
+from ctxtray.rules.diagnosis import diagnose
+from ctxtray.rules.report import prescription_text, report_text
+from ctxtray.settings import Settings
+
+
+def definitions(settings: Settings) -> list[Json]:
+    commands = {"smart-compact": _("Open a fresh context window, with no model call")}
+    if settings.enable_commands:
+        commands["handoff"] = _("Have the agent write CHECKPOINT.md")
+        commands["pressure"] = _("What to do about the context window now")
+        commands["diagnose"] = _("A full check-up of the context window")
+    return [{"name": name, "description": description} for name, description in commands.items()]
+
+
+def run(visit: Visit, slash: SlashCommand) -> Directive:
+    if slash.name == "smart-compact":
+        return _through_inbox(visit, slash, "rollover", _("Queued: the window rolls over at the agent's next step."))
+    if slash.name == "handoff":
+        return _through_inbox(visit, slash, "handoff", _("The agent is asked to write CHECKPOINT.md."))
+    status = visit.status
+    diagnosis = diagnose(visit.session, status, connected=True)
+    return Directive(reply=prescription_text(diagnosis) if slash.name == "pressure" else report_text(diagnosis, status))
+
+
+def _through_inbox(visit: Visit, slash: SlashCommand, action: Action, queued: str) -> Directive:
+    """The same path as the button, so that the command shows in the tray and survives a crash."""
+    inbox, name = Inbox(visit.seat.home), slash.command_id
+    if not inbox.receipt(name) and all(command.id != name for command in inbox.pending()):
+        window_no = visit.session.window_no
+        inbox.send(Command(id=name, action=action, session_id=visit.seat.id, window_no=window_no, created_at=now_ms()))
+    directive = orders.carry_out(visit) or Directive()
+    receipt = inbox.receipt(name)
+    directive.reply, directive.failed = (str(receipt), not receipt.ok) if receipt else (f"✅ {queued}", False)
+    return directive

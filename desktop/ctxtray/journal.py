@@ -1,0 +1,30 @@
+"""Our own rotating log. It takes counts, kinds and places in the code, and never a conversation's text."""
+
+import logging
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from traceback import extract_tb
+
+from ctxtray.files import private_dir
+from ctxtray.paths import log_dir
+
+journal = logging.getLogger("ctxtray")
+journal.addHandler(logging.NullHandler())
+
+
+def open_journal(process: str) -> None:
+    logging.raiseExceptions = False  # a full disk only costs the log
+    with suppress(OSError):
+        path = private_dir(log_dir()) / f"{process}.log"
+        handler = RotatingFileHandler(path, maxBytes=512 << 10, backupCount=2, encoding="utf-8")
+        handler.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s"))
+        journal.addHandler(handler)
+        journal.setLevel(logging.INFO)
+
+
+def log_crash(error: BaseException) -> str:
+    """Log and return the error's type and place. Its message could quote a session, so that is left out."""
+    places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in extract_tb(error.__traceback__)]
+    journal.error("%s at %s", type(error).__name__, " > ".join(places))
+    return f"{type(error).__name__} ({places[-1]})" if places else type(error).__name__

@@ -1,0 +1,537 @@
+// Context Tray's bridge, a dsh plugin. It forwards hooks, tools and commands to the Python engine and appends the
+// events that the engine asks for. It decides nothing, and whatever goes wrong here, dsh carries on without us.
+import { spawn } from 'node:child_process'
+import { randomUUID } from 'node:crypto'
+import fs from 'node:fs'
+import path from 'node:path'
+import { fileURLToPath } from 'node:url'
+
+/**
+ * dsh's objects have no published types here, so they are checked at run time, before anything is written.
+ * @typedef {any} Dsh
+ * @typedef {{ command: string[], env: Record<string, string>, configDir: string }} Launch
+ * @typedef {{ id: string, trigger: string, seq: number, version: number, turn: number | null, seqs: number[],
+ *   anchor: { content: object[] }, carry: number[] }} Cut
+ * @typedef {{ cut?: Cut, handled?: boolean, recheck?: boolean, retry?: boolean, messages?: object[],
+ *   followup?: object, resumeGoal?: boolean, reply?: unknown, failed?: boolean }} Directive
+ * @typedef {{ tools: { name: string, description: string, parameters: object, output: object }[],
+ *   commands: { name: string, description: string }[],
+ *   skills: { name: string, description: string, content: string }[] }} Offer
+ */
+
+export const name = 'ctxtray'
+export const inject = ['agents', 'sessions']
+
+const PROTOCOL = 1
+const STEP_MS = 1500
+const LONG_MS = 10_000
+const HUNG_MS = 20_000
+const TICK_MS = 30_000
+const FIRST_RETRY_MS = 250
+const ROUNDS = 5
+const DOWN = "Context Tray's engine is not answering. Carry on without it; `ctxtray doctor` names the cause."
+
+const shared = path.dirname(fileURLToPath(import.meta.url))
+
+/** @param {unknown} error */
+const describe = (error) => String(error instanceof Error ? error.message : error).slice(0, 300)
+
+/**
+ * @template T
+ * @param {() => T} action
+ * @returns {T | undefined}
+ */
+function attempt(action) {
+  try {
+    return action()
+  } catch {
+    return undefined
+  }
+}
+
+/** @returns {Launch} */
+const readLaunch = () => JSON.parse(fs.readFileSync(path.join(shared, 'engine.json'), 'utf8'))
+
+/** The engine's process: one JSON line for each question, one for each answer. */
+class Engine {
+  /** @type {import('node:child_process').ChildProcessWithoutNullStreams | undefined} */
+  #child
+  /** @type {Map<number, (answer: any) => void>} */
+  #waiting = new Map()
+  /** Questions past their deadline. While there is one, no step waits for the engine. @type {Set<number>} */
+  #overdue = new Set()
+  /** @type {NodeJS.Timeout | undefined} */
+  #retry
+  #retryMs = FIRST_RETRY_MS
+  #lastId = 0
+  #ready = false
+  /** @type {string | undefined} */
+  #fault
+
+  /** @param {string} profile @param {() => Promise<void>} onReady */
+  constructor(profile, onReady) {
+    this.profile = profile
+    this.onReady = onReady
+  }
+
+  get available() {
+    return this.#ready && this.#overdue.size === 0
+  }
+
+  async start() {
+    this.stop()
+    try {
+      this.#spawn(readLaunch())
+    } catch (error) {
+      return this.#lost(describe(error))
+    }
+    const child = this.#child
+    const hello = { protocol: PROTOCOL, profile: this.profile, fault: this.#fault }
+    const greeted = await this.#send('hello', hello, LONG_MS)
+    if (child !== this.#child) return
+    if (!greeted) return this.#lost('it did not start in time')
+    this.#ready = true
+    this.#fault = undefined
+    this.#later(() => child === this.#child && (this.#retryMs = FIRST_RETRY_MS), LONG_MS)
+    await this.onReady()
+  }
+
+  stop() {
+    clearTimeout(this.#retry)
+    if (this.available) this.#child?.stdin.end()
+    else this.#child?.kill('SIGKILL')
+    this.#child = undefined
+    this.#ready = false
+    for (const resolve of this.#waiting.values()) resolve(undefined)
+    this.#overdue.clear()
+  }
+
+  /**
+   * Resolves to undefined if the engine is missing, dead or slow.
+   * @param {string} kind @param {object} question @param {number} deadline
+   * @returns {Promise<any>}
+   */
+  async ask(kind, question, deadline) {
+    return this.available ? this.#send(kind, question, deadline) : undefined
+  }
+
+  /** @param {string} kind @param {object} question @param {number} deadline */
+  #send(kind, question, deadline) {
+    const id = ++this.#lastId
+    const line = `${JSON.stringify({ ...question, id, kind })}\n`
+    return new Promise((resolve) => {
+      const timer = setTimeout(() => {
+        this.#waiting.get(id)?.(undefined)
+        this.#overdue.add(id)
+        this.#later(() => this.#overdue.has(id) && this.#lost('it stopped answering'), HUNG_MS)
+      }, deadline)
+      this.#waiting.set(id, (answer) => {
+        clearTimeout(timer)
+        this.#waiting.delete(id)
+        resolve(answer)
+      })
+      this.#child?.stdin.write(line)
+    })
+  }
+
+  /** @param {Launch} launch */
+  #spawn({ command, env }) {
+    const options = { cwd: path.dirname(shared), env: { ...process.env, ...env }, windowsHide: true }
+    const child = spawn(command[0], [...command.slice(1), path.dirname(shared)], options)
+    this.#child = child
+    let [unread, complaint] = ['', '']
+    child.on('error', (error) => child === this.#child && this.#lost(describe(error)))
+    child.on('close', (code, signal) => {
+      const cause = complaint.trim().split('\n').at(-1)
+      if (child === this.#child) this.#lost(describe(`it ended with ${signal ?? `code ${code}`} ${cause}`.trim()))
+    })
+    for (const stream of [child.stdin, child.stdout, child.stderr]) {
+      stream.on('error', () => {}) // `close` reports it
+      Reflect.get(stream, 'unref')?.call(stream) // the engine never keeps dsh from exiting
+    }
+    child.unref()
+    child.stderr.setEncoding('utf8').on('data', (text) => {
+      complaint = (complaint + text).slice(-2000)
+    })
+    child.stdout.setEncoding('utf8').on('data', (text) => {
+      const lines = (unread + text).split('\n')
+      unread = lines.pop() ?? ''
+      for (const line of lines) this.#receive(attempt(() => JSON.parse(line)))
+    })
+  }
+
+  /** @param {{ id: number, answer: unknown } | undefined} line */
+  #receive(line) {
+    if (!line) return
+    this.#waiting.get(line.id)?.(line.answer ?? undefined)
+    if (this.#overdue.delete(line.id) && this.available) this.onReady() // a late answer is dropped; look again
+  }
+
+  /** @param {string} cause */
+  #lost(cause) {
+    // An engine that was running gets one silent restart, since dsh itself may be shutting down.
+    if (!this.#ready) attempt(() => this.#record(cause))
+    this.#fault = cause
+    this.stop()
+    this.#retry = this.#later(() => this.start(), this.#retryMs)
+    this.#retryMs = Math.min(2 * this.#retryMs, TICK_MS)
+  }
+
+  /** @param {string} message */
+  #record(message) {
+    if (message === this.#fault && fs.existsSync(path.join(shared, 'bridge-fault.json'))) return
+    const draft = path.join(shared, `.${randomUUID()}.tmp`)
+    fs.writeFileSync(draft, JSON.stringify({ version: 1, time: Date.now(), message }), { mode: 0o600 })
+    fs.renameSync(draft, path.join(shared, 'bridge-fault.json'))
+  }
+
+  /** @param {() => unknown} action @param {number} delay */
+  #later(action, delay) {
+    return setTimeout(action, delay).unref()
+  }
+}
+
+/**
+ * Append dsh's four compaction events. All is checked before the first, and the bracket is always closed.
+ * @param {Dsh} ctx @param {Dsh} session @param {Cut} cut
+ */
+function commit(ctx, session, { id: compactionId, version, turn, seqs, anchor, carry }) {
+  /** @type {{ seq: number, tokens: number, heuristicTokens?: number }[]} */
+  const surface = ctx.get('tokenMeter').measure(session).nodes
+  const first = surface.findIndex((node) => node.seq === seqs[0])
+  const nodes = surface.slice(first, first + seqs.length)
+  const shadowedTokenCount = nodes.reduce((sum, node) => sum + (node.heuristicTokens ?? node.tokens), 0)
+  const agrees = first >= 0 && seqs.every((seq, index) => seq === nodes[index]?.seq)
+  if (!agrees || session.header.version !== version || !Number.isSafeInteger(shadowedTokenCount)) {
+    throw new Error("dsh's own view of the window differs from the log's; nothing was written")
+  }
+  const carried = carry.map((seq) => ({ ...session.eventAt(seq).data, id: randomUUID() }))
+  const [start, end] = [seqs[0], seqs.at(-1)]
+  const opened = session.append('compaction/start', { compactionId, turn })
+  try {
+    const summary = session.append('compaction/summary', {
+      compactionId,
+      summary: anchor.content,
+      shadowedRange: { start, end },
+      shadowedSeqs: seqs,
+      shadowedTokenCount,
+      provider: name,
+      model: 'none',
+    })
+    session.append('user/message', anchor, {
+      surfaceOp: { op: 'replace', startSeq: start, endSeq: end },
+      sourceEventSeqs: [opened.seq, summary.seq, ...seqs],
+    })
+    session.append('compaction/end', { compactionId, turn })
+  } catch (error) {
+    session.append('compaction/end', { compactionId, turn, error: describe(error) || 'failed' })
+    throw error
+  }
+  for (const message of carried) session.append('user/message', message, { surfaceOp: 'append' })
+}
+
+/** dsh's own automatic summary. It stands down call by call, only for an agent whose step the engine handled. */
+class HostCompaction {
+  /** @type {WeakSet<object>} */
+  handled = new WeakSet()
+  /** @type {Map<Dsh, Function>} */
+  #shadows = new Map()
+
+  /** The terms that apply to this agent, and whether the summary can be held back. @param {Dsh} ctx @param {Dsh} agent */
+  terms(ctx, agent) {
+    const found = ctx.get('agentPresets')?.serviceFor(agent, 'compaction') ?? ctx.get('compaction')
+    if (!found) return { auto: false }
+    const service = found[Symbol.for('cordis.original')] ?? found
+    const { auto, thresholdRatio, headroomTokens, retainRatio, retainTokens, modelPolicies } = service.config ?? {}
+    const yields = attempt(() => this.#shadow(service)) ?? false
+    return { auto, thresholdRatio, headroomTokens, retainRatio, retainTokens, modelPolicies, yields }
+  }
+
+  restore() {
+    for (const [service, shadow] of this.#shadows) {
+      if (service.compactIfNeeded === shadow) delete service.compactIfNeeded
+    }
+  }
+
+  /** @param {Dsh} service */
+  #shadow(service) {
+    const { handled } = this
+    const original = service.compactIfNeeded
+    if (typeof original !== 'function') return false
+    if (!Object.hasOwn(service, 'compactIfNeeded')) {
+      /** @this {Dsh} @param {Dsh} agent @param {unknown[]} rest */
+      function shadow(agent, ...rest) {
+        return handled.has(agent) ? Promise.resolve(null) : original.call(this, agent, ...rest)
+      }
+      service.compactIfNeeded = shadow
+      this.#shadows.set(service, shadow)
+    }
+    return service.compactIfNeeded === this.#shadows.get(service)
+  }
+}
+
+class Bridge {
+  #host = new HostCompaction()
+  /** One conversation with the engine at a time for each agent. @type {WeakMap<object, Promise<unknown>>} */
+  #queues = new WeakMap()
+  /** Agents that have made a request since they were loaded. @type {WeakSet<object>} */
+  #routed = new WeakSet()
+  /** @type {WeakSet<object>} */
+  #rechecks = new WeakSet()
+  /** @type {Offer} */
+  #offer = { tools: [], commands: [], skills: [] }
+  /** @type {Map<string, () => void>} */
+  #registered = new Map()
+  /** Names that another plugin holds. @type {Set<string>} */
+  #clashes = new Set()
+  /** @type {Map<string, fs.FSWatcher>} */
+  #watchers = new Map()
+  /** @type {Promise<void>} */
+  #waking = Promise.resolve()
+  #wakeQueued = false
+  #closed = false
+
+  /** @param {Dsh} ctx */
+  constructor(ctx) {
+    this.ctx = ctx
+    const profile = attempt(() => ctx.get('profileContext')?.name ?? path.basename(fileURLToPath(ctx.baseUrl)))
+    this.engine = new Engine(profile ?? '', () => this.wake())
+  }
+
+  async open() {
+    const { ctx } = this
+    const tick = setInterval(() => this.wake(), TICK_MS).unref() // for file systems that raise no events
+    ctx.effect(() => () => {
+      clearInterval(tick)
+      this.#close()
+    })
+    // Prepended, so that they run ahead of dsh's own compaction.
+    ctx.on('agent/pre-step', this.#beforeStep.bind(this), { prepend: true })
+    ctx.on('agent/request', this.#beforeRequest.bind(this), { prepend: true })
+    ctx.on('agent/request-error', this.#afterError.bind(this), { prepend: true })
+    ctx.on('agent/status', (/** @type {Dsh} */ { agent, status }) => {
+      if (status === 'idle') setImmediate(() => this.#visit(agent, true))
+    })
+    ctx.on('agent/created', () => {
+      this.#register()
+      this.wake()
+    })
+    ctx.on('agent/disposed', () => void setImmediate(() => this.wake()))
+    for (const service of ['sessionController', 'commands', 'skills']) ctx.inject([service], () => void this.wake())
+    this.#watch()
+    await this.engine.start()
+  }
+
+  #close() {
+    this.#closed = true
+    this.engine.stop()
+    this.#host.restore()
+    for (const watcher of this.#watchers.values()) watcher.close()
+    for (const dispose of this.#registered.values()) attempt(dispose)
+  }
+
+  #watch() {
+    /** @param {string | undefined} folder @param {(file: string | null) => unknown} onChange */
+    const watch = (folder, onChange) => {
+      if (!folder || this.#watchers.has(folder)) return
+      const watcher = attempt(() => fs.watch(folder, { persistent: false }, (_event, file) => onChange(file)))
+      watcher?.on('error', () => this.#watchers.delete(folder))
+      if (watcher) this.#watchers.set(folder, watcher)
+    }
+    watch(path.join(shared, 'inbox'), (file) => file?.startsWith('.') || this.wake())
+    watch(attempt(readLaunch)?.configDir, (file) => file?.startsWith('.') || this.wake())
+    watch(shared, (file) => file === 'engine.json' && attempt(readLaunch) && this.engine.start())
+  }
+
+  /** Tell the engine which sessions are loaded, and learn what to offer and which of them have work waiting. */
+  wake() {
+    if (!this.#wakeQueued) {
+      this.#wakeQueued = true
+      this.#waking = this.#waking.then(() => this.#wake()).catch(() => {})
+    }
+    return this.#waking
+  }
+
+  async #wake() {
+    this.#wakeQueued = false
+    if (this.#closed) return
+    this.#watch()
+    const loader = this.ctx.get('sessionController')
+    /** @type {Map<string, Dsh>} */
+    const agents = new Map(this.ctx.agents.list().map((/** @type {Dsh} */ agent) => [agent.session.header.id, agent]))
+    const question = { sessions: [...agents.keys()], loadsSessions: !!loader, clashes: [...this.#clashes] }
+    const answer = await this.engine.ask('wake', question, LONG_MS)
+    if (!answer) return
+    this.#offer = answer.offer
+    this.#register()
+    for (const id of answer.visit) this.#visit(agents.get(id), false)
+    for (const id of answer.load) Promise.resolve(loader.resolveAgent(id)).catch(() => {})
+  }
+
+  /** Not before there is an agent: by then every other plugin has its names, and a clash cannot stop dsh starting. */
+  #register() {
+    if (this.#closed || (this.#registered.size === 0 && !attempt(() => this.ctx.agents.list().length))) return
+    const { tools, commands, skills } = this.#offer
+    /** @type {[string, { name: string }][]} */
+    const wanted = []
+    for (const tool of tools) wanted.push(['tools', this.#tool(tool)])
+    for (const command of commands) wanted.push(['commands', this.#command(command)])
+    for (const skill of skills) wanted.push(['skills', Object.assign({ source: 'runtime' }, skill)])
+    const keys = new Set(wanted.map(([service, { name }]) => `${service}/${name}`))
+    for (const [key, dispose] of this.#registered) {
+      if (!keys.has(key) && this.#registered.delete(key)) attempt(dispose)
+    }
+    for (const [service, definition] of wanted) {
+      const key = `${service}/${definition.name}`
+      if (this.#registered.has(key) || this.#clashes.has(key) || !this.ctx.get(service)) continue
+      try {
+        this.#registered.set(key, this.ctx.get(service).register(definition))
+      } catch {
+        this.#clashes.add(key)
+        this.wake()
+      }
+    }
+  }
+
+  /** @param {Offer['tools'][number]} tool */
+  #tool({ output, ...tool }) {
+    /** @param {unknown} _args @param {unknown} value */
+    const render = (_args, value) => [{ type: 'text', text: typeof value === 'string' ? value : JSON.stringify(value) }]
+    /** @param {object} args @param {Dsh} call */
+    const execute = async (args, { agent }) => {
+      const meter = attempt(() => tool.name === 'context_pressure' && this.ctx.get('tokenMeter').measure(agent.session))
+      const question = { name: tool.name, arguments: args, meterTokens: meter?.totalTokens }
+      const { reply, failed } = await this.#consult(agent, 'tool', question, LONG_MS)
+      if (failed || reply === undefined) throw new Error(String(reply ?? DOWN))
+      return reply
+    }
+    return { ...tool, output: { schema: output, render }, execute }
+  }
+
+  /** @param {Offer['commands'][number]} command */
+  #command(command) {
+    /** @param {Dsh} call */
+    const handler = async ({ agent, rawInput }) => {
+      const question = { name: command.name, input: rawInput ?? '', commandId: randomUUID() }
+      const { reply, failed, followup } = await this.#consult(agent, 'command', question, LONG_MS)
+      if (followup) agent.followup(followup)
+      return { kind: failed || reply === undefined ? 'error' : 'success', text: reply ?? `❌ ${DOWN}` }
+    }
+    return { ...command, handler }
+  }
+
+  /** @param {Dsh} step @param {() => Promise<Dsh>} next */
+  async #beforeStep({ agent, turn, step, messages }, next) {
+    const first = !this.#routed.has(agent)
+    const directive = await this.#consult(agent, 'step', { turn, first, messages }, first ? LONG_MS : STEP_MS)
+    this.#host.handled[directive.handled ? 'add' : 'delete'](agent)
+    this.#rechecks[directive.recheck ? 'add' : 'delete'](agent)
+    try {
+      const decision = await next()
+      // An empty first step, or one whose input a plugin took away, ends the turn. A reminder must not revive it.
+      const ending = decision.messages?.length === 0 && (step === 1 || messages.length > 0)
+      if (decision.kind !== 'enter' || !directive.messages || ending) return decision
+      return { ...decision, messages: [...decision.messages, ...directive.messages] }
+    } finally {
+      this.#host.handled.delete(agent)
+    }
+  }
+
+  /** The first place that sees a model switch. @param {Dsh} request @param {() => Promise<Dsh>} next */
+  async #beforeRequest({ agent, turn, signal }, next) {
+    const config = await next()
+    try {
+      const { provider, model, maxTokens } = config
+      const logged = agent.session.requestHeader()?.config
+      const switched = logged && (logged.provider !== provider || logged.model !== model)
+      if (this.#rechecks.delete(agent) || switched || (logged && !this.#routed.has(agent))) {
+        const info = await this.ctx.get('llm').resolveModelInfo(provider, model, signal)
+        const limits = { maxTokens: maxTokens ?? info.defaultMaxTokens, contextWindow: info.context?.contextWindow }
+        await this.#consult(agent, 'route', { turn, route: { provider, model, ...limits } }, LONG_MS)
+      }
+      this.#routed.add(agent)
+    } catch {
+      // If the request overflows, recovery has another chance.
+    }
+    return config
+  }
+
+  /** @param {Dsh} error @param {() => Promise<Dsh>} next */
+  async #afterError({ agent, turn, step, failure }, next) {
+    if (failure?.code !== 'CONTEXT_WINDOW_EXCEEDED') return next()
+    const { retry } = await this.#consult(agent, 'overflow', { turn, step }, LONG_MS)
+    return retry ? { kind: 'retry' } : next()
+  }
+
+  /** @param {Dsh} agent @param {boolean} turnEnded */
+  async #visit(agent, turnEnded) {
+    if (agent?.status !== 'idle') return
+    const { followup, resumeGoal } = await this.#consult(agent, 'idle', { turnEnded }, LONG_MS)
+    if (!followup) return
+    const resumed = attempt(() => {
+      if (!resumeGoal) return false
+      const { id, revision } = this.ctx.get('goals').get(agent)
+      this.ctx.get('goals').resume(agent, { id, revision })
+      return true
+    })
+    if (!resumed) attempt(() => agent.followup(followup))
+  }
+
+  /**
+   * Never rejects: with no answer, the directive is empty and dsh does as it would without us.
+   * @param {Dsh} agent @param {string} kind @param {object} question @param {number} deadline
+   * @returns {Promise<Directive>}
+   */
+  #consult(agent, kind, question, deadline) {
+    if (!agent || !this.engine.available) return Promise.resolve({})
+    const earlier = this.#queues.get(agent) ?? Promise.resolve()
+    const directive = earlier.then(() => this.#converse(agent, kind, question, deadline)).catch(() => ({}))
+    this.#queues.set(agent, directive)
+    return directive
+  }
+
+  /**
+   * Ask; if the answer is a cut, make it and ask again with the outcome.
+   * @param {Dsh} agent @param {string} kind @param {object} question @param {number} deadline
+   * @returns {Promise<Directive>}
+   */
+  async #converse(agent, kind, question, deadline) {
+    const { ctx } = this
+    const { session } = agent
+    const isIdle = () => agent.status === 'idle' && !agent.inbox.hasPending
+    let outcome
+    for (let round = 0; round < ROUNDS; round++) {
+      const facts = {
+        sessionId: session.header.id,
+        seq: session.seq,
+        idle: isIdle(),
+        host: this.#host.terms(ctx, agent),
+        goal: kind === 'idle' ? attempt(() => ctx.get('goals').get(agent).phase) : undefined,
+      }
+      await ctx.sessions.flush(session)
+      /** @type {Directive} */
+      const directive = (await this.engine.ask(kind, { ...question, ...facts, outcome }, deadline)) ?? {}
+      const { cut } = directive
+      if (!cut) return kind !== 'idle' || isIdle() ? directive : {}
+      if (session.seq !== cut.seq || (cut.turn === null && !isIdle())) continue
+      try {
+        // Between turns, maintenance keeps /compact and the next prompt out. It runs its job at once.
+        if (cut.turn === null) await agent.runMaintenance(async () => commit(ctx, session, cut))
+        else commit(ctx, session, cut)
+        outcome = { id: cut.id, trigger: cut.trigger }
+      } catch (error) {
+        outcome = { id: cut.id, trigger: cut.trigger, error: describe(error) }
+      }
+    }
+    return {}
+  }
+}
+
+/** @param {Dsh} ctx */
+export async function apply(ctx) {
+  try {
+    await new Bridge(ctx).open()
+  } catch (error) {
+    attempt(() => ctx.logger.warn(`ctxtray: ${describe(error)}`)) // throwing would stop dsh 0.1.5 from starting
+  }
+}
