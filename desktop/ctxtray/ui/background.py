@@ -52,7 +52,7 @@ def run_in_background(
     done: Callable[[T], object] | None = None,
     failed: Callable[[str], object] | None = None,
 ) -> None:
-    """Call `work` in a thread; then, while `owner` lives, `done` with its result or `failed` with the cause in words."""
+    """Call `work` in a thread; then, if `owner` lives, `done` with its result or `failed` with the cause in words."""
     send_result = on_ui_thread(owner, done or (lambda _result: None))
     send_cause = on_ui_thread(owner, failed or _log.warning)
 

@@ -1,0 +1,132 @@
+"""One home's logs: the active ones are followed, and of the rest only size and time are kept."""
+
+from collections.abc import Container
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ctxtray.archive import cache
+from ctxtray.archive.readings import open_tracker, remember
+from ctxtray.archive.tracker import Tracker
+from ctxtray.logs.discovery import LogFile, Stamp, find_logs, log_in
+from ctxtray.paths import DshHome
+from ctxtray.rules.status import ACTIVE_MS
+
+_QUIET_MS = 10_000
+
+
+@dataclass
+class Followed:
+    tracker: Tracker
+    grew_at: int = 0
+    unsaved: bool = False
+
+    @property
+    def last_event(self) -> int:
+        return self.tracker.session.updated_at or self.tracker.log.modified_ms()
+
+    def active_until(self, now: int) -> int | None:
+        """None if it is not active. A time far ahead of the clock proves nothing."""
+        recent = [time for time in (self.grew_at, self.last_event) if abs(now - time) < ACTIVE_MS]
+        return max(recent) + ACTIVE_MS if recent else None
+
+    def save(self) -> None:
+        if self.unsaved:
+            remember(self.tracker)
+            self.unsaved = False
+
+
+class Logs:
+    def __init__(self, home: DshHome) -> None:
+        self.followed: dict[str, Followed] = {}
+        """By folder."""
+        self._root = home.sessions
+        self._stamps: dict[str, Stamp] = {}
+        self._unread: dict[str, int] = {}
+        """Folders to look into, last first, each with the time at which we saw its log grow, or 0."""
+
+    @property
+    def behind(self) -> bool:
+        return bool(self._unread)
+
+    def scan(self, now: int) -> None:
+        """Look at every log's size and time."""
+        logs = find_logs(self._root)
+        stamps = {str(log.folder): stamp for log in logs if (stamp := _stamp(log))}
+        if gone := self._stamps.keys() - stamps.keys():
+            cache.forget_others(self._root, logs)
+        for folder in gone:
+            self._forget(folder)
+        for folder in sorted(stamps, key=lambda folder: stamps[folder][1]):
+            self._compare(folder, stamps[folder], now)
+
+    def notice(self, folder: str, now: int) -> None:
+        """Something happened in this session's folder."""
+        if (log := log_in(folder)) and (stamp := _stamp(log)):
+            self._compare(folder, stamp, now)
+        elif folder in self._stamps:
+            self._forget(folder)
+
+    def follow(self, folder: str) -> None:
+        """Follow a session even if it is not active."""
+        if folder in self._stamps and folder not in self.followed and (log := log_in(folder)):
+            self.followed[folder] = Followed(open_tracker(log))
+
+    def read_next(self, now: int) -> None:
+        """Read one more log that may be active, or may be the latest."""
+        latest = self._latest()
+        horizon = min(now - ACTIVE_MS, self.followed[latest].last_event) if latest else 0
+        while self._unread:
+            folder, grew_at = self._unread.popitem()
+            if grew_at or self._stamps[folder][1] // 1_000_000 >= horizon:
+                self.follow(folder)
+                if followed := self.followed.get(folder):
+                    followed.grew_at = grew_at
+                return
+
+    def tidy(self, now: int, kept: Container[str | None]) -> list[int]:
+        """Let go of idle sessions, but for the latest and those `kept`. Returns the times at which more falls due."""
+        latest, due = self._latest(), []
+        for folder, followed in list(self.followed.items()):
+            until = followed.active_until(now)
+            # A request reads the session through the cache, so keep that fresh once the log is quiet.
+            if followed.unsaved and 0 <= now - followed.grew_at < _QUIET_MS:
+                due.append(followed.grew_at + _QUIET_MS)
+            else:
+                followed.save()
+            if until:
+                due.append(until)
+            elif folder != latest and folder not in kept:
+                del self.followed[folder]
+        return due
+
+    def _latest(self) -> str | None:
+        top_level = [folder for folder, followed in self.followed.items() if followed.tracker.session.top_level]
+        return max(top_level, key=lambda folder: self.followed[folder].last_event, default=None)
+
+    def _compare(self, folder: str, stamp: Stamp, now: int) -> None:
+        known, self._stamps[folder] = self._stamps.get(folder), stamp
+        grew_at = now if known and 0 < known[0] < stamp[0] else 0
+        if followed := self.followed.get(folder):
+            followed.tracker.follow_migration()
+            followed.unsaved |= followed.tracker.refresh()
+            followed.grew_at = grew_at or followed.grew_at
+        elif stamp != known:
+            self._unread[folder] = max(grew_at, self._unread.pop(folder, 0))
+
+    def _forget(self, folder: str) -> None:
+        del self._stamps[folder]
+        self._unread.pop(folder, None)
+        self.followed.pop(folder, None)
+
+
+def session_folder(root: Path, path: Path) -> str | None:
+    """The session's folder that holds or is `path`. None for the folders above."""
+    parts = path.relative_to(root).parts
+    return str(root.joinpath(*parts[:2])) if len(parts) > 1 else None
+
+
+def _stamp(log: LogFile) -> Stamp | None:
+    with suppress(OSError):
+        return log.stamp()
+    return None

@@ -1,0 +1,40 @@
+"""What the tray remembers between runs."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from ctxtray.files import read_json, write_json
+from ctxtray.paths import state_dir
+from ctxtray.rules.alerts import Alerts
+
+_KEPT = 500
+_Pixels = Annotated[int, Meta(ge=-(10**6), le=10**6)]
+
+
+class TrayState(Struct, frozen=True, rename="camel", kw_only=True):
+    """A session is named by its folder, which is unique across homes and outlives a migration."""
+
+    version: Literal[1] = 1
+    alerts: dict[str, Alerts] = {}
+    muted: tuple[str, ...] = ()
+    pinned: str | None = None
+    seen: tuple[str, ...] = ()
+    """The notices that the person has put away."""
+    floating: bool = False
+    floating_at: tuple[_Pixels, _Pixels] | None = None
+
+
+def state_file() -> Path:
+    return state_dir() / "tray.json"
+
+
+def load_state() -> TrayState:
+    return read_json(state_file(), TrayState) or TrayState()
+
+
+def save_state(state: TrayState) -> None:
+    alerts = dict(list(state.alerts.items())[-_KEPT:])
+    write_json(state_file(), replace(state, alerts=alerts, muted=state.muted[-_KEPT:], seen=state.seen[-_KEPT:]))

@@ -1,0 +1,55 @@
+"""The tray's process. The icon comes first; everything else is imported once it is up."""
+
+import signal
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from PySide6.QtCore import QSocketNotifier
+from PySide6.QtWidgets import QApplication
+
+from ctxtray.i18n import _
+from ctxtray.ui.icon import TrayIcon
+from ctxtray.ui.instance import Instance
+
+
+def run(*, demo: bool) -> None:
+    app = QApplication(["ctxtray"])
+    app.setApplicationName("Context Tray")
+    app.setDesktopFileName("ctxtray")
+    app.setQuitOnLastWindowClosed(False)
+    with closing(Instance()) as instance, _quitting_on_signals(app):
+        if not instance.claim():
+            print(_("Context Tray is already running."), file=sys.stderr)
+            return
+        icon = TrayIcon()
+        icon.show()
+        app.processEvents()
+
+        from ctxtray.ui.board import Board
+        from ctxtray.ui.tray import Tray
+
+        with closing(Tray(app, icon, Board(demo=demo))) as tray:
+            instance.launched_again.connect(tray.open_panel)
+            app.exec()
+
+
+@contextmanager
+def _quitting_on_signals(app: QApplication) -> Iterator[None]:
+    """Python runs a handler only when it runs code, so the signal itself must wake Qt's loop."""
+    reader, writer = socket.socketpair()
+    writer.setblocking(False)
+    notifier = QSocketNotifier(reader.fileno(), QSocketNotifier.Type.Read)
+    notifier.activated.connect(lambda: app.exit())
+    wakeup = signal.set_wakeup_fd(writer.fileno())
+    handlers = {number: signal.signal(number, lambda *_args: None) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        signal.set_wakeup_fd(wakeup)
+        notifier.setEnabled(False)
+        reader.close()
+        writer.close()

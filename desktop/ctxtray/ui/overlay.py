@@ -1,0 +1,64 @@
+"""Frameless windows that stay on top: their flags, their outline and their place."""
+
+from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
+from PySide6.QtGui import QColor, QGuiApplication, QPainterPath, QRegion, QScreen
+from PySide6.QtWidgets import QWidget
+
+from ctxtray.ui import theme
+from ctxtray.ui.gauges import smooth_painter
+from ctxtray.ui.shapes import pen
+
+
+def on_wayland() -> bool:
+    """There a window can neither choose its place nor refuse the focus."""
+    return QGuiApplication.platformName().startswith("wayland")
+
+
+def make_overlay(widget: QWidget, *, takes_focus: bool) -> None:
+    kind = Qt.WindowType
+    widget.setWindowFlags(kind.Tool | kind.FramelessWindowHint | kind.WindowStaysOnTopHint)
+    widget.setWindowFlag(kind.WindowDoesNotAcceptFocus, not takes_focus)
+    widget.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating, not takes_focus)
+    widget.setAttribute(Qt.WidgetAttribute.WA_TranslucentBackground)
+    widget.setAttribute(Qt.WidgetAttribute.WA_AlwaysShowToolTips)
+    widget.setAttribute(Qt.WidgetAttribute.WA_MacAlwaysShowToolWindow)
+
+
+def trim(widget: QWidget, radius: float) -> None:
+    """Cut the corners off. With no compositor, X11 would paint them black."""
+    if QGuiApplication.platformName() == "xcb":
+        outline = QPainterPath()
+        outline.addRoundedRect(QRectF(widget.rect()), radius, radius)
+        widget.setMask(QRegion(outline.toFillPolygon().toPolygon()))
+
+
+def paint_sheet(widget: QWidget, radius: float, color: str) -> None:
+    with smooth_painter(widget) as painter:
+        painter.setPen(pen(theme.colors().outline, 1))
+        painter.setBrush(QColor(color))
+        painter.drawRoundedRect(QRectF(widget.rect()).adjusted(0.5, 0.5, -0.5, -0.5), radius, radius)
+
+
+def screen_at(point: QPoint) -> QScreen:
+    return QGuiApplication.screenAt(point) or QGuiApplication.primaryScreen()
+
+
+def free_area(point: QPoint) -> QRect:
+    """The usable part of the screen at this point, less a margin."""
+    return screen_at(point).availableGeometry().adjusted(theme.GRID, theme.GRID, -theme.GRID, -theme.GRID)
+
+
+def inside(area: QRect, corner: QPoint, size: QSize) -> QPoint:
+    """The place nearest to `corner` at which a window of this size is on the screen."""
+    return QPoint(
+        max(area.left(), min(corner.x(), area.right() + 1 - size.width())),
+        max(area.top(), min(corner.y(), area.bottom() + 1 - size.height())),
+    )
+
+
+def beside(anchor: QRect, size: QSize) -> QPoint:
+    """Above or below the anchor, whichever has more room."""
+    area = free_area(anchor.center())
+    below = anchor.center().y() < area.center().y()
+    top = anchor.bottom() + 1 + theme.GRID if below else anchor.top() - theme.GRID - size.height()
+    return inside(area, QPoint(anchor.center().x() - size.width() // 2, top), size)
