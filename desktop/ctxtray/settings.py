@@ -1,4 +1,4 @@
-"""Every setting, declared once: its name, type, range, default and meaning."""
+"""Every setting, declared once: its name, type, range, default, label, group and meaning."""
 
 from typing import Annotated, Literal
 
@@ -6,58 +6,170 @@ from msgspec import Meta, Struct
 
 from ctxtray.i18n import N_
 
+GROUPS = {
+    "general": N_("General"),
+    "gauge": N_("Gauge and toasts"),
+    "rollover": N_("Rollover"),
+    "dsh": N_("Inside dsh"),
+    "models": N_("Models"),
+    "privacy": N_("Privacy"),
+    "import": N_("Import"),
+}
+UNITS = {"percent": N_("%"), "tokens": N_("tokens")}
+CHOICES = {
+    None: N_("As the system"),
+    "en": "English",
+    "zh": "简体中文",
+    "limit": N_("The real limit"),
+    "window": N_("The whole window"),
+}
+
 _Percent = Annotated[float, Meta(ge=50, le=95)]
 _Ratio = Annotated[float, Meta(gt=0, le=1)]
 _Tokens = Annotated[int, Meta(ge=0, le=10**9)]
 _Name = Annotated[str, Meta(min_length=1)]
 
 
-def _about(description: str) -> Meta:
-    return Meta(description=description)
+def _about(group: str | None, label: str, description: str, **hints: str) -> Meta:
+    """The hints are the fields of `settings_spec.Spec` that have defaults."""
+    return Meta(title=label, description=description, extra={"group": group, **hints})
 
 
 class Settings(Struct, frozen=True, rename="camel", kw_only=True):
-    remind_at: Annotated[_Percent, _about(N_("Percent of the gauge at which the yellow toast appears."))] = 85
-    handoff_at: Annotated[_Percent, _about(N_("Percent of the gauge at which the red toast appears."))] = 92
-    enable_reminder: Annotated[bool, _about(N_("Show toasts."))] = True
+    language: Annotated[
+        Literal["en", "zh"] | None,
+        _about("general", N_("Language"), N_("The language of the interface."), unset=CHOICES[None]),
+    ] = None
+    homes: Annotated[
+        tuple[_Name, ...],
+        _about(
+            "general",
+            N_("dsh homes"),
+            N_("The folders whose sessions are watched. With none listed, it is dsh's own home."),
+            holds="folder",
+        ),
+    ] = ()
+    notes_dir: Annotated[
+        _Name | None,
+        _about(
+            "general",
+            N_("Notes folder"),
+            N_("Where the model's notes are kept. Notes already written are not moved."),
+            holds="folder",
+            unset=N_("ctxtray/notes in dsh's home"),
+        ),
+    ] = None
+
     gauge_basis: Annotated[
         Literal["limit", "window"],
-        _about(N_("Measure against where the window will really end, or against the whole window.")),
+        _about(
+            "gauge",
+            N_("Measure against"),
+            N_("The limit is where the window will really end, which is well before it is full."),
+        ),
     ] = "limit"
-    real_windows: Annotated[
-        dict[str, Annotated[float, Meta(ge=1, le=10**10)]],
-        _about(N_("The real capacity of a provider/model, in tokens. It never enlarges a window.")),
-    ] = {}
-    enabled: Annotated[bool, _about(N_("Let the engine act inside dsh."))] = True
-    auto: Annotated[bool, _about(N_("Roll over automatically, remind the model, and let it call new_context."))] = True
-    threshold_ratio: Annotated[_Ratio, _about(N_("The share of the window at which the rollover line stands."))] = 0.75
-    provider_thresholds: Annotated[dict[str, _Ratio], _about(N_("That share, for single providers."))] = {}
+    enable_reminder: Annotated[
+        bool, _about("gauge", N_("Show toasts"), N_("Warn when an active session reaches yellow or red."))
+    ] = True
+    remind_at: Annotated[
+        _Percent,
+        _about("gauge", N_("Yellow at"), N_("Percent of the gauge at which the yellow toast appears."), unit="percent"),
+    ] = 85
+    handoff_at: Annotated[
+        _Percent,
+        _about("gauge", N_("Red at"), N_("Percent at which the red toast appears; not below yellow."), unit="percent"),
+    ] = 92
+
+    auto: Annotated[
+        bool,
+        _about(
+            "rollover",
+            N_("Roll over automatically"),
+            N_("This also reminds the model of its budget and lets it call new_context."),
+        ),
+    ] = True
+    threshold_ratio: Annotated[
+        _Ratio, _about("rollover", N_("Rollover line"), N_("The share of the window at which the line stands."))
+    ] = 0.75
     fallback_buffer_tokens: Annotated[
-        _Tokens, _about(N_("Room above the line in which the model is asked to write its notes."))
+        _Tokens,
+        _about(
+            "rollover",
+            N_("Room for notes"),
+            N_("Room above the line in which the model is asked to write its notes."),
+            unit="tokens",
+        ),
     ] = 8192
     min_added_tokens: Annotated[
-        _Tokens, _about(N_("Growth needed between automatic rollovers, if the window allows. 0 switches it off."))
+        _Tokens,
+        _about(
+            "rollover",
+            N_("Least growth"),
+            N_("Growth needed between automatic rollovers, if the window allows. 0 switches it off."),
+            unit="tokens",
+        ),
     ] = 100_000
     remind_model_at: Annotated[
         tuple[Annotated[int, Meta(ge=1, le=99)], ...],
-        _about(N_("Percents of the line at which the model is told its budget.")),
+        _about(
+            "rollover",
+            N_("Remind the model at"),
+            N_("Percents of the line at which the model is told its budget."),
+            unit="percent",
+        ),
     ] = (25, 50, 75)
-    auto_continue: Annotated[bool, _about(N_("Continue a turn that ended on max-tokens with nothing said."))] = True
+    auto_continue: Annotated[
+        bool,
+        _about(
+            "rollover", N_("Continue silent turns"), N_("Continue a turn that ended on max-tokens with nothing said.")
+        ),
+    ] = True
     max_consecutive_recoveries: Annotated[
-        Annotated[int, Meta(ge=1, le=5)], _about(N_("How many such turns in a row are continued."))
+        Annotated[int, Meta(ge=1, le=5)],
+        _about("rollover", N_("Silent turns in a row"), N_("How many such turns in a row are continued.")),
     ] = 2
-    max_tool_output_tokens: Annotated[
-        Annotated[int, Meta(ge=100, le=10**6)], _about(N_("The size of one page of ctx_history or ctx_notes output."))
-    ] = 8192
-    notes_dir: Annotated[_Name | None, _about(N_("The folder for notes. Default: ctxtray/notes in dsh's home."))] = None
-    enable_pressure_tool: Annotated[bool, _about(N_("Offer the tools context_pressure and context_history."))] = True
-    enable_commands: Annotated[bool, _about(N_("Offer /handoff, /pressure and /diagnose."))] = True
-    retain_ratio: Annotated[float | None, _about(N_("Accepted for old configurations; it has no effect."))] = None
+
+    enabled: Annotated[
+        bool,
+        _about("dsh", N_("Act inside dsh"), N_("When off, the engine does nothing and Context Tray only watches.")),
+    ] = True
     profiles: Annotated[
-        tuple[_Name, ...] | None, _about(N_("The dsh profiles in which the engine acts. Default: all."))
+        tuple[_Name, ...] | None,
+        _about("dsh", N_("Profiles"), N_("The dsh profiles in which the engine acts."), unset=N_("All")),
     ] = None
-    homes: Annotated[tuple[_Name, ...], _about(N_("The dsh homes to watch. Default: dsh's own."))] = ()
-    language: Annotated[
-        Literal["en", "zh"] | None, _about(N_("The language of the interface. Default: the system's."))
+    enable_pressure_tool: Annotated[
+        bool, _about("dsh", N_("Pressure tools"), N_("Offer the model context_pressure and context_history."))
+    ] = True
+    enable_commands: Annotated[
+        bool, _about("dsh", N_("Slash commands"), N_("Offer /handoff, /pressure and /diagnose."))
+    ] = True
+    max_tool_output_tokens: Annotated[
+        Annotated[int, Meta(ge=100, le=10**6)],
+        _about("dsh", N_("Page size"), N_("The size of one page of ctx_history or ctx_notes output."), unit="tokens"),
+    ] = 8192
+
+    real_windows: Annotated[
+        dict[str, Annotated[float, Meta(ge=1, le=10**10)]],
+        _about(
+            "models",
+            N_("Real windows"),
+            N_("A model's real capacity in tokens, where dsh declares more. It never enlarges a window."),
+            unit="tokens",
+            entry="provider/model",
+        ),
+    ] = {}
+    provider_thresholds: Annotated[
+        dict[str, _Ratio],
+        _about(
+            "models",
+            N_("Rollover line by provider"),
+            N_("A share of the window for one provider, in place of the general one."),
+            entry="provider",
+        ),
+    ] = {}
+
+    retain_ratio: Annotated[
+        Annotated[float, Meta(ge=0, le=1)] | None,
+        _about("import", N_("Retain ratio"), N_("Accepted for old configurations; it has no effect.")),
     ] = None
-    format_version: Annotated[Literal[1], _about(N_("The version of this file's format."))] = 1
+    format_version: Annotated[Literal[1], _about(None, "", N_("The version of this file's format."))] = 1

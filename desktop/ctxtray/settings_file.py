@@ -1,5 +1,6 @@
 """Reading, checking and saving config.toml."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,34 +13,46 @@ from ctxtray.files import explain, locked, write_atomic
 from ctxtray.i18n import _
 from ctxtray.paths import config_file
 from ctxtray.settings import Settings
+from ctxtray.text import one_line
 
-_KEYS = dict(zip(Settings.__struct_encode_fields__, Settings.__struct_fields__, strict=True))
+# The modules that check and edit are imported on need: with no file, no command pays for them.
+
 _MAX_BYTES = 1 << 20
+_BOM = "\ufeff"
+_LINE_END = re.compile(r"\r\n?|\n")
 
 
 def load_settings() -> Settings:
+    values = read_values()
+    try:
+        return check_settings(values) if values else Settings()
+    except UsageError as error:
+        raise UsageError(f"{config_file()}: {error}") from None
+
+
+def read_values() -> dict[str, Any]:
+    """The file's keys and values, unchecked."""
     path = config_file()
     return _parse(_read(path), path)
 
 
-def save_settings(changes: Mapping[str, object]) -> Settings:
-    """Set keys, or remove those given as None. Comments stay, and nothing invalid is written."""
-    import tomlkit
+def check_settings(values: Mapping[str, Any]) -> Settings:
+    """Settings from keys as people write them. The error names each wrong key and the cause."""
+    from ctxtray.settings_check import find_problems
 
-    path = config_file()
-    with locked(path):
-        text = _read(path)
-        _parse_toml(text, path)
-        document = tomlkit.parse(text)
-        for key, value in changes.items():
-            if value is None:
-                document.pop(key, None)
-            else:
-                document[key] = value
-        text = tomlkit.dumps(document)
-        settings = _parse(text, path)
-        write_atomic(path, text.encode())
-    return settings
+    if problems := find_problems(values):
+        raise UsageError("\n".join(problems.values()))
+    return msgspec.convert(values, Settings)
+
+
+def save_settings(changes: Mapping[str, object]) -> Settings:
+    """Set keys, or remove those given as None; `table.name` is one entry. Comments stay; nothing invalid is written."""
+    return check_settings(_save(changes, mending=False))
+
+
+def mend_settings(changes: Mapping[str, object]) -> dict[str, Any]:
+    """The same, but what was wrong before may stay wrong, so that faults can go one by one. Returns the new values."""
+    return _save(changes, mending=True)
 
 
 class LiveSettings:
@@ -68,52 +81,34 @@ class LiveSettings:
         return True
 
 
-def check_settings(values: Mapping[str, Any]) -> Settings:
-    """Settings from keys as people write them. The error names the key and the cause."""
-    for key, value in values.items():
-        _check_key(key, value)
-    settings = msgspec.convert(values, Settings)
-    if settings.handoff_at < settings.remind_at:
-        raise UsageError(
-            _("handoffAt ({red:g}) is below remindAt ({yellow:g}). Raise the first or lower the second.").format(
-                red=settings.handoff_at, yellow=settings.remind_at
-            )
-        )
-    for route in settings.real_windows:
-        provider, _slash, model = route.partition("/")
-        if not (provider and model) or route != route.strip():
-            raise UsageError(_('realWindows: "{route}" is not of the form "provider/model".').format(route=route))
-    for folder in (*settings.homes, *filter(None, [settings.notes_dir])):
-        if not folder.isprintable() or not (folder.startswith("~/") or Path(folder).is_absolute()):
-            raise UsageError(
-                _("{key}: {folder!r} is not a full path. Start at the root or at ~/, and use single quotes.").format(
-                    key="homes" if folder in settings.homes else "notesDir", folder=folder
-                )
-            )
-    return settings
+def _save(changes: Mapping[str, object], *, mending: bool) -> dict[str, Any]:
+    from ctxtray.settings_check import find_problems, problem_with
+    from ctxtray.settings_edit import edit
 
-
-def _check_key(key: str, value: Any) -> None:
-    if key not in _KEYS:
-        from difflib import get_close_matches
-
-        by_spelling = {known.lower(): known for known in _KEYS}
-        nearest = by_spelling[get_close_matches(key.lower(), by_spelling, 1, 0)[0]]
-        raise UsageError(_("Unknown key {key}. The nearest valid key is {nearest}.").format(key=key, nearest=nearest))
-    if isinstance(value, dict) and (stray := next((name for name in value if name in _KEYS), None)):
-        raise UsageError(_("{stray} stands inside [{key}]. Move it above that line.").format(stray=stray, key=key))
-    try:
-        msgspec.convert({key: value}, Settings)
-    except msgspec.ValidationError as error:
-        cause = str(error).partition(" - at ")[0].replace("`", "").replace(" | null", "")
-        raise UsageError(_("{key} = {value!r}: {cause}.").format(key=key, value=value, cause=cause)) from None
+    for name, value in changes.items():
+        key, dot, entry = name.partition(".")
+        if value is not None and (problem := problem_with(key, {entry: value} if dot else value)):
+            raise UsageError(problem)
+    path = config_file()
+    with locked(path):
+        old = _read(path)
+        before = _parse(old, path)
+        new = _restyled(edit(_normalised(old), changes), old)
+        values = _parse(new, path)
+        tolerated = find_problems(before) if mending else {}
+        changed = {name.partition(".")[0] for name, value in changes.items() if value is not None and "." not in name}
+        if problems := [text for key, text in find_problems(values).items() if key not in tolerated or key in changed]:
+            raise UsageError("\n".join(problems))
+        if new != old:
+            write_atomic(path, new.encode())
+    return values
 
 
 def _read(path: Path) -> str:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise UsageError(_("{path} is larger than 1 MiB, so it is no settings file.").format(path=path))
-        return path.read_text("utf-8-sig")
+        return path.read_bytes().decode()
     except FileNotFoundError:
         return ""
     except OSError as error:
@@ -122,16 +117,42 @@ def _read(path: Path) -> str:
         raise UsageError(_("{path} is not UTF-8 text. Save it as UTF-8.").format(path=path)) from None
 
 
-def _parse_toml(text: str, path: Path) -> dict[str, Any]:
+def _normalised(text: str) -> str:
+    return _LINE_END.sub("\n", text.removeprefix(_BOM))
+
+
+def _restyled(text: str, original: str) -> str:
+    """With the original's byte order mark and its first line end."""
+    found = _LINE_END.search(original)
+    return _BOM * original.startswith(_BOM) + text.replace("\n", found[0] if found else "\n")
+
+
+def _parse(text: str, path: Path) -> dict[str, Any]:
+    if not (text := _normalised(text)):
+        return {}
+    from ctxtray.settings_spec import strict_float
+
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(text, parse_float=strict_float)
     except (ValueError, RecursionError) as error:
-        raise UsageError(_("{path} is not valid TOML: {cause}").format(path=path, cause=error)) from None
+        message = _("{path} is not valid TOML: {cause}. Mend it in a text editor.").format(path=path, cause=error)
+        lines = text.rstrip().split("\n")
+        place = re.search(r"\(at (?:line (\d+)|end of document)", str(error))
+        raise UsageError(message + (_shown(lines, int(place[1] or len(lines))) if place else "")) from None
 
 
-def _parse(text: str, path: Path) -> Settings:
-    values = _parse_toml(text, path)
-    try:
-        return check_settings(values)
-    except UsageError as error:
-        raise UsageError(f"{path}: {error}") from None
+def _shown(lines: list[str], number: int) -> str:
+    """The faulty line, and the likely cause where the parser's words hide it."""
+    line = lines[min(number, len(lines)) - 1]
+    code = re.sub(r"""("[^"]*"|'[^']*')|#.*""", "", line)
+    hint = ""
+    if "\0" in line:
+        hint = _("Save it as UTF-8.")
+    elif odd := re.search(r"[^\t -~]", code):
+        hint = _("{character!r} is not plain ASCII. Type it again, or put it inside straight quotes.")
+        hint = hint.format(character=odd[0])
+    elif re.search(r'"[^"]*\\', line):
+        hint = _("Put a path with backslashes in single quotes.")
+    elif "/" in code:
+        hint = _("Put paths and provider/model names in quotes.")
+    return f"\n  {number} | {one_line(line, 120)}" + (f"\n{hint}" if hint else "")

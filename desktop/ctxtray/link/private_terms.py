@@ -1,6 +1,7 @@
 """The user's private terms. They live in the OS keyring alone; a file says only that there are some."""
 
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from msgspec import Struct
 
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.files import locked, read_json, write_json
-from ctxtray.i18n import _
+from ctxtray.i18n import _, ngettext
 from ctxtray.paths import config_file
 
 if TYPE_CHECKING:
@@ -20,6 +21,11 @@ if TYPE_CHECKING:
 _ENTRY = ("ctxtray", "private-terms")
 _MOST_TERMS = 1000
 _LONGEST_TERM = 200
+_WINDOWS_BYTES = 2560  # the size of one credential
+
+
+class _NoKeyringError(CtxtrayError):
+    pass
 
 
 class _Secret(Struct):
@@ -55,13 +61,26 @@ def load_terms() -> list[str]:
     try:
         return msgspec.json.decode(stored, type=_Secret).terms if stored else []
     except ValueError:
-        raise CtxtrayError(_("The keyring's entry for ctxtray is damaged, or from a newer release.")) from None
+        raise CtxtrayError(
+            _("The keyring's entry for ctxtray is damaged or from a newer release. Upgrade, or clear the terms.")
+        ) from None
+
+
+def list_terms() -> list[str]:
+    """For showing. What is shown must be masked, so a marker that was lost is written again."""
+    terms = load_terms()
+    if terms and marker() is None:
+        _mark(terms)
+    return terms
 
 
 def change_terms(add: Iterable[str] = (), remove: Iterable[str] = ()) -> list[str]:
+    """All of it, or nothing."""
     added, removed = [_checked(term) for term in add], {" ".join(term.split()).casefold() for term in remove}
     with locked(_marker_path()):
         by_spelling = {term.casefold(): term for term in [*load_terms(), *added]}
+        if removed - by_spelling.keys():
+            raise CtxtrayError(_("A term to remove is not on the list, so nothing was changed. Check its spelling."))
         terms = [term for spelling, term in by_spelling.items() if spelling not in removed]
         if len(terms) > _MOST_TERMS:
             raise UsageError(_("At most 1,000 private terms can be kept."))
@@ -69,19 +88,42 @@ def change_terms(add: Iterable[str] = (), remove: Iterable[str] = ()) -> list[st
     return terms
 
 
-def clear_terms() -> None:
+def clear_terms() -> str | None:
+    """Returns a remark if there is no keyring. The marker goes even then, or anchors would lack their text for good."""
     with locked(_marker_path()):
-        _store([])
+        try:
+            _store([])
+        except _NoKeyringError:
+            _marker_path().unlink(missing_ok=True)
+            return _("No system keyring was found. Masking no longer asks for terms, but none was deleted from one.")
+    return None
+
+
+def describe_count(count: int) -> str:
+    if not count:
+        return _("No private terms are set.")
+    one_or_many = ngettext(
+        "{count} private term is in the keyring.", "{count} private terms are in the keyring.", count
+    )
+    return one_or_many.format(count=count)
 
 
 def _store(terms: list[str]) -> None:
+    secret = msgspec.json.encode(_Secret(1, terms)).decode()
+    if sys.platform == "win32" and len(secret.encode("utf-16-le")) > _WINDOWS_BYTES:
+        raise UsageError(_("Windows keeps about 1,200 characters of private terms. Remove some first."))
     with _keyring() as backend:
         if terms:
-            backend.set_password(*_ENTRY, msgspec.json.encode(_Secret(1, terms)).decode())
-            write_json(_marker_path(), Marker(len(terms), os.urandom(8).hex()))
-            return
-        if backend.get_password(*_ENTRY) is not None:
+            backend.set_password(*_ENTRY, secret)
+        elif backend.get_password(*_ENTRY) is not None:
             backend.delete_password(*_ENTRY)
+    _mark(terms)
+
+
+def _mark(terms: list[str]) -> None:
+    if terms:
+        write_json(_marker_path(), Marker(len(terms), os.urandom(8).hex()))
+    else:
         _marker_path().unlink(missing_ok=True)
 
 
@@ -106,7 +148,7 @@ def _keyring() -> Iterator["KeyringBackend"]:
         # Priorities below 1 mark backends that store plain text, or nothing.
         safe = [backend for backend in getattr(chosen, "backends", [chosen]) if backend.priority >= 1]
         if not safe:
-            raise CtxtrayError(
+            raise _NoKeyringError(
                 _("No system keyring was found, and private terms never go in a file. Start one and try again.")
             )
         yield safe[0]

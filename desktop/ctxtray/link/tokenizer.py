@@ -1,14 +1,16 @@
 """tiktoken's ranks. They are downloaded only when the user asks, and loaded only by the engine."""
 
 import os
+import threading
+from collections.abc import Callable
 from hashlib import sha1, sha256
 from pathlib import Path
-from time import monotonic
 
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import write_atomic
 from ctxtray.i18n import _
 from ctxtray.paths import cache_dir
+from ctxtray.text import one_line
 
 ENCODING = "o200k_base"
 URL = "https://openaipublic.blob.core.windows.net/encodings/o200k_base.tiktoken"
@@ -31,20 +33,47 @@ def have_ranks() -> bool:
         return False
 
 
-def fetch_ranks(url: str = URL, seconds: float = 60) -> None:
+def fetch_ranks(url: str = URL, seconds: float = 60, progress: Callable[[float], object] = lambda _share: None) -> None:
+    """`seconds` bounds all of it, the name lookup and the headers too, which a socket's timeout does not."""
+    from concurrent.futures import Future
     from http.client import HTTPException
+    from urllib.error import URLError
+
+    download: Future[bytes] = Future()
+    abandoned = threading.Event()
+
+    def run() -> None:
+        try:
+            download.set_result(_download(url, seconds, progress, abandoned))
+        except Exception as error:
+            download.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        data = download.result(seconds)
+    except (OSError, ValueError, HTTPException) as error:
+        cause = error.reason if type(error) is URLError else error
+        if isinstance(cause, TimeoutError):
+            cause = _("it took more than {seconds:g} seconds").format(seconds=seconds)
+        message = _("The tokenizer could not be downloaded: {cause}. Try again, or use a mirror.")
+        raise CtxtrayError(message.format(cause=one_line(str(cause)))) from None
+    finally:
+        abandoned.set()
+    if sha256(data).hexdigest() != SHA256:
+        raise CtxtrayError(_("The download is not the expected file, so it was dropped. Try again, or use a mirror."))
+    write_atomic(ranks_path(), data)
+
+
+def _download(url: str, seconds: float, progress: Callable[[float], object], abandoned: threading.Event) -> bytes:
     from urllib.request import urlopen
 
-    deadline, data = monotonic() + seconds, b""
-    try:
-        with urlopen(url, timeout=min(seconds, 15)) as response:
-            while len(data) <= _MAX_BYTES and (piece := response.read1(1 << 18)):
-                data += piece
-                if monotonic() > deadline:
-                    raise TimeoutError(_("it took more than {seconds:g} seconds").format(seconds=seconds))
-    except (OSError, ValueError, HTTPException) as error:
-        message = _("The tokenizer could not be downloaded: {cause}. The script-aware estimate stays in use.")
-        raise CtxtrayError(message.format(cause=getattr(error, "reason", error))) from None
-    if sha256(data).hexdigest() != SHA256:
-        raise CtxtrayError(_("The download is not the expected file, so it was dropped."))
-    write_atomic(ranks_path(), data)
+    data = bytearray()
+    with urlopen(url, timeout=seconds) as response:
+        length = int(response.headers.get("Content-Length", 0))
+        while max(length, len(data)) <= _MAX_BYTES:
+            if not (piece := response.read1(1 << 18)) or abandoned.is_set():
+                return bytes(data)
+            data += piece
+            if length:
+                progress(len(data) / length)
+    raise ValueError(_("the file is larger than 8 MiB"))

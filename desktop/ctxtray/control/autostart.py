@@ -1,0 +1,177 @@
+"""Starting the tray at login: an XDG autostart entry, a LaunchAgent, or a value of the Run key."""
+
+import os
+import plistlib
+import re
+import subprocess
+import sys
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path, PureWindowsPath
+from xml.parsers.expat import ExpatError
+
+from ctxtray.errors import CtxtrayError
+from ctxtray.files import write_atomic
+from ctxtray.i18n import _
+from ctxtray.paths import own_command
+
+
+class LoginItem(ABC):
+    location: str
+
+    @abstractmethod
+    def is_on(self) -> bool: ...
+
+    @abstractmethod
+    def is_current(self) -> bool:
+        """Whether it starts this installation, and not one that was moved or replaced."""
+
+    @abstractmethod
+    def turn_on(self) -> None: ...
+
+    @abstractmethod
+    def turn_off(self) -> None: ...
+
+
+def login_item() -> LoginItem:
+    if sys.platform == "win32":
+        return RunKey(own_command())
+    # A login session has not read the shell's profile, where these are usually set.
+    chosen = {name: os.environ.get(name, "").strip() for name in ("CTXTRAY_HOME", "DSH_HOME")}
+    environment = {name: str(Path(path).expanduser().absolute()) for name, path in chosen.items() if path}
+    return (LaunchAgent if sys.platform == "darwin" else DesktopEntry)(own_command(), environment)
+
+
+class _FileItem(LoginItem):
+    def __init__(self, command: list[str], environment: dict[str, str]) -> None:
+        self._command, self._environment = command, environment
+        self.location = str(self._path())
+
+    @abstractmethod
+    def _path(self) -> Path: ...
+
+    @abstractmethod
+    def _content(self) -> bytes: ...
+
+    def turn_on(self) -> None:
+        if any(re.search("[\0-\x1f\ud800-\udfff]", word) for word in (*self._command, *self._environment.values())):
+            raise CtxtrayError(_("A path with control characters cannot be started at login. Rename its folder."))
+        write_atomic(self._path(), self._content())
+
+    def turn_off(self) -> None:
+        self._path().unlink(missing_ok=True)
+
+    def _stored(self) -> bytes:
+        try:
+            return self._path().read_bytes()
+        except FileNotFoundError:
+            return b""
+
+
+class DesktopEntry(_FileItem):
+    def is_on(self) -> bool:
+        # A desktop's own settings switch an entry off with one of these lines.
+        stored = self._stored()
+        return bool(stored) and not re.search(rb"(?m)^(Hidden *= *true|X-GNOME-Autostart-enabled *= *false)", stored)
+
+    def is_current(self) -> bool:
+        return _exec_words(self._command) in self._stored().decode(errors="replace")
+
+    def _path(self) -> Path:
+        chosen = Path(os.environ.get("XDG_CONFIG_HOME", ""))
+        return (chosen if chosen.is_absolute() else Path.home() / ".config") / "autostart" / "ctxtray.desktop"
+
+    def _content(self) -> bytes:
+        words = [*(f"{name}={value}" for name, value in self._environment.items()), *self._command]
+        if "=" in self._command[0]:  # neither the format nor `env` takes that as a program
+            words[len(self._environment) : len(self._environment)] = ["nice", "-n", "0"]
+        # Through `env`, also because GLib looks for the program before it reads `%%` as `%`.
+        fields = {
+            "Version": "1.0",
+            "Type": "Application",
+            "Name": "Context Tray",
+            "Exec": _exec_words(["env", *words]),
+            "Icon": "ctxtray",
+            "Terminal": "false",
+        }
+        return "".join(["[Desktop Entry]\n", *(f"{name}={value}\n" for name, value in fields.items())]).encode()
+
+
+def _exec_words(words: list[str]) -> str:
+    """Quoted for the Exec key, and then escaped as any value of a desktop entry."""
+    quoted = [
+        word if re.fullmatch(r"[\w/.=-]+", word) else '"' + re.sub(r'["`$\\]', r"\\\g<0>", word) + '"' for word in words
+    ]
+    return " ".join(quoted).replace("\\", "\\\\").replace("%", "%%")
+
+
+class LaunchAgent(_FileItem):
+    _LABEL = "ctxtray.tray"
+
+    def is_on(self) -> bool:
+        return bool(self._stored())
+
+    def is_current(self) -> bool:
+        try:
+            return bool(plistlib.loads(self._stored())["ProgramArguments"] == self._command)
+        except (ValueError, ExpatError, KeyError, TypeError):
+            return False
+
+    def _path(self) -> Path:
+        return Path.home() / "Library" / "LaunchAgents" / f"{self._LABEL}.plist"
+
+    def _content(self) -> bytes:
+        return plistlib.dumps(
+            {
+                "Label": self._LABEL,
+                "ProgramArguments": self._command,
+                "EnvironmentVariables": self._environment,
+                "RunAtLoad": True,
+                "LimitLoadToSessionType": "Aqua",
+                "ProcessType": "Interactive",
+            }
+        )
+
+
+class RunKey(LoginItem):
+    _NAME = "Context Tray"
+    _RUN = r"Software\Microsoft\Windows\CurrentVersion\Run"
+    _APPROVED = r"Software\Microsoft\Windows\CurrentVersion\Explorer\StartupApproved\Run"
+    _LONGEST_LINE = 260
+
+    def __init__(self, command: list[str]) -> None:
+        self._registry = import_module("winreg")
+        self.location = rf"HKEY_CURRENT_USER\{self._RUN}\{self._NAME}"
+        program = PureWindowsPath(command[0])
+        windowed = program.with_name("pythonw.exe" if len(command) > 1 else "ctxtrayw.exe")
+        self._line = f'"{windowed}" {subprocess.list2cmdline(command[1:])}'.rstrip()
+
+    def is_on(self) -> bool:
+        # Task Manager switches an item off by making the first byte of its approval odd.
+        approval = self._get(self._APPROVED)
+        return self._get(self._RUN) is not None and not (isinstance(approval, bytes) and approval and approval[0] & 1)
+
+    def is_current(self) -> bool:
+        return self._get(self._RUN) == self._line
+
+    def turn_on(self) -> None:
+        if len(self._line) > self._LONGEST_LINE:
+            raise CtxtrayError(_("Windows starts no command of over 260 characters. Install to a shorter path."))
+        with self._registry.CreateKey(self._registry.HKEY_CURRENT_USER, self._RUN) as key:
+            self._registry.SetValueEx(key, self._NAME, 0, self._registry.REG_SZ, self._line)
+        self._delete(self._APPROVED)
+
+    def turn_off(self) -> None:
+        self._delete(self._RUN)
+        self._delete(self._APPROVED)
+
+    def _get(self, path: str) -> object:
+        with suppress(FileNotFoundError), self._registry.OpenKey(self._registry.HKEY_CURRENT_USER, path) as key:
+            return self._registry.QueryValueEx(key, self._NAME)[0]
+        return None
+
+    def _delete(self, path: str) -> None:
+        root, access = self._registry.HKEY_CURRENT_USER, self._registry.KEY_SET_VALUE
+        with suppress(FileNotFoundError), self._registry.OpenKey(root, path, 0, access) as key:
+            self._registry.DeleteValue(key, self._NAME)

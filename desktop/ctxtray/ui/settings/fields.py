@@ -1,0 +1,150 @@
+"""A row for each setting that one control can show."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QWheelEvent
+from PySide6.QtWidgets import QComboBox, QFileDialog, QWidget
+
+from ctxtray.i18n import _
+from ctxtray.settings import CHOICES, UNITS
+from ctxtray.settings_spec import Spec, as_text, from_text
+from ctxtray.ui.settings.parts import Row, Switch, field, line, quiet_button
+from ctxtray.ui.settings.store import Store
+from ctxtray.ui.widgets import Label, button, restyle
+
+
+class SettingRow(Row):
+    def __init__(self, spec: Spec, store: Store) -> None:
+        super().__init__(_(spec.label), _(spec.description))
+        self.setObjectName(spec.key)
+        self.spec, self.store = spec, store
+        self._refusal = ""
+        self._shown: object = ()
+        name = _("Reset {setting} to its default").format(setting=self.label)
+        self.reset = quiet_button(_("Reset"), name, self._reset)
+        self.beside.addWidget(self.reset)
+        store.changed.connect(self.refresh)
+
+    def refresh(self) -> None:
+        """What is being typed stays, unless the file's value has changed."""
+        value, problem = self.store.value(self.spec.key), self.store.problems.get(self.spec.key, "")
+        if repr(value) != self._shown:
+            self._shown, self._refusal = repr(value), ""
+            self.display(value)
+        self.complain(self._refusal or problem)
+        self.reset.setVisible(bool(self._refusal or problem) or self.is_resettable(value))
+        self.setEnabled(not self.store.unreadable)
+
+    def display(self, value: Any) -> None:
+        raise NotImplementedError
+
+    def is_resettable(self, value: Any) -> bool:
+        return False
+
+    def save(self, value: Any, name: str | None = None) -> None:
+        self._refusal = ""
+        self.store.save({name or self.spec.key: None if value == self.spec.default else value}, self.refuse)
+
+    def refuse(self, cause: str) -> None:
+        self._refusal = cause
+        self.refresh()
+
+    def _reset(self) -> None:
+        if self.reset.hasFocus():
+            self.focusNextChild()
+        self._shown = ()
+        self.save(None)
+
+
+class SwitchRow(SettingRow):
+    def __init__(self, spec: Spec, store: Store) -> None:
+        super().__init__(spec, store)
+        self._switch = Switch()
+        self._switch.clicked.connect(lambda: self.save(self._switch.isChecked()))
+        self.introduce(self._switch)
+        self.beside.addWidget(self._switch)
+
+    def display(self, value: Any) -> None:
+        self._switch.setChecked(value is True)
+
+    def refuse(self, cause: str) -> None:
+        self.display(self.store.value(self.spec.key))
+        super().refuse(cause)
+
+
+class _Choice(QComboBox):
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        event.ignore()  # scrolling the page must not change a setting
+
+
+class ChoiceRow(SettingRow):
+    def __init__(self, spec: Spec, store: Store) -> None:
+        super().__init__(spec, store)
+        self._values = [*([None] if spec.default is None else []), *spec.choices]
+        self._choice = _Choice()
+        self._choice.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self._choice.addItems([_(CHOICES[value]) for value in self._values])
+        self._choice.activated.connect(lambda index: self.save(self._values[index]))
+        self.introduce(self._choice)
+        self.beside.addWidget(self._choice)
+
+    def display(self, value: Any) -> None:
+        self._choice.setCurrentIndex(self._values.index(value) if value in self._values else -1)
+
+    def refuse(self, cause: str) -> None:
+        self.display(self.store.value(self.spec.key))
+        super().refuse(cause)
+
+
+class TextRow(SettingRow):
+    """A number, a folder or a short list. It is saved on Enter and on leaving the field."""
+
+    def __init__(self, spec: Spec, store: Store) -> None:
+        super().__init__(spec, store)
+        is_number = spec.shape == "one" and not spec.holds
+        self._field = field(self.label, _(spec.unset) if spec.unset else "", number=is_number)
+        self._field.editingFinished.connect(self._commit)
+        self.introduce(self._field)
+        if spec.holds == "folder":
+            self.below.addLayout(line(self._field, button(_("Browse…"), lambda: choose_folder(self, self._enter))))
+            return
+        if not is_number:
+            self._field.setFixedWidth(self._field.fontMetrics().horizontalAdvance("0" * 16))
+        if spec.unit:
+            self.beside.addWidget(Label(_(UNITS[spec.unit]), tone="muted"))
+        self.beside.insertWidget(self.beside.indexOf(self.reset) + 1, self._field)
+
+    def display(self, value: Any) -> None:
+        self._field.setText(as_text(self.spec, value))
+
+    def is_resettable(self, value: Any) -> bool:
+        return bool(value != self.spec.default)
+
+    def complain(self, text: str) -> None:
+        super().complain(text)
+        restyle(self._field, "invalid", bool(text))
+        self._field.setAccessibleDescription(text or self.description.text())
+
+    def _enter(self, text: str) -> None:
+        self._field.setText(text)
+        self._commit()
+
+    def _commit(self) -> None:
+        text, current = self._field.text(), self.store.value(self.spec.key)
+        means_default = not text.strip() and (self.spec.shape == "one" or self.spec.default is None)
+        value = self.spec.default if means_default else from_text(self.spec, text)
+        if value == current:
+            self.display(current)
+        if value != current or self._field.property("invalid"):
+            self.save(value)
+
+
+def choose_folder(parent: QWidget, chosen: Callable[[str], object]) -> None:
+    dialog = QFileDialog(parent, _("Choose a folder"), str(Path.home()))
+    dialog.setFileMode(QFileDialog.FileMode.Directory)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    dialog.fileSelected.connect(lambda path: chosen(str(Path(path))))
+    dialog.open()

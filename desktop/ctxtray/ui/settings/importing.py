@@ -1,0 +1,86 @@
+"""The preview and import of the two plugins' settings."""
+
+from functools import partial
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QCheckBox, QVBoxLayout
+
+from ctxtray.control.old_settings import Found, apply_import, describe_import, nothing_to_import, plan_import
+from ctxtray.i18n import _
+from ctxtray.paths import dsh_homes
+from ctxtray.settings_spec import as_toml
+from ctxtray.text import one_line
+from ctxtray.ui.background import run_in_background
+from ctxtray.ui.settings.parts import Row, boxed, empty, line
+from ctxtray.ui.settings.store import Store
+from ctxtray.ui.theme import GRID
+from ctxtray.ui.widgets import ElidedLabel, Label, button, rule
+
+
+class ImportRow(Row):
+    def __init__(self, store: Store) -> None:
+        super().__init__(
+            _("Settings of the older plugins"),
+            _("What dsh's profiles set for dsh-smart-compact and dsh-context-ops. dsh's files are only read."),
+        )
+        self._store = store
+        self._plan: list[Found] | None = None
+        self._import = button(_("Import"), self._apply, "primary")
+        self._import.setEnabled(False)
+        self._overwrite = QCheckBox(_("Also replace values that I have set"))
+        self._overwrite.clicked.connect(self._preview)
+        self._overwrite.hide()
+        self._result = Label("", tone="good")
+        self._result.hide()
+        self._lines = QVBoxLayout()
+        self._lines.setSpacing(GRID)
+        self.beside.addWidget(self._import)
+        self.below.addLayout(self._lines)
+        self.below.addWidget(self._overwrite)
+        self.below.addWidget(self._result)
+        store.changed.connect(self._preview)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._preview()
+
+    def _preview(self) -> None:
+        if self.isVisible():
+            homes = dsh_homes(() if "homes" in self._store.problems else tuple(self._store.value("homes")))
+            overwrite = self._overwrite.isChecked()
+            work = partial(plan_import, homes, overwrite=overwrite)
+            self._import.setEnabled(False)
+            run_in_background(self, work, partial(self._show, overwrite), self.complain)
+
+    def _show(self, overwrite: bool, plan: list[Found]) -> None:
+        if overwrite != self._overwrite.isChecked():
+            return
+        self.complain("")
+        self._import.setEnabled(any(found.changes for found in plan))
+        self._overwrite.setVisible(any(found.action in ("keep", "replace") for found in plan))
+        if plan == self._plan:
+            return
+        self._plan = plan
+        empty(self._lines)
+        if not plan:
+            self._lines.addWidget(Label(nothing_to_import(), wrap=True))
+        for source in dict.fromkeys(found.source for found in plan):
+            self._lines.addWidget(rule())
+            self._lines.addWidget(ElidedLabel(one_line(source, 400), "caption", "muted"))
+            for found in (found for found in plan if found.source == source):
+                outcome = Label(found.outcome(), "caption", "good" if found.changes else "muted", wrap=True)
+                entry = line(
+                    ElidedLabel(one_line(f"{found.key} = {as_toml(found.value)}" if found.key else "")), outcome
+                )
+                entry.setStretch(0, 3)
+                entry.setStretch(1, 2)
+                self._lines.addWidget(boxed(entry))
+
+    def _apply(self) -> None:
+        plan = self._plan or []
+        self._import.setEnabled(False)
+        run_in_background(self, partial(apply_import, plan), lambda _none: self._applied(plan), self.complain)
+
+    def _applied(self, plan: list[Found]) -> None:
+        self._result.setText(describe_import(plan))
+        self._result.show()
+        self._store.reload()

@@ -1,0 +1,97 @@
+"""The private terms. The keyring is opened only on request, since it may ask for a password."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QListWidget
+
+from ctxtray.i18n import _
+from ctxtray.link.private_terms import change_terms, describe_count, list_terms, marker
+from ctxtray.ui.background import run_in_background
+from ctxtray.ui.settings.parts import Row, field, line
+from ctxtray.ui.theme import GRID
+from ctxtray.ui.widgets import Label, button
+
+
+def masking_row() -> Row:
+    return Row(
+        _("Always masked"),
+        _(
+            "In the message that opens a new window: phone numbers, e-mail addresses, ID numbers, company names and "
+            "API keys. The archive itself stays word for word, and the model can search it."
+        ),
+    )
+
+
+class TermsRow(Row):
+    def __init__(self) -> None:
+        super().__init__(
+            _("Private terms"),
+            _("Customers and code names to mask too. They live in the system keyring, never in a file."),
+        )
+        self._busy, self._revealed = False, False
+        self._entry = field(_("New private term"), _("A name or a phrase"))
+        self._entry.returnPressed.connect(self._add)
+        self._count = Label("", tone="muted", wrap=True)
+        self._reveal = button(_("Show"), self._toggle, "quiet")
+        self._remove = button(_("Remove"), self._remove_selected, "quiet")
+        self._list = QListWidget()
+        self._list.setObjectName("terms")
+        self._list.setFixedHeight(22 * GRID)
+        self._list.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
+        self._list.itemSelectionChanged.connect(lambda: self._remove.setEnabled(bool(self._list.selectedItems())))
+        self.introduce(self._list)
+        delete = QShortcut(QKeySequence.StandardKey.Delete, self._list, self._remove_selected)
+        delete.setContext(Qt.ShortcutContext.WidgetShortcut)
+        summary = line(self._count, self._remove, self._reveal)
+        summary.setStretch(0, 1)
+        self.below.addLayout(line(self._entry, button(_("Add"), self._add)))
+        self.below.addLayout(summary)
+        self.below.addWidget(self._list)
+        self._summarise()
+
+    def _add(self) -> None:
+        if (term := self._entry.text()).strip():
+            self._ask(partial(change_terms, add=[term]), typed=term)
+
+    def _remove_selected(self) -> None:
+        if terms := [item.text() for item in self._list.selectedItems()]:
+            self._ask(partial(change_terms, remove=terms))
+
+    def _toggle(self) -> None:
+        if self._revealed:
+            self._take([], False, "")
+        else:
+            self._ask(list_terms, reveal=True)
+
+    def _ask(self, work: Callable[[], list[str]], *, reveal: bool = False, typed: str = "") -> None:
+        if not self._busy:
+            self._busy = True
+            self.complain("")
+            self._count.setText(_("Waiting for the keyring…"))
+            run_in_background(
+                self, work, lambda terms: self._take(terms, reveal or self._revealed, typed), self._failed
+            )
+
+    def _take(self, terms: list[str], revealed: bool, typed: str) -> None:
+        self._revealed = revealed and bool(terms)
+        if self._entry.text() == typed:
+            self._entry.clear()
+        self._list.clear()
+        self._list.addItems(terms if revealed else [])
+        self._summarise()
+
+    def _failed(self, cause: str) -> None:
+        self._summarise()
+        self.complain(cause)
+
+    def _summarise(self) -> None:
+        self._busy, found = False, marker()
+        self._count.setText(describe_count(found.count if found else 0))
+        self._reveal.setText(_("Hide") if self._revealed else _("Show"))
+        self._reveal.setVisible(found is not None)
+        self._remove.setEnabled(bool(self._list.selectedItems()))
+        for widget in (self._list, self._remove):
+            widget.setVisible(self._revealed)

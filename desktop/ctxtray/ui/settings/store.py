@@ -1,0 +1,71 @@
+"""config.toml for the window: read and saved off the UI thread, in order, and followed when others edit it."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QFileSystemWatcher, QObject, Signal
+
+from ctxtray.errors import UsageError
+from ctxtray.files import private_dir
+from ctxtray.paths import config_file
+from ctxtray.settings_check import find_problems
+from ctxtray.settings_file import mend_settings, read_values
+from ctxtray.settings_spec import specs
+from ctxtray.ui.background import run_in_background
+
+# One worker keeps the order, and finishes a save even if the window or the application closes first.
+_queue = ThreadPoolExecutor(1)
+
+
+class Store(QObject):
+    changed = Signal()
+    saved = Signal()
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.values: dict[str, Any] = {}
+        self.problems: dict[str, str] = {}
+        self.unreadable = ""
+        """Why the file cannot be read at all."""
+        self._asked = 0
+        self._watcher = QFileSystemWatcher(self)
+        self._watcher.fileChanged.connect(self.reload)
+        self._watcher.directoryChanged.connect(self.reload)
+        self._take(self._asked, _read())
+
+    def value(self, key: str) -> Any:
+        return self.values.get(key, specs()[key].default)
+
+    def save(self, changes: dict[str, Any], refused: Callable[[str], object]) -> None:
+        run_in_background(
+            self, _queue.submit(mend_settings, changes).result, lambda _values: self.saved.emit(), refused
+        )
+        self.reload()
+
+    def reload(self) -> None:
+        self._asked += 1
+        run_in_background(self, _queue.submit(_read).result, partial(self._take, self._asked))
+
+    def _take(self, asked: int, state: tuple[dict[str, Any], str]) -> None:
+        if asked != self._asked:
+            return  # a newer reading is on its way
+        # An atomic save replaces the file, which ends the watch on it.
+        watched = {*self._watcher.files(), *self._watcher.directories()}
+        for path in (config_file(), config_file().parent):
+            if str(path) not in watched and path.exists():
+                self._watcher.addPath(str(path))
+        self.values, self.unreadable = state
+        self.problems = find_problems(self.values)
+        self.changed.emit()
+
+
+def _read() -> tuple[dict[str, Any], str]:
+    with suppress(OSError):
+        private_dir(config_file().parent)  # so that it can be watched
+    try:
+        return read_values(), ""
+    except UsageError as error:
+        return {}, str(error)

@@ -1,0 +1,209 @@
+"""The window: a list of pages, and a banner while the file has faults."""
+
+from functools import partial
+
+from PySide6.QtCore import QEvent, Qt, QTimer, QUrl
+from PySide6.QtGui import QCloseEvent, QDesktopServices, QKeySequence, QShortcut
+from PySide6.QtWidgets import QHBoxLayout, QListWidget, QScrollArea, QStackedWidget, QVBoxLayout, QWidget
+
+from ctxtray.i18n import _, set_language
+from ctxtray.paths import config_file
+from ctxtray.settings import GROUPS
+from ctxtray.settings_file import mend_settings
+from ctxtray.settings_spec import Spec, specs
+from ctxtray.text import inert
+from ctxtray.ui import theme
+from ctxtray.ui.background import run_in_background
+from ctxtray.ui.settings.fields import ChoiceRow, SettingRow, SwitchRow, TextRow
+from ctxtray.ui.settings.importing import ImportRow
+from ctxtray.ui.settings.lists import FoldersRow, TableRow
+from ctxtray.ui.settings.machine import LoginRow, TokenizerRow
+from ctxtray.ui.settings.parts import Row, boxed, chain_tabs, empty, line, quiet_button, rows_card
+from ctxtray.ui.settings.privacy import TermsRow, masking_row
+from ctxtray.ui.settings.store import Store
+from ctxtray.ui.theme import GRID
+from ctxtray.ui.widgets import Label, button, card, tooltip_text
+
+_MOST_FAULTS_SHOWN = 4
+_STYLE = """
+#pages {{ background: transparent; border: none; outline: none; }}
+#pages::item {{ padding: 8px; margin-bottom: 2px; border: 1px solid transparent; border-radius: 6px; color: {c.text}; }}
+#pages::item:hover {{ background: {c.hover}; }}
+#pages::item:selected {{ background: {c.accent_soft}; }}
+#pages::item:selected:focus {{ border-color: {c.accent_text}; }}
+#terms {{ border: 1px solid {c.outline}; border-radius: 6px; padding: 4px; outline: none; }}
+#terms:focus {{ border-color: {c.accent_text}; }}
+#terms::item {{ padding: 4px; border-radius: 4px; }}
+#terms::item:selected {{ background: {c.accent_soft}; color: {c.text}; }}
+"""
+
+
+class SettingsWindow(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.resize(104 * GRID, 78 * GRID)
+        self.setMinimumSize(84 * GRID, 50 * GRID)
+        self._store = Store(self)
+        self._language: object = ()
+        self._content: _Content | None = None
+        self._frame = QVBoxLayout(self)
+        self._frame.setContentsMargins(0, 0, 0, 0)
+        self._store.changed.connect(self._follow_language)
+        for keys in (QKeySequence(Qt.Key.Key_Escape), QKeySequence("Ctrl+W")):
+            QShortcut(keys, self, self.close)
+        self._restyle()
+        self._follow_language()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange:
+            QTimer.singleShot(0, self, self._restyle)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if typing := self.focusWidget():
+            typing.clearFocus()  # which saves what was typed
+
+    def _restyle(self) -> None:
+        if (sheet := _STYLE.format(c=theme.colors())) != self.styleSheet():
+            self.setStyleSheet(sheet)
+
+    def _follow_language(self) -> None:
+        broken = self._store.unreadable or "language" in self._store.problems
+        language = None if broken else self._store.value("language")
+        if self._content and (broken or language == self._language):
+            return
+        if not broken:
+            set_language(language)
+        page = self._content.pages.currentRow() if self._content else 0
+        empty(self._frame)
+        self._language, self._content = language, _Content(self._store, page)
+        self._frame.addWidget(self._content)
+        self._content.pages.setFocus()
+        self.setWindowTitle(_("Context Tray settings"))
+
+
+class _Content(QWidget):
+    """All that holds words, so that it can be made again in another language."""
+
+    def __init__(self, store: Store, page: int) -> None:
+        super().__init__()
+        self._store = store
+        self.pages = QListWidget()
+        self.pages.setObjectName("pages")
+        self.pages.setAccessibleName(_("Pages"))
+        self.pages.setFixedWidth(22 * GRID)
+        self._saved = Label("", "caption", "good")
+        self._saved.setIndent(GRID)
+        self._fade = QTimer(self, singleShot=True, interval=2000)
+        self._fade.timeout.connect(self._saved.clear)
+        self._banner = card("danger")
+        self._faults = QVBoxLayout(self._banner)
+        self._faults.setContentsMargins(2 * GRID, 12, 2 * GRID, 12)
+        self._shown_faults: object = None
+        stack = QStackedWidget()
+        for group, title in GROUPS.items():
+            self.pages.addItem(_(title))
+            stack.addWidget(_page(_(title), _cards(group, store)))
+        self.pages.currentRowChanged.connect(stack.setCurrentIndex)
+        self.pages.setCurrentRow(page)
+        self._lay_out(stack)
+        store.changed.connect(self._show_faults)
+        store.saved.connect(self._confirm)
+        self._show_faults()
+
+    def _lay_out(self, stack: QStackedWidget) -> None:
+        opener = button(_("Open config.toml"), self._open_file, "quiet")
+        opener.setToolTip(tooltip_text(str(config_file())))
+        side = QVBoxLayout()
+        side.setContentsMargins(2 * GRID, 2 * GRID, 0, 2 * GRID)
+        side.addWidget(self.pages, 1)
+        side.addWidget(self._saved)
+        side.addWidget(opener, 0, Qt.AlignmentFlag.AlignLeft)
+        self._banner_place = boxed(line(self._banner))
+        self._banner_place.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 0)
+        main = QVBoxLayout()
+        main.addWidget(self._banner_place)
+        main.addWidget(stack, 1)
+        whole = QHBoxLayout(self)
+        whole.setContentsMargins(0, 0, 0, 0)
+        whole.setSpacing(0)
+        whole.addLayout(side)
+        whole.addLayout(main, 1)
+        # The chain is a ring, so Tab goes from the list of pages straight into the page, and to the file last.
+        QWidget.setTabOrder(opener, self.pages)
+
+    def _confirm(self) -> None:
+        self._saved.setText(_("✓ Saved"))
+        self._fade.start()
+
+    def _show_faults(self) -> None:
+        faults = {"": self._store.unreadable} if self._store.unreadable else self._store.problems
+        self._banner_place.setVisible(bool(faults))
+        if faults == self._shown_faults:
+            return
+        self._shown_faults = faults
+        empty(self._faults)
+        self._faults.addWidget(Label(_("Changes take effect once config.toml is mended"), "heading", wrap=True))
+        for key, fault in list(faults.items())[:_MOST_FAULTS_SHOWN]:
+            cause = Label(inert(fault), "caption", wrap=True)
+            if self._store.unreadable:
+                remedy = button(_("Open"), self._open_file)
+            else:
+                remove = partial(self._store.save, {key: None}, self._add_fault)
+                remedy = quiet_button(_("Remove"), _("Remove {name}").format(name=key), remove)
+            entry = line(cause, remedy)
+            entry.setStretch(0, 1)
+            self._faults.addWidget(boxed(entry))
+
+    def _add_fault(self, cause: str) -> None:
+        self._faults.addWidget(Label(inert(cause), "caption", "danger", wrap=True))
+        self._banner_place.show()
+
+    def _open_file(self) -> None:
+        def ensure() -> None:
+            if not config_file().exists():
+                mend_settings({"formatVersion": specs()["formatVersion"].default})
+
+        url = QUrl.fromLocalFile(config_file())
+        run_in_background(self, ensure, lambda _none: QDesktopServices.openUrl(url), self._add_fault)
+
+
+def _cards(group: str, store: Store) -> list[list[Row]]:
+    rows: list[Row] = [_row(spec, store) for spec in specs().values() if spec.group == group]
+    match group:
+        case "general":
+            return [[LoginRow(), *rows]]
+        case "models":
+            return [rows, [TokenizerRow()]]
+        case "privacy":
+            return [[masking_row(), TermsRow()]]
+        case "import":
+            return [[ImportRow(store)], rows]
+    return [rows]
+
+
+def _row(spec: Spec, store: Store) -> Row:
+    kind: type[SettingRow] = SwitchRow if spec.is_switch else ChoiceRow if spec.choices else TextRow
+    if spec.shape == "table":
+        kind = TableRow
+    elif spec.shape == "list" and spec.holds == "folder":
+        kind = FoldersRow
+    row = kind(spec, store)
+    row.refresh()
+    return row
+
+
+def _page(title: str, cards: list[list[Row]]) -> QScrollArea:
+    body = QWidget()
+    column = QVBoxLayout(body)
+    column.setContentsMargins(3 * GRID, 22, 3 * GRID, 3 * GRID)
+    column.setSpacing(2 * GRID)
+    column.addWidget(Label(title, "title"))
+    for rows in cards:
+        column.addWidget(rows_card(rows))
+    column.addStretch()
+    chain_tabs(body)
+    page = QScrollArea(widgetResizable=True)
+    page.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    page.setWidget(body)
+    return page
