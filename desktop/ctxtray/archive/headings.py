@@ -19,12 +19,16 @@ def ending(window: Window) -> str:
     return _("summary") if window.closed_by else _("live")
 
 
-def item_heading(item: Item) -> str:
+def item_marks(item: Item) -> list[str]:
     marks = [
         (item.is_error, _("failed")),
         (item.inherited, _("inherited")),
         (item.pruned_seq is not None, _("pruned later; this is the original")),
         (item.superseded, _("replaced later")),
     ]
+    return [mark for applies, mark in marks if applies]
+
+
+def item_heading(item: Item) -> str:
     facts = [role_name(item.role), one_line(item.label, 60), f"seq {item.seq}", moment(item.time)]
-    return " · ".join([*filter(None, facts), *(mark for applies, mark in marks if applies)])
+    return " · ".join([*filter(None, facts), *item_marks(item)])

@@ -1,0 +1,1 @@
+"""The viewer: sessions by window, search, notes, diagnosis and export."""

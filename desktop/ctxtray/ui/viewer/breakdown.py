@@ -1,0 +1,91 @@
+"""What fills the live window, as rows of bars."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from PySide6.QtCore import QRectF, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QAbstractButton, QSizePolicy, QWidget
+
+from ctxtray.rules import words
+from ctxtray.ui import theme
+from ctxtray.ui.layout import column
+from ctxtray.ui.theme import GRID
+from ctxtray.ui.viewer.look import ICON, draw_icon, tint, write
+
+
+class Share(NamedTuple):
+    icon: str
+    name: str
+    tokens: int
+    seq: int | None = None
+    """The message that it links to."""
+
+
+class Shares(QWidget):
+    seq_wanted = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.bars: list[Bar] = []
+        self._column = column(gap=0)
+        self.setLayout(self._column)
+
+    def show_shares(self, shares: Sequence[Share], whole: int) -> None:
+        """Bars are kept while the log grows, and with them the keyboard's focus."""
+        while len(self.bars) > len(shares):
+            self.bars.pop().deleteLater()
+        while len(self.bars) < len(shares):
+            self.bars.append(bar := Bar())
+            bar.clicked.connect(lambda _checked=False, bar=bar: self.seq_wanted.emit(bar.share.seq))
+            self._column.addWidget(bar)
+        for bar, share in zip(self.bars, shares, strict=True):
+            bar.show_share(share, max(1, whole), max(1, *(share.tokens for share in shares)))
+
+
+class Bar(QAbstractButton):
+    def __init__(self) -> None:
+        super().__init__()
+        self.share, self._whole, self._largest = Share("", "", 0), 1, 1
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+
+    def show_share(self, share: Share, whole: int, largest: int) -> None:
+        self.share, self._whole, self._largest = share, whole, largest
+        self.setEnabled(share.seq is not None)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setCursor(Qt.CursorShape.ArrowCursor if share.seq is None else Qt.CursorShape.PointingHandCursor)
+        self.setAccessibleName(f"{share.name}, {words.count(share.tokens)}")
+        self.update()
+
+    def sizeHint(self) -> QSize:
+        return QSize(0, self.fontMetrics().height() + 14)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.click()
+        else:
+            super().keyPressEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        colors, share, font, link = theme.colors(), self.share, theme.font(), self.isEnabled()
+        box, digit = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), self.fontMetrics().horizontalAdvance("0")
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if link and (self.underMouse() or self.hasFocus()):
+                painter.setPen(QColor(colors.accent_text if self.hasFocus() else colors.hover))
+                painter.setBrush(QColor(colors.hover))
+                painter.drawRoundedRect(box, 6, 6)
+            draw_icon(painter, share.icon, colors.muted, GRID, box.center().y())
+            room = box.adjusted(2 * GRID + ICON, 0, -GRID, 0)
+            percent = words.percent(100 * share.tokens / self._whole)
+            for text, color, digits in ((percent, colors.muted, 6), (words.count(share.tokens), colors.text, 9)):
+                write(painter, QRectF(room), text, font, color, right=True)
+                room.setRight(room.right() - digits * digit)
+            track = QRectF(room.center().x() + GRID, box.center().y() - 3, room.width() / 2 - GRID, 6)
+            room.setRight(room.center().x())
+            write(painter, room, share.name, font, colors.accent_text if link else colors.text)
+            painter.setPen(Qt.PenStyle.NoPen)
+            for fill, part in ((tint(colors.muted, 0.12), 1), (QColor(colors.accent), share.tokens / self._largest)):
+                painter.setBrush(fill)
+                painter.drawRoundedRect(QRectF(track.left(), track.top(), max(2, part * track.width()), 6), 3, 3)

@@ -1,0 +1,46 @@
+"""The notes that the agent keeps across a session's windows."""
+
+from PySide6.QtCore import QUrl, Signal
+from PySide6.QtGui import QDesktopServices
+from PySide6.QtWidgets import QStackedWidget
+
+from ctxtray.i18n import _
+from ctxtray.link.notes import Note
+from ctxtray.ui.layout import column, row, say
+from ctxtray.ui.theme import GRID
+from ctxtray.ui.viewer.parts import Blank, holding, padded
+from ctxtray.ui.viewer.reading.overview import Overview
+from ctxtray.ui.viewer.transcript.view import Transcript
+from ctxtray.ui.viewer.worker import Worker
+from ctxtray.ui.widgets import Label, button
+
+
+class NotesTab(QStackedWidget):
+    failed = Signal(str)
+
+    def __init__(self, worker: Worker) -> None:
+        super().__init__()
+        self.view, self.freshness, self.blank = Transcript(worker, _("Notes")), Label(wrap=True), Blank()
+        self.edit = button(_("Open in editor"), self._open_in_editor)
+        self.blank.say(_("No notes"), _("Notes outlive a rollover. Ask the agent to write some with ctx_notes."))
+        self._notes: list[Note] = []
+        head = padded(row(self.freshness, self.edit), 3 * GRID, 12, 3 * GRID, 0)
+        head.setStretch(0, 1)
+        self.addWidget(self.blank)
+        self.addWidget(holding(column(head, self.view, gap=0)))
+
+    def show_overview(self, overview: Overview) -> None:
+        self._notes = overview.notes
+        self.setCurrentIndex(bool(self._notes))
+        if overview.freshness == "stale":
+            say(self.freshness, _("Stale: the work went on after these notes were written."), "accent")
+        else:
+            say(self.freshness, _("Fresh: no work has been done since these notes were written."), "good")
+        if (overview.address, self._notes) != (self.view.address, self.view.rows.sources):
+            self.view.show_sources(overview.address, self._notes)
+
+    def _open_in_editor(self) -> None:
+        """The note that is being read, or else the newest."""
+        note = self._notes[self.view.current[0] if self.view.current else 0]
+        if not QDesktopServices.openUrl(QUrl.fromLocalFile(note.path)):
+            self.failed.emit(_("No program is set to open Markdown files. The note is {path}").format(path=note.path))

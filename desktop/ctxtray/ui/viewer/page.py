@@ -1,0 +1,140 @@
+"""The open session: its heading, and the tabs for the transcript, the notes and the diagnosis."""
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QStackedWidget, QTabBar
+
+from ctxtray.archive.headings import ending
+from ctxtray.i18n import _
+from ctxtray.rules import words
+from ctxtray.text import one_line
+from ctxtray.ui.layout import column, row, say, wrappable
+from ctxtray.ui.theme import GRID, Tone
+from ctxtray.ui.viewer.chart import Chart
+from ctxtray.ui.viewer.diagnosis_tab import DiagnosisTab
+from ctxtray.ui.viewer.look import IconButton
+from ctxtray.ui.viewer.notes_tab import NotesTab
+from ctxtray.ui.viewer.parts import Blank, holding, named, padded
+from ctxtray.ui.viewer.reading.overview import Overview
+from ctxtray.ui.viewer.reading.shapes import Step
+from ctxtray.ui.viewer.session import OpenSession, Wish
+from ctxtray.ui.viewer.transcript.view import Transcript
+from ctxtray.ui.widgets import ElidedLabel, Label, rule
+
+_PATIENCE_MS = 200
+
+
+class Page(QStackedWidget):
+    def __init__(self, session: OpenSession) -> None:
+        super().__init__()
+        self.setObjectName("page")
+        self._session = session
+        self._shown: Overview | None = None
+        self.blank, self.chart, self.transcript = Blank(), Chart(), Transcript(session.worker, _("Transcript"))
+        self.notes, self.diagnosis = NotesTab(session.worker), DiagnosisTab(session)
+        self.title, self._about = ElidedLabel(role="title"), ElidedLabel(role="caption", tone="muted")
+        self._gauge, self._usage = Label(role="heading"), Label(role="caption", tone="muted")
+        self.fault, self._window = Label(tone="danger", wrap=True), Label(role="caption", tone="muted")
+        self._earlier = IconButton("left", _("Previous window"), "Alt+Left")
+        self._later = IconButton("right", _("Next window"), "Alt+Right")
+        self.tabs, self._stack = (
+            named(QTabBar(expanding=False, usesScrollButtons=False), _("Views")),
+            QStackedWidget(),
+        )
+        chart = padded(row(self.chart), 2 * GRID, 4, 2 * GRID, 0)
+        self._under_chart = rule()
+        for name, tab in (
+            (_("Transcript"), holding(column(chart, self._under_chart, self.transcript, gap=0))),
+            (_("Notes"), self.notes),
+            (_("Diagnosis"), self.diagnosis),
+        ):
+            self.tabs.addTab(name)
+            self._stack.addWidget(tab)
+        for label in (self._gauge, self._usage):
+            label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        names, facts = row(self.title, self._gauge, gap=2 * GRID), row(self._about, self._usage, gap=2 * GRID)
+        for line in (names, facts):
+            line.setStretch(0, 1)
+        head = padded(column(names, facts, self.fault, gap=4), 3 * GRID, 2 * GRID, 3 * GRID, 4)
+        strip = padded(row(self.tabs, None, self._window, self._earlier, self._later, gap=4), 12, 0, 2 * GRID, 0)
+        self.addWidget(self.blank)
+        self.addWidget(holding(column(head, strip, rule(), self._stack, gap=0)))
+
+        self._slow = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
+        self._slow.timeout.connect(
+            lambda: self.say(_("Reading the log…"), _("A long session takes a moment the first time."))
+        )
+        self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
+        self._earlier.clicked.connect(lambda: self.step_window(-1))
+        self._later.clicked.connect(lambda: self.step_window(1))
+        self.chart.seq_wanted.connect(session.open_seq)
+        self.transcript.window_wanted.connect(session.open_window)
+        self.transcript.arranged.connect(lambda: self.chart.show_reading(self.reading_seq()))
+        session.following = self._following
+        session.opening.connect(self._slow.start)
+        session.arrived.connect(self._show)
+        session.failed.connect(lambda cause: self.say(_("This session cannot be opened"), cause))
+
+    def say(self, title: str, detail: str = "") -> None:
+        """In place of a session."""
+        self._slow.stop()
+        self.blank.say(title, detail)
+        self.setCurrentWidget(self.blank)
+
+    def step_window(self, direction: int) -> None:
+        if (shown := self._session.overview) and 1 <= shown.window_no + direction <= len(shown.windows):
+            self._session.open_window(shown.window_no + direction)
+
+    def reading_seq(self) -> int | None:
+        """Of the current message if it is on screen, else of one in the middle of the screen."""
+        view = self.transcript
+        numbers = [each.place[0] for each in view.visible_rows()]
+        if view.current and view.current[0] in numbers:
+            numbers = [view.current[0]]
+        sources = [
+            view.rows.sources[number] for number in (numbers[-1:] if view.at_end else numbers[len(numbers) // 2 :])
+        ]
+        return next((source.items[0].seq for source in sources if isinstance(source, Step)), None)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        for label in (self._usage, self._window):
+            label.setVisible(self.width() > 72 * GRID)
+
+    def _following(self) -> bool:
+        shown, view = self._shown, self.transcript
+        return shown is not None and shown.window_no == len(shown.windows) and view.at_end
+
+    def _show(self, overview: Overview, wish: Wish | None) -> None:
+        before, self._shown, view = self._shown, overview, self.transcript
+        self._slow.stop()
+        self._describe(overview)
+        for part in (self.chart, self.notes, self.diagnosis):
+            part.show_overview(overview)
+        self._under_chart.setHidden(self.chart.isHidden())
+        same_session = before is not None and before.address == overview.address
+        if wish and (same_session or wish.hit):
+            self.tabs.setCurrentIndex(0)
+        self.setCurrentIndex(1)
+        if before and same_session and before.window_no == overview.window_no and (not wish or overview.found):
+            view.update_sources(overview.sources)
+        else:
+            view.show_sources(overview.address, overview.sources, at_end=not wish or wish.at_end)
+        if wish and overview.found:
+            hit = wish.hit
+            view.reveal(hit.row if hit else overview.found.row, hit.match if hit else None)
+
+    def _describe(self, overview: Overview) -> None:
+        status, number, count = overview.status, overview.window_no, len(overview.windows)
+        self.title.setText(one_line(status.name))
+        self._about.setText(
+            " · ".join(one_line(fact) for fact in (status.cwd, status.model, status.session_id) if fact)
+        )
+        gauge = [] if status.gauge_pct is None else [words.percent(status.gauge_pct)]
+        tone: Tone = "danger" if status.band == "handoff" else "accent" if status.band == "remind" else "muted"
+        say(self._gauge, " · ".join([*gauge, words.band(status.band)]), tone)
+        self._usage.setText(words.usage(status) if status.remaining_tokens is not None else "")
+        say(self.fault, wrappable(status.note) if status.health != "ok" else "")
+        place = _("Window #{number} of {count}").format(number=number, count=count)
+        self._window.setText(f"{place} · {ending(overview.windows[number - 1])} ")
+        self._earlier.setEnabled(number > 1)
+        self._later.setEnabled(number < count)

@@ -1,0 +1,61 @@
+"""The search field, with its switches."""
+
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
+from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import QFrame, QLineEdit
+
+from ctxtray.i18n import _
+from ctxtray.ui import theme
+from ctxtray.ui.layout import row
+from ctxtray.ui.theme import GRID
+from ctxtray.ui.viewer.look import ICON, IconButton, draw_icon
+from ctxtray.ui.viewer.parts import named, padded
+from ctxtray.ui.widgets import Label, restyle
+
+
+class SearchField(QFrame):
+    changed = Signal()
+    stepped = Signal(int)
+    entered = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setObjectName("field")
+        self.edit = named(QLineEdit(placeholderText=_("Search the archive")), _("Search"))
+        self.edit.textChanged.connect(self._edited)
+        self.edit.installEventFilter(self)
+        self.count = Label(role="caption", tone="muted")
+        self.regex = IconButton("regex", _("Regular expression"), "Alt+R")
+        self.regex.setCheckable(True)
+        self.regex.toggled.connect(self.changed)
+        previous, following = IconButton("up", _("Previous hit"), "Shift+F3"), IconButton("down", _("Next hit"), "F3")
+        clear = IconButton("close", _("Clear the search"), "Esc")
+        previous.clicked.connect(lambda: self.stepped.emit(-1))
+        following.clicked.connect(lambda: self.stepped.emit(1))
+        clear.clicked.connect(self.edit.clear)
+        self._while_searching = self.count, previous, following, clear
+        self.setLayout(padded(row(self.edit, *self._while_searching, self.regex, gap=2), ICON + 12, 0, 3, 0))
+        self.setFocusProxy(self.edit)
+        self._edited("")
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.FocusIn, QEvent.Type.FocusOut):
+            restyle(self, "focused", event.type() == QEvent.Type.FocusIn)
+        elif isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:
+            if event.key() in (Qt.Key.Key_Down, Qt.Key.Key_Up):
+                self.stepped.emit(1 if event.key() == Qt.Key.Key_Down else -1)
+                return True
+            if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+                self.entered.emit()
+                return True
+        return False
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        with QPainter(self) as painter:
+            draw_icon(painter, "search", theme.colors().muted, GRID + 1, self.height() / 2)
+
+    def _edited(self, text: str) -> None:
+        for widget in self._while_searching:
+            widget.setVisible(bool(text))
+        self.changed.emit()

@@ -1,0 +1,77 @@
+"""Asking for a seq: to go there, or to see that event as it was logged."""
+
+from functools import partial
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QSpinBox, QWidget
+
+from ctxtray.i18n import _
+from ctxtray.ui.layout import column, row
+from ctxtray.ui.theme import GRID
+from ctxtray.ui.viewer.parts import named
+from ctxtray.ui.viewer.reading.cards import logged_line
+from ctxtray.ui.viewer.reading.overview import Overview
+from ctxtray.ui.viewer.reading.shapes import RawEvent
+from ctxtray.ui.viewer.session import OpenSession
+from ctxtray.ui.viewer.transcript.view import Transcript
+from ctxtray.ui.viewer.worker import Worker
+from ctxtray.ui.widgets import ElidedLabel, Label, button, rule
+
+
+class _SeqDialog(QDialog):
+    def __init__(self, parent: QWidget, title: str, overview: Overview, seq: int) -> None:
+        super().__init__(parent)
+        self.setWindowTitle(title)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        last = min(max(0, overview.last_seq), 2**31 - 1)
+        self.seq = named(QSpinBox(maximum=last, value=min(seq, last)), "seq")
+        self.seq.setMinimumWidth(14 * GRID)
+        self.seq.selectAll()
+
+
+class GoToDialog(_SeqDialog):
+    def __init__(self, parent: QWidget, session: OpenSession, overview: Overview, seq: int) -> None:
+        super().__init__(parent, _("Go to seq"), overview, seq)
+        go, raw = button(_("Go"), self.accept, "primary"), button(_("Show the raw event"), self._show_raw)
+        go.setDefault(True)
+        self._open_raw = partial(RawDialog, parent, session.worker, overview)
+        self.accepted.connect(lambda: session.open_seq(self.seq.value()))
+        hint = Label(
+            _("From 0 to {last}. An event that is no message leads to the nearest message.").format(
+                last=overview.last_seq
+            ),
+            "caption",
+            "muted",
+            wrap=True,
+        )
+        self.setLayout(column(Label(_("Go to seq"), "title"), row(self.seq, go, raw), hint, gap=12, margin=3 * GRID))
+
+    def _show_raw(self) -> None:
+        self._open_raw(self.seq.value()).show()
+        self.reject()
+
+
+class RawDialog(_SeqDialog):
+    def __init__(self, parent: QWidget, worker: Worker, overview: Overview, seq: int) -> None:
+        super().__init__(parent, _("Raw event"), overview, seq)
+        self._address = overview.address
+        self.view, message = Transcript(worker, _("Raw event")), ElidedLabel(tone="muted")
+        self.view.told.connect(message.setText)
+        self.view.failed.connect(message.setText)
+        self.copy = button(_("Copy as logged"), self._copy)
+        self.copy.setAutoDefault(False)
+        head = row(Label("seq", "heading"), self.seq, message, self.copy, margin=12)
+        head.setStretch(2, 1)
+        self.setLayout(column(head, rule(), self.view, gap=0))
+        self.resize(96 * GRID, 80 * GRID)
+        self.seq.valueChanged.connect(self._show)
+        self._show(self.seq.value())
+
+    def _show(self, seq: int) -> None:
+        self.view.show_sources(self._address, [RawEvent(seq)])
+
+    def _copy(self) -> None:
+        view = self.view
+        view.worker.ask(
+            self, partial(logged_line, self._address, self.seq.value()), view.put_on_clipboard, view.failed.emit
+        )

@@ -1,0 +1,106 @@
+"""Which session and window are open, kept in step with the log."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from ctxtray.archive.scan import Hit
+from ctxtray.paths import DshHome
+from ctxtray.settings import Settings
+from ctxtray.ui.viewer.changes import Changes
+from ctxtray.ui.viewer.reading.overview import Overview, address_of, load_overview
+from ctxtray.ui.viewer.reading.shapes import Address
+from ctxtray.ui.viewer.worker import Worker
+
+_FOLLOW_MS = 120
+
+
+@dataclass(frozen=True)
+class Wish:
+    """Where the person wants to be. With nothing but an address, that is the end of the live window."""
+
+    address: Address
+    window_no: int | None = None
+    at_end: bool = False
+    seq: int | None = None
+    hit: Hit | None = None
+
+
+class OpenSession(QObject):
+    opening = Signal()
+    """Another session was asked for."""
+    arrived = Signal(object, object)
+    """An overview, with the wish that it fulfils, or None if the log changed by itself."""
+    failed = Signal(str)
+
+    def __init__(self, parent: QObject, settings: Settings) -> None:
+        super().__init__(parent)
+        self.settings, self.worker = settings, Worker(self, settings.language)
+        self.overview: Overview | None = None
+        self.address: Address | None = None
+        self.asked_for = False
+        self.following: Callable[[], bool] = bool
+        """Whether the reader is at the end of the live window, and so goes on into the next."""
+        self._wish: Wish | None = None
+        self._busy = self._stale = False
+        self._changes = Changes(self, self.refresh, _FOLLOW_MS)
+
+    def find(self, home: DshHome, session_id: str) -> None:
+        self.asked_for = True
+        self.worker.ask(self, partial(address_of, home, session_id), self.open, self._give_up)
+
+    def open(self, address: Address) -> None:
+        self.go(Wish(address, at_end=True))
+
+    def open_live(self) -> None:
+        if self.address:
+            self.open(self.address)
+
+    def open_window(self, window_no: int, at_end: bool = False) -> None:
+        if self.address:
+            self.go(Wish(self.address, window_no, at_end))
+
+    def open_seq(self, seq: int) -> None:
+        if self.address:
+            self.go(Wish(self.address, seq=seq))
+
+    def go(self, wish: Wish) -> None:
+        self.asked_for, self._wish = True, wish
+        if wish.address != self.address:
+            self.address, self.overview = wish.address, None
+            self.opening.emit()
+        self.refresh()
+
+    def refresh(self) -> None:
+        """One reading at a time: of many wishes in a row, only the last is fulfilled."""
+        self._stale = self._busy
+        if self._busy or self.address is None:
+            return
+        wish, shown = self._wish, self.overview
+        window_no = wish.window_no if wish else None if not shown or self.following() else shown.window_no
+        self._busy = True
+        job = partial(load_overview, self.address, self.settings, window_no, wish.seq if wish else None)
+        self.worker.ask(self, job, partial(self._loaded, wish), partial(self._refused, wish))
+
+    def _loaded(self, wish: Wish | None, overview: Overview) -> None:
+        self._busy = False
+        if wish is self._wish:
+            self._wish, self.overview = None, overview
+            self._changes.watch(overview.watched, remote=overview.remote)
+            self.arrived.emit(overview, wish)
+        if self._stale:
+            self.refresh()
+
+    def _refused(self, wish: Wish | None, cause: str) -> None:
+        self._busy = False
+        if wish is self._wish:
+            self._give_up(cause)
+        else:
+            self.refresh()
+
+    def _give_up(self, cause: str) -> None:
+        self._wish = self.overview = self.address = None
+        self._changes.watch([])
+        self.failed.emit(cause)

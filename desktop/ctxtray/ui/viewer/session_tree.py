@@ -1,0 +1,228 @@
+"""Projects, their sessions, and each session's subagents and forks. Only what is unfolded is built or read."""
+
+from collections import defaultdict
+from functools import partial
+from pathlib import PureWindowsPath
+
+from PySide6.QtCore import QItemSelectionModel, QRect, QSignalBlocker, Qt, QTimer, Signal
+from PySide6.QtGui import QKeyEvent, QPainter
+from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
+
+from ctxtray.i18n import _, ngettext
+from ctxtray.paths import DshHome
+from ctxtray.rules import words
+from ctxtray.text import one_line
+from ctxtray.ui import theme
+from ctxtray.ui.viewer.changes import Changes
+from ctxtray.ui.viewer.look import ICON, draw_icon, when
+from ctxtray.ui.viewer.parts import CAPTION_ROLE, Caption, CaptionDelegate, Index
+from ctxtray.ui.viewer.reading.listing import Brief, Listed, Listing, list_sessions, report_briefs
+from ctxtray.ui.viewer.reading.shapes import Address
+from ctxtray.ui.viewer.worker import Worker
+from ctxtray.ui.widgets import tooltip_text
+
+Node = str | Address
+"""A project's folder, or a session."""
+
+_FIRST_PROJECTS, _FIRST_SESSIONS, _MORE = 30, 8, 40
+_OPEN_PROJECTS = 3
+_IDLE_SECONDS = 3
+_RELIST_MS = 500
+
+
+class _Item(QTreeWidgetItem):
+    def __init__(self, node: Node | None, *, more: bool = False) -> None:
+        """With `more`, it stands for the node's children that are not listed yet."""
+        super().__init__()
+        self.node, self.more = node, more
+
+    def show(self, caption: Caption, tip: str = "") -> None:
+        self.setText(0, str(caption))
+        self.setData(0, CAPTION_ROLE, caption)
+        self.setToolTip(0, tooltip_text(tip))
+
+
+class SessionTree(QTreeWidget):
+    chosen = Signal(object)
+    entered_session = Signal(object)
+    """By a click or by Enter, and not in passing."""
+    listed = Signal(object)
+
+    def __init__(self, language: str | None) -> None:
+        super().__init__()
+        self.setAccessibleName(_("Sessions"))
+        self.setHeaderHidden(True)
+        self.setIndentation(ICON)
+        self.setExpandsOnDoubleClick(False)
+        CaptionDelegate(self)
+        self.worker = Worker(self, language, _IDLE_SECONDS)
+        self.homes: list[DshHome] = []
+        self.sessions: dict[Address, Listed] = {}
+        self._briefs: dict[Address, Brief] = {}
+        self._asked: dict[Address, int] = {}
+        self._children: dict[Node | None, list[Node]] = {}
+        self._parents: dict[Node, Node | None] = {}
+        self._counts: dict[Node | None, int] = {}
+        self._unfolded: set[Node | None] = set()
+        self._items: dict[Node, _Item] = {}
+        self._open: Address | None = None
+        self._changes = Changes(self, self._list, _RELIST_MS)
+        self.itemExpanded.connect(self._fill)
+        self.itemCollapsed.connect(lambda item: self._unfolded.discard(item.node))
+        self.itemClicked.connect(self._activate)
+        self.currentItemChanged.connect(self._moved)
+
+    def set_homes(self, homes: list[DshHome]) -> None:
+        if homes != self.homes:
+            self.homes = homes
+            self._list()
+
+    def mark(self, brief: Brief) -> None:
+        """Show which session is open."""
+        self._describe(brief)
+        if brief.address != self._open:
+            self._open = brief.address
+            self._make_way()
+            self._build()
+            if item := self._items.get(brief.address):
+                self.scrollToItem(item)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(item := self.currentItem(), _Item):
+            self._activate(item)
+        else:
+            super().keyPressEvent(event)
+
+    def drawBranches(self, painter: QPainter, rect: QRect, index: Index) -> None:
+        item = self.itemFromIndex(index)
+        if isinstance(item, _Item) and not item.more and item.node in self._children:
+            middle = rect.top() + self.fontMetrics().height() / 2 + 7
+            draw_icon(painter, "down" if item.isExpanded() else "right", theme.colors().muted, rect.right() - 9, middle)
+
+    def _list(self) -> None:
+        self.worker.ask(self, partial(list_sessions, self.homes), self._arrived)
+
+    def _arrived(self, listing: Listing) -> None:
+        self._changes.watch(listing.watched)
+        sessions = {session.address: session for session in listing.sessions}
+        if sessions != self.sessions:
+            first, self.sessions = self._open not in self.sessions, sessions
+            known = set(self._parents)
+            self._arrange()
+            self._unfolded |= set(self._children.get(None, [])[:_OPEN_PROJECTS]) - known
+            if first:
+                self._make_way()
+            self._build()
+        self.listed.emit(listing)
+
+    def _arrange(self) -> None:
+        by_id = {(address.home, session.session_id): address for address, session in self.sessions.items()}
+        children: dict[Node | None, list[Node]] = defaultdict(list)
+        self._parents = {}
+        for address, session in self.sessions.items():
+            parent: Node | None = by_id.get((address.home, session.parent or ""))
+            if parent is None or address in self._ancestry(parent):
+                parent = session.project
+                if parent not in children:
+                    children[None].append(parent)
+                    self._parents[parent] = None
+            children[parent].append(address)
+            self._parents[address] = parent
+        self._children = dict(children)
+
+    def _ancestry(self, node: Node | None) -> list[Node]:
+        line = []
+        while node is not None:
+            line.append(node)
+            node = self._parents.get(node)
+        return line
+
+    def _make_way(self) -> None:
+        self._unfolded |= set(self._ancestry(self._open))
+
+    def _build(self) -> None:
+        position, current = self.verticalScrollBar().value(), self.currentItem()
+        cursor = current.node if isinstance(current, _Item) and self.hasFocus() else None
+        self.blockSignals(True)
+        self.clear()
+        self._items = {}
+        self._add_children(self.invisibleRootItem(), None)
+        if (self._open and (item := self._items.get(self._open))) or (cursor and (item := self._items.get(cursor))):
+            self.setCurrentItem(item)
+        self.blockSignals(False)
+        self.executeDelayedItemsLayout()
+        self.verticalScrollBar().setValue(position)
+
+    def _fill(self, item: _Item) -> None:
+        self._unfolded.add(item.node)
+        if not item.childCount():
+            self._add_children(item, item.node)
+
+    def _add_children(self, parent: QTreeWidgetItem, node: Node | None) -> None:
+        """The newest few, and the one on the way to the open session."""
+        children, way = self._children.get(node, []), self._ancestry(self._open)
+        count = self._counts.setdefault(node, _FIRST_PROJECTS if node is None else _FIRST_SESSIONS)
+        shown = children[:count] + [child for child in children[count:] if child in way]
+        for child in shown:
+            item = self._items[child] = _Item(child)
+            self._caption(item, child)
+            parent.addChild(item)
+            if child in self._children:
+                item.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
+                if child in self._unfolded:
+                    self._add_children(item, child)
+                    item.setExpanded(True)
+        if len(shown) < len(children):
+            parent.addChild(more := _Item(node, more=True))
+            more.show(Caption(_("Show more ({count:,})").format(count=len(children) - len(shown)), quiet=True))
+        times = {child: self.sessions[child].modified_at for child in shown if isinstance(child, Address)}
+        if unread := [address for address, time in times.items() if self._asked.get(address) != time]:
+            self._asked |= times
+            self.worker.ask(self, partial(report_briefs, unread), progress=self._describe)
+
+    def _describe(self, brief: Brief) -> None:
+        self._briefs[brief.address] = brief
+        if item := self._items.get(brief.address):
+            self._caption(item, brief.address)
+
+    def _caption(self, item: _Item, node: Node) -> None:
+        if isinstance(node, str):
+            name = one_line(PureWindowsPath(node).name or node) or _("No project")  # this kind knows both separators
+            item.show(Caption(name, aside=f"{len(self._children[node]):,}"), one_line(node, 400))
+            item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsSelectable)
+            return
+        session, brief = self.sessions[node], self._briefs.get(node)
+        icon, kind = (
+            ("subagent", _("subagent")) if session.subagent else ("fork", _("fork")) if session.parent else ("", "")
+        )
+        facts = [kind, when(brief.updated_at if brief and brief.updated_at else session.modified_at)]
+        alert = brief is not None and brief.health != "ok"
+        if brief and alert:
+            facts.append(words.health(brief.health))
+        elif brief and brief.windows > 1:
+            facts.append(ngettext("{count} window", "{count} windows", brief.windows).format(count=brief.windows))
+        title = one_line(brief.title if brief and brief.title else session.session_id)
+        caption = Caption(title, " · ".join(filter(None, facts)), icon="break" if alert else icon, alert=alert)
+        item.show(caption, f"{title}\n{one_line(session.session_id)}")
+
+    def _moved(self, item: _Item | None) -> None:
+        if item and not item.more and isinstance(item.node, Address) and item.node != self._open:
+            self._open = item.node
+            self.chosen.emit(item.node)
+
+    def _activate(self, item: _Item) -> None:
+        if item.more:
+            first_new = self._children[item.node][self._counts[item.node]]
+            self._counts[item.node] += _MORE
+            QTimer.singleShot(0, self, partial(self._continue_at, first_new))  # Qt still holds the clicked item
+        elif isinstance(item.node, Address):
+            item.setExpanded(True)
+            self.entered_session.emit(item.node)
+        else:
+            item.setExpanded(not item.isExpanded())
+
+    def _continue_at(self, node: Node) -> None:
+        self._build()
+        if item := self._items.get(node):
+            with QSignalBlocker(self):
+                self.setCurrentItem(item, 0, QItemSelectionModel.SelectionFlag.NoUpdate)

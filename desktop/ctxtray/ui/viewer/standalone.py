@@ -1,0 +1,24 @@
+"""The viewer as a program of its own."""
+
+import signal
+
+from PySide6.QtWidgets import QApplication
+
+from ctxtray.archive.catalog import Entry
+from ctxtray.settings import Settings
+from ctxtray.ui import theme
+from ctxtray.ui.viewer.reading.shapes import Address
+from ctxtray.ui.viewer.window import ViewerWindow
+
+
+def run(settings: Settings, entry: Entry | None) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would never let Python's handler run
+    app = QApplication(["ctxtray"])
+    app.setApplicationName("Context Tray")
+    app.setDesktopFileName("ctxtray")
+    theme.install(app)
+    window = ViewerWindow(settings)
+    if entry:
+        window.session.open(Address(str(entry.home.root), str(entry.log.folder)))
+    window.show()
+    app.exec()

@@ -1,0 +1,1 @@
+"""The virtual list that shows messages, notes and raw events."""

@@ -1,0 +1,123 @@
+"""How a card looks: its frame, its heading, and the lines between its sections."""
+
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPen
+
+from ctxtray.i18n import _, ngettext
+from ctxtray.ui import theme
+from ctxtray.ui.theme import GRID, RADIUS
+from ctxtray.ui.viewer.look import ICON, clock, draw_icon, short_count, tint, write
+from ctxtray.ui.viewer.reading.shapes import Card, Section
+from ctxtray.ui.viewer.transcript.scroller import PADDING
+
+ACTIONS = ("event", "copy")
+"""The buttons in a heading, from the right."""
+
+_ACTION_WIDTH = 3 * GRID + 4
+_QUIET = ("system", "developer", "injected")
+
+
+def text_color(card: Card, section: Section) -> str:
+    quiet = card.look in _QUIET or section.form == "reasoning" or (section.form == "remark" and card.look != "break")
+    return theme.colors().muted if quiet else theme.colors().text
+
+
+def draw_frame(painter: QPainter, box: QRectF, card: Card, *, current: bool, focused: bool) -> None:
+    colors = theme.colors()
+    fill: QColor | None = None
+    edge: QColor | None = QColor(colors.line)
+    if card.look == "person":
+        fill, edge = tint(colors.accent, 0.12 if colors.dark else 0.16), None
+    elif card.look == "assistant":
+        edge = None
+    elif card.look == "break":
+        fill, edge = QColor(colors.danger_soft), None
+    elif card.look == "anchor":
+        edge = QColor(colors.accent)
+    elif card.look == "summary" or card.look in _QUIET:
+        edge = QColor(colors.outline)
+    elif card.look != "note":
+        fill = QColor(colors.window)
+    if card.item and card.item.is_error:
+        edge = tint(colors.danger, 0.5)
+    pen = QPen(edge, 1) if edge else QPen(Qt.PenStyle.NoPen)
+    if card.look in _QUIET:
+        pen.setDashPattern([4, 4])
+    painter.setPen(pen)
+    painter.setBrush(fill or Qt.BrushStyle.NoBrush)
+    painter.drawRoundedRect(box.adjusted(0.5, 0.5, -0.5, -0.5), RADIUS, RADIUS)
+    if current:
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(colors.accent if focused else colors.outline))
+        painter.drawRoundedRect(QRectF(box.left() - 9, box.top() + GRID, 3, box.height() - 2 * GRID), 1.5, 1.5)
+
+
+def action_at(box: QRectF, x: float) -> str | None:
+    slot = int((box.right() - GRID - x) // _ACTION_WIDTH)
+    return ACTIONS[slot] if 0 <= slot < len(ACTIONS) else None
+
+
+def draw_heading(painter: QPainter, box: QRectF, card: Card, *, hovered: bool, action: str | None) -> None:
+    colors, item, middle = theme.colors(), card.item, box.center().y()
+    alarming = card.look == "break" or bool(item and item.is_error)
+    accented = card.look in ("person", "anchor", "back", "onward")
+    color = colors.danger if alarming else colors.accent_text if accented else colors.muted
+    draw_icon(painter, "break" if alarming else card.look, color, box.left() + PADDING - 2, middle)
+    room = box.adjusted(PADDING + ICON + 6, 0, -PADDING, 0)
+    if item and hovered:
+        for slot, name in enumerate(ACTIONS, 1):
+            left = box.right() - GRID - slot * _ACTION_WIDTH
+            draw_icon(painter, name, colors.text if name == action else colors.muted, left + 6, middle)
+        room.setRight(box.right() - 2 * GRID - len(ACTIONS) * _ACTION_WIDTH)
+    if item:
+        size = _("{count} tokens").format(count=short_count(item.tokens)) if item.tokens >= 1000 else ""
+        facts = [size, clock(item.time)] if box.width() > 64 * GRID else []
+        text = " · ".join([*filter(None, facts), f"seq {item.seq}"])
+        write(painter, room, text, theme.font("caption"), colors.muted, right=True, gap=2 * GRID)
+    title_color = color if accented or alarming or card.look in _QUIET else colors.text
+    write(painter, room, card.title, theme.font("heading"), title_color)
+    for mark in card.marks:
+        _draw_mark(painter, room, mark, colors.danger if alarming else colors.muted)
+    write(painter, room, card.detail, theme.mono_font() if card.look == "tool" else theme.font(), colors.muted)
+
+
+def draw_seam(painter: QPainter, box: QRectF, section: Section) -> None:
+    if section.form == "reasoning":
+        write(painter, box.adjusted(PADDING + 12, 0, 0, 0), _("Reasoning"), theme.font("caption"), theme.colors().muted)
+    elif box.height():
+        painter.fillRect(QRectF(box.left() + 1, box.top(), box.width() - 2, 1), QColor(theme.colors().line))
+
+
+def draw_reasoning_bar(painter: QPainter, box: QRectF) -> None:
+    painter.fillRect(QRectF(box.left() + PADDING, box.top(), 2, box.height()), QColor(theme.colors().line))
+
+
+def draw_fold(painter: QPainter, box: QRectF, section: Section, *, unfolded: bool, hovered: bool) -> None:
+    color = theme.colors().accent_text if hovered else theme.colors().muted
+    draw_icon(painter, "up" if unfolded else "down", color, box.left() - 3, box.center().y() + 2)
+    if unfolded:
+        text = _("Show less")
+    elif section.lines > len(section.preview) + 1 and section.length < 200 * section.lines:
+        text = ngettext("Show {count:,} line", "Show all {count:,} lines", section.lines).format(count=section.lines)
+    else:
+        text = _("Show all {count:,} characters").format(count=section.length)
+    write(painter, box.adjusted(ICON + 1, 4, 0, 0), text, theme.font("caption"), color)
+
+
+def draw_placeholder(painter: QPainter, box: QRectF) -> None:
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(theme.colors().window))
+    painter.drawRoundedRect(box, RADIUS, RADIUS)
+
+
+def _draw_mark(painter: QPainter, room: QRectF, text: str, color: str) -> None:
+    font = theme.font("caption")
+    metrics = QFontMetricsF(font)
+    width, height = min(room.width(), metrics.horizontalAdvance(text) + 14), metrics.height() + 4
+    if width > 3 * GRID:
+        pill = QRectF(room.left(), room.center().y() - height / 2, width, height)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(tint(color, 0.14))
+        painter.drawRoundedRect(pill, height / 2, height / 2)
+        write(painter, pill.adjusted(7, 0, -5, 0), text, font, color)
+        room.setLeft(pill.right() + GRID)

@@ -1,0 +1,236 @@
+"""The viewer's window: the search on top, sessions or hits on the left, and the open session."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QEvent, QSize, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QKeySequence, QResizeEvent, QShortcut
+from PySide6.QtWidgets import QSplitter, QStackedWidget, QWidget
+
+from ctxtray.i18n import _
+from ctxtray.paths import DshHome, dsh_homes
+from ctxtray.settings import Settings
+from ctxtray.text import one_line
+from ctxtray.ui import theme
+from ctxtray.ui.layout import column, row
+from ctxtray.ui.theme import GRID
+from ctxtray.ui.viewer.export_dialog import ExportDialog
+from ctxtray.ui.viewer.look import IconButton, style_sheet
+from ctxtray.ui.viewer.memory import give_back_soon
+from ctxtray.ui.viewer.page import Page
+from ctxtray.ui.viewer.parts import Notice, holding, padded
+from ctxtray.ui.viewer.reading.listing import Brief, Listing
+from ctxtray.ui.viewer.reading.overview import Overview
+from ctxtray.ui.viewer.search_pane import SearchPane
+from ctxtray.ui.viewer.seq_dialogs import GoToDialog, RawDialog
+from ctxtray.ui.viewer.session import OpenSession
+from ctxtray.ui.viewer.session_tree import SessionTree
+from ctxtray.ui.viewer.window_list import WindowList
+from ctxtray.ui.widgets import Label, button, rule
+
+_NARROW = 96 * GRID
+"""Below this width there is room for the sidebar or the session, and not for both."""
+
+
+class ViewerWindow(QWidget):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowTitle(_("Archive"))
+        self._colors, self._narrow = theme.colors(), False
+        self.setStyleSheet(style_sheet())
+        self.session = OpenSession(self, settings)
+        self.tree, self.windows = SessionTree(settings.language), WindowList()
+        self.search, self.page = SearchPane(self.session), Page(self.session)
+        self._lay_out()
+        self.notice = Notice(self)
+        self._connect()
+        self._add_keys()
+        self.apply_settings(settings)
+        self.search.field.setFocus()
+        self.resize(QSize(148 * GRID, 104 * GRID).boundedTo(self.screen().availableSize()))
+
+    def show_session(self, home: DshHome, session_id: str) -> None:
+        self._set_homes([*self.tree.homes, home])
+        self.session.find(home, session_id)
+
+    def apply_settings(self, settings: Settings) -> None:
+        self.session.settings = settings
+        self.session.worker.language = self.tree.worker.language = settings.language
+        self._set_homes(dsh_homes(settings.homes))
+        self.session.refresh()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self._narrow != (self.width() < _NARROW):
+            self._narrow = not self._narrow
+            self._show_sidebar(not self._narrow)
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange and self._colors is not theme.colors():
+            self._colors = theme.colors()
+            QTimer.singleShot(0, self, lambda: self.setStyleSheet(style_sheet()))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.search.cancel()
+        give_back_soon()
+
+    def _lay_out(self) -> None:
+        self._toggle, self._go = (
+            IconButton("sidebar", _("Sidebar"), "Ctrl+B"),
+            IconButton("seq", _("Go to seq"), "Ctrl+G"),
+        )
+        self.export = button(_("Export…"), self._export)
+        bar = row(self._toggle, self.search.field, self.search.scope, None, self._go, self.export, margin=GRID)
+        bar.setStretch(1, 1)
+        self.search.field.setMaximumWidth(72 * GRID)
+        heading = padded(row(Label(_("Windows"), "heading")), 2 * GRID, 12, GRID, 4)
+        self._window_pane = holding(column(heading, self.windows, gap=0))
+        self._window_pane.hide()
+        self._browser = _split(
+            Qt.Orientation.Vertical, holding(padded(column(self.tree), 0, GRID, 0, 0)), self._window_pane
+        )
+        self._browser.setSizes([500, 280])
+        self.sidebar = QStackedWidget()
+        self.sidebar.setMinimumWidth(26 * GRID)
+        self.sidebar.addWidget(self._browser)
+        self.sidebar.addWidget(self.search)
+        body = _split(Qt.Orientation.Horizontal, self.sidebar, self.page)
+        body.setStretchFactor(1, 1)
+        body.setSizes([38 * GRID, 110 * GRID])
+        layout = column(bar, rule(), body, gap=0)
+        layout.setStretch(2, 1)
+        self.setLayout(layout)
+        self.setMinimumSize(52 * GRID, 52 * GRID)
+        self._offer_actions()
+
+    def _connect(self) -> None:
+        session, page = self.session, self.page
+        session.arrived.connect(self._arrived)
+        session.opening.connect(self._offer_actions)
+        session.failed.connect(self._offer_actions)
+        self.tree.chosen.connect(session.open)
+        self.tree.listed.connect(self._listed)
+        self.windows.chosen.connect(session.open_window)
+        self.search.changed.connect(self._searched)
+        self.search.entered.connect(self._read)
+        self.tree.entered_session.connect(self._leave_sidebar)
+        self.windows.clicked.connect(self._leave_sidebar)
+        self.windows.activated.connect(self._read)
+        self._toggle.clicked.connect(self._toggle_sidebar)
+        self._go.clicked.connect(self._go_to_seq)
+        page.transcript.raw_wanted.connect(self._show_raw)
+        page.diagnosis.settings_saved.connect(self.apply_settings)
+        page.notes.failed.connect(self.notice.say)
+        self.search.field.edit.textEdited.connect(lambda: self._show_sidebar(True))
+        for view in (page.transcript, page.notes.view):
+            view.told.connect(self.notice.say)
+            view.failed.connect(self.notice.say)
+
+    def _add_keys(self) -> None:
+        keys: dict[str, Callable[[], object]] = {
+            "Ctrl+F": self._find,
+            "F3": partial(self.search.step, 1),
+            "Shift+F3": partial(self.search.step, -1),
+            "Alt+R": self.search.field.regex.toggle,
+            "Esc": self._escape,
+            "Ctrl+G": self._go_to_seq,
+            "Ctrl+E": self._export,
+            "Ctrl+B": self._toggle_sidebar,
+            "Alt+Left": partial(self.page.step_window, -1),
+            "Alt+Right": partial(self.page.step_window, 1),
+            "Ctrl+L": self.session.open_live,
+            "Ctrl+0": self._browse,
+            "Ctrl+1": self._read,
+            "Ctrl+2": partial(self._show_tab, 1, self.page.notes.view),
+            "Ctrl+3": partial(self._show_tab, 2, self.page.diagnosis),
+            "Ctrl+W": self.close,
+        }
+        for key, action in keys.items():
+            QShortcut(QKeySequence(key), self).activated.connect(action)
+
+    def _set_homes(self, homes: list[DshHome]) -> None:
+        self.search.homes = list(dict.fromkeys(homes))
+        self.tree.set_homes(self.search.homes)
+
+    def _listed(self, listing: Listing) -> None:
+        if self.session.asked_for:
+            return
+        if listing.sessions:
+            self.session.open(min(listing.sessions, key=lambda session: session.subagent).address)
+        else:
+            self.page.say(_("No sessions yet"), listing.fault or _("Start one in dsh, and it appears here."))
+
+    def _arrived(self, overview: Overview) -> None:
+        status = overview.status
+        self.setWindowTitle(f"{one_line(status.name, 80).replace('[*]', '[*][*]')} – {_('Archive')}")
+        self.tree.mark(Brief(overview.address, status.title, status.updated_at, status.window_no, status.health))
+        self.windows.show_windows(overview.windows, overview.window_no)
+        self._window_pane.show()
+        self._offer_actions()
+        self._searched()
+
+    def _offer_actions(self) -> None:
+        for control in (self.export, self._go, self.windows):
+            control.setEnabled(self.session.overview is not None)
+
+    def _searched(self) -> None:
+        search, address = self.search, self.session.address
+        self.sidebar.setCurrentWidget(search if search.active else self._browser)
+        self.page.transcript.highlight(search.query, search.hits.matches_in(address) if address else {})
+
+    def _show_sidebar(self, shown: bool) -> None:
+        self.sidebar.setVisible(shown)
+        self.page.setVisible(not (shown and self._narrow))
+
+    def _toggle_sidebar(self) -> None:
+        self._show_sidebar(self.sidebar.isHidden())
+
+    def _leave_sidebar(self) -> None:
+        if self._narrow:
+            self._read()
+
+    def _show_tab(self, number: int, focused: QWidget) -> None:
+        if self._narrow:
+            self._show_sidebar(False)
+        self.page.tabs.setCurrentIndex(number)
+        focused.setFocus()
+
+    def _read(self) -> None:
+        self._show_tab(0, self.page.transcript)
+
+    def _browse(self) -> None:
+        self._show_sidebar(True)
+        (self.search.list if self.search.active else self.tree).setFocus()
+
+    def _find(self) -> None:
+        self.search.field.edit.setFocus()
+        self.search.field.edit.selectAll()
+
+    def _escape(self) -> None:
+        if self.search.running:
+            self.search.cancel()
+        else:
+            self.search.field.edit.clear()
+
+    def _export(self) -> None:
+        if overview := self.session.overview:
+            dialog = ExportDialog(self, overview, self.session.settings.language)
+            dialog.exported.connect(self.notice.say)
+            dialog.open()
+
+    def _go_to_seq(self) -> None:
+        if overview := self.session.overview:
+            dialog = GoToDialog(self, self.session, overview, self.page.reading_seq() or 0)
+            dialog.accepted.connect(self._read)
+            dialog.open()
+
+    def _show_raw(self, seq: int) -> None:
+        if overview := self.session.overview:
+            RawDialog(self, self.session.worker, overview, seq).show()
+
+
+def _split(orientation: Qt.Orientation, first: QWidget, second: QWidget) -> QSplitter:
+    splitter = QSplitter(orientation, handleWidth=1, childrenCollapsible=False)
+    splitter.addWidget(first)
+    splitter.addWidget(second)
+    return splitter
