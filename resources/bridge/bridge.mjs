@@ -92,7 +92,9 @@ class Engine {
     if (!greeted) return this.#lost('it did not start in time')
     this.#ready = true
     this.#fault = undefined
-    this.#later(() => child === this.#child && (this.#retryMs = FIRST_RETRY_MS), LONG_MS)
+    this.#later(() => {
+      if (child === this.#child) this.#retryMs = FIRST_RETRY_MS // it has lasted, so it is not crashing in a loop
+    }, LONG_MS)
     await this.onReady()
   }
 

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from ctxtray.link.install import connect
@@ -15,3 +17,14 @@ def rig(home):
 @pytest.fixture(params=FLAVOURS)
 def flavour(request):
     return request.param
+
+
+@pytest.fixture
+def plugin():
+    """The configuration row that loads one of `plugins/`."""
+
+    def row(name, **config):
+        path = Path(__file__).with_name("plugins") / f"{name}.mjs"
+        return {"insert": [{"id": name, "name": str(path), "config": config}]}
+
+    return row

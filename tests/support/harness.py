@@ -236,7 +236,7 @@ class _WebSession:
         return self._web.rpc("commands/execute", agentId=self.id, line=line, submittedAttachments=[])["result"]
 
     def _stamp(self):
-        return [path.stat().st_size for path in self._rig.home.sessions.glob(f"*/{self.id}/session*")]
+        return [path.stat().st_size for path in self._rig.home.sessions.glob(f"*/{self.id}/session*.zstd")]
 
     def _turn_ends(self):
         return self._rig.events(self.id, "turn/end") if any(self._stamp()) else []

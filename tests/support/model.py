@@ -49,8 +49,15 @@ class ScriptedModel(ModelServer):
         self.steps, self.summaries, self.overflows = [], [], []
         self._cached = 0
 
-    def script(self, *replies):
-        self.replies.extend(replies)
+    def script(self, *replies, only_if=None):
+        self.replies.extend((reply, only_if) for reply in replies)
+
+    def _next(self, request):
+        for entry in list(self.replies):
+            if entry[1] is None or entry[1](request):
+                self.replies.remove(entry)
+                return entry[0]
+        return Reply("Done.")
 
     @property
     def last(self):
@@ -69,7 +76,7 @@ class ScriptedModel(ModelServer):
             self.overflows.append(request)
             return Reply(refusal=f"This model's maximum context length is {window} tokens.")
         self.steps.append(request)
-        reply = self.replies.popleft() if self.replies else Reply("Done.")
+        reply = self._next(request)
         cached, self._cached = (self._cached if self._cached < prompt else 0), prompt
         return replace(reply(request) if callable(reply) else reply, prompt_tokens=prompt, cached_tokens=cached)
 

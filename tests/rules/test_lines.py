@@ -1,0 +1,81 @@
+import pytest
+
+from ctxtray.rules.lines import HostTerms, limit_tokens, lines_for
+from ctxtray.rules.policy import trigger_line
+from ctxtray.rules.session import Closing, Route, Session
+from ctxtray.settings import Settings
+
+DSH = HostTerms(headroom_tokens=65_536)
+
+
+def session(window, reserve, *, model="m1", version=4, **state):
+    return Session("s1", version, route=Route("acme", model, reserve, window), **state)
+
+
+def after_rollover(window, reserve, opening_prompt):
+    return session(window, reserve, closings=[Closing(1, "rollover", "k", 0, 1, 1)], opening_prompt=opening_prompt)
+
+
+@pytest.mark.parametrize(("window", "reserve", "line"), [(1_000_000, 384_000, 607_808), (272_000, 128_000, 135_808)])
+def test_the_rollover_line(window, reserve, line):
+    lines = lines_for(session(window, reserve), Settings(), None)
+    assert lines.rollover_line == line
+    assert limit_tokens(lines, Settings(), auto=True) == line + 8192
+
+
+def test_a_provider_has_its_own_ratio():
+    settings = Settings(provider_thresholds={"acme": 0.5})
+    assert lines_for(session(100_000, 4000), settings, None).rollover_line == 50_000
+
+
+@pytest.mark.parametrize(
+    ("found", "host_line"),
+    [
+        (session(1_000_000, 256_000), 678_464),
+        (session(1_000_000, 256_000, version=3), 800_000),
+        (session(80_000, 4000), None),
+        (session(1_000_000, 256_000, unchallenged_prompt=700_000), None),
+    ],
+    ids=["default", "dsh 0.1.5", "under the retained tail", "passed with no attempt"],
+)
+def test_dsh_s_own_line(found, host_line):
+    lines = lines_for(found, Settings(), None)
+    assert lines.host_line == host_line
+    assert limit_tokens(lines, Settings(), auto=False) == min(host_line or 10**9, lines.usable_window)
+
+
+def test_where_dsh_cannot_stand_down_our_lines_move_below_its_own():
+    found, host = after_rollover(1_000_000, 256_000, 650_000), HostTerms(headroom_tokens=65_536, yields=False)
+    lines = lines_for(found, Settings(), host)
+    assert trigger_line(found, lines, Settings(), host) < lines.host_line
+
+
+@pytest.mark.parametrize(
+    ("model", "entry", "expected"),
+    [
+        ("m1", 200_000, (200_000, "override", True)),
+        ("m1", 2_000_000, (1_000_000, "override", False)),
+        ("glm-5.3", None, (131_072, "nominal", True)),
+        ("m1", None, (1_000_000, "declared", None)),
+    ],
+)
+def test_a_real_window_never_enlarges(model, entry, expected):
+    settings = Settings(real_windows={f"acme/{model}": entry} if entry else {})
+    lines = lines_for(session(1_000_000, 0, model=model), settings, None)
+    assert (lines.window, lines.window_source, lines.window_inflated) == expected
+
+
+@pytest.mark.parametrize(
+    ("found", "min_added", "trigger"),
+    [
+        (session(100_000, 4000), 100_000, 83_192),
+        (after_rollover(100_000, 4000, 10_000), 100_000, 87_808),
+        (after_rollover(100_000, 4000, 10_000), 0, 83_192),
+        (after_rollover(1_000_000, 0, 700_000), 100_000, 800_000),
+        (after_rollover(32_000, 4000, 10_000), 100_000, 28_000),
+    ],
+    ids=["first window", "capped", "off", "holds", "small window"],
+)
+def test_the_debounce_never_passes_the_usable_window(found, min_added, trigger):
+    settings = Settings(min_added_tokens=min_added)
+    assert trigger_line(found, lines_for(found, settings, DSH), settings, DSH) == trigger
