@@ -3,6 +3,7 @@
 import ctypes
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from ctxtray.errors import CtxtrayError
@@ -16,7 +17,6 @@ _QT = {
     "libfontconfig.so.1": "libfontconfig1",
     "libdbus-1.so.3": "libdbus-1-3",
     "libxkbcommon.so.0": "libxkbcommon0",
-    "libgssapi_krb5.so.2": "libgssapi-krb5-2",
 }
 _PLATFORMS = {
     "xcb": {
@@ -35,6 +35,9 @@ def start_tray(*, demo: bool = False) -> None:
     """Returns on Quit, SIGINT or SIGTERM, and at once if a tray is already running."""
     if sys.platform == "linux":
         check_desktop()
+    if find_spec("_sha1"):
+        # hashlib then uses Python's own digests. OpenSSL's would keep 4 MiB resident, for a few small files.
+        sys.modules.setdefault("_hashlib", None)  # type: ignore[arg-type]
     from ctxtray.ui.app import run
 
     run(demo=demo)

@@ -21,17 +21,19 @@ def run(*, demo: bool) -> None:
     app.setQuitOnLastWindowClosed(False)
     with closing(Instance()) as instance, _quitting_on_signals(app):
         if not instance.claim():
+            instance.knock()
             print(_("Context Tray is already running."), file=sys.stderr)
             return
         icon = TrayIcon()
         icon.show()
         app.processEvents()
 
+        from ctxtray.ui.background import on_ui_thread
         from ctxtray.ui.board import Board
         from ctxtray.ui.tray import Tray
 
         with closing(Tray(app, icon, Board(demo=demo))) as tray:
-            instance.launched_again.connect(tray.open_panel)
+            instance.listen(on_ui_thread(tray, tray.open_panel))
             app.exec()
 
 

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QDialog
 
 from ctxtray.control.snapshot import SessionView
 from ctxtray.i18n import _
-from ctxtray.ui.panel_parts import column, row, wrappable
+from ctxtray.ui.layout import column, row, wrappable
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.widgets import ElidedLabel, Label, button
 from ctxtray.ui.wording import name_of

@@ -81,7 +81,7 @@ class Sparkline(QWidget):
         self._samples = [(point.window_no, point.prompt) for point in view.points if point.prompt]
         self._samples += [(status.window_no, status.likely_tokens)] if status.likely_tokens else []
         self._full, self._band = full_scale(status, settings), status.band
-        self.setVisible(len(self._samples) > 1)
+        self.setVisible(len(self._samples) > 3)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:

@@ -11,7 +11,7 @@ from ctxtray.ui.shapes import Glyph, draw_disc, draw_glyph, draw_ring, square
 Mood = Literal["unknown", "quiet", "remind", "handoff", "rolling"]
 
 _SIZES = (16, 20, 22, 24, 32, 48, 64, 128)
-_DISC, _TRACK, _DASHES, _RED = "#232120", "#5c5954", "#a9a59e", "#ff5d55"
+_DISC, _TRACK, _DASHES, _RED = "#232120", "#66625d", "#a9a59e", "#ff5d55"
 # The ring's colour, and the glyph inside it with its weight: colour is never the only signal.
 _MOODS: dict[Mood, tuple[str, Glyph | None, float]] = {
     "unknown": (_DASHES, None, 0),
@@ -46,11 +46,13 @@ def draw_icon(look: Look, size: int) -> QPixmap:
             draw_ring(
                 painter, square(center, 14), 2.5, look.percent, color, _DASHES if look.percent is None else _TRACK
             )
-        if glyph:
+        if glyph and not look.trouble:
             draw_glyph(painter, square(center, 7), glyph, color, weight)
         if look.trouble:
             badge = QRectF(7, 7, 9, 9)
-            draw_disc(painter, square(badge.center(), 11) if glyph else badge, _DISC)
+            painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceAtop)
+            draw_disc(painter, square(badge.center(), 11), _DISC)
+            painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceOver)
             draw_disc(painter, badge, "#e03a32")
             draw_glyph(painter, square(badge.center(), 8), "close", "#ffffff", 4)
     return pixmap

@@ -1,51 +1,59 @@
-"""One tray for each state folder. A second launch tells the first, and leaves."""
+"""One tray for each state folder. A second launch tells the first, and leaves.
+
+It uses Python's own local connections, since QtNetwork would cost 3 MiB for this alone. Nothing is sent over them.
+"""
 
 import os
 import time
 import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from threading import Thread
 
-from PySide6.QtCore import QDir, QLockFile, QObject, Signal
-from PySide6.QtNetwork import QLocalServer, QLocalSocket
+from PySide6.QtCore import QDir, QLockFile
 
 from ctxtray.paths import state_dir
 
-_KNOCKS = 20
+_KNOCKS = 50
 
 
-class Instance(QObject):
-    launched_again = Signal()
-
+class Instance:
     def __init__(self) -> None:
-        super().__init__()
         name = f"ctxtray-{zlib.crc32(bytes(state_dir().resolve())):08x}"
         # Not in the state folder: that may be read-only, or too deep for a socket's name.
         runtime = os.environ.get("XDG_RUNTIME_DIR", "")
-        path = QDir(runtime if os.access(runtime, os.W_OK) else QDir.tempPath()).filePath(name)
-        self._address = name if os.name == "nt" else path
-        self._lock = QLockFile(f"{path}.lock")
+        self._path = Path(runtime if os.access(runtime, os.W_OK) else QDir.tempPath(), name)
+        self._address = rf"\\.\pipe\{name}" if os.name == "nt" else str(self._path)
+        self._lock = QLockFile(f"{self._path}.lock")
         self._lock.setStaleLockTime(0)
-        self._server = QLocalServer(self)
-        self._server.setSocketOptions(QLocalServer.SocketOption.UserAccessOption)
-        self._server.newConnection.connect(self._answer)
 
     def claim(self) -> bool:
-        """False if another tray runs. It has then been asked to show itself."""
-        if self._lock.tryLock(0) or self._lock.error() != QLockFile.LockError.LockFailedError:
-            QLocalServer.removeServer(self._address)
-            self._server.listen(self._address)
-            return True
-        for _knock in range(_KNOCKS):  # it may be starting at this very moment
-            knock = QLocalSocket()
-            knock.connectToServer(self._address)
-            if knock.waitForConnected(100):
-                break
-            time.sleep(0.05)
-        return False
+        """False if another tray runs."""
+        return self._lock.tryLock(0) or self._lock.error() != QLockFile.LockError.LockFailedError
+
+    def knock(self) -> None:
+        from multiprocessing.connection import Client
+
+        for _knock in range(_KNOCKS):  # the other may be starting at this very moment
+            with suppress(OSError):
+                Client(self._address).close()
+                return
+            time.sleep(0.1)
+
+    def listen(self, knocked: Callable[[None], object]) -> None:
+        """`knocked` is called on another thread."""
+        from multiprocessing.connection import Listener
+
+        def answer() -> None:
+            with suppress(OSError):
+                self._path.unlink(missing_ok=True)  # a killed tray leaves it behind
+                listener = Listener(self._address)
+                while True:
+                    listener.accept().close()
+                    knocked(None)
+
+        Thread(target=answer, daemon=True).start()
 
     def close(self) -> None:
-        self._server.close()
         self._lock.unlock()
-
-    def _answer(self) -> None:
-        self._server.nextPendingConnection().deleteLater()
-        self.launched_again.emit()

@@ -9,7 +9,7 @@ from functools import partial
 from ctxtray.control.snapshot import HomeView
 from ctxtray.i18n import _
 from ctxtray.link.engine_state import Incident
-from ctxtray.text import clip, inert, one_line
+from ctxtray.text import clip, one_line
 from ctxtray.ui.board import Board
 from ctxtray.ui.widgets import CardKind
 
@@ -108,9 +108,9 @@ def _incident(board: Board, incident: Incident) -> Notice:
         "error": _("The engine met an error"),
     }
     names = {view.status.session_id: view.status.name for view in board.snapshot.sessions}
-    session = incident.session_id and one_line(names.get(incident.session_id, incident.session_id), 40)
+    session = incident.session_id and one_line(names.get(incident.session_id, incident.session_id), 28)
     when = time.strftime("%Y-%m-%d %H:%M", time.localtime(min(max(0, incident.time // 1000), 2**32)))
-    text = " · ".join(filter(None, (session, when))) + "\n" + inert(clip(incident.message, 400))
+    text = f"{clip(incident.message, 400)}\n" + " · ".join(filter(None, (when, session)))
     return _until_seen(board, "danger", titles[incident.kind], text, incident.id)
 
 

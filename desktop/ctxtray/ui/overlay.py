@@ -1,7 +1,10 @@
 """Frameless windows that stay on top: their flags, their outline and their place."""
 
+import ctypes
+from typing import Any, cast
+
 from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QGuiApplication, QPainterPath, QRegion, QScreen
+from PySide6.QtGui import QBitmap, QColor, QGuiApplication, QPainter, QScreen
 from PySide6.QtWidgets import QWidget
 
 from ctxtray.ui import theme
@@ -25,15 +28,32 @@ def make_overlay(widget: QWidget, *, takes_focus: bool) -> None:
 
 
 def trim(widget: QWidget, radius: float) -> None:
-    """Cut the corners off. With no compositor, X11 would paint them black."""
-    if QGuiApplication.platformName() == "xcb":
-        outline = QPainterPath()
-        outline.addRoundedRect(QRectF(widget.rect()), radius, radius)
-        widget.setMask(QRegion(outline.toFillPolygon().toPolygon()))
+    """Cut the corners off where they cannot be transparent. X11 with no compositor would paint them black."""
+    if QGuiApplication.platformName() != "xcb" or _x11_composites():
+        widget.clearMask()
+        return
+    shape = QBitmap(widget.size())
+    shape.clear()
+    with QPainter(shape) as painter:
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(Qt.GlobalColor.color1)
+        painter.drawRoundedRect(widget.rect(), radius, radius)
+    widget.setMask(shape)
+
+
+def _x11_composites() -> bool:
+    """Qt 6 no longer says. A compositor owns this selection."""
+    xlib = ctypes.CDLL("libX11.so.6")
+    xlib.XInternAtom.restype = xlib.XGetSelectionOwner.restype = ctypes.c_ulong
+    display = ctypes.c_void_p(cast(Any, QGuiApplication.instance()).nativeInterface().display())
+    name = f"_NET_WM_CM_S{xlib.XDefaultScreen(display)}".encode()
+    return bool(xlib.XGetSelectionOwner(display, ctypes.c_ulong(xlib.XInternAtom(display, name, False))))
 
 
 def paint_sheet(widget: QWidget, radius: float, color: str) -> None:
     with smooth_painter(widget) as painter:
+        if not widget.mask().isEmpty():
+            painter.fillRect(widget.rect(), QColor(theme.colors().outline))
         painter.setPen(pen(theme.colors().outline, 1))
         painter.setBrush(QColor(color))
         painter.drawRoundedRect(QRectF(widget.rect()).adjusted(0.5, 0.5, -0.5, -0.5), radius, radius)

@@ -3,7 +3,7 @@
 import time
 from pathlib import PureWindowsPath
 
-from PySide6.QtCore import QEvent, QPoint, QRect, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import QCloseEvent, QHideEvent, QKeyEvent, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
@@ -15,9 +15,10 @@ from ctxtray.ui import theme
 from ctxtray.ui.board import Board
 from ctxtray.ui.buttons import GlyphButton
 from ctxtray.ui.gauges import Ring
+from ctxtray.ui.layout import column, row, say, sheet_width
 from ctxtray.ui.notices import notices
 from ctxtray.ui.overlay import beside, free_area, inside, make_overlay, paint_sheet, trim
-from ctxtray.ui.panel_parts import NoticeCard, Reading, RolloverCard, SessionRow, column, row, say
+from ctxtray.ui.panel_parts import NoticeCard, Reading, RolloverCard, SessionRow
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.widgets import ElidedLabel, Label, button, card, rule
 from ctxtray.ui.wording import name_of
@@ -75,7 +76,9 @@ class Panel(QWidget):
             body.insertWidget(0, banner)
         self._body, self._scroll = QWidget(), QScrollArea(widgetResizable=True)
         self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        body.addStretch()
         self._body.setLayout(body)
+        self._body.installEventFilter(self)
         self._scroll.setWidget(self._body)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._scroll.viewport().setAutoFillBackground(False)
@@ -89,11 +92,12 @@ class Panel(QWidget):
         self._footer.setStretch(0, 1)
         self._footer.setContentsMargins(16, GRID, GRID, GRID)
         self.setLayout(column(self._scroll, rule(), self._footer, gap=0, margin=1))
-        self.setFixedWidth(max(46 * GRID, 23 * self.fontMetrics().height()))
+        self.setFixedWidth(sheet_width(self))
 
     def open(self, anchor: QRect, key: str | None = None) -> None:
         self._chosen = key or self._chosen
         self._present(self._board.snapshot.session(self._chosen) or self._board.subject())
+        self._fit()
         if self.sheet and not self.isVisible():
             self.move(beside(anchor, self.size()))
         self.showNormal()
@@ -128,7 +132,6 @@ class Panel(QWidget):
         self._link.setText(self._connection(view))
         self._present_notices()
         self._present_others(view)
-        self._fit()
 
     def _connection(self, view: SessionView | None) -> str:
         snapshot = self._board.snapshot
@@ -195,6 +198,11 @@ class Panel(QWidget):
                 self.left_at = time.monotonic()
             self.hide()
         return super().event(event)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.LayoutRequest:
+            self._fit()
+        return False
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() == Qt.Key.Key_Escape and self.sheet:

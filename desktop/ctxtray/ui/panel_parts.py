@@ -3,57 +3,22 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QBoxLayout, QFrame, QHBoxLayout, QLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QBoxLayout, QFrame, QPushButton, QWidget
 
 from ctxtray.control.snapshot import SessionView
 from ctxtray.i18n import _
 from ctxtray.rules import words
 from ctxtray.settings import Settings
-from ctxtray.text import clip, inert
 from ctxtray.ui.board import Board
 from ctxtray.ui.buttons import RoundButton
 from ctxtray.ui.gauges import Ring, Sparkline
+from ctxtray.ui.layout import column, row, say, wrappable
 from ctxtray.ui.notices import Choice, Notice
 from ctxtray.ui.theme import GRID, Tone
-from ctxtray.ui.widgets import ElidedLabel, Label, button, restyle, rule
+from ctxtray.ui.widgets import ElidedLabel, Label, button, card, restyle, rule
 from ctxtray.ui.wording import gauge_text, headline, name_of
 
 _RECEIPT_SHOWN_MS = 10 * 60 * 1000
-
-
-def column(*parts: QWidget | QLayout | None, gap: int = GRID, margin: int = 0) -> QBoxLayout:
-    """None stands for stretching space."""
-    return _fill(QVBoxLayout(), parts, gap, margin)
-
-
-def row(*parts: QWidget | QLayout | None, gap: int = GRID, margin: int = 0) -> QBoxLayout:
-    return _fill(QHBoxLayout(), parts, gap, margin)
-
-
-def _fill(layout: QBoxLayout, parts: tuple[QWidget | QLayout | None, ...], gap: int, margin: int) -> QBoxLayout:
-    layout.setSpacing(gap)
-    layout.setContentsMargins(margin, margin, margin, margin)
-    for part in parts:
-        if part is None:
-            layout.addStretch()
-        elif isinstance(part, QLayout):
-            layout.addLayout(part, 1 if isinstance(layout, QHBoxLayout) else 0)
-        else:
-            layout.addWidget(part)
-    return layout
-
-
-def say(label: Label, text: str, tone: Tone | None = None) -> None:
-    """A label with nothing to say takes no room."""
-    label.setText(text)
-    label.setVisible(bool(text))
-    if tone:
-        label.set_tone(tone)
-
-
-def wrappable(text: str) -> str:
-    """Let long paths break at their separators."""
-    return inert(clip(text, 600)).replace("\\", "\\\u200b")
 
 
 def choice_row(choices: tuple[Choice, ...]) -> QBoxLayout:
@@ -68,10 +33,14 @@ class Reading(QWidget):
         super().__init__()
         self._ring, self._sparkline = Ring(120, 10, "display"), Sparkline()
         self._headline = Label(role="title", wrap=True)
-        self._usage, self._outlook = Label(wrap=True), Label(tone="muted", wrap=True)
+        self._outlook = Label(role="caption", wrap=True)
         self._host = ElidedLabel(role="caption", tone="muted")
         self._note = Label(role="caption", tone="danger", wrap=True)
-        text = column(None, self._headline, self._usage, self._outlook, None, gap=4)
+        self._used, self._left = Label(role="heading"), Label(role="heading")
+        self._figures = QWidget()
+        used = column(self._used, Label(_("tokens used"), "caption", "muted"), gap=0)
+        self._figures.setLayout(row(used, column(self._left, Label(_("left"), "caption", "muted"), gap=0)))
+        text = column(None, self._headline, self._figures, self._outlook, None)
         self.setLayout(column(row(self._ring, text, gap=12), self._note, self._sparkline, self._host))
 
     def present(self, view: SessionView, settings: Settings) -> None:
@@ -80,8 +49,11 @@ class Reading(QWidget):
         self._ring.present(view, (settings.remind_at, settings.handoff_at))
         self._sparkline.present(view, settings)
         say(self._headline, headline(view), tones.get(status.band, "text") if status.health == "ok" else "danger")
-        say(self._usage, words.usage(status) if status.health == "ok" or status.likely_tokens else "")
-        say(self._outlook, words.outlook(status))
+        measured = status.remaining_tokens is not None
+        self._figures.setVisible(measured)
+        self._used.setText(("≈" if status.estimated else "") + words.count(status.likely_tokens))
+        self._left.setText(words.count(status.remaining_tokens))
+        say(self._outlook, "" if status.health != "ok" else words.outlook(status) if measured else words.usage(status))
         say(self._host, words.host_reading(status) if status.projected_tokens is not None else "")
         say(self._note, wrappable(status.note))
 
@@ -93,11 +65,13 @@ class RolloverCard(QFrame):
         self._board = board
         self.button = RoundButton(board, 64)
         self._title, self._detail = ElidedLabel(role="heading"), Label(role="caption", tone="muted", wrap=True)
-        self._receipt = Label(role="caption", wrap=True)
+        self._session = ElidedLabel()
+        self._receipt, self._receipt_text = card(), Label(role="caption", wrap=True)
+        self._receipt.setLayout(row(self._receipt_text, margin=GRID))
         self._notes = ElidedLabel(role="caption", tone="muted")
         self._with_notes = button(_("Write notes, then roll over"), self._roll_with_notes)
         self._cancel = button(_("Cancel"), self._withdraw)
-        top = row(self.button, column(None, self._title, self._detail, None, gap=2))
+        top = row(self.button, column(None, self._title, self._session, self._detail, None, gap=2))
         bottom = row(self._notes, self._with_notes, self._cancel)
         bottom.setStretch(0, 1)
         self.setLayout(column(top, self._receipt, rule(), bottom, margin=12))
@@ -105,17 +79,19 @@ class RolloverCard(QFrame):
     def present(self, view: SessionView) -> None:
         self.button.present(view)
         state, receipt = self.button.state, view.receipt
-        self._title.setText(f"{state.title} · {name_of(view)}")
+        self._title.setText(state.title)
+        self._session.setText(name_of(view, 200))
         self._detail.setText(state.detail)
         notes = {"none": _("No notes"), "fresh": _("Fresh notes"), "stale": _("Stale notes")}
         say(self._notes, notes[view.notes], "good" if view.notes == "fresh" else "muted")
         self._with_notes.setVisible(view.waiting is None)
         self._with_notes.setEnabled(state.phase == "ready")
         self._cancel.setVisible(view.waiting is not None)
-        if receipt and state.phase != "waiting" and self._board.clock() - receipt.time < _RECEIPT_SHOWN_MS:
-            say(self._receipt, wrappable(receipt.message), "good" if receipt.ok else "danger")
-        else:
-            say(self._receipt, "")
+        recent = receipt is not None and abs(self._board.clock() - receipt.time) < _RECEIPT_SHOWN_MS
+        self._receipt.setVisible(recent and state.phase != "waiting")
+        if receipt:
+            self._receipt_text.setText(wrappable(receipt.message))
+            restyle(self._receipt, "card", "good" if receipt.ok else "danger")
 
     def _roll_with_notes(self) -> None:
         if self.button.view:

@@ -10,8 +10,8 @@ from ctxtray.i18n import _
 from ctxtray.ui import theme
 from ctxtray.ui.buttons import GlyphButton
 from ctxtray.ui.gauges import Ring
+from ctxtray.ui.layout import column, row, sheet_width
 from ctxtray.ui.overlay import free_area, make_overlay, paint_sheet, trim
-from ctxtray.ui.panel_parts import column, row, wrappable
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.toasts import Toast
 from ctxtray.ui.widgets import ElidedLabel, Label, button
@@ -43,14 +43,14 @@ class ToastWindow(QWidget):
         if toast.mute:
             layout.addLayout(row(*self._buttons, None, button(_("Mute"), toast.mute, "quiet")))
         self.setLayout(layout)
-        self.setFixedWidth(max(46 * GRID, 23 * self.fontMetrics().height()))
+        self.setFixedWidth(sheet_width(self))
         self.present(toast)
 
     def present(self, toast: Toast) -> None:
         self.toast = toast
         self._ring.present(toast.view)
         self._session.setText(toast.session)
-        self._text.setText(wrappable(toast.text))
+        self._text.setText(toast.text)
         self.setAccessibleName(f"{toast.title}: {toast.session}")
         for made, choice in zip(self._buttons, toast.choices, strict=True):
             made.setEnabled(choice.enabled)

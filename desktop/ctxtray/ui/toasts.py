@@ -9,8 +9,8 @@ from ctxtray.i18n import _
 from ctxtray.rules import words
 from ctxtray.rules.alerts import TOAST_MS
 from ctxtray.rules.status import Band
-from ctxtray.text import clip, inert
 from ctxtray.ui.board import Board
+from ctxtray.ui.layout import wrappable
 from ctxtray.ui.menu import Windows
 from ctxtray.ui.notices import Choice
 from ctxtray.ui.wording import button_state, name_of
@@ -49,7 +49,7 @@ def toasts(board: Board, windows: Windows) -> Iterator[Toast]:
                 view=view,
                 urgent=not receipt.ok,
                 title=_("Handed off") if receipt.ok else _("That did not work"),
-                text=inert(clip(receipt.message, 400)),
+                text=wrappable(receipt.message),
                 deadline=receipt.time + TOAST_MS,
                 choices=(),
                 dismiss=partial(board.dismiss_receipt, view.key),

@@ -49,6 +49,8 @@ def headline(view: SessionView) -> str:
 
 def gauge_text(view: SessionView) -> str:
     status = view.status
+    if status.gauge_pct is not None and status.gauge_pct < 1:
+        return "<1%"
     return ("≈" if status.estimated and status.gauge_pct is not None else "") + words.percent(status.gauge_pct)
 
 
@@ -57,7 +59,8 @@ def look_of(view: SessionView | None, *, trouble: bool) -> Look:
         return Look(trouble=trouble)
     status = view.status
     trouble = trouble or status.health != "ok"
-    if view.waiting_message or status.compacting:
+    handing_off = view.waiting is not None and view.waiting.action == "handoff"
+    if (view.waiting_message and not handing_off) or status.compacting:
         return Look("rolling", None, trouble)
     return Look(status.band or "unknown", None if status.gauge_pct is None else int(status.gauge_pct), trouble)
 

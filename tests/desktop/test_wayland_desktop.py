@@ -1,0 +1,64 @@
+"""The real process under sway: a StatusNotifierItem in waybar, and the toasts as dunst's notifications."""
+
+import pytest
+
+from ctxtray.control.tray_state import load_state
+from ctxtray.link.install import connect
+from tests.support.desktop import Sway, needs, stop
+from tests.support.harness import Rig, wait_for
+from tests.support.logs import LogWriter
+from tests.support.tray import ICON_DISC, ICON_QUIET, ICON_YELLOW, fill
+
+pytestmark = [pytest.mark.desktop, needs(*Sway.PROGRAMS)]
+
+
+@pytest.fixture
+def desktop(home, tmp_path):
+    connect(home)
+    with Sway(tmp_path) as made:
+        yield made
+
+
+@pytest.mark.dsh
+def test_the_notification_rolls_the_session_over_and_then_closes(desktop, home):
+    desktop.start_notifications()
+    desktop.start_bar()
+    tray = desktop.start_tray()
+    with Rig(home) as rig:
+        session = rig.start(window=60_000).new()
+        wait_for(lambda: desktop.in_bar(ICON_DISC))
+        fill(rig, session, 85)
+        wait_for(lambda: desktop.in_bar(ICON_YELLOW))
+        wait_for(lambda: desktop.notifications() == 1)
+        assert not desktop.has_window("Context Tray toast")
+
+        desktop.run("dunstctl", "context")
+        wait_for(lambda: rig.session().window_no == 2)
+        wait_for(lambda: desktop.notifications() == 0 and desktop.in_bar(ICON_QUIET))
+    assert stop(tray) == 0
+
+
+def test_notifications_follow_the_toast_rules(desktop, home):
+    desktop.start_notifications()
+    log = LogWriter(home, title="<b>R&D</b>", window=1_000_000, reserve=256_000)
+    log.fill_to(590_000)
+    desktop.start_tray()
+    wait_for(lambda: desktop.has_window("Context Tray") and desktop.notifications() == 1)
+    desktop.start_bar()
+    wait_for(lambda: desktop.in_bar(ICON_YELLOW))
+
+    log.event("compaction/start", {"compactionId": "k", "turn": None})
+    wait_for(lambda: desktop.notifications() == 0)
+    log.event("compaction/end", {"compactionId": "k", "turn": None, "error": "timeout"})
+
+    log.fill_to(670_000)
+    wait_for(lambda: desktop.notifications() == 1)
+    desktop.run("dunstctl", "close")
+    wait_for(lambda: load_state().alerts[str(log.path.parent)].deadlines.get("handoff") == 0)
+    assert b"&lt;b&gt;R&amp;D&lt;/b&gt;" in desktop.run("dunstctl", "history")
+
+
+def test_our_own_toast_serves_where_there_is_no_notification_server(desktop, home):
+    LogWriter(home, window=1_000_000, reserve=256_000).fill_to(670_000)
+    desktop.start_tray()
+    assert wait_for(lambda: desktop.has_window("Context Tray toast"))

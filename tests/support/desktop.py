@@ -1,0 +1,192 @@
+"""Real desktops for the real `ctxtray` process: X11 with openbox and trayer, and sway with waybar and dunst."""
+
+import json
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from PySide6.QtGui import QColor, QImage
+
+from ctxtray.paths import own_command
+from tests.support.harness import wait_for
+
+
+def needs(*programs):
+    missing = [program for program in programs if not shutil.which(program)]
+    return pytest.mark.skipif(bool(missing), reason=f"not installed: {', '.join(missing)}")
+
+
+def pixels(image, color, box=None):
+    """Where the image has this colour, give or take rounding."""
+    wanted, (left, top, width, height) = QColor(color), box or (0, 0, image.width(), image.height())
+    return {
+        (x, y)
+        for y in range(top, top + height)
+        for x in range(left, left + width)
+        if all(abs(a - b) <= 6 for a, b in zip(image.pixelColor(x, y).getRgb(), wanted.getRgb(), strict=True))
+    }
+
+
+class _Desktop:
+    def __init__(self, folder):
+        self.folder, self._cleanup = folder, ExitStack()
+        self.env = {name: value for name, value in os.environ.items() if "DISPLAY" not in name and name[:3] != "QT_"}
+
+    def __enter__(self):
+        try:
+            self._open()
+        except BaseException:
+            self._cleanup.close()
+            raise
+        return self
+
+    def __exit__(self, *_error):
+        self._cleanup.close()
+
+    def spawn(self, *command, env=None, **options):
+        """The process's output goes to its `.output`."""
+        descriptor, name = tempfile.mkstemp(".out", Path(command[0]).name, self.folder)
+        with os.fdopen(descriptor, "wb") as output:
+            process = subprocess.Popen(command, env=self.env | (env or {}), stdout=output, stderr=output, **options)
+        process.output = Path(name)
+        self._cleanup.callback(stop, process)
+        return process
+
+    def run(self, *command, **options):
+        return subprocess.run(command, env=self.env, capture_output=True, timeout=30, check=False, **options).stdout
+
+    def start_tray(self, *arguments, **env):
+        return self.spawn(*own_command(), *arguments, env=env)
+
+
+def stop(process):
+    process.terminate()
+    try:
+        return process.wait(10)
+    finally:
+        process.kill()
+
+
+class X11(_Desktop):
+    PROGRAMS = ("Xvfb", "openbox", "trayer", "xdotool", "import")
+    BAR = 32
+
+    def __init__(self, folder, size=(1280, 900)):
+        super().__init__(folder)
+        self.size = size
+
+    def _open(self):
+        reader, writer = os.pipe()
+        screen = "{}x{}x24".format(*self.size)
+        options = ("-displayfd", str(writer), "-screen", "0", screen, "-dpi", "96", "-nolisten", "tcp", "-noreset")
+        self.spawn("Xvfb", *options, pass_fds=[writer])
+        os.close(writer)
+        with os.fdopen(reader) as number:
+            self.env["DISPLAY"] = f":{int(number.readline())}"
+        self.spawn("openbox")
+        wait_for(lambda: self.run("xdotool", "get_num_desktops"))
+
+    def start_bar(self):
+        place = (
+            "--edge",
+            "top",
+            "--align",
+            "right",
+            "--widthtype",
+            "pixel",
+            "--width",
+            "96",
+            "--height",
+            str(self.BAR),
+        )
+        bar = self.spawn("trayer", *place, "--SetPartialStrut", "true")
+        wait_for(lambda: self.window("^panel$"))
+        return bar
+
+    def window(self, title):
+        """The left, top, width and height of this visible window, or None. A frame skews the first two."""
+        for found in self.run("xdotool", "search", "--onlyvisible", "--name", title).split():
+            if lines := self.run("xdotool", "getwindowgeometry", "--shell", found).split():
+                return tuple(int(line.partition(b"=")[2]) for line in lines[1:5])
+        return None
+
+    def focused(self):
+        return self.run("xdotool", "getwindowfocus", "getwindowname").decode().strip()
+
+    def screenshot(self):
+        return QImage.fromData(self.run("import", "-silent", "-window", "root", "-depth", "8", "ppm:-"))
+
+    def in_bar(self, color):
+        return pixels(self.screenshot(), color, (self.size[0] - 96, 0, 96, self.BAR))
+
+    def click(self, x, y, button=1):
+        self.run("xdotool", "mousemove", str(x), str(y), "sleep", "0.1", "click", str(button))
+
+
+class Sway(_Desktop):
+    PROGRAMS = ("sway", "waybar", "dunst", "dunstctl", "grim", "dbus-daemon")
+    BAR = 32
+
+    def _open(self):
+        runtime = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="sway-")))
+        # sway refuses to run as root.
+        user = {}
+        if os.geteuid() == 0:
+            nobody = pwd.getpwnam("nobody")
+            user = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+            os.chown(runtime, nobody.pw_uid, nobody.pw_gid)
+        (runtime / "sway.conf").write_text("xwayland disable\noutput * resolution 1280x900\n")
+        (runtime / "sway.conf").chmod(0o644)
+        headless = {"WLR_BACKENDS": "headless", "WLR_RENDERER": "pixman", "WLR_LIBINPUT_NO_DEVICES": "1"}
+        headless |= {"XDG_RUNTIME_DIR": str(runtime), "HOME": str(runtime)}
+        self.spawn("sway", "-c", runtime / "sway.conf", env=headless, cwd=runtime, **user)
+        self.env["WAYLAND_DISPLAY"] = str(wait_for(lambda: next(runtime.glob("wayland-?"), None)))
+        self.env["SWAYSOCK"] = str(wait_for(lambda: next(runtime.glob("sway-ipc.*"), None)))
+
+        own = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="bus-")))
+        self.env |= {
+            "XDG_RUNTIME_DIR": str(own),
+            "DBUS_SESSION_BUS_ADDRESS": f"unix:path={own}/bus",
+            "NO_AT_BRIDGE": "1",
+        }
+        # No service folders, so nothing is started behind the test's back.
+        (own / "bus.conf").write_text(
+            f"<busconfig><type>session</type><listen>unix:path={own}/bus</listen><policy context='default'>"
+            "<allow send_destination='*'/><allow receive_sender='*'/><allow own='*'/></policy></busconfig>"
+        )
+        self.spawn("dbus-daemon", "--nofork", f"--config-file={own}/bus.conf")
+        wait_for((own / "bus").exists)
+
+    def start_bar(self):
+        config, style = self.folder / "waybar.json", self.folder / "waybar.css"
+        config.write_text(json.dumps({"height": self.BAR, "modules-right": ["tray"], "tray": {"icon-size": 24}}))
+        style.write_text("window#waybar { background: #dddddd; }")
+        bar = self.spawn("waybar", "-c", config, "-s", style)
+        wait_for(lambda: self.in_bar("#dddddd"))
+        return bar
+
+    def start_notifications(self):
+        """dunst's menu picks the action named Roll over."""
+        config = self.folder / "dunstrc"
+        config.write_text(f'[global]\nmarkup = full\ndmenu = {shutil.which("grep")} "^#Roll over"\n')
+        server = self.spawn("dunst", "-conf", config)
+        wait_for(lambda: self.notifications() is not None)
+        return server
+
+    def notifications(self):
+        count = self.run("dunstctl", "count", "displayed").strip()
+        return int(count) if count.isdigit() else None
+
+    def has_window(self, title):
+        return f'"name": "{title}"'.encode() in self.run("swaymsg", "-r", "-t", "get_tree")
+
+    def screenshot(self):
+        return QImage.fromData(self.run("grim", "-t", "ppm", "-"))
+
+    def in_bar(self, color):
+        return pixels(self.screenshot(), color, (1280 - 96, 0, 96, self.BAR))

@@ -1,0 +1,105 @@
+"""The whole tray in the test's process, on real files, with a clock that the test moves."""
+
+import pytest
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QCursor
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
+from shiboken6 import isValid
+
+from ctxtray.clock import now_ms
+from ctxtray.link.inbox import Inbox
+from ctxtray.link.install import connect
+from ctxtray.ui.board import Board
+from ctxtray.ui.icon import TrayIcon
+from ctxtray.ui.tray import Tray
+from tests.support.logs import LogWriter
+
+# With dsh's defaults the window ends at 678,464 tokens.
+QUIET, YELLOW, RED = 300_000, 590_000, 670_000
+
+
+class Bench:
+    def __init__(self, qtbot, home):
+        self.qtbot, self.home, self.offset, self.tray = qtbot, home, 0, None
+
+    def clock(self):
+        return now_ms() + self.offset
+
+    def start(self, *, demo=False):
+        self.stop()
+        self.tray = Tray(QApplication.instance(), TrayIcon(), Board(demo=demo, clock=self.clock))
+        self.board = self.tray.board
+        self.until(lambda: self.board.snapshot.homes)
+        return self.tray
+
+    def stop(self):
+        if self.tray:
+            self.tray.close()
+            self.tray = None
+
+    def until(self, condition):
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=20_000)
+
+    def session(self, name="s1", prompt=None, **options):
+        log = LogWriter(self.home, name, window=1_000_000, reserve=256_000, clock=self.clock, **options)
+        if prompt:
+            self.fill(log, prompt)
+        return log
+
+    def view(self, log):
+        return self.board.snapshot.session(str(log.path.parent))
+
+    def fill(self, log, prompt):
+        log.fill_to(prompt)
+        if self.tray:
+            self.until(lambda: self.view(log) and self.view(log).status.last_tokens == prompt)
+
+    def pass_time(self, seconds):
+        self.offset += int(seconds * 1000)
+        self.board.review()
+
+    def toasts(self):
+        return [window for window in self.tray.stack.windows.values() if window.isVisible()]
+
+    def titles(self):
+        return [window.toast.title for window in self.toasts()]
+
+    def commands(self):
+        return [(command.action, command.session_id, command.window_no) for command in Inbox(self.home).pending()]
+
+    def click(self, window, name):
+        self.until(lambda: self.button(window, name))
+        self.qtbot.mouseClick(self.button(window, name), Qt.MouseButton.LeftButton)
+
+    def button(self, window, name):
+        buttons = [found for found in window.findChildren(QAbstractButton) if found.isVisible()]
+        return next((found for found in buttons if name in (found.text(), found.accessibleName())), None)
+
+    def action(self, text):
+        return next(action for action in self.tray.menu.actions() if action.text() == text)
+
+    def says(self, text):
+        return text in shown_text(self.tray.panel)
+
+    def point_at(self, widget, *, inside=True):
+        widget.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, inside)
+        if not inside:
+            QApplication.sendEvent(widget, QEvent(QEvent.Type.Leave))
+
+
+def shown_text(window):
+    return "\n".join(label.text() for label in window.findChildren(QLabel) if isValid(label) and label.isVisible())
+
+
+@pytest.fixture
+def bench(qtbot, home):
+    """A connected home. There is no tray offscreen, so the panel is open as a window."""
+    connect(home)
+    QCursor.setPos(-100, -100)
+    made = Bench(qtbot, home)
+    yield made
+    made.stop()
+
+
+offscreen = pytest.mark.qt_log_ignore("This plugin does not support", extend=True)
+"""Offscreen, windows have no stacking order and no size hints, and Qt says so."""

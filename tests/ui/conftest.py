@@ -1,0 +1,3 @@
+from tests.support.running_tray import bench
+
+__all__ = ["bench"]

@@ -1,0 +1,94 @@
+"""Make the README's pictures from the running app: real dsh, a scripted model, a real tray under Xvfb.
+
+Run from the top of the checkout:  python -m tools.pictures [en|zh]
+It needs Xvfb, openbox, trayer, xcompmgr, xdotool and ImageMagick, and looks best with the font Inter.
+"""
+
+import argparse
+import os
+import subprocess
+import time
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ctxtray.control.tray_state import TrayState, save_state
+from ctxtray.link.install import connect
+from ctxtray.paths import DshHome
+from ctxtray.settings_file import save_settings
+from tests.support.desktop import X11, stop
+from tests.support.harness import Rig, wait_for
+from tests.support.tray import ICON_DISC, PANEL, TOAST, fill, middle
+
+IMAGES = Path(__file__).parents[1] / "docs" / "images"
+SCALE, MODEL = 2, "deepseek-flash"
+WINDOW_COLORS = {"light": "240,240,240", "dark": "32,32,32"}
+TASKS = {
+    "en": ("Fix the flaky importer", "Write the release notes"),
+    "zh": ("修复不稳定的导入工具", "撰写发布说明"),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("language", nargs="?", choices=TASKS, default="en")
+    language = parser.parse_args().language
+    IMAGES.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory() as name:
+        folder = Path(name)
+        for variable in [variable for variable in os.environ if variable.startswith(("XDG_", "DBUS_", "DSH_"))]:
+            del os.environ[variable]
+        os.environ.update(HOME=name, DSH_HOME=f"{name}/dsh", CTXTRAY_HOME=f"{name}/ctxtray")
+        home = DshHome(folder / "dsh")
+        save_settings({"language": language})
+        connect(home)
+        with Rig(home) as rig, X11(folder, (1800, 1500)) as desktop:
+            work(rig, TASKS[language])
+            desktop.spawn("xcompmgr")
+            desktop.start_bar()
+            for scheme in WINDOW_COLORS:
+                photograph(desktop, scheme, "" if language == "en" else f"-{language}")
+
+
+def work(rig: Rig, titles: tuple[str, str]) -> None:
+    """One session that is filling its second window, and a quiet one."""
+    answer, dsh = rig.model.answer, rig.start(windows={MODEL: 200_000}, model=MODEL)
+    for session_id, title, percent in (("side", titles[1], 25), ("main", titles[0], 86)):
+        rig.model.answer = lambda request, title=title: (
+            answer(request) if request.get("tools") else replace(answer(request), text=title)
+        )
+        session = dsh.new(session_id)
+        session.say(title)
+        if session_id == "main":
+            while rig.session("main").window_no == 1:
+                fill(rig, session, 0, size=30_000)
+        fill(rig, session, percent, size=12_000)
+
+
+def photograph(desktop: X11, scheme: str, suffix: str) -> None:
+    # Qt reads KDE's settings with no KDE running, so they can stand for a system's scheme and font.
+    config = desktop.folder / ".config" / "kdeglobals"
+    config.parent.mkdir(exist_ok=True)
+    colors = "".join(f"[Colors:{part}]\nBackgroundNormal={WINDOW_COLORS[scheme]}\n" for part in ("Window", "Button"))
+    config.write_text(f"[General]\nfont=Inter,10\nColorScheme={scheme}\n{colors}")
+    save_state(TrayState(seen=("tokenizer",)))
+    tray = desktop.start_tray(QT_SCALE_FACTOR=str(SCALE), XDG_CURRENT_DESKTOP="KDE", KDE_SESSION_VERSION="6")
+    capture(desktop, TOAST, f"toast-{scheme}{suffix}")
+    desktop.click(*middle(wait_for(lambda: desktop.in_bar(ICON_DISC))))
+    capture(desktop, PANEL, f"panel-{scheme}{suffix}")
+    stop(tray)
+
+
+def capture(desktop: X11, title: str, name: str) -> None:
+    left, top, width, height = wait_for(lambda: desktop.window(title))
+    time.sleep(1)
+    shot = desktop.folder / "screen.png"
+    desktop.screenshot().copy(left, top, width, height).save(str(shot))
+    outline = f"roundrectangle 0,0 {width - 1},{height - 1} {12 * SCALE},{12 * SCALE}"
+    corners = ["(", "-size", f"{width}x{height}", "xc:none", "-draw", outline, ")", "-compose", "DstIn", "-composite"]
+    command = ["convert", str(shot), "-alpha", "set", *corners, "+dither", "-colors", "255", "-strip"]
+    subprocess.run([*command, str(IMAGES / f"{name}.png")], check=True)
+
+
+if __name__ == "__main__":
+    main()
