@@ -9,7 +9,6 @@ from ctxtray.settings import Settings
 from tests.support.logs import LogWriter
 from tests.support.recorded import EXPECTED, copy_sessions, log_bytes
 
-MIGRATED = pytest.param("v0-migrated", marks=pytest.mark.xfail(reason="dsh counts from its meter's running total"))
 ESCAPE = "\x1b]0;title\x07\x1b[31m"
 
 
@@ -44,7 +43,7 @@ def test_windows_and_events_equal_what_dsh_recorded(home, ctxtray, session_id):
     assert ctxtray("read", session_id, *seqs, "--json").json == events
 
 
-@pytest.mark.parametrize("session_id", [name if name != "v0-migrated" else MIGRATED for name in EXPECTED])
+@pytest.mark.parametrize("session_id", EXPECTED)
 def test_the_breakdown_equals_dshs(home, ctxtray, session_id):
     copy_sessions(home, session_id)
     assert ctxtray("diagnose", session_id, "--json").json["breakdown"] == EXPECTED[session_id]["breakdown"]

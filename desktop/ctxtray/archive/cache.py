@@ -1,5 +1,6 @@
 """Disposable files derived from a log. They are private, checked on load, and go when their log goes."""
 
+import os
 import time
 import zlib
 from collections.abc import Iterable
@@ -16,27 +17,28 @@ _DRAFT_SECONDS = 60
 _CHECK_SEED = zlib.crc32(__version__.encode())  # another release's cache fails the check and is rebuilt
 
 
-def cache_path(log: LogFile, kind: str) -> Path:
-    return _folder(log.path.parents[2]) / f"{_digest(log.path)}.{kind}"
-
-
 def load(log: LogFile, kind: str) -> bytes | None:
     try:
-        data = cache_path(log, kind).read_bytes()
+        with _path(log, kind).open("rb", buffering=0) as file:
+            check, data = file.read(4), file.read()
     except OSError:
         return None
-    return data[4:] if data[:4] == _check(data[4:]) else None
+    return data if check == _check(data) else None
+
+
+def missing(logs: Iterable[LogFile], kind: str) -> list[LogFile]:
+    return [log for log in logs if not os.access(_path(log, kind), os.F_OK)]
 
 
 def store(log: LogFile, kind: str, data: bytes) -> None:
     with suppress(OSError):  # a full or read-only disk only costs time
-        write_atomic(cache_path(log, kind), _check(data) + data, durable=False)
+        write_atomic(_path(log, kind), _check(data) + data, durable=False)
 
 
 def discard(log: LogFile, kind: str) -> bool:
     """Say whether there was such a file."""
     try:
-        cache_path(log, kind).unlink()
+        _path(log, kind).unlink()
     except OSError:
         return False
     return True
@@ -54,6 +56,10 @@ def forget_others(root: Path, logs: Iterable[LogFile]) -> None:
 def _being_written(path: Path) -> bool:
     """An older draft was left by a process that was killed, as a cancelled search is."""
     return path.suffix == ".tmp" and time.time() - path.stat().st_mtime < _DRAFT_SECONDS
+
+
+def _path(log: LogFile, kind: str) -> Path:
+    return _folder(log.path.parents[2]) / f"{_digest(log.path)}.{kind}"
 
 
 def _folder(root: Path) -> Path:

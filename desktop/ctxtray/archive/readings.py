@@ -1,15 +1,18 @@
 """Sessions' states, resumed from the cache where it has them."""
 
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
 
 import msgspec
 
 from ctxtray.archive import cache
+from ctxtray.archive.forking import helper, may_fork
 from ctxtray.archive.tracker import Progress, Tracker
 from ctxtray.logs.discovery import LogFile
 from ctxtray.rules.session import Session
 
 _KIND = "state"
+_WORTH_A_HELPER = 8  # logs that have no cache
 _decode = msgspec.msgpack.Decoder(Progress).decode
 
 
@@ -34,3 +37,15 @@ def remember(tracker: Tracker) -> None:
 
 def read_session(log: LogFile) -> Session:
     return open_tracker(log).session
+
+
+def read_sessions(logs: Sequence[LogFile]) -> Iterator[Session]:
+    """In this order. If many have no cache, a helper fills it from the far end until the two meet."""
+    unread = cache.missing(logs, _KIND)
+
+    def fill_cache() -> None:
+        for log in reversed(unread):
+            open_tracker(log)
+
+    with helper(fill_cache) if len(unread) >= _WORTH_A_HELPER and may_fork() else nullcontext():
+        yield from map(read_session, logs)

@@ -31,8 +31,12 @@ def setup_for(session: str | None) -> tuple[Settings, Entry]:
 
 
 def print_json(value: object) -> None:
+    click.echo(as_json_text(value))
+
+
+def as_json_text(value: object) -> str:
     # ASCII keeps lone surrogates exact and control characters harmless, whatever the terminal's encoding.
-    click.echo(json.dumps(msgspec.to_builtins(value)))
+    return json.dumps(msgspec.to_builtins(value))
 
 
 def say(text: str = "", **style: Any) -> None:

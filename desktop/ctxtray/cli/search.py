@@ -1,14 +1,13 @@
 """`search`."""
 
 import json
-import sys
-import threading
 from contextlib import closing
 from typing import get_args
 
 import click
 
 from ctxtray.archive.catalog import list_entries, pick, require_homes
+from ctxtray.archive.forking import may_fork
 from ctxtray.archive.query import Query
 from ctxtray.archive.scan import Hit, SessionHits
 from ctxtray.archive.search import Search
@@ -49,7 +48,7 @@ def search(
     require_homes(homes)
     entries = list_entries(homes) if session is None else [pick(homes, session)]
     # One hit more than is shown tells whether there are more.
-    job = Search([entry.log for entry in entries], query, limit=limit + 1 if limit else None, fork=_may_fork())
+    job = Search([entry.log for entry in entries], query, limit=limit + 1 if limit else None, fork=may_fork())
     count = 0
     with ProgressLine(_("Searching…")) as line, closing(job.run()) as updates:
         try:
@@ -66,11 +65,6 @@ def search(
         say("[]" if as_json else _("No message matches."))
     elif 0 < limit < count:
         click.echo(_("These are the first {limit} hits. --limit 0 shows all.").format(limit=limit), err=True)
-
-
-def _may_fork() -> bool:
-    """Forking saves each worker its imports, but is safe only on Linux and with one thread."""
-    return sys.platform == "linux" and threading.active_count() == 1
 
 
 def _print(found: SessionHits, hits: list[Hit], as_json: bool, *, first: bool) -> None:

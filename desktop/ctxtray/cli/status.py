@@ -1,30 +1,53 @@
 """`status` and `sessions`."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import closing, suppress
+
 import click
 
-from ctxtray.archive.catalog import require_homes
-from ctxtray.cli.common import json_option, print_json, print_table, say, session_argument, setup, setup_for
+from ctxtray.archive.catalog import Entry, require_homes
+from ctxtray.cli.common import (
+    as_json_text,
+    json_option,
+    print_json,
+    print_table,
+    say,
+    session_argument,
+    setup,
+    setup_for,
+    styled,
+)
+from ctxtray.cli.progress import ProgressLine
 from ctxtray.control.statuses import all_statuses, read_status
+from ctxtray.errors import UsageError
 from ctxtray.i18n import _
 from ctxtray.rules import words
 from ctxtray.rules.status import Status
-from ctxtray.text import one_line
+from ctxtray.settings import Settings
+from ctxtray.text import inert, one_line
 
 _COLOURS = {"remind": "yellow", "handoff": "red"}
+_ALARMS = {"remind": "!", "handoff": "!!"}
+_RINGS = "○◔◑◕●"
 _BAR_CELLS = 30
 
 
 @click.command()
 @session_argument
+@click.option("--line", is_flag=True, help="Print one short line, for a shell prompt or tmux.")
+@click.option("--watch", is_flag=True, help="Keep following the session, until Ctrl-C.")
 @json_option
-def status(session: str | None, as_json: bool) -> None:
+def status(session: str | None, line: bool, watch: bool, as_json: bool) -> None:
     """Show how full a session's context is."""
     settings, entry = setup_for(session)
-    found = read_status(entry, settings)
-    if as_json:
-        print_json(found)
+    if line and as_json:
+        raise UsageError(_("--line and --json are two formats. Give one of them."))
+    if watch:
+        with suppress(KeyboardInterrupt):
+            _watch(entry, as_json=as_json, redraw=sys.stdout.isatty() and not line and not as_json)
     else:
-        _describe(found)
+        click.echo(_text(read_status(entry, settings), settings, as_json=as_json, line=line))
 
 
 @click.command()
@@ -33,7 +56,8 @@ def sessions(as_json: bool) -> None:
     """List every session, newest first."""
     settings, homes = setup()
     require_homes(homes)
-    statuses = all_statuses(homes, settings)
+    with ProgressLine(_("Reading the sessions…")) as line:
+        statuses = all_statuses(homes, settings, line.show)
     if as_json:
         print_json(statuses)
     elif not statuses:
@@ -51,18 +75,49 @@ def _row(found: Status) -> list[str]:
     return [one_line(found.session_id, 44), *numbers, title]
 
 
-def _describe(found: Status) -> None:
-    say(one_line(found.name), bold=True)
+def _watch(entry: Entry, *, as_json: bool, redraw: bool) -> None:
+    from ctxtray.control.following import follow_status  # watchdog is slow to import
+
+    shown = None
+    with closing(follow_status(entry, lambda warning: click.echo(inert(warning), err=True))) as readings:
+        for found, settings in readings:
+            if (text := _text(found, settings, as_json=as_json, line=not redraw)) != shown:
+                if redraw:
+                    click.clear()
+                click.echo(shown := text)
+
+
+def _text(found: Status, settings: Settings, *, as_json: bool, line: bool) -> str:
+    if as_json:
+        return as_json_text(found)
+    return _line(found, settings) if line else "\n".join(_description(found))
+
+
+def _line(found: Status, settings: Settings) -> str:
+    """Such as `◕ 590k/678k !`. Prompts and tmux interpret `%` and `#`, so it has neither, and no session's text."""
+    used = ("≈" if found.estimated else "") + _thousands(found.likely_tokens)
+    whole = _thousands(found.limit_tokens if settings.gauge_basis == "limit" else found.window)
+    ring = "◌" if found.gauge_pct is None else _RINGS[min(4, round(found.gauge_pct / 25))]
+    health = "" if found.health == "ok" else words.health(found.health)
+    return " ".join(filter(None, [ring, f"{used}/{whole}", _ALARMS.get(found.band or ""), health]))
+
+
+def _thousands(tokens: int | None) -> str:
+    return words.count(tokens) if tokens is None or tokens < 1000 else f"{tokens // 1000}k"
+
+
+def _description(found: Status) -> Iterator[str]:
+    yield styled(one_line(found.name), bold=True)
     if found.gauge_pct is not None:
         filled = min(_BAR_CELLS, round(found.gauge_pct * _BAR_CELLS / 100))
-        bar = "█" * filled + "░" * (_BAR_CELLS - filled)
-        say(f"{bar} {words.percent(found.gauge_pct)}  {words.band(found.band)}", fg=_COLOURS.get(found.band or ""))
-    say(words.usage(found))
+        gauge = f"{'█' * filled}{'░' * (_BAR_CELLS - filled)} {words.percent(found.gauge_pct)}"
+        yield styled(f"{gauge}  {words.band(found.band)}", fg=_COLOURS.get(found.band or ""))
+    yield styled(words.usage(found))
     if outlook := words.outlook(found):
-        say(outlook)
-    say(words.whereabouts(found))
+        yield styled(outlook)
+    yield styled(words.whereabouts(found))
     if found.projected_tokens is not None:
-        say(words.host_reading(found))
-    say(one_line(f"{found.session_id}  {found.cwd or ''}", 400), dim=True)
+        yield styled(words.host_reading(found))
+    yield styled(one_line(f"{found.session_id}  {found.cwd or ''}", 400), dim=True)
     if found.note:
-        say(found.note, fg="red")
+        yield styled(found.note, fg="red")

@@ -1,5 +1,9 @@
 """One home's logs: the active ones are followed, and of the rest only size and time are kept."""
 
+# A Path for each of thousands of logs would double the time of a scan, and keep 3 MiB.
+# ruff: noqa: PTH116, PTH208
+
+import os
 from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,11 +12,14 @@ from pathlib import Path
 from ctxtray.archive import cache
 from ctxtray.archive.readings import open_tracker, remember
 from ctxtray.archive.tracker import Tracker
-from ctxtray.logs.discovery import LogFile, Stamp, find_logs, log_in
+from ctxtray.logs.discovery import find_logs, is_log_name, log_in
 from ctxtray.paths import DshHome
 from ctxtray.rules.status import ACTIVE_MS
 
 _QUIET_MS = 10_000
+
+_Stamp = tuple[int, int]
+"""The bytes in a folder's logs, and when one was last written, in milliseconds."""
 
 
 @dataclass
@@ -41,7 +48,7 @@ class Logs:
         self.followed: dict[str, Followed] = {}
         """By folder."""
         self._root = home.sessions
-        self._stamps: dict[str, Stamp] = {}
+        self._stamps: dict[str, _Stamp] = {}
         self._unread: dict[str, int] = {}
         """Folders to look into, last first, each with the time at which we saw its log grow, or 0."""
 
@@ -51,10 +58,10 @@ class Logs:
 
     def scan(self, now: int) -> None:
         """Look at every log's size and time."""
-        logs = find_logs(self._root)
-        stamps = {str(log.folder): stamp for log in logs if (stamp := _stamp(log))}
+        folders = (folder for project in _inside(str(self._root)) for folder in _inside(project))
+        stamps = {folder: stamp for folder in folders if (stamp := _stamp(folder))}
         if gone := self._stamps.keys() - stamps.keys():
-            cache.forget_others(self._root, logs)
+            cache.forget_others(self._root, find_logs(self._root))
         for folder in gone:
             self._forget(folder)
         for folder in sorted(stamps, key=lambda folder: stamps[folder][1]):
@@ -62,7 +69,7 @@ class Logs:
 
     def notice(self, folder: str, now: int) -> None:
         """Something happened in this session's folder."""
-        if (log := log_in(folder)) and (stamp := _stamp(log)):
+        if stamp := _stamp(folder):
             self._compare(folder, stamp, now)
         elif folder in self._stamps:
             self._forget(folder)
@@ -78,7 +85,7 @@ class Logs:
         horizon = min(now - ACTIVE_MS, self.followed[latest].last_event) if latest else 0
         while self._unread:
             folder, grew_at = self._unread.popitem()
-            if grew_at or self._stamps[folder][1] // 1_000_000 >= horizon:
+            if grew_at or self._stamps[folder][1] >= horizon:
                 self.follow(folder)
                 if followed := self.followed.get(folder):
                     followed.grew_at = grew_at
@@ -104,7 +111,7 @@ class Logs:
         top_level = [folder for folder, followed in self.followed.items() if followed.tracker.session.top_level]
         return max(top_level, key=lambda folder: self.followed[folder].last_event, default=None)
 
-    def _compare(self, folder: str, stamp: Stamp, now: int) -> None:
+    def _compare(self, folder: str, stamp: _Stamp, now: int) -> None:
         known, self._stamps[folder] = self._stamps.get(folder), stamp
         grew_at = now if known and 0 < known[0] < stamp[0] else 0
         if followed := self.followed.get(folder):
@@ -126,7 +133,15 @@ def session_folder(root: Path, path: Path) -> str | None:
     return str(root.joinpath(*parts[:2])) if len(parts) > 1 else None
 
 
-def _stamp(log: LogFile) -> Stamp | None:
+def _inside(folder: str) -> list[str]:
+    try:
+        return [f"{folder}{os.sep}{name}" for name in os.listdir(folder)]
+    except OSError:
+        return []
+
+
+def _stamp(folder: str) -> _Stamp | None:
     with suppress(OSError):
-        return log.stamp()
+        if logs := [os.stat(path) for path in _inside(folder) if is_log_name(path[len(folder) + 1 :])]:
+            return sum(log.st_size for log in logs), max(log.st_mtime_ns for log in logs) // 1_000_000
     return None

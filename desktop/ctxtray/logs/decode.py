@@ -1,6 +1,8 @@
 """One line of a log to one event."""
 
 import json
+import re
+from contextlib import suppress
 from typing import Any, Union
 
 import msgspec
@@ -8,13 +10,20 @@ import msgspec
 from ctxtray.i18n import _
 from ctxtray.logs import wire
 from ctxtray.logs.events import Break, Event
+from ctxtray.logs.limits import MAX_VALUES
 
 _SHAPES: dict[object, Any] = {row.__struct_config__.tag: row for row in wire.ROWS} | {"session": wire.HeaderRow}
 _decode_known = msgspec.json.Decoder(Union[wire.ROWS]).decode  # noqa: UP007
+_decode_any = msgspec.json.Decoder(wire.AnyRow).decode
+_STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 
 
 class Unreadable(Exception):
     """The line is no event at all."""
+
+
+class TooComplex(Unreadable):
+    """The line is past one of our limits, and may well be sound."""
 
 
 def decode(line: bytes) -> Event:
@@ -27,10 +36,12 @@ def decode(line: bytes) -> Event:
 
 def parse(line: bytes) -> dict[str, Any]:
     """The row exactly as logged. The standard parser accepts lone surrogates, which fast ones refuse."""
+    if len(line) > MAX_VALUES and _has_too_many_values(line):
+        raise TooComplex(_("a line holds more than {count:,} values").format(count=MAX_VALUES))
     try:
         row = json.loads(line.decode())
     except RecursionError:
-        raise Unreadable(_("a line is nested too deeply")) from None
+        raise TooComplex(_("a line is nested about 1,000 levels deep or more")) from None
     except ValueError:
         raise Unreadable(_("a line is not JSON")) from None
     if not isinstance(row, dict) or not isinstance(row.get("type"), str):
@@ -38,8 +49,19 @@ def parse(line: bytes) -> dict[str, Any]:
     return row
 
 
+def _has_too_many_values(line: bytes) -> bool:
+    def marks(text: bytes) -> int:
+        return sum(map(text.count, b",[{"))
+
+    # Marks inside strings do not count, but taking the strings out is slow.
+    return marks(line) > MAX_VALUES and marks(re.sub(_STRING, b"", line, count=MAX_VALUES // 10)) > MAX_VALUES
+
+
 def _decode_slowly(line: bytes) -> Event:
     """For rare rows: other types, attachments, lone surrogates, usage that only the stream holds."""
+    with suppress(ValueError, RecursionError):
+        if (other := _decode_any(line)).type not in _SHAPES:
+            return other.event()
     row = parse(line)
     shape = _SHAPES.get(row["type"], wire.AnyRow)
     try:

@@ -1,24 +1,23 @@
 """A log's bytes as batches of whole lines, in bounded memory."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import suppress
 from typing import BinaryIO
 
 from msgspec import Struct
 
 from ctxtray.i18n import _
+from ctxtray.logs.limits import MAX_BREAKS, MAX_EXPANSION, MAX_FRAME_BYTES, MAX_LINE_BYTES, OverLimit
 
 if sys.version_info >= (3, 14):
     from compression import zstd as zstd
 else:
     from backports import zstd as zstd
 
-MAX_LINE_BYTES = 128 << 20  # dsh logs a message three times over, so this admits one of 40 MB
-MAX_FRAME_BYTES = 2 << 30  # a migration writes a whole session as one frame
-
 _MAGIC = b"\x28\xb5\x2f\xfd"
 _READ_BYTES = 16 << 10
+_RUN_BYTES = 256 << 10
 _PIECE_BYTES = 1 << 20
 
 
@@ -29,8 +28,9 @@ class Batch(Struct, gc=False):
 
 
 class Gap(Struct, gc=False):
+    """A corrupt frame."""
+
     offset: int
-    cause: str
     resume: int | None
     """Where good bytes start again; None if none follow yet."""
 
@@ -39,35 +39,31 @@ class _Torn(Exception):
     """The file ends inside a frame."""
 
 
-class _Oversize(Exception):
-    pass
-
-
 def compressed_batches(file: BinaryIO, offset: int) -> Iterator[Batch | Gap]:
-    """Only frames whose checksum holds. A torn last frame is left for the next read."""
+    """Only frames whose checksum holds. A torn last frame is left for the next read. May raise OverLimit."""
     while True:
+        start, offset = offset, (yield from _small_frames(file, offset))
+        if offset > start:
+            continue
         try:
             data, end = _check_frame(file, offset)
-        except _Oversize as error:
-            yield Gap(offset, str(error), None)
-            return
         except (zstd.ZstdError, _Torn) as error:
             # A wrong length byte also looks torn; a good frame further on tells the two apart.
             resume = _next_good_frame(file, offset + 1)
             if resume is not None or not isinstance(error, _Torn):
-                yield Gap(offset, _("a frame is corrupt"), resume)
+                yield Gap(offset, resume)
             if resume is None:
                 return
             offset = resume
             continue
         if data is None:
-            yield from (Batch(lines, None) for lines in _whole_lines(piece for piece, _end in _inflate(file, offset)))
+            yield from _large_frame(file, offset)
         yield Batch(data or b"", end)
         offset = end
 
 
-def plain_batches(file: BinaryIO, offset: int) -> Iterator[Batch | Gap]:
-    """Only lines that have their line feed."""
+def plain_batches(file: BinaryIO, offset: int) -> Iterator[Batch]:
+    """Only lines that have their line feed. May raise OverLimit."""
     file.seek(offset)
     while data := file.read(_READ_BYTES):
         data += file.readline(MAX_LINE_BYTES)
@@ -76,7 +72,7 @@ def plain_batches(file: BinaryIO, offset: int) -> Iterator[Batch | Gap]:
             offset += whole
             yield Batch(data[:whole], offset)
         if len(data) - whole >= MAX_LINE_BYTES:
-            yield Gap(offset, _line_too_long(), None)
+            raise _line_too_long()
         if whole < len(data):
             return
 
@@ -85,6 +81,29 @@ def frame_lines(file: BinaryIO, offset: int) -> Iterator[bytes]:
     """Runs of whole lines from a frame that was checked earlier, so that a reader can stop halfway."""
     with suppress(zstd.ZstdError, _Torn):
         yield from _whole_lines(piece for piece, _end in _inflate(file, offset))
+
+
+def _small_frames(file: BinaryIO, offset: int) -> Generator[Batch, None, int]:
+    """The common case, from one read: small, whole, sound frames. Returns the offset of the first that is not."""
+    file.seek(offset)
+    rest = memoryview(file.read(_RUN_BYTES))
+    with suppress(zstd.ZstdError):
+        while rest:
+            size, inflater = zstd.get_frame_size(rest), zstd.ZstdDecompressor()
+            data = inflater.decompress(rest[:size], _PIECE_BYTES)
+            if not inflater.eof:
+                break
+            rest, offset = rest[size:], offset + size
+            yield Batch(data, offset)
+    return offset
+
+
+def _large_frame(file: BinaryIO, offset: int) -> Iterator[Batch]:
+    """Unpacked a second time, now that its checksum is known to hold."""
+    try:
+        yield from (Batch(lines, None) for lines in _whole_lines(piece for piece, _end in _inflate(file, offset)))
+    except (zstd.ZstdError, _Torn):
+        raise OSError(_("it was rewritten while it was being read")) from None
 
 
 def _inflate(file: BinaryIO, offset: int) -> Iterator[tuple[bytes, int]]:
@@ -106,7 +125,7 @@ def _check_frame(file: BinaryIO, offset: int) -> tuple[bytes | None, int]:
     """A frame's content, or None if it is too large to hold, and its end."""
     pieces: list[bytes] = []
     size = line = end = 0
-    for piece, end in _inflate(file, offset):  # noqa: B007 - the last `end` is the result
+    for piece, end in _inflate(file, offset):
         size += len(piece)
         if size <= _PIECE_BYTES:
             pieces.append(piece)
@@ -114,44 +133,52 @@ def _check_frame(file: BinaryIO, offset: int) -> tuple[bytes | None, int]:
         newline = piece.rfind(b"\n")
         line = line + len(piece) if newline < 0 else len(piece) - newline
         if line > MAX_LINE_BYTES:
-            raise _Oversize(_line_too_long())
+            raise _line_too_long()
+        if size > max(MAX_LINE_BYTES, MAX_EXPANSION * (end - offset)):
+            raise OverLimit(_("a frame unpacks to more than {times:,} times its size").format(times=MAX_EXPANSION))
         if size > MAX_FRAME_BYTES:
-            raise _Oversize(
-                _("a frame unpacks to more than the limit of {size} MiB").format(size=MAX_FRAME_BYTES >> 20)
-            )
+            raise OverLimit(_("a frame unpacks to more than {size:,} MiB").format(size=MAX_FRAME_BYTES >> 20))
     return (b"".join(pieces) if size <= _PIECE_BYTES else None), end
 
 
 def _whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
     held: list[bytes] = []
     for piece in pieces:
-        head, newline, rest = piece.rpartition(b"\n")
+        head, newline, rest = piece.partition(b"\n")
+        held += head, newline
         if newline:
-            lines, held = b"".join([*held, head, newline]), []
-            yield lines
-        held.append(rest)
+            # The line that may be long goes alone, so that nobody has to copy it out of a run.
+            line, held = b"".join(held), []
+            yield line
+            whole = rest.rfind(b"\n") + 1
+            if whole:
+                yield rest[:whole]
+            held.append(rest[whole:])
     yield b"".join(held)
 
 
 def _next_good_frame(file: BinaryIO, offset: int) -> int | None:
+    for false_starts, start in enumerate(_frame_starts(file, offset)):
+        if false_starts >= MAX_BREAKS:
+            raise OverLimit(_("more than {count:,} frames in a row are corrupt").format(count=MAX_BREAKS))
+        with suppress(zstd.ZstdError, _Torn):
+            _check_frame(file, start)
+            return start
+    return None
+
+
+def _frame_starts(file: BinaryIO, offset: int) -> Iterator[int]:
     while True:
         file.seek(offset)
         data = file.read(_READ_BYTES)
-        found = data.find(_MAGIC)
-        if found < 0:
-            if len(data) < _READ_BYTES:
-                return None
-            offset += len(data) - len(_MAGIC) + 1
-            continue
-        try:
-            _check_frame(file, offset + found)
-        except (zstd.ZstdError, _Torn):
+        if (found := data.find(_MAGIC)) >= 0:
+            yield offset + found
             offset += found + 1
-            continue
-        except _Oversize:
-            pass  # a frame all the same; the caller reports it
-        return offset + found
+        elif len(data) == _READ_BYTES:
+            offset += len(data) - len(_MAGIC) + 1
+        else:
+            return
 
 
-def _line_too_long() -> str:
-    return _("a line is longer than the limit of {size} MiB").format(size=MAX_LINE_BYTES >> 20)
+def _line_too_long() -> OverLimit:
+    return OverLimit(_("a line is longer than {size} MiB").format(size=MAX_LINE_BYTES >> 20))

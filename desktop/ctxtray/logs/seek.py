@@ -1,10 +1,12 @@
 """Going straight back to lines that were read before."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 
 from ctxtray.logs.discovery import LogFile
-from ctxtray.logs.frames import Batch, frame_lines, plain_batches
+from ctxtray.logs.frames import frame_lines, plain_batches
+from ctxtray.logs.limits import OverLimit
 
 Place = tuple[int, int]
 """A cursor's `offset` and `line` while the row was being handled."""
@@ -12,12 +14,12 @@ Place = tuple[int, int]
 
 def lines_at(log: LogFile, places: Iterable[Place]) -> Iterator[tuple[Place, bytes]]:
     """In the log's order, each frame unpacked once. A place that is no longer there is left out."""
-    with log.path.open("rb") as file:
+    with log.path.open("rb") as file, suppress(OverLimit):
         for offset, group in groupby(sorted(set(places)), key=lambda place: place[0]):
             if log.compressed:
                 runs = frame_lines(file, offset)
             else:
-                runs = (batch.data for batch in plain_batches(file, offset) if isinstance(batch, Batch))
+                runs = (batch.data for batch in plain_batches(file, offset))
             for number, line in _pick(runs, [number for _offset, number in group]):
                 yield (offset, number), line
 

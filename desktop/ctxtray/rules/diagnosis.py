@@ -78,6 +78,7 @@ def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
     if status.projected_tokens is not None and status.host_line is not None:
         due = not status.auto and status.projected_tokens >= status.host_line
     system = sum(node.tokens for node in session.surface if node.role == "system")
+    messages = max(0, session.surface_tokens - system - session.shadow_excess)
     heaviest = heapq.nlargest(_HEAVIEST, session.surface, key=lambda node: node.tokens)
     proposal = _real_window(session, status)
     return Diagnosis(
@@ -86,9 +87,7 @@ def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
         gauge_pct=status.gauge_pct,
         summary_possible=possible,
         summary_due=due,
-        breakdown=Breakdown(
-            system + session.hidden_system_tokens, session.tools_tokens, session.surface_tokens - system
-        ),
+        breakdown=Breakdown(system + session.hidden_system_tokens, session.tools_tokens, messages),
         heaviest=[Item(node.original, node.role, node.label, node.tokens) for node in heaviest],
         findings=[*_summary_findings(possible, due), *_findings(session, status, proposal)],
         real_windows=proposal,

@@ -40,8 +40,9 @@ def _message(session: Session, message: ev.Message, scale: Scale) -> Sequence[No
     narrow, wide = weigh(message, scale)
     node = Node(message.seq, message.role, price(message), narrow, wide, 0, "", message.seq)
     if message.role == "assistant":
-        session.open_calls = {well_formed(call.id): well_formed(call.name) for call in message.calls}
-        node.calls = len(message.calls)
+        calls = message.calls
+        session.open_calls = {well_formed(call.id): well_formed(call.name) for call in calls}
+        node.calls = len(calls)
         if node.calls and not OWN_TOOLS.issuperset(session.open_calls.values()):
             session.worked_at = message.time
     elif message.role == "tool":
@@ -69,6 +70,7 @@ def _replace(session: Session, message: ev.Message, node: Node, first: int, last
     shadow_seq, shadow_tokens, compaction_id = session.shadow or (None, 0, None)
     if shadow_seq == message.seq - 1:
         session.meter.total += node.tokens - shadow_tokens
+        session.shadow_excess += shadow_tokens - sum(old.tokens for old in removed)
     else:
         shadow_tokens, compaction_id = sum(old.tokens for old in removed), None
     if message.role == "tool" and removed:

@@ -96,6 +96,8 @@ class Session(Struct):
 
     surface: list[Node] = []
     surface_tokens: int = 0
+    shadow_excess: int = 0
+    """How much more dsh took off for its cuts than we price them at: a migration changes prices, but not cuts."""
     surface_seq: int = -1
     """The last event that changed the surface."""
     open_calls: dict[str, str] = {}

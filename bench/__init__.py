@@ -1,0 +1,1 @@
+"""Benchmarks. They are not tests: run them on a quiet machine."""

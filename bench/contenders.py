@@ -1,0 +1,47 @@
+"""The commands that are compared: the floor, ours, and whichever peers are installed."""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from bench.story import needle
+from ctxtray.logs.frames import zstd
+from ctxtray.paths import own_command
+
+PEERS = ("tokscale", "rg", "search-clanker-history", "zstandard")
+
+_NEEDLE = needle(0, 3)
+_FLOOR = str(Path(__file__).with_name("floor.py"))
+
+
+class Contender(NamedTuple):
+    job: str
+    name: str
+    command: list[str]
+    proof: str
+    """What its output holds if it did the job."""
+    caches: bool = False
+    environment: tuple[tuple[str, str], ...] = ()
+
+
+def find_peers(given: dict[str, str]) -> dict[str, str]:
+    """Each peer's program. For `zstandard`, a Python that has that package."""
+    return {name: path for name in PEERS if (path := given.get(name) or shutil.which(name))}
+
+
+def contenders(home: Path, peers: dict[str, str]) -> list[Contender]:
+    ours = own_command()
+    found = [
+        Contender("floor", zstd.__name__, [sys.executable, _FLOOR, str(home), zstd.__name__], ""),
+        Contender("sessions", "ctxtray", [*ours, "sessions", "--json"], '"session-00000"', caches=True),
+        Contender("search", "ctxtray", [*ours, "search", _NEEDLE, "--json"], _NEEDLE, caches=True),
+    ]
+    offline = (("TOKSCALE_PRICING_CACHE_ONLY", "1"),)
+    known = [
+        Contender("floor", "zstandard", [_FLOOR, str(home), "zstandard"], ""),
+        Contender("sessions", "tokscale", ["models", "-c", "dsh", "--json", "--no-spinner"], "flash", True, offline),
+        Contender("search", "rg", ["-z", "-i", "-F", _NEEDLE, str(home / "sessions")], _NEEDLE),
+        Contender("search", "search-clanker-history", ["--agent", "dsh", "--tools", "--json", _NEEDLE], _NEEDLE),
+    ]
+    return found + [peer._replace(command=[peers[peer.name], *peer.command]) for peer in known if peer.name in peers]
