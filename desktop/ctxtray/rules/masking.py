@@ -30,6 +30,8 @@ _SECRET_NAME = (
     r"""(?:\\?["'])?[ \t]{0,20}(?:[是为][:：]?|[:=：]|is )[ \t]{0,20}"""
 )
 _SECRET_CHARACTER = r"[!#-&*+\--:=?-Z^_a-z~]"
+_BIRTH_DATE = r"(?:18|19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])"
+_PHONE_NAME = r"""(?i:phone|mobile|\btel|\bfax|电话|手机号?|传真)[ .:：="'是为]{1,5}"""
 _MOBILE = r"1[3-9]\d(?:\d{8}|[ -]\d{4}[ -]\d{4})"
 _PEM = "-----{} [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----"
 
@@ -53,9 +55,7 @@ _PATTERNS = {
         rf"(?<![{_LATIN}._%+-])(?!git@)[{_LATIN}._%+-]{{1,64}}+(?:'[{_LATIN}.]{{1,64}}+)?@(?!\dx\.|\d+\.\d)"
         rf"(?:[A-Za-z0-9-]{{1,63}}\.){{1,8}}[A-Za-z]{{2,24}}{_CLOSE}",
     ),
-    "id": (
-        rf"{_NUMBER_OPEN}[1-9]\d{{5}} ?(?:18|19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01]) ?\d{{3}}[\dXx]{_NUMBER_CLOSE}",
-    ),
+    "id": (rf"{_NUMBER_OPEN}[1-9]\d{{5}} ?{_BIRTH_DATE} ?\d{{3}}[\dXx]{_NUMBER_CLOSE}",),
     "phone": (
         rf"{_NUMBER_OPEN}(?:(?:\+|00)?86[ -]?)?{_MOBILE}{_NUMBER_CLOSE}",
         rf"{_NUMBER_OPEN}({_MOBILE})/({_MOBILE}){_NUMBER_CLOSE}",
@@ -65,7 +65,7 @@ _PATTERNS = {
         rf"{_NUMBER_OPEN}(?:0\d{{2,3}}[ -]|[(（]0\d{{2,3}}[)）] ?)\d{{3,4}}[ -]?\d{{4}}{_NUMBER_CLOSE}",
         rf"{_NUMBER_OPEN}07\d{{3}} \d{{6}}{_NUMBER_CLOSE}",
         # Bare digits are a phone number only where the text says so.
-        rf"""(?i:phone|mobile|\btel|\bfax|电话|手机号?|传真)[ .:：="'是为]{{1,5}}(\d(?:[ -]?\d){{6,13}}){_NUMBER_CLOSE}""",
+        rf"{_PHONE_NAME}(\d(?:[ -]?\d){{6,13}}){_NUMBER_CLOSE}",
     ),
 }
 
