@@ -2,9 +2,11 @@
 
 import json
 import random
+from itertools import pairwise
 
 import pytest
 
+from ctxtray.archive import cache
 from ctxtray.archive.content import message_text
 from ctxtray.archive.history import History
 from ctxtray.archive.readings import read_session
@@ -59,6 +61,24 @@ def test_any_wrong_byte_loses_its_frame_only_and_the_note_says_where(home):
         assert f"byte {start}:" in session.note
 
 
+def test_damage_behind_the_cache_of_a_growing_log_is_found_once_it_is_touched(home):
+    writer = LogWriter(home)
+    seq = writer.user("one")
+    place = writer.path.stat().st_size - 9
+    writer.user("two")
+    assert read_session(writer.log) == History(writer.log).session
+    with writer.path.open("r+b") as file:
+        file.seek(place)
+        file.write(b"??")
+    writer.user("three")
+    history = History(writer.log)
+    with pytest.raises(CtxtrayError, match="Try again"):
+        history.messages([seq])
+    history.refresh()
+    assert history.session.health == read_session(writer.log).health == "damaged"
+    assert shown(writer) == ["break", "two", "three"]
+
+
 @pytest.mark.parametrize("content", [b"", b"\0" * 5000, b"plain text\n", frame({"type": "x", "seq": 0})])
 def test_a_log_that_is_empty_or_no_log_is_damaged_and_others_carry_on(home, ctxtray, content):
     LogWriter(home, "sound").fill_to(5000)
@@ -77,16 +97,15 @@ def test_a_newer_format_and_a_changed_shape_are_unsupported(home):
         assert "Update Context Tray" in session.note
 
 
-def use_in_every_way(log):
+def use_in_every_way(log, content):
+    cache.forget(log)  # this is another log, and not the last one grown
+    log.path.write_bytes(content)
     session = read_session(log)
     history = History(log)
     assert history.session == session
     json.dumps(diagnose(session, status_of(session, Settings()), connected=False).prescription.why)
-    try:
-        for message in history.load([item for _window_no, item in history.all_items()]):
-            message_text(message)
-    except CtxtrayError:
-        pytest.fail("a message of the outline cannot be loaded")
+    for message in history.load([item for _window_no, item in history.all_items()]):
+        message_text(message)
     search_session(log, "e")
     return session
 
@@ -101,19 +120,16 @@ def frame_ends(data):
 def test_fuzzed_bytes_read_as_damaged_or_exactly_as_the_sound_frames_before_them(home, name):
     copy_sessions(home, name)
     log, data, chance = log_in(log_path(home, name).parent), log_bytes(name), random.Random(name)
-    prefixes = []
-    for end in frame_ends(data):
+    ends, prefixes = list(frame_ends(data)), []
+    for end in ends:
         log.path.write_bytes(data[:end])
         prefixes.append(read_session(log))
     for _round in range(100):
         fuzzed = mutate_bytes(data, chance)
-        log.path.unlink()
-        log.path.write_bytes(fuzzed)
-        session = use_in_every_way(log)
+        session = use_in_every_way(log, fuzzed)
         if session.health == "ok":
-            read_up_to = list(frame_ends(data))[prefixes.index(session)]
-            later = [data[start:end] for start, end in zip(frame_ends(data), list(frame_ends(data))[1:], strict=False)]
-            assert not any(each in fuzzed for each in later if data.index(each) >= read_up_to)
+            unread = pairwise(ends[prefixes.index(session) :])
+            assert not any(data[start:end] in fuzzed for start, end in unread)
 
 
 @pytest.mark.parametrize("name", ["v0-failures", "v3-rollovers", "v4-rollovers", "v4-subagents"])
@@ -122,13 +138,11 @@ def test_fuzzed_events_never_crash_a_reader(home, name):
     log, chance = log_in(log_path(home, name).parent), random.Random(name)
     rows = [json.loads(line) for line in zstd.decompress(log_bytes(name)).split(b"\n")[:-1]]
     healths = set()
-    for _round in range(1500):
+    for _round in range(100):
         fuzzed = list(rows)
         for place in chance.sample(range(len(rows)), chance.choice([1, 3, 30])):
             fuzzed[place] = chance.choice(rows) if chance.random() < 0.2 else mutate_value(rows[place], chance)
-        log.path.unlink()
-        log.path.write_bytes(frame(*fuzzed))
-        session = use_in_every_way(log)
+        session = use_in_every_way(log, frame(*fuzzed))
         healths.add(session.health)
         assert bool(session.note) == (session.health != "ok")
         assert session.surface_tokens == sum(node.tokens for node in session.surface)

@@ -40,7 +40,8 @@ def test_cached_input_counts(home, ctxtray):
     usage = {"inputTokens": 100, "cacheReadTokens": 45_000, "cacheWriteTokens": 4900}
     LogWriter(home).message("assistant/message", {"turn": 1, "step": 1, "message": {"content": []}, "usage": usage})
     status = ctxtray("status", "--json").json
-    assert (status["lastTokens"], status["likelyTokens"], status["cacheHitRate"]) == (50_000, 50_000, 0.9)
+    assert (status["lastTokens"], status["projectedTokens"], status["cacheHitRate"]) == (50_000, 50_000, 0.9)
+    assert 50_000 <= status["likelyTokens"] < 50_010  # the answer comes on top
 
 
 def test_the_gauge_drops_at_once_after_a_compaction_and_is_marked_as_an_estimate(home, ctxtray):

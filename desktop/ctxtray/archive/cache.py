@@ -44,6 +44,12 @@ def discard(log: LogFile, kind: str) -> bool:
     return True
 
 
+def forget(log: LogFile) -> None:
+    with suppress(OSError):
+        for path in _folder(log.path.parents[2]).glob(f"{_digest(log.path)}.*"):
+            path.unlink(missing_ok=True)
+
+
 def forget_others(root: Path, logs: Iterable[LogFile]) -> None:
     """Delete every cache of this sessions root that belongs to none of these logs."""
     kept = {_digest(log.path) for log in logs}

@@ -129,10 +129,10 @@ class History(Outliner):
         try:
             events = [decode(line) for line in self.lines([item.row for item in items])]
         except Unreadable:
-            raise _rewritten() from None
+            raise self._rewritten() from None
         messages = [event for event in events if isinstance(event, Message)]
         if [message.seq for message in messages] != [item.seq for item in items]:
-            raise _rewritten()
+            raise self._rewritten()
         return messages
 
     def raw(self, seqs: Iterable[int]) -> list[dict[str, Any]]:
@@ -146,16 +146,18 @@ class History(Outliner):
         try:
             return [parse(line) for line in self.lines(list(rows.values()))]
         except Unreadable:
-            raise _rewritten() from None
+            raise self._rewritten() from None
 
     def lines(self, rows: Sequence[int]) -> list[bytes]:
         """The log's own bytes for these rows."""
         places = [self.outline.place(row) for row in rows]
         lines = dict(lines_at(self.log, places))
         if len(lines) < len(set(places)):
-            raise _rewritten()
+            raise self._rewritten()
         return [lines[place] for place in places]
 
-
-def _rewritten() -> CtxtrayError:
-    return CtxtrayError(_("The log was rewritten while it was being read. Try again."))
+    def _rewritten(self) -> CtxtrayError:
+        """Bytes that we had read have changed, which following a log's end cannot notice. The next read starts over."""
+        cache.forget(self.log)
+        self.progress.stamp = (0, 0, -1)  # no file has this inode
+        return CtxtrayError(_("The log was rewritten while it was being read. Try again."))

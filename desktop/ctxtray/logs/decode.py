@@ -84,10 +84,11 @@ def _simplify(data: dict[str, Any]) -> None:
         data["usage"] = next((chunk["usage"] for chunk in chunks if "usage" in chunk), None)
 
 
-def _known_block(block: dict[str, Any]) -> dict[str, Any]:
+def _known_block(block: dict[str, Any]) -> dict[str, Any] | wire.Block:
     if block["type"] == "tool-result":
         return {**block, "content": [_known_block(inner) for inner in block["content"]]}
     if block["type"] in ("text", "reasoning", "tool-call"):
         return block
     priced = {key: value for key, value in block.items() if (block["type"], key) != ("image", "offloaded")}
-    return {"type": "opaque", "name": block["type"], "text": wire.compact_json(priced)}
+    # Made here and not converted, since no log may claim this type for itself.
+    return wire.Block("opaque", wire.compact_json(priced), name=str(block["type"]))  # type: ignore[arg-type]

@@ -1,5 +1,6 @@
 """A log's events, the same for every format version."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -58,7 +59,7 @@ class Break(Event):
 
 class Message(Event):
     role: Role
-    blocks: list[Block]
+    blocks: Sequence[Block]
     replaces: tuple[int, int] | None
     id: str = ""
     source: str = ""

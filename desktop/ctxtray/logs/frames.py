@@ -63,18 +63,13 @@ def compressed_batches(file: BinaryIO, offset: int) -> Iterator[Batch | Gap]:
 
 
 def plain_batches(file: BinaryIO, offset: int) -> Iterator[Batch]:
-    """Only lines that have their line feed. May raise OverLimit."""
+    """Each line that has its line feed. May raise OverLimit."""
     file.seek(offset)
-    while data := file.read(_READ_BYTES):
-        data += file.readline(MAX_LINE_BYTES)
-        whole = data.rfind(b"\n") + 1
-        if whole:
-            offset += whole
-            yield Batch(data[:whole], offset)
-        if len(data) - whole >= MAX_LINE_BYTES:
-            raise _line_too_long()
-        if whole < len(data):
-            return
+    while (line := file.readline(MAX_LINE_BYTES)).endswith(b"\n"):
+        offset += len(line)
+        yield Batch(line, offset)
+    if len(line) == MAX_LINE_BYTES:
+        raise _line_too_long()
 
 
 def frame_lines(file: BinaryIO, offset: int) -> Iterator[bytes]:
@@ -129,7 +124,6 @@ def _check_frame(file: BinaryIO, offset: int) -> tuple[bytes | None, int]:
         size += len(piece)
         if size <= _PIECE_BYTES:
             pieces.append(piece)
-            continue
         newline = piece.rfind(b"\n")
         line = line + len(piece) if newline < 0 else len(piece) - newline
         if line > MAX_LINE_BYTES:

@@ -7,7 +7,7 @@ import json
 import re
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, defstruct, field
+from msgspec import Meta, Struct, defstruct
 
 from ctxtray.logs import events as ev
 
@@ -83,8 +83,17 @@ class Source(Shape):
     baseline: bool = False
 
 
+class Block(ev.Block, rename="camel"):
+    """The kinds that we read as they are. Any other fails here, and the slow path makes it `opaque`."""
+
+    type: Literal["text", "reasoning", "tool-call", "tool-result"]
+    content: "tuple[Block, ...]" = ()
+    """Before format 4, a result's blocks sit inside one of type `tool-result`."""
+    is_error: bool = False
+
+
 class Body(Shape):
-    content: list[ev.Block]
+    content: list[Block]
 
 
 class UserBody(Body):
@@ -202,15 +211,7 @@ class AttemptRow(Row, tag="assistant/attempt"):
         return ev.Attempt(self.seq, self.time, self.data.place(usage), chunks[0].failure() if chunks else None)
 
 
-class ResultBlock(ev.Block, rename="camel"):
-    """Before format 4, a result's blocks sit inside one of type `tool-result`."""
-
-    content: list[ev.Block] = field(default_factory=list)
-    is_error: bool = False
-
-
-class ResultBody(Shape):
-    content: list[ResultBlock]
+class ResultBody(Body):
     source: Source
     is_error: bool = False
 
@@ -224,16 +225,17 @@ class ResultRow(SurfaceRow, tag="tool/result"):
 
     def event(self) -> ev.Event:
         body = self.data.message
+        blocks: list[Block] = []
         result = ev.Message(
-            self.seq, self.time, "tool", [], self.replaces(), call_id=body.source.call_id, is_error=body.is_error
+            self.seq, self.time, "tool", blocks, self.replaces(), call_id=body.source.call_id, is_error=body.is_error
         )
         for block in body.content:
             if block.type == "tool-result":
-                result.blocks += block.content
+                blocks += block.content
                 result.wrappers += 1
                 result.is_error |= block.is_error
             else:
-                result.blocks.append(block)
+                blocks.append(block)
         return result
 
 

@@ -35,7 +35,8 @@ def find_cut(session: Session, line: int | None) -> Cut:
         return Cut([], [])
     results = [i for i in range(last + 1, len(surface)) if surface[i].role == "tool"]
     answered = max(results, default=last) + 1
-    if len(results) < surface[last].calls:
+    # Input that came between the results is unanswered, and a cut cannot go round it.
+    if len(results) < surface[last].calls or len(results) < answered - last - 1:
         return Cut(surface[first:last], [])
     keep_last_step = bool(results) or answered == len(surface)
     if keep_last_step and _fits(session, surface[last:], line):
