@@ -38,7 +38,12 @@ def _about(group: str | None, label: str, description: str, **hints: str) -> Met
 class Settings(Struct, frozen=True, rename="camel", kw_only=True):
     language: Annotated[
         Literal["en", "zh"] | None,
-        _about("general", N_("Language"), N_("The language of the interface."), unset=CHOICES[None]),
+        _about(
+            "general",
+            N_("Language"),
+            N_("For windows, toasts and receipts. The model reads English."),
+            unset=CHOICES[None],
+        ),
     ] = None
     homes: Annotated[
         tuple[_Name, ...],
@@ -65,7 +70,7 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "gauge",
             N_("Measure against"),
-            N_("The limit is where the window will really end, which is well before it is full."),
+            N_("The limit is where a window really ends, well before it is full."),
         ),
     ] = "limit"
     enable_reminder: Annotated[
@@ -73,11 +78,15 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
     ] = True
     remind_at: Annotated[
         _Percent,
-        _about("gauge", N_("Yellow at"), N_("Percent of the gauge at which the yellow toast appears."), unit="percent"),
+        _about(
+            "gauge", N_("Yellow at"), N_("Where the gauge turns yellow and the first toast appears."), unit="percent"
+        ),
     ] = 85
     handoff_at: Annotated[
         _Percent,
-        _about("gauge", N_("Red at"), N_("Percent at which the red toast appears; not below yellow."), unit="percent"),
+        _about(
+            "gauge", N_("Red at"), N_("Where it turns red and the second appears; not below yellow."), unit="percent"
+        ),
     ] = 92
 
     auto: Annotated[
@@ -105,7 +114,7 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "rollover",
             N_("Least growth"),
-            N_("Growth needed between automatic rollovers, if the window allows. 0 switches it off."),
+            N_("Between automatic rollovers, if the window allows. 0 is off."),
             unit="tokens",
         ),
     ] = 100_000
@@ -170,6 +179,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
 
     retain_ratio: Annotated[
         Annotated[float, Meta(ge=0, le=1)] | None,
-        _about("import", N_("Retain ratio"), N_("Accepted for old configurations; it has no effect.")),
+        _about(
+            "import", N_("Retain ratio"), N_("Accepted for old configurations; it has no effect."), unset=N_("Not set")
+        ),
     ] = None
     format_version: Annotated[Literal[1], _about(None, "", N_("The version of this file's format."))] = 1

@@ -1,10 +1,12 @@
 """What is wrong with settings as people write them, key by key."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import inspect
 
 from ctxtray.errors import UsageError
 from ctxtray.i18n import _
@@ -38,8 +40,9 @@ def problem_with(key: str, value: Any) -> str | None:
         return next(filter(None, (_problem_with_entry(spec, *entry) for entry in value.items())), None)
     if not _fits(key, value):
         return _misfit(key, value, allowed(spec), quoted=spec.shape == "one")
-    if spec.holds == "folder" and value:
-        return next(filter(None, (_problem_with_folder(key, each) for each in _listed(value))), None)
+    if isinstance(spec.item, inspect.StrType) and value:
+        check = _problem_with_folder if spec.holds == "folder" else _problem_with_name
+        return next(filter(None, (check(key, each) for each in _listed(value))), None)
     return None
 
 
@@ -65,6 +68,14 @@ def _problem_with_folder(key: str, folder: str) -> str | None:
     else:
         return None
     return message.format(key=key, folder=clip(as_toml(folder), 200))
+
+
+def _problem_with_name(key: str, name: str) -> str | None:
+    """A list inside one pair of quotes would match nothing, and so switch the engine off unnoticed."""
+    if _is_name(name) and not re.search("[,;，；、]", name):
+        return None
+    message = _('{key}: {name} is not one name. Write each in its own quotes, as in ["web", "sdk"].')
+    return message.format(key=key, name=clip(as_toml(name), 80))
 
 
 def _misfit(key: str, value: Any, wanted: str, *, quoted: bool) -> str:

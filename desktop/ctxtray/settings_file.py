@@ -13,7 +13,6 @@ from ctxtray.files import explain, locked, write_atomic
 from ctxtray.i18n import _
 from ctxtray.paths import config_file
 from ctxtray.settings import Settings
-from ctxtray.text import one_line
 
 # The modules that check and edit are imported on need: with no file, no command pays for them.
 
@@ -135,24 +134,7 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text, parse_float=strict_float)
     except (ValueError, RecursionError) as error:
+        from ctxtray.settings_syntax import show_fault
+
         message = _("{path} is not valid TOML: {cause}. Mend it in a text editor.").format(path=path, cause=error)
-        lines = text.rstrip().split("\n")
-        place = re.search(r"\(at (?:line (\d+)|end of document)", str(error))
-        raise UsageError(message + (_shown(lines, int(place[1] or len(lines))) if place else "")) from None
-
-
-def _shown(lines: list[str], number: int) -> str:
-    """The faulty line, and the likely cause where the parser's words hide it."""
-    line = lines[min(number, len(lines)) - 1]
-    code = re.sub(r"""("[^"]*"|'[^']*')|#.*""", "", line)
-    hint = ""
-    if "\0" in line:
-        hint = _("Save it as UTF-8.")
-    elif odd := re.search(r"[^\t -~]", code):
-        hint = _("{character!r} is not plain ASCII. Type it again, or put it inside straight quotes.")
-        hint = hint.format(character=odd[0])
-    elif re.search(r'"[^"]*\\', line):
-        hint = _("Put a path with backslashes in single quotes.")
-    elif "/" in code:
-        hint = _("Put paths and provider/model names in quotes.")
-    return f"\n  {number} | {one_line(line, 120)}" + (f"\n{hint}" if hint else "")
+        raise UsageError("\n".join([message, *show_fault(text, str(error))])) from None

@@ -32,7 +32,7 @@ def status(as_json: bool) -> None:
 
 
 @tokenizer.command()
-@click.option("--url", default=URL, metavar="URL", help="A mirror of o200k_base.tiktoken, or a file: URL.")
+@click.option("--url", default=URL, metavar="URL", help="A mirror of o200k_base.tiktoken, or a copy on disk.")
 @click.option(
     "--timeout",
     default=60.0,

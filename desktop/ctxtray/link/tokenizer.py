@@ -68,7 +68,7 @@ def _download(url: str, seconds: float, progress: Callable[[float], object], aba
     from urllib.request import urlopen
 
     data = bytearray()
-    with urlopen(url, timeout=seconds) as response:
+    with urlopen(url if "://" in url else Path(url).expanduser().absolute().as_uri(), timeout=seconds) as response:
         length = int(response.headers.get("Content-Length", 0))
         while max(length, len(data)) <= _MAX_BYTES:
             if not (piece := response.read1(1 << 18)) or abandoned.is_set():

@@ -9,11 +9,11 @@ from PySide6.QtGui import QWheelEvent
 from PySide6.QtWidgets import QComboBox, QFileDialog, QWidget
 
 from ctxtray.i18n import _
-from ctxtray.settings import CHOICES, UNITS
+from ctxtray.settings import CHOICES
 from ctxtray.settings_spec import Spec, as_text, from_text
 from ctxtray.ui.settings.parts import Row, Switch, field, line, quiet_button
 from ctxtray.ui.settings.store import Store
-from ctxtray.ui.widgets import Label, button, restyle
+from ctxtray.ui.widgets import button, restyle
 
 
 class SettingRow(Row):
@@ -104,18 +104,13 @@ class TextRow(SettingRow):
 
     def __init__(self, spec: Spec, store: Store) -> None:
         super().__init__(spec, store)
-        is_number = spec.shape == "one" and not spec.holds
-        self._field = field(self.label, _(spec.unset) if spec.unset else "", number=is_number)
+        self._field = field(self.label, _(spec.unset) if spec.unset else "", short=not spec.holds, unit=spec.unit)
         self._field.editingFinished.connect(self._commit)
         self.introduce(self._field)
         if spec.holds == "folder":
             self.below.addLayout(line(self._field, button(_("Browse…"), lambda: choose_folder(self, self._enter))))
-            return
-        if not is_number:
-            self._field.setFixedWidth(self._field.fontMetrics().horizontalAdvance("0" * 16))
-        if spec.unit:
-            self.beside.addWidget(Label(_(UNITS[spec.unit]), tone="muted"))
-        self.beside.insertWidget(self.beside.indexOf(self.reset) + 1, self._field)
+        else:
+            self.beside.addWidget(self._field)
 
     def display(self, value: Any) -> None:
         self._field.setText(as_text(self.spec, value))

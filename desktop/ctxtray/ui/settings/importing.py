@@ -21,7 +21,7 @@ class ImportRow(Row):
     def __init__(self, store: Store) -> None:
         super().__init__(
             _("Settings of the older plugins"),
-            _("What dsh's profiles set for dsh-smart-compact and dsh-context-ops. dsh's files are only read."),
+            _("From dsh-smart-compact and dsh-context-ops. dsh's files are only read."),
         )
         self._store = store
         self._plan: list[Found] | None = None
@@ -71,8 +71,8 @@ class ImportRow(Row):
                 entry = line(
                     ElidedLabel(one_line(f"{found.key} = {as_toml(found.value)}" if found.key else "")), outcome
                 )
-                entry.setStretch(0, 3)
-                entry.setStretch(1, 2)
+                entry.setStretch(0, 1)
+                entry.setStretch(1, 1)
                 self._lines.addWidget(boxed(entry))
 
     def _apply(self) -> None:

@@ -6,7 +6,6 @@ from typing import Any
 from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
 
 from ctxtray.i18n import _
-from ctxtray.settings import UNITS
 from ctxtray.settings_check import problem_with
 from ctxtray.settings_spec import Spec, item_as_text, item_from_text
 from ctxtray.text import one_line
@@ -26,6 +25,7 @@ class _EntriesRow(SettingRow):
         self.name.returnPressed.connect(self.add)
         self.adder = button(_("Add"), self.add)
         self.adder.setAccessibleName(_("Add to {setting}").format(setting=self.label))
+        self.adder.setFixedWidth(max(map(self.fontMetrics().horizontalAdvance, (_("Add"), _("Remove")))) + 4 * GRID)
         self.adding = line(self.name, self.adder)
         self.below.addLayout(self._entries)
         self.below.addLayout(self.adding)
@@ -46,6 +46,7 @@ class _EntriesRow(SettingRow):
         empty(self._entries)
         for name, controls in entries.items():
             remove = quiet_button(_("Remove"), _("Remove {name}").format(name=name), partial(self.remove, name))
+            remove.setFixedWidth(self.adder.width())
             entry = line(ElidedLabel(one_line(name, 400)), *controls, remove)
             entry.setStretch(0, 1)
             self._entries.addWidget(boxed(entry))
@@ -84,15 +85,14 @@ class TableRow(_EntriesRow):
         super().__init__(spec, store, spec.entry)
         self._fields: dict[str, QLineEdit] = {}
         name = _("Value of the new entry for {setting}").format(setting=self.label)
-        self._number = field(name, _(UNITS[spec.unit]) if spec.unit else "0–1", number=True)
+        self._number = field(name, "" if spec.unit else "0–1", short=True, unit=spec.unit)
         self._number.returnPressed.connect(self.add)
         self.adding.insertWidget(1, self._number)
-        self.adder.setFixedWidth(self.adder.fontMetrics().horizontalAdvance(_("Remove")) + 3 * GRID)
 
     def display(self, value: Any) -> None:
         entries = value if isinstance(value, dict) else {}
         if list(entries) != list(self._fields) or not entries:
-            self._fields = {name: field(name, number=True) for name in entries}
+            self._fields = {name: field(name, short=True, unit=self.spec.unit) for name in entries}
             for name, number in self._fields.items():
                 number.editingFinished.connect(partial(self._change, name, number))
             self.show_entries({name: [number] for name, number in self._fields.items()})

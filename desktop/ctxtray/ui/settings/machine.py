@@ -48,12 +48,12 @@ class TokenizerRow(Row):
     def __init__(self) -> None:
         super().__init__(
             _("Tokenizer"),
-            _("Weighs new text more closely than the built-in estimate. It is a 3.6 MB download from OpenAI."),
+            _("Weighs new text more closely. A 3.6 MB download from OpenAI."),
         )
         self._installed = Label(_("✓ Installed"), tone="good")
         self._download = button(_("Download"), self._fetch)
         self._download.setAccessibleName(_("Download the tokenizer"))
-        self._mirror = field(_("Address of a mirror"), _("The address of a mirror, if you need one"))
+        self._mirror = field(_("Address of a mirror"), _("A mirror's address or a file's path, if you need one"))
         self._mirror.returnPressed.connect(self._download.click)
         self._progress = QProgressBar(textVisible=False)
         self._progress.setAccessibleName(_("Downloading"))

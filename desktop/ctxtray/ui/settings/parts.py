@@ -7,8 +7,11 @@ from PySide6.QtCore import QPoint, QRectF, QSize, Qt
 from PySide6.QtGui import QAccessible, QAccessibleEvent, QColor, QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QLineEdit, QPushButton, QVBoxLayout, QWidget
 
+from ctxtray.i18n import _
+from ctxtray.settings import UNITS
 from ctxtray.text import inert
 from ctxtray.ui import theme
+from ctxtray.ui.layout import row
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.widgets import Label, button, card, rule
 
@@ -84,13 +87,19 @@ def line(*widgets: QWidget) -> QHBoxLayout:
     return made
 
 
-def field(name: str, placeholder: str = "", *, number: bool = False) -> QLineEdit:
+def field(name: str, placeholder: str = "", *, short: bool = False, unit: str = "") -> QLineEdit:
+    """Short fields have one width and carry their unit inside, so that a page's edges line up."""
     made = QLineEdit()
     made.setAccessibleName(name)
     made.setPlaceholderText(placeholder)
-    if number:
+    if short:
         made.setAlignment(Qt.AlignmentFlag.AlignRight)
-        made.setFixedWidth(made.fontMetrics().horizontalAdvance("0,000,000") + 4 * GRID)
+        made.setFixedWidth(made.fontMetrics().horizontalAdvance("0" * 15) + 3 * GRID)
+    if unit:
+        suffix = Label(_(UNITS[unit]), tone="muted")
+        made.setLayout(inside := row(None, suffix))
+        inside.setContentsMargins(0, 0, GRID + 2, 0)
+        made.setTextMargins(0, 0, suffix.sizeHint().width() + GRID // 2, 0)
     return made
 
 
@@ -106,10 +115,10 @@ def rows_card(rows: list[Row]) -> QFrame:
     column = QVBoxLayout(made)
     column.setContentsMargins(0, 0, 0, 0)
     column.setSpacing(0)
-    for number, row in enumerate(rows):
+    for number, each in enumerate(rows):
         if number:
             column.addWidget(rule())
-        column.addWidget(row)
+        column.addWidget(each)
     return made
 
 

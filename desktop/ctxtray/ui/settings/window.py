@@ -26,6 +26,7 @@ from ctxtray.ui.widgets import Label, button, card, tooltip_text
 
 _MOST_FAULTS_SHOWN = 4
 _STYLE = """
+QPushButton[kind="quiet"]:enabled {{ color: {c.accent_text}; }}
 #pages {{ background: transparent; border: none; outline: none; }}
 #pages::item {{ padding: 8px; margin-bottom: 2px; border: 1px solid transparent; border-radius: 6px; color: {c.text}; }}
 #pages::item:hover {{ background: {c.hover}; }}
@@ -42,7 +43,7 @@ class SettingsWindow(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.resize(104 * GRID, 78 * GRID)
+        self.resize(104 * GRID, 68 * GRID)
         self.setMinimumSize(84 * GRID, 50 * GRID)
         self._store = Store(self)
         self._language: object = ()
