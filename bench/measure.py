@@ -1,6 +1,7 @@
 """Timing whole processes, and weighing them with their workers."""
 
 import os
+import platform
 import subprocess
 import tempfile
 import time
@@ -20,6 +21,14 @@ class Timing(NamedTuple):
     seconds: float
     cpu_seconds: float
     output: str
+
+
+def machine() -> str:
+    return f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Python {platform.python_version()}"
+
+
+def verdict(bar: str, held: bool) -> str:
+    return f"{bar} {'holds' if held else 'MISSED'}"
 
 
 def scratch_environment(user: Path, dsh_home: Path) -> dict[str, str]:

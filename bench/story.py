@@ -81,9 +81,9 @@ class Story:
         self.add("turn/end", {"turn": self._turn, "reason": {"kind": "completed"}})
         self.flush()
 
-    def remark(self) -> None:
-        """One short message that moves the reading."""
-        self._answer({"turn": self._turn, "step": self.seq}, _text(self._prose(10)))
+    def remark(self, prompt: int | None = None) -> None:
+        """One short message that moves the reading; to `prompt`, if that is given."""
+        self._answer({"turn": self._turn, "step": self.seq}, _text("Noted."), prompt)
         self.flush()
 
     def roll_over(self) -> None:
@@ -142,8 +142,8 @@ class Story:
         meta = {"path": path, "offset": 1, "lines": [{"number": number, "text": line} for number, line in lines]}
         self.add("tool/result", {**at, "message": message, "meta": meta}, sourceEventSeqs=[called], surfaceOp="append")
 
-    def _answer(self, at: Json, blocks: list[Json]) -> None:
-        prompt = 7000 + sum(self._prices.values())
+    def _answer(self, at: Json, blocks: list[Json], prompt: int | None = None) -> None:
+        prompt = prompt or 7000 + sum(self._prices.values())
         cached, self._last_prompt = self._last_prompt if self._last_prompt <= prompt else 0, prompt
         usage = {"inputTokens": prompt - cached, "outputTokens": _price(blocks), "cacheReadTokens": cached}
         stream = [item for index, block in enumerate(blocks) for item in self._streamed(index, block)]

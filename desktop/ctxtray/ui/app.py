@@ -5,11 +5,13 @@ import socket
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from importlib import import_module
 
-from PySide6.QtCore import QSocketNotifier
+from PySide6.QtCore import QEventLoop, QSocketNotifier
 from PySide6.QtWidgets import QApplication
 
 from ctxtray.i18n import _
+from ctxtray.ui.background import on_ui_thread, run_in_background
 from ctxtray.ui.icon import TrayIcon
 from ctxtray.ui.instance import Instance
 
@@ -26,15 +28,21 @@ def run(*, demo: bool) -> None:
             return
         icon = TrayIcon()
         icon.show()
-        app.processEvents()
+        _import_while_docking("ctxtray.control.monitor")
 
-        from ctxtray.ui.background import on_ui_thread
         from ctxtray.ui.board import Board
         from ctxtray.ui.tray import Tray
 
         with closing(Tray(app, icon, Board(demo=demo))) as tray:
             instance.listen(on_ui_thread(tray, tray.open_panel))
             app.exec()
+
+
+def _import_while_docking(module: str) -> None:
+    """The desktop shows an icon only after several round trips, for which Qt's loop must run."""
+    loop = QEventLoop()
+    run_in_background(loop, lambda: import_module(module), lambda _module: loop.quit(), lambda _cause: loop.quit())
+    loop.exec()
 
 
 @contextmanager
