@@ -82,8 +82,9 @@ class Bar(QAbstractButton):
             for text, color, digits in ((percent, colors.muted, 6), (words.count(share.tokens), colors.text, 9)):
                 write(painter, QRectF(room), text, font, color, right=True)
                 room.setRight(room.right() - digits * digit)
-            track = QRectF(room.center().x() + GRID, box.center().y() - 3, room.width() / 2 - GRID, 6)
-            room.setRight(room.center().x())
+            length = 0.4 * max(0, room.width() - 16 * GRID)  # in a narrow window, the name comes first
+            track = QRectF(room.right() - length, box.center().y() - 3, length, 6)
+            room.setRight(track.left() - GRID)
             write(painter, room, share.name, font, colors.accent_text if link else colors.text)
             painter.setPen(Qt.PenStyle.NoPen)
             for fill, part in ((tint(colors.muted, 0.12), 1), (QColor(colors.accent), share.tokens / self._largest)):

@@ -3,13 +3,13 @@
 from bisect import bisect_left, bisect_right
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QPolygonF
+from PySide6.QtGui import QColor, QFontMetricsF, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QPolygonF
 from PySide6.QtWidgets import QWidget
 
 from ctxtray.i18n import _
 from ctxtray.ui import theme
 from ctxtray.ui.theme import GRID
-from ctxtray.ui.viewer.look import short_count, tint, when, write
+from ctxtray.ui.viewer.look import draw_icon, short_count, tint, when, write
 from ctxtray.ui.viewer.reading.overview import Overview, Pressure
 
 
@@ -26,7 +26,7 @@ class Chart(QWidget):
         self.setFixedHeight(7 * GRID + 2 * self._text_height)
         self._pressure = Pressure([], [], [], [])
         self._lines: list[tuple[int, str]] = []
-        self._window_no, self._highest = 0, 1.0
+        self._window_no, self._peak, self._highest = 0, 0, 1.0
         self._reading: int | None = None
         self._pointed: int | None = None
         self._picture: tuple[object, QPixmap] | None = None
@@ -36,17 +36,21 @@ class Chart(QWidget):
         lines = [(status.rollover_line, _("rollover line")), (status.host_line, _("dsh summarises"))]
         lines += [] if status.host_line else [(status.usable_window, _("window full"))]
         self._lines = [(tokens, name) for tokens, name in lines if tokens]
-        peak = max(self._pressure.prompts, default=0)
-        # A line far above a young session would flatten it, and is then only named.
-        self._highest = 1.08 * max(1, peak, *(tokens for tokens, _name in self._lines if tokens < 4 * peak))
+        self._peak = peak = max(self._pressure.prompts, default=0)
+        # A line far above a young session would flatten it, and is only named. Headroom then says "not full".
+        near = [tokens for tokens, _name in self._lines if tokens < 4 * peak]
+        self._highest = 1.08 * max(1, peak, *(near or [2 * peak]))
         self._picture = self._pointed = None
         self.setVisible(len(self._pressure.seqs) > 1)
         self.update()
 
     def show_reading(self, seq: int | None) -> None:
         """Mark the request that the reader is at."""
-        seqs = self._pressure.seqs
-        reading = None if seq is None else max(0, bisect_right(seqs, seq) - 1)
+        numbers = self._pressure.window_nos
+        first, stop = bisect_left(numbers, self._window_no), bisect_right(numbers, self._window_no)
+        reading = None
+        if seq is not None and first < stop:
+            reading = max(first, bisect_right(self._pressure.seqs, seq, first, stop) - 1)
         if reading != self._reading:
             self._reading = reading
             self.update()
@@ -136,11 +140,16 @@ class Chart(QWidget):
             return
         for number, (tokens, name) in reversed(list(enumerate(self._lines))):
             write(painter, room, f"{name} {short_count(tokens)}", font, colors.muted, right=True, gap=6)
-            painter.setPen(_line_pen(number))
             y = int(room.center().y()) + 0.5
-            painter.drawLine(QPointF(room.right() - 2 * GRID, y), QPointF(room.right(), y))
+            if tokens < self._highest:
+                painter.setPen(_line_pen(number))
+                painter.drawLine(QPointF(room.right() - 2 * GRID, y), QPointF(room.right(), y))
+            else:
+                draw_icon(painter, "up", colors.faint, room.right() - 14, y)
             room.setRight(room.right() - 4 * GRID)
-        write(painter, room, _("Tokens per request"), font, colors.muted)
+        names = _("Tokens per request, peak {count}"), _("Peak {count}")
+        texts = [name.format(count=short_count(self._peak)) for name in names]
+        write(painter, room, texts[QFontMetricsF(font).horizontalAdvance(texts[0]) > room.width()], font, colors.muted)
 
     def _draw_picture(self) -> QPixmap:
         picture, plot, numbers = (

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QGuiApplication
+from PySide6.QtGui import QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QScrollArea
 
 from ctxtray.control.requests import request
@@ -11,6 +11,7 @@ from ctxtray.control.snapshot import SessionView
 from ctxtray.i18n import N_, _
 from ctxtray.link.inbox import Action, Inbox, Receipt
 from ctxtray.rules import words
+from ctxtray.rules.diagnosis import Breakdown
 from ctxtray.rules.report import item_name, role_name
 from ctxtray.settings_file import save_settings
 from ctxtray.text import inert
@@ -21,6 +22,7 @@ from ctxtray.ui.theme import GRID
 from ctxtray.ui.viewer.breakdown import Share, Shares
 from ctxtray.ui.viewer.changes import Changes
 from ctxtray.ui.viewer.parts import holding, padded
+from ctxtray.ui.viewer.reading.cards import live_gists
 from ctxtray.ui.viewer.reading.overview import Overview
 from ctxtray.ui.viewer.session import OpenSession
 from ctxtray.ui.widgets import Label, button, card, restyle
@@ -43,6 +45,7 @@ class DiagnosisTab(QScrollArea):
         self._session = session
         self._overview: Overview | None = None
         self._awaited: tuple[Overview, Receipt] | None = None
+        self._gists: dict[int, str] = {}
         self._outbox = Changes(self, self._look_for_receipt, _RECEIPT_MS)
         self.what, self.why = Label(role="title", wrap=True), Label(tone="muted", wrap=True)
         self.outcome, self.findings = Label(wrap=True), Label(wrap=True)
@@ -65,7 +68,7 @@ class DiagnosisTab(QScrollArea):
 
     def show_overview(self, overview: Overview) -> None:
         if self._overview and self._overview.address != overview.address:
-            self._awaited = None
+            self._awaited, self._gists = None, {}
             self.act.setEnabled(True)
             say(self.outcome, "")
         self._overview = overview
@@ -77,7 +80,7 @@ class DiagnosisTab(QScrollArea):
         self.act.setVisible(prescription.action in _BUTTONS)
         if prescription.action in _BUTTONS:
             self.act.setText(_(_BUTTONS[prescription.action]))
-        whole = parts.system_tokens + parts.tools_tokens + parts.message_tokens
+        whole = _whole(parts)
         by_role = dict(overview.tokens_by_role)
         by_role["system"] = parts.system_tokens
         shares = [Share(role, role_name(role), tokens) for role, tokens in by_role.items()]
@@ -85,16 +88,30 @@ class DiagnosisTab(QScrollArea):
         self.shares.show_shares(
             sorted((share for share in shares if share.tokens), key=lambda share: -share.tokens), whole
         )
-        links = [
-            Share(item.role, f"{item_name(item)} · seq {item.seq}", item.tokens, item.seq)
-            for item in diagnosis.heaviest
-        ]
-        self.heaviest.show_shares(links, whole)
+        self._show_heaviest()
         self._total.setText(_("{count} tokens, as dsh counts").format(count=words.count(whole)))
         facts = [finding.text for finding in diagnosis.findings]
         facts += [] if status.projected_tokens is None else [words.host_reading(status)]
         say(self.findings, "\n\n".join(map(inert, facts)))
         self._findings_title.setVisible(bool(facts))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._show_heaviest()
+
+    def _show_heaviest(self) -> None:
+        """Their gists need their text, which is read only while somebody looks."""
+        if not (overview := self._overview):
+            return
+        items, gists = overview.diagnosis.heaviest, self._gists
+        links = [Share(item.role, gists.get(item.seq) or item_name(item), item.tokens, item.seq) for item in items]
+        self.heaviest.show_shares(links, _whole(overview.diagnosis.breakdown))
+        if self.isVisible() and (unknown := [item.seq for item in items if item.seq not in gists]):
+            gists |= dict.fromkeys(unknown, "")
+            self._session.worker.ask(self, partial(live_gists, overview.address, unknown), partial(self._learn, gists))
+
+    def _learn(self, gists: dict[int, str], more: dict[int, str]) -> None:
+        gists |= more
+        self._show_heaviest()
 
     def _carry_out(self) -> None:
         if not (overview := self._overview):
@@ -141,6 +158,10 @@ class DiagnosisTab(QScrollArea):
     def _failed(self, cause: str) -> None:
         self.act.setEnabled(True)
         say(self.outcome, wrappable(cause), "danger")
+
+
+def _whole(parts: Breakdown) -> int:
+    return parts.system_tokens + parts.tools_tokens + parts.message_tokens
 
 
 def _view_of(overview: Overview) -> SessionView:

@@ -57,7 +57,7 @@ _CODE_COLORS = {  # light, dark
 _SHEET = Template("""
 #page, #page QScrollArea, #sheet { background: $surface; }
 QTreeView, QListView#plain { background: $window; border: none; outline: none; }
-QTreeView::branch { background: $window; }
+QScrollBar::handle:disabled { background: transparent; }
 #field { background: $surface; border: 1px solid $outline; border-radius: 6px; }
 #field[focused="true"] { border-color: $accent_text; }
 #field[invalid="true"] { border-color: $danger; }
@@ -147,6 +147,7 @@ class IconButton(QToolButton):
         for scale in (1, 2, 3):
             icon.addPixmap(_pixmap(self._icon, colors.muted, scale))
             icon.addPixmap(_pixmap(self._icon, colors.accent_text, scale), state=QIcon.State.On)
+            icon.addPixmap(_pixmap(self._icon, colors.outline, scale), QIcon.Mode.Disabled)
         self.setIcon(icon)
 
 
@@ -170,6 +171,8 @@ def when(time_ms: int) -> str:
 
 
 def span(first_ms: int, last_ms: int) -> str:
+    if when(first_ms) == when(last_ms):
+        return when(first_ms)
     return f"{when(first_ms)} – {clock(last_ms) if day(first_ms) == day(last_ms) else when(last_ms)}"
 
 

@@ -1,6 +1,6 @@
 """Searching as the person types: the scope and filters, the progress, and the hits."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from functools import partial
 from typing import get_args
@@ -170,6 +170,8 @@ class SearchPane(QWidget):
             self.progress.setValue(round(100 * update.progress))
             if update.sessions:
                 self.hits.add(update.sessions)
+                hits = (hit for found in update.sessions for hit in found.hits)
+                self._offer_tools(sorted({hit.label for hit in hits if hit.role == "tool"}))
                 self._count()
                 self._say(_("Searching… {hits}").format(hits=self._tally()))
                 self.changed.emit()
@@ -219,12 +221,15 @@ class SearchPane(QWidget):
             self._session.go(Wish(address_of(found), seq=hit.seq, hit=hit))
 
     def _session_changed(self, overview: Overview, wish: Wish | None) -> None:
-        with QSignalBlocker(self.tool):
-            for name in overview.tools:
-                if self.tool.findData(name) < 0:
-                    self.tool.addItem(one_line(name, 40), name)
+        self._offer_tools(overview.tools)
         if self.query and wish and not wish.hit and self._searched != self._target():
             self._start()
+
+    def _offer_tools(self, names: Iterable[str]) -> None:
+        with QSignalBlocker(self.tool):
+            for name in names:
+                if name and self.tool.findData(name) < 0:
+                    self.tool.addItem(one_line(name, 40), name)
 
 
 def _choice(name: str, options: dict[str, str | None]) -> QComboBox:

@@ -26,7 +26,7 @@ Node = str | Address
 
 _FIRST_PROJECTS, _FIRST_SESSIONS, _MORE = 30, 8, 40
 _OPEN_PROJECTS = 3
-_IDLE_SECONDS = 3
+_IDLE_SECONDS = 1
 _RELIST_MS = 500
 
 
@@ -94,6 +94,7 @@ class SessionTree(QTreeWidget):
             super().keyPressEvent(event)
 
     def drawBranches(self, painter: QPainter, rect: QRect, index: Index) -> None:
+        painter.fillRect(rect, theme.colors().window)  # over the style's own selection
         item = self.itemFromIndex(index)
         if isinstance(item, _Item) and not item.more and item.node in self._children:
             middle = rect.top() + self.fontMetrics().height() / 2 + 7

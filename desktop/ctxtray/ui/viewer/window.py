@@ -64,6 +64,7 @@ class ViewerWindow(QWidget):
         if self._narrow != (self.width() < _NARROW):
             self._narrow = not self._narrow
             self._show_sidebar(not self._narrow)
+            self._make_room()
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and self._colors is not theme.colors():
@@ -177,6 +178,12 @@ class ViewerWindow(QWidget):
         search, address = self.search, self.session.address
         self.sidebar.setCurrentWidget(search if search.active else self._browser)
         self.page.transcript.highlight(search.query, search.hits.matches_in(address) if address else {})
+        self._make_room()
+
+    def _make_room(self) -> None:
+        """In a narrow window, a search needs the whole bar."""
+        for control in (self._go, self.export):
+            control.setHidden(self._narrow and self.search.active)
 
     def _show_sidebar(self, shown: bool) -> None:
         self.sidebar.setVisible(shown)

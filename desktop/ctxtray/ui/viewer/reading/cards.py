@@ -15,7 +15,7 @@ from ctxtray.link.notes import Note
 from ctxtray.logs.events import Break, Message, Role
 from ctxtray.rules.report import role_name
 from ctxtray.text import one_line
-from ctxtray.ui.viewer.reading.overview import history_at
+from ctxtray.ui.viewer.reading.overview import history_at, sources_of
 from ctxtray.ui.viewer.reading.paragraphs import Passage
 from ctxtray.ui.viewer.reading.shapes import Address, Card, Doorway, Form, Paragraph, Place, RawEvent, Source, Step
 
@@ -49,6 +49,18 @@ def text_between(address: Address, sources: Sequence[Source], start: Place, end:
                     first, last = start[3] if here == start[:3] else 0, end[3] if here == end[:3] else None
                     pieces.append(passage.text[first:last])
     return "\n\n".join(filter(None, pieces))
+
+
+def live_gists(address: Address, seqs: Sequence[int]) -> dict[int, str]:
+    """A few words for each of these messages of the live window: what its call was about, or how it begins."""
+    history, gists = history_at(address), dict.fromkeys(seqs, "")
+    for source in sources_of(history, len(history.windows)):
+        if isinstance(source, Step) and any(item.seq in gists for item in source.items):
+            for card, passages in _read(address, source):
+                if card.item and gists.get(card.item.seq) == "":
+                    opening = one_line(passages[0].text) if passages else ""
+                    gists[card.item.seq] = f"{card.title} · {card.detail or opening}"
+    return gists
 
 
 def logged_line(address: Address, seq: int) -> str:

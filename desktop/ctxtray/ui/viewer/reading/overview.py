@@ -13,7 +13,6 @@ from ctxtray.archive.export import Export, Format
 from ctxtray.archive.headings import ending
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Item, Window
-from ctxtray.archive.readings import remember
 from ctxtray.control.checkup import check_up
 from ctxtray.control.watch import is_remote
 from ctxtray.errors import CtxtrayError
@@ -74,7 +73,6 @@ def history_at(address: Address) -> History:
         if (log := log_in(address.folder)) is None:
             raise _gone(address)
         _open = History(log)
-        remember(_open)  # the diagnosis goes on from there, and need not read the log again
     return _open
 
 
@@ -87,12 +85,11 @@ def load_overview(address: Address, settings: Settings, window_no: int | None, s
     history = history_at(address)
     if not history.follow_migration():
         raise _gone(address)
-    if history.refresh():
-        remember(history)
+    history.refresh()
     entry, session, windows = Entry(DshHome(Path(address.home)), history.log), history.session, history.windows
     nearest = None if seq is None else history.nearest(seq)
     shown = min(nearest[0] if nearest else window_no or len(windows), len(windows))
-    diagnosis, status = check_up(entry, settings)
+    diagnosis, status = check_up(entry, settings, session)
     notebook = Notebook(entry.home, settings, session.id)
     notes, points = notebook.notes(), history.points
     by_role: Counter[Role] = Counter()
@@ -117,7 +114,7 @@ def load_overview(address: Address, settings: Settings, window_no: int | None, s
         notes=notes,
         freshness=freshness(notes, session.worked_at),
         window_no=shown,
-        sources=_sources(history, windows, shown),
+        sources=sources_of(history, shown),
         found=nearest[1] if nearest else None,
         watched=[nearest_existing(path) for path in watched],
         remote=is_remote(history.log.path),
@@ -129,7 +126,9 @@ def save_export(address: Address, kind: Format, window_no: int | None, masked: b
     Export(history_at(address), kind, window_no, masker).save(path, overwrite=True, report=report)
 
 
-def _sources(history: History, windows: list[Window], window_no: int) -> list[Source]:
+def sources_of(history: History, window_no: int) -> list[Source]:
+    windows = history.windows
+
     def doorway(number: int, closed: Window) -> Doorway:
         return Doorway(number, number > window_no, _("closed by {what}").format(what=ending(closed)))
 

@@ -97,6 +97,7 @@ class Scroller(QAbstractScrollArea):
         self._moving = True
         bar.setPageStep(self.viewport().height() - 4 * GRID)
         bar.setMaximum(max(0, rows.tops[-1] + 2 * MARGIN - self.viewport().height()))
+        bar.setEnabled(bar.maximum() > 0)
         if self._at_end:
             bar.setValue(bar.maximum())
         else:
