@@ -10,6 +10,7 @@ Health = Literal["ok", "damaged", "unsupported"]
 
 OWN_SOURCE = "ctxtray"
 ROOT_INSTRUCTIONS = "root-instructions"
+RESENT_AFTER_CUT = frozenset({ROOT_INSTRUCTIONS, "skill-catalog", "runtime-context", "@deepseek-ai/dsh-system-prompt"})
 
 
 class Block(Struct, gc=False):

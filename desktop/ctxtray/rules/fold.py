@@ -37,7 +37,8 @@ def apply(session: Session, event: ev.Event, scale: Scale = by_script) -> Sequen
 def _message(session: Session, message: ev.Message, scale: Scale) -> Sequence[Node]:
     if message.usage:
         _usage(session, message, message.usage)
-    narrow, wide = weigh(message, scale)
+    # What comes back after each cut must weigh the same each time, also if a tokenizer was loaded in between.
+    narrow, wide = weigh(message, by_script if message.source in ev.RESENT_AFTER_CUT else scale)
     node = Node(message.seq, message.role, price(message), narrow, wide, 0, "", message.seq)
     if message.role == "assistant":
         calls = message.calls
@@ -51,6 +52,7 @@ def _message(session: Session, message: ev.Message, scale: Scale) -> Sequence[No
         session.worked_at = message.time
     else:
         node.label = well_formed(message.source)
+        session.returning.pop(node.label, None)
     session.surface_seq = message.seq
     session.surface_tokens += node.tokens
     session.estimator.add(narrow, wide)
@@ -82,6 +84,8 @@ def _replace(session: Session, message: ev.Message, node: Node, first: int, last
         session.window_no += 1
         session.opening_prompt = None
         session.summaries += by == "summary"
+        gone = ev.RESENT_AFTER_CUT - {kept.label for kept in session.surface}
+        session.returning |= {old.label: (old.narrow, old.wide) for old in removed if old.label in gone}
     return removed
 
 
@@ -108,6 +112,7 @@ def _usage(session: Session, event: ev.Event, usage: ev.Usage) -> None:
         session.points.pop()
     _keep(session.points, Point(event.seq, event.time, usage.prompt, session.window_no), _KEPT_POINTS)
     if usage.prompt:  # some providers report zeros for a request that failed
+        session.returning.clear()
         session.estimator.sample(usage.prompt, session.fixed_weight)
         session.opening_prompt = session.opening_prompt or usage.prompt
 

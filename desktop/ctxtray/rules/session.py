@@ -100,6 +100,8 @@ class Session(Struct):
     """How much more dsh took off for its cuts than we price them at: a migration changes prices, but not cuts."""
     surface_seq: int = -1
     """The last event that changed the surface."""
+    returning: dict[str, Weight] = {}
+    """Injected context that a cut took, and that dsh will send again with the next request."""
     open_calls: dict[str, str] = {}
     meter: Meter = field(default_factory=Meter)
     estimator: Estimator = field(default_factory=Estimator)
@@ -149,7 +151,8 @@ class Session(Struct):
 
     @property
     def likely_tokens(self) -> int:
-        return self.estimator.likely(self.fixed_weight)
+        returning = sum(self.estimator.tokens(*weight) for weight in self.returning.values())
+        return self.estimator.likely(self.fixed_weight) + returning
 
     @property
     def cut_since_request(self) -> bool:
