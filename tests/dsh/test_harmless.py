@@ -158,3 +158,21 @@ def test_a_changed_shape_is_refused_before_anything_is_written(rig, plugin, ctxt
     assert rig.model.overflows == []
     dsh.close()
     assert rig.resumes_plainly()
+
+
+def test_the_settings_and_a_rival_in_the_profile_hold_the_engine_back(rig, ctxtray):
+    session = rig.start().new()
+    grow(rig, session, 1)
+    for settings, reason in (({"profiles": ["web"]}, "not in the profiles"), ({"enabled": False}, "switched off")):
+        save_settings(settings)
+        wait_for(lambda reason=reason: reason in (rig.engines()[0].standing_down or ""))
+        assert reason in ctxtray("rollover", "--wait", 60, code=1).output
+    save_settings({"profiles": None, "enabled": True})
+    wait_for(lambda: rig.engines()[0].auto)
+
+    manifest = rig.home.profiles / "sdk" / "package.json"
+    manifest.write_text(json.dumps({**json.loads(manifest.read_text()), "dependencies": {"dsh-smart-compact": "1"}}))
+    assert "dsh-smart-compact" in ctxtray("rollover", "--wait", 60, code=1).output
+    grow(rig, session, 0)
+    assert "ctx_notes" not in tool_names(rig.model.steps[-1])
+    assert rig.session().window_no == 1

@@ -1,0 +1,111 @@
+"""How near `likelyTokens` comes to the next real prompt, when the model counts with another tokenizer.
+
+python -m bench.accuracy [--ranks FOLDER]
+"""
+
+import json
+import random
+import time
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import click
+from tokenizers import Tokenizer
+
+from bench.scratch import p95, scratch_rig
+from ctxtray.demo.model import Reply
+from ctxtray.link import tokenizer
+from ctxtray.link.engine_state import read_state
+from tests.support import long_task
+from tests.support.model import text_of
+
+_MODELS = ("FacebookAI/xlm-roberta-base", "openai-community/gpt2")
+_STEPS = 200
+_LARGE_EVERY, _LARGE_BYTES = 6, 24_000
+_PUBLISHED_SECONDS = 0.35  # the engine writes its state at most four times a second
+
+
+class Step(NamedTuple):
+    real: int
+    likely: int
+    projected: int
+    after_cut: bool
+    after_chinese: bool
+
+
+def counter(model: str) -> Callable[[list[Any]], int]:
+    encoder = Tokenizer.from_pretrained(model)
+    count = cache(lambda text: len(encoder.encode(text).ids))
+
+    def count_request(parts: list[Any]) -> int:
+        system, tools, messages = parts
+        texts = [text_of({"messages": part}) for part in (system, *messages)]
+        return count(json.dumps(tools, ensure_ascii=False)) + sum(map(count, texts))
+
+    return count_request
+
+
+def outputs() -> Iterator[tuple[str, bool]]:
+    dice = random.Random(2)
+    for number, text in enumerate(long_task.outputs(_STEPS), 1):
+        large = number % _LARGE_EVERY == 0
+        yield long_task.chinese(dice, _LARGE_BYTES) if large else text, large
+
+
+def run(count: Callable[[list[Any]], int], ranks: str) -> list[Step]:
+    steps: list[Step] = []
+    windows = [1]
+    with scratch_rig(TIKTOKEN_CACHE_DIR=ranks) as rig:
+
+        def measuring(reply: Reply, after_chinese: bool) -> Callable[[dict[str, Any]], Reply]:
+            def answer(request: dict[str, Any]) -> Reply:
+                time.sleep(_PUBLISHED_SECONDS)
+                (found,) = read_state(rig.home).sessions
+                if found.projected_tokens is not None:
+                    cut = found.window_no != windows[-1]
+                    steps.append(
+                        Step(request["prompt"], found.likely_tokens, found.projected_tokens, cut, after_chinese)
+                    )
+                windows.append(found.window_no)
+                return reply
+
+            return answer
+
+        # dsh sends these instructions again after each cut, once the estimate has been made.
+        (rig.work / "AGENTS.md").write_text(long_task.english(random.Random(3), 8000))
+        rig.model.count_tokens, after_chinese = count, False
+        for text, large in outputs():
+            rig.model.script(measuring(rig.reads(text), after_chinese))
+            after_chinese = large
+        ending = rig.start(window=100_000).new().say(long_task.TASK)
+        used = read_state(rig.home).tokenizer
+        if ending != "completed" or (used == "tiktoken") != bool(ranks):
+            raise click.ClickException(f"The turn ended as {ending}, and the engine priced with {used}.")
+    return steps
+
+
+def errors(steps: list[Step], field: str) -> str:
+    groups = (steps, [step for step in steps if step.after_cut], [step for step in steps if step.after_chinese])
+    return " | ".join(
+        f"{p95([abs(getattr(step, field) / step.real - 1) for step in group]):.1%} ({len(group)})" for group in groups
+    )
+
+
+@click.command(help=__doc__)
+@click.option("--ranks", help="The folder of tiktoken's ranks; by default, where `ctxtray tokenizer fetch` put them.")
+def main(ranks: str | None) -> None:
+    ranks = ranks or (str(tokenizer.ranks_path().parent) if tokenizer.have_ranks() else None)
+    print("| The model counts with | Estimate | Every step | After a cut | After a large Chinese result |")
+    print("|---|---|---|---|---|")
+    for model in _MODELS:
+        count = counter(model)
+        steps = run(count, "")
+        print(f"| {model} | dsh's `projectedTokens` | {errors(steps, 'projected')} |")
+        print(f"| | `likelyTokens`, script-aware | {errors(steps, 'likely')} |")
+        with_ranks = errors(run(count, ranks), "likely") if ranks else "not run: no ranks | |"
+        print(f"| | `likelyTokens`, tiktoken | {with_ranks} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,148 @@
+"""What Context Tray costs and saves inside real dsh: time added to a step, click to receipt, and a long task."""
+
+import random
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import click
+import psutil
+
+from bench.measure import MIB
+from bench.scratch import p95, scratch_rig
+from bench.story import STEPS_PER_TURN, Story, frame
+from ctxtray.archive.catalog import pick
+from ctxtray.control import requests
+from ctxtray.demo.model import Reply
+from ctxtray.settings import Settings
+from tests.support import long_task
+from tests.support.harness import Rig
+from tests.support.model import text_of
+
+_TURNS, _STEPS_IN_TURN = 10, 15
+_CLICKS = 100
+
+
+class Stepper:
+    """One dsh, whose steps are timed from a reply of the model to the next request."""
+
+    def __init__(self, rig: Rig, earlier_steps: int) -> None:
+        self._rig, self._hooks = rig, rig.work.parent / "hooks.txt"
+        self.step_ms: list[float] = []
+        plugin = Path(__file__).with_name("plugins") / "stopwatch.mjs"
+        rows = [{"insert": [{"id": "stopwatch", "name": str(plugin), "config": {"output": str(self._hooks)}}]}]
+        if earlier_steps:
+            write_history(rig, earlier_steps)
+        rig.model.count_tokens = lambda _parts: 50_000  # counting would take longer than the step
+        dsh = rig.start(window=10_000_000, rows=rows)
+        self._session = dsh.resume() if earlier_steps else dsh.new()
+        self._session.say("Warm up")
+        self._hooks.unlink()
+
+    def turn(self, texts: list[str]) -> None:
+        times: list[float] = []
+
+        def timing(reply: Reply) -> Callable[[object], Reply]:
+            return lambda _request: times.append(time.perf_counter()) or reply
+
+        self._rig.model.script(*(timing(self._rig.reads(text)) for text in texts))
+        if (ending := self._session.say("Read on")) != "completed":
+            raise click.ClickException(f"The turn ended as {ending}.")
+        self._rig.model.steps.clear()
+        self.step_ms += [1000 * (later - earlier) for earlier, later in pairwise(times)]
+
+    @property
+    def hook_ms(self) -> list[float]:
+        return [float(line) for line in self._hooks.read_text().split()]
+
+    @property
+    def engine_mib(self) -> float:
+        return psutil.Process(self._rig.engines()[0].pid).memory_info().rss / MIB
+
+
+def write_history(rig: Rig, steps: int) -> None:
+    path = rig.home.sessions / f"-{str(rig.work).replace('/', '-')}--" / "s1" / "session.v4.jsonl.zstd"
+    path.parent.mkdir(parents=True)
+    header = {"type": "session", "version": 4, "id": "s1", "createdAt": 1, "cwd": str(rig.work)}
+    with path.open("wb") as file:
+        file.write(frame([header | {"isSeeded": False, "delegationDepth": 0}]))
+        story = Story(file, 0, 1)
+        for _turn in range(steps // STEPS_PER_TURN):
+            story.turn()
+        story.roll_over()
+        story.flush()
+
+
+def step_cost(earlier_steps: int) -> str:
+    """The two take turns, so that both meet the same load."""
+    with ExitStack() as stack:
+        plain, ours = (Stepper(stack.enter_context(scratch_rig(connected=on)), earlier_steps) for on in (False, True))
+        for turn in range(_TURNS):
+            texts = list(long_task.outputs(_STEPS_IN_TURN, seed=turn))
+            for stepper in (plain, ours) if turn % 2 else (ours, plain):
+                stepper.turn(texts)
+        cells = [
+            f"{median(without):.1f} → {median(with_us):.1f} ms ({median(with_us) - median(without):+.1f})"
+            for without, with_us in ((plain.hook_ms, ours.hook_ms), (plain.step_ms, ours.step_ms))
+        ]
+        return f"| {earlier_steps:,} | {' | '.join(cells)} | {ours.engine_mib:.0f} MiB |"
+
+
+def click_to_receipt() -> list[float]:
+    """From the call that the round button makes until the receipt is on disk."""
+    times, dice = [], random.Random(1)
+    with scratch_rig() as rig:
+        session = rig.start().new()
+        for _click in range(_CLICKS):
+            rig.model.script(rig.reads(), rig.reads())
+            session.say("Read on")
+            time.sleep(dice.uniform(0.1, 0.3))
+            start = time.perf_counter()
+            receipt = requests.wait(rig.home, requests.request(pick([rig.home], "s1"), Settings(), "rollover"), 10)
+            times.append(1000 * (time.perf_counter() - start))
+            if receipt.status != "done":
+                raise click.ClickException(str(receipt))
+    return times
+
+
+def long_run(flavour: str, *, connected: bool) -> str:
+    with scratch_rig(connected=connected) as rig:
+        model = rig.model
+        model.script(*map(rig.reads, long_task.outputs(200)))
+        ending = rig.start(flavour).new().say(long_task.TASK)
+        cells: list[Any] = [
+            f"{flavour}, {'with' if connected else 'without'} Context Tray",
+            f"{ending} after {len(model.steps)} requests",
+            rig.session().window_no,
+            len(model.summaries),
+            f"{sum(request['prompt'] for request in model.summaries):,}",
+            len(model.overflows),
+            sum(long_task.TASK in text_of(request) for request in model.steps),
+        ]
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+@click.command(help=__doc__)
+@click.argument("parts", nargs=-1, type=click.Choice(["step", "click", "task"]))
+def main(parts: tuple[str, ...]) -> None:
+    if "step" in parts or not parts:
+        print("| Earlier steps | In dsh's hooks | Whole step | Engine's memory |\n|---|---|---|---|")
+        for earlier_steps in (0, 12_000):
+            print(step_cost(earlier_steps), flush=True)
+    if "click" in parts or not parts:
+        times = click_to_receipt()
+        print(f"\nClick to receipt: median {median(times):.0f} ms, 95th percentile {p95(times):.0f} ms\n", flush=True)
+    if "task" in parts or not parts:
+        print("| dsh | Turn | Windows | Summary requests | Their tokens | Overflows | Requests that quote the task |")
+        print("|---|---|---|---|---|---|---|")
+        for flavour in ("sdk", "web", "0.1.5"):
+            for connected in (False, True):
+                print(long_run(flavour, connected=connected), flush=True)
+
+
+if __name__ == "__main__":
+    main()

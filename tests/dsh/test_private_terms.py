@@ -1,0 +1,36 @@
+"""Private terms, from a real Secret Service to the anchor of a real session."""
+
+import pytest
+
+from ctxtray.link.private_terms import change_terms
+from tests.support.keyrings import secret_service  # noqa: F401
+
+pytestmark = pytest.mark.dsh
+
+
+def anchor_after(rig, session, ctxtray):
+    rig.model.script(rig.reads(), rig.reads(size=100))
+    assert session.say("Audit the Bluebird account for 青鸟计划") == "completed"
+    assert ctxtray("rollover", session.id, "--wait", 60, "--json").json["status"] == "done"
+    return rig.events(session.id, "compaction/summary")[-1]["data"]["summary"][0]["text"]
+
+
+def test_they_are_masked_and_a_locked_keyring_leaves_the_free_text_out(rig, ctxtray, secret_service):  # noqa: F811
+    change_terms(add=["bluebird", "青鸟计划", "never-said"])
+    dsh = rig.start()
+    anchor = anchor_after(rig, dsh.new("open"), ctxtray)
+    assert "Audit the" in anchor
+    assert "bluebird" not in anchor.lower()
+    assert "青鸟" not in anchor
+    dsh.close()
+
+    secret_service.lock()
+    dsh = rig.start()
+    anchor = anchor_after(rig, dsh.new("locked"), ctxtray)
+    assert "seq" in anchor
+    assert "Audit" not in anchor
+    dsh.close()
+
+    ours = [*rig.home.shared.rglob("*"), *rig.home.root.with_name("ctxtray").rglob("*")]
+    assert not [path for path in ours if path.is_file() and b"never-said" in path.read_bytes()]
+    assert rig.resumes_plainly("open", "locked")
