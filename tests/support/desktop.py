@@ -3,7 +3,9 @@
 import json
 import os
 import pwd
+import shlex
 import shutil
+import signal
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -78,7 +80,7 @@ class X11(_Desktop):
 
     def __init__(self, folder, size=(1280, 900)):
         super().__init__(folder)
-        self.size = size
+        self.size, self._xsettings = size, None
 
     def _open(self):
         reader, writer = os.pipe()
@@ -88,8 +90,10 @@ class X11(_Desktop):
         os.close(writer)
         with os.fdopen(reader) as number:
             self.env["DISPLAY"] = f":{int(number.readline())}"
-        self.spawn("openbox")
-        wait_for(lambda: self.run("xdotool", "get_num_desktops"))
+        # openbox announces its desktops before it is ready, and overlooks a window that is mapped in between.
+        ready = self.folder / f"openbox-{os.urandom(4).hex()}.ready"
+        self.spawn("openbox", "--startup", shlex.join(["touch", str(ready)]))
+        wait_for(ready.exists)
 
     def start_bar(self):
         place = (
@@ -107,6 +111,16 @@ class X11(_Desktop):
         bar = self.spawn("trayer", *place, "--SetPartialStrut", "true")
         wait_for(lambda: self.window("^panel$"))
         return bar
+
+    def set_scale(self, scale):
+        """As a desktop's settings daemon does, for programs that are running."""
+        config = self.folder / "xsettings"
+        config.write_text(f"Xft/DPI {round(96 * 1024 * scale)}\n")
+        if self._xsettings:
+            self._xsettings.send_signal(signal.SIGHUP)
+        else:
+            self._xsettings = self.spawn("xsettingsd", "--config", config)
+            wait_for(lambda: "Took ownership" in self._xsettings.output.read_text())
 
     def window(self, title):
         """The left, top, width and height of this visible window, or None. A frame skews the first two."""
