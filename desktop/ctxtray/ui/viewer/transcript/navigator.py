@@ -9,7 +9,7 @@ from PySide6.QtGui import QGuiApplication
 
 from ctxtray.archive.scan import Match
 from ctxtray.i18n import ngettext
-from ctxtray.text import clip
+from ctxtray.text import clip, well_formed
 from ctxtray.ui.viewer.parts import announce
 from ctxtray.ui.viewer.reading.cards import text_between
 from ctxtray.ui.viewer.reading.shapes import Address, Card, Doorway, Place, Source, Step
@@ -135,7 +135,7 @@ class Navigator(Canvas):
 
     def put_on_clipboard(self, text: str) -> None:
         if text:
-            QGuiApplication.clipboard().setText(text)
+            QGuiApplication.clipboard().setText(well_formed(text))  # Qt would drop half an emoji unseen
             message = ngettext("Copied {count:,} character.", "Copied {count:,} characters.", len(text))
             self.told.emit(message.format(count=len(text)))
 
