@@ -8,6 +8,8 @@ import argparse
 import os
 import subprocess
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,24 +32,30 @@ TASKS = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("language", nargs="?", choices=TASKS, default="en")
-    language = parser.parse_args().language
-    IMAGES.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        for variable in [variable for variable in os.environ if variable.startswith(("XDG_", "DBUS_", "DSH_"))]:
-            del os.environ[variable]
-        os.environ.update(HOME=name, DSH_HOME=f"{name}/dsh", CTXTRAY_HOME=f"{name}/ctxtray")
+    with studio(__doc__) as (folder, language):
         home = DshHome(folder / "dsh")
-        save_settings({"language": language})
         connect(home)
         with Rig(home) as rig, X11(folder, (1800, 1500)) as desktop:
             work(rig, TASKS[language])
             desktop.spawn("xcompmgr")
             desktop.start_bar()
             for scheme in WINDOW_COLORS:
-                photograph(desktop, scheme, "" if language == "en" else f"-{language}")
+                photograph(desktop, scheme, language)
+
+
+@contextmanager
+def studio(description: str) -> Iterator[tuple[Path, str]]:
+    """A throw-away user's folder, and the language that the command line asks for."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("language", nargs="?", choices=TASKS, default="en")
+    language = parser.parse_args().language
+    IMAGES.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory() as name:
+        for variable in [variable for variable in os.environ if variable.startswith(("XDG_", "DBUS_", "DSH_"))]:
+            del os.environ[variable]
+        os.environ.update(HOME=name, DSH_HOME=f"{name}/dsh", CTXTRAY_HOME=f"{name}/ctxtray")
+        save_settings({"language": language})
+        yield Path(name), language
 
 
 def work(rig: Rig, titles: tuple[str, str]) -> None:
@@ -65,21 +73,26 @@ def work(rig: Rig, titles: tuple[str, str]) -> None:
         fill(rig, session, percent, size=12_000)
 
 
-def photograph(desktop: X11, scheme: str, suffix: str) -> None:
+def start(desktop: X11, scheme: str, *arguments: str) -> subprocess.Popen[bytes]:
     # Qt reads KDE's settings with no KDE running, so they can stand for a system's scheme and font.
     config = desktop.folder / ".config" / "kdeglobals"
     config.parent.mkdir(exist_ok=True)
     colors = "".join(f"[Colors:{part}]\nBackgroundNormal={WINDOW_COLORS[scheme]}\n" for part in ("Window", "Button"))
     config.write_text(f"[General]\nfont=Inter,10\nColorScheme={scheme}\n{colors}")
+    kde = {"XDG_CURRENT_DESKTOP": "KDE", "KDE_SESSION_VERSION": "6"}
+    return desktop.start_tray(*arguments, QT_SCALE_FACTOR=str(SCALE), **kde)
+
+
+def photograph(desktop: X11, scheme: str, language: str) -> None:
     save_state(TrayState(seen=("tokenizer",)))
-    tray = desktop.start_tray(QT_SCALE_FACTOR=str(SCALE), XDG_CURRENT_DESKTOP="KDE", KDE_SESSION_VERSION="6")
-    capture(desktop, TOAST, f"toast-{scheme}{suffix}")
+    tray = start(desktop, scheme)
+    capture(desktop, TOAST, f"toast-{scheme}", language)
     desktop.click(*middle(wait_for(lambda: desktop.in_bar(ICON_DISC))))
-    capture(desktop, PANEL, f"panel-{scheme}{suffix}")
+    capture(desktop, PANEL, f"panel-{scheme}", language)
     stop(tray)
 
 
-def capture(desktop: X11, title: str, name: str) -> None:
+def capture(desktop: X11, title: str, name: str, language: str) -> None:
     left, top, width, height = wait_for(lambda: desktop.window(title))
     time.sleep(1)
     shot = desktop.folder / "screen.png"
@@ -87,7 +100,8 @@ def capture(desktop: X11, title: str, name: str) -> None:
     outline = f"roundrectangle 0,0 {width - 1},{height - 1} {12 * SCALE},{12 * SCALE}"
     corners = ["(", "-size", f"{width}x{height}", "xc:none", "-draw", outline, ")", "-compose", "DstIn", "-composite"]
     command = ["convert", str(shot), "-alpha", "set", *corners, "+dither", "-colors", "255", "-strip"]
-    subprocess.run([*command, str(IMAGES / f"{name}.png")], check=True)
+    suffix = "" if language == "en" else f"-{language}"
+    subprocess.run([*command, str(IMAGES / f"{name}{suffix}.png")], check=True)
 
 
 if __name__ == "__main__":
