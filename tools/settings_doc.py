@@ -1,0 +1,26 @@
+"""Write the table of docs/settings.md from the declaration in settings.py.
+
+Run from the top of the checkout:  python -m tools.settings_doc
+"""
+
+from pathlib import Path
+
+from ctxtray.settings_spec import Spec, allowed, as_toml, specs
+
+PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
+START, END = "<!-- Written by `python -m tools.settings_doc`. -->\n", "<!-- End of the written table. -->\n"
+
+
+def with_table(page: str) -> str:
+    rows = ["| Key | Default | Takes | Meaning |\n", "|---|---|---|---|\n", *map(_row, specs().values())]
+    return "\n".join([page[: page.index(START)] + START, "".join(rows), page[page.index(END) :]])
+
+
+def _row(spec: Spec) -> str:
+    default = spec.unset or f"`{as_toml(spec.default)}`"
+    meaning = f"**{spec.label}.** {spec.description}" if spec.label else spec.description
+    return f"| `{spec.key}` | {default} | {allowed(spec)} | {meaning} |\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(with_table(PAGE.read_text("utf-8")), "utf-8", newline="\n")
