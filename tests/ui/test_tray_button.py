@@ -1,5 +1,5 @@
 import pytest
-from PySide6.QtCore import QPoint, Qt
+from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtGui import QColor, QImage
 
 from ctxtray.archive.readings import read_session
@@ -9,6 +9,7 @@ from ctxtray.link.install import disconnect
 from ctxtray.link.notes import Notebook
 from ctxtray.settings import Settings
 from ctxtray.ui import theme
+from ctxtray.ui.panel import Panel
 from tests.support.running_tray import QUIET, YELLOW, offscreen
 
 pytestmark = offscreen
@@ -95,6 +96,20 @@ def test_the_target_never_changes_under_the_pointer(bench, button, qtbot, floati
     bench.until(lambda: bench.commands() == [("rollover", "s1", 1)])
     bench.point_at(window, inside=False)
     assert button.accessibleName() == "Roll over fuller"
+
+
+def test_the_sheet_stays_with_the_clicked_session_until_it_hides(bench, log, qtbot):
+    bench.board.mute(str(log.path.parent.with_name("fuller")), True)  # offscreen, a toast would take the focus
+    sheet = Panel(bench.board, sheet=True)
+    qtbot.addWidget(sheet)
+    sheet.open(QRect())
+    qtbot.mouseClick(sheet.rollover.button, LEFT)
+    bench.point_at(sheet, inside=False)
+    bench.session("fuller", YELLOW)
+    assert (sheet.isVisible(), sheet.view.status.session_id) == (True, "s1")
+    sheet.hide()
+    sheet.open(QRect())
+    assert sheet.view.status.session_id == "fuller"
 
 
 def test_it_sends_the_window_that_was_pressed_on(bench, log, button, qtbot):

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from PySide6.QtCore import QProcess, Qt, QTimer
+from PySide6.QtCore import QProcess, QSize, Qt, QTimer
 from PySide6.QtWidgets import QAbstractButton, QLabel
 
 from ctxtray.control.tray_state import load_state, state_file
@@ -11,7 +11,7 @@ from ctxtray.link import tokenizer
 from ctxtray.link.engine_state import BridgeFault, fault_path, new_incident, update_state
 from ctxtray.paths import config_file, own_command, state_dir
 from ctxtray.settings_file import load_settings, save_settings
-from ctxtray.ui.icon import Look, draw_icon
+from ctxtray.ui.icon import Look, draw_icon, icon_for
 from tests.support.running_tray import QUIET, RED, YELLOW, offscreen
 
 pytestmark = offscreen
@@ -25,7 +25,7 @@ def test_the_icon_follows_the_most_pressure_unless_one_is_pinned(bench):
     bench.session("finished helper", RED, origin="subagent")
     assert icon.look == Look("remind", 87)
     assert icon.toolTip() == "busy\n87% · Filling up\ndsh summarises at 678,464 tokens."
-    bench.action("Pin calm").trigger()
+    bench.action("Pin “calm”").trigger()
     assert icon.look == Look("quiet", 44)
     icon = bench.start().icon
     bench.until(lambda: icon.look == Look("quiet", 44))
@@ -37,6 +37,17 @@ def test_every_look_differs_at_16_pixels_also_in_grey(qapp):
     images = [draw_icon(look, 16).toImage() for look in looks]
     shapes = {tuple(image.pixelColor(x, y).value() > 150 for x in range(16) for y in range(16)) for image in images}
     assert len(shapes) == len(looks)
+
+
+@pytest.mark.parametrize("scale", [1, 1.25, 1.5, 2])
+@pytest.mark.parametrize("slot", [16, 18, 22, 24, 32])
+def test_the_icon_fills_its_slot_and_is_not_resampled(qapp, slot, scale):
+    look = Look("remind", 87)
+    shown = icon_for(look).pixmap(QSize(slot, slot), scale).toImage()
+    side = shown.width()
+    assert abs(side - slot * scale) <= 0.5
+    assert shown.constBits().tobytes() == (drawn := draw_icon(look, side).toImage()).constBits().tobytes()
+    assert min(drawn.pixelColor(x, side // 2).alpha() for x in (0, side - 1)) > 200
 
 
 def test_another_session_can_be_chosen(bench):
@@ -51,7 +62,7 @@ def test_another_session_can_be_chosen(bench):
 def test_unknown_is_never_shown_as_zero(bench):
     bench.start()
     log = bench.session()
-    bench.until(lambda: bench.says("the provider has not reported usage"))
+    bench.until(lambda: bench.says("No reading yet"))
     log.path.write_bytes(b"")
     bench.until(lambda: bench.says("The log is empty"))
     assert "%" not in bench.tray.icon.toolTip()
@@ -65,7 +76,7 @@ def test_a_title_stays_text_and_every_control_has_a_name(bench):
         assert title in [label.text() for label in window.findChildren(QLabel)]
         assert {label.textFormat() for label in window.findChildren(QLabel)} == {Qt.TextFormat.PlainText}
         assert all(button.text() or button.accessibleName() for button in window.findChildren(QAbstractButton))
-    assert bench.action("Pin <img src=x> R&&D")
+    assert bench.action("Pin “<img src=x> R&&D”")
     assert not set("<&") & set(tray.icon.toolTip())
 
 

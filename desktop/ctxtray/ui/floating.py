@@ -1,14 +1,15 @@
 """The round button as a window of its own, ringed by the gauge. Drag it anywhere."""
 
 from PySide6.QtCore import QEvent, QPoint, QRectF, Qt, Signal
-from PySide6.QtGui import QEnterEvent, QGuiApplication, QMouseEvent, QPaintEvent
+from PySide6.QtGui import QEnterEvent, QMouseEvent, QPaintEvent
 from PySide6.QtWidgets import QApplication, QToolTip
 
 from ctxtray.ui import theme
 from ctxtray.ui.board import Board
 from ctxtray.ui.buttons import RoundButton
 from ctxtray.ui.gauges import band_color, smooth_painter
-from ctxtray.ui.overlay import free_area, inside, make_overlay, on_wayland, paint_sheet, trim
+from ctxtray.ui.overlay import free_area, inside, make_overlay, on_wayland, paint_sheet
+from ctxtray.ui.screens import Screens
 from ctxtray.ui.shapes import draw_ring
 from ctxtray.ui.widgets import tooltip_text
 from ctxtray.ui.wording import summary
@@ -22,8 +23,7 @@ class FloatingButton(RoundButton):
 
     def __init__(self, board: Board) -> None:
         super().__init__(board, _SIDE)
-        make_overlay(self, takes_focus=False)
-        trim(self, _SIDE / 2)
+        make_overlay(self, _SIDE / 2, takes_focus=False)
         self.setWindowTitle("Context Tray button")
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self._grip: QPoint | None = None
@@ -32,9 +32,7 @@ class FloatingButton(RoundButton):
         board.changed.connect(self._follow)
         self._follow()
         self._place()
-        app = QGuiApplication.instance()
-        assert isinstance(app, QGuiApplication)
-        app.screenRemoved.connect(self._place, Qt.ConnectionType.QueuedConnection)
+        Screens(self).changed.connect(self._place)
 
     def enterEvent(self, event: QEnterEvent) -> None:
         # It has no room for a label, so it names its session before anyone can click.

@@ -85,7 +85,7 @@ class Sparkline(QWidget):
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        colors, box = theme.colors(), QRectF(self.rect()).adjusted(0, 3.5, -4, -0.5)
+        colors, box = theme.colors(), QRectF(self.rect()).adjusted(0, 3.5, -4, -3.5)
         top = max(self._full or 0, *(tokens for _window, tokens in self._samples))
         step = box.width() / (len(self._samples) - 1)
         placed = [

@@ -3,14 +3,16 @@
 from typing import Literal, NamedTuple
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QIcon, QPainter, QPixmap
+from PySide6.QtGui import QGuiApplication, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QSystemTrayIcon
 
+from ctxtray.ui.screens import Screens
 from ctxtray.ui.shapes import Glyph, draw_disc, draw_glyph, draw_ring, square
 
 Mood = Literal["unknown", "quiet", "remind", "handoff", "rolling"]
 
-_SIZES = (16, 20, 22, 24, 32, 48, 64, 128)
+# Each usual slot at each usual scale, since a resampled ring is blurred.
+_SIZES = sorted({int(slot * scale + 0.5) for slot in (16, 18, 22, 24, 32) for scale in (1, 1.25, 1.5, 2)} | {128})
 _DISC, _TRACK, _DASHES, _RED = "#232120", "#66625d", "#a9a59e", "#ff5d55"
 # The ring's colour, and the glyph inside it with its weight: colour is never the only signal.
 _MOODS: dict[Mood, tuple[str, Glyph | None, float]] = {
@@ -28,6 +30,9 @@ class Look(NamedTuple):
     mood: Mood = "unknown"
     percent: int | None = None
     trouble: bool = False
+
+
+APP_LOOK = Look("remind", 75)
 
 
 def draw_icon(look: Look, size: int) -> QPixmap:
@@ -70,6 +75,8 @@ class TrayIcon(QSystemTrayIcon):
         self.look = Look()
         super().__init__(icon_for(self.look))
         self.setToolTip("Context Tray")
+        self._scales = _scales()
+        Screens(self).changed.connect(self._follow_scale)
 
     def present(self, look: Look, tooltip: str) -> None:
         if look != self.look:
@@ -77,3 +84,14 @@ class TrayIcon(QSystemTrayIcon):
             self.setIcon(icon_for(look))
         if (tooltip := tooltip.translate(_NO_MARKUP)) != self.toolTip():
             self.setToolTip(tooltip)
+
+    def _follow_scale(self) -> None:
+        """Qt would grow a docked icon beyond its slot, so it docks afresh."""
+        before, self._scales = self._scales, _scales()
+        if before != self._scales and self.isVisible():
+            self.hide()
+            self.show()
+
+
+def _scales() -> set[float]:
+    return {screen.devicePixelRatio() for screen in QGuiApplication.screens()}

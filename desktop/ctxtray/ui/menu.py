@@ -106,7 +106,7 @@ class TrayMenu(QMenu):
         views.sort(key=lambda view: (view.key != pinned, not view.status.top_level, view.key))
         return [
             _Item(
-                _("Pin {session}").format(session=name_of(view, 32)),
+                _("Pin “{session}”").format(session=name_of(view, 32)),
                 partial(self._board.pin, None if view.key == pinned else view.key),
                 view.key == pinned,
             )

@@ -3,7 +3,7 @@
 import ctypes
 from typing import Any, cast
 
-from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QBitmap, QColor, QGuiApplication, QPainter, QScreen
 from PySide6.QtWidgets import QWidget
 
@@ -17,7 +17,7 @@ def on_wayland() -> bool:
     return QGuiApplication.platformName().startswith("wayland")
 
 
-def make_overlay(widget: QWidget, *, takes_focus: bool) -> None:
+def make_overlay(widget: QWidget, radius: float, *, takes_focus: bool) -> None:
     kind = Qt.WindowType
     widget.setWindowFlags(kind.Tool | kind.FramelessWindowHint | kind.WindowStaysOnTopHint)
     widget.setWindowFlag(kind.WindowDoesNotAcceptFocus, not takes_focus)
@@ -25,12 +25,26 @@ def make_overlay(widget: QWidget, *, takes_focus: bool) -> None:
     widget.setAttribute(Qt.WidgetAttribute.WA_TranslucentBackground)
     widget.setAttribute(Qt.WidgetAttribute.WA_AlwaysShowToolTips)
     widget.setAttribute(Qt.WidgetAttribute.WA_MacAlwaysShowToolWindow)
+    widget.installEventFilter(_Trimmer(widget, radius))
 
 
-def trim(widget: QWidget, radius: float) -> None:
+class _Trimmer(QObject):
+    """X11 keeps a mask in device pixels, so a new scale needs a new one, as a new size does."""
+
+    def __init__(self, widget: QWidget, radius: float) -> None:
+        super().__init__(widget)
+        self._radius = radius
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        if event.type() in (QEvent.Type.Resize, QEvent.Type.DevicePixelRatioChange):
+            _trim(cast(QWidget, watched), self._radius)
+        return False
+
+
+def _trim(widget: QWidget, radius: float) -> None:
     """Cut the corners off where they cannot be transparent. X11 with no compositor would paint them black."""
+    widget.clearMask()
     if QGuiApplication.platformName() != "xcb" or _x11_composites():
-        widget.clearMask()
         return
     shape = QBitmap(widget.size())
     shape.clear()

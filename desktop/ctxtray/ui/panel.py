@@ -3,7 +3,7 @@
 import time
 from pathlib import PureWindowsPath
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, Signal
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QHideEvent, QKeyEvent, QPaintEvent, QResizeEvent
 from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 
@@ -17,8 +17,9 @@ from ctxtray.ui.buttons import GlyphButton
 from ctxtray.ui.gauges import Ring
 from ctxtray.ui.layout import column, row, say, sheet_width
 from ctxtray.ui.notices import notices
-from ctxtray.ui.overlay import beside, free_area, inside, make_overlay, paint_sheet, trim
+from ctxtray.ui.overlay import beside, free_area, inside, make_overlay, paint_sheet
 from ctxtray.ui.panel_parts import NoticeCard, Reading, RolloverCard, SessionRow
+from ctxtray.ui.screens import Screens
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.widgets import ElidedLabel, Label, button, card, rule
 from ctxtray.ui.wording import name_of
@@ -43,14 +44,16 @@ class Panel(QWidget):
         self.left_at = 0.0
         """When it last hid because the person turned elsewhere."""
         self._chosen: str | None = None
+        self._insisted_on = 0
         self._cards: list[NoticeCard] = []
         self._rows: list[SessionRow] = []
         self.setWindowTitle(_("Context Tray demo") if board.demo else "Context Tray")
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         if sheet:
-            make_overlay(self, takes_focus=True)
+            make_overlay(self, _RADIUS, takes_focus=True)
         self._build()
         board.changed.connect(self._follow)
+        Screens(self).changed.connect(self._fit)
 
     def _build(self) -> None:
         self._title, self._place = ElidedLabel(role="heading"), ElidedLabel(role="caption", tone="muted")
@@ -59,6 +62,7 @@ class Panel(QWidget):
         self._pin.clicked.connect(lambda on: self._board.pin(self.view.key if on and self.view else None))
         more.clicked.connect(lambda: self.wants_menu.emit(more.mapToGlobal(more.rect().bottomLeft())))
         self._reading, self.rollover = Reading(), RolloverCard(self._board)
+        self.rollover.button.clicked.connect(self._stay)
         self._empty = QWidget()
         waiting = Label(_("Sessions appear here by themselves."), tone="muted", wrap=True)
         text = column(None, Label(_("No session yet"), "title"), waiting, None, gap=4)
@@ -97,6 +101,8 @@ class Panel(QWidget):
     def open(self, anchor: QRect, key: str | None = None) -> None:
         self._chosen = key or self._chosen
         self._present(self._board.snapshot.session(self._chosen) or self._board.subject())
+        if self.sheet and not self.isVisible():
+            self.move(anchor.center() - self.rect().center())  # so that it fits itself to the icon's screen
         self._fit()
         if self.sheet and not self.isVisible():
             self.move(beside(anchor, self.size()))
@@ -117,6 +123,11 @@ class Panel(QWidget):
     def _choose(self, key: str) -> None:
         self._chosen = key
         self._present(self._board.snapshot.session(key))
+
+    def _stay(self) -> None:
+        """After a rollover another session is the fullest, but the receipt is here. A window never hides to let go."""
+        if self.sheet and self.view:
+            self._chosen = self.view.key
 
     def _present(self, view: SessionView | None) -> None:
         self.view, board = view, self._board
@@ -185,8 +196,8 @@ class Panel(QWidget):
         self._body.setMaximumWidth(self.width() - 2)
         if height != self.height() or self.maximumHeight() != height:
             self.setFixedHeight(height)
-            if self.sheet and self.isVisible():
-                self.move(inside(area, self.pos(), self.size()))
+        if self.sheet and self.isVisible():
+            self.move(inside(area, self.pos(), self.size()))
 
     def event(self, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.Move):
@@ -217,8 +228,10 @@ class Panel(QWidget):
         self.closed.emit()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        if self.sheet:
-            trim(self, _RADIUS)
+        # A compositor may answer with the height at which we opened. Ask once more; a tiling one would never agree.
+        if event.spontaneous() and self.height() != self.maximumHeight() != self._insisted_on:
+            self._insisted_on = self.maximumHeight()
+            QTimer.singleShot(0, self, lambda: self.resize(self.maximumSize()))
 
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.sheet:

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QBoxLayout, QFrame, QPushButton, QWidget
 from ctxtray.control.snapshot import SessionView
 from ctxtray.i18n import _
 from ctxtray.rules import words
+from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
 from ctxtray.ui.board import Board
 from ctxtray.ui.buttons import RoundButton
@@ -49,13 +50,20 @@ class Reading(QWidget):
         self._ring.present(view, (settings.remind_at, settings.handoff_at))
         self._sparkline.present(view, settings)
         say(self._headline, headline(view), tones.get(status.band, "text") if status.health == "ok" else "danger")
-        measured = status.remaining_tokens is not None
-        self._figures.setVisible(measured)
+        self._figures.setVisible(status.remaining_tokens is not None)
         self._used.setText(("≈" if status.estimated else "") + words.count(status.likely_tokens))
         self._left.setText(words.count(status.remaining_tokens))
-        say(self._outlook, "" if status.health != "ok" else words.outlook(status) if measured else words.usage(status))
+        say(self._outlook, _outlook(status))
         say(self._host, words.host_reading(status) if status.projected_tokens is not None else "")
         say(self._note, wrappable(status.note))
+
+
+def _outlook(status: Status) -> str:
+    if status.health != "ok":
+        return ""
+    if status.likely_tokens is None:
+        return _("The gauge starts with the model's first answer.")
+    return words.usage(status) if status.remaining_tokens is None else words.outlook(status)
 
 
 class RolloverCard(QFrame):

@@ -42,8 +42,9 @@ def draw_ring(
     line, flat = box.adjusted(width / 2, width / 2, -width / 2, -width / 2), Qt.PenCapStyle.FlatCap
     painter.setPen(pen(track, width, flat))
     if percent is None:
-        for start in range(7, 360, 45):
-            painter.drawArc(line, start * 16, 31 * 16)
+        step = 45 if box.width() > 16 else 90  # on an icon, only gaps along the pixel grid stay clear
+        for start in range(0, 360, step):
+            painter.drawArc(line, (start + step // 7) * 16, (step - 2 * (step // 7)) * 16)
         return
     painter.drawEllipse(line)
     painter.setPen(pen(color, width, flat))

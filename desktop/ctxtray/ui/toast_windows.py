@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt
-from PySide6.QtGui import QMouseEvent, QPaintEvent, QResizeEvent
+from PySide6.QtGui import QMouseEvent, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from ctxtray.i18n import _
@@ -11,18 +11,20 @@ from ctxtray.ui import theme
 from ctxtray.ui.buttons import GlyphButton
 from ctxtray.ui.gauges import Ring
 from ctxtray.ui.layout import column, row, sheet_width
-from ctxtray.ui.overlay import free_area, make_overlay, paint_sheet, trim
+from ctxtray.ui.overlay import free_area, inside, make_overlay, paint_sheet
+from ctxtray.ui.screens import Screens
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.toasts import Toast
 from ctxtray.ui.widgets import ElidedLabel, Label, button
 
 _RADIUS = 12
+_DOCKING_MS = 500  # at a new scale the icon docks afresh, and its place is unknown meanwhile
 
 
 class ToastWindow(QWidget):
     def __init__(self, toast: Toast) -> None:
         super().__init__()
-        make_overlay(self, takes_focus=False)
+        make_overlay(self, _RADIUS, takes_focus=False)
         self.setAttribute(Qt.WidgetAttribute.WA_X11NetWmWindowTypeNotification)
         self.setWindowTitle("Context Tray toast")
         self.toast = toast
@@ -35,10 +37,10 @@ class ToastWindow(QWidget):
             button(choice.label, lambda n=n: self.toast.choices[n].act(), "primary" if choice.primary else "plain")  # type: ignore[misc]
             for n, choice in enumerate(toast.choices)
         ]
-        words = column(title, self._session, self._text, None, gap=2)
-        top = row(self._ring, words, close, gap=12)
-        for corner in (self._ring, close):
-            top.setAlignment(corner, Qt.AlignmentFlag.AlignTop)
+        heading = row(column(title, self._session, gap=2), close)
+        heading.setAlignment(close, Qt.AlignmentFlag.AlignTop)
+        top = row(self._ring, column(heading, self._text, None, gap=2), gap=12)
+        top.setAlignment(self._ring, Qt.AlignmentFlag.AlignTop)
         layout = column(top, gap=12, margin=2 * GRID)
         if toast.mute:
             layout.addLayout(row(*self._buttons, None, button(_("Mute"), toast.mute, "quiet")))
@@ -61,19 +63,17 @@ class ToastWindow(QWidget):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self.toast.open()
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
-        trim(self, _RADIUS)
-
     def paintEvent(self, event: QPaintEvent) -> None:
         paint_sheet(self, _RADIUS, theme.colors().surface)
 
 
 class ToastStack(QObject):
     def __init__(self, anchor: Callable[[], QRect], obstacle: Callable[[], QRect]) -> None:
-        """`anchor` gives the tray icon's place, and `obstacle` that of the panel, which no toast may cover."""
+        """`anchor` gives the tray icon's place, and `obstacle` that of the panel, which toasts try to avoid."""
         super().__init__()
         self._anchor, self._obstacle = anchor, obstacle
         self.windows: dict[tuple[str, str], ToastWindow] = {}
+        Screens(self, _DOCKING_MS).changed.connect(self.arrange)
 
     def present(self, toasts: list[Toast]) -> None:
         for gone in self.windows.keys() - {toast.id for toast in toasts}:
@@ -102,7 +102,8 @@ class ToastStack(QObject):
             left = area.left() if at_left else area.right() + 1 - window.width()
             if obstacle.intersects(QRect(left, area.top(), window.width(), area.height())):
                 left = obstacle.right() + 1 + GRID if at_left else obstacle.left() - GRID - window.width()
-            window.move(QPoint(left, area.top() + offset if at_top else area.bottom() + 1 - offset - window.height()))
+            top = area.top() + offset if at_top else area.bottom() + 1 - offset - window.height()
+            window.move(inside(area, QPoint(left, top), window.size()))
             offset += window.height() + GRID
             window.setVisible(offset - GRID <= area.height())
 

@@ -1,0 +1,30 @@
+"""Noticing that the screens have changed."""
+
+from typing import cast
+
+from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtGui import QGuiApplication, QScreen
+
+
+class Screens(QObject):
+    changed = Signal()
+    """A screen came or went, or has another size, scale or reserved edge."""
+
+    def __init__(self, parent: QObject, settle_ms: int = 0) -> None:
+        super().__init__(parent)
+        # One change comes as several signals, and the geometry is right only after the last.
+        self._settle = QTimer(self, singleShot=True, interval=settle_ms)
+        self._settle.timeout.connect(self.changed)
+        app = cast(QGuiApplication, QGuiApplication.instance())
+        app.screenAdded.connect(self._watch)
+        app.screenAdded.connect(self._note)
+        app.screenRemoved.connect(self._note)
+        for screen in app.screens():
+            self._watch(screen)
+
+    def _watch(self, screen: QScreen) -> None:
+        screen.geometryChanged.connect(self._note)
+        screen.availableGeometryChanged.connect(self._note)
+
+    def _note(self) -> None:
+        self._settle.start()
