@@ -20,7 +20,7 @@ from ctxtray.archive.scan import search_session
 from ctxtray.archive.search import Search
 from ctxtray.errors import CtxtrayError
 from ctxtray.paths import cache_dir
-from tests.support.logs import LogWriter
+from tests.support.logs import LogWriter, cached_files
 from tests.support.recorded import copy_sessions
 
 LETTERS = [*"窗口归档aAbBsS \"'\\\n\u2028ßİéÉΣςK😀", "\ud83d", "db", "\\n"]
@@ -59,10 +59,6 @@ def check(writer, written, needle):
         assert len(matched) <= len(folded)
         assert hit.match.pieces[1] == matched
         assert hit.window_no == history.locate(hit.seq)[0]
-
-
-def cached_files():
-    return [path for path in cache_dir().rglob("*") if path.is_file()]
 
 
 def found_by(job):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from ctxtray.archive import tracker
+from ctxtray.archive.readings import read_session
 from ctxtray.clock import now_ms
 from ctxtray.control import monitor, monitor_home
 from ctxtray.control.monitor import Monitor
@@ -19,7 +20,7 @@ from ctxtray.paths import DshHome
 from ctxtray.rules.status import ACTIVE_MS
 from ctxtray.settings_file import save_settings
 from tests.support.harness import wait_for
-from tests.support.logs import LogWriter
+from tests.support.logs import LogWriter, cached_files
 from tests.support.recorded import copy_sessions, log_path
 
 
@@ -124,6 +125,30 @@ def test_a_migration_beside_the_followed_log_is_listed_once(watched, home, tmp_p
     assert [view.entry.log.version for view in watched.snapshot.sessions] == [0]
     aside.rename(new)
     wait_for(lambda: [view.entry.log.version for view in watched.snapshot.sessions] == [4])
+
+
+def test_the_cache_forgets_a_session_deleted_before_the_start_or_after(watched, home):
+    before, after = LogWriter(home, "before"), LogWriter(home, "after")
+    for writer in (before, after):
+        read_session(writer.log)
+    shutil.rmtree(before.path.parent)
+    watched.start()
+    assert len(cached_files()) == 1
+    shutil.rmtree(after.path.parent)
+    wait_for(lambda: not cached_files(), 20)
+
+
+@pytest.mark.parametrize("hours", [9, -9], ids=["sleep", "clock set back"])
+def test_after_a_jump_in_time_a_session_is_idle_until_it_grows(watched, home, hours):
+    log = LogWriter(home)
+    watched.start()
+    watched.offset = hours * 3_600_000
+    watched.monitor.refresh()
+    wait_for(lambda: watched.snapshot.followed(None) is None, 20)
+    log.fill_to(2000)
+    watched.reaches(s1=2000)
+    assert watched.snapshot.followed(None).active
+    watched.settle()
 
 
 def test_several_homes_apply_live(watched, home, tmp_path):

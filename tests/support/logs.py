@@ -5,6 +5,7 @@ import json
 from ctxtray.clock import now_ms
 from ctxtray.logs.discovery import folder_name, log_in
 from ctxtray.logs.frames import zstd
+from ctxtray.paths import cache_dir
 
 CHECKSUM = {zstd.CompressionParameter.checksum_flag: 1}
 
@@ -15,6 +16,10 @@ def frame(*rows):
 
 def text(content):
     return [{"type": "text", "text": content}]
+
+
+def cached_files():
+    return [path for path in cache_dir().rglob("*") if path.is_file()]
 
 
 class LogWriter:

@@ -1,11 +1,14 @@
 """Disposable files derived from a log. They are private, checked on load, and go when their log goes."""
 
+# Strings are several times faster than Paths, and this runs for each of thousands of logs.
+# ruff: noqa: PTH120, PTH208
+
 import os
 import time
 import zlib
 from collections.abc import Iterable
 from contextlib import suppress
-from hashlib import blake2b
+from functools import lru_cache
 from pathlib import Path
 
 from ctxtray import __version__
@@ -45,18 +48,19 @@ def discard(log: LogFile, kind: str) -> bool:
 
 
 def forget(log: LogFile) -> None:
+    every = _path(log, "*")
     with suppress(OSError):
-        for path in _folder(log.path.parents[2]).glob(f"{_digest(log.path)}.*"):
+        for path in every.parent.glob(every.name):
             path.unlink(missing_ok=True)
 
 
-def forget_others(root: Path, logs: Iterable[LogFile]) -> None:
-    """Delete every cache of this sessions root that belongs to none of these logs."""
-    kept = {_digest(log.path) for log in logs}
+def forget_others(root: Path, folders: Iterable[str | Path]) -> None:
+    """Delete every cache of this sessions root that belongs to none of these sessions' folders."""
+    kept, place = set(map(_digest, folders)), _folder(root)
     with suppress(OSError):
-        for path in _folder(root).iterdir():
-            if path.name.partition(".")[0] not in kept and not _being_written(path):
-                path.unlink(missing_ok=True)
+        for name in os.listdir(place):
+            if name.partition(".")[0] not in kept and not _being_written(place / name):
+                (place / name).unlink(missing_ok=True)
 
 
 def _being_written(path: Path) -> bool:
@@ -65,15 +69,19 @@ def _being_written(path: Path) -> bool:
 
 
 def _path(log: LogFile, kind: str) -> Path:
-    return _folder(log.path.parents[2]) / f"{_digest(log.path)}.{kind}"
+    folder = os.path.dirname(log.path)
+    return _folder(os.path.dirname(os.path.dirname(folder))) / f"{_digest(folder)}.{kind}"
 
 
-def _folder(root: Path) -> Path:
-    return cache_dir() / "sessions" / _digest(root)
+@lru_cache
+def _folder(root: str | Path) -> Path:
+    return cache_dir() / f"sessions/{_digest(root)}"
 
 
-def _digest(path: Path) -> str:
-    return blake2b(bytes(path), digest_size=12).hexdigest()
+def _digest(path: str | Path) -> str:
+    """A clash only costs time, since a cache holds its log's inode."""
+    name = os.fsencode(path)
+    return f"{zlib.crc32(name):08x}{zlib.adler32(name):08x}"
 
 
 def _check(data: bytes) -> bytes:

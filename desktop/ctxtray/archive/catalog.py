@@ -21,6 +21,8 @@ class Entry(Struct, frozen=True):
 
 def require_homes(homes: Sequence[DshHome]) -> None:
     if not any(home.root.is_dir() for home in homes):
+        for home in homes:
+            cache.forget_others(home.sessions, ())
         raise CtxtrayError(missing_homes(homes))
 
 
@@ -34,7 +36,7 @@ def list_entries(homes: Sequence[DshHome]) -> list[Entry]:
     entries = []
     for home in homes:
         logs = find_logs(home.sessions)
-        cache.forget_others(home.sessions, logs)
+        cache.forget_others(home.sessions, (log.folder for log in logs))
         entries += [Entry(home, log) for log in logs]
     return sorted(entries, key=lambda entry: entry.log.modified_ms(), reverse=True)
 

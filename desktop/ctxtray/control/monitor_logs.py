@@ -12,7 +12,7 @@ from pathlib import Path
 from ctxtray.archive import cache
 from ctxtray.archive.readings import open_tracker, remember
 from ctxtray.archive.tracker import Tracker
-from ctxtray.logs.discovery import find_logs, is_log_name, log_in
+from ctxtray.logs.discovery import is_log_name, log_in
 from ctxtray.paths import DshHome
 from ctxtray.rules.status import ACTIVE_MS
 
@@ -51,6 +51,8 @@ class Logs:
         self._stamps: dict[str, _Stamp] = {}
         self._unread: dict[str, int] = {}
         """Folders to look into, last first, each with the time at which we saw its log grow, or 0."""
+        self._swept = False
+        """Whether the caches of deleted sessions are gone."""
 
     @property
     def behind(self) -> bool:
@@ -60,9 +62,7 @@ class Logs:
         """Look at every log's size and time."""
         folders = (folder for project in _inside(str(self._root)) for folder in _inside(project))
         stamps = {folder: stamp for folder in folders if (stamp := _stamp(folder))}
-        if gone := self._stamps.keys() - stamps.keys():
-            cache.forget_others(self._root, find_logs(self._root))
-        for folder in gone:
+        for folder in self._stamps.keys() - stamps.keys():
             self._forget(folder)
         for folder in sorted(stamps, key=lambda folder: stamps[folder][1]):
             self._compare(folder, stamps[folder], now)
@@ -93,6 +93,9 @@ class Logs:
 
     def tidy(self, now: int, kept: Container[str | None]) -> list[int]:
         """Let go of idle sessions, but for the latest and those `kept`. Returns the times at which more falls due."""
+        if not self._swept:
+            cache.forget_others(self._root, self._stamps)
+            self._swept = True
         latest, due = self._latest(), []
         for folder, followed in list(self.followed.items()):
             until = followed.active_until(now)
@@ -123,6 +126,7 @@ class Logs:
 
     def _forget(self, folder: str) -> None:
         del self._stamps[folder]
+        self._swept = False
         self._unread.pop(folder, None)
         self.followed.pop(folder, None)
 
