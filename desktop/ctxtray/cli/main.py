@@ -1,5 +1,7 @@
 """The `ctxtray` command. A subcommand's module is imported only when it runs, so that each starts quickly."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Any
 
@@ -29,6 +31,7 @@ _MODULES = {
     "tokenizer": "tokenizer",
     "config": "config",
     "autostart": "autostart",
+    "completion": "completion",
     "viewer": "viewer",
     "demo": "demo",
 }
@@ -69,4 +72,5 @@ def cli(ctx: click.Context) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # collecting every module at exit is a tenth of a short command's time
     cli(prog_name="ctxtray")

@@ -1,5 +1,7 @@
 """Where a rollover cuts the surface, and when it is refused."""
 
+from itertools import accumulate
+
 from msgspec import Struct
 
 from ctxtray.i18n import N_, _
@@ -21,8 +23,8 @@ class Cut(Struct, frozen=True):
     @property
     def worthwhile(self) -> bool:
         # An old anchor only makes way for a new one.
-        freed = sum(node.weight for node in self.archived if node.role != "anchor") - _BARE_ANCHOR_TOKENS
-        return freed >= MIN_FREED_TOKENS
+        freed = accumulate(node.weight for node in self.archived if node.role != "anchor")
+        return any(so_far - _BARE_ANCHOR_TOKENS >= MIN_FREED_TOKENS for so_far in freed)
 
 
 def find_cut(session: Session, line: int | None) -> Cut:

@@ -1,5 +1,7 @@
 """The tray's process. The icon comes first; everything else is imported once it is up."""
 
+import builtins
+import linecache
 import signal
 import socket
 import sys
@@ -11,12 +13,14 @@ from PySide6.QtCore import QEventLoop, QSocketNotifier
 from PySide6.QtWidgets import QApplication
 
 from ctxtray.i18n import _
+from ctxtray.journal import log_uncaught_errors, open_journal
 from ctxtray.ui.background import on_ui_thread, run_in_background
 from ctxtray.ui.icon import TrayIcon
 from ctxtray.ui.instance import Instance
 
 
 def run(*, demo: bool) -> None:
+    _unhook_imports()
     app = QApplication(["ctxtray"])
     app.setApplicationName("Context Tray")
     app.setDesktopFileName("ctxtray")
@@ -30,12 +34,22 @@ def run(*, demo: bool) -> None:
         icon.show()
         _import_while_docking("ctxtray.control.monitor")
 
+        from ctxtray.control.moving import follow_installation
         from ctxtray.ui.board import Board
         from ctxtray.ui.tray import Tray
 
+        open_journal("tray")
+        log_uncaught_errors()
         with closing(Tray(app, icon, Board(demo=demo))) as tray:
+            run_in_background(tray, follow_installation)
             instance.listen(on_ui_thread(tray, tray.open_panel))
             app.exec()
+
+
+def _unhook_imports() -> None:
+    """For its `__feature__`, which we do not use, PySide reads and keeps the source of every import: 7 MiB."""
+    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
+    linecache.clearcache()
 
 
 def _import_while_docking(module: str) -> None:
