@@ -1,5 +1,7 @@
 """Large is read; beyond the limits, a log is refused in bounded memory and the others carry on."""
 
+import subprocess
+import sys
 import tracemalloc
 
 import pytest
@@ -10,6 +12,7 @@ from ctxtray.archive.scan import search_session
 from ctxtray.logs import frames
 from ctxtray.logs.frames import zstd
 from ctxtray.logs.limits import MAX_LINE_BYTES, MAX_VALUES
+from ctxtray.paths import own_command
 from tests.support.logs import CHECKSUM, LogWriter, text
 
 MIB = 1 << 20
@@ -72,6 +75,17 @@ def test_beyond_a_limit_the_refusal_names_it_and_takes_little_memory(home, ctxtr
     assert (hostile["health"], hostile["lastTokens"], sound["health"]) == ("unsupported", 700, "ok")
     assert cause in hostile["note"]
     assert peak < most_mib * MIB
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+def test_a_bomb_of_64_gib_is_refused_by_a_process_capped_at_200_mib(home):
+    writer = LogWriter(home)
+    writer.user("needle")
+    run_of_x = (128 << 10 << 3 | 2).to_bytes(3, "little") + b"x"  # a block that repeats one byte 128 Ki times
+    append(writer, b"\x28\xb5\x2f\xfd\x00\x58" + run_of_x * (512 << 10))
+    for arguments, answer in [(["status"], "a line is longer than 128 MiB"), (["search", "needle"], "seq 3")]:
+        command = ["sh", "-c", 'ulimit -v 204800 && exec "$@"', "sh", *own_command(), *arguments]
+        assert answer in subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
 def test_the_limits_on_a_frame_and_on_a_plain_line(home, monkeypatch):

@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -71,7 +72,8 @@ class Export:
             ours = error.filename in (None, str(draft))
             raise OSError(error.errno, error.strerror, str(path) if ours else error.filename) from error
         finally:
-            draft.unlink(missing_ok=True)
+            with suppress(OSError):  # a read-only disk refuses even to delete what is not there
+                draft.unlink()
 
     def _mask(self, text: str) -> str:
         return self._masker(text) if self._masker else text
