@@ -1,11 +1,12 @@
 """`python -m bench`: `sessions` and `search` beside the floor and the peers, on the same homes. Linux only."""
 
 import os
-import platform
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -13,17 +14,18 @@ import click
 
 from bench.contenders import PEERS, Contender, contenders, find_peers
 from bench.homes import DEFAULT_FOLDER, ensure_home
-from bench.measure import MIB, Timing, peak_mib, scratch_environment, timed
+from bench.measure import MIB, Timing, machine, peak_mib, scratch_environment, timed, verdict
 from ctxtray.cli.common import print_table
+from ctxtray.files import write_atomic
 
 _TIME_BARS = {
-    "month": {("sessions", "cold"): 2.7, ("sessions", "warm"): 0.5, ("search", "cold"): 2.7, ("search", "warm"): 0.8},
-    "long": {("sessions", "cold"): 4.0, ("sessions", "warm"): 0.5, ("search", "cold"): 4.0, ("search", "warm"): 0.8},
+    "month": {"sessions cold": 2.7, "sessions warm": 0.5, "search cold": 2.7, "search warm": 0.8},
+    "long": {"sessions cold": 4.0, "sessions warm": 0.5, "search cold": 4.0, "search warm": 0.8},
 }
-_TIME_BARS["ten-months"] = _TIME_BARS["month"]  # the floor grows linearly, so the same ratios mean that we do
-_MEMORY_BARS = {"month": 120, "long": 120, "ten-months": 240}
+_MEMORY_BAR_MIB = 120
+_JOBS = ("floor", "sessions", "search", "index")
 _OFFLINE = "CTXTRAY_BENCH_OFFLINE"
-_TO_BEAT = {("sessions", "cold"): "tokscale", ("search", "warm"): "rg"}
+_TO_BEAT = {"sessions cold": "tokscale", "search warm": "rg"}
 
 
 @dataclass
@@ -33,6 +35,10 @@ class Row:
     timings: list[Timing] = field(default_factory=list)
     memory: float = 0
     cache_mib: float = 0
+
+    @property
+    def job(self) -> str:
+        return f"{self.contender.job} {self.state}".strip()
 
     @property
     def seconds(self) -> float:
@@ -47,6 +53,7 @@ class Row:
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(_TIME_BARS)))
 @click.option("--repeats", type=click.IntRange(1), default=5, show_default=True)
+@click.option("--scale", type=click.IntRange(2), metavar="N", help="Run the month, then N times as many sessions.")
 @click.option("--folder", type=click.Path(path_type=Path), default=DEFAULT_FOLDER, help="Where homes are kept.")
 @click.option(
     "--peer",
@@ -57,19 +64,29 @@ class Row:
 )
 @click.option("--no-peers", is_flag=True, help="Run only Context Tray and the floor.")
 def main(
-    names: tuple[str, ...], repeats: int, folder: Path, given: tuple[tuple[str, str], ...], no_peers: bool
+    names: tuple[str, ...],
+    repeats: int,
+    scale: int | None,
+    folder: Path,
+    given: tuple[tuple[str, str], ...],
+    no_peers: bool,
 ) -> None:
     """Compare whole processes on these homes; by default, month and long."""
     peers = {} if no_peers else find_peers({name: str(Path(path).absolute()) for name, path in given})
     if peers and not os.environ.get(_OFFLINE):
         # Peers get no network. The whole run moves into the namespace, so that no timing includes making one.
         os.execvpe("unshare", ["unshare", "-rn", sys.executable, *sys.orig_argv[1:]], {**os.environ, _OFFLINE: "1"})
-    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Python {platform.python_version()}")
-    print(f"Medians of {repeats} interleaved runs. Not run: {', '.join(sorted({*PEERS} - {*peers})) or 'none'}")
-    for name in names or ("month", "long"):
+    print(f"{machine()}. Medians of {repeats} interleaved runs.")
+    if absent := [] if no_peers else [name for name in PEERS if name not in peers]:
+        print(f"Skipped, since neither on PATH nor given with --peer: {', '.join(absent)}")
+    for name in names or (("month",) if scale else ("month", "long")):
         home = ensure_home(folder, name)
-        print(f"\n{name}: {_size_mib(home):.0f} MiB of logs")
-        _report(name, _race(home, contenders(home, peers), repeats))
+        rows = _race(home, contenders(home, peers), repeats)
+        _report(home, rows, partial(_against_the_bars, _TIME_BARS[name], rows))
+        if scale and name == "month":
+            home = ensure_home(folder, name, scale)
+            quick = [each for each in contenders(home, peers) if not each.slow]
+            _report(home, _race(home, quick, repeats), partial(_against_the_month, scale, rows))
 
 
 def _race(home: Path, entrants: list[Contender], repeats: int) -> list[Row]:
@@ -78,19 +95,25 @@ def _race(home: Path, entrants: list[Contender], repeats: int) -> list[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         user = Path(scratch, "user")
         for round_no in range(repeats + 1):
-            for row in rows:
+            for row in [row for row in rows if not (row.contender.slow and row.timings)]:
                 if row.state != "warm" and user.exists():
                     shutil.rmtree(user)
                 environment = scratch_environment(user, home) | dict(row.contender.environment)
+                for path, text in row.contender.files:
+                    write_atomic(user / path, text.encode())
                 if round_no:
                     row.timings.append(timed(row.contender.command, environment))
                 else:
                     row.memory, row.cache_mib = peak_mib(row.contender.command, environment), _size_mib(user)
-    return sorted(rows, key=lambda row: ["floor", "sessions", "search"].index(row.contender.job))
+    return sorted(rows, key=lambda row: _JOBS.index(row.contender.job))
 
 
-def _report(name: str, rows: list[Row]) -> None:
-    floor = min(row.seconds for row in rows if row.contender.job == "floor" and row.answered)
+def _floor(rows: list[Row]) -> float:
+    return min(row.seconds for row in rows if row.contender.job == "floor" and row.answered)
+
+
+def _report(home: Path, rows: list[Row], judge: Callable[[Row], Iterator[str]]) -> None:
+    print(f"\n{home.name}: {_size_mib(home):.0f} MiB of logs")
     table = [["Job", "Program", "Seconds", "Range", "CPU", "× floor", "Peak MiB", "Cache MiB", "Bar"]]
     for row in rows:
         seconds = [timing.seconds for timing in row.timings]
@@ -98,27 +121,27 @@ def _report(name: str, rows: list[Row]) -> None:
             f"{row.seconds:.3f}",
             f"{min(seconds):.2f}–{max(seconds):.2f}",
             f"{median(timing.cpu_seconds for timing in row.timings):.2f}",
-            f"{row.seconds / floor:.2f}",
+            f"{row.seconds / _floor(rows):.2f}",
             f"{row.memory:.0f}",
-            f"{row.cache_mib:.1f}" if row.state else "",
+            f"{row.cache_mib:.1f}" if row.cache_mib else "",
         ]
-        verdict = _verdict(name, row, rows, floor) if row.answered else "gave no answer"
-        table.append([f"{row.contender.job} {row.state}", row.contender.name, *figures, verdict])
+        bars = ", ".join(judge(row)) if row.contender.name == "ctxtray" else ""
+        table.append([row.job, row.contender.name, *figures, bars if row.answered else "gave no answer"])
     print_table(table, right=range(2, 8))
 
 
-def _verdict(name: str, row: Row, rows: list[Row], floor: float) -> str:
-    if row.contender.name != "ctxtray":
-        return ""
-    job = (row.contender.job, row.state)
-    bars = {
-        f"≤ {_TIME_BARS[name][job]} ×": row.seconds <= _TIME_BARS[name][job] * floor,
-        f"≤ {_MEMORY_BARS[name]} MiB": row.memory <= _MEMORY_BARS[name],
-    }
+def _against_the_bars(bars: dict[str, float], rows: list[Row], ours: Row) -> Iterator[str]:
+    yield verdict(f"≤ {bars[ours.job]} ×", ours.seconds <= bars[ours.job] * _floor(rows))
+    yield verdict(f"≤ {_MEMORY_BAR_MIB} MiB", ours.memory <= _MEMORY_BAR_MIB)
     for peer in rows:
-        if peer.contender.name == _TO_BEAT.get(job) and peer.state in ("", row.state) and peer.answered:
-            bars[f"ahead of {peer.contender.name}"] = row.seconds < peer.seconds
-    return ", ".join(f"{bar} {'holds' if held else 'MISSED'}" for bar, held in bars.items())
+        if peer.contender.name == _TO_BEAT.get(ours.job) and peer.state in ("", ours.state) and peer.answered:
+            yield verdict(f"ahead of {peer.contender.name}", ours.seconds < peer.seconds)
+
+
+def _against_the_month(scale: int, month: list[Row], ours: Row) -> Iterator[str]:
+    [base] = [row.seconds for row in month if (row.job, row.contender.name) == (ours.job, ours.contender.name)]
+    yield verdict(f"{ours.seconds / base:.1f} × the month: ≤ {scale} ×", ours.seconds <= scale * base)
+    yield verdict(f"≤ {2 * _MEMORY_BAR_MIB} MiB", ours.memory <= 2 * _MEMORY_BAR_MIB)
 
 
 def _size_mib(folder: Path) -> float:

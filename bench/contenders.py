@@ -9,7 +9,7 @@ from bench.story import needle
 from ctxtray.logs.frames import zstd
 from ctxtray.paths import own_command
 
-PEERS = ("tokscale", "rg", "search-clanker-history", "zstandard")
+PEERS = ("tokscale", "rg", "search-clanker-history", "agentsview", "zstandard")
 
 _NEEDLE = needle(0, 3)
 _FLOOR = str(Path(__file__).with_name("floor.py"))
@@ -23,6 +23,10 @@ class Contender(NamedTuple):
     """What its output holds if it did the job."""
     caches: bool = False
     environment: tuple[tuple[str, str], ...] = ()
+    files: tuple[tuple[str, str], ...] = ()
+    """Its settings, by their path in the user's home."""
+    slow: bool = False
+    """Many times behind the rest, so one timed run is enough."""
 
 
 def find_peers(given: dict[str, str]) -> dict[str, str]:
@@ -42,6 +46,21 @@ def contenders(home: Path, peers: dict[str, str]) -> list[Contender]:
         Contender("floor", "zstandard", [_FLOOR, str(home), "zstandard"], ""),
         Contender("sessions", "tokscale", ["models", "-c", "dsh", "--json", "--no-spinner"], "flash", True, offline),
         Contender("search", "rg", ["-z", "-i", "-F", _NEEDLE, str(home / "sessions")], _NEEDLE),
-        Contender("search", "search-clanker-history", ["--agent", "dsh", "--tools", "--json", _NEEDLE], _NEEDLE),
+        Contender(
+            "search", "search-clanker-history", ["--agent", "dsh", "--tools", "--json", _NEEDLE], _NEEDLE, slow=True
+        ),
+        Contender(
+            "index",
+            "agentsview",
+            ["sync"],
+            "Sync complete",
+            environment=(
+                ("AGENTSVIEW_TELEMETRY_ENABLED", "0"),
+                ("AGENTSVIEW_DISABLE_UPDATE_CHECK", "1"),
+                ("AGENTSVIEW_NO_DAEMON", "1"),
+            ),
+            files=((".agentsview/config.toml", "result_content_blocked_categories = []\n"),),  # or it skips file reads
+            slow=True,
+        ),
     ]
     return found + [peer._replace(command=[peers[peer.name], *peer.command]) for peer in known if peer.name in peers]

@@ -25,18 +25,18 @@ class Workload(NamedTuple):
 WORKLOADS = {
     "month": Workload(200, 60),
     "long": Workload(1, 12_000),
-    "ten-months": Workload(2000, 60),
     "crowd": Workload(3500, 10),
 }
 
 
-def ensure_home(folder: Path, name: str) -> Path:
-    home = folder.absolute() / name
+def ensure_home(folder: Path, name: str, scale: int = 1) -> Path:
+    """`scale` multiplies the sessions."""
+    home = folder.absolute() / (name if scale == 1 else f"{name}-x{scale}")
     if not home.is_dir():
         print(f"Generating {home}", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            _generate(Path(scratch, name), WORKLOADS[name])
+            _generate(Path(scratch, name), WORKLOADS[name]._replace(sessions=WORKLOADS[name].sessions * scale))
             Path(scratch, name).rename(home)
     return home
 
