@@ -18,7 +18,7 @@ from bench.homes import DEFAULT_FOLDER, ensure_home
 from bench.measure import MIB, scratch_environment
 from ctxtray.cli.common import print_table
 
-_SAMPLE_SECONDS = 0.01
+_SAMPLE_SECONDS = 0.02
 # Not `-m`: the viewer's workers would import the tour again, and Qt with it.
 _TOUR = [sys.executable, "-c", "from bench.viewer_tour import main; main()"]
 _ROWS = {

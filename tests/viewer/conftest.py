@@ -5,7 +5,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 from shiboken6 import isValid
 
-from ctxtray.settings import Settings
+from ctxtray.settings_file import load_settings
 from ctxtray.ui import theme
 from ctxtray.ui.viewer.window import ViewerWindow
 from tests.support.logs import LogWriter
@@ -23,7 +23,7 @@ class Reader:
         self.qtbot, self.home, self.window = qtbot, home, None
 
     def open(self, session_id=None, *, width=1184, wait=True):
-        self.window = window = ViewerWindow(Settings())
+        self.window = window = ViewerWindow(load_settings())
         self.page, self.view, self.search = window.page, window.page.transcript, window.search
         window.resize(width, 832)
         if session_id:

@@ -2,14 +2,18 @@
 
 import time
 
+import pytest
 from PySide6.QtGui import QDesktopServices
 
 from ctxtray.link.inbox import Inbox, receipt_for
 from ctxtray.link.install import connect
 from ctxtray.link.notes import Notebook
 from ctxtray.settings import Settings
+from ctxtray.settings_file import save_settings
 from ctxtray.ui.confirm import HandOffDialog
+from tests.support.harness import Rig
 from tests.support.logs import LogWriter
+from tests.support.tray import fill
 
 
 def test_notes_appear_go_stale_and_open_in_the_editor(reader, home, log, monkeypatch):
@@ -33,13 +37,14 @@ def test_notes_appear_go_stale_and_open_in_the_editor(reader, home, log, monkeyp
 
 def test_the_heaviest_message_is_named_and_is_a_link(reader, log):
     heavy = log.tool("read", {"file_path": "big.py"}, "x = 1\n" * 5000, prompt=1000)
+    log.tool("write", {"file_path": "new.py", "content": "y = 2\n" * 2000}, "Written.")
     for _number in range(20):
         log.fill_to(9000, bulk=50)
     tab = reader.open().page.diagnosis
     reader.press("Ctrl+3")
     assert (tab.what.text(), tab.act.isVisible()) == ("Keep working.", False)
     assert tab.shares.bars[0].share.name == "Tool result"
-    reader.until(lambda: tab.heaviest.bars[0].share.name == "read · big.py")
+    reader.until(lambda: [bar.share.name for bar in tab.heaviest.bars[:2]] == ["read · big.py", "write · new.py"])
     reader.press("Tab", "Return")
     reader.is_at(heavy)
     assert reader.view.isVisible()
@@ -65,6 +70,25 @@ def test_the_button_asks_for_a_rollover_once_and_shows_the_receipt(reader, home)
     inbox.answer(receipt_for(command, "refused", "Another compaction is under way."))
     reader.until(lambda: "Another compaction" in tab.outcome.text())
     assert tab.act.isEnabled()
+
+
+@pytest.mark.dsh
+def test_the_button_rolls_real_dsh_over_and_the_transcript_follows(reader, home):
+    save_settings({"auto": False})
+    connect(home)
+    with Rig(home) as rig:
+        session = rig.start(window=60_000).new()
+        fill(rig, session, 86)
+        tab = reader.open(session.id).page.diagnosis
+        reader.press("Ctrl+3")
+        assert tab.act.text() == "Roll over"
+        reader.click(tab.act)
+        reader.until(lambda: "✅" in tab.outcome.text() and tab.what.text() == "Keep working.")
+        reader.press("Ctrl+1")
+        reader.settle(2)
+        assert session.say("What is left to do?") == "completed"
+        reader.sees("What is left to do?")
+        assert reader.window.windows.item(1).text().startswith("#1  rollover (manual)")
 
 
 def test_unconnected_the_button_copies_compact(reader, home):

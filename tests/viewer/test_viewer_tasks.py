@@ -74,6 +74,20 @@ def test_export_the_session_verbatim_and_replace_a_file_only_when_told(reader, l
     assert (said[0], said[-1]) == (PRIVATE, "Second window.")
 
 
+def test_a_cancelled_export_leaves_nothing_behind(reader, log, tmp_path):
+    for _message in range(20):
+        log.user(f"{PRIVATE} " * 20_000)
+    (folder := tmp_path / "out").mkdir()
+    reader.open().press("Ctrl+E")
+    dialog = reader.dialog(ExportDialog)
+    dialog.path.setText(str(folder / "big.md"))
+    dialog.masked.setChecked(True)
+    reader.press("Return")
+    reader.until(lambda: any(folder.iterdir()))
+    reader.press("Esc")
+    reader.until(lambda: not any(folder.iterdir()))
+
+
 def test_follow_a_live_rollover_but_never_pull_a_reader_away(reader, log):
     for number in range(30):
         log.user(f"Question {number}")

@@ -23,6 +23,7 @@ from ctxtray.ui.viewer.breakdown import Share, Shares
 from ctxtray.ui.viewer.changes import Changes
 from ctxtray.ui.viewer.parts import holding, padded
 from ctxtray.ui.viewer.reading.cards import live_gists
+from ctxtray.ui.viewer.reading.listing import nearest_existing
 from ctxtray.ui.viewer.reading.overview import Overview
 from ctxtray.ui.viewer.session import OpenSession
 from ctxtray.ui.widgets import Label, button, card, restyle
@@ -148,7 +149,7 @@ class DiagnosisTab(QScrollArea):
             self._awaited = (asked, receipt) if receipt.status == "queued" else None
             self.act.setEnabled(self._awaited is None)
             say(self.outcome, wrappable(str(receipt)), "text" if receipt.ok else "danger")
-        self._outbox.watch([str(asked.entry.home.outbox)] if self._awaited else [])
+        self._outbox.watch([nearest_existing(asked.entry.home.outbox)] if self._awaited else [])
 
     def _look_for_receipt(self) -> None:
         if self._awaited:

@@ -1,4 +1,4 @@
-"""Handing a closed viewer's memory back to the system, for the sake of a tray that runs all day."""
+"""Short garbage collections while the viewer is open, and its memory handed back when it has closed."""
 
 import ctypes
 import gc
@@ -10,6 +10,11 @@ from PySide6.QtGui import QPixmapCache
 _DELETED_MS = 300
 
 
+def spare_what_exists() -> None:
+    """A full collection would walk every module's objects, and hold up a scroll while it did."""
+    gc.freeze()
+
+
 def give_back_soon() -> None:
     """Once the window has been deleted and its threads have ended."""
     QTimer.singleShot(_DELETED_MS, _give_back)
@@ -17,6 +22,7 @@ def give_back_soon() -> None:
 
 def _give_back() -> None:
     QPixmapCache.clear()
+    gc.unfreeze()
     gc.collect()
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):  # glibc keeps freed pages
         trim(0)

@@ -21,7 +21,7 @@ class SearchField(QFrame):
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("field")
-        self.edit = named(QLineEdit(placeholderText=_("Search the archive")), _("Search"))
+        self.edit = named(QLineEdit(placeholderText=_("Search")), _("Search"))
         self.edit.textChanged.connect(self._edited)
         self.edit.installEventFilter(self)
         self.count = Label(role="caption", tone="muted")

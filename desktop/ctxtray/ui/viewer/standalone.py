@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QApplication
 from ctxtray.archive.catalog import Entry
 from ctxtray.settings import Settings
 from ctxtray.ui import theme
-from ctxtray.ui.icon import Look, icon_for
+from ctxtray.ui.icon import APP_LOOK, icon_for
 from ctxtray.ui.viewer.reading.shapes import Address
 from ctxtray.ui.viewer.window import ViewerWindow
 
@@ -17,7 +17,7 @@ def run(settings: Settings, entry: Entry | None) -> None:
     app = QApplication(["ctxtray"])
     app.setApplicationName("Context Tray")
     app.setDesktopFileName("ctxtray")
-    app.setWindowIcon(icon_for(Look("remind", 75)))
+    app.setWindowIcon(icon_for(APP_LOOK))
     theme.install(app)
     window = ViewerWindow(settings)
     if entry:

@@ -16,7 +16,7 @@ from ctxtray.ui.layout import column, row
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.viewer.export_dialog import ExportDialog
 from ctxtray.ui.viewer.look import IconButton, style_sheet
-from ctxtray.ui.viewer.memory import give_back_soon
+from ctxtray.ui.viewer.memory import give_back_soon, spare_what_exists
 from ctxtray.ui.viewer.page import Page
 from ctxtray.ui.viewer.parts import Notice, holding, padded
 from ctxtray.ui.viewer.reading.listing import Brief, Listing
@@ -47,6 +47,7 @@ class ViewerWindow(QWidget):
         self._connect()
         self._add_keys()
         self.apply_settings(settings)
+        spare_what_exists()
         self.search.field.setFocus()
         self.resize(QSize(148 * GRID, 104 * GRID).boundedTo(self.screen().availableSize()))
 

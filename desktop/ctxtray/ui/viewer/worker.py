@@ -1,6 +1,5 @@
 """Handing jobs to a process of the viewer's own, and hearing of them on the UI thread."""
 
-import logging
 import multiprocessing
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,12 +13,11 @@ from typing import Any, TypeVar
 from PySide6.QtCore import QObject
 
 from ctxtray.i18n import _
+from ctxtray.journal import log_failure
 from ctxtray.ui.background import on_ui_thread
 from ctxtray.ui.viewer.reading.process import serve
 
 T = TypeVar("T")
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -44,7 +42,7 @@ class Worker:
         asker: QObject,
         job: Callable[[], T],
         done: Callable[[T], object] | None = None,
-        failed: Callable[[str], object] = _log.warning,
+        failed: Callable[[str], object] = log_failure,
         progress: Callable[[Any], object] | None = None,
     ) -> None:
         heard = {"done": done, "failed": failed, "progress": progress}

@@ -56,10 +56,11 @@ def live_gists(address: Address, seqs: Sequence[int]) -> dict[int, str]:
     history, gists = history_at(address), dict.fromkeys(seqs, "")
     for source in sources_of(history, len(history.windows)):
         if isinstance(source, Step) and any(item.seq in gists for item in source.items):
-            for card, passages in _read(address, source):
-                if card.item and gists.get(card.item.seq) == "":
-                    opening = one_line(passages[0].text) if passages else ""
-                    gists[card.item.seq] = f"{card.title} · {card.detail or opening}"
+            seq_at = {item.row: item.seq for item in source.items}
+            blocks = [(card, passage) for card, passages in _read(address, source) for passage in passages]
+            for card, passage in sorted(blocks, key=lambda block: len(block[1].text)):  # the longest has the last word
+                if (seq := seq_at[passage.origin[0]]) in gists:
+                    gists[seq] = f"{card.title} · {card.detail or one_line(passage.text)}"
     return gists
 
 

@@ -36,7 +36,7 @@ Styled = tuple[list[Line], bytearray]
 
 class Passage:
     def __init__(self, text: str, form: Form, origin: tuple[int, int] = (-1, 0), path: str = "") -> None:
-        self.text, self.form, self._origin, self._path = text, form, origin, path
+        self.text, self.form, self.origin, self._path = text, form, origin, path
         self._lines = text.count("\n") + (not text.endswith("\n"))
 
     def section(self, *, hidden: bool = False) -> Section:
@@ -44,7 +44,7 @@ class Passage:
         end = 0 if hidden else self._preview_end
         starts = self._starts if end < len(self.text) else []
         preview = self.chunk(PREVIEW) if end else []
-        return Section(self.form, self._origin, len(self.text), self._lines, end, preview, starts)
+        return Section(self.form, self.origin, len(self.text), self._lines, end, preview, starts)
 
     def chunk(self, number: int) -> list[Paragraph]:
         if number == PREVIEW:

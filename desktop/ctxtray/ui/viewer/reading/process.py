@@ -16,7 +16,7 @@ def serve(pipe: Connection) -> None:
     global _pipe
     _pipe = pipe
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
-    signal.signal(signal.SIGTERM, lambda *_frame: sys.exit())  # so that a cancelled export removes its draft
+    signal.signal(signal.SIGTERM, _leave)
     with suppress(EOFError, ConnectionError):
         while True:
             language, job = pipe.recv()
@@ -27,6 +27,13 @@ def serve(pipe: Connection) -> None:
                 answer = "failed", explain(error) if isinstance(error, CtxtrayError | OSError) else repr(error)
             pipe.send(answer)
             del job, answer
+    _leave()
+
+
+def _leave(*_frame: object) -> None:
+    """By an exception, so that a cancelled export removes its draft. A second signal must not cut that short."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit()
 
 
 def report(value: object) -> None:
