@@ -1,10 +1,12 @@
 """Our own rotating log. It takes counts, kinds and places in the code, and never a conversation's text."""
 
 import logging
+import sys
 from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from traceback import extract_tb
+from types import TracebackType
 
 from ctxtray.files import private_dir
 from ctxtray.paths import log_dir
@@ -21,6 +23,22 @@ def open_journal(process: str) -> None:
         handler.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s"))
         journal.addHandler(handler)
         journal.setLevel(logging.INFO)
+
+
+def log_failure(_cause: str) -> None:
+    """For work whose failure nobody shows. The cause could quote a session."""
+    journal.warning("background work failed")
+
+
+def log_uncaught_errors() -> None:
+    """A windowed program has no terminal, so the log is the only place where they would show."""
+    show = sys.excepthook
+
+    def log_and_show(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        log_crash(error)
+        show(kind, error, trace)
+
+    sys.excepthook = log_and_show
 
 
 def log_crash(error: BaseException) -> str:

@@ -1,8 +1,10 @@
 """Where things live."""
 
 import os
+import re
 import sys
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 import platformdirs
@@ -75,9 +77,19 @@ def log_dir() -> Path:
     return home / "log" if (home := own_home()) else _APP.user_log_path
 
 
+def own_program() -> str:
+    """The interpreter or the bundle. Windows has a twin of each without standard streams, which the engine needs."""
+    return re.sub(r"(?i)(python|ctxtray)w\.exe$", r"\1.exe", sys.executable)
+
+
 def own_command() -> list[str]:
     """What starts this installation's `ctxtray`."""
     return [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "ctxtray"]
+
+
+def can_demo() -> bool:
+    """The demo runs dsh's own wheel, which is an extra."""
+    return find_spec("deepseek_harness") is not None
 
 
 def resource(name: str) -> Path:

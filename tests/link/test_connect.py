@@ -1,9 +1,12 @@
 """`connect` and `disconnect` keep the user's patch file as it is."""
 
 import json
+import sys
 
 import pytest
 
+from ctxtray.control.autostart import login_item
+from ctxtray.control.moving import follow_installation
 from ctxtray.link import install, patch
 
 ROW = "- id: llm-deepseek\n  config:\n    apiKey: !!js process.env.KEY  # from the shell\n"
@@ -133,3 +136,21 @@ def test_the_plugins_that_we_replace_are_named_with_their_remedies(home, ctxtray
         assert "dsh plugin --profile web remove @dsh-external/dsh-smart-compact" in output
         assert "auto: false" in output
         assert "loads dsh-context-ops" in output
+
+
+def test_the_tray_follows_a_move_with_its_login_item(home, monkeypatch, tmp_path):
+    with monkeypatch.context() as before_the_move:
+        before_the_move.setattr(sys, "executable", str(tmp_path / "gone" / "python"))
+        install.connect(home)
+        login_item().turn_on()
+    assert not login_item().is_current()
+    follow_installation()
+    assert install.read_launch(home).command[0] == sys.executable
+    assert login_item().is_current()
+
+
+@pytest.mark.parametrize("program", ["python", "ctxtray"])
+def test_on_windows_the_engine_gets_the_twin_that_has_standard_streams(home, monkeypatch, program):
+    monkeypatch.setattr(sys, "executable", rf"C:\Tools\{program}w.exe")
+    install.connect(home)
+    assert install.read_launch(home).command[0] == rf"C:\Tools\{program}.exe"

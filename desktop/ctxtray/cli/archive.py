@@ -11,7 +11,7 @@ from ctxtray.archive.export import Export, Format
 from ctxtray.archive.headings import ending, item_heading, moment
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Window
-from ctxtray.cli.common import json_option, print_json, print_table, say, session_argument, setup_for
+from ctxtray.cli.common import complete_session, json_option, print_json, print_table, say, session_argument, setup_for
 from ctxtray.cli.progress import ProgressLine
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
@@ -36,7 +36,7 @@ def windows(session: str | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("session")
+@click.argument("session", shell_complete=complete_session)
 @click.argument("seqs", metavar="SEQ...", type=click.IntRange(0), nargs=-1, required=True)
 @json_option
 def read(session: str, seqs: tuple[int, ...], as_json: bool) -> None:

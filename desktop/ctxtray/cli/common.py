@@ -2,13 +2,16 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import click
 import msgspec
 
-from ctxtray.archive.catalog import Entry, pick
+from ctxtray.archive.catalog import Entry, list_entries, pick
+from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import set_language
 from ctxtray.paths import DshHome, dsh_homes
 from ctxtray.settings import Settings
@@ -16,7 +19,17 @@ from ctxtray.settings_file import load_settings
 from ctxtray.text import inert
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-session_argument = click.argument("session", required=False)
+
+
+def complete_session(_context: click.Context, _parameter: click.Parameter, start: str) -> list[str]:
+    """A shell pastes these into its line, so ids that it could read as more than a word are left out."""
+    with suppress(CtxtrayError, OSError):
+        names = (entry.log.guessed_id for entry in list_entries(setup()[1]))
+        return [name for name in names if name.startswith(start) and re.fullmatch(r"\w[\w.-]*", name)]
+    return []
+
+
+session_argument = click.argument("session", required=False, shell_complete=complete_session)
 
 
 def setup() -> tuple[Settings, list[DshHome]]:

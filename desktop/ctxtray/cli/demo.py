@@ -1,7 +1,6 @@
 """`demo`."""
 
 import os
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,6 +9,7 @@ import click
 from ctxtray.cli.common import say, setup
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
+from ctxtray.paths import can_demo
 from ctxtray.settings_file import save_settings
 
 
@@ -20,7 +20,7 @@ def demo() -> None:
     from ctxtray.demo.story import Story
 
     settings, _homes = setup()
-    if find_spec("deepseek_harness") is None:
+    if not can_demo():
         raise CtxtrayError(
             _('The demo needs dsh\'s own wheel. In a checkout, run ./run demo, or pip install ".[demo]".')
         )

@@ -11,7 +11,7 @@ from ctxtray.archive.forking import may_fork
 from ctxtray.archive.query import Query
 from ctxtray.archive.scan import Hit, SessionHits
 from ctxtray.archive.search import Search
-from ctxtray.cli.common import json_option, say, setup, styled
+from ctxtray.cli.common import complete_session, json_option, say, setup, styled
 from ctxtray.cli.progress import ProgressLine
 from ctxtray.i18n import _
 from ctxtray.logs.events import Role
@@ -23,7 +23,7 @@ _SPACES = str.maketrans("\n\r\t", "   ")
 
 @click.command()
 @click.argument("text")
-@click.option("--session", metavar="SESSION", help="Search this session only.")
+@click.option("--session", metavar="SESSION", shell_complete=complete_session, help="Search this session only.")
 @click.option("--window", type=click.IntRange(1), metavar="N", help="Search this window only.")
 @click.option("--regex", is_flag=True, help="TEXT is a regular expression.")
 @click.option("--role", "roles", type=click.Choice(get_args(Role)), multiple=True, help="Only messages of this role.")

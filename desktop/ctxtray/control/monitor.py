@@ -1,6 +1,5 @@
 """The tray's working thread. It sleeps until a file changes or something falls due, then publishes a snapshot."""
 
-import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +14,7 @@ from ctxtray.control.snapshot import SessionView, Snapshot
 from ctxtray.control.watch import Change, Watcher
 from ctxtray.files import explain
 from ctxtray.i18n import _, set_language
+from ctxtray.journal import log_crash
 from ctxtray.link import install
 from ctxtray.link.inbox import Action, new_command, receipt_for
 from ctxtray.paths import DshHome, config_file, dsh_homes
@@ -22,8 +22,6 @@ from ctxtray.settings_file import LiveSettings
 
 _POLL_SECONDS = 1.0
 _POLLS_PER_SCAN = 10
-
-_log = logging.getLogger(__name__)
 
 
 class Monitor:
@@ -70,7 +68,7 @@ class Monitor:
                 self._do_jobs(pause)
                 snapshot, pause = self._update()
             except Exception as error:  # the tray must say so, and not go on showing a reading that has stopped
-                _log.exception("Following the sessions failed")
+                log_crash(error)
                 snapshot = Snapshot(settings=self._settings.current, fault=explain(error) or type(error).__name__)
                 pause = _POLL_SECONDS * _POLLS_PER_SCAN
                 self._rewatch = True

@@ -13,7 +13,7 @@ from ctxtray.files import locked, private_dir, read_json, write_atomic, write_js
 from ctxtray.i18n import _
 from ctxtray.link import patch
 from ctxtray.link.engine_state import fault_path
-from ctxtray.paths import DshHome, config_file, own_home, resource
+from ctxtray.paths import DshHome, config_file, own_home, own_program, resource
 
 _MAX_PATCH_BYTES = 1 << 20
 
@@ -79,14 +79,15 @@ def disconnect(home: DshHome) -> bool:
     return True
 
 
-def refresh(home: DshHome) -> None:
+def refresh(home: DshHome) -> bool:
     """After an upgrade or a move, point a connected home at this installation. One that works is not taken over."""
     launch = read_launch(home)
     if launch and Path(launch.command[0]).exists() and launch != _this_launch():
-        return
+        return False
     with suppress(CtxtrayError, OSError):  # `doctor` reports what stands in the way
         if installed_bridge(home):
-            connect(home)
+            return connect(home)
+    return False
 
 
 def installed_bridge(home: DshHome) -> Path | None:
@@ -135,7 +136,7 @@ def _editing(path: Path) -> Iterator[None]:
 def _this_launch() -> Launch:
     # dsh runs in the user's project, whose folder and Python variables must not reach the engine's imports.
     command = ["engine"] if getattr(sys, "frozen", False) else ["-E", "-P", "-m", "ctxtray.engine"]
-    return Launch([sys.executable, *command], {"CTXTRAY_HOME": str(own_home() or "")}, str(config_file().parent))
+    return Launch([own_program(), *command], {"CTXTRAY_HOME": str(own_home() or "")}, str(config_file().parent))
 
 
 def _launch_path(home: DshHome) -> Path:

@@ -1,6 +1,5 @@
 """Running slow work off the UI thread, and getting its result back on it."""
 
-import logging
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -11,10 +10,9 @@ from shiboken6 import isValid
 
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
+from ctxtray.journal import log_crash, log_failure
 
 T = TypeVar("T")
-
-_log = logging.getLogger(__name__)
 
 
 class _Courier(QObject):
@@ -54,14 +52,14 @@ def run_in_background(
 ) -> None:
     """Call `work` in a thread; then, if `owner` lives, `done` with its result or `failed` with the cause in words."""
     send_result = on_ui_thread(owner, done or (lambda _result: None))
-    send_cause = on_ui_thread(owner, failed or _log.warning)
+    send_cause = on_ui_thread(owner, failed or log_failure)
 
     def run() -> None:
         try:
             result = work()
         except Exception as error:
             if not isinstance(error, CtxtrayError | OSError):
-                _log.exception("Background work failed")
+                log_crash(error)
             send_cause(explain(error))
         else:
             send_result(result)

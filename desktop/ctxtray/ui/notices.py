@@ -9,6 +9,7 @@ from functools import partial
 from ctxtray.control.snapshot import HomeView
 from ctxtray.i18n import _
 from ctxtray.link.engine_state import Incident
+from ctxtray.paths import can_demo
 from ctxtray.text import clip, one_line
 from ctxtray.ui.board import Board
 from ctxtray.ui.widgets import CardKind
@@ -73,9 +74,9 @@ def _of_home(board: Board, view: HomeView) -> Iterator[Notice]:
         Choice, act=partial(board.connect_home, view.home), primary=True, enabled="connect" not in board.busy
     )
     if view.state == "no-home" and all(home.state == "no-home" for home in board.snapshot.homes):
-        text = _("There is no dsh home at {path}. Run dsh once, or set DSH_HOME. The demo needs no key and no network.")
-        demo = Choice(_("Try the demo"), board.start_demo, primary=True)
-        yield Notice(f"no-home {root}", "accent", _("dsh was not found"), text.format(path=root), (demo,))
+        text = _("There is no dsh home at {path}. Run dsh once, or set DSH_HOME.").format(path=root)
+        demo = (Choice(_("Try the demo"), board.start_demo, primary=True),) if can_demo() else ()
+        yield Notice(f"no-home {root}", "accent", _("dsh was not found"), text, demo)
     elif view.state == "no-home":
         yield _until_seen(board, "plain", _("dsh was not found"), view.message)
     elif view.state == "disconnected":

@@ -14,7 +14,7 @@ from ctxtray.ui import theme
 from ctxtray.ui.board import Board
 from ctxtray.ui.confirm import HandOffDialog
 from ctxtray.ui.floating import FloatingButton
-from ctxtray.ui.icon import Look, TrayIcon, icon_for
+from ctxtray.ui.icon import APP_LOOK, TrayIcon, icon_for
 from ctxtray.ui.menu import TrayMenu
 from ctxtray.ui.notices import notices
 from ctxtray.ui.overlay import on_wayland
@@ -43,7 +43,7 @@ class Tray(QObject):
         self._greeted = False
         board.start()
         theme.install(app)
-        app.setWindowIcon(icon_for(Look("remind", 75)))
+        app.setWindowIcon(icon_for(APP_LOOK))
         self.stack = ToastStack(self._anchor, self._panel_place)
         self._notifications = self._system_notifications()
         self.menu, self._popup = TrayMenu(board, self), TrayMenu(board, self)

@@ -1,0 +1,31 @@
+"""`ctxtray demo` as a person meets it."""
+
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support.desktop import X11, needs, stop
+from tests.support.harness import wait_for
+from tests.support.tray import ICON_QUIET, ICON_RED, ICON_YELLOW, TOAST, round_button
+
+pytestmark = [pytest.mark.desktop, pytest.mark.dsh, needs(*X11.PROGRAMS)]
+
+
+def test_it_climbs_through_both_toasts_rolls_over_and_leaves_nothing(home, tmp_path):
+    (temporary := tmp_path / "tmp").mkdir()
+    with X11(tmp_path) as desktop:
+        desktop.start_bar()
+        demo = desktop.start_tray("demo", TMPDIR=str(temporary))
+        for colour in (ICON_YELLOW, ICON_RED):
+            wait_for(lambda colour=colour: desktop.in_bar(colour) and desktop.window(TOAST), 150)
+        children = psutil.Process(demo.pid).children(recursive=True)
+        assert len(children) >= 2  # dsh and the engine
+
+        desktop.click(*wait_for(lambda: round_button(desktop.screenshot(), desktop.window("^Context Tray demo$"))))
+        wait_for(lambda: desktop.in_bar(ICON_QUIET) and not desktop.window(TOAST))
+        assert stop(demo) == 0
+    assert demo.output.read_text() == ""
+    wait_for(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
+    assert list(temporary.glob("ctxtray-demo-*")) == []
+    assert [*home.root.iterdir(), *(tmp_path / "ctxtray").iterdir(), *Path.home().glob(".dsh")] == []
