@@ -1,0 +1,50 @@
+"""Builds the self-contained bundle for this system into dist/."""
+
+import os
+import platform
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from PySide6.QtGui import QGuiApplication
+
+from ctxtray import __version__
+from ctxtray.ui.icon import APP_LOOK, draw_icon
+
+_HERE = Path(__file__).resolve().parent
+_BUILD, _DIST = _HERE.parent / "build", _HERE.parent / "dist"
+_ICON_SIZES = (16, 24, 32, 48, 64, 128, 256, 512)
+
+
+def draw_icons() -> None:
+    _app = QGuiApplication(["icons", "-platform", "offscreen"])
+    for size in _ICON_SIZES:
+        path = _BUILD / "icons" / f"{size}x{size}" / "apps" / "ctxtray.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draw_icon(APP_LOOK, size).save(str(path))
+
+
+def freeze() -> None:
+    places = ["--distpath", str(_DIST), "--workpath", str(_BUILD / "pyinstaller")]
+    command = [sys.executable, "-m", "PyInstaller", "--noconfirm", "--log-level", "WARN", *places]
+    subprocess.run([*command, str(_HERE / "ctxtray.spec")], check=True)
+
+
+def pack() -> str:
+    folder = _DIST / "ctxtray"
+    if sys.platform == "darwin":
+        folder = _DIST / "Context Tray.app"
+    else:
+        shutil.copy(_HERE.parent / "LICENSE", folder)
+    if sys.platform == "linux":
+        shutil.copytree(_HERE / "linux", folder, dirs_exist_ok=True)
+        shutil.copytree(_BUILD / "icons", folder / "icons")
+    name = _DIST / f"ctxtray-{__version__}-{platform.system().lower()}-{platform.machine().lower()}"
+    return shutil.make_archive(str(name), "zip" if os.name == "nt" else "gztar", _DIST, folder.name)
+
+
+if __name__ == "__main__":
+    draw_icons()
+    freeze()
+    print(pack())

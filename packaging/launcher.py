@@ -1,0 +1,15 @@
+"""The bundle's one program: the tray and the command line, their worker processes, and the engine."""
+
+import multiprocessing
+import sys
+
+if __name__ == "__main__":
+    multiprocessing.freeze_support()
+    if sys.argv[1:2] == ["engine"]:
+        from ctxtray.engine.server import main as serve
+
+        serve(sys.argv[2:])
+    else:
+        from ctxtray.cli.main import main
+
+        main()
