@@ -84,7 +84,7 @@ def test_our_row_is_found_after_the_user_has_rearranged_it(home, ctxtray):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"- id: [a\n", "line 2"), (b"id: a\n", "not a list"), (b"- id: caf\xe9\n", "UTF-8"), (b"[" * 5000, "patch")],
+    [(b"- id: [a\n", "line 2"), (b"id: a\n", "not a list"), (b"- id: caf\xe9\n", "UTF-8"), (b"[" * 5000, "64 levels")],
 )
 def test_a_patch_that_cannot_be_parsed_is_refused_untouched(content, cause, home, ctxtray):
     home.patch.write_bytes(content)

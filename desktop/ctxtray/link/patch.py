@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 ROW_ID = "ctxtray"
 
+_DEEPEST = 64
 _COMMENT = "# Context Tray. `ctxtray disconnect` removes this row."
 
 
@@ -85,9 +87,13 @@ def startable(text: str) -> str:
 
 
 def _compose(text: str) -> Any:
+    yaml = YAML(typ="safe", pure=True)
+    yaml.max_depth = _DEEPEST
     try:
-        root = YAML(typ="safe", pure=True).compose(text)
-    except (YAMLError, RecursionError) as error:
+        root = yaml.compose(text)
+    except MaxDepthExceededError:
+        raise PatchError(f"it nests deeper than {_DEEPEST} levels") from None
+    except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         raise PatchError(f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else str(error)) from None
     if root is None or (isinstance(root, ScalarNode) and not root.value):
