@@ -53,7 +53,7 @@ def patch_rows(home: DshHome) -> list[tuple[Path, dict[str, Any]]]:
 def row_warnings(home: DshHome) -> list[str]:
     """For a rival that a patch file loads by path, with no package."""
     message = _("{path} loads {package}, so Context Tray only watches there. Delete that row, and restart dsh.")
-    loaded = [(path, str(row.get("name"))) for path, row in patch_rows(home) if row.get("disabled") != "true"]
+    loaded = [(path, str(row.get("name"))) for path, row in patch_rows(home) if not _is(row.get("disabled"), "true")]
     found = {path: package for path, name in loaded for package in PACKAGES if package in name}
     return [message.format(path=path, package=package) for path, package in found.items()]
 
@@ -65,10 +65,15 @@ def pin_warnings(home: DshHome) -> list[str]:
         for path, row in patch_rows(home)
         if row.get("id") == "compaction-basic"
         and isinstance(config := row.get("config"), dict)
-        and str(config.get("auto")).lower() == "false"
+        and _is(config.get("auto"), "false")
     )
     message = _(
         "{path} pins dsh's own compaction to auto: false, so nothing takes over if the engine stops. "
         "Delete that line from its compaction-basic row."
     )
     return [message.format(path=path) for path in pinned]
+
+
+def _is(value: object, word: str) -> bool:
+    """YAML spells its booleans in any case."""
+    return str(value).lower() == word
