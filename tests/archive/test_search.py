@@ -6,17 +6,18 @@ import shutil
 import subprocess
 import sys
 import threading
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from ctxtray.archive import segment
+from ctxtray.archive import extract, segment
 from ctxtray.archive.catalog import list_entries
 from ctxtray.archive.content import parts
 from ctxtray.archive.history import History
 from ctxtray.archive.query import Query
-from ctxtray.archive.scan import search_session
+from ctxtray.archive.scan import scan, search_session
 from ctxtray.archive.search import Search
 from ctxtray.errors import CtxtrayError
 from ctxtray.paths import cache_dir
@@ -94,6 +95,20 @@ def test_a_cached_search_reads_no_log_and_a_grown_log_only_from_where_it_was(hom
     assert [hit.seq for hit in search_session(writer.log, "needle")] == [first]
     second = writer.user("needle two")
     assert [hit.seq for hit in search_session(writer.log, "needle")] == [first, second]
+
+
+@pytest.mark.parametrize("finishes_first", [True, False])
+def test_a_helper_that_sifts_a_long_cache_hides_no_hit(home, monkeypatch, finishes_first):
+    monkeypatch.setattr(segment, "_FULL_BYTES", 10)
+    if finishes_first:
+        monkeypatch.setattr(extract, "may_fork", lambda: True)
+        monkeypatch.setattr(extract, "helper", lambda work: nullcontext(work()))
+    writer, expected = LogWriter(home), []
+    for _cold_then_grown in range(3):
+        expected += [writer.user("only hay here" if number % 5 else "NEEDLE in hay") for number in range(20)][::5]
+        for _again in range(2):
+            found = scan(writer.log, Query("needle"), lambda *_segment: nullcontext(), fork=True)
+            assert [hit.seq for hit in found.hits] == expected
 
 
 def test_a_rewritten_tail_is_forgotten(home):

@@ -1,13 +1,16 @@
 """A session's text as segments: from the cache as far as it reaches, then from the log, which extends the cache."""
 
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from mmap import mmap
 from typing import Protocol
 
 import msgspec
 from msgspec import Struct
 
 from ctxtray.archive import cache
+from ctxtray.archive.forking import helper, may_fork
 from ctxtray.archive.history import Outliner
 from ctxtray.archive.outline import Item
 from ctxtray.archive.segment import Segment, unpack
@@ -16,9 +19,15 @@ from ctxtray.logs.discovery import LogFile, Stamp
 from ctxtray.logs.events import Message
 
 _KIND = "text"
+_WORTH_A_HELPER = 8  # segments
 
 
 class Reader(Protocol):
+    wants_help: bool
+
+    def can_skip(self, segment: Segment) -> bool:
+        """Asked in a helper process, if the reader wants one."""
+
     def take(self, segment: Segment, progress: float) -> None: ...
 
     def forget(self) -> None:
@@ -64,18 +73,36 @@ class _Extractor(Outliner):
 
     def replay(self, checks: list[int], *, unchanged: bool) -> bool:
         """Go through the cached segments. If the log has grown, the last is opened again to be filled."""
-        for number, check in enumerate(checks):
-            packed = cache.load(self.log, f"{_KIND}{number}")
-            if packed is None or zlib.crc32(packed) != check:
-                return False
-            segment = unpack(packed)
-            if unchanged or segment.full or number < len(checks) - 1:
-                self._checks.append(check)
-                self._reader.take(segment, number / len(checks))
-            else:
-                self._open = segment
+        with self._sifting(checks[:-1]) as barren:
+            for number, check in enumerate(checks):
+                if barren[number]:
+                    self._checks.append(check)
+                elif (segment := self._load(number, check)) is None:
+                    return False
+                elif unchanged or segment.full or number < len(checks) - 1:
+                    self._checks.append(check)
+                    self._reader.take(segment, number / len(checks))
+                else:
+                    self._open = segment
         self.replayed = True
         return True
+
+    @contextmanager
+    def _sifting(self, checks: list[int]) -> Iterator[mmap]:
+        """A flag for each segment. Of many, a helper flags those that the reader can skip, from the far end."""
+
+        def sift() -> None:
+            for number in reversed(range(len(checks))):
+                segment = self._load(number, checks[number])
+                barren[number] = bool(segment and self._reader.can_skip(segment))
+
+        worthwhile = len(checks) >= _WORTH_A_HELPER and self._reader.wants_help and may_fork()
+        with mmap(-1, len(checks) + 1) as barren, helper(sift) if worthwhile else nullcontext():
+            yield barren
+
+    def _load(self, number: int, check: int) -> Segment | None:
+        packed = cache.load(self.log, f"{_KIND}{number}")
+        return unpack(packed) if packed and zlib.crc32(packed) == check else None
 
     def _read(self) -> None:
         self._size = self.log.stamp()[0] or 1

@@ -1,6 +1,6 @@
 """Searching one session, in this process."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from operator import attrgetter
 
@@ -63,9 +63,10 @@ def search_session(log: LogFile, text: str) -> list[Hit]:
     return found.hits if found else []
 
 
-def scan(log: LogFile, query: Query, guard: Guard) -> SessionHits | None:
-    """None if there is neither a hit nor damage to report."""
-    matcher = _Matcher(query, guard)
+def scan(log: LogFile, query: Query, guard: Guard, *, fork: bool = False) -> SessionHits | None:
+    """None if there is neither a hit nor damage to report. With `fork`, a long session may take a second process."""
+    # Nothing would stop a regular expression that ran away in a helper.
+    matcher = _Matcher(query, guard, wants_help=fork and not query.regex)
     outliner = read_text(log, matcher)
     if outliner is None:
         return None
@@ -82,8 +83,8 @@ def scan(log: LogFile, query: Query, guard: Guard) -> SessionHits | None:
 
 
 class _Matcher:
-    def __init__(self, query: Query, guard: Guard) -> None:
-        self._query, self._guard = query, guard
+    def __init__(self, query: Query, guard: Guard, *, wants_help: bool) -> None:
+        self._query, self._guard, self.wants_help = query, guard, wants_help
         self.matches: dict[int, Match] = {}
 
     @property
@@ -93,12 +94,19 @@ class _Matcher:
     def forget(self) -> None:
         self.matches.clear()
 
+    def can_skip(self, segment: Segment) -> bool:
+        return not any(self._found_in(segment))
+
     def take(self, segment: Segment, progress: float) -> None:
-        query = self._query
         with self._guard(segment, progress):
-            for entry in range(len(segment.rows)) if query.regex else segment.candidates(query.text.casefold()):
-                row = segment.rows[entry]
-                if row not in self.matches and (span := next(query.spans(text := segment.text(entry)), None)):
-                    start, end = span
-                    first, last = max(0, start - _BEFORE), min(end, start + _LONGEST_MATCH) + _AFTER
-                    self.matches[row] = Match(segment.blocks[entry], start, end, text[first:last], first)
+            for row, match in self._found_in(segment):
+                self.matches[row] = match
+
+    def _found_in(self, segment: Segment) -> Iterator[tuple[int, Match]]:
+        query = self._query
+        for entry in range(len(segment.rows)) if query.regex else segment.candidates(query.text.casefold()):
+            row = segment.rows[entry]
+            if row not in self.matches and (span := next(query.spans(text := segment.text(entry)), None)):
+                start, end = span
+                first, last = max(0, start - _BEFORE), min(end, start + _LONGEST_MATCH) + _AFTER
+                yield row, Match(segment.blocks[entry], start, end, text[first:last], first)

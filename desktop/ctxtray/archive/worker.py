@@ -25,6 +25,7 @@ def serve(pipe: Connection, query: Query, limit: int | None, inherited: list[Con
     for other in inherited:
         other.close()  # or a forked worker would never notice that its parent has gone
     silence = os.open(os.devnull, os.O_WRONLY)
+    bytes(8 << 20)  # once glibc has freed a block this large, it stops returning each segment's pages to the system
 
     @contextmanager
     def guard(segment: Segment, progress: float) -> Iterator[None]:
@@ -41,7 +42,7 @@ def serve(pipe: Connection, query: Query, limit: int | None, inherited: list[Con
     try:
         with suppress(EOFError, ConnectionError):
             while True:
-                if found := scan(pipe.recv(), query, guard):
+                if found := scan(pipe.recv(), query, guard, fork=True):
                     hits, found.hits = found.hits[:limit], []
                     # In small portions, so that unpickling them never holds the parent's GIL for long.
                     for start in range(0, len(hits), _HITS_PER_MESSAGE):
