@@ -19,6 +19,7 @@ from PySide6.QtWidgets import QApplication
 from ctxtray.ui.board import Board
 from ctxtray.ui.icon import TrayIcon
 from ctxtray.ui.tray import Tray
+from tests.support.transcript import settled
 
 _PATIENCE_SECONDS = 60
 _FRAME_SECONDS = 1 / 60
@@ -71,7 +72,7 @@ class _Tour:
 
     def _shown(self, arrived: Callable[[], object]) -> None:
         """Until everything on screen is loaded, set and painted."""
-        _until(lambda: arrived() and self._view.settled and not self._view.target)
+        _until(lambda: arrived() and settled(self._view))
         self._window.repaint()
 
     def _open(self, window_no: int) -> float:

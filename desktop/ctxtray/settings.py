@@ -41,7 +41,7 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "general",
             N_("Language"),
-            N_("For windows, toasts and receipts. The model reads English."),
+            N_("For windows, toasts and receipts."),
             unset=CHOICES[None],
         ),
     ] = None

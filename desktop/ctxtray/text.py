@@ -4,6 +4,7 @@ import re
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~@]|:(?=//)|(?<=www)\.|^[-+#]")  # with what makes a bare address a link
 
 
 def well_formed(text: str) -> str:
@@ -14,6 +15,11 @@ def well_formed(text: str) -> str:
 def inert(text: str) -> str:
     """Spell out control characters, so that a terminal shows them and does not obey them."""
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], well_formed(text))
+
+
+def markdown_text(line: str) -> str:
+    """One line that Markdown shows as it is, also in a table."""
+    return _MARKDOWN.sub(r"\\\g<0>", inert(line))
 
 
 def clip(text: str, length: int) -> str:

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 from PySide6.QtCore import QProcess, QSize, Qt, QTimer
-from PySide6.QtWidgets import QAbstractButton, QLabel
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
 
 from ctxtray.control.tray_state import load_state, state_file
 from ctxtray.errors import CtxtrayError
@@ -140,11 +140,21 @@ def test_pause_automation_sets_auto(bench):
         assert (load_settings().auto, bench.action("Pause automation").isChecked()) == (not paused, paused)
 
 
-def test_a_new_language_rebuilds_the_open_panel(bench):
-    before = bench.start().panel
-    save_settings({"language": "zh"})
-    bench.until(lambda: bench.tray.panel is not before)
-    assert bench.tray.panel.isVisible()
+def test_a_new_language_reaches_the_open_windows_and_qt_s_own_menus(bench):
+    def titles():
+        return [window.windowTitle() for window in QApplication.topLevelWidgets() if window.isVisible()]
+
+    log = bench.session(prompt=300_000, title="Ledger")
+    bench.start()
+    bench.until(lambda: bench.view(log))
+    bench.tray.open_viewer(bench.view(log))
+    for language, headline, archive, copy in (
+        ("zh", "空间充足", "归档", "复制(&C)"),
+        ("en", "Room", "Archive", "&Copy"),
+    ):
+        save_settings({"language": language})
+        bench.until(lambda text=headline, title=f"Ledger – {archive}": bench.says(text) and title in titles())
+        assert QApplication.translate("QLineEdit", "&Copy") == copy
 
 
 def test_the_tokenizer_is_fetched_only_when_asked_and_offered_until_declined(bench, monkeypatch):

@@ -10,6 +10,7 @@ from ctxtray.ui import theme
 from ctxtray.ui.viewer.window import ViewerWindow
 from tests.support.logs import LogWriter
 from tests.support.running_tray import offscreen
+from tests.support.transcript import settled
 
 
 def pytest_itemcollected(item):
@@ -57,7 +58,7 @@ class Reader:
 
     def settle(self, window_no=None):
         self.until(lambda: self.overview and window_no in (None, self.overview.window_no))
-        self.until(lambda: self.view.settled and not self.view.target)
+        self.until(lambda: settled(self.view))
 
     def press(self, *keys):
         for key in keys:

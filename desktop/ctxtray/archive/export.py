@@ -18,14 +18,13 @@ from ctxtray.i18n import _
 from ctxtray.logs.decode import parse
 from ctxtray.logs.events import Break, Message
 from ctxtray.rules.masking import Masker
-from ctxtray.text import inert, one_line
+from ctxtray.text import inert, markdown_text, one_line
 
 Format = Literal["markdown", "jsonl"]
 
 _VERSION = 1
 _TOKENS_PER_LOAD = 250_000
 _ITEMS_PER_LOAD = 500
-_INLINE_MARKUP = re.compile(r"[\\`*_\[\]<>&~@]|:(?=//)|(?<=www)\.|^[-+#]")  # with what makes a bare address a link
 _BACKTICKS = re.compile("``+")
 
 
@@ -97,7 +96,7 @@ class Export:
         return self._mask(value) if isinstance(value, str) else value
 
     def _heading(self, text: str) -> str:
-        return _INLINE_MARKUP.sub(r"\\\g<0>", one_line(self._mask(text), 400))
+        return markdown_text(one_line(self._mask(text), 400))
 
     def _title(self) -> str:
         session = self._history.session

@@ -3,9 +3,18 @@
 import time
 
 from ctxtray.archive.outline import Item, Window
-from ctxtray.i18n import _
+from ctxtray.i18n import N_, _
 from ctxtray.rules.report import role_name
 from ctxtray.text import one_line
+
+_TRIGGERS = {
+    "manual": N_("manual"),
+    "pressure": N_("pressure"),
+    "new_context": N_("the agent's choice"),
+    "context-overflow": N_("overflow"),
+    "model-switch": N_("model switch"),
+    "max-tokens": N_("output limit"),
+}
 
 
 def moment(time_ms: int) -> str:
@@ -15,7 +24,9 @@ def moment(time_ms: int) -> str:
 
 def ending(window: Window) -> str:
     if window.closed_by == "rollover":
-        return _("rollover ({trigger})").format(trigger=window.trigger) if window.trigger else _("rollover")
+        if window.trigger in _TRIGGERS:
+            return _("rollover ({trigger})").format(trigger=_(_TRIGGERS[window.trigger]))
+        return _("rollover")
     return _("summary") if window.closed_by else _("live")
 
 

@@ -2,6 +2,8 @@
 
 import atexit
 import gc
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -73,4 +75,6 @@ def cli(ctx: click.Context) -> None:
 
 def main() -> None:
     atexit.register(gc.freeze)  # collecting every module at exit is a tenth of a short command's time
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Windows pipe has a code page that lacks most characters
     cli(prog_name="ctxtray")

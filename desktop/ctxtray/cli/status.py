@@ -23,7 +23,7 @@ from ctxtray.control.statuses import all_statuses, read_status
 from ctxtray.errors import UsageError
 from ctxtray.i18n import _
 from ctxtray.rules import words
-from ctxtray.rules.status import Status
+from ctxtray.rules.status import Status, full_scale
 from ctxtray.settings import Settings
 from ctxtray.text import inert, one_line
 
@@ -96,7 +96,7 @@ def _text(found: Status, settings: Settings, *, as_json: bool, line: bool) -> st
 def _line(found: Status, settings: Settings) -> str:
     """Such as `◕ 590k/678k !`. Prompts and tmux interpret `%` and `#`, so it has neither, and no session's text."""
     used = ("≈" if found.estimated else "") + _thousands(found.likely_tokens)
-    whole = _thousands(found.limit_tokens if settings.gauge_basis == "limit" else found.window)
+    whole = _thousands(full_scale(found.limit_tokens, found.window, settings))
     ring = "◌" if found.gauge_pct is None else _RINGS[min(4, round(found.gauge_pct / 25))]
     health = "" if found.health == "ok" else words.health(found.health)
     return " ".join(filter(None, [ring, f"{used}/{whole}", _ALARMS.get(found.band or ""), health]))

@@ -1,12 +1,10 @@
 """`viewer`."""
 
-import sys
-
 import click
 
 from ctxtray.archive.catalog import pick
 from ctxtray.cli.common import session_argument, setup
-from ctxtray.cli.tray import check_desktop
+from ctxtray.control.desktop import check_desktop
 
 
 @click.command()
@@ -15,8 +13,7 @@ def viewer(session: str | None) -> None:
     """Open the viewer without the tray."""
     settings, homes = setup()
     entry = None if session is None else pick(homes, session)
-    if sys.platform == "linux":
-        check_desktop()
+    check_desktop()
     from ctxtray.ui.viewer.standalone import run
 
     run(settings, entry)

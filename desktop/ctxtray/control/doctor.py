@@ -12,8 +12,9 @@ from msgspec import Struct
 from ctxtray import __version__
 from ctxtray.control import requests
 from ctxtray.control.connection import connection, warnings
+from ctxtray.control.desktop import check_desktop
 from ctxtray.control.statuses import all_statuses
-from ctxtray.errors import UsageError
+from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.i18n import _
 from ctxtray.link import install, private_terms, tokenizer
 from ctxtray.link.engine_state import EngineState, Reason, read_state
@@ -50,6 +51,10 @@ def run_checks() -> list[Check]:
         checks.append(Check("settings", "problem", str(error)))
     for home in dsh_homes(settings.homes):
         checks += _home(home, settings)
+    try:
+        check_desktop()
+    except CtxtrayError as error:  # only the windows need one
+        checks.append(Check("desktop", "warning", str(error)))
     if tokenizer.have_ranks():
         checks.append(Check("tokenizer", "ok", _("likelyTokens uses tiktoken.")))
     else:

@@ -88,8 +88,7 @@ def cancel(home: DshHome, command: Command) -> Receipt | None:
 
 
 def _expire(home: DshHome, command: Command) -> Receipt:
+    """A crash may have lost only the receipt."""
     log = find_log(home.sessions, command.session_id)
-    closing = (
-        read_session(log).closed_by(command.compaction_id) if log else None
-    )  # a crash may have lost only the receipt
+    closing = read_session(log).closed_by(command.compaction_id) if log else None
     return rolled_over(command, closing) if closing else expired(command)

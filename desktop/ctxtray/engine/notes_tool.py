@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from ctxtray.engine.arguments import Offset, checked, page
 from ctxtray.engine.visit import Visit
 from ctxtray.errors import CtxtrayError
-from ctxtray.link.notes import DEFAULT_TITLE, Notebook, sessions_with_notes
+from ctxtray.link.notes import DEFAULT_TITLE, Notebook, as_one_text, sessions_with_notes
 from ctxtray.text import clip
 
 DESCRIPTION = (
@@ -50,9 +50,7 @@ def _read(_visit: Visit, notebook: Notebook, call: Arguments) -> str:
             return note.text()
         titles = ", ".join(note.title for note in notes) or "none"
         raise CtxtrayError(f'There is no note "{clip(call.title, 60)}". Notes: {clip(titles, 300)}.')
-    if len(notes) == 1:
-        return notes[0].text()
-    return "\n\n".join(f"## {note.title}\n{note.text()}" for note in notes) or "There are no notes yet."
+    return as_one_text(notes) or "There are no notes yet."
 
 
 def _search(_visit: Visit, notebook: Notebook, call: Arguments) -> str:

@@ -8,6 +8,7 @@ from ctxtray.engine.visit import Visit
 from ctxtray.i18n import _
 from ctxtray.journal import journal
 from ctxtray.link.engine_state import Rollover
+from ctxtray.link.notes import as_one_text
 from ctxtray.logs.dialect import anchor_message
 from ctxtray.logs.events import ROOT_INSTRUCTIONS
 from ctxtray.rules.anchor import NotesCopy, Trigger, write_anchor
@@ -70,7 +71,6 @@ def _notes(visit: Visit) -> NotesCopy | None:
     """Oldest first, since an anchor that must leave some out keeps most of the end."""
     notes = visit.notebook.notes()
     try:
-        texts = [note.text() if len(notes) == 1 else f"## {note.title}\n{note.text()}" for note in reversed(notes)]
+        return NotesCopy(as_one_text(notes[::-1]), notes[0].modified_at) if notes else None
     except OSError:
         return None
-    return NotesCopy("\n\n".join(texts), notes[0].modified_at) if notes else None

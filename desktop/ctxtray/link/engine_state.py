@@ -74,8 +74,8 @@ class BridgeFault(Struct):
     message: str
 
 
-def new_incident(kind: IncidentKind, session_id: str | None, message: str, time: int | None = None) -> Incident:
-    return Incident(id=os.urandom(6).hex(), kind=kind, time=time or now_ms(), session_id=session_id, message=message)
+def new_incident(kind: IncidentKind, session_id: str | None, message: str) -> Incident:
+    return Incident(id=os.urandom(6).hex(), kind=kind, time=now_ms(), session_id=session_id, message=message)
 
 
 def read_state(home: DshHome) -> EngineState | None:

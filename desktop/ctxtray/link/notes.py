@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
@@ -91,6 +92,10 @@ class Notebook:
         # A file system's own clock lags by milliseconds, which would make a new note look older than the work.
         os.utime(note.path, ns=(note.modified_at * 1_000_000,) * 2)
         return note
+
+
+def as_one_text(notes: Sequence[Note]) -> str:
+    return notes[0].text() if len(notes) == 1 else "\n\n".join(f"## {note.title}\n{note.text()}" for note in notes)
 
 
 def freshness(notes: list[Note], worked_at: int) -> Freshness:

@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxtray.rules.session import Point
-from ctxtray.rules.status import Band, Status, band_of, percent
+from ctxtray.rules.status import Band, Status, band_of, full_scale, percent
 from ctxtray.settings import Settings
 
 TOAST_MS = 60_000
@@ -39,7 +39,8 @@ def advance(
         return replace(alerts, compactions=status.compaction_count)
     # Windows that opened while nobody watched hold readings too.
     unseen = [point.prompt for point in points if point.window_no > alerts.window_no and point.prompt]
-    lowest = band_of(percent(min(unseen, default=None), full_scale(status, settings)), settings) or status.band
+    full = full_scale(status.limit_tokens, status.window, settings)
+    lowest = band_of(percent(min(unseen, default=None), full), settings) or status.band
     reached = _BANDS_UP_TO[status.band]
     deadlines = {
         band: time for band, time in alerts.deadlines.items() if band in reached and band in _BANDS_UP_TO[lowest]
@@ -47,11 +48,6 @@ def advance(
     if may_show and reached and status.band not in deadlines:
         deadlines = dict.fromkeys(reached, 0) | {status.band: now + TOAST_MS}
     return Alerts(deadlines, status.compaction_count, status.window_no)
-
-
-def full_scale(status: Status, settings: Settings) -> int | None:
-    """The tokens at which the gauge reads 100%."""
-    return status.limit_tokens if settings.gauge_basis == "limit" else status.window
 
 
 def _ahead(deadline: int, now: int) -> bool:

@@ -1,14 +1,10 @@
 """The five rows of CHECKPOINT.md, drafted from the log for when the agent cannot write them."""
 
-import re
-
 from ctxtray.rules.masking import Masker
 from ctxtray.rules.quoting import Quoter
 from ctxtray.rules.recap import Recap
 from ctxtray.rules.session import Session
-from ctxtray.text import inert, one_line
-
-_MARKUP = re.compile(r"[\\`*_\[\]<>|&~]")
+from ctxtray.text import markdown_text, one_line
 
 
 def draft_checkpoint(session: Session, recap: Recap, notes: str, masker: Masker | None) -> str:
@@ -34,10 +30,6 @@ def draft_checkpoint(session: Session, recap: Recap, notes: str, masker: Masker 
         "",
         "| Row | Content |",
         "|---|---|",
-        *(f"| {name} | {'<br>'.join(map(_cell, parts)) or 'Not recorded.'} |" for name, parts in rows.items()),
+        *(f"| {name} | {'<br>'.join(map(markdown_text, parts)) or 'Not recorded.'} |" for name, parts in rows.items()),
     ]
     return "\n".join(lines) + "\n"
-
-
-def _cell(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", inert(text))

@@ -81,6 +81,11 @@ def percent(part: int | None, whole: int | None) -> float | None:
     return round(100 * part / whole, 1) if part is not None and whole else None
 
 
+def full_scale(limit: int | None, window: int | None, settings: Settings) -> int | None:
+    """The tokens at which the gauge reads 100%."""
+    return limit if settings.gauge_basis == "limit" else window
+
+
 def band_of(gauge_pct: float | None, settings: Settings) -> Band | None:
     if gauge_pct is None:
         return None
@@ -95,7 +100,7 @@ def status_of(session: Session, settings: Settings, engine: EngineView | None = 
         likely = engine.likely_tokens
     limit = limit_tokens(lines, settings, auto=engine.auto)
     remaining = None if limit is None or likely is None else max(0, limit - likely)
-    gauge_pct = percent(likely, limit if settings.gauge_basis == "limit" else lines.window)
+    gauge_pct = percent(likely, full_scale(limit, lines.window, settings))
     cut = find_cut(session, lines.rollover_line) if session.health == "ok" else None
     return Status(
         session_id=session.id,

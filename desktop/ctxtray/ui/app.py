@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication
 
 from ctxtray.i18n import _
 from ctxtray.journal import log_uncaught_errors, open_journal
+from ctxtray.ui.application import new_application
 from ctxtray.ui.background import on_ui_thread, run_in_background
 from ctxtray.ui.icon import TrayIcon
 from ctxtray.ui.instance import Instance
@@ -21,9 +22,7 @@ from ctxtray.ui.instance import Instance
 
 def run(*, demo: bool) -> None:
     _unhook_imports()
-    app = QApplication(["ctxtray"])
-    app.setApplicationName("Context Tray")
-    app.setDesktopFileName("ctxtray")
+    app = new_application()
     app.setQuitOnLastWindowClosed(False)
     with closing(Instance()) as instance, _quitting_on_signals(app):
         if not instance.claim():

@@ -1,8 +1,8 @@
 """The round rollover button, and the small buttons that show only a glyph."""
 
 from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
-from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QAbstractButton, QToolButton
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QToolButton
 
 from ctxtray.control.snapshot import SessionView
 from ctxtray.i18n import _
@@ -10,11 +10,11 @@ from ctxtray.ui import theme
 from ctxtray.ui.board import Board
 from ctxtray.ui.gauges import smooth_painter
 from ctxtray.ui.shapes import Glyph, draw_disc, draw_glyph, pen, square
-from ctxtray.ui.widgets import tooltip_text
+from ctxtray.ui.widgets import PaintedButton, tooltip_text
 from ctxtray.ui.wording import Phase, button_state, name_of
 
 
-class RoundButton(QAbstractButton):
+class RoundButton(PaintedButton):
     """It acts on the session and window that it showed when it was pressed."""
 
     def __init__(self, board: Board, side: int) -> None:
@@ -42,12 +42,6 @@ class RoundButton(QAbstractButton):
     def hitButton(self, pos: QPoint) -> bool:
         offset = QPointF(pos) - QRectF(self.rect()).center()
         return QPointF.dotProduct(offset, offset) <= (self.width() / 2) ** 2
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self.click()
-        else:
-            super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with smooth_painter(self) as painter:

@@ -3,16 +3,16 @@
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog
 
-from ctxtray.control.snapshot import SessionView
 from ctxtray.i18n import _
+from ctxtray.rules.status import Status
+from ctxtray.text import one_line
 from ctxtray.ui.layout import column, row, wrappable
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.widgets import ElidedLabel, Label, button
-from ctxtray.ui.wording import name_of
 
 
 class HandOffDialog(QDialog):
-    def __init__(self, view: SessionView) -> None:
+    def __init__(self, status: Status) -> None:
         super().__init__()
         self.setWindowTitle(_("Hand off"))
         self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)
@@ -20,10 +20,10 @@ class HandOffDialog(QDialog):
         text = _(
             "The agent writes CHECKPOINT.md in {folder}, for a new session to resume from. "
             "If it cannot, a draft is made from the log. An existing file is kept under another name."
-        ).format(folder=view.status.cwd or "?")
+        ).format(folder=status.cwd or "?")
         confirm = button(_("Hand off"), self.accept, "primary")
         confirm.setDefault(True)
-        heading = column(Label(_("Hand off this session?"), "title"), ElidedLabel(name_of(view, 200)), gap=4)
+        heading = column(Label(_("Hand off this session?"), "title"), ElidedLabel(one_line(status.name)), gap=4)
         buttons = row(None, button(_("Cancel"), self.reject), confirm)
         self.setLayout(
             column(heading, Label(wrappable(text), tone="muted", wrap=True), buttons, gap=2 * GRID, margin=3 * GRID)

@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from ctxtray.control.snapshot import SessionView
 from ctxtray.i18n import _
-from ctxtray.rules.alerts import full_scale
-from ctxtray.rules.status import Band
+from ctxtray.rules.status import Band, full_scale
 from ctxtray.settings import Settings
 from ctxtray.ui import theme
 from ctxtray.ui.shapes import draw_disc, draw_ring, pen, square
@@ -80,7 +79,7 @@ class Sparkline(QWidget):
         status = view.status
         self._samples = [(point.window_no, point.prompt) for point in view.points if point.prompt]
         self._samples += [(status.window_no, status.likely_tokens)] if status.likely_tokens else []
-        self._full, self._band = full_scale(status, settings), status.band
+        self._full, self._band = full_scale(status.limit_tokens, status.window, settings), status.band
         self.setVisible(len(self._samples) > 3)
         self.update()
 

@@ -29,6 +29,19 @@ def _fill(layout: QBoxLayout, parts: tuple[QWidget | QLayout | None, ...], gap: 
     return layout
 
 
+def holding(layout: QLayout, name: str = "") -> QWidget:
+    """`name` is for the style sheet."""
+    widget = QWidget()
+    widget.setObjectName(name)
+    widget.setLayout(layout)
+    return widget
+
+
+def padded(layout: QBoxLayout, left: int, top: int, right: int, bottom: int) -> QBoxLayout:
+    layout.setContentsMargins(left, top, right, bottom)
+    return layout
+
+
 def say(label: Label, text: str, tone: Tone | None = None) -> None:
     """A label with nothing to say takes no room."""
     label.setText(text)

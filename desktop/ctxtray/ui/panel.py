@@ -17,7 +17,7 @@ from ctxtray.ui.buttons import GlyphButton
 from ctxtray.ui.gauges import Ring
 from ctxtray.ui.layout import column, row, say, sheet_width
 from ctxtray.ui.notices import notices
-from ctxtray.ui.overlay import beside, free_area, inside, make_overlay, paint_sheet
+from ctxtray.ui.overlay import beside, free_area, inside, make_overlay, on_wayland, paint_sheet
 from ctxtray.ui.panel_parts import NoticeCard, Reading, RolloverCard, SessionRow
 from ctxtray.ui.screens import Screens
 from ctxtray.ui.theme import GRID
@@ -194,10 +194,13 @@ class Panel(QWidget):
         height = self._body.heightForWidth(self.width() - 2) + self._footer.sizeHint().height() + 3
         height = min(height, area.height() - (0 if self.sheet else 4 * GRID))
         self._body.setMaximumWidth(self.width() - 2)
+        grown = height > self.height()
         if height != self.height() or self.maximumHeight() != height:
             self.setFixedHeight(height)
-        if self.sheet and self.isVisible():
-            self.move(inside(area, self.pos(), self.size()))
+        if self.isVisible() and not on_wayland():
+            frame = self.frameGeometry()
+            if (place := inside(area, frame.topLeft(), frame.size())) != frame.topLeft() and (self.sheet or grown):
+                self.move(place)
 
     def event(self, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.Move):

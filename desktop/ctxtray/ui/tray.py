@@ -102,7 +102,7 @@ class Tray(QObject):
     def hand_off(self, view: SessionView) -> None:
         if self._question and isValid(self._question):
             self._question.reject()
-        self._question = HandOffDialog(view)
+        self._question = HandOffDialog(view.status)
         self._question.accepted.connect(lambda: self.board.ask(view, "handoff"))
         _bring_up(self._question)
 
@@ -148,11 +148,16 @@ class Tray(QObject):
         if self._viewer and isValid(self._viewer):
             self._viewer.apply_settings(self._settings)
         if before.language != self._settings.language:
-            self.stack.close()
-            was_open = self.panel and self.panel.isVisible()
-            self._drop_panel()
-            if was_open:
-                self.open_panel()
+            self._rebuild_windows()
+
+    def _rebuild_windows(self) -> None:
+        self.stack.close()
+        was_open = self.panel and self.panel.isVisible()
+        self._drop_panel()
+        if was_open:
+            self.open_panel()
+        if self._viewer and isValid(self._viewer):
+            self._viewer = self._viewer.rebuilt()
 
     def _system_notifications(self) -> "Notifications | None":
         if not on_wayland():

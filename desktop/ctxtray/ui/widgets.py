@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Literal
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtGui import QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QFrame, QLabel, QPushButton, QSizePolicy, QWidget
+from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QResizeEvent
+from PySide6.QtWidgets import QAbstractButton, QFrame, QLabel, QPushButton, QSizePolicy, QWidget
 
 from ctxtray.ui import theme
 from ctxtray.ui.theme import TextRole, Tone
@@ -72,6 +72,16 @@ class ElidedLabel(Label):
 
     def _offer_tooltip(self) -> None:
         self.setToolTip("" if self._shown() == self.text() else tooltip_text(self.text()))
+
+
+class PaintedButton(QAbstractButton):
+    """A base for buttons that draw themselves. Enter clicks them, as Space does."""
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.click()
+        else:
+            super().keyPressEvent(event)
 
 
 def button(text: str, on_click: Callable[[], object], kind: ButtonKind = "plain") -> QPushButton:

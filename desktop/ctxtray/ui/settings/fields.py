@@ -11,7 +11,8 @@ from PySide6.QtWidgets import QComboBox, QFileDialog, QWidget
 from ctxtray.i18n import _
 from ctxtray.settings import CHOICES
 from ctxtray.settings_spec import Spec, as_text, from_text
-from ctxtray.ui.settings.parts import Row, Switch, field, line, quiet_button
+from ctxtray.ui.layout import row
+from ctxtray.ui.settings.parts import Row, Switch, field, quiet_button
 from ctxtray.ui.settings.store import Store
 from ctxtray.ui.widgets import button, restyle
 
@@ -108,7 +109,7 @@ class TextRow(SettingRow):
         self._field.editingFinished.connect(self._commit)
         self.introduce(self._field)
         if spec.holds == "folder":
-            self.below.addLayout(line(self._field, button(_("Browse…"), lambda: choose_folder(self, self._enter))))
+            self.below.addLayout(row(self._field, button(_("Browse…"), lambda: choose_folder(self, self._enter))))
         else:
             self.beside.addWidget(self._field)
 

@@ -11,7 +11,8 @@ from ctxtray.paths import dsh_homes
 from ctxtray.settings_spec import as_toml
 from ctxtray.text import one_line
 from ctxtray.ui.background import run_in_background
-from ctxtray.ui.settings.parts import Row, boxed, empty, line
+from ctxtray.ui.layout import holding, row
+from ctxtray.ui.settings.parts import Row, empty
 from ctxtray.ui.settings.store import Store
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.widgets import ElidedLabel, Label, button, rule
@@ -68,12 +69,12 @@ class ImportRow(Row):
             self._lines.addWidget(ElidedLabel(one_line(source, 400), "caption", "muted"))
             for found in (found for found in plan if found.source == source):
                 outcome = Label(found.outcome(), "caption", "good" if found.changes else "muted", wrap=True)
-                entry = line(
+                entry = row(
                     ElidedLabel(one_line(f"{found.key} = {as_toml(found.value)}" if found.key else "")), outcome
                 )
                 entry.setStretch(0, 1)
                 entry.setStretch(1, 1)
-                self._lines.addWidget(boxed(entry))
+                self._lines.addWidget(holding(entry))
 
     def _apply(self) -> None:
         plan = self._plan or []

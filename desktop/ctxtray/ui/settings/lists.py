@@ -9,8 +9,9 @@ from ctxtray.i18n import _
 from ctxtray.settings_check import problem_with
 from ctxtray.settings_spec import Spec, item_as_text, item_from_text
 from ctxtray.text import one_line
+from ctxtray.ui.layout import holding, row
 from ctxtray.ui.settings.fields import SettingRow, choose_folder
-from ctxtray.ui.settings.parts import boxed, chain_tabs, empty, field, line, quiet_button
+from ctxtray.ui.settings.parts import chain_tabs, empty, field, quiet_button
 from ctxtray.ui.settings.store import Store
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.widgets import ElidedLabel, button
@@ -26,7 +27,7 @@ class _EntriesRow(SettingRow):
         self.adder = button(_("Add"), self.add)
         self.adder.setAccessibleName(_("Add to {setting}").format(setting=self.label))
         self.adder.setFixedWidth(max(map(self.fontMetrics().horizontalAdvance, (_("Add"), _("Remove")))) + 4 * GRID)
-        self.adding = line(self.name, self.adder)
+        self.adding = row(self.name, self.adder)
         self.below.addLayout(self._entries)
         self.below.addLayout(self.adding)
 
@@ -47,9 +48,9 @@ class _EntriesRow(SettingRow):
         for name, controls in entries.items():
             remove = quiet_button(_("Remove"), _("Remove {name}").format(name=name), partial(self.remove, name))
             remove.setFixedWidth(self.adder.width())
-            entry = line(ElidedLabel(one_line(name, 400)), *controls, remove)
+            entry = row(ElidedLabel(one_line(name, 400)), *controls, remove)
             entry.setStretch(0, 1)
-            self._entries.addWidget(boxed(entry))
+            self._entries.addWidget(holding(entry))
         chain_tabs(self)
 
 

@@ -8,7 +8,8 @@ from ctxtray.control.autostart import login_item
 from ctxtray.i18n import _
 from ctxtray.link.tokenizer import URL, fetch_ranks, have_ranks
 from ctxtray.ui.background import on_ui_thread, run_in_background
-from ctxtray.ui.settings.parts import Row, Switch, field, line
+from ctxtray.ui.layout import row
+from ctxtray.ui.settings.parts import Row, Switch, field
 from ctxtray.ui.widgets import Label, button
 
 
@@ -57,7 +58,7 @@ class TokenizerRow(Row):
         self._mirror.returnPressed.connect(self._download.click)
         self._progress = QProgressBar(textVisible=False)
         self._progress.setAccessibleName(_("Downloading"))
-        self.beside.addLayout(line(self._installed, self._download))
+        self.beside.addLayout(row(self._installed, self._download))
         self.below.addWidget(self._mirror)
         self.below.addWidget(self._progress)
         self._show(False)

@@ -54,7 +54,7 @@ class Row(QWidget):
         words.setSpacing(2)
         words.addWidget(Label(label))
         words.addWidget(self.description)
-        self.beside = line()
+        self.beside = row()
         self.beside.addLayout(words, 1)
         self.beside.addSpacing(GRID)
         self.below = QVBoxLayout()
@@ -76,15 +76,6 @@ class Row(QWidget):
             self.problem.setText(inert(text))
             self.problem.setVisible(bool(text))
             QAccessible.updateAccessibility(QAccessibleEvent(self.problem, QAccessible.Event.Alert))
-
-
-def line(*widgets: QWidget) -> QHBoxLayout:
-    made = QHBoxLayout()
-    made.setContentsMargins(0, 0, 0, 0)
-    made.setSpacing(GRID)
-    for widget in widgets:
-        made.addWidget(widget)
-    return made
 
 
 def field(name: str, placeholder: str = "", *, short: bool = False, unit: str = "") -> QLineEdit:
@@ -127,12 +118,6 @@ def empty(column: QVBoxLayout) -> None:
         if widget := item.widget():
             widget.hide()
             widget.deleteLater()
-
-
-def boxed(layout: QHBoxLayout) -> QWidget:
-    made = QWidget()
-    made.setLayout(layout)
-    return made
 
 
 def chain_tabs(root: QWidget) -> None:

@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QListWidget
 from ctxtray.i18n import _
 from ctxtray.link.private_terms import change_terms, describe_count, list_terms, marker
 from ctxtray.ui.background import run_in_background
-from ctxtray.ui.settings.parts import Row, field, line
+from ctxtray.ui.layout import row
+from ctxtray.ui.settings.parts import Row, field
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.widgets import Label, button
 
@@ -45,9 +46,9 @@ class TermsRow(Row):
         self.introduce(self._list)
         delete = QShortcut(QKeySequence.StandardKey.Delete, self._list, self._remove_selected)
         delete.setContext(Qt.ShortcutContext.WidgetShortcut)
-        summary = line(self._count, self._remove, self._reveal)
+        summary = row(self._count, self._remove, self._reveal)
         summary.setStretch(0, 1)
-        self.below.addLayout(line(self._entry, button(_("Add"), self._add)))
+        self.below.addLayout(row(self._entry, button(_("Add"), self._add)))
         self.below.addLayout(summary)
         self.below.addWidget(self._list)
         self._summarise()

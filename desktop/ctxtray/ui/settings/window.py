@@ -13,12 +13,14 @@ from ctxtray.settings_file import mend_settings
 from ctxtray.settings_spec import Spec, specs
 from ctxtray.text import inert
 from ctxtray.ui import theme
+from ctxtray.ui.application import translate_qt
 from ctxtray.ui.background import run_in_background
+from ctxtray.ui.layout import holding, row
 from ctxtray.ui.settings.fields import ChoiceRow, SettingRow, SwitchRow, TextRow
 from ctxtray.ui.settings.importing import ImportRow
 from ctxtray.ui.settings.lists import FoldersRow, TableRow
 from ctxtray.ui.settings.machine import LoginRow, TokenizerRow
-from ctxtray.ui.settings.parts import Row, boxed, chain_tabs, empty, line, quiet_button, rows_card
+from ctxtray.ui.settings.parts import Row, chain_tabs, empty, quiet_button, rows_card
 from ctxtray.ui.settings.privacy import TermsRow, masking_row
 from ctxtray.ui.settings.store import Store
 from ctxtray.ui.theme import GRID
@@ -75,6 +77,7 @@ class SettingsWindow(QWidget):
             return
         if not broken:
             set_language(language)
+        translate_qt()
         page = self._content.pages.currentRow() if self._content else 0
         empty(self._frame)
         self._language, self._content = language, _Content(self._store, page)
@@ -120,7 +123,7 @@ class _Content(QWidget):
         side.addWidget(self.pages, 1)
         side.addWidget(self._saved)
         side.addWidget(opener, 0, Qt.AlignmentFlag.AlignLeft)
-        self._banner_place = boxed(line(self._banner))
+        self._banner_place = holding(row(self._banner))
         self._banner_place.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 0)
         main = QVBoxLayout()
         main.addWidget(self._banner_place)
@@ -152,9 +155,9 @@ class _Content(QWidget):
             else:
                 remove = partial(self._store.save, {key: None}, self._add_fault)
                 remedy = quiet_button(_("Remove"), _("Remove {name}").format(name=key), remove)
-            entry = line(cause, remedy)
+            entry = row(cause, remedy)
             entry.setStretch(0, 1)
-            self._faults.addWidget(boxed(entry))
+            self._faults.addWidget(holding(entry))
 
     def _add_fault(self, cause: str) -> None:
         self._faults.addWidget(Label(inert(cause), "caption", "danger", wrap=True))
@@ -189,9 +192,9 @@ def _row(spec: Spec, store: Store) -> Row:
         kind = TableRow
     elif spec.shape == "list" and spec.holds == "folder":
         kind = FoldersRow
-    row = kind(spec, store)
-    row.refresh()
-    return row
+    made = kind(spec, store)
+    made.refresh()
+    return made
 
 
 def _page(title: str, cards: list[list[Row]]) -> QScrollArea:

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QPainter, QPaintEvent
-from PySide6.QtWidgets import QAbstractButton, QSizePolicy, QWidget
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from ctxtray.rules import words
 from ctxtray.ui import theme
 from ctxtray.ui.layout import column
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.viewer.look import ICON, draw_icon, tint, write
+from ctxtray.ui.widgets import PaintedButton
 
 
 class Share(NamedTuple):
@@ -43,7 +44,7 @@ class Shares(QWidget):
             bar.show_share(share, max(1, whole), max(1, *(share.tokens for share in shares)))
 
 
-class Bar(QAbstractButton):
+class Bar(PaintedButton):
     def __init__(self) -> None:
         super().__init__()
         self.share, self._whole, self._largest = Share("", "", 0), 1, 1
@@ -60,12 +61,6 @@ class Bar(QAbstractButton):
 
     def sizeHint(self) -> QSize:
         return QSize(0, self.fontMetrics().height() + 14)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self.click()
-        else:
-            super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colors, share, font, link = theme.colors(), self.share, theme.font(), self.isEnabled()

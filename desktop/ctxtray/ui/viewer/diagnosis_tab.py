@@ -7,7 +7,6 @@ from PySide6.QtGui import QGuiApplication, QShowEvent
 from PySide6.QtWidgets import QScrollArea
 
 from ctxtray.control.requests import request
-from ctxtray.control.snapshot import SessionView
 from ctxtray.i18n import N_, _
 from ctxtray.link.inbox import Action, Inbox, Receipt
 from ctxtray.rules import words
@@ -17,11 +16,10 @@ from ctxtray.settings_file import save_settings
 from ctxtray.text import inert
 from ctxtray.ui.background import run_in_background
 from ctxtray.ui.confirm import HandOffDialog
-from ctxtray.ui.layout import column, row, say, wrappable
+from ctxtray.ui.layout import column, holding, padded, row, say, wrappable
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.viewer.breakdown import Share, Shares
 from ctxtray.ui.viewer.changes import Changes
-from ctxtray.ui.viewer.parts import holding, padded
 from ctxtray.ui.viewer.reading.cards import live_gists
 from ctxtray.ui.viewer.reading.listing import nearest_existing
 from ctxtray.ui.viewer.reading.overview import Overview
@@ -121,7 +119,7 @@ class DiagnosisTab(QScrollArea):
         if action == "rollover":
             self._request(overview, "rollover")
         elif action == "handoff":
-            question = HandOffDialog(_view_of(overview))
+            question = HandOffDialog(overview.status)
             question.setParent(self, question.windowFlags())
             question.accepted.connect(partial(self._request, overview, "handoff"))
             question.open()
@@ -163,20 +161,3 @@ class DiagnosisTab(QScrollArea):
 
 def _whole(parts: Breakdown) -> int:
     return parts.system_tokens + parts.tools_tokens + parts.message_tokens
-
-
-def _view_of(overview: Overview) -> SessionView:
-    """As far as the question before a hand-off needs it."""
-    return SessionView(
-        key=overview.address.folder,
-        entry=overview.entry,
-        status=overview.status,
-        points=(),
-        active=False,
-        in_turn=False,
-        notes=overview.freshness,
-        takes_commands=False,
-        waiting=None,
-        waiting_message="",
-        receipt=None,
-    )

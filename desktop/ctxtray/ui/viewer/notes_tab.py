@@ -6,9 +6,9 @@ from PySide6.QtWidgets import QStackedWidget
 
 from ctxtray.i18n import _
 from ctxtray.link.notes import Note
-from ctxtray.ui.layout import column, row, say
+from ctxtray.ui.layout import column, holding, padded, row, say
 from ctxtray.ui.theme import GRID
-from ctxtray.ui.viewer.parts import Blank, holding, padded
+from ctxtray.ui.viewer.parts import Blank
 from ctxtray.ui.viewer.reading.overview import Overview
 from ctxtray.ui.viewer.transcript.view import Transcript
 from ctxtray.ui.viewer.worker import Worker

@@ -8,13 +8,13 @@ from ctxtray.archive.headings import ending
 from ctxtray.i18n import _
 from ctxtray.rules import words
 from ctxtray.text import one_line
-from ctxtray.ui.layout import column, row, say, wrappable
+from ctxtray.ui.layout import column, holding, padded, row, say, wrappable
 from ctxtray.ui.theme import GRID, Tone
 from ctxtray.ui.viewer.chart import Chart
 from ctxtray.ui.viewer.diagnosis_tab import DiagnosisTab
 from ctxtray.ui.viewer.look import IconButton
 from ctxtray.ui.viewer.notes_tab import NotesTab
-from ctxtray.ui.viewer.parts import Blank, holding, named, padded
+from ctxtray.ui.viewer.parts import Blank, named
 from ctxtray.ui.viewer.reading.overview import Overview
 from ctxtray.ui.viewer.reading.shapes import Step
 from ctxtray.ui.viewer.session import OpenSession, Wish

@@ -7,8 +7,6 @@ from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt
 from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QColor, QFontMetrics, QPainter, QPen
 from PySide6.QtWidgets import (
     QAbstractItemView,
-    QBoxLayout,
-    QLayout,
     QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
@@ -151,16 +149,3 @@ def announce(widget: QWidget, text: str) -> None:
 def named(widget: W, name: str) -> W:
     widget.setAccessibleName(name)
     return widget
-
-
-def holding(layout: QLayout, name: str = "") -> QWidget:
-    """`name` is for the style sheet."""
-    widget = QWidget()
-    widget.setObjectName(name)
-    widget.setLayout(layout)
-    return widget
-
-
-def padded(layout: QBoxLayout, left: int, top: int, right: int, bottom: int) -> QBoxLayout:
-    layout.setContentsMargins(left, top, right, bottom)
-    return layout

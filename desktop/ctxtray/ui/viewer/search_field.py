@@ -6,10 +6,10 @@ from PySide6.QtWidgets import QFrame, QLineEdit
 
 from ctxtray.i18n import _
 from ctxtray.ui import theme
-from ctxtray.ui.layout import row
+from ctxtray.ui.layout import padded, row
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.viewer.look import ICON, IconButton, draw_icon
-from ctxtray.ui.viewer.parts import named, padded
+from ctxtray.ui.viewer.parts import named
 from ctxtray.ui.widgets import Label, restyle
 
 

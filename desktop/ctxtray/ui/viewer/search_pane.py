@@ -18,10 +18,10 @@ from ctxtray.paths import DshHome
 from ctxtray.rules.report import role_name
 from ctxtray.text import one_line
 from ctxtray.ui.background import on_ui_thread, run_in_background
-from ctxtray.ui.layout import column, row, say, wrappable
+from ctxtray.ui.layout import column, padded, row, say, wrappable
 from ctxtray.ui.theme import GRID, Tone
 from ctxtray.ui.viewer.hits import Hits, address_of
-from ctxtray.ui.viewer.parts import CaptionDelegate, named, padded
+from ctxtray.ui.viewer.parts import CaptionDelegate, named
 from ctxtray.ui.viewer.reading.overview import Overview
 from ctxtray.ui.viewer.search_field import SearchField
 from ctxtray.ui.viewer.session import OpenSession, Wish

@@ -2,11 +2,10 @@
 
 import signal
 
-from PySide6.QtWidgets import QApplication
-
 from ctxtray.archive.catalog import Entry
 from ctxtray.settings import Settings
 from ctxtray.ui import theme
+from ctxtray.ui.application import new_application
 from ctxtray.ui.icon import APP_LOOK, icon_for
 from ctxtray.ui.viewer.reading.shapes import Address
 from ctxtray.ui.viewer.window import ViewerWindow
@@ -14,9 +13,7 @@ from ctxtray.ui.viewer.window import ViewerWindow
 
 def run(settings: Settings, entry: Entry | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would never let Python's handler run
-    app = QApplication(["ctxtray"])
-    app.setApplicationName("Context Tray")
-    app.setDesktopFileName("ctxtray")
+    app = new_application()
     app.setWindowIcon(icon_for(APP_LOOK))
     theme.install(app)
     window = ViewerWindow(settings)

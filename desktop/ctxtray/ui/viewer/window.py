@@ -12,18 +12,19 @@ from ctxtray.paths import DshHome, dsh_homes
 from ctxtray.settings import Settings
 from ctxtray.text import one_line
 from ctxtray.ui import theme
-from ctxtray.ui.layout import column, row
+from ctxtray.ui.application import translate_qt
+from ctxtray.ui.layout import column, holding, padded, row
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.viewer.export_dialog import ExportDialog
 from ctxtray.ui.viewer.look import IconButton, style_sheet
 from ctxtray.ui.viewer.memory import give_back_soon, spare_what_exists
 from ctxtray.ui.viewer.page import Page
-from ctxtray.ui.viewer.parts import Notice, holding, padded
+from ctxtray.ui.viewer.parts import Notice
 from ctxtray.ui.viewer.reading.listing import Brief, Listing
 from ctxtray.ui.viewer.reading.overview import Overview
 from ctxtray.ui.viewer.search_pane import SearchPane
 from ctxtray.ui.viewer.seq_dialogs import GoToDialog, RawDialog
-from ctxtray.ui.viewer.session import OpenSession
+from ctxtray.ui.viewer.session import OpenSession, Wish
 from ctxtray.ui.viewer.session_tree import SessionTree
 from ctxtray.ui.viewer.window_list import WindowList
 from ctxtray.ui.widgets import Label, button, rule
@@ -36,6 +37,7 @@ class ViewerWindow(QWidget):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        translate_qt()
         self.setWindowTitle(_("Archive"))
         self._colors, self._narrow = theme.colors(), False
         self.setStyleSheet(style_sheet())
@@ -60,6 +62,17 @@ class ViewerWindow(QWidget):
         self.session.worker.language = self.tree.worker.language = settings.language
         self._set_homes(dsh_homes(settings.homes))
         self.session.refresh()
+
+    def rebuilt(self) -> "ViewerWindow":
+        """Give way to a new window at the same place, as a new language needs."""
+        fresh, shown = ViewerWindow(self.session.settings), self.session.overview
+        fresh.restoreGeometry(self.saveGeometry())
+        if shown:
+            fresh.session.go(Wish(shown.address, shown.window_no))
+        fresh.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
+        fresh.show()
+        self.close()
+        return fresh
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         if self._narrow != (self.width() < _NARROW):

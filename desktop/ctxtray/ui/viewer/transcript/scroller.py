@@ -49,11 +49,6 @@ class Scroller(QAbstractScrollArea):
     def at_end(self) -> bool:
         return self._at_end or not self.verticalScrollBar().maximum()
 
-    @property
-    def settled(self) -> bool:
-        """Everything on screen is loaded and set."""
-        return all(row.kind != "wait" and (row.kind != "text" or row.typeset) for row in self.visible_rows())
-
     def visible_rows(self, screens_around: int = 0) -> list[Row]:
         height = self.viewport().height()
         near = self.rows.between(self.top - screens_around * height, self.top + (1 + screens_around) * height)

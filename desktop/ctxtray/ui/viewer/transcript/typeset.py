@@ -80,7 +80,7 @@ def shown_span(paragraph: Paragraph, start: int, end: int) -> Span:
 
 class Typeset:
     def __init__(self, paragraphs: Sequence[Paragraph], form: Form, width: float) -> None:
-        self._form, self._sets = form, list[_Set]()
+        self._sets: list[_Set] = []
         self._faces = {kind: face(form, kind) for kind in {paragraph.line.kind for paragraph in paragraphs}}
         self._option = QTextOption()
         self._option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)

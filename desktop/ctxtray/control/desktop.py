@@ -1,0 +1,77 @@
+"""Whether Qt can start. It aborts with a misleading message when something is missing, so we look first."""
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+from ctxtray.errors import CtxtrayError
+from ctxtray.i18n import _
+
+# Each library that Qt loads, with its Debian package.
+_QT = {
+    "libGL.so.1": "libgl1",
+    "libEGL.so.1": "libegl1",
+    "libglib-2.0.so.0": "libglib2.0-0",
+    "libfontconfig.so.1": "libfontconfig1",
+    "libdbus-1.so.3": "libdbus-1-3",
+    "libxkbcommon.so.0": "libxkbcommon0",
+}
+_PLATFORMS = {
+    "xcb": {
+        "libxcb.so.1": "libxcb1",
+        "libxcb-cursor.so.0": "libxcb-cursor0",
+        "libxcb-icccm.so.4": "libxcb-icccm4",
+        "libxcb-keysyms.so.1": "libxcb-keysyms1",
+        "libxcb-shape.so.0": "libxcb-shape0",
+        "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
+    },
+    "wayland": {"libwayland-client.so.0": "libwayland-client0", "libwayland-cursor.so.0": "libwayland-cursor0"},
+}
+
+
+def check_desktop() -> None:
+    if sys.platform != "linux":
+        return
+    platform = _platform()
+    needed = _QT | _PLATFORMS.get(platform, {})
+    if missing := {name: package for name, package in needed.items() if not _loads(name)}:
+        message = _(
+            "Qt needs system libraries that are missing: {libraries}.\n"
+            "On Debian or Ubuntu, run: sudo apt-get install {packages}"
+        )
+        raise CtxtrayError(message.format(libraries=", ".join(missing), packages=" ".join(missing.values())))
+    if platform == "xcb" and not _x_server_answers():
+        raise _no_display(_("The X server at DISPLAY={name} does not answer.").format(name=os.environ["DISPLAY"]))
+
+
+def _platform() -> str:
+    """The first that Qt would try and that has a display."""
+    runtime = os.environ.get("XDG_RUNTIME_DIR", "")
+    wayland = os.environ.get("WAYLAND_DISPLAY")
+    reachable = {"wayland": wayland and Path(runtime, wayland).is_socket(), "xcb": os.environ.get("DISPLAY")}
+    for choice in (os.environ.get("QT_QPA_PLATFORM") or "wayland;xcb").split(";"):
+        name = choice.partition(":")[0].removesuffix("-egl")
+        if reachable.get(name, True):
+            return name
+    raise _no_display(_("There is no display: neither DISPLAY nor WAYLAND_DISPLAY names one that Qt may use."))
+
+
+def _no_display(cause: str) -> CtxtrayError:
+    remedy = _("Start the tray from your desktop session. In a terminal alone, use `ctxtray status`.")
+    return CtxtrayError(f"{cause}\n{remedy}")
+
+
+def _loads(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
+
+
+def _x_server_answers() -> bool:
+    xcb = ctypes.CDLL("libxcb.so.1")
+    xcb.xcb_connect.restype = ctypes.c_void_p
+    # Left open: a server that loses its last client resets, and would turn Qt away.
+    return not xcb.xcb_connection_has_error(ctypes.c_void_p(xcb.xcb_connect(None, None)))

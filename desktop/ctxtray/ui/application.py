@@ -1,0 +1,24 @@
+"""The QApplication of the tray and of the viewer alone, and the language of Qt's own menus and dialogs."""
+
+from PySide6.QtCore import QLibraryInfo, QTranslator
+from PySide6.QtWidgets import QApplication
+
+from ctxtray.i18n import locale_in_use
+
+
+def new_application() -> QApplication:
+    app = QApplication(["ctxtray"])
+    app.setApplicationName("Context Tray")
+    app.setDesktopFileName("ctxtray")
+    return app
+
+
+def translate_qt() -> None:
+    app = QApplication.instance()
+    for old in app.findChildren(QTranslator) if app else ():
+        QApplication.removeTranslator(old)
+        old.deleteLater()
+    if name := locale_in_use():
+        translator = QTranslator(app)
+        if translator.load(f"qtbase_{name}", QLibraryInfo.path(QLibraryInfo.LibraryPath.TranslationsPath)):
+            QApplication.installTranslator(translator)
