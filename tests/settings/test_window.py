@@ -224,3 +224,9 @@ def test_with_no_keyring_the_typed_term_is_not_lost(user):
     field = user.type("New private term", "Blue Falcon")
     user.sees("No system keyring was found")
     assert field.text() == "Blue Falcon"
+
+
+def test_the_names_of_the_pages_do_not_overlap(user):
+    pages = user.pages
+    boxes = [pages.visualItemRect(pages.item(number)) for number in range(pages.count())]
+    assert all(upper.bottom() < lower.top() for upper, lower in pairwise(boxes))

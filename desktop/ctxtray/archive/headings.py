@@ -10,7 +10,7 @@ from ctxtray.text import one_line
 _TRIGGERS = {
     "manual": N_("manual"),
     "pressure": N_("pressure"),
-    "new_context": N_("the agent's choice"),
+    "new_context": N_("agent"),
     "context-overflow": N_("overflow"),
     "model-switch": N_("model switch"),
     "max-tokens": N_("output limit"),

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import QEvent, Qt, QTimer, QUrl
+from PySide6.QtCore import Qt, QTimer, QUrl
 from PySide6.QtGui import QCloseEvent, QDesktopServices, QKeySequence, QShortcut
 from PySide6.QtWidgets import QHBoxLayout, QListWidget, QScrollArea, QStackedWidget, QVBoxLayout, QWidget
 
@@ -12,7 +12,6 @@ from ctxtray.settings import GROUPS
 from ctxtray.settings_file import mend_settings
 from ctxtray.settings_spec import Spec, specs
 from ctxtray.text import inert
-from ctxtray.ui import theme
 from ctxtray.ui.application import translate_qt
 from ctxtray.ui.background import run_in_background
 from ctxtray.ui.layout import holding, row
@@ -27,18 +26,6 @@ from ctxtray.ui.theme import GRID
 from ctxtray.ui.widgets import Label, button, card, tooltip_text
 
 _MOST_FAULTS_SHOWN = 4
-_STYLE = """
-QPushButton[kind="quiet"]:enabled {{ color: {c.accent_text}; }}
-#pages {{ background: transparent; border: none; outline: none; }}
-#pages::item {{ padding: 8px; margin-bottom: 2px; border: 1px solid transparent; border-radius: 6px; color: {c.text}; }}
-#pages::item:hover {{ background: {c.hover}; }}
-#pages::item:selected {{ background: {c.accent_soft}; }}
-#pages::item:selected:focus {{ border-color: {c.accent_text}; }}
-#terms {{ border: 1px solid {c.outline}; border-radius: 6px; padding: 4px; outline: none; }}
-#terms:focus {{ border-color: {c.accent_text}; }}
-#terms::item {{ padding: 4px; border-radius: 4px; }}
-#terms::item:selected {{ background: {c.accent_soft}; color: {c.text}; }}
-"""
 
 
 class SettingsWindow(QWidget):
@@ -55,20 +42,11 @@ class SettingsWindow(QWidget):
         self._store.changed.connect(self._follow_language)
         for keys in (QKeySequence(Qt.Key.Key_Escape), QKeySequence("Ctrl+W")):
             QShortcut(keys, self, self.close)
-        self._restyle()
         self._follow_language()
-
-    def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.PaletteChange:
-            QTimer.singleShot(0, self, self._restyle)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         if typing := self.focusWidget():
             typing.clearFocus()  # which saves what was typed
-
-    def _restyle(self) -> None:
-        if (sheet := _STYLE.format(c=theme.colors())) != self.styleSheet():
-            self.setStyleSheet(sheet)
 
     def _follow_language(self) -> None:
         broken = self._store.unreadable or "language" in self._store.problems
@@ -94,6 +72,7 @@ class _Content(QWidget):
         self._store = store
         self.pages = QListWidget()
         self.pages.setObjectName("pages")
+        self.pages.ensurePolished()  # or the rows are placed before they have their padding
         self.pages.setAccessibleName(_("Pages"))
         self.pages.setFixedWidth(22 * GRID)
         self._saved = Label("", "caption", "good")
