@@ -21,7 +21,6 @@ from ctxtray.demo.model import Reply
 from ctxtray.settings import Settings
 from tests.support import long_task
 from tests.support.harness import Rig
-from tests.support.model import text_of
 
 _TURNS, _STEPS_IN_TURN = 10, 15
 _CLICKS = 100
@@ -121,7 +120,6 @@ def long_run(flavour: str, *, connected: bool) -> str:
             len(model.summaries),
             f"{sum(request['prompt'] for request in model.summaries):,}",
             len(model.overflows),
-            sum(long_task.TASK in text_of(request) for request in model.steps),
         ]
     return f"| {' | '.join(map(str, cells))} |"
 
@@ -137,8 +135,8 @@ def main(parts: tuple[str, ...]) -> None:
         times = click_to_receipt()
         print(f"\nClick to receipt: median {median(times):.0f} ms, 95th percentile {p95(times):.0f} ms\n", flush=True)
     if "task" in parts or not parts:
-        print("| dsh | Turn | Windows | Summary requests | Their tokens | Overflows | Requests that quote the task |")
-        print("|---|---|---|---|---|---|---|")
+        print("| dsh | Turn | Windows | Summary requests | Their tokens | Overflows |")
+        print("|---|---|---|---|---|---|")
         for flavour in ("sdk", "web", "0.1.5"):
             for connected in (False, True):
                 print(long_run(flavour, connected=connected), flush=True)
