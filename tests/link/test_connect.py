@@ -144,7 +144,7 @@ def test_the_tray_follows_a_move_with_its_login_item(home, monkeypatch, tmp_path
         install.connect(home)
         login_item().turn_on()
     assert not login_item().is_current()
-    follow_installation()
+    follow_installation(home)
     assert install.read_launch(home).command[0] == sys.executable
     assert login_item().is_current()
 

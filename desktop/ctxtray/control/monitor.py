@@ -10,12 +10,12 @@ from threading import Thread
 from ctxtray.clock import now_ms
 from ctxtray.control import requests
 from ctxtray.control.monitor_home import HomeMonitor
+from ctxtray.control.moving import follow_installation
 from ctxtray.control.snapshot import SessionView, Snapshot
 from ctxtray.control.watch import Change, Watcher
 from ctxtray.files import explain
 from ctxtray.i18n import _, set_language
 from ctxtray.journal import log_crash
-from ctxtray.link import install
 from ctxtray.link.inbox import Action, new_command, receipt_for
 from ctxtray.paths import DshHome, config_file, dsh_homes
 from ctxtray.settings_file import LiveSettings
@@ -117,7 +117,7 @@ class Monitor:
         known, wanted = self._homes, dsh_homes(self._settings.current.homes)
         self._homes = {home: known.get(home) or HomeMonitor(home) for home in wanted}
         for home in self._homes.keys() - known.keys():
-            Thread(target=install.refresh, args=[home], daemon=True).start()
+            Thread(target=follow_installation, args=[home], daemon=True).start()
             self._homes[home].doubt(all_logs=True)
         self._rewatch = True
 

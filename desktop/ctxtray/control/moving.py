@@ -1,15 +1,17 @@
 """After an upgrade or a move, pointing dsh and the login item at this installation."""
 
+from contextlib import suppress
+
+from ctxtray.errors import CtxtrayError
 from ctxtray.link import install
-from ctxtray.paths import dsh_homes
-from ctxtray.settings_file import load_settings
+from ctxtray.paths import DshHome
 
 
-def follow_installation() -> None:
-    refreshed = [install.refresh(home) for home in dsh_homes(load_settings().homes)]
-    if any(refreshed):
+def follow_installation(home: DshHome) -> None:
+    if install.refresh(home):
         from ctxtray.control.autostart import login_item  # only a move pays for its imports
 
-        item = login_item()
-        if item.is_on() and not item.is_current():
-            item.turn_on()
+        with suppress(CtxtrayError, OSError):  # `autostart` reports a stale item
+            item = login_item()
+            if item.is_on() and not item.is_current():
+                item.turn_on()

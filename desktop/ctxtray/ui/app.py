@@ -33,14 +33,12 @@ def run(*, demo: bool) -> None:
         icon.show()
         _import_while_docking("ctxtray.control.monitor")
 
-        from ctxtray.control.moving import follow_installation
         from ctxtray.ui.board import Board
         from ctxtray.ui.tray import Tray
 
         open_journal("tray")
         log_uncaught_errors()
         with closing(Tray(app, icon, Board(demo=demo))) as tray:
-            run_in_background(tray, follow_installation)
             instance.listen(on_ui_thread(tray, tray.open_panel))
             app.exec()
 
