@@ -22,6 +22,7 @@ from ctxtray.settings_file import LiveSettings
 
 _POLL_SECONDS = 1.0
 _POLLS_PER_SCAN = 10
+_FRAME_SECONDS = 1 / 60
 
 
 class Monitor:
@@ -75,6 +76,7 @@ class Monitor:
             if snapshot != self._snapshot:
                 self._snapshot = snapshot
                 self._publish(snapshot)
+                time.sleep(_FRAME_SECONDS)  # or a burst of appends would queue snapshots faster than they are drawn
         for home in self._homes.values():
             for followed in home.logs.followed.values():
                 followed.save()
