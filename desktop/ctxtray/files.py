@@ -2,16 +2,16 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 import msgspec
 
 T = TypeVar("T")
 
-_RENAME_PAUSES = (0.005, 0.02, 0.1, 0.3)
+_RETRY_PAUSES = (0.005, 0.02, 0.1, 0.3)
 _LOCK_SECONDS = 5
 
 
@@ -24,32 +24,50 @@ def private_dir(path: Path) -> Path:
 
 
 def rename(source: Path, target: Path) -> None:
-    # Windows refuses while another process has either file open; ours never hold one for long.
-    for pause in _RENAME_PAUSES:
+    _patiently(lambda: source.replace(target))
+
+
+def remove(path: Path, *, missing_ok: bool = False) -> None:
+    _patiently(lambda: path.unlink(missing_ok=missing_ok))
+
+
+def _patiently(change: Callable[[], object]) -> None:
+    """Windows refuses while another process has the file open; ours never hold one for long."""
+    for pause in _RETRY_PAUSES:
         with suppress(PermissionError):
-            source.replace(target)
+            change()
             return
         time.sleep(pause)
-    source.replace(target)
+    change()
 
 
-def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """Readers see the old content or the new. A link is followed, and an existing file keeps its mode."""
-    path = path.resolve()
-    draft = private_dir(path.parent) / f".{os.urandom(6).hex()}.tmp"
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """Readers see the old content or all of the new. A new file is private, and an existing one keeps its mode."""
+    draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(data)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
+            yield file
         with suppress(FileNotFoundError):
             draft.chmod(path.stat().st_mode)
         rename(draft, path)
-    except OSError as error:
+    except BaseException as error:
         with suppress(OSError):
             draft.unlink()
-        raise OSError(error.errno, error.strerror, str(path)) from error
+        if isinstance(error, OSError) and error.filename in (None, str(draft)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
+
+
+def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """A link is followed, and missing folders are made."""
+    path = path.resolve()
+    private_dir(path.parent)
+    with replacing(path) as file:
+        file.write(data)
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def write_json(path: Path, value: object, *, durable: bool = True) -> None:

@@ -49,6 +49,9 @@ class DshHome:
     def presence(self) -> Path:
         return self.shared / "presence"
 
+    def bridges(self) -> list[Path]:
+        return list(self.shared.glob("bridge-*.mjs"))
+
 
 def dsh_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
     """The `homes` setting, else dsh's own home."""

@@ -1,6 +1,7 @@
 """Reading, checking and saving config.toml."""
 
 import re
+import time
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,6 +18,7 @@ from ctxtray.settings import Settings
 # The modules that check and edit are imported on need: with no file, no command pays for them.
 
 _MAX_BYTES = 1 << 20
+_SAVING_SECONDS = 0.2
 _BOM = "\ufeff"
 _LINE_END = re.compile(r"\r\n?|\n")
 
@@ -65,19 +67,27 @@ class LiveSettings:
 
     def refresh(self) -> bool:
         """Load the file if it changed, and say whether it had."""
-        try:
-            found = config_file().stat()
-            stamp = (found.st_ino, found.st_mtime_ns, found.st_size)
-        except OSError:
-            stamp = None
-        if stamp == self._stamp:
+        if (stamp := _stamp()) == self._stamp:
             return False
+        if stamp and not stamp[2]:
+            time.sleep(_SAVING_SECONDS)  # an editor that saves in place empties the file first
+            stamp = _stamp()
         try:
-            self.current, self.error = load_settings(), None
-        except UsageError as error:
-            self.error = str(error)
-        self._stamp = stamp
+            loaded, error = load_settings(), None
+        except UsageError as fault:
+            loaded, error = self.current, str(fault)
+        if stamp != _stamp():
+            return self.refresh()
+        self.current, self.error, self._stamp = loaded, error, stamp
         return True
+
+
+def _stamp() -> tuple[int, int, int] | None:
+    try:
+        found = config_file().stat()
+    except OSError:
+        return None
+    return found.st_ino, found.st_mtime_ns, found.st_size
 
 
 def _save(changes: Mapping[str, object], *, mending: bool) -> dict[str, Any]:

@@ -78,6 +78,11 @@ class Engine {
     return this.#ready && this.#overdue.size === 0
   }
 
+  /** A step never queues behind a late answer. A tool call does, or a note would be lost. @param {string} kind */
+  takes(kind) {
+    return kind === 'tool' || kind === 'command' ? this.#ready : this.available
+  }
+
   async start() {
     this.stop()
     try {
@@ -114,7 +119,7 @@ class Engine {
    * @returns {Promise<any>}
    */
   async ask(kind, question, deadline) {
-    return this.available ? this.#send(kind, question, deadline) : undefined
+    return this.takes(kind) ? this.#send(kind, question, deadline) : undefined
   }
 
   /** @param {string} kind @param {object} question @param {number} deadline */
@@ -342,7 +347,7 @@ class Bridge {
     }
     watch(path.join(shared, 'inbox'), (file) => file?.startsWith('.') || this.wake())
     watch(attempt(readLaunch)?.configDir, (file) => file?.startsWith('.') || this.wake())
-    watch(shared, (file) => file === 'engine.json' && attempt(readLaunch) && this.engine.start())
+    watch(shared, (file) => file === 'engine.json' && (attempt(readLaunch) ? this.engine.start() : this.wake()))
   }
 
   /** Tell the engine which sessions are loaded, and learn what to offer and which of them have work waiting. */
@@ -485,7 +490,7 @@ class Bridge {
    * @returns {Promise<Directive>}
    */
   #consult(agent, kind, question, deadline) {
-    if (!agent || !this.engine.available) return Promise.resolve({})
+    if (!agent || !this.engine.takes(kind)) return Promise.resolve({})
     const earlier = this.#queues.get(agent) ?? Promise.resolve()
     const directive = earlier.then(() => this.#converse(agent, kind, question, deadline)).catch(() => ({}))
     this.#queues.set(agent, directive)
@@ -500,12 +505,14 @@ class Bridge {
   async #converse(agent, kind, question, deadline) {
     const { ctx } = this
     const { session } = agent
-    const isIdle = () => agent.status === 'idle' && !agent.inbox.hasPending
+    const isResting = () => agent.status === 'idle'
+    const isIdle = () => isResting() && !agent.inbox.hasPending
     let outcome
     for (let round = 0; round < ROUNDS; round++) {
       const facts = {
         sessionId: session.header.id,
         seq: session.seq,
+        resting: isResting(),
         idle: isIdle(),
         host: this.#host.terms(ctx, agent),
         goal: kind === 'idle' ? attempt(() => ctx.get('goals').get(agent).phase) : undefined,
@@ -515,7 +522,7 @@ class Bridge {
       const directive = (await this.engine.ask(kind, { ...question, ...facts, outcome }, deadline)) ?? {}
       const { cut } = directive
       if (!cut) return kind !== 'idle' || isIdle() ? directive : {}
-      if (session.seq !== cut.seq || (cut.turn === null && !isIdle())) continue
+      if (session.seq !== cut.seq || (cut.turn === null && !isResting())) continue
       try {
         // Between turns, maintenance keeps /compact and the next prompt out. It runs its job at once.
         if (cut.turn === null) await agent.runMaintenance(async () => commit(ctx, session, cut))

@@ -57,7 +57,8 @@ def test_reading_needs_no_disk_to_write_to(writer, answers, monkeypatch, code):
     with monkeypatch.context() as broken:
         break_disk(broken, code)
         without = answers()
-    assert cached_files() == []
+    # A search worker that is spawned, and not forked, has a working disk.
+    assert [path for path in cached_files() if not path.suffix.startswith(".text")] == []
     assert answers() == without
 
 

@@ -196,11 +196,22 @@ def test_exhausted_watches_fall_back_to_polling_and_say_so(watched, home, monkey
 
 
 def test_a_remote_home_is_polled(watched, home, monkeypatch):
-    monkeypatch.setattr(monitor_home, "is_remote", lambda _path: True)
+    monkeypatch.setattr("ctxtray.control.watch.on_remote_mount", lambda _path, _mounts: True)
     watched.start()
     LogWriter(home).fill_to(1000)
     watched.reaches(s1=1000)
     assert "network or WSL" in watched.snapshot.polling
+
+
+def test_a_system_that_announces_no_append_is_polled_without_a_notice(watched, home, monkeypatch):
+    monkeypatch.setattr(monitor_home, "misses_appends", lambda _path: True)
+    monkeypatch.setattr("ctxtray.control.watch.Watcher.on_any_event", lambda _self, _event: None)
+    (log := LogWriter(home)).fill_to(1000)
+    watched.monitor.start()
+    watched.reaches(s1=1000)
+    log.fill_to(2000)
+    watched.reaches(s1=2000)
+    assert watched.snapshot.polling is None
 
 
 @pytest.mark.parametrize(("path", "remote"), [("/mnt/c/.dsh", True), ("/my nas/a", True), ("/my nas/usb/a", False)])

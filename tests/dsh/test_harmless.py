@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import threading
 
 import psutil
 import pytest
@@ -176,3 +177,30 @@ def test_the_settings_and_a_rival_in_the_profile_hold_the_engine_back(rig, ctxtr
     grow(rig, session, 0)
     assert "ctx_notes" not in tool_names(rig.model.steps[-1])
     assert rig.session().window_no == 1
+
+
+def test_a_profile_that_keeps_the_bridge_loaded_obeys_disconnect(rig, ctxtray):
+    session = rig.start().new()
+    grow(rig, session, 1)
+    ctxtray("disconnect")
+    wait_for(lambda: rig.engines()[0].standing_down)
+    assert "Not connected" in ctxtray("doctor").output
+    grow(rig, session, 3)
+    assert "ctx_notes" not in tool_names(rig.model.steps[-1])
+    assert rig.events(kind="compaction/")  # dsh's own
+
+    ctxtray("connect")
+    wait_for(lambda: any(engine.auto for engine in rig.engines()))
+
+
+def test_a_note_is_saved_while_the_engine_is_late(rig, ctxtray):
+    session = rig.start().new()
+    grow(rig, session, 1)
+    engine = psutil.Process(rig.engines()[0].pid)
+    thaw = threading.Timer(0.5, engine.resume)
+    rig.model.script(
+        lambda _: engine.suspend() or rig.reads(size=500),
+        lambda _: thaw.start() or call("ctx_notes", action="write", text="Row 77."),
+    )
+    assert session.say("Go on") == "completed"
+    assert "Row 77." in ctxtray("notes").output

@@ -201,6 +201,10 @@ def test_notes_first_and_hand_off(rig, flavour, ctxtray):
     wait_for(lambda: len(rig.events(kind="turn/end")) == 3)
 
     rig.model.script(Reply("I would rather not."))
+    assert "as it was" in ctxtray("handoff", "--wait", 60, code=1).output
+    assert checkpoint.read_text() == "By the agent."
+
+    rig.model.script(Reply(refusal="The provider is unwell."))
     assert "Drafted" in ctxtray("handoff", "--wait", 60).output
     assert "Read the ledger" in checkpoint.read_text()
     assert [path.read_text() for path in rig.work.glob("CHECKPOINT.*.md")] == ["By the agent."]

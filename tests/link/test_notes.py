@@ -59,3 +59,10 @@ def test_notes_of_dsh_smart_compact_stay_readable(home):
 
 def test_notes_dir(home, tmp_path):
     assert notebook(home, notes_dir=str(tmp_path / "mine")).write("", "x").path == tmp_path / "mine/s1/notes.md"
+
+
+def test_titles_that_differ_in_case_are_one_note(home):
+    notebook = Notebook(home, Settings(), "s1")
+    notebook.write("Plan", "One.")
+    notebook.write("plan", "Two.", append=True)
+    assert [(note.title, note.text()) for note in notebook.notes()] == [("Plan", "One.\nTwo.")]

@@ -86,3 +86,12 @@ def test_all_free_text_is_masked_and_withheld_when_the_terms_cannot_be_read(home
     assert "Ship [private]" in masked
     assert f"Request: [seq {seq}] (withheld" in withheld
     assert "Ship" not in withheld
+
+
+@pytest.mark.parametrize(("header", "quoted"), [({"origin": "subagent"}, True), ({}, False)])
+def test_only_a_subagent_is_reminded_of_another_agent_s_message(home, header, quoted):
+    writer = LogWriter(home, **header)
+    writer.user("Check March.")
+    writer.user("Now do the export.", kind="agent-message")
+    writer.tool("read", {"file_path": "a.py"}, "text")
+    assert ("Now do the export." in anchor(writer)) == quoted

@@ -135,3 +135,12 @@ def test_a_running_process_keeps_its_last_good_settings():
     config_file().unlink()
     assert live.refresh()
     assert (live.current, live.error) == (Settings(), None)
+
+
+def test_a_file_caught_empty_in_mid_save_does_not_bring_the_defaults_back(monkeypatch):
+    config_file().write_text("enabled = false\n")
+    live = LiveSettings()
+    config_file().write_text("")
+    monkeypatch.setattr("time.sleep", lambda _seconds: config_file().write_text("enabled = fals\n"))
+    assert live.refresh()
+    assert (live.current.enabled, "line 1" in live.error) == (False, True)

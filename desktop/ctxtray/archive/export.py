@@ -1,10 +1,8 @@
 """A window or a session as Markdown or JSONL, written piece by piece."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +11,7 @@ from ctxtray.archive.headings import ending, item_heading, moment
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Item, Window
 from ctxtray.errors import CtxtrayError
-from ctxtray.files import rename
+from ctxtray.files import replacing
 from ctxtray.i18n import _
 from ctxtray.logs.decode import parse
 from ctxtray.logs.events import Break, Message
@@ -59,20 +57,11 @@ class Export:
             raise CtxtrayError(_("{path} is not a regular file. Choose another name.").format(path=path))
         if path.exists() and not overwrite:
             raise CtxtrayError(_("{path} already exists. Choose another name, or replace it.").format(path=path))
-        draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
-        try:
-            with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                for piece in self:
-                    file.write(piece.encode())
-                    if report:
-                        report(self.progress)
-            rename(draft, path)
-        except OSError as error:
-            ours = error.filename in (None, str(draft))
-            raise OSError(error.errno, error.strerror, str(path) if ours else error.filename) from error
-        finally:
-            with suppress(OSError):  # a read-only disk refuses even to delete what is not there
-                draft.unlink()
+        with replacing(path) as file:
+            for piece in self:
+                file.write(piece.encode())
+                if report:
+                    report(self.progress)
 
     def _mask(self, text: str) -> str:
         return self._masker(text) if self._masker else text

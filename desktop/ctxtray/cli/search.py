@@ -64,7 +64,7 @@ def search(
     if not count:
         say("[]" if as_json else _("No message matches."))
     elif 0 < limit < count:
-        click.echo(_("These are the first {limit} hits. --limit 0 shows all.").format(limit=limit), err=True)
+        click.echo(_("There are more hits than {limit}. --limit 0 shows all.").format(limit=limit), err=True)
 
 
 def _print(found: SessionHits, hits: list[Hit], as_json: bool, *, first: bool) -> None:

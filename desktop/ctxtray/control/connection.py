@@ -31,7 +31,7 @@ class Connection(Struct, frozen=True):
 
 
 def connection(home: DshHome) -> Connection:
-    if engines := live_engines(home):
+    if (engines := live_engines(home)) and home.bridges():
         acting = sorted({engine.profile for engine in engines if not engine.standing_down})
         if not acting:
             return Connection("watching", engines[0].standing_down or "", engines)

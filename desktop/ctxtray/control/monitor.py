@@ -96,7 +96,7 @@ class Monitor:
         # Watching thousands of folders takes a while, so the first reading comes before it.
         if self._rewatch and self._snapshot != Snapshot():
             self._watch()
-        polled = [home for home in homes if home.remote or self._watch_error]
+        polled = [home for home in homes if home.polled or self._watch_error]
         if polled and time.monotonic() >= self._next_poll:
             self._polls, self._next_poll = self._polls + 1, time.monotonic() + _POLL_SECONDS
             for home in polled:
@@ -151,9 +151,9 @@ class Monitor:
                 "Folders cannot be watched ({cause}), so they are checked every second. "
                 "On Linux, raise fs.inotify.max_user_watches and max_user_instances, then restart Context Tray."
             ).format(cause=self._watch_error)
-        if polled:
+        if remote := [home for home in polled if home.remote]:
             message = _("{path} is on a network or WSL drive, so it is checked every second.")
-            return message.format(path=polled[0].home.root)
+            return message.format(path=remote[0].home.root)
         return None
 
     def _notice(self, change: Change) -> None:

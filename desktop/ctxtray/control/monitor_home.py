@@ -9,7 +9,7 @@ from ctxtray.control import requests
 from ctxtray.control.connection import Connection, connection, warnings
 from ctxtray.control.monitor_logs import Followed, Logs, session_folder
 from ctxtray.control.snapshot import HomeView, SessionView
-from ctxtray.control.watch import is_remote
+from ctxtray.control.watch import is_remote, misses_appends
 from ctxtray.i18n import _
 from ctxtray.link.engine_state import Incident, read_state, state_path
 from ctxtray.link.inbox import EXPIRY_MS, Command, Inbox, Receipt
@@ -24,7 +24,7 @@ from ctxtray.settings import Settings
 class HomeMonitor:
     def __init__(self, home: DshHome) -> None:
         self.home = home
-        self.remote = is_remote(home.root)
+        self.remote, self.polled = is_remote(home.root), misses_appends(home.root)
         self.logs = Logs(home)
         self.sending: set[str] = set()
         """The sessions whose command is being prepared."""

@@ -36,8 +36,7 @@ def request(entry: Entry, settings: Settings, action: Action, window_no: int | N
         return receipt_for(command, "refused", status.note)
     if action != "handoff" and status.archivable is False and not owned:  # an owner knows better than the file
         return receipt_for(command, "refused", _(NOTHING_TO_ARCHIVE))
-    wish = (action, command.session_id, command.window_no)
-    twin = next((old for old in waiting(entry.home) if (old.action, old.session_id, old.window_no) == wish), None)
+    twin = next(filter(command.repeats, waiting(entry.home)), None)
     if twin is None:
         inbox.send(command)
     return queued(twin or command, link)

@@ -97,6 +97,11 @@ class Watcher(events.FileSystemEventHandler):
         )
 
 
+def misses_appends(path: Path) -> bool:
+    """dsh keeps its log open, and macOS and Windows may say nothing of a write until the file is closed."""
+    return sys.platform != "linux" or is_remote(path)
+
+
 def is_remote(path: Path) -> bool:
     """Whether the path is on a network drive or across WSL's border, where no change is announced."""
     path = path.resolve()

@@ -62,7 +62,7 @@ def when_idle(visit: Visit, idle: Idle) -> Directive:
     may_roll = not idle.outcome and _may_act(visit)
     if may_roll and course.new_context_asked and (asked := _roll(visit, "new_context")).cut:
         return asked
-    silent = idle.turn_ended and course.last_turn_silent and seat.recovered_turn != course.last_turn
+    silent = idle.turn_ended and idle.idle and course.last_turn_silent and seat.recovered_turn != course.last_turn
     if not (silent and settings.auto_continue and session.top_level):
         return Directive()
     if course.silent_turns > settings.max_consecutive_recoveries:

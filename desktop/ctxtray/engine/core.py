@@ -110,6 +110,8 @@ class Engine:
         )
 
     def _find_obstacle(self, clashes: list[str]) -> str | None:
+        if not self._home.bridges():  # only the web profile unloads a plugin whose row has gone
+            return _("Not connected to dsh. Run `ctxtray connect`.")
         if rival := next((rival for rival in find_rivals(self._home) if rival.profile == self._profile), None):
             return str(rival)
         if name := next((clash.removeprefix("tools/") for clash in clashes if clash.startswith("tools/")), None):

@@ -80,7 +80,12 @@ def _hand_off(visit: Visit, inbox: Inbox, command: Command) -> Directive | Recei
             return handoff.written(command, path, _("The agent wrote CHECKPOINT.md."))
         if command.expired(now_ms()):
             return expired(command)
-        if (asked and visit.hook.idle) or (not asked and handoff.too_full(visit.status)):
+        ending = visit.course.last_ending if asked and visit.hook.idle else None
+        if ending == "aborted":
+            return receipt_for(command, "refused", _("Cancelled."))
+        if ending == "completed" and path.is_file():  # a draft is no better than what the agent let stand
+            return receipt_for(command, "failed", _("The agent left CHECKPOINT.md as it was. Its answer says why."))
+        if ending or (not asked and handoff.too_full(visit.status)):
             if not inbox.take(command):
                 return None
             return handoff.save_draft(command, visit.session, visit.course, visit.notebook, visit.secrets.masker())

@@ -41,8 +41,10 @@ class Hook(Question, kw_only=True):
     session_id: str
     seq: int
     """The log has been flushed up to here."""
+    resting: bool
+    """Not running. Input may be queued that wakes nothing, as after /plan."""
     idle: bool
-    """Not running, and with nothing queued."""
+    """Resting, and with nothing queued."""
     host: dict[str, Any]
     turn: int | None = None
     outcome: Outcome | None = None

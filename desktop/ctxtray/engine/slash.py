@@ -1,13 +1,14 @@
 """The slash commands. None of them calls a model, except that /handoff asks the agent to write."""
 
 from ctxtray.clock import now_ms
-from ctxtray.engine import orders
+from ctxtray.engine import orders, skills
 from ctxtray.engine.protocol import Directive, SlashCommand
 from ctxtray.engine.visit import Visit
 from ctxtray.i18n import _
 from ctxtray.link.inbox import Action, Command, Inbox
 from ctxtray.logs.dialect import Json
 from ctxtray.rules.diagnosis import diagnose
+from ctxtray.rules.policy import Notice
 from ctxtray.rules.report import prescription_text, report_text
 from ctxtray.settings import Settings
 
@@ -24,6 +25,9 @@ def definitions(settings: Settings) -> list[Json]:
 def run(visit: Visit, slash: SlashCommand) -> Directive:
     if slash.name == "smart-compact":
         return _through_inbox(visit, slash, "rollover", _("Queued: the window rolls over at the agent's next step."))
+    if slash.name == "handoff" and (wish := slash.input.strip()):  # such as "resume", which must write nothing
+        notice = Notice("handoff", "/handoff", f"[ctxtray] The person typed: /handoff {wish}\n\n{skills.handoff()}")
+        return Directive(reply="✅ " + _("Passed on to the agent."), followup=visit.message(notice))
     if slash.name == "handoff":
         return _through_inbox(visit, slash, "handoff", _("The agent is asked to write CHECKPOINT.md."))
     status = visit.status
@@ -34,9 +38,10 @@ def run(visit: Visit, slash: SlashCommand) -> Directive:
 def _through_inbox(visit: Visit, slash: SlashCommand, action: Action, queued: str) -> Directive:
     """The same path as the button, so that the command shows in the tray and survives a crash."""
     inbox, name = Inbox(visit.seat.home), slash.command_id
-    if not inbox.receipt(name) and all(command.id != name for command in inbox.pending()):
-        window_no = visit.session.window_no
-        inbox.send(Command(id=name, action=action, session_id=visit.seat.id, window_no=window_no, created_at=now_ms()))
+    window_no = visit.session.window_no
+    command = Command(id=name, action=action, session_id=visit.seat.id, window_no=window_no, created_at=now_ms())
+    if not inbox.receipt(name) and not any(old.id == name or command.repeats(old) for old in inbox.pending()):
+        inbox.send(command)
     directive = orders.carry_out(visit) or Directive()
     receipt = inbox.receipt(name)
     directive.reply, directive.failed = (str(receipt), not receipt.ok) if receipt else (f"✅ {queued}", False)

@@ -81,7 +81,7 @@ class Visit:
     @property
     def can_cut(self) -> bool:
         """Only inside a hook of the running turn, or between turns."""
-        return self.hook.turn is not None or (self.hook.idle and self.session.turn is None)
+        return self.hook.turn is not None or (self.hook.resting and self.session.turn is None)
 
     def message(self, notice: Notice) -> Json:
         message_id = notice_id(notice.tag, os.urandom(8).hex())

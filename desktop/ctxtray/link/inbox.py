@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from ctxtray.clock import now_ms
-from ctxtray.files import read_json, rename, write_json
+from ctxtray.files import read_json, remove, rename, write_json
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome
 
@@ -41,6 +41,9 @@ class Command(Struct, rename="camel", kw_only=True, forbid_unknown_fields=True):
     def compaction_id(self) -> str:
         """How the log shows that it ran. A file name may be used again, but not for the same window."""
         return f"{self.id}-w{self.window_no}"
+
+    def repeats(self, other: "Command") -> bool:
+        return (self.action, self.session_id, self.window_no) == (other.action, other.session_id, other.window_no)
 
     def expired(self, now: int) -> bool:
         return abs(now - self.created_at) > EXPIRY_MS  # a clock that was set back must not keep it forever
@@ -115,7 +118,7 @@ class Inbox:
     def withdraw(self, command_id: str) -> bool:
         """For anyone else. False if the owner has taken it."""
         try:
-            (self._inbox / f"{command_id}.json").unlink()
+            remove(self._inbox / f"{command_id}.json")
         except FileNotFoundError:
             return False
         return True
@@ -124,7 +127,7 @@ class Inbox:
         try:
             write_json(self._outbox / f"{receipt.id}.json", receipt, durable=False)
         finally:  # on a full disk, a lost receipt is better than a command that is tried forever
-            (self._inbox / f"{receipt.id}.taken").unlink(missing_ok=True)
+            remove(self._inbox / f"{receipt.id}.taken", missing_ok=True)
 
     def receipt(self, command_id: str) -> Receipt | None:
         return read_json(self._outbox / f"{command_id}.json", Receipt)

@@ -57,7 +57,7 @@ def connect(home: DshHome) -> bool:
         if not listed:
             write_json(_restore_path(home), _Restore(None if original is None else original.encode(), _digest(edited)))
             write_atomic(home.patch, edited)
-        for old in set(home.shared.glob("bridge-*.mjs")) - {bridge}:
+        for old in set(home.bridges()) - {bridge}:
             old.unlink()
     return not (listed and copied and launches)
 
@@ -74,7 +74,7 @@ def disconnect(home: DshHome) -> bool:
             home.patch.unlink()
         else:
             write_atomic(home.patch, restored.encode())
-        for path in (*home.shared.glob("bridge-*.mjs"), _launch_path(home), _restore_path(home), fault_path(home)):
+        for path in (*home.bridges(), _launch_path(home), _restore_path(home), fault_path(home)):
             path.unlink(missing_ok=True)
     return True
 

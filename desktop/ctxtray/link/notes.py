@@ -61,10 +61,11 @@ class Notebook:
         return sorted(notes, key=lambda note: (-note.modified_at, note.title))
 
     def find(self, title: str) -> Note | None:
-        return next((note for note in self.notes() if note.title == _clean(title)), None)
+        return next((note for note in self.notes() if note.title.casefold() == _clean(title).casefold()), None)
 
     def write(self, title: str, text: str, *, append: bool = False) -> Note:
-        title = _clean(title)
+        known = self.find(title)  # Windows and macOS keep "Plan" and "plan" in one file, so they are one note
+        title = known.title if known else _clean(title)
         path = self.folder / (_UNSAFE_ON_WINDOWS.sub(lambda found: f"%{ord(found[0]):02X}", title) + ".md")
         if len(path.name.encode()) > _MAX_NAME_BYTES:
             raise CtxtrayError("The title is too long: use a few words.")

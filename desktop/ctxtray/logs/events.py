@@ -10,6 +10,7 @@ Health = Literal["ok", "damaged", "unsupported"]
 
 OWN_SOURCE = "ctxtray"
 ROOT_INSTRUCTIONS = "root-instructions"
+GOAL, AGENT_MESSAGE = "goal", "agent-message"
 RESENT_AFTER_CUT = frozenset({ROOT_INSTRUCTIONS, "skill-catalog", "runtime-context", "@deepseek-ai/dsh-system-prompt"})
 
 

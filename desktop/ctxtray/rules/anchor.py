@@ -43,6 +43,10 @@ def write_anchor(
         lines.append(f"Too large for this window, so archived unread: the tool result at seq {unseen}.")
     lines.append(f"Task: {quote.line(session.title, 40) if session.title else '(untitled)'}")
     lines += _request(recap, quote)
+    if recap.goal:
+        lines.append(f"Last goal round: {quote.cite(recap.goal, 160)}")
+    if recap.agent_message and not session.top_level:
+        lines.append(f"Last message from an agent: {quote.cite(recap.agent_message, 160)}")
     lines += _progress(recap, quote)
     lines += _notes(session, recap, notes, quote, ANCHOR_TOKENS - rough_tokens("\n".join(lines)))
     return "\n".join(lines)

@@ -9,7 +9,7 @@ from ctxtray.text import markdown_text, one_line
 
 def draft_checkpoint(session: Session, recap: Recap, notes: str, masker: Masker | None) -> str:
     quote = Quoter(masker)
-    requests = [*filter(None, [recap.opening]), *recap.latest_requests()]
+    requests = [*filter(None, [recap.opening, *recap.latest_requests(), recap.goal])]
     status = [quote.cite(recap.said, 200)] if recap.said else []
     files = quote.items(list(reversed(recap.files)), 300)
     rows = {

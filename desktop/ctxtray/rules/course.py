@@ -35,7 +35,7 @@ class Course(Recap):
         self.new_context_asked = False
         self.silent_turns = 0
         """Turns in a row that ended on max-tokens with nothing said."""
-        self.last_turn, self.last_turn_silent = 0, False
+        self.last_turn, self.last_turn_silent, self.last_ending = 0, False, ""
         self.fruitless_windows = 0
         self._windows = 0
         self._opened_at_step = 0
@@ -53,7 +53,7 @@ class Course(Recap):
         elif type(event) is ev.TurnStart:
             self._spoke = self.last_turn_silent = False
         elif type(event) is ev.TurnEnd:
-            self.last_turn = event.turn
+            self.last_turn, self.last_ending = event.turn, event.reason
             self.last_turn_silent = event.reason == "max-tokens" and not self._spoke
             self.silent_turns = 0 if event.reason == "completed" else self.silent_turns + self.last_turn_silent
         elif type(event) is ev.SeedEnd and event.inherited:

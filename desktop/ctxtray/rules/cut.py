@@ -28,7 +28,7 @@ class Cut(Struct, frozen=True):
 
 
 def find_cut(session: Session, line: int | None) -> Cut:
-    """Keep the system message, and the shortest tail with whole tool calls and all unanswered input."""
+    """Keep the system message, all unanswered input, and the last step whole, unless it is too large."""
     surface, first = session.surface, int(session.head is not None)
     last = next(
         (i for i in reversed(range(len(surface))) if surface[i].role == "assistant" and surface[i].tokens), None
@@ -40,8 +40,7 @@ def find_cut(session: Session, line: int | None) -> Cut:
     # Input that came between the results is unanswered, and a cut cannot go round it.
     if len(results) < surface[last].calls or len(results) < answered - last - 1:
         return Cut(surface[first:last], [])
-    keep_last_step = bool(results) or answered == len(surface)
-    if keep_last_step and _fits(session, surface[last:], line):
+    if _fits(session, surface[last:], line):
         return Cut(surface[first:last], [])
     return Cut(surface[first:answered], [surface[i] for i in results])
 

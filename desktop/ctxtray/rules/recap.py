@@ -28,6 +28,10 @@ class Recap:
         self.opening: Excerpt | None = None
         self.requests: deque[Excerpt] = deque(maxlen=40)
         """The person's later messages."""
+        self.goal: Excerpt | None = None
+        """dsh's last prompt for a goal, which the person may have set with no message."""
+        self.agent_message: Excerpt | None = None
+        """The last one from another agent: for a subagent, that is its newest instruction."""
         self.actions: deque[Excerpt] = deque(maxlen=6)
         self.said: Excerpt | None = None
         """The assistant's last words."""
@@ -51,6 +55,10 @@ class Recap:
                 self.opening = request
             else:
                 self.requests.append(request)
+        elif message.source == ev.GOAL:
+            self.goal = _excerpt(message, message.text)
+        elif message.source == ev.AGENT_MESSAGE:
+            self.agent_message = _excerpt(message, message.text)
         elif message.role == "assistant":
             calls = message.calls
             if text := message.text.strip():

@@ -1,5 +1,6 @@
 """Joins the board to the icon, the menu and the toasts, and opens each window when it is first wanted."""
 
+import sys
 import time
 from typing import TYPE_CHECKING
 
@@ -175,7 +176,7 @@ class Tray(QObject):
             self._present_toasts()
 
     def _clicked(self, reason: QSystemTrayIcon.ActivationReason) -> None:
-        if reason != QSystemTrayIcon.ActivationReason.Trigger:
+        if reason != QSystemTrayIcon.ActivationReason.Trigger or sys.platform == "darwin":  # there it opens the menu
             return
         if self.panel and self.panel.sheet and self.panel.isVisible():
             self.panel.hide()

@@ -19,8 +19,8 @@ class Changes(QObject):
         self._watcher.fileChanged.connect(self._notice)
         self._watcher.directoryChanged.connect(self._notice)
 
-    def watch(self, paths: Iterable[str], *, remote: bool = False) -> None:
-        """Call this after each reading. A network drive announces nothing, so it is polled."""
+    def watch(self, paths: Iterable[str], *, polled: bool = False) -> None:
+        """Call this after each reading."""
         wanted, watched = set(paths), {*self._watcher.files(), *self._watcher.directories()}
         if watched - wanted:
             self._watcher.removePaths(list(watched - wanted))
@@ -28,7 +28,7 @@ class Changes(QObject):
         refused = self._watcher.addPaths(new) if new else []
         if len(new) > len(refused):
             self._notice()  # they may have changed between the reading and now
-        elif (refused or remote) and not self._timer.isActive():
+        elif (refused or polled) and not self._timer.isActive():
             self._timer.start(_POLL_MS)
 
     def _notice(self) -> None:

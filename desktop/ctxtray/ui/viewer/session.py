@@ -88,7 +88,7 @@ class OpenSession(QObject):
         self._busy = False
         if wish is self._wish:
             self._wish, self.overview = None, overview
-            self._changes.watch(overview.watched, remote=overview.remote)
+            self._changes.watch(overview.watched, polled=overview.polled)
             self.arrived.emit(overview, wish)
         if self._stale:
             self.refresh()

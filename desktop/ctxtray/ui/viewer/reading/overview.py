@@ -14,7 +14,7 @@ from ctxtray.archive.headings import ending
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Item, Window
 from ctxtray.control.checkup import check_up
-from ctxtray.control.watch import is_remote
+from ctxtray.control.watch import misses_appends
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.link.notes import Freshness, Note, Notebook, freshness
@@ -60,7 +60,7 @@ class Overview(Struct):
     """The message nearest to the seq that was asked for."""
     watched: list[str]
     """The files and folders whose change would change this."""
-    remote: bool
+    polled: bool
 
 
 _open: History | None = None
@@ -117,7 +117,7 @@ def load_overview(address: Address, settings: Settings, window_no: int | None, s
         sources=sources_of(history, shown),
         found=nearest[1] if nearest else None,
         watched=[nearest_existing(path) for path in watched],
-        remote=is_remote(history.log.path),
+        polled=misses_appends(history.log.path),
     )
 
 
