@@ -60,7 +60,7 @@ class Row:
     "given",
     type=(click.Choice(PEERS), click.Path(exists=True, dir_okay=False)),
     multiple=True,
-    help="A peer that is not on PATH, and its program; for zstandard, a Python that has it.",
+    help="A peer that is not on PATH, and its program.",
 )
 @click.option("--no-peers", is_flag=True, help="Run only Context Tray and the floor.")
 def main(

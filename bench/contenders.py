@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from bench.story import needle
-from ctxtray.logs.frames import zstd
 from ctxtray.paths import own_command
 
-PEERS = ("tokscale", "rg", "search-clanker-history", "agentsview", "zstandard")
+PEERS = ("tokscale", "rg", "search-clanker-history", "agentsview")
 
 _NEEDLE = needle(0, 3)
 _FLOOR = str(Path(__file__).with_name("floor.py"))
@@ -30,20 +29,19 @@ class Contender(NamedTuple):
 
 
 def find_peers(given: dict[str, str]) -> dict[str, str]:
-    """Each peer's program. For `zstandard`, a Python that has that package."""
+    """Each peer's program."""
     return {name: path for name in PEERS if (path := given.get(name) or shutil.which(name))}
 
 
 def contenders(home: Path, peers: dict[str, str]) -> list[Contender]:
     ours = own_command()
     found = [
-        Contender("floor", zstd.__name__, [sys.executable, _FLOOR, str(home), zstd.__name__], ""),
+        Contender("floor", "zstandard", [sys.executable, _FLOOR, str(home)], ""),
         Contender("sessions", "ctxtray", [*ours, "sessions", "--json"], '"session-00000"', caches=True),
         Contender("search", "ctxtray", [*ours, "search", _NEEDLE, "--json"], _NEEDLE, caches=True),
     ]
     offline = (("TOKSCALE_PRICING_CACHE_ONLY", "1"),)
     known = [
-        Contender("floor", "zstandard", [_FLOOR, str(home), "zstandard"], ""),
         Contender("sessions", "tokscale", ["models", "-c", "dsh", "--json", "--no-spinner"], "flash", True, offline),
         Contender("search", "rg", ["-z", "-i", "-F", _NEEDLE, str(home / "sessions")], _NEEDLE),
         Contender(

@@ -128,3 +128,10 @@ def test_a_rename_that_windows_refuses_is_retried_and_then_told_truly(tmp_path, 
             files.write_atomic(target, b"new")
         assert files.explain(caught.value) == f"{target}: used by another process"
     assert contents(target.parent) == {target: b"new" if refusals == 2 else b"old"}
+
+
+@every_fault
+def test_doctor_names_a_disk_that_takes_no_commands(home, ctxtray, monkeypatch, code):
+    ctxtray("connect")
+    break_disk(monkeypatch, code)
+    assert f"cannot be saved: {home.shared}: {os.strerror(code)}" in ctxtray("doctor", code=1).output

@@ -15,6 +15,7 @@ from ctxtray.control.connection import connection, warnings
 from ctxtray.control.desktop import check_desktop
 from ctxtray.control.statuses import all_statuses
 from ctxtray.errors import CtxtrayError, UsageError
+from ctxtray.files import write_atomic
 from ctxtray.i18n import _
 from ctxtray.link import install, private_terms, tokenizer
 from ctxtray.link.engine_state import EngineState, Reason, read_state
@@ -77,6 +78,8 @@ def _home(home: DshHome, settings: Settings) -> Iterator[Check]:
     for status in [status for status in statuses if status.health != "ok"][:_MOST_LISTED]:
         yield Check("session", "warning", f"{one_line(status.session_id)}: {status.note}")
     yield Check("connection", _VERDICTS.get(link.state, "warning"), link.message)
+    if link.takes_commands and (cause := _cannot_write(home)):
+        yield Check("disk", "problem", _("Commands and notes cannot be saved: {cause}").format(cause=cause))
     if link.takes_commands and (fault := _try_engine(home)):
         yield Check(
             "engine", "problem", _("The engine cannot start: {cause}. Run `ctxtray connect`.").format(cause=fault)
@@ -95,6 +98,16 @@ def _home(home: DshHome, settings: Settings) -> Iterator[Check]:
         yield Check("inbox", "warning", message.format(path=rejected))
     if state := read_state(home):
         yield from _engine_state(state)
+
+
+def _cannot_write(home: DshHome) -> str | None:
+    probe = home.shared / ".probe.tmp"
+    try:
+        write_atomic(probe, b"probe")
+        probe.unlink()
+    except OSError as error:
+        return f"{home.shared}: {error.strerror}"
+    return None
 
 
 def _try_engine(home: DshHome) -> str | None:

@@ -80,14 +80,17 @@ def frame_lines(file: BinaryIO, offset: int) -> Iterator[bytes]:
 
 def _small_frames(file: BinaryIO, offset: int) -> Generator[Batch, None, int]:
     """The common case, from one read: small, whole, sound frames. Returns the offset of the first that is not."""
+    # The standard binding needs a new context for each frame, which takes longer than unpacking a small one.
+    import zstandard
+
     file.seek(offset)
     rest = memoryview(file.read(_RUN_BYTES))
-    with suppress(zstd.ZstdError):
-        while rest:
-            size, inflater = zstd.get_frame_size(rest), zstd.ZstdDecompressor()
-            data = inflater.decompress(rest[:size], _PIECE_BYTES)
-            if not inflater.eof:
-                break
+    unpack = zstandard.ZstdDecompressor().decompress
+    with suppress(zstd.ZstdError, zstandard.ZstdError):
+        # A stated size overrides the cap, and a stated zero is answered without a look at the frame.
+        while rest and 0 != zstandard.frame_content_size(rest) <= _PIECE_BYTES:
+            size = zstd.get_frame_size(rest)
+            data = unpack(rest[:size], _PIECE_BYTES)
             rest, offset = rest[size:], offset + size
             yield Batch(data, offset)
     return offset

@@ -1,7 +1,5 @@
 """The tray's process. The icon comes first; everything else is imported once it is up."""
 
-import builtins
-import linecache
 import signal
 import socket
 import sys
@@ -22,7 +20,6 @@ from ctxtray.ui.instance import Instance
 
 
 def run(*, demo: bool) -> None:
-    _unhook_imports()
     app = new_application()
     app.setQuitOnLastWindowClosed(False)
     QPixmapCache.setCacheLimit(256)  # KiB; it would keep every look that the icon has had, up to 10 MiB
@@ -43,12 +40,6 @@ def run(*, demo: bool) -> None:
         with closing(Tray(app, icon, Board(demo=demo))) as tray:
             instance.listen(on_ui_thread(tray, tray.open_panel))
             app.exec()
-
-
-def _unhook_imports() -> None:
-    """For its `__feature__`, which we do not use, PySide reads and keeps the source of every import: 7 MiB."""
-    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
-    linecache.clearcache()
 
 
 def _import_while_docking(module: str) -> None:

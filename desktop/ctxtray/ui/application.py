@@ -1,5 +1,8 @@
 """The QApplication of the tray and of the viewer alone, and the language of Qt's own menus and dialogs."""
 
+import builtins
+import linecache
+
 from PySide6.QtCore import QLibraryInfo, QTranslator
 from PySide6.QtWidgets import QApplication
 
@@ -7,6 +10,7 @@ from ctxtray.i18n import locale_in_use
 
 
 def new_application() -> QApplication:
+    _unhook_imports()
     app = QApplication(["ctxtray"])
     app.setApplicationName("Context Tray")
     app.setDesktopFileName("ctxtray")
@@ -22,3 +26,9 @@ def translate_qt() -> None:
         translator = QTranslator(app)
         if translator.load(f"qtbase_{name}", QLibraryInfo.path(QLibraryInfo.LibraryPath.TranslationsPath)):
             QApplication.installTranslator(translator)
+
+
+def _unhook_imports() -> None:
+    """For its `__feature__`, which we do not use, PySide reads and keeps the source of every import: 7 MiB."""
+    builtins.__import__ = getattr(builtins, "__orig_import__", builtins.__import__)
+    linecache.clearcache()
