@@ -109,7 +109,7 @@ def _race(home: Path, entrants: list[Contender], repeats: int) -> list[Row]:
 
 
 def _floor(rows: list[Row]) -> float:
-    return min(row.seconds for row in rows if row.contender.job == "floor" and row.answered)
+    return next(row.seconds for row in rows if row.contender.job == "floor" and row.answered)
 
 
 def _report(home: Path, rows: list[Row], judge: Callable[[Row], Iterator[str]]) -> None:
