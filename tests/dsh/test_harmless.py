@@ -204,3 +204,9 @@ def test_a_note_is_saved_while_the_engine_is_late(rig, ctxtray):
     )
     assert session.say("Go on") == "completed"
     assert "Row 77." in ctxtray("notes").output
+
+
+def test_a_stray_package_json_above_the_bridge_fails_no_turn(rig):
+    rig.home.root.with_name("package.json").write_text('{"name": "scratch"}')
+    assert rig.start("0.1.5").new().say("Hello") == "completed"
+    assert rig.engines()

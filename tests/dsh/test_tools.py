@@ -114,6 +114,7 @@ def test_a_fork_starts_with_a_copy_of_its_parent_s_notes(rig):
 def test_the_tools_are_reached_through_run_code(rig):
     dsh = rig.start("web")
     session = dsh.new(preset="ptc")
+    session.command("/permission danger-full-access")  # dsh's sandbox cannot start in every container
     bulk = "return 'row '.repeat(4000)"
     program = "await tools.new_context({}); return (await tools.context_pressure({})).window"
     answers = results(rig, session, *(call("run_code", code=code, description="Run") for code in (bulk, program)))

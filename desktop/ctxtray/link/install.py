@@ -50,6 +50,8 @@ def connect(home: DshHome) -> bool:
         launches = read_launch(home) == _this_launch()
         private_dir(home.inbox)
         private_dir(config_file().parent)
+        if not _manifest_path(home).exists():
+            write_json(_manifest_path(home), {})
         if not launches:
             write_json(_launch_path(home), _this_launch())
         if not copied:
@@ -141,6 +143,14 @@ def _this_launch() -> Launch:
 
 def _launch_path(home: DshHome) -> Path:
     return home.shared / "engine.json"
+
+
+def _manifest_path(home: DshHome) -> Path:
+    """dsh reads the nearest package.json above a plugin, and 0.1.5 fails every turn over one with no version.
+
+    Ours has no name, so dsh reports nothing of it. It outlasts `disconnect`, since a running dsh may keep the bridge.
+    """
+    return home.shared / "package.json"
 
 
 def _restore_path(home: DshHome) -> Path:

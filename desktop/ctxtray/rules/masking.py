@@ -34,11 +34,12 @@ _BIRTH_DATE = r"(?:18|19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])"
 _PHONE_NAME = r"""(?i:phone|mobile|\btel|\bfax|电话|手机号?|传真)[ .:：="'是为]{1,5}"""
 _MOBILE = r"1[3-9]\d(?:\d{8}|[ -]\d{4}[ -]\d{4})"
 _PEM = "-----{} [A-Z ]{{0,20}}PRIVATE KEY(?: BLOCK)?-----"
+_PEM_BODY = r"[A-Za-z0-9+/=\s\\:,]*+"  # not a possessive group, which Python 3.11.4 and earlier get wrong
 
 # Where a pattern has groups, only they are masked.
 _PATTERNS = {
     "key": (
-        rf"{_PEM.format('BEGIN')}(?:[A-Za-z0-9+/=\s\\:,]|-(?!-))*+(?:{_PEM.format('END')})?",
+        rf"{_PEM.format('BEGIN')}{_PEM_BODY}(?:-(?!-){_PEM_BODY})*(?:{_PEM.format('END')})?",
         rf"(?=[spr]k){_TOKEN_OPEN}(?<!/)(?:sk|pk|rk)[-_](?=[A-Za-z_-]{{0,200}}\d)[A-Za-z0-9_-]{{16,}}",
         rf"(?=[gxhnpA]){_TOKEN_OPEN}(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|npm_|pypi-|AIza)"
         r"(?=[a-z_-]{0,200}[A-Z\d])[A-Za-z0-9_-]{20,}",
