@@ -56,7 +56,7 @@ def test_commas_inside_a_text_and_deep_but_sane_nesting_are_no_reason_to_refuse(
         (lambda: bomb(b"x", 200), "a line is longer than 128 MiB", 8),
         (lambda: bomb(b'{"type":"x"}\n', 200), "more than 1,000 times its size", 8),
         (lambda: bomb(b"[],", 30), "more than 10,000,000 values", 100),
-        (lambda: nested(200_000), "nested", 8),
+        (lambda: nested(1_000_000), "nested", 16),
         (lambda: b"\x28\xb5\x2f\xfd" * 1_000_000, "more than 1,000 frames in a row", 8),
     ],
     ids=["line", "bomb", "values", "nesting", "false frames"],
