@@ -1,7 +1,4 @@
-"""How near `likelyTokens` comes to the next real prompt, when the model counts with another tokenizer.
-
-python -m bench.accuracy [--ranks FOLDER]
-"""
+"""How near `likelyTokens` comes to the next real prompt, when the model counts with another tokenizer."""
 
 import json
 import random
@@ -13,7 +10,7 @@ from typing import Any, NamedTuple
 import click
 from tokenizers import Tokenizer
 
-from bench.scratch import p95, scratch_rig
+from bench.scratch import flavour_option, p95, scratch_rig
 from ctxtray.demo.model import Reply
 from ctxtray.link import tokenizer
 from ctxtray.link.engine_state import read_state
@@ -53,7 +50,7 @@ def outputs() -> Iterator[tuple[str, bool]]:
         yield long_task.chinese(dice, _LARGE_BYTES) if large else text, large
 
 
-def run(count: Callable[[list[Any]], int], ranks: str) -> list[Step]:
+def run(count: Callable[[list[Any]], int], ranks: str, flavour: str) -> list[Step]:
     steps: list[Step] = []
     windows = [1]
     with scratch_rig(TIKTOKEN_CACHE_DIR=ranks) as rig:
@@ -78,7 +75,7 @@ def run(count: Callable[[list[Any]], int], ranks: str) -> list[Step]:
         for text, large in outputs():
             rig.model.script(measuring(rig.reads(text), after_chinese))
             after_chinese = large
-        ending = rig.start(window=100_000).new().say(long_task.TASK)
+        ending = rig.start(flavour, window=100_000).new().say(long_task.TASK)
         used = read_state(rig.home).tokenizer
         if ending != "completed" or (used == "tiktoken") != bool(ranks):
             raise click.ClickException(f"The turn ended as {ending}, and the engine priced with {used}.")
@@ -94,16 +91,17 @@ def errors(steps: list[Step], field: str) -> str:
 
 @click.command(help=__doc__)
 @click.option("--ranks", help="The folder of tiktoken's ranks; by default, where `ctxtray tokenizer fetch` put them.")
-def main(ranks: str | None) -> None:
+@flavour_option
+def main(ranks: str | None, flavour: str) -> None:
     ranks = ranks or (str(tokenizer.ranks_path().parent) if tokenizer.have_ranks() else None)
     print("| The model counts with | Estimate | Every step | After a cut | After a large Chinese result |")
     print("|---|---|---|---|---|")
     for model in _MODELS:
         count = counter(model)
-        steps = run(count, "")
+        steps = run(count, "", flavour)
         print(f"| {model} | dsh's `projectedTokens` | {errors(steps, 'projected')} |")
         print(f"| | `likelyTokens`, script-aware | {errors(steps, 'likely')} |")
-        with_ranks = errors(run(count, ranks), "likely") if ranks else "not run: no ranks | |"
+        with_ranks = errors(run(count, ranks, flavour), "likely") if ranks else "not run: no ranks | |"
         print(f"| | `likelyTokens`, tiktoken | {with_ranks} |", flush=True)
 
 

@@ -13,14 +13,14 @@ import click
 import psutil
 
 from bench.measure import MIB
-from bench.scratch import p95, scratch_rig
+from bench.scratch import flavour_option, p95, scratch_rig
 from bench.story import STEPS_PER_TURN, Story, frame
 from ctxtray.archive.catalog import pick
 from ctxtray.control import requests
 from ctxtray.demo.model import Reply
 from ctxtray.settings import Settings
 from tests.support import long_task
-from tests.support.harness import Rig
+from tests.support.harness import FLAVOURS, Rig
 
 _TURNS, _STEPS_IN_TURN = 10, 15
 _CLICKS = 100
@@ -29,7 +29,7 @@ _CLICKS = 100
 class Stepper:
     """One dsh, whose steps are timed from a reply of the model to the next request."""
 
-    def __init__(self, rig: Rig, earlier_steps: int) -> None:
+    def __init__(self, rig: Rig, flavour: str, earlier_steps: int) -> None:
         self._rig, self._hooks = rig, rig.work.parent / "hooks.txt"
         self.step_ms: list[float] = []
         plugin = Path(__file__).with_name("plugins") / "stopwatch.mjs"
@@ -37,7 +37,7 @@ class Stepper:
         if earlier_steps:
             write_history(rig, earlier_steps)
         rig.model.count_tokens = lambda _parts: 50_000  # counting would take longer than the step
-        dsh = rig.start(window=10_000_000, rows=rows)
+        dsh = rig.start(flavour, window=10_000_000, rows=rows)
         self._session = dsh.resume() if earlier_steps else dsh.new()
         self._session.say("Warm up")
         self._hooks.unlink()
@@ -76,10 +76,12 @@ def write_history(rig: Rig, steps: int) -> None:
         story.flush()
 
 
-def step_cost(earlier_steps: int) -> str:
+def step_cost(flavour: str, earlier_steps: int) -> str:
     """The two take turns, so that both meet the same load."""
     with ExitStack() as stack:
-        plain, ours = (Stepper(stack.enter_context(scratch_rig(connected=on)), earlier_steps) for on in (False, True))
+        plain, ours = (
+            Stepper(stack.enter_context(scratch_rig(connected=on)), flavour, earlier_steps) for on in (False, True)
+        )
         for turn in range(_TURNS):
             texts = list(long_task.outputs(_STEPS_IN_TURN, seed=turn))
             for stepper in (plain, ours) if turn % 2 else (ours, plain):
@@ -126,20 +128,21 @@ def long_run(flavour: str, *, connected: bool) -> str:
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(["step", "click", "task"]))
-def main(parts: tuple[str, ...]) -> None:
+@flavour_option
+def main(parts: tuple[str, ...], flavour: str) -> None:
     if "step" in parts or not parts:
         print("| Earlier steps | In dsh's hooks | Whole step | Engine's memory |\n|---|---|---|---|")
-        for earlier_steps in (0, 12_000):
-            print(step_cost(earlier_steps), flush=True)
+        for earlier_steps in (0, 12_000) if flavour == "sdk" else (0,):
+            print(step_cost(flavour, earlier_steps), flush=True)
     if "click" in parts or not parts:
         times = click_to_receipt()
         print(f"\nClick to receipt: median {median(times):.0f} ms, 95th percentile {p95(times):.0f} ms\n", flush=True)
     if "task" in parts or not parts:
         print("| dsh | Turn | Windows | Summary requests | Their tokens | Overflows |")
         print("|---|---|---|---|---|---|")
-        for flavour in ("sdk", "web", "0.1.5"):
+        for each in FLAVOURS:
             for connected in (False, True):
-                print(long_run(flavour, connected=connected), flush=True)
+                print(long_run(each, connected=connected), flush=True)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,13 @@ from pathlib import Path
 from statistics import quantiles
 from unittest.mock import patch
 
+import click
+
 from ctxtray.link.install import connect
 from ctxtray.paths import DshHome
-from tests.support.harness import Rig
+from tests.support.harness import FLAVOURS, Rig
+
+flavour_option = click.option("--dsh", "flavour", type=click.Choice(FLAVOURS), default="sdk", show_default=True)
 
 
 @contextmanager
