@@ -43,13 +43,11 @@ def _patiently(change: Callable[[], object]) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Readers see the old content or all of the new. A new file is private, and an existing one keeps its mode."""
+    """Readers see the old content or all of the new. The new file is private to the user."""
     draft = path.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             yield file
-        with suppress(FileNotFoundError):
-            draft.chmod(path.stat().st_mode)
         rename(draft, path)
     except BaseException as error:
         with suppress(OSError):
@@ -60,7 +58,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """A link is followed, and missing folders are made."""
+    """A link is followed, missing folders are made, and an existing file keeps its mode."""
     path = path.resolve()
     private_dir(path.parent)
     with replacing(path) as file:
@@ -68,6 +66,8 @@ def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
         if durable:
             file.flush()
             os.fsync(file.fileno())
+        with suppress(FileNotFoundError):
+            Path(file.name).chmod(path.stat().st_mode)
 
 
 def write_json(path: Path, value: object, *, durable: bool = True) -> None:

@@ -96,3 +96,11 @@ def test_a_break_is_marked_in_place(home, ctxtray):
     assert kinds[2:] == ["user/message", "ctxtray/break", "user/message"]
     markdown = ctxtray("export").stdout
     assert markdown.index("before") < markdown.index("damaged") < markdown.index("after")
+
+
+def test_an_export_over_a_readable_file_is_private(home, ctxtray, tmp_path):
+    LogWriter(home).user("Hello")
+    (target := tmp_path / "old.md").write_text("Old.")
+    target.chmod(0o644)
+    ctxtray("export", "-o", target, "--force")
+    assert target.stat().st_mode & 0o777 == 0o600
