@@ -28,8 +28,9 @@ _ROWS = {
     "scroll_ms": ("Longest block while scrolling", "ms", 50),
     "search_ms": ("Longest block while searching", "ms", 50),
     "before_mib": ("Memory before the viewer opens", "MiB", None),
+    "own_mib": ("Peak memory of the process", "MiB", 200),
     "peak_mib": ("Peak memory, with helper processes", "MiB", 200),
-    "summed_mib": ("The same, with libraries counted in each process", "MiB", None),
+    "summed_mib": ("The same, with libraries counted in each process", "MiB", 200),
     "after_mib": ("Memory after the viewer closes", "MiB", None),
     "kept_percent": ("Of the viewer's share, not given back", "%", 50),
 }
@@ -39,6 +40,7 @@ class _Weight(NamedTuple):
     mib: float
     """All that is resident of the tray, and of each helper all but the libraries, which the tray has mapped too."""
     summed_mib: float
+    own_mib: float
 
 
 @click.command()
@@ -70,6 +72,7 @@ def _run(home: Path, screen: dict[str, str]) -> dict[str, float]:
     peak, after = max(weight.mib for weight in weights), weights[-1].mib
     return figures | {
         "before_mib": before,
+        "own_mib": max(weight.own_mib for weight in weights),
         "peak_mib": peak,
         "summed_mib": max(weight.summed_mib for weight in weights),
         "after_mib": after,
@@ -95,7 +98,7 @@ def _weigh(tray: psutil.Process) -> _Weight:
     # A child that has yet to exec is still the tray itself.
     helpers = [child.memory_info() for child in tray.children(recursive=True) if child.cmdline() != command]
     summed = own + sum(helper.rss for helper in helpers)
-    return _Weight((summed - sum(helper.shared for helper in helpers)) / MIB, summed / MIB)
+    return _Weight((summed - sum(helper.shared for helper in helpers)) / MIB, summed / MIB, own / MIB)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from PySide6.QtCore import QEventLoop, Qt, QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
+from ctxtray.ui.application import new_application
 from ctxtray.ui.board import Board
 from ctxtray.ui.icon import TrayIcon
 from ctxtray.ui.tray import Tray
@@ -27,7 +28,7 @@ _SEARCHES = [("needle-00000-00600", False), ("窗口", False), ("e", False), (r"
 
 
 def main() -> None:
-    app = QApplication(["ctxtray"])
+    app = new_application()
     app.setQuitOnLastWindowClosed(False)
     with closing(Tray(app, TrayIcon(), Board(demo=False))) as tray:
         _until(lambda: tray.board.snapshot.sessions)

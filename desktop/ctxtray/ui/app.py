@@ -8,7 +8,6 @@ from contextlib import closing, contextmanager
 from importlib import import_module
 
 from PySide6.QtCore import QEventLoop, QSocketNotifier
-from PySide6.QtGui import QPixmapCache
 from PySide6.QtWidgets import QApplication
 
 from ctxtray.i18n import _
@@ -22,7 +21,6 @@ from ctxtray.ui.instance import Instance
 def run(*, demo: bool) -> None:
     app = new_application()
     app.setQuitOnLastWindowClosed(False)
-    QPixmapCache.setCacheLimit(256)  # KiB; it would keep every look that the icon has had, up to 10 MiB
     with closing(Instance()) as instance, _quitting_on_signals(app):
         if not instance.claim():
             instance.knock()

@@ -4,6 +4,7 @@ import builtins
 import linecache
 
 from PySide6.QtCore import QLibraryInfo, QTranslator
+from PySide6.QtGui import QPixmapCache
 from PySide6.QtWidgets import QApplication
 
 from ctxtray.i18n import locale_in_use
@@ -14,6 +15,7 @@ def new_application() -> QApplication:
     app = QApplication(["ctxtray"])
     app.setApplicationName("Context Tray")
     app.setDesktopFileName("ctxtray")
+    QPixmapCache.setCacheLimit(256)  # KiB; it would keep every look that the icon has had, up to 10 MiB
     return app
 
 
