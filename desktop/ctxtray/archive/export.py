@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ctxtray.archive.content import Part, parts
-from ctxtray.archive.headings import ending, item_heading, moment
+from ctxtray.archive.headings import ending, item_heading
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Item, Window
+from ctxtray.clock import moment
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import replacing
 from ctxtray.i18n import _

@@ -1,8 +1,7 @@
 """Windows and messages in words, the same in the terminal, the export and the viewer."""
 
-import time
-
 from ctxtray.archive.outline import Item, Window
+from ctxtray.clock import moment
 from ctxtray.i18n import N_, _
 from ctxtray.rules.report import role_name
 from ctxtray.text import one_line
@@ -15,11 +14,6 @@ _TRIGGERS = {
     "model-switch": N_("model switch"),
     "max-tokens": N_("output limit"),
 }
-
-
-def moment(time_ms: int) -> str:
-    """In local time."""
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(time_ms // 1000))
 
 
 def ending(window: Window) -> str:

@@ -8,11 +8,12 @@ import click
 
 from ctxtray.archive.content import message_text
 from ctxtray.archive.export import Export, Format
-from ctxtray.archive.headings import ending, item_heading, moment
+from ctxtray.archive.headings import ending, item_heading
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Window
 from ctxtray.cli.common import complete_session, json_option, print_json, print_table, say, session_argument, setup_for
 from ctxtray.cli.progress import ProgressLine
+from ctxtray.clock import moment
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.link.private_terms import terms_for_masking

@@ -3,13 +3,13 @@
 import platform
 import subprocess
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from ctxtray import __version__
+from ctxtray.clock import moment
 from ctxtray.control import requests
 from ctxtray.control.connection import connection, warnings
 from ctxtray.control.desktop import check_desktop
@@ -130,7 +130,7 @@ def _engine_state(state: EngineState) -> Iterator[Check]:
             "{trigger}, dsh's own line {host}; rollovers {rollovers}, summaries by others {summaries}."
         ).format(
             session=one_line(found.session_id or ""),
-            time=_when(found.time),
+            time=moment(found.time),
             likely=count(found.likely_tokens),
             number=found.window_no,
             line=count(found.rollover_line),
@@ -143,7 +143,7 @@ def _engine_state(state: EngineState) -> Iterator[Check]:
     for rollover in state.rollovers[-3:]:
         message = _("Rollover at {time} ({trigger}): window #{number} opened, {tokens:,} tokens archived.")
         values = {"trigger": rollover.trigger, "number": rollover.window_no, "tokens": rollover.archived_tokens}
-        yield Check("rollover", "ok", message.format(time=_when(rollover.time), **values))
+        yield Check("rollover", "ok", message.format(time=moment(rollover.time), **values))
     if state.last_skip:
         yield Check("skip", "ok", _told(_("Last step left to dsh, {time}: {message}"), state.last_skip))
     if state.last_refusal:
@@ -153,8 +153,4 @@ def _engine_state(state: EngineState) -> Iterator[Check]:
 
 
 def _told(template: str, reason: Reason) -> str:
-    return template.format(time=_when(reason.time), message=one_line(reason.message, 400))
-
-
-def _when(time: int) -> str:
-    return datetime.fromtimestamp(time / 1000).strftime("%Y-%m-%d %H:%M")
+    return template.format(time=moment(reason.time), message=one_line(reason.message, 400))

@@ -67,14 +67,15 @@ def _replace(session: Session, message: ev.Message, node: Node, first: int, last
     start, stop = _span(session, message.seq, first, last)
     removed = session.surface[start:stop]
     session.surface[start:stop] = [node]
-    session.surface_tokens -= sum(old.tokens for old in removed)
+    removed_tokens = sum(old.tokens for old in removed)
+    session.surface_tokens -= removed_tokens
     session.estimator.remove(sum(old.narrow for old in removed), sum(old.wide for old in removed))
     shadow_seq, shadow_tokens, compaction_id = session.shadow or (None, 0, None)
     if shadow_seq == message.seq - 1:
         session.meter.total += node.tokens - shadow_tokens
-        session.shadow_excess += shadow_tokens - sum(old.tokens for old in removed)
+        session.shadow_excess += shadow_tokens - removed_tokens
     else:
-        shadow_tokens, compaction_id = sum(old.tokens for old in removed), None
+        shadow_tokens, compaction_id = removed_tokens, None
     if message.role == "tool" and removed:
         node.original, node.label = removed[0].original, removed[0].label
     elif message.role in ("anchor", "summary"):

@@ -8,8 +8,7 @@ from ctxtray.control.snapshot import SessionView
 from ctxtray.i18n import _
 from ctxtray.ui import theme
 from ctxtray.ui.board import Board
-from ctxtray.ui.gauges import smooth_painter
-from ctxtray.ui.shapes import Glyph, draw_disc, draw_glyph, pen, square
+from ctxtray.ui.shapes import Glyph, draw_disc, draw_glyph, pen, smooth_painter, square
 from ctxtray.ui.widgets import PaintedButton, tooltip_text
 from ctxtray.ui.wording import Phase, button_state, name_of
 

@@ -7,10 +7,10 @@ from PySide6.QtWidgets import QApplication, QToolTip
 from ctxtray.ui import theme
 from ctxtray.ui.board import Board
 from ctxtray.ui.buttons import RoundButton
-from ctxtray.ui.gauges import band_color, smooth_painter
+from ctxtray.ui.gauges import band_color
 from ctxtray.ui.overlay import free_area, inside, make_overlay, on_wayland, paint_sheet
 from ctxtray.ui.screens import Screens
-from ctxtray.ui.shapes import draw_ring
+from ctxtray.ui.shapes import draw_ring, smooth_painter
 from ctxtray.ui.widgets import tooltip_text
 from ctxtray.ui.wording import summary
 

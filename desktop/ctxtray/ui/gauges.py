@@ -12,7 +12,7 @@ from ctxtray.i18n import _
 from ctxtray.rules.status import Band, full_scale
 from ctxtray.settings import Settings
 from ctxtray.ui import theme
-from ctxtray.ui.shapes import draw_disc, draw_ring, pen, square
+from ctxtray.ui.shapes import draw_disc, draw_ring, pen, smooth_painter, square
 from ctxtray.ui.theme import TextRole
 from ctxtray.ui.wording import gauge_text
 
@@ -20,12 +20,6 @@ from ctxtray.ui.wording import gauge_text
 def band_color(band: Band | None) -> str:
     colors = theme.colors()
     return {"remind": colors.accent, "handoff": colors.danger}.get(band or "", colors.muted)
-
-
-def smooth_painter(widget: QWidget) -> QPainter:
-    painter = QPainter(widget)
-    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    return painter
 
 
 class Ring(QWidget):

@@ -7,7 +7,7 @@ from PySide6.QtGui import QGuiApplication, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QSystemTrayIcon
 
 from ctxtray.ui.screens import Screens
-from ctxtray.ui.shapes import Glyph, draw_disc, draw_glyph, draw_ring, square
+from ctxtray.ui.shapes import Glyph, draw_disc, draw_glyph, draw_ring, smooth_painter, square
 
 Mood = Literal["unknown", "quiet", "remind", "handoff", "rolling"]
 
@@ -40,8 +40,7 @@ def draw_icon(look: Look, size: int) -> QPixmap:
     pixmap.fill(Qt.GlobalColor.transparent)
     color, glyph, weight = _MOODS[look.mood]
     center = QPointF(8, 8)
-    with QPainter(pixmap) as painter:
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    with smooth_painter(pixmap) as painter:
         painter.scale(size / 16, size / 16)
         if look.mood == "rolling":
             draw_disc(painter, square(center, 16), color)

@@ -1,11 +1,11 @@
 """What the panel has to tell or to offer, most urgent first."""
 
-import time
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
+from ctxtray.clock import moment
 from ctxtray.control.snapshot import HomeView
 from ctxtray.i18n import _
 from ctxtray.link.engine_state import Incident
@@ -110,7 +110,7 @@ def _incident(board: Board, incident: Incident) -> Notice:
     }
     names = {view.status.session_id: view.status.name for view in board.snapshot.sessions}
     session = incident.session_id and one_line(names.get(incident.session_id, incident.session_id), 28)
-    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(min(max(0, incident.time // 1000), 2**32)))
+    when = moment(min(max(0, incident.time), 2**32 * 1000))
     text = f"{clip(incident.message, 400)}\n" + " · ".join(filter(None, (when, session)))
     return _until_seen(board, "danger", titles[incident.kind], text, incident.id)
 

@@ -8,8 +8,7 @@ from PySide6.QtGui import QBitmap, QColor, QGuiApplication, QPainter, QScreen
 from PySide6.QtWidgets import QWidget
 
 from ctxtray.ui import theme
-from ctxtray.ui.gauges import smooth_painter
-from ctxtray.ui.shapes import pen
+from ctxtray.ui.shapes import pen, smooth_painter
 
 
 def on_wayland() -> bool:

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen, QPolygonF
+from PySide6.QtGui import QColor, QPaintDevice, QPainter, QPainterPath, QPen, QPolygonF
 
 Glyph = Literal["rollover", "wait", "check", "close", "more", "pin", "alert", "dot"]
 
@@ -18,6 +18,12 @@ _STROKES: dict[Glyph, list[tuple[float, ...]]] = {
     "alert": [(12, 4.5, 12, 12.5), (12, 19.5, 12, 19.51)],
     "dot": [(12, 12, 12, 12.01)],
 }
+
+
+def smooth_painter(device: QPaintDevice) -> QPainter:
+    painter = QPainter(device)
+    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+    return painter
 
 
 def pen(color: QColor | str, width: float, cap: Qt.PenCapStyle = Qt.PenCapStyle.RoundCap) -> QPen:

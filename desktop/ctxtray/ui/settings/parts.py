@@ -4,7 +4,7 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from PySide6.QtCore import QPoint, QRectF, QSize, Qt
-from PySide6.QtGui import QAccessible, QAccessibleEvent, QColor, QPainter, QPaintEvent, QPen
+from PySide6.QtGui import QAccessible, QAccessibleEvent, QColor, QPaintEvent, QPen
 from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QLineEdit, QPushButton, QVBoxLayout, QWidget
 
 from ctxtray.i18n import _
@@ -12,6 +12,7 @@ from ctxtray.settings import UNITS
 from ctxtray.text import inert
 from ctxtray.ui import theme
 from ctxtray.ui.layout import row
+from ctxtray.ui.shapes import smooth_painter
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.widgets import Label, button, card, rule
 
@@ -28,8 +29,7 @@ class Switch(QCheckBox):
     def paintEvent(self, event: QPaintEvent) -> None:
         colors, track = theme.colors(), QRectF(self.rect()).adjusted(4, 4, -4, -4)
         radius, lit = track.height() / 2, self.isChecked() and self.isEnabled()
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        with smooth_painter(self) as painter:
             if self.hasFocus():
                 painter.setPen(QPen(QColor(colors.accent_text), 1.5))
                 painter.drawRoundedRect(track.adjusted(-3, -3, 3, 3), radius + 3, radius + 3)

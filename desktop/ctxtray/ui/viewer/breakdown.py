@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QPainter, QPaintEvent
+from PySide6.QtGui import QColor, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from ctxtray.rules import words
 from ctxtray.ui import theme
 from ctxtray.ui.layout import column
+from ctxtray.ui.shapes import smooth_painter
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.viewer.look import ICON, draw_icon, tint, write
 from ctxtray.ui.widgets import PaintedButton
@@ -65,8 +66,7 @@ class Bar(PaintedButton):
     def paintEvent(self, event: QPaintEvent) -> None:
         colors, share, font, link = theme.colors(), self.share, theme.font(), self.isEnabled()
         box, digit = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), self.fontMetrics().horizontalAdvance("0")
-        with QPainter(self) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        with smooth_painter(self) as painter:
             if link and (self.underMouse() or self.hasFocus()):
                 painter.setPen(QColor(colors.accent_text if self.hasFocus() else colors.hover))
                 painter.setBrush(QColor(colors.hover))

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from ctxtray.i18n import _
 from ctxtray.ui import theme
+from ctxtray.ui.shapes import smooth_painter
 from ctxtray.ui.theme import GRID
 from ctxtray.ui.viewer.look import draw_icon, short_count, tint, when, write
 from ctxtray.ui.viewer.reading.overview import Overview, Pressure
@@ -159,8 +160,7 @@ class Chart(QWidget):
         )
         picture.setDevicePixelRatio(self.devicePixelRatioF())
         picture.fill(Qt.GlobalColor.transparent)
-        with QPainter(picture) as painter:
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        with smooth_painter(picture) as painter:
             first = 0
             while first < len(numbers):
                 stop = bisect_left(numbers, numbers[first] + 1, first)

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from ctxtray.archive.content import Part, parts
-from ctxtray.archive.headings import item_marks, moment
+from ctxtray.archive.headings import item_marks
 from ctxtray.archive.outline import Item
+from ctxtray.clock import moment
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
 from ctxtray.i18n import _
