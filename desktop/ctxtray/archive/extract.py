@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from mmap import mmap
+from threading import Thread
 from typing import Protocol
 
 import msgspec
@@ -62,6 +63,7 @@ def read_text(log: LogFile, reader: Reader) -> Outliner | None:
 class _Extractor(Outliner):
     def __init__(self, log: LogFile, reader: Reader) -> None:
         self._reader = reader
+        self._storing: Thread | None = None
         super().__init__(log)
 
     def _start(self, progress: Progress | None = None) -> None:
@@ -106,9 +108,12 @@ class _Extractor(Outliner):
 
     def _read(self) -> None:
         self._size = self.log.stamp()[0] or 1
-        super()._read()
-        if self._open.rows:
-            self._close_segment()
+        try:
+            super()._read()
+            if self._open.rows:
+                self._close_segment()
+        finally:
+            self._finish_storing()
 
     def _found(self, item: Item, message: Message) -> None:
         self._open.add(item.row, message)
@@ -117,10 +122,22 @@ class _Extractor(Outliner):
 
     def _close_segment(self) -> None:
         segment, self._open = self._open, Segment()
+        self._finish_storing()
+        if segment.full:  # more is likely to follow, and compressing needs no GIL
+            self._storing = Thread(target=self._store, args=(segment,))
+            self._storing.start()
+        else:
+            self._store(segment)
+        self._reader.take(segment, min(1, self.progress.cursor.offset / self._size))
+
+    def _store(self, segment: Segment) -> None:
         packed = segment.packed()
         cache.store(self.log, f"{_KIND}{len(self._checks)}", packed)
         self._checks.append(zlib.crc32(packed))
-        self._reader.take(segment, min(1, self.progress.cursor.offset / self._size))
+
+    def _finish_storing(self) -> None:
+        if self._storing:
+            self._storing.join()
 
     def remember(self) -> None:
         if state := self.saved():
