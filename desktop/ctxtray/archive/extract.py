@@ -65,6 +65,7 @@ class _Extractor(Outliner):
         self._reader = reader
         self._storing: Thread | None = None
         super().__init__(log)
+        self.scale = lambda _text: (0, 0)  # no search asks for `likelyTokens`
 
     def _start(self, progress: Progress | None = None) -> None:
         super()._start(progress)

@@ -10,10 +10,16 @@ from ctxtray.logs.frames import zstd
 
 _FULL_BYTES = 1 << 20
 _LEVEL = 1
+_ASCII = bytes(range(128))
 
 
 def _utf8(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
+
+
+def _folds_beyond_ascii(data: bytes) -> bool:
+    rest = data.translate(None, _ASCII).decode("utf-8", "surrogatepass")
+    return rest.casefold() != rest
 
 
 class Segment(Struct, array_like=True):
@@ -35,7 +41,7 @@ class Segment(Struct, array_like=True):
             if block.type == "opaque" or not (text := block.text or block.arguments):
                 continue
             data = _utf8(text)
-            if len(data) != len(text) and _utf8(text.casefold()) != data.lower():
+            if len(data) != len(text) and _folds_beyond_ascii(data):
                 self.cased.append(len(self.rows))
             self.data += data
             self.rows.append(row)
