@@ -136,6 +136,24 @@ def test_any_cache_file_may_be_spoiled_or_deleted_and_the_cache_may_be_unwritabl
     assert [hit.seq for hit in search_session(writer.log, "needle")] == seqs
 
 
+def test_a_segment_that_fails_to_be_stored_is_not_missed_by_the_next_search(home, monkeypatch):
+    monkeypatch.setattr(segment, "_FULL_BYTES", 10)
+    writer = LogWriter(home)
+    seqs = [writer.user(f"needle number {number}") for number in range(3)]
+    packed, faults = segment.Segment.packed, []
+
+    def short_of_memory_once(self):
+        if not faults and b"number 1" in self.data:
+            raise MemoryError
+        return packed(self)
+
+    monkeypatch.setattr(segment.Segment, "packed", short_of_memory_once)
+    monkeypatch.setattr("threading.excepthook", faults.append)
+    for _cold_then_cached in range(2):
+        assert [hit.seq for hit in search_session(writer.log, "needle")] == seqs
+    assert len(faults) == 1
+
+
 def test_the_cache_is_private_smaller_than_the_logs_and_goes_with_them(home):
     copy_sessions(home)
     logs = [entry.log for entry in list_entries([home])]

@@ -124,6 +124,7 @@ class _Extractor(Outliner):
     def _close_segment(self) -> None:
         segment, self._open = self._open, Segment()
         self._finish_storing()
+        self._checks.append(0)  # if the thread fails, this matches no file and the cache is rebuilt
         if segment.full:  # more is likely to follow, and compressing needs no GIL
             self._storing = Thread(target=self._store, args=(segment,))
             self._storing.start()
@@ -133,8 +134,8 @@ class _Extractor(Outliner):
 
     def _store(self, segment: Segment) -> None:
         packed = segment.packed()
-        cache.store(self.log, f"{_KIND}{len(self._checks)}", packed)
-        self._checks.append(zlib.crc32(packed))
+        cache.store(self.log, f"{_KIND}{len(self._checks) - 1}", packed)
+        self._checks[-1] = zlib.crc32(packed)
 
     def _finish_storing(self) -> None:
         if self._storing:
