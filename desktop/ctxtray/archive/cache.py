@@ -12,7 +12,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ctxtray import __version__
-from ctxtray.files import private_dir, replacing
+from ctxtray.files import write_atomic
 from ctxtray.logs.discovery import LogFile
 from ctxtray.paths import cache_dir
 
@@ -34,11 +34,8 @@ def missing(logs: Iterable[LogFile], kind: str) -> list[LogFile]:
 
 
 def store(log: LogFile, kind: str, data: bytes) -> None:
-    path = _path(log, kind)
     with suppress(OSError):  # a full or read-only disk only costs time
-        private_dir(path.parent)
-        with replacing(path) as file:
-            file.write(_check(data) + data)
+        write_atomic(_path(log, kind), _check(data) + data, durable=False)
 
 
 def discard(log: LogFile, kind: str) -> bool:
