@@ -1,4 +1,4 @@
-"""Builds the self-contained bundle for this system into dist/."""
+"""Builds the self-contained bundle for this system into dist/, and on Windows its installer."""
 
 import os
 import platform
@@ -43,7 +43,17 @@ def pack() -> str:
     return shutil.make_archive(str(name), "zip" if os.name == "nt" else "gztar", _DIST, folder.name)
 
 
+def make_installer(makensis: str) -> Path:
+    output = _DIST / f"ctxtray-{__version__}-setup.exe"
+    values = [f"-DVERSION={__version__}", f"-DBUNDLE={_DIST / 'ctxtray'}", f"-DOUTPUT={output}"]
+    subprocess.run([makensis, "-V2", "-INPUTCHARSET", "UTF8", *values, _HERE / "windows" / "installer.nsi"], check=True)
+    return output
+
+
 if __name__ == "__main__":
     draw_icons()
     freeze()
     print(pack())
+    if sys.platform == "win32":
+        nsis = shutil.which("makensis") or shutil.which("makensis", path=Path(os.environ["PROGRAMFILES(X86)"], "NSIS"))
+        print(make_installer(nsis) if nsis else "NSIS was not found, so no installer was made.")

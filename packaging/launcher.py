@@ -9,6 +9,10 @@ if __name__ == "__main__":
         from ctxtray.engine.server import main as serve
 
         serve(sys.argv[2:])
+    elif sys.argv[1:2] == ["setup"] and sys.platform == "win32":
+        from ctxtray.cli.windows_setup import main as set_up
+
+        set_up(sys.argv[2:])
     else:
         from ctxtray.cli.main import main
 

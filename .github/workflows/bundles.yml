@@ -28,6 +28,8 @@ jobs:
         run: ./run viewer --help
       - run: python -m pip install --require-hashes --no-deps -r requirements/bundle.lock
       - run: python -m pip install --no-deps .
+      - if: runner.os == 'Windows'
+        run: choco install nsis --no-progress
       - run: python packaging/build.py
       - name: Start the bundle away from the checkout
         run: |
@@ -47,4 +49,5 @@ jobs:
           path: |
             dist/*.tar.gz
             dist/*.zip
+            dist/*-setup.exe
             dist/*.whl

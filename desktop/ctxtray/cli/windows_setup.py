@@ -1,0 +1,59 @@
+"""The steps that packaging/windows/installer.nsi leaves to the bundle, as `ctxtray.exe setup STEP`. Not for users."""
+
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from ctxtray.cli.common import setup
+from ctxtray.connection import install
+from ctxtray.errors import CtxtrayError
+from ctxtray.files import rename
+from ctxtray.paths import DshHome, dsh_homes
+from ctxtray.system.autostart import login_item
+
+assert sys.platform == "win32"  # type checkers for other systems stop here
+
+from ctxtray.system.windows import end_programs_in, set_on_path  # noqa: E402
+
+
+def main(arguments: list[str]) -> None:
+    folder = Path(sys.executable).parent
+    match arguments:
+        case ["stop", old]:
+            _stop(Path(old))
+        case ["install"]:
+            set_on_path(folder, True)
+            for home in _connected_homes():
+                with suppress(CtxtrayError, OSError):  # `doctor` reports what stands in the way
+                    install.restart_engines(home)
+        case ["uninstall"]:
+            _uninstall(folder)
+        case _:
+            sys.exit("This command is the installer's.")
+
+
+def _stop(folder: Path) -> None:
+    """dsh starts a new engine as soon as one ends, so the programs lose their names first."""
+    for program in folder.glob("*.exe"):
+        rename(program, program.with_suffix(".old"))
+    end_programs_in(folder)
+
+
+def _uninstall(folder: Path) -> None:
+    for home in _connected_homes():
+        with suppress(CtxtrayError, OSError):  # dsh also starts with a bridge whose engine is gone
+            install.disconnect(home)
+    if (item := login_item()).is_current():
+        item.turn_off()
+    set_on_path(folder, False)
+    end_programs_in(folder)
+
+
+def _connected_homes() -> list[DshHome]:
+    """Those whose engine is this installation's."""
+    try:
+        homes = setup()[1]
+    except (CtxtrayError, OSError):
+        homes = dsh_homes()
+    launches = {home: install.read_launch(home) for home in homes}
+    return [home for home, launch in launches.items() if launch and Path(launch.command[0]) == Path(sys.executable)]
