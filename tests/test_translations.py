@@ -32,6 +32,19 @@ def test_every_string_is_translated_with_its_placeholders():
     assert [english for english, chinese in pairs.items() if placeholders(english) != placeholders(chinese)] == []
 
 
+def test_every_marked_string_reaches_the_catalogue():
+    """On Python 3.11 Babel does not look inside an f-string."""
+    known = {message.id[0] if message.pluralizable else message.id for message in translations.updated()}
+    missed = [
+        f"{path.name}:{call.lineno}"
+        for path in (translations.ROOT / "desktop").rglob("*.py")
+        for call in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(call, ast.Call) and getattr(call.func, "id", "") in ("_", "N_", "ngettext")
+        if isinstance(call.args[0], ast.Constant) and call.args[0].value not in known
+    ]
+    assert missed == []
+
+
 def test_the_compiled_catalogue_is_current():
     def entries(data):
         return {key: text for key, text in gettext.GNUTranslations(io.BytesIO(data))._catalog.items() if key}

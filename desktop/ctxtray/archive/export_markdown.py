@@ -76,7 +76,8 @@ class MarkdownWriter:
         if part.kind == "attachment":
             return f"\n{self._line(_('Attachment: {what}').format(what=part.name))}\n"
         if part.kind == "tool-call":
-            return f"\n{self._line(_('Tool call: {name}').format(name=part.name))}\n{self._fenced(part.text, 'json')}"
+            heading = self._line(_("Tool call: {name}").format(name=part.name))
+            return f"\n{heading}\n{self._fenced(part.text, 'json')}"
         return (f"\n{_('Reasoning')}\n" if part.kind == "reasoning" else "") + self._fenced(part.text)
 
     def _heading(self, text: str) -> str:

@@ -111,7 +111,7 @@ def _json(found: SessionHits, hit: Hit) -> str:
 def _row(hit: Hit) -> str:
     before, match, after = (piece.translate(_SPACES) for piece in hit.match.pieces)
     place = styled(f"  #{hit.window_no:<3} seq {hit.seq:<6} {hit.role:<9}", dim=True)
-    kind = "" if hit.exact else styled(f"[{_('ranked')}] ", dim=True)
+    kind = "" if hit.exact else styled("[" + _("ranked") + "] ", dim=True)
     lead = "…" if hit.match.snippet_start else ""
     return (
         f"{place} {kind}{lead}{inert(before)}{styled(clip(match, 120), fg='yellow', bold=True)}{inert(clip(after, 60))}"

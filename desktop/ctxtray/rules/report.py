@@ -54,7 +54,7 @@ def report_text(diagnosis: Diagnosis, status: Status) -> str:
     sections = [
         prescription_text(diagnosis),
         "\n".join(contents),
-        trim and f"{trim}\n{_('Run `ctxtray trim` to do it.')}",
+        trim and trim + "\n" + _("Run `ctxtray trim` to do it."),
         "\n".join(f"- {finding.text}" for finding in diagnosis.findings),
     ]
     return "\n\n".join(filter(None, sections))

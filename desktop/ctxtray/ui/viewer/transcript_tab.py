@@ -29,7 +29,7 @@ class ConversationSwitch(QCheckBox):
 
     def __init__(self) -> None:
         super().__init__()
-        self.setToolTip(tooltip_text(f"{_('Fold each run of tool steps into one line.')}  {key_names('Ctrl+T')}"))
+        self.setToolTip(tooltip_text(_("Fold each run of tool steps into one line.") + "  " + key_names("Ctrl+T")))
         named(self, _("Conversation only")).set_narrow(False)
 
     def set_narrow(self, narrow: bool) -> None:
