@@ -41,7 +41,7 @@ def advise(session: Session, window: int | None, *, archivable: bool) -> Advice 
         return Advice("retry", _("The last turn failed, and a new window has opened since."), _("Send again."))
     if failure.kind == "too-large":
         cause = _("The provider refused the last request as too long.")
-        remedy = _("Roll over: it needs no model call and loses nothing.")
+        remedy = _("Roll over: the old window stays in the archive.")
     else:
         cause = _("The provider refuses something in the request, as a content filter does.")
         remedy = _("Roll over: it archives what came since the last accepted request.")

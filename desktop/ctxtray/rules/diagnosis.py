@@ -139,7 +139,7 @@ def _prescribe(
     if status.archivable is False:
         return Prescription("handoff", hand_off, f"{why} {status.refusal}")
     if connected:
-        return Prescription("rollover", _("Roll over: it needs no model call and loses nothing."), why)
+        return Prescription("rollover", _("Roll over: the old window stays in the archive."), why)
     if session.switching:
         return Prescription("run-a-turn", _("Run one turn on the new model, then /compact."), why)
     if can_summarise and not _summary_failed(session):
