@@ -15,7 +15,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ctxtray.connection.install import connect
+from ctxtray.notes.notebook import Notebook
 from ctxtray.paths import DshHome
+from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
 from ctxtray.ui.tray.state import TrayState, save_state
 from tests.support.desktop import X11, stop
@@ -37,6 +39,7 @@ def main() -> None:
         home = DshHome(folder / "dsh")
         connect(home)
         with Rig(home) as rig, X11(folder, (1800, 1500)) as desktop:
+            rig.work = rig.work.rename(folder / "ledger")  # the panel names a project by its folder
             work(rig, TASKS[language])
             desktop.spawn("xcompmgr")
             desktop.start_bar()
@@ -74,6 +77,7 @@ def work(rig: Rig, titles: tuple[str, str, str]) -> None:
             while rig.session("main").window_no == 1:
                 fill(rig, session, 0, size=30_000)
         fill(rig, session, percent, size=12_000)
+    Notebook(rig.home, Settings(), "main").write("plan", titles[0])
     person.cause_wait(session, "approval")
 
 
