@@ -1,4 +1,4 @@
-"""Write the table of docs/settings.md from the declaration in settings.py.
+"""Write the table of docs/settings.md from the declarations in settings/schema.py.
 
 Run from the top of the checkout:  python -m tools.settings_doc
 """
