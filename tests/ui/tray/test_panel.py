@@ -3,7 +3,7 @@ from typing import get_args
 
 import pytest
 from PySide6.QtCore import QEvent, QProcess, QSize, Qt, QTimer
-from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QScrollArea
 
 from ctxtray.connection.engine_state import BridgeFault, IncidentKind, fault_path, new_incident, update_state
 from ctxtray.files import write_json
@@ -58,6 +58,18 @@ def test_another_session_can_be_chosen(bench):
     assert bench.says("dsh shows 59%")
     bench.click(panel, "calm, 44%")
     assert panel.rollover.button.accessibleName() == "Roll over calm"
+
+
+def test_on_wayland_it_grows_only_into_the_room_below_it_until_it_is_opened_again(bench, monkeypatch):
+    monkeypatch.setattr("ctxtray.ui.tray.panel.on_wayland", lambda: True)
+    panel = bench.start().panel
+    screen, opened = panel.screen().geometry().height(), panel.height()
+    logs = [bench.session(f"s{number}", QUIET) for number in range(6)]
+    bench.until(panel.findChild(QScrollArea).verticalScrollBar().isVisible)
+    grown = panel.height()
+    assert opened < grown < screen - (screen - opened) / 2
+    bench.tray.open_panel(key := str(logs[3].path.parent))
+    assert (panel.height() > grown, panel.isVisible(), panel.view.key) == (True, True, key)
 
 
 def test_unknown_is_never_shown_as_zero(bench):

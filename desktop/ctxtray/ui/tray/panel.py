@@ -24,6 +24,8 @@ from ctxtray.ui.tray.wording import name_of, project_of
 
 _RADIUS = 12
 _MOST_NOTICES = 2
+_TITLE_BAR = 4 * GRID
+_WAYLAND_BARS = 11 * GRID  # Wayland tells us neither the title bar's height nor the room that the taskbar takes
 
 
 class Panel(QWidget):
@@ -47,6 +49,7 @@ class Panel(QWidget):
         """When it last hid because the person turned elsewhere."""
         self._chosen: str | None = None
         self._insisted_on = 0
+        self._placed_height = 0
         self._figures: PanelFigures | None = None
         self.setWindowTitle(_("Context Tray demo") if model.demo else "Context Tray")
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -104,6 +107,11 @@ class Panel(QWidget):
     def open(self, anchor: QRect, key: str | None = None) -> None:
         self._chosen = key or self._chosen
         self._present(self._wanted())
+        if self.isVisible() and self._room() < min(self._content_height(), self._screen_room()):
+            chosen = self._chosen
+            self.hide()  # so that the compositor places it afresh
+            self.open(anchor, chosen)
+            return
         if self.sheet and not self.isVisible():
             self.move(anchor.center() - self.rect().center())  # so that it fits itself to the icon's screen
         self._fit()
@@ -179,19 +187,31 @@ class Panel(QWidget):
 
     def _fit(self) -> None:
         """Take the height of the content, as far as the screen allows."""
-        self.ensurePolished()
-        area = free_area(self.geometry().center())
-        height = self._body.heightForWidth(self.width() - 2) + self._footer.sizeHint().height() + 3
-        height = min(height, area.height() - (0 if self.sheet else 4 * GRID))
+        height = min(self._content_height(), self._room())
+        if not self.isVisible():
+            self._placed_height = height
         self._body.setMaximumWidth(self.width() - 2)
         grown = height > self.height()
         if height != self.height() or self.maximumHeight() != height:
             self.setFixedHeight(height)
         # Until the window manager has placed an ordinary window, Qt takes it to be in the corner, with no frame.
         if self.isVisible() and not on_wayland() and (self.sheet or self.windowHandle().isExposed()):
-            frame = self.frameGeometry()
+            area, frame = free_area(self.geometry().center()), self.frameGeometry()
             if (place := inside(area, frame.topLeft(), frame.size())) != frame.topLeft() and (self.sheet or grown):
                 self.move(place)
+
+    def _content_height(self) -> int:
+        self.ensurePolished()
+        return self._body.heightForWidth(self.width() - 2) + self._footer.sizeHint().height() + 3
+
+    def _screen_room(self) -> int:
+        taken = 0 if self.sheet else _WAYLAND_BARS if on_wayland() else _TITLE_BAR
+        return free_area(self.geometry().center()).height() - taken
+
+    def _room(self) -> int:
+        """On Wayland it cannot move up as it grows. It was placed in the middle, so half the spare room is below it."""
+        room = self._screen_room()
+        return min(room, (room + self._placed_height) // 2) if on_wayland() and self.isVisible() else room
 
     def event(self, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.Move):
