@@ -2,6 +2,7 @@ import pytest
 from PySide6.QtCore import QEvent, QPoint
 from PySide6.QtWidgets import QApplication, QMenu
 
+from ctxtray.system.gnome import menu_room
 from ctxtray.ui.tray.copy_dialog import CopyDialog
 from tests.support.running_tray import QUIET, YELLOW, ask_approval, offscreen
 
@@ -12,6 +13,10 @@ pytestmark = offscreen
 def log(bench):
     bench.start()
     return bench.session(prompt=QUIET)
+
+
+def submenu(bench, title):
+    return next(menu for menu in bench.tray.menu.findChildren(QMenu) if menu.menuAction() is bench.action(title))
 
 
 @pytest.mark.parametrize("first", ["Archive…", "Settings…", "Hand off…", "Copy /compact"])
@@ -46,10 +51,29 @@ def test_many_sessions_are_pinned_from_a_submenu(bench, log):
     for number in range(2, 6):
         bench.session(f"s{number}", QUIET)
     for pinned in (str(log.path.parent), None):
-        (pins,) = bench.tray.menu.findChildren(QMenu)
-        assert pins.menuAction() is bench.action("Pin a session")
-        pins.actions()[0].trigger()
+        submenu(bench, "Pin a session").actions()[0].trigger()
         assert bench.model.state.pinned == pinned
+
+
+@pytest.mark.parametrize(("desktop", "folds"), [("ubuntu:GNOME", True), ("KDE", False)])
+def test_a_menu_that_gnome_would_cut_off_is_folded_and_keeps_every_action(bench, log, monkeypatch, desktop, folds):
+    def texts(menu):
+        return [action.text() for action in menu.actions() if not action.isSeparator()]
+
+    monkeypatch.setenv("XDG_CURRENT_DESKTOP", desktop)
+    bench.model.review()
+    whole = texts(bench.tray.menu)
+    assert "More" not in whole
+    for number in range(2, 6):
+        ask_approval(other := bench.session(f"s{number}", QUIET))
+        bench.reaches(other, "waiting")
+    lines = texts(bench.tray.menu)
+    assert ("More" in lines, lines[-1]) == (folds, "Quit")
+    if folds:
+        assert len(lines) + 2 <= menu_room(QApplication.primaryScreen().geometry().height())
+        assert texts(submenu(bench, "More")) == whole[whole.index("Pause automation") : -1]
+        submenu(bench, "More").actions()[0].trigger()
+        bench.until(lambda: not bench.model.snapshot.settings.auto)
 
 
 def test_the_first_line_is_the_reading_and_changes_in_place(bench, log):

@@ -54,7 +54,7 @@ class Tray(QObject):
         app.setWindowIcon(icon_for(APP_LOOK))
         self.stack = ToastStack(self._anchor, self._panel_place)
         self._notifications = self._system_notifications()
-        self.menu, self._popup = TrayMenu(model, self), TrayMenu(model, self)
+        self.menu, self._popup = TrayMenu(model, self, on_icon=True), TrayMenu(model, self)
         icon.setContextMenu(self.menu)
         icon.activated.connect(self._clicked)
         model.changed.connect(self._present)

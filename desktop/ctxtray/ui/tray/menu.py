@@ -6,12 +6,13 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from PySide6.QtCore import QTimer
-from PySide6.QtGui import QAction
+from PySide6.QtGui import QAction, QGuiApplication
 from PySide6.QtWidgets import QMenu
 
 from ctxtray.commands.inbox import Action
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import HomeView, SessionView
+from ctxtray.system.gnome import menu_room
 from ctxtray.text import one_line
 from ctxtray.ui.common.widgets import menu_text
 from ctxtray.ui.tray.model import TrayModel
@@ -20,7 +21,7 @@ from ctxtray.ui.tray.wording import button_state, name_of, need_of, reading
 
 _HELD_SECONDS = 15
 _MOST_SESSIONS = 12
-_MOST_NEEDS = 4
+_MOST_NEEDS, _MOST_NEEDS_WHEN_SHORT = 4, 2
 _PINS_IN_LINE = 3
 
 
@@ -52,6 +53,10 @@ class _MenuItem(NamedTuple):
         return self.name or self.text
 
 
+_Line = _MenuItem | QMenu | None
+"""An item, a submenu, or None for a separator."""
+
+
 class _ItemMenu(QMenu):
     """A menu that is given all its lines anew at each change."""
 
@@ -59,8 +64,7 @@ class _ItemMenu(QMenu):
         super().__init__(parent)
         self._items: dict[QAction, _MenuItem] = {}
 
-    def set_lines(self, lines: Sequence[_MenuItem | QMenu | None]) -> None:
-        """None is a separator."""
+    def set_lines(self, lines: Sequence[_Line]) -> None:
         # A desktop that draws the menu for us names an action by its number, so one that stays must keep it.
         spare = {item.key: action for action, item in self._items.items()}
         separators = [action for action in self.actions() if action.isSeparator()]
@@ -75,6 +79,12 @@ class _ItemMenu(QMenu):
                 self._items[actions[-1]] = line
                 _apply(line, actions[-1])
         self._arrange(actions)
+
+    def offer(self, title: str, items: Sequence[_MenuItem], *, folded: bool) -> Sequence[_Line]:
+        """The lines that put these items in the parent menu: this submenu if `folded`, else the items themselves."""
+        self.setTitle(title)
+        self.set_lines(items if folded else [])
+        return [self] if folded else items
 
     def _arrange(self, actions: list[QAction]) -> None:
         """Move only what must move, since GNOME takes a second to draw a whole menu again."""
@@ -103,12 +113,13 @@ class _ItemMenu(QMenu):
 class TrayMenu(_ItemMenu):
     """Shows the model as a menu. While it is open, it keeps its lines and its session."""
 
-    def __init__(self, model: TrayModel, windows: Windows) -> None:
+    def __init__(self, model: TrayModel, windows: Windows, *, on_icon: bool = False) -> None:
+        """`on_icon` says that it is the icon's menu, which the desktop may draw."""
         super().__init__()
-        self._model, self._windows = model, windows
+        self._model, self._windows, self._on_icon = model, windows, on_icon
         self._view: SessionView | None = None
         self.setWindowTitle("Context Tray menu")
-        self._pins = _ItemMenu(self)
+        self._pins, self._more = _ItemMenu(self), _ItemMenu(self)
         self._held_until = 0.0
         self.aboutToShow.connect(self._hold)
         self.aboutToHide.connect(self._release)
@@ -117,15 +128,22 @@ class TrayMenu(_ItemMenu):
 
     def show_for(self, view: SessionView | None) -> None:
         """Make the actions apply to this session."""
-        self._view, pins = view, self._pin_items()
-        folded = len(pins) > _PINS_IN_LINE
-        self._pins.setTitle(_("Pin a session"))
-        self._pins.set_lines(pins if folded else [])
-        choices = [self._pins] if folded else pins
+        self._view, pins, general = view, self._pin_items(), self._general_items()
         # First, since GNOME's icon has no tooltip and opens this menu on a click.
         gauge = _MenuItem(reading(view) if view else _("No active session"), None, name="reading")
-        own = [*self._session_items(view), *choices, None] if view else []
-        self.set_lines([gauge, *self._openers(), None, *own, *self._general_items()])
+        openers, needs = [gauge, _MenuItem(_("Open panel"), self._windows.open_panel)], self._need_items()
+        own, leave = self._session_items(view) if view else [], _MenuItem(_("Quit"), self._windows.quit)
+        fold_pins = len(pins) > _PINS_IN_LINE
+        short = not self._has_room(len([*openers, *needs, *own, *pins, *general, leave]) + fold_pins)
+        if short:
+            needs, fold_pins = needs[:_MOST_NEEDS_WHEN_SHORT], len(pins) > 1
+        choices = self._pins.offer(_("Pin a session"), pins, folded=fold_pins)
+        others = self._more.offer(_("More"), general, folded=short)
+        self.set_lines([*openers, *needs, None, *([*own, *choices, None] if view else []), *others, leave])
+
+    def _has_room(self, lines: int) -> bool:
+        room = menu_room(min(screen.geometry().height() for screen in QGuiApplication.screens()))
+        return not self._on_icon or room is None or lines <= room
 
     def _hold(self) -> None:
         # A menu that the desktop draws for us is never `isVisible`, and not every desktop says when it closes.
@@ -140,11 +158,10 @@ class TrayMenu(_ItemMenu):
             held = self._view if time.monotonic() < self._held_until else None
             self.show_for(self._model.snapshot.session(held.key) if held else self._model.subject())
 
-    def _openers(self) -> list[_MenuItem]:
-        """The panel, and the sessions that need the person."""
-        open_panel, needy = self._windows.open_panel, self._model.snapshot.needing_person()[:_MOST_NEEDS]
-        needs = [_MenuItem(need_of(view), partial(open_panel, view.key)) for view in needy]
-        return [_MenuItem(_("Open panel"), open_panel), *needs]
+    def _need_items(self) -> list[_MenuItem]:
+        """The sessions that need the person."""
+        needy = self._model.snapshot.needing_person()[:_MOST_NEEDS]
+        return [_MenuItem(need_of(view), partial(self._windows.open_panel, view.key)) for view in needy]
 
     def _session_items(self, view: SessionView) -> list[_MenuItem]:
         model = self._model
@@ -180,7 +197,7 @@ class TrayMenu(_ItemMenu):
             for view in sorted(views[:_MOST_SESSIONS], key=lambda view: view.key)
         ]
 
-    def _general_items(self) -> list[_MenuItem | None]:
+    def _general_items(self) -> list[_MenuItem]:
         model, windows = self._model, self._windows
         auto, floating = model.snapshot.settings.auto, model.state.floating
         button = _MenuItem(_("Floating button"), partial(model.remember, floating=not floating), floating)
@@ -191,7 +208,6 @@ class TrayMenu(_ItemMenu):
             _MenuItem(_("Usage…"), windows.open_usage),
             _MenuItem(_("Settings…"), windows.open_settings),
             *(self._connection_item(home) for home in model.snapshot.homes if home.state != "no-home"),
-            _MenuItem(_("Quit"), windows.quit),
         ]
 
     def _connection_item(self, view: HomeView) -> _MenuItem:
