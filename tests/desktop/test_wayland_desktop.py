@@ -12,12 +12,31 @@ from tests.support.tray import ICON_DISC, ICON_QUIET, ICON_YELLOW, fill
 
 pytestmark = [pytest.mark.desktop, needs(*Sway.PROGRAMS)]
 
+jeepney = pytest.importorskip("jeepney", reason="D-Bus is for Linux only")
+
 
 @pytest.fixture
 def desktop(home, tmp_path):
     connect(home)
     with Sway(tmp_path) as made:
         yield made
+
+
+def serving(desktop, name):
+    """A connection to the desktop's bus that owns this name."""
+    from jeepney.io.blocking import open_dbus_connection
+
+    bus = open_dbus_connection(desktop.env["DBUS_SESSION_BUS_ADDRESS"])
+    bus.send_and_get_reply(jeepney.message_bus.RequestName(name))
+    return bus
+
+
+def answer(bus, method, signature=None, *result):
+    """Wait for a call of this method, answer it, and return its arguments."""
+    while (call := bus.receive(timeout=60)).header.fields.get(jeepney.HeaderFields.member) != method:
+        pass
+    bus.send(jeepney.new_method_return(call, signature, result))
+    return call.body
 
 
 @pytest.mark.dsh
@@ -76,23 +95,28 @@ def test_copy_from_a_notification_shows_the_text(desktop, home):
 
 def test_a_click_on_a_notification_activates_the_panel_with_the_desktop_s_token(desktop, home):
     """dunst gives no tokens, so the test is the server. It answers as GNOME does."""
-    from jeepney import DBusAddress, HeaderFields, message_bus, new_method_return, new_signal
-    from jeepney.io.blocking import open_dbus_connection
-
     name = "org.freedesktop.Notifications"
-    server = DBusAddress("/org/freedesktop/Notifications", interface=name)
+    server = jeepney.DBusAddress("/org/freedesktop/Notifications", interface=name)
     LogWriter(home, window=1_000_000, reserve=256_000).fill_to(590_000)
-    with open_dbus_connection(desktop.env["DBUS_SESSION_BUS_ADDRESS"]) as bus:
-        bus.send_and_get_reply(message_bus.RequestName(name))
+    with serving(desktop, name) as bus:
         tray = desktop.start_tray(WAYLAND_DEBUG="client")
-        for method, signature, answer in (("GetCapabilities", "as", ["actions"]), ("Notify", "u", 7)):
-            while (call := bus.receive(timeout=60)).header.fields.get(HeaderFields.member) != method:
-                pass
-            bus.send(new_method_return(call, signature, (answer,)))
+        answer(bus, "GetCapabilities", "as", ["actions"])
+        answer(bus, "Notify", "u", 7)
 
         def activated():
-            bus.send(new_signal(server, "ActivationToken", "us", (7, "the-click")))
-            bus.send(new_signal(server, "ActionInvoked", "us", (7, "default")))
+            bus.send(jeepney.new_signal(server, "ActivationToken", "us", (7, "the-click")))
+            bus.send(jeepney.new_signal(server, "ActionInvoked", "us", (7, "default")))
             return desktop.has_window("Context Tray") and '.activate("the-click"' in tray.output.read_text()
 
         assert wait_for(activated)
+
+
+def test_the_icon_docks_again_once_a_new_bar_listens(desktop):
+    """waybar misses the first docking only now and then, so the test is the bar."""
+    name = "org.kde.StatusNotifierWatcher"
+    watcher = jeepney.DBusAddress("/StatusNotifierWatcher", interface=name)
+    with serving(desktop, name) as bus:
+        desktop.start_tray()
+        first = answer(bus, "RegisterStatusNotifierItem")
+        bus.send(jeepney.new_signal(watcher, "StatusNotifierHostRegistered"))
+        assert answer(bus, "RegisterStatusNotifierItem") != first

@@ -12,10 +12,12 @@ from PySide6.QtWidgets import QApplication
 
 from ctxtray.app_log import log_uncaught_errors, open_log
 from ctxtray.i18n import _
+from ctxtray.system.gnome import on_gnome
 from ctxtray.ui.common.application import new_application
 from ctxtray.ui.common.background import on_ui_thread, run_in_background
 from ctxtray.ui.common.icon import TrayIcon
 from ctxtray.ui.tray.instance import Instance
+from ctxtray.ui.tray.overlay import on_wayland
 
 
 def run(*, demo: bool) -> None:
@@ -27,6 +29,10 @@ def run(*, demo: bool) -> None:
             print(_("Context Tray is already running."), file=sys.stderr)
             return
         icon = TrayIcon()
+        if on_wayland() and not on_gnome():  # GNOME's extension misses no icon, and would log an error
+            from ctxtray.ui.tray.late_bar import LateBar
+
+            LateBar(icon)
         icon.show()
         _import_while_docking("ctxtray.monitor.service")
 

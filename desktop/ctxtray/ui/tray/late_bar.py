@@ -1,0 +1,22 @@
+"""Docking in a Wayland bar that starts after the tray, or restarts."""
+
+from PySide6.QtCore import SLOT, QObject, Slot
+from PySide6.QtDBus import QDBusConnection
+from PySide6.QtWidgets import QSystemTrayIcon
+
+_WATCHER = "org.kde.StatusNotifierWatcher"
+
+
+class LateBar(QObject):
+    """Docks the icon afresh once a new bar listens. Qt docks as soon as it starts, and waybar 0.9 may miss that."""
+
+    def __init__(self, icon: QSystemTrayIcon) -> None:
+        super().__init__(icon)
+        self._icon = icon
+        QDBusConnection.sessionBus().connect("", "", _WATCHER, "StatusNotifierHostRegistered", self, SLOT("dock()"))
+
+    @Slot()
+    def dock(self) -> None:
+        if self._icon.isVisible():
+            self._icon.hide()
+            self._icon.show()
