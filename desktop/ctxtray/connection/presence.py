@@ -84,8 +84,9 @@ def is_alive(home: DshHome, engine_id: str) -> bool:
     if not path.exists():
         return False
     try:
-        # A short wait tells another reader's probe from the engine's own hold.
-        with FileLock(path).acquire(timeout=0.002, poll_interval=0.001):
+        # A short wait tells another reader's probe from the engine's own hold. On Windows the file would go with
+        # the release, and with it the sign that the engine was killed.
+        with FileLock(path, preserve_lock_file=True).acquire(timeout=0.002, poll_interval=0.001):
             return False
     except Timeout:
         return True
