@@ -4,8 +4,11 @@ import ssl
 import sys
 
 import certifi
+import pytest
 
+from ctxtray.errors import CtxtrayError
 from ctxtray.system import macos
+from ctxtray.system.autostart import LaunchAgent
 
 
 def test_an_app_that_runs_from_a_temporary_path_asks_to_be_moved(ctxtray, home, monkeypatch):
@@ -13,6 +16,10 @@ def test_an_app_that_runs_from_a_temporary_path_asks_to_be_moved(ctxtray, home, 
     monkeypatch.setattr(sys, "executable", program)
     assert "Applications folder" in ctxtray("connect", code=1).output
     assert not list(home.root.iterdir())
+    agent = LaunchAgent([program], {})
+    with pytest.raises(CtxtrayError, match="Applications folder"):
+        agent.turn_on()
+    assert not agent.is_on()
 
 
 def test_the_system_s_certificates_are_trusted(monkeypatch):

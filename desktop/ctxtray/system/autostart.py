@@ -16,6 +16,7 @@ from ctxtray.files import write_atomic
 from ctxtray.i18n import _
 from ctxtray.paths import own_command
 from ctxtray.system.desktop_entry import chosen_homes, entry_text, exec_words, fits_entry
+from ctxtray.system.macos import require_lasting_path
 
 
 class LoginItem(ABC):
@@ -57,6 +58,7 @@ class _FileItem(LoginItem):
     def _content(self) -> bytes: ...
 
     def turn_on(self) -> None:
+        require_lasting_path()
         if not fits_entry(*self._command, *self._environment.values()):
             raise CtxtrayError(_("A path with control characters cannot be started at login. Rename its folder."))
         write_atomic(self._path(), self._content())
