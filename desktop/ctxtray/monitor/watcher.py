@@ -85,9 +85,13 @@ class Watcher(events.FileSystemEventHandler):
         return bool(outdated)
 
     def check_room(self, folder: Path) -> None:
-        """watchdog 7.1 raises nothing when it finds no watch for a new folder, so try one ourselves."""
-        with suppress(FileNotFoundError, NotADirectoryError):
-            self._observer.unschedule(self._schedule(_Target(folder, 0, recursive=False, stand_in=False)))
+        """watchdog 7.1 raises nothing when it finds no watch for a new folder, so try one ourselves.
+
+        Only inotify needs one for each folder. On Windows the try would get in the way of deleting the folder.
+        """
+        if sys.platform == "linux":
+            with suppress(FileNotFoundError, NotADirectoryError):
+                self._observer.unschedule(self._schedule(_Target(folder, 0, recursive=False, stand_in=False)))
 
     def close(self) -> None:
         self._observer.stop()
