@@ -20,6 +20,8 @@ settings.load_profile("seeded")
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("desktop") and sys.platform != "linux":
+        pytest.skip("Linux only: an X server or a Wayland compositor")
     for mark in item.iter_markers("needs"):
         require(*mark.args)
 

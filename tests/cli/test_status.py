@@ -17,9 +17,9 @@ from ctxtray.monitor import status_stream
 from ctxtray.monitor.watcher import Watcher
 from ctxtray.paths import config_file, own_command
 from tests.support.logs import LogWriter
+from tests.support.platforms import posix_only
 
 HOSTILE = "$(touch x) `id` #(id) %n \x1b]0;title\x07\x1b[31m\nnext"
-posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and a pseudo-terminal")
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_no_color_leaves_no_escape_of_ours_and_a_session_never_has_one(writer, c
     assert not {"\x1b", "\x07"} & set(ctxtray(*arguments, color=True).output)
 
 
-@posix
+@posix_only("signals")
 def test_a_watch_prints_a_line_for_each_change_and_ends_quietly_on_ctrl_c(writer):
     with watching() as process:
         assert process.stdout.readline() == "◌ –/678k\n"
@@ -91,7 +91,7 @@ def test_a_watch_gives_json_lines_and_says_when_its_log_is_deleted(writer, home)
         assert process.returncode == 1
 
 
-@posix
+@posix_only("pseudo-terminals")
 def test_a_watch_on_a_terminal_redraws_the_whole_reading(writer):
     ours, theirs = os.openpty()
     with os.fdopen(ours, encoding="utf-8") as screen, os.fdopen(theirs, "wb") as terminal, watching(stdout=terminal):

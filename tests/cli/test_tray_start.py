@@ -1,10 +1,9 @@
-import sys
-
 import pytest
 
 from ctxtray.system import qt_preflight
+from tests.support.platforms import linux_only
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the checks are for Linux")
+pytestmark = linux_only("the display and Qt's system libraries")
 
 
 @pytest.fixture(autouse=True)

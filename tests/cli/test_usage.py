@@ -15,6 +15,7 @@ from ctxtray.clock import midnight, now_ms
 from ctxtray.paths import config_file
 from ctxtray.settings import Settings
 from tests.support.logs import LogWriter, text, unpacked
+from tests.support.platforms import posix_only
 from tests.support.recorded import EXPECTED, copy_sessions, log_bytes
 
 COUNTS = ("inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens")
@@ -138,7 +139,7 @@ def test_missing_or_zero_usage_is_unknown_and_not_free(home, ctxtray, rows, toke
     assert "reported no usage for 1 request." in output
 
 
-@pytest.mark.skipif(not hasattr(time, "tzset"), reason="needs to set the time zone")
+@posix_only("a time zone for one process")
 def test_days_and_since_follow_local_midnight(home, rows, monkeypatch, request):
     request.addfinalizer(time.tzset)
     with monkeypatch.context() as patch:

@@ -3,9 +3,6 @@
 import json
 import os
 import random
-import sys
-
-import pytest
 
 from ctxtray.clock import now_ms
 from ctxtray.commands import client
@@ -13,6 +10,7 @@ from ctxtray.commands.inbox import Inbox
 from ctxtray.files import private_dir
 from tests.support.fuzz import mutate_bytes, mutate_value
 from tests.support.logs import LogWriter
+from tests.support.platforms import linux_only
 
 
 def test_a_fuzzed_command_waits_or_is_answered_and_never_both(home):
@@ -35,7 +33,7 @@ def test_a_fuzzed_command_waits_or_is_answered_and_never_both(home):
     assert outcomes == {"waiting", "failed", "refused"}
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="needs pipes, and names that are not text")
+@linux_only("named pipes, and file names that are not text")
 def test_what_is_no_command_file_neither_hangs_the_inbox_nor_hides_a_command(home):
     inbox, command = private_dir(home.inbox), '{"sessionId": "s1", "windowNo": 1}'
     os.mkfifo(inbox / "pipe.json")

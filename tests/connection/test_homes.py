@@ -14,9 +14,9 @@ from ctxtray.paths import DshHome
 from tests.support.logs import LogWriter
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="names Linux's folder for application data")
 def test_the_usual_homes_are_those_that_exist_unless_one_is_named(home, monkeypatch, ctxtray):
-    own, desktop = DshHome.at("~/.dsh"), DshHome.at("~/.config/dsh-desktop/harness")
+    app_data = {"win32": "AppData/Roaming", "darwin": "Library/Application Support"}.get(sys.platform, ".config")
+    own, desktop = DshHome.at("~/.dsh"), DshHome.at(f"~/{app_data}/dsh-desktop/harness")
     LogWriter(desktop, "in-desktop")
     assert find_homes() == [home]
     monkeypatch.delenv("DSH_HOME")

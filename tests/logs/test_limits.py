@@ -1,7 +1,6 @@
 """Large is read; beyond the limits, a log is refused in bounded memory and the others carry on."""
 
 import subprocess
-import sys
 import tracemalloc
 
 import pytest
@@ -14,6 +13,7 @@ from ctxtray.logs import frames
 from ctxtray.logs.limits import MAX_LINE_BYTES, MAX_VALUES
 from ctxtray.paths import own_command
 from tests.support.logs import LogWriter, packed, text, unpacked
+from tests.support.platforms import linux_only
 
 MIB = 1 << 20
 
@@ -77,7 +77,7 @@ def test_beyond_a_limit_the_refusal_names_it_and_takes_little_memory(home, ctxtr
     assert peak < most_mib * MIB
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the cap")
+@linux_only("a cap on the address space")
 def test_a_bomb_of_64_gib_is_refused_by_a_process_capped_at_200_mib(home):
     writer = LogWriter(home)
     writer.user("needle")

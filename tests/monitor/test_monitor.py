@@ -23,7 +23,7 @@ from ctxtray.rules.status import ACTIVE_MS
 from ctxtray.settings.file import save_settings
 from tests.support.harness import wait_for
 from tests.support.logs import LogWriter, cached_files
-from tests.support.platforms import makes_links
+from tests.support.platforms import linux_only, makes_links
 from tests.support.recorded import copy_sessions, log_path
 
 
@@ -177,7 +177,7 @@ def test_a_waiting_command_shows_for_an_idle_session_and_expires(watched, home):
     assert "expired" in wait_for(lambda: Inbox(home).receipt(command.id)).message
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="inotify")
+@linux_only("inotify")
 @pytest.mark.parametrize("at_start", [True, False])
 def test_exhausted_watches_fall_back_to_polling_and_say_so(watched, home, monkeypatch, at_start):
     from watchdog.observers.inotify_c import InotifyFD
@@ -199,7 +199,8 @@ def test_exhausted_watches_fall_back_to_polling_and_say_so(watched, home, monkey
 
 
 def test_a_remote_home_is_polled(watched, home, monkeypatch):
-    monkeypatch.setattr("ctxtray.monitor.watcher.on_remote_mount", lambda _path, _mounts: True)
+    for module in ("watcher", "home"):
+        monkeypatch.setattr(f"ctxtray.monitor.{module}.is_remote", lambda _path: True)
     watched.start()
     LogWriter(home).fill_to(1000)
     watched.reaches(s1=1000)

@@ -4,10 +4,9 @@ import os
 import subprocess
 import sys
 
-import pytest
-
 from ctxtray.notes.notebook import Notebook
 from ctxtray.settings import Settings
+from tests.support.platforms import linux_only
 
 TITLE = "计划 ✅"
 APPEND = f"""
@@ -23,7 +22,7 @@ notebook.write({TITLE!a} * 2, "New.")
 """
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere file names do not follow the locale")
+@linux_only("file names that follow the locale")
 def test_a_title_that_the_locale_cannot_spell(home):
     notebook = Notebook(home, Settings(), "s1")
     notebook.write(TITLE, "First.")

@@ -5,7 +5,7 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import psutil
 
@@ -36,15 +36,14 @@ class Crashes:
         self.outcomes = Counter()
         """By victim and action, how far the command had come at the kill, and what became of it."""
 
-    def run(self, kills):
-        with X11(self._rig.work) as self._desktop:
+    def run(self, kills, victims=VICTIMS):
+        with X11(self._rig.work) if "tray" in victims else nullcontext() as self._desktop:
             self._dsh = self._rig.start()
             for number in range(kills):
-                life, place = divmod(number, len(VICTIMS))
-                action = (
-                    "rollover" if VICTIMS[place] == "tray" else ACTIONS[life % len(ACTIONS)]
-                )  # it has no other button
-                self._round(f"crash-{number}", VICTIMS[place], action)
+                life, place = divmod(number, len(victims))
+                # The tray has no button for a trim.
+                action = "rollover" if victims[place] == "tray" else ACTIONS[life % len(ACTIONS)]
+                self._round(f"crash-{number}", victims[place], action)
             self._dsh.close()
         assert self._rig.model.summaries == []
         assert self._rig.resumes_plainly(*self._names)

@@ -6,6 +6,7 @@ process and its children reach the service through the environment.
 
 import os
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, closing
@@ -54,6 +55,8 @@ class SecretService:
 
 @pytest.fixture
 def secret_service(home, monkeypatch):
+    if sys.platform != "linux":
+        pytest.skip("Linux only: the Secret Service on D-Bus")
     require("dbus-daemon", "gnome-keyring-daemon")
     with ExitStack() as stack:
         # A socket's path must be short, which pytest's folders are not.

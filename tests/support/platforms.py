@@ -15,6 +15,10 @@ def posix_only(subject):
     return pytest.mark.skipif(WINDOWS, reason=f"POSIX only: {subject}")
 
 
+def linux_only(subject):
+    return pytest.mark.skipif(sys.platform != "linux", reason=f"Linux only: {subject}")
+
+
 def not_under_wine(shortcoming):
     return pytest.mark.skipif(WINE, reason=f"Wine: {shortcoming}")
 

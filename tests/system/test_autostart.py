@@ -11,9 +11,10 @@ import pytest
 from ctxtray.errors import CtxtrayError
 from ctxtray.system.autostart import DesktopEntry, LaunchAgent, RunKey
 from tests.support.harness import wait_for
+from tests.support.platforms import linux_only
 from tests.support.programs import needs
 
-on_linux = pytest.mark.skipif(sys.platform != "linux", reason="the system's own login item is used")
+on_linux = linux_only("XDG autostart entries")
 
 RUN = r"Software\Microsoft\Windows\CurrentVersion\Run"
 APPROVED = r"Software\Microsoft\Windows\CurrentVersion\Explorer\StartupApproved\Run"
@@ -40,6 +41,7 @@ def test_another_installation_and_the_desktops_own_switch_are_noticed(ctxtray):
     assert "starts at login, through" in ctxtray("autostart", "on").stdout
 
 
+@on_linux
 @needs("gio")
 @pytest.mark.parametrize("folder", ["plain", "my apps 导入", "100% $HOME `id` \"q\" 'r' \\ ;&", "a=b"])
 def test_glib_launches_the_entry_with_every_word_intact(tmp_path, folder):

@@ -11,8 +11,9 @@ from ctxtray.cli.tray import start_tray
 from ctxtray.paths import resource
 from ctxtray.system.menu_entry import ensure_entry, entry_path
 from ctxtray.ui.common.icon import APP_LOOK, draw_look
+from tests.support.platforms import linux_only
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only Linux has desktop entries")
+pytestmark = linux_only("desktop entries")
 
 
 def fields():

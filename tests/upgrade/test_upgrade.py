@@ -1,67 +1,24 @@
 """What someone stored with the last release, and the programs that they wrote for it, survive an upgrade in place."""
 
 import json
-import shutil
-import subprocess
-import sys
-import sysconfig
-import venv
-import zipfile
-from io import BytesIO
 from pathlib import Path
 
 import pytest
-from hatchling.builders.wheel import WheelBuilder
 
 from ctxtray.commands.inbox import Inbox
 from ctxtray.connection.install import installed_bridge
 from ctxtray.paths import resource
 from tests.support.harness import Rig, wait_for
 from tests.support.model import call, last_result
-from tests.support.programs import needs
+from tests.support.release import ROOT, Installation, unpack_release
 
-pytestmark = [pytest.mark.dsh, needs("git")]
+pytestmark = pytest.mark.dsh
 
-RELEASE = "d9d8459"
-HERE, ROOT = Path(__file__).parent, Path(__file__).parents[2]
+HERE = Path(__file__).parent
 REPORTS = (
     *("status", "sessions", "windows", "read s1 5", "search needle-", "export", "notes", "diagnose", "doctor"),
     *("config show", "tokenizer status", "autostart"),
 )
-
-
-class Installation:
-    """A virtual environment that holds Context Tray's wheel, and borrows the dependencies of the one under test."""
-
-    def __init__(self, folder):
-        venv.create(folder, symlinks=sys.platform != "win32")
-        paths = sysconfig.get_paths("venv", vars={"base": str(folder), "platbase": str(folder)})
-        self._folder, self._packages = folder, Path(paths["purelib"])
-        self._python = shutil.which("python", path=paths["scripts"])
-
-    def install(self, source):
-        (wheel,) = WheelBuilder(str(source)).build(directory=str(self._folder), versions=["standard"])
-        shutil.rmtree(self._packages)
-        shutil.unpack_archive(wheel, self._packages, "zip")
-        (self._packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"), "locale")
-
-    def python(self, *arguments):
-        command = [self._python, "-P", "-X", "utf8", *arguments]
-        done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    def ctxtray(self, line):
-        return json.loads(self.python("-m", "ctxtray", *line.split(), "--json"))
-
-
-@pytest.fixture
-def release(tmp_path):
-    archive = subprocess.run(["git", "archive", "--format=zip", RELEASE], cwd=ROOT, capture_output=True, check=False)
-    if archive.returncode:
-        pytest.skip("this copy of the project has no git history that reaches the release")
-    zipfile.ZipFile(BytesIO(archive.stdout)).extractall(tmp_path / "release")
-    return tmp_path / "release"
 
 
 def _fields(value, path=""):
@@ -76,7 +33,7 @@ def _tools(request):
     return {(tool["name"], name) for tool in tools for name in (None, *tool["input_schema"].get("properties", ()))}
 
 
-def test_an_upgrade_in_place_keeps_both_promises(release, home, tmp_path):
+def test_an_upgrade_in_place_keeps_both_promises(home, tmp_path):
     installed = Installation(tmp_path / "venv")
 
     def observe():
@@ -85,7 +42,7 @@ def test_an_upgrade_in_place_keeps_both_promises(release, home, tmp_path):
         return reports, interface, installed.python(HERE / "released_script.py", home.root, "s1")
 
     with Rig(home) as rig:
-        installed.install(release)
+        installed.install(unpack_release(tmp_path / "release"))
         installed.ctxtray("config set remindAt 70")
         installed.ctxtray("connect")
         dsh = rig.start()

@@ -1,6 +1,7 @@
 """Notes and diagnosis."""
 
 import time
+from pathlib import Path
 
 import pytest
 from PySide6.QtGui import QDesktopServices
@@ -18,7 +19,7 @@ from tests.support.tray import fill
 
 def test_notes_appear_go_stale_and_open_in_the_editor(reader, home, log, monkeypatch):
     opened = []
-    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: opened.append(url.toLocalFile()) or True)
+    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: opened.append(Path(url.toLocalFile())) or True)
     notes = reader.open().page.notes
     reader.press("Ctrl+2")
     assert notes.blank.isVisible()
@@ -30,7 +31,7 @@ def test_notes_appear_go_stale_and_open_in_the_editor(reader, home, log, monkeyp
     reader.until(lambda: notes.freshness.text().startswith("Stale"))
     assert opened == []
     reader.click(notes.edit)
-    assert opened == [str(note.path)]
+    assert opened == [note.path]
     note.path.write_text("Edited by the person.")
     reader.sees("Edited by the person.", notes.view)
 
