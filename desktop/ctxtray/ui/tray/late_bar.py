@@ -13,7 +13,9 @@ class LateBar(QObject):
     def __init__(self, icon: QSystemTrayIcon) -> None:
         super().__init__(icon)
         self._icon = icon
-        QDBusConnection.sessionBus().connect("", "", _WATCHER, "StatusNotifierHostRegistered", self, SLOT("dock()"))
+        bus, slot = QDBusConnection.sessionBus(), SLOT("dock()")
+        # PySide's stubs ask for bytes here, but it takes only the text that SLOT gives.
+        bus.connect("", "", _WATCHER, "StatusNotifierHostRegistered", self, slot)  # type: ignore[call-overload]
 
     @Slot()
     def dock(self) -> None:
