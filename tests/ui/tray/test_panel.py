@@ -72,6 +72,21 @@ def test_on_wayland_it_grows_only_into_the_room_below_it_until_it_is_opened_agai
     assert (panel.height() > grown, panel.isVisible(), panel.view.key) == (True, True, key)
 
 
+def test_it_opens_at_the_height_of_what_came_while_it_was_closed(bench):
+    panel = bench.start().panel
+    panel.hide()
+    bench.session(prompt=QUIET)
+    bench.tray.open_panel()
+    opened = panel.height()
+    QApplication.processEvents()
+    assert opened == panel.height()
+
+
+def test_with_no_session_the_heading_is_the_product_s_name(bench):
+    (title,) = [label for label in bench.start().panel.findChildren(QLabel) if label.text() == "Context Tray"]
+    assert title.width() >= title.fontMetrics().horizontalAdvance(title.text())
+
+
 def test_unknown_is_never_shown_as_zero(bench):
     bench.start()
     log = bench.session()

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.ui.common import theme
-from ctxtray.ui.common.layout import column, padded, row, say, sheet_width
+from ctxtray.ui.common.layout import column, holding, padded, row, say, sheet_width
 from ctxtray.ui.common.screens import Screens
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label, button, card, rule, tooltip_text
@@ -75,7 +75,8 @@ class Panel(QWidget):
         self._failure, self._notices, self.others = NoticeStack(), NoticeStack(), SessionList()
         self.others.chosen.connect(self._choose)
         self.rollover.wants_preview.connect(self.wants_preview)
-        header = row(column(self._title, row(self._activity, self._place, gap=0), gap=2), self._pin, more, gap=2)
+        self._subtitle = holding(row(self._activity, self._place, gap=0))  # an empty row would leave the title no width
+        header = row(column(self._title, self._subtitle, gap=2), self._pin, more, gap=2)
         blocks = (self._empty, self._reading, self._failure, self.rollover, self._notices, self.others)
         body = padded(column(header, *blocks, gap=10), 16, 14, 16, 10)
         if self._model.demo:
@@ -114,6 +115,7 @@ class Panel(QWidget):
             return
         if self.sheet and not self.isVisible():
             self.move(anchor.center() - self.rect().center())  # so that it fits itself to the icon's screen
+        _lay_out_afresh(self._body)
         self._fit()
         if self.sheet and not self.isVisible():
             self.move(beside(anchor, self.size()))
@@ -144,7 +146,7 @@ class Panel(QWidget):
 
     def _present(self, view: SessionView | None) -> None:
         self.view, model = view, self._model
-        for part in (self._activity, self._pin, self._reading, self.rollover):
+        for part in (self._subtitle, self._pin, self._reading, self.rollover):
             part.setVisible(view is not None)
         self._empty.setVisible(view is None)
         self._title.setText(name_of(view, 200) if view else "Context Tray")
@@ -253,6 +255,14 @@ class Panel(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.sheet:
             paint_sheet(self, _RADIUS, theme.colors().window)
+
+
+def _lay_out_afresh(widget: QWidget) -> None:
+    """Qt updates the layouts of a hidden window only as it shows it, too late for choosing its height."""
+    for part in (*reversed(widget.findChildren(QWidget)), widget):
+        if layout := part.layout():
+            layout.invalidate()
+            layout.activate()
 
 
 def _whereabouts(view: SessionView) -> str:
