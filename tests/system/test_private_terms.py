@@ -1,4 +1,4 @@
-"""Against a real Secret Service, a locked one, and none."""
+"""Against a real Secret Service, a locked one, none, and Windows' Credential Manager."""
 
 import keyring
 import pytest
@@ -8,6 +8,7 @@ from ctxtray.errors import CtxtrayError
 from ctxtray.files import write_json
 from ctxtray.paths import config_file
 from ctxtray.system.private_terms import Marker, marker, terms_for_masking
+from tests.support.platforms import windows_only
 
 
 def files_holding(word, *folders):
@@ -69,6 +70,21 @@ def test_an_entry_that_was_changed_elsewhere_is_not_taken_for_no_terms(ctxtray, 
         terms_for_masking()
     ctxtray("private-terms", "clear")
     assert terms_for_masking() == []
+
+
+@windows_only
+def test_windows_keeps_what_fits_one_credential_and_refuses_more(ctxtray, monkeypatch):
+    backend = keyring.core.load_keyring("keyring.backends.Windows.WinVaultKeyring")
+    monkeypatch.setattr(keyring, "get_keyring", lambda: backend)
+    monkeypatch.setattr("ctxtray.system.private_terms._ENTRY", ("ctxtray-test", "private-terms"))
+    terms = ["pa$$word", *(letter * 200 for letter in "蓝鹰计划书")]
+    try:
+        ctxtray("private-terms", "add", *terms)
+        assert "about 1,200" in ctxtray("private-terms", "add", "a" * 200, "b" * 200, code=2).stderr
+        assert terms_for_masking() == terms
+    finally:
+        ctxtray("private-terms", "clear")
+    assert backend.get_password("ctxtray-test", "private-terms") is None
 
 
 def test_with_no_keyring_nothing_is_stored(ctxtray):
