@@ -26,7 +26,7 @@ ITEMS = (
     *("Open panel", "Needs approval", "Roll over", "Write notes", "Start clean", "Preview", "Hand off", "Copy"),
     *("Mute", "Pin", "Pause", "Floating", "Archive", "Usage", "Settings", "Connection", "Quit"),
 )
-WHILE_A_COMMAND_WAITS = ("Open panel", "Needs approval", "Preview", "Cancel")
+WHILE_A_COMMAND_WAITS = ("Open panel", "Needs approval", "Cancel")
 WINDOWS = {
     "Open panel": PANEL,
     "Needs approval": PANEL,

@@ -70,7 +70,10 @@ def test_a_menu_that_gnome_would_cut_off_is_folded_and_keeps_every_action(bench,
     lines = texts(bench.tray.menu)
     assert ("More" in lines, lines[-1]) == (folds, "Quit")
     if folds:
-        assert len(lines) + 2 <= menu_room(QApplication.primaryScreen().geometry().height())
+        for title in ("More for this session", "Pin a session", "More"):  # GNOME opens each in place
+            assert len(lines + texts(submenu(bench, title))) <= menu_room(768), title
+        extras = whole[whole.index("Start clean") : whole.index("Pin “s1”")]
+        assert texts(submenu(bench, "More for this session")) == extras
         assert texts(submenu(bench, "More")) == whole[whole.index("Pause automation") : -1]
         submenu(bench, "More").actions()[0].trigger()
         bench.until(lambda: not bench.model.snapshot.settings.auto)

@@ -119,7 +119,7 @@ class TrayMenu(_ItemMenu):
         self._model, self._windows, self._on_icon = model, windows, on_icon
         self._view: SessionView | None = None
         self.setWindowTitle("Context Tray menu")
-        self._pins, self._more = _ItemMenu(self), _ItemMenu(self)
+        self._extras, self._pins, self._more = _ItemMenu(self), _ItemMenu(self), _ItemMenu(self)
         self._held_until = 0.0
         self.aboutToShow.connect(self._hold)
         self.aboutToHide.connect(self._release)
@@ -132,12 +132,16 @@ class TrayMenu(_ItemMenu):
         # First, since GNOME's icon has no tooltip and opens this menu on a click.
         gauge = _MenuItem(reading(view) if view else _("No active session"), None, name="reading")
         openers, needs = [gauge, _MenuItem(_("Open panel"), self._windows.open_panel)], self._need_items()
-        own, leave = self._session_items(view) if view else [], _MenuItem(_("Quit"), self._windows.quit)
-        fold_pins = len(pins) > _PINS_IN_LINE
-        short = not self._has_room(len([*openers, *needs, *own, *pins, *general, leave]) + fold_pins)
+        own, extras = (self._session_items(view), self._extra_items(view)) if view else ([], [])
+        leave, fold_pins = _MenuItem(_("Quit"), self._windows.quit), len(pins) > _PINS_IN_LINE
+        short = not self._has_room(len([*openers, *needs, *own, *extras, *pins, *general, leave]) + fold_pins)
         if short:
             needs, fold_pins = needs[:_MOST_NEEDS_WHEN_SHORT], len(pins) > 1
-        choices = self._pins.offer(_("Pin a session"), pins, folded=fold_pins)
+        # GNOME opens a submenu in place, so the lines that stay must leave room for it.
+        choices = [
+            *self._extras.offer(_("More for this session"), extras, folded=short),
+            *self._pins.offer(_("Pin a session"), pins, folded=fold_pins),
+        ]
         others = self._more.offer(_("More"), general, folded=short)
         self.set_lines([*openers, *needs, None, *([*own, *choices, None] if view else []), *others, leave])
 
@@ -165,8 +169,7 @@ class TrayMenu(_ItemMenu):
 
     def _session_items(self, view: SessionView) -> list[_MenuItem]:
         model = self._model
-        ready, muted = button_state(view, model.clock()).phase == "ready", view.key in model.state.muted
-        clean = button_state(view, model.clock(), fresh=True).phase == "ready"
+        ready = button_state(view, model.clock()).phase == "ready"
 
         def asking(action: Action) -> Callable[[], None] | None:
             return partial(model.ask, view, action) if ready else None
@@ -176,9 +179,16 @@ class TrayMenu(_ItemMenu):
             _MenuItem(f"{name_of(view, 32)} · " + _("Window #{number}").format(number=view.status.window_no), None),
             _MenuItem(_("Roll over"), asking("rollover")),
             _MenuItem(_("Write notes, then roll over"), asking("notes-then-rollover")),
+            *cancel,
+        ]
+
+    def _extra_items(self, view: SessionView) -> list[_MenuItem]:
+        """The session's less urgent actions."""
+        model = self._model
+        clean, muted = button_state(view, model.clock(), fresh=True).phase == "ready", view.key in model.state.muted
+        return [
             _MenuItem(_("Start clean"), partial(model.ask, view, "rollover", fresh=True) if clean else None),
             _MenuItem(_("Preview…"), partial(self._windows.open_preview, view)),
-            *cancel,
             _MenuItem(_("Hand off…"), partial(self._windows.hand_off, view)),
             _MenuItem(_("Copy /compact"), self._windows.copy_compact),
             _MenuItem(_("Mute this session"), partial(model.mute, view.key, not muted), muted),
