@@ -144,6 +144,7 @@ def test_refused_content_is_archived_in_one_click_and_no_credit_has_no_button(be
     log.refuse("Insufficient Balance", "QUOTA", 402)
     bench.until(lambda: bench.says("Insufficient Balance") and bench.says("Top it up"))
     assert not bench.button(bench.tray.panel, "Roll over")
+    assert "The account has run out of credit.\n“Insufficient Balance”\nTop it up" in shown_text(bench.toasts()[0])
     begin_turn(log)
     log.tool("read", {"file_path": "a.txt"}, "word " * 2000)
     log.refuse("<b>Content Exists Risk</b>")

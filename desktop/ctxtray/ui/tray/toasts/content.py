@@ -114,7 +114,7 @@ class _SessionToasts:
         elif status.activity == "waiting":
             text = activity_sentence(status)
         else:
-            text = wrappable(failure.text if failure else status.last_error or "")
+            text = wrappable(f"{failure.title}\n{failure.text}" if failure else status.last_error or "")
         return self._toast(
             id=(view.key, f"{status.activity} {status.activity_since}"),
             session=" · ".join(filter(None, (name_of(view), project_of(view)))),
