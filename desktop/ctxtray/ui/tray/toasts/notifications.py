@@ -10,14 +10,15 @@ from typing import Any, NamedTuple
 from jeepney import DBusAddress, HeaderFields, MatchRule, message_bus, new_method_call
 from jeepney.io.threading import DBusRouter, open_dbus_connection
 from jeepney.wrappers import unwrap_msg
-from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QImage
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QImage, QPixmap
 
 from ctxtray.i18n import _
 from ctxtray.system.wayland import activation_token
 from ctxtray.ui.common.background import on_ui_thread
 from ctxtray.ui.common.icon import draw_look
 from ctxtray.ui.tray.toasts.content import Toast
+from ctxtray.ui.tray.toasts.emblem import draw_emblem
 from ctxtray.ui.tray.wording import gauge_text, look_of
 
 _NAME = "org.freedesktop.Notifications"
@@ -59,7 +60,7 @@ class Notifications(QObject):
             self._worker.submit(self._bus.withdraw, gone)
         for toast in toasts:
             # Some servers pop up again on every update, so a new reading alone sends none.
-            if toast.id not in shown or shown[toast.id].choices != toast.choices:
+            if not (old := shown.get(toast.id)) or (old.title, old.choices) != (toast.title, toast.choices):
                 sending = self._worker.submit(self._bus.notify, toast, _image(toast), self._timeout_ms(toast))
                 sending.add_done_callback(lambda job: job.exception() and self._report_failure(job.exception()))
 
@@ -142,6 +143,11 @@ class _Bus:
 
 
 def _image(toast: Toast) -> bytes:
-    look = look_of(toast.view, trouble=toast.glyph == "break", waiting=toast.tone == "info")
-    image = draw_look(look, _IMAGE_SIDE).toImage().convertToFormat(QImage.Format.Format_RGBA8888)
+    if toast.glyph is None:
+        picture = draw_look(look_of(toast.view, trouble=False), _IMAGE_SIDE)
+    else:
+        picture = QPixmap(_IMAGE_SIDE, _IMAGE_SIDE)
+        picture.fill(Qt.GlobalColor.transparent)
+        draw_emblem(picture, _IMAGE_SIDE, toast.glyph, toast.tone)
+    image = picture.toImage().convertToFormat(QImage.Format.Format_RGBA8888)
     return bytes(image.constBits())

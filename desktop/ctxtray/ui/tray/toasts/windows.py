@@ -3,21 +3,20 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QRectF, Qt
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt
 from PySide6.QtGui import QMouseEvent, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from ctxtray.i18n import _
 from ctxtray.ui.common import theme
-from ctxtray.ui.common.glyphs import draw_glyph
 from ctxtray.ui.common.layout import column, row, say, sheet_width
 from ctxtray.ui.common.screens import Screens
-from ctxtray.ui.common.shapes import draw_disc, smooth_painter, square
 from ctxtray.ui.common.theme import GRID, Tone
 from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label, button
 from ctxtray.ui.tray.gauges import Ring
 from ctxtray.ui.tray.overlay import free_area, inside, make_overlay, paint_sheet
 from ctxtray.ui.tray.toasts.content import Toast
+from ctxtray.ui.tray.toasts.emblem import EMBLEM_SIDE, draw_emblem
 
 _RADIUS = 12
 _DOCKING_MS = 500  # at a new scale the icon docks afresh, and its place is unknown meanwhile
@@ -28,14 +27,11 @@ class _Emblem(QWidget):
 
     def __init__(self, glyph: str, tone: Tone) -> None:
         super().__init__()
-        self.setFixedSize(36, 36)
+        self.setFixedSize(EMBLEM_SIDE, EMBLEM_SIDE)
         self._glyph, self._tone = glyph, tone
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        colors, box = theme.colors(), QRectF(self.rect())
-        with smooth_painter(self) as painter:
-            draw_disc(painter, box, colors.of(self._tone))
-            draw_glyph(painter, square(box.center(), 20), self._glyph, colors.surface, 1.7)
+        draw_emblem(self, EMBLEM_SIDE, self._glyph, self._tone)
 
 
 class ToastWindow(QWidget):
