@@ -4,6 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -43,6 +44,7 @@ def walk(value: Any) -> Iterator[dict[str, Any]]:
         yield from walk(inner)
 
 
+@lru_cache(maxsize=4)  # a tray that polls asks about the same text again and again
 def bridge_in(text: str) -> str | None:
     """The file that our row loads."""
     found = _find(_compose(text))

@@ -2,7 +2,6 @@
 
 from collections.abc import Container
 from dataclasses import dataclass
-from heapq import nlargest
 
 from ctxtray.archive import cache
 from ctxtray.archive.readings import open_tracker, remember
@@ -77,7 +76,7 @@ class Logs:
 
     def newest(self, count: int) -> list[str]:
         """The folders of the logs that were written last."""
-        return nlargest(count, self._stamps, key=lambda folder: self._stamps[folder][1]) if count else []
+        return sorted(self._stamps, key=lambda folder: self._stamps[folder][1])[-count:] if count else []
 
     def scan(self, now: int) -> None:
         """Look at every log's size and time."""
