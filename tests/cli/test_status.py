@@ -3,10 +3,8 @@
 import errno
 import json
 import os
-import shutil
 import signal
 import subprocess
-import sys
 from contextlib import closing, contextmanager
 
 import pytest
@@ -17,7 +15,7 @@ from ctxtray.monitor import status_stream
 from ctxtray.monitor.watcher import Watcher
 from ctxtray.paths import config_file, own_command
 from tests.support.logs import LogWriter
-from tests.support.platforms import posix_only
+from tests.support.platforms import delete_watched, posix_only
 
 HOSTILE = "$(touch x) `id` #(id) %n \x1b]0;title\x07\x1b[31m\nnext"
 
@@ -85,8 +83,7 @@ def test_a_watch_gives_json_lines_and_says_when_its_log_is_deleted(writer, home)
         assert json.loads(process.stdout.readline())["title"] == HOSTILE
         writer.assistant("Ok.", prompt=300_000)
         assert json.loads(process.stdout.readline())["lastTokens"] == 300_000
-        # Windows keeps a folder that is being watched, and so cannot delete the ones above it.
-        writer.path.unlink() if sys.platform == "win32" else shutil.rmtree(home.root)
+        delete_watched(home.root)
         assert "was deleted" in process.communicate()[1]
         assert process.returncode == 1
 

@@ -37,7 +37,7 @@ def test_with_the_interpreter_deleted(rig, flavour, ctxtray):
     session = rig.start(flavour).new()
     assert session.say("Hello") == "completed"
     report = ctxtray("doctor", code=1).output
-    assert "gone/python, is missing" in report
+    assert f"{settings['command'][0]}, is missing" in report
     assert "ctxtray connect" in report
     assert "engine is down" in ctxtray("rollover", code=1).output
 

@@ -32,7 +32,8 @@ def test_it_passes_through_its_windows_and_recalls_each(rig, flavour):
         opening = texts[numbers.index(number)]  # its tail may hold reminders of the window before
         for reminder in ("50% of", "75% of", "Write your notes now"):
             assert texts[last].count(reminder) - opening.count(reminder) == 1
-        assert texts[last].count("25% of") == 1
+        # A later window may open so near 50% that its first reminder is that one.
+        assert texts[last].count("25% of") in ((1,) if number == 1 else (0, 1))
     assert wait_for(lambda: len(read_state(rig.home).rollovers) == numbers[-1] - 1)
     assert {rollover.trigger for rollover in read_state(rig.home).rollovers} == {"pressure"}
 

@@ -10,6 +10,7 @@ from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
 from tests.support.harness import wait_for
 from tests.support.model import Reply, call, last_result, text_of
+from tests.support.platforms import not_under_wine
 
 pytestmark = pytest.mark.dsh
 
@@ -111,6 +112,7 @@ def test_a_fork_starts_with_a_copy_of_its_parent_s_notes(rig):
     assert Notebook(rig.home, Settings(), "s1").notes()[0].text() == "The parent's notes."
 
 
+@not_under_wine("dsh's job runner for run_code crashes, also on code that calls no tool")
 def test_the_tools_are_reached_through_run_code(rig):
     dsh = rig.start("web")
     session = dsh.new(preset="ptc")

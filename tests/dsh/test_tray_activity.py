@@ -1,5 +1,7 @@
 """The tray's icon and toasts, following what real `dsh web` writes."""
 
+from contextlib import suppress
+
 import psutil
 import pytest
 
@@ -38,9 +40,10 @@ def test_each_state_is_shown_and_each_toast_comes_once_and_goes(rig, bench):
 
     person.cause_wait(session, "question")
     shows("waiting", ["Has a question"], waiting=True)
-    (engine,) = rig.engines()
-    psutil.Process(engine.pid).suspend()  # so that it dies with dsh, and changes no file
+    (engine,) = (psutil.Process(presence.pid) for presence in rig.engines())
+    engine.suspend()  # so that it dies with dsh, and changes no file
     dsh.kill()
-    psutil.Process(engine.pid).kill()
+    with suppress(psutil.NoSuchProcess):  # Windows ends dsh's children with it
+        engine.kill()
     shows("stopped", [])
     assert list(told.values()) == [*TITLES.values(), "Failed", "Has a question"]

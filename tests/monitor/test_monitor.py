@@ -23,7 +23,7 @@ from ctxtray.rules.status import ACTIVE_MS
 from ctxtray.settings.file import save_settings
 from tests.support.harness import wait_for
 from tests.support.logs import LogWriter, cached_files
-from tests.support.platforms import linux_only, makes_links
+from tests.support.platforms import delete_watched, linux_only, makes_links
 from tests.support.recorded import copy_sessions, log_path
 
 
@@ -116,7 +116,7 @@ def test_a_folder_can_come_late_go_and_come_again(watched, home, folder):
             log.fill_to(prompt)
             watched.reaches(**{name: prompt})
             watched.settle()
-        shutil.rmtree(getattr(home, folder))
+        delete_watched(getattr(home, folder))
         watched.reaches()
 
 
@@ -137,7 +137,7 @@ def test_the_cache_forgets_a_session_deleted_before_the_start_or_after(watched, 
     shutil.rmtree(before.path.parent)
     watched.start()
     assert len(cached_files()) == 1
-    shutil.rmtree(after.path.parent)
+    delete_watched(after.path.parent)
     wait_for(lambda: not cached_files(), 20)
 
 

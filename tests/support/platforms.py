@@ -1,7 +1,9 @@
 """Marks for tests that cannot run on every system. Each names its reason."""
 
 import ctypes
+import shutil
 import sys
+import time
 
 import pytest
 
@@ -29,3 +31,12 @@ makes_links = not_under_wine("it makes no symbolic links")
 def is_private(path):
     """Whether the mode bits keep other users out. Windows has none; there a file inherits its folder's rights."""
     return WINDOWS or path.stat().st_mode & 0o077 == 0
+
+
+def delete_watched(folder):
+    """Wine refuses to delete a folder while it is being listed, which the first deleted file makes a watcher do."""
+    for _try in range(20 if WINE else 0):
+        shutil.rmtree(folder, ignore_errors=True)
+        time.sleep(0.05)
+    if folder.exists():
+        shutil.rmtree(folder)

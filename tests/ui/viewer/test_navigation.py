@@ -1,7 +1,6 @@
 import json
 import multiprocessing
 import os
-import shutil
 from itertools import count
 
 from PySide6.QtCore import QPoint, Qt
@@ -11,6 +10,7 @@ from PySide6.QtWidgets import QAbstractButton, QApplication, QTreeWidgetItemIter
 from ctxtray.ui.viewer.seq_dialogs import GoToDialog, RawDialog
 from ctxtray.ui.viewer.widgets import CAPTION_ROLE
 from tests.support.logs import LogWriter
+from tests.support.platforms import delete_watched
 from tests.support.recorded import EXPECTED, copy_sessions
 
 
@@ -145,7 +145,7 @@ def test_tab_walks_the_window_in_reading_order_and_every_stop_has_a_name(reader,
 
 def test_a_deleted_session_says_so(reader, log):
     reader.open()
-    shutil.rmtree(log.path.parent)
+    delete_watched(log.path.parent)
     reader.until(lambda: "is gone" in reader.page.blank.detail.text())
     assert not reader.window.export.isEnabled()
 

@@ -46,7 +46,7 @@ def test_export_masked(reader, log, tmp_path):
     reader.type(str(target))
     reader.press("Tab", "Tab", "Space", "Return")
     reader.until(reader.window.snackbar.isVisible)
-    assert str(target) in reader.window.snackbar.text()
+    assert str(target) in reader.window.snackbar.text().replace("\u200b", "")
     exported = target.read_text("utf-8")
     assert "Write to" in exported
     assert not any(text in exported for text in ("ops@contoso.com", "13812345678", "Only in the second"))
