@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QMargins, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QKeySequence, QResizeEvent, QShortcut
 from PySide6.QtWidgets import QPushButton, QSplitter, QStackedWidget, QWidget
 
@@ -54,7 +54,8 @@ class ViewerWindow(QWidget):
         self.apply_settings(settings)
         freeze_gc()
         self.search.field.setFocus()
-        self.resize(QSize(148 * GRID, 104 * GRID).boundedTo(self.screen().availableSize()))
+        frame = QMargins(GRID, 6 * GRID, GRID, GRID)  # Qt knows the real one only once the window is shown
+        self.resize(QSize(148 * GRID, 104 * GRID).boundedTo(self.screen().availableSize().shrunkBy(frame)))
 
     def show_session(self, home: DshHome, session_id: str) -> None:
         self._set_homes([*self.tree.homes, home])
