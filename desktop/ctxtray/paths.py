@@ -101,6 +101,11 @@ def own_command() -> list[str]:
     return [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "ctxtray"]
 
 
+def upgrade_stamp() -> Path:
+    """The Windows installer touches this file when it ends the engines of the version that it replaces."""
+    return Path(sys.executable).with_name("upgraded")
+
+
 def can_demo() -> bool:
     """The demo runs dsh's own wheel, which is an extra."""
     return find_spec("deepseek_harness") is not None

@@ -8,7 +8,7 @@ from ctxtray.cli.common import setup
 from ctxtray.connection import install
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import rename
-from ctxtray.paths import DshHome, dsh_homes
+from ctxtray.paths import DshHome, dsh_homes, upgrade_stamp
 from ctxtray.system.autostart import login_item
 
 assert sys.platform == "win32"  # type checkers for other systems stop here
@@ -34,6 +34,7 @@ def main(arguments: list[str]) -> None:
 
 def _stop(folder: Path) -> None:
     """dsh starts a new engine as soon as one ends, so the programs lose their names first."""
+    upgrade_stamp().touch()
     for program in folder.glob("*.exe"):
         rename(program, program.with_suffix(".old"))
     end_programs_in(folder)

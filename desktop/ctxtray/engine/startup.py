@@ -1,6 +1,7 @@
 """Housekeeping when an engine starts."""
 
 import threading
+import time
 from contextlib import suppress
 
 from ctxtray.commands.inbox import Inbox
@@ -9,13 +10,15 @@ from ctxtray.connection.presence import sweep
 from ctxtray.engine.protocol import Hello
 from ctxtray.engine.publisher import Publisher
 from ctxtray.i18n import _
-from ctxtray.paths import DshHome
+from ctxtray.paths import DshHome, upgrade_stamp
+
+UPGRADE_SECONDS = 120  # the swap of the folders, and the bridge's longest pause between two starts
 
 
 def start_up(home: DshHome, hello: Hello, publisher: Publisher) -> threading.Thread:
     """Returns the thread that does the slow part."""
     fault = read_fault(home)
-    if cause := hello.fault or (fault and fault.message):
+    if (cause := hello.fault or (fault and fault.message)) and not _just_upgraded():
         message = _("The engine was down ({cause}), and dsh used its own compaction. It is running again.")
         publisher.incident("engine-down", None, message.format(cause=cause))
     with suppress(OSError):
@@ -24,6 +27,12 @@ def start_up(home: DshHome, hello: Hello, publisher: Publisher) -> threading.Thr
     thread = threading.Thread(target=_clean_up, args=(home, publisher), daemon=True)
     thread.start()
     return thread
+
+
+def _just_upgraded() -> bool:
+    """The installer ends the engines on purpose, which is no fault to report."""
+    stamp = upgrade_stamp()
+    return stamp.exists() and time.time() - stamp.stat().st_mtime < UPGRADE_SECONDS
 
 
 def _clean_up(home: DshHome, publisher: Publisher) -> None:
