@@ -60,7 +60,9 @@ class Crashes:
         self._names.append(name)
         self._before[name] = rig.events(name)
         click, process = self._with_tray(name) if victim == "tray" else self._with_file(name, victim, action)
-        folder, aimed, clicked = rig.log(name).folder, self._dice.random() < 0.5, threading.Event()
+        folder, clicked = rig.log(name).folder, threading.Event()
+        # The first kill is aimed, since on a busy machine every other can come before the tray has seen its click.
+        aimed = self._dice.random() < 0.5 or not self.outcomes
 
         def crash():
             click()
