@@ -11,6 +11,11 @@ def on_gnome() -> bool:
     return "GNOME" in os.environ.get("XDG_CURRENT_DESKTOP", "").split(":")
 
 
+def qt_arguments() -> list[str]:
+    """Qt 6.12's usual theme for GNOME starts light on a dark desktop. The portal's does not. The user's choice wins."""
+    return ["-platformtheme", "xdgdesktopportal"] if on_gnome() and "QT_QPA_PLATFORMTHEME" not in os.environ else []
+
+
 def menu_room(screen_height: int) -> int | None:
     """How many lines of a tray icon's menu GNOME shows, with those of an open submenu. It cuts off the rest.
 

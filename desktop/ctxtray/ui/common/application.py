@@ -8,12 +8,13 @@ from PySide6.QtGui import QPixmapCache
 from PySide6.QtWidgets import QApplication
 
 from ctxtray.i18n import locale_in_use
+from ctxtray.system.gnome import qt_arguments
 
 
 def new_application() -> QApplication:
     _unhook_imports()
     QApplication.setDesktopFileName("ctxtray")  # first: the desktop's portal takes a name only before any other call
-    app = QApplication(["ctxtray"])
+    app = QApplication(["ctxtray", *qt_arguments()])
     app.setApplicationName("Context Tray")
     QPixmapCache.setCacheLimit(256)  # KiB; it would keep every look that the icon has had, up to 10 MiB
     return app
