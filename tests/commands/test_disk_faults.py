@@ -131,6 +131,22 @@ def test_a_rename_that_windows_refuses_is_retried_and_then_told_truly(tmp_path, 
     assert contents(target.parent) == {target: b"new" if refusals == 2 else b"old"}
 
 
+def test_disconnect_waits_for_a_reader_that_windows_would_not_delete_under(home, ctxtray, monkeypatch):
+    ctxtray("connect")
+    real_unlink, refused = Path.unlink, set()
+
+    def unlink(path, missing_ok=False):
+        if path not in refused:
+            refused.add(path)
+            raise PermissionError(errno.EACCES, "used by another process", str(path))
+        real_unlink(path, missing_ok)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "unlink", unlink)
+        ctxtray("disconnect")
+    assert (home.patch.exists(), home.bridges()) == (False, [])
+
+
 @every_fault
 def test_doctor_names_a_disk_that_takes_no_commands(home, ctxtray, monkeypatch, code):
     ctxtray("connect")

@@ -13,7 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from ctxtray import __version__
-from ctxtray.files import private_dir, replacing
+from ctxtray.files import private_dir, remove, replacing
 from ctxtray.logs.discovery import LogFile
 from ctxtray.paths import cache_dir, own_program
 
@@ -85,7 +85,7 @@ def forget(log: LogFile) -> None:
     every = _path(log, "*")
     with suppress(OSError):
         for path in every.parent.glob(every.name):
-            path.unlink(missing_ok=True)
+            remove(path, missing_ok=True)
 
 
 def forget_others(root: Path, folders: Iterable[str | Path]) -> None:

@@ -14,7 +14,7 @@ from ctxtray.connection.dsh_facts import facts_path
 from ctxtray.connection.engine_state import fault_path
 from ctxtray.connection.presence import PROTOCOL, live_engines
 from ctxtray.errors import CtxtrayError
-from ctxtray.files import locked, private_dir, read_json, write_atomic, write_json
+from ctxtray.files import locked, private_dir, read_json, remove, write_atomic, write_json
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome, config_file, own_home, own_program, resource
 from ctxtray.system.macos import require_lasting_path
@@ -67,7 +67,7 @@ def connect(home: DshHome) -> bool:
             write_json(_restore_path(home), _Restore(None if original is None else original.encode(), _digest(edited)))
             write_atomic(home.patch, edited)
         for old in set(home.bridges()) - {bridge}:
-            old.unlink()
+            remove(old)
     return not (listed and copied and launches)
 
 
@@ -80,11 +80,11 @@ def disconnect(home: DshHome) -> bool:
             original = _original(home, read_patch(home.patch))
             restored = None if original is None else patch.startable(original)
         if restored is None:
-            home.patch.unlink()
+            remove(home.patch)
         else:
             write_atomic(home.patch, restored.encode())
         for path in (*home.bridges(), _launch_path(home), _restore_path(home), fault_path(home), facts_path(home)):
-            path.unlink(missing_ok=True)
+            remove(path, missing_ok=True)
     return True
 
 

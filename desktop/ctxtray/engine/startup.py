@@ -9,6 +9,7 @@ from ctxtray.connection.engine_state import fault_path, read_fault
 from ctxtray.connection.presence import sweep
 from ctxtray.engine.protocol import Hello
 from ctxtray.engine.publisher import Publisher
+from ctxtray.files import remove
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome, upgrade_stamp
 
@@ -22,7 +23,7 @@ def start_up(home: DshHome, hello: Hello, publisher: Publisher) -> threading.Thr
         message = _("The engine was down ({cause}), and dsh used its own compaction. It is running again.")
         publisher.incident("engine-down", None, message.format(cause=cause))
     with suppress(OSError):
-        fault_path(home).unlink()
+        remove(fault_path(home))
     publisher.change(lambda state: setattr(state, "tokenizer", "script-aware"))
     thread = threading.Thread(target=_clean_up, args=(home, publisher), daemon=True)
     thread.start()

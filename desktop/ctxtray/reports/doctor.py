@@ -17,7 +17,7 @@ from ctxtray.connection.engine_state import EngineState, Reason, read_state
 from ctxtray.connection.homes import facts_of, find_homes
 from ctxtray.connection.state import connection, warnings
 from ctxtray.errors import CtxtrayError, UsageError
-from ctxtray.files import write_atomic
+from ctxtray.files import remove, write_atomic
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome, config_file, log_dir
 from ctxtray.reports.statuses import all_statuses
@@ -117,7 +117,7 @@ def _cannot_write(home: DshHome) -> str | None:
     probe = home.shared / ".probe.tmp"
     try:
         write_atomic(probe, b"probe")
-        probe.unlink()
+        remove(probe)
     except OSError as error:
         return f"{home.shared}: {error.strerror}"
     return None

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from ctxtray.errors import CtxtrayError, UsageError
-from ctxtray.files import locked, read_json, write_json
+from ctxtray.files import locked, read_json, remove, write_json
 from ctxtray.i18n import _, ngettext
 from ctxtray.paths import config_file
 
@@ -98,7 +98,7 @@ def clear_terms() -> str | None:
         try:
             _store([])
         except _NoKeyringError:
-            _marker_path().unlink(missing_ok=True)
+            remove(_marker_path(), missing_ok=True)
             return _("No system keyring was found. Masking no longer asks for terms, but none was deleted from one.")
     return None
 
@@ -128,7 +128,7 @@ def _mark(terms: list[str]) -> None:
     if terms:
         write_json(_marker_path(), Marker(len(terms), os.urandom(8).hex()))
     else:
-        _marker_path().unlink(missing_ok=True)
+        remove(_marker_path(), missing_ok=True)
 
 
 def _checked(term: str) -> str:
