@@ -11,6 +11,7 @@ from ctxtray.cli.main import cli
 from ctxtray.i18n import set_language
 from ctxtray.paths import DshHome
 from tests.support.programs import require
+from tests.support.registry import Registry
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 if sys.platform == "win32":  # offscreen Qt does not ask the system for its fonts
@@ -51,6 +52,14 @@ def home(tmp_path, monkeypatch):
         scratch[name].mkdir()
     set_language("en")
     return DshHome(scratch["DSH_HOME"])
+
+
+@pytest.fixture(autouse=True)
+def registry(monkeypatch):
+    """No test changes what Windows starts when the user logs in."""
+    made = Registry()
+    monkeypatch.setattr("ctxtray.system.autostart.import_module", {"winreg": made}.get)
+    return made
 
 
 @pytest.fixture

@@ -2,8 +2,6 @@
 
 import plistlib
 import subprocess
-import sys
-from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -78,35 +76,6 @@ def test_the_launch_agent():
     assert not agent.is_current()
     agent.turn_off()
     assert not agent.is_on()
-
-
-class Registry(dict):
-    """As much of winreg as is used, with values by key and name."""
-
-    HKEY_CURRENT_USER, REG_SZ, KEY_SET_VALUE = "HKCU", 1, 2
-
-    def OpenKey(self, _root, path, *_access):
-        return nullcontext(path)
-
-    CreateKey = OpenKey
-
-    def SetValueEx(self, key, name, _reserved, _kind, value):
-        self[key, name] = value
-
-    def QueryValueEx(self, key, name):
-        if (key, name) not in self:
-            raise FileNotFoundError(name)
-        return self[key, name], self.REG_SZ
-
-    def DeleteValue(self, key, name):
-        self.QueryValueEx(key, name)
-        del self[key, name]
-
-
-@pytest.fixture
-def registry(monkeypatch):
-    monkeypatch.setitem(sys.modules, "winreg", made := Registry())
-    return made
 
 
 @pytest.mark.parametrize(

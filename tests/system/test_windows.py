@@ -10,6 +10,7 @@ if sys.platform != "win32":
 
 import winreg
 
+from ctxtray.system.autostart import RunKey
 from ctxtray.system.windows import end_programs_in, set_on_path
 
 
@@ -32,6 +33,17 @@ def test_the_path_gains_the_folder_once_and_is_then_as_it_was(environment):
     assert winreg.QueryValueEx(environment, "Path") == (f"{before};{folder}", winreg.REG_EXPAND_SZ)
     set_on_path(folder, False)
     assert winreg.QueryValueEx(environment, "Path") == (before, winreg.REG_EXPAND_SZ)
+
+
+def test_the_login_item_in_the_real_registry(environment, monkeypatch):
+    monkeypatch.setattr("ctxtray.system.autostart.import_module", {"winreg": winreg}.get)
+    monkeypatch.setattr(RunKey, "_RUN", "Environment")  # the scratch key
+    item = RunKey([r"C:\用户 一\ctxtray.exe"])
+    item.turn_on()
+    assert winreg.QueryValueEx(environment, "Context Tray") == (r'"C:\用户 一\ctxtrayw.exe"', winreg.REG_SZ)
+    assert (item.is_on(), item.is_current()) == (True, True)
+    item.turn_off()
+    assert not item.is_on()
 
 
 def test_only_the_programs_in_the_folder_are_ended(tmp_path):
