@@ -69,6 +69,7 @@ def test_no_color_leaves_no_escape_of_ours_and_a_session_never_has_one(writer, c
 
 @posix_only("signals")
 def test_a_watch_prints_a_line_for_each_change_and_ends_quietly_on_ctrl_c(writer):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and would hand that on
     with watching() as process:
         assert process.stdout.readline() == "◌ –/678k\n"
         writer.event("session/title", {"title": "This changes nothing in the line"})
