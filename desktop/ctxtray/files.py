@@ -1,6 +1,7 @@
 """Private folders, atomic writes, locks, and small versioned JSON files."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -45,14 +46,22 @@ def remove(path: Path, *, missing_ok: bool = False) -> None:
     _patiently(lambda: path.unlink(missing_ok=missing_ok))
 
 
-def _patiently(change: Callable[[], object]) -> None:
+def read_bytes(path: Path) -> bytes:
+    return retry_read(path.read_bytes)
+
+
+def retry_read(read: Callable[[], T]) -> T:
+    """Windows also refuses a reader for the moment in which a file is being replaced."""
+    return _patiently(read) if sys.platform == "win32" else read()
+
+
+def _patiently(action: Callable[[], T]) -> T:
     """Windows refuses while another process has the file open; ours never hold one for long."""
     for pause in _RETRY_PAUSES:
         with suppress(PermissionError):
-            change()
-            return
+            return action()
         time.sleep(pause)
-    change()
+    return action()
 
 
 def new_draft_name() -> str:
@@ -97,7 +106,7 @@ def write_json(path: Path, value: object, *, durable: bool = True) -> None:
 def read_json(path: Path, shape: type[T]) -> T | None:
     """None if the file is missing or unusable: for files that we can do without."""
     try:
-        return msgspec.json.decode(path.read_bytes(), type=shape)
+        return msgspec.json.decode(read_bytes(path), type=shape)
     except (OSError, ValueError, RecursionError):
         return None
 

@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +13,7 @@ from ctxtray import files
 from ctxtray.connection.engine_state import fault_path, state_path
 from ctxtray.connection.presence import PresenceFile
 from ctxtray.paths import config_file
+from ctxtray.settings.file import load_settings
 from ctxtray.ui.tray.state import TrayState, load_state, state_file
 from tests.support.fuzz import mutate_bytes
 from tests.support.logs import LogWriter, cached_files
@@ -129,6 +131,20 @@ def test_a_rename_that_windows_refuses_is_retried_and_then_told_truly(tmp_path, 
             files.write_atomic(target, b"new")
         assert files.explain(caught.value) == f"{target}: used by another process"
     assert contents(target.parent) == {target: b"new" if refusals == 2 else b"old"}
+
+
+def test_a_read_that_windows_refuses_while_the_file_is_replaced_is_retried(monkeypatch):
+    config_file().write_text("remindAt = 70")
+    real_read, refusals = Path.read_bytes, [PermissionError(errno.EACCES, "Permission denied")] * 2
+
+    def read(path):
+        if refusals:
+            raise refusals.pop()
+        return real_read(path)
+
+    monkeypatch.setattr(Path, "read_bytes", read)
+    monkeypatch.setattr(files, "sys", SimpleNamespace(platform="win32"))
+    assert load_settings().remind_at == 70
 
 
 def test_disconnect_waits_for_a_reader_that_windows_would_not_delete_under(home, ctxtray, monkeypatch):

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from ctxtray.clock import now_ms
 from ctxtray.errors import CtxtrayError
-from ctxtray.files import read_json, remove, rename, write_json
+from ctxtray.files import read_bytes, read_json, remove, rename, write_json
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome
 from ctxtray.text import well_formed
@@ -274,7 +274,7 @@ def _load(path: Path) -> Command:
     if found.st_size > _MAX_BYTES:
         raise ValueError(_("it is larger than 64 KiB"))
     try:
-        command = _parse(msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, Any]))
+        command = _parse(msgspec.json.decode(read_bytes(path).decode("utf-8-sig"), type=dict[str, Any]))
     except RecursionError as error:
         raise ValueError(error) from None
     if not path.stem.isprintable():

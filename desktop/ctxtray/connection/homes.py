@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ctxtray.connection.dsh_facts import LOG_STORE, DshFacts, facts_path, read_facts
 from ctxtray.connection.old_plugins import patch_rows
+from ctxtray.files import read_bytes
 from ctxtray.paths import DshHome, dsh_homes
 
 _STORE = re.compile(r"session-persistence-\w+")
@@ -48,7 +49,7 @@ def _from_patches(home: DshHome) -> DshFacts:
 
 def _mentions_store(patch: Path) -> bool:
     with suppress(OSError):
-        return b"session-persistence-" in patch.read_bytes()
+        return b"session-persistence-" in read_bytes(patch)
     return False
 
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from ctxtray.clock import now_ms
 from ctxtray.errors import CtxtrayError
-from ctxtray.files import locked, utf8_path, utf8_text, write_atomic
+from ctxtray.files import locked, read_bytes, retry_read, utf8_path, utf8_text, write_atomic
 from ctxtray.logs.discovery import folder_name, id_of_folder
 from ctxtray.paths import DshHome
 from ctxtray.settings import Settings
@@ -39,7 +39,7 @@ class Note(Struct, frozen=True):
     def text(self) -> str:
         if self.size > MAX_NOTE_BYTES:
             return f"[{self.path} is larger than the limit of 4 MiB]"
-        return self.path.read_text("utf-8-sig", "replace")
+        return retry_read(lambda: self.path.read_text("utf-8-sig", "replace"))
 
 
 def notes_root(home: DshHome, settings: Settings) -> Path:
@@ -83,7 +83,7 @@ class Notebook:
             raise CtxtrayError("The title is too long: use a few words.")
         path = known.path if known and known.path.parent == self.folder else self.folder / utf8_path(name)
         with locked(self.folder):
-            earlier = path.read_bytes() if append and path.exists() else b""
+            earlier = read_bytes(path) if append and path.exists() else b""
             data = earlier + (b"\n" if earlier and not earlier.endswith(b"\n") else b"") + well_formed(text).encode()
             if len(data) > MAX_NOTE_BYTES:
                 raise CtxtrayError("A note holds at most 4 MiB: shorten it, or use another title.")

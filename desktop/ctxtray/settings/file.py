@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from ctxtray.errors import UsageError
-from ctxtray.files import explain, locked, write_atomic
+from ctxtray.files import explain, locked, read_bytes, write_atomic
 from ctxtray.i18n import _
 from ctxtray.paths import config_file
 from ctxtray.settings import Settings
@@ -116,7 +116,7 @@ def _read(path: Path) -> str:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise UsageError(_("{path} is larger than 1 MiB, so it is no settings file.").format(path=path))
-        return path.read_bytes().decode()
+        return read_bytes(path).decode()
     except FileNotFoundError:
         return ""
     except OSError as error:
