@@ -218,6 +218,23 @@ def test_a_system_that_announces_no_append_is_polled_without_a_notice(watched, h
     assert watched.snapshot.polling is None
 
 
+def test_a_poll_that_finds_nothing_builds_no_snapshot(watched, home, monkeypatch):
+    monkeypatch.setattr("ctxtray.monitor.home.misses_appends", lambda _path: True)
+    monkeypatch.setattr("ctxtray.monitor.watcher.Watcher.on_any_event", lambda _self, _event: None)
+    monkeypatch.setattr(service, "_POLLS_PER_SCAN", 10**6)
+    looks, real = [], logs.size_and_time
+    monkeypatch.setattr(logs, "size_and_time", lambda folder: looks.append(folder) or real(folder))
+    (log := LogWriter(home)).fill_to(1000)
+    watched.start()
+    watched.reaches(s1=1000)
+    wakes, looked = watched.wakes, len(looks)
+    wait_for(lambda: len(looks) >= looked + 30, 20)
+    assert watched.wakes - wakes < 10
+
+    log.fill_to(2000)
+    watched.reaches(s1=2000)
+
+
 def test_where_only_appends_go_unannounced_many_old_logs_are_seldom_looked_at(watched, home, monkeypatch):
     monkeypatch.setattr("ctxtray.monitor.home.misses_appends", lambda _path: True)
     monkeypatch.setattr("ctxtray.monitor.watcher.Watcher.on_any_event", lambda _self, _event: None)

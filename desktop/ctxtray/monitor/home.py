@@ -53,6 +53,11 @@ class HomeMonitor:
     def engine_pids(self) -> set[int]:
         return {engine.pid for engine in self._link.engines}
 
+    @property
+    def stale(self) -> bool:
+        """Whether `update` has something to read again."""
+        return bool(self._stale or self._changed_folders)
+
     def notice(self, path: Path) -> None:
         home = self.home
         if path.is_relative_to(home.sessions):
@@ -76,7 +81,7 @@ class HomeMonitor:
 
     def look_for_appends(self, *, newest: int = 0) -> None:
         """Check the followed logs, and this many of those that were written last."""
-        self._changed_folders |= {*self.logs.followed, *self.logs.newest(newest)}
+        self._changed_folders |= set(filter(self.logs.changed, {*self.logs.followed, *self.logs.newest(newest)}))
 
     def answered(self, key: str, receipt: Receipt) -> None:
         self.sending.discard(key)

@@ -61,6 +61,8 @@ class Logs:
         """By folder."""
         self._root = home.sessions
         self._stamps: dict[str, _Stamp] = {}
+        self._by_time: list[str] = []
+        """The folders of `_stamps`, oldest first, or empty if they have to be sorted again."""
         self._unread: dict[str, int] = {}
         """Folders to look into, last first, each with the time at which we saw its log grow, or 0."""
         self._swept = False
@@ -76,7 +78,14 @@ class Logs:
 
     def newest(self, count: int) -> list[str]:
         """The folders of the logs that were written last."""
-        return sorted(self._stamps, key=lambda folder: self._stamps[folder][1])[-count:] if count else []
+        if not count:
+            return []
+        self._by_time = self._by_time or sorted(self._stamps, key=lambda folder: self._stamps[folder][1])
+        return self._by_time[-count:]
+
+    def changed(self, folder: str) -> bool:
+        """Whether the log's size or time differs from what was last noticed."""
+        return size_and_time(folder) != self._stamps.get(folder)
 
     def scan(self, now: int) -> None:
         """Look at every log's size and time."""
@@ -136,6 +145,8 @@ class Logs:
 
     def _compare(self, folder: str, stamp: _Stamp, now: int) -> None:
         known, self._stamps[folder] = self._stamps.get(folder), stamp
+        if stamp != known:
+            self._by_time = []
         grew_at = now if known and 0 < known[0] < stamp[0] else 0
         if followed := self.followed.get(folder):
             followed.tracker.follow_migration()
@@ -146,6 +157,6 @@ class Logs:
 
     def _forget(self, folder: str) -> None:
         del self._stamps[folder]
-        self._swept = False
+        self._by_time, self._swept = [], False
         self._unread.pop(folder, None)
         self.followed.pop(folder, None)

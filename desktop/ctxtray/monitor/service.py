@@ -1,8 +1,8 @@
 """The tray's working thread. It sleeps until a file changes or something falls due, then publishes a snapshot."""
 
+import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
@@ -66,10 +66,10 @@ class Monitor:
         self._settings = LiveSettings()
         self._watcher = Watcher(lambda change: self._jobs.put(lambda: self._notice(change)))
         self._jobs.put(self._adopt_settings)
-        pause: float | None = None
+        pause = math.inf
         while self._running:
             try:
-                self._do_jobs(pause)
+                self._wait(pause)
                 snapshot, pause = self._update()
             except Exception as error:  # the tray must say so, and not go on showing a reading that has stopped
                 log_crash(error)
@@ -85,13 +85,26 @@ class Monitor:
                 followed.save()
         self._watcher.close()
 
-    def _do_jobs(self, pause: float | None) -> None:
-        with suppress(Empty):
-            self._jobs.get(timeout=pause)()
-            for _job in range(self._jobs.qsize()):
-                self._jobs.get_nowait()()
+    def _wait(self, pause: float) -> None:
+        """Return after the pause, a job, or a poll that leaves something to read."""
+        end = time.monotonic() + pause
+        while True:
+            worked = self._do_jobs(min(end, self._next_poll) if self._polled() else end)
+            if self._poll() or worked or time.monotonic() >= end:
+                return
 
-    def _update(self) -> tuple[Snapshot, float | None]:
+    def _do_jobs(self, until: float) -> bool:
+        """Wait for a job, then do all that are queued. False if none came."""
+        try:
+            job = self._jobs.get(timeout=None if until == math.inf else max(0, until - time.monotonic()))
+        except Empty:
+            return False
+        job()
+        for _job in range(self._jobs.qsize()):
+            self._jobs.get_nowait()()
+        return True
+
+    def _update(self) -> tuple[Snapshot, float]:
         """The snapshot, and how long nothing more will be due."""
         if self._settings.refresh():
             self._adopt_settings()
@@ -99,16 +112,8 @@ class Monitor:
         # Watching thousands of folders takes a while, so the first reading comes before it.
         if self._rewatch and self._snapshot != Snapshot():
             self._watch()
-        polled = [home for home in homes if home.polled or self._watch_error]
-        if polled and time.monotonic() >= self._next_poll:
-            self._polls, self._next_poll = self._polls + 1, time.monotonic() + _POLL_SECONDS
-            if self._polls % _POLLS_PER_SCAN == 0:
-                self._jobs.put(self._follow_session_roots)
-            for home in polled:
-                self._poll(home)
         now = self._clock()
         pauses = [max(0, due - now) / 1000 for home in homes for due in home.update(now, self._pinned)]
-        pauses += [max(0, self._next_poll - time.monotonic())] if polled else []
         pauses += [0] if self._rewatch or any(home.logs.behind for home in homes) else []
         self._watch_engines()
         snapshot = Snapshot(
@@ -116,12 +121,27 @@ class Monitor:
             settings_error=self._settings.error,
             homes=tuple(home.view() for home in homes),
             sessions=tuple(view for home in homes for view in home.sessions(settings, now)),
-            polling=self._why_polling(polled),
+            polling=self._why_polling(),
         )
-        return snapshot, min(pauses, default=None)
+        return snapshot, min(pauses, default=math.inf)
 
-    def _poll(self, home: HomeMonitor) -> None:
+    def _polled(self) -> list[HomeMonitor]:
+        return [home for home in self._homes.values() if home.polled or self._watch_error]
+
+    def _poll(self) -> bool:
+        """Poll, if that is due. Returns whether it left something to read."""
+        polled = self._polled()
+        if not polled or time.monotonic() < self._next_poll:
+            return False
+        self._polls, self._next_poll = self._polls + 1, time.monotonic() + _POLL_SECONDS
         thorough = self._polls % _POLLS_PER_SCAN == 0
+        for home in polled:
+            self._poll_home(home, thorough)
+        if thorough:
+            self._follow_session_roots()
+        return thorough or any(home.stale for home in polled)
+
+    def _poll_home(self, home: HomeMonitor, thorough: bool) -> None:
         if home.remote or self._watch_error:
             home.mark_stale(all_logs=thorough)
         elif thorough:
@@ -174,13 +194,13 @@ class Monitor:
         self._watch_error = error.strerror or str(error)
         self._watcher.watch({})
 
-    def _why_polling(self, polled: list[HomeMonitor]) -> str | None:
+    def _why_polling(self) -> str | None:
         if self._watch_error:
             return _(
                 "Folders cannot be watched ({cause}), so they are checked every second. "
                 "On Linux, raise fs.inotify.max_user_watches and max_user_instances, then restart Context Tray."
             ).format(cause=self._watch_error)
-        if remote := [home for home in polled if home.remote]:
+        if remote := [home for home in self._homes.values() if home.remote]:
             message = _("{path} is on a network or WSL drive, so it is checked every second.")
             return message.format(path=remote[0].home.root)
         return None
