@@ -14,7 +14,8 @@ from ctxtray.clock import now_ms
 from ctxtray.commands.inbox import EXPIRY_MS, Inbox, new_command
 from ctxtray.connection.dsh_facts import LOG_STORE, DshFacts, save_facts
 from ctxtray.connection.presence import Presence, PresenceFile
-from ctxtray.monitor import logs, service
+from ctxtray.logs import discovery
+from ctxtray.monitor import service
 from ctxtray.monitor.service import Monitor
 from ctxtray.monitor.snapshot import Snapshot
 from ctxtray.monitor.watcher import on_remote_mount
@@ -69,6 +70,13 @@ def old_session(home, name, hours):
     log.fill_to(1000)
     os.utime(log.path, (then / 1000,) * 2)
     return log
+
+
+def count_looks(monkeypatch):
+    """How often each session's log has its size and time looked at."""
+    looks, real = Counter(), discovery._size_and_time
+    monkeypatch.setattr(discovery, "_size_and_time", lambda path: looks.update([Path(path).parent.name]) or real(path))
+    return looks
 
 
 def test_only_active_logs_are_read_and_an_idle_monitor_sleeps(watched, home, monkeypatch):
@@ -222,13 +230,12 @@ def test_a_poll_that_finds_nothing_builds_no_snapshot(watched, home, monkeypatch
     monkeypatch.setattr("ctxtray.monitor.home.misses_appends", lambda _path: True)
     monkeypatch.setattr("ctxtray.monitor.watcher.Watcher.on_any_event", lambda _self, _event: None)
     monkeypatch.setattr(service, "_POLLS_PER_SCAN", 10**6)
-    looks, real = [], logs.size_and_time
-    monkeypatch.setattr(logs, "size_and_time", lambda folder: looks.append(folder) or real(folder))
+    looks = count_looks(monkeypatch)
     (log := LogWriter(home)).fill_to(1000)
     watched.start()
     watched.reaches(s1=1000)
-    wakes, looked = watched.wakes, len(looks)
-    wait_for(lambda: len(looks) >= looked + 30, 20)
+    wakes, looked = watched.wakes, looks["s1"]
+    wait_for(lambda: looks["s1"] >= looked + 30, 20)
     assert watched.wakes - wakes < 10
 
     log.fill_to(2000)
@@ -239,8 +246,7 @@ def test_where_only_appends_go_unannounced_many_old_logs_are_seldom_looked_at(wa
     monkeypatch.setattr("ctxtray.monitor.home.misses_appends", lambda _path: True)
     monkeypatch.setattr("ctxtray.monitor.watcher.Watcher.on_any_event", lambda _self, _event: None)
     monkeypatch.setattr(service, "_LOGS_PER_SCAN", 2)
-    looks, real = Counter(), logs.size_and_time
-    monkeypatch.setattr(logs, "size_and_time", lambda folder: looks.update([Path(folder).name]) or real(folder))
+    looks = count_looks(monkeypatch)
     old = [old_session(home, f"old{number}", 1 + number) for number in range(20)]
     watched.monitor.start()
     wait_for(lambda: looks["old1"] >= 8)

@@ -39,11 +39,12 @@ class LogFile(Struct, frozen=True):
         found = self.path.stat()
         return found.st_size, found.st_mtime_ns, found.st_ino & (2**63 - 1)
 
+    def size_and_time(self) -> tuple[int, int] | None:
+        """The time is in milliseconds. None if the file is gone."""
+        return _size_and_time(self.path)
+
     def modified_ms(self) -> int:
-        try:
-            return self.stamp()[1] // 1_000_000
-        except OSError:
-            return 0
+        return (self.size_and_time() or (0, 0))[1]
 
 
 def log_in(folder: str | Path) -> LogFile | None:
@@ -56,8 +57,7 @@ def size_and_time(folder: str) -> tuple[int, int] | None:
     """The size of a session's current log, and when it was last written, in milliseconds."""
     with suppress(OSError):
         if found := _current_log(folder):
-            facts = os.stat(found[2])  # noqa: PTH116 - a Path for each of thousands of logs doubles a scan's time
-            return facts.st_size, facts.st_mtime_ns // 1_000_000
+            return _size_and_time(found[2])
     return None
 
 
@@ -105,6 +105,14 @@ def folder_name(session_id: str) -> str:
 def id_of_folder(name: str) -> str:
     units = re.sub("~([0-9A-F]{4})", lambda found: chr(int(found[1], 16)), name)
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _size_and_time(path: str | Path) -> tuple[int, int] | None:
+    try:
+        facts = os.stat(path)  # noqa: PTH116 - a Path for each of thousands of logs doubles a scan's time
+    except OSError:
+        return None
+    return facts.st_size, facts.st_mtime_ns // 1_000_000
 
 
 def _current_log(folder: str | Path) -> tuple[int, bool, str] | None:

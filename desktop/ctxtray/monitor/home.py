@@ -81,7 +81,7 @@ class HomeMonitor:
 
     def look_for_appends(self, *, newest: int = 0) -> None:
         """Check the followed logs, and this many of those that were written last."""
-        self._changed_folders |= set(filter(self.logs.changed, {*self.logs.followed, *self.logs.newest(newest)}))
+        self._changed_folders |= self.logs.changed(newest)
 
     def answered(self, key: str, receipt: Receipt) -> None:
         self.sending.discard(key)

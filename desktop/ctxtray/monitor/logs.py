@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ctxtray.archive import cache
 from ctxtray.archive.readings import open_tracker, remember
 from ctxtray.archive.tracker import Tracker
-from ctxtray.logs.discovery import log_in, session_folders, size_and_time
+from ctxtray.logs.discovery import LogFile, log_in, session_folders, size_and_time
 from ctxtray.monitor.indexing import index_in_background
 from ctxtray.paths import DshHome
 from ctxtray.rules.status import ACTIVE_MS
@@ -61,8 +61,8 @@ class Logs:
         """By folder."""
         self._root = home.sessions
         self._stamps: dict[str, _Stamp] = {}
-        self._by_time: list[str] = []
-        """The folders of `_stamps`, oldest first, or empty if they have to be sorted again."""
+        self._newest: dict[str, LogFile] = {}
+        """The logs that were written last, by folder. Emptied when any log changes."""
         self._unread: dict[str, int] = {}
         """Folders to look into, last first, each with the time at which we saw its log grow, or 0."""
         self._swept = False
@@ -76,16 +76,14 @@ class Logs:
     def count(self) -> int:
         return len(self._stamps)
 
-    def newest(self, count: int) -> list[str]:
-        """The folders of the logs that were written last."""
-        if not count:
-            return []
-        self._by_time = self._by_time or sorted(self._stamps, key=lambda folder: self._stamps[folder][1])
-        return self._by_time[-count:]
-
-    def changed(self, folder: str) -> bool:
-        """Whether the log's size or time differs from what was last noticed."""
-        return size_and_time(folder) != self._stamps.get(folder)
+    def changed(self, newest: int) -> set[str]:
+        """The folders whose log has changed unnoticed, of the followed logs and this many that were written last."""
+        logs = {folder: followed.tracker.log for folder, followed in self.followed.items()}
+        if newest and not self._newest:
+            folders = sorted(self._stamps, key=lambda folder: self._stamps[folder][1])[-newest:]
+            self._newest = {folder: log for folder in folders if (log := log_in(folder))}
+        logs |= self._newest if newest else {}
+        return {folder for folder, log in logs.items() if log.size_and_time() != self._stamps[folder]}
 
     def scan(self, now: int) -> None:
         """Look at every log's size and time."""
@@ -146,7 +144,7 @@ class Logs:
     def _compare(self, folder: str, stamp: _Stamp, now: int) -> None:
         known, self._stamps[folder] = self._stamps.get(folder), stamp
         if stamp != known:
-            self._by_time = []
+            self._newest.clear()
         grew_at = now if known and 0 < known[0] < stamp[0] else 0
         if followed := self.followed.get(folder):
             followed.tracker.follow_migration()
@@ -157,6 +155,7 @@ class Logs:
 
     def _forget(self, folder: str) -> None:
         del self._stamps[folder]
-        self._by_time, self._swept = [], False
+        self._newest.clear()
+        self._swept = False
         self._unread.pop(folder, None)
         self.followed.pop(folder, None)
