@@ -14,7 +14,7 @@ from ctxtray.connection.dsh_facts import facts_path
 from ctxtray.connection.engine_state import fault_path
 from ctxtray.connection.presence import PROTOCOL, live_engines
 from ctxtray.errors import CtxtrayError
-from ctxtray.files import locked, private_dir, read_bytes, read_json, remove, write_atomic, write_json
+from ctxtray.files import locked, private_dir, read_bytes, read_json, remove, retry_read, write_atomic, write_json
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome, config_file, own_home, own_program, resource
 from ctxtray.system.macos import require_lasting_path
@@ -133,7 +133,7 @@ def read_launch(home: DshHome) -> Launch | None:
 def read_patch(path: Path) -> str | None:
     """With its line ends and any byte order mark."""
     try:
-        if path.stat().st_size > _MAX_PATCH_BYTES:
+        if retry_read(path.stat).st_size > _MAX_PATCH_BYTES:
             raise CtxtrayError(_("{path} is larger than the limit of 1 MiB.").format(path=path))
         return read_bytes(path).decode()
     except FileNotFoundError:

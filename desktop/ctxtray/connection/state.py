@@ -41,11 +41,14 @@ def connection(home: DshHome) -> Connection:
         return Connection("no-home", missing_homes([home]))
     try:
         bridge = install.installed_bridge(home)
+        fault = _fault(home, bridge) if bridge else None
+        if fault and install.installed_bridge(home) != bridge:  # a disconnect or an upgrade came in between
+            return connection(home)
     except (CtxtrayError, OSError) as error:
         return Connection("broken", explain(error))
     if bridge is None:
         return Connection("disconnected", _("Not connected to dsh. Run `ctxtray connect`."))
-    if fault := _fault(home, bridge):
+    if fault:
         message = _("The engine is down: {cause}. dsh carries on with its own compaction. Run `ctxtray connect`.")
         return Connection("broken", message.format(cause=fault))
     return Connection("installed", _("The bridge is installed. The engine starts with dsh."))
