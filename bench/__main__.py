@@ -49,14 +49,26 @@ class Row:
     @property
     def answered(self) -> bool:
         outputs = [timing.output for timing in self.timings]
-        return all(self.contender.proof in output and "Traceback" not in output[:100] for output in outputs)
+        return all(
+            self.contender.proof in output and "Traceback" not in output[:100] for output in outputs
+        )
 
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(_TIME_BARS)))
 @click.option("--repeats", type=click.IntRange(1), default=5, show_default=True)
-@click.option("--scale", type=click.IntRange(2), metavar="N", help="Run the month, then N times as many sessions.")
-@click.option("--folder", type=click.Path(path_type=Path), default=DEFAULT_FOLDER, help="Where homes are kept.")
+@click.option(
+    "--scale",
+    type=click.IntRange(2),
+    metavar="N",
+    help="Run the month, then N times as many sessions.",
+)
+@click.option(
+    "--folder",
+    type=click.Path(path_type=Path),
+    default=DEFAULT_FOLDER,
+    help="Where homes are kept.",
+)
 @click.option(
     "--peer",
     "given",
@@ -74,10 +86,16 @@ def main(
     no_peers: bool,
 ) -> None:
     """Compare whole processes on these homes; by default, month and long."""
-    peers = {} if no_peers else find_peers({name: str(Path(path).absolute()) for name, path in given})
+    peers = (
+        {} if no_peers else find_peers({name: str(Path(path).absolute()) for name, path in given})
+    )
     if peers and not os.environ.get(_OFFLINE):
         # Peers get no network. The whole run moves into the namespace, so that no timing includes making one.
-        os.execvpe("unshare", ["unshare", "-rn", sys.executable, *sys.orig_argv[1:]], {**os.environ, _OFFLINE: "1"})
+        os.execvpe(
+            "unshare",
+            ["unshare", "-rn", sys.executable, *sys.orig_argv[1:]],
+            {**os.environ, _OFFLINE: "1"},
+        )
     print(f"{machine()}. Medians of {repeats} interleaved runs.")
     if absent := [] if no_peers else [name for name in PEERS if name not in peers]:
         print(f"Skipped, since neither on PATH nor given with --peer: {', '.join(absent)}")
@@ -107,7 +125,10 @@ def _race(home: Path, entrants: list[Contender], repeats: int) -> list[Row]:
                 if round_no:
                     row.timings.append(timed(row.contender.command, environment))
                 else:
-                    row.memory, row.cache_mib = peak_mib(row.contender.command, environment), _size_mib(user)
+                    row.memory, row.cache_mib = (
+                        peak_mib(row.contender.command, environment),
+                        _size_mib(user),
+                    )
     return sorted(rows, key=lambda row: _JOBS.index(row.contender.job))
 
 
@@ -117,7 +138,9 @@ def _floor(rows: list[Row]) -> float:
 
 def _report(home: Path, rows: list[Row], judge: Callable[[Row], Iterator[str]]) -> None:
     print(f"\n{home.name}: {_size_mib(home):.0f} MiB of logs")
-    table = [["Job", "Program", "Seconds", "Range", "CPU", "× floor", "Peak MiB", "Cache MiB", "Bar"]]
+    table = [
+        ["Job", "Program", "Seconds", "Range", "CPU", "× floor", "Peak MiB", "Cache MiB", "Bar"]
+    ]
     for row in rows:
         seconds = [timing.seconds for timing in row.timings]
         figures = [
@@ -129,25 +152,41 @@ def _report(home: Path, rows: list[Row], judge: Callable[[Row], Iterator[str]]) 
             f"{row.cache_mib:.1f}" if row.cache_mib else "",
         ]
         bars = ", ".join(judge(row)) if row.contender.name == "ctxtray" else ""
-        table.append([row.job, row.contender.name, *figures, bars if row.answered else "gave no answer"])
+        table.append(
+            [row.job, row.contender.name, *figures, bars if row.answered else "gave no answer"]
+        )
     print_table(table, right=range(2, 8))
 
 
 def _against_the_bars(bars: dict[str, float], rows: list[Row], ours: Row) -> Iterator[str]:
     if ours.contender.job == "usage":
-        [listing] = [row for row in rows if (row.job, row.contender.name) == (f"sessions {ours.state}", "ctxtray")]
+        [listing] = [
+            row
+            for row in rows
+            if (row.job, row.contender.name) == (f"sessions {ours.state}", "ctxtray")
+        ]
         yield verdict(f"≤ {_USAGE_BAR} × sessions", ours.seconds <= _USAGE_BAR * listing.seconds)
     elif bar := bars.get(ours.job):
         yield verdict(f"≤ {bar} ×", ours.seconds <= bar * _floor(rows))
     yield verdict(f"≤ {_MEMORY_BAR_MIB} MiB", ours.memory <= _MEMORY_BAR_MIB)
     for peer in rows:
-        if peer.contender.name == _TO_BEAT.get(ours.job) and peer.state in ("", ours.state) and peer.answered:
+        if (
+            peer.contender.name == _TO_BEAT.get(ours.job)
+            and peer.state in ("", ours.state)
+            and peer.answered
+        ):
             yield verdict(f"ahead of {peer.contender.name}", ours.seconds < peer.seconds)
 
 
 def _against_the_month(scale: int, month: list[Row], rows: list[Row], ours: Row) -> Iterator[str]:
-    [base] = [row.seconds for row in month if (row.job, row.contender.name) == (ours.job, ours.contender.name)]
-    yield verdict(f"{ours.seconds / base:.1f} × the month: ≤ {scale} ×", ours.seconds <= scale * base)
+    [base] = [
+        row.seconds
+        for row in month
+        if (row.job, row.contender.name) == (ours.job, ours.contender.name)
+    ]
+    yield verdict(
+        f"{ours.seconds / base:.1f} × the month: ≤ {scale} ×", ours.seconds <= scale * base
+    )
     yield from _against_the_bars(_SCALED_TIME_BARS, rows, ours)
 
 

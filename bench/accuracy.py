@@ -62,7 +62,13 @@ def run(count: Callable[[list[Any]], int], ranks: str, flavour: str) -> list[Ste
                 if found.projected_tokens is not None:
                     cut = found.window_no != windows[-1]
                     steps.append(
-                        Step(request["prompt"], found.likely_tokens, found.projected_tokens, cut, after_chinese)
+                        Step(
+                            request["prompt"],
+                            found.likely_tokens,
+                            found.projected_tokens,
+                            cut,
+                            after_chinese,
+                        )
                     )
                 windows.append(found.window_no)
                 return reply
@@ -78,30 +84,44 @@ def run(count: Callable[[list[Any]], int], ranks: str, flavour: str) -> list[Ste
         ending = rig.start(flavour, window=100_000).new().say(long_task.TASK)
         used = read_state(rig.home).tokenizer
         if ending != "completed" or (used == "tiktoken") != bool(ranks):
-            raise click.ClickException(f"The turn ended as {ending}, and the engine priced with {used}.")
+            raise click.ClickException(
+                f"The turn ended as {ending}, and the engine priced with {used}."
+            )
     return steps
 
 
 def errors(steps: list[Step], field: str) -> str:
-    groups = (steps, [step for step in steps if step.after_cut], [step for step in steps if step.after_chinese])
+    groups = (
+        steps,
+        [step for step in steps if step.after_cut],
+        [step for step in steps if step.after_chinese],
+    )
     return " | ".join(
-        f"{p95([abs(getattr(step, field) / step.real - 1) for step in group]):.1%} ({len(group)})" for group in groups
+        f"{p95([abs(getattr(step, field) / step.real - 1) for step in group]):.1%} ({len(group)})"
+        for group in groups
     )
 
 
 @click.command(help=__doc__)
-@click.option("--ranks", help="The folder of tiktoken's ranks; by default, where `ctxtray tokenizer fetch` put them.")
+@click.option(
+    "--ranks",
+    help="The folder of tiktoken's ranks; by default, where `ctxtray tokenizer fetch` put them.",
+)
 @flavour_option
 def main(ranks: str | None, flavour: str) -> None:
     ranks = ranks or (str(tokenizer.ranks_path().parent) if tokenizer.have_ranks() else None)
-    print("| The model counts with | Estimate | Every step | After a cut | After a large Chinese result |")
+    print(
+        "| The model counts with | Estimate | Every step | After a cut | After a large Chinese result |"
+    )
     print("|---|---|---|---|---|")
     for model in _MODELS:
         count = counter(model)
         steps = run(count, "", flavour)
         print(f"| {model} | dsh's `projectedTokens` | {errors(steps, 'projected')} |")
         print(f"| | `likelyTokens`, script-aware | {errors(steps, 'likely')} |")
-        with_ranks = errors(run(count, ranks, flavour), "likely") if ranks else "not run: no ranks | |"
+        with_ranks = (
+            errors(run(count, ranks, flavour), "likely") if ranks else "not run: no ranks | |"
+        )
         print(f"| | `likelyTokens`, tiktoken | {with_ranks} |", flush=True)
 
 

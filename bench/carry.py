@@ -32,15 +32,23 @@ def replay(rig: Rig, path: Path, window: int) -> Counter[str]:
     results = rig.work.parent / "results.json"
     results.write_text(json.dumps(calls))
     plugin = Path(__file__).with_name("plugins") / "recorded_tools.mjs"
-    tools = {"insert": [{"id": "recorded", "name": str(plugin), "config": {"results": str(results)}}]}
-    dsh = rig.start(window=window, reserve=_RESERVE, rows=[*({"id": r, "disabled": True} for r in _REAL_TOOLS), tools])
+    tools = {
+        "insert": [{"id": "recorded", "name": str(plugin), "config": {"results": str(results)}}]
+    }
+    dsh = rig.start(
+        window=window,
+        reserve=_RESERVE,
+        rows=[*({"id": r, "disabled": True} for r in _REAL_TOOLS), tools],
+    )
     requests: list[Request] = []
 
     def recorded(step: Json) -> Callable[[Json], Reply]:
         def reply(request: Json) -> Reply:
             requests.append(Request(three_bytes_a_token(request["messages"]), text_of(request)))
             rig.model.steps.clear()
-            return Reply(step["text"], calls=[(call["name"], call["arguments"]) for call in step["calls"]])
+            return Reply(
+                step["text"], calls=[(call["name"], call["arguments"]) for call in step["calls"]]
+            )
 
         return reply
 
@@ -56,7 +64,11 @@ def replay(rig: Rig, path: Path, window: int) -> Counter[str]:
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--window", default=100_000, show_default=True, help="The scripted model's window.")
-@click.option("--keep", type=click.Path(path_type=Path), help="Copy the dsh home to this new folder, for the viewer.")
+@click.option(
+    "--keep",
+    type=click.Path(path_type=Path),
+    help="Copy the dsh home to this new folder, for the viewer.",
+)
 def main(folder: Path, window: int, keep: Path | None) -> None:
     if not (paths := sorted(folder.glob("*.json.zst"))):
         raise click.UsageError(f"{folder} holds no *.json.zst files.")

@@ -64,10 +64,24 @@ def report(counts: Counter[str]) -> str:
         "lines": "Lines that a later edit quoted",
     }
     lines = ["| Missing from the request | Context Tray | Plain tail |", "|---|---|---|"]
-    lines += [f"| {label} | {counts[f'{kind} ours']} | {counts[f'{kind} control']} |" for kind, label in rows.items()]
-    totals = ", ".join(f"{counts[name]:,} {name}" for name in ("steps", "cuts", "summaries", "overflows"))
-    each, opening = counts["tokens"] // counts["steps"], counts["opening_tokens"] // max(1, counts["cuts"])
-    return "\n".join([*lines, "", f"{totals}. Messages take {each:,} tokens a request, and {opening:,} after a cut."])
+    lines += [
+        f"| {label} | {counts[f'{kind} ours']} | {counts[f'{kind} control']} |"
+        for kind, label in rows.items()
+    ]
+    totals = ", ".join(
+        f"{counts[name]:,} {name}" for name in ("steps", "cuts", "summaries", "overflows")
+    )
+    each, opening = (
+        counts["tokens"] // counts["steps"],
+        counts["opening_tokens"] // max(1, counts["cuts"]),
+    )
+    return "\n".join(
+        [
+            *lines,
+            "",
+            f"{totals}. Messages take {each:,} tokens a request, and {opening:,} after a cut.",
+        ]
+    )
 
 
 def _squeezed(text: str) -> str:
@@ -83,7 +97,12 @@ def _holds(text: str, message: str) -> bool:
 def _needs(call: Json) -> Iterator[tuple[str, str]]:
     """The names in a call, and the lines that an edit must quote exactly."""
     arguments = call["arguments"]
-    yield from (("names", name) for text in strings(arguments) for name in _NAME.findall(text) if len(name) > 5)
+    yield from (
+        ("names", name)
+        for text in strings(arguments)
+        for name in _NAME.findall(text)
+        if len(name) > 5
+    )
     quoted = str(arguments.get("old_string", "")).splitlines()
     if call["name"] == "apply_patch":
         quoted = [line[1:] for line in arguments["input"].splitlines() if line[:1] in (" ", "-")]

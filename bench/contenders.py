@@ -38,9 +38,27 @@ def contenders(home: Path, peers: dict[str, str]) -> list[Contender]:
     ours = own_command()
     found = [
         Contender("floor", "zstandard", [sys.executable, _FLOOR, str(home)], ""),
-        Contender("sessions", "ctxtray", [*ours, "sessions", "--json"], '"session-00000"', ("cold", "warm")),
-        Contender("usage", "ctxtray", [*ours, "usage", "--by", "model", "--json"], "flash", ("cold", "warm")),
-        Contender("search", "ctxtray", [*ours, "search", _NEEDLE, "--json"], _NEEDLE, ("cold", "indexing", "warm")),
+        Contender(
+            "sessions",
+            "ctxtray",
+            [*ours, "sessions", "--json"],
+            '"session-00000"',
+            ("cold", "warm"),
+        ),
+        Contender(
+            "usage",
+            "ctxtray",
+            [*ours, "usage", "--by", "model", "--json"],
+            "flash",
+            ("cold", "warm"),
+        ),
+        Contender(
+            "search",
+            "ctxtray",
+            [*ours, "search", _NEEDLE, "--json"],
+            _NEEDLE,
+            ("cold", "indexing", "warm"),
+        ),
     ]
     offline = (("TOKSCALE_PRICING_CACHE_ONLY", "1"),)
     known = [
@@ -54,7 +72,11 @@ def contenders(home: Path, peers: dict[str, str]) -> list[Contender]:
         ),
         Contender("search", "rg", ["-z", "-i", "-F", _NEEDLE, str(home / "sessions")], _NEEDLE),
         Contender(
-            "search", "search-clanker-history", ["--agent", "dsh", "--tools", "--json", _NEEDLE], _NEEDLE, slow=True
+            "search",
+            "search-clanker-history",
+            ["--agent", "dsh", "--tools", "--json", _NEEDLE],
+            _NEEDLE,
+            slow=True,
         ),
         Contender(
             "index",
@@ -66,8 +88,14 @@ def contenders(home: Path, peers: dict[str, str]) -> list[Contender]:
                 ("AGENTSVIEW_DISABLE_UPDATE_CHECK", "1"),
                 ("AGENTSVIEW_NO_DAEMON", "1"),
             ),
-            files=((".agentsview/config.toml", "result_content_blocked_categories = []\n"),),  # or it skips file reads
+            files=(
+                (".agentsview/config.toml", "result_content_blocked_categories = []\n"),
+            ),  # or it skips file reads
             slow=True,
         ),
     ]
-    return found + [peer._replace(command=[peers[peer.name], *peer.command]) for peer in known if peer.name in peers]
+    return found + [
+        peer._replace(command=[peers[peer.name], *peer.command])
+        for peer in known
+        if peer.name in peers
+    ]

@@ -39,7 +39,13 @@ class Stepper:
         self._rig, self._hooks = rig, rig.work.parent / "hooks.txt"
         self.step_ms: list[float] = []
         plugin = Path(__file__).with_name("plugins") / "stopwatch.mjs"
-        rows = [{"insert": [{"id": "stopwatch", "name": str(plugin), "config": {"output": str(self._hooks)}}]}]
+        rows = [
+            {
+                "insert": [
+                    {"id": "stopwatch", "name": str(plugin), "config": {"output": str(self._hooks)}}
+                ]
+            }
+        ]
         if earlier_steps:
             write_history(rig, earlier_steps)
         rig.model.count_tokens = lambda _parts: 50_000  # counting would take longer than the step
@@ -74,7 +80,9 @@ def engine_mib(rig: Rig) -> float:
 
 
 def write_history(rig: Rig, steps: int) -> None:
-    path = rig.home.sessions / f"-{str(rig.work).replace('/', '-')}--" / "s1" / "session.v4.jsonl.zstd"
+    path = (
+        rig.home.sessions / f"-{str(rig.work).replace('/', '-')}--" / "s1" / "session.v4.jsonl.zstd"
+    )
     path.parent.mkdir(parents=True)
     header = {"type": "session", "version": 4, "id": "s1", "createdAt": 1, "cwd": str(rig.work)}
     with path.open("wb") as file:
@@ -90,7 +98,8 @@ def step_cost(flavour: str, earlier_steps: int) -> str:
     """The two take turns, so that both meet the same load."""
     with ExitStack() as stack:
         plain, ours = (
-            Stepper(stack.enter_context(scratch_rig(connected=on)), flavour, earlier_steps) for on in (False, True)
+            Stepper(stack.enter_context(scratch_rig(connected=on)), flavour, earlier_steps)
+            for on in (False, True)
         )
         for turn in range(_TURNS):
             texts = list(long_task.outputs(_STEPS_IN_TURN, seed=turn))
@@ -117,7 +126,9 @@ def click_to_receipt(earlier_steps: int) -> str:
             rig.model.steps.clear()
             time.sleep(dice.uniform(0.1, 0.3))
             start = time.perf_counter()
-            receipt = client.wait(rig.home, client.request(pick([rig.home], "s1"), Settings(), "rollover"), 10)
+            receipt = client.wait(
+                rig.home, client.request(pick([rig.home], "s1"), Settings(), "rollover"), 10
+            )
             times.append(1000 * (time.perf_counter() - start))
             if receipt.status != "done":
                 raise click.ClickException(str(receipt))
@@ -144,7 +155,9 @@ def recall_cost() -> str:
         first, *warm = (1000 * (later - earlier) for earlier, later in pairwise(times))
         children = psutil.Process(rig.engines()[0].pid).children()
         rows = [("The first, which builds the index", first)]
-        rows += [(query, median(warm[number :: len(_QUERIES)])) for number, query in enumerate(_QUERIES)]
+        rows += [
+            (query, median(warm[number :: len(_QUERIES)])) for number, query in enumerate(_QUERIES)
+        ]
         worker_mib = max(child.memory_info().rss for child in children) / MIB
         memory = f"The engine has {engine_mib(rig):.0f} MiB, and its worker {worker_mib:.0f} MiB."
         return "\n".join([*(f"| {query} | {ms:,.0f} ms |" for query, ms in rows), "", memory])
@@ -171,11 +184,15 @@ def long_run(flavour: str, *, connected: bool) -> str:
 @flavour_option
 def main(parts: tuple[str, ...], flavour: str) -> None:
     if "step" in parts or not parts:
-        print("| Earlier steps | In dsh's hooks | Whole step | Engine's memory |\n|---|---|---|---|")
+        print(
+            "| Earlier steps | In dsh's hooks | Whole step | Engine's memory |\n|---|---|---|---|"
+        )
         for earlier_steps in (0, 12_000) if flavour == "sdk" else (0,):
             print(step_cost(flavour, earlier_steps), flush=True)
     if "click" in parts or not parts:
-        print("\n| Earlier steps | Click to receipt, median | 95th percentile | Engine's memory |\n|---|---|---|---|")
+        print(
+            "\n| Earlier steps | Click to receipt, median | 95th percentile | Engine's memory |\n|---|---|---|---|"
+        )
         for earlier_steps in (0, 12_000):
             print(click_to_receipt(earlier_steps), flush=True)
         print()

@@ -36,13 +36,22 @@ def ensure_home(folder: Path, name: str, scale: int = 1) -> Path:
         print(f"Generating {home}", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            _generate(Path(scratch, name), WORKLOADS[name]._replace(sessions=WORKLOADS[name].sessions * scale))
+            _generate(
+                Path(scratch, name),
+                WORKLOADS[name]._replace(sessions=WORKLOADS[name].sessions * scale),
+            )
             Path(scratch, name).rename(home)
     return home
 
 
 def log_path(home: Path, number: int) -> Path:
-    return home / "sessions" / f"--srv-demo-project{number % 12}--" / f"session-{number:05}" / "session.v4.jsonl.zstd"
+    return (
+        home
+        / "sessions"
+        / f"--srv-demo-project{number % 12}--"
+        / f"session-{number:05}"
+        / "session.v4.jsonl.zstd"
+    )
 
 
 def start_log(home: Path, number: int, created_at: int) -> BinaryIO:
@@ -51,7 +60,18 @@ def start_log(home: Path, number: int, created_at: int) -> BinaryIO:
     path.parent.mkdir(parents=True)
     header = {"type": "session", "version": 4, "id": path.parent.name, "createdAt": created_at}
     file = path.open("ab", buffering=0)
-    file.write(frame([header | {"cwd": f"/srv/demo/project{number % 12}", "isSeeded": False, "delegationDepth": 0}]))
+    file.write(
+        frame(
+            [
+                header
+                | {
+                    "cwd": f"/srv/demo/project{number % 12}",
+                    "isSeeded": False,
+                    "delegationDepth": 0,
+                }
+            ]
+        )
+    )
     return file
 
 

@@ -41,7 +41,10 @@ def scanner_cases(folder: Path) -> Iterator[Case]:
                     secret = found.span(min(2, found.re.groups))
                     yield Case(rule["id"], example, secret, zlib.crc32(path.name.encode()) % 2 == 1)
                 else:
-                    click.echo(f"Left out, since Python cannot match it: an example of {rule['id']}", err=True)
+                    click.echo(
+                        f"Left out, since Python cannot match it: an example of {rule['id']}",
+                        err=True,
+                    )
 
 
 def _search(pattern: str, example: str) -> re.Match[str] | None:
@@ -81,16 +84,22 @@ def _report_leaks(cases: list[Case], show: bool) -> None:
         click.echo(f"Cases {title}: {len(leaked)} of {len(part)} leak")
         for case in leaked if show and not held_out else ():
             start, end = case.secret
-            click.echo(f"  {case.rule}: {case.text[max(0, start - 50) : start]!r} {case.text[start:end][:60]!r}")
+            click.echo(
+                f"  {case.rule}: {case.text[max(0, start - 50) : start]!r} {case.text[start:end][:60]!r}"
+            )
 
 
 def _report_hits(title: str, paths: list[Path], show: bool) -> None:
     texts = [text for path in paths for text in session_texts(path)]
     hits = [(text, *place) for text in texts for place in Masker().find(text)]
-    distinct = {text[start:end]: (kind, text[max(0, start - 40) : start]) for text, start, end, kind in hits}
+    distinct = {
+        text[start:end]: (kind, text[max(0, start - 40) : start]) for text, start, end, kind in hits
+    }
     kinds = dict(Counter(kind for *_place, kind in hits))
     size = sum(map(len, texts))
-    click.echo(f"Sessions {title}: {len(hits)} hits, {len(distinct)} distinct, in {size:,} characters {kinds}")
+    click.echo(
+        f"Sessions {title}: {len(hits)} hits, {len(distinct)} distinct, in {size:,} characters {kinds}"
+    )
     for value, (kind, before) in distinct.items() if show else ():
         click.echo(f"  {kind}: {before!r} {value[:80]!r}")
 
@@ -106,8 +115,12 @@ def _milliseconds(path: Path) -> float:
 @click.command()
 @click.argument("rules", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("sessions", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--show", is_flag=True, help="List the leaks and hits of the halves that may be tuned on.")
-@click.option("--show-held-out", is_flag=True, help="List the hits in the other sessions too, to label them.")
+@click.option(
+    "--show", is_flag=True, help="List the leaks and hits of the halves that may be tuned on."
+)
+@click.option(
+    "--show-held-out", is_flag=True, help="List the hits in the other sessions too, to label them."
+)
 def main(rules: Path, sessions: Path, show: bool, show_held_out: bool) -> None:
     """RULES is Nosey Parker's folder of built-in rules; SESSIONS holds recorded sessions as *.json.zst."""
     _report_leaks(list(scanner_cases(rules)), show)
@@ -115,7 +128,9 @@ def main(rules: Path, sessions: Path, show: bool, show_held_out: bool) -> None:
     _report_hits("tuned on", paths[::2], show)
     _report_hits("held out", paths[1::2], show_held_out)
     times = sorted(map(_milliseconds, paths))
-    click.echo(f"CPU time for {_TIMED_CHARACTERS:,} characters: median {median(times):.0f} ms, most {times[-1]:.0f} ms")
+    click.echo(
+        f"CPU time for {_TIMED_CHARACTERS:,} characters: median {median(times):.0f} ms, most {times[-1]:.0f} ms"
+    )
 
 
 if __name__ == "__main__":

@@ -24,7 +24,9 @@ class Timing(NamedTuple):
 
 
 def machine() -> str:
-    return f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Python {platform.python_version()}"
+    return (
+        f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Python {platform.python_version()}"
+    )
 
 
 def verdict(bar: str, held: bool) -> str:
@@ -36,26 +38,48 @@ def scratch_environment(user: Path, dsh_home: Path) -> dict[str, str]:
     user.mkdir(parents=True, exist_ok=True)
     if not (user / ".dsh").exists():
         (user / ".dsh").symlink_to(dsh_home)
-    kept = {name: os.environ[name] for name in ("PATH", "PYTHONPYCACHEPREFIX") if name in os.environ}
+    kept = {
+        name: os.environ[name] for name in ("PATH", "PYTHONPYCACHEPREFIX") if name in os.environ
+    }
     return {**kept, "HOME": str(user), "LANG": "C.UTF-8", "DO_NOT_TRACK": "1"}
 
 
 def timed(command: Sequence[str], environment: dict[str, str]) -> Timing:
     with tempfile.TemporaryFile() as output:
         before, start = os.times(), time.perf_counter()
-        subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output, check=False)
+        subprocess.run(
+            command,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            check=False,
+        )
         seconds, after = time.perf_counter() - start, os.times()
         output.seek(0)
-        cpu = after.children_user + after.children_system - before.children_user - before.children_system
+        cpu = (
+            after.children_user
+            + after.children_system
+            - before.children_user
+            - before.children_system
+        )
         return Timing(seconds, cpu, output.read().decode(errors="replace"))
 
 
 def peak_mib(command: Sequence[str], environment: dict[str, str]) -> float:
     """The largest sum of resident memory over the process and its workers. Pages that they share count in each."""
     peak, silent = 0, subprocess.DEVNULL
-    with psutil.Popen(command, env=environment, stdin=silent, stdout=silent, stderr=silent) as process:
+    with psutil.Popen(
+        command, env=environment, stdin=silent, stdout=silent, stderr=silent
+    ) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+                peak = max(
+                    peak,
+                    sum(
+                        each.memory_info().rss
+                        for each in [process, *process.children(recursive=True)]
+                    ),
+                )
             time.sleep(_SAMPLE_SECONDS)
     return float(peak / MIB)

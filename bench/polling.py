@@ -22,8 +22,19 @@ _SETTLE_SECONDS = 15
 
 
 @click.command()
-@click.option("--idle", type=click.IntRange(1), default=360, show_default=True, help="Seconds to watch it idle.")
-@click.option("--folder", type=click.Path(path_type=Path), default=DEFAULT_FOLDER, help="Where homes are kept.")
+@click.option(
+    "--idle",
+    type=click.IntRange(1),
+    default=360,
+    show_default=True,
+    help="Seconds to watch it idle.",
+)
+@click.option(
+    "--folder",
+    type=click.Path(path_type=Path),
+    default=DEFAULT_FOLDER,
+    help="Where homes are kept.",
+)
 def main(idle: int, folder: Path) -> None:
     """Measure the monitor on a home of 3,500 idle sessions and one live one. The default spans one look at them all."""
     crowd = ensure_home(folder, "crowd")

@@ -8,24 +8,37 @@ from tests.support.comparison import PROVIDERS, compare_on
 
 @click.command(help=__doc__)
 @flavour_option
-@click.option("--window", default=200_000, show_default=True, help="The declared window, in tokens.")
+@click.option(
+    "--window", default=200_000, show_default=True, help="The declared window, in tokens."
+)
 @click.option("--turns", default=12, show_default=True, help="Each reads four files.")
 @click.option("--seed", default=1, show_default=True)
 @click.option("--only", default="", help="Only the providers whose name holds this.")
 def main(flavour: str, window: int, turns: int, seed: int, only: str) -> None:
     # Only the web profile can change a running session's model.
-    providers = {name: p for name, p in PROVIDERS.items() if only in name and (flavour == "web" or not p.switches)}
+    providers = {
+        name: p
+        for name, p in PROVIDERS.items()
+        if only in name and (flavour == "web" or not p.switches)
+    }
     runs = []
     for connected in (False, True):
         with scratch_rig(connected=connected) as rig:
             runs.append(compare_on(rig, flavour, providers, window=window, turns=turns, seed=seed))
-    print(f"| Provider | Turns completed, of {turns} | Overflows | Summary requests |\n|---|---|---|---|")
+    print(
+        f"| Provider | Turns completed, of {turns} | Overflows | Summary requests |\n|---|---|---|---|"
+    )
     worse = []
     for name in providers:
         plain, ours = (run[name] for run in runs)
-        cells = (f"{getattr(plain, cell)} → {getattr(ours, cell)}" for cell in ("completed", "overflows", "summaries"))
+        cells = (
+            f"{getattr(plain, cell)} → {getattr(ours, cell)}"
+            for cell in ("completed", "overflows", "summaries")
+        )
         print(f"| {name} | {' | '.join(cells)} |")
-        worse += [name] if ours.completed < plain.completed or ours.overflows > plain.overflows else []
+        worse += (
+            [name] if ours.completed < plain.completed or ours.overflows > plain.overflows else []
+        )
     if worse:
         raise click.ClickException(f"Connected did worse with: {'; '.join(worse)}.")
 

@@ -23,7 +23,9 @@ from tests.support.logs import LogWriter
 
 _TOP = 5
 _ENGLISH_WORD = re.compile(r"\b[A-Za-z]{4,}\b")
-_CHINESE_WORD = re.compile("[一-鿿]{2}")  # there is no segmenter here, so a pair may straddle two words
+_CHINESE_WORD = re.compile(
+    "[一-鿿]{2}"
+)  # there is no segmenter here, so a pair may straddle two words
 _PARAGRAPHS_IN_A_SESSION = 400
 
 _folder = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -31,8 +33,18 @@ _folder = click.Path(exists=True, file_okay=False, path_type=Path)
 
 @click.command()
 @click.argument("sessions", type=_folder)
-@click.option("--chinese", type=_folder, help="Its *.zh.md files are made into sessions, a paragraph to a message.")
-@click.option("--queries", type=click.IntRange(1), default=40, show_default=True, help="For each role in a session.")
+@click.option(
+    "--chinese",
+    type=_folder,
+    help="Its *.zh.md files are made into sessions, a paragraph to a message.",
+)
+@click.option(
+    "--queries",
+    type=click.IntRange(1),
+    default=40,
+    show_default=True,
+    help="For each role in a session.",
+)
 def main(sessions: Path, chinese: Path | None, queries: int) -> None:
     """SESSIONS holds recorded sessions as *.json.zst, in the form that `bench.carry` replays."""
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
@@ -42,13 +54,25 @@ def main(sessions: Path, chinese: Path | None, queries: int) -> None:
         for path in sorted(sessions.glob("*.json.zst")):
             log = _recorded(home, path)
             for role in ("person", "assistant", "tool", None):
-                tallies[f"English, {role or 'any message'}"] += _ask(log, role, _ENGLISH_WORD, " ", queries)
+                tallies[f"English, {role or 'any message'}"] += _ask(
+                    log, role, _ENGLISH_WORD, " ", queries
+                )
         for log in _from_documents(home, chinese) if chinese else ():
             tallies["Chinese"] += _ask(log, None, _CHINESE_WORD, " ", queries)
             tallies["Chinese, typed without spaces"] += _ask(log, None, _CHINESE_WORD, "", queries)
-    heading = ["Queries", "Ranked, top five", "Ranked, first", "Exact, top five", "Clear", "Of those, top five"]
+    heading = [
+        "Queries",
+        "Ranked, top five",
+        "Ranked, first",
+        "Exact, top five",
+        "Clear",
+        "Of those, top five",
+    ]
     print_table(
-        [[*heading, "Messages"], *([*_figures(tally), name] for name, tally in tallies.items() if tally)],
+        [
+            [*heading, "Messages"],
+            *([*_figures(tally), name] for name, tally in tallies.items() if tally),
+        ],
         right=range(6),
     )
     print(f"A query is clear if at most {_TOP} different messages have all three words.")
@@ -62,21 +86,42 @@ def _figures(tally: Counter[str]) -> list[str]:
     ]
 
 
-def _ask(log: LogFile, role: str | None, word: re.Pattern[str], separator: str, count: int) -> Counter[str]:
+def _ask(
+    log: LogFile, role: str | None, word: re.Pattern[str], separator: str, count: int
+) -> Counter[str]:
     history, chance, tally = History(log), random.Random(f"{log.guessed_id} {role}"), Counter[str]()
-    messages = [message for _item, message in history.stream(item for _window, item in history.all_items())]
+    messages = [
+        message for _item, message in history.stream(item for _window, item in history.all_items())
+    ]
     texts = {message.seq: message.text.casefold() for message in messages}
     words = {seq: list(dict.fromkeys(word.findall(text))) for seq, text in texts.items()}
     everything = [each for found in words.values() for each in found]
-    targets = [message.seq for message in messages if role in (None, message.role) and len(words[message.seq]) >= 3]
+    targets = [
+        message.seq
+        for message in messages
+        if role in (None, message.role) and len(words[message.seq]) >= 3
+    ]
     for seq in chance.sample(targets, min(count, len(targets))):
-        held = [words[seq][at] for at in sorted(chance.sample(range(len(words[seq])), 3), reverse=True)]
+        held = [
+            words[seq][at] for at in sorted(chance.sample(range(len(words[seq])), 3), reverse=True)
+        ]
         asked = list(held)
-        asked.insert(chance.randrange(4), chance.choice([each for each in everything if each not in texts[seq]]))
+        asked.insert(
+            chance.randrange(4),
+            chance.choice([each for each in everything if each not in texts[seq]]),
+        )
         query = Query(separator.join(asked), ranked=True)
-        hits = [hit for found in best_hits(shortlists_of([log], query, _TOP), query, _TOP) for hit in found.hits]
-        ranked = [texts[hit.seq] for hit in hits]  # a message that repeats the wanted one to the letter is as good
-        clear = len({text for other, text in texts.items() if set(held) <= set(words[other])}) <= _TOP
+        hits = [
+            hit
+            for found in best_hits(shortlists_of([log], query, _TOP), query, _TOP)
+            for hit in found.hits
+        ]
+        ranked = [
+            texts[hit.seq] for hit in hits
+        ]  # a message that repeats the wanted one to the letter is as good
+        clear = (
+            len({text for other, text in texts.items() if set(held) <= set(words[other])}) <= _TOP
+        )
         tally.update(
             queries=1,
             top=texts[seq] in ranked,
@@ -93,7 +138,9 @@ def _recorded(home: DshHome, path: Path) -> LogFile:
     for turn in json.loads(zstandard.decompress(path.read_bytes())):
         writer.user(turn["person"])
         for step in turn["steps"]:
-            seq = writer.assistant(step["text"], calls=[(call["name"], call["arguments"]) for call in step["calls"]])
+            seq = writer.assistant(
+                step["text"], calls=[(call["name"], call["arguments"]) for call in step["calls"]]
+            )
             for number, call in enumerate(step["calls"]):
                 writer.result(f"c{seq}-{number}", call["result"], error=call["error"])
     return writer.log
@@ -101,7 +148,9 @@ def _recorded(home: DshHome, path: Path) -> LogFile:
 
 def _from_documents(home: DshHome, folder: Path, most: int = 12) -> Iterator[LogFile]:
     texts = (path.read_text("utf-8") for path in sorted(folder.rglob("*.zh.md")))
-    paragraphs = [each for text in texts for each in text.split("\n\n") if _CHINESE_WORD.search(each)]
+    paragraphs = [
+        each for text in texts for each in text.split("\n\n") if _CHINESE_WORD.search(each)
+    ]
     for start in range(0, len(paragraphs), _PARAGRAPHS_IN_A_SESSION)[:most]:
         writer = LogWriter(home, f"chinese-{start}")
         for paragraph in paragraphs[start : start + _PARAGRAPHS_IN_A_SESSION]:

@@ -14,18 +14,28 @@ from ctxtray.connection.install import connect
 from ctxtray.paths import DshHome
 from tests.support.harness import FLAVOURS, Rig
 
-flavour_option = click.option("--dsh", "flavour", type=click.Choice(FLAVOURS), default="sdk", show_default=True)
+flavour_option = click.option(
+    "--dsh", "flavour", type=click.Choice(FLAVOURS), default="sdk", show_default=True
+)
 
 
 @contextmanager
 def scratch_rig(*, connected: bool = True, **environment: str) -> Iterator[Rig]:
     with tempfile.TemporaryDirectory(prefix="ctxtray-bench-") as folder:
         root = Path(folder)
-        places = {"HOME": "user", "CTXTRAY_HOME": "ctxtray", "DSH_HOME": "dsh", "XDG_DATA_HOME": "data"}
+        places = {
+            "HOME": "user",
+            "CTXTRAY_HOME": "ctxtray",
+            "DSH_HOME": "dsh",
+            "XDG_DATA_HOME": "data",
+        }
         for place in places.values():
             (root / place).mkdir()
         paths = {name: str(root / place) for name, place in places.items()}
-        with patch.dict(os.environ, paths, LANGUAGE="en", **environment), Rig(DshHome(root / "dsh")) as rig:
+        with (
+            patch.dict(os.environ, paths, LANGUAGE="en", **environment),
+            Rig(DshHome(root / "dsh")) as rig,
+        ):
             if connected:
                 connect(rig.home)
             yield rig

@@ -9,7 +9,7 @@ import click
 
 from bench.scratch import p95
 from ctxtray.logs import events as ev
-from ctxtray.rules.estimate import by_script, weigh
+from ctxtray.rules.session.estimate import by_script, weigh
 
 _MESSAGES = ("user/message", "assistant/message", "tool/result")
 _SMALLEST_REAL_PROMPT = 500  # scripted models report a handful of tokens
@@ -28,7 +28,13 @@ def blocks_of(content: list[dict[str, Any]]) -> Iterator[ev.Block]:
         if block["type"] == "tool-result":
             yield from blocks_of(block["content"])
         else:
-            yield ev.Block(block["type"], block.get("text", ""), "", block.get("name", ""), block.get("arguments", ""))
+            yield ev.Block(
+                block["type"],
+                block.get("text", ""),
+                "",
+                block.get("name", ""),
+                block.get("arguments", ""),
+            )
 
 
 def growths(path: Path) -> Iterator[Growth]:
@@ -52,13 +58,17 @@ def growths(path: Path) -> Iterator[Growth]:
 @click.command(help=__doc__)
 @click.argument("checkout", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(checkout: Path) -> None:
-    steps = {step for path in checkout.glob("**/*snapshots/**/session*.jsonl") for step in growths(path)}
+    steps = {
+        step for path in checkout.glob("**/*snapshots/**/session*.jsonl") for step in growths(path)
+    }
     if not steps:
         raise click.ClickException(f"{checkout} holds no session snapshots with usage.")
     share = sum(step.predicted for step in steps) / sum(step.real for step in steps)
     low = sum(step.predicted < step.real for step in steps)
     error = p95([abs(step.predicted - step.real) / step.prompt for step in steps])
-    print(f"{len(steps)} requests: predicted growth is {share:.2f} of the real, low in {low}; p95 error {error:.1%}")
+    print(
+        f"{len(steps)} requests: predicted growth is {share:.2f} of the real, low in {low}; p95 error {error:.1%}"
+    )
 
 
 if __name__ == "__main__":

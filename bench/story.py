@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import zstandard
 
 from ctxtray.logs.wire import compact_json
-from ctxtray.rules.meter import OVERHEAD, quarter
+from ctxtray.rules.session.meter import OVERHEAD, quarter
 
 Json = dict[str, Any]
 
@@ -38,7 +38,9 @@ def frame(rows: list[Json]) -> bytes:
 @cache
 def _library_lines() -> list[str]:
     files = sorted(
-        path for path in Path(sysconfig.get_path("stdlib")).rglob("*.py") if "site-packages" not in path.parts
+        path
+        for path in Path(sysconfig.get_path("stdlib")).rglob("*.py")
+        if "site-packages" not in path.parts
     )
     return [line[:200] for path in files for line in path.read_text("utf-8", "replace").split("\n")]
 
@@ -99,15 +101,25 @@ class Story:
             "shadowedSeqs": seqs,
             "shadowedTokenCount": sum(self._prices[seq] for seq in seqs),
         }
-        sources = [self.add("compaction/start", bracket), self.add("compaction/summary", summary | _ROUTE), *seqs]
+        sources = [
+            self.add("compaction/start", bracket),
+            self.add("compaction/summary", summary | _ROUTE),
+            *seqs,
+        ]
         replace = {"op": "replace", "startSeq": seqs[0], "endSeq": seqs[-1]}
         seq = self.add("user/message", anchor, sourceEventSeqs=sources, surfaceOp=replace)
-        self._prices = {head: self._prices[head], seq: _price(anchor["content"]), kept: self._prices[kept]}
+        self._prices = {
+            head: self._prices[head],
+            seq: _price(anchor["content"]),
+            kept: self._prices[kept],
+        }
         self.add("compaction/end", bracket)
 
     def add(self, kind: str, data: Json, **extra: object) -> int:
         self.clock += self._random.randrange(1, 900)
-        self._batch.append({"type": kind, "seq": self.seq, "time": self.clock, "data": data, **extra})
+        self._batch.append(
+            {"type": kind, "seq": self.seq, "time": self.clock, "data": data, **extra}
+        )
         if extra.get("surfaceOp") == "append":
             self._prices[self.seq] = _price(data.get("message", data)["content"])
         self.seq += 1
@@ -119,48 +131,94 @@ class Story:
 
     def _ask(self, at: Json) -> None:
         if self._turn == 1:
-            system = self._message("system", _text("You are a coding agent."), {"kind": "system-prompt"})
+            system = self._message(
+                "system", _text("You are a coding agent."), {"kind": "system-prompt"}
+            )
             self.add("system/message", {**at, "message": system}, surfaceOp="append")
         asked = self.add(
-            "user/message", self._message("user", _text(self._prose(3)), {"kind": "user"}), surfaceOp="append"
+            "user/message",
+            self._message("user", _text(self._prose(3)), {"kind": "user"}),
+            surfaceOp="append",
         )
         if self._turn == 1:
-            self.add("request/header", {"header": {"config": {**_ROUTE, "maxTokens": 256_000}}, "reason": "initial"})
+            self.add(
+                "request/header",
+                {"header": {"config": {**_ROUTE, "maxTokens": 256_000}}, "reason": "initial"},
+            )
             self.add("request/context", {**_ROUTE, "contextWindow": 1_000_000})
-            title = {"title": f"Task {self._number}", "messageSeqs": [asked], "source": {"kind": "fallback"}}
+            title = {
+                "title": f"Task {self._number}",
+                "messageSeqs": [asked],
+                "source": {"kind": "fallback"},
+            }
             self.add("session/title", title)
 
     def _read_a_file(self, at: Json) -> None:
         call_id, path = f"call_{self._id()[:13]}", f"src/module_{self._random.randrange(400)}.py"
         call = {"name": "read", "arguments": json.dumps({"file_path": path})}
-        self._answer(at, [{"type": "reasoning", "text": self._prose(12)}, {"type": "tool-call", "id": call_id, **call}])
+        self._answer(
+            at,
+            [
+                {"type": "reasoning", "text": self._prose(12)},
+                {"type": "tool-call", "id": call_id, **call},
+            ],
+        )
         called = self.add("tool/call", {**at, "callId": call_id, **call})
         self.flush()
         lines = list(enumerate(self._excerpt(self._random.randrange(20, 260)), 1))
         content = _text("\n".join(f"{number}: {line}" for number, line in lines))
         message = self._message("tool", content, {"kind": "tool", "callId": call_id})
         message |= {"toolCallId": call_id, "isError": False}
-        meta = {"path": path, "offset": 1, "lines": [{"number": number, "text": line} for number, line in lines]}
-        self.add("tool/result", {**at, "message": message, "meta": meta}, sourceEventSeqs=[called], surfaceOp="append")
+        meta = {
+            "path": path,
+            "offset": 1,
+            "lines": [{"number": number, "text": line} for number, line in lines],
+        }
+        self.add(
+            "tool/result",
+            {**at, "message": message, "meta": meta},
+            sourceEventSeqs=[called],
+            surfaceOp="append",
+        )
 
     def _answer(self, at: Json, blocks: list[Json], prompt: int | None = None) -> None:
         prompt = prompt or 7000 + sum(self._prices.values())
         cached, self._last_prompt = self._last_prompt if self._last_prompt <= prompt else 0, prompt
-        usage = {"inputTokens": prompt - cached, "outputTokens": _price(blocks), "cacheReadTokens": cached}
-        stream = [item for index, block in enumerate(blocks) for item in self._streamed(index, block)]
+        usage = {
+            "inputTokens": prompt - cached,
+            "outputTokens": _price(blocks),
+            "cacheReadTokens": cached,
+        }
+        stream = [
+            item for index, block in enumerate(blocks) for item in self._streamed(index, block)
+        ]
         reason = {"kind": "tool-calls" if blocks[-1]["type"] == "tool-call" else "stop"}
         stream += [self._chunk("usage", usage=usage), self._chunk("finish", reason=reason)]
         message = self._message("assistant", blocks, {"kind": "model", **_ROUTE})
-        self.add("assistant/message", {**at, "message": message, "usage": usage, "stream": stream}, surfaceOp="append")
+        self.add(
+            "assistant/message",
+            {**at, "message": message, "usage": usage, "stream": stream},
+            surfaceOp="append",
+        )
 
     def _streamed(self, index: int, block: Json) -> list[Json]:
         text = block["text"] if "text" in block else block["arguments"]
         pieces = [text[start : start + 6] for start in range(0, len(text), 6)]
-        body = {"texts": pieces} if "text" in block else {"id": block["id"], "name": block["name"], "args": pieces}
+        body = (
+            {"texts": pieces}
+            if "text" in block
+            else {"id": block["id"], "name": block["name"], "args": pieces}
+        )
         gaps = [self._random.randrange(40) for _piece in pieces[1:]]
         return [
             self._chunk("block-start", index=index, blockType=block["type"]),
-            {"type": f"{block['type']}-chunks", "time0": self.clock, "index": index, "dt": gaps, **body},
+            {
+                "type": f"{block['type']}-chunks",
+                "time0": self.clock,
+                "index": index,
+                "dt": gaps,
+                **body,
+            },
             self._chunk("block-end", index=index, block=block),
         ]
 

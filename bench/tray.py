@@ -33,20 +33,38 @@ _SETTLE_SECONDS = 12  # the tray saves its cache once a log has been quiet for t
 
 
 @click.command()
-@click.option("--repeats", type=click.IntRange(1), default=9, show_default=True, help="Starts of each tray.")
-@click.option("--idle", type=click.IntRange(1), default=60, show_default=True, help="Seconds to watch it idle.")
-@click.option("--folder", type=click.Path(path_type=Path), default=DEFAULT_FOLDER, help="Where homes are kept.")
+@click.option(
+    "--repeats", type=click.IntRange(1), default=9, show_default=True, help="Starts of each tray."
+)
+@click.option(
+    "--idle",
+    type=click.IntRange(1),
+    default=60,
+    show_default=True,
+    help="Seconds to watch it idle.",
+)
+@click.option(
+    "--folder",
+    type=click.Path(path_type=Path),
+    default=DEFAULT_FOLDER,
+    help="Where homes are kept.",
+)
 def main(repeats: int, idle: int, folder: Path) -> None:
     """Time the tray by the pixels of its icon, beside a bare PySide6 tray."""
     if missing := [program for program in PROGRAMS if not shutil.which(program)]:
         raise click.ClickException(f"Not installed: {', '.join(missing)}")
     crowd = ensure_home(folder, "crowd")
     print(machine())
-    with tempfile.TemporaryDirectory(dir=folder.absolute()) as name, tempfile.TemporaryDirectory() as runtime:
+    with (
+        tempfile.TemporaryDirectory(dir=folder.absolute()) as name,
+        tempfile.TemporaryDirectory() as runtime,
+    ):
         scratch = Path(name)
         home = shutil.copytree(crowd, scratch / "dsh", copy_function=os.link)
         environment = scratch_environment(scratch / "user", home) | {"XDG_RUNTIME_DIR": runtime}
-        subprocess.run([*own_command(), "connect"], env=environment, stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(
+            [*own_command(), "connect"], env=environment, stdout=subprocess.DEVNULL, check=True
+        )
         number, start = WORKLOADS["crowd"].sessions + 1, now_ms() - 200_000
         with start_log(home, number, start) as file, open_screen(scratch, environment) as screen:
             story = Story(file, number, start)
@@ -54,7 +72,10 @@ def main(repeats: int, idle: int, folder: Path) -> None:
                 story.turn()
             story.remark(_PROMPTS[0])
             environment["DISPLAY"] = screen.display
-            rows = [*_starts(screen, environment, repeats), *_a_day(screen, environment, story, idle)]
+            rows = [
+                *_starts(screen, environment, repeats),
+                *_a_day(screen, environment, story, idle),
+            ]
     print_table([("Measure", "Ours", "Bare", "Bar"), *rows], right=(1, 2))
 
 
@@ -70,7 +91,10 @@ def _starts(screen: Screen, environment: dict[str, str], repeats: int) -> Iterat
         shutil.rmtree(Path(environment["HOME"], ".cache", "ctxtray"), ignore_errors=True)
         runs.append([*start(_BARE, _DISC), *start(own_command(), _DISC, _QUIET_RING)])
     bare, icon, reading = map(median, zip(*runs[1:], strict=True))
-    for name, seconds, bar in (("Start to icon", icon, 1.5), ("Start to reading, no cache", reading, 3)):
+    for name, seconds, bar in (
+        ("Start to icon", icon, 1.5),
+        ("Start to reading, no cache", reading, 3),
+    ):
         ours = f"{seconds * 1000:.0f} ms, {seconds / bare:.2f} ×"
         yield name, ours, f"{bare * 1000:.0f} ms", verdict(f"≤ {bar} ×", seconds <= bar * bare)
 
@@ -82,7 +106,12 @@ def _a_day(screen: Screen, environment: dict[str, str], story: Story, idle: int)
 
     def memory(name: str) -> Row:
         mib = _resident_mib(tray)
-        return f"Resident, {name}", f"{mib:.1f} MiB", f"{bare:.1f} MiB", verdict("≤ 90 MiB", mib <= 90)
+        return (
+            f"Resident, {name}",
+            f"{mib:.1f} MiB",
+            f"{bare:.1f} MiB",
+            verdict("≤ 90 MiB", mib <= 90),
+        )
 
     with running(own_command(), environment) as process:
         tray = psutil.Process(process.pid)
@@ -99,9 +128,16 @@ def _a_day(screen: Screen, environment: dict[str, str], story: Story, idle: int)
         yield _repaints(screen, story)
         yield memory(f"after {story.seq:,} events and {_ROLLOVERS} rollovers")
         growth = max(sizes) - sizes[9]
-        yield "Growth after the tenth rollover", f"{growth:.1f} MiB", "", verdict("≤ 1 MiB", growth <= 1)
+        yield (
+            "Growth after the tenth rollover",
+            f"{growth:.1f} MiB",
+            "",
+            verdict("≤ 1 MiB", growth <= 1),
+        )
         yield from _idle(tray, idle)
-        subprocess.run(own_command(), env=environment, stderr=subprocess.DEVNULL, check=True)  # opens the panel
+        subprocess.run(
+            own_command(), env=environment, stderr=subprocess.DEVNULL, check=True
+        )  # opens the panel
         time.sleep(_PANEL_SECONDS)
         yield memory("with the panel open")
         children = sum(map(_resident_mib, tray.children()))
@@ -124,7 +160,12 @@ def _repaints(screen: Screen, story: Story) -> Row:
         delays.append((screen.wait(looks[prompt].__eq__) - began) * 1000)
         time.sleep(0.03)
     p95 = quantiles(delays, n=20)[-1]
-    return f"Append to repaint, p95, at {story.seq:,} events", f"{p95:.1f} ms", "", verdict("≤ 50 ms", p95 <= 50)
+    return (
+        f"Append to repaint, p95, at {story.seq:,} events",
+        f"{p95:.1f} ms",
+        "",
+        verdict("≤ 50 ms", p95 <= 50),
+    )
 
 
 def _idle(tray: psutil.Process, seconds: int) -> Iterator[Row]:
@@ -136,8 +177,18 @@ def _idle(tray: psutil.Process, seconds: int) -> Iterator[Row]:
     time.sleep(seconds)
     cpu, read = (now - then for now, then in zip(spent(), before, strict=True))
     percent = 100 * cpu / seconds
-    yield f"Idle for {seconds} s, share of a core", f"{percent:.2f}%", "", verdict("< 0.1%", percent < 0.1)
-    yield f"Idle for {seconds} s, read from any file", f"{read} bytes", "", verdict("no log byte", not read)
+    yield (
+        f"Idle for {seconds} s, share of a core",
+        f"{percent:.2f}%",
+        "",
+        verdict("< 0.1%", percent < 0.1),
+    )
+    yield (
+        f"Idle for {seconds} s, read from any file",
+        f"{read} bytes",
+        "",
+        verdict("no log byte", not read),
+    )
 
 
 def _resident_mib(process: psutil.Process) -> float:

@@ -12,8 +12,9 @@ import zstandard
 from ctxtray.logs import events as ev
 from ctxtray.logs.dialect import Json
 from ctxtray.logs.wire import compact_json
-from ctxtray.rules import fold, trim
-from ctxtray.rules.session import Session
+from ctxtray.rules.policy import trim
+from ctxtray.rules.session import fold
+from ctxtray.rules.session.state import Session
 
 
 def fold_session(turns: list[Json]) -> tuple[Session, dict[int, Json]]:
@@ -21,17 +22,28 @@ def fold_session(turns: list[Json]) -> tuple[Session, dict[int, Json]]:
     session, calls = Session("replay", 4), {}
 
     def add(role: ev.Role, *blocks: ev.Block, call_id: str = "", is_error: bool = False) -> None:
-        fold.apply(session, ev.Message(session.next_seq, 0, role, blocks, None, call_id=call_id, is_error=is_error))
+        fold.apply(
+            session,
+            ev.Message(session.next_seq, 0, role, blocks, None, call_id=call_id, is_error=is_error),
+        )
 
     for turn in turns:
         add("person", ev.Block("text", turn["person"]))
         for step in turn["steps"]:
             made = {str(number): call for number, call in enumerate(step["calls"])}
-            blocks = [ev.Block("tool-call", "", n, c["name"], compact_json(c["arguments"])) for n, c in made.items()]
+            blocks = [
+                ev.Block("tool-call", "", n, c["name"], compact_json(c["arguments"]))
+                for n, c in made.items()
+            ]
             add("assistant", ev.Block("text", step["text"]), *blocks)
             for call_id, call in made.items():
                 calls[session.next_seq] = call
-                add("tool", ev.Block("text", call["result"]), call_id=call_id, is_error=call["error"])
+                add(
+                    "tool",
+                    ev.Block("text", call["result"]),
+                    call_id=call_id,
+                    is_error=call["error"],
+                )
     return session, calls
 
 
@@ -43,13 +55,23 @@ def has_newer_copy(seq: int, calls: dict[int, Json], taken: set[int]) -> bool:
         return set(range(first, min(first + (call["arguments"].get("limit") or 10**5), 10**5)))
 
     old = calls[seq]
-    kept = [call for later, call in calls.items() if later > seq and later not in taken and not call["error"]]
+    kept = [
+        call
+        for later, call in calls.items()
+        if later > seq and later not in taken and not call["error"]
+    ]
     if old["name"] != "read":
         fields = ("command", "workdir") if old["name"] == "bash" else old["arguments"]
         alike = (call["arguments"] for call in kept if call["name"] == old["name"])
-        return any(all(other.get(name) == old["arguments"].get(name) for name in fields) for other in alike)
+        return any(
+            all(other.get(name) == old["arguments"].get(name) for name in fields) for other in alike
+        )
     path = old["arguments"]["file_path"]
-    copies = [call for call in kept if call["name"] in ("read", "write") and call["arguments"]["file_path"] == path]
+    copies = [
+        call
+        for call in kept
+        if call["name"] in ("read", "write") and call["arguments"]["file_path"] == path
+    ]
     return lines(old) <= set().union(*map(lines, copies))
 
 
@@ -64,9 +86,16 @@ def main(folder: Path) -> None:
         groups = trim.outdated(session)
         taken = {seq for group in groups for seq in group.seqs}
         lost = sum(not has_newer_copy(seq, calls, taken) for seq in taken)
-        rows[path.name.partition(".")[0]] = (session.surface_tokens, len(taken), sum(g.tokens for g in groups), lost)
+        rows[path.name.partition(".")[0]] = (
+            session.surface_tokens,
+            len(taken),
+            sum(g.tokens for g in groups),
+            lost,
+        )
     rows["All"] = tuple(map(sum, zip(*rows.values(), strict=True)))
-    print("| Session | Tokens | Results trimmed | Their tokens | Newest copies taken |\n|---|---|---|---|---|")
+    print(
+        "| Session | Tokens | Results trimmed | Their tokens | Newest copies taken |\n|---|---|---|---|---|"
+    )
     for name, (tokens, results, freed, lost) in rows.items():
         print(f"| {name} | {tokens:,} | {results} | {freed:,} ({freed / tokens:.1%}) | {lost} |")
 

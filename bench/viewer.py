@@ -45,28 +45,49 @@ class _Weight(NamedTuple):
 
 @click.command()
 @click.option("--repeats", type=click.IntRange(1), default=3, show_default=True)
-@click.option("--folder", type=click.Path(path_type=Path), default=DEFAULT_FOLDER, help="Where homes are kept.")
+@click.option(
+    "--folder",
+    type=click.Path(path_type=Path),
+    default=DEFAULT_FOLDER,
+    help="Where homes are kept.",
+)
 @click.option("--on-screen", is_flag=True, help="Draw on $DISPLAY, and not offscreen.")
 def main(repeats: int, folder: Path, on_screen: bool) -> None:
     """Each run starts with no cache. Exits with 1 if the median of the runs misses a bar."""
     home = ensure_home(folder, "long")
     screen = {name: os.environ[name] for name in ("DISPLAY", "XAUTHORITY") if name in os.environ}
-    runs = [_run(home, screen if on_screen else {"QT_QPA_PLATFORM": "offscreen"}) for _number in range(repeats)]
+    runs = [
+        _run(home, screen if on_screen else {"QT_QPA_PLATFORM": "offscreen"})
+        for _number in range(repeats)
+    ]
     table, missed = [], False
     for key, (name, unit, bar) in _ROWS.items():
         values = [run[key] for run in runs]
         miss = bar is not None and median(values) >= bar
         missed |= miss
         verdict = "" if bar is None else f"{bar} {'MISSED' if miss else 'met'}"
-        table.append([name, f"{median(values):,.0f} {unit}", f"{min(values):,.0f}–{max(values):,.0f}", verdict])
+        table.append(
+            [
+                name,
+                f"{median(values):,.0f} {unit}",
+                f"{min(values):,.0f}–{max(values):,.0f}",
+                verdict,
+            ]
+        )
     print_table([["", "Median", "Range", "Bar"], *table], right=(1, 2))
     sys.exit(missed)
 
 
 def _run(home: Path, screen: dict[str, str]) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as user:
-        environment = scratch_environment(Path(user), home) | screen | {"QT_LOGGING_RULES": "default.warning=false"}
-        with psutil.Popen(_TOUR, env=environment, cwd=Path(__file__).parents[1], stdin=PIPE, stdout=PIPE) as tour:
+        environment = (
+            scratch_environment(Path(user), home)
+            | screen
+            | {"QT_LOGGING_RULES": "default.warning=false"}
+        )
+        with psutil.Popen(
+            _TOUR, env=environment, cwd=Path(__file__).parents[1], stdin=PIPE, stdout=PIPE
+        ) as tour:
             before = _weigh_until_report(tour)[1][-1].mib
             figures, weights = _weigh_until_report(tour)
     peak, after = max(weight.mib for weight in weights), weights[-1].mib
@@ -96,9 +117,13 @@ def _weigh_until_report(tour: psutil.Popen) -> tuple[dict[str, float], list[_Wei
 def _weigh(tray: psutil.Process) -> _Weight:
     own, command = tray.memory_info().rss, tray.cmdline()
     # A child that has yet to exec is still the tray itself.
-    helpers = [child.memory_info() for child in tray.children(recursive=True) if child.cmdline() != command]
+    helpers = [
+        child.memory_info() for child in tray.children(recursive=True) if child.cmdline() != command
+    ]
     summed = own + sum(helper.rss for helper in helpers)
-    return _Weight((summed - sum(helper.shared for helper in helpers)) / MIB, summed / MIB, own / MIB)
+    return _Weight(
+        (summed - sum(helper.shared for helper in helpers)) / MIB, summed / MIB, own / MIB
+    )
 
 
 if __name__ == "__main__":

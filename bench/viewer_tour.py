@@ -24,7 +24,12 @@ from tests.support.transcript import settled
 
 _PATIENCE_SECONDS = 60
 _FRAME_SECONDS = 1 / 60
-_SEARCHES = [("needle-00000-00600", False), ("窗口", False), ("e", False), (r"def \w+_error\(", True)]
+_SEARCHES = [
+    ("needle-00000-00600", False),
+    ("窗口", False),
+    ("e", False),
+    (r"def \w+_error\(", True),
+]
 
 
 def main() -> None:
@@ -53,8 +58,12 @@ class _Tour:
 
         self._began = time.perf_counter()
         tray.open_viewer(tray.model.snapshot.sessions[0])
-        self._window = next(each for each in QApplication.topLevelWidgets() if isinstance(each, ViewerWindow))
-        self._window.resize(1184, 832)  # its own first size, which a small offscreen display would cut down
+        self._window = next(
+            each for each in QApplication.topLevelWidgets() if isinstance(each, ViewerWindow)
+        )
+        self._window.resize(
+            1184, 832
+        )  # its own first size, which a small offscreen display would cut down
         self._session, self._view = self._window.session, self._window.page.transcript
         self._figures: dict[str, float] = {}
 
@@ -90,7 +99,9 @@ class _Tour:
             lambda: bar.setValue(bar.value() + 3 * bar.singleStep()),
             lambda: QTest.keyClick(self._view, Qt.Key.Key_PageDown),
             lambda: bar.setValue(dice.randrange(bar.maximum())),
-            lambda: QTest.keyClick(self._view, dice.choice([Qt.Key.Key_J, Qt.Key.Key_Return, Qt.Key.Key_PageDown])),
+            lambda: QTest.keyClick(
+                self._view, dice.choice([Qt.Key.Key_J, Qt.Key.Key_Return, Qt.Key.Key_PageDown])
+            ),
         ]
         for move in moves:
             for _frame in range(100):

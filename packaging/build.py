@@ -46,7 +46,10 @@ def pack() -> str:
 def make_installer(makensis: str) -> Path:
     output = _DIST / f"ctxtray-{__version__}-setup.exe"
     values = [f"-DVERSION={__version__}", f"-DBUNDLE={_DIST / 'ctxtray'}", f"-DOUTPUT={output}"]
-    subprocess.run([makensis, "-V2", "-INPUTCHARSET", "UTF8", *values, _HERE / "windows" / "installer.nsi"], check=True)
+    subprocess.run(
+        [makensis, "-V2", "-INPUTCHARSET", "UTF8", *values, _HERE / "windows" / "installer.nsi"],
+        check=True,
+    )
     return output
 
 
@@ -55,5 +58,7 @@ if __name__ == "__main__":
     freeze()
     print(pack())
     if sys.platform == "win32":
-        nsis = shutil.which("makensis") or shutil.which("makensis", path=Path(os.environ["PROGRAMFILES(X86)"], "NSIS"))
+        nsis = shutil.which("makensis") or shutil.which(
+            "makensis", path=Path(os.environ["PROGRAMFILES(X86)"], "NSIS")
+        )
         print(make_installer(nsis) if nsis else "NSIS was not found, so no installer was made.")

@@ -31,7 +31,9 @@ def pytest_runtest_setup(item):
 def home(tmp_path, monkeypatch):
     """A scratch dsh home. No test sees the user's files, language, session bus or keyring."""
     for name in [
-        name for name in os.environ if name.startswith(("XDG_", "DBUS_", "DSH_", "CTXTRAY_", "LC_", "TIKTOKEN_"))
+        name
+        for name in os.environ
+        if name.startswith(("XDG_", "DBUS_", "DSH_", "CTXTRAY_", "LC_", "TIKTOKEN_"))
     ]:
         monkeypatch.delenv(name)
     scratch = {
@@ -67,7 +69,9 @@ def ctxtray():
     """Run the command line in this process. With `--json`, the result has the output parsed as `.json`."""
 
     def run(*arguments, code=0, **options):
-        result = CliRunner().invoke(cli, [str(argument) for argument in arguments], catch_exceptions=False, **options)
+        result = CliRunner().invoke(
+            cli, [str(argument) for argument in arguments], catch_exceptions=False, **options
+        )
         assert result.exit_code == code, result.output
         if "--json" in arguments and result.stdout:
             result.json = json.loads(result.stdout)

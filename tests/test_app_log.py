@@ -14,7 +14,9 @@ WORD = "marmalade"
 
 
 def _run(*arguments):
-    return subprocess.run([sys.executable, "-m", "ctxtray", *arguments], capture_output=True, text=True, check=True)
+    return subprocess.run(
+        [sys.executable, "-m", "ctxtray", *arguments], capture_output=True, text=True, check=True
+    )
 
 
 @pytest.mark.dsh
@@ -25,9 +27,14 @@ def test_debugging_logs_the_steps_and_no_text(home, monkeypatch):
             for_dsh.setenv("CTXTRAY_DEBUG", "1")
             dsh = rig.start()
         notes = call("ctx_notes", action="write", title=WORD, text=WORD)
-        rig.model.script(rig.reads(f"{WORD}\n" * 1500), notes, call("ctx_history", action="search", query=WORD))
+        rig.model.script(
+            rig.reads(f"{WORD}\n" * 1500), notes, call("ctx_history", action="search", query=WORD)
+        )
         assert dsh.new().say(f"Find the {WORD}.") == "completed"
-        told = [_run("--debug", *line).stderr for line in (["search", WORD], ["rollover", "--focus", WORD])]
+        told = [
+            _run("--debug", *line).stderr
+            for line in (["search", WORD], ["rollover", "--focus", WORD])
+        ]
         wait_for(lambda: rig.session().window_no == 2)
         dsh.close()
         assert rig.resumes_plainly()

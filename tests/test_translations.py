@@ -17,24 +17,39 @@ SHOWING = re.compile(
     r"Label|ElidedLabel|button|quiet_button|IconButton|Choice|Caption|Card|_MenuItem|QCheckBox|say|complain"
     r"|set(Text|ToolTip|WindowTitle|PlaceholderText|Accessible\w+)|add(Tab|Action|Item)"
 )
-THE_SAME_IN_CHINESE = re.compile(r"Context Tray( button| toast| name| menu)?|Markdown|JSONL|/compact")
+THE_SAME_IN_CHINESE = re.compile(
+    r"Context Tray( button| toast| name| menu)?|Markdown|JSONL|/compact"
+)
 
 
 def placeholders(text):
-    return sorted((name, form, str(conversion)) for _text, name, form, conversion in Formatter().parse(text) if name)
+    return sorted(
+        (name, form, str(conversion))
+        for _text, name, form, conversion in Formatter().parse(text)
+        if name
+    )
 
 
 def test_every_string_is_translated_with_its_placeholders():
     messages = [message for message in translations.updated() if message.id]
-    pairs = {m.id[0] if m.pluralizable else m.id: m.string[0] if m.pluralizable else m.string for m in messages}
+    pairs = {
+        m.id[0] if m.pluralizable else m.id: m.string[0] if m.pluralizable else m.string
+        for m in messages
+    }
     assert len(pairs) > 500
     assert [english for english, chinese in pairs.items() if not chinese] == []
-    assert [english for english, chinese in pairs.items() if placeholders(english) != placeholders(chinese)] == []
+    assert [
+        english
+        for english, chinese in pairs.items()
+        if placeholders(english) != placeholders(chinese)
+    ] == []
 
 
 def test_every_marked_string_reaches_the_catalogue():
     """On Python 3.11 Babel does not look inside an f-string."""
-    known = {message.id[0] if message.pluralizable else message.id for message in translations.updated()}
+    known = {
+        message.id[0] if message.pluralizable else message.id for message in translations.updated()
+    }
     missed = [
         f"{path.name}:{call.lineno}"
         for path in (translations.ROOT / "desktop").rglob("*.py")
@@ -47,9 +62,15 @@ def test_every_marked_string_reaches_the_catalogue():
 
 def test_the_compiled_catalogue_is_current():
     def entries(data):
-        return {key: text for key, text in gettext.GNUTranslations(io.BytesIO(data))._catalog.items() if key}
+        return {
+            key: text
+            for key, text in gettext.GNUTranslations(io.BytesIO(data))._catalog.items()
+            if key
+        }
 
-    assert entries(translations.MO.read_bytes()) == entries(translations.compiled(translations.updated()))
+    assert entries(translations.MO.read_bytes()) == entries(
+        translations.compiled(translations.updated())
+    )
 
 
 def test_no_window_shows_a_phrase_that_is_not_marked():
@@ -57,7 +78,8 @@ def test_no_window_shows_a_phrase_that_is_not_marked():
         f"{path.name}:{call.lineno}: {argument.value}"
         for path in (translations.ROOT / "desktop" / "ctxtray" / "ui").rglob("*.py")
         for call in ast.walk(ast.parse(path.read_text("utf-8")))
-        if isinstance(call, ast.Call) and SHOWING.fullmatch(ast.unparse(call.func).rpartition(".")[2])
+        if isinstance(call, ast.Call)
+        and SHOWING.fullmatch(ast.unparse(call.func).rpartition(".")[2])
         for argument in call.args
         if isinstance(argument, ast.Constant)
         and isinstance(argument.value, str)
@@ -81,7 +103,9 @@ def test_readings_and_receipts_come_in_chinese(home, ctxtray, monkeypatch, chose
 
 def test_macos_names_its_language_in_its_preferences(monkeypatch):
     (folder := Path.home() / "Library" / "Preferences").mkdir(parents=True)
-    (folder / ".GlobalPreferences.plist").write_bytes(plistlib.dumps({"AppleLanguages": ["zh-Hans-CN", "en"]}))
+    (folder / ".GlobalPreferences.plist").write_bytes(
+        plistlib.dumps({"AppleLanguages": ["zh-Hans-CN", "en"]})
+    )
     monkeypatch.delenv("LANGUAGE")
     monkeypatch.setattr(i18n.sys, "platform", "darwin")
     i18n.set_language(None)

@@ -56,7 +56,9 @@ def studio(description: str) -> Iterator[tuple[Path, str]]:
     language = parser.parse_args().language
     IMAGES.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as name:
-        for variable in [variable for variable in os.environ if variable.startswith(("XDG_", "DBUS_", "DSH_"))]:
+        for variable in [
+            variable for variable in os.environ if variable.startswith(("XDG_", "DBUS_", "DSH_"))
+        ]:
             del os.environ[variable]
         os.environ.update(HOME=name, DSH_HOME=f"{name}/dsh", CTXTRAY_HOME=f"{name}/ctxtray")
         save_settings({"language": language})
@@ -67,7 +69,11 @@ def work(rig: Rig, titles: tuple[str, str, str]) -> None:
     """One session that is filling its second window, a quiet one, and one that waits for an approval."""
     answer, person = rig.model.answer, Person(rig)
     dsh = rig.start("web", windows={MODEL: 200_000}, model=MODEL, rows=[person.row])
-    for session_id, title, percent in (("side", titles[1], 25), ("main", titles[0], 86), ("ask", titles[2], 12)):
+    for session_id, title, percent in (
+        ("side", titles[1], 25),
+        ("main", titles[0], 86),
+        ("ask", titles[2], 12),
+    ):
         rig.model.answer = lambda request, title=title: (
             answer(request) if request.get("tools") else replace(answer(request), text=title)
         )
@@ -85,7 +91,10 @@ def start(desktop: X11, scheme: str, *arguments: str) -> subprocess.Popen[bytes]
     # Qt reads KDE's settings with no KDE running, so they can stand for a system's scheme and font.
     config = desktop.folder / ".config" / "kdeglobals"
     config.parent.mkdir(exist_ok=True)
-    colors = "".join(f"[Colors:{part}]\nBackgroundNormal={WINDOW_COLORS[scheme]}\n" for part in ("Window", "Button"))
+    colors = "".join(
+        f"[Colors:{part}]\nBackgroundNormal={WINDOW_COLORS[scheme]}\n"
+        for part in ("Window", "Button")
+    )
     config.write_text(f"[General]\nfont=Inter,10\nColorScheme={scheme}\n{colors}")
     kde = {"XDG_CURRENT_DESKTOP": "KDE", "KDE_SESSION_VERSION": "6"}
     return desktop.start_tray(*arguments, QT_SCALE_FACTOR=str(SCALE), **kde)
@@ -105,8 +114,29 @@ def capture(desktop: X11, title: str, name: str, language: str) -> None:
     shot = desktop.folder / "screen.png"
     desktop.screenshot().copy(left, top, width, height).save(str(shot))
     outline = f"roundrectangle 0,0 {width - 1},{height - 1} {12 * SCALE},{12 * SCALE}"
-    corners = ["(", "-size", f"{width}x{height}", "xc:none", "-draw", outline, ")", "-compose", "DstIn", "-composite"]
-    command = ["convert", str(shot), "-alpha", "set", *corners, "+dither", "-colors", "255", "-strip"]
+    corners = [
+        "(",
+        "-size",
+        f"{width}x{height}",
+        "xc:none",
+        "-draw",
+        outline,
+        ")",
+        "-compose",
+        "DstIn",
+        "-composite",
+    ]
+    command = [
+        "convert",
+        str(shot),
+        "-alpha",
+        "set",
+        *corners,
+        "+dither",
+        "-colors",
+        "255",
+        "-strip",
+    ]
     suffix = "" if language == "en" else f"-{language}"
     subprocess.run([*command, str(IMAGES / f"{name}{suffix}.png")], check=True)
 

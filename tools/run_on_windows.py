@@ -14,7 +14,10 @@ _PYTHON = _VENV / "Scripts" / "python.exe"
 
 def install_once(source: Path, *arguments: str | Path) -> None:
     """Run pip, unless it has already run for this content of a file."""
-    stamp, wanted = _VENV / f".done-{source.name}", str(zlib.crc32(bytes(_ROOT) + source.read_bytes()))
+    stamp, wanted = (
+        _VENV / f".done-{source.name}",
+        str(zlib.crc32(bytes(_ROOT) + source.read_bytes())),
+    )
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print(f"Installing {source.name}...", file=sys.stderr)

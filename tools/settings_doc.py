@@ -8,11 +8,18 @@ from pathlib import Path
 from ctxtray.settings.spec import Spec, allowed, as_toml, specs
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
-START, END = "<!-- Written by `python -m tools.settings_doc`. -->\n", "<!-- End of the written table. -->\n"
+START, END = (
+    "<!-- Written by `python -m tools.settings_doc`. -->\n",
+    "<!-- End of the written table. -->\n",
+)
 
 
 def with_table(page: str) -> str:
-    rows = ["| Key | Default | Takes | Meaning |\n", "|---|---|---|---|\n", *map(_row, specs().values())]
+    rows = [
+        "| Key | Default | Takes | Meaning |\n",
+        "|---|---|---|---|\n",
+        *map(_row, specs().values()),
+    ]
     return "\n".join([page[: page.index(START)] + START, "".join(rows), page[page.index(END) :]])
 
 

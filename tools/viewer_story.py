@@ -7,7 +7,7 @@ from ctxtray.archive.tracker import Tracker
 from ctxtray.clock import now_ms
 from ctxtray.notes.notebook import Notebook
 from ctxtray.paths import DshHome
-from ctxtray.rules.carry.anchor import Occasion
+from ctxtray.rules.carry.inputs import Occasion
 from ctxtray.rules.carry.layout import Trigger
 from ctxtray.settings import Settings
 from tests.support.carry import roll_over
@@ -89,7 +89,9 @@ def write_story(home: DshHome, language: str) -> None:
         side = _start(home, f"side-{number}", titles[language], project, minutes_ago=1513 * number)
         side.user(titles[language])
         _investigate(side, language, until=70_000)
-    child = _start(home, "child", subagent, "ledger", minutes_ago=90, parentSession=MAIN, origin="subagent")
+    child = _start(
+        home, "child", subagent, "ledger", minutes_ago=90, parentSession=MAIN, origin="subagent"
+    )
     child.user(subagent)
     _investigate(child, language, until=30_000)
 
@@ -103,12 +105,19 @@ def write_story(home: DshHome, language: str) -> None:
     Notebook(home, Settings(), MAIN).write("plan", _NOTES[language])
     prompt = _investigate(log, language, until=80_000)
     log.user(asks[2])
-    log.tool("edit", _FIX, "The file importer/cursor.py has been updated successfully.", prompt=prompt + 100)
+    log.tool(
+        "edit",
+        _FIX,
+        "The file importer/cursor.py has been updated successfully.",
+        prompt=prompt + 100,
+    )
     log.tool("bash", {"command": "pytest -q tests/"}, _TEST_RUN, prompt=prompt + 200)
     log.assistant(_ANSWERS[language], prompt=prompt + 400)
 
 
-def _start(home: DshHome, session_id: str, title: str, project: str, minutes_ago: int, **header: str) -> LogWriter:
+def _start(
+    home: DshHome, session_id: str, title: str, project: str, minutes_ago: int, **header: str
+) -> LogWriter:
     clock = count(now_ms() - minutes_ago * _MINUTE_MS, _MINUTE_MS // 2).__next__
     log = LogWriter(home, session_id, title=title, clock=clock, cwd=f"/srv/{project}", **header)
     log.route(window=200_000, reserve=8000, provider="deepseek-official", model="deepseek-flash")

@@ -46,7 +46,9 @@ def open_log(process: str) -> None:
     logging.raiseExceptions = False  # a full disk only costs the log
     with suppress(OSError):
         path = private_dir(log_dir()) / f"{process}.log"
-        handler = _SharedFile(path, maxBytes=_MAX_BYTES, backupCount=2, encoding="utf-8", delay=True)
+        handler = _SharedFile(
+            path, maxBytes=_MAX_BYTES, backupCount=2, encoding="utf-8", delay=True
+        )
         handler.setFormatter(_FORMAT)
         logger.addHandler(handler)
         logger.setLevel(logging.DEBUG if os.environ.get(_DEBUG) == "1" else logging.INFO)
@@ -61,7 +63,9 @@ def log_uncaught_errors() -> None:
     """A windowed program has no terminal, so the log is the only place where they would show."""
     show = sys.excepthook
 
-    def log_and_show(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+    def log_and_show(
+        kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
         log_crash(error)
         show(kind, error, trace)
 
@@ -70,6 +74,8 @@ def log_uncaught_errors() -> None:
 
 def log_crash(error: BaseException) -> str:
     """Log and return the error's type and place. Its message could quote a session, so that is left out."""
-    places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in extract_tb(error.__traceback__)]
+    places = [
+        f"{Path(frame.filename).name}:{frame.lineno}" for frame in extract_tb(error.__traceback__)
+    ]
     logger.error("%s at %s", type(error).__name__, " > ".join(places))
     return f"{type(error).__name__} ({places[-1]})" if places else type(error).__name__

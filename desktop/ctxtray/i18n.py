@@ -15,7 +15,9 @@ def set_language(language: str | None) -> None:
     """Use `en` or `zh`; None follows the system."""
     global _catalog
     language = language or _desktop_language()
-    _catalog = gettext.translation("ctxtray", resource("translations"), [language] if language else None, fallback=True)
+    _catalog = gettext.translation(
+        "ctxtray", resource("translations"), [language] if language else None, fallback=True
+    )
 
 
 def locale_in_use() -> str | None:
@@ -49,6 +51,8 @@ def _desktop_language() -> str | None:
         import plistlib
 
         with suppress(OSError, ValueError, LookupError):
-            stored = plistlib.loads((Path.home() / "Library/Preferences/.GlobalPreferences.plist").read_bytes())
+            stored = plistlib.loads(
+                (Path.home() / "Library/Preferences/.GlobalPreferences.plist").read_bytes()
+            )
             return str(stored["AppleLanguages"][0]).partition("-")[0]
     return None

@@ -65,7 +65,9 @@ def dsh_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
     if chosen := configured or tuple(filter(None, [os.environ.get("DSH_HOME", "").strip()])):
         return list(dict.fromkeys(DshHome.at(path) for path in chosen))
     # DSH Desktop (github.com/dataelement/dsh-desktop) keeps one in Electron's folder for application data.
-    desktop = platformdirs.user_config_path("dsh-desktop", appauthor=False, roaming=True) / "harness"
+    desktop = (
+        platformdirs.user_config_path("dsh-desktop", appauthor=False, roaming=True) / "harness"
+    )
     usual = [DshHome.at("~/.dsh"), DshHome.at(desktop)]
     return [home for home in usual if home.root.is_dir()] or usual[:1]
 
@@ -98,7 +100,11 @@ def own_program() -> str:
 
 def own_command() -> list[str]:
     """What starts this installation's `ctxtray`."""
-    return [sys.executable] if getattr(sys, "frozen", False) else [sys.executable, "-P", "-m", "ctxtray"]
+    return (
+        [sys.executable]
+        if getattr(sys, "frozen", False)
+        else [sys.executable, "-P", "-m", "ctxtray"]
+    )
 
 
 def upgrade_stamp() -> Path:

@@ -4,7 +4,9 @@ import re
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~@]|:(?=//)|(?<=www)\.|^[-+#]")  # with what makes a bare address a link
+_MARKDOWN = re.compile(
+    r"[\\`*_\[\]<>|&~@]|:(?=//)|(?<=www)\.|^[-+#]"
+)  # with what makes a bare address a link
 
 
 def well_formed(text: str) -> str:

@@ -12,7 +12,7 @@ import { fileURLToPath } from 'node:url'
  * @typedef {{ command: string[], env: Record<string, string>, configDir: string }} Launch
  * @typedef {{ sessionId?: string, [field: string]: unknown }} Question
  * @typedef {{ id: string, trigger: string, seq: number, version: number, turn: number | null, seqs: number[],
- *   anchor: { content: object[] }, carry: number[] }} Cut
+ *   anchor: object, account: string, carry: number[] }} Cut
  * @typedef {{ mark: string, seq: number, version: number, stubs: { seq: number, text: string }[] }} Trim
  * @typedef {{ cut?: Cut, trim?: Trim, handled?: boolean, recheck?: boolean, retry?: boolean, messages?: object[],
  *   followup?: object, resumeGoal?: boolean, reply?: unknown, failed?: boolean, late?: boolean }} Directive
@@ -32,7 +32,8 @@ const TICK_MS = 30_000
 const FIRST_RETRY_MS = 250
 const ROUNDS = 8
 const KEPT_COMMANDS = 8
-const DOWN = "Context Tray's engine is not answering. Carry on without it; `ctxtray doctor` names the cause."
+const DOWN =
+  "Context Tray's engine is not answering. Carry on without it; `ctxtray doctor` names the cause."
 const DISAGREES = "dsh's own view of the window differs from the log's; nothing was written"
 
 const shared = path.dirname(fileURLToPath(import.meta.url))
@@ -72,10 +73,18 @@ function homeOf(ctx) {
 /** Which dsh this is, and where it keeps its sessions. @param {Dsh} ctx */
 function factsOf(ctx) {
   const store = ctx.get('sessionPersistence')
-  const manifest = attempt(() => JSON.parse(fs.readFileSync(ctx.get('profileContext').installAnchor, 'utf8')))
+  const manifest = attempt(() =>
+    JSON.parse(fs.readFileSync(ctx.get('profileContext').installAnchor, 'utf8')),
+  )
   /** @param {unknown} value */
   const text = (value) => (typeof value === 'string' ? value : undefined)
-  return store && { dshVersion: text(manifest?.version), store: text(store.name), sessionRoot: text(store.root) }
+  return (
+    store && {
+      dshVersion: text(manifest?.version),
+      store: text(store.name),
+      sessionRoot: text(store.root),
+    }
+  )
 }
 
 /** The engine's process: one JSON line for each question, one for each answer. */
@@ -117,7 +126,10 @@ class Engine {
    * @param {string} kind @param {string} [sessionId]
    */
   takes(kind, sessionId) {
-    return this.#ready && (kind === 'tool' || kind === 'command' || ![...this.#overdue.values()].includes(sessionId))
+    return (
+      this.#ready &&
+      (kind === 'tool' || kind === 'command' || ![...this.#overdue.values()].includes(sessionId))
+    )
   }
 
   start() {
@@ -170,7 +182,10 @@ class Engine {
     const line = `${JSON.stringify({ ...question, id, kind, expiresAt: Date.now() + deadline })}\n`
     return new Promise((resolve) => {
       // If dsh itself was busy, the answer may be waiting in the pipe, which is read before immediates run.
-      const timer = setTimeout(() => setImmediate(() => this.#giveUp(id, kind, question.sessionId)), deadline)
+      const timer = setTimeout(
+        () => setImmediate(() => this.#giveUp(id, kind, question.sessionId)),
+        deadline,
+      )
       this.#waiting.set(id, (answer) => {
         clearTimeout(timer)
         this.#waiting.delete(id)
@@ -202,7 +217,8 @@ class Engine {
     child.on('error', (error) => child === this.#child && this.#lost(describe(error)))
     child.on('close', (code, signal) => {
       const cause = complaint.trim().split('\n').at(-1)
-      if (child === this.#child) this.#lost(describe(`it ended with ${signal ?? `code ${code}`} ${cause}`.trim()))
+      if (child === this.#child)
+        this.#lost(describe(`it ended with ${signal ?? `code ${code}`} ${cause}`.trim()))
     })
     for (const stream of [child.stdin, child.stdout, child.stderr]) {
       stream.on('error', () => {}) // `close` reports it
@@ -240,7 +256,9 @@ class Engine {
   #record(message) {
     if (message === this.#fault && fs.existsSync(path.join(shared, 'bridge-fault.json'))) return
     const draft = path.join(shared, `.${randomUUID()}.tmp`)
-    fs.writeFileSync(draft, JSON.stringify({ version: 1, time: Date.now(), message }), { mode: 0o600 })
+    fs.writeFileSync(draft, JSON.stringify({ version: 1, time: Date.now(), message }), {
+      mode: 0o600,
+    })
     fs.renameSync(draft, path.join(shared, 'bridge-fault.json'))
   }
 
@@ -257,7 +275,8 @@ class Engine {
  */
 function readEvents(ctx, session, seqs) {
   /** @param {number} seq */
-  const query = async (seq) => (await ctx.get('sessionQuery').readEvent({ sessionId: session.header.id, seq })).target
+  const query = async (seq) =>
+    (await ctx.get('sessionQuery').readEvent({ sessionId: session.header.id, seq })).target
   return Promise.all(seqs.map((seq) => session.eventAt?.(seq) ?? query(seq)))
 }
 
@@ -268,7 +287,10 @@ function readEvents(ctx, session, seqs) {
  */
 function pricedSurface(ctx, session) {
   const { nodes } = ctx.get('tokenMeter').measure(session)
-  return nodes.map((/** @type {Dsh} */ node) => ({ seq: node.seq, price: node.heuristicTokens ?? node.tokens }))
+  return nodes.map((/** @type {Dsh} */ node) => ({
+    seq: node.seq,
+    price: node.heuristicTokens ?? node.tokens,
+  }))
 }
 
 /**
@@ -277,7 +299,9 @@ function pricedSurface(ctx, session) {
  */
 function commitTrim(ctx, session, { version, stubs }, originals) {
   const prices = new Map(pricedSurface(ctx, session).map(({ seq, price }) => [seq, price]))
-  const agrees = originals.every(({ type, seq }) => type === 'tool/result' && Number.isSafeInteger(prices.get(seq)))
+  const agrees = originals.every(
+    ({ type, seq }) => type === 'tool/result' && Number.isSafeInteger(prices.get(seq)),
+  )
   if (!agrees || session.header.version !== version) throw new Error(DISAGREES)
   for (const [index, { seq, text }] of stubs.entries()) {
     const { data } = originals[index]
@@ -288,7 +312,10 @@ function commitTrim(ctx, session, { version, stubs }, originals) {
       shadowedSeqs: [seq],
       shadowedTokenCount: prices.get(seq),
     })
-    const replacing = { surfaceOp: { op: 'replace', startSeq: seq, endSeq: seq }, sourceEventSeqs: [seq] }
+    const replacing = {
+      surfaceOp: { op: 'replace', startSeq: seq, endSeq: seq },
+      sourceEventSeqs: [seq],
+    }
     session.append('tool/result', { ...data, message: { ...data.message, content } }, replacing)
   }
 }
@@ -297,7 +324,12 @@ function commitTrim(ctx, session, { version, stubs }, originals) {
  * Append dsh's four compaction events. All is checked before the first, and the bracket is always closed.
  * @param {Dsh} ctx @param {Dsh} session @param {Cut} cut @param {Dsh[]} carried
  */
-function commitCut(ctx, session, { id: compactionId, version, turn, seqs, anchor }, carried) {
+function commitCut(
+  ctx,
+  session,
+  { id: compactionId, version, turn, seqs, anchor, account },
+  carried,
+) {
   const surface = pricedSurface(ctx, session)
   const first = surface.findIndex((node) => node.seq === seqs[0])
   const nodes = surface.slice(first, first + seqs.length)
@@ -311,7 +343,7 @@ function commitCut(ctx, session, { id: compactionId, version, turn, seqs, anchor
   try {
     const summary = session.append('compaction/summary', {
       compactionId,
-      summary: anchor.content,
+      summary: [{ type: 'text', text: account }],
       shadowedRange: { start, end },
       shadowedSeqs: seqs,
       shadowedTokenCount,
@@ -327,7 +359,8 @@ function commitCut(ctx, session, { id: compactionId, version, turn, seqs, anchor
     session.append('compaction/end', { compactionId, turn, error: describe(error) || 'failed' })
     throw error
   }
-  for (const { data } of carried) session.append('user/message', { ...data, id: randomUUID() }, { surfaceOp: 'append' })
+  for (const { data } of carried)
+    session.append('user/message', { ...data, id: randomUUID() }, { surfaceOp: 'append' })
 }
 
 /** dsh's own automatic summary. It stands down call by call, only for an agent whose step the engine handled. */
@@ -347,13 +380,22 @@ class HostCompaction {
     const found = ctx.get('agentPresets')?.serviceFor(agent, 'compaction') ?? ctx.get('compaction')
     if (!found) return { auto: false }
     const service = found[Symbol.for('cordis.original')] ?? found
-    const { auto, thresholdRatio, headroomTokens, retainRatio, retainTokens, modelPolicies } = service.config ?? {}
+    const { auto, thresholdRatio, headroomTokens, retainRatio, retainTokens, modelPolicies } =
+      service.config ?? {}
     const yields = this.#shadow(service, 'compactIfNeeded', (agent) => this.handled.has(agent))
     // After 0.2.1, a model switch goes straight to this method, and may do so before our own listener has run.
     this.#shadow(service, 'compactPressure', (agent, header, signal, isSwitch) => {
       return isSwitch === true && this.handlesSwitch(agent, header?.config, signal)
     })
-    return { auto, thresholdRatio, headroomTokens, retainRatio, retainTokens, modelPolicies, yields }
+    return {
+      auto,
+      thresholdRatio,
+      headroomTokens,
+      retainRatio,
+      retainTokens,
+      modelPolicies,
+      yields,
+    }
   }
 
   restore() {
@@ -411,7 +453,9 @@ class Bridge {
   /** @param {Dsh} ctx */
   constructor(ctx) {
     this.ctx = ctx
-    const profile = attempt(() => ctx.get('profileContext')?.name ?? path.basename(fileURLToPath(ctx.baseUrl)))
+    const profile = attempt(
+      () => ctx.get('profileContext')?.name ?? path.basename(fileURLToPath(ctx.baseUrl)),
+    )
     this.engine = new Engine(homeOf(ctx), profile ?? '', () => this.wake())
   }
 
@@ -458,13 +502,18 @@ class Bridge {
     /** @param {string | undefined} folder @param {(file: string | null) => unknown} onChange */
     const watch = (folder, onChange) => {
       if (!folder || this.#watchers.has(folder)) return
-      const watcher = attempt(() => fs.watch(folder, { persistent: false }, (_event, file) => onChange(file)))
+      const watcher = attempt(() =>
+        fs.watch(folder, { persistent: false }, (_event, file) => onChange(file)),
+      )
       watcher?.on('error', () => this.#watchers.delete(folder))
       if (watcher) this.#watchers.set(folder, watcher)
     }
     watch(path.join(shared, 'inbox'), (file) => file?.startsWith('.') || this.wake())
     watch(attempt(readLaunch)?.configDir, (file) => file?.startsWith('.') || this.wake())
-    watch(shared, (file) => file === 'engine.json' && (attempt(readLaunch) ? this.engine.start() : this.wake()))
+    watch(
+      shared,
+      (file) => file === 'engine.json' && (attempt(readLaunch) ? this.engine.start() : this.wake()),
+    )
   }
 
   /** Tell the engine which sessions are loaded, and learn what to offer and which of them have work waiting. */
@@ -482,9 +531,16 @@ class Bridge {
     this.#watch()
     const loader = this.ctx.get('sessionController')
     /** @type {Map<string, Dsh>} */
-    const agents = new Map(this.ctx.agents.list().map((/** @type {Dsh} */ agent) => [agent.session.header.id, agent]))
+    const agents = new Map(
+      this.ctx.agents.list().map((/** @type {Dsh} */ agent) => [agent.session.header.id, agent]),
+    )
     const [clashes, lateSummaries] = [[...this.#clashes], [...this.#lateSummaries]]
-    const question = { sessions: [...agents.keys()], loadsSessions: !!loader, clashes, lateSummaries }
+    const question = {
+      sessions: [...agents.keys()],
+      loadsSessions: !!loader,
+      clashes,
+      lateSummaries,
+    }
     const answer = await this.engine.ask('wake', { ...question, dsh: factsOf(this.ctx) }, LONG_MS)
     if (!answer?.offer) return
     for (const summary of lateSummaries) this.#lateSummaries.delete(summary)
@@ -496,7 +552,11 @@ class Bridge {
 
   /** Not before there is an agent: by then every other plugin has its names, and a clash cannot stop dsh starting. */
   #register() {
-    if (this.#closed || (this.#registered.size === 0 && !attempt(() => this.ctx.agents.list().length))) return
+    if (
+      this.#closed ||
+      (this.#registered.size === 0 && !attempt(() => this.ctx.agents.list().length))
+    )
+      return
     const { tools, commands, skills } = this.#offer
     /** @type {[string, { name: string }][]} */
     const wanted = []
@@ -522,10 +582,14 @@ class Bridge {
   /** @param {Offer['tools'][number]} tool */
   #tool({ output, ...tool }) {
     /** @param {unknown} _args @param {unknown} value */
-    const render = (_args, value) => [{ type: 'text', text: typeof value === 'string' ? value : JSON.stringify(value) }]
+    const render = (_args, value) => [
+      { type: 'text', text: typeof value === 'string' ? value : JSON.stringify(value) },
+    ]
     /** @param {object} args @param {Dsh} call */
     const execute = async (args, { agent }) => {
-      const meter = attempt(() => tool.name === 'context_pressure' && this.ctx.get('tokenMeter').measure(agent.session))
+      const meter = attempt(
+        () => tool.name === 'context_pressure' && this.ctx.get('tokenMeter').measure(agent.session),
+      )
       const question = { name: tool.name, arguments: args, meterTokens: meter?.totalTokens }
       const { reply, failed } = await this.#consult(agent, 'tool', question, LONG_MS)
       if (failed || reply === undefined) throw new Error(String(reply ?? DOWN))
@@ -543,7 +607,10 @@ class Bridge {
       if (followup) agent.followup(followup)
       if (!failed && reply !== undefined) return { kind: 'success', text: reply }
       // The engine may have queued it before it fell silent. What is said to have failed must never run.
-      this.#abandoned.set(agent, [...(this.#abandoned.get(agent) ?? []), question.commandId].slice(-KEPT_COMMANDS))
+      this.#abandoned.set(
+        agent,
+        [...(this.#abandoned.get(agent) ?? []), question.commandId].slice(-KEPT_COMMANDS),
+      )
       return { kind: 'error', text: reply ?? `❌ ${DOWN}` }
     }
     return { ...command, handler }
@@ -553,7 +620,12 @@ class Bridge {
   async #beforeStep({ agent, turn, step, messages }, next) {
     const first = !this.#routed.has(agent)
     this.#turns.set(agent, turn)
-    const directive = await this.#consult(agent, 'step', { turn, first, messages }, first ? LONG_MS : STEP_MS)
+    const directive = await this.#consult(
+      agent,
+      'step',
+      { turn, first, messages },
+      first ? LONG_MS : STEP_MS,
+    )
     this.#rechecks[directive.recheck ? 'add' : 'delete'](agent)
     const decision = await this.#leaveToDsh(agent, directive, next)
     // An empty first step, or one whose input a plugin took away, ends the turn. A reminder must not revive it.
@@ -567,7 +639,8 @@ class Bridge {
     this.#turns.set(agent, turn)
     const config = await next()
     const logged = attempt(() => agent.session.requestHeader().config)
-    const switched = logged && (logged.provider !== config?.provider || logged.model !== config?.model)
+    const switched =
+      logged && (logged.provider !== config?.provider || logged.model !== config?.model)
     if (this.#rechecks.delete(agent) || switched || (logged && !this.#routed.has(agent))) {
       await this.#route(agent, config, signal)
     }
@@ -583,7 +656,10 @@ class Bridge {
     try {
       const { provider, model, maxTokens } = config
       const info = await this.ctx.get('llm').resolveModelInfo(provider, model, signal)
-      const limits = { maxTokens: maxTokens ?? info.defaultMaxTokens, contextWindow: info.context?.contextWindow }
+      const limits = {
+        maxTokens: maxTokens ?? info.defaultMaxTokens,
+        contextWindow: info.context?.contextWindow,
+      }
       const question = { turn: this.#turns.get(agent), route: { provider, model, ...limits } }
       return (await this.#consult(agent, 'route', question, LONG_MS)).handled === true
     } catch {
@@ -660,7 +736,11 @@ class Bridge {
       const facts = this.#facts(agent, kind)
       await ctx.sessions.flush(session)
       /** @type {Directive | undefined} */
-      const directive = await this.engine.ask(kind, { ...question, ...facts, outcome, trimErrors }, deadline)
+      const directive = await this.engine.ask(
+        kind,
+        { ...question, ...facts, outcome, trimErrors },
+        deadline,
+      )
       if (!directive) return { ...soFar, late: this.engine.ready }
       const { cut, trim } = directive
       if (trim && kind === 'step') {
@@ -678,7 +758,8 @@ class Bridge {
         const carried = await readEvents(ctx, session, cut.carry)
         if (session.seq !== cut.seq || (cut.turn === null && agent.status !== 'idle')) continue
         // Between turns, maintenance keeps /compact and the next prompt out. It runs its job at once.
-        if (cut.turn === null) await agent.runMaintenance(async () => commitCut(ctx, session, cut, carried))
+        if (cut.turn === null)
+          await agent.runMaintenance(async () => commitCut(ctx, session, cut, carried))
         else commitCut(ctx, session, cut, carried)
         outcome = { id: cut.id, trigger: cut.trigger }
         soFar = { handled: true, retry: true, reply: directive.reply }

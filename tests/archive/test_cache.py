@@ -16,7 +16,9 @@ def test_a_cache_does_not_outlive_the_rules_that_made_it(home, tmp_path):
 
     def surface_tokens():
         command = [sys.executable, "-m", "ctxtray", "status", "--json"]
-        output = subprocess.check_output(command, env={**os.environ, "PYTHONPATH": str(package.parent)})
+        output = subprocess.check_output(
+            command, env={**os.environ, "PYTHONPATH": str(package.parent)}
+        )
         return json.loads(output)["surfaceTokens"]
 
     before = surface_tokens()

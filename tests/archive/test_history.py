@@ -52,7 +52,10 @@ def test_a_pruned_result_resolves_to_its_original(home):
 
 def test_a_replaced_system_prompt_stays_readable(home):
     history = recorded(home, "v4-model-switch")
-    assert [(item.seq, item.superseded) for item in history.items(1)[:2]] == [(7, True), (46, False)]
+    assert [(item.seq, item.superseded) for item in history.items(1)[:2]] == [
+        (7, True),
+        (46, False),
+    ]
 
 
 def test_a_fork_labels_what_it_inherited(home):
@@ -132,10 +135,17 @@ def test_a_log_rewritten_under_us_gives_a_message_and_never_another_text(home):
 
 def test_message_text_names_what_is_not_plain_text(home):
     writer = LogWriter(home)
-    image = {"type": "image", "attachment": {"name": "a.png", "mediaType": "image/png", "width": 4, "height": 3}}
-    asked = writer.message("user/message", {"content": [*text("Look"), image], "source": {"kind": "user"}})
+    image = {
+        "type": "image",
+        "attachment": {"name": "a.png", "mediaType": "image/png", "width": 4, "height": 3},
+    }
+    asked = writer.message(
+        "user/message", {"content": [*text("Look"), image], "source": {"kind": "user"}}
+    )
     answered = writer.assistant("Yes.", reasoning="Hm.", calls=[("read", {"path": "a"})])
-    assert [message_text(message) for message in History(writer.log).messages([asked, answered])] == [
+    assert [
+        message_text(message) for message in History(writer.log).messages([asked, answered])
+    ] == [
         "Look\n[image: a.png, image/png, 4×3]",
         '[reasoning]\nHm.\n[text]\nYes.\n[tool call: read]\n{"path": "a"}',
     ]

@@ -33,9 +33,13 @@ def test_windows_and_events_equal_what_dsh_recorded(home, ctxtray, session_id):
     copy_sessions(home, session_id)
     expected = EXPECTED[session_id]
     *closed, live = windows = ctxtray("windows", session_id, "--json").json
-    assert [{"seqs": window["seqs"], "tokens": window["tokens"]} for window in closed] == expected["archived"]
+    assert [{"seqs": window["seqs"], "tokens": window["tokens"]} for window in closed] == expected[
+        "archived"
+    ]
     assert (live["seqs"], live["live"], live["closedBy"]) == (expected["liveSeqs"], True, None)
-    assert all(window["closedBy"] in ("rollover", "summary") and not window["live"] for window in closed)
+    assert all(
+        window["closedBy"] in ("rollover", "summary") and not window["live"] for window in closed
+    )
     assert [window["windowNo"] for window in windows] == list(range(1, len(windows) + 1))
     events = logged_events(session_id)
     seqs = [event.get("seq", event.get("seq0")) for event in events]
@@ -45,7 +49,10 @@ def test_windows_and_events_equal_what_dsh_recorded(home, ctxtray, session_id):
 @pytest.mark.parametrize("session_id", EXPECTED)
 def test_the_breakdown_equals_dshs(home, ctxtray, session_id):
     copy_sessions(home, session_id)
-    assert ctxtray("diagnose", session_id, "--json").json["breakdown"] == EXPECTED[session_id]["breakdown"]
+    assert (
+        ctxtray("diagnose", session_id, "--json").json["breakdown"]
+        == EXPECTED[session_id]["breakdown"]
+    )
 
 
 @pytest.mark.parametrize("needle", ["窗口", "导", "db", "the", '"', "\n", "file_path", "surfaceOp"])
@@ -55,8 +62,12 @@ def test_search_equals_a_plain_scan_of_the_recorded_logs(home, ctxtray, needle):
         (session_id, event["seq"])
         for session_id in EXPECTED
         for event in logged_events(session_id)
-        if "surfaceOp" in event and (event["type"] != "tool/result" or event["surfaceOp"] == "append")
-        if any(needle.lower() in t.lower() for t in searchable(event["data"].get("message", event["data"])["content"]))
+        if "surfaceOp" in event
+        and (event["type"] != "tool/result" or event["surfaceOp"] == "append")
+        if any(
+            needle.lower() in t.lower()
+            for t in searchable(event["data"].get("message", event["data"])["content"])
+        )
     ]
     hits = ctxtray("search", needle, "--limit", 0, "--json").json
     assert sorted((hit["sessionId"], hit["seq"]) for hit in hits) == sorted(expected)
@@ -124,7 +135,13 @@ def test_terminal_escapes_stay_text(home, ctxtray):
     writer = LogWriter(home, title=ESCAPE)
     seq = writer.tool(ESCAPE, {}, f"needle{ESCAPE}\ud83d")
     Notebook(home, Settings(), "s1").write("plan", ESCAPE)
-    for arguments in (["read", "s1", seq, seq - 2], ["search", "needle"], ["export"], ["notes"], ["diagnose"]):
+    for arguments in (
+        ["read", "s1", seq, seq - 2],
+        ["search", "needle"],
+        ["export"],
+        ["notes"],
+        ["diagnose"],
+    ):
         output = ctxtray(*arguments, color=True).stdout
         assert "\x07" not in output
         assert "x1b]0;title" in output.replace("\\", "")

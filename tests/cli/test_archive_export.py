@@ -23,7 +23,9 @@ def test_markdown_keeps_the_text_exact_and_its_markup_inert(home, ctxtray):
     body = f"窗口\n```\n{MARKUP}\n`````\n# heading"
     writer.user(body)
     writer.tool(MARKUP, {"a": MARKUP}, body)
-    writer.message("user/message", {"content": [{"type": "file", "name": MARKUP}], "source": {"kind": MARKUP}})
+    writer.message(
+        "user/message", {"content": [{"type": "file", "name": MARKUP}], "source": {"kind": MARKUP}}
+    )
     tokens = MarkdownIt().parse(ctxtray("export").stdout)
     assert [token.content for token in tokens if token.type == "fence"].count(body + "\n") == 2
     assert {child.type for token in tokens for child in token.children or []} == {"text"}
@@ -47,10 +49,13 @@ def test_masking_reaches_every_copy(home, kind):
     writer.tool("mail", {"body": secret, "password": "hunter2hunter2"}, secret)
     fragments = [{"texts": ["1381234", "5678"]}]
     writer.message(
-        "assistant/message", {"turn": 1, "step": 9, "message": {"content": text(secret)}, "stream": fragments}
+        "assistant/message",
+        {"turn": 1, "step": 9, "message": {"content": text(secret)}, "stream": fragments},
     )
     history = History(writer.log)
-    verbatim, masked = ("".join(Export(history, kind, None, masker)) for masker in (None, Masker(["蓝鲸"])))
+    verbatim, masked = (
+        "".join(Export(history, kind, None, masker)) for masker in (None, Masker(["蓝鲸"]))
+    )
     for leak in ("1381234", "ann@", "hunter2", "u84dd"):
         assert leak in verbatim
         assert leak not in masked
@@ -62,7 +67,10 @@ def test_a_masked_export_is_refused_while_the_private_terms_cannot_be_read(home,
     LogWriter(home).user("ann@contoso.com")
     assert "[email]" in ctxtray("export", "--masked").stdout
     config_file().with_name("private-terms.json").write_text("{}")
-    assert "Nothing was exported" in ctxtray("export", "--masked", "-o", tmp_path / "out.md", code=1).stderr
+    assert (
+        "Nothing was exported"
+        in ctxtray("export", "--masked", "-o", tmp_path / "out.md", code=1).stderr
+    )
     assert not (tmp_path / "out.md").exists()
 
 
@@ -75,7 +83,10 @@ def test_a_file_is_replaced_only_on_request_and_a_log_never(home, ctxtray, tmp_p
     assert "You are an agent." in target.read_text("utf-8")
     assert "session logs" in ctxtray("export", "-o", writer.path, "--force", code=1).stderr
     assert "not a regular file" in ctxtray("export", "-o", tmp_path, code=1).stderr
-    assert str(tmp_path / "missing/out.md") in ctxtray("export", "-o", tmp_path / "missing/out.md", code=1).stderr
+    assert (
+        str(tmp_path / "missing/out.md")
+        in ctxtray("export", "-o", tmp_path / "missing/out.md", code=1).stderr
+    )
 
 
 def test_a_cancelled_export_leaves_nothing(home, tmp_path):
@@ -84,7 +95,9 @@ def test_a_cancelled_export_leaves_nothing(home, tmp_path):
 
     (folder := tmp_path / "out").mkdir()
     with pytest.raises(KeyboardInterrupt):
-        Export(History(LogWriter(home).log), "markdown", None, None).save(folder / "out.md", report=cancel)
+        Export(History(LogWriter(home).log), "markdown", None, None).save(
+            folder / "out.md", report=cancel
+        )
     assert list(folder.iterdir()) == []
 
 
@@ -116,7 +129,11 @@ def test_a_failed_turn_is_exported_in_the_providers_words(home, ctxtray):
     writer.user("after")
     for flags in ([], ["--conversation"]):
         markdown = ctxtray("export", "--masked", *flags).stdout
-        assert markdown.index("before") < markdown.index("Insufficient Balance for [phone]") < markdown.index("after")
+        assert (
+            markdown.index("before")
+            < markdown.index("Insufficient Balance for [phone]")
+            < markdown.index("after")
+        )
     row = rows(ctxtray("export", "--format", "jsonl").stdout)[-2]
     assert row == {"type": "ctxtray/error", "seq": seq, "time": row["time"], **error}
 
@@ -124,7 +141,9 @@ def test_a_failed_turn_is_exported_in_the_providers_words(home, ctxtray):
 def test_a_conversation_folds_each_run_of_tool_steps_into_one_line(home, ctxtray):
     writer = LogWriter(home)
     writer.user("Fix it.")
-    first = writer.assistant("I will look.", reasoning="HIDDEN", calls=[("read", {"file_path": "HIDDEN"})])
+    first = writer.assistant(
+        "I will look.", reasoning="HIDDEN", calls=[("read", {"file_path": "HIDDEN"})]
+    )
     writer.result(f"c{first}-0", "HIDDEN", error=True)
     writer.user("HIDDEN", kind="runtime-context")
     writer.tool("read", {}, "HIDDEN")
@@ -135,9 +154,26 @@ def test_a_conversation_folds_each_run_of_tool_steps_into_one_line(home, ctxtray
     writer.assistant("Done.")
     running = writer.assistant(calls=[("bash", {})])
     markdown = ctxtray("export", "--conversation").stdout
-    assert [line for line in markdown.splitlines() if line and not line.startswith(("##", "```"))][2:] == [
-        *("Fix it.", "I will look.", f"> 3 tool calls: read ×2, bash · 1 failed · seq {first}–{last}"),
-        *("Push?", "(x) Never.", "# The plan", "Approved.", "Done.", f"> 1 tool call: bash · seq {running}"),
+    assert [line for line in markdown.splitlines() if line and not line.startswith(("##", "```"))][
+        2:
+    ] == [
+        *(
+            "Fix it.",
+            "I will look.",
+            f"> 3 tool calls: read ×2, bash · 1 failed · seq {first}–{last}",
+        ),
+        *(
+            "Push?",
+            "(x) Never.",
+            "# The plan",
+            "Approved.",
+            "Done.",
+            f"> 1 tool call: bash · seq {running}",
+        ),
     ]
-    runs = [row for row in rows(ctxtray("export", "--conversation", "--format", "jsonl").stdout) if "calls" in row]
+    runs = [
+        row
+        for row in rows(ctxtray("export", "--conversation", "--format", "jsonl").stdout)
+        if "calls" in row
+    ]
     assert [row["calls"] for row in runs] == [{"read": 2, "bash": 1}, {"bash": 1}]

@@ -93,17 +93,31 @@ def test_set_changes_nothing_but_the_value(ctxtray, mark, line_end):
     ctxtray("config", "set", "remindAt", "70")
     ctxtray("config", "set", "realWindows.zai/glm-5.3", "100000")
     ctxtray("config", "set", "auto", "false")
-    expected = COMMENTED.replace("80", "70").replace("131072", "100000").replace(",\n]\n", ",\n]\nauto = false\n")
+    expected = (
+        COMMENTED.replace("80", "70")
+        .replace("131072", "100000")
+        .replace(",\n]\n", ",\n]\nauto = false\n")
+    )
     assert config_file().read_bytes() == saved(expected)
 
 
 _CHANGES = st.one_of(
     st.tuples(st.just("auto"), st.none() | st.booleans()),
-    st.tuples(st.just("remindModelAt"), st.none() | st.lists(st.sampled_from([25, 50, 75]), max_size=4)),
-    st.tuples(st.sampled_from(["realWindows.zai/glm-5.3", 'realWindows.a/"b"']), st.none() | st.integers(1, 9)),
+    st.tuples(
+        st.just("remindModelAt"), st.none() | st.lists(st.sampled_from([25, 50, 75]), max_size=4)
+    ),
+    st.tuples(
+        st.sampled_from(["realWindows.zai/glm-5.3", 'realWindows.a/"b"']),
+        st.none() | st.integers(1, 9),
+    ),
     st.tuples(st.just("providerThresholds.zai"), st.none() | st.just(0.5)),
 )
-_LAYOUTS = [COMMENTED, "# Mine.", '# Mine.\nrealWindows = { "x/y" = 5 }', '# Mine.\nrealWindows."x/y" = 5\nauto = true']
+_LAYOUTS = [
+    COMMENTED,
+    "# Mine.",
+    '# Mine.\nrealWindows = { "x/y" = 5 }',
+    '# Mine.\nrealWindows."x/y" = 5\nauto = true',
+]
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -120,7 +134,9 @@ def test_any_run_of_changes_reads_back_and_keeps_the_comment_lines(text, changes
     assert {key: value for key, value in read_values().items() if value != {}} == {
         key: value for key, value in expected.items() if value != {}
     }
-    assert {line for line in text.splitlines() if line.startswith("#")} <= set(config_file().read_text().splitlines())
+    assert {line for line in text.splitlines() if line.startswith("#")} <= set(
+        config_file().read_text().splitlines()
+    )
 
 
 def test_faults_are_mended_one_by_one(ctxtray):
@@ -159,5 +175,7 @@ def test_a_linked_file_stays_a_link(ctxtray, tmp_path):
 
 def test_writers_at_the_same_time_lose_no_change():
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(save_settings, [{f"realWindows.acme/m{number}": 1000} for number in range(12)]))
+        list(
+            pool.map(save_settings, [{f"realWindows.acme/m{number}": 1000} for number in range(12)])
+        )
     assert len(load_settings().real_windows) == 12

@@ -28,7 +28,9 @@ def writer(home):
 @contextmanager
 def watching(*options, stdout=subprocess.PIPE):
     command = [*own_command(), "status", "--watch", *options]
-    with subprocess.Popen(command, stdout=stdout, stderr=subprocess.PIPE, encoding="utf-8") as process:
+    with subprocess.Popen(
+        command, stdout=stdout, stderr=subprocess.PIPE, encoding="utf-8"
+    ) as process:
         try:
             yield process
         finally:
@@ -37,7 +39,12 @@ def watching(*options, stdout=subprocess.PIPE):
 
 @pytest.mark.parametrize(
     ("prompt", "line"),
-    [(None, "◌ –/678k"), (300_000, "◑ 300k/678k"), (590_000, "◕ 590k/678k !"), (700_000, "● 700k/678k !!")],
+    [
+        (None, "◌ –/678k"),
+        (300_000, "◑ 300k/678k"),
+        (590_000, "◕ 590k/678k !"),
+        (700_000, "● 700k/678k !!"),
+    ],
 )
 def test_the_line_holds_nothing_that_a_prompt_or_tmux_interprets(writer, ctxtray, prompt, line):
     writer.fill_to(prompt)
@@ -58,8 +65,12 @@ def test_two_formats_at_once_are_bad_usage(writer, ctxtray):
     assert "Give one of them" in ctxtray("status", "--line", "--json", code=2).stderr
 
 
-@pytest.mark.parametrize("arguments", [["status"], ["sessions"], ["search", "word"], ["windows"], ["read", "s1", 4]])
-def test_no_color_leaves_no_escape_of_ours_and_a_session_never_has_one(writer, ctxtray, monkeypatch, arguments):
+@pytest.mark.parametrize(
+    "arguments", [["status"], ["sessions"], ["search", "word"], ["windows"], ["read", "s1", 4]]
+)
+def test_no_color_leaves_no_escape_of_ours_and_a_session_never_has_one(
+    writer, ctxtray, monkeypatch, arguments
+):
     writer.fill_to(670_000)
     monkeypatch.delenv("NO_COLOR", raising=False)
     assert "\x1b[" in ctxtray(*arguments, color=True).output
@@ -69,7 +80,9 @@ def test_no_color_leaves_no_escape_of_ours_and_a_session_never_has_one(writer, c
 
 @posix_only("signals")
 def test_a_watch_prints_a_line_for_each_change_and_ends_quietly_on_ctrl_c(writer):
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and would hand that on
+    signal.signal(
+        signal.SIGINT, signal.default_int_handler
+    )  # a background job ignores it, and would hand that on
     with watching() as process:
         assert process.stdout.readline() == "◌ –/678k\n"
         writer.event("session/title", {"title": "This changes nothing in the line"})
@@ -92,14 +105,20 @@ def test_a_watch_gives_json_lines_and_says_when_its_log_is_deleted(writer, home)
 @posix_only("pseudo-terminals")
 def test_a_watch_on_a_terminal_redraws_the_whole_reading(writer):
     ours, theirs = os.openpty()
-    with os.fdopen(ours, encoding="utf-8") as screen, os.fdopen(theirs, "wb") as terminal, watching(stdout=terminal):
+    with (
+        os.fdopen(ours, encoding="utf-8") as screen,
+        os.fdopen(theirs, "wb") as terminal,
+        watching(stdout=terminal),
+    ):
         assert "\x1b[2J" in screen.readline()
         writer.assistant("Ok.", prompt=590_000)
         assert "next" in next(line for line in screen if "\x1b[2J" in line)
         assert "87%  Filling up" in screen.readline()
 
 
-def test_a_watch_with_no_file_events_says_so_and_keeps_its_last_good_settings(writer, home, monkeypatch):
+def test_a_watch_with_no_file_events_says_so_and_keeps_its_last_good_settings(
+    writer, home, monkeypatch
+):
     def refuse(*_arguments):
         raise OSError(errno.ENOSPC, "inotify watch limit reached")
 
@@ -116,8 +135,12 @@ def test_a_watch_with_no_file_events_says_so_and_keeps_its_last_good_settings(wr
     assert "remindAt" in warnings[1]
 
 
-@pytest.mark.parametrize("arguments", [["sessions"], ["search", "agent"], ["export", "-o", "~/out.md", "--force"]])
-def test_long_work_shows_progress_on_a_terminal_only_and_wipes_it(writer, ctxtray, monkeypatch, arguments):
+@pytest.mark.parametrize(
+    "arguments", [["sessions"], ["search", "agent"], ["export", "-o", "~/out.md", "--force"]]
+)
+def test_long_work_shows_progress_on_a_terminal_only_and_wipes_it(
+    writer, ctxtray, monkeypatch, arguments
+):
     monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     piped = ctxtray(*arguments, "--json")
     assert piped.stderr == ""

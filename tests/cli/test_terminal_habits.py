@@ -27,7 +27,9 @@ def test_bash_completes_commands_and_the_ids_that_are_plain_words(home, monkeypa
             'eval "$(ctxtray completion bash)"; COMP_WORDS=(ctxtray "$@"); COMP_CWORD=$#; '
             '_ctxtray_completion ctxtray; printf "%s\\n" "${COMPREPLY[@]}"'
         )
-        return sorted(subprocess.check_output(["bash", "-c", script, "bash", *words], text=True).splitlines())
+        return sorted(
+            subprocess.check_output(["bash", "-c", script, "bash", *words], text=True).splitlines()
+        )
 
     assert complete("di") == ["diagnose", "disconnect"]
     assert complete("status", "s") == ["s-one", "s-two"]
@@ -54,4 +56,6 @@ def test_the_log_rotates_and_never_quotes_an_error(monkeypatch):
     logger.handlers[0].close()
     files = sorted(log_dir().glob("tray*"))
     assert [file.name for file in files] == ["tray.log", "tray.log.1", "tray.log.2"]
-    assert all("KeyError" in text and "secret" not in text for text in (file.read_text() for file in files))
+    assert all(
+        "KeyError" in text and "secret" not in text for text in (file.read_text() for file in files)
+    )

@@ -42,7 +42,10 @@ def counts(row):
 
 def reply(writer, step, *tokens):
     data = {"turn": 1, "step": step, "message": {"content": text("Ok.")}}
-    writer.message("assistant/message", data | ({"usage": dict(zip(COUNTS, tokens, strict=False))} if tokens else {}))
+    writer.message(
+        "assistant/message",
+        data | ({"usage": dict(zip(COUNTS, tokens, strict=False))} if tokens else {}),
+    )
 
 
 def attempt(writer, step, tokens):
@@ -69,7 +72,11 @@ def test_totals_equal_a_plain_sum_over_the_recorded_logs(home, ctxtray, rows):
     for by in ("day", "project", "session", "model"):
         columns = zip(*map(counts, rows("--by", by).values()), strict=True)
         assert list(map(sum, columns)) == counts(sum(sums.values(), Counter()))
-    family = [each["sessionId"] for each in statuses if "v4-subagents" in (each["sessionId"], each["parentSession"])]
+    family = [
+        each["sessionId"]
+        for each in statuses
+        if "v4-subagents" in (each["sessionId"], each["parentSession"])
+    ]
     by_session = rows("--by", "session")
     assert (len(family), by_session.keys() & family) == (3, {"v4-subagents"})
     assert counts(by_session["v4-subagents"]) == counts(sum(map(sums.get, family), Counter()))
@@ -94,7 +101,10 @@ def test_a_summary_counts_for_the_model_that_wrote_it_and_a_rollover_is_no_reque
     writer.compact()
     summary = {"shadowedTokenCount": 1, "provider": "acme", "model": "small", "llmStreamCall": True}
     writer.event("compaction/summary", {**summary, "usage": {"inputTokens": 70, "outputTokens": 7}})
-    assert {key: (row["inputTokens"], row["unreportedRequests"]) for key, row in rows("--by", "model").items()} == {
+    assert {
+        key: (row["inputTokens"], row["unreportedRequests"])
+        for key, row in rows("--by", "model").items()
+    } == {
         "acme/m1": (500, 0),
         "acme/small": (70, 0),
     }
@@ -107,7 +117,10 @@ def test_a_fork_and_a_copied_folder_count_nothing_twice(home, rows):
     reply(fork, 2, 7)
     fork.event("session/end-seed", {})
     shutil.copytree(parent.path.parent, parent.path.parent.with_name("s1 copy"))
-    assert {key: row["inputTokens"] for key, row in rows("--by", "session").items()} == {"s1": 100, "fork": 7}
+    assert {key: row["inputTokens"] for key, row in rows("--by", "session").items()} == {
+        "s1": 100,
+        "fork": 7,
+    }
 
 
 def test_a_model_with_no_price_is_unknown_and_makes_the_total_partial(home, ctxtray, rows):
@@ -117,10 +130,15 @@ def test_a_model_with_no_price_is_unknown_and_makes_the_total_partial(home, ctxt
     assert "Estimated cost ≈€7.10." in ctxtray("status").output
     writer.route(window=100_000, reserve=4000, model="m2")
     reply(writer, 2, 5000)
-    assert [(key, row["cost"]) for key, row in rows("--by", "model").items()] == [("acme/m1", 7.1), ("acme/m2", None)]
+    assert [(key, row["cost"]) for key, row in rows("--by", "model").items()] == [
+        ("acme/m1", 7.1),
+        ("acme/m2", None),
+    ]
     total = ctxtray("status", "--json").json["usage"]
     assert (total["cost"], total["partial"], total["unpricedModels"]) == (7.1, True, ["acme/m2"])
-    _heading, _priced, unpriced, last, why, _note = ctxtray("usage", "--by", "model").output.splitlines()
+    _heading, _priced, unpriced, last, why, _note = ctxtray(
+        "usage", "--by", "model"
+    ).output.splitlines()
     assert (unpriced[-1], last.split()[-1]) == ("–", "≥€7.10")
     assert "partial: no EUR price is known for acme/m2" in why
 
@@ -149,12 +167,17 @@ def test_days_and_since_follow_local_midnight(home, rows, monkeypatch, request):
         reply(writer, 1, 1)
         writer.clock = at("2026-12-01T00:00:00+05:45")
         reply(writer, 2, 20)
-        assert {key: row["inputTokens"] for key, row in rows().items()} == {"2026-11-30": 1, "2026-12-01": 20}
+        assert {key: row["inputTokens"] for key, row in rows().items()} == {
+            "2026-11-30": 1,
+            "2026-12-01": 20,
+        }
         assert rows("--by", "project", "--since", "2026-12-01")["/project"]["inputTokens"] == 20
         assert rows("--since", "2026-12-02") == {}
 
 
-@pytest.mark.parametrize("typed", ["2026-12-01", " 2026/12/1 ", "20261201", "2026年12月1日", "２０２６－１２－０１"])
+@pytest.mark.parametrize(
+    "typed", ["2026-12-01", " 2026/12/1 ", "20261201", "2026年12月1日", "２０２６－１２－０１"]
+)
 def test_a_date_is_read_as_people_type_it(typed):
     assert parse_since(typed) == at("2026-12-01")()
 
@@ -164,7 +187,9 @@ def test_a_date_can_count_back_from_today(typed, days):
     assert parse_since(typed) == at(str(datetime.now().date() - timedelta(days)))()
 
 
-@pytest.mark.parametrize("typed", ["", "01/02/2026", "2026-02-30", "2026-13-01", "0d", "last week", "9" * 5000])
+@pytest.mark.parametrize(
+    "typed", ["", "01/02/2026", "2026-02-30", "2026-13-01", "0d", "last week", "9" * 5000]
+)
 def test_a_bad_date_is_bad_usage(ctxtray, typed):
     assert "is not a date" in ctxtray("usage", "--since", typed, code=2).stderr
 

@@ -33,14 +33,18 @@ def test_a_window_with_nothing_to_archive_is_refused(home, ctxtray):
     assert "less than 1,000 tokens" in ctxtray("rollover", code=1).output
 
 
-def test_a_clean_start_needs_no_gain_and_replaces_a_waiting_rollover_with_other_options(home, ctxtray):
+def test_a_clean_start_needs_no_gain_and_replaces_a_waiting_rollover_with_other_options(
+    home, ctxtray
+):
     LogWriter(home).fill_to(500, bulk=50)
     ctxtray("connect")
     first = ctxtray("rollover", "--fresh", "--json").json
     assert ctxtray("rollover", "--fresh", "--json").json["id"] == first["id"]
     assert "limit is 2,000" in ctxtray("rollover", "--fresh", "--focus", "x" * 2001, code=1).output
     ctxtray("rollover", "--fresh", "--focus", " 只看 the parser\n")
-    assert [(command.fresh, command.focus) for command in client.waiting(home)] == [(True, "只看 the parser")]
+    assert [(command.fresh, command.focus) for command in client.waiting(home)] == [
+        (True, "只看 the parser")
+    ]
     assert "a later command" in Inbox(home).receipt(first["id"]).message
 
 
@@ -65,7 +69,9 @@ def test_a_rollover_of_a_finished_subagent_is_refused_however_it_is_sent(home, c
     assert list(home.inbox.iterdir()) == []
 
 
-@pytest.mark.parametrize("age", [EXPIRY_MS + 1000, -2 * EXPIRY_MS], ids=["an hour", "clock set back"])
+@pytest.mark.parametrize(
+    "age", [EXPIRY_MS + 1000, -2 * EXPIRY_MS], ids=["an hour", "clock set back"]
+)
 def test_a_command_expires(age, writer, home):
     command = new_command("rollover", "s1", 1)
     command.created_at = now_ms() - age
@@ -97,7 +103,15 @@ def test_a_taken_command_cannot_be_cancelled(writer, home):
         (json.dumps({"sessionId": "s1", "windowNo": 1, "focus": "x" * 2001}), "focus"),
         (json.dumps({"sessionId": "s" * 70_000, "windowNo": 1}), "64 KiB"),
     ],
-    ids=["empty", "no window", "unknown action", "newer", "another action's field", "long focus", "huge"],
+    ids=[
+        "empty",
+        "no window",
+        "unknown action",
+        "newer",
+        "another action's field",
+        "long focus",
+        "huge",
+    ],
 )
 def test_a_malformed_command_gets_a_receipt_and_is_kept(content, cause, home, ctxtray):
     ctxtray("connect")
@@ -122,7 +136,10 @@ def test_with_dsh_stopped_a_hand_off_is_drafted_and_no_file_is_lost(writer, ctxt
     assert rows == ["Goal", "Status", "Next steps", "Open questions", "Evidence"]
     assert "(draft)" in draft
     assert r"Mail \<b\>\[email\]\</b\> \| now" in draft
-    assert sorted(path.read_text() for path in checkpoint.parent.glob("CHECKPOINT.*.md")) == ["First.", "Second."]
+    assert sorted(path.read_text() for path in checkpoint.parent.glob("CHECKPOINT.*.md")) == [
+        "First.",
+        "Second.",
+    ]
 
 
 def test_a_hand_off_to_a_folder_that_is_gone_says_so(home, ctxtray):

@@ -18,8 +18,18 @@ from ctxtray.ui.tray.state import TrayState, load_state, state_file
 from tests.support.fuzz import mutate_bytes
 from tests.support.logs import LogWriter, cached_files
 
-READERS = [["status"], ["sessions"], ["windows"], ["search", "word"], ["read", "s1", 3], ["diagnose"], ["export"]]
-every_fault = pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS], ids=["full", "read-only"])
+READERS = [
+    ["status"],
+    ["sessions"],
+    ["windows"],
+    ["search", "word"],
+    ["read", "s1", 3],
+    ["diagnose"],
+    ["export"],
+]
+every_fault = pytest.mark.parametrize(
+    "code", [errno.ENOSPC, errno.EROFS], ids=["full", "read-only"]
+)
 
 
 @pytest.fixture
@@ -51,7 +61,11 @@ def break_disk(monkeypatch, code):
 
 
 def contents(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.suffix != ".lock"}
+    return {
+        path: path.read_bytes()
+        for path in folder.rglob("*")
+        if path.is_file() and path.suffix != ".lock"
+    }
 
 
 @every_fault
@@ -67,10 +81,18 @@ def test_reading_needs_no_disk_to_write_to(writer, answers, monkeypatch, code):
 @every_fault
 @pytest.mark.parametrize(
     "arguments",
-    [["rollover"], ["handoff"], ["disconnect"], ["config", "set", "remindAt", 70], ["export", "-o", "~/out.md"]],
+    [
+        ["rollover"],
+        ["handoff"],
+        ["disconnect"],
+        ["config", "set", "remindAt", 70],
+        ["export", "-o", "~/out.md"],
+    ],
     ids=lambda arguments: arguments[0],
 )
-def test_writing_names_the_cause_and_changes_nothing(writer, home, ctxtray, monkeypatch, tmp_path, code, arguments):
+def test_writing_names_the_cause_and_changes_nothing(
+    writer, home, ctxtray, monkeypatch, tmp_path, code, arguments
+):
     home.patch.write_text("# mine\n[]\n")
     config_file().write_text("remindAt = 80 # mine\n")
     ctxtray("connect")
@@ -87,15 +109,24 @@ def test_any_damage_to_a_cache_changes_no_answer(writer, answers):
     for _round in range(10):
         for path in cached_files():
             data = path.read_bytes()
-            path.write_bytes(chance.choice([data, mutate_bytes(data, chance), data[: len(data) // 2], b""]))
+            path.write_bytes(
+                chance.choice([data, mutate_bytes(data, chance), data[: len(data) // 2], b""])
+            )
         assert answers() == sound
 
 
-@pytest.mark.parametrize("junk", [b"", b"\xff\0", b"[]", b'{"version": "x"}', b"[" * 100_000], ids=range(5))
+@pytest.mark.parametrize(
+    "junk", [b"", b"\xff\0", b"[]", b'{"version": "x"}', b"[" * 100_000], ids=range(5)
+)
 def test_a_corrupt_state_file_is_as_good_as_none(writer, home, ctxtray, answers, junk):
     ctxtray("connect")
     sound, presence_file = answers(), PresenceFile(home)
-    for path in (state_file(), state_path(home), fault_path(home), home.presence / f"{presence_file.id}.json"):
+    for path in (
+        state_file(),
+        state_path(home),
+        fault_path(home),
+        home.presence / f"{presence_file.id}.json",
+    ):
         files.write_atomic(path, junk)
     assert answers() == sound
     assert load_state() == TrayState()
@@ -104,7 +135,9 @@ def test_a_corrupt_state_file_is_as_good_as_none(writer, home, ctxtray, answers,
 
 
 @pytest.mark.parametrize("arguments", READERS, ids=lambda arguments: arguments[0])
-def test_a_deleted_home_is_named_and_not_made_again_and_its_text_leaves_the_cache(writer, home, ctxtray, arguments):
+def test_a_deleted_home_is_named_and_not_made_again_and_its_text_leaves_the_cache(
+    writer, home, ctxtray, arguments
+):
     ctxtray(*arguments)
     shutil.rmtree(home.root)
     assert f"No dsh home at {home.root}" in ctxtray(*arguments, code=1).stderr
@@ -113,7 +146,9 @@ def test_a_deleted_home_is_named_and_not_made_again_and_its_text_leaves_the_cach
 
 
 @pytest.mark.parametrize("refusals", [2, 99])
-def test_a_rename_that_windows_refuses_is_retried_and_then_told_truly(tmp_path, monkeypatch, refusals):
+def test_a_rename_that_windows_refuses_is_retried_and_then_told_truly(
+    tmp_path, monkeypatch, refusals
+):
     target, real_replace, tries = tmp_path / "folder" / "file", Path.replace, []
     files.write_atomic(target, b"old")
 
@@ -147,7 +182,9 @@ def test_a_read_that_windows_refuses_while_the_file_is_replaced_is_retried(monke
     assert load_settings().remind_at == 70
 
 
-def test_disconnect_waits_for_a_reader_that_windows_would_not_delete_under(home, ctxtray, monkeypatch):
+def test_disconnect_waits_for_a_reader_that_windows_would_not_delete_under(
+    home, ctxtray, monkeypatch
+):
     ctxtray("connect")
     real_unlink, refused = Path.unlink, set()
 
@@ -167,4 +204,6 @@ def test_disconnect_waits_for_a_reader_that_windows_would_not_delete_under(home,
 def test_doctor_names_a_disk_that_takes_no_commands(home, ctxtray, monkeypatch, code):
     ctxtray("connect")
     break_disk(monkeypatch, code)
-    assert f"cannot be saved: {home.shared}: {os.strerror(code)}" in ctxtray("doctor", code=1).output
+    assert (
+        f"cannot be saved: {home.shared}: {os.strerror(code)}" in ctxtray("doctor", code=1).output
+    )

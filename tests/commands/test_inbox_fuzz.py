@@ -15,7 +15,13 @@ from tests.support.platforms import linux_only
 
 def test_a_fuzzed_command_waits_or_is_answered_and_never_both(home):
     LogWriter(home).fill_to(5000)
-    sound = {"version": 1, "action": "rollover", "sessionId": "s1", "windowNo": 1, "createdAt": now_ms()}
+    sound = {
+        "version": 1,
+        "action": "rollover",
+        "sessionId": "s1",
+        "windowNo": 1,
+        "createdAt": now_ms(),
+    }
     chance, outcomes = random.Random(5), set()
     for number in range(600):
         data = json.dumps(sound if number % 2 else mutate_value(sound, chance)).encode()
@@ -27,7 +33,10 @@ def test_a_fuzzed_command_waits_or_is_answered_and_never_both(home):
         assert path.exists() == bool(waiting) == (receipt is None), data
         for command in waiting:
             spelled = json.loads(data)
-            assert (command.session_id, command.window_no) == (spelled["sessionId"], spelled["windowNo"])
+            assert (command.session_id, command.window_no) == (
+                spelled["sessionId"],
+                spelled["windowNo"],
+            )
             path.unlink()
         outcomes.add(receipt.status if receipt else "waiting")
     assert outcomes == {"waiting", "failed", "refused"}

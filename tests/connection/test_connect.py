@@ -42,7 +42,11 @@ def test_disconnect_restores_every_byte(text, home, ctxtray):
     connected = home.patch.read_bytes().decode()
     assert install.installed_bridge(home).is_file()
     assert [row for row in patch.parse(connected) if "insert" not in row] == patch.parse(text)
-    assert all(part in connected for part in ("# Mine.", "# none yet", "!!js process.env.KEY") if part in text)
+    assert all(
+        part in connected
+        for part in ("# Mine.", "# none yet", "!!js process.env.KEY")
+        if part in text
+    )
 
     assert not ctxtray("connect", "--json").json["homes"][0]["changed"]
     assert home.patch.read_bytes().decode() == connected
@@ -93,7 +97,12 @@ def test_our_row_is_found_after_the_user_has_rearranged_it(home, ctxtray):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(b"- id: [a\n", "line 2"), (b"id: a\n", "not a list"), (b"- id: caf\xe9\n", "UTF-8"), (b"[" * 5000, "64 levels")],
+    [
+        (b"- id: [a\n", "line 2"),
+        (b"id: a\n", "not a list"),
+        (b"- id: caf\xe9\n", "UTF-8"),
+        (b"[" * 5000, "64 levels"),
+    ],
 )
 def test_a_patch_that_cannot_be_parsed_is_refused_untouched(content, cause, home, ctxtray):
     home.patch.write_bytes(content)
@@ -145,7 +154,9 @@ def test_after_an_upgrade_or_a_move_the_bridge_is_refreshed(home, monkeypatch, t
 def test_the_plugins_that_we_replace_are_named_with_their_remedies(home, ctxtray):
     profile = home.profiles / "web"
     profile.mkdir(parents=True)
-    (profile / "package.json").write_text('{"dependencies": {"@dsh-external/dsh-smart-compact": "1"}}')
+    (profile / "package.json").write_text(
+        '{"dependencies": {"@dsh-external/dsh-smart-compact": "1"}}'
+    )
     (profile / "cordis.patch.yml").write_text(
         "- id: preset\n  config:\n    rows:\n      - id: compaction-basic\n        config: {auto: false}\n"
         "- insert: [{id: ops, name: /src/dsh-context-ops/index.js}]\n"

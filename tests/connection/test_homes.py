@@ -15,7 +15,9 @@ from tests.support.logs import LogWriter
 
 
 def test_the_usual_homes_are_those_that_exist_unless_one_is_named(home, monkeypatch, ctxtray):
-    app_data = {"win32": "AppData/Roaming", "darwin": "Library/Application Support"}.get(sys.platform, ".config")
+    app_data = {"win32": "AppData/Roaming", "darwin": "Library/Application Support"}.get(
+        sys.platform, ".config"
+    )
     own, desktop = DshHome.at("~/.dsh"), DshHome.at(f"~/{app_data}/dsh-desktop/harness")
     LogWriter(desktop, "in-desktop")
     assert find_homes() == [home]
@@ -32,14 +34,20 @@ def test_the_usual_homes_are_those_that_exist_unless_one_is_named(home, monkeypa
 def test_a_root_that_a_patch_file_moves_is_followed_without_connecting(patch, root, home, ctxtray):
     moved = home.root / "elsewhere"
     (home.profiles / "web").mkdir(parents=True)
-    (home.root / patch).write_text(f"- id: {LOG_STORE}\n  config:\n    root: {root.format(moved=moved)}\n")
+    (home.root / patch).write_text(
+        f"- id: {LOG_STORE}\n  config:\n    root: {root.format(moved=moved)}\n"
+    )
     LogWriter(DshHome(home.root, moved), "moved")
     assert ctxtray("status", "--json").json["sessionId"] == "moved"
     assert f"Sessions in {moved}: 1" in ctxtray("doctor").output
 
 
 def test_a_store_that_a_patch_file_swaps_in_is_named(home, ctxtray):
-    sqlite = {"id": "sessions", "name": "@deepseek-ai/dsh-session-persistence-sqlite", "config": {"root": "/data"}}
+    sqlite = {
+        "id": "sessions",
+        "name": "@deepseek-ai/dsh-session-persistence-sqlite",
+        "config": {"root": "/data"},
+    }
     home.patch.write_text(json.dumps([{"id": LOG_STORE, "disabled": True}, {"insert": [sqlite]}]))
     assert find_homes() == [home]
     for command in ("connect", "doctor"):
@@ -49,7 +57,17 @@ def test_a_store_that_a_patch_file_swaps_in_is_named(home, ctxtray):
 @pytest.mark.parametrize(
     ("version", "is_newer"),
     [
-        *((version, False) for version in ("0.1.5-rc.1", "0.2.1-alpha.9", "0.2.1-rc.2", "0.2.1-rc.2+abc", "odd", None)),
+        *(
+            (version, False)
+            for version in (
+                "0.1.5-rc.1",
+                "0.2.1-alpha.9",
+                "0.2.1-rc.2",
+                "0.2.1-rc.2+abc",
+                "odd",
+                None,
+            )
+        ),
         *((version, True) for version in ("0.2.1-rc.10", "0.2.1", "0.2.2-alpha.1", "0.10.0")),
     ],
 )
@@ -59,6 +77,8 @@ def test_doctor_says_when_dsh_is_newer_than_any_that_we_have_run(version, is_new
 
 
 def test_the_pyside_that_aborts_in_none_dealloc_is_not_admitted():
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))["project"]
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))[
+        "project"
+    ]
     floor = re.search(r"PySide6-Essentials>=([\d.]+)", " ".join(project["dependencies"]))[1]
     assert [int(part) for part in floor.split(".")] >= [6, 12, 1]

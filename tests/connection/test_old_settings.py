@@ -54,7 +54,9 @@ def test_a_preview_writes_nothing_and_apply_takes_both_plugins_only(ctxtray, pro
         real_windows={"zai/glm-5.3": 131072},
     )
     assert patch.read_bytes() == text.encode()
-    assert {found["action"] for found in ctxtray("config", "import", "--json").json["settings"]} == {"same"}
+    assert {
+        found["action"] for found in ctxtray("config", "import", "--json").json["settings"]
+    } == {"same"}
 
 
 def test_the_users_own_values_stay_unless_overwritten(ctxtray, profile):
@@ -100,5 +102,7 @@ def test_a_broken_patch_file_is_named_and_the_others_are_read(ctxtray, profile):
     assert "hold no settings" in ctxtray("config", "import").stdout
     broken = profile("sdk", "- [unclosed")
     profile("web", row("remindAt: 70"))
-    assert f"{broken}\n  Skipped: It cannot be read" in ctxtray("config", "import", "--apply").stdout
+    assert (
+        f"{broken}\n  Skipped: It cannot be read" in ctxtray("config", "import", "--apply").stdout
+    )
     assert load_settings().remind_at == 70

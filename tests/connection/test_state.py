@@ -10,8 +10,12 @@ from ctxtray.connection import install
 from ctxtray.connection.state import connection
 
 
-@pytest.mark.parametrize(("change", "state"), [(install.disconnect, "disconnected"), (install.connect, "installed")])
-def test_a_disconnect_or_an_upgrade_under_way_is_not_a_fault(change, state, home, monkeypatch, tmp_path):
+@pytest.mark.parametrize(
+    ("change", "state"), [(install.disconnect, "disconnected"), (install.connect, "installed")]
+)
+def test_a_disconnect_or_an_upgrade_under_way_is_not_a_fault(
+    change, state, home, monkeypatch, tmp_path
+):
     install.connect(home)
     (newer := tmp_path / "bridge.mjs").write_text("// A later release.")
     monkeypatch.setattr(install, "resource", lambda name: newer)

@@ -24,14 +24,31 @@ def test_it_climbs_through_both_toasts_rolls_over_remembers_and_leaves_nothing(h
         children = psutil.Process(demo.pid).children(recursive=True)
         assert len(children) >= 2  # dsh and the engine
 
-        desktop.click(*wait_for(lambda: round_button(desktop.screenshot(), desktop.window("^Context Tray demo$"))))
+        desktop.click(
+            *wait_for(
+                lambda: round_button(desktop.screenshot(), desktop.window("^Context Tray demo$"))
+            )
+        )
         wait_for(lambda: desktop.in_bar(ICON_QUIET) and not desktop.window(TOAST))
         wait_for(lambda: desktop.window("Archive$"))
         (log,) = temporary.glob("ctxtray-demo-*/dsh/sessions/*/*/*.zstd")
-        for answer in ("into this window: **never edit a ledger file", "word for word: `INV-00042,2025-"):
+        for answer in (
+            "into this window: **never edit a ledger file",
+            "word for word: `INV-00042,2025-",
+        ):
             wait_for(lambda answer=answer: answer.encode() in unpacked(log.read_bytes()))
         assert stop(demo) == 0
     assert demo.output.read_text() == ""
-    wait_for(lambda: not any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children))
+    wait_for(
+        lambda: (
+            not any(
+                child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children
+            )
+        )
+    )
     assert list(temporary.glob("ctxtray-demo-*")) == []
-    assert [*home.root.iterdir(), *(tmp_path / "ctxtray").iterdir(), *Path.home().glob(".dsh")] == []
+    assert [
+        *home.root.iterdir(),
+        *(tmp_path / "ctxtray").iterdir(),
+        *Path.home().glob(".dsh"),
+    ] == []

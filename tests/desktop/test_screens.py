@@ -48,7 +48,9 @@ def test_windows_leave_an_unplugged_screen_and_the_button_returns_to_it(tmp_path
         tray = desktop.start_tray()
         wait_for(lambda: desktop.window(TOAST))
         desktop.click(*middle(wait_for(lambda: desktop.in_bar(ICON_RED))))
-        wait_for(lambda: all(lies_in(right, desktop.window(title)) for title in (PANEL, TOAST, FLOATING)))
+        wait_for(
+            lambda: all(lies_in(right, desktop.window(title)) for title in (PANEL, TOAST, FLOATING))
+        )
 
         desktop.run("xrandr", "--delmonitor", "right")
         wait_for(lambda: all(lies_in(left, desktop.window(title)) for title in (TOAST, FLOATING)))
@@ -69,7 +71,9 @@ def test_on_x11_the_icon_and_the_button_stay_whole_at_each_new_scale(tmp_path):
         fills_slot = any(is_round(icon, side) for side in range(20, X11.BAR + 1, 2))
         center = (button[0] + button[2] / 2, button[1] + button[3] / 2)
         red = pixels(desktop.screenshot(), LIGHT.danger, button)
-        face = {point for point in red if math.dist(point, center) < 22.5 * scale}  # the ring is red too
+        face = {
+            point for point in red if math.dist(point, center) < 22.5 * scale
+        }  # the ring is red too
         return fills_slot and is_round(face, 42 * scale)
 
     with X11(tmp_path) as desktop:
@@ -79,7 +83,9 @@ def test_on_x11_the_icon_and_the_button_stay_whole_at_each_new_scale(tmp_path):
         for scale in SCALES:
             desktop.set_scale(scale)
             wait_for(lambda scale=scale: is_whole(scale))
-        wait_for(lambda: (toast := desktop.window(TOAST)) and toast[0] + toast[2] == desktop.size[0] - 16)
+        wait_for(
+            lambda: (toast := desktop.window(TOAST)) and toast[0] + toast[2] == desktop.size[0] - 16
+        )
         assert stop(tray) == 0
 
 
@@ -91,5 +97,9 @@ def test_on_wayland_the_icon_fills_its_slot_at_each_new_scale(tmp_path):
         for scale in SCALES:
             desktop.run("swaymsg", "output", "*", "scale", str(scale))
             corner = (1280 - 96, 0, 96, int(Sway.BAR * scale))
-            wait_for(lambda s=scale, box=corner: is_round(pixels(desktop.screenshot(), ICON_RED, box), 20.5 * s))
+            wait_for(
+                lambda s=scale, box=corner: is_round(
+                    pixels(desktop.screenshot(), ICON_RED, box), 20.5 * s
+                )
+            )
         assert stop(tray) == 0

@@ -33,7 +33,9 @@ def serving(desktop, name):
 
 def answer(bus, method, signature=None, *result):
     """Wait for a call of this method, answer it, and return its arguments."""
-    while (call := bus.receive(timeout=60)).header.fields.get(jeepney.HeaderFields.member) != method:
+    while (call := bus.receive(timeout=60)).header.fields.get(
+        jeepney.HeaderFields.member
+    ) != method:
         pass
     bus.send(jeepney.new_method_return(call, signature, result))
     return call.body
@@ -106,7 +108,10 @@ def test_a_click_on_a_notification_activates_the_panel_with_the_desktop_s_token(
         def activated():
             bus.send(jeepney.new_signal(server, "ActivationToken", "us", (7, "the-click")))
             bus.send(jeepney.new_signal(server, "ActionInvoked", "us", (7, "default")))
-            return desktop.has_window("Context Tray") and '.activate("the-click"' in tray.output.read_text()
+            return (
+                desktop.has_window("Context Tray")
+                and '.activate("the-click"' in tray.output.read_text()
+            )
 
         assert wait_for(activated)
 

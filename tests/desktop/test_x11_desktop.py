@@ -68,7 +68,9 @@ def test_a_click_on_the_round_button_rolls_a_filling_session_over(desktop, home)
 def test_a_window_stands_in_until_the_tray_comes_and_the_icon_outlives_a_restart(desktop, home):
     LogWriter(home).fill_to(95_000)
     tray = desktop.start_tray(QT_SCALE_FACTOR="1.5")
-    assert wait_for(lambda: desktop.window(PANEL))[0] > 100  # where openbox put it, and not in the corner
+    assert (
+        wait_for(lambda: desktop.window(PANEL))[0] > 100
+    )  # where openbox put it, and not in the corner
     for _start in range(2):
         bar = desktop.start_bar()
         wait_for(lambda: desktop.in_bar(ICON_RED))
@@ -93,7 +95,9 @@ def test_a_second_launch_raises_the_first_and_a_killed_one_blocks_nothing(deskto
     wait_for(lambda: desktop.in_bar(ICON_DISC))
 
 
-def test_the_floating_button_is_dragged_without_a_click_and_clicked_without_the_focus(desktop, home):
+def test_the_floating_button_is_dragged_without_a_click_and_clicked_without_the_focus(
+    desktop, home
+):
     LogWriter(home).fill_to(15_000)
     save_state(TrayState(floating=True, floating_at=(200, 300)))
     desktop.start_bar()

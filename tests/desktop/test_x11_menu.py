@@ -23,7 +23,16 @@ pytestmark = [pytest.mark.desktop, needs(*X11.PROGRAMS)]
 
 # The items that are not grey, from the top.
 ITEMS = (
-    *("Open panel", "Needs approval", "Roll over", "Write notes", "Start clean", "Preview", "Hand off", "Copy"),
+    *(
+        "Open panel",
+        "Needs approval",
+        "Roll over",
+        "Write notes",
+        "Start clean",
+        "Preview",
+        "Hand off",
+        "Copy",
+    ),
     *("Mute", "Pin", "Pause", "Floating", "Archive", "Usage", "Settings", "Connection", "Quit"),
 )
 WHILE_A_COMMAND_WAITS = ("Open panel", "Needs approval", "Cancel")
@@ -54,7 +63,9 @@ app.clipboard().clear()
 class Menu:
     def __init__(self, desktop):
         self._desktop = desktop
-        self._icon = middle(wait_for(lambda: desktop.in_bar(ICON_QUIET) and desktop.in_bar(ICON_DISC)))
+        self._icon = middle(
+            wait_for(lambda: desktop.in_bar(ICON_QUIET) and desktop.in_bar(ICON_DISC))
+        )
 
     def click(self, item, items=ITEMS):
         """The arrow keys find the item, by lighting it up; the mouse clicks it."""
@@ -63,7 +74,9 @@ class Menu:
         left, top, _width, height = wait_for(lambda: desktop.window(MENU))
         desktop.run("xdotool", "mousemove", "0", "0")
         desktop.run("xdotool", "key", *["Down"] * (items.index(item) + 1))
-        lit = wait_for(lambda: pixels(desktop.screenshot(), LIGHT.hover, (left + 8, top, 1, height)))
+        lit = wait_for(
+            lambda: pixels(desktop.screenshot(), LIGHT.hover, (left + 8, top, 1, height))
+        )
         desktop.click(*middle(lit))
         wait_for(lambda: not desktop.window(MENU))
 

@@ -14,7 +14,12 @@ def reaches(ctxtray):
     """Wait until `status` gives this activity, and return the status."""
 
     def wait(activity, session="s1"):
-        return wait_for(lambda: (found := ctxtray("status", session, "--json").json)["activity"] == activity and found)
+        return wait_for(
+            lambda: (
+                (found := ctxtray("status", session, "--json").json)["activity"] == activity
+                and found
+            )
+        )
 
     return wait
 
@@ -29,7 +34,10 @@ def test_each_wait_ends_with_its_answer_and_a_failure_with_the_next_turn(rig, re
         assert f"waiting:{kind}" in ctxtray("status", "--line").output
         person.answer()
         done = reaches("done")
-        assert (done["waitingFor"], done["activitySince"]) == (None, rig.events(kind="turn/end")[-1]["time"])
+        assert (done["waitingFor"], done["activitySince"]) == (
+            None,
+            rig.events(kind="turn/end")[-1]["time"],
+        )
     assert not any(row["data"]["message"].get("isError") for row in rig.events(kind="tool/result"))
 
     person.cause_failure(session)
@@ -79,7 +87,9 @@ def test_a_click_says_that_the_agent_waits_and_a_killed_dsh_stops_it(rig, reache
     wait_for(rig.engines)
     reaches("stopped")
     again.resume().send("Go on")
-    wait_for(lambda: len(rig.events(kind="turn/end")) == 3)  # dsh first closes the turn that was cut off
+    wait_for(
+        lambda: len(rig.events(kind="turn/end")) == 3
+    )  # dsh first closes the turn that was cut off
     reaches("done")
     again.close()
     assert rig.resumes_plainly()

@@ -7,7 +7,7 @@ import re
 import pytest
 
 from ctxtray.commands.inbox import Inbox, new_command
-from ctxtray.reports.statuses import all_statuses
+from ctxtray.live.statuses import all_statuses
 from ctxtray.settings import Settings
 from tests.support.harness import MODEL, wait_for
 from tests.support.long_task import chinese
@@ -21,8 +21,13 @@ PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQI
 
 
 def triggers(rig, session_id="s1"):
-    anchors = [event["data"]["summary"][0]["text"] for event in rig.events(session_id, "compaction/summary")]
-    return [re.search("Reason: (.*)", anchor)[1] for anchor in anchors if anchor.startswith("[ctxtray")]
+    anchors = [
+        event["data"]["summary"][0]["text"]
+        for event in rig.events(session_id, "compaction/summary")
+    ]
+    return [
+        re.search("Reason: (.*)", anchor)[1] for anchor in anchors if anchor.startswith("[ctxtray")
+    ]
 
 
 def assert_context_is_there_once(rig):
@@ -69,7 +74,9 @@ def test_an_overflow_a_subagent_and_a_silent_turn(rig, flavour):
     assert rig.model.summaries == []
     dsh.close()
     names = ("inflated", "parent", "silent", "goal")
-    assert rig.resumes_plainly(*names, *([] if flavour == "0.1.5" else [subagent]))  # 0.1.5 takes no prompt for one
+    assert rig.resumes_plainly(
+        *names, *([] if flavour == "0.1.5" else [subagent])
+    )  # 0.1.5 takes no prompt for one
 
 
 def test_unusual_content_and_a_window_that_the_model_asks_for(rig, plugin):
@@ -103,7 +110,9 @@ def _a_window_smaller_than_declared(rig, session):
     assert "Read three files" in rig.model.last
     rig.model.script(call("context_pressure", diagnose=True))
     assert session.say("What happened?") == "completed"
-    assert f'"realWindows":{{"deepseek-official/{MODEL}":40000}}' in last_result(rig.model.steps[-1])
+    assert f'"realWindows":{{"deepseek-official/{MODEL}":40000}}' in last_result(
+        rig.model.steps[-1]
+    )
     assert rig.model.last.count("ROOT-RULE") == 1
     rig.model.windows[MODEL] = 100_000
 
@@ -111,7 +120,10 @@ def _a_window_smaller_than_declared(rig, session):
 def _chinese_text_and_an_image(rig, session):
     (rig.work / "pixel.png").write_bytes(base64.b64decode(PIXEL))
     dice = random.Random(1)
-    rig.model.script(call("read_image", file_path="pixel.png"), *[rig.reads(chinese(dice, 30_000)) for _ in range(8)])
+    rig.model.script(
+        call("read_image", file_path="pixel.png"),
+        *[rig.reads(chinese(dice, 30_000)) for _ in range(8)],
+    )
     assert session.say("核对所有账本") == "completed"
     rig.model.script(rig.reads())
     assert session.say("继续") == "completed"
@@ -119,7 +131,10 @@ def _chinese_text_and_an_image(rig, session):
 
 
 def _the_model_asks_for_a_new_window(rig, session):
-    todos = [{"content": "Check the rounding", "status": "pending"}, {"content": "Old chore", "status": "completed"}]
+    todos = [
+        {"content": "Check the rounding", "status": "pending"},
+        {"content": "Old chore", "status": "completed"},
+    ]
     rig.model.script(
         call("new_context"),
         call("todo_write", todos=todos),
@@ -131,7 +146,12 @@ def _the_model_asks_for_a_new_window(rig, session):
     assert session.say("Audit the ledger") == "completed"
     assert "Nothing to archive" in last_result(rig.model.steps[-6])
     assert triggers(rig, session.id) == ["new_context"]
-    for part in ("Check the rounding", "Files changed: report.md", "⚠️ STALE", "The cursor is at row 77."):
+    for part in (
+        "Check the rounding",
+        "Files changed: report.md",
+        "⚠️ STALE",
+        "The cursor is at row 77.",
+    ):
         assert part in rig.model.last
     assert "Old chore" not in rig.model.last
 
@@ -143,7 +163,9 @@ def _a_subagent(rig, session):
         call("new_context"),
         call("ctx_history", action="search", query="needle-in-march"),
         lambda request: recalled.append(request) or Reply("Found it."),
-        only_if=lambda request: "Delegate it" not in text_of(request),  # the parent runs at the same time
+        only_if=lambda request: (
+            "Delegate it" not in text_of(request)
+        ),  # the parent runs at the same time
     )
     rig.model.script(call("subagent", description="Check", prompt="Check the March ledger"))
     assert session.say("Delegate it") == "completed"
@@ -153,7 +175,11 @@ def _a_subagent(rig, session):
     assert "(window #1, read)" in last_result(recalled[0])
     wait_for(lambda: "Found it." in rig.model.last and rig.session(session.id).turn is None)
     assert triggers(rig, session.id) == []
-    (child,) = [status for status in all_statuses([rig.home], Settings()) if status.parent_session == session.id]
+    (child,) = [
+        status
+        for status in all_statuses([rig.home], Settings())
+        if status.parent_session == session.id
+    ]
     assert child.window_no == 2
     inbox, command = Inbox(rig.home), new_command("rollover", child.session_id, 2)
     wait_for(lambda: child.session_id not in rig.engines()[0].sessions)
@@ -164,7 +190,9 @@ def _a_subagent(rig, session):
 
 def _a_silent_turn(rig, session, *, goal):
     opening = [call("create_goal", objective="Finish the audit")] if goal else []
-    rig.model.script(*opening, SILENT, Reply(refusal="Enough."))  # an error ends the goal's rounds too
+    rig.model.script(
+        *opening, SILENT, Reply(refusal="Enough.")
+    )  # an error ends the goal's rounds too
     session.say("Think hard")
     wait_for(lambda: len(rig.events(session.id, "turn/end")) == 2)
     assert ("hit the output limit" in rig.model.last) != goal

@@ -12,16 +12,24 @@ from tests.support.model import Reply, call
 pytestmark = pytest.mark.dsh
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-REQUIREMENTS = "\n".join(f"{number}. The importer must handle case {number} of the ledger." for number in range(1, 41))
+REQUIREMENTS = "\n".join(
+    f"{number}. The importer must handle case {number} of the ledger." for number in range(1, 41)
+)
 PLAN = "# Migrate the ledger\n\n1. Copy the rows.\n2. Swap the tables."
-QUESTION = {"id": "db", "question": "Which cluster?", "options": [{"label": "Staging"}, {"label": "Live"}]}
+QUESTION = {
+    "id": "db",
+    "question": "Which cluster?",
+    "options": [{"label": "Staging"}, {"label": "Live"}],
+}
 ASK_USER = {"insert": [{"id": "tool-ask-user", "name": "@deepseek-ai/dsh-tool-ask-user"}]}
 
 
 def test_four_windows_later_the_model_still_knows_what_it_was_told(rig, flavour, plugin, ctxtray):
     models = models_row({MODEL: 100_000}, 4000)
     models["config"]["models"][0]["inputModalities"] = ["text", "image"]
-    dsh = rig.start(flavour, rows=[models, plugin("stage_hand"), *([] if flavour == "web" else [ASK_USER])])
+    dsh = rig.start(
+        flavour, rows=[models, plugin("stage_hand"), *([] if flavour == "web" else [ASK_USER])]
+    )
     session = dsh.new()
 
     def turn(prompt, *replies):
@@ -29,13 +37,20 @@ def test_four_windows_later_the_model_still_knows_what_it_was_told(rig, flavour,
         assert session.say(prompt) == "completed"
 
     turn(REQUIREMENTS, call("skill", name="release"))
-    image = {"type": "image", "data": PIXEL, "mediaType" if flavour == "web" else "mimeType": "image/png"}
+    image = {
+        "type": "image",
+        "data": PIXEL,
+        "mediaType" if flavour == "web" else "mimeType": "image/png",
+    }
     turn([{"type": "text", "text": "Here is the error."}, image])
     turn("never push anything", Reply("Shall I use (A) SQLite or (B) Postgres?"))
     turn("B", call("ask_user_question", questions=[QUESTION]))
     turn("Drop the WITHDRAWN table", call("withdraw_prompt"))
     turn("Plan it", call("enter_plan_mode"), call("exit_plan_mode", plan=PLAN))
-    turn("Make it faster", call("todo_write", todos=[{"content": "Drop the index", "status": "pending"}]))
+    turn(
+        "Make it faster",
+        call("todo_write", todos=[{"content": "Drop the index", "status": "pending"}]),
+    )
     turn("Cancel that, it is fast enough")
     ctxtray("keep", "add", "Answer in French")
     for window_no in range(2, 6):
@@ -46,10 +61,22 @@ def test_four_windows_later_the_model_still_knows_what_it_was_told(rig, flavour,
 
     request = rig.model.last
     assert preview["anchor"] in request
-    carried = [REQUIREMENTS, "never push anything", PLAN, "Keep 1: Answer in French", "Tag, then build."]
-    carried += ['] B\n  (just after you said: "Shall I use (A) SQLite or (B) Postgres?")', '"Which cluster?") Staging']
+    carried = [
+        REQUIREMENTS,
+        "never push anything",
+        PLAN,
+        "Keep 1: Answer in French",
+        "Tag, then build.",
+    ]
+    carried += [
+        '] B\n  (just after you said: "Shall I use (A) SQLite or (B) Postgres?")',
+        '"Which cluster?") Staging',
+    ]
     assert [text for text in carried if text not in request] == []
-    assert Path(re.search(r"image.* at (\S+)", preview["anchor"])[1]).read_bytes()[:4] in (b"\x89PNG", b"RIFF")
+    assert Path(re.search(r"image.* at (\S+)", preview["anchor"])[1]).read_bytes()[:4] in (
+        b"\x89PNG",
+        b"RIFF",
+    )
     assert "WITHDRAWN" not in request
     assert "Open todos" not in request
     assert re.search(r"Old todos, from an earlier turn .*\n- Drop the index", request)

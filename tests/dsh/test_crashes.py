@@ -15,7 +15,11 @@ pytestmark = pytest.mark.dsh
 def ran_once(rig, kills, victims):
     crashes = Crashes(rig, random.Random(5))
     crashes.run(kills, victims)
-    return {(victim, action) for victim, action, _stage, outcome in crashes.outcomes if outcome == "ran once"}
+    return {
+        (victim, action)
+        for victim, action, _stage, outcome in crashes.outcomes
+        if outcome == "ran once"
+    }
 
 
 def test_a_kill_of_the_engine_or_dsh_around_a_rollover_or_a_trim_loses_nothing(rig):

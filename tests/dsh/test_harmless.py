@@ -118,7 +118,9 @@ def test_a_running_web_follows_connect_settings_and_disconnect(home, ctxtray):
 
 
 def test_beside_a_plugin_with_our_tool_names_we_only_watch(rig, plugin, ctxtray):
-    session = rig.start("0.1.5", rows=[plugin("rival")]).new()  # the version that a duplicate name stops
+    session = rig.start(
+        "0.1.5", rows=[plugin("rival")]
+    ).new()  # the version that a duplicate name stops
     assert session.say("Hello") == "completed"
     assert "ctx_notes" in wait_for(lambda: rig.engines()[0].standing_down)
     rig.model.script(rig.reads(), call("ctx_notes"))

@@ -37,15 +37,24 @@ def test_twenty_sessions_with_twelve_in_slow_tool_calls_get_no_summary(rig):
     slow, busy = [dsh.new(f"slow-{n}") for n in range(12)], [dsh.new(f"busy-{n}") for n in range(8)]
     for session in busy:  # each is then past the line at which dsh would summarise
         reply = Reply("ledger " * 20_000)
-        rig.model.script(reply, only_if=lambda request, name=session.id: f"I am {name}" in text_of(request))
+        rig.model.script(
+            reply, only_if=lambda request, name=session.id: f"I am {name}" in text_of(request)
+        )
         session.send(f"I am {session.id}")
-    wait_for(lambda: not rig.model.replies and all(rig.events(session.id, "turn/end") for session in busy))
+    wait_for(
+        lambda: (
+            not rig.model.replies and all(rig.events(session.id, "turn/end") for session in busy)
+        )
+    )
 
     with ExitStack() as held, ThreadPoolExecutor(len(busy)) as pool:
         for session in slow:  # writing a note waits for this lock
             held.enter_context(locked(Notebook(rig.home, Settings(), session.id).folder))
             writes = [call("ctx_notes", action="write", text="Row 7.")] * 30
-            rig.model.script(*writes, only_if=lambda request, name=session.id: f"I am {name}." in text_of(request))
+            rig.model.script(
+                *writes,
+                only_if=lambda request, name=session.id: f"I am {name}." in text_of(request),
+            )
             session.send(f"I am {session.id}.")
         wait_for(lambda: all(rig.events(session.id, "tool/call") for session in slow))
         assert set(pool.map(lambda session: session.say("Go on"), busy)) == {"completed"}
@@ -59,7 +68,9 @@ def test_a_paused_engine_costs_no_turn_and_does_only_what_was_promised(rig):
     dsh = rig.start("web")
     clicked, typed, summarised = dsh.new("clicked"), dsh.new("typed"), dsh.new("summarised")
     for session in (clicked, typed, summarised):
-        rig.model.script(Reply("ledger " * (20_000 if session is summarised else 2000)), Reply("ledger " * 2000))
+        rig.model.script(
+            Reply("ledger " * (20_000 if session is summarised else 2000)), Reply("ledger " * 2000)
+        )
         assert [session.say("Write"), session.say("More")] == ["completed"] * 2
     inbox, command = Inbox(rig.home), new_command("rollover", "clicked", 1)
 

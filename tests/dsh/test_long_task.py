@@ -38,7 +38,9 @@ def test_it_passes_through_its_windows_and_recalls_each(rig, flavour):
     assert {rollover.trigger for rollover in read_state(rig.home).rollovers} == {"pressure"}
 
     history = History(rig.log())
-    for number in set(numbers[:-1]):  # the last request read nothing, so a window that it opens has no word
+    for number in set(
+        numbers[:-1]
+    ):  # the last request read nothing, so a window that it opens has no word
         word = planted(numbers.index(number))
         model.script(call("ctx_history", action="search", query=word.lower()), _read_first_hit)
         assert session.say("Recall") == "completed"
@@ -52,4 +54,6 @@ def test_it_passes_through_its_windows_and_recalls_each(rig, flavour):
 
 
 def _read_first_hit(request):
-    return call("ctx_history", action="read", seqs=[int(re.search(r"seq (\d+)", last_result(request))[1])])
+    return call(
+        "ctx_history", action="read", seqs=[int(re.search(r"seq (\d+)", last_result(request))[1])]
+    )

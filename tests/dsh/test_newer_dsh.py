@@ -15,7 +15,11 @@ def test_a_model_switch_rolls_over_before_dsh_can_summarise(rig, plugin):
     assert [session.say("Write more") for _turn in range(3)] == ["completed"] * 3
     session.select("small")
     assert session.say("Go on") == "completed"
-    assert (rig.model.steps[-1]["model"], rig.session().window_no, rig.model.summaries) == ("small", 2, [])
+    assert (rig.model.steps[-1]["model"], rig.session().window_no, rig.model.summaries) == (
+        "small",
+        2,
+        [],
+    )
     assert rig.model.last.count("ROOT-RULE") == 1
     dsh.close()
     assert rig.resumes_plainly()

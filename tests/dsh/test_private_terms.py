@@ -15,7 +15,11 @@ def anchor_after(rig, session, ctxtray):
     return rig.events(session.id, "compaction/summary")[-1]["data"]["summary"][0]["text"]
 
 
-def test_they_are_masked_and_a_locked_keyring_leaves_the_free_text_out(rig, ctxtray, secret_service):  # noqa: F811
+def test_they_are_masked_and_a_locked_keyring_leaves_the_free_text_out(
+    rig,
+    ctxtray,
+    secret_service,  # noqa: F811
+):
     change_terms(add=["bluebird", "青鸟计划", "never-said"])
     dsh = rig.start()
     anchor = anchor_after(rig, dsh.new("open"), ctxtray)

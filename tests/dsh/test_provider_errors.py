@@ -37,12 +37,18 @@ def test_there_is_a_way_out_of_each_refusal(rig, flavour, ctxtray):
 def _huge_paste(rig, _ctxtray, session):
     session.say(f"PASTE-START\n{'a row of the ledger, pasted by mistake' * 25_000}\nPASTE-END")
     assert session.say("Never mind") == "completed"
-    (paste,) = [row["seq"] for row in rig.events(session.id, "user/message") if len(str(row["data"])) > 900_000]
+    (paste,) = [
+        row["seq"]
+        for row in rig.events(session.id, "user/message")
+        if len(str(row["data"])) > 900_000
+    ]
     assert re.search(rf"(?s)seq {paste}\b.*PASTE-START.*PASTE-END.*Never mind", rig.model.last)
 
 
 def _content_filter(rig, ctxtray, session):
-    rig.model.refuse = lambda request: "FILTERED" in text_of(request) and Reply(refusal="Content Exists Risk")
+    rig.model.refuse = lambda request: (
+        "FILTERED" in text_of(request) and Reply(refusal="Content Exists Risk")
+    )
     rig.model.script(rig.reads("One FILTERED word"))
     assert [session.say(words) for words in ("Read it", "Try again")] == ["error", "error"]
     found = diagnosis(rig, ctxtray, session)
@@ -78,7 +84,9 @@ def _no_credit(rig, ctxtray, session):
 
 def _smaller_server(rig, ctxtray, session):
     words = "request ({prompt} tokens) exceeds the available context size (30000 tokens)"
-    rig.model.refuse = lambda request: request["prompt"] > 30_000 and Reply(refusal=words.format(**request))
+    rig.model.refuse = lambda request: (
+        request["prompt"] > 30_000 and Reply(refusal=words.format(**request))
+    )
     rig.model.script(*[rig.reads(size=15_000) for _ in range(5)])
     assert session.say("Read them all") == "completed"
     found = diagnosis(rig, ctxtray, session)
@@ -91,7 +99,12 @@ def _smaller_server(rig, ctxtray, session):
 def test_connected_is_never_worse_than_plain_dsh(rig):
     """A short run of `bench.providers`."""
     names = ("usage missing", "usage always 1,000", "usage halved", "413 at half the window")
-    task = {"flavour": "sdk", "providers": {name: PROVIDERS[name] for name in names}, "window": 100_000, "turns": 4}
+    task = {
+        "flavour": "sdk",
+        "providers": {name: PROVIDERS[name] for name in names},
+        "window": 100_000,
+        "turns": 4,
+    }
     connected = compare_on(rig, seed=1, **task)
     assert rig.resumes_plainly("s1", "s2", "s3", "s4")
     disconnect(rig.home)

@@ -54,7 +54,12 @@ def _idle(rig, session, ctxtray):
     assert "Nothing to archive" in ctxtray("rollover", session.id, "--wait", 60, code=1).output
     assert session.say("go on") == "completed"
     assert OLD_WINDOW not in rig.model.last
-    for line in ("[ctxtray rollover] Context window #2 opened.", "Task: ", "call me on [phone]", "Last action: "):
+    for line in (
+        "[ctxtray rollover] Context window #2 opened.",
+        "Task: ",
+        "call me on [phone]",
+        "Last action: ",
+    ):
         assert line in rig.model.last
     assert "13812345678" not in rig.model.last
 
@@ -78,7 +83,9 @@ def _during_a_tool_call(rig, session):
 
 def _during_the_last_step(rig, session):
     clicks = []
-    rig.model.script(rig.reads(), lambda _request: clicks.append(click(rig, session.id)) or Reply("Finished."))
+    rig.model.script(
+        rig.reads(), lambda _request: clicks.append(click(rig, session.id)) or Reply("Finished.")
+    )
     assert session.say("Read the ledger") == "completed"
     assert clicks[0]().status == "done"
     assert [event["data"]["turn"] for event in rig.events(session.id, "compaction/start")] == [None]
@@ -142,13 +149,17 @@ def test_slash_commands_and_dsh_s_own_compact(rig):
     assert len(rig.model.steps) == requests
 
     replies = []
-    rig.model.script(rig.reads(), lambda _: replies.append(session.command("/smart-compact")) or rig.reads())
+    rig.model.script(
+        rig.reads(), lambda _: replies.append(session.command("/smart-compact")) or rig.reads()
+    )
     assert session.say("Again") == "completed"
     assert replies[0]["text"].startswith("✅ Queued")
     assert rig.session().window_no == 3
 
     asked, release = threading.Event(), threading.Event()
-    rig.model.script(rig.reads(), lambda _: asked.set() or (release.wait(60) and Reply("Too late.")))
+    rig.model.script(
+        rig.reads(), lambda _: asked.set() or (release.wait(60) and Reply("Too late."))
+    )
     session.send("This turn will be aborted")
     assert asked.wait(60)
     dsh.rpc("session/cancel", request={"sessionId": session.id})
@@ -168,7 +179,9 @@ def test_notes_first_and_hand_off(rig, flavour, ctxtray):
     dsh = rig.start(flavour)
     session = dsh.new()
     fill(rig, session)
-    rig.model.script(call("ctx_notes", action="write", text="Next: check the rounding."), Reply("Noted."))
+    rig.model.script(
+        call("ctx_notes", action="write", text="Next: check the rounding."), Reply("Noted.")
+    )
     receipt = ctxtray("rollover", "--notes-first", "--wait", 60, "--json").json
     assert (receipt["status"], receipt["freshNotes"]) == ("done", True)
     wait_for(lambda: len(rig.events(kind="turn/end")) == 2)
@@ -184,7 +197,8 @@ def test_notes_first_and_hand_off(rig, flavour, ctxtray):
     checkpoint.write_text("Mine.")
     os.utime(checkpoint, (1e9, 1e9))
     rig.model.script(
-        call("read", file_path="CHECKPOINT.md"), call("write", file_path="CHECKPOINT.md", content="By the agent.")
+        call("read", file_path="CHECKPOINT.md"),
+        call("write", file_path="CHECKPOINT.md", content="By the agent."),
     )
     receipt = ctxtray("handoff", "--wait", 60, "--json").json
     assert (receipt["status"], receipt["path"]) == ("done", str(checkpoint))

@@ -14,7 +14,9 @@ from tests.support.platforms import WINE
 
 pytestmark = pytest.mark.dsh
 
-AWKWARD_PATCH = "- # why - and why not\n  id: session-telemetry-otel\n\t# off\n  disabled: true\t# why\n"
+AWKWARD_PATCH = (
+    "- # why - and why not\n  id: session-telemetry-otel\n\t# off\n  disabled: true\t# why\n"
+)
 
 
 def _rolls_over(rig, session, ctxtray):
@@ -25,7 +27,9 @@ def _rolls_over(rig, session, ctxtray):
 
 
 @pytest.mark.parametrize("flavour", ["sdk", "0.1.5"])
-def test_an_awkward_patch_file_a_linked_folder_and_a_moved_session_root(flavour, home, tmp_path, ctxtray):
+def test_an_awkward_patch_file_a_linked_folder_and_a_moved_session_root(
+    flavour, home, tmp_path, ctxtray
+):
     (tmp_path / "synced" / "tray").mkdir(parents=True)
     if not WINE:  # it makes no symbolic links
         home.shared.symlink_to(tmp_path / "synced" / "tray")
@@ -35,7 +39,9 @@ def test_an_awkward_patch_file_a_linked_folder_and_a_moved_session_root(flavour,
     row = {"id": "session-persistence-jsonl", "config": {"root": str(moved)}}
 
     with Rig(home) as rig:
-        dsh = rig.start(flavour, rows=[row])  # as an option of dsh's, which only the running dsh can tell us of
+        dsh = rig.start(
+            flavour, rows=[row]
+        )  # as an option of dsh's, which only the running dsh can tell us of
         assert _rolls_over(rig, dsh.new(), ctxtray)
         dsh.close()
         assert find_homes() == [DshHome(home.root, moved)]
@@ -49,9 +55,13 @@ def test_an_awkward_patch_file_a_linked_folder_and_a_moved_session_root(flavour,
         assert rig.resumes_plainly()
 
 
-def test_the_home_of_dsh_desktop_is_watched_and_connected_on_request(tmp_path, monkeypatch, ctxtray):
+def test_the_home_of_dsh_desktop_is_watched_and_connected_on_request(
+    tmp_path, monkeypatch, ctxtray
+):
     monkeypatch.delenv("DSH_HOME")
-    monkeypatch.setattr("platformdirs.user_config_path", lambda name, **_options: tmp_path / "App Data" / name)
+    monkeypatch.setattr(
+        "platformdirs.user_config_path", lambda name, **_options: tmp_path / "App Data" / name
+    )
     home = DshHome(tmp_path / "App Data" / "dsh-desktop" / "harness")
     home.root.mkdir(parents=True)
     assert "Not connected" in ctxtray("doctor").output
@@ -70,7 +80,9 @@ def test_with_another_store_doctor_says_so_and_notes_work(home, plugin, ctxtray)
     with Rig(home) as rig:
         session = rig.start(rows=[plugin("other_store")]).new()
         wait_for(lambda: any(engine.standing_down for engine in rig.engines()))
-        rig.model.script(call("ctx_notes", action="write", text="Kept."), call("ctx_notes", action="read"))
+        rig.model.script(
+            call("ctx_notes", action="write", text="Kept."), call("ctx_notes", action="read")
+        )
         assert session.say("Take a note.") == "completed"
         assert "Kept." in json.dumps(rig.events(kind="tool/result")[-1]["data"]["message"])
         report = ctxtray("doctor").output

@@ -56,7 +56,11 @@ def test_the_six_tools_and_three_skills(rig, flavour):
         call("ctx_notes", action="list"),
         call("ctx_notes", action="read", session="other"),
     )
-    assert (read, found, theirs) == ("Row 7 is wrong.\n第八行也错了", "notes:2: 第八行也错了", "Theirs.")
+    assert (read, found, theirs) == (
+        "Row 7 is wrong.\n第八行也错了",
+        "notes:2: 第八行也错了",
+        "Theirs.",
+    )
     assert "Other sessions with notes:\nother (" in listed
 
     remaining, pressure, history, windows, *skills = results(
@@ -68,14 +72,25 @@ def test_the_six_tools_and_three_skills(rig, flavour):
         call("ctx_history", action="list"),
         *(call("skill", name=f"context-{name}") for name in ("handoff", "decision", "diagnose")),
     )
-    total, left = map(int, re.match(r"Total (\d+) tokens, window 100000, remaining (\d+)", remaining).groups())
+    total, left = map(
+        int, re.match(r"Total (\d+) tokens, window 100000, remaining (\d+)", remaining).groups()
+    )
     assert total + left == 83_192
     pressure = json.loads(pressure)
     assert pressure["pct"] == round(pressure["pressureTokens"] / 1000, 1)
-    assert (pressure["routeKey"], pressure["windowSource"]) == ("deepseek-official/scripted", "declared")
+    assert (pressure["routeKey"], pressure["windowSource"]) == (
+        "deepseek-official/scripted",
+        "declared",
+    )
     assert json.loads(history)["compactionCount"] == 0
-    assert re.match(r"window #1: seqs \d+-\d+, \d+ messages, \d+ tokens, live\n  request, seq", windows)
-    assert ["CHECKPOINT.md" in skills[0], "prescription" in skills[1], "realWindows" in skills[2]] == [True] * 3
+    assert re.match(
+        r"window #1: seqs \d+-\d+, \d+ messages, \d+ tokens, live\n  request, seq", windows
+    )
+    assert [
+        "CHECKPOINT.md" in skills[0],
+        "prescription" in skills[1],
+        "realWindows" in skills[2],
+    ] == [True] * 3
 
     _every_character_can_be_reached(rig, session)
     dsh.close()
@@ -85,10 +100,16 @@ def test_the_six_tools_and_three_skills(rig, flavour):
 def _every_character_can_be_reached(rig, session):
     original = "".join(f'行{number} 😀 "quoted" \\ \n' for number in range(250)).strip()
     session.say(original)
-    seq = next(e["seq"] for e in rig.events(kind="user/message") if e["data"]["content"][0]["text"] == original)
+    seq = next(
+        e["seq"]
+        for e in rig.events(kind="user/message")
+        if e["data"]["content"][0]["text"] == original
+    )
     pages, offset = [], 0
     while offset is not None:
-        (page,) = results(rig, session, call("ctx_history", action="read", seqs=[seq], offset=offset))
+        (page,) = results(
+            rig, session, call("ctx_history", action="read", seqs=[seq], offset=offset)
+        )
         footer = re.search(r"\n\[\d+ more characters: repeat the call with offset (\d+)\]\Z", page)
         pages.append(page[: footer.start()] if footer else page)
         offset = footer and int(footer[1])
@@ -104,7 +125,9 @@ def test_a_fork_starts_with_a_copy_of_its_parent_s_notes(rig):
         call("ctx_notes", action="append", text="The fork's."),
         call("ctx_notes", action="read"),
         lambda request: seen.append(last_result(request)) or Reply("Forked."),
-        only_if=lambda request: "Split off" not in text_of(request) and "IN-THE-FORK" in text_of(request),
+        only_if=lambda request: (
+            "Split off" not in text_of(request) and "IN-THE-FORK" in text_of(request)
+        ),
     )
     rig.model.script(call("subagent_fork", description="Fork", prompt="IN-THE-FORK"))
     session.say("Split off")
@@ -116,10 +139,14 @@ def test_a_fork_starts_with_a_copy_of_its_parent_s_notes(rig):
 def test_the_tools_are_reached_through_run_code(rig):
     dsh = rig.start("web")
     session = dsh.new(preset="ptc")
-    session.command("/permission danger-full-access")  # dsh's sandbox cannot start in every container
+    session.command(
+        "/permission danger-full-access"
+    )  # dsh's sandbox cannot start in every container
     bulk = "return 'row '.repeat(4000)"
     program = "await tools.new_context({}); return (await tools.context_pressure({})).window"
-    answers = results(rig, session, *(call("run_code", code=code, description="Run") for code in (bulk, program)))
+    answers = results(
+        rig, session, *(call("run_code", code=code, description="Run") for code in (bulk, program))
+    )
     assert "100000" in answers[1]
     assert "Reason: new_context" in rig.model.last
     dsh.close()

@@ -19,7 +19,9 @@ def test_each_state_is_shown_and_each_toast_comes_once_and_goes(rig, bench):
     person = Person(rig)
     dsh = rig.start("web", rows=[person.row])
     session, tray, told = dsh.new(), bench.start(), {}
-    tray.model.changed.connect(lambda: told.update({toast: toast.toast.title for toast in bench.toasts()}))
+    tray.model.changed.connect(
+        lambda: told.update({toast: toast.toast.title for toast in bench.toasts()})
+    )
 
     def shows(activity, titles, *, waiting=False, trouble=False):
         def seen():

@@ -7,8 +7,8 @@ import pytest
 
 from ctxtray.commands.inbox import Inbox, new_command
 from ctxtray.logs.follow import Cursor, read_rows
-from ctxtray.rules import fold
-from ctxtray.rules.session import Session
+from ctxtray.rules.session import fold
+from ctxtray.rules.session.state import Session
 from ctxtray.settings.file import save_settings
 from tests.support.harness import wait_for
 from tests.support.model import Reply, call, is_summary
@@ -33,13 +33,19 @@ def send(rig, session, action="trim", **options):
 def read_thrice(rig, session, *, then=lambda: None, size=9000):
     """A turn that reads one file three times, and runs `then` while its fourth request is under way."""
     read, answers = rig.reads(size=size), []
-    rig.model.script(read, read, read, lambda _: answers.append(then()) or call("get_context_remaining"))
+    rig.model.script(
+        read, read, read, lambda _: answers.append(then()) or call("get_context_remaining")
+    )
     assert session.say("Read it again and again") == "completed"
     return answers[0]
 
 
 def assert_meters_agree(rig, readings, name):
-    theirs = {seq: tokens for owner, seq, tokens in map(json.loads, readings.read_text().splitlines()) if owner == name}
+    theirs = {
+        seq: tokens
+        for owner, seq, tokens in map(json.loads, readings.read_text().splitlines())
+        if owner == name
+    }
     session, ours = Session(name, 0), {}
     for event, _line in read_rows(rig.log(name), Cursor()):
         fold.apply(session, event)
@@ -50,9 +56,18 @@ def assert_meters_agree(rig, readings, name):
 
 def test_a_trim_alone_and_beside_other_compactions(rig, flavour, plugin, tmp_path):
     readings, trap = tmp_path / "readings", tmp_path / "trap"
-    rows = [plugin("meter_readings", readings=str(readings)), plugin("failing_append", trap=str(trap))]
+    rows = [
+        plugin("meter_readings", readings=str(readings)),
+        plugin("failing_append", trap=str(trap)),
+    ]
     dsh = rig.start(flavour, rows=rows + (OLD_COMPACTION[:1] if flavour == "0.1.5" else []))
-    scenarios = (_mid_turn, _asked_while_idle, _before_a_rollover, _after_a_rollover, _beside_the_pruner)
+    scenarios = (
+        _mid_turn,
+        _asked_while_idle,
+        _before_a_rollover,
+        _after_a_rollover,
+        _beside_the_pruner,
+    )
     for scenario in scenarios:
         scenario(rig, dsh.new(scenario.__name__))
     _failing_half_way(rig, dsh.new("failing"), trap)
@@ -65,7 +80,11 @@ def test_a_trim_alone_and_beside_other_compactions(rig, flavour, plugin, tmp_pat
 
 def _mid_turn(rig, session):
     receipt = read_thrice(rig, session, then=lambda: send(rig, session))()
-    assert (receipt.status, receipt.archived_events, rig.session(session.id).window_no) == ("done", 2, 1)
+    assert (receipt.status, receipt.archived_events, rig.session(session.id).window_no) == (
+        "done",
+        2,
+        1,
+    )
     assert (rig.model.last.count(STUB), rig.model.last.count("End of file")) == (2, 1)
 
 
@@ -84,7 +103,10 @@ def _before_a_rollover(rig, session):
         time.sleep(0.002)  # commands run in the order of their times
         return trim, send(rig, session, "rollover")
 
-    assert [receipt().status for receipt in read_thrice(rig, session, then=both)] == ["done", "done"]
+    assert [receipt().status for receipt in read_thrice(rig, session, then=both)] == [
+        "done",
+        "done",
+    ]
 
 
 def _after_a_rollover(rig, session):
@@ -108,7 +130,11 @@ def _beside_the_pruner(rig, session):
     rig.model.script(*other[:-1], at_the_last_read)
     assert session.say("Read on") == "completed"
     assert receipts[0]().archived_events == 2
-    pruned = [node for node in rig.session(session.id).surface if node.seq != node.original and not node.trimmed]
+    pruned = [
+        node
+        for node in rig.session(session.id).surface
+        if node.seq != node.original and not node.trimmed
+    ]
     receipt = send(rig, session, seqs=[pruned[0].original])
     assert session.say("Go on") == "completed"
     assert (receipt().status, rig.model.last.count(STUB)) == ("done", 3)
@@ -133,7 +159,9 @@ def test_a_trim_sent_during_compact(rig, flavour, plugin, tmp_path):
         dsh.close()
         dsh = rig.start("0.1.5 web", rows=rows + OLD_COMPACTION)
         session = dsh.resume()
-    rig.model.refuse = lambda request: receipts.append(send(rig, session)) if is_summary(request) else None
+    rig.model.refuse = lambda request: (
+        receipts.append(send(rig, session)) if is_summary(request) else None
+    )
     assert session.command("/compact")["kind"] == "success"
     rig.model.script(Reply("Going on."))
     assert session.say("Go on") == "completed"

@@ -66,7 +66,11 @@ def _a_fork_from_an_earlier_turn(rig, dsh, session):
         rig.model.script(call("ctx_notes", action="append", text=text))
         assert session.say("Take notes") == "completed"
     first_turn_end = rig.events(session.id, "turn/end")[0]["seq"]
-    fork = dsh.resume(dsh.rpc("session/fork", request={"sessionId": session.id, "atSeq": first_turn_end})["sessionId"])
+    fork = dsh.resume(
+        dsh.rpc("session/fork", request={"sessionId": session.id, "atSeq": first_turn_end})[
+            "sessionId"
+        ]
+    )
     rig.model.script(call("ctx_notes", action="read"))
     fork.send("What do the notes say?")
     wait_for(lambda: not rig.model.replies and "Saved" not in last_result(rig.model.steps[-1]))

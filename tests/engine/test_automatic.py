@@ -6,7 +6,7 @@ import pytest
 
 from ctxtray.archive.readings import read_session
 from ctxtray.engine import protocol
-from ctxtray.rules.session import Route
+from ctxtray.rules.session.state import Route
 from ctxtray.rules.status import EngineView, status_of
 from ctxtray.settings import Settings
 
@@ -14,7 +14,12 @@ from ctxtray.settings import Settings
 def work(session, tokens, *, report=lambda prompt: prompt):
     """A step whose result adds about this many tokens."""
     weight = sum(node.weight for node in read_session(session.log).surface)
-    session.tool("read", {"file_path": f"f{session.seq}"}, "seventeen letters" * (tokens // 5), prompt=report(weight))
+    session.tool(
+        "read",
+        {"file_path": f"f{session.seq}"},
+        "seventeen letters" * (tokens // 5),
+        prompt=report(weight),
+    )
 
 
 def begin(rig, steps=0, **options):
@@ -28,7 +33,9 @@ def begin(rig, steps=0, **options):
 
 
 def asks_for_notes(directive):
-    return any("Write your notes now" in message["content"][0]["text"] for message in directive.messages)
+    return any(
+        "Write your notes now" in message["content"][0]["text"] for message in directive.messages
+    )
 
 
 def window_no(session):
@@ -39,7 +46,11 @@ def refuse(session, message, status=400):
     failure = {"message": message, "code": "INVALID_REQUEST", "status": status}
     session.event(
         "assistant/attempt",
-        {"turn": 1, "step": 0, "stream": [{"chunk": {"reason": {"kind": "error", "failure": failure}}}]},
+        {
+            "turn": 1,
+            "step": 0,
+            "stream": [{"chunk": {"reason": {"kind": "error", "failure": failure}}}],
+        },
     )
     return session.converse(protocol.Overflow, step=session.steps)
 
@@ -109,9 +120,12 @@ def test_with_false_counts_the_rollover_still_comes_before_dsh_s_summary(rig):
 
 
 @pytest.mark.parametrize(
-    ("message", "status"), [("Payload Too Large", 413), ("This model's maximum context length is 54000 tokens.", 400)]
+    ("message", "status"),
+    [("Payload Too Large", 413), ("This model's maximum context length is 54000 tokens.", 400)],
 )
-def test_a_request_that_is_too_large_is_retried_once_and_the_next_window_ends_sooner(rig, message, status):
+def test_a_request_that_is_too_large_is_retried_once_and_the_next_window_ends_sooner(
+    rig, message, status
+):
     session = begin(rig, 10)
     assert (refuse(session, message, status).retry, window_no(session)) == (True, 2)
     while window_no(session) == 2:

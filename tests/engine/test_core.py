@@ -45,7 +45,12 @@ def test_a_turn_that_the_log_does_not_show_is_never_cut(session):
 def test_what_the_bridge_has_given_up_on_is_not_done(rig, session):
     past = now_ms() - 1
     session.slash("smart-compact", expires_at=past)
-    session.ask(protocol.ToolCall, name="ctx_notes", arguments={"action": "write", "text": "x"}, expires_at=past)
+    session.ask(
+        protocol.ToolCall,
+        name="ctx_notes",
+        arguments={"action": "write", "text": "x"},
+        expires_at=past,
+    )
     assert rig.inbox.pending() == []
     assert session.call("ctx_notes", action="read").reply == "There are no notes yet."
 

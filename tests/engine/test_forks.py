@@ -10,7 +10,9 @@ from ctxtray.settings import Settings
 FORK_POINT = 1_700_000_000_000
 
 
-@pytest.mark.parametrize("header", [{"parentSession": "parent"}, {}], ids=["parent named", "as in newer dsh"])
+@pytest.mark.parametrize(
+    "header", [{"parentSession": "parent"}, {}], ids=["parent named", "as in newer dsh"]
+)
 def test_nothing_from_after_the_fork_point_passes_as_its_own(rig, header):
     parent = Notebook(rig.home, Settings(), "parent")
     parent.write("by hand", "Early.", time=FORK_POINT - 5000)
@@ -19,7 +21,9 @@ def test_nothing_from_after_the_fork_point_passes_as_its_own(rig, header):
     fork = rig.session("fork", clock=count(FORK_POINT - 100).__next__, **header)
     fork.tool("ctx_notes", {"action": "write", "title": "plan", "text": "Turn 1."}, "Saved.")
     fork.tool("ctx_notes", {"action": "append", "title": "plan", "content": "More."}, "Saved.")
-    failed = fork.assistant(calls=[("ctx_notes", {"action": "write", "title": "plan", "text": "Never saved."})])
+    failed = fork.assistant(
+        calls=[("ctx_notes", {"action": "write", "title": "plan", "text": "Never saved."})]
+    )
     fork.result(f"c{failed}-0", "No.", error=True)
     fork.clock = lambda: FORK_POINT + 9000
     fork.event("session/end-seed", {"inherited": True})

@@ -27,7 +27,10 @@ def test_a_file_with_no_action_is_a_rollover_and_a_malformed_one_is_answered(rig
     (rig.home.inbox / "bad.json").write_text("{")
     assert rig.wake().visit == ["s1"]
     session.idle()
-    assert (rig.inbox.receipt("good").action, rig.inbox.receipt("good").status) == ("rollover", "done")
+    assert (rig.inbox.receipt("good").action, rig.inbox.receipt("good").status) == (
+        "rollover",
+        "done",
+    )
     assert "malformed" in rig.inbox.receipt("bad").message
 
 
@@ -52,7 +55,8 @@ def test_a_command_waits_while_a_tool_runs_and_runs_at_the_next_step(session):
 
 
 @pytest.mark.parametrize(
-    ("settings", "reason"), [({"profiles": ["web"]}, "not in the profiles"), ({"enabled": False}, "switched off")]
+    ("settings", "reason"),
+    [({"profiles": ["web"]}, "not in the profiles"), ({"enabled": False}, "switched off")],
 )
 def test_an_engine_that_stands_down_refuses_with_the_reason(session, settings, reason):
     save_settings(settings)
@@ -86,7 +90,9 @@ def test_a_hand_off_follows_the_agent_and_claims_only_the_copy_that_it_made(sess
         os.utime(folder / "CHECKPOINT.md", (1e9, 1e9))
     session.event("working-directory/change", {"cwd": str(moved)})
     receipt = session.send("handoff")
-    assert f"CHECKPOINT.md in {moved} has been copied" in session.idle().followup["content"][0]["text"]
+    assert (
+        f"CHECKPOINT.md in {moved} has been copied" in session.idle().followup["content"][0]["text"]
+    )
     assert copies(moved) == ["Mine, in sub."]
 
     session.start_turn()

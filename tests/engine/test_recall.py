@@ -18,7 +18,9 @@ def session(rig):
 @pytest.fixture
 def ask(session):
     def ask(action, *, failed=False, name="ctx_history", **arguments):
-        answer = session.ask(protocol.ToolCall, name=name, arguments={"action": action, **arguments})
+        answer = session.ask(
+            protocol.ToolCall, name=name, arguments={"action": action, **arguments}
+        )
         assert answer.failed == failed, answer.reply
         return answer.reply
 
@@ -66,16 +68,25 @@ def test_filters_narrow_a_search_and_list_without_a_query(session, ask):
     assert "needs a query" in ask("search", query=" ", failed=True)
 
 
-def test_other_sessions_of_the_project_are_reached_and_another_project_only_by_its_whole_id(home, session, ask):
+def test_other_sessions_of_the_project_are_reached_and_another_project_only_by_its_whole_id(
+    home, session, ask
+):
     yesterday = LogWriter(home, "session-yesterday", title="Importer")
     seq = yesterday.user("The importer skips row 7.")
     LogWriter(home, "foreign", cwd="/other").user("The importer of another project.")
     assert ask("search", query="importer").startswith("No hits")
     reply = ask("search", query="importer", session="project")
     assert (seqs(reply), "session session-yesterday" in reply) == ([seq], True)
-    assert ask("read", seqs=[seq], session="yester") == f"[seq {seq}, person]\nThe importer skips row 7."
+    assert (
+        ask("read", seqs=[seq], session="yester")
+        == f"[seq {seq}, person]\nThe importer skips row 7."
+    )
     listed = ask("list", session="project")
-    assert ("Importer" in listed, "this session" in listed, "foreign" in listed) == (True, True, False)
+    assert ("Importer" in listed, "this session" in listed, "foreign" in listed) == (
+        True,
+        True,
+        False,
+    )
     assert "skips row 7" in ask("list", session="session-yesterday")
     assert "another project" in ask("search", query="importer", session="foreign")
     assert "no session" in ask("search", query="importer", session="fore", failed=True)
@@ -86,16 +97,24 @@ def test_list_says_what_each_window_was_about(session, ask):
     asked = session.user("Mend the parser.")
     session.tool("edit", {"file_path": "parser.py"}, "done")
     session.tool("read", {"file_path": "only_read.py"}, "text")
-    session.result(f"c{session.assistant(calls=[('write', {'file_path': 'refused.py'})])}-0", "no", error=True)
+    session.result(
+        f"c{session.assistant(calls=[('write', {'file_path': 'refused.py'})])}-0", "no", error=True
+    )
     session.assistant("Ok.")
     session.compact()
     first, second = ask("list").split("window #2")
-    assert first.splitlines()[1:] == [f"  request, seq {asked}: Mend the parser.", "  changed: parser.py"]
+    assert first.splitlines()[1:] == [
+        f"  request, seq {asked}: Mend the parser.",
+        "  changed: parser.py",
+    ]
     assert second.endswith("live")
 
 
 def test_read_gives_the_path_of_an_attachment(home, session, ask, ctxtray):
-    image = {"type": "image", "attachment": {"attachmentId": "sha256:" + "ab" * 32, "mediaType": "image/png"}}
+    image = {
+        "type": "image",
+        "attachment": {"attachmentId": "sha256:" + "ab" * 32, "mediaType": "image/png"},
+    }
     seq = session.message("user/message", {"content": [image], "source": {"kind": "user"}})
     path = str(home.root / "attachments/v1/objects/ab" / ("ab" * 32))
     assert path in ask("read", seqs=[seq])

@@ -3,7 +3,7 @@ import random
 import pytest
 
 from ctxtray.archive.catalog import pick
-from ctxtray.commands.preview import Previewer
+from ctxtray.live.preview import Previewer
 from ctxtray.settings import Settings
 
 
@@ -17,7 +17,9 @@ def test_the_preview_is_the_anchor_that_a_click_then_writes(rig, home, seed):
         for turn in range(dice.randint(1, 4)):
             session.start_turn()
             session.user(dice.choice(["yes", f"Request {turn}\nin two lines", "a paste " * 3000]))
-            session.tool("edit", {"file_path": f"file_{turn}.py"}, "some_name " * dice.choice([400, 4000]))
+            session.tool(
+                "edit", {"file_path": f"file_{turn}.py"}, "some_name " * dice.choice([400, 4000])
+            )
             session.assistant(f"Done with {turn}.", prompt=dice.randint(10_000, 20_000))
             session.end_turn()
         session.call("ctx_notes", action="write", text=f"In window {window_no}.")

@@ -12,8 +12,12 @@ from ctxtray.engine.publisher import Publisher
 from ctxtray.paths import DshHome
 
 
-@pytest.mark.parametrize(("upgraded_ago", "kinds"), [(None, ["engine-down"]), (5, []), (3600, ["engine-down"])])
-def test_an_engine_that_the_installer_ended_is_no_incident(tmp_path, monkeypatch, upgraded_ago, kinds):
+@pytest.mark.parametrize(
+    ("upgraded_ago", "kinds"), [(None, ["engine-down"]), (5, []), (3600, ["engine-down"])]
+)
+def test_an_engine_that_the_installer_ended_is_no_incident(
+    tmp_path, monkeypatch, upgraded_ago, kinds
+):
     home, stamp = DshHome.at(tmp_path / "dsh"), tmp_path / "upgraded"
     home.shared.mkdir(parents=True)
     monkeypatch.setattr(startup, "upgrade_stamp", lambda: stamp)

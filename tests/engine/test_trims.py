@@ -12,7 +12,10 @@ STEP = {"first": False, "messages": []}
 def reads(session):
     """The seqs of three reads of one file, in a turn that has ended."""
     session.start_turn()
-    seqs = [session.tool("read", {"file_path": "core.py"}, f"COPY-{n}\n" + "a line\n" * 500) for n in range(3)]
+    seqs = [
+        session.tool("read", {"file_path": "core.py"}, f"COPY-{n}\n" + "a line\n" * 500)
+        for n in range(3)
+    ]
     session.end_turn()
     return seqs
 
@@ -36,7 +39,11 @@ def test_a_trim_waits_for_a_step_and_does_what_its_preview_said(rig, session, re
     session.step()
     receipt = rig.inbox.receipt(queued["id"])
     assert trimmed(session) == preview["seqs"] == reads[:2]
-    assert (receipt.status, receipt.window_no, receipt.archived_tokens) == ("done", 1, preview["tokens"])
+    assert (receipt.status, receipt.window_no, receipt.archived_tokens) == (
+        "done",
+        1,
+        preview["tokens"],
+    )
     assert "Nothing is outdated" in ctxtray("trim", code=1).output
 
 
@@ -58,7 +65,9 @@ def test_a_trim_runs_once_across_a_crash(rig, session, reads, appended):
     order = session.ask(protocol.Step, **STEP).trim
     if appended:
         session.append_trim(order)
-        session.tool("read", {"file_path": "core.py"}, "a line\n" * 500)  # a second run would find work again
+        session.tool(
+            "read", {"file_path": "core.py"}, "a line\n" * 500
+        )  # a second run would find work again
     rig.restart()
     session.step()
     assert (receipt().status, receipt().archived_events, trimmed(session)) == ("done", 2, reads[:2])
@@ -72,7 +81,10 @@ def test_a_rollover_that_comes_first_voids_the_trim(session, reads):
 
 
 def test_a_bad_seq_is_refused_at_once_however_it_is_sent(session, reads, ctxtray):
-    assert f"seq {reads[0] - 1} is no tool result" in ctxtray("trim", "--seq", reads[0] - 1, code=1).output
+    assert (
+        f"seq {reads[0] - 1} is no tool result"
+        in ctxtray("trim", "--seq", reads[0] - 1, code=1).output
+    )
     receipt = session.send("trim", seqs=[reads[0], 10**6])
     session.idle()
     assert (receipt().status, trimmed(session)) == ("refused", [])

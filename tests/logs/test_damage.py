@@ -15,7 +15,7 @@ from ctxtray.archive.scan import search_session
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.discovery import log_in
 from ctxtray.logs.events import Break
-from ctxtray.rules.diagnosis import diagnose
+from ctxtray.rules.diagnosis.checkup import diagnose
 from ctxtray.rules.status import status_of
 from ctxtray.settings import Settings
 from tests.support.fuzz import mutate_bytes, mutate_value
@@ -25,7 +25,10 @@ from tests.support.recorded import copy_sessions, log_bytes, log_path
 
 def shown(writer):
     history = History(writer.log)
-    return ["break" if isinstance(item, Break) else history.load([item])[0].text for item in history.items(1)[1:]]
+    return [
+        "break" if isinstance(item, Break) else history.load([item])[0].text
+        for item in history.items(1)[1:]
+    ]
 
 
 @pytest.mark.parametrize("jump", [-2, 1], ids=["repeated", "missing"])
@@ -79,13 +82,19 @@ def test_damage_behind_the_cache_of_a_growing_log_is_found_once_it_is_touched(ho
     assert shown(writer) == ["break", "two", "three"]
 
 
-@pytest.mark.parametrize("content", [b"", b"\0" * 5000, b"plain text\n", frame({"type": "x", "seq": 0})])
+@pytest.mark.parametrize(
+    "content", [b"", b"\0" * 5000, b"plain text\n", frame({"type": "x", "seq": 0})]
+)
 def test_a_log_that_is_empty_or_no_log_is_damaged_and_others_carry_on(home, ctxtray, content):
     LogWriter(home, "sound").fill_to(5000)
     LogWriter(home, "broken").path.write_bytes(content)
     sound, broken = ctxtray("sessions", "--json").json
     assert (sound["health"], sound["lastTokens"]) == ("ok", 5000)
-    assert (broken["sessionId"], broken["health"], broken["gaugePct"]) == ("broken", "damaged", None)
+    assert (broken["sessionId"], broken["health"], broken["gaugePct"]) == (
+        "broken",
+        "damaged",
+        None,
+    )
 
 
 def test_a_newer_format_and_a_changed_shape_are_unsupported(home):
@@ -143,7 +152,9 @@ def test_fuzzed_events_never_crash_a_reader(home, name):
     for _round in range(100):
         fuzzed = list(rows)
         for place in chance.sample(range(len(rows)), chance.choice([1, 3, 30])):
-            fuzzed[place] = chance.choice(rows) if chance.random() < 0.2 else mutate_value(rows[place], chance)
+            fuzzed[place] = (
+                chance.choice(rows) if chance.random() < 0.2 else mutate_value(rows[place], chance)
+            )
         session = use_in_every_way(log, frame(*fuzzed))
         healths.add(session.health)
         assert bool(session.note) == (session.health != "ok")

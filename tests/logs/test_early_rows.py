@@ -9,10 +9,17 @@ def _early(row):
     data = dict(row.get("data", {}))
     if row["type"] == "assistant/message":
         message = data.pop("message")
-        return {**row, "data": {**data, "content": message["content"], "provenance": {"model": "m"}}}
+        return {
+            **row,
+            "data": {**data, "content": message["content"], "provenance": {"model": "m"}},
+        }
     if row["type"] == "tool/result":
         (result,) = data.pop("message")["content"]
-        early = {"callId": result["toolCallId"], "content": result["content"], "isError": result.get("isError", False)}
+        early = {
+            "callId": result["toolCallId"],
+            "content": result["content"],
+            "isError": result.get("isError", False),
+        }
         return {**row, "data": {**data, **early}}
     if row["type"] == "user/message" and data["source"]["kind"] == "user":
         return {**row, "type": "steering/message", "data": {"turn": 1, "message": data}}
@@ -29,4 +36,6 @@ def test_early_messages_are_read_as_dsh_reads_them(home, ctxtray):
     assert messages(_early) == later
     assert "Update Context Tray" not in ctxtray("status", "v0-plain").output
     assert later[-1].text in ctxtray("export", "v0-plain", "--masked").output
-    assert "steering/message" in ctxtray("export", "v0-plain", "--masked", "--format", "jsonl").output
+    assert (
+        "steering/message" in ctxtray("export", "v0-plain", "--masked", "--format", "jsonl").output
+    )

@@ -17,7 +17,14 @@ from ctxtray.logs.discovery import log_in
 from tests.support.logs import LogWriter, frame, packed, unpacked
 from tests.support.recorded import EXPECTED, copy_sessions, log_bytes, log_path
 
-SMALL_LOGS = ["v0-rollovers", "v3-failures", "v4-rollovers", "v4-killed", "v4-uncompressed", "v4-unicode one"]
+SMALL_LOGS = [
+    "v0-rollovers",
+    "v3-failures",
+    "v4-rollovers",
+    "v4-killed",
+    "v4-uncompressed",
+    "v4-unicode one",
+]
 shares = st.floats(0, 1)
 folders = (f"s{number}" for number in itertools.count())
 
@@ -32,7 +39,10 @@ class Seqs(list):
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
-@given(name=st.sampled_from(SMALL_LOGS), moves=st.lists(st.tuples(shares, st.none() | shares), max_size=6))
+@given(
+    name=st.sampled_from(SMALL_LOGS),
+    moves=st.lists(st.tuples(shares, st.none() | shares), max_size=6),
+)
 def test_following_in_pieces_with_torn_and_rewritten_tails_equals_reading_whole(home, name, moves):
     """Each move leaves some prefix in the file, longer or shorter than before, perhaps with a stranger's bytes."""
     data = log_bytes(name)
@@ -41,7 +51,9 @@ def test_following_in_pieces_with_torn_and_rewritten_tails_equals_reading_whole(
     path.touch()
     log = log_in(path.parent)
     follower = Tracker(log, Seqs)
-    stranger = frame({"type": "session/title", "seq": 1, "time": 1, "data": {"title": "never finished"}})
+    stranger = frame(
+        {"type": "session/title", "seq": 1, "time": 1, "data": {"title": "never finished"}}
+    )
     stranger = stranger if log.compressed else unpacked(stranger)
     for share, torn in [*moves, (1, None)]:
         tail = b"" if torn is None else stranger[: int(torn * (len(stranger) - 1))]
@@ -79,7 +91,10 @@ def test_a_rewritten_plain_line_is_noticed_though_it_ends_alike(home):
 
     def line(kind, seq, title):
         return (
-            json.dumps({"type": kind, "seq": seq, "data": {"title": title, "x": "." * 99}, "time": 1}).encode() + b"\n"
+            json.dumps(
+                {"type": kind, "seq": seq, "data": {"title": title, "x": "." * 99}, "time": 1}
+            ).encode()
+            + b"\n"
         )
 
     path.write_bytes(kept + line("session/title", seq, "old"))
@@ -124,7 +139,11 @@ def test_an_unchanged_log_is_not_opened(home, ctxtray, monkeypatch):
     ctxtray("sessions")
     live.fill_to(5000)
     opened, real_open = [], Path.open
-    monkeypatch.setattr(Path, "open", lambda path, *args, **more: opened.append(path) or real_open(path, *args, **more))
+    monkeypatch.setattr(
+        Path,
+        "open",
+        lambda path, *args, **more: opened.append(path) or real_open(path, *args, **more),
+    )
     assert len(ctxtray("sessions", "--json").json) == 2
     assert live.path in opened
     assert idle.path not in opened

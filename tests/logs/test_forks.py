@@ -30,10 +30,15 @@ def test_a_format_0_fork_labels_what_it_inherited(home):
 
 def test_a_real_fork_is_traced_once_its_header_names_no_parent(home):
     def unnamed(header, *rows):
-        return {key: value for key, value in header.items() if key not in ("parentSession", "origin")}, *rows
+        return {
+            key: value for key, value in header.items() if key not in ("parentSession", "origin")
+        }, *rows
 
     copy_sessions(home)
-    assert read_session(rewritten(home, "3fa984a7-941e-48cf-b469-4450271a4483", unnamed)).parent == "v4-subagents"
+    assert (
+        read_session(rewritten(home, "3fa984a7-941e-48cf-b469-4450271a4483", unnamed)).parent
+        == "v4-subagents"
+    )
 
 
 def test_a_fork_that_names_no_parent_is_traced_by_the_events_that_it_shares(home):

@@ -24,7 +24,10 @@ def append(writer, data):
 
 
 def bomb(piece, mib):
-    packer, block = zstandard.ZstdCompressor(write_checksum=True).compressobj(), piece * (MIB // len(piece))
+    packer, block = (
+        zstandard.ZstdCompressor(write_checksum=True).compressobj(),
+        piece * (MIB // len(piece)),
+    )
     return b"".join([*(packer.compress(block) for _mib in range(mib)), packer.flush()])
 
 
@@ -34,8 +37,15 @@ def nested(depth):
 
 def test_a_20_mb_message_reads_and_is_searched(home):
     writer, content = LogWriter(home), "0123456789" * 2_000_000 + " needle"
-    data = {"turn": 1, "step": 1, "message": {"content": text(content)}, "usage": {"inputTokens": 10}}
-    seq = writer.message("assistant/message", {**data, "stream": [{"texts": [content]}, {"block": text(content)}]})
+    data = {
+        "turn": 1,
+        "step": 1,
+        "message": {"content": text(content)},
+        "usage": {"inputTokens": 10},
+    }
+    seq = writer.message(
+        "assistant/message", {**data, "stream": [{"texts": [content]}, {"block": text(content)}]}
+    )
     history = History(writer.log)
     assert (history.session.health, history.session.meter.projected) == ("ok", 10 + 8 + 5_000_002)
     assert history.messages([seq])[0].text == content
@@ -61,14 +71,18 @@ def test_commas_inside_a_text_and_deep_but_sane_nesting_are_no_reason_to_refuse(
     ],
     ids=["line", "bomb", "values", "nesting", "false frames"],
 )
-def test_beyond_a_limit_the_refusal_names_it_and_takes_little_memory(home, ctxtray, make, cause, most_mib):
+def test_beyond_a_limit_the_refusal_names_it_and_takes_little_memory(
+    home, ctxtray, make, cause, most_mib
+):
     LogWriter(home, "sound").fill_to(5000)
     writer = LogWriter(home, "hostile")
     writer.assistant("Read before the limit.", prompt=700)
     append(writer, make())
     tracemalloc.start()
     try:
-        hostile, sound = sorted(ctxtray("sessions", "--json").json, key=lambda status: status["sessionId"])
+        hostile, sound = sorted(
+            ctxtray("sessions", "--json").json, key=lambda status: status["sessionId"]
+        )
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
@@ -81,9 +95,14 @@ def test_beyond_a_limit_the_refusal_names_it_and_takes_little_memory(home, ctxtr
 def test_a_bomb_of_64_gib_is_refused_by_a_process_capped_at_200_mib(home):
     writer = LogWriter(home)
     writer.user("needle")
-    run_of_x = (128 << 10 << 3 | 2).to_bytes(3, "little") + b"x"  # a block that repeats one byte 128 Ki times
+    run_of_x = (128 << 10 << 3 | 2).to_bytes(
+        3, "little"
+    ) + b"x"  # a block that repeats one byte 128 Ki times
     append(writer, b"\x28\xb5\x2f\xfd\x00\x58" + run_of_x * (512 << 10))
-    for arguments, answer in [(["status"], "a line is longer than 128 MiB"), (["search", "needle"], "seq 3")]:
+    for arguments, answer in [
+        (["status"], "a line is longer than 128 MiB"),
+        (["search", "needle"], "seq 3"),
+    ]:
         command = ["sh", "-c", 'ulimit -v 204800 && exec "$@"', "sh", *own_command(), *arguments]
         assert answer in subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
@@ -100,7 +119,9 @@ def test_the_limits_on_a_frame_and_on_a_plain_line(home, monkeypatch):
     assert "a line is longer than 128 MiB" in read_session(plain.log).note
 
 
-@pytest.mark.parametrize("junk", [bomb(b"\n", 50), bomb(b"x", 50) * 2000], ids=["many lines", "many large lines"])
+@pytest.mark.parametrize(
+    "junk", [bomb(b"\n", 50), bomb(b"x", 50) * 2000], ids=["many lines", "many large lines"]
+)
 def test_reading_gives_up_on_endless_damage(home, junk):
     writer = LogWriter(home)
     append(writer, junk)

@@ -12,7 +12,11 @@ def test_foreign_events_and_extra_fields_are_read_and_searched(home, ctxtray):
     writer = LogWriter(home, colour="blue")
     writer.event("other-plugin/note", {"anything": [1, {"odd": "\ud83d"}]}, more=True)
     writer.event("other-plugin/ping", None)
-    data = {"content": [{"type": "text", "text": "a\u2028needle", "font": 3}], "source": {"kind": "user"}, "mood": 1}
+    data = {
+        "content": [{"type": "text", "text": "a\u2028needle", "font": 3}],
+        "source": {"kind": "user"},
+        "mood": 1,
+    }
     seq = writer.message("user/message", data)
     assert ctxtray("status", "--json").json["health"] == "ok"
     assert [hit["seq"] for hit in ctxtray("search", "needle", "--json").json] == [seq]
@@ -34,9 +38,15 @@ def test_a_range_whose_start_is_the_larger_seq_is_resolved_by_position(home):
 
 def test_cached_input_counts(home, ctxtray):
     usage = {"inputTokens": 100, "cacheReadTokens": 45_000, "cacheWriteTokens": 4900}
-    LogWriter(home).message("assistant/message", {"turn": 1, "step": 1, "message": {"content": []}, "usage": usage})
+    LogWriter(home).message(
+        "assistant/message", {"turn": 1, "step": 1, "message": {"content": []}, "usage": usage}
+    )
     status = ctxtray("status", "--json").json
-    assert (status["lastTokens"], status["projectedTokens"], status["cacheHitRate"]) == (50_000, 50_000, 0.9)
+    assert (status["lastTokens"], status["projectedTokens"], status["cacheHitRate"]) == (
+        50_000,
+        50_000,
+        0.9,
+    )
     assert 50_000 <= status["likelyTokens"] < 50_010  # the answer comes on top
 
 

@@ -12,7 +12,11 @@ every_log = pytest.mark.parametrize("session_id", EXPECTED)
 @every_log
 def test_status_equals_dsh(session_id, home, ctxtray):
     copy_sessions(home)
-    expected = {**EXPECTED[session_id]["status"], "parentSession": EXPECTED[session_id]["parent"], "health": "ok"}
+    expected = {
+        **EXPECTED[session_id]["status"],
+        "parentSession": EXPECTED[session_id]["parent"],
+        "health": "ok",
+    }
     for _cold_then_cached in range(2):
         status = ctxtray("status", session_id, "--json").json
         assert {key: status[key] for key in expected} == expected

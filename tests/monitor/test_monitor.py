@@ -50,10 +50,18 @@ class Watched:
             time.sleep(0.1)
             return self.wakes == before
 
-        wait_for(lambda: self.snapshot.polling or quiet() or sys.platform != "linux", 20)  # the others always poll
+        wait_for(
+            lambda: self.snapshot.polling or quiet() or sys.platform != "linux", 20
+        )  # the others always poll
 
     def reaches(self, **readings):
-        wait_for(lambda: {v.status.session_id: v.status.last_tokens for v in self.snapshot.sessions} == readings, 20)
+        wait_for(
+            lambda: (
+                {v.status.session_id: v.status.last_tokens for v in self.snapshot.sessions}
+                == readings
+            ),
+            20,
+        )
 
 
 @pytest.fixture
@@ -75,13 +83,21 @@ def old_session(home, name, hours):
 def count_looks(monkeypatch):
     """How often each session's log has its size and time looked at."""
     looks, real = Counter(), discovery._size_and_time
-    monkeypatch.setattr(discovery, "_size_and_time", lambda path: looks.update([Path(path).parent.name]) or real(path))
+    monkeypatch.setattr(
+        discovery,
+        "_size_and_time",
+        lambda path: looks.update([Path(path).parent.name]) or real(path),
+    )
     return looks
 
 
 def test_only_active_logs_are_read_and_an_idle_monitor_sleeps(watched, home, monkeypatch):
     read, real = [], tracker.read_events
-    monkeypatch.setattr(tracker, "read_events", lambda log, cursor: read.append(log.folder.name) or real(log, cursor))
+    monkeypatch.setattr(
+        tracker,
+        "read_events",
+        lambda log, cursor: read.append(log.folder.name) or real(log, cursor),
+    )
     old = [old_session(home, f"old{number}", 1 + number) for number in range(20)]
     LogWriter(home, "live").fill_to(2000)
     presence_file = PresenceFile(home)
@@ -242,7 +258,9 @@ def test_a_poll_that_finds_nothing_builds_no_snapshot(watched, home, monkeypatch
     watched.reaches(s1=2000)
 
 
-def test_where_only_appends_go_unannounced_many_old_logs_are_seldom_looked_at(watched, home, monkeypatch):
+def test_where_only_appends_go_unannounced_many_old_logs_are_seldom_looked_at(
+    watched, home, monkeypatch
+):
     monkeypatch.setattr("ctxtray.monitor.home.misses_appends", lambda _path: True)
     monkeypatch.setattr("ctxtray.monitor.watcher.Watcher.on_any_event", lambda _self, _event: None)
     monkeypatch.setattr(service, "_LOGS_PER_SCAN", 2)
@@ -257,16 +275,18 @@ def test_where_only_appends_go_unannounced_many_old_logs_are_seldom_looked_at(wa
     assert watched.snapshot.on_icon(None).status.session_id == "old19"
 
 
-@pytest.mark.parametrize(("path", "remote"), [("/mnt/c/.dsh", True), ("/my nas/a", True), ("/my nas/usb/a", False)])
+@pytest.mark.parametrize(
+    ("path", "remote"), [("/mnt/c/.dsh", True), ("/my nas/a", True), ("/my nas/usb/a", False)]
+)
 def test_the_nearest_mount_decides(path, remote):
-    mounts = (
-        "/dev/a / ext4 rw 0 0\nC: /mnt/c 9p rw 0 0\nn:/ /my\\040nas nfs4 rw 0 0\n/dev/b /my\\040nas/usb vfat rw 0 0\n"
-    )
+    mounts = "/dev/a / ext4 rw 0 0\nC: /mnt/c 9p rw 0 0\nn:/ /my\\040nas nfs4 rw 0 0\n/dev/b /my\\040nas/usb vfat rw 0 0\n"
     assert on_remote_mount(Path(path), mounts) == remote
 
 
 @makes_links
-def test_a_session_root_that_dsh_reports_through_a_linked_folder_is_followed(home, watched, tmp_path):
+def test_a_session_root_that_dsh_reports_through_a_linked_folder_is_followed(
+    home, watched, tmp_path
+):
     (tmp_path / "synced").mkdir()
     home.shared.symlink_to(tmp_path / "synced")
     moved = DshHome(home.root, tmp_path / "logs")

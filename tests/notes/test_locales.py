@@ -27,6 +27,11 @@ def test_a_title_that_the_locale_cannot_spell(home):
     notebook = Notebook(home, Settings(), "s1")
     notebook.write(TITLE, "First.")
     subprocess.run(
-        [sys.executable, "-X", "utf8=0", "-c", APPEND, home.root], env={**os.environ, "LC_ALL": "C"}, check=True
+        [sys.executable, "-X", "utf8=0", "-c", APPEND, home.root],
+        env={**os.environ, "LC_ALL": "C"},
+        check=True,
     )
-    assert {note.title: note.text() for note in notebook.notes()} == {TITLE: "First.\nSecond.", TITLE * 2: "New."}
+    assert {note.title: note.text() for note in notebook.notes()} == {
+        TITLE: "First.\nSecond.",
+        TITLE * 2: "New.",
+    }

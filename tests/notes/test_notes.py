@@ -18,7 +18,9 @@ def test_two_writers_never_lose_a_note(home):
     assert sorted(notebook(home).find("log").text().splitlines()) == sorted(lines)
 
 
-@pytest.mark.parametrize("title", ["../up", "a/b", "a\\b", "..", ".hidden", "a\nb", "x" * 300, "\ud800"])
+@pytest.mark.parametrize(
+    "title", ["../up", "a/b", "a\\b", "..", ".hidden", "a\nb", "x" * 300, "\ud800"]
+)
 def test_a_title_that_is_no_plain_name_touches_nothing(title, home):
     with pytest.raises(CtxtrayError, match="title"):
         notebook(home).write(title, "text")
@@ -35,7 +37,10 @@ def test_a_title_comes_back_as_written_from_a_name_that_windows_takes(title, hom
 
 @pytest.mark.parametrize("session_id", ["../../etc", "..", "会话 😀"])
 def test_a_session_id_cannot_leave_the_notes_folder(session_id, home):
-    assert notebook(home, session_id).write("", "text").path.resolve().parents[1] == home.shared / "notes"
+    assert (
+        notebook(home, session_id).write("", "text").path.resolve().parents[1]
+        == home.shared / "notes"
+    )
     assert sessions_with_notes(home, Settings()) == [session_id]
 
 
@@ -47,7 +52,10 @@ def test_a_note_saved_by_notepad_reads_like_a_clean_one(home):
 def test_freshness(home):
     assert freshness([], 0) == "none"
     written = notebook(home).write("", "text").modified_at
-    assert [freshness(notebook(home).notes(), time) for time in (written, written + 1)] == ["fresh", "stale"]
+    assert [freshness(notebook(home).notes(), time) for time in (written, written + 1)] == [
+        "fresh",
+        "stale",
+    ]
 
 
 def test_notes_of_dsh_smart_compact_stay_readable(home):
@@ -58,7 +66,10 @@ def test_notes_of_dsh_smart_compact_stay_readable(home):
 
 
 def test_notes_dir(home, tmp_path):
-    assert notebook(home, notes_dir=str(tmp_path / "mine")).write("", "x").path == tmp_path / "mine/s1/notes.md"
+    assert (
+        notebook(home, notes_dir=str(tmp_path / "mine")).write("", "x").path
+        == tmp_path / "mine/s1/notes.md"
+    )
 
 
 def test_titles_that_differ_in_case_are_one_note(home):

@@ -3,8 +3,8 @@
 import pytest
 
 from ctxtray.archive.readings import read_session
-from ctxtray.rules import words
 from ctxtray.rules.status import EngineView, status_of
+from ctxtray.rules.wording import status as words
 from ctxtray.settings import Settings
 from tests.support.logs import LogWriter
 
@@ -33,7 +33,14 @@ def read(log, steps, report=lambda prompt: prompt):
 
 @pytest.mark.parametrize(
     "report",
-    [lambda _: None, lambda _: 0, lambda _: 1000, lambda n: n // 2, lambda n: min(n, 4096), lambda _: 5_000_000],
+    [
+        lambda _: None,
+        lambda _: 0,
+        lambda _: 1000,
+        lambda n: n // 2,
+        lambda n: min(n, 4096),
+        lambda _: 5_000_000,
+    ],
     ids=["missing", "zero", "constant", "halved", "capped", "more than the window"],
 )
 def test_counts_that_cannot_be_true_give_way_to_a_marked_estimate(log, report):
@@ -63,7 +70,9 @@ def test_one_request_with_zeros_leaves_the_reading_and_the_lines_as_they_were(lo
     assert (before.estimated, after.estimated) == (False, True)
     assert after.likely_tokens == pytest.approx(before.likely_tokens, abs=50)
     assert after.limit_tokens == before.limit_tokens
-    assert read_session(log.log).points[-1].prompt == before.likely_tokens  # the chart shows no zero
+    assert (
+        read_session(log.log).points[-1].prompt == before.likely_tokens
+    )  # the chart shows no zero
 
 
 def test_there_is_no_countdown_while_nothing_runs(log):

@@ -35,13 +35,20 @@ def test_no_file_and_an_empty_one_mean_the_defaults():
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_a_byte_order_mark_and_line_ends_make_no_difference(mark, line_end):
-    expected = Settings(remind_at=80, auto=False, notes_dir="~/笔记", real_windows={"zai/glm-5.3": 131072})
+    expected = Settings(
+        remind_at=80, auto=False, notes_dir="~/笔记", real_windows={"zai/glm-5.3": 131072}
+    )
     assert load(mark + CLEAN.replace("\n", line_end)) == expected
 
 
 @pytest.mark.parametrize(
     ("typed", "nearest"),
-    [("remindat", "remindAt"), ("remind_at", "remindAt"), ("HandOffAt", "handoffAt"), ("treshold", "thresholdRatio")],
+    [
+        ("remindat", "remindAt"),
+        ("remind_at", "remindAt"),
+        ("HandOffAt", "handoffAt"),
+        ("treshold", "thresholdRatio"),
+    ],
 )
 def test_an_unknown_key_names_the_nearest(typed, nearest):
     assert f"Unknown key {typed}. The nearest valid key is {nearest}." in refusal(f"{typed} = 80")
@@ -70,7 +77,10 @@ def test_an_unknown_key_names_the_nearest(typed, nearest):
         (r'notesDir = "/work\notes"', "was read as an escape"),
         ("[realWindows]\nglm = 1000", '"glm" is not of the form "provider/model"'),
         ('[realWindows]\n"zai/glm" = 0', 'realWindows."zai/glm" = 0 is not allowed'),
-        ("[providerThresholds]\nzai = 0.5\nauto = false", "auto stands inside [providerThresholds]"),
+        (
+            "[providerThresholds]\nzai = 0.5\nauto = false",
+            "auto stands inside [providerThresholds]",
+        ),
         ("[ctxtray]\nauto = false", "delete the line [ctxtray]"),
         ("formatVersion = 2", "from a newer release"),
         ("remindAt = 90\nhandoffAt = 80", "handoffAt (80) is below remindAt (90)"),

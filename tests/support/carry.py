@@ -1,13 +1,13 @@
 """Planning and making a rollover on a hand-written log, with no engine."""
 
 from ctxtray.archive.tracker import Tracker
-from ctxtray.rules.carry.anchor import Occasion, Sources
+from ctxtray.rules.carry.inputs import Occasion, Sources
 from ctxtray.rules.carry.layout import anchor_parts
 from ctxtray.rules.carry.plan import plan_carry
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import room_for
-from ctxtray.rules.lines import HostTerms, lines_for
 from ctxtray.rules.masking import Masker
+from ctxtray.rules.policy.lines import HostTerms, lines_for
 from ctxtray.settings import Settings
 from tests.support.logs import LogWriter, text
 
@@ -17,7 +17,14 @@ def plan(writer, occasion=None, *, sources=None, settings=None, masker=Masker):
     tracker.refresh()
     session, settings = tracker.session, settings or Settings()
     room = room_for(session, settings, lines_for(session, settings, HostTerms()))
-    return plan_carry(session, tracker.listener(Recap), room, sources or Sources(), occasion or Occasion(), masker())
+    return plan_carry(
+        session,
+        tracker.listener(Recap),
+        room,
+        sources or Sources(),
+        occasion or Occasion(),
+        masker(),
+    )
 
 
 def roll_over(writer, occasion=None, **options):
@@ -29,7 +36,10 @@ def roll_over(writer, occasion=None, **options):
 
 def part(anchor, name):
     """The text of one part of an anchor, or nothing."""
-    return next((anchor[found.start : found.end] for found in anchor_parts(anchor) if found.name == name), "")
+    return next(
+        (anchor[found.start : found.end] for found in anchor_parts(anchor) if found.name == name),
+        "",
+    )
 
 
 class Conversation(LogWriter):
@@ -66,4 +76,8 @@ class Conversation(LogWriter):
         at = self.surface.index(seq)
         replace = {"op": "replace", "startSeq": seq, "endSeq": self.surface[-1]}
         self.surface[at:] = [self.seq]
-        self.event("user/message", {"content": text("(undone)"), "source": {"kind": "plugin:undo"}}, surfaceOp=replace)
+        self.event(
+            "user/message",
+            {"content": text("(undone)"), "source": {"kind": "plugin:undo"}},
+            surfaceOp=replace,
+        )

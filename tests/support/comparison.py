@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ctxtray.archive.catalog import pick
 from ctxtray.commands.client import request
-from ctxtray.reports.statuses import read_status
+from ctxtray.live.statuses import read_status
 from ctxtray.settings import Settings
 from tests.support.harness import MODEL, wait_for
 from tests.support.long_task import chinese, code, english
@@ -39,7 +39,9 @@ PROVIDERS = {
     "usage doubled": Provider(report=lambda prompt: prompt * 2),
     "usage always 5,000,000": Provider(report=lambda _prompt: 5_000_000),
     "half the declared window": Provider(share_of_window=0.5),
-    "413 at half the window": Provider(share_of_window=0.5, too_large="Payload Too Large", too_large_status=413),
+    "413 at half the window": Provider(
+        share_of_window=0.5, too_large="Payload Too Large", too_large_status=413
+    ),
     "400 from a content filter": Provider(filters=True),
     "429 now and then": Provider(throttles=True),
     "switch to a model of half the size": Provider(switches=True),
@@ -66,7 +68,10 @@ def compare_on(rig, flavour, providers, *, window, turns, seed):
         for turn in range(turns):
             if provider.switches and turn == turns // 2:
                 session.select(_SMALL_MODEL)
-            texts = [dice.choice((english, code, chinese))(dice, dice.randint(4000, 40_000)) for _ in range(4)]
+            texts = [
+                dice.choice((english, code, chinese))(dice, dice.randint(4000, 40_000))
+                for _ in range(4)
+            ]
             texts[1] = f"{_FILTERED}\n{texts[1]}" if turn == turns // 2 else texts[1]
             rig.model.replies.clear()
             rig.model.script(*map(rig.reads, texts))
@@ -82,14 +87,22 @@ def _play(model, provider, declared):
     outcome, requests = Outcome(), iter(range(1, 10**9))
 
     def refuse(asked):
-        window = int(declared * provider.share_of_window) if asked["model"] == MODEL else declared // 2
+        window = (
+            int(declared * provider.share_of_window) if asked["model"] == MODEL else declared // 2
+        )
         outcome.summaries += is_summary(asked)
         if provider.throttles and next(requests) % 15 == 0:
             return Reply(refusal="Too many tokens, please wait before trying again.", status=429)
         if asked["prompt"] + asked.get("max_tokens", 0) > window:
             outcome.overflows += not is_summary(asked)
-            return Reply(refusal=provider.too_large.format(window=window), status=provider.too_large_status)
-        return Reply(refusal="Content Exists Risk") if provider.filters and _FILTERED in text_of(asked) else None
+            return Reply(
+                refusal=provider.too_large.format(window=window), status=provider.too_large_status
+            )
+        return (
+            Reply(refusal="Content Exists Risk")
+            if provider.filters and _FILTERED in text_of(asked)
+            else None
+        )
 
     model.report, model.refuse = provider.report, refuse
     model.steps.clear()

@@ -48,7 +48,9 @@ class Crashes:
         assert self._rig.model.summaries == []
         assert self._rig.resumes_plainly(*self._names)
         self._check_messages(self._rig)
-        with Rig(self._morgue) as untouched:  # the logs as each kill left them, which no engine has seen since
+        with Rig(
+            self._morgue
+        ) as untouched:  # the logs as each kill left them, which no engine has seen since
             assert untouched.resumes_plainly(*self._names)
             self._check_messages(untouched)
 
@@ -56,10 +58,17 @@ class Crashes:
         rig, session, read = self._rig, self._dsh.new(name), self._rig.reads(size=6000)
         rig.model.script(read, read, read, Reply("Read it."))
         assert session.say(f"Read the ledger, {name}") == "completed"
-        wait_for(lambda: rig.events(name, "turn/end") and any(name in engine.sessions for engine in rig.engines()))
+        wait_for(
+            lambda: (
+                rig.events(name, "turn/end")
+                and any(name in engine.sessions for engine in rig.engines())
+            )
+        )
         self._names.append(name)
         self._before[name] = rig.events(name)
-        click, process = self._with_tray(name) if victim == "tray" else self._with_file(name, victim, action)
+        click, process = (
+            self._with_tray(name) if victim == "tray" else self._with_file(name, victim, action)
+        )
         folder, clicked = rig.log(name).folder, threading.Event()
         # The first kill is aimed, since on a busy machine every other can come before the tray has seen its click.
         aimed = self._dice.random() < 0.5 or not self.outcomes
@@ -110,17 +119,23 @@ class Crashes:
     def _with_file(self, name, victim, action):
         (engine,) = self._rig.engines()
         process = psutil.Process(engine.pid if victim == "engine" else self._dsh.pid)
-        options = {"focus": _FOCUS, "fresh": self._dice.random() < 0.3} if action == "rollover" else {}
+        options = (
+            {"focus": _FOCUS, "fresh": self._dice.random() < 0.3} if action == "rollover" else {}
+        )
         return lambda: self._inbox.send(new_command(action, name, 1, **options)), process
 
     def _with_tray(self, name):
         desktop = self._desktop
-        save_state(TrayState(floating=True, floating_at=(8, 8), pinned=str(self._rig.log(name).folder)))
+        save_state(
+            TrayState(floating=True, floating_at=(8, 8), pinned=str(self._rig.log(name).folder))
+        )
         desktop.run("xdotool", "mousemove", "200", "200")
         tray = desktop.start_tray()
         left, top, width, height = box = wait_for(lambda: desktop.window(FLOATING))
         desktop.run("xdotool", "mousemove", str(left + width // 2), str(top + height // 2))
-        wait_for(lambda: pixels(desktop.screenshot(), LIGHT.accent_hover, box))  # its colour once it can be clicked
+        wait_for(
+            lambda: pixels(desktop.screenshot(), LIGHT.accent_hover, box)
+        )  # its colour once it can be clicked
         return lambda: desktop.run("xdotool", "mousedown", "1", "mouseup", "1"), tray
 
     def _receipts(self, name):
@@ -146,7 +161,10 @@ class Crashes:
         assert session.say("Still there?") == "completed"
         wait_for(lambda: not self._inbox.pending())
         statuses = [receipt.status for receipt in self._receipts(name)]
-        rollovers, trimmed = rig.session(name).window_no - 1, sum(record.results for record in rig.session(name).trims)
+        rollovers, trimmed = (
+            rig.session(name).window_no - 1,
+            sum(record.results for record in rig.session(name).trims),
+        )
         assert f"Read the ledger, {name}" in rig.model.last
         if (victim, stage, statuses) == ("tray", "not sent", []):
             assert (rollovers, trimmed) == (0, 0)

@@ -23,14 +23,21 @@ def pixels(image, color, box=None):
         (x, y)
         for y in range(top, top + height)
         for x in range(left, left + width)
-        if all(abs(a - b) <= 6 for a, b in zip(image.pixelColor(x, y).getRgb(), wanted.getRgb(), strict=True))
+        if all(
+            abs(a - b) <= 6
+            for a, b in zip(image.pixelColor(x, y).getRgb(), wanted.getRgb(), strict=True)
+        )
     }
 
 
 class _Desktop:
     def __init__(self, folder):
         self.folder, self._cleanup = folder, ExitStack()
-        self.env = {name: value for name, value in os.environ.items() if "DISPLAY" not in name and name[:3] != "QT_"}
+        self.env = {
+            name: value
+            for name, value in os.environ.items()
+            if "DISPLAY" not in name and name[:3] != "QT_"
+        }
 
     def __enter__(self):
         try:
@@ -47,13 +54,17 @@ class _Desktop:
         """The process's output goes to its `.output`."""
         descriptor, name = tempfile.mkstemp(".out", Path(command[0]).name, self.folder)
         with os.fdopen(descriptor, "wb") as output:
-            process = subprocess.Popen(command, env=self.env | (env or {}), stdout=output, stderr=output, **options)
+            process = subprocess.Popen(
+                command, env=self.env | (env or {}), stdout=output, stderr=output, **options
+            )
         process.output = Path(name)
         self._cleanup.callback(stop, process)
         return process
 
     def run(self, *command, **options):
-        return subprocess.run(command, env=self.env, capture_output=True, timeout=30, check=False, **options).stdout
+        return subprocess.run(
+            command, env=self.env, capture_output=True, timeout=30, check=False, **options
+        ).stdout
 
     def start_tray(self, *arguments, **env):
         return self.spawn(*own_command(), *arguments, env=env)
@@ -78,7 +89,18 @@ class X11(_Desktop):
     def _open(self):
         reader, writer = os.pipe()
         screen = "{}x{}x24".format(*self.size)
-        options = ("-displayfd", str(writer), "-screen", "0", screen, "-dpi", "96", "-nolisten", "tcp", "-noreset")
+        options = (
+            "-displayfd",
+            str(writer),
+            "-screen",
+            "0",
+            screen,
+            "-dpi",
+            "96",
+            "-nolisten",
+            "tcp",
+            "-noreset",
+        )
         self.spawn("Xvfb", *options, pass_fds=[writer])
         os.close(writer)
         with os.fdopen(reader) as number:
@@ -126,7 +148,9 @@ class X11(_Desktop):
         return self.run("xdotool", "getwindowfocus", "getwindowname").decode().strip()
 
     def screenshot(self):
-        return QImage.fromData(self.run("import", "-silent", "-window", "root", "-depth", "8", "ppm:-"))
+        return QImage.fromData(
+            self.run("import", "-silent", "-window", "root", "-depth", "8", "ppm:-")
+        )
 
     def in_bar(self, color):
         return pixels(self.screenshot(), color, (self.size[0] - 96, 0, 96, self.BAR))
@@ -151,7 +175,11 @@ class Sway(_Desktop):
             os.chown(runtime, nobody.pw_uid, nobody.pw_gid)
         (runtime / "sway.conf").write_text("xwayland disable\noutput * resolution 1280x900\n")
         (runtime / "sway.conf").chmod(0o644)
-        headless = {"WLR_BACKENDS": "headless", "WLR_RENDERER": "pixman", "WLR_LIBINPUT_NO_DEVICES": "1"}
+        headless = {
+            "WLR_BACKENDS": "headless",
+            "WLR_RENDERER": "pixman",
+            "WLR_LIBINPUT_NO_DEVICES": "1",
+        }
         headless |= {"XDG_RUNTIME_DIR": str(runtime), "HOME": str(runtime)}
         self.spawn("sway", "-c", runtime / "sway.conf", env=headless, cwd=runtime, **user)
         self.env["WAYLAND_DISPLAY"] = str(wait_for(lambda: next(runtime.glob("wayland-?"), None)))
@@ -173,7 +201,9 @@ class Sway(_Desktop):
 
     def start_bar(self):
         config, style = self.folder / "waybar.json", self.folder / "waybar.css"
-        config.write_text(json.dumps({"height": self.BAR, "modules-right": ["tray"], "tray": {"icon-size": 24}}))
+        config.write_text(
+            json.dumps({"height": self.BAR, "modules-right": ["tray"], "tray": {"icon-size": 24}})
+        )
         style.write_text("window#waybar { background: #dddddd; }")
         bar = self.spawn("waybar", "-c", config, "-s", style)
         wait_for(lambda: self.in_bar("#dddddd"))
@@ -182,7 +212,9 @@ class Sway(_Desktop):
     def start_notifications(self, choice="Roll over"):
         """dunst's menu picks the action with this name. dunst 1.12 would split a quoted one at its spaces."""
         config = self.folder / "dunstrc"
-        config.write_text(f"[global]\nmarkup = full\ndmenu = {shutil.which('grep')} {choice.replace(' ', '.')}\n")
+        config.write_text(
+            f"[global]\nmarkup = full\ndmenu = {shutil.which('grep')} {choice.replace(' ', '.')}\n"
+        )
         server = self.spawn("dunst", "-conf", config)
         wait_for(lambda: self.notifications() is not None)
         return server

@@ -11,7 +11,13 @@ from ctxtray.engine import protocol
 from ctxtray.engine.core import Engine
 from tests.support.logs import LogWriter, text
 
-HOST = {"auto": True, "thresholdRatio": 0.8, "headroomTokens": 65_536, "retainRatio": 0.16, "yields": True}
+HOST = {
+    "auto": True,
+    "thresholdRatio": 0.8,
+    "headroomTokens": 65_536,
+    "retainRatio": 0.16,
+    "yields": True,
+}
 """The terms of dsh 0.2.1's own compaction."""
 
 
@@ -22,7 +28,9 @@ def shorten(writer, seq, content):
     writer.surface[writer.surface.index(seq)] = writer.seq
     message = {"content": text(content), "source": {"kind": "tool"}}
     return writer.event(
-        "tool/result", {"message": message}, surfaceOp={"op": "replace", "startSeq": seq, "endSeq": seq}
+        "tool/result",
+        {"message": message},
+        surfaceOp={"op": "replace", "startSeq": seq, "endSeq": seq},
     )
 
 
@@ -41,7 +49,9 @@ class EngineRig:
 
     def wake(self, **fields):
         return self.engine.answer(
-            protocol.Wake(**{"sessions": self._ids, "loads_sessions": False, "clashes": [], **fields})
+            protocol.Wake(
+                **{"sessions": self._ids, "loads_sessions": False, "clashes": [], **fields}
+            )
         )
 
     def restart(self):
@@ -80,7 +90,13 @@ class EngineSession(LogWriter):
 
     def question(self, kind, **fields):
         resting = self.turn is None
-        facts = {"session_id": self.id, "seq": self.seq, "resting": resting, "idle": resting, "host": HOST}
+        facts = {
+            "session_id": self.id,
+            "seq": self.seq,
+            "resting": resting,
+            "idle": resting,
+            "host": HOST,
+        }
         turn = self.turn if kind in (protocol.Step, protocol.Routed, protocol.Overflow) else None
         return kind(**{**facts, "turn": turn, "protocol": PROTOCOL, **fields})
 
@@ -111,7 +127,10 @@ class EngineSession(LogWriter):
 
     def slash(self, name, words="", **fields):
         return self.converse(
-            protocol.SlashCommand, name=name, input=words, **{"command_id": uuid.uuid4().hex, **fields}
+            protocol.SlashCommand,
+            name=name,
+            input=words,
+            **{"command_id": uuid.uuid4().hex, **fields},
         )
 
     def append_trim(self, trim):
@@ -123,10 +142,15 @@ class EngineSession(LogWriter):
         bracket, first = {"compactionId": cut.id, "turn": cut.turn}, self.surface.index(cut.seqs[0])
         tokens = sum(node.tokens for node in read_session(self.log).surface if node.seq in cut.seqs)
         self.event("compaction/start", bracket)
-        self.event("compaction/summary", {**bracket, "shadowedSeqs": cut.seqs, "shadowedTokenCount": tokens})
+        self.event(
+            "compaction/summary",
+            {**bracket, "shadowedSeqs": cut.seqs, "shadowedTokenCount": tokens},
+        )
         self.surface[first : first + len(cut.seqs)] = [self.seq]
         self.event(
-            "user/message", cut.anchor, surfaceOp={"op": "replace", "startSeq": cut.seqs[0], "endSeq": cut.seqs[-1]}
+            "user/message",
+            cut.anchor,
+            surfaceOp={"op": "replace", "startSeq": cut.seqs[0], "endSeq": cut.seqs[-1]},
         )
         self.event("compaction/end", bracket)
         self.anchor = cut.anchor["content"][0]["text"]

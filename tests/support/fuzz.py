@@ -1,7 +1,24 @@
 """Small random changes to sound input. `chance` is a seeded `random.Random`."""
 
 ODD_VALUES = [
-    *(None, True, 0, 1, -1, 2**53, 2**70, 1.5, float("nan"), "", "\ud83d", "窗\0", [], {}, [[]], [{}]),
+    *(
+        None,
+        True,
+        0,
+        1,
+        -1,
+        2**53,
+        2**70,
+        1.5,
+        float("nan"),
+        "",
+        "\ud83d",
+        "窗\0",
+        [],
+        {},
+        [[]],
+        [{}],
+    ),
     *("append", "text", "opaque", "tool-call", "tool-result", "image", "user/message", "session"),
 ]
 
@@ -10,7 +27,13 @@ def mutate_bytes(data, chance):
     start = chance.randrange(len(data))
     end = start + chance.choice([0, 1, 1, 4, 50, 3000])
     other = chance.randrange(len(data))
-    patches = [b"", chance.randbytes(end - start), bytes(end - start), data[other : other + 500], data[:4]]
+    patches = [
+        b"",
+        chance.randbytes(end - start),
+        bytes(end - start),
+        data[other : other + 500],
+        data[:4],
+    ]
     return data[:start] + chance.choice(patches) + data[end:]
 
 
@@ -18,7 +41,9 @@ def mutate_value(value, chance):
     """A copy of a JSON value with one part, at any depth, dropped or replaced."""
     if not isinstance(value, dict | list) or not value or chance.random() < 0.05:
         return (
-            value + chance.randint(-9, 9) if type(value) is int and chance.random() < 0.5 else chance.choice(ODD_VALUES)
+            value + chance.randint(-9, 9)
+            if type(value) is int and chance.random() < 0.5
+            else chance.choice(ODD_VALUES)
         )
     copy = value.copy()
     keys = list(copy) if isinstance(copy, dict) else list(range(len(copy)))

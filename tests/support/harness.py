@@ -25,10 +25,24 @@ from tests.support.model import ScriptedModel, call
 FLAVOURS = ("sdk", "web", "0.1.5")
 MODEL = "scripted"
 
-_OLD_RUNTIME = Path(sys.prefix, "dsh-0.1.5", "deepseek_harness_runtime", "runtime", bundled_runtime_path().name)
+_OLD_RUNTIME = Path(
+    sys.prefix, "dsh-0.1.5", "deepseek_harness_runtime", "runtime", bundled_runtime_path().name
+)
 _CALLING_OUT = (
-    *("deepseek-account", "llm-deepseek-account", "account-controller", "ui-settings-account", "plugin-manager"),
-    *("ui-plugin-manager", "web-search-deepseek", "web-deepseek-api", "web-fetch-http", "session-telemetry-otel"),
+    *(
+        "deepseek-account",
+        "llm-deepseek-account",
+        "account-controller",
+        "ui-settings-account",
+        "plugin-manager",
+    ),
+    *(
+        "ui-plugin-manager",
+        "web-search-deepseek",
+        "web-deepseek-api",
+        "web-fetch-http",
+        "session-telemetry-otel",
+    ),
 )
 _BROKEN_IN_OLD_WEB = ("session-title-llm", "agent-presets", "ui-agent-preset")
 
@@ -58,12 +72,16 @@ class Rig:
     def __exit__(self, *_error):
         self._cleanup.close()
 
-    def start(self, flavour="sdk", *, window=100_000, reserve=4000, windows=None, model=MODEL, rows=()):
+    def start(
+        self, flavour="sdk", *, window=100_000, reserve=4000, windows=None, model=MODEL, rows=()
+    ):
         """`windows` declares further models; `rows` are added to dsh's configuration."""
         windows = {MODEL: window, **(windows or {})}
         self.model.windows = {**windows, **self.model.windows}
         rows = [models_row(windows, reserve), *rows]
-        disabled = {"web": _CALLING_OUT, "0.1.5 web": _CALLING_OUT + _BROKEN_IN_OLD_WEB}.get(flavour, ())
+        disabled = {"web": _CALLING_OUT, "0.1.5 web": _CALLING_OUT + _BROKEN_IN_OLD_WEB}.get(
+            flavour, ()
+        )
         rows += [{"id": name, "disabled": True} for name in disabled]
         patch = self.work.parent / f"rows-{uuid.uuid4().hex}.yml"
         patch.write_text(json.dumps(rows))
@@ -88,7 +106,9 @@ class Rig:
         return read_session(self.log(session_id))
 
     def events(self, session_id="s1", kind=""):
-        rows = [json.loads(line) for _event, line in read_rows(self.log(session_id), Cursor()) if line]
+        rows = [
+            json.loads(line) for _event, line in read_rows(self.log(session_id), Cursor()) if line
+        ]
         return [row for row in rows[1:] if row["type"].startswith(kind)]
 
     def engines(self):
@@ -100,12 +120,20 @@ class Rig:
         0.2.1's wheel cannot migrate older logs, so those are opened by the version that wrote them.
         """
         session_ids = session_ids or ["s1"]
-        hidden = self.home.patch.rename(self.home.patch.with_suffix(".off")) if self.home.patch.exists() else None
+        hidden = (
+            self.home.patch.rename(self.home.patch.with_suffix(".off"))
+            if self.home.patch.exists()
+            else None
+        )
         self.model.replies.clear()
         self.model.windows = {}
-        dsh = self.start("sdk" if self.log(session_ids[0]).version == 4 else "0.1.5 web", window=10**7)
+        dsh = self.start(
+            "sdk" if self.log(session_ids[0]).version == 4 else "0.1.5 web", window=10**7
+        )
         try:
-            return all(dsh.resume(name).say("Are you there?") == "completed" for name in session_ids)
+            return all(
+                dsh.resume(name).say("Are you there?") == "completed" for name in session_ids
+            )
         finally:
             dsh.close()
             if hidden:
@@ -160,7 +188,11 @@ class Web:
             self._process = subprocess.Popen(
                 [runtime, "--profile", "web", "--patch", patch, "--no-open", "--port", "0"],
                 cwd=rig.work,
-                env={**os.environ, **offline_environment(rig.model.url), "DSH_HOME": str(rig.home.root)},
+                env={
+                    **os.environ,
+                    **offline_environment(rig.model.url),
+                    "DSH_HOME": str(rig.home.root),
+                },
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
@@ -189,16 +221,26 @@ class Web:
         self._process.kill()
 
     def rpc(self, method, **args):
-        body = {"type": "client-request", "rpcId": uuid.uuid4().hex, "method": method, "payload": {"args": args}}
+        body = {
+            "type": "client-request",
+            "rpcId": uuid.uuid4().hex,
+            "method": method,
+            "payload": {"args": args},
+        }
         headers = {"content-type": "application/json"}
-        request = urllib.request.Request(f"{self._origin}/api/{method}", json.dumps(body).encode(), headers)
+        request = urllib.request.Request(
+            f"{self._origin}/api/{method}", json.dumps(body).encode(), headers
+        )
         with self._client.open(request) as response:
             result = json.load(response)["result"]
         assert result["ok"], result
         return result.get("value")
 
     def new(self, session_id="s1", preset="standard"):
-        self.rpc("session/create", request={"cwd": str(self._rig.work), "agentPreset": preset, "sessionId": session_id})
+        self.rpc(
+            "session/create",
+            request={"cwd": str(self._rig.work), "agentPreset": preset, "sessionId": session_id},
+        )
         session = _WebSession(self, self._rig, session_id)
         session.select(self._model)
         return session
@@ -213,12 +255,18 @@ class _WebSession:
 
     def select(self, model):
         self._web.rpc(
-            "session/selectModel", request={"sessionId": self.id, "provider": "deepseek-official", "model": model}
+            "session/selectModel",
+            request={"sessionId": self.id, "provider": "deepseek-official", "model": model},
         )
 
     def send(self, content):
         content = [{"type": "text", "text": content}] if isinstance(content, str) else content
-        request = {"requestId": uuid.uuid4().hex, "sessionId": self.id, "mode": "queue", "content": content}
+        request = {
+            "requestId": uuid.uuid4().hex,
+            "sessionId": self.id,
+            "mode": "queue",
+            "content": content,
+        }
         self._web.rpc("session/prompt", request=request)
 
     def say(self, text):
@@ -233,10 +281,15 @@ class _WebSession:
             wait_for(lambda stamp=stamp: self._stamp() != stamp)
 
     def command(self, line):
-        return self._web.rpc("commands/execute", agentId=self.id, line=line, submittedAttachments=[])["result"]
+        return self._web.rpc(
+            "commands/execute", agentId=self.id, line=line, submittedAttachments=[]
+        )["result"]
 
     def _stamp(self):
-        return [path.stat().st_size for path in self._rig.home.sessions.glob(f"*/{self.id}/session*.zstd")]
+        return [
+            path.stat().st_size
+            for path in self._rig.home.sessions.glob(f"*/{self.id}/session*.zstd")
+        ]
 
     def _turn_ends(self):
         return self._rig.events(self.id, "turn/end") if any(self._stamp()) else []

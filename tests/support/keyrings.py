@@ -65,7 +65,9 @@ def secret_service(home, monkeypatch):
         private = {"PATH": os.environ["PATH"], "HOME": str(folder), "XDG_RUNTIME_DIR": str(folder)}
 
         def start(*command, **options):
-            process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL, text=True, **options))
+            process = stack.enter_context(
+                subprocess.Popen(command, stderr=subprocess.DEVNULL, text=True, **options)
+            )
             stack.callback(process.terminate)
             return process
 
@@ -90,5 +92,7 @@ def secret_service(home, monkeypatch):
         service = SecretService(folder, environment)
         service._wait_until_unlocked()
         keyring.core.init_backend()
-        stack.callback(keyring.set_keyring, keyring.core.load_keyring("keyring.backends.fail.Keyring"))
+        stack.callback(
+            keyring.set_keyring, keyring.core.load_keyring("keyring.backends.fail.Keyring")
+        )
         yield service

@@ -33,11 +33,30 @@ def cached_files():
 class LogWriter:
     """Every call appends one frame, as dsh does with a batch."""
 
-    def __init__(self, home, session_id="s1", *, window=100_000, reserve=4000, title=None, clock=now_ms, **header):
+    def __init__(
+        self,
+        home,
+        session_id="s1",
+        *,
+        window=100_000,
+        reserve=4000,
+        title=None,
+        clock=now_ms,
+        **header,
+    ):
         self.id, self.clock, self.seq, self.steps, self.surface = session_id, clock, 0, 0, []
-        self.path = home.sessions / "--project--" / folder_name(session_id) / "session.v4.jsonl.zstd"
+        self.path = (
+            home.sessions / "--project--" / folder_name(session_id) / "session.v4.jsonl.zstd"
+        )
         self.path.parent.mkdir(parents=True)
-        row = {"type": "session", "version": 4, "id": session_id, "createdAt": clock(), "cwd": "/project", **header}
+        row = {
+            "type": "session",
+            "version": 4,
+            "id": session_id,
+            "createdAt": clock(),
+            "cwd": "/project",
+            **header,
+        }
         self.path.write_bytes(frame(row))
         self.message("system/message", {"message": {"content": text("You are an agent.")}})
         self.route(window=window, reserve=reserve)
@@ -50,7 +69,9 @@ class LogWriter:
 
     def event(self, kind, data, **extra):
         with self.path.open("ab") as file:
-            file.write(frame({"type": kind, "seq": self.seq, "time": self.clock(), "data": data, **extra}))
+            file.write(
+                frame({"type": kind, "seq": self.seq, "time": self.clock(), "data": data, **extra})
+            )
         self.seq += 1
         return self.seq - 1
 
@@ -60,12 +81,16 @@ class LogWriter:
 
     def route(self, *, window, reserve, provider="acme", model="m1"):
         self.event(
-            "request/header", {"header": {"config": {"provider": provider, "model": model, "maxTokens": reserve}}}
+            "request/header",
+            {"header": {"config": {"provider": provider, "model": model, "maxTokens": reserve}}},
         )
         self.event("request/context", {"contextWindow": window})
 
     def user(self, content, kind="user"):
-        return self.message("user/message", {"content": text(content), "source": {"kind": kind}, "id": f"m{self.seq}"})
+        return self.message(
+            "user/message",
+            {"content": text(content), "source": {"kind": kind}, "id": f"m{self.seq}"},
+        )
 
     def assistant(self, content="", *, prompt=None, calls=(), reasoning=None):
         """`calls` are (name, arguments); the n-th gets the id `c<seq>-<n>`."""
@@ -73,7 +98,12 @@ class LogWriter:
         blocks = [{"type": "reasoning", "text": reasoning}] if reasoning else []
         blocks += text(content) if content else []
         blocks += [
-            {"type": "tool-call", "id": f"c{self.seq}-{n}", "name": name, "arguments": json.dumps(arguments)}
+            {
+                "type": "tool-call",
+                "id": f"c{self.seq}-{n}",
+                "name": name,
+                "arguments": json.dumps(arguments),
+            }
             for n, (name, arguments) in enumerate(calls)
         ]
         data = {"turn": 1, "step": self.steps, "message": {"content": blocks}}
@@ -82,7 +112,11 @@ class LogWriter:
         return self.message("assistant/message", data)
 
     def result(self, call_id, content, *, error=False):
-        body = {"content": text(content), "source": {"kind": "tool", "callId": call_id}, "isError": error}
+        body = {
+            "content": text(content),
+            "source": {"kind": "tool", "callId": call_id},
+            "isError": error,
+        }
         return self.message("tool/result", {"message": body})
 
     def tool(self, name, arguments, output, *, prompt=None):
@@ -105,8 +139,14 @@ class LogWriter:
         stop = len(self.surface) - keep
         seqs, bracket = self.surface[1:stop], {"compactionId": f"k{self.seq}", "turn": None}
         self.event("compaction/start", bracket)
-        self.event("compaction/summary", {**bracket, "shadowedSeqs": seqs, "shadowedTokenCount": tokens})
+        self.event(
+            "compaction/summary", {**bracket, "shadowedSeqs": seqs, "shadowedTokenCount": tokens}
+        )
         self.surface[1:stop] = [self.seq]
         anchor = {"content": text(content), "source": {"kind": "compact-checkpoint"}}
-        self.event("user/message", anchor, surfaceOp={"op": "replace", "startSeq": seqs[0], "endSeq": seqs[-1]})
+        self.event(
+            "user/message",
+            anchor,
+            surfaceOp={"op": "replace", "startSeq": seqs[0], "endSeq": seqs[-1]},
+        )
         self.event("compaction/end", bracket)

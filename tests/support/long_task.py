@@ -21,7 +21,9 @@ def planted(step):
 
 
 def english(dice, size):
-    return "\n".join(" ".join(dice.choices(_ENGLISH.split(), k=16)) + "." for _ in range(size // 100 + 1))
+    return "\n".join(
+        " ".join(dice.choices(_ENGLISH.split(), k=16)) + "." for _ in range(size // 100 + 1)
+    )
 
 
 def chinese(dice, size):
@@ -30,9 +32,9 @@ def chinese(dice, size):
 
 
 def code(dice, size):
-    source = Path(sysconfig.get_path("stdlib"), dice.choice(["argparse.py", "tarfile.py", "typing.py"])).read_text(
-        "utf-8"
-    )
+    source = Path(
+        sysconfig.get_path("stdlib"), dice.choice(["argparse.py", "tarfile.py", "typing.py"])
+    ).read_text("utf-8")
     start = dice.randrange(len(source) - size)
     return source[start : start + size]
 

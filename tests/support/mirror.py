@@ -55,7 +55,11 @@ def mirror(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(tokenizer, "SHA256", sha256(RANKS).hexdigest())
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.url, server.requests, server.over = f"http://127.0.0.1:{server.server_port}", [], threading.Event()
+        server.url, server.requests, server.over = (
+            f"http://127.0.0.1:{server.server_port}",
+            [],
+            threading.Event(),
+        )
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.over.set()

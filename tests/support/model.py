@@ -21,7 +21,9 @@ def text_of(request):
     def strings(value):
         if isinstance(value, str):
             return [value]
-        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        inner = (
+            value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        )
         return [found for item in inner for found in strings(item)]
 
     return "\n".join(strings(request["messages"]))
@@ -39,7 +41,11 @@ def last_result(request):
         for block in reversed(message["content"]) if isinstance(message["content"], list) else ():
             if block["type"] == "tool_result":
                 content = block["content"]
-                return content if isinstance(content, str) else "".join(part["text"] for part in content)
+                return (
+                    content
+                    if isinstance(content, str)
+                    else "".join(part["text"] for part in content)
+                )
     return None
 
 
@@ -73,7 +79,9 @@ class ScriptedModel(ModelServer):
 
     def answer(self, request):
         request.pop("dsh_session_log", None)
-        prompt = request["prompt"] = self.count_tokens([request.get(part) for part in ("system", "tools", "messages")])
+        prompt = request["prompt"] = self.count_tokens(
+            [request.get(part) for part in ("system", "tools", "messages")]
+        )
         if not request.get("tools"):
             return Reply("Fix the flaky importer", prompt_tokens=prompt)
         if refusal := self.refuse(request):
@@ -81,7 +89,9 @@ class ScriptedModel(ModelServer):
         reported = self.report(prompt)
         if is_summary(request):
             self.summaries.append(request)
-            return Reply("## Summary\nThe work so far, condensed by the model.", prompt_tokens=reported)
+            return Reply(
+                "## Summary\nThe work so far, condensed by the model.", prompt_tokens=reported
+            )
         window = self.windows.get(request["model"], 10**9)
         if prompt + request.get("max_tokens", 0) > window:
             self.overflows.append(request)
@@ -89,10 +99,16 @@ class ScriptedModel(ModelServer):
         self.steps.append(request)
         reply = self._next(request)
         cached, self._cached = (self._cached if self._cached < (reported or 0) else 0), prompt
-        return replace(reply(request) if callable(reply) else reply, prompt_tokens=reported, cached_tokens=cached)
+        return replace(
+            reply(request) if callable(reply) else reply,
+            prompt_tokens=reported,
+            cached_tokens=cached,
+        )
 
     def stream(self, path, reply):
-        return super().stream(path, reply) if path.endswith("/messages") else self._completions(reply)
+        return (
+            super().stream(path, reply) if path.endswith("/messages") else self._completions(reply)
+        )
 
     def _completions(self, reply):
         """The chat completions format of dsh 0.1."""
@@ -102,12 +118,23 @@ class ScriptedModel(ModelServer):
             return f"data: {json.dumps({'choices': [choice], **fields})}\n\n"
 
         yield from (
-            chunk({key: text}) for key, text in (("reasoning_content", reply.thinking), ("content", reply.text)) if text
+            chunk({key: text})
+            for key, text in (("reasoning_content", reply.thinking), ("content", reply.text))
+            if text
         )
         for index, (name, arguments) in enumerate(reply.calls):
             function = {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)}
             yield chunk(
-                {"tool_calls": [{"index": index, "id": self.next_id(), "type": "function", "function": function}]}
+                {
+                    "tool_calls": [
+                        {
+                            "index": index,
+                            "id": self.next_id(),
+                            "type": "function",
+                            "function": function,
+                        }
+                    ]
+                }
             )
         usage = reply.prompt_tokens is not None and {
             "prompt_tokens": reply.prompt_tokens,
@@ -115,5 +142,9 @@ class ScriptedModel(ModelServer):
             "prompt_cache_miss_tokens": reply.prompt_tokens - reply.cached_tokens,
             "completion_tokens": 1,
         }
-        yield chunk({}, "length" if reply.truncated else "tool_calls" if reply.calls else "stop", usage=usage or None)
+        yield chunk(
+            {},
+            "length" if reply.truncated else "tool_calls" if reply.calls else "stop",
+            usage=usage or None,
+        )
         yield "data: [DONE]\n\n"

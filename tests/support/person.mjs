@@ -13,14 +13,24 @@ export function apply(ctx, { folder }) {
   const first = { prepend: true, global: true }
   const output = { schema: { type: 'string' }, render: (_args, text) => [{ type: 'text', text }] }
   const register = (name, description, execute) =>
-    ctx.tools.register({ name, description, parameters: { type: 'object', properties: {} }, output, execute })
+    ctx.tools.register({
+      name,
+      description,
+      parameters: { type: 'object', properties: {} },
+      output,
+      execute,
+    })
 
   register('deploy', 'Needs approval.', async () => 'Deployed.')
   register('build', 'Starts a background job.', async (_args, { agent }) => {
     const run = () => ({ cancel() {}, done: when('job').then(() => ({ status: 'completed' })) })
     return ctx.get('jobs').start({ kind: 'build', label: 'make all', owner: agent.id, run })
   })
-  ctx.on('tools/pre-execute', (exec, next) => (exec.name === 'deploy' ? { kind: 'ask' } : next()), first)
+  ctx.on(
+    'tools/pre-execute',
+    (exec, next) => (exec.name === 'deploy' ? { kind: 'ask' } : next()),
+    first,
+  )
   ctx.on('approval/request', () => when('answer').then(() => 'allowed-once'), first)
   ctx.on(
     'user-questions/request',

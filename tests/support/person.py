@@ -7,7 +7,11 @@ from tests.support.model import Reply, call
 
 WAITS = ("approval", "question", "plan")
 
-_QUESTION = {"id": "db", "question": "Which database?", "options": [{"label": "SQLite"}, {"label": "Postgres"}]}
+_QUESTION = {
+    "id": "db",
+    "question": "Which database?",
+    "options": [{"label": "SQLite"}, {"label": "Postgres"}],
+}
 _CALLS = {
     "approval": call("deploy"),
     "question": call("ask_user_question", questions=[_QUESTION]),
@@ -22,7 +26,9 @@ class Person:
         self._rig, self._folder = rig, rig.work.parent / "person"
         self._folder.mkdir(exist_ok=True)
         plugin = str(Path(__file__).with_suffix(".mjs"))
-        self.row = {"insert": [{"id": "person", "name": plugin, "config": {"folder": str(self._folder)}}]}
+        self.row = {
+            "insert": [{"id": "person", "name": plugin, "config": {"folder": str(self._folder)}}]
+        }
 
     def cause_wait(self, session, kind):
         """Start a turn in which the agent asks for one of WAITS."""

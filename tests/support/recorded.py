@@ -23,7 +23,9 @@ def log_bytes(session_id):
 def copy_sessions(home, *session_ids):
     """Copy these sessions, or all, into a dsh home."""
     for session_id in session_ids or EXPECTED:
-        shutil.copytree((DATA / EXPECTED[session_id]["file"]).parent, log_path(home, session_id).parent)
+        shutil.copytree(
+            (DATA / EXPECTED[session_id]["file"]).parent, log_path(home, session_id).parent
+        )
 
 
 def rewritten(home, session_id, change):

@@ -24,7 +24,9 @@ def release_archive():
     if (laid := ROOT / "release.zip").exists():
         return laid.read_bytes()
     require("git")
-    archive = subprocess.run(["git", "archive", "--format=zip", RELEASE], cwd=ROOT, capture_output=True, check=False)
+    archive = subprocess.run(
+        ["git", "archive", "--format=zip", RELEASE], cwd=ROOT, capture_output=True, check=False
+    )
     if archive.returncode:
         pytest.skip("this copy of the project has no git history that reaches the release")
     return archive.stdout
@@ -45,7 +47,9 @@ class Installation:
         self._python = shutil.which("python", path=paths["scripts"])
 
     def install(self, source):
-        (wheel,) = WheelBuilder(str(source)).build(directory=str(self._folder), versions=["standard"])
+        (wheel,) = WheelBuilder(str(source)).build(
+            directory=str(self._folder), versions=["standard"]
+        )
         shutil.rmtree(self._packages)
         shutil.unpack_archive(wheel, self._packages, "zip")
         (self._packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"), "locale")

@@ -27,7 +27,9 @@ class Bench:
 
     def start(self, *, demo=False):
         self.stop()
-        self.tray = Tray(QApplication.instance(), TrayIcon(), TrayModel(demo=demo, clock=self.clock))
+        self.tray = Tray(
+            QApplication.instance(), TrayIcon(), TrayModel(demo=demo, clock=self.clock)
+        )
         self.model = self.tray.model
         self.until(lambda: self.model.snapshot.homes)
         return self.tray
@@ -42,7 +44,9 @@ class Bench:
 
     def session(self, name="s1", prompt=None, **options):
         options = {"title": name, **options}
-        log = LogWriter(self.home, name, window=1_000_000, reserve=256_000, clock=self.clock, **options)
+        log = LogWriter(
+            self.home, name, window=1_000_000, reserve=256_000, clock=self.clock, **options
+        )
         if prompt:
             self.fill(log, prompt)
         return log
@@ -66,14 +70,21 @@ class Bench:
         return [window for window in self.tray.stack.windows.values() if window.isVisible()]
 
     def window(self, kind):
-        (found,) = [each for each in QApplication.topLevelWidgets() if isinstance(each, kind) and each.isVisible()]
+        (found,) = [
+            each
+            for each in QApplication.topLevelWidgets()
+            if isinstance(each, kind) and each.isVisible()
+        ]
         return found
 
     def titles(self):
         return [window.toast.title for window in self.toasts()]
 
     def commands(self):
-        return [(command.action, command.session_id, command.window_no) for command in Inbox(self.home).pending()]
+        return [
+            (command.action, command.session_id, command.window_no)
+            for command in Inbox(self.home).pending()
+        ]
 
     def click(self, window, name):
         self.until(lambda: self.button(window, name))
@@ -81,7 +92,9 @@ class Bench:
 
     def button(self, window, name):
         buttons = [found for found in window.findChildren(QAbstractButton) if found.isVisible()]
-        return next((found for found in buttons if name in (found.text(), found.accessibleName())), None)
+        return next(
+            (found for found in buttons if name in (found.text(), found.accessibleName())), None
+        )
 
     def action(self, text):
         return next(action for action in self.tray.menu.actions() if action.text() == text)
@@ -110,7 +123,9 @@ def ask_approval(log, approval="a1"):
 
 def shown_text(window):
     """Without the zero-width spaces at which a Windows path may break."""
-    labels = [label for label in window.findChildren(QLabel) if isValid(label) and label.isVisible()]
+    labels = [
+        label for label in window.findChildren(QLabel) if isValid(label) and label.isVisible()
+    ]
     return "\n".join(label.text() for label in labels).replace("\u200b", "")
 
 

@@ -21,7 +21,11 @@ APPROVED = r"Software\Microsoft\Windows\CurrentVersion\Explorer\StartupApproved\
 @on_linux
 def test_on_and_off_from_the_command_line(ctxtray, home):
     entry = Path.home() / ".config/autostart/ctxtray.desktop"
-    assert ctxtray("autostart", "on", "--json").json == {"enabled": True, "stale": False, "location": str(entry)}
+    assert ctxtray("autostart", "on", "--json").json == {
+        "enabled": True,
+        "stale": False,
+        "location": str(entry),
+    }
     assert f"DSH_HOME={home.root}" in entry.read_text()
     for _again in range(2):
         assert "does not start" in ctxtray("autostart", "off").stdout
@@ -41,11 +45,15 @@ def test_another_installation_and_the_desktops_own_switch_are_noticed(ctxtray):
 
 @on_linux
 @needs("gio")
-@pytest.mark.parametrize("folder", ["plain", "my apps 导入", "100% $HOME `id` \"q\" 'r' \\ ;&", "a=b"])
+@pytest.mark.parametrize(
+    "folder", ["plain", "my apps 导入", "100% $HOME `id` \"q\" 'r' \\ ;&", "a=b"]
+)
 def test_glib_launches_the_entry_with_every_word_intact(tmp_path, folder):
     program, output = tmp_path / folder / "ctxtray", tmp_path / "heard"
     program.parent.mkdir()
-    program.write_text(f'#!/bin/sh\nprintf "%s\\n" "$DSH_HOME" "$@" > {output}.tmp && mv {output}.tmp {output}\n')
+    program.write_text(
+        f'#!/bin/sh\nprintf "%s\\n" "$DSH_HOME" "$@" > {output}.tmp && mv {output}.tmp {output}\n'
+    )
     program.chmod(0o700)
     entry = DesktopEntry([str(program), "-m", folder], {"DSH_HOME": str(program.parent)})
     entry.turn_on()
@@ -68,7 +76,11 @@ def test_the_launch_agent():
     agent.turn_on()
     path = Path.home() / "Library/LaunchAgents/ctxtray.tray.plist"
     stored = plistlib.loads(path.read_bytes())
-    assert (stored["Label"], stored["ProgramArguments"], stored["RunAtLoad"]) == (path.stem, command, True)
+    assert (stored["Label"], stored["ProgramArguments"], stored["RunAtLoad"]) == (
+        path.stem,
+        command,
+        True,
+    )
     assert stored["EnvironmentVariables"] == {"DSH_HOME": "/Users/me/导入"}
     assert agent.is_current()
     assert not LaunchAgent(["/opt/ctxtray"], {}).is_current()
@@ -81,7 +93,10 @@ def test_the_launch_agent():
 @pytest.mark.parametrize(
     ("command", "line"),
     [
-        ([r"C:\My Apps\python.exe", "-P", "-m", "ctxtray"], r'"C:\My Apps\pythonw.exe" -P -m ctxtray'),
+        (
+            [r"C:\My Apps\python.exe", "-P", "-m", "ctxtray"],
+            r'"C:\My Apps\pythonw.exe" -P -m ctxtray',
+        ),
         ([r"C:\My Apps\ctxtray.exe"], r'"C:\My Apps\ctxtrayw.exe"'),
     ],
 )

@@ -40,7 +40,9 @@ def test_a_pipe_that_is_closed_early_makes_no_noise(home):
     reader, writer = os.pipe()
     os.close(reader)
     with os.fdopen(writer, "wb") as pipe:
-        done = subprocess.run([*own_command(), "sessions"], stdout=pipe, stderr=subprocess.PIPE, check=False)
+        done = subprocess.run(
+            [*own_command(), "sessions"], stdout=pipe, stderr=subprocess.PIPE, check=False
+        )
     assert (done.returncode, done.stderr) == (1, b"")
 
 

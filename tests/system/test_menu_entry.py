@@ -28,7 +28,10 @@ def files_in_profile():
 
 def test_it_starts_this_installation_and_is_removed_whole(ctxtray, home):
     entry = Path.home() / ".local/share/applications/ctxtray.desktop"
-    assert ctxtray("menu-entry", "add", "--json").json == {"installed": True, "location": str(entry)}
+    assert ctxtray("menu-entry", "add", "--json").json == {
+        "installed": True,
+        "location": str(entry),
+    }
     assert fields()["Exec"].endswith("-m ctxtray")
     assert f"DSH_HOME={home.root}" in fields()["Exec"]
     assert fields()["TryExec"] == sys.executable
@@ -57,8 +60,12 @@ def test_an_edit_stays_until_the_installation_moves(monkeypatch):
     assert "/opt/moved/python" in fields()["Exec"]
 
 
-@pytest.mark.parametrize(("name", "cause"), [("DSH_HOME", "control characters"), ("XDG_DATA_HOME", "a file")])
-def test_an_obstacle_is_named_by_the_command_and_does_not_stop_the_tray(ctxtray, monkeypatch, tmp_path, name, cause):
+@pytest.mark.parametrize(
+    ("name", "cause"), [("DSH_HOME", "control characters"), ("XDG_DATA_HOME", "a file")]
+)
+def test_an_obstacle_is_named_by_the_command_and_does_not_stop_the_tray(
+    ctxtray, monkeypatch, tmp_path, name, cause
+):
     obstacle = tmp_path / ("two\nlines" if name == "DSH_HOME" else "a file")
     obstacle.touch()
     monkeypatch.setenv(name, str(obstacle))
@@ -71,5 +78,9 @@ def test_its_icon_is_the_one_that_our_windows_have(qapp):
     stored = QImageReader(str(resource("ctxtray.svg"))).read()
     drawn = draw_look(APP_LOOK, stored.width()).toImage()
     points = [(x, y) for x in range(stored.width()) for y in range(stored.height())]
-    unlike = [point for point in points if abs(stored.pixelColor(*point).red() - drawn.pixelColor(*point).red()) > 60]
+    unlike = [
+        point
+        for point in points
+        if abs(stored.pixelColor(*point).red() - drawn.pixelColor(*point).red()) > 60
+    ]
     assert len(unlike) < len(points) / 100

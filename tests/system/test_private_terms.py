@@ -18,11 +18,17 @@ def files_holding(word, *folders):
 
 
 def test_add_list_remove_and_clear(ctxtray, secret_service, tmp_path):
-    assert ctxtray("private-terms", "add", "Blue  Falcon", "蓝鹰计划", "--json").json == {"count": 2}
+    assert ctxtray("private-terms", "add", "Blue  Falcon", "蓝鹰计划", "--json").json == {
+        "count": 2
+    }
     first = marker()
     assert ctxtray("private-terms", "add", "BLUE FALCON", "Acme", "--json").json == {"count": 3}
     assert marker().revision != first.revision
-    assert ctxtray("private-terms", "--json").json == terms_for_masking() == ["BLUE FALCON", "蓝鹰计划", "Acme"]
+    assert (
+        ctxtray("private-terms", "--json").json
+        == terms_for_masking()
+        == ["BLUE FALCON", "蓝鹰计划", "Acme"]
+    )
     assert files_holding("蓝鹰计划", tmp_path, secret_service.folder) == []
 
     ctxtray("private-terms", "remove", "blue falcon")
@@ -62,8 +68,12 @@ def test_a_locked_keyring_is_named_and_the_terms_stay_required(ctxtray, secret_s
         terms_for_masking()
 
 
-@pytest.mark.parametrize(("secret", "cause"), [("", "no longer holds"), ('{"version": 2}', "newer release")])
-def test_an_entry_that_was_changed_elsewhere_is_not_taken_for_no_terms(ctxtray, secret_service, secret, cause):
+@pytest.mark.parametrize(
+    ("secret", "cause"), [("", "no longer holds"), ('{"version": 2}', "newer release")]
+)
+def test_an_entry_that_was_changed_elsewhere_is_not_taken_for_no_terms(
+    ctxtray, secret_service, secret, cause
+):
     ctxtray("private-terms", "add", "Acme")
     keyring.set_password("ctxtray", "private-terms", secret)
     with pytest.raises(CtxtrayError, match=cause):

@@ -9,7 +9,9 @@ from tests.support.mirror import RANKS
 def test_fetch_installs_it_once(ctxtray, mirror):
     assert "script-aware estimate" in ctxtray("tokenizer").stdout
     for _again in range(2):
-        assert ctxtray("tokenizer", "fetch", "--url", f"{mirror.url}/ranks", "--json").json["installed"]
+        assert ctxtray("tokenizer", "fetch", "--url", f"{mirror.url}/ranks", "--json").json[
+            "installed"
+        ]
     assert mirror.requests == ["/ranks"]
 
 
@@ -22,8 +24,13 @@ def test_tiktoken_finds_the_download_in_its_cache(ctxtray, mirror, monkeypatch):
 
 def test_the_address_and_the_checksum_are_tiktokens_own(monkeypatch):
     """If they differed, tiktoken would download by itself."""
-    monkeypatch.setattr(openai_public, "load_tiktoken_bpe", lambda url, expected_hash: (url, expected_hash))
-    assert getattr(openai_public, tokenizer.ENCODING)()["mergeable_ranks"] == (tokenizer.URL, tokenizer.SHA256)
+    monkeypatch.setattr(
+        openai_public, "load_tiktoken_bpe", lambda url, expected_hash: (url, expected_hash)
+    )
+    assert getattr(openai_public, tokenizer.ENCODING)()["mergeable_ranks"] == (
+        tokenizer.URL,
+        tokenizer.SHA256,
+    )
 
 
 @pytest.mark.parametrize("as_url", [True, False])
@@ -32,7 +39,9 @@ def test_a_copy_on_disk_serves_and_replaces_a_damaged_file(ctxtray, mirror, tmp_
     tokenizer.ranks_path().parent.mkdir(parents=True)
     tokenizer.ranks_path().write_bytes(RANKS[:-1])
     assert not ctxtray("tokenizer", "--json").json["installed"]
-    assert ctxtray("tokenizer", "fetch", "--url", copy.as_uri() if as_url else copy, "--json").json["installed"]
+    assert ctxtray("tokenizer", "fetch", "--url", copy.as_uri() if as_url else copy, "--json").json[
+        "installed"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -48,5 +57,10 @@ def test_a_copy_on_disk_serves_and_replaces_a_damaged_file(ctxtray, mirror, tmp_
     ],
 )
 def test_a_bad_download_names_the_cause_and_stores_nothing(ctxtray, mirror, path, seconds, cause):
-    assert cause in ctxtray("tokenizer", "fetch", "--url", f"{mirror.url}/{path}", "--timeout", seconds, code=1).stderr
+    assert (
+        cause
+        in ctxtray(
+            "tokenizer", "fetch", "--url", f"{mirror.url}/{path}", "--timeout", seconds, code=1
+        ).stderr
+    )
     assert not tokenizer.ranks_path().exists()

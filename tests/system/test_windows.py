@@ -40,7 +40,10 @@ def test_the_login_item_in_the_real_registry(environment, monkeypatch):
     monkeypatch.setattr(RunKey, "_RUN", "Environment")  # the scratch key
     item = RunKey([r"C:\用户 一\ctxtray.exe"])
     item.turn_on()
-    assert winreg.QueryValueEx(environment, "Context Tray") == (r'"C:\用户 一\ctxtrayw.exe"', winreg.REG_SZ)
+    assert winreg.QueryValueEx(environment, "Context Tray") == (
+        r'"C:\用户 一\ctxtrayw.exe"',
+        winreg.REG_SZ,
+    )
     assert (item.is_on(), item.is_current()) == (True, True)
     item.turn_off()
     assert not item.is_on()
@@ -48,7 +51,9 @@ def test_the_login_item_in_the_real_registry(environment, monkeypatch):
 
 def test_only_the_programs_in_the_folder_are_ended(tmp_path):
     def start(python):
-        return subprocess.Popen([python, "-u", "-c", "print(); input()"], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        return subprocess.Popen(
+            [python, "-u", "-c", "print(); input()"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
 
     shutil.copy(Path(sys.prefix, "pyvenv.cfg"), tmp_path)
     with start(shutil.copy(sys.executable, tmp_path)) as ours, start(sys.executable) as other:

@@ -13,7 +13,11 @@ def walk(command, path):
     print(path)
     for parameter in command.params:
         choices = getattr(parameter.type, "choices", ())
-        for name in (*parameter.opts, *parameter.secondary_opts) if isinstance(parameter, click.Option) else ():
+        for name in (
+            (*parameter.opts, *parameter.secondary_opts)
+            if isinstance(parameter, click.Option)
+            else ()
+        ):
             print(path, name, *(["flag"] if parameter.is_flag else []))
             print(*(f"{path} {name} {choice}" for choice in choices), sep="\n")
     if isinstance(command, click.Group):
@@ -24,4 +28,7 @@ def walk(command, path):
 
 walk(cli, "ctxtray")
 print(*(f"setting {key}" for key in msgspec.to_builtins(Settings())), sep="\n")
-print(*(f"{point.name} = {point.value}" for point in distribution("dsh-context-tray").entry_points), sep="\n")
+print(
+    *(f"{point.name} = {point.value}" for point in distribution("dsh-context-tray").entry_points),
+    sep="\n",
+)

@@ -26,7 +26,10 @@ def release(tmp_path):
 
 def test_the_trays_state_opens_whole(release):
     release.python("-c", SAVE_STATE)
-    stored, loaded = json.loads(state_file().read_bytes()), json.loads(msgspec.json.encode(load_state()))
+    stored, loaded = (
+        json.loads(state_file().read_bytes()),
+        json.loads(msgspec.json.encode(load_state())),
+    )
     assert stored.pop("alerts")["a"].items() <= loaded["alerts"]["a"].items()
     assert stored.items() <= loaded.items()
 

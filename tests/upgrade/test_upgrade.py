@@ -16,7 +16,17 @@ pytestmark = pytest.mark.dsh
 
 HERE = Path(__file__).parent
 REPORTS = (
-    *("status", "sessions", "windows", "read s1 5", "search needle-", "export", "notes", "diagnose", "doctor"),
+    *(
+        "status",
+        "sessions",
+        "windows",
+        "read s1 5",
+        "search needle-",
+        "export",
+        "notes",
+        "diagnose",
+        "doctor",
+    ),
     *("config show", "tokenizer status", "autostart"),
 )
 
@@ -24,13 +34,25 @@ REPORTS = (
 def _fields(value, path=""):
     """The path of every field, such as `.notes[].title`."""
     if isinstance(value, dict):
-        return {found for key, inner in value.items() for found in (f"{path}.{key}", *_fields(inner, f"{path}.{key}"))}
-    return {found for inner in value for found in _fields(inner, f"{path}[]")} if isinstance(value, list) else set()
+        return {
+            found
+            for key, inner in value.items()
+            for found in (f"{path}.{key}", *_fields(inner, f"{path}.{key}"))
+        }
+    return (
+        {found for inner in value for found in _fields(inner, f"{path}[]")}
+        if isinstance(value, list)
+        else set()
+    )
 
 
 def _tools(request):
     tools = request["tools"]
-    return {(tool["name"], name) for tool in tools for name in (None, *tool["input_schema"].get("properties", ()))}
+    return {
+        (tool["name"], name)
+        for tool in tools
+        for name in (None, *tool["input_schema"].get("properties", ()))
+    }
 
 
 def test_an_upgrade_in_place_keeps_both_promises(home, tmp_path):
@@ -47,7 +69,9 @@ def test_an_upgrade_in_place_keeps_both_promises(home, tmp_path):
         installed.ctxtray("connect")
         dsh = rig.start()
         session = dsh.new()
-        rig.model.script(rig.reads(), call("ctx_notes", action="write", title="计划", text="Mind needle-2."))
+        rig.model.script(
+            rig.reads(), call("ctx_notes", action="write", title="计划", text="Mind needle-2.")
+        )
         assert session.say("Find needle-1.") == "completed"
         old_receipt = installed.ctxtray("rollover --wait 60")
         assert old_receipt["status"] == "done"
@@ -74,7 +98,10 @@ def test_an_upgrade_in_place_keeps_both_promises(home, tmp_path):
         session = dsh.resume()
         receipt = wait_for(lambda: Inbox(home).receipt(queued["id"]))
         assert (receipt.status, receipt.window_no) == ("done", 3)
-        assert old_receipt.keys() <= json.loads((home.outbox / f"{queued['id']}.json").read_bytes()).keys()
+        assert (
+            old_receipt.keys()
+            <= json.loads((home.outbox / f"{queued['id']}.json").read_bytes()).keys()
+        )
         wait_for(lambda: installed_bridge(home) != old_bridge)
         assert installed_bridge(home).read_bytes() == resource("bridge/bridge.mjs").read_bytes()
         dsh.close()

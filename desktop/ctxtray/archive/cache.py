@@ -29,12 +29,17 @@ def _code_checksum() -> int:
         return zlib.crc32(f"{program.st_size} {program.st_mtime_ns}".encode(), checksum)
     package = Path(__file__).parents[1]
     for source in sorted(str(path) for pattern in _DERIVING_CODE for path in package.glob(pattern)):
-        with suppress(OSError), open(source, "rb", buffering=0) as file:  # an editor's lock file is a dead link
+        with (
+            suppress(OSError),
+            open(source, "rb", buffering=0) as file,
+        ):  # an editor's lock file is a dead link
             checksum = zlib.crc32(file.read(), checksum)
     return checksum
 
 
-_CHECK_SEED = _code_checksum()  # taken now, since the sources can change under a process that runs for days
+_CHECK_SEED = (
+    _code_checksum()
+)  # taken now, since the sources can change under a process that runs for days
 
 
 def load(log: LogFile, kind: str) -> bytes | None:

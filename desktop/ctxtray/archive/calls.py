@@ -17,11 +17,25 @@ from ctxtray.i18n import _, ngettext
 from ctxtray.logs.events import Todo
 from ctxtray.text import one_line
 
-BOXES = {"pending": "[ ] ", "in_progress": "[~] ", "completed": "[x] ", "offered": "( ) ", "chosen": "(x) "}
+BOXES = {
+    "pending": "[ ] ",
+    "in_progress": "[~] ",
+    "completed": "[x] ",
+    "offered": "( ) ",
+    "chosen": "(x) ",
+}
 """How a checklist's entries begin. Their further lines are indented as far."""
 
 _SUBJECTS = ("description", "command", "pattern", "query", "file_path", "path", "url", "name")
-_TOOLS_WITH_BODY = ("edit", "apply_patch", "write", "run_code", "todo_write", "ask_user_question", "exit_plan_mode")
+_TOOLS_WITH_BODY = (
+    "edit",
+    "apply_patch",
+    "write",
+    "run_code",
+    "todo_write",
+    "ask_user_question",
+    "exit_plan_mode",
+)
 _LONGEST_PARSED = 1 << 20
 _LONGEST_COMMAND_IN_SUBJECT = 80
 _LONGEST_PATH = 48
@@ -76,7 +90,9 @@ def view_of_call(name: str, logged_arguments: str, result: str, cwd: str | None)
     arguments = _object(logged_arguments)
     if arguments is None:
         return CallView("", "", None, not logged_arguments, "")
-    path = next((value for key in ("file_path", "path") if isinstance(value := arguments.get(key), str)), "")
+    path = next(
+        (value for key in ("file_path", "path") if isinstance(value := arguments.get(key), str)), ""
+    )
     language = PureWindowsPath(path).suffix[1:]  # this kind of path knows both separators
     try:
         used, body = _body(name, arguments, result, language)
@@ -84,13 +100,19 @@ def view_of_call(name: str, logged_arguments: str, result: str, cwd: str | None)
         used, body = (), None
     rest = {key: value for key, value in arguments.items() if key not in used}
     if body and name == "apply_patch":
-        rest.setdefault("path", ", ".join(_short_path(path, cwd) for path in _PATCHED_FILE.findall(body.text)))
+        rest.setdefault(
+            "path", ", ".join(_short_path(path, cwd) for path in _PATCHED_FILE.findall(body.text))
+        )
     elif path:
-        rest = {key: _short_path(path, cwd) if value == path else value for key, value in rest.items()}
+        rest = {
+            key: _short_path(path, cwd) if value == path else value for key, value in rest.items()
+        }
     short = {key: value for key, value in rest.items() if _is_short(value)}
     subjects = ("path",) if name == "str_replace_editor" else (*_SUBJECTS, *rest)
     named = next((key for key in subjects if isinstance(rest.get(key), str)), "")
-    options = "  ".join(f"{key}={value}" for key, value in short.items() if key != named and value is not False)
+    options = "  ".join(
+        f"{key}={value}" for key, value in short.items() if key != named and value is not False
+    )
     subject = rest[named] if named else ""
     expected = body is not None or name not in _TOOLS_WITH_BODY
     complete = expected and len(short) == len(rest) and len(subject + options) <= _LONGEST_HEADING
@@ -105,19 +127,29 @@ def late_answer(text: str) -> CallBody | None:
         return None
 
 
-def _body(name: str, arguments: dict[str, Any], result: str, language: str) -> tuple[tuple[str, ...], CallBody | None]:
+def _body(
+    name: str, arguments: dict[str, Any], result: str, language: str
+) -> tuple[tuple[str, ...], CallBody | None]:
     """The body, after the arguments that it shows."""
     match name, arguments:
         case "edit", {"old_string": str(old), "new_string": str(new)}:
-            return ("old_string", "new_string"), CallBody("diff", "\n".join(_diff(old, new)), language)
+            return ("old_string", "new_string"), CallBody(
+                "diff", "\n".join(_diff(old, new)), language
+            )
         case "str_replace_editor", {"old_str": str(old), "new_str": str(new)}:
             return ("old_str", "new_str"), CallBody("diff", "\n".join(_diff(old, new)), language)
-        case "apply_patch", {"input": str(patch)} | {"patch": str(patch)} if file := _PATCHED_FILE.search(patch):
-            return ("input", "patch"), CallBody("diff", patch, PureWindowsPath(file[1].strip()).suffix[1:])
+        case "apply_patch", {"input": str(patch)} | {"patch": str(patch)} if (
+            file := _PATCHED_FILE.search(patch)
+        ):
+            return ("input", "patch"), CallBody(
+                "diff", patch, PureWindowsPath(file[1].strip()).suffix[1:]
+            )
         case "write" | "str_replace_editor", {"content": str(code)} | {"file_text": str(code)}:
             return ("content", "file_text"), CallBody("code", code, language)
         case "bash" | "pwsh", {"command": str(command)} if (
-            "description" in arguments or "\n" in command or len(command) > _LONGEST_COMMAND_IN_SUBJECT
+            "description" in arguments
+            or "\n" in command
+            or len(command) > _LONGEST_COMMAND_IN_SUBJECT
         ):
             return ("command",), CallBody("code", command, name)
         case "run_code", {"code": str(code)}:
@@ -128,7 +160,9 @@ def _body(name: str, arguments: dict[str, Any], result: str, language: str) -> t
             return ("questions",), _questions(questions, result)
         case "exit_plan_mode", {"plan": str(plan)}:
             return ("plan",), CallBody("markdown", plan)
-        case "subagent" | "subagent_fork" | "send_message", {"prompt": str(text)} | {"message": str(text)}:
+        case "subagent" | "subagent_fork" | "send_message", {"prompt": str(text)} | {
+            "message": str(text)
+        }:
             return ("prompt", "message"), CallBody("markdown", text)
     return (), None
 
@@ -162,18 +196,26 @@ def _todos(todos: list[Todo]) -> CallBody:
 
 
 def _questions(questions: object, result: str) -> CallBody:
-    answers = {each.id: each for each in msgspec.convert((_object(result) or {}).get("answers", []), list[_Answer])}
+    answers = {
+        each.id: each
+        for each in msgspec.convert((_object(result) or {}).get("answers", []), list[_Answer])
+    }
     lines, asked = [], msgspec.convert(questions, list[_Question])
     for question in asked:
         answer, labels = answers.get(question.id), [option.label for option in question.options]
         lines += ["", question.question]
         for option in question.options:
             text = " — ".join(filter(None, [option.label, option.description]))
-            lines.append(_entry("chosen" if answer and option.label in answer.selected else "offered", text))
+            lines.append(
+                _entry("chosen" if answer and option.label in answer.selected else "offered", text)
+            )
         if answer:
-            own = [text for text in (*answer.selected, answer.custom) if text and text not in labels]
+            own = [
+                text for text in (*answer.selected, answer.custom) if text and text not in labels
+            ]
             lines += [
-                _entry("chosen", text) for text in (own if answer.selected or answer.custom else [_("(skipped)")])
+                _entry("chosen", text)
+                for text in (own if answer.selected or answer.custom else [_("(skipped)")])
             ]
     answered = bool(answers) and {each.id for each in asked} == set(answers)
     return CallBody("checklist", "\n".join(lines[1:]), holds_result=answered)
@@ -203,5 +245,9 @@ def _short_path(path: str, cwd: str | None) -> str:
     """From the working directory if it is inside, and without its first folders if it is long."""
     if cwd and path.startswith((cwd + "/", cwd + "\\")):
         path = path[len(cwd) + 1 :]
-    separator = re.compile(r"[/\\]").search(path, len(path) - _LONGEST_PATH) if len(path) > _LONGEST_PATH else None
+    separator = (
+        re.compile(r"[/\\]").search(path, len(path) - _LONGEST_PATH)
+        if len(path) > _LONGEST_PATH
+        else None
+    )
     return "…" + path[separator.start() :] if separator else path

@@ -54,7 +54,11 @@ def project_logs(log: LogFile) -> list[LogFile]:
     own = read_header(log)
     # Several directories can share a folder, since dsh shortens their names.
     beside = filter(None, map(log_in, folders_beside(log))) if own and own.cwd else ()
-    others = [other for other in beside if own and (header := read_header(other)) and header.cwd == own.cwd]
+    others = [
+        other
+        for other in beside
+        if own and (header := read_header(other)) and header.cwd == own.cwd
+    ]
     return sorted([log, *others], key=LogFile.modified_ms, reverse=True)
 
 
@@ -77,7 +81,9 @@ def pick(homes: Sequence[DshHome], name: str | None) -> SessionRef:
     if name in matches or len(matches) == 1:
         return matches.get(name) or next(iter(matches.values()))
     if not matches:
-        raise CtxtrayError(_('No session starts with "{name}". `ctxtray sessions` lists them.').format(name=name))
+        raise CtxtrayError(
+            _('No session starts with "{name}". `ctxtray sessions` lists them.').format(name=name)
+        )
     some = ", ".join(one_line(found) for found in sorted(matches)[:5])
     message = _('{count} sessions start with "{name}", such as {some}. Give more of the id.')
     raise UsageError(message.format(count=len(matches), name=name, some=some))

@@ -55,7 +55,11 @@ def _spelled(block: Block, follows: bool, home: Path | None) -> str:
     part = _part(block)
     if part.kind == "attachment":
         stored_at = attachment_of(block).stored_at
-        return f"[{part.name}, stored at {home / stored_at}]" if home and stored_at else f"[{part.name}]"
+        return (
+            f"[{part.name}, stored at {home / stored_at}]"
+            if home and stored_at
+            else f"[{part.name}]"
+        )
     if part.kind == "tool-call":
         return f"[tool call: {part.name}]\n{part.text}"
     return f"[{part.kind}]\n{part.text}" if follows or part.kind == "reasoning" else part.text

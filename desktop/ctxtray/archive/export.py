@@ -36,7 +36,9 @@ class Export:
         self._history, self._conversation = history, conversation
         self._windows = history.windows if window_no is None else [history.window(window_no)]
         self._writer = (
-            MarkdownWriter(history, masker) if kind == "markdown" else JsonlWriter(history, masker, self._windows)
+            MarkdownWriter(history, masker)
+            if kind == "markdown"
+            else JsonlWriter(history, masker, self._windows)
         )
         self.progress = 0.0
 
@@ -62,11 +64,17 @@ class Export:
         """The file appears whole or not at all, private to the user. `report` may raise, to cancel."""
         path = path.resolve()
         if path.is_relative_to(self._history.log.root.resolve()):
-            raise CtxtrayError(_("{path} is among dsh's session logs. Export to another folder.").format(path=path))
+            raise CtxtrayError(
+                _("{path} is among dsh's session logs. Export to another folder.").format(path=path)
+            )
         if path.exists() and not path.is_file():
-            raise CtxtrayError(_("{path} is not a regular file. Choose another name.").format(path=path))
+            raise CtxtrayError(
+                _("{path} is not a regular file. Choose another name.").format(path=path)
+            )
         if path.exists() and not overwrite:
-            raise CtxtrayError(_("{path} already exists. Choose another name, or replace it.").format(path=path))
+            raise CtxtrayError(
+                _("{path} already exists. Choose another name, or replace it.").format(path=path)
+            )
         with replacing(path, draft_name) as file:
             for piece in self:
                 file.write(piece.encode())

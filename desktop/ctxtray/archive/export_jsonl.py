@@ -54,9 +54,19 @@ class JsonlWriter:
 def _own_row(entry: ToolRun | Break | TurnEnd) -> dict[str, Any]:
     if isinstance(entry, ToolRun):
         seqs = [item.seq for item in entry.folded]
-        return {"type": "ctxtray/steps", "calls": entry.calls, "failed": entry.failures, "seqs": seqs}
+        return {
+            "type": "ctxtray/steps",
+            "calls": entry.calls,
+            "failed": entry.failures,
+            "seqs": seqs,
+        }
     if isinstance(entry, TurnEnd):
-        return {"type": "ctxtray/error", "seq": entry.seq, "time": entry.time, **to_builtins(entry.error)}
+        return {
+            "type": "ctxtray/error",
+            "seq": entry.seq,
+            "time": entry.time,
+            **to_builtins(entry.error),
+        }
     return {"type": "ctxtray/break", "note": entry.note}
 
 

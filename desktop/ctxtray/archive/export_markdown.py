@@ -48,7 +48,9 @@ class MarkdownWriter:
                         yield from map(self._part, parts(next(loaded)))
                 case ToolRun():
                     title, tools, marks = run_heading(entry)
-                    seqs = "–".join(str(seq) for seq in sorted({entry.folded[0].seq, entry.folded[-1].seq}))
+                    seqs = "–".join(
+                        str(seq) for seq in sorted({entry.folded[0].seq, entry.folded[-1].seq})
+                    )
                     yield f"\n> {self._line(' · '.join([f'{title}: {tools}', *marks, f'seq {seqs}']))}\n"
                 case TurnEnd():
                     yield self._heading(f"⚠️ {_('The turn failed')} · {failure_facts(entry)}")
@@ -63,7 +65,9 @@ class MarkdownWriter:
         if item.label == LATE_ANSWER and (answer := late_answer(message.text)):
             yield self._fenced(answer.text)
             return
-        yield from (self._part(part) for part in parts(message) if part.kind in ("text", "attachment"))
+        yield from (
+            self._part(part) for part in parts(message) if part.kind in ("text", "attachment")
+        )
         for block, answered_by in paired_calls(messages):
             if is_spoken((call := message.blocks[block]).name):
                 result = messages[answered_by].text if answered_by else ""
@@ -78,7 +82,9 @@ class MarkdownWriter:
         if part.kind == "tool-call":
             heading = self._line(_("Tool call: {name}").format(name=part.name))
             return f"\n{heading}\n{self._fenced(part.text, 'json')}"
-        return (f"\n{_('Reasoning')}\n" if part.kind == "reasoning" else "") + self._fenced(part.text)
+        return (f"\n{_('Reasoning')}\n" if part.kind == "reasoning" else "") + self._fenced(
+            part.text
+        )
 
     def _heading(self, text: str) -> str:
         return f"\n### {self._line(text)}\n"
@@ -87,6 +93,10 @@ class MarkdownWriter:
         return markdown_text(one_line(self._mask(text), 400))
 
     def _fenced(self, text: str, language: str = "text") -> str:
-        text = "\r\n".join(map(inert, self._mask(text).split("\r\n")))  # a Windows line end stays as it is
-        fence = "`" * (max(map(len, _BACKTICKS.findall(text)), default=2) + 1)  # one that the text cannot close
+        text = "\r\n".join(
+            map(inert, self._mask(text).split("\r\n"))
+        )  # a Windows line end stays as it is
+        fence = "`" * (
+            max(map(len, _BACKTICKS.findall(text)), default=2) + 1
+        )  # one that the text cannot close
         return f"\n{fence}{language}\n{text}\n{fence}\n"

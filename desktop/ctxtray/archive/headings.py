@@ -5,7 +5,7 @@ from ctxtray.archive.steps import ToolRun
 from ctxtray.clock import moment
 from ctxtray.i18n import N_, _, ngettext
 from ctxtray.logs.events import TurnEnd
-from ctxtray.rules.words import role_name
+from ctxtray.rules.wording.status import role_name
 from ctxtray.text import one_line
 
 _TRIGGERS = {
@@ -45,12 +45,25 @@ def item_heading(item: Item) -> str:
 def run_heading(run: ToolRun) -> tuple[str, str, list[str]]:
     """How many calls a run of tool steps holds, of which tools, and its marks."""
     calls = run.calls
-    title = ngettext("{count:,} tool call", "{count:,} tool calls", calls.total()).format(count=calls.total())
-    tools = (f"{name or '?'} ×{count}" if count > 1 else name or "?" for name, count in calls.most_common())
-    return title, one_line(", ".join(tools)), [_("{count:,} failed").format(count=run.failures)] if run.failures else []
+    title = ngettext("{count:,} tool call", "{count:,} tool calls", calls.total()).format(
+        count=calls.total()
+    )
+    tools = (
+        f"{name or '?'} ×{count}" if count > 1 else name or "?"
+        for name, count in calls.most_common()
+    )
+    return (
+        title,
+        one_line(", ".join(tools)),
+        [_("{count:,} failed").format(count=run.failures)] if run.failures else [],
+    )
 
 
 def failure_facts(end: TurnEnd) -> str:
     """All that is known of a failed turn but the provider's words."""
     facts = [end.error.status and f"HTTP {end.error.status}", end.error.code] if end.error else []
-    return one_line(" · ".join(filter(None, [*map(str, filter(None, facts)), f"seq {end.seq}", moment(end.time)])))
+    return one_line(
+        " · ".join(
+            filter(None, [*map(str, filter(None, facts)), f"seq {end.seq}", moment(end.time)])
+        )
+    )

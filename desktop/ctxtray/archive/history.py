@@ -18,7 +18,7 @@ from ctxtray.logs.decode import Unreadable, decode, parse
 from ctxtray.logs.discovery import LogFile
 from ctxtray.logs.events import Break, Event, Message
 from ctxtray.logs.seek import lines_at
-from ctxtray.rules.session import Node, Point
+from ctxtray.rules.session.state import Node, Point
 
 _KIND = "outline"
 _decode = msgspec.msgpack.Decoder(tuple[ReaderState, Outline]).decode
@@ -32,7 +32,9 @@ class History(Tracker):
 
     outline: Outline
 
-    def __init__(self, log: LogFile, on_message: Callable[[Item, Message], None] | None = None) -> None:
+    def __init__(
+        self, log: LogFile, on_message: Callable[[Item, Message], None] | None = None
+    ) -> None:
         self._on_message, state = on_message, None
         if not on_message and (data := cache.load(log, _KIND)):
             with suppress(msgspec.DecodeError, zstandard.ZstdError):
@@ -40,16 +42,29 @@ class History(Tracker):
         super().__init__(log, state=state)
         # A pass over the log also serves `status` and `sessions`.
         if self.refresh() and remember(self):
-            cache.store(log, _KIND, zstandard.compress(msgspec.msgpack.encode((self.state, self.outline)), 1))
+            cache.store(
+                log,
+                _KIND,
+                zstandard.compress(msgspec.msgpack.encode((self.state, self.outline)), 1),
+            )
 
     def _start(self, state: ReaderState | None = None) -> None:
         super()._start(state)
         self.outline = self.outline if state else Outline()
         # The listener must not refer to self: in a cycle, a large outline would stay until the next collection.
-        add, session, cursor, on_message = self.outline.add, self.state.session, self.state.cursor, self._on_message
+        add, session, cursor, on_message = (
+            self.outline.add,
+            self.state.session,
+            self.state.cursor,
+            self._on_message,
+        )
 
         def add_to_outline(event: Event, removed: Sequence[Node]) -> None:
-            if (item := add(session, cursor, event, removed)) and on_message and isinstance(event, Message):
+            if (
+                (item := add(session, cursor, event, removed))
+                and on_message
+                and isinstance(event, Message)
+            ):
                 on_message(item, event)
 
         self._listeners.append(add_to_outline)
@@ -59,7 +74,9 @@ class History(Tracker):
         """Oldest first; the last is the live one."""
         session, outline = self.state.session, self.outline
         times = outline.opened_at(session), session.updated_at
-        live = Window(len(outline.closed) + 1, None, None, session.surface_tokens, *times, list(outline.live))
+        live = Window(
+            len(outline.closed) + 1, None, None, session.surface_tokens, *times, list(outline.live)
+        )
         return [*outline.closed, live]
 
     def window(self, window_no: int) -> Window:
@@ -77,7 +94,9 @@ class History(Tracker):
             for item in (*outline.superseded.get(standing.row, ()), standing):
                 found += [*outline.breaks.get(item.row, ()), item]
         if window.live:
-            found += filter(None, [*outline.last_breaks, self._unreadable or self.state.cursor.bad_tail])
+            found += filter(
+                None, [*outline.last_breaks, self._unreadable or self.state.cursor.bad_tail]
+            )
         return found
 
     def all_items(self) -> Iterator[tuple[int, Item]]:
@@ -96,11 +115,16 @@ class History(Tracker):
 
     def locate(self, seq: int) -> tuple[int, Item] | None:
         """A message's window and item, by its own seq or its pruned copy's. None if the seq is no message."""
-        return next((found for found in self.all_items() if seq in (found[1].seq, found[1].pruned_seq)), None)
+        return next(
+            (found for found in self.all_items() if seq in (found[1].seq, found[1].pruned_seq)),
+            None,
+        )
 
     def nearest(self, seq: int) -> tuple[int, Item] | None:
         """As `locate`, but any other event leads to the message closest to it."""
-        return self.locate(seq) or min(self.all_items(), key=lambda found: abs(found[1].seq - seq), default=None)
+        return self.locate(seq) or min(
+            self.all_items(), key=lambda found: abs(found[1].seq - seq), default=None
+        )
 
     def messages(self, seqs: Iterable[int]) -> list[Message]:
         """In the order asked. A pruned copy gives its original; a seq that is no message is left out."""
@@ -109,7 +133,9 @@ class History(Tracker):
             for seq in (item.seq, item.pruned_seq):
                 if seq in found:
                     found[seq].append(item)
-        return self.load(list({item.row: item for items in found.values() for item in items}.values()))
+        return self.load(
+            list({item.row: item for items in found.values() for item in items}.values())
+        )
 
     def load(self, items: Sequence[Item]) -> list[Message]:
         """One message for each item."""

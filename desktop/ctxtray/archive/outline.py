@@ -10,7 +10,7 @@ from ctxtray.logs import events as ev
 from ctxtray.logs.follow import Cursor
 from ctxtray.logs.seek import Place
 from ctxtray.rules.carry.layout import trigger_of
-from ctxtray.rules.session import ClosedBy, Node, Point, Session
+from ctxtray.rules.session.state import ClosedBy, Node, Point, Session
 
 _ROW = struct.Struct("qqq")  # seq, offset, line
 
@@ -86,7 +86,9 @@ class Outline(Struct):
     points: list[Point] = []
     rows: bytearray = bytearray()
 
-    def add(self, session: Session, cursor: Cursor, event: ev.Event, removed: Sequence[Node]) -> Item | None:
+    def add(
+        self, session: Session, cursor: Cursor, event: ev.Event, removed: Sequence[Node]
+    ) -> Item | None:
         """Note an event that the session has just applied. Returns the new item, if the event makes one."""
         if event.seq < 0:
             if isinstance(event, ev.Break):
@@ -106,7 +108,11 @@ class Outline(Struct):
         elif type(event) is ev.TurnEnd and event.error and self.live:
             self.failed_turns.setdefault(self.live[-1].row, []).append(event)
         elif type(event) is ev.SeedEnd and event.inherited:
-            for surface in [*(window.surface for window in self.closed), self.live, *self.superseded.values()]:
+            for surface in [
+                *(window.surface for window in self.closed),
+                self.live,
+                *self.superseded.values(),
+            ]:
                 for item in surface:
                     item.inherited = True
         return None
@@ -128,17 +134,29 @@ class Outline(Struct):
             self.points.pop()  # the provider reported the same request again
         self.points.append(recent[-1])
 
-    def _message(self, session: Session, message: ev.Message, removed: Sequence[Node]) -> Item | None:
+    def _message(
+        self, session: Session, message: ev.Message, removed: Sequence[Node]
+    ) -> Item | None:
         at = len(self.live)
         if message.replaces:
             at = next(at for at, node in enumerate(session.surface) if node.seq == message.seq)
         node, taken = session.surface[at], self.live[at : at + len(removed)]
-        if message.role == "tool" and message.replaces and [old.seq for old in removed] == [message.replaces[0]]:
-            taken[0].pruned_seq, taken[0].tokens, taken[0].trimmed = message.seq, node.tokens, node.trimmed
+        if (
+            message.role == "tool"
+            and message.replaces
+            and [old.seq for old in removed] == [message.replaces[0]]
+        ):
+            taken[0].pruned_seq, taken[0].tokens, taken[0].trimmed = (
+                message.seq,
+                node.tokens,
+                node.trimmed,
+            )
             return None
         label = ", ".join(dict.fromkeys(session.open_calls.values())) if node.calls else node.label
         row = len(self.rows) // _ROW.size - 1
-        item = Item(message.seq, message.role, label, message.time, node.tokens, row, message.is_error)
+        item = Item(
+            message.seq, message.role, label, message.time, node.tokens, row, message.is_error
+        )
         item.has_text = message.role == "assistant" and bool(message.text.strip())
         self.live[at : at + len(removed)] = [item]
         if self.last_breaks:
@@ -148,14 +166,24 @@ class Outline(Struct):
         elif taken:
             for old in taken:
                 old.superseded = True
-            self.superseded[row] = [each for old in taken for each in [*self.superseded.pop(old.row, []), old]]
+            self.superseded[row] = [
+                each for old in taken for each in [*self.superseded.pop(old.row, []), old]
+            ]
         return item
 
     def _close(self, session: Session, opener: ev.Message, taken: list[Item]) -> None:
         closing = session.closings[-1]
         trigger = trigger_of(opener.text) if closing.by == "rollover" else None
         self.closed.append(
-            Window(closing.window_no, closing.by, trigger, closing.tokens, self.opened_at(session), closing.time, taken)
+            Window(
+                closing.window_no,
+                closing.by,
+                trigger,
+                closing.tokens,
+                self.opened_at(session),
+                closing.time,
+                taken,
+            )
         )
 
     def opened_at(self, session: Session) -> int:

@@ -9,7 +9,7 @@ import msgspec
 from ctxtray.archive import cache
 from ctxtray.archive.tracker import ReaderState, Tracker
 from ctxtray.logs.discovery import LogFile
-from ctxtray.rules.session import Session
+from ctxtray.rules.session.state import Session
 
 _KIND = "state"
 _LOGS_PER_JOB = 8
@@ -50,7 +50,9 @@ def read_sessions(logs: Sequence[LogFile]) -> Iterator[Session]:
         return
     from ctxtray.archive.workers import run_all  # slow to import, and most calls find every cache
 
-    batches = {unread[at]: unread[at : at + _LOGS_PER_JOB] for at in range(0, len(unread), _LOGS_PER_JOB)}
+    batches = {
+        unread[at]: unread[at : at + _LOGS_PER_JOB] for at in range(0, len(unread), _LOGS_PER_JOB)
+    }
     with closing(run_all(partial(_fill_cache, batch) for batch in batches.values())) as filled:
         for log in logs:
             if log in batches:

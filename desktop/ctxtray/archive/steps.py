@@ -28,7 +28,11 @@ class Step(Struct):
 
     @property
     def shown(self) -> list[Item]:
-        return [item for at, item in enumerate(self.items) if not (at and self.words_only) or is_spoken(item.label)]
+        return [
+            item
+            for at, item in enumerate(self.items)
+            if not (at and self.words_only) or is_spoken(item.label)
+        ]
 
 
 class ToolRun(Struct):
@@ -52,7 +56,9 @@ class ToolRun(Struct):
         """How often each tool was called. A call that has no result yet counts too."""
         calls: Counter[str] = Counter()
         for step in self.steps:
-            calls += Counter(item.label for item in step.items if item.role == "tool") | Counter(step.items[0].tools)
+            calls += Counter(item.label for item in step.items if item.role == "tool") | Counter(
+                step.items[0].tools
+            )
         return Counter({name: count for name, count in calls.items() if not is_spoken(name)})
 
     @property
@@ -89,7 +95,9 @@ def steps_of(history: History, window_no: int) -> list[Step | Break | TurnEnd]:
     return entries
 
 
-def conversation(entries: Iterable[Step | T], unfolded_rows: Container[int] = ()) -> Iterator[Step | ToolRun | T]:
+def conversation(
+    entries: Iterable[Step | T], unfolded_rows: Container[int] = ()
+) -> Iterator[Step | ToolRun | T]:
     """What was said, with one ToolRun for the steps between. A run that holds one of these rows is given in full."""
     group: list[Step] = []
     for entry in entries:

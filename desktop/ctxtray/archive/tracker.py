@@ -12,9 +12,9 @@ from ctxtray.logs.discovery import LogFile, Stamp, log_in
 from ctxtray.logs.events import Break, Event
 from ctxtray.logs.follow import Cursor, still_valid
 from ctxtray.logs.forks import read_events
-from ctxtray.rules import fold
-from ctxtray.rules.estimate import TokenCounter, by_script
-from ctxtray.rules.session import Node, Session
+from ctxtray.rules.session import fold
+from ctxtray.rules.session.estimate import TokenCounter, by_script
+from ctxtray.rules.session.state import Node, Session
 from ctxtray.text import well_formed
 
 Listener = Callable[[Event, Sequence[Node]], None]
@@ -38,14 +38,21 @@ class Tracker:
     read before `refresh`.
     """
 
-    def __init__(self, log: LogFile, *make_listeners: Callable[[], Listener], state: ReaderState | None = None) -> None:
+    def __init__(
+        self,
+        log: LogFile,
+        *make_listeners: Callable[[], Listener],
+        state: ReaderState | None = None,
+    ) -> None:
         self.log, self._make_listeners = log, make_listeners
         self.count_tokens: TokenCounter = by_script
         self._unreadable: Break | None = None
         self._start(state)
 
     def _start(self, state: ReaderState | None = None) -> None:
-        self.state = state or ReaderState(Session(well_formed(self.log.guessed_id), self.log.version), Cursor())
+        self.state = state or ReaderState(
+            Session(well_formed(self.log.guessed_id), self.log.version), Cursor()
+        )
         self._listeners = [make() for make in self._make_listeners]
 
     def listener(self, kind: type[L]) -> L:
@@ -58,7 +65,9 @@ class Tracker:
         session = self.state.session
         fault = self._unreadable or self.state.cursor.bad_tail
         if not fault and not session.created_at:
-            note = _("The log is empty or has no header. If dsh is not just starting it, delete its folder.")
+            note = _(
+                "The log is empty or has no header. If dsh is not just starting it, delete its folder."
+            )
             fault = Break(-1, 0, "damaged", note)
         if fault and session.health == "ok":
             return replace(session, health=fault.health, note=fault.note)

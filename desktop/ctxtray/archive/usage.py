@@ -11,9 +11,9 @@ from ctxtray.archive.catalog import SessionRef, list_and_sweep
 from ctxtray.archive.readings import read_session, read_sessions
 from ctxtray.logs.discovery import log_in, session_folders, size_and_time
 from ctxtray.paths import DshHome
-from ctxtray.rules.spending import Spend
 from ctxtray.rules.subagents import ancestors
-from ctxtray.rules.usage import UsageTotal, total_of
+from ctxtray.rules.usage.spending import Spend
+from ctxtray.rules.usage.totals import UsageTotal, total_of
 from ctxtray.settings import Settings
 
 Grouping = Literal["day", "project", "session", "model"]
@@ -37,14 +37,20 @@ class UsageRow(UsageTotal, frozen=True):
     """A session's title or request; for the others, the key."""
 
 
-def read_spenders(homes: Sequence[DshHome], progress: Callable[[float], None] = lambda _share: None) -> list[Spender]:
+def read_spenders(
+    homes: Sequence[DshHome], progress: Callable[[float], None] = lambda _share: None
+) -> list[Spender]:
     """`progress` is told the share that is done, from 0 to 1."""
     refs = list_and_sweep(homes)
     spenders: dict[DshHome, dict[str, Spender]] = defaultdict(dict)
     parents: dict[DshHome, dict[str, str]] = defaultdict(dict)
-    for done, (ref, session) in enumerate(zip(refs, read_sessions([ref.log for ref in refs]), strict=True), 1):
+    for done, (ref, session) in enumerate(
+        zip(refs, read_sessions([ref.log for ref in refs]), strict=True), 1
+    ):
         # A session whose folder was copied counts once, by its newest copy.
-        spender = Spender(ref, session.id, session.name, session.project or "", list(session.spending))
+        spender = Spender(
+            ref, session.id, session.name, session.project or "", list(session.spending)
+        )
         spenders[ref.home].setdefault(session.id, spender)
         if session.parent and not session.top_level:
             parents[ref.home][session.id] = session.parent
@@ -56,7 +62,9 @@ def read_spenders(homes: Sequence[DshHome], progress: Callable[[float], None] = 
     return [spender for by_id in spenders.values() for spender in by_id.values()]
 
 
-def usage_rows(spenders: Sequence[Spender], by: Grouping, settings: Settings, since: int = 0) -> list[UsageRow]:
+def usage_rows(
+    spenders: Sequence[Spender], by: Grouping, settings: Settings, since: int = 0
+) -> list[UsageRow]:
     """Days in their order, and the others with the dearest first."""
     groups: dict[str, list[Spend]] = defaultdict(list)
     for spender in spenders:
@@ -67,18 +75,27 @@ def usage_rows(spenders: Sequence[Spender], by: Grouping, settings: Settings, si
         UsageRow(key=key, name=names.get(key, key), **structs.asdict(total_of(spends, settings)))
         for key, spends in sorted(groups.items())
     ]
-    return rows if by == "day" else sorted(rows, key=lambda row: (-(row.cost or 0), -(row.tokens or 0)))
+    return (
+        rows
+        if by == "day"
+        else sorted(rows, key=lambda row: (-(row.cost or 0), -(row.tokens or 0)))
+    )
 
 
 def usage_total(spenders: Sequence[Spender], settings: Settings, since: int = 0) -> UsageTotal:
-    return total_of((spend for spender in spenders for spend in _since(spender.spends, since)), settings)
+    return total_of(
+        (spend for spender in spenders for spend in _since(spender.spends, since)), settings
+    )
 
 
 def recent_usage(homes: Sequence[DshHome], settings: Settings, since: int) -> UsageTotal:
     """The same total for a short time, such as today. It opens only the logs written since, and keeps nothing."""
     folders = (folder for home in homes for folder in session_folders(home.sessions))
     recent = (log_in(folder) for folder in folders if (size_and_time(folder) or (0, 0))[1] >= since)
-    return total_of((spend for log in recent if log for spend in _since(read_session(log).spending, since)), settings)
+    return total_of(
+        (spend for log in recent if log for spend in _since(read_session(log).spending, since)),
+        settings,
+    )
 
 
 def day_of(time_ms: int) -> str:

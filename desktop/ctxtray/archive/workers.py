@@ -63,7 +63,9 @@ class WorkerPool:
                     yield results.pop(turn)
                     turn += 1
                     continue
-                worker, number, job = busy[_next_to_speak(each for each, _number, _job in busy.values()).pipe]
+                worker, number, job = busy[
+                    _next_to_speak(each for each, _number, _job in busy.values()).pipe
+                ]
                 kind, value = worker.receive()
                 if kind == "progress" and progress:
                     progress(value)
@@ -179,7 +181,9 @@ class _Worker:
 
 def _next_to_speak(workers: Iterable[_Worker]) -> _Worker:
     """Wait until one has sent something or has ended. On Windows, the pipe of one killed as it starts stays open."""
-    signs: dict[Any, _Worker] = {sign: worker for worker in workers for sign in (worker.pipe, worker.process.sentinel)}
+    signs: dict[Any, _Worker] = {
+        sign: worker for worker in workers for sign in (worker.pipe, worker.process.sentinel)
+    }
     return signs[wait(signs)[0]]
 
 

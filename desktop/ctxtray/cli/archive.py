@@ -12,14 +12,22 @@ from ctxtray.archive.export import Export, Format
 from ctxtray.archive.headings import ending, item_heading
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Window
-from ctxtray.cli.common import complete_session, json_option, print_json, print_table, say, session_argument, setup_for
+from ctxtray.cli.common import (
+    complete_session,
+    json_option,
+    print_json,
+    print_table,
+    say,
+    session_argument,
+    setup_for,
+)
 from ctxtray.cli.progress import ProgressLine
 from ctxtray.clock import moment
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.logs.wire import compact_json
-from ctxtray.rules import words
 from ctxtray.rules.masking import Masker
+from ctxtray.rules.wording import status as words
 from ctxtray.system.private_terms import terms_for_masking
 from ctxtray.text import inert
 
@@ -33,7 +41,15 @@ def windows(session: str | None, as_json: bool) -> None:
     if as_json:
         print_json([_window_json(window) for window in found])
     else:
-        heading = [_("Window"), _("Messages"), _("Tokens"), _("Seqs"), _("From"), _("To"), _("Ended by")]
+        heading = [
+            _("Window"),
+            _("Messages"),
+            _("Tokens"),
+            _("Seqs"),
+            _("From"),
+            _("To"),
+            _("Ended by"),
+        ]
         print_table([heading, *map(_window_row, found)], right=(0, 1, 2))
 
 
@@ -51,11 +67,18 @@ def read(session: str, seqs: tuple[int, ...], as_json: bool) -> None:
         return
     asked = dict.fromkeys(seqs)
     for number, seq in enumerate(asked):
-        found = [(no, item) for no, item in history.all_items() if seq in (item.seq, item.pruned_seq)]
+        found = [
+            (no, item) for no, item in history.all_items() if seq in (item.seq, item.pruned_seq)
+        ]
         if number:
             say()
-        for (window_no, item), message in zip(found, history.load([item for _no, item in found]), strict=True):
-            say(f"{_('Window #{number}').format(number=window_no)} · {item_heading(item)}", bold=True)
+        for (window_no, item), message in zip(
+            found, history.load([item for _no, item in found]), strict=True
+        ):
+            say(
+                f"{_('Window #{number}').format(number=window_no)} · {item_heading(item)}",
+                bold=True,
+            )
             say(message_text(message, ref.home.root))
         for event in [] if found else history.raw([seq]):
             say(f"{event['type']} · seq {seq}", bold=True)
@@ -73,7 +96,13 @@ def read(session: str, seqs: tuple[int, ...], as_json: bool) -> None:
 )
 @click.option("--masked", is_flag=True, help="Mask personal data, keys and your private terms.")
 @click.option("--conversation", is_flag=True, help="Fold each run of tool steps into one line.")
-@click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="Write here instead of printing.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Write here instead of printing.",
+)
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @json_option
 def export(
@@ -97,7 +126,9 @@ def export(
         return
     output = output.expanduser()
     if output.is_file() and not force:
-        raise CtxtrayError(_("{path} already exists. Choose another name, or add --force.").format(path=output))
+        raise CtxtrayError(
+            _("{path} already exists. Choose another name, or add --force.").format(path=output)
+        )
     with ProgressLine(_("Exporting…")) as line:
         job.save(output, overwrite=force, report=line.show)
     if as_json:
@@ -149,4 +180,11 @@ def _window_row(window: Window) -> list[str]:
     seqs = [item.seq for item in window.surface if item.role != "system"]
     sizes = [words.count(len(window.surface)), words.count(window.tokens)]
     span = f"{min(seqs)}–{max(seqs)}" if seqs else words.UNKNOWN
-    return [f"#{window.window_no}", *sizes, span, moment(window.opened_at), moment(window.ended_at), ending(window)]
+    return [
+        f"#{window.window_no}",
+        *sizes,
+        span,
+        moment(window.opened_at),
+        moment(window.ended_at),
+        ending(window),
+    ]

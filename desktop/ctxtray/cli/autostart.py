@@ -23,7 +23,12 @@ def autostart(state: str | None, as_json: bool) -> None:
     if as_json:
         print_json({"enabled": enabled, "stale": stale, "location": item.location})
     elif stale:
-        say(_("Another installation starts at login. Run `ctxtray autostart on` to start this one."), fg="yellow")
+        say(
+            _(
+                "Another installation starts at login. Run `ctxtray autostart on` to start this one."
+            ),
+            fg="yellow",
+        )
     elif enabled:
         say(_("Context Tray starts at login, through {location}.").format(location=item.location))
     else:

@@ -26,7 +26,9 @@ def complete_session(_context: click.Context, _parameter: click.Parameter, start
     """A shell pastes these into its line, so ids that it could read as more than a word are left out."""
     with suppress(CtxtrayError, OSError):
         names = (ref.log.guessed_id for ref in list_entries(setup()[1]))
-        return [name for name in names if name.startswith(start) and re.fullmatch(r"\w[\w.-]*", name)]
+        return [
+            name for name in names if name.startswith(start) and re.fullmatch(r"\w[\w.-]*", name)
+        ]
     return []
 
 
@@ -59,7 +61,11 @@ def say(text: str = "", **style: Any) -> None:
 
 
 def styled(text: str, **style: Any) -> str:
-    return click.style(inert(text), **style) if style and not os.environ.get("NO_COLOR") else inert(text)
+    return (
+        click.style(inert(text), **style)
+        if style and not os.environ.get("NO_COLOR")
+        else inert(text)
+    )
 
 
 def print_table(rows: Sequence[Sequence[str]], *, right: Sequence[int] = ()) -> None:

@@ -72,7 +72,9 @@ def set_(key: str, words: tuple[str, ...], as_json: bool) -> None:
     _check_name(key)
     spec = spec_for(key.partition(".")[0])
     if len(words) > 1 and spec.shape != "list":
-        raise UsageError(_("{key} takes one value. Put quotes around a value with spaces.").format(key=key))
+        raise UsageError(
+            _("{key} takes one value. Put quotes around a value with spaces.").format(key=key)
+        )
     if "." in key:
         value = item_from_text(spec, words[0])
     elif len(words) > 1 and spec.holds == "folder":
@@ -103,13 +105,20 @@ def path(as_json: bool) -> None:
 
 
 @config.command("import")
-@click.option("--profile", help="Read this dsh profile only, beside the patch file of the whole home.")
+@click.option(
+    "--profile", help="Read this dsh profile only, beside the patch file of the whole home."
+)
 @click.option("--apply", is_flag=True, help="Save the settings. Without it, this is a preview.")
 @click.option("--overwrite", is_flag=True, help="Also replace values that you have set.")
 @json_option
 def import_(profile: str | None, apply: bool, overwrite: bool, as_json: bool) -> None:
     """Take over the settings of dsh-smart-compact and dsh-context-ops."""
-    from ctxtray.connection.old_settings import apply_import, describe_import, nothing_to_import, plan_import
+    from ctxtray.connection.old_settings import (
+        apply_import,
+        describe_import,
+        nothing_to_import,
+        plan_import,
+    )
 
     homes = setup()[1]
     if profile and not any((home.profiles / profile).is_dir() for home in homes):
@@ -128,7 +137,10 @@ def import_(profile: str | None, apply: bool, overwrite: bool, as_json: bool) ->
         for found in (found for found in plan if found.source == source):
             setting = one_line(f"{found.key} = {as_toml(found.value)}") + "  " if found.key else ""
             click.echo(
-                f"  {setting}" + styled(found.outcome(), fg="green" if found.changes else None, dim=not found.changes)
+                f"  {setting}"
+                + styled(
+                    found.outcome(), fg="green" if found.changes else None, dim=not found.changes
+                )
             )
     if apply:
         say(describe_import(plan))
@@ -158,5 +170,7 @@ def _report(name: str, values: dict[str, Any], as_json: bool) -> None:
         return
     say(_("{key} is not set.").format(key=name) if value is None else f"{name} = {as_toml(value)}")
     if problems:
-        warning = "\n".join([_("Saved, but the file takes effect only when this is mended too:"), *problems])
+        warning = "\n".join(
+            [_("Saved, but the file takes effect only when this is mended too:"), *problems]
+        )
         click.echo(styled(warning, fg="yellow"), err=True)

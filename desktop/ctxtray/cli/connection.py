@@ -32,11 +32,21 @@ def connect(only: str | None, as_json: bool) -> None:
     for home in _homes(only):
         changed = install.connect(home)
         link, cautions = connection(home), warnings(home)
-        reports.append({"home": str(home.root), "changed": changed, "state": link.state, "warnings": cautions})
+        reports.append(
+            {"home": str(home.root), "changed": changed, "state": link.state, "warnings": cautions}
+        )
         if not as_json:
-            done = _("Added the bridge to {path}.") if changed else _("The bridge is already in {path}.")
+            done = (
+                _("Added the bridge to {path}.")
+                if changed
+                else _("The bridge is already in {path}.")
+            )
             say(done.format(path=home.patch), bold=True)
-            say(_("It acts in every profile, also with the tray closed. `ctxtray disconnect` removes it."))
+            say(
+                _(
+                    "It acts in every profile, also with the tray closed. `ctxtray disconnect` removes it."
+                )
+            )
             say(link.message)
             for caution in cautions:
                 say(caution, fg="yellow")
@@ -51,10 +61,21 @@ def disconnect(only: str | None, as_json: bool) -> None:
     """Remove the bridge from dsh. Notes and logs stay."""
     changes = {home: install.disconnect(home) for home in _homes(only)}
     if as_json:
-        print_json({"homes": [{"home": str(home.root), "changed": changed} for home, changed in changes.items()]})
+        print_json(
+            {
+                "homes": [
+                    {"home": str(home.root), "changed": changed}
+                    for home, changed in changes.items()
+                ]
+            }
+        )
         return
     for home, changed in changes.items():
-        done = _("Removed the bridge from {path}. Your notes stay.") if changed else _("{path} was not connected.")
+        done = (
+            _("Removed the bridge from {path}. Your notes stay.")
+            if changed
+            else _("{path} was not connected.")
+        )
         say(done.format(path=home.root))
 
 
@@ -63,7 +84,7 @@ def disconnect(only: str | None, as_json: bool) -> None:
 @click.pass_context
 def doctor(ctx: click.Context, as_json: bool) -> None:
     """Check everything, and name each remedy. The report is safe to paste."""
-    from ctxtray.reports.doctor import run_checks
+    from ctxtray.cli.doctor import run_checks
 
     with suppress(UsageError):  # it is one of the checks
         setup()

@@ -27,9 +27,15 @@ def parse_since(text: str) -> int:
         year, month, day = (int(part) for part in found.groups() if part)
         with suppress(OverflowError):
             start = time.mktime((year, month, day, 0, 0, 0, 0, 0, -1))
-            if time.localtime(start)[:3] == (year, month, day):  # mktime reads 30 February as a day in March
+            if time.localtime(start)[:3] == (
+                year,
+                month,
+                day,
+            ):  # mktime reads 30 February as a day in March
                 return int(start) * 1000
-    message = _('--since "{text}" is not a date. Write it as 2026-12-01, today, yesterday, or 7d for the last 7 days.')
+    message = _(
+        '--since "{text}" is not a date. Write it as 2026-12-01, today, yesterday, or 7d for the last 7 days.'
+    )
     raise UsageError(message.format(text=one_line(text, 40)))
 
 

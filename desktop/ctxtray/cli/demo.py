@@ -24,7 +24,9 @@ def demo() -> None:
     settings, _homes = setup()
     if not can_demo():
         raise CtxtrayError(
-            _('The demo needs dsh\'s own wheel. In a checkout, run ./run demo, or pip install ".[demo]".')
+            _(
+                'The demo needs dsh\'s own wheel. In a checkout, run ./run demo, or pip install ".[demo]".'
+            )
         )
     if (code := rerun_in_hidden_console()) is not None:
         sys.exit(code)
@@ -32,5 +34,8 @@ def demo() -> None:
         root = Path(folder).resolve()
         os.environ.update(DSH_HOME=str(root / "dsh"), CTXTRAY_HOME=str(root / "ctxtray"))
         save_settings({"language": settings.language})
-        with Story(root, on_failure=lambda cause: say(_("The demo's dsh stopped: {cause}").format(cause=cause))):
+        with Story(
+            root,
+            on_failure=lambda cause: say(_("The demo's dsh stopped: {cause}").format(cause=cause)),
+        ):
             start_tray(demo=True)

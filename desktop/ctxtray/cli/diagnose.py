@@ -3,8 +3,8 @@
 import click
 
 from ctxtray.cli.common import json_option, print_json, say, session_argument, setup_for
-from ctxtray.reports.diagnosis import check_up
-from ctxtray.rules.report import report_text
+from ctxtray.live.diagnosis import check_up
+from ctxtray.rules.wording.diagnosis import report_text
 from ctxtray.text import one_line
 
 

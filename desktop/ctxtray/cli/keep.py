@@ -3,11 +3,14 @@
 import click
 
 from ctxtray.cli.common import complete_session, json_option, print_json, say, setup_for
-from ctxtray.commands.keeps import add_keep, kept_message, list_keeps, remove_keep
 from ctxtray.i18n import _
+from ctxtray.notes.keep_editing import add_keep, kept_message, list_keeps, remove_keep
 
 _session_option = click.option(
-    "--session", metavar="SESSION", shell_complete=complete_session, help="By default, the most recently active one."
+    "--session",
+    metavar="SESSION",
+    shell_complete=complete_session,
+    help="By default, the most recently active one.",
 )
 
 

@@ -49,7 +49,9 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        command: click.Command = getattr(import_module(f"ctxtray.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_"))
+        command: click.Command = getattr(
+            import_module(f"ctxtray.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
+        )
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -63,10 +65,17 @@ class _Commands(click.Group):
 
 
 @click.group(
-    "ctxtray", cls=_Commands, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]}
+    "ctxtray",
+    cls=_Commands,
+    invoke_without_command=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, prog_name="ctxtray")
-@click.option("--debug", is_flag=True, help="Log each step, with no session text, to standard error and our log.")
+@click.option(
+    "--debug",
+    is_flag=True,
+    help="Log each step, with no session text, to standard error and our log.",
+)
 @click.pass_context
 def cli(ctx: click.Context, debug: bool) -> None:
     """Context pressure, rollover and archive for DeepSeek Harness. With no command, starts the tray."""
@@ -89,6 +98,10 @@ def _start_debugging(command: str | None) -> None:
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # collecting every module at exit is a tenth of a short command's time
+    atexit.register(
+        gc.freeze
+    )  # collecting every module at exit is a tenth of a short command's time
     prepare_output()
-    cli(prog_name="ctxtray", windows_expand_args=False)  # or click would expand `*`, `~` and `$` in what was quoted
+    cli(
+        prog_name="ctxtray", windows_expand_args=False
+    )  # or click would expand `*`, `~` and `$` in what was quoted

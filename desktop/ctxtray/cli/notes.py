@@ -22,7 +22,12 @@ def notes(session: str | None, as_json: bool) -> None:
     age = freshness(found, state.worked_at)
     if as_json:
         listed = [
-            {"title": n.title, "path": utf8_text(str(n.path)), "modifiedAt": n.modified_at, "text": n.text()}
+            {
+                "title": n.title,
+                "path": utf8_text(str(n.path)),
+                "modifiedAt": n.modified_at,
+                "text": n.text(),
+            }
             for n in found
         ]
         print_json({"sessionId": state.id, "freshness": age, "notes": listed})

@@ -58,7 +58,11 @@ def remove(terms: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def clear(yes: bool, as_json: bool) -> None:
     """Remove every term."""
-    if not yes and sys.stdin.isatty() and not click.confirm(_("Remove every private term?"), err=True):
+    if (
+        not yes
+        and sys.stdin.isatty()
+        and not click.confirm(_("Remove every private term?"), err=True)
+    ):
         raise CtxtrayError(_("Nothing was removed."))
     if remark := clear_terms():
         click.echo(remark, err=True)
@@ -76,7 +80,14 @@ def _given(terms: tuple[str, ...]) -> list[str]:
 
 def _prompted() -> list[str]:
     question = _("Term (hidden; an empty line ends)")
-    return list(iter(lambda: click.prompt(question, default="", show_default=False, hide_input=True, err=True), ""))
+    return list(
+        iter(
+            lambda: click.prompt(
+                question, default="", show_default=False, hide_input=True, err=True
+            ),
+            "",
+        )
+    )
 
 
 def _piped() -> list[str]:

@@ -9,10 +9,11 @@ from ctxtray.archive.readings import read_session
 from ctxtray.cli.common import json_option, print_json, say, session_argument, setup_for
 from ctxtray.cli.receipts import await_receipt, print_receipt, wait_option
 from ctxtray.commands import client
-from ctxtray.commands.inbox import Action, Receipt, checked_focus
-from ctxtray.commands.preview import Previewer
+from ctxtray.commands.inbox import Action, Receipt
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
+from ctxtray.live.preview import Previewer
+from ctxtray.rules.carry.inputs import checked_focus
 from ctxtray.settings import Settings
 from ctxtray.text import one_line
 
@@ -20,10 +21,23 @@ from ctxtray.text import one_line
 @click.command()
 @session_argument
 @wait_option
-@click.option("--notes-first", is_flag=True, help="Have the agent write its notes before the rollover.")
-@click.option("--fresh", is_flag=True, help="Start clean: carry as little as possible, for a change of topic.")
-@click.option("--focus", default="", metavar="TEXT", help="Words for the agent, which go into this one anchor.")
-@click.option("--preview", is_flag=True, help="Print the anchor and the sizes before and after. Write nothing.")
+@click.option(
+    "--notes-first", is_flag=True, help="Have the agent write its notes before the rollover."
+)
+@click.option(
+    "--fresh", is_flag=True, help="Start clean: carry as little as possible, for a change of topic."
+)
+@click.option(
+    "--focus",
+    default="",
+    metavar="TEXT",
+    help="Words for the agent, which go into this one anchor.",
+)
+@click.option(
+    "--preview",
+    is_flag=True,
+    help="Print the anchor and the sizes before and after. Write nothing.",
+)
 @click.option("--cancel", is_flag=True, help="Cancel the session's waiting commands instead.")
 @json_option
 def rollover(
@@ -46,20 +60,26 @@ def rollover(
         print_receipt(_cancel(ref), as_json)
     else:
         action: Action = "notes-then-rollover" if notes_first else "rollover"
-        await_receipt(ref.home, client.request(ref, settings, action, fresh=fresh, focus=focus), wait, as_json)
+        await_receipt(
+            ref.home, client.request(ref, settings, action, fresh=fresh, focus=focus), wait, as_json
+        )
 
 
 @click.command()
 @session_argument
 @wait_option
-@click.option("--yes", "-y", is_flag=True, help="Do not ask first. Without a terminal it never asks.")
+@click.option(
+    "--yes", "-y", is_flag=True, help="Do not ask first. Without a terminal it never asks."
+)
 @json_option
 def handoff(session: str | None, wait: float | None, yes: bool, as_json: bool) -> None:
     """Have the agent write CHECKPOINT.md, or draft it from the log."""
     settings, ref = setup_for(session)
     if not yes and sys.stdin.isatty():
         question = _("Write CHECKPOINT.md in {path}? An existing one is kept as a copy.")
-        click.confirm(question.format(path=one_line(read_session(ref.log).cwd or "?")), abort=True, err=True)
+        click.confirm(
+            question.format(path=one_line(read_session(ref.log).cwd or "?")), abort=True, err=True
+        )
     await_receipt(ref.home, client.request(ref, settings, "handoff"), wait, as_json)
 
 
@@ -70,7 +90,9 @@ def _preview(ref: SessionRef, settings: Settings, fresh: bool, focus: str, as_js
     elif preview.refusal:
         say(f"❌ {preview.refusal}")
     else:
-        sizes = _("{before:,} → about {after:,} tokens: an anchor of {anchor:,}, and {tail:,} of the newest steps.")
+        sizes = _(
+            "{before:,} → about {after:,} tokens: an anchor of {anchor:,}, and {tail:,} of the newest steps."
+        )
         say(f"{preview.anchor}\n")
         say(
             sizes.format(

@@ -21,14 +21,34 @@ _SPACES = str.maketrans("\n\r\t", "   ")
 
 @click.command()
 @click.argument("text")
-@click.option("--session", metavar="SESSION", shell_complete=complete_session, help="Search this session only.")
+@click.option(
+    "--session",
+    metavar="SESSION",
+    shell_complete=complete_session,
+    help="Search this session only.",
+)
 @click.option("--window", type=click.IntRange(1), metavar="N", help="Search this window only.")
 @click.option("--regex", is_flag=True, help="TEXT is a regular expression.")
-@click.option("--ranked", is_flag=True, help="Best first: exact hits, then messages with some of the words.")
-@click.option("--role", "roles", type=click.Choice(get_args(Role)), multiple=True, help="Only messages of this role.")
-@click.option("--tool", "tools", metavar="NAME", multiple=True, help="Only this tool's calls and results.")
 @click.option(
-    "--limit", type=click.IntRange(0), default=50, show_default=True, metavar="N", help="Most hits; 0 for all."
+    "--ranked", is_flag=True, help="Best first: exact hits, then messages with some of the words."
+)
+@click.option(
+    "--role",
+    "roles",
+    type=click.Choice(get_args(Role)),
+    multiple=True,
+    help="Only messages of this role.",
+)
+@click.option(
+    "--tool", "tools", metavar="NAME", multiple=True, help="Only this tool's calls and results."
+)
+@click.option(
+    "--limit",
+    type=click.IntRange(0),
+    default=50,
+    show_default=True,
+    metavar="N",
+    help="Most hits; 0 for all.",
 )
 @json_option
 def search(
@@ -48,11 +68,18 @@ def search(
     require_homes(homes)
     entries = list_and_sweep(homes) if session is None else [pick(homes, session)]
     # One hit more than is shown tells whether there are more.
-    job = Search([ref.log for ref in entries], query, limit=limit + 1 if limit else None, inline=len(entries) == 1)
+    job = Search(
+        [ref.log for ref in entries],
+        query,
+        limit=limit + 1 if limit else None,
+        inline=len(entries) == 1,
+    )
     with closing(job):
         count = _print_hits(job, limit, as_json)
         if not count and not (as_json or ranked or regex) and len(text.split()) > 1:
-            click.echo(_("--ranked finds messages that have some of these words, in any order."), err=True)
+            click.echo(
+                _("--ranked finds messages that have some of these words, in any order."), err=True
+            )
         with (
             ProgressLine(_("Indexing for later searches (Ctrl-C skips it)…"), at_once=True) as line,
             suppress(KeyboardInterrupt),
@@ -71,7 +98,12 @@ def _print_hits(job: Search, limit: int, as_json: bool) -> int:
                     if found.health != "ok" and found.log not in warned:
                         warned.add(found.log)
                         _warn(found)
-                    _print(found, found.hits[: max(0, limit - count) if limit else None], as_json, first=not count)
+                    _print(
+                        found,
+                        found.hits[: max(0, limit - count) if limit else None],
+                        as_json,
+                        first=not count,
+                    )
                     count += len(found.hits)
                 line.show(update.progress)
         finally:
@@ -80,22 +112,31 @@ def _print_hits(job: Search, limit: int, as_json: bool) -> int:
     if not count:
         say("[]" if as_json else _("No message matches."))
     elif 0 < limit < count:
-        click.echo(_("There are more hits than {limit}. --limit 0 shows all.").format(limit=limit), err=True)
+        click.echo(
+            _("There are more hits than {limit}. --limit 0 shows all.").format(limit=limit),
+            err=True,
+        )
     return count
 
 
 def _warn(found: SessionHits) -> None:
-    from ctxtray.rules import words  # slow to import, and seldom needed
+    from ctxtray.rules.wording import status as words  # slow to import, and seldom needed
 
-    message = _("Session {id} is {health}: only what is readable was searched. `ctxtray status` says why.")
-    click.echo(message.format(id=one_line(found.session_id), health=words.health(found.health)), err=True)
+    message = _(
+        "Session {id} is {health}: only what is readable was searched. `ctxtray status` says why."
+    )
+    click.echo(
+        message.format(id=one_line(found.session_id), health=words.health(found.health)), err=True
+    )
 
 
 def _print(found: SessionHits, hits: list[Hit], as_json: bool, *, first: bool) -> None:
     if not hits:
         return
     if as_json:
-        click.echo(("[" if first else ", ") + ", ".join(_json(found, hit) for hit in hits), nl=False)
+        click.echo(
+            ("[" if first else ", ") + ", ".join(_json(found, hit) for hit in hits), nl=False
+        )
         return
     say(("" if first else "\n") + one_line(f"{found.session_id}  {found.title or ''}"), bold=True)
     click.echo("\n".join(map(_row, hits)))
@@ -104,7 +145,12 @@ def _print(found: SessionHits, hits: list[Hit], as_json: bool, *, first: bool) -
 def _json(found: SessionHits, hit: Hit) -> str:
     where = {"sessionId": found.session_id, "windowNo": hit.window_no, "seq": hit.seq}
     return json.dumps(
-        {**where, "role": hit.role, "snippet": hit.match.snippet, "match": "exact" if hit.exact else "ranked"}
+        {
+            **where,
+            "role": hit.role,
+            "snippet": hit.match.snippet,
+            "match": "exact" if hit.exact else "ranked",
+        }
     )
 
 
@@ -113,6 +159,4 @@ def _row(hit: Hit) -> str:
     place = styled(f"  #{hit.window_no:<3} seq {hit.seq:<6} {hit.role:<9}", dim=True)
     kind = "" if hit.exact else styled("[" + _("ranked") + "] ", dim=True)
     lead = "…" if hit.match.snippet_start else ""
-    return (
-        f"{place} {kind}{lead}{inert(before)}{styled(clip(match, 120), fg='yellow', bold=True)}{inert(clip(after, 60))}"
-    )
+    return f"{place} {kind}{lead}{inert(before)}{styled(clip(match, 120), fg='yellow', bold=True)}{inert(clip(after, 60))}"

@@ -24,11 +24,11 @@ from ctxtray.cli.progress import ProgressLine
 from ctxtray.clock import moment
 from ctxtray.errors import UsageError
 from ctxtray.i18n import _
-from ctxtray.reports.statuses import all_statuses, read_status
-from ctxtray.rules import words
-from ctxtray.rules.activity_words import activity_label, activity_sentence
+from ctxtray.live.statuses import all_statuses, read_status
 from ctxtray.rules.status import Status, full_scale
-from ctxtray.rules.usage_words import usage_sentence
+from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording.activity import activity_label, activity_sentence
+from ctxtray.rules.wording.usage import usage_sentence
 from ctxtray.settings import Settings
 from ctxtray.text import inert, one_line
 
@@ -57,7 +57,11 @@ def status(session: str | None, line: bool, watch: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--project", metavar="FOLDER", help="Only sessions that began in this folder: its path, or its name.")
+@click.option(
+    "--project",
+    metavar="FOLDER",
+    help="Only sessions that began in this folder: its path, or its name.",
+)
 @since_option
 @json_option
 def sessions(project: str | None, since: int | None, as_json: bool) -> None:
@@ -69,11 +73,15 @@ def sessions(project: str | None, since: int | None, as_json: bool) -> None:
     projects = {found.project for found in every}
     if project is not None:
         projects = {each for each in projects if _is_project(each, project)}
-    statuses = [found for found in every if found.updated_at >= (since or 0) and found.project in projects]
+    statuses = [
+        found for found in every if found.updated_at >= (since or 0) and found.project in projects
+    ]
     if as_json:
         print_json(statuses)
     elif not statuses:
-        say(_("No session matches.") if every else _("There are no sessions yet. Start one in dsh."))
+        say(
+            _("No session matches.") if every else _("There are no sessions yet. Start one in dsh.")
+        )
     else:
         heading = [
             _("Session"),
@@ -102,18 +110,33 @@ def _is_project(project: str | None, wanted: str) -> bool:
 def _row(found: Status) -> list[str]:
     marks = [] if found.top_level else [_("subagent")]
     marks += [] if found.health == "ok" else [words.health(found.health)]
-    title = "".join(f"[{mark}] " for mark in marks) + one_line(found.title or found.request or "", 60)
-    numbers = [words.percent(found.gauge_pct), words.count(found.likely_tokens), f"#{found.window_no}"]
+    title = "".join(f"[{mark}] " for mark in marks) + one_line(
+        found.title or found.request or "", 60
+    )
+    numbers = [
+        words.percent(found.gauge_pct),
+        words.count(found.likely_tokens),
+        f"#{found.window_no}",
+    ]
     project = one_line(Path(found.project).name or found.project, 24) if found.project else "–"
     updated = moment(found.updated_at) if found.updated_at else "–"
-    return [one_line(found.session_id, 44), project, updated, activity_label(found), *numbers, title]
+    return [
+        one_line(found.session_id, 44),
+        project,
+        updated,
+        activity_label(found),
+        *numbers,
+        title,
+    ]
 
 
 def _watch(ref: SessionRef, *, as_json: bool, redraw: bool) -> None:
     from ctxtray.monitor.status_stream import follow_status  # watchdog is slow to import
 
     shown = None
-    with closing(follow_status(ref, lambda warning: click.echo(inert(warning), err=True))) as readings:
+    with closing(
+        follow_status(ref, lambda warning: click.echo(inert(warning), err=True))
+    ) as readings:
         for found, settings in readings:
             if (text := _text(found, settings, as_json=as_json, line=not redraw)) != shown:
                 if redraw:
@@ -134,7 +157,9 @@ def _line(found: Status, settings: Settings) -> str:
     ring = "◌" if found.gauge_pct is None else _RINGS[min(4, round(found.gauge_pct / 25))]
     health = "" if found.health == "ok" else words.health(found.health)
     activity = "" if found.activity == "done" else _line_activity(found)
-    return " ".join(filter(None, [ring, f"{used}/{whole}", activity, _ALARMS.get(found.band or ""), health]))
+    return " ".join(
+        filter(None, [ring, f"{used}/{whole}", activity, _ALARMS.get(found.band or ""), health])
+    )
 
 
 def _line_activity(found: Status) -> str:

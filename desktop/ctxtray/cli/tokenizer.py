@@ -26,13 +26,23 @@ def status(as_json: bool) -> None:
     if as_json:
         print_json({"installed": installed, "encoding": ENCODING, "path": str(ranks_path())})
     elif installed:
-        say(_("The tokenizer {encoding} is installed: {path}").format(encoding=ENCODING, path=ranks_path()))
+        say(
+            _("The tokenizer {encoding} is installed: {path}").format(
+                encoding=ENCODING, path=ranks_path()
+            )
+        )
     else:
-        say(_("The script-aware estimate is in use. `ctxtray tokenizer fetch` downloads the tokenizer."))
+        say(
+            _(
+                "The script-aware estimate is in use. `ctxtray tokenizer fetch` downloads the tokenizer."
+            )
+        )
 
 
 @tokenizer.command()
-@click.option("--url", default=URL, metavar="URL", help="A mirror of o200k_base.tiktoken, or a copy on disk.")
+@click.option(
+    "--url", default=URL, metavar="URL", help="A mirror of o200k_base.tiktoken, or a copy on disk."
+)
 @click.option(
     "--timeout",
     default=60.0,

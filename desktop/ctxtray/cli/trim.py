@@ -9,19 +9,26 @@ from ctxtray.commands import client
 from ctxtray.commands.inbox import MAX_TRIM_SEQS
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
-from ctxtray.rules.session import Session
-from ctxtray.rules.trim import NOTHING_OUTDATED, chosen, outdated
+from ctxtray.rules.policy.trim import NOTHING_OUTDATED, chosen, outdated
+from ctxtray.rules.session.state import Session
 
 
 @click.command()
 @session_argument
 @click.option(
-    "--seq", "seqs", type=click.IntRange(0), multiple=True, metavar="N", help="Trim this result. Repeat for more."
+    "--seq",
+    "seqs",
+    type=click.IntRange(0),
+    multiple=True,
+    metavar="N",
+    help="Trim this result. Repeat for more.",
 )
 @click.option("--preview", is_flag=True, help="List what would be trimmed, and change nothing.")
 @wait_option
 @json_option
-def trim(session: str | None, seqs: tuple[int, ...], preview: bool, wait: float | None, as_json: bool) -> None:
+def trim(
+    session: str | None, seqs: tuple[int, ...], preview: bool, wait: float | None, as_json: bool
+) -> None:
     """Replace outdated or chosen tool results with one line each.
 
     Without --seq it takes reads that a later read or write covers, and the older outputs of a repeated command.
@@ -47,7 +54,13 @@ def _preview(session: Session, seqs: tuple[int, ...], as_json: bool) -> None:
     if as_json:
         taken = sorted(seq for group in groups for seq in group.seqs)
         print_json(
-            {"sessionId": session.id, "windowNo": session.window_no, "seqs": taken, "tokens": tokens, "groups": groups}
+            {
+                "sessionId": session.id,
+                "windowNo": session.window_no,
+                "seqs": taken,
+                "tokens": tokens,
+                "groups": groups,
+            }
         )
         return
     for group in groups:
@@ -55,4 +68,6 @@ def _preview(session: Session, seqs: tuple[int, ...], as_json: bool) -> None:
     total = _(
         "A trim would remove {tokens:,} of the window's {whole:,} tokens, as dsh counts. It costs one cache miss."
     )
-    say(total.format(tokens=tokens, whole=session.surface_tokens) if groups else _(NOTHING_OUTDATED))
+    say(
+        total.format(tokens=tokens, whole=session.surface_tokens) if groups else _(NOTHING_OUTDATED)
+    )

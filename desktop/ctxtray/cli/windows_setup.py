@@ -57,4 +57,8 @@ def _connected_homes() -> list[DshHome]:
     except (CtxtrayError, OSError):
         homes = dsh_homes()
     launches = {home: install.read_launch(home) for home in homes}
-    return [home for home, launch in launches.items() if launch and Path(launch.command[0]) == Path(sys.executable)]
+    return [
+        home
+        for home, launch in launches.items()
+        if launch and Path(launch.command[0]) == Path(sys.executable)
+    ]

@@ -17,29 +17,35 @@ from ctxtray.commands.inbox import (
     Receipt,
     RolloverCommand,
     TrimCommand,
-    checked_focus,
     new_command,
     receipt_for,
 )
 from ctxtray.connection.install import replace_old_engines
-from ctxtray.connection.live_status import status_with_subagents
 from ctxtray.connection.presence import is_loaded, live_engines
 from ctxtray.connection.state import Connection, connection
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
+from ctxtray.live.status import status_with_subagents
 from ctxtray.logs.discovery import find_log
 from ctxtray.paths import DshHome
-from ctxtray.rules.activity import WaitingFor
-from ctxtray.rules.activity_words import wait_sentence
 from ctxtray.rules.carry.cut import NOTHING_TO_ARCHIVE
+from ctxtray.rules.carry.inputs import checked_focus
+from ctxtray.rules.session.activity import WaitingFor
 from ctxtray.rules.status import Status
+from ctxtray.rules.wording.activity import wait_sentence
 from ctxtray.settings import Settings
 
 _POLL_SECONDS = 0.005
 
 
 def request(
-    ref: SessionRef, settings: Settings, action: Action, window_no: int | None = None, *, focus: str = "", **fields: Any
+    ref: SessionRef,
+    settings: Settings,
+    action: Action,
+    window_no: int | None = None,
+    *,
+    focus: str = "",
+    **fields: Any,
 ) -> Receipt:
     """A final receipt, or a `queued` one to `wait` for.
 
@@ -48,9 +54,13 @@ def request(
     replace_old_engines(ref.home)
     session, link = read_session(ref.log), connection(ref.home)
     status = status_with_subagents(ref, link.engines, session, settings)
-    command = new_command(action, session.id, window_no or session.window_no, focus=checked_focus(focus), **fields)
+    command = new_command(
+        action, session.id, window_no or session.window_no, focus=checked_focus(focus), **fields
+    )
     loaded = is_loaded(link.engines, session.id)
-    if isinstance(command, HandOffCommand) and not handoff.agent_can_write(session, status, link, settings):
+    if isinstance(command, HandOffCommand) and not handoff.agent_can_write(
+        session, status, link, settings
+    ):
         return handoff.write_draft(command, ref, settings)
     if reason := _obstacle(command, status, link, settings, loaded):
         return receipt_for(command, "refused", reason)
@@ -58,7 +68,9 @@ def request(
     return refusal or queued(Inbox(ref.home).submit(command), link, status.waiting_for)
 
 
-def _obstacle(command: Command, status: Status, link: Connection, settings: Settings, loaded: bool) -> str | None:
+def _obstacle(
+    command: Command, status: Status, link: Connection, settings: Settings, loaded: bool
+) -> str | None:
     """Why there is no point in sending the command now."""
     if not link.takes_commands:
         return link.message
@@ -67,7 +79,9 @@ def _obstacle(command: Command, status: Status, link: Connection, settings: Sett
     if status.health != "ok":
         return status.note
     needs_gain = isinstance(command, RolloverCommand) and not command.fresh
-    if needs_gain and status.archivable is False and not loaded:  # its engine knows better than the file
+    if (
+        needs_gain and status.archivable is False and not loaded
+    ):  # its engine knows better than the file
         return _(NOTHING_TO_ARCHIVE)
     return None
 
@@ -81,8 +95,12 @@ def queued(command: Command, link: Connection, waiting_for: WaitingFor | None = 
     elif isinstance(command, NotesFirstCommand):
         message = _("Waiting for the agent to write its notes.")
     elif isinstance(command, TrimCommand):
-        message = _("Waiting for the agent's next step, for up to an hour: dsh allows a trim only during a turn.")
-    elif any(engine.loads_sessions or command.session_id in engine.sessions for engine in link.engines):
+        message = _(
+            "Waiting for the agent's next step, for up to an hour: dsh allows a trim only during a turn."
+        )
+    elif any(
+        engine.loads_sessions or command.session_id in engine.sessions for engine in link.engines
+    ):
         message = _("Waiting for the agent's next step.")
     else:
         message = _("Waiting for dsh to run this session, for up to an hour.")
@@ -129,12 +147,16 @@ def cancel(home: DshHome, command: Command) -> Receipt:
     if not inbox.withdraw(command.id):
         if isinstance(command, HandOffCommand):
             raise CtxtrayError(
-                _("It is too late to cancel: the agent has been asked to write CHECKPOINT.md. Stop its turn in dsh.")
+                _(
+                    "It is too late to cancel: the agent has been asked to write CHECKPOINT.md. Stop its turn in dsh."
+                )
             )
         raise CtxtrayError(_("It is too late to cancel: dsh has taken the command."))
     message = _("Cancelled.")
     if isinstance(command, NotesFirstCommand):
-        message += "\n" + _("The window stays. If the agent has been asked for its notes, it still writes them.")
+        message += "\n" + _(
+            "The window stays. If the agent has been asked for its notes, it still writes them."
+        )
     receipt = receipt_for(command, "refused", message)
     inbox.answer(receipt)
     return receipt

@@ -20,7 +20,7 @@ from ctxtray.errors import CtxtrayError
 from ctxtray.files import read_bytes, read_json, remove, rename, write_json
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome
-from ctxtray.text import well_formed
+from ctxtray.rules.carry.inputs import MAX_FOCUS_LENGTH
 
 Action = Literal["rollover", "notes-then-rollover", "handoff", "trim"]
 Outcome = Literal["done", "queued", "refused", "failed"]
@@ -28,7 +28,6 @@ Outcome = Literal["done", "queued", "refused", "failed"]
 ROLLOVER_ACTIONS: tuple[Action, ...] = ("rollover", "notes-then-rollover")
 
 EXPIRY_MS = 60 * 60 * 1000
-MAX_FOCUS_LENGTH = 2000
 MAX_TRIM_SEQS = 1000
 
 _MAX_BYTES = 64 << 10
@@ -37,7 +36,12 @@ _MARKS = {"done": "✅", "queued": "⏳", "refused": "❌", "failed": "❌"}
 
 
 class BaseCommand(
-    Struct, rename="camel", kw_only=True, forbid_unknown_fields=True, omit_defaults=True, tag_field="action"
+    Struct,
+    rename="camel",
+    kw_only=True,
+    forbid_unknown_fields=True,
+    omit_defaults=True,
+    tag_field="action",
 ):
     """What every command holds. Defaults are not written, so an engine of an older release reads a plain command."""
 
@@ -58,7 +62,9 @@ class BaseCommand(
         return replace(self, id=other.id, created_at=other.created_at) == other
 
     def expired(self, now: int) -> bool:
-        return abs(now - self.created_at) > EXPIRY_MS  # a clock that was set back must not keep it forever
+        return (
+            abs(now - self.created_at) > EXPIRY_MS
+        )  # a clock that was set back must not keep it forever
 
 
 class RolloverCommand(BaseCommand, tag="rollover"):
@@ -135,19 +141,24 @@ class Receipt(Struct, rename="camel", kw_only=True):
 def new_command(action: Action, session_id: str, window_no: int, **options: Any) -> Command:
     """`options` are the action's own fields. Those that are empty or false are left out."""
     now = now_ms()
-    fields = {"id": f"{now}-{os.urandom(6).hex()}", "sessionId": session_id, "windowNo": window_no, "createdAt": now}
+    fields = {
+        "id": f"{now}-{os.urandom(6).hex()}",
+        "sessionId": session_id,
+        "windowNo": window_no,
+        "createdAt": now,
+    }
     try:
-        return _parse({"action": action, **fields, **{name: value for name, value in options.items() if value}})
+        return _parse(
+            {
+                "action": action,
+                **fields,
+                **{name: value for name, value in options.items() if value},
+            }
+        )
     except msgspec.ValidationError as error:
-        raise CtxtrayError(_("The command is not valid: {cause}.").format(cause=str(error).replace("`", ""))) from None
-
-
-def checked_focus(text: str) -> str:
-    """The words for an anchor, as a command can hold them."""
-    if len(text := well_formed(text.strip())) > MAX_FOCUS_LENGTH:
-        message = _("The focus has {count:,} characters, and the limit is {limit:,}. Send the rest as a message.")
-        raise CtxtrayError(message.format(count=len(text), limit=MAX_FOCUS_LENGTH))
-    return text
+        raise CtxtrayError(
+            _("The command is not valid: {cause}.").format(cause=str(error).replace("`", ""))
+        ) from None
 
 
 def _parse(fields: dict[str, Any]) -> Command:
@@ -185,10 +196,13 @@ class Inbox:
             if earlier.id == command.id or command.repeats(earlier):
                 return earlier
             same = all(
-                getattr(earlier, name) == getattr(command, name) for name in ("action", "session_id", "window_no")
+                getattr(earlier, name) == getattr(command, name)
+                for name in ("action", "session_id", "window_no")
             )
             if same and isinstance(command, RolloverCommand) and self.withdraw(earlier.id):
-                self.answer(receipt_for(earlier, "refused", _("Not run: a later command took its place.")))
+                self.answer(
+                    receipt_for(earlier, "refused", _("Not run: a later command took its place."))
+                )
         self.send(command)
         return command
 
@@ -251,7 +265,11 @@ class Inbox:
             names = os.listdir(self._inbox)  # noqa: PTH208 - runs before every step
         except OSError:
             return []
-        return [self._inbox / name for name in names if name.endswith((".json", ".taken")) and name[0] != "."]
+        return [
+            self._inbox / name
+            for name in names
+            if name.endswith((".json", ".taken")) and name[0] != "."
+        ]
 
     def _reject(self, path: Path, cause: str) -> None:
         name = path.stem if path.stem.isprintable() else os.urandom(6).hex()
@@ -261,7 +279,9 @@ class Inbox:
             'It is kept as {name}. Write UTF-8 JSON such as {{"sessionId": "…", "windowNo": 1}} '
             "under another name, then rename it to end in .json."
         ).format(cause=cause, name=kept.name)
-        receipt = Receipt(id=name, action=None, session_id=None, status="failed", message=message, time=now_ms())
+        receipt = Receipt(
+            id=name, action=None, session_id=None, status="failed", message=message, time=now_ms()
+        )
         write_json(kept.with_suffix(".json"), receipt, durable=False)
         rename(path, kept)
 
@@ -274,9 +294,13 @@ def _load(path: Path) -> Command:
     if found.st_size > _MAX_BYTES:
         raise ValueError(_("it is larger than 64 KiB"))
     try:
-        command = _parse(msgspec.json.decode(read_bytes(path).decode("utf-8-sig"), type=dict[str, Any]))
+        command = _parse(
+            msgspec.json.decode(read_bytes(path).decode("utf-8-sig"), type=dict[str, Any])
+        )
     except RecursionError as error:
         raise ValueError(error) from None
     if not path.stem.isprintable():
         raise ValueError(_("its name is not plain text"))
-    return replace(command, id=path.stem, created_at=command.created_at or found.st_mtime_ns // 1_000_000)
+    return replace(
+        command, id=path.stem, created_at=command.created_at or found.st_mtime_ns // 1_000_000
+    )

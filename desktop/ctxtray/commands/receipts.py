@@ -1,19 +1,31 @@
 """What became of a command, as far as the log and the clock can say. The client and the engine both ask here."""
 
 from ctxtray.clock import now_ms
-from ctxtray.commands.inbox import Command, HandOffCommand, Receipt, RolloverCommand, TrimCommand, receipt_for
+from ctxtray.commands.inbox import (
+    Command,
+    HandOffCommand,
+    Receipt,
+    RolloverCommand,
+    TrimCommand,
+    receipt_for,
+)
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _, ngettext
-from ctxtray.rules import trim
-from ctxtray.rules.session import Closing, Session, TrimRecord
+from ctxtray.rules.policy import trim
+from ctxtray.rules.session.state import Closing, Session, TrimRecord
 
 
 def already_done(command: Command, session: Session) -> Receipt | None:
     """The receipt of a command that the log shows to have run. A crash may have lost the first one."""
-    if isinstance(command, RolloverCommand) and (closing := session.closed_by(command.compaction_id)):
+    if isinstance(command, RolloverCommand) and (
+        closing := session.closed_by(command.compaction_id)
+    ):
         return rolled_over(command, closing)
     if isinstance(command, TrimCommand):
-        return next((_trimmed(command, record) for record in session.trims if record.mark == command.mark), None)
+        return next(
+            (_trimmed(command, record) for record in session.trims if record.mark == command.mark),
+            None,
+        )
     return None
 
 
@@ -42,20 +54,33 @@ def _refusal(command: Command, session: Session, loaded: bool) -> str | None:
 def _trimmed(command: TrimCommand, record: TrimRecord) -> Receipt:
     count = record.results
     message = ngettext(
-        "Trimmed {count} result ({tokens:,} tokens).", "Trimmed {count} results ({tokens:,} tokens).", count
+        "Trimmed {count} result ({tokens:,} tokens).",
+        "Trimmed {count} results ({tokens:,} tokens).",
+        count,
     )
     details = _("The originals stay in the archive. The next request misses the provider's cache.")
-    receipt = receipt_for(command, "done", f"{message.format(count=count, tokens=record.tokens)}\n{details}")
-    receipt.window_no, receipt.archived_events, receipt.archived_tokens = command.window_no, count, record.tokens
+    receipt = receipt_for(
+        command, "done", f"{message.format(count=count, tokens=record.tokens)}\n{details}"
+    )
+    receipt.window_no, receipt.archived_events, receipt.archived_tokens = (
+        command.window_no,
+        count,
+        record.tokens,
+    )
     return receipt
 
 
 def rolled_over(
-    command: Command, closing: Closing, remaining: int | None = None, fresh_notes: bool | None = None
+    command: Command,
+    closing: Closing,
+    remaining: int | None = None,
+    fresh_notes: bool | None = None,
 ) -> Receipt:
     lines = [
         _("Window #{number} opened.").format(number=closing.window_no + 1),
-        _("Archived {events:,} events ({tokens:,} tokens).").format(events=closing.events, tokens=closing.tokens),
+        _("Archived {events:,} events ({tokens:,} tokens).").format(
+            events=closing.events, tokens=closing.tokens
+        ),
     ]
     if remaining is not None:
         lines.append(_("About {tokens:,} tokens left.").format(tokens=remaining))
@@ -63,5 +88,9 @@ def rolled_over(
         lines.append("⚠️ " + _("No fresh notes: the agent goes on from the anchor and the archive."))
     receipt = receipt_for(command, "done", "\n".join(lines))
     receipt.window_no, receipt.archived_events = closing.window_no + 1, closing.events
-    receipt.archived_tokens, receipt.remaining_tokens, receipt.fresh_notes = closing.tokens, remaining, fresh_notes
+    receipt.archived_tokens, receipt.remaining_tokens, receipt.fresh_notes = (
+        closing.tokens,
+        remaining,
+        fresh_notes,
+    )
     return receipt

@@ -12,7 +12,9 @@ from ctxtray.clock import now_ms
 from ctxtray.files import locked, read_json, write_json
 from ctxtray.paths import DshHome
 
-IncidentKind = Literal["engine-down", "engine-late", "rollover-failed", "recovery-gave-up", "standing-down", "error"]
+IncidentKind = Literal[
+    "engine-down", "engine-late", "rollover-failed", "recovery-gave-up", "standing-down", "error"
+]
 
 _KEPT_SESSIONS = 8
 _KEPT_RECORDS = 20
@@ -85,7 +87,9 @@ class BridgeFault(Struct):
 
 
 def new_incident(kind: IncidentKind, session_id: str | None, message: str) -> Incident:
-    return Incident(id=os.urandom(6).hex(), kind=kind, time=now_ms(), session_id=session_id, message=message)
+    return Incident(
+        id=os.urandom(6).hex(), kind=kind, time=now_ms(), session_id=session_id, message=message
+    )
 
 
 def read_state(home: DshHome) -> EngineState | None:

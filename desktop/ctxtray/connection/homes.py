@@ -28,7 +28,11 @@ def with_session_root(home: DshHome, facts: DshFacts) -> DshHome:
     if facts.store != LOG_STORE or not facts.session_root:
         return usual
     root = Path(facts.session_root)
-    return usual if root.resolve() == usual.sessions.resolve() else DshHome(home.root, moved_sessions=root)
+    return (
+        usual
+        if root.resolve() == usual.sessions.resolve()
+        else DshHome(home.root, moved_sessions=root)
+    )
 
 
 def may_move_sessions(home: DshHome, changed: Path) -> bool:
@@ -37,13 +41,23 @@ def may_move_sessions(home: DshHome, changed: Path) -> bool:
 
 
 def _from_patches(home: DshHome) -> DshFacts:
-    if not any(map(_mentions_store, home.patches())):  # YAML is slow to import, and few people change the store
+    if not any(
+        map(_mentions_store, home.patches())
+    ):  # YAML is slow to import, and few people change the store
         return DshFacts()
     facts = DshFacts()
-    for _path, row in reversed(patch_rows(home)):  # the home's own file, which comes first, has the last word
+    for _path, row in reversed(
+        patch_rows(home)
+    ):  # the home's own file, which comes first, has the last word
         store = _STORE.search(f"{row.get('name', '')} {row.get('id', '')}")
-        if store and str(row.get("disabled")).lower() != "true" and facts.store in (None, LOG_STORE):
-            facts = DshFacts(store=store[0], session_root=_root_in(home, row.get("config")) or facts.session_root)
+        if (
+            store
+            and str(row.get("disabled")).lower() != "true"
+            and facts.store in (None, LOG_STORE)
+        ):
+            facts = DshFacts(
+                store=store[0], session_root=_root_in(home, row.get("config")) or facts.session_root
+            )
     return facts
 
 

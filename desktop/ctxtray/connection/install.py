@@ -14,7 +14,16 @@ from ctxtray.connection.dsh_facts import facts_path
 from ctxtray.connection.engine_state import fault_path
 from ctxtray.connection.presence import PROTOCOL, live_engines
 from ctxtray.errors import CtxtrayError
-from ctxtray.files import locked, private_dir, read_bytes, read_json, remove, retry_read, write_atomic, write_json
+from ctxtray.files import (
+    locked,
+    private_dir,
+    read_bytes,
+    read_json,
+    remove,
+    retry_read,
+    write_atomic,
+    write_json,
+)
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome, config_file, own_home, own_program, resource
 from ctxtray.system.macos import require_lasting_path
@@ -44,7 +53,9 @@ def connect(home: DshHome) -> bool:
     """Install or refresh the bridge, and say whether anything had to change."""
     require_lasting_path()
     source = resource("bridge/bridge.mjs").read_bytes()
-    bridge = home.shared / f"bridge-{_digest(source)[:12]}.mjs"  # a running dsh reloads code only under a new name
+    bridge = (
+        home.shared / f"bridge-{_digest(source)[:12]}.mjs"
+    )  # a running dsh reloads code only under a new name
     installed_bridge(home)  # refuse before anything is written
     with locked(_restore_path(home)):
         text = read_patch(home.patch)
@@ -64,7 +75,10 @@ def connect(home: DshHome) -> bool:
         if not copied:
             write_atomic(bridge, source)
         if not listed:
-            write_json(_restore_path(home), _Restore(None if original is None else original.encode(), _digest(edited)))
+            write_json(
+                _restore_path(home),
+                _Restore(None if original is None else original.encode(), _digest(edited)),
+            )
             write_atomic(home.patch, edited)
         for old in set(home.bridges()) - {bridge}:
             remove(old)
@@ -83,7 +97,13 @@ def disconnect(home: DshHome) -> bool:
             remove(home.patch)
         else:
             write_atomic(home.patch, restored.encode())
-        for path in (*home.bridges(), _launch_path(home), _restore_path(home), fault_path(home), facts_path(home)):
+        for path in (
+            *home.bridges(),
+            _launch_path(home),
+            _restore_path(home),
+            fault_path(home),
+            facts_path(home),
+        ):
             remove(path, missing_ok=True)
     return True
 
@@ -139,7 +159,9 @@ def read_patch(path: Path) -> str | None:
     except FileNotFoundError:
         return None
     except UnicodeDecodeError:
-        raise CtxtrayError(_("{path} is not UTF-8 text. Save it as UTF-8.").format(path=path)) from None
+        raise CtxtrayError(
+            _("{path} is not UTF-8 text. Save it as UTF-8.").format(path=path)
+        ) from None
 
 
 def _original(home: DshHome, text: str | None) -> str | None:
@@ -157,14 +179,20 @@ def _editing(path: Path) -> Iterator[None]:
     try:
         yield
     except patch.PatchError as error:
-        message = _("{path} cannot be read as a dsh patch ({cause}). Nothing was changed; mend it and try again.")
+        message = _(
+            "{path} cannot be read as a dsh patch ({cause}). Nothing was changed; mend it and try again."
+        )
         raise CtxtrayError(message.format(path=path, cause=error)) from None
 
 
 def _this_launch() -> Launch:
     # dsh runs in the user's project, whose folder and Python variables must not reach the engine's imports.
     command = ["engine"] if getattr(sys, "frozen", False) else ["-E", "-P", "-m", "ctxtray.engine"]
-    return Launch([own_program(), *command], {"CTXTRAY_HOME": str(own_home() or "")}, str(config_file().parent))
+    return Launch(
+        [own_program(), *command],
+        {"CTXTRAY_HOME": str(own_home() or "")},
+        str(config_file().parent),
+    )
 
 
 def _launch_path(home: DshHome) -> Path:

@@ -45,7 +45,10 @@ def find_rivals(home: DshHome) -> list[Rival]:
 
 def patch_rows(home: DshHome) -> list[tuple[Path, dict[str, Any]]]:
     """Every mapping in the patch files of the home and its profiles, with its file."""
-    from ctxtray.connection import install, patch  # the engine asks only `find_rivals`, and starts faster without YAML
+    from ctxtray.connection import (  # the engine asks only `find_rivals`, and starts faster without YAML
+        install,
+        patch,
+    )
 
     rows = []
     for path in home.patches():
@@ -56,8 +59,14 @@ def patch_rows(home: DshHome) -> list[tuple[Path, dict[str, Any]]]:
 
 def row_warnings(home: DshHome) -> list[str]:
     """For a rival that a patch file loads by path, with no package."""
-    message = _("{path} loads {package}, so Context Tray only watches there. Delete that row, and restart dsh.")
-    loaded = [(path, str(row.get("name"))) for path, row in patch_rows(home) if not _is(row.get("disabled"), "true")]
+    message = _(
+        "{path} loads {package}, so Context Tray only watches there. Delete that row, and restart dsh."
+    )
+    loaded = [
+        (path, str(row.get("name")))
+        for path, row in patch_rows(home)
+        if not _is(row.get("disabled"), "true")
+    ]
     found = {path: package for path, name in loaded for package in PACKAGES if package in name}
     return [message.format(path=path, package=package) for path, package in found.items()]
 

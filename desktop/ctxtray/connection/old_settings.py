@@ -46,10 +46,14 @@ class Found(Struct, kw_only=True):
         }[self.action].format(current=as_toml(self.current), reason=self.reason)
 
 
-def plan_import(homes: Sequence[DshHome], *, profile: str | None = None, overwrite: bool = False) -> list[Found]:
+def plan_import(
+    homes: Sequence[DshHome], *, profile: str | None = None, overwrite: bool = False
+) -> list[Found]:
     """What an import would do. It writes nothing."""
     values = read_values()
-    plan = [found for home in homes for path in _patch_files(home, profile) for found in _read(path)]
+    plan = [
+        found for home in homes for path in _patch_files(home, profile) for found in _read(path)
+    ]
     usable = [found for found in plan if not found.reason]
     for found in usable:
         key, dot, entry = str(found.key).partition(".")
@@ -57,7 +61,9 @@ def plan_import(homes: Sequence[DshHome], *, profile: str | None = None, overwri
         if dot:
             found.current = found.current.get(entry) if isinstance(found.current, dict) else None
         if any(other.key == found.key and other.value != found.value for other in usable):
-            found.reason = _("The patch files give it different values. Import one profile, or set it yourself.")
+            found.reason = _(
+                "The patch files give it different values. Import one profile, or set it yourself."
+            )
         elif found.value == (specs()[key].default if found.current is None else found.current):
             found.action = "same"
         else:
@@ -73,7 +79,9 @@ def apply_import(plan: Sequence[Found]) -> None:
 
 def describe_import(plan: Sequence[Found]) -> str:
     count = len(_changes(plan))
-    return ngettext("Imported {count} setting.", "Imported {count} settings.", count).format(count=count)
+    return ngettext("Imported {count} setting.", "Imported {count} settings.", count).format(
+        count=count
+    )
 
 
 def nothing_to_import() -> str:
@@ -104,7 +112,11 @@ def _read(path: Path) -> Iterator[Found]:
         text = install.read_patch(path) or ""
         rows = list(patch.walk(patch.parse(text)))
     except (patch.PatchError, CtxtrayError, OSError) as error:
-        yield Found(key=None, source=str(path), reason=_("It cannot be read: {cause}").format(cause=explain(error)))
+        yield Found(
+            key=None,
+            source=str(path),
+            reason=_("It cannot be read: {cause}").format(cause=explain(error)),
+        )
         return
     for row in rows:
         config = row.get("config")
@@ -115,7 +127,9 @@ def _read(path: Path) -> Iterator[Found]:
             continue
         for key, value in config.items():
             if key in specs() and specs()[key].shape == "table" and isinstance(value, dict):
-                yield from (_convert(f"{key}.{entry}", inner, path, text) for entry, inner in value.items())
+                yield from (
+                    _convert(f"{key}.{entry}", inner, path, text) for entry, inner in value.items()
+                )
             else:
                 yield _convert(key, value, path, text)
 
@@ -133,7 +147,9 @@ def _convert(name: str, raw: Any, path: Path, text: str) -> Found:
         if isinstance(raw, str):
             found.value = item_from_text(spec, raw)
         elif isinstance(raw, list):
-            found.value = [item_from_text(spec, each) if isinstance(each, str) else each for each in raw]
+            found.value = [
+                item_from_text(spec, each) if isinstance(each, str) else each for each in raw
+            ]
         found.reason = problem_with(key, {entry: found.value} if dot else found.value)
         if found.reason and re.search(rf"""{re.escape(entry or key)}["']?\s*:\s*!!js\b""", text):
             found.reason = _("It is a !!js expression, and those are never evaluated.")
@@ -141,4 +157,6 @@ def _convert(name: str, raw: Any, path: Path, text: str) -> Found:
 
 
 def _not_a_value(raw: Any) -> str:
-    return _("{text} is not a table of settings. Expressions are never evaluated.").format(text=as_toml(raw))
+    return _("{text} is not a table of settings. Expressions are never evaluated.").format(
+        text=as_toml(raw)
+    )

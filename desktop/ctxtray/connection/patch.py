@@ -40,7 +40,9 @@ def walk(value: Any) -> Iterator[dict[str, Any]]:
     """Every mapping, at any depth."""
     if isinstance(value, dict):
         yield value
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+    for inner in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
         yield from walk(inner)
 
 
@@ -98,7 +100,9 @@ def startable(text: str) -> str:
     """dsh will not start on a patch file with no list in it."""
     if _compose(text) is not None:
         return text
-    end = empty["end"] or "" if (empty := _NO_LIST.fullmatch(text)) else ""  # after `...` would be a second document
+    end = (
+        empty["end"] or "" if (empty := _NO_LIST.fullmatch(text)) else ""
+    )  # after `...` would be a second document
     return f"{_ending_a_line(text.removesuffix(end))}[]{_newline(text)}{end}"
 
 
@@ -108,7 +112,9 @@ def _newline(text: str) -> str:
 
 
 def _ending_a_line(text: str) -> str:
-    return text + _newline(text) if text.strip("\ufeff") and not text.endswith(("\n", "\r")) else text
+    return (
+        text + _newline(text) if text.strip("\ufeff") and not text.endswith(("\n", "\r")) else text
+    )
 
 
 def _as_dsh_reads(text: str) -> str:
@@ -128,7 +134,9 @@ def _compose(text: str) -> Any:
         raise PatchError(f"it nests deeper than {_DEEPEST} levels") from None
     except YAMLError as error:
         mark = getattr(error, "problem_mark", None)
-        raise PatchError(f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else str(error)) from None
+        raise PatchError(
+            f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else str(error)
+        ) from None
     if root is None or (isinstance(root, ScalarNode) and not root.value):
         return None
     if not isinstance(root, SequenceNode):
@@ -173,7 +181,9 @@ def _dash(text: str, item: Node) -> tuple[int, int]:
 
 def _cut(text: str, parent: Any, item: Any) -> str:
     last = item
-    while not isinstance(last, ScalarNode) and not last.flow_style:  # a block's own end lies after later comments
+    while (
+        not isinstance(last, ScalarNode) and not last.flow_style
+    ):  # a block's own end lies after later comments
         last = last.value[-1][1] if isinstance(last, MappingNode) else last.value[-1]
     rest = text[last.end_mark.index :]
     if parent.flow_style:

@@ -74,7 +74,11 @@ def ended_engines(home: DshHome, since: int, *, killed_since: int) -> list[Prese
         for path in home.presence.glob("*.json")
         if _last_seen(path) >= (killed_since if path.with_suffix(".lock").exists() else since)
     ]
-    return [presence for path in paths if not is_alive(home, path.stem) and (presence := read_json(path, Presence))]
+    return [
+        presence
+        for path in paths
+        if not is_alive(home, path.stem) and (presence := read_json(path, Presence))
+    ]
 
 
 def is_alive(home: DshHome, engine_id: str) -> bool:

@@ -36,20 +36,28 @@ def connection(home: DshHome) -> Connection:
         acting = sorted({engine.profile for engine in engines if not engine.standing_down})
         if not acting:
             return Connection("watching", engines[0].standing_down or "", engines)
-        return Connection("running", _("Connected to dsh ({profiles}).").format(profiles=", ".join(acting)), engines)
+        return Connection(
+            "running",
+            _("Connected to dsh ({profiles}).").format(profiles=", ".join(acting)),
+            engines,
+        )
     if not home.root.is_dir():
         return Connection("no-home", missing_homes([home]))
     try:
         bridge = install.installed_bridge(home)
         fault = _fault(home, bridge) if bridge else None
-        if fault and install.installed_bridge(home) != bridge:  # a disconnect or an upgrade came in between
+        if (
+            fault and install.installed_bridge(home) != bridge
+        ):  # a disconnect or an upgrade came in between
             return connection(home)
     except (CtxtrayError, OSError) as error:
         return Connection("broken", explain(error))
     if bridge is None:
         return Connection("disconnected", _("Not connected to dsh. Run `ctxtray connect`."))
     if fault:
-        message = _("The engine is down: {cause}. dsh carries on with its own compaction. Run `ctxtray connect`.")
+        message = _(
+            "The engine is down: {cause}. dsh carries on with its own compaction. Run `ctxtray connect`."
+        )
         return Connection("broken", message.format(cause=fault))
     return Connection("installed", _("The bridge is installed. The engine starts with dsh."))
 

@@ -55,23 +55,45 @@ class ModelServer(ThreadingHTTPServer):
         name = self.next_id()
         texts = (("thinking", reply.thinking), ("text", reply.text))
         blocks: list[tuple[Json, Json]] = [
-            ({"type": kind, kind: ""}, {"type": f"{kind}_delta", kind: text}) for kind, text in texts if text
+            ({"type": kind, kind: ""}, {"type": f"{kind}_delta", kind: text})
+            for kind, text in texts
+            if text
         ]
         for number, (tool, arguments) in enumerate(reply.calls):
             start = {"type": "tool_use", "id": f"{name}_{number}", "name": tool, "input": {}}
             blocks.append(
-                (start, {"type": "input_json_delta", "partial_json": json.dumps(arguments, ensure_ascii=False)})
+                (
+                    start,
+                    {
+                        "type": "input_json_delta",
+                        "partial_json": json.dumps(arguments, ensure_ascii=False),
+                    },
+                )
             )
-        counted, fresh = reply.prompt_tokens is not None, (reply.prompt_tokens or 0) - reply.cached_tokens
-        usage = {"input_tokens": fresh, "cache_read_input_tokens": reply.cached_tokens, "output_tokens": 0}
-        yield _event("message_start", message={"id": name, "role": "assistant", "usage": usage if counted else {}})
+        counted, fresh = (
+            reply.prompt_tokens is not None,
+            (reply.prompt_tokens or 0) - reply.cached_tokens,
+        )
+        usage = {
+            "input_tokens": fresh,
+            "cache_read_input_tokens": reply.cached_tokens,
+            "output_tokens": 0,
+        }
+        yield _event(
+            "message_start",
+            message={"id": name, "role": "assistant", "usage": usage if counted else {}},
+        )
         for index, (start, delta) in enumerate(blocks):
             yield _event("content_block_start", index=index, content_block=start)
             yield _event("content_block_delta", index=index, delta=delta)
             yield _event("content_block_stop", index=index)
         stop = "max_tokens" if reply.truncated else "tool_use" if reply.calls else "end_turn"
         output = len(json.dumps([delta for _start, delta in blocks])) // 4
-        yield _event("message_delta", delta={"stop_reason": stop}, usage={"output_tokens": output} if counted else {})
+        yield _event(
+            "message_delta",
+            delta={"stop_reason": stop},
+            usage={"output_tokens": output} if counted else {},
+        )
         yield _event("message_stop")
 
 
@@ -83,13 +105,24 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         with suppress(ConnectionError, json.JSONDecodeError):  # dsh was stopped in mid-request
-            reply = self.server.answer(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            reply = self.server.answer(
+                json.loads(self.rfile.read(int(self.headers["content-length"])))
+            )
             time.sleep(reply.delay)
             self.send_response(reply.status if reply.refusal else 200)
-            self.send_header("content-type", "application/json" if reply.refusal else "text/event-stream")
+            self.send_header(
+                "content-type", "application/json" if reply.refusal else "text/event-stream"
+            )
             self.end_headers()
-            error = {"type": "error", "error": {"type": "invalid_request_error", "message": reply.refusal}}
-            body = json.dumps(error) if reply.refusal else "".join(self.server.stream(self.path, reply))
+            error = {
+                "type": "error",
+                "error": {"type": "invalid_request_error", "message": reply.refusal},
+            }
+            body = (
+                json.dumps(error)
+                if reply.refusal
+                else "".join(self.server.stream(self.path, reply))
+            )
             self.wfile.write(body.encode())
 
 

@@ -15,7 +15,7 @@ from ctxtray.demo.model import ModelServer, Reply
 from ctxtray.demo.sandbox import models_row, offline_environment
 from ctxtray.logs.dialect import Json
 from ctxtray.paths import DshHome
-from ctxtray.rules.estimate import rough_tokens
+from ctxtray.rules.session.estimate import rough_tokens
 from ctxtray.settings import Settings
 
 _SESSION, _MODEL, _WINDOW, _RESERVE = "demo", "scripted-demo", 200_000, 8000
@@ -38,13 +38,20 @@ class _Agent(ModelServer):
         self._files_read = self._last_prompt = 0
 
     def answer(self, request: Json) -> Reply:
-        prompt = rough_tokens(json.dumps([request.get(part) for part in ("system", "tools", "messages")]))
+        prompt = rough_tokens(
+            json.dumps([request.get(part) for part in ("system", "tools", "messages")])
+        )
         if not request.get("tools"):
             return Reply("Demo: fix the flaky importer", prompt_tokens=prompt)
         reply = (
-            self.script.pop(0)(json.dumps(request["messages"])) if self.script else self._work(100 * prompt / _LIMIT)
+            self.script.pop(0)(json.dumps(request["messages"]))
+            if self.script
+            else self._work(100 * prompt / _LIMIT)
         )
-        reply.prompt_tokens, reply.cached_tokens = prompt, self._last_prompt if self._last_prompt < prompt else 0
+        reply.prompt_tokens, reply.cached_tokens = (
+            prompt,
+            self._last_prompt if self._last_prompt < prompt else 0,
+        )
         self._last_prompt = prompt
         return reply
 
@@ -60,14 +67,25 @@ class _Agent(ModelServer):
 def _repeat_rule(messages: str) -> Reply:
     """Both answers are read out of the request, so the demo can show only what really reached the model."""
     rule = re.search(r"One rule: ([^\\\"]+)", messages)
-    said = f"Your rule came with me into this window: **{rule[1]}**" if rule else "I no longer know your rule."
+    said = (
+        f"Your rule came with me into this window: **{rule[1]}**"
+        if rule
+        else "I no longer know your rule."
+    )
     recall = ("ctx_history", {"action": "search", "query": f"{_INVOICE},"})
-    return Reply(f"{said}\n\nThat row is in an archived window, so I will look it up.", calls=[recall], delay=1)
+    return Reply(
+        f"{said}\n\nThat row is in an archived window, so I will look it up.",
+        calls=[recall],
+        delay=1,
+    )
 
 
 def _repeat_row(messages: str) -> Reply:
     rows = re.findall(rf"{_INVOICE},[\w,.-]+", messages)
-    return Reply(f"From the archive, word for word: `{rows[-1]}`" if rows else "I could not find it.", delay=1)
+    return Reply(
+        f"From the archive, word for word: `{rows[-1]}`" if rows else "I could not find it.",
+        delay=1,
+    )
 
 
 class Story:
@@ -84,8 +102,14 @@ class Story:
         self._home.root.mkdir()
         self._home.patch.write_text(json.dumps([models_row({_MODEL: _WINDOW}, _RESERVE)]), "utf-8")
         connect(self._home)
-        environment = {**offline_environment(self._agent.url), "HOME": str(root), "USERPROFILE": str(root)}
-        self._dsh = DeepSeekHarness(dsh_home=str(self._home.root), cwd=str(work), model=_MODEL, env=environment)
+        environment = {
+            **offline_environment(self._agent.url),
+            "HOME": str(root),
+            "USERPROFILE": str(root),
+        }
+        self._dsh = DeepSeekHarness(
+            dsh_home=str(self._home.root), cwd=str(work), model=_MODEL, env=environment
+        )
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._run, daemon=True).start()

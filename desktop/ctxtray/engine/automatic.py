@@ -6,8 +6,8 @@ from ctxtray.engine import rollover
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive, Idle, Overflow, Step
 from ctxtray.i18n import _
-from ctxtray.rules import policy
 from ctxtray.rules.carry.layout import Trigger
+from ctxtray.rules.policy import automatic as policy
 
 _TRIES_IN_A_WINDOW = 2
 
@@ -24,12 +24,17 @@ def before_step(context: HookContext, step: Step) -> Directive:
     if trigger is None:
         if context.route.key:
             context.publisher.skipped(
-                context.loaded.id, _("The window is unknown. Add a realWindows entry for the model.")
+                context.loaded.id,
+                _("The window is unknown. Add a realWindows entry for the model."),
             )
         return Directive()
     if not _due(context):
-        notice = policy.reminder(context.session, context.policy_state, context.likely, context.lines, context.settings)
-        return Directive(handled=_holds_dsh_back(context), messages=[context.message(notice)] if notice else [])
+        notice = policy.reminder(
+            context.session, context.policy_state, context.likely, context.lines, context.settings
+        )
+        return Directive(
+            handled=_holds_dsh_back(context), messages=[context.message(notice)] if notice else []
+        )
     if (step.first or context.session.switching) and context.session.likely_tokens >= trigger:
         return Directive(handled=True, recheck=True)  # the next model's window may be larger
     return _roll(context, "pressure")
@@ -49,7 +54,11 @@ def before_request(context: HookContext) -> Directive:
 
 def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
     """Roll over and retry if the request was too large: once for a step, since dsh does not bound retries."""
-    loaded, position, refused = context.loaded, (overflow.turn, overflow.step), context.session.refused
+    loaded, position, refused = (
+        context.loaded,
+        (overflow.turn, overflow.step),
+        context.session.refused,
+    )
     if overflow.outcome:
         loaded.overflowed = position
         return Directive(retry=not overflow.outcome.error)
@@ -65,7 +74,12 @@ def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
 
 
 def when_idle(context: HookContext, idle: Idle) -> Directive:
-    policy_state, session, loaded, settings = context.policy_state, context.session, context.loaded, context.settings
+    policy_state, session, loaded, settings = (
+        context.policy_state,
+        context.session,
+        context.loaded,
+        context.settings,
+    )
     if not context.can_cut:
         return Directive()
     may_roll = not idle.outcome and _may_act(context)
@@ -85,10 +99,16 @@ def when_idle(context: HookContext, idle: Idle) -> Directive:
             "Raise maxTokens or lower the reasoning effort, then send a message."
         )
         context.report(
-            "recovery-gave-up", message.format(count=policy_state.silent_turns), f"turn {policy_state.last_turn}"
+            "recovery-gave-up",
+            message.format(count=policy_state.silent_turns),
+            f"turn {policy_state.last_turn}",
         )
         return Directive()
-    if may_roll and policy.needs_room_to_recover(session, context.lines) and (room := _roll(context, "max-tokens")).cut:
+    if (
+        may_roll
+        and policy.needs_room_to_recover(session, context.lines)
+        and (room := _roll(context, "max-tokens")).cut
+    ):
         return room
     loaded.recovered_turn = policy_state.last_turn
     return Directive(followup=context.message(policy.CONTINUE), resume_goal=idle.goal == "active")

@@ -83,9 +83,9 @@ class Engine:
     def report_crash(self, session_id: str | None, error: Exception) -> p.Directive:
         """Raise an incident, once for each place in the code, and give the answer that leaves the step to dsh."""
         cause = log_crash(error)
-        message = _("The engine met an error, {cause}, and left that step to dsh. Please report it.").format(
-            cause=cause
-        )
+        message = _(
+            "The engine met an error, {cause}, and left that step to dsh. Please report it."
+        ).format(cause=cause)
         if cause not in self._crashes:
             self._crashes.add(cause)
             self._publisher.incident("error", session_id, message)
@@ -110,7 +110,9 @@ class Engine:
         if not settings.enabled:
             return _("The engine is switched off. Set enabled = true.")
         if settings.profiles is not None and self._profile not in settings.profiles:
-            return _("The profile {profile} is not in the profiles setting.").format(profile=self._profile)
+            return _("The profile {profile} is not in the profiles setting.").format(
+                profile=self._profile
+            )
         return self._obstacle
 
     def _presence(self) -> Presence:
@@ -124,33 +126,59 @@ class Engine:
             standing_down=reason,
             auto=auto,
             loads_sessions=self._loads_sessions and not reason,
-            sessions={loaded.id: replace(loaded.view, auto=auto and not loaded.braked) for loaded in loaded_sessions},
+            sessions={
+                loaded.id: replace(loaded.view, auto=auto and not loaded.braked)
+                for loaded in loaded_sessions
+            },
         )
 
     def _wake(self, wake: p.Wake) -> p.Agenda:
         if wake.dsh and wake.dsh != self._dsh:
             self._adopt(wake.dsh)
-        self._loads_sessions, self._obstacle = wake.loads_sessions, self._find_obstacle(wake.clashes)
-        self._sessions = {session_id: self._loaded_session(session_id) for session_id in wake.sessions}
+        self._loads_sessions, self._obstacle = (
+            wake.loads_sessions,
+            self._find_obstacle(wake.clashes),
+        )
+        self._sessions = {
+            session_id: self._loaded_session(session_id) for session_id in wake.sessions
+        }
         self._publisher.touch()
         for summary in wake.late_summaries:
             self._report_late(summary)
         with suppress(OSError):  # tried again at the next wake
             client.settle(self._home, leave=wake.sessions)
         commands = self._inbox.pending()
-        owned = list(dict.fromkeys(command.session_id for command in commands if command.session_id in self._sessions))
+        owned = list(
+            dict.fromkeys(
+                command.session_id for command in commands if command.session_id in self._sessions
+            )
+        )
         if self._standing_down():
             return p.Agenda(p.Offer(), owned, [])
         if self._dsh.store_warning():
-            tools = [tool for tool in registry.definitions(self._settings.current) if tool["name"] == notes.NAME]
+            tools = [
+                tool
+                for tool in registry.definitions(self._settings.current)
+                if tool["name"] == notes.NAME
+            ]
             return p.Agenda(p.Offer(tools), owned, [])
         self._secrets.prefetch()
         # A trim needs a turn, so loading its session would only lock it.
-        wanted = dict.fromkeys(command.session_id for command in commands if not isinstance(command, TrimCommand))
-        load = [name for name in wanted if wake.loads_sessions and name not in owned and self._is_unowned(name)]
+        wanted = dict.fromkeys(
+            command.session_id for command in commands if not isinstance(command, TrimCommand)
+        )
+        load = [
+            name
+            for name in wanted
+            if wake.loads_sessions and name not in owned and self._is_unowned(name)
+        ]
         settings = self._settings.current
         return p.Agenda(
-            p.Offer(registry.definitions(settings), slash.definitions(settings), skills.definitions()), owned, load
+            p.Offer(
+                registry.definitions(settings), slash.definitions(settings), skills.definitions()
+            ),
+            owned,
+            load,
         )
 
     def _adopt(self, dsh: DshFacts) -> None:
@@ -163,7 +191,9 @@ class Engine:
 
     def _report_late(self, summary: p.LateSummary) -> None:
         loaded = self._loaded_session(summary.session_id)
-        would_have_acted = self._settings.current.auto and not self._standing_down() and not loaded.braked
+        would_have_acted = (
+            self._settings.current.auto and not self._standing_down() and not loaded.braked
+        )
         if would_have_acted and summary not in loaded.reported:
             loaded.reported.add(summary)
             message = _(
@@ -175,9 +205,13 @@ class Engine:
     def _find_obstacle(self, clashes: list[str]) -> str | None:
         if not self._home.bridges():  # only the web profile unloads a plugin whose row has gone
             return _("Not connected to dsh. Run `ctxtray connect`.")
-        if rival := next((rival for rival in find_rivals(self._home) if rival.profile == self._profile), None):
+        if rival := next(
+            (rival for rival in find_rivals(self._home) if rival.profile == self._profile), None
+        ):
             return str(rival)
-        if name := next((clash.removeprefix("tools/") for clash in clashes if clash.startswith("tools/")), None):
+        if name := next(
+            (clash.removeprefix("tools/") for clash in clashes if clash.startswith("tools/")), None
+        ):
             return _(
                 "dsh refused the tool {name}, so Context Tray only watches. Remove the plugin that offers it, such as "
                 "dsh-smart-compact or dsh-context-ops, and restart dsh."
@@ -209,14 +243,22 @@ class Engine:
         tracker = loaded.read(hook.seq, self._tokenizer.count_tokens)
         if tracker is None:
             return self._without_log(
-                loaded, hook, _("The session has no log under {path}.").format(path=self._home.sessions)
+                loaded,
+                hook,
+                _("The session has no log under {path}.").format(path=self._home.sessions),
             )
         if reason := hooks.unwritable(tracker.session, hook):
             loaded.braked = True
             self._publisher.skipped(loaded.id, reason)
             return self._without_log(loaded, hook, reason)
         context = HookContext(
-            hook, loaded, tracker, self._settings.current, self._publisher, self._secrets, self._workers
+            hook,
+            loaded,
+            tracker,
+            self._settings.current,
+            self._publisher,
+            self._secrets,
+            self._workers,
         )
         if first_read:
             with suppress(OSError):
@@ -225,12 +267,22 @@ class Engine:
         rollover.record_outcome(context)
         return context
 
-    def _without_log(self, loaded: LoadedSession, hook: p.Hook, reason: str) -> HookContext | p.Directive:
+    def _without_log(
+        self, loaded: LoadedSession, hook: p.Hook, reason: str
+    ) -> HookContext | p.Directive:
         """Notes are files of their own, so they work where the log is of no use. All else is declined."""
         if not isinstance(hook, p.ToolCall) or hook.name != notes.NAME:
             return self._decline(loaded, hook, reason)
         unread = Tracker(LogFile(self._home.sessions / loaded.id, NEWEST_FORMAT, compressed=False))
-        return HookContext(hook, loaded, unread, self._settings.current, self._publisher, self._secrets, self._workers)
+        return HookContext(
+            hook,
+            loaded,
+            unread,
+            self._settings.current,
+            self._publisher,
+            self._secrets,
+            self._workers,
+        )
 
     def _decline(self, loaded: LoadedSession, hook: p.Hook, reason: str) -> p.Directive:
         if isinstance(hook, p.ToolCall):

@@ -16,12 +16,12 @@ from ctxtray.engine.secrets import Secrets
 from ctxtray.logs.dialect import Json, notice_message
 from ctxtray.notes.notebook import Notebook
 from ctxtray.notes.sources import read_sources
-from ctxtray.rules.carry.anchor import Sources
+from ctxtray.rules.carry.inputs import Sources
 from ctxtray.rules.carry.recap import Recap
-from ctxtray.rules.lines import HostTerms, Lines, lines_for
-from ctxtray.rules.policy import Notice
-from ctxtray.rules.policy_state import PolicyState, notice_id
-from ctxtray.rules.session import Route, Session
+from ctxtray.rules.policy.automatic import Notice
+from ctxtray.rules.policy.lines import HostTerms, Lines, lines_for
+from ctxtray.rules.policy.progress import PolicyState, notice_id
+from ctxtray.rules.session.state import Route, Session
 from ctxtray.rules.status import EngineView, Status, status_of
 from ctxtray.settings import Settings
 
@@ -70,7 +70,9 @@ class HookContext:
     def likely(self) -> int:
         """The next request, with the input that is about to join it."""
         messages = self.hook.messages if isinstance(self.hook, Step) else ()
-        text = "".join(block.get("text", "") for message in messages for block in message.get("content", ()))
+        text = "".join(
+            block.get("text", "") for message in messages for block in message.get("content", ())
+        )
         return self.session.likely_tokens + (
             self.session.estimator.tokens(*self.tracker.count_tokens(text)) if text else 0
         )
@@ -81,7 +83,9 @@ class HookContext:
 
     @property
     def view(self) -> EngineView:
-        return EngineView(self.auto, self.host, self.session.likely_tokens, self.session.surface_seq)
+        return EngineView(
+            self.auto, self.host, self.session.likely_tokens, self.session.surface_seq
+        )
 
     @property
     def status(self) -> Status:

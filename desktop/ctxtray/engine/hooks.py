@@ -7,7 +7,7 @@ from ctxtray.engine import protocol as p
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.i18n import _
 from ctxtray.logs.dialect import can_append
-from ctxtray.rules.session import Session
+from ctxtray.rules.session.state import Session
 
 
 def decide(context: HookContext) -> p.Directive:
@@ -32,7 +32,9 @@ def unwritable(session: Session, hook: p.Hook) -> str | None:
 def is_stale(context: HookContext) -> bool:
     """Whether dsh has gone on without the answer. Such a question must decide nothing."""
     hook, session = context.hook, context.session
-    turn_is_over = hook.turn is not None and hook.turn != session.turn and session.next_seq > hook.seq
+    turn_is_over = (
+        hook.turn is not None and hook.turn != session.turn and session.next_seq > hook.seq
+    )
     return turn_is_over or (hook.expires_at is not None and now_ms() >= hook.expires_at)
 
 

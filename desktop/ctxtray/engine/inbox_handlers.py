@@ -22,8 +22,8 @@ from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
 from ctxtray.i18n import _
 from ctxtray.notes.notebook import freshness
-from ctxtray.rules.policy import Notice
-from ctxtray.rules.policy_state import Delivery, tag_of
+from ctxtray.rules.policy.automatic import Notice
+from ctxtray.rules.policy.progress import Delivery, tag_of
 
 _STEPS_FOR_NOTES = 3
 _FILE_CLOCK_LAG_MS = 10  # a file system stamps files with a coarser clock than dsh stamps events
@@ -44,7 +44,9 @@ def carry_out(context: HookContext) -> Directive | None:
 
 
 def refuse_all(inbox: Inbox, session_id: str, reason: str) -> None:
-    _refuse(inbox, [command for command in inbox.pending() if command.session_id == session_id], reason)
+    _refuse(
+        inbox, [command for command in inbox.pending() if command.session_id == session_id], reason
+    )
 
 
 def refuse_abandoned(inbox: Inbox, hook: Hook) -> None:
@@ -78,7 +80,9 @@ def _handle(context: HookContext, inbox: Inbox, command: Command) -> Directive |
             assert_never(command)
 
 
-def _roll(context: HookContext, inbox: Inbox, command: RolloverCommand) -> Directive | Receipt | None:
+def _roll(
+    context: HookContext, inbox: Inbox, command: RolloverCommand
+) -> Directive | Receipt | None:
     session, outcome = context.session, context.hook.outcome
     if closing := session.closed_by(command.compaction_id):
         fresh_notes = freshness(context.notebook.notes(), session.worked_at) == "fresh"
@@ -89,13 +93,19 @@ def _roll(context: HookContext, inbox: Inbox, command: RolloverCommand) -> Direc
         return refusal
     if not context.can_cut:
         return None
-    if isinstance(command, NotesFirstCommand) and not context.status.refusal and _awaits_notes(context, command):
+    if (
+        isinstance(command, NotesFirstCommand)
+        and not context.status.refusal
+        and _awaits_notes(context, command)
+    ):
         text = (
             "[ctxtray] The person asked for a fresh context window. First write your notes with ctx_notes: the goal, "
             "what is done, what you learnt, and the next step. The window then rolls over by itself."
         )
         return _ask(context, Notice(command.compaction_id, "Write notes, then roll over", text))
-    order = rollover.plan(context, "manual", command.compaction_id, fresh=command.fresh, focus=command.focus)
+    order = rollover.plan(
+        context, "manual", command.compaction_id, fresh=command.fresh, focus=command.focus
+    )
     if isinstance(order, str):
         return receipt_for(command, "refused", order)
     return Directive(cut=order) if inbox.take(command) else None
@@ -106,38 +116,60 @@ def _awaits_notes(context: HookContext, command: NotesFirstCommand) -> bool:
     if asked is None:
         return True
     written = any(note.modified_at >= asked.time for note in context.notebook.notes())
-    return not (written or context.hook.idle or context.policy_state.steps - asked.steps >= _STEPS_FOR_NOTES)
+    return not (
+        written or context.hook.idle or context.policy_state.steps - asked.steps >= _STEPS_FOR_NOTES
+    )
 
 
-def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Directive | Receipt | None:
+def _hand_off(
+    context: HookContext, inbox: Inbox, command: HandOffCommand
+) -> Directive | Receipt | None:
     tag = f"{command.id}-{command.created_at}"
     asked: Delivery | None = context.policy_state.delivered.get(tag)
     try:
         path = handoff.checkpoint_path(context.session.cwd)
-        if asked and path.is_file() and path.stat().st_mtime_ns // 1_000_000 >= asked.time - _FILE_CLOCK_LAG_MS:
+        if (
+            asked
+            and path.is_file()
+            and path.stat().st_mtime_ns // 1_000_000 >= asked.time - _FILE_CLOCK_LAG_MS
+        ):
             return handoff.written(command, path, _("The agent wrote CHECKPOINT.md."))
         if refusal := refused(command, context.session, loaded=True):
             return refusal
         ending = context.policy_state.last_ending if asked and context.hook.idle else None
         if ending == "aborted":
             return receipt_for(
-                command, "refused", _("Cancelled: the turn was stopped before the agent wrote the file.")
+                command,
+                "refused",
+                _("Cancelled: the turn was stopped before the agent wrote the file."),
             )
-        if ending == "completed" and path.is_file():  # a draft is no better than what the agent let stand
-            return receipt_for(command, "failed", _("The agent left CHECKPOINT.md as it was. Its answer says why."))
+        if (
+            ending == "completed" and path.is_file()
+        ):  # a draft is no better than what the agent let stand
+            return receipt_for(
+                command, "failed", _("The agent left CHECKPOINT.md as it was. Its answer says why.")
+            )
         if ending or (not asked and handoff.too_full(context.status)):
             if not inbox.take(command):
                 return None
             return handoff.save_draft(
                 command, context.session, context.recap, context.sources, context.secrets.masker()
             )
-        copy = handoff.keep_old(path)  # at every step, since the agent may move to a folder that has one
+        copy = handoff.keep_old(
+            path
+        )  # at every step, since the agent may move to a folder that has one
     except (CtxtrayError, OSError) as error:
         return receipt_for(command, "failed", explain(error))
-    copied = f" The old CHECKPOINT.md in {context.session.cwd} has been copied to {copy.name}." if copy else ""
+    copied = (
+        f" The old CHECKPOINT.md in {context.session.cwd} has been copied to {copy.name}."
+        if copy
+        else ""
+    )
     text = f"[ctxtray] The person asked for a hand-off now.{copied}\n\n{skills.handoff()}"
     directive = _ask(context, Notice(tag, "Hand off: write CHECKPOINT.md", text))
-    return directive if directive and inbox.take(command) else None  # once the agent is told, it cannot be cancelled
+    return (
+        directive if directive and inbox.take(command) else None
+    )  # once the agent is told, it cannot be cancelled
 
 
 def _ask(context: HookContext, notice: Notice) -> Directive | None:

@@ -5,10 +5,9 @@ import threading
 from ctxtray.archive.tracker import Tracker
 from ctxtray.logs.discovery import find_log
 from ctxtray.paths import DshHome
-from ctxtray.rules.carry.names import look_ahead
 from ctxtray.rules.carry.recap import Recap
-from ctxtray.rules.estimate import Rates, TokenCounter
-from ctxtray.rules.policy_state import PolicyState
+from ctxtray.rules.policy.progress import PolicyState
+from ctxtray.rules.session.estimate import Rates, TokenCounter
 from ctxtray.rules.status import EngineView
 
 
@@ -46,6 +45,4 @@ class LoadedSession:
         if self.tracker and self.tracker.count_tokens is not count_tokens:
             self.tracker.count_tokens = count_tokens
             self.tracker.session.estimator.rates = Rates()
-        if self.tracker:
-            look_ahead(self.tracker.listener(Recap).ledger)
         return self.tracker

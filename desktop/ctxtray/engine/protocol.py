@@ -10,8 +10,8 @@ from msgspec import Struct, convert, field
 from ctxtray.connection.dsh_facts import DshFacts
 from ctxtray.logs.dialect import Json
 from ctxtray.rules.carry.layout import Trigger
-from ctxtray.rules.lines import HostTerms
-from ctxtray.rules.session import Route
+from ctxtray.rules.policy.lines import HostTerms
+from ctxtray.rules.session.state import Route
 
 OLDEST_PROTOCOL = 1
 """The oldest bridge that this engine can work with. The newest is `presence.PROTOCOL`."""
@@ -81,7 +81,12 @@ class Hook(Question, kw_only=True):
     def host_terms(self, route: Route) -> HostTerms:
         policies = self.host.get("modelPolicies") or ()
         own: Json = next(
-            (p for p in policies if (p.get("provider"), p.get("model")) == (route.provider, route.model)), {}
+            (
+                p
+                for p in policies
+                if (p.get("provider"), p.get("model")) == (route.provider, route.model)
+            ),
+            {},
         )
         inherited = {**self.host, "retainTokens": None} if "retainRatio" in own else self.host
         return convert({**inherited, **own}, HostTerms)
@@ -146,6 +151,8 @@ class CutOrder(Struct):
     turn: int | None
     seqs: list[int]
     anchor: Json
+    account: str
+    """What dsh's page shows the person in place of the anchor, as Markdown."""
     resend: list[int] = field(name="carry")
     """Archived messages to append again, since dsh would bring them back only a step later."""
 
@@ -191,7 +198,9 @@ class Directive(Struct, rename="camel", omit_defaults=True):
 
     def outline(self) -> str:
         """Which fields are set, for the log, which takes no session text."""
-        return ", ".join(name for name in self.__struct_fields__ if getattr(self, name)) or "nothing"
+        return (
+            ", ".join(name for name in self.__struct_fields__ if getattr(self, name)) or "nothing"
+        )
 
 
 class Offer(Struct):

@@ -9,32 +9,48 @@ from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import CutOrder, Step
 from ctxtray.i18n import _
 from ctxtray.logs.dialect import anchor_message, missed_after_cut
-from ctxtray.rules.carry.anchor import Occasion
 from ctxtray.rules.carry.cut import LEAST_GAIN, is_archivable, refusal
+from ctxtray.rules.carry.inputs import Occasion
 from ctxtray.rules.carry.layout import Trigger
 from ctxtray.rules.carry.plan import plan_carry
 from ctxtray.rules.carry.room import room_for
-from ctxtray.rules.session import Node
+from ctxtray.rules.session.state import Node
 
 _FOR_ROOM = ("pressure", "context-overflow", "model-switch")
 
 
 def plan(
-    context: HookContext, trigger: Trigger, compaction_id: str | None = None, *, fresh: bool = False, focus: str = ""
+    context: HookContext,
+    trigger: Trigger,
+    compaction_id: str | None = None,
+    *,
+    fresh: bool = False,
+    focus: str = "",
 ) -> CutOrder | str:
     """The cut to make, or the reason why there is none."""
     session, hook = context.session, context.hook
-    room = room_for(session, context.settings, context.lines, context.likely - session.likely_tokens)
+    room = room_for(
+        session, context.settings, context.lines, context.likely - session.likely_tokens
+    )
     reason = refusal(session, archivable=is_archivable(session, room, fresh=fresh))
-    if hook.turn != session.turn:  # events that name the wrong turn would leave the session unable to resume
-        reason = _("dsh and its log disagree about the open turn, so nothing was written. Update Context Tray.")
+    if (
+        hook.turn != session.turn
+    ):  # events that name the wrong turn would leave the session unable to resume
+        reason = _(
+            "dsh and its log disagree about the open turn, so nothing was written. Update Context Tray."
+        )
     if reason:
         return _refuse(context, reason)
     masker, compaction_id = context.secrets.masker(), compaction_id or os.urandom(16).hex()
-    carry = plan_carry(session, context.recap, room, context.sources, Occasion(trigger, fresh, focus), masker)
+    carry = plan_carry(
+        session, context.recap, room, context.sources, Occasion(trigger, fresh, focus), masker
+    )
     if trigger in _FOR_ROOM and carry.after_tokens > session.likely_tokens - LEAST_GAIN:
         return _refuse(context, _("A rollover would not make this window smaller."))
-    logger.info("anchor: masked %s", dict(masker.counts) if masker else "all free text, as the keyring is unreadable")
+    logger.info(
+        "anchor: masked %s",
+        dict(masker.counts) if masker else "all free text, as the keyring is unreadable",
+    )
     return CutOrder(
         id=compaction_id,
         trigger=trigger,
@@ -43,6 +59,7 @@ def plan(
         turn=hook.turn,
         seqs=[node.seq for node in carry.archived],
         anchor=anchor_message(session.version, os.urandom(16).hex(), carry.anchor, compaction_id),
+        account=carry.anchor,
         resend=_to_resend(context, carry.archived),
     )
 
@@ -68,7 +85,9 @@ def record_outcome(context: HookContext) -> None:
 
 
 def failure_message(cause: str) -> str:
-    return _("The rollover failed: {cause}\nThe session is as it was; try again.").format(cause=cause)
+    return _("The rollover failed: {cause}\nThe session is as it was; try again.").format(
+        cause=cause
+    )
 
 
 def _to_resend(context: HookContext, archived: list[Node]) -> list[int]:
@@ -77,7 +96,11 @@ def _to_resend(context: HookContext, archived: list[Node]) -> list[int]:
     if hook.turn is None:
         return []
     missed = missed_after_cut(session.version, before_step=isinstance(hook, Step))
-    newest = {node.label: node.seq for node in session.surface if node.role == "injected" and node.label in missed}
+    newest = {
+        node.label: node.seq
+        for node in session.surface
+        if node.role == "injected" and node.label in missed
+    }
     return [node.seq for node in archived if node.seq in newest.values()]
 
 

@@ -26,7 +26,9 @@ class Secrets:
         if wanted is None or (self._known and self._known[0] == wanted):
             return wanted
         waiting = self._fetcher is not None and self._fetcher.is_alive()
-        if wanted != self._asked or (not waiting and time.monotonic() - self._asked_at > _RETRY_SECONDS):
+        if wanted != self._asked or (
+            not waiting and time.monotonic() - self._asked_at > _RETRY_SECONDS
+        ):
             self._asked, self._asked_at = wanted, time.monotonic()
             self._fetcher = threading.Thread(target=self._fetch, args=(wanted,), daemon=True)
             self._fetcher.start()

@@ -8,9 +8,17 @@ from ctxtray.paths import resource
 
 @cache
 def definitions() -> list[Json]:
-    parts = {path.stem: path.read_text("utf-8").partition("\n") for path in sorted(resource("skills").glob("*.md"))}
-    return [{"name": name, "description": head, "content": text.strip()} for name, (head, _, text) in parts.items()]
+    parts = {
+        path.stem: path.read_text("utf-8").partition("\n")
+        for path in sorted(resource("skills").glob("*.md"))
+    }
+    return [
+        {"name": name, "description": head, "content": text.strip()}
+        for name, (head, _, text) in parts.items()
+    ]
 
 
 def handoff() -> str:
-    return str(next(skill["content"] for skill in definitions() if skill["name"] == "context-handoff"))
+    return str(
+        next(skill["content"] for skill in definitions() if skill["name"] == "context-handoff")
+    )

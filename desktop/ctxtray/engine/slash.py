@@ -2,8 +2,7 @@
 
 from msgspec.structs import replace
 
-from ctxtray.commands.inbox import Action, Command, Inbox, RolloverCommand, checked_focus, new_command
-from ctxtray.commands.keeps import add_to, kept_message
+from ctxtray.commands.inbox import Action, Command, Inbox, RolloverCommand, new_command
 from ctxtray.engine import inbox_handlers, skills
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive, SlashCommand
@@ -11,19 +10,33 @@ from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
 from ctxtray.i18n import _
 from ctxtray.logs.dialect import Json
+from ctxtray.notes.keep_editing import add_to, kept_message
 from ctxtray.notes.keeps import Keeps
-from ctxtray.rules.diagnosis import diagnose
-from ctxtray.rules.policy import Notice
-from ctxtray.rules.report import prescription_text, report_text
+from ctxtray.rules.carry.inputs import checked_focus
+from ctxtray.rules.diagnosis.checkup import diagnose
+from ctxtray.rules.policy.automatic import Notice
+from ctxtray.rules.wording.diagnosis import prescription_text, report_text
 from ctxtray.settings import Settings
 
 
 def definitions(settings: Settings) -> list[Json]:
-    commands = [_define("smart-compact", _("Open a fresh context window, with no model call"), _("[what to focus on]"))]
-    commands.append(_define("keep", _("Carry an instruction into every new window"), _("[the instruction]")))
+    commands = [
+        _define(
+            "smart-compact",
+            _("Open a fresh context window, with no model call"),
+            _("[what to focus on]"),
+        )
+    ]
+    commands.append(
+        _define("keep", _("Carry an instruction into every new window"), _("[the instruction]"))
+    )
     if settings.enable_commands:
         commands += [
-            _define("handoff", _("Have the agent write CHECKPOINT.md"), _("[resume, or other words for the agent]")),
+            _define(
+                "handoff",
+                _("Have the agent write CHECKPOINT.md"),
+                _("[resume, or other words for the agent]"),
+            ),
             _define("pressure", _("What to do about the context window now")),
             _define("diagnose", _("A full check-up of the context window")),
         ]
@@ -40,16 +53,30 @@ def run(context: HookContext, slash: SlashCommand) -> Directive:
         return _smart_compact(context, slash)
     if slash.name == "keep":
         return _keep(context, slash.input)
-    if slash.name == "handoff" and (words := slash.input.strip()):  # such as "resume", which must write nothing
-        notice = Notice("handoff", "/handoff", f"[ctxtray] The person typed: /handoff {words}\n\n{skills.handoff()}")
-        return Directive(reply="✅ " + _("Passed on to the agent."), followup=context.message(notice))
+    if slash.name == "handoff" and (
+        words := slash.input.strip()
+    ):  # such as "resume", which must write nothing
+        notice = Notice(
+            "handoff",
+            "/handoff",
+            f"[ctxtray] The person typed: /handoff {words}\n\n{skills.handoff()}",
+        )
+        return Directive(
+            reply="✅ " + _("Passed on to the agent."), followup=context.message(notice)
+        )
     if slash.name == "handoff":
         return _through_inbox(
-            context, _command(context, slash, "handoff"), _("The agent is asked to write CHECKPOINT.md.")
+            context,
+            _command(context, slash, "handoff"),
+            _("The agent is asked to write CHECKPOINT.md."),
         )
     status = context.status
     diagnosis = diagnose(context.session, status, connected=True)
-    return Directive(reply=prescription_text(diagnosis) if slash.name == "pressure" else report_text(diagnosis, status))
+    return Directive(
+        reply=prescription_text(diagnosis)
+        if slash.name == "pressure"
+        else report_text(diagnosis, status)
+    )
 
 
 def _smart_compact(context: HookContext, slash: SlashCommand) -> Directive:
@@ -58,9 +85,17 @@ def _smart_compact(context: HookContext, slash: SlashCommand) -> Directive:
     except CtxtrayError as error:
         return Directive.failure(str(error))
     if slash.outcome:  # the cut may have been made for a click that was waiting already
-        rollovers = (found for found in Inbox(context.loaded.home).pending() if isinstance(found, RolloverCommand))
-        command = next((found for found in rollovers if found.compaction_id == slash.outcome.id), command)
-    directive = _through_inbox(context, command, _("Queued: the window rolls over at the agent's next step."))
+        rollovers = (
+            found
+            for found in Inbox(context.loaded.home).pending()
+            if isinstance(found, RolloverCommand)
+        )
+        command = next(
+            (found for found in rollovers if found.compaction_id == slash.outcome.id), command
+        )
+    directive = _through_inbox(
+        context, command, _("Queued: the window rolls over at the agent's next step.")
+    )
     if directive.cut:  # the bridge says this if it makes the cut and then gets no answer
         directive.reply = "✅ " + _("Window #{number} opened.").format(number=command.window_no + 1)
     return directive
@@ -70,9 +105,13 @@ def _keep(context: HookContext, text: str) -> Directive:
     """With no words it lists the keeps."""
     keeps = Keeps(context.loaded.home, context.settings, context.session)
     if not text.strip() and (texts := keeps.texts()):
-        return Directive(reply="\n".join(f"{number}. {kept}" for number, kept in enumerate(texts, 1)))
+        return Directive(
+            reply="\n".join(f"{number}. {kept}" for number, kept in enumerate(texts, 1))
+        )
     try:
-        return Directive(reply="✅ " + kept_message(add_to(keeps, context.session, context.settings, text)))
+        return Directive(
+            reply="✅ " + kept_message(add_to(keeps, context.session, context.settings, text))
+        )
     except (CtxtrayError, OSError) as error:
         return Directive.failure(explain(error))
 
@@ -89,5 +128,7 @@ def _through_inbox(context: HookContext, command: Command, queued: str) -> Direc
         command = inbox.submit(command)
     directive = inbox_handlers.carry_out(context) or Directive()
     receipt = inbox.receipt(command.id)
-    directive.reply, directive.failed = (str(receipt), not receipt.ok) if receipt else (f"✅ {queued}", False)
+    directive.reply, directive.failed = (
+        (str(receipt), not receipt.ok) if receipt else (f"✅ {queued}", False)
+    )
     return directive

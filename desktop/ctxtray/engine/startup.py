@@ -20,7 +20,9 @@ def start_up(home: DshHome, hello: Hello, publisher: Publisher) -> threading.Thr
     """Returns the thread that does the slow part."""
     fault = read_fault(home)
     if (cause := hello.fault or (fault and fault.message)) and not _just_upgraded():
-        message = _("The engine was down ({cause}), and dsh used its own compaction. It is running again.")
+        message = _(
+            "The engine was down ({cause}), and dsh used its own compaction. It is running again."
+        )
         publisher.incident("engine-down", None, message.format(cause=cause))
     with suppress(OSError):
         remove(fault_path(home))
@@ -37,7 +39,9 @@ def _just_upgraded() -> bool:
 
 
 def _clean_up(home: DshHome, publisher: Publisher) -> None:
-    from ctxtray.connection import install  # YAML is slow to import, and dsh is waiting for our hello
+    from ctxtray.connection import (
+        install,  # YAML is slow to import, and dsh is waiting for our hello
+    )
 
     sweep(home)
     Inbox(home).prune_receipts()

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 
 from ctxtray.app_log import log_crash
-from ctxtray.rules.estimate import ScriptTokens, TokenCounter, by_script
+from ctxtray.rules.session.estimate import ScriptTokens, TokenCounter, by_script
 from ctxtray.system import tokenizer
 
 _WIDE = re.compile("[\u0800-\U0010ffff]+")

@@ -37,7 +37,9 @@ def attachment_of(block: Block) -> Attachment:
         facts.append(f"{fields['bytes']:,} bytes")
     name = str(fields.get("name") or "")
     description = f"{block.name}: {', '.join(facts)}" if facts else block.name
-    return Attachment(block.name, name, description, _stored_at(block.name, str(fields.get("attachmentId")), name))
+    return Attachment(
+        block.name, name, description, _stored_at(block.name, str(fields.get("attachmentId")), name)
+    )
 
 
 def _stored_at(kind: str, attachment_id: str, name: str) -> str | None:

@@ -12,7 +12,9 @@ from ctxtray.logs import early_rows, wire
 from ctxtray.logs.events import Break, Event
 from ctxtray.logs.limits import MAX_VALUES
 
-_SHAPES: dict[object, Any] = {row.__struct_config__.tag: row for row in wire.ROWS} | {"session": wire.HeaderRow}
+_SHAPES: dict[object, Any] = {row.__struct_config__.tag: row for row in wire.ROWS} | {
+    "session": wire.HeaderRow
+}
 _decode_known = msgspec.json.Decoder(Union[wire.ROWS]).decode  # noqa: UP007
 _decode_any = msgspec.json.Decoder(wire.AnyRow).decode
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
@@ -54,7 +56,10 @@ def _has_too_many_values(line: bytes) -> bool:
         return sum(map(text.count, b",[{"))
 
     # Marks inside strings do not count, but taking the strings out is slow.
-    return marks(line) > MAX_VALUES and marks(re.sub(_STRING, b"", line, count=MAX_VALUES // 10)) > MAX_VALUES
+    return (
+        marks(line) > MAX_VALUES
+        and marks(re.sub(_STRING, b"", line, count=MAX_VALUES // 10)) > MAX_VALUES
+    )
 
 
 def _decode_slowly(line: bytes) -> Event:
@@ -71,7 +76,9 @@ def _decode_slowly(line: bytes) -> Event:
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         if shape is wire.AnyRow or not isinstance(row.get("seq"), int):
             raise Unreadable(_("a line is not an event")) from None
-        note = _("Event {seq} ({type}) has a shape that this version does not know. Update Context Tray.")
+        note = _(
+            "Event {seq} ({type}) has a shape that this version does not know. Update Context Tray."
+        )
         return Break(-1, 0, "unsupported", note.format(seq=row["seq"], type=row["type"]))
     return event
 
@@ -89,6 +96,8 @@ def _known_block(block: dict[str, Any]) -> dict[str, Any] | wire.Block:
         return {**block, "content": [_known_block(inner) for inner in block["content"]]}
     if block["type"] in ("text", "reasoning", "tool-call"):
         return block
-    priced = {key: value for key, value in block.items() if (block["type"], key) != ("image", "offloaded")}
+    priced = {
+        key: value for key, value in block.items() if (block["type"], key) != ("image", "offloaded")
+    }
     # Made here and not converted, since no log may claim this type for itself.
     return wire.Block("opaque", wire.compact_json(priced), name=str(block["type"]))  # type: ignore[arg-type]

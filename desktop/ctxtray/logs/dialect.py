@@ -32,15 +32,26 @@ def missed_after_cut(version: int, *, before_step: bool) -> set[str]:
 
 
 def anchor_message(version: int, message_id: str, text: str, compaction_id: str) -> Json:
-    source = {"kind": "compact-checkpoint"} if version >= 4 else {"kind": "plugin", "plugin": "compact"}
+    source = (
+        {"kind": "compact-checkpoint"} if version >= 4 else {"kind": "plugin", "plugin": "compact"}
+    )
     return _user_message(message_id, text, {**source, "compactionId": compaction_id})
 
 
 def notice_message(version: int, message_id: str, text: str, summary: str) -> Json:
     # The older form in a format 4 session fails the turn and stops the log being saved.
-    source = {"kind": f"plugin:{OWN_SOURCE}"} if version >= 4 else {"kind": "plugin", "plugin": OWN_SOURCE}
+    source = (
+        {"kind": f"plugin:{OWN_SOURCE}"}
+        if version >= 4
+        else {"kind": "plugin", "plugin": OWN_SOURCE}
+    )
     return _user_message(message_id, text, {**source, "form": "notice", "summary": summary})
 
 
 def _user_message(message_id: str, text: str, source: Json) -> Json:
-    return {"id": message_id, "role": "user", "content": [{"type": "text", "text": text}], "source": source}
+    return {
+        "id": message_id,
+        "role": "user",
+        "content": [{"type": "text", "text": text}],
+        "source": source,
+    }

@@ -118,7 +118,11 @@ def _size_and_time(path: str | Path) -> tuple[int, int] | None:
 def _current_log(folder: str | Path) -> tuple[int, bool, str] | None:
     """Its version, whether it is compressed, and its path."""
     names = ((_LOG_NAME.fullmatch(entry.name), entry) for entry in _entries(folder))
-    logs = ((int(name[1] or 0), bool(name[2]), entry.path) for name, entry in names if name and entry.is_file())
+    logs = (
+        (int(name[1] or 0), bool(name[2]), entry.path)
+        for name, entry in names
+        if name and entry.is_file()
+    )
     return max(logs, default=None)
 
 

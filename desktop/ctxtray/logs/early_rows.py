@@ -20,6 +20,18 @@ def upgraded(row: dict[str, Any]) -> dict[str, Any]:
     if kind == "assistant/message" and "provenance" in data:
         return {**row, "data": {**data, "message": {"content": data["content"]}}}
     if kind == "tool/result" and "callId" in data:
-        result = {"type": "tool-result", "content": data["content"], "isError": data.get("isError", False)}
-        return {**row, "data": {"message": {"content": [result], "source": {"kind": "tool", "callId": data["callId"]}}}}
+        result = {
+            "type": "tool-result",
+            "content": data["content"],
+            "isError": data.get("isError", False),
+        }
+        return {
+            **row,
+            "data": {
+                "message": {
+                    "content": [result],
+                    "source": {"kind": "tool", "callId": data["callId"]},
+                }
+            },
+        }
     return row

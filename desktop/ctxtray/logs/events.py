@@ -5,13 +5,17 @@ from typing import Literal
 
 from msgspec import Struct
 
-Role = Literal["system", "developer", "person", "injected", "assistant", "tool", "anchor", "summary"]
+Role = Literal[
+    "system", "developer", "person", "injected", "assistant", "tool", "anchor", "summary"
+]
 Health = Literal["ok", "damaged", "unsupported"]
 
 OWN_SOURCE = "ctxtray"
 ROOT_INSTRUCTIONS = "root-instructions"
 GOAL, AGENT_MESSAGE = "goal", "agent-message"
-RESENT_AFTER_CUT = frozenset({ROOT_INSTRUCTIONS, "skill-catalog", "runtime-context", "@deepseek-ai/dsh-system-prompt"})
+RESENT_AFTER_CUT = frozenset(
+    {ROOT_INSTRUCTIONS, "skill-catalog", "runtime-context", "@deepseek-ai/dsh-system-prompt"}
+)
 
 
 class Block(Struct, gc=False):

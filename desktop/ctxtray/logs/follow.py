@@ -17,7 +17,9 @@ from ctxtray.logs.limits import MAX_BREAKS, MAX_LINE_BYTES, OverLimit
 
 _FRAME_SEAL_BYTES = 32  # these hold the frame's own checksum
 _PLAIN_SEAL_BYTES = 16 << 10  # lines often end alike
-_BYTES_PER_BREAK = MAX_LINE_BYTES // MAX_BREAKS  # so that huge unreadable lines end the reading sooner
+_BYTES_PER_BREAK = (
+    MAX_LINE_BYTES // MAX_BREAKS
+)  # so that huge unreadable lines end the reading sooner
 
 
 class Cursor(Struct):
@@ -53,11 +55,16 @@ def read_rows(log: LogFile, cursor: Cursor) -> Iterator[tuple[Event, bytes]]:
     cursor.bad_tail = None
     with log.path.open("rb") as file:
         try:
-            yield from _rows((compressed_batches if log.compressed else plain_batches)(file, cursor.offset), cursor)
+            yield from _rows(
+                (compressed_batches if log.compressed else plain_batches)(file, cursor.offset),
+                cursor,
+            )
         except OverLimit as error:
             cursor.bad_tail = _refusal(cursor.offset, str(error))
         if cursor.breaks >= MAX_BREAKS:
-            cursor.bad_tail = cursor.bad_tail or _damage(cursor.offset, _("too much is unreadable to go on"))
+            cursor.bad_tail = cursor.bad_tail or _damage(
+                cursor.offset, _("too much is unreadable to go on")
+            )
         cursor.seal = _seal(log, file, cursor.offset)
 
 
@@ -112,7 +119,9 @@ def _irregular(event: Event, line: bytes, cursor: Cursor) -> Iterator[tuple[Even
         yield _lose(cursor, _damage(cursor.offset, _("a second header follows")))
     else:
         if cursor.next_seq is not None:
-            cause = _("seq {found} stands where {expected} should").format(found=event.seq, expected=cursor.next_seq)
+            cause = _("seq {found} stands where {expected} should").format(
+                found=event.seq, expected=cursor.next_seq
+            )
             yield _lose(cursor, _damage(cursor.offset, cause))
         cursor.next_seq = event.seq + (event.span if type(event) is Other else 1)
         yield event, line
@@ -147,5 +156,7 @@ def _refusal(offset: int, cause: str) -> Break:
 
 
 def _too_new(version: int) -> Break:
-    note = _("The log has format {version}, and this version reads up to {newest}. Update Context Tray.")
+    note = _(
+        "The log has format {version}, and this version reads up to {newest}. Update Context Tray."
+    )
     return Break(-1, 0, "unsupported", note.format(version=version, newest=NEWEST_FORMAT))

@@ -33,12 +33,18 @@ def parent_of(log: LogFile, header: Header) -> str | None:
     if header.parent or not header.is_fork or not (start := _start(log)):
         return header.parent
     first = start[1]
-    recent = (other for other in logs_beside(log) if other.modified_ms() >= first.time - _FILE_TIME_LAG_MS)
-    relatives = [(other, found[0]) for other in recent if (found := _start(other)) and found[1] == first]
+    recent = (
+        other for other in logs_beside(log) if other.modified_ms() >= first.time - _FILE_TIME_LAG_MS
+    )
+    relatives = [
+        (other, found[0]) for other in recent if (found := _start(other)) and found[1] == first
+    ]
     older = [(other, theirs) for other, theirs in relatives if theirs.time <= header.time]
     if len(older) == 1 and not older[0][1].is_fork:  # the usual case needs no further reading
         return older[0][1].id
-    writers = [(last.seq, theirs.id) for other, theirs in older if (last := _last_shared(log, other))]
+    writers = [
+        (last.seq, theirs.id) for other, theirs in older if (last := _last_shared(log, other))
+    ]
     return max(writers)[1] if writers else None
 
 
@@ -54,7 +60,9 @@ def _last_shared(fork: LogFile, other: LogFile) -> Event | None:
     """The last event that the fork has from `other`. None if `other` has only inherited it too."""
     last, is_own = None, True
     with suppress(OSError):
-        for (ours, _line), (theirs, _line) in zip(read_rows(fork, Cursor()), read_rows(other, Cursor()), strict=False):
+        for (ours, _line), (theirs, _line) in zip(
+            read_rows(fork, Cursor()), read_rows(other, Cursor()), strict=False
+        ):
             if type(theirs) is Header:
                 created, is_fork = theirs.time, theirs.is_fork
             elif ours == theirs:

@@ -9,7 +9,13 @@ from msgspec import Struct
 from zstandard import ZstdError
 
 from ctxtray.i18n import _
-from ctxtray.logs.limits import MAX_BREAKS, MAX_EXPANSION, MAX_FRAME_BYTES, MAX_LINE_BYTES, OverLimit
+from ctxtray.logs.limits import (
+    MAX_BREAKS,
+    MAX_EXPANSION,
+    MAX_FRAME_BYTES,
+    MAX_LINE_BYTES,
+    OverLimit,
+)
 
 _MAGIC = b"\x28\xb5\x2f\xfd"
 _BLOCK_HEADER = 3
@@ -101,14 +107,21 @@ def _block_length(header: bytes | memoryview, frame: bytes | memoryview) -> tupl
     zstandard neither tells where a frame ends nor caps what a piece of one unpacks to, so we walk the blocks.
     """
     fields = int.from_bytes(header, "little")
-    last, run_of_one_byte, has_checksum = bool(fields & 1), fields >> 1 & 3 == 1, frame[len(_MAGIC)] & 4
+    last, run_of_one_byte, has_checksum = (
+        bool(fields & 1),
+        fields >> 1 & 3 == 1,
+        frame[len(_MAGIC)] & 4,
+    )
     return (1 if run_of_one_byte else fields >> 3) + (4 if last and has_checksum else 0), last
 
 
 def _large_frame(file: BinaryIO, offset: int) -> Iterator[Batch]:
     """Unpacked a second time, now that its checksum is known to hold."""
     try:
-        yield from (Batch(lines, None) for lines in _whole_lines(piece for piece, _end in _inflate(file, offset)))
+        yield from (
+            Batch(lines, None)
+            for lines in _whole_lines(piece for piece, _end in _inflate(file, offset))
+        )
     except (ZstdError, _Torn):
         raise OSError(_("it was rewritten while it was being read")) from None
 
@@ -147,9 +160,15 @@ def _check_frame(file: BinaryIO, offset: int) -> tuple[bytes | None, int]:
         if line > MAX_LINE_BYTES:
             raise _line_too_long()
         if size > max(MAX_LINE_BYTES, MAX_EXPANSION * (end - offset)):
-            raise OverLimit(_("a frame unpacks to more than {times:,} times its size").format(times=MAX_EXPANSION))
+            raise OverLimit(
+                _("a frame unpacks to more than {times:,} times its size").format(
+                    times=MAX_EXPANSION
+                )
+            )
         if size > MAX_FRAME_BYTES:
-            raise OverLimit(_("a frame unpacks to more than {size:,} MiB").format(size=MAX_FRAME_BYTES >> 20))
+            raise OverLimit(
+                _("a frame unpacks to more than {size:,} MiB").format(size=MAX_FRAME_BYTES >> 20)
+            )
     return (b"".join(pieces) if size <= _PIECE_BYTES else None), end
 
 
@@ -172,7 +191,9 @@ def _whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
 def _next_good_frame(file: BinaryIO, offset: int) -> int | None:
     for false_starts, start in enumerate(_frame_starts(file, offset)):
         if false_starts >= MAX_BREAKS:
-            raise OverLimit(_("more than {count:,} frames in a row are corrupt").format(count=MAX_BREAKS))
+            raise OverLimit(
+                _("more than {count:,} frames in a row are corrupt").format(count=MAX_BREAKS)
+            )
         with suppress(ZstdError, _Torn):
             _check_frame(file, start)
             return start

@@ -17,7 +17,10 @@ def last_event_time(log: LogFile) -> int | None:
         tail = _last_frame_bytes(log, size)
         while True:
             # The reader takes a start inside a frame or a line for damage, which has no time, and goes on after it.
-            time = max((event.time for event, _line in read_rows(log, Cursor(max(0, size - tail)))), default=0)
+            time = max(
+                (event.time for event, _line in read_rows(log, Cursor(max(0, size - tail)))),
+                default=0,
+            )
             if time or tail >= size:
                 return time or None
             tail *= 8

@@ -57,15 +57,26 @@ class Sifter:
         """The name in the call that the result just given answers."""
         for data in reversed(self._recent):
             if b'"tool-call"' in data:
-                earlier = [event for event in _events(data) if type(event) is Message and event.seq < result.seq]
-                if names := [call.name for each in earlier for call in each.calls if call.id == result.call_id]:
+                earlier = [
+                    event
+                    for event in _events(data)
+                    if type(event) is Message and event.seq < result.seq
+                ]
+                if names := [
+                    call.name
+                    for each in earlier
+                    for call in each.calls
+                    if call.id == result.call_id
+                ]:
                     return names[-1]
         raise Unsiftable
 
     def _batches(self) -> Iterator[bytes]:
         try:
             with self._log.path.open("rb") as file:
-                for batch in (compressed_batches if self._log.compressed else plain_batches)(file, 0):
+                for batch in (compressed_batches if self._log.compressed else plain_batches)(
+                    file, 0
+                ):
                     if isinstance(batch, Gap):
                         raise Unsiftable
                     if batch.data:

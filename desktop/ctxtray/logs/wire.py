@@ -13,7 +13,9 @@ from msgspec import Meta, Struct, defstruct
 from ctxtray.logs import events as ev
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
-Time = Annotated[int, Meta(ge=0, le=253_402_000_000_000)]  # the year 9999, past which no date can be shown
+Time = Annotated[
+    int, Meta(ge=0, le=253_402_000_000_000)
+]  # the year 9999, past which no date can be shown
 
 _ROLLOVER = re.compile(r"\s*\[[\w-]+ rollover\]")
 
@@ -84,7 +86,11 @@ class SurfaceRow(Row):
         op = self.surface_op
         if isinstance(op, str):
             return None
-        return (op.start, op.end) if op.start_seq is None or op.end_seq is None else (op.start_seq, op.end_seq)
+        return (
+            (op.start, op.end)
+            if op.start_seq is None or op.end_seq is None
+            else (op.start_seq, op.end_seq)
+        )
 
 
 class Source(Shape):
@@ -128,7 +134,9 @@ class UserRow(SurfaceRow, tag="user/message"):
             role = "anchor" if any(_ROLLOVER.match(block.text) for block in blocks) else "summary"
         elif name == "agent-instructions" and source.baseline:
             name = ev.ROOT_INSTRUCTIONS
-        return ev.Message(self.seq, self.time, role, blocks, self.replaces(), self.data.id, name, source.summary)
+        return ev.Message(
+            self.seq, self.time, role, blocks, self.replaces(), self.data.id, name, source.summary
+        )
 
 
 class MessageData(Shape):
@@ -146,7 +154,9 @@ class DeveloperRow(SurfaceRow, tag="developer/message"):
     data: MessageData
 
     def event(self) -> ev.Event:
-        return ev.Message(self.seq, self.time, "developer", self.data.message.content, self.replaces())
+        return ev.Message(
+            self.seq, self.time, "developer", self.data.message.content, self.replaces()
+        )
 
 
 class Usage(Shape):
@@ -159,7 +169,9 @@ class Usage(Shape):
 
     def at(self, turn: int, step: int) -> ev.Usage:
         read, written = self.cache_read_tokens, self.cache_write_tokens
-        return ev.Usage(turn, step, self.input_tokens + read + written, read, self.output_tokens, written)
+        return ev.Usage(
+            turn, step, self.input_tokens + read + written, read, self.output_tokens, written
+        )
 
 
 class Position(Shape):
@@ -174,7 +186,9 @@ class Position(Shape):
 
 class AssistantData(Position):
     message: Body
-    usage: Usage | None  # no default: a row without it takes the slow path, which looks in the stream
+    usage: (
+        Usage | None
+    )  # no default: a row without it takes the slow path, which looks in the stream
 
 
 class AssistantRow(SurfaceRow, tag="assistant/message"):
@@ -183,7 +197,9 @@ class AssistantRow(SurfaceRow, tag="assistant/message"):
     def event(self) -> ev.Event:
         data = self.data
         usage = data.place(data.usage)
-        return ev.Message(self.seq, self.time, "assistant", data.message.content, self.replaces(), usage=usage)
+        return ev.Message(
+            self.seq, self.time, "assistant", data.message.content, self.replaces(), usage=usage
+        )
 
 
 class Reason(Shape):
@@ -230,7 +246,9 @@ class AttemptRow(Row, tag="assistant/attempt"):
     def event(self) -> ev.Event:
         chunks = [item.chunk for item in reversed(self.data.stream) if item.chunk]
         usage = next((chunk.usage for chunk in chunks if chunk.usage), None)
-        return ev.Attempt(self.seq, self.time, self.data.place(usage), chunks[0].failure() if chunks else None)
+        return ev.Attempt(
+            self.seq, self.time, self.data.place(usage), chunks[0].failure() if chunks else None
+        )
 
 
 class ResultBody(Body):
@@ -249,7 +267,13 @@ class ResultRow(SurfaceRow, tag="tool/result"):
         body = self.data.message
         blocks: list[Block] = []
         result = ev.Message(
-            self.seq, self.time, "tool", blocks, self.replaces(), call_id=body.source.call_id, is_error=body.is_error
+            self.seq,
+            self.time,
+            "tool",
+            blocks,
+            self.replaces(),
+            call_id=body.source.call_id,
+            is_error=body.is_error,
         )
         for block in body.content:
             if block.type == "tool-result":
@@ -286,7 +310,13 @@ class RequestRow(Row, tag="request/header"):
         header, config = self.data.header, self.data.header.config
         tools = compact_json(header.tools) if header.tools else ""
         return ev.RequestHeader(
-            self.seq, self.time, config.provider, config.model, config.max_tokens, tools, header.system
+            self.seq,
+            self.time,
+            config.provider,
+            config.model,
+            config.max_tokens,
+            tools,
+            header.system,
         )
 
 
@@ -352,7 +382,9 @@ class SummaryRow(Row, tag="compaction/summary"):
         data = self.data
         route = f"{data.provider}/{data.model}" if data.llm_stream_call or data.usage else None
         usage = data.usage.at(0, 0) if data.usage else None
-        return ev.ReplacedTokens(self.seq, self.time, data.shadowed_token_count, data.compaction_id, route, usage)
+        return ev.ReplacedTokens(
+            self.seq, self.time, data.shadowed_token_count, data.compaction_id, route, usage
+        )
 
 
 class PruneRow(SummaryRow, tag="compaction/prune"):
@@ -402,7 +434,9 @@ class CallRow(Row, tag="tool/call"):
     data: CallData
 
     def event(self) -> ev.Event:
-        return ev.CallStarted(self.seq, self.time, self.data.sub_call_id or self.data.call_id, self.data.name)
+        return ev.CallStarted(
+            self.seq, self.time, self.data.sub_call_id or self.data.call_id, self.data.name
+        )
 
 
 class DispatchStartRow(CallRow, tag="tool/ptc-dispatch-start"):
@@ -424,8 +458,13 @@ class DispatchRow(Row, tag="tool/ptc-dispatch"):
 
     def event(self) -> ev.Event:
         data = self.data
-        arguments, result = compact_json(data.arguments), "\n".join(part.text for part in data.content)
-        return ev.Dispatch(self.seq, self.time, data.name, arguments, data.is_error, data.sub_call_id, result)
+        arguments, result = (
+            compact_json(data.arguments),
+            "\n".join(part.text for part in data.content),
+        )
+        return ev.Dispatch(
+            self.seq, self.time, data.name, arguments, data.is_error, data.sub_call_id, result
+        )
 
 
 class ApprovalData(Shape):
@@ -457,7 +496,9 @@ class JobRow(Row, tag="job/registered"):
 
     def event(self) -> ev.Event:
         data = self.data
-        return ev.JobChanged(self.seq, self.time, data.job_id, data.kind, data.label, type(self) is JobRow)
+        return ev.JobChanged(
+            self.seq, self.time, data.job_id, data.kind, data.label, type(self) is JobRow
+        )
 
 
 class JobSettledRow(JobRow, tag="job/settled"):
@@ -499,7 +540,9 @@ class TurnEndRow(Row, tag="turn/end"):
 
     def event(self) -> ev.Event:
         reason = self.data.reason or Reason("")
-        return ev.TurnEnd(self.seq, self.time, self.data.turn, reason.kind, reason.error or reason.failure)
+        return ev.TurnEnd(
+            self.seq, self.time, self.data.turn, reason.kind, reason.error or reason.failure
+        )
 
 
 class SeedData(Shape):
@@ -526,7 +569,12 @@ class PackedRow(Shape, tag_field="type"):
     data: PackedData
 
     def event(self) -> ev.Event:
-        return ev.Other(self.seq0, self.time0, str(self.__struct_config__.tag), len(self.data.texts or self.data.args))
+        return ev.Other(
+            self.seq0,
+            self.time0,
+            str(self.__struct_config__.tag),
+            len(self.data.texts or self.data.args),
+        )
 
 
 # Rows that come with every step are declared only to keep them on the fast path.

@@ -7,9 +7,9 @@ from ctxtray.archive.catalog import SessionRef
 from ctxtray.commands import client
 from ctxtray.commands.inbox import EXPIRY_MS, Command, Inbox, Receipt
 from ctxtray.connection.engine_state import Incident, read_state, state_path
-from ctxtray.connection.live_status import live_status
 from ctxtray.connection.state import Connection, connection, warnings
 from ctxtray.i18n import _
+from ctxtray.live.status import live_status
 from ctxtray.logs.discovery import find_log, session_folder
 from ctxtray.monitor.logs import Logs
 from ctxtray.monitor.snapshot import HomeView, SessionView
@@ -77,7 +77,9 @@ class HomeMonitor:
     def mark_stale(self, *, all_logs: bool) -> None:
         """Check again what no change was announced for."""
         self._changed_folders |= self.logs.followed.keys()
-        self._stale |= {"link", "commands", "incidents"} | ({"logs", "warnings"} if all_logs else set())
+        self._stale |= {"link", "commands", "incidents"} | (
+            {"logs", "warnings"} if all_logs else set()
+        )
 
     def look_for_appends(self, *, newest: int = 0) -> None:
         """Check the followed logs, and this many of those that were written last."""
@@ -91,7 +93,12 @@ class HomeMonitor:
 
     def update(self, now: int, pinned: str | None) -> list[int]:
         """Catch up, and return the times at which something falls due."""
-        stale, folders, self._stale, self._changed_folders = self._stale, self._changed_folders, set(), set()
+        stale, folders, self._stale, self._changed_folders = (
+            self._stale,
+            self._changed_folders,
+            set(),
+            set(),
+        )
         for folder in folders:
             self.logs.notice(folder, now)
         if "logs" in stale:
@@ -110,9 +117,15 @@ class HomeMonitor:
         self.logs.read_next(now)
         self._follow_related()
         awaited = {command.session_id for command in self._waiting}
-        kept = {key for key, followed in self.logs.followed.items() if followed.tracker.session.id in awaited}
+        kept = {
+            key
+            for key, followed in self.logs.followed.items()
+            if followed.tracker.session.id in awaited
+        }
         expiries = [command.created_at + EXPIRY_MS + 1 for command in self._waiting]
-        return self.logs.evict_idle(now, {*kept, *self._active(now), *self.sending, pinned}) + expiries
+        return (
+            self.logs.evict_idle(now, {*kept, *self._active(now), *self.sending, pinned}) + expiries
+        )
 
     def view(self) -> HomeView:
         return HomeView(
@@ -126,15 +139,28 @@ class HomeMonitor:
 
     def sessions(self, settings: Settings, now: int) -> Iterator[SessionView]:
         followed, engines, active = self.logs.followed, self._link.engines, self._active(now)
-        own = [live_status(self.home, engines, each.tracker.session, settings, now) for each in followed.values()]
+        own = [
+            live_status(self.home, engines, each.tracker.session, settings, now)
+            for each in followed.values()
+        ]
         above = self._keys_above()
         for key, status in zip(followed, with_subagents(own), strict=True):
-            yield self._session(key, status, settings, active=key in active, root_key=next(reversed(above[key]), None))
+            yield self._session(
+                key,
+                status,
+                settings,
+                active=key in active,
+                root_key=next(reversed(above[key]), None),
+            )
 
     def _active(self, now: int) -> set[str]:
         """The sessions that were written lately or that a dsh is running, however long it waits, and their parents."""
         sessions = {key: followed.tracker.session for key, followed in self.logs.followed.items()}
-        busy = {key for key, session in sessions.items() if session.work.goes_on and session.id in self._loaded}
+        busy = {
+            key
+            for key, session in sessions.items()
+            if session.work.goes_on and session.id in self._loaded
+        }
         busy |= {key for key, followed in self.logs.followed.items() if followed.active_until(now)}
         above = self._keys_above()
         return busy.union(*(above[key] for key in busy))
@@ -142,17 +168,27 @@ class HomeMonitor:
     def _parents(self) -> dict[str, str]:
         """Of the followed subagents, by id."""
         sessions = (followed.tracker.session for followed in self.logs.followed.values())
-        return {session.id: session.parent for session in sessions if session.parent and not session.top_level}
+        return {
+            session.id: session.parent
+            for session in sessions
+            if session.parent and not session.top_level
+        }
 
     def _keys_above(self) -> dict[str, list[str]]:
         """For each followed session, the followed ones that it works for, nearest first."""
         ids = {key: followed.tracker.session.id for key, followed in self.logs.followed.items()}
         keys, parents = {session_id: key for key, session_id in ids.items()}, self._parents()
-        return {key: [keys[name] for name in ancestors(ids[key], parents) if name in keys] for key in ids}
+        return {
+            key: [keys[name] for name in ancestors(ids[key], parents) if name in keys]
+            for key in ids
+        }
 
     def _follow_related(self) -> None:
         """Look at each session that a dsh loads, and at each new subagent's parent. They may be long silent."""
-        loaded, self._loaded = self._loaded, {name for engine in self._link.engines for name in engine.sessions}
+        loaded, self._loaded = (
+            self._loaded,
+            {name for engine in self._link.engines for name in engine.sessions},
+        )
         for session_id in self._loaded - loaded:
             self._follow_id(session_id)
         while new := (parents := self._parents()).keys() - self._subagents:
@@ -184,7 +220,9 @@ class HomeMonitor:
             notes=freshness(Notebook(self.home, settings, session.id).notes(), session.worked_at),
             takes_commands=self._link.takes_commands,
             waiting=command,
-            waiting_message=client.queued(command, self._link, status.waiting_for).message if command else message,
+            waiting_message=client.queued(command, self._link, status.waiting_for).message
+            if command
+            else message,
             receipt=self._receipts.get(session.id),
             closing=session.closings[-1] if session.closings else None,
         )

@@ -83,11 +83,17 @@ class Logs:
             folders = sorted(self._stamps, key=lambda folder: self._stamps[folder][1])[-newest:]
             self._newest = {folder: log for folder in folders if (log := log_in(folder))}
         logs |= self._newest if newest else {}
-        return {folder for folder, log in logs.items() if log.size_and_time() != self._stamps[folder]}
+        return {
+            folder for folder, log in logs.items() if log.size_and_time() != self._stamps[folder]
+        }
 
     def scan(self, now: int) -> None:
         """Look at every log's size and time."""
-        stamps = {folder: stamp for folder in session_folders(self._root) if (stamp := size_and_time(folder))}
+        stamps = {
+            folder: stamp
+            for folder in session_folders(self._root)
+            if (stamp := size_and_time(folder))
+        }
         for folder in self._stamps.keys() - stamps.keys():
             self._forget(folder)
         for folder in sorted(stamps, key=lambda folder: stamps[folder][1]):
@@ -138,7 +144,11 @@ class Logs:
         return due
 
     def _latest(self) -> str | None:
-        top_level = [folder for folder, followed in self.followed.items() if followed.tracker.session.top_level]
+        top_level = [
+            folder
+            for folder, followed in self.followed.items()
+            if followed.tracker.session.top_level
+        ]
         return max(top_level, key=lambda folder: self.followed[folder].last_event, default=None)
 
     def _compare(self, folder: str, stamp: _Stamp, now: int) -> None:

@@ -30,7 +30,9 @@ _FRAME_SECONDS = 1 / 60
 class Monitor:
     """Follows the homes. Its public methods return at once, from any thread. `publish` is called on its own."""
 
-    def __init__(self, publish: Callable[[Snapshot], None], clock: Callable[[], int] = now_ms) -> None:
+    def __init__(
+        self, publish: Callable[[Snapshot], None], clock: Callable[[], int] = now_ms
+    ) -> None:
         self._publish, self._clock = publish, clock
         self._jobs: SimpleQueue[Callable[[], object]] = SimpleQueue()
         self._thread = Thread(target=self._run, name="monitor", daemon=True)
@@ -58,7 +60,9 @@ class Monitor:
         """Check what no file announces: a killed engine, a moved home, the time that passed in sleep."""
         self._jobs.put(lambda: setattr(self, "_rewatch", True))
 
-    def request(self, view: SessionView, action: Action, *, fresh: bool = False, focus: str = "") -> None:
+    def request(
+        self, view: SessionView, action: Action, *, fresh: bool = False, focus: str = ""
+    ) -> None:
         """Act on the window that `view` shows. The wait and the receipt appear in later snapshots."""
         self._jobs.put(lambda: self._send(view, action, fresh, focus))
 
@@ -71,15 +75,21 @@ class Monitor:
             try:
                 self._wait(pause)
                 snapshot, pause = self._update()
-            except Exception as error:  # the tray must say so, and not go on showing a reading that has stopped
+            except (
+                Exception
+            ) as error:  # the tray must say so, and not go on showing a reading that has stopped
                 log_crash(error)
-                snapshot = Snapshot(settings=self._settings.current, fault=explain(error) or type(error).__name__)
+                snapshot = Snapshot(
+                    settings=self._settings.current, fault=explain(error) or type(error).__name__
+                )
                 pause = _POLL_SECONDS * _POLLS_PER_SCAN
                 self._rewatch = True
             if snapshot != self._snapshot:
                 self._snapshot = snapshot
                 self._publish(snapshot)
-                time.sleep(_FRAME_SECONDS)  # or a burst of appends would queue snapshots faster than they are drawn
+                time.sleep(
+                    _FRAME_SECONDS
+                )  # or a burst of appends would queue snapshots faster than they are drawn
         for home in self._homes.values():
             for followed in home.logs.followed.values():
                 followed.save()
@@ -96,7 +106,9 @@ class Monitor:
     def _do_jobs(self, until: float) -> bool:
         """Wait for a job, then do all that are queued. False if none came."""
         try:
-            job = self._jobs.get(timeout=None if until == math.inf else max(0, until - time.monotonic()))
+            job = self._jobs.get(
+                timeout=None if until == math.inf else max(0, until - time.monotonic())
+            )
         except Empty:
             return False
         job()
@@ -113,7 +125,9 @@ class Monitor:
         if self._rewatch and self._snapshot != Snapshot():
             self._watch()
         now = self._clock()
-        pauses = [max(0, due - now) / 1000 for home in homes for due in home.update(now, self._pinned)]
+        pauses = [
+            max(0, due - now) / 1000 for home in homes for due in home.update(now, self._pinned)
+        ]
         pauses += [0] if self._rewatch or any(home.logs.behind for home in homes) else []
         self._watch_engines()
         snapshot = Snapshot(
@@ -206,13 +220,19 @@ class Monitor:
         return None
 
     def _notice(self, change: Change) -> None:
-        awaited = change.is_folder and any(folder.is_relative_to(change.path) for folder in self._folders())
+        awaited = change.is_folder and any(
+            folder.is_relative_to(change.path) for folder in self._folders()
+        )
         self._rewatch |= self._watcher.outdated_by(change) or awaited
         if any(may_move_sessions(home, change.path) for home in self._homes):
             self._follow_session_roots()
         for home in self._homes.values():
             home.notice(change.path)
-            if change.is_folder and change.path.is_relative_to(home.home.sessions) and not self._watch_error:
+            if (
+                change.is_folder
+                and change.path.is_relative_to(home.home.sessions)
+                and not self._watch_error
+            ):
                 try:
                     self._watcher.check_room(change.path)
                 except OSError as error:
@@ -225,10 +245,14 @@ class Monitor:
 
         def send() -> None:
             try:
-                receipt = client.request(view.ref, settings, action, status.window_no, fresh=fresh, focus=focus)
+                receipt = client.request(
+                    view.ref, settings, action, status.window_no, fresh=fresh, focus=focus
+                )
             except Exception as error:  # every click gets a receipt
                 receipt = receipt_for(
-                    new_command(action, status.session_id, status.window_no), "failed", explain(error)
+                    new_command(action, status.session_id, status.window_no),
+                    "failed",
+                    explain(error),
                 )
             self._jobs.put(lambda: home.answered(view.key, receipt))
 

@@ -8,7 +8,7 @@ from ctxtray.connection.engine_state import Incident
 from ctxtray.connection.state import State
 from ctxtray.notes.notebook import Freshness
 from ctxtray.paths import DshHome
-from ctxtray.rules.session import Closing, Point
+from ctxtray.rules.session.state import Closing, Point
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
 
@@ -38,7 +38,13 @@ class SessionView(Struct, frozen=True, kw_only=True):
     @property
     def needs_person(self) -> bool:
         """A subagent's wait is its parent's, and its failure is for the parent to deal with."""
-        wanted = ("waiting", "failed") if self.status.top_level else () if self.root_key else ("waiting",)
+        wanted = (
+            ("waiting", "failed")
+            if self.status.top_level
+            else ()
+            if self.root_key
+            else ("waiting",)
+        )
         return self.active and self.status.activity in wanted
 
 
@@ -71,22 +77,32 @@ class Snapshot(Struct, frozen=True, kw_only=True):
 
     def on_icon(self, pinned: str | None) -> SessionView | None:
         """The pinned session, else the active one under most pressure. A subagent counts only while it works."""
-        live = [view for view in self.sessions if view.active and (view.status.top_level or view.in_turn)]
+        live = [
+            view
+            for view in self.sessions
+            if view.active and (view.status.top_level or view.in_turn)
+        ]
         return self.session(pinned) or max(
-            live, key=lambda view: (view.status.gauge_pct or 0, view.status.updated_at), default=None
+            live,
+            key=lambda view: (view.status.gauge_pct or 0, view.status.updated_at),
+            default=None,
         )
 
     def subject(self, pinned: str | None) -> SessionView | None:
         """What the menu and the floating button are about: while nothing is active, the session that was last."""
         top_level = [view for view in self.sessions if view.status.top_level]
-        return self.on_icon(pinned) or max(top_level, key=lambda view: view.status.updated_at, default=None)
+        return self.on_icon(pinned) or max(
+            top_level, key=lambda view: view.status.updated_at, default=None
+        )
 
     def needing_person(self) -> list[SessionView]:
         return sorted((view for view in self.sessions if view.needs_person), key=urgency)
 
     def foremost(self, pinned: str | None) -> SessionView | None:
         """What the panel opens on: the pinned session, else one that needs the person, else the subject."""
-        return self.session(pinned) or next(iter(self.needing_person()), None) or self.subject(pinned)
+        return (
+            self.session(pinned) or next(iter(self.needing_person()), None) or self.subject(pinned)
+        )
 
 
 def urgency(view: SessionView) -> tuple[int, float]:

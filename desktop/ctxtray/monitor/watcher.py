@@ -29,7 +29,9 @@ _EVENTS: list[type[events.FileSystemEvent]] = [
     events.FileAttribEvent,
     events.EventsLostEvent,
 ]
-_REMOTE_FILE_SYSTEMS = re.compile(r"nfs\d?|cifs|smb\w*|9p|drvfs|virtiofs|vboxsf|afs|ceph|fuse\.(sshfs|rclone|gvfsd.*)")
+_REMOTE_FILE_SYSTEMS = re.compile(
+    r"nfs\d?|cifs|smb\w*|9p|drvfs|virtiofs|vboxsf|afs|ceph|fuse\.(sshfs|rclone|gvfsd.*)"
+)
 _DRIVE_REMOTE = 4
 
 
@@ -91,7 +93,9 @@ class Watcher(events.FileSystemEventHandler):
         """
         if sys.platform == "linux":
             with suppress(FileNotFoundError, NotADirectoryError):
-                self._observer.unschedule(self._schedule(_Target(folder, 0, recursive=False, stand_in=False)))
+                self._observer.unschedule(
+                    self._schedule(_Target(folder, 0, recursive=False, stand_in=False))
+                )
 
     def close(self) -> None:
         self._observer.stop()
@@ -103,13 +107,19 @@ class Watcher(events.FileSystemEventHandler):
             # A stand-in is watched only for the folder that may appear in it.
             wanted = event.is_directory or path.parent not in self._stand_ins
             # Of a lock only its removal is news, since an engine's last act is to remove its own.
-            noise = name.endswith(".tmp") or (name.endswith(".lock") and event.event_type != events.EVENT_TYPE_DELETED)
+            noise = name.endswith(".tmp") or (
+                name.endswith(".lock") and event.event_type != events.EVENT_TYPE_DELETED
+            )
             if name and wanted and not noise:
                 self._changed(Change(path, event.is_directory))
 
     def _schedule(self, target: _Target) -> ObservedWatch:
         return self._observer.schedule(
-            self, str(target.path), recursive=target.recursive, event_filter=_EVENTS, follow_symlink=True
+            self,
+            str(target.path),
+            recursive=target.recursive,
+            event_filter=_EVENTS,
+            follow_symlink=True,
         )
 
 
@@ -142,7 +152,10 @@ def is_remote(path: Path) -> bool:
     if sys.platform == "win32":
         from ctypes import windll
 
-        return path.drive.startswith("\\\\") or windll.kernel32.GetDriveTypeW(path.anchor) == _DRIVE_REMOTE
+        return (
+            path.drive.startswith("\\\\")
+            or windll.kernel32.GetDriveTypeW(path.anchor) == _DRIVE_REMOTE
+        )
     if sys.platform == "darwin":
         return path.is_relative_to("/Volumes")
     try:
@@ -166,6 +179,8 @@ def _targets(folders: Mapping[Path, bool]) -> set[_Target]:
             with suppress(OSError):
                 if path.is_dir():
                     if path == folder or path not in found:
-                        found[path] = _Target(path, path.stat().st_ino, recursive and path == folder, path != folder)
+                        found[path] = _Target(
+                            path, path.stat().st_ino, recursive and path == folder, path != folder
+                        )
                     break
     return set(found.values())

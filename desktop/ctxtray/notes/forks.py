@@ -11,8 +11,8 @@ from ctxtray.notes.keeps import Keeps
 from ctxtray.notes.notebook import Notebook, clean_title
 from ctxtray.paths import DshHome
 from ctxtray.rules.carry.calls import json_object
-from ctxtray.rules.carry.state import NoteText
-from ctxtray.rules.session import Session
+from ctxtray.rules.carry.inputs import NoteText
+from ctxtray.rules.session.state import Session
 from ctxtray.settings import Settings
 
 _TOOL = "ctx_notes"
@@ -32,7 +32,9 @@ def inherit(home: DshHome, settings: Settings, session: Session, log: LogFile) -
     private_dir(notebook.folder)
 
 
-def notes_to_inherit(home: DshHome, settings: Settings, session: Session, log: LogFile) -> list[NoteText]:
+def notes_to_inherit(
+    home: DshHome, settings: Settings, session: Session, log: LogFile
+) -> list[NoteText]:
     """For a fork that has no files yet. The parent's may have moved on, so the notes are rebuilt from the log."""
     if session.inherited_until is None or Notebook(home, settings, session.id).folder.exists():
         return []
@@ -40,7 +42,9 @@ def notes_to_inherit(home: DshHome, settings: Settings, session: Session, log: L
     writes, forked_at = _inherited_writes(log, session.inherited_until)
     for time, arguments in writes:
         call = json_object(arguments)
-        if call.get("action") in ("write", "append") and (text := str(call.get("text") or call.get("content") or "")):
+        if call.get("action") in ("write", "append") and (
+            text := str(call.get("text") or call.get("content") or "")
+        ):
             with suppress(CtxtrayError):
                 title = clean_title(str(call.get("title") or ""))
                 if (earlier := notes.get(title.casefold())) and call["action"] == "append":
@@ -66,6 +70,10 @@ def _inherited_writes(log: LogFile, until: int) -> tuple[list[_Write], int]:
             writes.append((event.time, event.arguments))
         elif isinstance(event, ev.Message) and event.role == "assistant":
             calls = {call.id: call.arguments for call in event.calls if call.name == _TOOL}
-        elif isinstance(event, ev.Message) and event.call_id in calls and not (event.is_error or event.replaces):
+        elif (
+            isinstance(event, ev.Message)
+            and event.call_id in calls
+            and not (event.is_error or event.replaces)
+        ):
             writes.append((event.time, calls[event.call_id]))
     return writes, last_time

@@ -9,7 +9,7 @@ from ctxtray.i18n import _
 from ctxtray.logs.discovery import folder_name
 from ctxtray.notes.notebook import mark_format, notes_root
 from ctxtray.paths import DshHome
-from ctxtray.rules.session import Session
+from ctxtray.rules.session.state import Session
 from ctxtray.settings import Settings
 from ctxtray.text import well_formed
 
@@ -57,13 +57,21 @@ class Keeps:
         self.inherit()
         files = list(self._read())
         if not 1 <= number <= len(files):
-            raise CtxtrayError(_("There is no keep {number}. `ctxtray keep list` numbers them.").format(number=number))
+            raise CtxtrayError(
+                _("There is no keep {number}. `ctxtray keep list` numbers them.").format(
+                    number=number
+                )
+            )
         return files[number - 1]
 
     def _read(self) -> dict[Path, str]:
         paths = list(self.folder.glob("[!.]*.txt"))
         if self._parent and not self.folder.exists():
-            paths = [path for path in self._parent.glob("[!.]*.txt") if _added_at(path) <= self._forked_at]
+            paths = [
+                path
+                for path in self._parent.glob("[!.]*.txt")
+                if _added_at(path) <= self._forked_at
+            ]
         texts = {path: _text(path) for path in sorted(paths)[:_MOST_FILES]}
         return {path: text for path, text in texts.items() if text}
 

@@ -25,7 +25,9 @@ MAX_NOTE_BYTES = 4 << 20
 _LEGACY_TITLE = "smart-compact notes"
 _FORMAT = b"1\n"
 _MAX_NAME_BYTES = 200
-_UNSAFE_ON_WINDOWS = re.compile(r'[<>:"|?*%]|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.IGNORECASE)
+_UNSAFE_ON_WINDOWS = re.compile(
+    r'[<>:"|?*%]|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.IGNORECASE
+)
 
 
 class Note(Struct, frozen=True):
@@ -55,7 +57,9 @@ def mark_format(root: Path, version: bytes) -> None:
 
 def sessions_with_notes(home: DshHome, settings: Settings) -> list[str]:
     roots = (notes_root(home, settings), _legacy_root(home))
-    return sorted({id_of_folder(path.parent.name) for root in roots for path in root.glob("*/*.md")})
+    return sorted(
+        {id_of_folder(path.parent.name) for root in roots for path in root.glob("*/*.md")}
+    )
 
 
 class Notebook:
@@ -67,24 +71,49 @@ class Notebook:
 
     def notes(self) -> list[Note]:
         """Newest first, with any that dsh-smart-compact left."""
-        titled = [(well_formed(unquote(utf8_text(path.stem))), path) for path in self.folder.glob("*.md")]
-        notes = [note for title, path in [*titled, (_LEGACY_TITLE, self._legacy)] if (note := _note(title, path))]
+        titled = [
+            (well_formed(unquote(utf8_text(path.stem))), path) for path in self.folder.glob("*.md")
+        ]
+        notes = [
+            note
+            for title, path in [*titled, (_LEGACY_TITLE, self._legacy)]
+            if (note := _note(title, path))
+        ]
         return sorted(notes, key=lambda note: (-note.modified_at, note.title))
 
     def find(self, title: str) -> Note | None:
-        return next((note for note in self.notes() if note.title.casefold() == clean_title(title).casefold()), None)
+        return next(
+            (
+                note
+                for note in self.notes()
+                if note.title.casefold() == clean_title(title).casefold()
+            ),
+            None,
+        )
 
-    def write(self, title: str, text: str, *, append: bool = False, time: int | None = None) -> Note:
+    def write(
+        self, title: str, text: str, *, append: bool = False, time: int | None = None
+    ) -> Note:
         """`time` is when it counts as written: by default, now."""
-        known = self.find(title)  # Windows and macOS keep "Plan" and "plan" in one file, so they are one note
+        known = self.find(
+            title
+        )  # Windows and macOS keep "Plan" and "plan" in one file, so they are one note
         title = known.title if known else clean_title(title)
         name = _UNSAFE_ON_WINDOWS.sub(lambda found: f"%{ord(found[0]):02X}", title) + ".md"
         if len(name.encode()) > _MAX_NAME_BYTES:
             raise CtxtrayError("The title is too long: use a few words.")
-        path = known.path if known and known.path.parent == self.folder else self.folder / utf8_path(name)
+        path = (
+            known.path
+            if known and known.path.parent == self.folder
+            else self.folder / utf8_path(name)
+        )
         with locked(self.folder):
             earlier = read_bytes(path) if append and path.exists() else b""
-            data = earlier + (b"\n" if earlier and not earlier.endswith(b"\n") else b"") + well_formed(text).encode()
+            data = (
+                earlier
+                + (b"\n" if earlier and not earlier.endswith(b"\n") else b"")
+                + well_formed(text).encode()
+            )
             if len(data) > MAX_NOTE_BYTES:
                 raise CtxtrayError("A note holds at most 4 MiB: shorten it, or use another title.")
             return self._store(Note(title, path, time or now_ms(), len(data)), data)
@@ -98,7 +127,11 @@ class Notebook:
 
 
 def as_one_text(notes: Sequence[Note]) -> str:
-    return notes[0].text() if len(notes) == 1 else "\n\n".join(f"## {note.title}\n{note.text()}" for note in notes)
+    return (
+        notes[0].text()
+        if len(notes) == 1
+        else "\n\n".join(f"## {note.title}\n{note.text()}" for note in notes)
+    )
 
 
 def freshness(notes: list[Note], worked_at: int) -> Freshness:
@@ -117,12 +150,16 @@ def _note(title: str, path: Path) -> Note | None:
     except OSError:
         return None
     return (
-        Note(title, path, found.st_mtime_ns // 1_000_000, found.st_size) if found.st_size and path.is_file() else None
+        Note(title, path, found.st_mtime_ns // 1_000_000, found.st_size)
+        if found.st_size and path.is_file()
+        else None
     )
 
 
 def clean_title(title: str) -> str:
     title = title.strip().removesuffix(".md") or DEFAULT_TITLE
     if "/" in title or "\\" in title or title.startswith(".") or not title.isprintable():
-        raise CtxtrayError('A title is a plain name such as "plan": no slashes, line breaks or leading dot.')
+        raise CtxtrayError(
+            'A title is a plain name such as "plan": no slashes, line breaks or leading dot.'
+        )
     return title

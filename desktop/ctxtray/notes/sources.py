@@ -7,9 +7,8 @@ from ctxtray.notes.forks import notes_to_inherit
 from ctxtray.notes.keeps import Keeps
 from ctxtray.notes.notebook import Notebook
 from ctxtray.paths import DshHome
-from ctxtray.rules.carry.anchor import Sources
-from ctxtray.rules.carry.state import NoteText
-from ctxtray.rules.session import Session
+from ctxtray.rules.carry.inputs import NoteText, Sources
+from ctxtray.rules.session.state import Session
 from ctxtray.settings import Settings
 
 

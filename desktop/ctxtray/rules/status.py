@@ -6,14 +6,21 @@ from msgspec import Struct
 
 from ctxtray.logs.dialect import can_append
 from ctxtray.logs.events import Health
-from ctxtray.rules.activity import Activity, WaitingFor, read_activity
-from ctxtray.rules.advice import Advice, advise
 from ctxtray.rules.carry.cut import is_archivable, refusal
 from ctxtray.rules.carry.room import room_for
-from ctxtray.rules.forecast import Forecast, forecast
-from ctxtray.rules.lines import HostTerms, Lines, WindowSource, least_line, limit_tokens, lines_for
-from ctxtray.rules.session import Session
-from ctxtray.rules.usage import UsageTotal, total_of
+from ctxtray.rules.policy.forecast import Forecast, forecast
+from ctxtray.rules.policy.lines import (
+    HostTerms,
+    Lines,
+    WindowSource,
+    least_line,
+    limit_tokens,
+    lines_for,
+)
+from ctxtray.rules.session.activity import Activity, WaitingFor, read_activity
+from ctxtray.rules.session.state import Session
+from ctxtray.rules.usage.totals import UsageTotal, total_of
+from ctxtray.rules.wording.advice import Advice, advise
 from ctxtray.settings import Settings
 
 Band = Literal["quiet", "remind", "handoff"]
@@ -110,7 +117,13 @@ def full_scale(limit: int | None, window: int | None, settings: Settings) -> int
 def band_of(gauge_pct: float | None, settings: Settings) -> Band | None:
     if gauge_pct is None:
         return None
-    return "handoff" if gauge_pct >= settings.handoff_at else "remind" if gauge_pct >= settings.remind_at else "quiet"
+    return (
+        "handoff"
+        if gauge_pct >= settings.handoff_at
+        else "remind"
+        if gauge_pct >= settings.remind_at
+        else "quiet"
+    )
 
 
 def _engine_would_act(session: Session, lines: Lines) -> bool:
@@ -120,19 +133,31 @@ def _engine_would_act(session: Session, lines: Lines) -> bool:
 
 
 def status_of(
-    session: Session, settings: Settings, engine: EngineView | None = None, *, dsh_gone: bool = False
+    session: Session,
+    settings: Settings,
+    engine: EngineView | None = None,
+    *,
+    dsh_gone: bool = False,
 ) -> Status:
     """`dsh_gone` takes a clock and the engines' files to know: see `connection.live_status`."""
     engine = engine or EngineView()
     meter, route, lines = session.meter, session.route, lines_for(session, settings, engine.host)
     likely = session.likely_tokens if session.has_reading else None
-    if likely is not None and engine.likely_tokens is not None and engine.surface_seq == session.surface_seq:
+    if (
+        likely is not None
+        and engine.likely_tokens is not None
+        and engine.surface_seq == session.surface_seq
+    ):
         likely = engine.likely_tokens
     auto = engine.auto and _engine_would_act(session, lines)
     limit = limit_tokens(lines, auto=auto)
     remaining = None if limit is None or likely is None else max(0, limit - likely)
     gauge_pct = percent(likely, full_scale(limit, lines.window, settings))
-    archivable = is_archivable(session, room_for(session, settings, lines)) if session.health == "ok" else None
+    archivable = (
+        is_archivable(session, room_for(session, settings, lines))
+        if session.health == "ok"
+        else None
+    )
     reading = read_activity(session.work, failed=session.last_error is not None, dsh_gone=dsh_gone)
     halted = reading.activity != "working" and reading.since > 0
     return Status(

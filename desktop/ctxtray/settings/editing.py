@@ -15,7 +15,9 @@ def edit(text: str, changes: Mapping[str, object]) -> str:
     if not text.strip() and any(value is not None for value in changes.values()):
         text = f"formatVersion = {Settings().format_version}\n"
     for name, value in changes.items():
-        text = _edit_one(text + "\n" if text and not text.endswith("\n") else text, name, plain(value))
+        text = _edit_one(
+            text + "\n" if text and not text.endswith("\n") else text, name, plain(value)
+        )
     return text
 
 
@@ -26,7 +28,9 @@ def _edit_one(text: str, name: str, value: Any) -> str:
     if dot:
         entries = {**old.unwrap(), entry: value} if isinstance(old, dict) else {entry: value}  # type: ignore[attr-defined]
         value = {each: inner for each, inner in entries.items() if inner is not None} or None
-    if isinstance(old, dict) and (isinstance(value, dict) or (value is None and _must_stay(key, old))):
+    if isinstance(old, dict) and (
+        isinstance(value, dict) or (value is None and _must_stay(key, old))
+    ):
         _update_table(old, value or {})
     elif isinstance(old, Array) and isinstance(value, list):
         _update_array(old, value)
@@ -43,7 +47,11 @@ def _edit_one(text: str, name: str, value: Any) -> str:
 def _must_stay(key: str, table: Any) -> bool:
     """Every comment down to the next heading belongs to a table, and would go with it."""
     is_ours = key in specs() and specs()[key].shape == "table"
-    return is_ours and isinstance(table, Table) and any(isinstance(item, Comment) for _key, item in table.value.body)
+    return (
+        is_ours
+        and isinstance(table, Table)
+        and any(isinstance(item, Comment) for _key, item in table.value.body)
+    )
 
 
 def _update_table(table: Any, entries: dict[str, Any]) -> None:

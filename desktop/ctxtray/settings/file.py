@@ -104,8 +104,16 @@ def _save(changes: Mapping[str, object], *, mending: bool) -> dict[str, Any]:
         new = _restyled(edit(_normalised(old), changes), old)
         values = _parse(new, path)
         tolerated = find_problems(before) if mending else {}
-        changed = {name.partition(".")[0] for name, value in changes.items() if value is not None and "." not in name}
-        if problems := [text for key, text in find_problems(values).items() if key not in tolerated or key in changed]:
+        changed = {
+            name.partition(".")[0]
+            for name, value in changes.items()
+            if value is not None and "." not in name
+        }
+        if problems := [
+            text
+            for key, text in find_problems(values).items()
+            if key not in tolerated or key in changed
+        ]:
             raise UsageError("\n".join(problems))
         if new != old:
             write_atomic(path, new.encode())
@@ -115,14 +123,18 @@ def _save(changes: Mapping[str, object], *, mending: bool) -> dict[str, Any]:
 def _read(path: Path) -> str:
     try:
         if path.stat().st_size > _MAX_BYTES:
-            raise UsageError(_("{path} is larger than 1 MiB, so it is no settings file.").format(path=path))
+            raise UsageError(
+                _("{path} is larger than 1 MiB, so it is no settings file.").format(path=path)
+            )
         return read_bytes(path).decode()
     except FileNotFoundError:
         return ""
     except OSError as error:
         raise UsageError(explain(error)) from None
     except UnicodeDecodeError:
-        raise UsageError(_("{path} is not UTF-8 text. Save it as UTF-8.").format(path=path)) from None
+        raise UsageError(
+            _("{path} is not UTF-8 text. Save it as UTF-8.").format(path=path)
+        ) from None
 
 
 def _normalised(text: str) -> str:
@@ -145,5 +157,7 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         from ctxtray.settings.syntax import show_fault
 
-        message = _("{path} is not valid TOML: {cause}. Mend it in a text editor.").format(path=path, cause=error)
+        message = _("{path} is not valid TOML: {cause}. Mend it in a text editor.").format(
+            path=path, cause=error
+        )
         raise UsageError("\n".join([message, *show_fault(text)])) from None

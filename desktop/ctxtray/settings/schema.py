@@ -35,7 +35,14 @@ _Name = Annotated[str, Meta(min_length=1)]
 _Money = Annotated[float, Meta(ge=0, le=10**9)]
 
 
-class Price(Struct, frozen=True, rename="camel", kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class Price(
+    Struct,
+    frozen=True,
+    rename="camel",
+    kw_only=True,
+    omit_defaults=True,
+    forbid_unknown_fields=True,
+):
     """What a million tokens cost. A cache price that is left out is the `input` price."""
 
     input: _Money
@@ -86,28 +93,44 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "gauge",
             N_("Measure against"),
-            N_("What 100% means. The real limit is where a rollover or a summary comes, well before a window is full."),
+            N_(
+                "What 100% means. The real limit is where a rollover or a summary comes, well before a window is full."
+            ),
         ),
     ] = "limit"
     enable_reminder: Annotated[
         bool,
         _about(
-            "gauge", N_("Warn at yellow and red"), N_("Show a toast when an active session's gauge reaches either.")
+            "gauge",
+            N_("Warn at yellow and red"),
+            N_("Show a toast when an active session's gauge reaches either."),
         ),
     ] = True
     remind_at: Annotated[
         _Percent,
         _about(
-            "gauge", N_("Yellow at"), N_("Where the gauge turns yellow and the first toast appears."), unit="percent"
+            "gauge",
+            N_("Yellow at"),
+            N_("Where the gauge turns yellow and the first toast appears."),
+            unit="percent",
         ),
     ] = 85
     handoff_at: Annotated[
         _Percent,
-        _about("gauge", N_("Red at"), N_("Where the gauge turns red and the second toast appears."), unit="percent"),
+        _about(
+            "gauge",
+            N_("Red at"),
+            N_("Where the gauge turns red and the second toast appears."),
+            unit="percent",
+        ),
     ] = 92
     notify_on: Annotated[
         tuple[Literal["waiting", "failed", "done"], ...],
-        _about("gauge", N_("Tell me when"), N_("Each of these raises one toast, unless its session is muted.")),
+        _about(
+            "gauge",
+            N_("Tell me when"),
+            N_("Each of these raises one toast, unless its session is muted."),
+        ),
     ] = ("waiting", "failed", "done")
 
     auto: Annotated[
@@ -115,7 +138,9 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "rollover",
             N_("Roll over automatically"),
-            N_("Open a fresh window before this one fills up. The model is told its room, and may ask for one."),
+            N_(
+                "Open a fresh window before this one fills up. The model is told its room, and may ask for one."
+            ),
         ),
     ] = True
     threshold_ratio: Annotated[
@@ -123,7 +148,9 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "rollover",
             N_("Rollover line"),
-            N_("When the window is this full, the model is asked for its notes and a rollover follows. 0.75 is 75%."),
+            N_(
+                "When the window is this full, the model is asked for its notes and a rollover follows. 0.75 is 75%."
+            ),
         ),
     ] = 0.75
     fallback_buffer_tokens: Annotated[
@@ -131,7 +158,9 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "rollover",
             N_("Room for notes"),
-            N_("How much more the window may grow while the model writes its notes. Then it rolls over."),
+            N_(
+                "How much more the window may grow while the model writes its notes. Then it rolls over."
+            ),
             unit="tokens",
         ),
     ] = 8192
@@ -151,7 +180,9 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "rollover",
             N_("Carry into a new window"),
-            N_("How much of a new window your words, the state of the task and the newest steps may fill. 0.3 is 30%."),
+            N_(
+                "How much of a new window your words, the state of the task and the newest steps may fill. 0.3 is 30%."
+            ),
         ),
     ] = 0.3
     max_carry_tokens: Annotated[
@@ -159,16 +190,20 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "rollover",
             N_("Carry at most"),
-            N_("The most that is carried, however large the window. At least 2,000 tokens always are."),
+            N_(
+                "The most that is carried, however large the window. At least 2,000 tokens always are."
+            ),
             unit="tokens",
         ),
-    ] = 64_000
+    ] = 120_000
     remind_model_at: Annotated[
         tuple[Annotated[int, Meta(ge=1, le=99)], ...],
         _about(
             "rollover",
             N_("Remind the model at"),
-            N_("At these points on the way to the rollover line, the model is told how much room is left."),
+            N_(
+                "At these points on the way to the rollover line, the model is told how much room is left."
+            ),
             unit="percent",
         ),
     ] = (25, 50, 75)
@@ -177,7 +212,9 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "rollover",
             N_("Continue silent turns"),
-            N_("If the model runs out of output tokens before it has said anything, tell it to go on."),
+            N_(
+                "If the model runs out of output tokens before it has said anything, tell it to go on."
+            ),
         ),
     ] = True
     max_consecutive_recoveries: Annotated[
@@ -191,14 +228,23 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
 
     enabled: Annotated[
         bool,
-        _about("dsh", N_("Act inside dsh"), N_("When off, the engine does nothing and Context Tray only watches.")),
+        _about(
+            "dsh",
+            N_("Act inside dsh"),
+            N_("When off, the engine does nothing and Context Tray only watches."),
+        ),
     ] = True
     profiles: Annotated[
         tuple[_Name, ...] | None,
-        _about("dsh", N_("Profiles"), N_("The dsh profiles in which the engine acts."), unset=N_("All")),
+        _about(
+            "dsh", N_("Profiles"), N_("The dsh profiles in which the engine acts."), unset=N_("All")
+        ),
     ] = None
     enable_pressure_tool: Annotated[
-        bool, _about("dsh", N_("Pressure tools"), N_("Offer the model context_pressure and context_history."))
+        bool,
+        _about(
+            "dsh", N_("Pressure tools"), N_("Offer the model context_pressure and context_history.")
+        ),
     ] = True
     enable_commands: Annotated[
         bool, _about("dsh", N_("Slash commands"), N_("Offer /handoff, /pressure and /diagnose."))
@@ -218,7 +264,9 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "models",
             N_("Real windows"),
-            N_("A model's real capacity in tokens, where dsh declares more. It never enlarges a window."),
+            N_(
+                "A model's real capacity in tokens, where dsh declares more. It never enlarges a window."
+            ),
             unit="tokens",
             entry="provider/model",
         ),
@@ -256,7 +304,9 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "prices",
             N_("Prices"),
-            N_("What a million tokens cost. Your entry is used at all hours, in place of a list price."),
+            N_(
+                "What a million tokens cost. Your entry is used at all hours, in place of a list price."
+            ),
             entry="provider/model",
         ),
     ] = {}
@@ -264,7 +314,12 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
     retain_ratio: Annotated[
         Annotated[float, Meta(ge=0, le=1)] | None,
         _about(
-            "import", N_("Retain ratio"), N_("Accepted for old configurations; it has no effect."), unset=N_("Not set")
+            "import",
+            N_("Retain ratio"),
+            N_("Accepted for old configurations; it has no effect."),
+            unset=N_("Not set"),
         ),
     ] = None
-    format_version: Annotated[Literal[1], _about(None, "", N_("The version of this file's format."))] = 1
+    format_version: Annotated[
+        Literal[1], _about(None, "", N_("The version of this file's format."))
+    ] = 1

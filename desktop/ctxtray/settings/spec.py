@@ -88,7 +88,11 @@ def plain(value: Any) -> Any:
 def as_toml(value: Any) -> str:
     """On one line."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{as_toml(key)} = {as_toml(inner)}" for key, inner in value.items()) + "}"
+        return (
+            "{"
+            + ", ".join(f"{as_toml(key)} = {as_toml(inner)}" for key, inner in value.items())
+            + "}"
+        )
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(as_toml, value)) + "]"
     return json.dumps(value, ensure_ascii=False, default=str)
@@ -120,7 +124,10 @@ def from_text(spec: Spec, text: str) -> Any:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    return {key: _read_decimals(key, value) for key, value in tomllib.loads(text, parse_float=_Decimal).items()}
+    return {
+        key: _read_decimals(key, value)
+        for key, value in tomllib.loads(text, parse_float=_Decimal).items()
+    }
 
 
 class _Decimal(str):
@@ -163,7 +170,13 @@ def item_from_text(spec: Spec, text: str) -> Any:
     if typed.endswith("%") and spec.unit != "tokens":
         typed, scale = typed[:-1], 1 if spec.unit == "percent" else 100
     try:
-        return plain(round(strict_float(re.sub(r"\D", "", typed) if _GROUPED.fullmatch(typed) else typed) / scale, 10))
+        return plain(
+            round(
+                strict_float(re.sub(r"\D", "", typed) if _GROUPED.fullmatch(typed) else typed)
+                / scale,
+                10,
+            )
+        )
     except ValueError:
         return text
 
@@ -171,15 +184,23 @@ def item_from_text(spec: Spec, text: str) -> Any:
 def strict_float(text: str) -> Any:
     """200.000 is two hundred in one country and two hundred thousand in the next, so it is no number here."""
     if _AMBIGUOUS.fullmatch(text):
-        raise ValueError(_("{number} is ambiguous; write it with no thousands separator").format(number=text))
+        raise ValueError(
+            _("{number} is ambiguous; write it with no thousands separator").format(number=text)
+        )
     return float(text)
 
 
 def allowed(spec: Spec) -> str:
     """What the setting takes, in words."""
     if spec.shape == "table":
-        return _('a table from "{entry}" to {item}').format(entry=spec.entry, item=allowed_item(spec))
-    return _("a list, each {item}").format(item=allowed_item(spec)) if spec.shape == "list" else allowed_item(spec)
+        return _('a table from "{entry}" to {item}').format(
+            entry=spec.entry, item=allowed_item(spec)
+        )
+    return (
+        _("a list, each {item}").format(item=allowed_item(spec))
+        if spec.shape == "list"
+        else allowed_item(spec)
+    )
 
 
 def allowed_item(spec: Spec) -> str:
@@ -191,9 +212,14 @@ def allowed_item(spec: Spec) -> str:
             return _("a number above {low:,} and up to {high:,}").format(low=kind.gt, high=kind.le)
         return _("a number from {low:,} to {high:,}").format(low=kind.ge, high=kind.le)
     if isinstance(kind, inspect.StructType):
-        return _("a price such as {example}, which may add cacheRead and cacheWrite").format(example=_PRICE_EXAMPLE)
+        return _("a price such as {example}, which may add cacheRead and cacheWrite").format(
+            example=_PRICE_EXAMPLE
+        )
     if isinstance(kind, inspect.StrType):
-        kinds = {"folder": _("a full path"), "currency": _("a code of three letters, such as USD or CNY")}
+        kinds = {
+            "folder": _("a full path"),
+            "currency": _("a code of three letters, such as USD or CNY"),
+        }
         return kinds.get(spec.holds, _("a name"))
     *others, last = map(as_toml, spec.choices or (True, False))
     return _("{one} or {other}").format(one=", ".join(others), other=last) if others else last

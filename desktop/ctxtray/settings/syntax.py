@@ -22,7 +22,11 @@ def show_fault(text: str) -> Iterator[str]:
     while is_repeat and _is_repeated_key(_fault_in("\n".join(lines[: number - 1]))):
         number -= 1  # a repeat is noticed only at the end of its statement or table
     yield f"  {number} | {one_line(lines[number - 1], 120)}"
-    if hint := _("This key is given twice. Keep one of the two.") if is_repeat else _hint(lines[number - 1]):
+    if (
+        hint := _("This key is given twice. Keep one of the two.")
+        if is_repeat
+        else _hint(lines[number - 1])
+    ):
         yield hint
 
 
@@ -45,7 +49,9 @@ def _hint(line: str) -> str | None:
     if "\0" in line:
         return _("Save it as UTF-8.")
     if odd := re.search(r"[^\t -~]", unquoted):
-        message = _("{character!r} is not plain ASCII. Type it again, or put it inside straight quotes.")
+        message = _(
+            "{character!r} is not plain ASCII. Type it again, or put it inside straight quotes."
+        )
         return message.format(character=odd[0])
     if unquoted.startswith(("//", ";", "```")):
         return _("Delete this line, or start it with # to make it a comment.")
@@ -56,5 +62,7 @@ def _hint(line: str) -> str | None:
     if re.search(r"= *\d[\d.]*(?: *[%kKmM]|[, ]\d)", unquoted):
         return _("Write the bare number, such as 85, 0.75 or 128000, with no unit and no comma.")
     if spec := specs().get(re.split(r"\W", unquoted)[0]):
-        return _("Write {key} = and then {wanted}. Text needs quotes.").format(key=spec.key, wanted=allowed(spec))
+        return _("Write {key} = and then {wanted}. Text needs quotes.").format(
+            key=spec.key, wanted=allowed(spec)
+        )
     return None

@@ -17,12 +17,18 @@ from ctxtray.text import clip
 
 def find_problems(values: Mapping[str, Any]) -> dict[str, str]:
     """By key: a sentence that names the key, the cause and the remedy."""
-    problems = {key: problem for key, value in values.items() if (problem := problem_with(key, value))}
+    problems = {
+        key: problem for key, value in values.items() if (problem := problem_with(key, value))
+    }
     if not problems.keys() & {"remindAt", "handoffAt"}:
         yellow, red = (values.get(key, specs()[key].default) for key in ("remindAt", "handoffAt"))
         if red < yellow:
-            message = _("handoffAt ({red:g}) is below remindAt ({yellow:g}). Raise the first or lower the second.")
-            problems["handoffAt" if "handoffAt" in values else "remindAt"] = message.format(red=red, yellow=yellow)
+            message = _(
+                "handoffAt ({red:g}) is below remindAt ({yellow:g}). Raise the first or lower the second."
+            )
+            problems["handoffAt" if "handoffAt" in values else "remindAt"] = message.format(
+                red=red, yellow=yellow
+            )
     return problems
 
 
@@ -32,12 +38,18 @@ def problem_with(key: str, value: Any) -> str | None:
         spec = spec_for(key)
     except UsageError as error:
         if isinstance(value, dict) and value.keys() & specs().keys():
-            return _("Unknown key {key}. Settings stand at the top level: delete the line [{key}].").format(key=key)
+            return _(
+                "Unknown key {key}. Settings stand at the top level: delete the line [{key}]."
+            ).format(key=key)
         return str(error)
     if key == "formatVersion" and isinstance(value, int) and value > spec.default:
-        return _("formatVersion = {value} is from a newer release. Upgrade Context Tray.").format(value=value)
+        return _("formatVersion = {value} is from a newer release. Upgrade Context Tray.").format(
+            value=value
+        )
     if spec.shape == "table" and isinstance(value, dict):
-        return next(filter(None, (_problem_with_entry(spec, *entry) for entry in value.items())), None)
+        return next(
+            filter(None, (_problem_with_entry(spec, *entry) for entry in value.items())), None
+        )
     if not _fits(key, value):
         return _misfit(key, value, allowed(spec), quoted=spec.shape == "one")
     if isinstance(spec.item, inspect.StrType) and value:
@@ -48,7 +60,9 @@ def problem_with(key: str, value: Any) -> str | None:
 
 def _problem_with_entry(spec: Spec, name: str, value: Any) -> str | None:
     if name in specs():
-        return _("{stray} stands inside [{key}]. Move it above that line.").format(stray=name, key=spec.key)
+        return _("{stray} stands inside [{key}]. Move it above that line.").format(
+            stray=name, key=spec.key
+        )
     parts = name.split("/", 1)
     if len(parts) != len(spec.entry.split("/")) or not all(_is_name(part) for part in parts):
         message = _('{key}: {name} is not of the form "{entry}".')
@@ -67,19 +81,25 @@ def _problem_with_fields(spec: Spec, key: str, values: dict[str, Any]) -> str | 
     needed = {name: 0 for name, field in fields.items() if field.required}
     for name, value in values.items():
         if name in specs():
-            return _("{stray} stands inside [{key}]. Move it above that line.").format(stray=name, key=key)
+            return _("{stray} stands inside [{key}]. Move it above that line.").format(
+                stray=name, key=key
+            )
         if name not in fields:
             message = _("Unknown key {key}. The valid keys are {keys}.")
             return message.format(key=f"{key}.{clip(name, 80)}", keys=", ".join(fields))
         if not _fits(spec.key, {key: needed | {name: value}}):
             return _misfit(f"{key}.{name}", value, _("a number of 0 or more"), quoted=True)
     missing = next((name for name in needed if name not in values), None)
-    return missing and _("{key} is missing. Add it, as a number of 0 or more.").format(key=f"{key}.{missing}")
+    return missing and _("{key} is missing. Add it, as a number of 0 or more.").format(
+        key=f"{key}.{missing}"
+    )
 
 
 def _problem_with_folder(key: str, folder: str) -> str | None:
     if any(character < " " for character in folder):
-        message = _("{key}: a backslash in {folder} was read as an escape. Put the path in single quotes.")
+        message = _(
+            "{key}: a backslash in {folder} was read as an escape. Put the path in single quotes."
+        )
     elif folder != folder.strip():
         message = _("{key}: {folder} starts or ends with a space. Remove it.")
     elif not (Path(folder).parts[:1] == ("~",) or Path(folder).is_absolute()):
@@ -93,13 +113,19 @@ def _problem_with_name(key: str, name: str) -> str | None:
     """A list inside one pair of quotes would match nothing, and so switch the engine off unnoticed."""
     if _is_name(name) and not re.search("[,;，；、]", name):
         return None
-    message = _('{key}: {name} is not one name. Write each in its own quotes, as in ["web", "sdk"].')
+    message = _(
+        '{key}: {name} is not one name. Write each in its own quotes, as in ["web", "sdk"].'
+    )
     return message.format(key=key, name=clip(as_toml(name), 80))
 
 
 def _misfit(key: str, value: Any, wanted: str, *, quoted: bool) -> str:
     message = _("{key} = {value} is not allowed. Use {wanted}.")
-    if quoted and isinstance(value, str) and value.replace(".", "").isdecimal() | (value in ("true", "false")):
+    if (
+        quoted
+        and isinstance(value, str)
+        and value.replace(".", "").isdecimal() | (value in ("true", "false"))
+    ):
         message = _("{key} = {value} is text. Use {wanted}, with no quotes or separators.")
     return message.format(key=key, value=clip(as_toml(value), 80), wanted=wanted)
 

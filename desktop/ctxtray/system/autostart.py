@@ -41,7 +41,9 @@ class LoginItem(ABC):
 def login_item() -> LoginItem:
     if sys.platform == "win32":
         return RunKey(own_command())
-    return (LaunchAgent if sys.platform == "darwin" else DesktopEntry)(own_command(), chosen_homes())
+    return (LaunchAgent if sys.platform == "darwin" else DesktopEntry)(
+        own_command(), chosen_homes()
+    )
 
 
 class _FileItem(LoginItem):
@@ -60,7 +62,9 @@ class _FileItem(LoginItem):
     def turn_on(self) -> None:
         require_lasting_path()
         if not fits_entry(*self._command, *self._environment.values()):
-            raise CtxtrayError(_("A path with control characters cannot be started at login. Rename its folder."))
+            raise CtxtrayError(
+                _("A path with control characters cannot be started at login. Rename its folder.")
+            )
         write_atomic(self._path(), self._content())
 
     def turn_off(self) -> None:
@@ -79,14 +83,20 @@ class DesktopEntry(_FileItem):
     def is_on(self) -> bool:
         # A desktop's own settings switch an entry off with one of these lines.
         stored = self._stored()
-        return bool(stored) and not re.search(rb"(?m)^(Hidden *= *true|X-GNOME-Autostart-enabled *= *false)", stored)
+        return bool(stored) and not re.search(
+            rb"(?m)^(Hidden *= *true|X-GNOME-Autostart-enabled *= *false)", stored
+        )
 
     def is_current(self) -> bool:
         return exec_words(self._command) in self._stored().decode(errors="replace")
 
     def _path(self) -> Path:
         chosen = Path(os.environ.get("XDG_CONFIG_HOME", ""))
-        return (chosen if chosen.is_absolute() else Path.home() / ".config") / "autostart" / "ctxtray.desktop"
+        return (
+            (chosen if chosen.is_absolute() else Path.home() / ".config")
+            / "autostart"
+            / "ctxtray.desktop"
+        )
 
     def _content(self) -> bytes:
         return entry_text(self._command, self._environment, {"Icon": "ctxtray"}).encode()
@@ -140,14 +150,18 @@ class RunKey(LoginItem):
     def is_on(self) -> bool:
         # Task Manager switches an item off by making the first byte of its approval odd.
         approval = self._get(self._APPROVED)
-        return self._get(self._RUN) is not None and not (isinstance(approval, bytes) and approval and approval[0] & 1)
+        return self._get(self._RUN) is not None and not (
+            isinstance(approval, bytes) and approval and approval[0] & 1
+        )
 
     def is_current(self) -> bool:
         return self._get(self._RUN) == self._line
 
     def turn_on(self) -> None:
         if len(self._line) > self._LONGEST_LINE:
-            raise CtxtrayError(_("Windows starts no command of over 260 characters. Install to a shorter path."))
+            raise CtxtrayError(
+                _("Windows starts no command of over 260 characters. Install to a shorter path.")
+            )
         with self._registry.CreateKey(self._registry.HKEY_CURRENT_USER, self._RUN) as key:
             self._registry.SetValueEx(key, self._NAME, 0, self._registry.REG_SZ, self._line)
         self._delete(self._APPROVED)
@@ -157,7 +171,10 @@ class RunKey(LoginItem):
         self._delete(self._APPROVED)
 
     def _get(self, path: str) -> object:
-        with suppress(FileNotFoundError), self._registry.OpenKey(self._registry.HKEY_CURRENT_USER, path) as key:
+        with (
+            suppress(FileNotFoundError),
+            self._registry.OpenKey(self._registry.HKEY_CURRENT_USER, path) as key,
+        ):
             return self._registry.QueryValueEx(key, self._NAME)[0]
         return None
 

@@ -39,7 +39,10 @@ def launch_value(command: list[str], environment: dict[str, str]) -> str:
 def exec_words(words: list[str]) -> str:
     """Quoted for the Exec key, and then escaped as any value."""
     quoted = [
-        word if re.fullmatch(r"[\w/.=-]+", word) else '"' + re.sub(r'["`$\\]', r"\\\g<0>", word) + '"' for word in words
+        word
+        if re.fullmatch(r"[\w/.=-]+", word)
+        else '"' + re.sub(r'["`$\\]', r"\\\g<0>", word) + '"'
+        for word in words
     ]
     return _escaped(" ".join(quoted)).replace("%", "%%")
 

@@ -13,7 +13,11 @@ def on_gnome() -> bool:
 
 def qt_arguments() -> list[str]:
     """Qt 6.12's usual theme for GNOME starts light on a dark desktop. The portal's does not. The user's choice wins."""
-    return ["-platformtheme", "xdgdesktopportal"] if on_gnome() and "QT_QPA_PLATFORMTHEME" not in os.environ else []
+    return (
+        ["-platformtheme", "xdgdesktopportal"]
+        if on_gnome() and "QT_QPA_PLATFORMTHEME" not in os.environ
+        else []
+    )
 
 
 def menu_room(screen_height: int) -> int | None:

@@ -16,7 +16,9 @@ _ROOT_CERTIFICATES = Path("/etc/ssl/cert.pem")
 def require_lasting_path() -> None:
     """macOS runs a downloaded app from a random, temporary path until it is moved. Such a path must not be stored."""
     if "/AppTranslocation/" in sys.executable:
-        raise CtxtrayError(_("Move Context Tray to the Applications folder, open it from there, and try again."))
+        raise CtxtrayError(
+            _("Move Context Tray to the Applications folder, open it from there, and try again.")
+        )
 
 
 def tls_context() -> "SSLContext":

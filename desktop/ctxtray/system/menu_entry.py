@@ -29,7 +29,9 @@ def entry_path() -> Path:
 def add_entry() -> None:
     command, homes, icon = own_command(), chosen_homes(), _icon_path()
     if not fits_entry(*command, *homes.values(), str(icon)):
-        raise CtxtrayError(_("A path with control characters cannot be put in the menu. Rename its folder."))
+        raise CtxtrayError(
+            _("A path with control characters cannot be put in the menu. Rename its folder.")
+        )
     write_atomic(icon, resource("ctxtray.svg").read_bytes())
     # A running desktop finds a new icon only by its path. TryExec hides the entry once the program is deleted.
     fields = {"Icon": str(icon), "TryExec": command[0], **_DESCRIPTION}
@@ -45,14 +47,19 @@ def remove_entry() -> None:
 def ensure_entry() -> None:
     """Add it unless it already starts this installation, so that what was changed in a menu editor stays."""
     if sys.platform == "linux":
-        with suppress(CtxtrayError, OSError):  # the tray works without it, and `menu-entry add` says what is wrong
+        with suppress(
+            CtxtrayError, OSError
+        ):  # the tray works without it, and `menu-entry add` says what is wrong
             if not _is_current():
                 add_entry()
 
 
 def _is_current() -> bool:
     stored = entry_path().read_text("utf-8", "replace") if entry_path().exists() else ""
-    return f"Exec={launch_value(own_command(), chosen_homes())}" in stored.splitlines() and _icon_path().exists()
+    return (
+        f"Exec={launch_value(own_command(), chosen_homes())}" in stored.splitlines()
+        and _icon_path().exists()
+    )
 
 
 def _icon_path() -> Path:

@@ -46,7 +46,11 @@ class Marker(Struct, frozen=True):
 
 def marker() -> Marker | None:
     """None if no terms are set. A marker that cannot be read still means that some are."""
-    return (read_json(_marker_path(), Marker) or Marker(1, "unreadable")) if _marker_path().exists() else None
+    return (
+        (read_json(_marker_path(), Marker) or Marker(1, "unreadable"))
+        if _marker_path().exists()
+        else None
+    )
 
 
 def terms_for_masking() -> list[str]:
@@ -55,7 +59,9 @@ def terms_for_masking() -> list[str]:
         return []
     terms = load_terms()
     if not terms:
-        raise CtxtrayError(_("The keyring no longer holds your private terms. Add them again, or clear them."))
+        raise CtxtrayError(
+            _("The keyring no longer holds your private terms. Add them again, or clear them.")
+        )
     return terms
 
 
@@ -66,7 +72,9 @@ def load_terms() -> list[str]:
         return msgspec.json.decode(stored, type=_Secret).terms if stored else []
     except ValueError:
         raise CtxtrayError(
-            _("The keyring's entry for ctxtray is damaged or from a newer release. Upgrade, or clear the terms.")
+            _(
+                "The keyring's entry for ctxtray is damaged or from a newer release. Upgrade, or clear the terms."
+            )
         ) from None
 
 
@@ -80,11 +88,18 @@ def list_terms() -> list[str]:
 
 def change_terms(add: Iterable[str] = (), remove: Iterable[str] = ()) -> list[str]:
     """All of it, or nothing."""
-    added, removed = [_checked(term) for term in add], {" ".join(term.split()).casefold() for term in remove}
+    added, removed = (
+        [_checked(term) for term in add],
+        {" ".join(term.split()).casefold() for term in remove},
+    )
     with locked(_marker_path()):
         by_spelling = {term.casefold(): term for term in [*load_terms(), *added]}
         if removed - by_spelling.keys():
-            raise CtxtrayError(_("A term to remove is not on the list, so nothing was changed. Check its spelling."))
+            raise CtxtrayError(
+                _(
+                    "A term to remove is not on the list, so nothing was changed. Check its spelling."
+                )
+            )
         terms = [term for spelling, term in by_spelling.items() if spelling not in removed]
         if len(terms) > _MOST_TERMS:
             raise UsageError(_("At most 1,000 private terms can be kept."))
@@ -99,7 +114,9 @@ def clear_terms() -> str | None:
             _store([])
         except _NoKeyringError:
             remove(_marker_path(), missing_ok=True)
-            return _("No system keyring was found. Masking no longer asks for terms, but none was deleted from one.")
+            return _(
+                "No system keyring was found. Masking no longer asks for terms, but none was deleted from one."
+            )
     return None
 
 
@@ -107,7 +124,9 @@ def describe_count(count: int) -> str:
     if not count:
         return _("No private terms are set.")
     one_or_many = ngettext(
-        "{count} private term is in the keyring.", "{count} private terms are in the keyring.", count
+        "{count} private term is in the keyring.",
+        "{count} private terms are in the keyring.",
+        count,
     )
     return one_or_many.format(count=count)
 
@@ -115,7 +134,9 @@ def describe_count(count: int) -> str:
 def _store(terms: list[str]) -> None:
     secret = msgspec.json.encode(_Secret(1, terms)).decode()
     if sys.platform == "win32" and len(secret.encode("utf-16-le")) > _WINDOWS_BYTES:
-        raise UsageError(_("Windows keeps about 1,200 characters of private terms. Remove some first."))
+        raise UsageError(
+            _("Windows keeps about 1,200 characters of private terms. Remove some first.")
+        )
     with _keyring() as backend:
         if terms:
             backend.set_password(*_ENTRY, secret)
@@ -150,10 +171,14 @@ def _keyring() -> Iterator["KeyringBackend"]:
     try:
         chosen = keyring.get_keyring()
         # Priorities below 1 mark backends that store plain text, or nothing.
-        safe = [backend for backend in getattr(chosen, "backends", [chosen]) if backend.priority >= 1]
+        safe = [
+            backend for backend in getattr(chosen, "backends", [chosen]) if backend.priority >= 1
+        ]
         if not safe:
             raise _NoKeyringError(
-                _("No system keyring was found, and private terms never go in a file. Start one and try again.")
+                _(
+                    "No system keyring was found, and private terms never go in a file. Start one and try again."
+                )
             )
         yield safe[0]
     except KeyringLocked:

@@ -26,7 +26,10 @@ _PLATFORMS = {
         "libxcb-shape.so.0": "libxcb-shape0",
         "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
     },
-    "wayland": {"libwayland-client.so.0": "libwayland-client0", "libwayland-cursor.so.0": "libwayland-cursor0"},
+    "wayland": {
+        "libwayland-client.so.0": "libwayland-client0",
+        "libwayland-cursor.so.0": "libwayland-cursor0",
+    },
 }
 
 
@@ -40,25 +43,36 @@ def check_desktop() -> None:
             "Qt needs system libraries that are missing: {libraries}.\n"
             "On Debian or Ubuntu, run: sudo apt-get install {packages}"
         )
-        raise CtxtrayError(message.format(libraries=", ".join(missing), packages=" ".join(missing.values())))
+        raise CtxtrayError(
+            message.format(libraries=", ".join(missing), packages=" ".join(missing.values()))
+        )
     if platform == "xcb" and not _x_server_answers():
-        raise _no_display(_("The X server at DISPLAY={name} does not answer.").format(name=os.environ["DISPLAY"]))
+        raise _no_display(
+            _("The X server at DISPLAY={name} does not answer.").format(name=os.environ["DISPLAY"])
+        )
 
 
 def _platform() -> str:
     """The first that Qt would try and that has a display."""
     runtime = os.environ.get("XDG_RUNTIME_DIR", "")
     wayland = os.environ.get("WAYLAND_DISPLAY")
-    reachable = {"wayland": wayland and Path(runtime, wayland).is_socket(), "xcb": os.environ.get("DISPLAY")}
+    reachable = {
+        "wayland": wayland and Path(runtime, wayland).is_socket(),
+        "xcb": os.environ.get("DISPLAY"),
+    }
     for choice in (os.environ.get("QT_QPA_PLATFORM") or "wayland;xcb").split(";"):
         name = choice.partition(":")[0].removesuffix("-egl")
         if reachable.get(name, True):
             return name
-    raise _no_display(_("There is no display: neither DISPLAY nor WAYLAND_DISPLAY names one that Qt may use."))
+    raise _no_display(
+        _("There is no display: neither DISPLAY nor WAYLAND_DISPLAY names one that Qt may use.")
+    )
 
 
 def _no_display(cause: str) -> CtxtrayError:
-    remedy = _("Start the tray from your desktop session. In a terminal alone, use `ctxtray status`.")
+    remedy = _(
+        "Start the tray from your desktop session. In a terminal alone, use `ctxtray status`."
+    )
     return CtxtrayError(f"{cause}\n{remedy}")
 
 

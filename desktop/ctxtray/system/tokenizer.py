@@ -34,7 +34,9 @@ def have_ranks() -> bool:
         return False
 
 
-def fetch_ranks(url: str = URL, seconds: float = 60, progress: Callable[[float], object] = lambda _share: None) -> None:
+def fetch_ranks(
+    url: str = URL, seconds: float = 60, progress: Callable[[float], object] = lambda _share: None
+) -> None:
     """`seconds` bounds all of it, the name lookup and the headers too, which a socket's timeout does not."""
     from concurrent.futures import Future
     from http.client import HTTPException
@@ -61,11 +63,17 @@ def fetch_ranks(url: str = URL, seconds: float = 60, progress: Callable[[float],
     finally:
         abandoned.set()
     if sha256(data).hexdigest() != SHA256:
-        raise CtxtrayError(_("The download is not the expected file, so it was dropped. Try again, or use a mirror."))
+        raise CtxtrayError(
+            _(
+                "The download is not the expected file, so it was dropped. Try again, or use a mirror."
+            )
+        )
     write_atomic(ranks_path(), data)
 
 
-def _download(url: str, seconds: float, progress: Callable[[float], object], abandoned: threading.Event) -> bytes:
+def _download(
+    url: str, seconds: float, progress: Callable[[float], object], abandoned: threading.Event
+) -> bytes:
     from urllib.request import urlopen
 
     data = bytearray()

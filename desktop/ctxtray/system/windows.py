@@ -11,7 +11,9 @@ assert sys.platform == "win32"  # type checkers for other systems stop here
 
 import winreg  # noqa: E402
 
-_ACCESS = 0x1 | 0x1000 | 0x100000  # PROCESS_TERMINATE, PROCESS_QUERY_LIMITED_INFORMATION and SYNCHRONIZE
+_ACCESS = (
+    0x1 | 0x1000 | 0x100000
+)  # PROCESS_TERMINATE, PROCESS_QUERY_LIMITED_INFORMATION and SYNCHRONIZE
 _HWND_BROADCAST, _WM_SETTINGCHANGE, _SMTO_ABORTIFHUNG = 0xFFFF, 0x1A, 0x2
 _WAIT_MS = 5000
 
@@ -33,7 +35,13 @@ def set_on_path(folder: Path, wanted: bool) -> None:
             winreg.DeleteValue(key, "Path")
     # Explorer then gives the new value to the terminals that it starts.
     ctypes.windll.user32.SendMessageTimeoutW(
-        wintypes.HWND(_HWND_BROADCAST), _WM_SETTINGCHANGE, None, "Environment", _SMTO_ABORTIFHUNG, _WAIT_MS, None
+        wintypes.HWND(_HWND_BROADCAST),
+        _WM_SETTINGCHANGE,
+        None,
+        "Environment",
+        _SMTO_ABORTIFHUNG,
+        _WAIT_MS,
+        None,
     )
 
 
@@ -54,6 +62,8 @@ def _processes() -> Iterator[tuple[wintypes.HANDLE, Path]]:
     name = ctypes.create_unicode_buffer(32768)
     for pid in set(ids[: used.value // ctypes.sizeof(wintypes.DWORD)]) - {os.getpid()}:
         if process := wintypes.HANDLE(kernel.OpenProcess(_ACCESS, 0, pid)):
-            if kernel.QueryFullProcessImageNameW(process, 0, name, ctypes.byref(wintypes.DWORD(len(name)))):
+            if kernel.QueryFullProcessImageNameW(
+                process, 0, name, ctypes.byref(wintypes.DWORD(len(name)))
+            ):
                 yield process, Path(name.value)
             kernel.CloseHandle(process)

@@ -27,13 +27,23 @@ _TOKENS = {
 }
 # dsh numbers the lines of a file that it reads, and wraps them in these tags.
 _FRAME = re.compile(r"^(?:\d+: ?|<(path|type)>.*</\1>$|</?content>$)", re.MULTILINE)
-_PLAIN_TAGS = ("<type>file</type>", "<type>image</type>", "<content>", "</content>")  # not worth a line each
+_PLAIN_TAGS = (
+    "<type>file</type>",
+    "<type>image</type>",
+    "<content>",
+    "</content>",
+)  # not worth a line each
 _DIFF = re.compile(r"^@@ -\d+(?:,\d+)? \+\d+", re.MULTILINE)
 _DIFF_MARKUP = re.compile(r"^(?:[-+]|@@.*|\*\*\* .*)", re.MULTILINE)
-_SIGNS: dict[str, tuple[Kind, Style]] = {"+": ("added", Style.ADDED), "-": ("removed", Style.REMOVED)}
+_SIGNS: dict[str, tuple[Kind, Style]] = {
+    "+": ("added", Style.ADDED),
+    "-": ("removed", Style.REMOVED),
+}
 _BOX_NAMES = {lead: name for name, lead in BOXES.items()}
 _BOX_WIDTH = len(BOXES["pending"])
-_ANCHOR_LABEL = re.compile(r"^(?:\[seq \d[^\]\n]{0,80}\]|(?:Reason|Task|Request|Focus|Last action|Keep \d+):)", re.M)
+_ANCHOR_LABEL = re.compile(
+    r"^(?:\[seq \d[^\]\n]{0,80}\]|(?:Reason|Task|Request|Focus|Last action|Keep \d+):)", re.M
+)
 _JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*:)?|(-?\d[\d.eE+-]*|true|false|null)')
 _ESCAPE = re.compile(r"\\.")
 
@@ -70,7 +80,11 @@ def output(text: str, language: str) -> tuple[list[Line], bytearray]:
         styles = highlight(text, "diff" if _DIFF.search(text) else "")
     for found in frames:
         paint(styles, *found.span(), Style.FAINT)
-    tags = {found.start() for found in frames if found[0] in _PLAIN_TAGS} if text.startswith("<path>") else set()
+    tags = (
+        {found.start() for found in frames if found[0] in _PLAIN_TAGS}
+        if text.startswith("<path>")
+        else set()
+    )
     return [line for line in plain_lines(text) if line.start not in tags], styles
 
 
@@ -98,7 +112,10 @@ def checklist(text: str) -> tuple[list[Line], bytearray]:
         elif not lead:
             line.kind = "gap"
         paint(
-            styles, line.start, line.end, Style.COMMENT if box in ("completed", "offered") else 0 if box else Style.BOLD
+            styles,
+            line.start,
+            line.end,
+            Style.COMMENT if box in ("completed", "offered") else 0 if box else Style.BOLD,
         )
     return lines, styles
 
@@ -128,7 +145,9 @@ def json_text(text: str, *, reflow: bool) -> tuple[list[Line], bytearray]:
                     cuts.append(escape.end())
     if not reflow or "\n" in text:
         return list(plain_lines(text)), styles
-    return [Line(start, end) for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)], styles
+    return [
+        Line(start, end) for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)
+    ], styles
 
 
 @lru_cache(64)

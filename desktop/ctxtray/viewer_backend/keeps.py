@@ -1,8 +1,8 @@
 """Changing a keep that the viewer shows, although its number may have changed since."""
 
 from ctxtray.archive.catalog import SessionRef
-from ctxtray.commands.keeps import add_keep, kept_message, list_keeps, remove_keep, replace_keep
 from ctxtray.i18n import _
+from ctxtray.notes.keep_editing import add_keep, kept_message, list_keeps, remove_keep, replace_keep
 from ctxtray.settings import Settings
 
 

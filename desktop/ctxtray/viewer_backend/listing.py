@@ -50,13 +50,23 @@ def list_sessions(homes: Sequence[DshHome]) -> Listing:
     sessions, settled = [], set()
     for ref in list_entries(homes):
         # A copy or a restore gives every file a new time, so the file's own is only a last resort.
-        log, header, updated_at = ref.log, read_header(ref.log), last_event_time(ref.log) or ref.log.modified_ms()
+        log, header, updated_at = (
+            ref.log,
+            read_header(ref.log),
+            last_event_time(ref.log) or ref.log.modified_ms(),
+        )
         if header is None:
             sessions.append(Listed(ref, well_formed(log.guessed_id), "", None, False, updated_at))
         else:
             settled.add(str(log.folder))
-            parent = header.parent or (read_session(log).parent if header.is_fork else None)  # newer forks name none
-            names = well_formed(header.id), well_formed(header.cwd or ""), parent and well_formed(parent)
+            parent = header.parent or (
+                read_session(log).parent if header.is_fork else None
+            )  # newer forks name none
+            names = (
+                well_formed(header.id),
+                well_formed(header.cwd or ""),
+                parent and well_formed(parent),
+            )
             sessions.append(Listed(ref, *names, header.origin == "subagent", updated_at))
     sessions.sort(key=lambda session: session.updated_at, reverse=True)
     try:
@@ -69,4 +79,6 @@ def list_sessions(homes: Sequence[DshHome]) -> Listing:
 def report_summaries(refs: Sequence[SessionRef]) -> None:
     for ref in refs:
         session = read_session(ref.log)
-        report(SessionSummary(ref, session.name, session.updated_at, session.window_no, session.health))
+        report(
+            SessionSummary(ref, session.name, session.updated_at, session.window_no, session.health)
+        )

@@ -23,7 +23,13 @@ _INLINE = re.compile(
     r"|(?P<mark>\*\*\*|\*\*|~~|(?<![A-Za-z0-9*])\*|(?<!\w)_(?!_))(?![\s*])(?P<inner>.{1,400}?)(?<![\s\\])(?P=mark)"
     r"(?!(?<=_)\w|\*)"
 )
-_MARKS = {"***": Style.BOLD | Style.ITALIC, "**": Style.BOLD, "~~": Style.STRUCK, "*": Style.ITALIC, "_": Style.ITALIC}
+_MARKS = {
+    "***": Style.BOLD | Style.ITALIC,
+    "**": Style.BOLD,
+    "~~": Style.STRUCK,
+    "*": Style.ITALIC,
+    "_": Style.ITALIC,
+}
 _QUOTE = re.compile(r"(?:\s*>)+ ?")
 _LEAD = re.compile(r"\s*(?:([-+*]|\d{1,9}[.)])\s+)?")
 _HASHES = re.compile(r"\s*#{1,6}\s+")
@@ -36,7 +42,9 @@ def markdown(text: str) -> tuple[list[Line], bytearray]:
     tables: dict[int, list[Line]] = {}
     bullets = set()
     # A lone carriage return would end a line for the parser, but not for us.
-    for token in _parser().parse("\n".join(text[line.start : line.end].replace("\r", " ") for line in lines)):
+    for token in _parser().parse(
+        "\n".join(text[line.start : line.end].replace("\r", " ") for line in lines)
+    ):
         first, last = token.map or (0, 0)
         block = lines[first:last]
         if token.type == "blockquote_open":
@@ -66,7 +74,11 @@ def markdown(text: str) -> tuple[list[Line], bytearray]:
 def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference", "lheading"])
+    return (
+        MarkdownIt("commonmark", {"html": False})
+        .enable("table")
+        .disable(["inline", "reference", "lheading"])
+    )
 
 
 def _leaf(text: str, token: "Token", block: Sequence[Line], styles: bytearray) -> None:
@@ -81,10 +93,15 @@ def _leaf(text: str, token: "Token", block: Sequence[Line], styles: bytearray) -
         for line in block:
             line.kind = "code"
         if token.type == "fence":
-            styles[first.end : last.end] = highlight(text[first.end : last.end], "".join(token.info.split()[:1]))
+            styles[first.end : last.end] = highlight(
+                text[first.end : last.end], "".join(token.info.split()[:1])
+            )
             if last is not first and text[last.start : last.end].strip().startswith(token.markup):
                 last.kind, last.start = "code-end", last.end
-            first.kind, first.start = "code-top", text.index(token.markup, first.start) + len(token.markup)
+            first.kind, first.start = (
+                "code-top",
+                text.index(token.markup, first.start) + len(token.markup),
+            )
             paint(styles, first.start, first.end, Style.FAINT)
 
 
@@ -97,7 +114,9 @@ def _table(text: str, block: Sequence[Line]) -> list[list[Line]]:
         kind: Kind = "cell" if number else "head-cell"
         rows.append([] if number == 1 else [Line(*cell.span(), kind) for cell in cells])
     count = max(map(len, rows))
-    longest = [max(row[at].end - row[at].start for row in rows if at < len(row)) for at in range(count)]
+    longest = [
+        max(row[at].end - row[at].start for row in rows if at < len(row)) for at in range(count)
+    ]
     edges = [0, *accumulate(min(40, length + 6) for length in longest)]
     for cells_of_row in rows:
         for at, cell in enumerate(cells_of_row):

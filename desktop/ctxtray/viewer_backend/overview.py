@@ -18,13 +18,13 @@ from ctxtray.archive.steps import steps_of
 from ctxtray.archive.workers import report
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
+from ctxtray.live.diagnosis import check_up
 from ctxtray.logs.discovery import log_in
 from ctxtray.logs.events import Role
 from ctxtray.monitor.watcher import misses_appends
 from ctxtray.notes.keeps import Keeps
 from ctxtray.notes.notebook import Freshness, Note, Notebook, freshness
-from ctxtray.reports.diagnosis import check_up
-from ctxtray.rules.diagnosis import Diagnosis
+from ctxtray.rules.diagnosis.checkup import Diagnosis
 from ctxtray.rules.masking import Masker
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
@@ -79,7 +79,9 @@ def history_at(ref: SessionRef) -> History:
     return _open
 
 
-def load_overview(ref: SessionRef, settings: Settings, window_no: int | None, seq: int | None) -> Overview:
+def load_overview(
+    ref: SessionRef, settings: Settings, window_no: int | None, seq: int | None
+) -> Overview:
     """Read the session, with the sources of this window, or the one that holds this seq, or else the live one."""
     history = history_at(ref)
     if not history.follow_migration():
@@ -92,7 +94,9 @@ def load_overview(ref: SessionRef, settings: Settings, window_no: int | None, se
     keeps = Keeps(ref.home, settings, session)
     notebook = Notebook(ref.home, settings, session.id)
     notes, points = notebook.notes(), history.points
-    sizes = {point.window_no: point.prompt for point in points} | {len(windows): status.likely_tokens}
+    sizes = {point.window_no: point.prompt for point in points} | {
+        len(windows): status.likely_tokens
+    }
     by_role: Counter[Role] = Counter()
     for node in session.surface:
         by_role[node.role] += node.tokens
@@ -102,7 +106,8 @@ def load_overview(ref: SessionRef, settings: Settings, window_no: int | None, se
         diagnosis=diagnosis,
         tokens_by_role=dict(by_role),
         windows=[
-            replace(window, surface=[], tokens=sizes.get(window.window_no) or window.tokens) for window in windows
+            replace(window, surface=[], tokens=sizes.get(window.window_no) or window.tokens)
+            for window in windows
         ],
         pressure=Pressure(
             array("q", [point.seq for point in points]),
@@ -110,7 +115,10 @@ def load_overview(ref: SessionRef, settings: Settings, window_no: int | None, se
             array("q", [point.prompt for point in points]),
             array("q", [point.window_no for point in points]),
         ),
-        tools=sorted({item.label for window in windows for item in window.surface if item.role == "tool"} - {""}),
+        tools=sorted(
+            {item.label for window in windows for item in window.surface if item.role == "tool"}
+            - {""}
+        ),
         last_seq=session.next_seq - 1,
         keeps=keeps.texts(),
         notes=notes,
@@ -134,7 +142,9 @@ class ExportChoices(NamedTuple):
 
 def save_export(ref: SessionRef, choices: ExportChoices, path: Path, draft_name: str) -> None:
     masker = Masker(terms_for_masking()) if choices.masked else None
-    export = Export(history_at(ref), choices.kind, choices.window_no, masker, conversation=choices.conversation)
+    export = Export(
+        history_at(ref), choices.kind, choices.window_no, masker, conversation=choices.conversation
+    )
     export.save(path, overwrite=True, report=report, draft_name=draft_name)
 
 
@@ -142,7 +152,9 @@ def _sources_of(history: History, window_no: int) -> list[Source]:
     windows = history.windows
 
     def link(number: int, closed: Window) -> WindowLink:
-        return WindowLink(number, number > window_no, _("closed by {what}").format(what=ending(closed)))
+        return WindowLink(
+            number, number > window_no, _("closed by {what}").format(what=ending(closed))
+        )
 
     sources: list[Source] = [link(window_no - 1, windows[window_no - 2])] if window_no > 1 else []
     sources += steps_of(history, window_no)
@@ -152,4 +164,6 @@ def _sources_of(history: History, window_no: int) -> list[Source]:
 
 
 def _gone(ref: SessionRef) -> CtxtrayError:
-    return CtxtrayError(_("The log in {folder} is gone. Choose another session.").format(folder=ref.log.folder))
+    return CtxtrayError(
+        _("The log in {folder} is gone. Choose another session.").format(folder=ref.log.folder)
+    )

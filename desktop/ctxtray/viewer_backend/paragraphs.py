@@ -60,10 +60,23 @@ class Passage:
         return Passage(text, form, self.origin, language, title, is_rendering=True)
 
     def section(self) -> Section:
-        end, origin = 0 if self.hidden else self._preview_end, None if self.is_rendering else self.origin
+        end, origin = (
+            0 if self.hidden else self._preview_end,
+            None if self.is_rendering else self.origin,
+        )
         starts = self._starts if end < len(self.text) else []
         preview = self.chunk(PREVIEW) if end else []
-        return Section(self.form, origin, len(self.text), self._lines, end, preview, starts, self.title, self.image)
+        return Section(
+            self.form,
+            origin,
+            len(self.text),
+            self._lines,
+            end,
+            preview,
+            starts,
+            self.title,
+            self.image,
+        )
 
     def chunk(self, number: int) -> list[Paragraph]:
         if number == PREVIEW:
@@ -72,12 +85,18 @@ class Passage:
             start, end = [*self._starts[number : number + 2], len(self.text)][:2]
         if number == PREVIEW or len(self.text) > _LONGEST_STYLED:
             text = self.text[start:end]
-            lines, styles = self._style(text) if number == PREVIEW or self.form == "event" else _plain(text)
+            lines, styles = (
+                self._style(text) if number == PREVIEW or self.form == "event" else _plain(text)
+            )
             return [_paragraph(text, line, styles, start) for line in lines]
         lines, styles = self._whole
         last = end + (end == len(self.text))
-        inside = [line for line in lines if start <= line.start < last or line.start < start < line.end]
-        clipped = [replace(line, start=max(start, line.start), end=min(end, line.end)) for line in inside]
+        inside = [
+            line for line in lines if start <= line.start < last or line.start < start < line.end
+        ]
+        clipped = [
+            replace(line, start=max(start, line.start), end=min(end, line.end)) for line in inside
+        ]
         return [_paragraph(self.text, line, styles, 0) for line in clipped]
 
     @cached_property
@@ -87,7 +106,9 @@ class Passage:
     @cached_property
     def _preview_end(self) -> int:
         lines, characters = _FOLDS.get(self.form, (_CHUNK_LINES, _CHUNK_CHARACTERS))
-        shown_lines = self.text.count("\\n", 0, 2 * characters) if self.form == "arguments" else self._lines
+        shown_lines = (
+            self.text.count("\\n", 0, 2 * characters) if self.form == "arguments" else self._lines
+        )
         if shown_lines <= lines * 1.5 and len(self.text) <= characters * 1.5:
             return len(self.text)
         return self._cut(0, lines, characters, "\\n" if self.form == "arguments" else "\n")
@@ -172,7 +193,9 @@ def _paragraph(text: str, line: Line, styles: bytearray, base: int) -> Paragraph
         if style:
             runs.append((at, len(offsets) - at, style))
     offsets.append(base + line.end)
-    return Paragraph(replace(line, start=base + line.start, end=base + line.end), "".join(pieces), offsets, runs)
+    return Paragraph(
+        replace(line, start=base + line.start, end=base + line.end), "".join(pieces), offsets, runs
+    )
 
 
 def _stretches(text: str, line: Line, styles: bytearray) -> Iterator[tuple[int, int, int]]:

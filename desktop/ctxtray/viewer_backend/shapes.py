@@ -61,7 +61,19 @@ Form = Literal[
 """How a section's text is styled. `prose` is Markdown; `typed`, and an anchor's `part`, are shown as they are."""
 Look = Role | Literal["break", "link", "run", "keep", "note", "event"]
 Kind = Literal[
-    "text", "gap", "rule", "h1", "h2", "h3", "code", "code-top", "code-end", "cell", "head-cell", "added", "removed"
+    "text",
+    "gap",
+    "rule",
+    "h1",
+    "h2",
+    "h3",
+    "code",
+    "code-top",
+    "code-end",
+    "cell",
+    "head-cell",
+    "added",
+    "removed",
 ]
 
 Place = tuple[int, int, int, int]

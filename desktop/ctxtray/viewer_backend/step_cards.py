@@ -14,7 +14,7 @@ from ctxtray.i18n import N_, _
 from ctxtray.logs.attachments import attachment_of
 from ctxtray.logs.events import GOAL, OWN_SOURCE, RESENT_AFTER_CUT, Block, Message, Role
 from ctxtray.rules.carry.layout import anchor_parts
-from ctxtray.rules.words import role_name
+from ctxtray.rules.wording.status import role_name
 from ctxtray.text import one_line
 from ctxtray.viewer_backend.paragraphs import Passage
 from ctxtray.viewer_backend.shapes import Card, Form, SubagentLink
@@ -29,7 +29,12 @@ _ROLE_FORMS: dict[Role, Form] = {
     "summary": "prose",
     "tool": "output",
 }
-_BODY_FORMS: dict[str, Form] = {"diff": "diff", "code": "code", "checklist": "checklist", "markdown": "prose"}
+_BODY_FORMS: dict[str, Form] = {
+    "diff": "diff",
+    "code": "code",
+    "checklist": "checklist",
+    "markdown": "prose",
+}
 _ANCHOR_PARTS = {
     "keeps": N_("Your keeps"),
     "person": N_("Your words"),
@@ -51,11 +56,15 @@ _STARTED_SUBAGENT = re.compile(r"started subagent (\S+)")
 def step_cards(step: Step, messages: list[Message], cwd: str | None) -> Iterator[Draft]:
     """`messages` are those of the items that the step shows."""
     item, message = step.items[0], messages[0]
-    said = [each for each in _passages(item, message) if each.form != "reasoning" or not step.words_only]
+    said = [
+        each for each in _passages(item, message) if each.form != "reasoning" or not step.words_only
+    ]
     if said or not message.calls:
         card, passages = _message_card(item, message, said)
         yield replace(card, title="") if step.words_only and message.calls else card, passages
-    results = dict(zip(range(1, len(messages)), zip(step.shown[1:], messages[1:], strict=True), strict=True))
+    results = dict(
+        zip(range(1, len(messages)), zip(step.shown[1:], messages[1:], strict=True), strict=True)
+    )
     for block, answered_by in paired_calls(messages):
         call, result = message.blocks[block], results.pop(answered_by or 0, None)
         if is_spoken(call.name) or not step.words_only:
@@ -65,7 +74,11 @@ def step_cards(step: Step, messages: list[Message], cwd: str | None) -> Iterator
 
 
 def _message_card(item: Item, message: Message, passages: list[Passage]) -> Draft:
-    detail = "" if item.role in ("person", "assistant", "anchor", "summary") else message.notice or item.label
+    detail = (
+        ""
+        if item.role in ("person", "assistant", "anchor", "summary")
+        else message.notice or item.label
+    )
     card = Card(item.role, role_name(item.role), one_line(detail), item_marks(item), item)
     if len(passages) != 1:
         return card, passages
@@ -73,9 +86,12 @@ def _message_card(item: Item, message: Message, passages: list[Passage]) -> Draf
     if item.role == "anchor" and len(parts := anchor_parts(logged.text)) > 1:
         titles = {name: _(title) for name, title in _ANCHOR_PARTS.items()}
         passages += [
-            logged.rendered(logged.text[start:end], "part", titles.get(name, "")) for name, start, end in parts
+            logged.rendered(logged.text[start:end], "part", titles.get(name, ""))
+            for name, start, end in parts
         ]
-    elif item.role == "injected" and item.label == LATE_ANSWER and (body := late_answer(logged.text)):
+    elif (
+        item.role == "injected" and item.label == LATE_ANSWER and (body := late_answer(logged.text))
+    ):
         card = Card("person", _("Your answer"), "", item_marks(item), item)
         passages.append(_rendered(logged, body))
     routine = item.role == "system" or message.source in (OWN_SOURCE, *RESENT_AFTER_CUT)
@@ -95,12 +111,17 @@ def _call_cards(
         output.hidden = bool(view.body and view.body.holds_result)
     marks = [*([] if result else [_("no result")]), *item_marks(item)]
     icon = _TOOL_ICONS.get(call.name, "")
-    card = Card("tool", one_line(call.name, 60), view.subject, marks, item, icon=icon, options=view.options)
+    card = Card(
+        "tool", one_line(call.name, 60), view.subject, marks, item, icon=icon, options=view.options
+    )
     yield card, [arguments, *shown, *outputs]
     if icon == "subagent" and view.body and not item.is_error:
         started = _STARTED_SUBAGENT.fullmatch(answer.strip())
         link = SubagentLink(started[1] if started else None, view.body.text, caller.time)
-        yield Card("link", _("Open the subagent's session"), view.subject, icon="right", link=link), []
+        yield (
+            Card("link", _("Open the subagent's session"), view.subject, icon="right", link=link),
+            [],
+        )
 
 
 def _rendered(logged: Passage, body: CallBody) -> Passage:

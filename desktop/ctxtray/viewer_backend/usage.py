@@ -9,7 +9,7 @@ from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.usage import Grouping, UsageRow, day_of, read_spenders, usage_rows, usage_total
 from ctxtray.clock import midnight, now_ms
 from ctxtray.paths import DshHome
-from ctxtray.rules.usage import UsageTotal
+from ctxtray.rules.usage.totals import UsageTotal
 from ctxtray.settings import Settings
 
 _FEWEST_DAYS, _MOST_DAYS = 7, 365

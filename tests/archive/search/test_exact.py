@@ -35,7 +35,11 @@ from tests.support.recorded import EXPECTED, copy_sessions, log_path
 LETTERS = [*"窗口归档aAbBsS \"'\\\n\u2028ßİéÉΣςK😀", "\ud83d", "db", "\\n", *"-_/1\x01\x1bﬁ，n"]
 texts = st.lists(st.sampled_from(LETTERS), min_size=1, max_size=12).map("".join)
 needles = st.lists(st.sampled_from(LETTERS), min_size=1, max_size=3).map("".join)
-steps = st.lists(st.tuples(st.sampled_from(["user", "assistant", "tool", "cut"]), texts, texts), min_size=1, max_size=8)
+steps = st.lists(
+    st.tuples(st.sampled_from(["user", "assistant", "tool", "cut"]), texts, texts),
+    min_size=1,
+    max_size=8,
+)
 names = (f"s{number}" for number in itertools.count())
 
 
@@ -46,8 +50,14 @@ def write(writer, written, script):
             written[writer.user(first)] = [first]
         elif kind == "assistant":
             call = {"type": "tool-call", "id": "c", "name": "x", "arguments": second}
-            data = {"turn": 1, "step": 1, "message": {"content": [{"type": "reasoning", "text": first}, call]}}
-            written[writer.message("assistant/message", {**data, "stream": [{"texts": LETTERS}]})] = [first, second]
+            data = {
+                "turn": 1,
+                "step": 1,
+                "message": {"content": [{"type": "reasoning", "text": first}, call]},
+            }
+            written[
+                writer.message("assistant/message", {**data, "stream": [{"texts": LETTERS}]})
+            ] = [first, second]
         elif kind == "tool":
             written[writer.result("c", first)] = [first]
         elif len(writer.surface) > 2:
@@ -56,11 +66,17 @@ def write(writer, written, script):
 
 
 def frame_as_dsh(row):
-    return logs.packed((json.dumps(row, ensure_ascii=False) + "\n").encode("utf-8", "backslashreplace"))
+    return logs.packed(
+        (json.dumps(row, ensure_ascii=False) + "\n").encode("utf-8", "backslashreplace")
+    )
 
 
 def holding(written, needle):
-    return [seq for seq, found in written.items() if any(needle.casefold() in text.casefold() for text in found)]
+    return [
+        seq
+        for seq, found in written.items()
+        if any(needle.casefold() in text.casefold() for text in found)
+    ]
 
 
 def check(writer, written, needle):
@@ -78,16 +94,36 @@ def check(writer, written, needle):
 
 def found_by(job):
     with closing(job):
-        return [(found.session_id, hit.seq) for update in job.run() for found in update.sessions for hit in found.hits]
+        return [
+            (found.session_id, hit.seq)
+            for update in job.run()
+            for found in update.sessions
+            for hit in found.hits
+        ]
 
 
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(before=steps, after=steps, queries=st.lists(needles, min_size=2, max_size=2), escaped=st.booleans())
-@example(
-    before=[("assistant", "ßßa窗", "口")], after=[("user", "窗口", "a")], queries=["窗口", "SA", "a"], escaped=False
+@given(
+    before=steps,
+    after=steps,
+    queries=st.lists(needles, min_size=2, max_size=2),
+    escaped=st.booleans(),
 )
-@example(before=[("user", "Maß ﬁn", "a")], after=[("user", "\u212a", "a")], queries=["ass fi", "k"], escaped=True)
-def test_search_equals_a_plain_scan_cold_cached_and_after_growth(home, monkeypatch, before, after, queries, escaped):
+@example(
+    before=[("assistant", "ßßa窗", "口")],
+    after=[("user", "窗口", "a")],
+    queries=["窗口", "SA", "a"],
+    escaped=False,
+)
+@example(
+    before=[("user", "Maß ﬁn", "a")],
+    after=[("user", "\u212a", "a")],
+    queries=["ass fi", "k"],
+    escaped=True,
+)
+def test_search_equals_a_plain_scan_cold_cached_and_after_growth(
+    home, monkeypatch, before, after, queries, escaped
+):
     """The log spells what is not ASCII as it is, as dsh does, or as escapes."""
     monkeypatch.setattr(index, "_FULL_WORDS", 6)
     writer, written = LogWriter(home, next(names)), {0: ["You are an agent."]}
@@ -105,12 +141,16 @@ def test_search_equals_a_plain_scan_cold_cached_and_after_growth(home, monkeypat
                 check(writer, written, needle)
             query = Query(needle, ranked=True)
             ranked = [
-                hit for found in best_hits(shortlists_of([writer.log], query, None), query, None) for hit in found.hits
+                hit
+                for found in best_hits(shortlists_of([writer.log], query, None), query, None)
+                for hit in found.hits
             ]
             assert sorted(hit.seq for hit in ranked if hit.exact) == holding(written, needle)
 
 
-@pytest.mark.parametrize("session_id", [name for name in EXPECTED if not name.startswith("v0") or "migrated" in name])
+@pytest.mark.parametrize(
+    "session_id", [name for name in EXPECTED if not name.startswith("v0") or "migrated" in name]
+)
 def test_sifting_a_recorded_log_places_its_hits_as_the_outline_does(home, session_id):
     copy_sessions(home, session_id)
     log = log_in(log_path(home, session_id).parent)
@@ -157,7 +197,9 @@ def test_a_first_search_reports_a_corrupt_frame_though_nothing_matches(home):
         assert find_exact(writer.log, Query("needle")).health == "damaged"
 
 
-def test_each_new_message_of_a_long_session_is_found_whether_or_not_the_index_is_stored_again(home, monkeypatch):
+def test_each_new_message_of_a_long_session_is_found_whether_or_not_the_index_is_stored_again(
+    home, monkeypatch
+):
     monkeypatch.setattr(index, "_FULL_WORDS", 2)
     monkeypatch.setattr(index, "_FEW_MESSAGES", 2)
     writer, seqs, stored = LogWriter(home), [], set()
@@ -180,14 +222,21 @@ def test_a_rewritten_tail_is_forgotten(home):
     assert search_session(writer.log, "needle") == []
 
 
-def test_any_cache_file_may_be_spoiled_or_deleted_and_the_cache_may_be_unwritable(home, monkeypatch):
+def test_any_cache_file_may_be_spoiled_or_deleted_and_the_cache_may_be_unwritable(
+    home, monkeypatch
+):
     monkeypatch.setattr(index, "_FULL_WORDS", 2)
     writer = LogWriter(home)
     seqs = [writer.user(f"needle number {number}") for number in range(3)]
     index.current_index(writer.log)
     for path in cached_files():
         sound = path.read_bytes()
-        for spoiled in (b"", sound[:-1], sound.replace(b"needle", b"noodle"), random.Random(1).randbytes(50)):
+        for spoiled in (
+            b"",
+            sound[:-1],
+            sound.replace(b"needle", b"noodle"),
+            random.Random(1).randbytes(50),
+        ):
             path.write_bytes(spoiled)
             assert [hit.seq for hit in search_session(writer.log, "needle")] == seqs
         assert path.suffix == ".state" or path.read_bytes() == sound
@@ -204,7 +253,11 @@ def test_the_cache_is_private_smaller_than_the_logs_and_goes_with_them(home):
     found = [entry.log for entry in list_entries([home])]
     for log in found:
         index.current_index(log)
-    assert 0 < sum(path.stat().st_size for path in cached_files()) < sum(log.stamp()[0] for log in found)
+    assert (
+        0
+        < sum(path.stat().st_size for path in cached_files())
+        < sum(log.stamp()[0] for log in found)
+    )
     assert all(map(is_private, cached_files()))
     abandoned = cached_files()[0].with_name(".draft.tmp")
     abandoned.touch()
@@ -248,7 +301,9 @@ def test_a_runaway_regular_expression_ends_with_a_message(runaway):
     assert multiprocessing.active_children() == []
 
 
-@pytest.mark.parametrize("pattern", ["a{4000000000}", "(?:a{1000}){1000}", "(" * 30 + "a" + ")+" * 30])
+@pytest.mark.parametrize(
+    "pattern", ["a{4000000000}", "(?:a{1000}){1000}", "(" * 30 + "a" + ")+" * 30]
+)
 def test_a_regular_expression_that_would_fill_the_memory_is_refused(pattern):
     with pytest.raises(CtxtrayError, match="too many repeats"):
         Query(pattern, regex=True)
@@ -261,5 +316,7 @@ def test_cancelling_from_another_thread_ends_the_workers(runaway):
 
 
 def test_a_worker_imports_neither_qt_nor_the_command_line():
-    code = "import sys, ctxtray.archive.search.runner; print({'PySide6', 'click'} & set(sys.modules))"
+    code = (
+        "import sys, ctxtray.archive.search.runner; print({'PySide6', 'click'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -7,7 +7,11 @@ from tests.support.logs import LogWriter
 
 def ranked(writer, text):
     query = Query(text, ranked=True)
-    return [hit for found in best_hits(shortlists_of([writer.log], query, 10), query, 10) for hit in found.hits]
+    return [
+        hit
+        for found in best_hits(shortlists_of([writer.log], query, 10), query, 10)
+        for hit in found.hits
+    ]
 
 
 @pytest.mark.parametrize(
@@ -40,10 +44,15 @@ def test_a_message_is_found_by_some_of_its_words_and_their_parts(home, query, te
 def test_the_first_word_of_a_line_in_a_calls_arguments_is_a_word(home):
     writer = LogWriter(home)
     seq = writer.assistant(calls=[("write", {"content": "x\nimport y\n\tglobal z"})])
-    assert [hit.seq for hit in ranked(writer, "zebra import") + ranked(writer, "zebra global")] == [seq, seq]
+    assert [hit.seq for hit in ranked(writer, "zebra import") + ranked(writer, "zebra global")] == [
+        seq,
+        seq,
+    ]
 
 
-def test_exact_hits_lead_then_more_words_then_rarer_ones_and_an_anchor_follows_what_it_repeats(home):
+def test_exact_hits_lead_then_more_words_then_rarer_ones_and_an_anchor_follows_what_it_repeats(
+    home,
+):
     writer = LogWriter(home)
     common = [writer.user("ledger") for _ in range(3)]
     rare, both = writer.user("cursor"), writer.user("cursor of the ledger, and more besides")
@@ -57,13 +66,26 @@ def test_exact_hits_lead_then_more_words_then_rarer_ones_and_an_anchor_follows_w
 
 def test_the_snippet_is_the_passage_that_has_most_of_the_words(home):
     writer = LogWriter(home)
-    writer.user("A port. " + "filler " * 200 + "The staging port is 8443. " + "filler " * 200 + "Staging.")
+    writer.user(
+        "A port. " + "filler " * 200 + "The staging port is 8443. " + "filler " * 200 + "Staging."
+    )
     assert "8443" in ranked(writer, "port staging")[0].match.snippet
 
 
 @pytest.mark.parametrize(
     "query",
-    ['"a" AND (b OR', "x*", "NEAR(", "^$[\\", "-_-", "\x01", "\ud83d", "，", "w " * 10_000, "窗" * 10_000],
+    [
+        '"a" AND (b OR',
+        "x*",
+        "NEAR(",
+        "^$[\\",
+        "-_-",
+        "\x01",
+        "\ud83d",
+        "，",
+        "w " * 10_000,
+        "窗" * 10_000,
+    ],
     ids=lambda text: ascii(text[:12]),
 )
 def test_any_text_is_a_query_and_finds_itself(home, query):
@@ -79,8 +101,14 @@ def test_the_command_ranks_across_sessions_and_plain_search_stays_exact(home, ct
     assert ctxtray("search", "decision counter loop", "--json").json == []
     assert "--ranked" in ctxtray("search", "decision counter loop").stderr
     hits = ctxtray("search", "decision counter loop", "--ranked", "--json").json
-    assert [(hit["sessionId"], hit["seq"]) for hit in hits] == [("first", best), ("second", middle), ("first", worst)]
+    assert [(hit["sessionId"], hit["seq"]) for hit in hits] == [
+        ("first", best),
+        ("second", middle),
+        ("first", worst),
+    ]
     assert {hit["match"] for hit in hits} == {"ranked"}
     shown = ctxtray("search", "decision counter loop", "--ranked", "--role", "assistant").stdout
     assert shown.count("[ranked] counter in a loop") == shown.count("seq") == 1
-    assert "not a regular expression" in ctxtray("search", "a", "--ranked", "--regex", code=2).stderr
+    assert (
+        "not a regular expression" in ctxtray("search", "a", "--ranked", "--regex", code=2).stderr
+    )

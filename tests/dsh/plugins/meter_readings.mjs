@@ -6,7 +6,10 @@ export const inject = ['sessionProjections']
 export function apply(ctx, { readings }) {
   ctx.on('agent/request', ({ agent: { session } }, next) => {
     const { projectedTokens } = ctx.sessionProjections.snapshot(session).values.contextPressure
-    fs.appendFileSync(readings, `${JSON.stringify([session.header.id, session.seq, projectedTokens])}\n`)
+    fs.appendFileSync(
+      readings,
+      `${JSON.stringify([session.header.id, session.seq, projectedTokens])}\n`,
+    )
     return next()
   })
 }

@@ -8,7 +8,8 @@ export function apply(ctx) {
       get: () => (/bridge-\w+\.mjs/.test(new Error().stack.split('\n')[2]) ? undefined : eventAt),
     })
   })
-  const serviceFor = (agent) => ctx.get('agentPresets').serviceFor(agent, 'compaction')[Symbol.for('cordis.original')]
+  const serviceFor = (agent) =>
+    ctx.get('agentPresets').serviceFor(agent, 'compaction')[Symbol.for('cordis.original')]
   ctx.on('agent/created', ({ agent }) => {
     Object.getPrototypeOf(serviceFor(agent)).compactPressure = async () => {
       throw new Error('MODEL_SWITCH_COMPACTION_FAILED')

@@ -6,7 +6,13 @@ export const inject = ['tools', 'skills']
 export function apply(ctx) {
   const output = { schema: { type: 'string' }, render: (_args, text) => [{ type: 'text', text }] }
   const register = (name, execute) =>
-    ctx.tools.register({ name, description: name, parameters: { type: 'object', properties: {} }, output, execute })
+    ctx.tools.register({
+      name,
+      description: name,
+      parameters: { type: 'object', properties: {} },
+      output,
+      execute,
+    })
 
   ctx.skills.register({
     name: 'release',
@@ -23,16 +29,26 @@ export function apply(ctx) {
       .get('tokenMeter')
       .measure(session)
       .nodes.map((node) => node.seq)
-    const seq = seqs.find((at) => JSON.stringify(session.eventAt(at).data.content ?? '').includes('WITHDRAWN'))
-    const source = session.header.version >= 4 ? { kind: 'plugin:undo' } : { kind: 'plugin', plugin: 'undo' }
-    const message = { id: randomUUID(), role: 'user', content: [{ type: 'text', text: '(undone)' }], source }
+    const seq = seqs.find((at) =>
+      JSON.stringify(session.eventAt(at).data.content ?? '').includes('WITHDRAWN'),
+    )
+    const source =
+      session.header.version >= 4 ? { kind: 'plugin:undo' } : { kind: 'plugin', plugin: 'undo' }
+    const message = {
+      id: randomUUID(),
+      role: 'user',
+      content: [{ type: 'text', text: '(undone)' }],
+      source,
+    }
     const surfaceOp = { op: 'replace', startSeq: seq, endSeq: seq }
     session.append('user/message', message, { surfaceOp, sourceEventSeqs: [seq] })
     return 'Withdrawn.'
   })
   ctx.on(
     'user-questions/request',
-    async ({ questions }) => ({ answers: questions.map(({ id, options }) => ({ id, selected: [options[0].label] })) }),
+    async ({ questions }) => ({
+      answers: questions.map(({ id, options }) => ({ id, selected: [options[0].label] })),
+    }),
     { prepend: true, global: true },
   )
 }

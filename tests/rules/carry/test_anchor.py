@@ -5,39 +5,68 @@ import re
 import pytest
 
 from ctxtray.clock import now_ms
-from ctxtray.rules.carry.anchor import Occasion, Sources
+from ctxtray.rules.carry.inputs import NoteText, Occasion, Sources
 from ctxtray.rules.carry.layout import anchor_parts
-from ctxtray.rules.carry.state import NoteText
 from ctxtray.rules.masking import Masker
 from tests.support.carry import Conversation, part, plan, roll_over
 
 APPROVED = "Plan approved — plan mode exited; carry out the plan starting with your next step."
-TODOS = {"todos": [{"content": "Drop the index", "status": "pending"}, {"content": "Look", "status": "completed"}]}
+TODOS = {
+    "todos": [
+        {"content": "Drop the index", "status": "pending"},
+        {"content": "Look", "status": "completed"},
+    ]
+}
 
 
 def test_the_state_outlives_windows(log):
     log.begin("Migrate the ledger")
     log.tool("exit_plan_mode", {"plan": "# Migrate\n\n1. Copy the rows.\n2. Swap."}, APPROVED)
     log.tool(
-        "exit_plan_mode", {"plan": "# Dismissed"}, "The user dismissed the plan review to reply in their own words"
+        "exit_plan_mode",
+        {"plan": "# Dismissed"},
+        "The user dismissed the plan review to reply in their own words",
     )
-    log.tool("skill", {"name": "release"}, '<skill_content name="release">\nTag before you build.\n</skill_content>')
-    log.user("Additional instructions from: db/AGENTS.md\n\nUse snake case.", kind="agent-instructions")
+    log.tool(
+        "skill",
+        {"name": "release"},
+        '<skill_content name="release">\nTag before you build.\n</skill_content>',
+    )
+    log.user(
+        "Additional instructions from: db/AGENTS.md\n\nUse snake case.", kind="agent-instructions"
+    )
     log.user("Additional instructions from: ui/AGENTS.md\n\nUse tabs.", kind="agent-instructions")
-    log.user("Instructions removed: ui/AGENTS.md\n\nThey no longer apply.", kind="agent-instructions")
-    log.event("goal/change", {"operation": "create", "goal": {"objective": "All rows agree", "phase": "active"}})
+    log.user(
+        "Instructions removed: ui/AGENTS.md\n\nThey no longer apply.", kind="agent-instructions"
+    )
+    log.event(
+        "goal/change",
+        {"operation": "create", "goal": {"objective": "All rows agree", "phase": "active"}},
+    )
     for job in ("build-1", "build-2"):
         log.event("job/registered", {"jobId": job, "kind": "bash", "label": "make all"})
     log.event("job/settled", {"jobId": "build-1", "kind": "bash", "label": "make all"})
     log.tool("subagent", {"description": "Check March"}, "started subagent 1f71")
-    log.user("Background subagent 1f71 finished. March has two duplicates.", kind="subagent-settled")
+    log.user(
+        "Background subagent 1f71 finished. March has two duplicates.", kind="subagent-settled"
+    )
     log.event("working-directory/change", {"cwd": "/project/db"})
     for _window in range(3):
         log.work()
         roll_over(log)
     state = part(log.anchor(), "state")
-    expected = ["# Migrate\n\n1. Copy the rows.\n2. Swap.", "Tag before you build.", "Use snake case.", "/project/db"]
-    expected += ["Goal (active):\nAll rows agree", "build-2: make all", "Check March: started subagent 1f71", "two dup"]
+    expected = [
+        "# Migrate\n\n1. Copy the rows.\n2. Swap.",
+        "Tag before you build.",
+        "Use snake case.",
+        "/project/db",
+    ]
+    expected += [
+        "Goal (active):\nAll rows agree",
+        "build-2: make all",
+        "Check March: started subagent 1f71",
+        "two dup",
+    ]
     assert [text for text in expected if text not in state] == []
     assert [text for text in ("Dismissed", "Use tabs", "build-1") if text in state] == []
 
@@ -87,7 +116,10 @@ def test_a_private_term_that_spans_folders_is_masked_in_a_list_of_files(log):
 def test_notes_say_whether_they_are_stale(log):
     log.turn("Audit it.")
     log.work()
-    stale, fresh = (plan(log, sources=Sources(notes=[NoteText("plan", "At row 7.", at)])) for at in (0, now_ms()))
+    stale, fresh = (
+        plan(log, sources=Sources(notes=[NoteText("plan", "At row 7.", at)]))
+        for at in (0, now_ms())
+    )
     assert "⚠️ STALE" in stale.anchor
     assert "STALE" not in fresh.anchor
     assert "At row 7." in fresh.anchor
@@ -97,9 +129,15 @@ def test_notes_say_whether_they_are_stale(log):
 def test_the_ledger_tells_what_worked_and_what_did_not(log):
     log.begin("Mend it")
     log.tool("edit", {"file_path": "/project/kept.py", "new_string": "parse_ledger_row()"}, "ok")
-    log.result(f"c{log.assistant(calls=[('write', {'file_path': 'denied.py'})])}-0", "no", error=True)
+    log.result(
+        f"c{log.assistant(calls=[('write', {'file_path': 'denied.py'})])}-0", "no", error=True
+    )
     log.event("tool/ptc-dispatch", {"name": "write", "arguments": {"file_path": "by_code.py"}})
-    log.tool("apply_patch", {"input": "*** Begin Patch\n*** Update File: patched.py\n*** End Patch"}, "ok")
+    log.tool(
+        "apply_patch",
+        {"input": "*** Begin Patch\n*** Update File: patched.py\n*** End Patch"},
+        "ok",
+    )
     log.tool("bash", {"command": "make lint"}, "E501\n[exit code: 2]")
     log.tool("bash", {"command": "make test | tail"}, "3 failed")
     log.end("The parser is mended.")
@@ -122,7 +160,9 @@ def test_nothing_in_the_tail_is_repeated(log):
     carry = plan(log, sources=Sources(notes=[NoteText("notes", "At row 7.", now_ms())]))
     assert "The opening request" in carry.anchor
     assert [
-        t for t in ("newest request", "At row 7", "Drop the", "fresh_target", "newest words") if t in carry.anchor
+        t
+        for t in ("newest request", "At row 7", "Drop the", "fresh_target", "newest words")
+        if t in carry.anchor
     ] == []
 
 
@@ -137,7 +177,10 @@ def test_keeps_and_focus_are_whole_and_unmasked_also_in_a_clean_start(log):
 
 def test_a_keep_that_was_made_too_long_by_hand_is_named_and_the_others_stay(log):
     log.turn("Go")
-    keeps = part(log.anchor(sources=Sources(keeps=["word " * 100_000, "never push"], keeps_folder="/k")), "keeps")
+    keeps = part(
+        log.anchor(sources=Sources(keeps=["word " * 100_000, "never push"], keeps_folder="/k")),
+        "keeps",
+    )
     assert keeps.endswith("Keep 2: never push\n(1 more did not fit this window. They are in /k)")
 
 

@@ -5,11 +5,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ctxtray.archive.readings import read_session
-from ctxtray.rules.carry.anchor import Occasion, Sources
 from ctxtray.rules.carry.cut import is_archivable
+from ctxtray.rules.carry.inputs import NoteText, Occasion, Sources
 from ctxtray.rules.carry.room import room_for
-from ctxtray.rules.carry.state import NoteText
-from ctxtray.rules.lines import HostTerms, lines_for
+from ctxtray.rules.policy.lines import HostTerms, lines_for
 from ctxtray.settings import Settings
 from tests.support.carry import Conversation, plan, roll_over
 
@@ -26,7 +25,11 @@ def fill(log, steps, size=3400):
 
 def archivable(log, **options):
     session = read_session(log.log)
-    return is_archivable(session, room_for(session, Settings(), lines_for(session, Settings(), HostTerms())), **options)
+    return is_archivable(
+        session,
+        room_for(session, Settings(), lines_for(session, Settings(), HostTerms())),
+        **options,
+    )
 
 
 @pytest.mark.parametrize(
@@ -105,7 +108,9 @@ def test_what_a_filter_refused_is_in_no_later_anchor(log):
 
 
 @pytest.mark.parametrize(("words", "clicks"), [("Content Exists Risk", 1), ("Bad request", 2)])
-def test_the_person_s_own_message_is_left_out_only_when_nothing_else_can_be_the_cause(log, words, clicks):
+def test_the_person_s_own_message_is_left_out_only_when_nothing_else_can_be_the_cause(
+    log, words, clicks
+):
     log.turn("never push")
     log.begin("a forbidden word")
     anchors = []
@@ -121,7 +126,10 @@ def test_the_person_s_own_message_is_left_out_only_when_nothing_else_can_be_the_
 
 sizes = st.sampled_from([1, 300, 5000, 40_000, 400_000])
 moves = st.one_of(
-    st.tuples(st.sampled_from(["prompt", "inject", "result", "result", "result", "empty answer", "cut"]), sizes),
+    st.tuples(
+        st.sampled_from(["prompt", "inject", "result", "result", "result", "empty answer", "cut"]),
+        sizes,
+    ),
     st.tuples(st.just("answer"), st.integers(0, 3)),
 )
 
@@ -155,17 +163,24 @@ def test_any_new_window_fits_keeps_calls_with_results_and_needs_no_second_rollov
             caller = log.assistant("Ok.", calls=[("read", {})] * size)
             awaited, unanswered = [(caller, number) for number in range(size)], set()
         elif move == "cut" and archivable(log, fresh=fresh):
-            surface, waiting = list(log.surface), [n for n in read_session(log.log).surface if n.seq in unanswered]
+            surface, waiting = (
+                list(log.surface),
+                [n for n in read_session(log.log).surface if n.seq in unanswered],
+            )
             carry = roll_over(log, Occasion(fresh=fresh), sources=sources)
             archived, session = [node.seq for node in carry.archived], read_session(log.log)
             lines = lines_for(session, Settings(), HostTerms())
             assert archived == surface[1 : 1 + len(archived)]
             assert all(caller in log.surface for caller, _number in awaited)
-            assert all((result in archived) == (caller in archived) for result, caller in caller_of.items())
+            assert all(
+                (result in archived) == (caller in archived) for result, caller in caller_of.items()
+            )
             assert abs(session.likely_tokens - carry.after_tokens) < 20
             if not awaited:  # until its results come, a step cannot be cut away
                 assert session.likely_tokens <= lines.usable_window
                 if sum(node.weight for node in waiting) < lines.rollover_line / 2:
                     assert session.likely_tokens < lines.rollover_line
-                    assert {node.seq for node in waiting if node.seq > max(caller_of, default=0)}.isdisjoint(archived)
+                    assert {
+                        node.seq for node in waiting if node.seq > max(caller_of, default=0)
+                    }.isdisjoint(archived)
                 assert not archivable(log)

@@ -6,7 +6,9 @@ import pytest
 from ctxtray.rules.carry.layout import trigger_of
 from tests.support.carry import Conversation, part, plan, roll_over
 
-REQUIREMENTS = "\n".join(f"{number}. The importer must handle case {number} of the ledger." for number in range(1, 41))
+REQUIREMENTS = "\n".join(
+    f"{number}. The importer must handle case {number} of the ledger." for number in range(1, 41)
+)
 
 
 def test_the_tenth_window_has_every_message_whole_and_in_order(log):
@@ -27,12 +29,16 @@ def test_the_tenth_window_has_every_message_whole_and_in_order(log):
     earlier, _heading, request = part(anchor, "person").partition("\nThe request in progress:\n")
     assert earlier.endswith("\n".join(f"[seq {seq}] {text}" for seq, text in said.items()))
     assert "do not answer them again" in earlier
-    assert request == f"Request: [seq {current}] Go on with the last part of it, and then write the whole report"
+    assert (
+        request
+        == f"Request: [seq {current}] Go on with the last part of it, and then write the whole report"
+    )
     assert "be brief" not in anchor
 
 
 @pytest.mark.parametrize(
-    ("reason", "told"), [("completed", "ended that turn"), ("aborted", "stopped that turn"), ("error", "broke off")]
+    ("reason", "told"),
+    [("completed", "ended that turn"), ("aborted", "stopped that turn"), ("error", "broke off")],
 )
 def test_a_request_whose_turn_is_over_is_not_in_progress(log, reason, told):
     log.begin("Delete the old branches")
@@ -70,7 +76,10 @@ def test_many_pastes_do_not_push_out_a_short_rule(log):
 
 
 def test_a_short_reply_comes_with_the_end_of_what_it_answers(log):
-    log.turn("How should we store it?", "Some thoughts. " * 400 + "Shall I use (A) SQLite or (B) Postgres?")
+    log.turn(
+        "How should we store it?",
+        "Some thoughts. " * 400 + "Shall I use (A) SQLite or (B) Postgres?",
+    )
     seq = log.turn("B")
     reply = re.search(rf"\[seq {seq}\] B\n(.*)", log.anchor())[1]
     assert reply.endswith('Shall I use (A) SQLite or (B) Postgres?")')
@@ -86,10 +95,16 @@ def test_an_answer_to_a_question_comes_with_the_question(log, how):
     if how == "result":
         log.tool("ask_user_question", {"questions": questions}, json.dumps({"answers": answers}))
     elif how == "timed":
-        log.user(json.dumps({"questions": questions, "answers": answers}), kind="user-question-reply")
+        log.user(
+            json.dumps({"questions": questions, "answers": answers}), kind="user-question-reply"
+        )
     else:
         content = [{"type": "text", "text": json.dumps({"answers": answers})}]
-        call = {"name": "ask_user_question", "arguments": {"questions": questions}, "content": content}
+        call = {
+            "name": "ask_user_question",
+            "arguments": {"questions": questions},
+            "content": content,
+        }
         log.event("tool/ptc-dispatch", call)
     words = part(log.anchor(), "person")
     assert '"Which cluster? [Blue: the staging cluster]") Blue; but not before noon' in words
@@ -99,7 +114,11 @@ def test_an_answer_to_a_question_comes_with_the_question(log, how):
 def test_feedback_on_a_plan_is_the_person_s(log):
     log.begin("Plan it")
     step = log.assistant(calls=[("exit_plan_mode", {"plan": "# Drop the table"})])
-    log.result(f"c{step}-0", "The user chose to keep planning; their feedback: keep the old table", error=True)
+    log.result(
+        f"c{step}-0",
+        "The user chose to keep planning; their feedback: keep the old table",
+        error=True,
+    )
     anchor = log.anchor()
     assert "keep the old table" in part(anchor, "person")
     assert "Drop the table" not in part(anchor, "state")
@@ -148,7 +167,10 @@ def test_a_paste_of_20_mb_takes_no_more_than_half_the_budget(log):
 
 def test_of_5000_messages_the_first_and_the_newest_stay_and_the_rest_are_named(log):
     first = log.turn(REQUIREMENTS)
-    seqs = [log.user(f"Message number {number} says something about the ledger") for number in range(5000)]
+    seqs = [
+        log.user(f"Message number {number} says something about the ledger")
+        for number in range(5000)
+    ]
     log.begin("And this is the latest request")
     words = part(log.anchor(), "person")
     shown = [int(seq) for seq in re.findall(r"^\[seq (\d+)\] Message", words, re.MULTILINE)]

@@ -12,7 +12,10 @@ from ctxtray.ui.common.widgets import ElidedLabel, button
 
 def test_the_theme_follows_the_system_scheme(qapp):
     theme.install(qapp)
-    for scheme, expected in ((Qt.ColorScheme.Dark, theme.DARK), (Qt.ColorScheme.Light, theme.LIGHT)):
+    for scheme, expected in (
+        (Qt.ColorScheme.Dark, theme.DARK),
+        (Qt.ColorScheme.Light, theme.LIGHT),
+    ):
         qapp.styleHints().colorSchemeChanged.emit(scheme)
         assert theme.colors() is expected
         assert qapp.palette().window().color().name() == expected.window
@@ -35,7 +38,9 @@ def test_an_ampersand_makes_no_shortcut(qapp):
 
 def test_work_runs_elsewhere_and_reports_here(qtbot):
     owner, seen = QObject(), []
-    run_in_background(owner, threading.get_ident, lambda worker: seen.extend([worker, threading.get_ident()]))
+    run_in_background(
+        owner, threading.get_ident, lambda worker: seen.extend([worker, threading.get_ident()])
+    )
     qtbot.waitUntil(lambda: bool(seen))
     assert seen[0] != seen[1] == threading.get_ident()
 

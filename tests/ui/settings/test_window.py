@@ -3,7 +3,15 @@ from itertools import pairwise
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QAccessible
-from PySide6.QtWidgets import QAbstractButton, QApplication, QComboBox, QLabel, QLineEdit, QListWidget, QWidget
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QComboBox,
+    QLabel,
+    QLineEdit,
+    QListWidget,
+    QWidget,
+)
 from shiboken6 import isValid
 
 from ctxtray.paths import config_file
@@ -38,7 +46,9 @@ class User:
 
     @property
     def pages(self):
-        return next(each for each in self.window.findChildren(QListWidget, "pages") if each.isVisible())
+        return next(
+            each for each in self.window.findChildren(QListWidget, "pages") if each.isVisible()
+        )
 
     def turn_to(self, group):
         self.pages.setCurrentRow(list(GROUPS).index(group))
@@ -46,7 +56,11 @@ class User:
     def controls(self):
         found = self.window.findChildren(QWidget)
         kinds = QAbstractButton | QLineEdit | QComboBox | QListWidget
-        return [each for each in found if isinstance(each, kinds) and each.isVisible() and each.isEnabled()]
+        return [
+            each
+            for each in found
+            if isinstance(each, kinds) and each.isVisible() and each.isEnabled()
+        ]
 
     def control(self, name):
         self.until(lambda: name in map(name_of, self.controls()))
@@ -67,7 +81,9 @@ class User:
 
 
 def name_of(control):
-    return control.accessibleName() or QAccessible.queryAccessibleInterface(control).text(QAccessible.Text.Name)
+    return control.accessibleName() or QAccessible.queryAccessibleInterface(control).text(
+        QAccessible.Text.Name
+    )
 
 
 @pytest.fixture
@@ -84,14 +100,18 @@ def test_every_declared_setting_has_a_control_on_its_page(user):
     for spec in (spec for spec in specs().values() if spec.key != "formatVersion"):
         user.turn_to(spec.group)
         row = user.window.findChild(QWidget, spec.key)
-        assert any(row.isAncestorOf(each) and spec.label in name_of(each) for each in user.controls()), spec.key
+        assert any(
+            row.isAncestorOf(each) and spec.label in name_of(each) for each in user.controls()
+        ), spec.key
     assert not config_file().exists()
 
 
 @pytest.mark.parametrize("group", GROUPS)
 def test_tab_reaches_every_control_from_top_to_bottom_and_each_has_a_name(user, qtbot, group):
     save_settings({"remindAt": 80, "homes": ["~/a"], "realWindows.a/b": 1000})
-    user.until(lambda: user.window.findChild(QWidget, "remindAt").findChild(QLineEdit).text() == "80")
+    user.until(
+        lambda: user.window.findChild(QWidget, "remindAt").findChild(QLineEdit).text() == "80"
+    )
     user.turn_to(group)
     user.pages.setFocus()
     stops = []
@@ -110,21 +130,27 @@ def test_a_change_is_saved_at_once_beside_the_comments_and_can_be_reset(user):
     user.type("Yellow at", "70%")
     user.press("Warn at yellow and red")
     user.press("Measure against", Key.Key_Down)
-    user.until(lambda: read_values() == {"remindAt": 70, "enableReminder": False, "gaugeBasis": "window"})
+    user.until(
+        lambda: read_values() == {"remindAt": 70, "enableReminder": False, "gaugeBasis": "window"}
+    )
     user.sees("Saved")
     user.press("Reset Yellow at to its default")
     user.until(lambda: user.control("Yellow at").text() == "85")
     assert config_file().read_text() == '# Mine.\nenableReminder = false\ngaugeBasis = "window"\n'
 
 
-@pytest.mark.parametrize(("text", "cause"), [("99", "from 50 to 95"), ("94", "below remindAt"), ("<b>x", '"<b>x"')])
+@pytest.mark.parametrize(
+    ("text", "cause"), [("99", "from 50 to 95"), ("94", "below remindAt"), ("<b>x", '"<b>x"')]
+)
 def test_a_wrong_value_is_explained_in_place_and_stays_to_be_mended(user, text, cause):
     user.turn_to("gauge")
     field = user.type("Yellow at", text, then=Key.Key_Tab)
     user.sees(cause)
     assert (field.text(), field.property("invalid"), read_values()) == (text, True, {})
     assert cause in field.accessibleDescription()
-    assert {label.textFormat() for label in user.window.findChildren(QLabel)} == {Qt.TextFormat.PlainText}
+    assert {label.textFormat() for label in user.window.findChildren(QLabel)} == {
+        Qt.TextFormat.PlainText
+    }
     user.type("Yellow at", "90")
     user.until(lambda: read_values().get("remindAt") == 90 and not field.property("invalid"))
 
@@ -210,7 +236,10 @@ def test_the_tokenizer_comes_from_a_mirror_after_a_failure(user, mirror):
 
 def test_private_terms_stay_hidden_until_asked_for(secret_service, user, qtbot):
     user.turn_to("privacy")
-    field, terms = user.type("New private term", "Blue Falcon"), user.window.findChild(QListWidget, "terms")
+    field, terms = (
+        user.type("New private term", "Blue Falcon"),
+        user.window.findChild(QListWidget, "terms"),
+    )
     user.sees("1 private term is in the keyring.")
     assert (field.text(), terms.count(), terms_for_masking()) == ("", 0, ["Blue Falcon"])
     user.press("Show")

@@ -14,6 +14,8 @@ def figures_in_a_thread(monkeypatch):
     def ask(asker, job, done, failed):
         run_in_background(asker, in_order.submit(job).result, done, failed)
 
-    monkeypatch.setattr("ctxtray.ui.tray.panel_figures.Worker", lambda *_options: SimpleNamespace(ask=ask))
+    monkeypatch.setattr(
+        "ctxtray.ui.tray.panel_figures.Worker", lambda *_options: SimpleNamespace(ask=ask)
+    )
     yield
     in_order.shutdown()

@@ -4,7 +4,15 @@ from PySide6.QtCore import Qt
 from ctxtray.connection.presence import Presence, PresenceFile
 from ctxtray.rules.status import EngineView
 from ctxtray.settings.file import load_settings, save_settings
-from tests.support.running_tray import QUIET, YELLOW, ask_approval, begin_turn, end_turn, offscreen, shown_text
+from tests.support.running_tray import (
+    QUIET,
+    YELLOW,
+    ask_approval,
+    begin_turn,
+    end_turn,
+    offscreen,
+    shown_text,
+)
 
 pytestmark = offscreen
 
@@ -16,7 +24,9 @@ def log(bench):
 
 
 def listed(bench):
-    return [shown_text(row).split("\n")[0] for row in bench.tray.panel.others.rows if row.isVisible()]
+    return [
+        shown_text(row).split("\n")[0] for row in bench.tray.panel.others.rows if row.isVisible()
+    ]
 
 
 def test_a_wait_shows_everywhere_and_goes_with_its_answer(bench, log):
@@ -32,7 +42,9 @@ def test_a_wait_shows_everywhere_and_goes_with_its_answer(bench, log):
     assert bench.titles() == ["Needs approval"]
 
     bench.qtbot.mouseClick(tray.panel.rollover.button, Qt.MouseButton.LeftButton)
-    bench.until(lambda: bench.says("waiting for your approval in dsh. This runs once you have replied."))
+    bench.until(
+        lambda: bench.says("waiting for your approval in dsh. This runs once you have replied.")
+    )
     log.event("approval/decided", {"id": "a1"})
     bench.reaches(log, "working")
     assert (tray.icon.look.waiting, bench.toasts()) == (False, [])
@@ -83,7 +95,9 @@ def test_a_wait_outlasts_the_idle_time_while_its_dsh_runs_and_stops_with_it(benc
     bench.offset = 0
     bench.session("later", QUIET)
     engine = PresenceFile(home)
-    engine.publish(Presence(pid=1, engine_version="1", profile="web", sessions={"importer": EngineView()}))
+    engine.publish(
+        Presence(pid=1, engine_version="1", profile="web", sessions={"importer": EngineView()})
+    )
     bench.start()
     bench.reaches(log, "waiting")
     bench.pass_time(1)
@@ -102,7 +116,9 @@ def test_subagents_fold_under_their_parent_whose_wait_theirs_is(bench, log):
     bench.until(bench.toasts)
     assert listed(bench) == ["importer", "fuller"]
     assert [toast.toast.session for toast in bench.toasts()] == ["importer · project"]
-    bench.qtbot.keyClick(bench.button(bench.tray.panel, "Show the subagents of importer"), Qt.Key.Key_Space)
+    bench.qtbot.keyClick(
+        bench.button(bench.tray.panel, "Show the subagents of importer"), Qt.Key.Key_Space
+    )
     assert listed(bench) == ["importer", "helper", "fuller"]
 
 
@@ -112,7 +128,9 @@ def test_a_subagent_s_wait_brings_back_a_parent_that_has_long_been_silent(bench,
     bench.offset = 0
     bench.session("later", QUIET)
     engine = PresenceFile(home)
-    engine.publish(Presence(pid=1, engine_version="1", profile="web", sessions={"parent": EngineView()}))
+    engine.publish(
+        Presence(pid=1, engine_version="1", profile="web", sessions={"parent": EngineView()})
+    )
     bench.start()
     ask_approval(bench.session("helper", QUIET, origin="subagent", parentSession="parent"))
     bench.until(lambda: [toast.toast.session for toast in bench.toasts()] == ["parent · project"])
@@ -144,7 +162,9 @@ def test_refused_content_is_archived_in_one_click_and_no_credit_has_no_button(be
     log.refuse("Insufficient Balance", "QUOTA", 402)
     bench.until(lambda: bench.says("Insufficient Balance") and bench.says("Top it up"))
     assert not bench.button(bench.tray.panel, "Roll over")
-    assert "The account has run out of credit.\n“Insufficient Balance”\nTop it up" in shown_text(bench.toasts()[0])
+    assert "The account has run out of credit.\n“Insufficient Balance”\nTop it up" in shown_text(
+        bench.toasts()[0]
+    )
     begin_turn(log)
     log.tool("read", {"file_path": "a.txt"}, "word " * 2000)
     log.refuse("<b>Content Exists Risk</b>")

@@ -76,7 +76,9 @@ def test_grey_until_connected(bench, button, home):
     bench.until(lambda: button.state.phase == "ready")
 
 
-def test_live_when_the_state_cannot_be_known_and_the_refusal_appears_in_place(bench, log, button, qtbot):
+def test_live_when_the_state_cannot_be_known_and_the_refusal_appears_in_place(
+    bench, log, button, qtbot
+):
     log.seq += 1
     bench.fill(log, QUIET + 1)
     assert (button.state.phase, bench.tray.icon.look.trouble) == ("ready", True)
@@ -99,7 +101,9 @@ def test_the_target_never_changes_under_the_pointer(bench, button, qtbot, floati
 
 
 def test_the_sheet_stays_with_the_clicked_session_until_it_hides(bench, log, qtbot):
-    bench.model.mute(str(log.path.parent.with_name("fuller")), True)  # offscreen, a toast would take the focus
+    bench.model.mute(
+        str(log.path.parent.with_name("fuller")), True
+    )  # offscreen, a toast would take the focus
     sheet = Panel(bench.model, sheet=True)
     qtbot.addWidget(sheet)
     sheet.open(QRect())
@@ -128,7 +132,12 @@ def test_it_is_a_true_circle(button, scale):
     image = QImage(side, side, QImage.Format.Format_ARGB32)
     image.setDevicePixelRatio(scale)
     button.render(image)
-    amber = [(x, y) for x in range(side) for y in range(side) if image.pixelColor(x, y) == QColor(theme.LIGHT.accent)]
+    amber = [
+        (x, y)
+        for x in range(side)
+        for y in range(side)
+        if image.pixelColor(x, y) == QColor(theme.LIGHT.accent)
+    ]
     xs, ys = zip(*amber, strict=True)
     assert max(xs) - min(xs) == max(ys) - min(ys)
     assert max(abs(complex(x + 0.5 - side / 2, y + 0.5 - side / 2)) for x, y in amber) <= 28 * scale

@@ -16,7 +16,11 @@ def log(bench):
 
 
 def submenu(bench, title):
-    return next(menu for menu in bench.tray.menu.findChildren(QMenu) if menu.menuAction() is bench.action(title))
+    return next(
+        menu
+        for menu in bench.tray.menu.findChildren(QMenu)
+        if menu.menuAction() is bench.action(title)
+    )
 
 
 @pytest.mark.parametrize("first", ["Archive…", "Settings…", "Hand off…", "Copy /compact"])
@@ -56,7 +60,9 @@ def test_many_sessions_are_pinned_from_a_submenu(bench, log):
 
 
 @pytest.mark.parametrize(("desktop", "folds"), [("ubuntu:GNOME", True), ("KDE", False)])
-def test_a_menu_that_gnome_would_cut_off_is_folded_and_keeps_every_action(bench, log, monkeypatch, desktop, folds):
+def test_a_menu_that_gnome_would_cut_off_is_folded_and_keeps_every_action(
+    bench, log, monkeypatch, desktop, folds
+):
     def texts(menu):
         return [action.text() for action in menu.actions() if not action.isSeparator()]
 
@@ -70,7 +76,11 @@ def test_a_menu_that_gnome_would_cut_off_is_folded_and_keeps_every_action(bench,
     lines = texts(bench.tray.menu)
     assert ("More" in lines, lines[-1]) == (folds, "Quit")
     if folds:
-        for title in ("More for this session", "Pin a session", "More"):  # GNOME opens each in place
+        for title in (
+            "More for this session",
+            "Pin a session",
+            "More",
+        ):  # GNOME opens each in place
             assert len(lines + texts(submenu(bench, title))) <= menu_room(768), title
         extras = whole[whole.index("Start clean") : whole.index("Pin “s1”")]
         assert texts(submenu(bench, "More for this session")) == extras
@@ -90,7 +100,9 @@ def test_the_first_line_is_the_reading_and_changes_in_place(bench, log):
 def test_a_new_line_leaves_the_others_in_the_menu(bench, log):
     menu, removed = bench.tray.menu, []
     before = menu.actions()
-    menu.actionEvent = lambda event: event.type() == QEvent.Type.ActionRemoved and removed.append(event.action())
+    menu.actionEvent = lambda event: (
+        event.type() == QEvent.Type.ActionRemoved and removed.append(event.action())
+    )
     ask_approval(log)
     bench.reaches(log, "waiting")
     assert menu.actions() == [*before[:2], bench.action("Needs approval: s1"), *before[2:]]
@@ -113,7 +125,9 @@ def test_on_wayland_copy_shows_the_text_with_a_button_of_our_own(bench, log, way
 
 
 @pytest.mark.parametrize("sway", [False, True])
-def test_the_floating_button_is_offered_only_where_it_can_float(bench, log, wayland, monkeypatch, sway):
+def test_the_floating_button_is_offered_only_where_it_can_float(
+    bench, log, wayland, monkeypatch, sway
+):
     if sway:
         monkeypatch.setenv("SWAYSOCK", "sway.sock")
     bench.model.remember(floating=True)

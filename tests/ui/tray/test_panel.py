@@ -5,7 +5,13 @@ import pytest
 from PySide6.QtCore import QEvent, QProcess, QSize, Qt, QTimer
 from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QScrollArea
 
-from ctxtray.connection.engine_state import BridgeFault, IncidentKind, fault_path, new_incident, update_state
+from ctxtray.connection.engine_state import (
+    BridgeFault,
+    IncidentKind,
+    fault_path,
+    new_incident,
+    update_state,
+)
 from ctxtray.files import write_json
 from ctxtray.paths import config_file, own_command, state_dir
 from ctxtray.settings.file import load_settings, save_settings
@@ -36,7 +42,10 @@ def test_every_look_differs_at_16_pixels_also_in_grey(qapp):
     looks = [Look(), Look(trouble=True), Look("quiet", 0), Look("rolling"), Look(waiting=True)]
     looks += [Look(mood, 90) for mood in ("quiet", "remind", "handoff")]
     images = [draw_look(look, 16).toImage() for look in looks]
-    shapes = {tuple(image.pixelColor(x, y).value() > 150 for x in range(16) for y in range(16)) for image in images}
+    shapes = {
+        tuple(image.pixelColor(x, y).value() > 150 for x in range(16) for y in range(16))
+        for image in images
+    }
     assert len(shapes) == len(looks)
 
 
@@ -47,7 +56,10 @@ def test_the_icon_fills_its_slot_and_is_not_resampled(qapp, slot, scale):
     shown = icon_for(look).pixmap(QSize(slot, slot), scale).toImage()
     side = shown.width()
     assert abs(side - slot * scale) <= 0.5
-    assert shown.constBits().tobytes() == (drawn := draw_look(look, side).toImage()).constBits().tobytes()
+    assert (
+        shown.constBits().tobytes()
+        == (drawn := draw_look(look, side).toImage()).constBits().tobytes()
+    )
     assert min(drawn.pixelColor(x, side // 2).alpha() for x in (0, side - 1)) > 200
 
 
@@ -60,7 +72,9 @@ def test_another_session_can_be_chosen(bench):
     assert panel.rollover.button.accessibleName() == "Roll over calm"
 
 
-def test_on_wayland_it_grows_only_into_the_room_below_it_until_it_is_opened_again(bench, monkeypatch):
+def test_on_wayland_it_grows_only_into_the_room_below_it_until_it_is_opened_again(
+    bench, monkeypatch
+):
     monkeypatch.setattr("ctxtray.ui.tray.panel.on_wayland", lambda: True)
     panel = bench.start().panel
     screen, opened = panel.screen().geometry().height(), panel.height()
@@ -83,7 +97,11 @@ def test_it_opens_at_the_height_of_what_came_while_it_was_closed(bench):
 
 
 def test_with_no_session_the_heading_is_the_product_s_name(bench):
-    (title,) = [label for label in bench.start().panel.findChildren(QLabel) if label.text() == "Context Tray"]
+    (title,) = [
+        label
+        for label in bench.start().panel.findChildren(QLabel)
+        if label.text() == "Context Tray"
+    ]
     assert title.width() >= title.fontMetrics().horizontalAdvance(title.text())
 
 
@@ -102,15 +120,22 @@ def test_a_title_stays_text_and_every_control_has_a_name(bench):
     bench.session(prompt=RED, title=title)
     for window in (tray.panel, *bench.toasts()):
         assert title in [label.text() for label in window.findChildren(QLabel)]
-        assert {label.textFormat() for label in window.findChildren(QLabel)} == {Qt.TextFormat.PlainText}
-        assert all(button.text() or button.accessibleName() for button in window.findChildren(QAbstractButton))
+        assert {label.textFormat() for label in window.findChildren(QLabel)} == {
+            Qt.TextFormat.PlainText
+        }
+        assert all(
+            button.text() or button.accessibleName()
+            for button in window.findChildren(QAbstractButton)
+        )
     assert bench.action("Pin “<img src=x> R&&D”")
     assert not set("<&") & set(tray.icon.toolTip())
 
 
 def test_with_no_home_it_offers_the_demo_until_one_appears(bench, home, monkeypatch):
     started = []
-    monkeypatch.setattr(QProcess, "startDetached", lambda *command: (started.append(command) or True, 1))
+    monkeypatch.setattr(
+        QProcess, "startDetached", lambda *command: (started.append(command) or True, 1)
+    )
     shutil.rmtree(home.root)
     bench.click(bench.start().panel, "Try the demo")
     assert bench.says(f"There is no dsh home at {home.root}")
@@ -166,12 +191,17 @@ def test_pause_automation_sets_auto(bench):
     for paused in (True, False):
         bench.action("Pause automation").trigger()
         bench.until(lambda paused=paused: bench.says("Automation paused") == paused)
-        assert (load_settings().auto, bench.action("Pause automation").isChecked()) == (not paused, paused)
+        assert (load_settings().auto, bench.action("Pause automation").isChecked()) == (
+            not paused,
+            paused,
+        )
 
 
 def test_a_new_language_reaches_the_open_windows_and_qt_s_own_menus(bench):
     def titles():
-        return [window.windowTitle() for window in QApplication.topLevelWidgets() if window.isVisible()]
+        return [
+            window.windowTitle() for window in QApplication.topLevelWidgets() if window.isVisible()
+        ]
 
     log = bench.session(prompt=300_000, title="Ledger")
     bench.start()
@@ -182,7 +212,11 @@ def test_a_new_language_reaches_the_open_windows_and_qt_s_own_menus(bench):
         ("en", "Room", "Archive", "&Copy"),
     ):
         save_settings({"language": language})
-        bench.until(lambda text=headline, title=f"Ledger – {archive}": bench.says(text) and title in titles())
+        bench.until(
+            lambda text=headline, title=f"Ledger – {archive}": (
+                bench.says(text) and title in titles()
+            )
+        )
         assert QApplication.translate("QLineEdit", "&Copy") == copy
 
 
@@ -223,7 +257,9 @@ def test_the_settings_show_each_threshold_in_tokens_for_the_current_model(bench)
     assert "a line of its own" in figure("thresholdRatio")
 
 
-@pytest.mark.parametrize("content", [b"\x00\xff", b'{"version": 9}', b'{"floatingAt": [1e99, 0], "floating": true}'])
+@pytest.mark.parametrize(
+    "content", [b"\x00\xff", b'{"version": 9}', b'{"floatingAt": [1e99, 0], "floating": true}']
+)
 def test_a_corrupt_state_file_is_started_afresh(bench, content):
     state_dir().mkdir()
     state_file().write_bytes(content)
@@ -247,6 +283,8 @@ def test_no_timer_runs_while_nothing_is_due(bench):
     bench.pass_time(60)
     tray.panel.hide()
     QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
-    timers = [timer for owner in (tray, tray.model, tray.panel) for timer in owner.findChildren(QTimer)]
+    timers = [
+        timer for owner in (tray, tray.model, tray.panel) for timer in owner.findChildren(QTimer)
+    ]
     assert timers
     assert not any(timer.isActive() for timer in timers)

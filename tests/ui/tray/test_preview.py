@@ -4,8 +4,8 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QAbstractButton, QLineEdit
 
-from ctxtray.commands import preview
 from ctxtray.commands.inbox import Inbox
+from ctxtray.live import preview
 from ctxtray.ui.common.formats import short_count
 from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.tray.preview import PreviewWindow
@@ -54,7 +54,9 @@ def test_the_sizes_open_the_preview_whose_choices_reach_the_command(bench, log, 
     assert f"about {wanted.after_tokens:,} tokens" in shown_text(window)
     qtbot.keyClick(field, Qt.Key.Key_Return)
     bench.until(Inbox(home).pending)
-    assert [(command.fresh, command.focus) for command in Inbox(home).pending()] == [(True, "the parser")]
+    assert [(command.fresh, command.focus) for command in Inbox(home).pending()] == [
+        (True, "the parser")
+    ]
 
 
 def test_a_focus_that_is_too_long_is_refused_and_kept(bench, log):
@@ -76,10 +78,16 @@ def test_start_clean_needs_no_gain(bench, log, home):
 
 def test_the_panel_opens_no_keyring_and_its_worker_ends_when_it_closes(bench, log, monkeypatch):
     jobs, ask = [], Worker.ask
-    monkeypatch.setattr(Worker, "ask", lambda self, asker, job, *rest: (jobs.append(job), ask(self, asker, job, *rest)))
+    monkeypatch.setattr(
+        Worker,
+        "ask",
+        lambda self, asker, job, *rest: (jobs.append(job), ask(self, asker, job, *rest)),
+    )
     panel = bench.start().panel
     bench.until(lambda: any("→" in button.text() for button in panel.findChildren(QAbstractButton)))
-    assert {job.keywords["private_terms"] for job in jobs if job.func is preview.preview_again} == {False}
+    assert {job.keywords["private_terms"] for job in jobs if job.func is preview.preview_again} == {
+        False
+    }
     assert multiprocessing.active_children()
     panel.hide()
     jobs.clear()

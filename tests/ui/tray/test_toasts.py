@@ -18,7 +18,10 @@ def log(bench):
 
 def test_yellow_then_red_each_name_the_session_and_take_no_focus(bench, log):
     assert bench.toasts() == []
-    for prompt, title, second in ((YELLOW, "Filling up", "Copy /compact"), (RED, "Almost full", "Hand off…")):
+    for prompt, title, second in (
+        (YELLOW, "Filling up", "Copy /compact"),
+        (RED, "Almost full", "Hand off…"),
+    ):
         bench.fill(log, prompt)
         (toast,) = bench.toasts()
         assert {title, "Fix the importer"} <= set(shown_text(toast).split("\n"))
@@ -52,7 +55,9 @@ def test_it_hides_when_a_compaction_starts_also_one_that_fails(bench, log):
 def test_a_cut_drops_the_gauge_at_once_and_rearms(bench, log):
     bench.fill(log, RED)
     log.compact()
-    bench.until(lambda: bench.view(log).status.window_no == 2 and not bench.view(log).status.compacting)
+    bench.until(
+        lambda: bench.view(log).status.window_no == 2 and not bench.view(log).status.compacting
+    )
     assert (bench.toasts(), bench.tray.icon.look.mood) == ([], "quiet")
     assert bench.says("≈")
     bench.fill(log, YELLOW)
@@ -115,7 +120,11 @@ def test_toasts_stack_clear_of_each_other_and_of_the_panel(bench, log):
     assert not first.geometry().intersects(second.geometry())
     panel = bench.tray.panel
     panel.move(first.geometry().bottomRight() - panel.rect().bottomRight())
-    bench.until(lambda: not any(toast.geometry().intersects(panel.frameGeometry()) for toast in (first, second)))
+    bench.until(
+        lambda: (
+            not any(toast.geometry().intersects(panel.frameGeometry()) for toast in (first, second))
+        )
+    )
     assert bench.toasts() == [first, second]
 
 
@@ -159,7 +168,9 @@ def test_copying_compact_writes_nothing_to_the_session(bench, log):
 
 
 @pytest.mark.parametrize("panel", ["closed", "covered"])
-def test_a_click_waits_visibly_and_a_failure_is_told_with_the_panel_out_of_sight(bench, log, home, panel):
+def test_a_click_waits_visibly_and_a_failure_is_told_with_the_panel_out_of_sight(
+    bench, log, home, panel
+):
     bench.tray.panel.hide() if panel == "closed" else bench.tray.open_settings()
     bench.fill(log, YELLOW)
     bench.click(bench.toasts()[0], "Roll over")
@@ -180,7 +191,9 @@ def test_hand_off_asks_first(bench, tmp_path):
         assert not checkpoint.exists()
         assert not bench.model.asked
         bench.click(bench.toasts()[0], "Hand off…")
-        (question,) = [w for w in QApplication.topLevelWidgets() if isinstance(w, QDialog) and w.isVisible()]
+        (question,) = [
+            w for w in QApplication.topLevelWidgets() if isinstance(w, QDialog) and w.isVisible()
+        ]
         bench.click(question, answer)
     bench.until(lambda: bench.says("Drafted CHECKPOINT.md"))
     assert checkpoint.is_file()
@@ -194,12 +207,20 @@ def test_the_red_toast_offers_to_write_notes_first(bench, log):
 
 @pytest.mark.parametrize(
     ("prompt", "reason", "in_panel", "toasts"),
-    [(RED, "pressure", True, ["Rolled over by itself"]), (QUIET, "new_context", True, []), (RED, "manual", False, [])],
+    [
+        (RED, "pressure", True, ["Rolled over by itself"]),
+        (QUIET, "new_context", True, []),
+        (RED, "manual", False, []),
+    ],
 )
-def test_an_automatic_rollover_is_told_and_in_a_toast_only_where_one_was(bench, log, prompt, reason, in_panel, toasts):
+def test_an_automatic_rollover_is_told_and_in_a_toast_only_where_one_was(
+    bench, log, prompt, reason, in_panel, toasts
+):
     bench.fill(log, prompt + 1)
     log.compact(f"[ctxtray rollover] Context window opened.\nReason: {reason}")
-    bench.until(lambda: bench.view(log).status.window_no == 2 and not bench.view(log).status.compacting)
+    bench.until(
+        lambda: bench.view(log).status.window_no == 2 and not bench.view(log).status.compacting
+    )
     assert (bench.says("Rolled over by itself at"), bench.titles()) == (in_panel, toasts)
     bench.pass_time(15)
     assert bench.toasts() == []

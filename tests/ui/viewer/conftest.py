@@ -63,7 +63,9 @@ class Reader:
     def press(self, *keys):
         for key in keys:
             combination = QKeySequence(key)[0]
-            QTest.keyClick(QApplication.focusWidget(), combination.key(), combination.keyboardModifiers())
+            QTest.keyClick(
+                QApplication.focusWidget(), combination.key(), combination.keyboardModifiers()
+            )
 
     def type(self, text):
         for character in text:
@@ -113,14 +115,20 @@ class Reader:
         self.until(lambda: text in self.text(view))
 
     def is_at(self, seq):
-        self.until(lambda: (card := self.view.navigator.card) and card.item and card.item.seq == seq)
+        self.until(
+            lambda: (card := self.view.navigator.card) and card.item and card.item.seq == seq
+        )
         self.settle()
         assert self.view.navigator.card in self.cards()
 
     def start_of(self, text):
         """Where the block that begins with this text stands in the viewport."""
         view = self.view
-        row = next(row for row in view.scroller.visible() if row.paragraphs and row.paragraphs[0].text.startswith(text))
+        row = next(
+            row
+            for row in view.scroller.visible()
+            if row.paragraphs and row.paragraphs[0].text.startswith(text)
+        )
         return QPoint(int(view.scroller.text_left(row)), int(view.scroller.box(row).top()) + 8)
 
 

@@ -66,7 +66,9 @@ def test_a_damaged_log_shows_all_that_is_readable_with_each_break_in_its_place(r
     data[start + 30] ^= 0xFF
     log.path.write_bytes(data)
     cards = reader.open().cards()[1:]
-    shown = [card.look if card.look == "break" else card.sections[0].preview[0].text for card in cards]
+    shown = [
+        card.look if card.look == "break" else card.sections[0].preview[0].text for card in cards
+    ]
     assert shown == ["one", "break", "three", "break", "four"]
     assert reader.page.fault.isVisible()
     assert "dsh will refuse to resume" in reader.text()
@@ -82,7 +84,9 @@ def test_an_empty_log_says_why_there_is_nothing(reader, log):
     assert "empty" in reader.open().page.fault.text()
 
 
-@pytest.mark.parametrize("piece", ["0123456789" * 10, "a line of the output\n"], ids=["one line", "many lines"])
+@pytest.mark.parametrize(
+    "piece", ["0123456789" * 10, "a line of the output\n"], ids=["one line", "many lines"]
+)
 def test_a_20_mb_message_opens_folded_and_its_end_can_be_reached(reader, log, piece):
     huge = piece * (20_000_000 // len(piece)) + "THE END"
     log.user(huge)
@@ -97,10 +101,29 @@ def test_a_20_mb_message_opens_folded_and_its_end_can_be_reached(reader, log, pi
     assert (reader.copied() == huge) is True  # spares pytest a diff of 20 MB
 
 
-PIECES = ["**", "*", "_", "`", "```", "~~", "# ", "- ", "1. ", "> ", "|", "---", "\n", "\r\n", "\r", " ", "    ", "\\"]
-TEXTS = st.lists(st.sampled_from([*PIECES, "a", "窗", "🧾", "\x1b", "\ud83d", "\u2028", "a" * 900]), max_size=40).map(
-    "".join
-)
+PIECES = [
+    "**",
+    "*",
+    "_",
+    "`",
+    "```",
+    "~~",
+    "# ",
+    "- ",
+    "1. ",
+    "> ",
+    "|",
+    "---",
+    "\n",
+    "\r\n",
+    "\r",
+    " ",
+    "    ",
+    "\\",
+]
+TEXTS = st.lists(
+    st.sampled_from([*PIECES, "a", "窗", "🧾", "\x1b", "\ud83d", "\u2028", "a" * 900]), max_size=40
+).map("".join)
 
 
 @given(TEXTS, st.sampled_from(["prose", "typed", "output", "arguments", "diff", "checklist"]))
@@ -111,10 +134,16 @@ def test_every_letter_is_shown_once_and_knows_its_place_in_the_log(text, form):
     for paragraph in (paragraph for chunk in chunks for paragraph in passage.chunk(chunk)):
         units = paragraph.text.encode("utf-16-le")
         assert len(paragraph.offsets) == len(units) // 2 + 1
-        spelled = {at for start, n, style in paragraph.runs if style == Style.CONTROL for at in range(start, start + n)}
+        spelled = {
+            at
+            for start, n, style in paragraph.runs
+            if style == Style.CONTROL
+            for at in range(start, start + n)
+        }
         places += [
             offset
             for at, offset in enumerate(paragraph.offsets[:-1])
-            if at not in spelled and units[2 * at : 2 * at + 2].decode("utf-16-le", "replace") in "a窗"
+            if at not in spelled
+            and units[2 * at : 2 * at + 2].decode("utf-16-le", "replace") in "a窗"
         ]
     assert places == [at for at, letter in enumerate(text) if letter in "a窗"]

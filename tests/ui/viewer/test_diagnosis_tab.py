@@ -5,7 +5,9 @@ from ctxtray.connection.install import connect
 
 
 @pytest.mark.parametrize(("reads", "prescribed"), [(7, True), (2, False)])
-def test_outdated_reads_are_named_and_can_be_trimmed_by_keyboard(reader, home, log, reads, prescribed):
+def test_outdated_reads_are_named_and_can_be_trimmed_by_keyboard(
+    reader, home, log, reads, prescribed
+):
     connect(home)
     for _time in range(reads):
         log.tool("read", {"file_path": "core.py"}, "x = 1\n" * 3000)

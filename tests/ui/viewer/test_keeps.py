@@ -2,7 +2,7 @@ from PySide6.QtCore import QPoint
 from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtWidgets import QApplication, QMenu
 
-from ctxtray.commands.keeps import add_keep, list_keeps, remove_keep
+from ctxtray.notes.keep_editing import add_keep, list_keeps, remove_keep
 from ctxtray.settings import Settings
 from ctxtray.ui.viewer.keep_dialog import KeepDialog
 
@@ -50,13 +50,18 @@ def test_a_keep_that_cannot_fit_is_refused_and_its_text_stays_in_the_dialog(read
     dialog.editor.setPlainText(long := "A rule.\n" * 20_000)
     reader.press("Ctrl+Return")
     reader.until(lambda: "Not kept" in dialog.message.text())
-    assert (dialog.editor.toPlainText() == long, list_keeps(reader.overview.ref, Settings())) == (True, [])
+    assert (dialog.editor.toPlainText() == long, list_keeps(reader.overview.ref, Settings())) == (
+        True,
+        [],
+    )
 
 
 def test_the_pin_in_a_heading_keeps_a_result_and_only_a_live_one_offers_trim(reader, log):
     def menu():
         view = reader.view
-        view.contextMenuEvent(QContextMenuEvent(QContextMenuEvent.Reason.Keyboard, QPoint(), QPoint()))
+        view.contextMenuEvent(
+            QContextMenuEvent(QContextMenuEvent.Reason.Keyboard, QPoint(), QPoint())
+        )
         (popup := view.findChildren(QMenu)[-1]).hide()
         return " ".join(action.text() for action in popup.actions())
 
@@ -70,5 +75,7 @@ def test_the_pin_in_a_heading_keeps_a_result_and_only_a_live_one_offers_trim(rea
         assert ("Keep" in menu(), "Trim" in menu()) == (True, offered)
     scroller = reader.view.scroller
     heading = scroller.box([strip for strip in scroller.visible() if strip.kind == "head"][-1])
-    reader.click(scroller.viewport, QPoint(int(heading.right()) - 78, int(heading.center().y())))  # the third button
+    reader.click(
+        scroller.viewport, QPoint(int(heading.right()) - 78, int(heading.center().y()))
+    )  # the third button
     assert reader.dialog(KeepDialog).editor.toPlainText() == "Port 8080."

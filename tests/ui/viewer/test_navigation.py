@@ -52,13 +52,19 @@ def test_subagents_and_forks_stand_under_their_session_and_open_by_keyboard(read
 
 def test_a_copied_home_is_ordered_by_last_event_and_scrolled_to_the_open_session(reader, home):
     for age in range(40):
-        log = LogWriter(home, f"s{age}", cwd=f"/p{age}", clock=count(1_700_000_000_000 - age * 1000).__next__)
+        log = LogWriter(
+            home, f"s{age}", cwd=f"/p{age}", clock=count(1_700_000_000_000 - age * 1000).__next__
+        )
         os.utime(log.path, (1.8e9 + age,) * 2)
     tree = reader.open("s29").window.tree
     reader.until(tree.currentItem)
-    reader.until(lambda: tree.viewport().rect().contains(tree.visualItemRect(tree.currentItem()).center()))
+    reader.until(
+        lambda: tree.viewport().rect().contains(tree.visualItemRect(tree.currentItem()).center())
+    )
     assert tree.currentItem().text(0).startswith("s29")
-    assert [title for parent, title, _icon in outline(tree) if parent is None][:30] == [f"p{age}" for age in range(30)]
+    assert [title for parent, title, _icon in outline(tree) if parent is None][:30] == [
+        f"p{age}" for age in range(30)
+    ]
 
 
 def test_every_window_of_every_recorded_log_can_be_read(reader, home):
@@ -66,12 +72,19 @@ def test_every_window_of_every_recorded_log_can_be_read(reader, home):
     reader.open()
     for session_id, expected in EXPECTED.items():
         reader.window.show_session(home, session_id)
-        reader.until(lambda wanted=session_id: reader.overview and reader.overview.status.session_id == wanted)
+        reader.until(
+            lambda wanted=session_id: (
+                reader.overview and reader.overview.status.session_id == wanted
+            )
+        )
         assert reader.window.windows.count() == len(expected["archived"]) + 1
         for number in range(1, len(expected["archived"]) + 2):
             reader.window.session.open_window(number)
             reader.settle(number)
-            assert "This cannot be shown" not in [card.title for card in reader.cards()], (session_id, number)
+            assert "This cannot be shown" not in [card.title for card in reader.cards()], (
+                session_id,
+                number,
+            )
 
 
 def test_the_chart_goes_to_a_step_by_click_and_by_key(reader, log):
@@ -135,11 +148,29 @@ def test_tab_walks_the_window_in_reading_order_and_every_stop_has_a_name(reader,
     names = []
     while not names or not reader.search.field.edit.hasFocus():
         stop = QApplication.focusWidget()
-        names.append(stop.accessibleName() or (stop.text() if isinstance(stop, QAbstractButton) else ""))
+        names.append(
+            stop.accessibleName() or (stop.text() if isinstance(stop, QAbstractButton) else "")
+        )
         QTest.keyClick(stop, Qt.Key.Key_Tab)
     assert names == [
-        *("Search", "Regular expression", "Where to search", "Go to seq", "Export…", "Usage", "Sessions", "Windows"),
-        *("Views", "Conversation only", "Previous window", "Pressure chart", "Transcript", "Sidebar"),
+        *(
+            "Search",
+            "Regular expression",
+            "Where to search",
+            "Go to seq",
+            "Export…",
+            "Usage",
+            "Sessions",
+            "Windows",
+        ),
+        *(
+            "Views",
+            "Conversation only",
+            "Previous window",
+            "Pressure chart",
+            "Transcript",
+            "Sidebar",
+        ),
     ]
 
 

@@ -14,7 +14,11 @@ from tests.support.model import Reply, call, text_of
 pytestmark = pytest.mark.dsh
 
 CODE = "def total(rows):\n    return sum(rows)\n"
-QUESTION = {"id": "db", "question": "Which cluster?", "options": [{"label": "Staging"}, {"label": "Live"}]}
+QUESTION = {
+    "id": "db",
+    "question": "Which cluster?",
+    "options": [{"label": "Staging"}, {"label": "Live"}],
+}
 TODOS = [{"content": "Round", "status": "completed"}, {"content": "Test", "status": "in_progress"}]
 PLUGINS = [
     {"id": "tool-ask-user", "name": "@deepseek-ai/dsh-tool-ask-user"},
@@ -49,7 +53,11 @@ def test_each_tool_reads_like_its_work_and_a_result_is_trimmed_from_its_card(rea
     with Rig(home) as rig:
         dsh, session = work(rig)
         reader.open(session.id)
-        cards = {card.title: card for cards in load_cards(reader.overview.ref, reader.view.sources) for card in cards}
+        cards = {
+            card.title: card
+            for cards in load_cards(reader.overview.ref, reader.view.sources)
+            for card in cards
+        }
 
         def body(title):
             section = next(section for section in cards[title].sections if section.preview)
@@ -63,14 +71,20 @@ def test_each_tool_reads_like_its_work_and_a_result_is_trimmed_from_its_card(rea
         assert body("todo_write") == ("checklist", ["completed", "in_progress"])
         assert body("The turn failed") == ("remark", ["Insufficient Balance"])
         reader.window.session.open_seq(cards["read_image"].item.seq)
-        reader.until(lambda: any(each.image and each.image.width() == 320 for each in reader.view.scroller.visible()))
+        reader.until(
+            lambda: any(
+                each.image and each.image.width() == 320 for each in reader.view.scroller.visible()
+            )
+        )
 
         reader.window.session.open_seq(seq := cards["read"].item.seq)
         reader.is_at(seq)
         reader.press("Ctrl+1", "Shift+T")
         reader.until(lambda: "next step" in reader.window.snackbar.text())
         assert session.say("Go on.") == "completed"
-        reader.until(lambda: ["trimmed; this is the original"] in [card.marks for card in reader.cards()])
+        reader.until(
+            lambda: ["trimmed; this is the original"] in [card.marks for card in reader.cards()]
+        )
         reader.sees("BULKY line")
         assert "BULKY" not in text_of(rig.model.steps[-1])
         dsh.close()

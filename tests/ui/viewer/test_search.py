@@ -46,7 +46,10 @@ def test_next_and_previous_cross_sessions_and_wrap(reader, home):
     ]:
         reader.press(key)
         reader.is_at(seq)
-        assert (reader.overview.status.session_id, reader.copied(reader.view.copy)) == (session_id, text)
+        assert (reader.overview.status.session_id, reader.copied(reader.view.copy)) == (
+            session_id,
+            text,
+        )
     reader.press("Esc")
     assert reader.window.tree.isVisible()
 
@@ -86,7 +89,9 @@ def test_ranked_hits_come_labelled_when_nothing_matches_exactly(reader, log):
 
 
 def test_a_title_is_found_and_opens_its_session(reader, home, log):
-    LogWriter(home, "other", title="Invoice importer", clock=count(1_700_000_000_000).__next__).user("Hello.")
+    LogWriter(
+        home, "other", title="Invoice importer", clock=count(1_700_000_000_000).__next__
+    ).user("Hello.")
     reader.open("s1")
     for _scanned_then_indexed in range(2):
         assert reader.find("VOICE") == [("other", None)]

@@ -19,7 +19,9 @@ from tests.support.tray import fill
 
 def test_notes_appear_go_stale_and_open_in_the_editor(reader, home, log, monkeypatch):
     opened = []
-    monkeypatch.setattr(QDesktopServices, "openUrl", lambda url: opened.append(Path(url.toLocalFile())) or True)
+    monkeypatch.setattr(
+        QDesktopServices, "openUrl", lambda url: opened.append(Path(url.toLocalFile())) or True
+    )
     notes = reader.open().page.notes
     reader.press("Ctrl+2")
     assert notes.blank.isVisible()
@@ -45,7 +47,11 @@ def test_the_heaviest_message_is_named_and_is_a_link(reader, log):
     reader.press("Ctrl+3")
     assert (tab.what.text(), tab.act.isVisible()) == ("Keep working.", False)
     assert tab.shares.bars[0].share.name == "Tool result"
-    reader.until(lambda: [bar.share.name for bar in tab.heaviest.bars[:2]] == ["read · big.py", "write · new.py"])
+    reader.until(
+        lambda: (
+            [bar.share.name for bar in tab.heaviest.bars[:2]] == ["read · big.py", "write · new.py"]
+        )
+    )
     reader.press("Tab", "Return")
     reader.is_at(heavy)
     assert reader.view.isVisible()
@@ -101,8 +107,13 @@ def test_unconnected_the_button_copies_compact(reader, home):
 
 def test_the_button_saves_the_limit_that_the_provider_named(reader, home, ctxtray):
     log = nearly_full(home)
-    reason = {"kind": "error", "failure": {"message": "This model's maximum context length is 700000 tokens."}}
-    log.event("assistant/attempt", {"turn": 1, "step": 2, "stream": [{"chunk": {"reason": reason}}]})
+    reason = {
+        "kind": "error",
+        "failure": {"message": "This model's maximum context length is 700000 tokens."},
+    }
+    log.event(
+        "assistant/attempt", {"turn": 1, "step": 2, "stream": [{"chunk": {"reason": reason}}]}
+    )
     tab = reader.open().page.diagnosis
     reader.press("Ctrl+3")
     assert tab.act.text() == "Save the setting"

@@ -15,7 +15,9 @@ def roll_over(log, reason="manual"):
 
 def test_find_a_phrase_three_windows_back_and_copy_it(reader, log):
     output = (
-        "".join(f"line {number}\r\n" for number in range(400)) + "\tKeyError: '订单 🧾' at  row 7\n" + "more\n" * 99
+        "".join(f"line {number}\r\n" for number in range(400))
+        + "\tKeyError: '订单 🧾' at  row 7\n"
+        + "more\n" * 99
     )
     seq = log.tool("bash", {"command": "pytest"}, output)
     for _window in range(3):
@@ -49,7 +51,9 @@ def test_export_masked(reader, log, tmp_path):
     assert str(target) in reader.window.snackbar.text().replace("\u200b", "")
     exported = target.read_text("utf-8")
     assert "Write to" in exported
-    assert not any(text in exported for text in ("ops@contoso.com", "13812345678", "Only in the second"))
+    assert not any(
+        text in exported for text in ("ops@contoso.com", "13812345678", "Only in the second")
+    )
 
 
 def test_export_the_session_verbatim_and_replace_a_file_only_when_told(reader, log, tmp_path):
@@ -98,7 +102,10 @@ def test_follow_a_live_rollover_but_never_pull_a_reader_away(reader, log):
     log.user("In the new window.")
     reader.sees("In the new window.")
     windows = reader.window.windows
-    assert [windows.item(at).text().split(",")[0] for at in range(2)] == ["#2  live", "#1  rollover (pressure)"]
+    assert [windows.item(at).text().split(",")[0] for at in range(2)] == [
+        "#2  live",
+        "#1  rollover (pressure)",
+    ]
     assert "anchor" in [card.look for card in reader.cards()]
 
     reader.press("Alt+Left")

@@ -13,13 +13,28 @@ from tests.support.recorded import copy_sessions, log_path
 def test_each_kind_of_message_has_its_own_look_and_a_call_stands_with_its_result(reader, log):
     log.user("Go.")
     log.user("Be brief.", kind="agent-instructions")
-    seq = log.assistant("Two reads.", reasoning="Hm.", calls=[("read", {"path": "a.py"}), ("read", {"path": "b.py"})])
+    seq = log.assistant(
+        "Two reads.",
+        reasoning="Hm.",
+        calls=[("read", {"path": "a.py"}), ("read", {"path": "b.py"})],
+    )
     log.result(f"c{seq}-1", "No such file.", error=True)
     log.result(f"c{seq}-0", "Text of a.")
-    image = {"type": "image", "attachment": {"name": "shot.png", "mediaType": "image/png", "width": 64, "height": 48}}
+    image = {
+        "type": "image",
+        "attachment": {"name": "shot.png", "mediaType": "image/png", "width": 64, "height": 48},
+    }
     log.message("user/message", {"content": [image], "source": {"kind": "user"}})
     cards = reader.open().cards()
-    assert [card.look for card in cards] == ["system", "person", "injected", "assistant", "tool", "tool", "person"]
+    assert [card.look for card in cards] == [
+        "system",
+        "person",
+        "injected",
+        "assistant",
+        "tool",
+        "tool",
+        "person",
+    ]
     assert [section.form for section in cards[3].sections] == ["reasoning", "prose"]
     results = [(card.detail, card.sections[-1].preview[0].text, card.marks) for card in cards[4:6]]
     assert results == [("a.py", "Text of a.", []), ("b.py", "No such file.", ["failed"])]
@@ -56,7 +71,9 @@ def test_a_pruned_result_shows_its_original(reader, home):
     history = History(log_in(str(log_path(home, "v4-summarised").parent)))
     item = next(item for _window_no, item in history.all_items() if item.pruned_seq)
     original = message_text(history.load([item])[0])
-    assert len(original) > len(history.raw([item.pruned_seq])[0]["data"]["message"]["content"][0]["text"])
+    assert len(original) > len(
+        history.raw([item.pruned_seq])[0]["data"]["message"]["content"][0]["text"]
+    )
     reader.open().window.session.open_seq(item.pruned_seq)
     reader.is_at(item.seq)
     assert reader.view.navigator.card.marks == ["pruned later; this is the original"]
@@ -65,7 +82,11 @@ def test_a_pruned_result_shows_its_original(reader, home):
 
 def styled(text, form, language=""):
     paragraphs = Passage(text, form, language=language).chunk(PREVIEW)
-    return {(each.text[start : start + length], style) for each in paragraphs for start, length, style in each.runs}
+    return {
+        (each.text[start : start + length], style)
+        for each in paragraphs
+        for start, length, style in each.runs
+    }
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,15 @@ from tests.support.logs import LogWriter
 def page(reader, home):
     """Open on a priced session of today, an unpriced one of yesterday, and one of 40 days ago."""
     config_file().write_text('[prices."acme/m1"]\ninput = 1000\noutput = 0')
-    for name, days_ago, model, tokens in (("old", 40, "m1", 9000), ("odd", 1, "m2", 5000), ("new", 0, "m1", 2000)):
+    for name, days_ago, model, tokens in (
+        ("old", 40, "m1", 9000),
+        ("odd", 1, "m2", 5000),
+        ("new", 0, "m1", 2000),
+    ):
         then = midnight(now_ms(), days_ago)
-        writer = LogWriter(home, name, title=f"<b>{name}</b>", cwd=f"/{name}", clock=lambda then=then: then)
+        writer = LogWriter(
+            home, name, title=f"<b>{name}</b>", cwd=f"/{name}", clock=lambda then=then: then
+        )
         writer.route(window=100_000, reserve=4000, model=model)
         writer.fill_to(tokens, bulk=50)
     page = reader.open("new").window.usage
@@ -69,4 +75,6 @@ def test_the_page_follows_the_logs_and_escape_leaves_it(reader, page, home):
 
 def test_a_home_with_no_requests_says_so(reader):
     reader.open(wait=False).window.show_usage()
-    reader.until(lambda: reader.window.usage.blank.title.text() == "No requests were made in this time.")
+    reader.until(
+        lambda: reader.window.usage.blank.title.text() == "No requests were made in this time."
+    )

@@ -5,7 +5,7 @@ import json
 import pytest
 from PySide6.QtGui import QImage
 
-from ctxtray.rules.carry.anchor import Sources
+from ctxtray.rules.carry.inputs import Sources
 from tests.support.carry import roll_over
 from tests.support.logs import LogWriter
 
@@ -26,11 +26,18 @@ def test_the_persons_text_is_shown_as_typed_also_in_the_anchors_parts(reader, lo
     reader.press("Home")
     reader.sees("**/*.py\n# not a heading")
     (anchor,) = (card for card in reader.cards() if card.look == "anchor")
-    assert [section.title for section in anchor.sections if section.title][:2] == ["Your keeps", "Your words"]
+    assert [section.title for section in anchor.sections if section.title][:2] == [
+        "Your keeps",
+        "Your words",
+    ]
 
 
 def test_an_edit_is_a_diff_in_which_a_hit_is_found_and_its_logged_text_is_a_key_away(reader, log):
-    arguments = {"file_path": "a.py", "old_string": "def f():\n    return 1", "new_string": 'def f():\n    return "窗"'}
+    arguments = {
+        "file_path": "a.py",
+        "old_string": "def f():\n    return 1",
+        "new_string": 'def f():\n    return "窗"',
+    }
     log.tool("edit", arguments, "Edited.")
     reader.open().sees(' def f():\n-    return 1\n+    return "窗"\nEdited.')
     assert "old_string" not in reader.text()
@@ -45,7 +52,11 @@ def test_an_edit_is_a_diff_in_which_a_hit_is_found_and_its_logged_text_is_a_key_
 
 def test_routine_context_is_only_a_heading_until_it_is_opened(reader, log):
     log.user("Policy: ask.", kind="runtime-context")
-    log.tool("read", {"file_path": "a"}, "<path>/a</path>\n<type>file</type>\n<content>\n1: x\n</content>")
+    log.tool(
+        "read",
+        {"file_path": "a"},
+        "<path>/a</path>\n<type>file</type>\n<content>\n1: x\n</content>",
+    )
     assert reader.open().text() == "<path>/a</path>\n1: x"
     reader.press("Ctrl+1", "J", "J", "Return")
     reader.sees("Policy: ask.")
@@ -63,13 +74,19 @@ def test_a_subagents_call_leads_to_its_session(reader, home, log):
     log.tool("subagent", {"prompt": "Count the rows."}, "There are 7.")
     log.tool("subagent", {"prompt": "Check."}, "started subagent named")
     log.tool("subagent", {"prompt": "Check."}, "started subagent deleted")
-    for name, prompt in (("other", "Other work."), ("unnamed", "Count the rows."), ("named", "Check.")):
+    for name, prompt in (
+        ("other", "Other work."),
+        ("unnamed", "Count the rows."),
+        ("named", "Check."),
+    ):
         LogWriter(home, name, parentSession="s1", origin="subagent").user(prompt)
     reader.open("s1")
     for cards_down, child in ((3, "unnamed"), (5, "named"), (7, None)):
         reader.press("Ctrl+1", *["J"] * cards_down, "Return")
         if child:
-            reader.until(lambda child=child: reader.overview and reader.overview.status.session_id == child)
+            reader.until(
+                lambda child=child: reader.overview and reader.overview.status.session_id == child
+            )
             reader.window.show_session(home, "s1")
             reader.until(lambda: reader.overview and reader.overview.status.session_id == "s1")
             reader.settle()
@@ -89,7 +106,11 @@ def test_images_come_from_the_store_alone_and_a_bad_one_shows_its_name(reader, h
     paths["linked"].symlink_to(tmp_path / "outside")
     paths["vector"].write_text('<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"/>')
     blocks = [
-        {"type": "image", "attachment": {"name": name, "attachmentId": f"sha256:{paths[name].name}"}} for name in names
+        {
+            "type": "image",
+            "attachment": {"name": name, "attachmentId": f"sha256:{paths[name].name}"},
+        }
+        for name in names
     ]
     log.message("user/message", {"content": blocks, "source": {"kind": "user"}})
     strips = [strip for strip in reader.open().view.scroller.visible() if strip.kind == "image"]

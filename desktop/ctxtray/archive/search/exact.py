@@ -20,7 +20,10 @@ _LARGE_BYTES = 4 << 20
 
 
 def find_exact(
-    log: LogFile, query: Query, limit: int | None = None, index_later: Callable[[LogFile], object] = current_index
+    log: LogFile,
+    query: Query,
+    limit: int | None = None,
+    index_later: Callable[[LogFile], object] = current_index,
 ) -> SessionHits | None:
     """The first hits in the log's order. None if there is neither a hit nor damage to report.
 
@@ -68,12 +71,18 @@ def _by_reading(log: LogFile, matcher: Matcher, limit: int | None) -> SessionHit
     return SessionHits.of(history, [Hit.of(*admitted[row], matches[row]) for row in rows])
 
 
-def _by_index(log: LogFile, index: Index, matcher: Matcher, limit: int | None) -> SessionHits | None:
+def _by_index(
+    log: LogFile, index: Index, matcher: Matcher, limit: int | None
+) -> SessionHits | None:
     rows = index.rows_that_may_hold(pieces_of(matcher.query.text))
     if index.sound and not rows and not matcher.in_title(index.title):
         return None
     history = History(log)
     admitted = matcher.query.filters.admitted(history, rows)
     messages = history.stream(item for _window_no, item in admitted.values())
-    hits = (Hit.of(*admitted[item.row], match) for item, each in messages if (match := matcher.first_in(item, each)))
+    hits = (
+        Hit.of(*admitted[item.row], match)
+        for item, each in messages
+        if (match := matcher.first_in(item, each))
+    )
     return SessionHits.of(history, list(islice(hits, limit)))

@@ -56,13 +56,18 @@ class Postings(Struct, array_like=True):
 
     def occurrences(self, vocabulary: bytes, probe: Probe) -> tuple[bytearray, bytearray]:
         """The places of the words that the probe finds: in the query's own form, and in others."""
-        places, lines = memoryview(self.place_starts).cast("I"), memoryview(self.line_starts).cast("I")
+        places, lines = (
+            memoryview(self.place_starts).cast("I"),
+            memoryview(self.line_starts).cast("I"),
+        )
         same, other, at = bytearray(), bytearray(), -1
         while (at := vocabulary.find(probe.start, at + 1)) >= 0:
             match = probe.pattern and probe.pattern.match(vocabulary, at)
             if match or not probe.pattern:
                 line = bisect_right(lines, at) - 1
-                (other if match and match.lastindex else same).extend(self.places[places[line] : places[line + 1]])
+                (other if match and match.lastindex else same).extend(
+                    self.places[places[line] : places[line + 1]]
+                )
                 at = lines[line + 1] - 1
         return same, other
 
@@ -105,7 +110,9 @@ class Index(Struct):
             vocabulary = segment.vocabulary()
             if all(piece.start in vocabulary for piece in pieces):
                 postings = segment.postings()
-                rows.update(postings.entries[number].row for number in postings.with_all(vocabulary, pieces))
+                rows.update(
+                    postings.entries[number].row for number in postings.with_all(vocabulary, pieces)
+                )
         return rows
 
 
@@ -126,7 +133,10 @@ def _decode_index(data: bytes) -> Index:
         end = 4 + int.from_bytes(rest[:4])
         records.append(rest[4:end])
         rest = rest[end:]
-    return replace(msgspec.msgpack.decode(records[0], type=Index), segments=list(map(_decode_segment, records[1:])))
+    return replace(
+        msgspec.msgpack.decode(records[0], type=Index),
+        segments=list(map(_decode_segment, records[1:])),
+    )
 
 
 def current_index(log: LogFile) -> Index:
@@ -183,7 +193,9 @@ class _Builder:
     def add(self, item: Item, message: Message) -> None:
         places, self._next_row = self._places, item.row + 1
         for echo in (False, True):
-            if texts := [text for _block, text, is_echo in texts_of(item, message) if is_echo == echo]:
+            if texts := [
+                text for _block, text, is_echo in texts_of(item, message) if is_echo == echo
+            ]:
                 words, number = words_of("\n".join(texts)), len(self._entries)
                 for word in words:
                     places[word].append(number)
@@ -195,7 +207,14 @@ class _Builder:
     def finish(self, history: History) -> Index:
         self._close_segment()
         session, state = history.session, history.state
-        return Index(state.stamp, state.cursor, self._next_row, session.title, session.health == "ok", self._segments)
+        return Index(
+            state.stamp,
+            state.cursor,
+            self._next_row,
+            session.title,
+            session.health == "ok",
+            self._segments,
+        )
 
     def _close_segment(self) -> None:
         if self._entries:
@@ -204,14 +223,22 @@ class _Builder:
             for number in [number for number, line in enumerate(lines) if SEAM[0] in line]:
                 lines.append(lines[number].replace(SEAM, b""))
                 places.append(places[number])
-            place_starts, line_starts = (accumulate(map(len, each), initial=0) for each in (places, lines))
+            place_starts, line_starts = (
+                accumulate(map(len, each), initial=0) for each in (places, lines)
+            )
             starts = array("I", place_starts), array("I", map(add, line_starts, count()))
-            postings = msgspec.msgpack.encode(Postings(self._entries, b"".join(places), *map(bytes, starts)))
+            postings = msgspec.msgpack.encode(
+                Postings(self._entries, b"".join(places), *map(bytes, starts))
+            )
             vocabulary = b"\n".join([b"", *lines, b""])
-            self._segments.append(Segment(self._entries[0].row, _packed(vocabulary), _packed(postings)))
+            self._segments.append(
+                Segment(self._entries[0].row, _packed(vocabulary), _packed(postings))
+            )
         self._entries, self._words = [], 0
         self._places.clear()
 
 
 def _packed(data: bytes) -> memoryview:
-    return memoryview(bytearray(zstandard.compress(data, 1)))  # a copy, since zstandard keeps room for the worst case
+    return memoryview(
+        bytearray(zstandard.compress(data, 1))
+    )  # a copy, since zstandard keeps room for the worst case

@@ -38,7 +38,9 @@ class Filters(Struct, frozen=True):
             and (not self.tools or not self.tools.isdisjoint(item.tools))
         )
 
-    def admitted(self, history: History, rows: Container[int] | None = None) -> dict[int, tuple[int, Item]]:
+    def admitted(
+        self, history: History, rows: Container[int] | None = None
+    ) -> dict[int, tuple[int, Item]]:
         """Of these rows or of all, by row, each item with its window's number."""
         return {
             item.row: (window_no, item)
@@ -65,12 +67,18 @@ class Query(Struct, frozen=True):
         if not self.text:
             raise UsageError(_("There is nothing to search for. Give at least one character."))
         if self.regex and self.ranked:
-            raise UsageError(_("A ranked search takes words, not a regular expression. Ask for one of the two."))
+            raise UsageError(
+                _("A ranked search takes words, not a regular expression. Ask for one of the two.")
+            )
         if self.regex:
             _check_pattern(self.text)
 
     def texts(self, item: Item, message: Message) -> Iterator[tuple[int, str]]:
-        return ((block, text) for block, text, echo in texts_of(item, message) if self.echoes or not echo)
+        return (
+            (block, text)
+            for block, text, echo in texts_of(item, message)
+            if self.echoes or not echo
+        )
 
     def spans(self, text: str) -> Iterator[tuple[int, int]]:
         """The start and end of each place that holds the query as plain text."""
@@ -78,14 +86,22 @@ class Query(Struct, frozen=True):
         end = 0
         while (start := folded.find(needle, end)) >= 0:
             end = start + len(needle)
-            yield (start, end) if len(folded) == len(text) else (_unfolded(text, start), _unfolded(text, end - 1) + 1)
+            yield (
+                (start, end)
+                if len(folded) == len(text)
+                else (_unfolded(text, start), _unfolded(text, end - 1) + 1)
+            )
 
 
 class Matcher:
     """Finds a query's exact matches. A regular expression gets two seconds, and one more for each megabyte."""
 
     def __init__(self, query: Query) -> None:
-        self.query, self._folded, self._seconds_left = query, query.text.casefold(), _PATIENCE_SECONDS
+        self.query, self._folded, self._seconds_left = (
+            query,
+            query.text.casefold(),
+            _PATIENCE_SECONDS,
+        )
         if query.regex:
             import regex  # unlike `re` it has a timeout, but it is slow to import
 
@@ -103,7 +119,9 @@ class Matcher:
 
     def anywhere_in(self, message: Message) -> bool:
         """A quick test for plain text, which most messages fail."""
-        return any(self._folded in (block.text or block.arguments).casefold() for block in message.blocks)
+        return any(
+            self._folded in (block.text or block.arguments).casefold() for block in message.blocks
+        )
 
     def in_title(self, title: str | None) -> Match | None:
         span = self._first_span(title) if title and self.query.titles else None
@@ -112,12 +130,17 @@ class Matcher:
     def _first_span(self, text: str) -> tuple[int, int] | None:
         if not self.query.regex:
             return next(self.query.spans(text), None)
-        allowed, started = self._seconds_left + len(text) * _SECONDS_PER_CHARACTER, time.process_time()
+        allowed, started = (
+            self._seconds_left + len(text) * _SECONDS_PER_CHARACTER,
+            time.process_time(),
+        )
         try:
             found = self._pattern.search(text, timeout=max(0.001, allowed))
         except (TimeoutError, MemoryError):
             raise CtxtrayError(
-                _("The regular expression takes too long, so the search was stopped. Avoid nested repeats like (a+)+.")
+                _(
+                    "The regular expression takes too long, so the search was stopped. Avoid nested repeats like (a+)+."
+                )
             ) from None
         self._seconds_left = min(_PATIENCE_SECONDS, allowed - (time.process_time() - started))
         return found.span() if found else None
@@ -146,7 +169,9 @@ def _check_pattern(pattern: str) -> None:
 
 
 def _invalid(error: Exception) -> UsageError:
-    message = _("The regular expression is not valid: {cause}. Correct it, or search for plain text.")
+    message = _(
+        "The regular expression is not valid: {cause}. Correct it, or search for plain text."
+    )
     return UsageError(message.format(cause=error))
 
 
@@ -155,4 +180,6 @@ def _unfolded(text: str, position: int) -> int:
     start = 0
     while (length := len((piece := text[start : start + _FOLD_STEP]).casefold())) <= position:
         start, position = start + _FOLD_STEP, position - length
-    return start + bisect_right(range(len(piece)), position, key=lambda index: len(piece[: index + 1].casefold()))
+    return start + bisect_right(
+        range(len(piece)), position, key=lambda index: len(piece[: index + 1].casefold())
+    )

@@ -42,7 +42,12 @@ class Search:
     """
 
     def __init__(
-        self, logs: Sequence[LogFile], query: Query, *, limit: int | None = None, inline: bool = False
+        self,
+        logs: Sequence[LogFile],
+        query: Query,
+        *,
+        limit: int | None = None,
+        inline: bool = False,
     ) -> None:
         """With `inline` there are no workers, which starts sooner but holds the GIL and cannot be cancelled."""
         self._logs, self._query, self._limit = logs, query, limit
@@ -65,7 +70,9 @@ class Search:
         """Build the indexes that the search missed, so that the next is quicker. Gives the share that is done."""
         if batches := _batches(self._unindexed):
             yield 0
-        for done, _none in enumerate(self._map(partial(_index, batch.logs) for batch in batches), 1):
+        for done, _none in enumerate(
+            self._map(partial(_index, batch.logs) for batch in batches), 1
+        ):
             yield done / len(batches)
 
     def _map(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
@@ -84,7 +91,9 @@ class Search:
         jobs = (partial(_find_in, batch.logs, self._query, self._limit) for batch in batches)
         for done, (found, unindexed) in enumerate(self._map(jobs), 1):
             self._unindexed += unindexed
-            held = sorted(held + found, key=lambda session: (-session.updated_at, session.session_id))
+            held = sorted(
+                held + found, key=lambda session: (-session.updated_at, session.session_id)
+            )
             # No event is later than its file's last write, so a session past that has no newer one to wait for.
             unread = batches[done].modified_at if done < len(batches) else -1
             due = []
@@ -98,7 +107,10 @@ class Search:
                 return
 
     def _ranked(self, batches: list[_Batch]) -> Iterator[Update]:
-        from ctxtray.archive.search.ranked import best_hits, shortlists_of  # an exact search starts sooner without
+        from ctxtray.archive.search.ranked import (  # an exact search starts sooner without
+            best_hits,
+            shortlists_of,
+        )
 
         shortlists = []
         jobs = (partial(shortlists_of, batch.logs, self._query, self._limit) for batch in batches)
@@ -109,9 +121,13 @@ class Search:
             yield Update(1, best)
 
 
-def _find_in(logs: list[LogFile], query: Query, limit: int | None) -> tuple[list[SessionHits], list[LogFile]]:
+def _find_in(
+    logs: list[LogFile], query: Query, limit: int | None
+) -> tuple[list[SessionHits], list[LogFile]]:
     unindexed: list[LogFile] = []
-    return [found for log in logs if (found := find_exact(log, query, limit, unindexed.append))], unindexed
+    return [
+        found for log in logs if (found := find_exact(log, query, limit, unindexed.append))
+    ], unindexed
 
 
 def _index(logs: list[LogFile]) -> None:

@@ -47,14 +47,25 @@ def find_by_sifting(log: LogFile, matcher: Matcher, limit: int | None) -> Sessio
             pruned_copy = event.role == "tool" and event.replaces and len(set(event.replaces)) == 1
             if not pruned_copy and matcher.anywhere_in(event):
                 # In a sound log, a row's number is its seq.
-                item = Item(event.seq, event.role, well_formed(_label(sifter, event)), event.time, 0, event.seq)
+                item = Item(
+                    event.seq,
+                    event.role,
+                    well_formed(_label(sifter, event)),
+                    event.time,
+                    0,
+                    event.seq,
+                )
                 if match := matcher.first_in(item, event):
                     hits.append((item, match))
     placed = ((windows.number_of(item.seq), item, match) for item, match in hits)
     found = [
-        Hit.of(number, item, match) for number, item, match in placed if matcher.query.filters.admits(number, item)
+        Hit.of(number, item, match)
+        for number, item, match in placed
+        if matcher.query.filters.admits(number, item)
     ]
-    return SessionHits(log, well_formed(sifter.header.id), title, sifter.last_time, "ok", found[:limit])
+    return SessionHits(
+        log, well_formed(sifter.header.id), title, sifter.last_time, "ok", found[:limit]
+    )
 
 
 def _label(sifter: Sifter, message: Message) -> str:

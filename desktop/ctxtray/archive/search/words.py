@@ -60,8 +60,13 @@ def pieces_of(text: str) -> list[Probe]:
     """What a vocabulary must hold if its messages hold this text, the longest first. Its two ends may cut words."""
     words = [word.replace(SEAM, b"").lower() for word in words_of(text)]
     last = len(words) - 1
-    pieces = {b"\n" * (at > 0) + word + b"\n" * (at < last) for at, word in enumerate(words) if word}
-    return [Probe(piece) for piece in sorted(pieces, key=lambda piece: (-len(piece), piece))[:_MOST_PIECES]]
+    pieces = {
+        b"\n" * (at > 0) + word + b"\n" * (at < last) for at, word in enumerate(words) if word
+    }
+    return [
+        Probe(piece)
+        for piece in sorted(pieces, key=lambda piece: (-len(piece), piece))[:_MOST_PIECES]
+    ]
 
 
 class Term(Struct, frozen=True):
@@ -101,9 +106,13 @@ def _term(word: str, *, stop_word: bool = False) -> Term:
     forms = sorted({word} if stop_word else _forms(word))
     stem = commonprefix(forms)  # noqa: RUF071 - these are words, not paths
     body = f"{stem}(?:{word[len(stem) :]}|({'|'.join(form[len(stem) :] for form in forms)}))"
-    before, after = ("[0-9]" if edge.isdigit() else r"[a-z\x80-\xff]" for edge in (word[0], word[-1]))
+    before, after = (
+        "[0-9]" if edge.isdigit() else r"[a-z\x80-\xff]" for edge in (word[0], word[-1])
+    )
     probe = Probe(stem.encode(), re.compile(f"(?<!{before}){body}(?!{after})".encode()))
-    return Term(probe, rf"(?:(?<![A-Za-z])|(?=[A-Z0-9])|(?<=\\[nt]))(?i:{body})(?![a-z])", stop_word)
+    return Term(
+        probe, rf"(?:(?<![A-Za-z])|(?=[A-Z0-9])|(?<=\\[nt]))(?i:{body})(?![a-z])", stop_word
+    )
 
 
 def _forms(word: str) -> set[str]:
@@ -121,6 +130,11 @@ def _forms(word: str) -> set[str]:
     forms = set()
     for base in (base for base in bases if len(base) >= 3):
         roots = {base.removesuffix("e"), base + base[-1]}
-        forms |= {base, base + "s", base + "es", *(root + ending for root in roots for ending in ("ed", "ing"))}
+        forms |= {
+            base,
+            base + "s",
+            base + "es",
+            *(root + ending for root in roots for ending in ("ed", "ing")),
+        }
         forms |= {base[:-1] + "ies", base[:-1] + "ied"} if base.endswith("y") else set()
     return forms

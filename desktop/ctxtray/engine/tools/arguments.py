@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.dialect import Json
-from ctxtray.rules.estimate import fitting_length
+from ctxtray.rules.session.estimate import fitting_length
 from ctxtray.text import clip, well_formed
 
 T = TypeVar("T", bound=Struct)
@@ -31,12 +31,24 @@ def checked(arguments: Any, shape: type[T], aliases: dict[str, str] | None = Non
     """`aliases` are the names that dsh-smart-compact also took."""
     if not isinstance(arguments, dict):
         raise CtxtrayError("The arguments must be an object.")
-    given = {(aliases or {}).get(name, name): value for name, value in arguments.items() if value is not None}
+    given = {
+        (aliases or {}).get(name, name): value
+        for name, value in arguments.items()
+        if value is not None
+    }
     try:
         return msgspec.convert(given, shape, strict=False)
     except msgspec.ValidationError as error:
-        choices = {name: field["enum"] for name, field in schema_of(shape)["properties"].items() if "enum" in field}
-        hint = "".join(f" {name} is one of: {', '.join(choices[name])}." for name in choices if name in str(error))
+        choices = {
+            name: field["enum"]
+            for name, field in schema_of(shape)["properties"].items()
+            if "enum" in field
+        }
+        hint = "".join(
+            f" {name} is one of: {', '.join(choices[name])}."
+            for name in choices
+            if name in str(error)
+        )
         raise CtxtrayError(f"{clip(str(error), 200).replace('`$.', '`')}.{hint}") from None
 
 
@@ -45,14 +57,27 @@ def page(context: HookContext, text: str, offset: int) -> str:
         raise CtxtrayError(f"offset {offset} is past the end, which is at {len(text)}.")
     tokens = context.settings.max_tool_output_tokens
     if line := context.lines.rollover_line:  # a page must not fill a small window by itself
-        tokens = min(tokens, max(_SMALLEST_PAGE, (line - context.session.fixed_tokens) // _PAGES_IN_A_WINDOW))
+        tokens = min(
+            tokens, max(_SMALLEST_PAGE, (line - context.session.fixed_tokens) // _PAGES_IN_A_WINDOW)
+        )
     rest = text[offset : offset + 4 * tokens]
     end = offset + fitting_length(rest, tokens - _FOOTER_TOKENS)
-    footer = f"\n[{len(text) - end} more characters: repeat the call with offset {end}]" if end < len(text) else ""
+    footer = (
+        f"\n[{len(text) - end} more characters: repeat the call with offset {end}]"
+        if end < len(text)
+        else ""
+    )
     return well_formed(text[offset:end]) + footer  # providers refuse lone surrogates
 
 
 def _plain(field: Json) -> Json:
-    field = {**field, **next((option for option in field.get("anyOf", ()) if option.get("type") != "null"), {})}
+    field = {
+        **field,
+        **next((option for option in field.get("anyOf", ()) if option.get("type") != "null"), {}),
+    }
     plain: Json = {key: field[key] for key in ("type", "enum", "description") if key in field}
-    return {"type": "string", **plain, **({"items": _plain(field["items"])} if "items" in field else {})}
+    return {
+        "type": "string",
+        **plain,
+        **({"items": _plain(field["items"])} if "items" in field else {}),
+    }

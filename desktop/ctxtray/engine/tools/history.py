@@ -25,12 +25,17 @@ class Arguments(Struct):
 
     action: Literal["list", "search", "read"]
     query: str = ""
-    seqs: Annotated[tuple[int, ...], Meta(max_length=200, description="For read, from search or the anchor.")] = ()
+    seqs: Annotated[
+        tuple[int, ...], Meta(max_length=200, description="For read, from search or the anchor.")
+    ] = ()
     role: Role | None = None
     tool: Annotated[str, Meta(description="Only this tool's calls and results.")] = ""
     window: Annotated[int, Meta(ge=0, description="Only the window with this number.")] = 0
     session: Annotated[
-        str, Meta(description='Another session\'s id, or "project" for every session in this working directory.')
+        str,
+        Meta(
+            description='Another session\'s id, or "project" for every session in this working directory.'
+        ),
     ] = ""
     offset: Offset = 0
 
@@ -39,6 +44,8 @@ def run(context: HookContext, arguments: Any) -> str:
     call = checked(arguments, Arguments, {"keyword": "query", "sessionId": "session"})
     roles = frozenset([call.role] if call.role else [])
     filters = Filters(roles, frozenset(call.tool.split()), call.window or None)
-    recall = Recall(SessionRef(context.loaded.home, context.tracker.log), call.session.strip(), filters)
+    recall = Recall(
+        SessionRef(context.loaded.home, context.tracker.log), call.session.strip(), filters
+    )
     jobs = {"search": partial(recall.search, call.query), "read": partial(recall.read, call.seqs)}
     return page(context, context.workers.run(jobs.get(call.action, recall.overview)), call.offset)

@@ -26,21 +26,31 @@ class Arguments(Struct):
 
     action: Literal["write", "append", "read", "search", "list"]
     text: Annotated[str | None, Meta(description="Markdown, for write and append.")] = None
-    title: Annotated[str | None, Meta(description="The note's name. read gives all notes without one.")] = None
+    title: Annotated[
+        str | None, Meta(description="The note's name. read gives all notes without one.")
+    ] = None
     query: str = ""
-    session: Annotated[str, Meta(description="Another session's id, for read, search and list.")] = ""
+    session: Annotated[
+        str, Meta(description="Another session's id, for read, search and list.")
+    ] = ""
     offset: Offset = 0
 
 
 def parse(arguments: Any) -> Arguments:
-    return checked(arguments, Arguments, {"content": "text", "keyword": "query", "sessionId": "session"})
+    return checked(
+        arguments, Arguments, {"content": "text", "keyword": "query", "sessionId": "session"}
+    )
 
 
 def run(context: HookContext, arguments: Any) -> str:
     call = parse(arguments)
     if call.action in ("write", "append"):
         return _write(context, call)
-    notebook = Notebook(context.loaded.home, context.settings, call.session) if call.session else context.notebook
+    notebook = (
+        Notebook(context.loaded.home, context.settings, call.session)
+        if call.session
+        else context.notebook
+    )
     actions = {"read": _read, "search": _search, "list": _list}
     return page(context, actions[call.action](context, notebook, call), call.offset)
 
@@ -50,7 +60,9 @@ def _write(context: HookContext, call: Arguments) -> str:
         raise CtxtrayError("Another session's notes can only be read.")
     if not call.text or call.text.isspace():
         raise CtxtrayError(f"{call.action} needs text.")
-    note = context.notebook.write(call.title or DEFAULT_TITLE, call.text, append=call.action == "append")
+    note = context.notebook.write(
+        call.title or DEFAULT_TITLE, call.text, append=call.action == "append"
+    )
     return f'Saved "{note.title}" ({note.size} bytes).'
 
 
@@ -60,7 +72,9 @@ def _read(_context: HookContext, notebook: Notebook, call: Arguments) -> str:
         if note := notebook.find(call.title):
             return note.text()
         titles = ", ".join(note.title for note in notes) or "none"
-        raise CtxtrayError(f'There is no note "{clip(call.title, 60)}". Notes: {clip(titles, 300)}.')
+        raise CtxtrayError(
+            f'There is no note "{clip(call.title, 60)}". Notes: {clip(titles, 300)}.'
+        )
     return as_one_text(notes) or _NO_NOTES
 
 
@@ -77,7 +91,9 @@ def _search(_context: HookContext, notebook: Notebook, call: Arguments) -> str:
 
 
 def _list(context: HookContext, notebook: Notebook, _call: Arguments) -> str:
-    lines = [f"{note.title} ({note.size} bytes, {moment(note.modified_at)})" for note in notebook.notes()]
+    lines = [
+        f"{note.title} ({note.size} bytes, {moment(note.modified_at)})" for note in notebook.notes()
+    ]
     home, settings = context.loaded.home, context.settings
     names = [name for name in sessions_with_notes(home, settings) if name != context.loaded.id]
     others = {name: notes for name in names if (notes := Notebook(home, settings, name).notes())}

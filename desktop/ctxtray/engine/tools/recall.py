@@ -42,36 +42,53 @@ class Recall(Struct, frozen=True):
                 return self._messages()
             if self.scope:
                 return self.overview()
-            raise CtxtrayError("search needs a query, or a role, tool or window whose messages to list.")
+            raise CtxtrayError(
+                "search needs a query, or a role, tool or window whose messages to list."
+            )
         query = Query(text, filters=self.filters, ranked=True, echoes=False, context=_FULL_CONTEXT)
         shortlists = shortlists_of(self._logs(), query, _MOST_EXACT + 1)
         found = best_hits(shortlists, query, _MOST_EXACT + 1, most_inexact=_MOST_RANKED)
         damaged = dict.fromkeys(each.session_id for each in found if each.health != "ok")
-        warnings = [f"Session {name} is damaged: only what is readable was searched." for name in damaged]
+        warnings = [
+            f"Session {name} is damaged: only what is readable was searched." for name in damaged
+        ]
         return "\n".join([*(self._hit_lines(found) or [self._no_hits()]), *warnings])
 
     def read(self, seqs: Sequence[int]) -> str:
         if self.scope == PROJECT:
-            raise CtxtrayError("Each session has its own seqs: give read the session's id, as search or list shows it.")
+            raise CtxtrayError(
+                "Each session has its own seqs: give read the session's id, as search or list shows it."
+            )
         if not seqs:
             raise CtxtrayError("read needs seqs, such as [12, 15]. search and list give them.")
         history = History(self._logs()[0])
         for seq in seqs:
             if not 0 <= seq < history.session.next_seq:
-                raise CtxtrayError(f"seq {seq} is out of range: this session has 0 to {history.session.next_seq - 1}.")
+                raise CtxtrayError(
+                    f"seq {seq} is out of range: this session has 0 to {history.session.next_seq - 1}."
+                )
         messages = history.messages(seqs)
         if not messages:
             nearest = history.nearest(seqs[0])
-            raise CtxtrayError(f"No message has such a seq. The nearest is {nearest[1].seq if nearest else 'none'}.")
+            raise CtxtrayError(
+                f"No message has such a seq. The nearest is {nearest[1].seq if nearest else 'none'}."
+            )
         home = self.asker.home.root
-        return "\n\n".join(f"[seq {each.seq}, {each.role}]\n{message_text(each, home)}" for each in messages)
+        return "\n\n".join(
+            f"[seq {each.seq}, {each.role}]\n{message_text(each, home)}" for each in messages
+        )
 
     def overview(self) -> str:
         if self.filters.roles or self.filters.tools:
             return self._messages()
         if self.scope == PROJECT:
             lines = [self._session_line(log) for log in self._logs()]
-            return "\n".join(["This project's sessions, newest first. Give an id as session to look inside.", *lines])
+            return "\n".join(
+                [
+                    "This project's sessions, newest first. Give an id as session to look inside.",
+                    *lines,
+                ]
+            )
         history = History(self._logs()[0])
         number = self.filters.window_no
         windows = [history.window(number)] if number else history.windows
@@ -86,7 +103,9 @@ class Recall(Struct, frozen=True):
         logs = project_logs(self.asker.log)
         if self.scope == PROJECT:
             return logs
-        named = [log for log in logs if log.guessed_id.startswith((self.scope, f"session-{self.scope}"))]
+        named = [
+            log for log in logs if log.guessed_id.startswith((self.scope, f"session-{self.scope}"))
+        ]
         if len(named) != 1:
             cause = f'{"Several sessions start with" if named else "There is no session"} "{one_line(self.scope, 60)}"'
             raise CtxtrayError(f'{cause}. list with session "{PROJECT}" gives the ids.')
@@ -110,14 +129,22 @@ class Recall(Struct, frozen=True):
                 lines.append(f"{lead}, which have some or all of its words:")
             elif not number:
                 more = sum(each.exact for session in found for each in session.hits) > _MOST_EXACT
-                lines.append("Exact hits, of which there are more; add words or a filter:" if more else "Exact hits:")
-            text = _excerpt(hit, _FULL_CONTEXT if number < _FULL_HITS or not hit.exact else _SHORT_CONTEXT)
+                lines.append(
+                    "Exact hits, of which there are more; add words or a filter:"
+                    if more
+                    else "Exact hits:"
+                )
+            text = _excerpt(
+                hit, _FULL_CONTEXT if number < _FULL_HITS or not hit.exact else _SHORT_CONTEXT
+            )
             lines.append(f"{self._place(session.session_id, hit.window_no, hit)}: {text}")
         return lines
 
     def _no_hits(self) -> str:
         wider = ["without the filters"] if self.filters != Filters() else []
-        wider += [] if self.scope == PROJECT else [f'session "{PROJECT}" for the other sessions here']
+        wider += (
+            [] if self.scope == PROJECT else [f'session "{PROJECT}" for the other sessions here']
+        )
         return f"No hits. Try {', or '.join(['other words', *wider])}."
 
     def _messages(self) -> str:
@@ -128,7 +155,11 @@ class Recall(Struct, frozen=True):
             if self.filters.window_no and self.scope != PROJECT:
                 history.window(self.filters.window_no)  # refuses a number that is past the last
             admitted = self.filters.admitted(history)
-            items = [item for _window, item in admitted.values() if (item.role, item.label) != ("tool", RECALL_TOOL)]
+            items = [
+                item
+                for _window, item in admitted.values()
+                if (item.role, item.label) != ("tool", RECALL_TOOL)
+            ]
             for item, message in history.stream(items[: _MOST_LISTED + 1]):
                 text = message_text(message, self.asker.home.root)
                 text = clip(text, 2000) if item.role == "person" else one_line(text)
@@ -136,7 +167,11 @@ class Recall(Struct, frozen=True):
                 lines.setdefault((item.seq, item.time, text), f"{place}: {text}")
         if not lines:
             return "No message passes these filters."
-        count = f"The first {_MOST_LISTED} messages" if len(lines) > _MOST_LISTED else f"Messages: {len(lines)}"
+        count = (
+            f"The first {_MOST_LISTED} messages"
+            if len(lines) > _MOST_LISTED
+            else f"Messages: {len(lines)}"
+        )
         heading = f"{count}, oldest first. One that ends in … is longer: read it by its seq."
         return "\n".join([heading, *list(lines.values())[:_MOST_LISTED]])
 
@@ -149,18 +184,25 @@ class Recall(Struct, frozen=True):
     def _session_line(self, log: LogFile) -> str:
         session = read_session(log)
         marks = [(log == self.asker.log, "this session"), (not session.top_level, "subagent")]
-        facts = [f"{moment(session.created_at)} to {moment(session.updated_at)}", f"windows: {session.window_no}"]
+        facts = [
+            f"{moment(session.created_at)} to {moment(session.updated_at)}",
+            f"windows: {session.window_no}",
+        ]
         facts += [mark for applies, mark in marks if applies]
         return f"{session.id} ({', '.join(facts)}): {one_line(session.name)}"
 
 
-def notes_elsewhere(home: DshHome, project: str | None, notes: Mapping[str, Sequence[Note]]) -> list[str]:
+def notes_elsewhere(
+    home: DshHome, project: str | None, notes: Mapping[str, Sequence[Note]]
+) -> list[str]:
     """For `ctx_notes list`, a line for each session with its notes: those of this project first, then the newest."""
     logs = {log.guessed_id: log for log in find_logs(home.sessions)}
     rows = []
     for name, found in notes.items():
         session = read_session(logs[name]) if name in logs else None
-        about = f'"{one_line(session.name, 80)}" in {session.project}' if session else "its log is gone"
+        about = (
+            f'"{one_line(session.name, 80)}" in {session.project}' if session else "its log is gone"
+        )
         titles = clip(", ".join(note.title for note in found), 200)
         line = f"{name} ({about}, {moment(found[0].modified_at)}): {titles}"
         rows.append((bool(session and session.project == project), found[0].modified_at, line))
@@ -198,6 +240,8 @@ def _changed_files(history: History, window: Window) -> list[str]:
         calls |= {call.id: (message.seq, call) for call in message.calls}
         if message.call_id in calls:
             seq, call = calls.pop(message.call_id)
-            use = ToolUse(message.seq, seq, call.name, call.arguments, message.text, failed=message.is_error)
+            use = ToolUse(
+                message.seq, seq, call.name, call.arguments, message.text, failed=message.is_error
+            )
             files |= dict.fromkeys(use.changed_files)
     return list(files)

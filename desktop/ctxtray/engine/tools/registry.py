@@ -13,17 +13,31 @@ from ctxtray.engine.tools.arguments import checked, schema_of
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
 from ctxtray.logs.dialect import Json
-from ctxtray.rules import policy
-from ctxtray.rules.diagnosis import diagnose
+from ctxtray.rules.diagnosis.checkup import diagnose
+from ctxtray.rules.policy import automatic as policy
 from ctxtray.rules.status import percent
 from ctxtray.settings import Settings
 from ctxtray.text import well_formed
 
 _PRESSURE_FIELDS = (
-    *("surfaceTokens", "window", "declaredWindow", "realWindow", "windowInflated", "windowSource", "routeKey"),
+    *(
+        "surfaceTokens",
+        "window",
+        "declaredWindow",
+        "realWindow",
+        "windowInflated",
+        "windowSource",
+        "routeKey",
+    ),
     *("cacheHitRate", "provider", "model"),
 )
-_HISTORY_FIELDS = ("peakTokens", "lastTokens", "compactionCount", "compactionSuccess", "compactionError")
+_HISTORY_FIELDS = (
+    "peakTokens",
+    "lastTokens",
+    "compactionCount",
+    "compactionSuccess",
+    "compactionError",
+)
 
 
 class _NoArguments(Struct):
@@ -65,7 +79,10 @@ def run(context: HookContext, call: ToolCall) -> Directive:
 
 def without_reading(call: ToolCall, reason: str) -> Directive:
     """For the two reporting tools, a failed reading is a note and no error."""
-    fields = {"context_pressure": ("pressureTokens", "pct", *_PRESSURE_FIELDS), "context_history": _HISTORY_FIELDS}
+    fields = {
+        "context_pressure": ("pressureTokens", "pct", *_PRESSURE_FIELDS),
+        "context_history": _HISTORY_FIELDS,
+    }
     if call.name not in fields:
         return Directive(reply=reason, failed=True)
     return Directive(reply={**dict.fromkeys(fields[call.name]), "note": reason})
@@ -99,8 +116,18 @@ def _new_context(context: HookContext, _arguments: Any) -> str:
 def _pressure(context: HookContext, arguments: Any) -> Json:
     status = context.status
     total = context.hook.meter_tokens if isinstance(context.hook, ToolCall) else None
-    note = "dsh's meter gave no reading." if total is None else "" if status.window else "The window is unknown."
-    reading = {"pressureTokens": total, "pct": percent(total, status.window), **_fields(context, _PRESSURE_FIELDS)}
+    note = (
+        "dsh's meter gave no reading."
+        if total is None
+        else ""
+        if status.window
+        else "The window is unknown."
+    )
+    reading = {
+        "pressureTokens": total,
+        "pct": percent(total, status.window),
+        **_fields(context, _PRESSURE_FIELDS),
+    }
     if checked(arguments, _PressureArguments).diagnose:
         reading["diagnosis"] = diagnose(context.session, status, connected=True)
     return {**reading, "note": note}
@@ -114,14 +141,19 @@ def _fields(context: HookContext, names: tuple[str, ...]) -> Json:
 _TOOLS = {
     "ctx_notes": _Tool(notes.DESCRIPTION, notes.run, notes.Arguments),
     history.NAME: _Tool(history.DESCRIPTION, history.run, history.Arguments),
-    "get_context_remaining": _Tool("The tokens used, the window, and the tokens that remain.", _remaining),
+    "get_context_remaining": _Tool(
+        "The tokens used, the window, and the tokens that remain.", _remaining
+    ),
     "new_context": _Tool(
         "Open a fresh context window after this step, at a natural break. Write ctx_notes first. "
         "The old window stays searchable with ctx_history.",
         _new_context,
     ),
     "context_pressure": _Tool(
-        "How full the context window is, with the model and cache rate.", _pressure, _PressureArguments, "object"
+        "How full the context window is, with the model and cache rate.",
+        _pressure,
+        _PressureArguments,
+        "object",
     ),
     "context_history": _Tool(
         "This session's peak and last prompt sizes, and its compaction counts.",

@@ -2,19 +2,18 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
-
 from ctxtray.logs.events import OWN_SOURCE
 from ctxtray.rules.carry import names
 from ctxtray.rules.carry.cut import archived_by
 from ctxtray.rules.carry.fitting import WordsWriter
-from ctxtray.rules.carry.layout import PartName, Trigger, enclose, escape_tags
+from ctxtray.rules.carry.inputs import Occasion, Sources
+from ctxtray.rules.carry.layout import PartName, enclose, escape_tags
 from ctxtray.rules.carry.ledger import last_action, ledger_writers
 from ctxtray.rules.carry.quoting import Quoter
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.scope import Scope
-from ctxtray.rules.carry.state import NoteText, attachment_writer, notes_writers, state_writers, todo_writer
-from ctxtray.rules.session import Node, Session
+from ctxtray.rules.carry.state import attachment_writer, notes_writers, state_writers, todo_writer
+from ctxtray.rules.session.state import Node, Session
 
 _INTRODUCTIONS: dict[PartName, str] = {
     "keeps": "Standing instructions from the person. Follow them.",
@@ -29,30 +28,18 @@ _STATE_SHARE = 0.75  # of what is left for it, so that the ledger always gets so
 _KEEPS_NOTE_TOKENS = 60
 
 
-class Sources(Struct, frozen=True):
-    """What a carry takes from outside the log."""
-
-    home: str = ""
-    """dsh's home, which holds the attachments."""
-    notes: Sequence[NoteText] = ()
-    """Newest first."""
-    keeps: Sequence[str] = ()
-    keeps_folder: str = ""
-
-
-class Occasion(Struct, frozen=True):
-    """Why a rollover happens, and what the person asked of it."""
-
-    trigger: Trigger = "manual"
-    fresh: bool = False
-    focus: str = ""
-
-
 class AnchorWriter:
     """Writes the anchor of one rollover. It can be asked again for another cut, and reuses what it has masked."""
 
-    def __init__(self, session: Session, recap: Recap, sources: Sources, occasion: Occasion, quote: Quoter) -> None:
-        self._session, self._recap, self._sources, self._occasion = session, recap, sources, occasion
+    def __init__(
+        self, session: Session, recap: Recap, sources: Sources, occasion: Occasion, quote: Quoter
+    ) -> None:
+        self._session, self._recap, self._sources, self._occasion = (
+            session,
+            recap,
+            sources,
+            occasion,
+        )
         self._quote = quote
         self._words = WordsWriter(recap.words, quote)
         self._names = names.NameIndex(recap.ledger)
@@ -88,7 +75,9 @@ class AnchorWriter:
     def _name_tokens(self, budget: int) -> int:
         return 0 if self._occasion.fresh else min(names.MOST_TOKENS, budget // 12)
 
-    def _write(self, cut: int, keeps: str, budget: int, most: int, spare: int, name_tokens: int) -> str:
+    def _write(
+        self, cut: int, keeps: str, budget: int, most: int, spare: int, name_tokens: int
+    ) -> str:
         session, recap, quote = self._session, self._recap, self._quote
         archived, tail = archived_by(session, cut), session.surface[cut:]
         scope = recap.scope(archived, tail)
@@ -100,10 +89,18 @@ class AnchorWriter:
 
         words = self._words.write(scope, min(budget // 2, left() - _FRAME_TOKENS))
         parts.append(self._part("person", words))
-        parts.append(self._part("state", self._state(scope, budget, int((left() - _FRAME_TOKENS) * _STATE_SHARE))))
-        ledger = quote.fill(list(ledger_writers(recap.ledger, session.cwd, scope, quote, budget, spare)), left())
+        parts.append(
+            self._part(
+                "state", self._state(scope, budget, int((left() - _FRAME_TOKENS) * _STATE_SHARE))
+            )
+        )
+        ledger = quote.fill(
+            list(ledger_writers(recap.ledger, session.cwd, scope, quote, budget, spare)), left()
+        )
         room = min(name_tokens, left() - quote.measure(ledger))
-        listed = self._names.write(scope, quote, "\n".join([*parts, ledger]), room) if room > 0 else ""
+        listed = (
+            self._names.write(scope, quote, "\n".join([*parts, ledger]), room) if room > 0 else ""
+        )
         parts.append(self._part("ledger", "\n\n".join(filter(None, [action, ledger, listed]))))
         return "\n".join(filter(None, parts))
 
@@ -128,25 +125,49 @@ class AnchorWriter:
         if any(node.role == "assistant" for node in tail):
             lines[-1] += " Your newest steps follow this message unchanged."
         if any(node.label == OWN_SOURCE for node in tail):
-            lines[-1] += " The [ctxtray] reminders among them were for the old window, and no longer apply."
+            lines[-1] += (
+                " The [ctxtray] reminders among them were for the old window, and no longer apply."
+            )
         lines += self._unread(archived)
         lines.append(f"Task: {self._quote.line(title, 40) if title else '(untitled)'}")
         return "\n".join(lines)
 
     def _unread(self, archived: list[Node]) -> list[str]:
         session = self._session
-        seqs = [str(node.original) for node in archived if node.role == "tool" and node.original > session.accepted_seq]
+        seqs = [
+            str(node.original)
+            for node in archived
+            if node.role == "tool" and node.original > session.accepted_seq
+        ]
         listed = ", ".join(seqs[:20])
         if session.refused and session.refused.kind == "content":
             cause = self._quote.line(session.refused.message, 40)
-            results = f" Do not read or fetch the tool result at seq {listed} again." if seqs else ""
-            return [f"The provider refused the last request ({cause}), so its newest content is left out.{results}"]
-        return [f"Too large for this window, so archived unread: the tool result at seq {listed}."] if seqs else []
+            results = (
+                f" Do not read or fetch the tool result at seq {listed} again." if seqs else ""
+            )
+            return [
+                f"The provider refused the last request ({cause}), so its newest content is left out.{results}"
+            ]
+        return (
+            [f"Too large for this window, so archived unread: the tool result at seq {listed}."]
+            if seqs
+            else []
+        )
 
     def _state(self, scope: Scope, budget: int, tokens: int) -> str:
-        session, state, sources, quote = self._session, self._recap.state, self._sources, self._quote
+        session, state, sources, quote = (
+            self._session,
+            self._recap.state,
+            self._sources,
+            self._quote,
+        )
         writers = [
-            (quote.sentence(f"Working directory: {quote.line(session.cwd, 100)}" if session.cwd else ""), 120),
+            (
+                quote.sentence(
+                    f"Working directory: {quote.line(session.cwd, 100)}" if session.cwd else ""
+                ),
+                120,
+            ),
             *state_writers(state, self._recap.turn, scope, quote, budget),
             (todo_writer(state, self._recap.turn, scope, quote), 1500),
             *notes_writers(sources.notes, state, session.worked_at, scope, quote, budget),

@@ -10,16 +10,24 @@ CHANGING_TOOLS = (*_WRITING_TOOLS, "apply_patch")
 _READING_TOOLS = ("read", "read_image", "str_replace_editor")
 _SHELLS = ("bash", "pwsh")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
-_SHOWN_FILE = re.compile(r"(?:cat|nl -ba|sed -n '?[\d,]+p'?|(?:head|tail)(?: -n)? -?\d+) ([\w./-]+\.\w+)(?:$| \|)")
-_LOOKING = re.compile(r"(?:cd \S+ && )?(?:cat|nl|sed -n|head|tail|rg|grep|ls|find|wc|pwd)\b[^\n>]*\Z")
+_SHOWN_FILE = re.compile(
+    r"(?:cat|nl -ba|sed -n '?[\d,]+p'?|(?:head|tail)(?: -n)? -?\d+) ([\w./-]+\.\w+)(?:$| \|)"
+)
+_LOOKING = re.compile(
+    r"(?:cd \S+ && )?(?:cat|nl|sed -n|head|tail|rg|grep|ls|find|wc|pwd)\b[^\n>]*\Z"
+)
 # The markers that dsh's shell tools append to a result; see `parseExitStatus` in dsh-shell.
-_SHELL_ENDING = re.compile(r"^\[((?:exit code: |killed by signal: |timed out)[^\]\n]{0,40})\]$", re.MULTILINE)
+_SHELL_ENDING = re.compile(
+    r"^\[((?:exit code: |killed by signal: |timed out)[^\]\n]{0,40})\]$", re.MULTILINE
+)
 
 
 class ToolUse:
     """A call with its result. `seq` is the result's."""
 
-    def __init__(self, seq: int, call_seq: int, name: str, arguments: str, result: str, *, failed: bool) -> None:
+    def __init__(
+        self, seq: int, call_seq: int, name: str, arguments: str, result: str, *, failed: bool
+    ) -> None:
         self.seq, self.call_seq, self.name = seq, call_seq, name
         self.raw_arguments, self.result, self.failed = arguments, result, failed
 
@@ -29,7 +37,9 @@ class ToolUse:
 
     def argument(self, *names: str) -> str:
         """The first of these that is text."""
-        return next((value for name in names if isinstance(value := self.arguments.get(name), str)), "")
+        return next(
+            (value for name in names if isinstance(value := self.arguments.get(name), str)), ""
+        )
 
     @property
     def changed_files(self) -> list[str]:

@@ -1,25 +1,39 @@
 """The five rows of CHECKPOINT.md, drafted from the log for when the agent cannot write them."""
 
-from ctxtray.rules.carry.anchor import Sources, keep_lines
+from ctxtray.rules.carry.anchor import keep_lines
 from ctxtray.rules.carry.fitting import WordsWriter
+from ctxtray.rules.carry.inputs import Sources
 from ctxtray.rules.carry.ledger import commands_writer, files_writer
 from ctxtray.rules.carry.plan import quoter_for
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.state import attachment_writer, notes_writers, state_writers
 from ctxtray.rules.masking import Masker
-from ctxtray.rules.session import Session
+from ctxtray.rules.session.state import Session
 from ctxtray.text import markdown_text, one_line
 
 _BUDGET = 12_000
 
 
-def draft_checkpoint(session: Session, recap: Recap, sources: Sources, masker: Masker | None) -> str:
+def draft_checkpoint(
+    session: Session, recap: Recap, sources: Sources, masker: Masker | None
+) -> str:
     """The anchor's own items, for the agent of another session."""
-    quote, scope, state, ledger = quoter_for(session, masker), recap.scope((), ()), recap.state, recap.ledger
+    quote, scope, state, ledger = (
+        quoter_for(session, masker),
+        recap.scope((), ()),
+        recap.state,
+        recap.ledger,
+    )
     status = [*state_writers(state, recap.turn, scope, quote, _BUDGET)]
-    status += notes_writers(sources.notes, state, session.worked_at, scope, quote, _BUDGET) if sources.notes else ()
+    status += (
+        notes_writers(sources.notes, state, session.worked_at, scope, quote, _BUDGET)
+        if sources.notes
+        else ()
+    )
     if said := ledger.last_words:
-        status.append((quote.block(f"The agent's last words (seq {said.seq}):", said), _BUDGET // 20))
+        status.append(
+            (quote.block(f"The agent's last words (seq {said.seq}):", said), _BUDGET // 20)
+        )
     evidence = [
         (files_writer("Files changed", ledger.changed, session.cwd, scope, quote), 600),
         (commands_writer(ledger, scope, quote), 400),
@@ -30,7 +44,10 @@ def draft_checkpoint(session: Session, recap: Recap, sources: Sources, masker: M
     todos = [quote.line(todo.content, 80) for todo in state.unfinished_todos]
     stopped = "The person stopped this work. " if state.todos_ending == "aborted" else ""
     rows = {
-        "Goal": [*keeps, WordsWriter(recap.words, quote, for_model=False).write(scope, _BUDGET // 2)],
+        "Goal": [
+            *keeps,
+            WordsWriter(recap.words, quote, for_model=False).write(scope, _BUDGET // 2),
+        ],
         "Status": [quote.fill(status, _BUDGET // 3)],
         "Next steps": [quote.listing(f"{stopped}Unfinished todos:", lambda: todos)(1000)],
         "Open questions": [],
@@ -52,4 +69,7 @@ def draft_checkpoint(session: Session, recap: Recap, sources: Sources, masker: M
 
 
 def _cell(texts: list[str]) -> str:
-    return "<br>".join(markdown_text(line) for text in texts for line in text.splitlines()) or "Not recorded."
+    return (
+        "<br>".join(markdown_text(line) for text in texts for line in text.splitlines())
+        or "Not recorded."
+    )

@@ -3,7 +3,9 @@
 import re
 from typing import Literal, NamedTuple, get_args
 
-Trigger = Literal["manual", "pressure", "new_context", "context-overflow", "model-switch", "max-tokens"]
+Trigger = Literal[
+    "manual", "pressure", "new_context", "context-overflow", "model-switch", "max-tokens"
+]
 PartName = Literal["keeps", "person", "state", "ledger"]
 
 _NAMES = "|".join(get_args(PartName))

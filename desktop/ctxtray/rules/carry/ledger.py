@@ -51,7 +51,9 @@ class Ledger:
 
     @property
     def last_words(self) -> Excerpt | None:
-        return self.said[-1] if self.said else self.closing_words[-1] if self.closing_words else None
+        return (
+            self.said[-1] if self.said else self.closing_words[-1] if self.closing_words else None
+        )
 
     def add_words(self, message: ev.Message) -> Excerpt | None:
         if not (text := message.text.strip()):
@@ -72,7 +74,9 @@ class Ledger:
                 files[path] = use.seq
                 if len(files) > _MOST_FILES:
                     del files[next(iter(files))]
-        self.actions.append(action := Action(use, (changed[0] if len(changed) == 1 else read)[:1000]))
+        self.actions.append(
+            action := Action(use, (changed[0] if len(changed) == 1 else read)[:1000])
+        )
         self._size += action.size
         while self._size > _RECENT_USES:
             self._size -= self.actions.popleft().size
@@ -87,7 +91,9 @@ class Ledger:
 
 
 def last_action(ledger: Ledger, scope: Scope, quote: Quoter) -> str:
-    action = next((action for action in reversed(ledger.actions) if scope.may_quote(action.seq)), None)
+    action = next(
+        (action for action in reversed(ledger.actions) if scope.may_quote(action.seq)), None
+    )
     if ledger.actions and scope.in_tail(ledger.actions[-1].seq):
         return "Last action: see the steps that follow this message."
     if action is None:
@@ -108,23 +114,37 @@ def ledger_writers(
             most + spare // 4,
         )
     said = [words for words in ledger.said if scope.may_quote(words.seq)][-6:]
-    lines = [f"at seq {words.seq}: {quote.line(words.text, 80 + spare // 100)}" for words in reversed(said)]
-    yield quote.listing("You said in this turn, newest first:", lambda: lines), max(120, budget // 80) + spare // 8
+    lines = [
+        f"at seq {words.seq}: {quote.line(words.text, 80 + spare // 100)}"
+        for words in reversed(said)
+    ]
+    yield (
+        quote.listing("You said in this turn, newest first:", lambda: lines),
+        max(120, budget // 80) + spare // 8,
+    )
     yield files_writer("Files changed", ledger.changed, cwd, scope, quote), max(200, budget // 40)
     only_read = {path: seq for path, seq in ledger.read.items() if path not in ledger.changed}
     yield files_writer("Files read", only_read, cwd, scope, quote), budget // 70
     yield commands_writer(ledger, scope, quote), max(150, budget // 50)
 
 
-def files_writer(label: str, files: dict[str, int], cwd: str | None, scope: Scope, quote: Quoter) -> Writer:
+def files_writer(
+    label: str, files: dict[str, int], cwd: str | None, scope: Scope, quote: Quoter
+) -> Writer:
     """The newest first. A folder that most of them lie in is named once."""
     paths = [path for path, seq in reversed(files.items()) if scope.may_quote(seq)][:80]
     quote.prepare(paths)
-    paths = [quote.mask(path).removeprefix(quote.mask(f"{cwd}/")) for path in paths]  # a term can span folders
-    folders = Counter(path[: found.end()] for path in paths for found in _SEPARATOR.finditer(path, 12))
+    paths = [
+        quote.mask(path).removeprefix(quote.mask(f"{cwd}/")) for path in paths
+    ]  # a term can span folders
+    folders = Counter(
+        path[: found.end()] for path in paths for found in _SEPARATOR.finditer(path, 12)
+    )
     root = max(folders, key=lambda folder: (folders[folder] - 2) * len(folder), default="")
     if folders[root] < 3:
-        return quote.listing(f"{label}:", lambda: (quote.line(path, 100) for path in paths), separator=", ")
+        return quote.listing(
+            f"{label}:", lambda: (quote.line(path, 100) for path in paths), separator=", "
+        )
     short = [f"…/{path.removeprefix(root)}" if path.startswith(root) else path for path in paths]
     heading = f"{label} (…/ is {quote.line(root, 100)}):"
     return quote.listing(heading, lambda: (quote.line(path, 100) for path in short), separator=", ")

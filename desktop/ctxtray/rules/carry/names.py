@@ -11,7 +11,9 @@ from ctxtray.rules.carry.scope import Scope
 
 MOST_TOKENS = 2000
 
-_SUFFIXES = "[ch]|cpp|css?|go|html|java|[cm]?[jt]sx?|json|kt|md|php|py|rb|rs|sh|sql|swift|toml|ya?ml"
+_SUFFIXES = (
+    "[ch]|cpp|css?|go|html|java|[cm]?[jt]sx?|json|kt|md|php|py|rb|rs|sh|sql|swift|toml|ya?ml"
+)
 _WORD = re.compile(rf"[A-Za-z_][\w-]{{3,59}}+(?:\.(?:{_SUFFIXES})\b(?!\())?", re.ASCII)
 _NAME = re.compile(r"[a-z][A-Z]|[A-Za-z0-9]_[A-Za-z0-9]|\.")  # camelCase, snake_case or a file
 _RANDOM = re.compile(r"(?:\d\D*){4}|(?:[A-Z][a-z]?\d?){5}[a-z]")
@@ -49,12 +51,20 @@ class NameIndex:
         quote.prepare([context for group in groups.values() for _name, context in group])
         # A password can look like a name, and only the text around it tells them apart.
         safe = {
-            file: [name for name, context in group if quote.mask(context).count(name) == context.count(name)]
+            file: [
+                name
+                for name, context in group
+                if quote.mask(context).count(name) == context.count(name)
+            ]
             for file, group in groups.items()
         }
-        lines = [f"- {quote.line(file, 30)}: {' '.join(names)}" for file, names in safe.items() if names]
+        lines = [
+            f"- {quote.line(file, 30)}: {' '.join(names)}" for file, names in safe.items() if names
+        ]
         text = "\n".join([heading, *lines]) if lines else ""
-        return text if quote.measure(text) <= tokens else quote.first(text, tokens).rpartition(" ")[0]
+        return (
+            text if quote.measure(text) <= tokens else quote.first(text, tokens).rpartition(" ")[0]
+        )
 
     def _ranked(self, scope: Scope, known: str) -> Iterator[tuple[str, Action]]:
         scores: defaultdict[str, float] = defaultdict(float)
@@ -70,7 +80,9 @@ class NameIndex:
                         scores[name] += worth
                         if name not in places or (action.file and not places[name].file):
                             places[name] = action
-        ranked = sorted(scores.keys() - visible, key=lambda name: (-scores[name] / (len(name) + 12), name))
+        ranked = sorted(
+            scores.keys() - visible, key=lambda name: (-scores[name] / (len(name) + 12), name)
+        )
         return ((name, places[name]) for name in ranked if not _RANDOM.search(name))
 
 

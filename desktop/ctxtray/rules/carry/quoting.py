@@ -38,7 +38,11 @@ class Excerpt(Struct, gc=False):
 
     def abridged(self, most: int) -> "Excerpt":
         text, half = self.text, most // 2
-        return self if len(text) <= most else Excerpt(self.seq, text[:half] + text[-half:], self.length)
+        return (
+            self
+            if len(text) <= most
+            else Excerpt(self.seq, text[:half] + text[-half:], self.length)
+        )
 
 
 class Quoter:
@@ -102,12 +106,16 @@ class Quoter:
             room = tokens - self.measure(heading) - 2
             if room < 2 * _GAP_TOKENS and self.measure(excerpt.text[:1000]) > room:
                 return heading if room >= 0 else ""
-            text = f"{heading}\n{escape_labels(self.verbatim(excerpt, room, start_share=start_share))}"
+            text = (
+                f"{heading}\n{escape_labels(self.verbatim(excerpt, room, start_share=start_share))}"
+            )
             return self.first(text, tokens)
 
         return write
 
-    def listing(self, heading: str, items: Callable[[], Iterable[str]], *, separator: str = "\n- ") -> Writer:
+    def listing(
+        self, heading: str, items: Callable[[], Iterable[str]], *, separator: str = "\n- "
+    ) -> Writer:
         """A heading over as many of the quoted items as fit."""
 
         def write(tokens: int) -> str:
@@ -145,7 +153,11 @@ class Quoter:
         text = text[: max(0, tokens) * _MOST_CHARACTERS_A_TOKEN]
         if self.measure(text) <= tokens:
             return text
-        return text[: bisect_right(range(1, len(text)), tokens, key=lambda length: self.measure(text[:length]))]
+        return text[
+            : bisect_right(
+                range(1, len(text)), tokens, key=lambda length: self.measure(text[:length])
+            )
+        ]
 
     def last(self, text: str, tokens: int) -> str:
         return self.first(text[::-1], tokens)[::-1]
@@ -178,4 +190,6 @@ def _from_break(text: str, separator: str) -> str:
 def common_cap(ranges: Sequence[tuple[int, int]], total: int) -> int:
     """The largest cap at which items of these least and full sizes fit in the total together."""
     caps = range(1, max((full for _least, full in ranges), default=0) + 1)
-    return bisect_right(caps, total, key=lambda cap: sum(max(least, min(full, cap)) for least, full in ranges))
+    return bisect_right(
+        caps, total, key=lambda cap: sum(max(least, min(full, cap)) for least, full in ranges)
+    )

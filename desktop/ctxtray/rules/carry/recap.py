@@ -10,8 +10,8 @@ from ctxtray.rules.carry.quoting import Excerpt
 from ctxtray.rules.carry.scope import RefusedContent, Scope
 from ctxtray.rules.carry.state import State
 from ctxtray.rules.carry.words import Words
-from ctxtray.rules.fold import OWN_TOOLS
-from ctxtray.rules.session import Node
+from ctxtray.rules.session.fold import OWN_TOOLS
+from ctxtray.rules.session.state import Node
 
 _PASTE_TOKENS = 2000
 
@@ -20,7 +20,12 @@ class Recap:
     """A listener for a tracker. It reads the events themselves and never an anchor, so no rollover makes it forget."""
 
     def __init__(self) -> None:
-        self.words, self.state, self.ledger, self.refused = Words(), State(), Ledger(), RefusedContent()
+        self.words, self.state, self.ledger, self.refused = (
+            Words(),
+            State(),
+            Ledger(),
+            RefusedContent(),
+        )
         self.turn = 0
         """How many turns have begun."""
         self.title: str | None = None
@@ -37,7 +42,9 @@ class Recap:
             self.refused.add(event)
         elif type(event) is ev.Dispatch:
             seq = event.seq
-            self._tool_use(ToolUse(seq, seq, event.name, event.arguments, event.result, failed=event.is_error))
+            self._tool_use(
+                ToolUse(seq, seq, event.name, event.arguments, event.result, failed=event.is_error)
+            )
         elif type(event) is not ev.Other:
             self._event(event)
             self.state.add_event(event, self.turn)
@@ -51,7 +58,11 @@ class Recap:
 
     def _unread_pastes(self, archived: Sequence[Node]) -> set[int]:
         unread = (node for node in archived if node.role == "person" and node.seq > self._step_seq)
-        return {node.seq for node in unread if node.weight > _PASTE_TOKENS and not self.refused.is_refused}
+        return {
+            node.seq
+            for node in unread
+            if node.weight > _PASTE_TOKENS and not self.refused.is_refused
+        }
 
     def _event(self, event: ev.Event) -> None:
         if type(event) is ev.TurnStart:
@@ -75,10 +86,14 @@ class Recap:
         elif message.role == "tool":
             if not message.replaces and (call := self._calls.pop(message.call_id, None)):
                 seqs = message.seq, self._step_seq
-                self._tool_use(ToolUse(*seqs, call.name, call.arguments, message.text, failed=message.is_error))
+                self._tool_use(
+                    ToolUse(*seqs, call.name, call.arguments, message.text, failed=message.is_error)
+                )
         elif message.source == "user-question-reply":
             self.words.add_answers(message.seq, self.turn, json_object(message.text))
-        elif message.source == ev.AGENT_MESSAGE and self._is_subagent:  # these are a subagent's instructions
+        elif (
+            message.source == ev.AGENT_MESSAGE and self._is_subagent
+        ):  # these are a subagent's instructions
             self.words.add_message(message, self.turn, None, "from another agent")
         else:
             if message.role == "person":
@@ -107,5 +122,7 @@ class Recap:
         if self._just_said and self._just_said.seq in seqs:
             self._just_said = None
         title = (self.title or "").rstrip("….")
-        if not self.words.said or any(title in " ".join(utterance.excerpt.text.split()) for utterance in withdrawn):
+        if not self.words.said or any(
+            title in " ".join(utterance.excerpt.text.split()) for utterance in withdrawn
+        ):
             self.title = None  # dsh makes the title from the first prompt

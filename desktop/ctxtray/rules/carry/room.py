@@ -6,13 +6,15 @@ from copy import copy
 from msgspec import Struct
 
 from ctxtray.logs.events import RESENT_AFTER_CUT
-from ctxtray.rules.lines import SHARE_OF_REFUSED, Lines, limit_tokens
-from ctxtray.rules.session import Node, Session
+from ctxtray.rules.policy.lines import SHARE_OF_REFUSED, Lines, limit_tokens
+from ctxtray.rules.session.state import Node, Session
 from ctxtray.settings import Settings
 
 LEAST_BUDGET = 2000
 
-_FULLEST_START = 0.75  # of the way to the line; a window that starts fuller would soon roll over again
+_FULLEST_START = (
+    0.75  # of the way to the line; a window that starts fuller would soon roll over again
+)
 _SAFE_SHARE = 0.95  # of the largest request, since our count is an estimate
 
 
@@ -41,7 +43,9 @@ def room_for(session: Session, settings: Settings, lines: Lines, incoming: int =
     else:
         limit = line = limit_tokens(lines, auto=False)
     ceiling = lines.ceiling or 10**12
-    limit = limit or max(likely, session.meter.peak_prompt)  # an unknown window is at least as large as this
+    limit = limit or max(
+        likely, session.meter.peak_prompt
+    )  # an unknown window is at least as large as this
     refused = session.refused if session.refused and session.refused.kind == "too-large" else None
     if refused and likely <= ceiling:  # the lines do not explain the refusal
         ceiling = int(min(likely, refused.window or likely) * SHARE_OF_REFUSED)
@@ -51,7 +55,8 @@ def room_for(session: Session, settings: Settings, lines: Lines, incoming: int =
         budget=carry_budget(min(limit, ceiling), settings),
         comfortable=int((line - fixed) * _FULLEST_START) - incoming,
         capacity=int(ceiling * _SAFE_SHARE) - fixed - incoming,
-        overfull=refused is not None or (lines.window is not None and likely >= min(limit, ceiling)),
+        overfull=refused is not None
+        or (lines.window is not None and likely >= min(limit, ceiling)),
     )
 
 
@@ -60,7 +65,9 @@ def carry_budget(limit: int, settings: Settings) -> int:
 
 
 def tokens_of(session: Session, nodes: Sequence[Node]) -> int:
-    return session.estimator.tokens(sum(node.narrow for node in nodes), sum(node.wide for node in nodes))
+    return session.estimator.tokens(
+        sum(node.narrow for node in nodes), sum(node.wide for node in nodes)
+    )
 
 
 def tokens_after(session: Session, archived: Sequence[Node], anchor: tuple[int, int]) -> int:
@@ -68,5 +75,9 @@ def tokens_after(session: Session, archived: Sequence[Node], anchor: tuple[int, 
     estimator = copy(session.estimator)
     estimator.remove(sum(node.narrow for node in archived), sum(node.wide for node in archived))
     estimator.add(*anchor)
-    resent = session.returning | {n.label: (n.narrow, n.wide) for n in archived if n.label in RESENT_AFTER_CUT}
-    return estimator.likely(session.fixed_weight) + sum(estimator.tokens(*weight) for weight in resent.values())
+    resent = session.returning | {
+        n.label: (n.narrow, n.wide) for n in archived if n.label in RESENT_AFTER_CUT
+    }
+    return estimator.likely(session.fixed_weight) + sum(
+        estimator.tokens(*weight) for weight in resent.values()
+    )

@@ -5,7 +5,7 @@ from collections.abc import Container, Sequence
 from msgspec import Struct
 
 from ctxtray.logs import events as ev
-from ctxtray.rules.provider_errors import kind_of
+from ctxtray.rules.session.provider_errors import kind_of
 
 
 class Scope(Struct, frozen=True):
@@ -75,4 +75,7 @@ class RefusedContent:
         if not self.is_refused:
             return self._output, self._words
         output = range(self._accepted_seq + 1, self._last_seq + 1)
-        return [*self._output, output], [*self._words, *(range(seq, seq + 1) for seq in self._suspects)]
+        return [*self._output, output], [
+            *self._words,
+            *(range(seq, seq + 1) for seq in self._suspects),
+        ]

@@ -8,7 +8,7 @@ from msgspec import Struct
 from ctxtray.logs import events as ev
 from ctxtray.rules.carry.calls import ToolUse, json_object
 from ctxtray.rules.carry.quoting import MASKING_MARGIN, Excerpt
-from ctxtray.rules.estimate import rough_tokens
+from ctxtray.rules.session.estimate import rough_tokens
 
 PASTE_START = 1000
 """The characters that a shortened paste keeps of its start."""
@@ -50,30 +50,65 @@ class Words:
         """The seqs of the oldest messages, whose text no anchor could hold."""
         self._characters, self._longest = 0, _LONGEST_MESSAGE_CHARACTERS
 
-    def add_message(self, message: ev.Message, turn: int, before: Excerpt | None, note: str = "") -> None:
+    def add_message(
+        self, message: ev.Message, turn: int, before: Excerpt | None, note: str = ""
+    ) -> None:
         text = message.text.strip()
         utterance = Utterance(Excerpt.of(message.seq, text, self._longest), turn, note=note)
         if any(block.type == "opaque" for block in message.blocks):
             utterance.note = "with an attachment"
         is_short = 0 < len(text) < 100 and rough_tokens(text) <= _SHORT_REPLY_TOKENS
-        if is_short and before and (before.length > 20 or "?" in before.text or "？" in before.text):
-            utterance.question, utterance.question_seq = before.text[-2 * MASKING_MARGIN :], before.seq
+        if (
+            is_short
+            and before
+            and (before.length > 20 or "?" in before.text or "？" in before.text)
+        ):
+            utterance.question, utterance.question_seq = (
+                before.text[-2 * MASKING_MARGIN :],
+                before.seq,
+            )
         self._add(utterance)
 
     def add_tool_answer(self, use: ToolUse, turn: int) -> None:
         if use.name == "ask_user_question" and not use.failed:
-            self.add_answers(use.seq, turn, {**json_object(use.result), "questions": use.arguments.get("questions")})
-        elif use.name == "exit_plan_mode" and use.failed and (feedback := use.result.partition(_PLAN_FEEDBACK)[2]):
-            self._add(Utterance(Excerpt.of(use.seq, feedback, self._longest), turn, "Approve this plan?", -1, True))
+            self.add_answers(
+                use.seq,
+                turn,
+                {**json_object(use.result), "questions": use.arguments.get("questions")},
+            )
+        elif (
+            use.name == "exit_plan_mode"
+            and use.failed
+            and (feedback := use.result.partition(_PLAN_FEEDBACK)[2])
+        ):
+            self._add(
+                Utterance(
+                    Excerpt.of(use.seq, feedback, self._longest),
+                    turn,
+                    "Approve this plan?",
+                    -1,
+                    True,
+                )
+            )
 
     def add_answers(self, seq: int, turn: int, batch: dict[str, Any]) -> None:
-        questions = {str(question.get("id")): question for question in _objects(batch.get("questions"))}
+        questions = {
+            str(question.get("id")): question for question in _objects(batch.get("questions"))
+        }
         for answer in _objects(batch.get("answers")):
             question, selected = questions.get(str(answer.get("id")), {}), answer.get("selected")
-            meanings = {str(o.get("label")): o.get("description") for o in _objects(question.get("options"))}
+            meanings = {
+                str(o.get("label")): o.get("description") for o in _objects(question.get("options"))
+            }
             labels = [str(label) for label in selected] if isinstance(selected, list) else []
-            text = "; ".join([*labels, *filter(None, [str(answer.get("custom") or "")])]) or "(skipped)"
-            asked = [str(question.get("question", "")), *(f"[{x}: {meanings[x]}]" for x in labels if meanings.get(x))]
+            text = (
+                "; ".join([*labels, *filter(None, [str(answer.get("custom") or "")])])
+                or "(skipped)"
+            )
+            asked = [
+                str(question.get("question", "")),
+                *(f"[{x}: {meanings[x]}]" for x in labels if meanings.get(x)),
+            ]
             excerpt = Excerpt.of(seq, text, self._longest)
             self._add(Utterance(excerpt, turn, " ".join(asked)[:_SHORTEST_ABRIDGEMENT], -1, True))
 

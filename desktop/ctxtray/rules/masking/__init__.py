@@ -46,7 +46,9 @@ class Masker:
     def find(self, text: str) -> list[tuple[int, int, str]]:
         """The start, end and kind of each place to mask, in order. Places that overlap are joined."""
         places: list[tuple[int, int, str]] = []
-        for start, end, kind in sorted(self._candidates(text), key=lambda place: (place[0], -place[1])):
+        for start, end, kind in sorted(
+            self._candidates(text), key=lambda place: (place[0], -place[1])
+        ):
             if places and start < places[-1][1]:
                 places[-1] = places[-1][0], max(end, places[-1][1]), places[-1][2]
             else:

@@ -29,7 +29,16 @@ _ENDS_PHRASE = re.compile(
 
 _HAN = r"\u4e00-\u9fff"
 _LEGAL_FORMS = ("有限责任公司", "股份有限公司", "有限公司", "股份公司")
-_TRADES = ("控股集团", "科技集团", "实业集团", "控股公司", "科技公司", "实业公司", "律师事务所", "会计师事务所")
+_TRADES = (
+    "控股集团",
+    "科技集团",
+    "实业集团",
+    "控股公司",
+    "科技公司",
+    "实业公司",
+    "律师事务所",
+    "会计师事务所",
+)
 _CHINESE_SUFFIX = re.compile("|".join((*_LEGAL_FORMS, *_TRADES, "集团公司", "集团", "事务所")))
 # A name starts after the last of these, since Chinese has no capitals and no spaces to show where.
 _NOT_IN_NAME = re.compile(
@@ -56,11 +65,16 @@ def _western(text: str) -> Iterator[Span]:
     for suffix in _SUFFIX.finditer(text):
         name = _NAME.search(text, max(done, suffix.start() - 150), suffix.start())
         done = suffix.start()
-        if not name or not (openers := _OPENERS.match(text, *name.span())) or openers.end() == name.end():
+        if (
+            not name
+            or not (openers := _OPENERS.match(text, *name.span()))
+            or openers.end() == name.end()
+        ):
             continue
         start = openers.end()
         if suffix[0] not in _ORDINARY or (
-            _ENDS_PHRASE.match(text, suffix.end()) and not _ARTICLE.search(text, max(0, start - 6), start)
+            _ENDS_PHRASE.match(text, suffix.end())
+            and not _ARTICLE.search(text, max(0, start - 6), start)
         ):
             yield start, suffix.end()
 
@@ -69,12 +83,16 @@ def _chinese(text: str) -> Iterator[Span]:
     done = 0
     for suffix in _CHINESE_SUFFIX.finditer(text):
         earliest = max(done, suffix.start() - 20)
-        done = suffix.end() if suffix[0] in _LEGAL_FORMS else done  # 集团 may be part of the next one's name
+        done = (
+            suffix.end() if suffix[0] in _LEGAL_FORMS else done
+        )  # 集团 may be part of the next one's name
         stops = (stop.end() for stop in _NOT_IN_NAME.finditer(text, earliest, suffix.end()))
         start = max((stop for stop in stops if stop <= suffix.start()), default=earliest)
         if openers := _CHINESE_OPENERS.match(text, start, suffix.start()):
             start = openers.end()
         is_named = suffix[0] in _TRADES or (start > 0 and text[start - 1] in _INTRODUCES_NAME)
-        is_company = suffix[0] in _LEGAL_FORMS or (is_named and _ENDS_CHINESE_PHRASE.match(text, suffix.end()))
+        is_company = suffix[0] in _LEGAL_FORMS or (
+            is_named and _ENDS_CHINESE_PHRASE.match(text, suffix.end())
+        )
         if is_company and suffix.start() - start >= 2:
             yield start, suffix.end()

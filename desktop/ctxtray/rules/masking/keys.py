@@ -25,8 +25,12 @@ _KEY = re.compile(
     rf"|(?!(?:{_ID_PREFIXES})[_-])[a-z][a-z0-9]{{1,7}}[_-](?:[a-z]{{2,7}}[_-])?"
     r"(?=[a-z0-9]{0,28}[A-Z])(?=[A-Z0-9]{0,28}[a-z])(?P<unknown>[A-Za-z0-9]{28,}+)(?![+/=_-]))"
 )
-_KEY_BYTES = bytes(ord("k" if re.fullmatch(rb"[\w.~+/=-]", bytes([code])) else " ") for code in range(256))
-_LONG_RUN = re.compile(b"k" * 16 + b"k*")  # spelled out, since a literal is searched for far faster than a repeat
+_KEY_BYTES = bytes(
+    ord("k" if re.fullmatch(rb"[\w.~+/=-]", bytes([code])) else " ") for code in range(256)
+)
+_LONG_RUN = re.compile(
+    b"k" * 16 + b"k*"
+)  # spelled out, since a literal is searched for far faster than a repeat
 
 _PEM_START = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 _PEM_END = re.compile(r"-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
@@ -39,10 +43,16 @@ _IN_PLACE = [
     (literal, re.compile(pattern))
     for literal, pattern in (
         ("://", r"://[^\s/:@\"']{0,100}+:([^\s/\"']{1,200})@"),
-        ("hooks.slack.com", r"hooks\.slack\.com/(?:services|workflows|triggers)/([A-Za-z0-9/]{20,})"),
+        (
+            "hooks.slack.com",
+            r"hooks\.slack\.com/(?:services|workflows|triggers)/([A-Za-z0-9/]{20,})",
+        ),
         ("/api/webhooks/", r"/api/webhooks/\d{10,20}/([A-Za-z0-9_-]{20,})"),
         (":AA", r":(?<=\d{6}:)(AA[A-Za-z0-9_-]{30,})"),  # a Telegram bot
-        ("curl", r"""curl\b(?:[^\n]|\\\n){0,300}? (?:-u ?|--user[ =])["']?[^\s:"']{0,100}:([^\s"']{3,200})"""),
+        (
+            "curl",
+            r"""curl\b(?:[^\n]|\\\n){0,300}? (?:-u ?|--user[ =])["']?[^\s:"']{0,100}:([^\s"']{3,200})""",
+        ),
         ("mysql", r"""mysql(?:dump|admin)? (?:[^\n|;&]{0,200}? )?-p["']?([^\s"']{3,200})"""),
         ("IDENTIFIED", r"IDENTIFIED (?:WITH \w{1,40} )?BY '([^'\n]{3,200})'"),
         ("sshpass", r"""sshpass -p ?["']?([^\s"']{3,200})"""),
@@ -57,7 +67,9 @@ def find_keys(text: str) -> Iterator[Span]:
     yield from private_keys(text)
     for literal, pattern in _IN_PLACE:
         if literal in text:
-            yield from (found.span(1) for found in pattern.finditer(text) if not is_placeholder(found[1]))
+            yield from (
+                found.span(1) for found in pattern.finditer(text) if not is_placeholder(found[1])
+            )
 
 
 def _prefixed(text: str) -> Iterator[Span]:
@@ -81,5 +93,7 @@ def private_keys(text: str) -> Iterator[Span]:
         end = _PEM_END.match(text, dashes) if dashes >= 0 else None
         if end and any(map(looks_random, _BASE64.findall(text, start.end(), dashes))):
             yield start.start(), end.end()
-        elif cut_short := _BASE64_LINES.match(text, start.end(), dashes if dashes >= 0 else len(text)):
+        elif cut_short := _BASE64_LINES.match(
+            text, start.end(), dashes if dashes >= 0 else len(text)
+        ):
             yield start.start(), cut_short.end()

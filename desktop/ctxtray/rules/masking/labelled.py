@@ -61,7 +61,9 @@ _QUOTED = {
     opener: re.compile(rf"(?:[^{closer}\r\n]|{closer}(?=[A-Za-z0-9])){{1,{_LONGEST}}}(?={closer})")
     for opener, closer in zip("\"'`“‘「", "\"'`”’」", strict=True)
 }
-_BARE = re.compile(rf"(?:[!#-%(-+\--:=?-\[\]-_a-~]|[&,;](?![\w ]{{1,30}}=)(?=[A-Za-z0-9])){{1,{_LONGEST}}}")
+_BARE = re.compile(
+    rf"(?:[!#-%(-+\--:=?-\[\]-_a-~]|[&,;](?![\w ]{{1,30}}=)(?=[A-Za-z0-9])){{1,{_LONGEST}}}"
+)
 _REST = re.compile(r"[A-Za-z0-9+/=_.~%-]*")
 _ENDS_STATEMENT = re.compile(r"""[ \t]*(?:[\r\n#&"'`，。；]|;\w|--?[a-z]|\Z)""")
 
@@ -76,12 +78,16 @@ _CODE = re.compile(
     r"|[*&!$(\[{]+[A-Za-z_]*\Z|--?[a-z]|\d{1,5}\Z"
 )
 _ASSIGNMENT = re.compile(r"[A-Za-z_.-]{3,30}[=:][^=]")
-_LOCATION = re.compile(r"[a-z]+://|[A-Za-z]:\\|(?:~|\.{0,2})/|[\w./-]+\.(?:pem|key|json|txt|ya?ml|env)\Z")
+_LOCATION = re.compile(
+    r"[a-z]+://|[A-Za-z]:\\|(?:~|\.{0,2})/|[\w./-]+\.(?:pem|key|json|txt|ya?ml|env)\Z"
+)
 _NOT_A_VALUE = re.compile(
     r"(?i:pass|pwd|secret|token|key|required|optional|missing|invalid|incorrect|empty|hidden|unset|expired|enabled"
     r"|disabled|unknown|bytes|boolean|number|object|varchar|bcrypt|argon)"
 )
-_GENERATED = re.compile(r"(?![a-z]+://|[\w./-]*/[\w-]+\.[a-z]{1,4}\Z)[A-Za-z0-9_+/=.~%:|!@#$^&*?-]{16,}")
+_GENERATED = re.compile(
+    r"(?![a-z]+://|[\w./-]*/[\w-]+\.[a-z]{1,4}\Z)[A-Za-z0-9_+/=.~%:|!@#$^&*?-]{16,}"
+)
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -114,7 +120,9 @@ def _secret_after(text: str, found: re.Match[str]) -> Span | None:
     if not is_literal and _ASSIGNMENT.match(value):
         return None
     needs, end = _needs(label, found), start + len(value)
-    if needs is None or (_UUID.fullmatch(value) and label.split()[-1].lower() == "key" and needs is _Needs.RANDOM):
+    if needs is None or (
+        _UUID.fullmatch(value) and label.split()[-1].lower() == "key" and needs is _Needs.RANDOM
+    ):
         return None
     if _is_generated(value):
         rest = _REST.match(text, end) if len(matched[0]) == _LONGEST else None
@@ -144,7 +152,9 @@ def _needs(label: str, found: re.Match[str]) -> _Needs | None:
     name = label.split()[-1]
     if _NO_SECRET.search(words):
         return None
-    if _PASSWORD.search(words) or (name.isupper() and f"_{name}".endswith(("_TOKEN", "_PASS")) and name != "PASS"):
+    if _PASSWORD.search(words) or (
+        name.isupper() and f"_{name}".endswith(("_TOKEN", "_PASS")) and name != "PASS"
+    ):
         if found["firm"] or name.startswith("--"):
             return _Needs.LITERAL
         said = re.search("pass|密码|口令", words)
@@ -157,7 +167,9 @@ def _needs(label: str, found: re.Match[str]) -> _Needs | None:
 def _trimmed(value: str) -> str:
     """Without the punctuation of the sentence, or the bracket of the call, that it stands in."""
     value = value.rstrip(".:*|?")
-    while value.endswith(tuple(")]}")) and sum(map(value.count, ")]}")) > sum(map(value.count, "([{")):
+    while value.endswith(tuple(")]}")) and sum(map(value.count, ")]}")) > sum(
+        map(value.count, "([{")
+    ):
         value = value[:-1]
     return value
 
@@ -175,9 +187,16 @@ def _is_code(value: str) -> bool:
 
 def _is_mixed(value: str) -> bool:
     """True of `hunter2` and `dXNlcjpwYXNz`, false of words and of names such as `new_password2`."""
-    if " " in value or len(value) < 6 or not value.isascii() or re.fullmatch(r"[a-z]+(?:_[a-z]+)+_?\d?", value):
+    if (
+        " " in value
+        or len(value) < 6
+        or not value.isascii()
+        or re.fullmatch(r"[a-z]+(?:_[a-z]+)+_?\d?", value)
+    ):
         return False
-    return bool(re.search(r"[0-9]|[!@#$%^&*+=].", value)) or (value.isalpha() and looks_random(value))
+    return bool(re.search(r"[0-9]|[!@#$%^&*+=].", value)) or (
+        value.isalpha() and looks_random(value)
+    )
 
 
 def _is_phrase(value: str) -> bool:
@@ -192,7 +211,9 @@ def _is_shell_value(label: str, found: re.Match[str], value: str) -> bool:
     """After `NAME=` or `--name=`, text needs no quotes."""
     name = label.split()[-1]
     is_shell = found["joint"] == "=" and (name.isupper() or name.startswith("-"))
-    return is_shell and not (_is_code(value) and ("." not in value or _NOT_A_VALUE.search(value) or "(" in value))
+    return is_shell and not (
+        _is_code(value) and ("." not in value or _NOT_A_VALUE.search(value) or "(" in value)
+    )
 
 
 def _is_setting(text: str, found: re.Match[str], label: str, value: str) -> bool:
@@ -204,6 +225,10 @@ def _is_setting(text: str, found: re.Match[str], label: str, value: str) -> bool
     end, joint = found.end() + len(value), found["joint"]
     if not _ENDS_STATEMENT.match(text, end) and not (joint == "=" and text.startswith(";", end)):
         return False
-    if (_NOT_A_VALUE.fullmatch if label.split()[-1].isupper() and value.islower() else _NOT_A_VALUE.search)(value):
+    if (
+        _NOT_A_VALUE.fullmatch
+        if label.split()[-1].isupper() and value.islower()
+        else _NOT_A_VALUE.search
+    )(value):
         return False
     return len(value) >= 16 or (value.islower() and " =" not in joint)

@@ -52,7 +52,9 @@ def plain_forms(text: str) -> list[PlainForm]:
     meanings = {code: _meaning(code) for code in set(pieces[1::2])}
     forms = [PlainForm(pieces, meanings)]
     if "" in meanings.values():
-        forms.append(PlainForm(pieces, {code: meaning or " " for code, meaning in meanings.items()}))
+        forms.append(
+            PlainForm(pieces, {code: meaning or " " for code, meaning in meanings.items()})
+        )
     return forms
 
 

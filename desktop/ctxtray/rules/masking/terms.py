@@ -21,7 +21,9 @@ class PrivateTerms:
     def find(self, text: str) -> Iterator[Span]:
         folded = _fold(text) if self._terms else ""
         for words, pattern in self._terms:
-            if all(word in folded for word in words):  # far quicker than the pattern, and most terms are absent
+            if all(
+                word in folded for word in words
+            ):  # far quicker than the pattern, and most terms are absent
                 yield from (found.span() for found in re.finditer(pattern, text, re.IGNORECASE))
 
 

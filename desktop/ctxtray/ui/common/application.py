@@ -13,10 +13,14 @@ from ctxtray.system.gnome import qt_arguments
 
 def new_application() -> QApplication:
     _unhook_imports()
-    QApplication.setDesktopFileName("ctxtray")  # first: the desktop's portal takes a name only before any other call
+    QApplication.setDesktopFileName(
+        "ctxtray"
+    )  # first: the desktop's portal takes a name only before any other call
     app = QApplication(["ctxtray", *qt_arguments()])
     app.setApplicationName("Context Tray")
-    QPixmapCache.setCacheLimit(256)  # KiB; it would keep every look that the icon has had, up to 10 MiB
+    QPixmapCache.setCacheLimit(
+        256
+    )  # KiB; it would keep every look that the icon has had, up to 10 MiB
     return app
 
 
@@ -27,7 +31,9 @@ def translate_qt() -> None:
         old.deleteLater()
     if name := locale_in_use():
         translator = QTranslator(app)
-        if translator.load(f"qtbase_{name}", QLibraryInfo.path(QLibraryInfo.LibraryPath.TranslationsPath)):
+        if translator.load(
+            f"qtbase_{name}", QLibraryInfo.path(QLibraryInfo.LibraryPath.TranslationsPath)
+        ):
             QApplication.installTranslator(translator)
 
 

@@ -33,7 +33,9 @@ class Changes(QObject):
         # Watching thousands of folders takes too long for the UI thread.
         Thread(target=self._run, name="changes", daemon=True).start()
 
-    def watch(self, folders: Iterable[Path], *, recursive: bool = False, polled: bool = False) -> None:
+    def watch(
+        self, folders: Iterable[Path], *, recursive: bool = False, polled: bool = False
+    ) -> None:
         """Watch just these folders, which need not exist. Call this after each reading, since it also paces polling."""
         self._jobs.put(dict.fromkeys(folders, recursive))
         if polled:

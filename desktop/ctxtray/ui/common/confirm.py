@@ -25,9 +25,17 @@ class HandOffDialog(QDialog):
         ).format(folder=status.cwd or "?")
         confirm = button(_("Hand off"), self.accept, "primary")
         confirm.setDefault(True)
-        heading = column(Label(_("Hand off this session?"), "title"), ElidedLabel(one_line(status.name)), gap=4)
+        heading = column(
+            Label(_("Hand off this session?"), "title"), ElidedLabel(one_line(status.name)), gap=4
+        )
         buttons = row(None, button(_("Cancel"), self.reject), confirm)
         self.setLayout(
-            column(heading, Label(wrappable(text), tone="muted", wrap=True), buttons, gap=2 * GRID, margin=3 * GRID)
+            column(
+                heading,
+                Label(wrappable(text), tone="muted", wrap=True),
+                buttons,
+                gap=2 * GRID,
+                margin=3 * GRID,
+            )
         )
         self.setFixedSize(52 * GRID, self.heightForWidth(52 * GRID))

@@ -18,7 +18,9 @@ def day(time_ms: int) -> str:
     date, today = QDateTime.fromMSecsSinceEpoch(time_ms).date(), QDateTime.currentDateTime().date()
     if date == today:
         return _("Today")
-    return QLocale.c().toString(date, _("MMM d") if date.year() == today.year() else _("MMM d, yyyy"))
+    return QLocale.c().toString(
+        date, _("MMM d") if date.year() == today.year() else _("MMM d, yyyy")
+    )
 
 
 def when(time_ms: int) -> str:
@@ -28,7 +30,9 @@ def when(time_ms: int) -> str:
 def span(first_ms: int, last_ms: int) -> str:
     if when(first_ms) == when(last_ms):
         return when(first_ms)
-    return f"{when(first_ms)} – {clock(last_ms) if day(first_ms) == day(last_ms) else when(last_ms)}"
+    return (
+        f"{when(first_ms)} – {clock(last_ms) if day(first_ms) == day(last_ms) else when(last_ms)}"
+    )
 
 
 def short_count(tokens: int) -> str:

@@ -17,7 +17,9 @@ _STORED_STROKE = _STROKE.format(color="#85827c", weight=_WEIGHT)
 _ALIASES = {"anchor": "rollover", "developer": "system"}
 
 
-def draw_glyph(painter: QPainter, box: QRectF, name: str, color: str, weight: float = _WEIGHT) -> None:
+def draw_glyph(
+    painter: QPainter, box: QRectF, name: str, color: str, weight: float = _WEIGHT
+) -> None:
     """Draw an icon at any size. `weight` is the width of its lines on the icon's grid."""
     _renderer(name, color, weight).render(painter, box)
 
@@ -31,7 +33,9 @@ def draw_icon(painter: QPainter, name: str, color: str, left: float, middle: flo
 @lru_cache(32)
 def _renderer(name: str, color: str, weight: float) -> QSvgRenderer:
     svg = resource("icons").joinpath(f"{_ALIASES.get(name, name)}.svg").read_text("utf-8")
-    return QSvgRenderer(svg.replace(_STORED_STROKE, _STROKE.format(color=color, weight=weight)).encode())
+    return QSvgRenderer(
+        svg.replace(_STORED_STROKE, _STROKE.format(color=color, weight=weight)).encode()
+    )
 
 
 @lru_cache(128)

@@ -13,7 +13,10 @@ from ctxtray.ui.common.shapes import draw_disc, draw_ring, smooth_painter, squar
 Mood = Literal["unknown", "quiet", "remind", "handoff", "rolling"]
 
 # Each usual slot at each usual scale, since a resampled ring is blurred.
-_SIZES = sorted({int(slot * scale + 0.5) for slot in (16, 18, 22, 24, 32) for scale in (1, 1.25, 1.5, 2)} | {128})
+_SIZES = sorted(
+    {int(slot * scale + 0.5) for slot in (16, 18, 22, 24, 32) for scale in (1, 1.25, 1.5, 2)}
+    | {128}
+)
 _REPEAT_MS = 2000
 _DISC, _TRACK, _DASHES, _RED = "#232120", "#66625d", "#a9a59e", "#ff5d55"
 # The ring's colour, and the glyph inside it with its weight: colour is never the only signal.
@@ -53,7 +56,12 @@ def draw_look(look: Look, size: int) -> QPixmap:
         else:
             draw_disc(painter, square(center, 16), _DISC)
             draw_ring(
-                painter, square(center, 14), 2.5, look.percent, color, _DASHES if look.percent is None else _TRACK
+                painter,
+                square(center, 14),
+                2.5,
+                look.percent,
+                color,
+                _DASHES if look.percent is None else _TRACK,
             )
         if look.waiting:
             _draw_badge(painter, "#5cb0ff", "pause", _DISC)

@@ -16,7 +16,9 @@ def row(*parts: QWidget | QLayout | None, gap: int = GRID, margin: int = 0) -> Q
     return _fill(QHBoxLayout(), parts, gap, margin)
 
 
-def _fill(layout: QBoxLayout, parts: tuple[QWidget | QLayout | None, ...], gap: int, margin: int) -> QBoxLayout:
+def _fill(
+    layout: QBoxLayout, parts: tuple[QWidget | QLayout | None, ...], gap: int, margin: int
+) -> QBoxLayout:
     layout.setSpacing(gap)
     layout.setContentsMargins(margin, margin, margin, margin)
     for part in parts:

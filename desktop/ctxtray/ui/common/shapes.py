@@ -26,13 +26,20 @@ def draw_disc(painter: QPainter, box: QRectF, color: QColor | str) -> None:
 
 
 def draw_ring(
-    painter: QPainter, box: QRectF, width: float, percent: float | None, color: str, track: QColor | str
+    painter: QPainter,
+    box: QRectF,
+    width: float,
+    percent: float | None,
+    color: str,
+    track: QColor | str,
 ) -> None:
     """Fills clockwise from the top. With no reading it is dashed, so that it is not taken for an empty one."""
     line, flat = box.adjusted(width / 2, width / 2, -width / 2, -width / 2), Qt.PenCapStyle.FlatCap
     painter.setPen(pen(track, width, flat))
     if percent is None:
-        step = 45 if box.width() > 16 else 90  # on an icon, only gaps along the pixel grid stay clear
+        step = (
+            45 if box.width() > 16 else 90
+        )  # on an icon, only gaps along the pixel grid stay clear
         for start in range(0, 360, step):
             painter.drawArc(line, (start + step // 7) * 16, (step - 2 * (step // 7)) * 16)
         return

@@ -145,7 +145,10 @@ def _palette(chosen: Colors) -> QPalette:
     for color, roles in (
         (chosen.surface, (role.Base, role.ToolTipBase)),
         (chosen.window, (role.AlternateBase,)),
-        (chosen.text, (role.WindowText, role.Text, role.ButtonText, role.ToolTipText, role.HighlightedText)),
+        (
+            chosen.text,
+            (role.WindowText, role.Text, role.ButtonText, role.ToolTipText, role.HighlightedText),
+        ),
         (chosen.muted, (role.PlaceholderText,)),
         (chosen.accent_soft, (role.Highlight,)),
         (chosen.accent_text, (role.Link, role.LinkVisited)),

@@ -6,7 +6,15 @@ from typing import Literal
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QAbstractButton, QFrame, QLabel, QPushButton, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QFrame,
+    QLabel,
+    QPushButton,
+    QSizePolicy,
+    QToolButton,
+    QWidget,
+)
 
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.formats import key_names
@@ -38,7 +46,9 @@ def restyle(widget: QWidget, name: str, value: object) -> None:
 class Label(QLabel):
     """Plain text in one of the theme's sizes and tones."""
 
-    def __init__(self, text: str = "", role: TextRole = "body", tone: Tone = "text", *, wrap: bool = False) -> None:
+    def __init__(
+        self, text: str = "", role: TextRole = "body", tone: Tone = "text", *, wrap: bool = False
+    ) -> None:
         super().__init__()
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setFont(theme.font(role))
@@ -69,10 +79,14 @@ class ElidedLabel(Label):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.drawText(self.contentsRect(), self.alignment() | Qt.TextFlag.TextSingleLine, self._shown())
+            painter.drawText(
+                self.contentsRect(), self.alignment() | Qt.TextFlag.TextSingleLine, self._shown()
+            )
 
     def _shown(self) -> str:
-        return self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.contentsRect().width())
+        return self.fontMetrics().elidedText(
+            self.text(), Qt.TextElideMode.ElideRight, self.contentsRect().width()
+        )
 
     def _offer_tooltip(self) -> None:
         self.setToolTip("" if self._shown() == self.text() else tooltip_text(self.text()))
@@ -106,7 +120,13 @@ class IconButton(QToolButton):
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         colors = theme.colors()
-        ink = colors.outline if not self.isEnabled() else colors.accent_text if self.isChecked() else colors.muted
+        ink = (
+            colors.outline
+            if not self.isEnabled()
+            else colors.accent_text
+            if self.isChecked()
+            else colors.muted
+        )
         with QPainter(self) as painter:
             draw_icon(painter, self._icon, ink, (self.width() - ICON) / 2, self.height() / 2)
 

@@ -49,7 +49,9 @@ class SettingRow(FormRow):
 
     def save(self, value: Any, name: str | None = None) -> None:
         self._refusal = ""
-        self.store.save({name or self.spec.key: None if value == self.spec.default else value}, self.refuse)
+        self.store.save(
+            {name or self.spec.key: None if value == self.spec.default else value}, self.refuse
+        )
 
     def refuse(self, cause: str) -> None:
         self._refusal = cause
@@ -113,7 +115,9 @@ class ChecksRow(_PickedRow):
 
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store)
-        self._boxes = {value: QCheckBox(_(CHOICES[value])) for value in CHOICES if value in spec.choices}
+        self._boxes = {
+            value: QCheckBox(_(CHOICES[value])) for value in CHOICES if value in spec.choices
+        }
         for box in self._boxes.values():
             box.setAccessibleName(f"{self.label}: {box.text()}")
             box.clicked.connect(self._commit)
@@ -132,11 +136,15 @@ class TextRow(SettingRow):
 
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store)
-        self._field = field(self.label, _(spec.unset) if spec.unset else "", short=not spec.holds, unit=spec.unit)
+        self._field = field(
+            self.label, _(spec.unset) if spec.unset else "", short=not spec.holds, unit=spec.unit
+        )
         self._field.editingFinished.connect(self._commit)
         self.introduce(self._field)
         if spec.holds == "folder":
-            self.below.addLayout(row(self._field, button(_("Browse…"), lambda: choose_folder(self, self._enter))))
+            self.below.addLayout(
+                row(self._field, button(_("Browse…"), lambda: choose_folder(self, self._enter)))
+            )
         else:
             self.beside.addWidget(self._field)
 

@@ -1,9 +1,9 @@
 """What each threshold comes to in tokens, for the model of one session."""
 
 from ctxtray.i18n import _
-from ctxtray.rules import words
 from ctxtray.rules.carry.room import carry_budget
 from ctxtray.rules.status import Status, full_scale
+from ctxtray.rules.wording import status as words
 from ctxtray.settings import Settings
 from ctxtray.text import one_line
 
@@ -13,12 +13,17 @@ def token_figures(status: Status, settings: Settings) -> dict[str, str]:
     line, full = status.rollover_line, full_scale(status.limit_tokens, status.window, settings)
     if line is None or full is None:
         return {}
-    model, trigger = one_line(status.model or status.name, 60), line + settings.fallback_buffer_tokens
+    model, trigger = (
+        one_line(status.model or status.name, 60),
+        line + settings.fallback_buffer_tokens,
+    )
     budget = carry_budget(trigger if settings.auto else status.limit_tokens or trigger, settings)
 
     def at(*tokens: float) -> str:
         figures = " · ".join(words.count(round(each)) for each in tokens)
-        return _("{tokens} tokens for {model}").format(tokens=figures, model=model) if tokens else ""
+        return (
+            _("{tokens} tokens for {model}").format(tokens=figures, model=model) if tokens else ""
+        )
 
     figures = {
         "gaugeBasis": _("100% is {figure}").format(figure=at(full)),

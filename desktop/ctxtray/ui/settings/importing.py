@@ -5,7 +5,13 @@ from functools import partial
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QVBoxLayout
 
-from ctxtray.connection.old_settings import Found, apply_import, describe_import, nothing_to_import, plan_import
+from ctxtray.connection.old_settings import (
+    Found,
+    apply_import,
+    describe_import,
+    nothing_to_import,
+    plan_import,
+)
 from ctxtray.i18n import _
 from ctxtray.paths import dsh_homes
 from ctxtray.settings.spec import as_toml
@@ -48,7 +54,9 @@ class ImportRow(FormRow):
 
     def _preview(self) -> None:
         if self.isVisible():
-            homes = dsh_homes(() if "homes" in self._store.problems else tuple(self._store.value("homes")))
+            homes = dsh_homes(
+                () if "homes" in self._store.problems else tuple(self._store.value("homes"))
+            )
             overwrite = self._overwrite.isChecked()
             work = partial(plan_import, homes, overwrite=overwrite)
             self._import.setEnabled(False)
@@ -70,9 +78,14 @@ class ImportRow(FormRow):
             self._lines.addWidget(rule())
             self._lines.addWidget(ElidedLabel(one_line(source, 400), "caption", "muted"))
             for found in (found for found in plan if found.source == source):
-                outcome = Label(found.outcome(), "caption", "good" if found.changes else "muted", wrap=True)
+                outcome = Label(
+                    found.outcome(), "caption", "good" if found.changes else "muted", wrap=True
+                )
                 entry = row(
-                    ElidedLabel(one_line(f"{found.key} = {as_toml(found.value)}" if found.key else "")), outcome
+                    ElidedLabel(
+                        one_line(f"{found.key} = {as_toml(found.value)}" if found.key else "")
+                    ),
+                    outcome,
                 )
                 entry.setStretch(0, 1)
                 entry.setStretch(1, 1)
@@ -81,7 +94,9 @@ class ImportRow(FormRow):
     def _apply(self) -> None:
         plan = self._plan or []
         self._import.setEnabled(False)
-        run_in_background(self, partial(apply_import, plan), lambda _none: self._applied(plan), self.complain)
+        run_in_background(
+            self, partial(apply_import, plan), lambda _none: self._applied(plan), self.complain
+        )
 
     def _applied(self, plan: list[Found]) -> None:
         self._result.setText(describe_import(plan))

@@ -28,7 +28,9 @@ class _EntriesRow(SettingRow):
         self.name.returnPressed.connect(self.add)
         self.adder = button(_("Add"), self.add)
         self.adder.setAccessibleName(_("Add to {setting}").format(setting=self.label))
-        self.adder.setFixedWidth(max(map(self.fontMetrics().horizontalAdvance, (_("Add"), _("Remove")))) + 4 * GRID)
+        self.adder.setFixedWidth(
+            max(map(self.fontMetrics().horizontalAdvance, (_("Add"), _("Remove")))) + 4 * GRID
+        )
         self.adding = row(self.name, self.adder)
         self.below.addLayout(self._entries)
         self.below.addLayout(self.adding)
@@ -41,14 +43,18 @@ class _EntriesRow(SettingRow):
 
     def refuse(self, cause: str) -> None:
         super().refuse(cause)
-        self.reset.setVisible(self.spec.key in self.store.problems)  # a typing slip is no reason to offer to drop all
+        self.reset.setVisible(
+            self.spec.key in self.store.problems
+        )  # a typing slip is no reason to offer to drop all
 
     def show_entries(self, entries: dict[str, list[QWidget]]) -> None:
         if self.isAncestorOf(self.window().focusWidget() or self.window()):
             self.name.setFocus()
         empty(self._entries)
         for name, controls in entries.items():
-            remove = quiet_button(_("Remove"), _("Remove {name}").format(name=name), partial(self.remove, name))
+            remove = quiet_button(
+                _("Remove"), _("Remove {name}").format(name=name), partial(self.remove, name)
+            )
             remove.setFixedWidth(self.adder.width())
             entry = row(ElidedLabel(one_line(name, 400)), *controls, remove)
             entry.setStretch(0, 1)
@@ -62,7 +68,9 @@ class FoldersRow(_EntriesRow):
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store, _("A full path"))
         self._folders: list[str] = []
-        self.adding.insertWidget(1, button(_("Browse…"), lambda: choose_folder(self, self._add_folder)))
+        self.adding.insertWidget(
+            1, button(_("Browse…"), lambda: choose_folder(self, self._add_folder))
+        )
 
     def display(self, value: Any) -> None:
         self._folders = [str(each) for each in value] if isinstance(value, list) else []
@@ -116,7 +124,9 @@ class TableRow(_EntriesRow):
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store, spec.entry)
         self._cells: dict[str, Cell] = {}
-        self._new = self.make_cell(_("Value of the new entry for {setting}").format(setting=self.label))
+        self._new = self.make_cell(
+            _("Value of the new entry for {setting}").format(setting=self.label)
+        )
         for place, each in enumerate(self._new.fields, 1):
             each.returnPressed.connect(self.add)
             self.adding.insertWidget(place, each)
@@ -156,4 +166,6 @@ class TableRow(_EntriesRow):
         if edited.isModified():
             edited.setModified(False)
             value = cell.read()
-            self.save("" if value is None else value, f"{self.spec.key}.{name}")  # None would remove the entry
+            self.save(
+                "" if value is None else value, f"{self.spec.key}.{name}"
+            )  # None would remove the entry

@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QVBoxLayout, QWidget
 
 from ctxtray.i18n import N_, _
-from ctxtray.rules.prices import LIST_PRICES_DATE, list_prices
+from ctxtray.rules.usage.prices import LIST_PRICES_DATE, list_prices
 from ctxtray.settings.spec import Spec, item_as_text, plain
 from ctxtray.ui.common.layout import holding, row
 from ctxtray.ui.common.theme import GRID, TextRole, Tone
@@ -33,7 +33,11 @@ class _PriceCell:
             each.setFixedWidth(width)
 
     def read(self) -> Any:
-        typed = {key: each.text() for key, each in zip(_COLUMNS, self.fields, strict=True) if each.text().strip()}
+        typed = {
+            key: each.text()
+            for key, each in zip(_COLUMNS, self.fields, strict=True)
+            if each.text().strip()
+        }
         return {key: _amount(text) for key, text in typed.items()} or None
 
     def texts(self, value: Any) -> list[str]:
@@ -69,13 +73,19 @@ class ListPricesRow(FormRow):
             return
         self._currency = currency
         empty(self._lines)
-        by_model = {route.partition("/")[2]: price for route, price in list_prices(currency).items()}
+        by_model = {
+            route.partition("/")[2]: price for route, price in list_prices(currency).items()
+        }
         if not by_model:
             self._lines.addWidget(Label(_("There are none in this currency."), tone="muted"))
             return
-        self._lines.addWidget(_line(self, "", [_(title) for title in _COLUMNS.values()], "caption", "muted"))
+        self._lines.addWidget(
+            _line(self, "", [_(title) for title in _COLUMNS.values()], "caption", "muted")
+        )
         for model, price in by_model.items():
-            self._lines.addWidget(_line(self, model, [amount or "–" for amount in _amounts(plain(price))]))
+            self._lines.addWidget(
+                _line(self, model, [amount or "–" for amount in _amounts(plain(price))])
+            )
 
 
 def _amount(text: str) -> Any:
@@ -90,7 +100,9 @@ def _amounts(price: Any) -> list[str]:
     return [item_as_text(price.get(key)) if isinstance(price, dict) else "" for key in _COLUMNS]
 
 
-def _line(owner: QWidget, name: str, cells: list[str], role: TextRole = "body", tone: Tone = "text") -> QWidget:
+def _line(
+    owner: QWidget, name: str, cells: list[str], role: TextRole = "body", tone: Tone = "text"
+) -> QWidget:
     labels = [Label(text, role, tone) for text in cells]
     for label in labels:
         label.setFixedWidth(_column_width(owner))
@@ -101,4 +113,7 @@ def _line(owner: QWidget, name: str, cells: list[str], role: TextRole = "body", 
 
 
 def _column_width(owner: QWidget) -> int:
-    return max(owner.fontMetrics().horizontalAdvance(text) for text in ("00.00000", _(_COLUMNS["cacheWrite"])))
+    return max(
+        owner.fontMetrics().horizontalAdvance(text)
+        for text in ("00.00000", _(_COLUMNS["cacheWrite"]))
+    )

@@ -32,7 +32,9 @@ class TermsRow(FormRow):
     def __init__(self) -> None:
         super().__init__(
             _("Private terms"),
-            _("Customers and code names to mask too. They live in the system keyring, never in a file."),
+            _(
+                "Customers and code names to mask too. They live in the system keyring, never in a file."
+            ),
         )
         self._busy, self._revealed = False, False
         self._entry = field(_("New private term"), _("A name or a phrase"))
@@ -44,7 +46,9 @@ class TermsRow(FormRow):
         self._list.setObjectName("terms")
         self._list.setFixedHeight(22 * GRID)
         self._list.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
-        self._list.itemSelectionChanged.connect(lambda: self._remove.setEnabled(bool(self._list.selectedItems())))
+        self._list.itemSelectionChanged.connect(
+            lambda: self._remove.setEnabled(bool(self._list.selectedItems()))
+        )
         self.introduce(self._list)
         delete = QShortcut(QKeySequence.StandardKey.Delete, self._list, self._remove_selected)
         delete.setContext(Qt.ShortcutContext.WidgetShortcut)
@@ -75,7 +79,10 @@ class TermsRow(FormRow):
             self.complain("")
             self._count.setText(_("Waiting for the keyring…"))
             run_in_background(
-                self, work, lambda terms: self._take(terms, reveal or self._revealed, typed), self._failed
+                self,
+                work,
+                lambda terms: self._take(terms, reveal or self._revealed, typed),
+                self._failed,
             )
 
     def _take(self, terms: list[str], revealed: bool, typed: str) -> None:

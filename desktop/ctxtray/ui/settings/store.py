@@ -40,7 +40,10 @@ class SettingsStore(QObject):
 
     def save(self, changes: dict[str, Any], refused: Callable[[str], object]) -> None:
         run_in_background(
-            self, _queue.submit(mend_settings, changes).result, lambda _values: self.saved.emit(), refused
+            self,
+            _queue.submit(mend_settings, changes).result,
+            lambda _values: self.saved.emit(),
+            refused,
         )
         self.reload()
 

@@ -17,7 +17,9 @@ class LoginRow(FormRow):
     """The switch for starting at login."""
 
     def __init__(self) -> None:
-        super().__init__(_("Start at login"), _("Show the tray icon when you log in to this computer."))
+        super().__init__(
+            _("Start at login"), _("Show the tray icon when you log in to this computer.")
+        )
         self._switch, self._busy = Switch(), False
         self._switch.clicked.connect(self._apply)
         self.introduce(self._switch)
@@ -28,7 +30,9 @@ class LoginRow(FormRow):
         if not self._busy:
             self._busy, wanted = True, self._switch.isChecked()
             work = login_item().turn_on if wanted else login_item().turn_off
-            run_in_background(self, work, lambda _none: self._applied(wanted), partial(self._failed, wanted))
+            run_in_background(
+                self, work, lambda _none: self._applied(wanted), partial(self._failed, wanted)
+            )
 
     def _applied(self, wanted: bool) -> None:
         self._busy = False
@@ -53,12 +57,16 @@ class TokenizerRow(FormRow):
     def __init__(self) -> None:
         super().__init__(
             _("Tokenizer"),
-            _("Counts new text more closely than the built-in estimate. It is a 3.6 MB download from OpenAI."),
+            _(
+                "Counts new text more closely than the built-in estimate. It is a 3.6 MB download from OpenAI."
+            ),
         )
         self._installed = Label(_("✓ Installed"), tone="good")
         self._download = button(_("Download"), self._fetch)
         self._download.setAccessibleName(_("Download the tokenizer"))
-        self._mirror = field(_("Address of a mirror"), _("A mirror's address or a file's path, if you need one"))
+        self._mirror = field(
+            _("Address of a mirror"), _("A mirror's address or a file's path, if you need one")
+        )
         self._mirror.returnPressed.connect(self._download.click)
         self._progress = QProgressBar(textVisible=False)
         self._progress.setAccessibleName(_("Downloading"))
@@ -80,7 +88,11 @@ class TokenizerRow(FormRow):
         self._download.setEnabled(False)
         self._progress.setRange(0, 0)
         self._progress.show()
-        work = partial(fetch_ranks, self._mirror.text().strip() or URL, progress=on_ui_thread(self, self._advance))
+        work = partial(
+            fetch_ranks,
+            self._mirror.text().strip() or URL,
+            progress=on_ui_thread(self, self._advance),
+        )
         run_in_background(self, work, lambda _none: self._show(True), self._failed)
 
     def _advance(self, share: float) -> None:

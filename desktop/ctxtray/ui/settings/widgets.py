@@ -5,7 +5,15 @@ from itertools import pairwise
 
 from PySide6.QtCore import QPoint, QRectF, QSize, Qt
 from PySide6.QtGui import QAccessible, QAccessibleEvent, QColor, QPaintEvent, QPen
-from PySide6.QtWidgets import QCheckBox, QFrame, QHBoxLayout, QLineEdit, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QFrame,
+    QHBoxLayout,
+    QLineEdit,
+    QPushButton,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ctxtray.i18n import _
 from ctxtray.settings.schema import UNITS
@@ -36,11 +44,17 @@ class Switch(QCheckBox):
                 painter.setPen(QPen(QColor(colors.accent_text), 1.5))
                 painter.drawRoundedRect(track.adjusted(-3, -3, 3, 3), radius + 3, radius + 3)
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(colors.accent if lit else colors.outline if self.isEnabled() else colors.line))
+            painter.setBrush(
+                QColor(
+                    colors.accent if lit else colors.outline if self.isEnabled() else colors.line
+                )
+            )
             painter.drawRoundedRect(track, radius, radius)
             left = track.right() - track.height() if self.isChecked() else track.left()
             painter.setBrush(QColor("white" if self.isEnabled() else colors.faint))
-            painter.drawEllipse(QRectF(left, track.top(), track.height(), track.height()).adjusted(2, 2, -2, -2))
+            painter.drawEllipse(
+                QRectF(left, track.top(), track.height(), track.height()).adjusted(2, 2, -2, -2)
+            )
 
 
 class FormRow(QWidget):
@@ -134,9 +148,17 @@ def chain_tabs(root: QWidget) -> None:
         for index in range(layout.count() if isinstance(layout, QHBoxLayout | QVBoxLayout) else 0):
             item = layout.itemAt(index)  # type: ignore[attr-defined]
             widget = item.widget()
-            found += [widget, *in_layout_order(widget.layout())] if widget else in_layout_order(item.layout())
+            found += (
+                [widget, *in_layout_order(widget.layout())]
+                if widget
+                else in_layout_order(item.layout())
+            )
         return found
 
-    stops = [each for each in in_layout_order(root.layout()) if each.focusPolicy() & Qt.FocusPolicy.TabFocus]
+    stops = [
+        each
+        for each in in_layout_order(root.layout())
+        if each.focusPolicy() & Qt.FocusPolicy.TabFocus
+    ]
     for first, second in pairwise(stops):
         QWidget.setTabOrder(first, second)

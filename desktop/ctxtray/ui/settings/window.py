@@ -4,7 +4,14 @@ from functools import partial
 
 from PySide6.QtCore import Qt, QTimer, QUrl
 from PySide6.QtGui import QCloseEvent, QDesktopServices, QKeySequence, QShortcut
-from PySide6.QtWidgets import QHBoxLayout, QListWidget, QScrollArea, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QHBoxLayout,
+    QListWidget,
+    QScrollArea,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)
 
 from ctxtray.i18n import _, set_language
 from ctxtray.paths import config_file
@@ -138,7 +145,9 @@ class _Content(QWidget):
             return
         self._shown_faults = faults
         empty(self._faults)
-        self._faults.addWidget(Label(_("Changes take effect once config.toml is mended"), "heading", wrap=True))
+        self._faults.addWidget(
+            Label(_("Changes take effect once config.toml is mended"), "heading", wrap=True)
+        )
         for key, fault in list(faults.items())[:_MOST_FAULTS_SHOWN]:
             cause = Label(inert(fault), "caption", wrap=True)
             if self._store.unreadable:
@@ -160,7 +169,9 @@ class _Content(QWidget):
                 mend_settings({"formatVersion": specs()["formatVersion"].default})
 
         url = QUrl.fromLocalFile(config_file())
-        run_in_background(self, ensure, lambda _none: QDesktopServices.openUrl(url), self._add_fault)
+        run_in_background(
+            self, ensure, lambda _none: QDesktopServices.openUrl(url), self._add_fault
+        )
 
 
 def _cards(group: str, store: SettingsStore) -> list[list[FormRow]]:

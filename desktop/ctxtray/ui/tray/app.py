@@ -29,7 +29,9 @@ def run(*, demo: bool) -> None:
             print(_("Context Tray is already running."), file=sys.stderr)
             return
         icon = TrayIcon()
-        if on_wayland() and not on_gnome():  # GNOME's extension misses no icon, and would log an error
+        if (
+            on_wayland() and not on_gnome()
+        ):  # GNOME's extension misses no icon, and would log an error
             from ctxtray.ui.tray.late_bar import LateBar
 
             LateBar(icon)
@@ -49,7 +51,9 @@ def run(*, demo: bool) -> None:
 def _import_while_docking(module: str) -> None:
     """The desktop shows an icon only after several round trips, for which Qt's loop must run."""
     loop = QEventLoop()
-    run_in_background(loop, lambda: import_module(module), lambda _module: loop.quit(), lambda _cause: loop.quit())
+    run_in_background(
+        loop, lambda: import_module(module), lambda _module: loop.quit(), lambda _cause: loop.quit()
+    )
     loop.exec()
 
 
@@ -61,7 +65,10 @@ def _quitting_on_signals(app: QApplication) -> Iterator[None]:
     notifier = QSocketNotifier(reader.fileno(), QSocketNotifier.Type.Read)
     notifier.activated.connect(lambda: app.exit())
     wakeup = signal.set_wakeup_fd(writer.fileno())
-    handlers = {number: signal.signal(number, lambda *_args: None) for number in (signal.SIGINT, signal.SIGTERM)}
+    handlers = {
+        number: signal.signal(number, lambda *_args: None)
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
     try:
         yield
     finally:

@@ -66,7 +66,14 @@ class Tray(QObject):
         if self._notifications:
             self._notifications.close()
         self.icon.hide()
-        for window in (self.panel, self.floating, self._viewer, self._settings_window, self._question, self._preview):
+        for window in (
+            self.panel,
+            self.floating,
+            self._viewer,
+            self._settings_window,
+            self._question,
+            self._preview,
+        ):
             if window and isValid(window):
                 window.blockSignals(True)
                 window.close()
@@ -121,7 +128,11 @@ class Tray(QObject):
     def open_preview(self, view: SessionView) -> None:
         from ctxtray.ui.tray.preview import PreviewWindow
 
-        shown = self._preview if self._preview and isValid(self._preview) and self._preview.isVisible() else None
+        shown = (
+            self._preview
+            if self._preview and isValid(self._preview) and self._preview.isVisible()
+            else None
+        )
         if shown and shown.view.key != view.key:
             shown.reject()
             shown = None
@@ -154,7 +165,10 @@ class Tray(QObject):
         trouble = [notice.title for notice in pending if notice.kind == "danger"]
         view = model.snapshot.on_icon(model.state.pinned)
         lines = [_("Context Tray demo")] if model.demo else []
-        lines += [summary(view) if view else "Context Tray\n" + _("No active session"), *trouble[:1]]
+        lines += [
+            summary(view) if view else "Context Tray\n" + _("No active session"),
+            *trouble[:1],
+        ]
         needy = model.snapshot.needing_person()
         needs = {each.status.activity for each in needy}
         look = look_of(view, trouble=bool(trouble) or "failed" in needs, waiting="waiting" in needs)
@@ -163,7 +177,9 @@ class Tray(QObject):
         self._present_floating()
         if not self._greeted and (model.snapshot.homes or model.snapshot.fault):
             self._greeted = True
-            first_run = any(notice.id.startswith(("connect ", "no-home ", "settings")) for notice in pending)
+            first_run = any(
+                notice.id.startswith(("connect ", "no-home ", "settings")) for notice in pending
+            )
             if model.demo or first_run or not QSystemTrayIcon.isSystemTrayAvailable():
                 self.open_panel()
         if model.demo and view and view.status.window_no > self._demo_window:
@@ -178,7 +194,11 @@ class Tray(QObject):
 
     def _present_toasts(self) -> None:
         panel = self.panel  # as an ordinary window it may be open under others
-        shown = panel.view if panel and panel.isVisible() and (panel.sheet or panel.isActiveWindow()) else None
+        shown = (
+            panel.view
+            if panel and panel.isVisible() and (panel.sheet or panel.isActiveWindow())
+            else None
+        )
         if shown and shown.receipt and shown.receipt.time >= self.model.asked.get(shown.key, 0):
             self.model.asked.pop(shown.key, None)  # the panel has the receipt in place
         (self._notifications or self.stack).present(toasts(self.model, self))
@@ -228,7 +248,9 @@ class Tray(QObject):
             self._present_toasts()
 
     def _clicked(self, reason: QSystemTrayIcon.ActivationReason) -> None:
-        if reason != QSystemTrayIcon.ActivationReason.Trigger or sys.platform == "darwin":  # there it opens the menu
+        if (
+            reason != QSystemTrayIcon.ActivationReason.Trigger or sys.platform == "darwin"
+        ):  # there it opens the menu
             return
         if self.panel and self.panel.sheet and self.panel.isVisible():
             self.panel.hide()
@@ -258,7 +280,10 @@ class Tray(QObject):
 
     def _anchor(self) -> QRect:
         """Where the icon is. A tray that does not say is taken to be on the side that the desktop has reserved."""
-        if not (place := self.icon.geometry()).isEmpty() and QSystemTrayIcon.isSystemTrayAvailable():
+        if (
+            not (place := self.icon.geometry()).isEmpty()
+            and QSystemTrayIcon.isSystemTrayAvailable()
+        ):
             return place
         screen = QGuiApplication.primaryScreen()
         free = screen.availableGeometry()

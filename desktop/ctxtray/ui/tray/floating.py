@@ -35,11 +35,15 @@ class _NameTag(QWidget):
 
     def present(self, name: str, button: QRect) -> None:
         self._name.setText(name)
-        self.setFixedWidth(min(self._name.fontMetrics().horizontalAdvance(name) + 2 * GRID + 2, _TAG_WIDTH))
+        self.setFixedWidth(
+            min(self._name.fontMetrics().horizontalAdvance(name) + 2 * GRID + 2, _TAG_WIDTH)
+        )
         area, top = free_area(button.center()), button.bottom() + _TAG_GAP
         if top + self.height() > area.bottom():
             top = button.top() - _TAG_GAP - self.height()
-        self.move(inside(area, QPoint(button.center().x() + 1 - self.width() // 2, top), self.size()))
+        self.move(
+            inside(area, QPoint(button.center().x() + 1 - self.width() // 2, top), self.size())
+        )
         self.setVisible(bool(name))
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -83,7 +87,9 @@ class FloatingButton(RoundButton):
         self._name_session()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._grip = event.position().toPoint() if event.button() == Qt.MouseButton.LeftButton else None
+        self._grip = (
+            event.position().toPoint() if event.button() == Qt.MouseButton.LeftButton else None
+        )
         super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -91,7 +97,8 @@ class FloatingButton(RoundButton):
             return
         if (
             self._dragged
-            or (event.position().toPoint() - self._grip).manhattanLength() > QApplication.startDragDistance()
+            or (event.position().toPoint() - self._grip).manhattanLength()
+            > QApplication.startDragDistance()
         ):
             self.setDown(False)
             if on_wayland():
@@ -112,7 +119,14 @@ class FloatingButton(RoundButton):
         percent, band = (status.gauge_pct, status.band) if status else (None, None)
         paint_sheet(self, _SIDE / 2, colors.surface)
         with smooth_painter(self) as painter:
-            draw_ring(painter, QRectF(self.rect()).adjusted(4, 4, -4, -4), 4, percent, band_color(band), colors.line)
+            draw_ring(
+                painter,
+                QRectF(self.rect()).adjusted(4, 4, -4, -4),
+                4,
+                percent,
+                band_color(band),
+                colors.line,
+            )
             self.draw_face(painter, _SIDE - 22)
 
     def ready_colors(self) -> tuple[str, str]:
@@ -124,21 +138,35 @@ class FloatingButton(RoundButton):
         return colors.hover, colors.text
 
     def _name_session(self) -> None:
-        if self.isVisible() and not on_wayland():  # there the tag could not be placed, and the tooltip must do
+        if (
+            self.isVisible() and not on_wayland()
+        ):  # there the tag could not be placed, and the tooltip must do
             self.tag.present(name_of(self.view) if self.view else "", self.geometry())
 
     def _update(self) -> None:
         held = self.underMouse() or self.isDown()
-        view = self._model.snapshot.session(self.view.key) if held and self.view else self._model.subject()
+        view = (
+            self._model.snapshot.session(self.view.key)
+            if held and self.view
+            else self._model.subject()
+        )
         self.present(view)
         self._name_session()
         if view:
-            self.setToolTip(tooltip_text(f"{summary(view)}\n{self.state.title}: {self.state.detail}"))
+            self.setToolTip(
+                tooltip_text(f"{summary(view)}\n{self.state.title}: {self.state.detail}")
+            )
 
     def _place(self) -> None:
         stored = self._model.state.floating_at
         area = free_area(QPoint(*stored) if stored else QPoint())
-        self.move(inside(area, QPoint(*stored) if stored else QPoint(area.right(), area.center().y()), self.size()))
+        self.move(
+            inside(
+                area,
+                QPoint(*stored) if stored else QPoint(area.right(), area.center().y()),
+                self.size(),
+            )
+        )
 
     def _explain(self) -> None:
         if self.state.phase in ("grey", "waiting") and not self._aim:

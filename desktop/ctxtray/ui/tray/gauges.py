@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import SessionView
-from ctxtray.rules.activity_words import activity_label
 from ctxtray.rules.status import Band, Status, full_scale
+from ctxtray.rules.wording.activity import activity_label
 from ctxtray.settings import Settings
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.glyphs import draw_glyph
@@ -66,7 +66,9 @@ class Ring(QWidget):
 
     def present(self, view: SessionView | None, marks: tuple[float, ...] = ()) -> None:
         self._view, self._marks = view, marks
-        self.setAccessibleName(_("Context gauge: {percent}").format(percent=gauge_text(view)) if view else "")
+        self.setAccessibleName(
+            _("Context gauge: {percent}").format(percent=gauge_text(view)) if view else ""
+        )
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -84,7 +86,9 @@ class Ring(QWidget):
                 text, font = gauge_text(self._view), theme.font(self._role)
                 font.setBold(True)
                 room = (side - 2 * self._stroke) * 0.8
-                font.setPointSizeF(font.pointSizeF() * min(1, room / QFontMetricsF(font).horizontalAdvance(text)))
+                font.setPointSizeF(
+                    font.pointSizeF() * min(1, room / QFontMetricsF(font).horizontalAdvance(text))
+                )
                 painter.setFont(font)
                 painter.setPen(QColor(colors.text))
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, text)
@@ -106,7 +110,10 @@ class Sparkline(QWidget):
         status = view.status
         self._samples = [(point.window_no, point.prompt) for point in view.points if point.prompt]
         self._samples += [(status.window_no, status.likely_tokens)] if status.likely_tokens else []
-        self._full, self._band = full_scale(status.limit_tokens, status.window, settings), status.band
+        self._full, self._band = (
+            full_scale(status.limit_tokens, status.window, settings),
+            status.band,
+        )
         self.setVisible(len(self._samples) > 3)
         self.update()
 
@@ -133,7 +140,10 @@ class Sparkline(QWidget):
                     painter.setPen(pen(colors.faint, 1))
                     painter.drawLine(QPointF(left, box.top()), QPointF(left, box.bottom()))
                 _draw_area(
-                    painter, line, box.bottom(), band_color(self._band) if window == placed[-1][0] else colors.faint
+                    painter,
+                    line,
+                    box.bottom(),
+                    band_color(self._band) if window == placed[-1][0] else colors.faint,
                 )
                 left = line[-1].x()
             draw_disc(painter, square(placed[-1][1], 6), band_color(self._band))
@@ -144,6 +154,8 @@ def _draw_area(painter: QPainter, line: list[QPointF], floor: float, color: str)
     wash.setAlphaF(0.16)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(wash)
-    painter.drawPolygon(QPolygonF([QPointF(line[0].x(), floor), *line, QPointF(line[-1].x(), floor)]))
+    painter.drawPolygon(
+        QPolygonF([QPointF(line[0].x(), floor), *line, QPointF(line[-1].x(), floor)])
+    )
     painter.setPen(pen(color, 1.5))
     painter.drawPolyline(QPolygonF(line))

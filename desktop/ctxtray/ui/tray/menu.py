@@ -131,10 +131,15 @@ class TrayMenu(_ItemMenu):
         self._view, pins, general = view, self._pin_items(), self._general_items()
         # First, since GNOME's icon has no tooltip and opens this menu on a click.
         gauge = _MenuItem(reading(view) if view else _("No active session"), None, name="reading")
-        openers, needs = [gauge, _MenuItem(_("Open panel"), self._windows.open_panel)], self._need_items()
+        openers, needs = (
+            [gauge, _MenuItem(_("Open panel"), self._windows.open_panel)],
+            self._need_items(),
+        )
         own, extras = (self._session_items(view), self._extra_items(view)) if view else ([], [])
         leave, fold_pins = _MenuItem(_("Quit"), self._windows.quit), len(pins) > _PINS_IN_LINE
-        short = not self._has_room(len([*openers, *needs, *own, *extras, *pins, *general, leave]) + fold_pins)
+        short = not self._has_room(
+            len([*openers, *needs, *own, *extras, *pins, *general, leave]) + fold_pins
+        )
         if short:
             needs, fold_pins = needs[:_MOST_NEEDS_WHEN_SHORT], len(pins) > 1
         # GNOME opens a submenu in place, so the lines that stay must leave room for it.
@@ -143,7 +148,9 @@ class TrayMenu(_ItemMenu):
             *self._pins.offer(_("Pin a session"), pins, folded=fold_pins),
         ]
         others = self._more.offer(_("More"), general, folded=short)
-        self.set_lines([*openers, *needs, None, *([*own, *choices, None] if view else []), *others, leave])
+        self.set_lines(
+            [*openers, *needs, None, *([*own, *choices, None] if view else []), *others, leave]
+        )
 
     def _has_room(self, lines: int) -> bool:
         room = menu_room(min(screen.geometry().height() for screen in QGuiApplication.screens()))
@@ -165,7 +172,9 @@ class TrayMenu(_ItemMenu):
     def _need_items(self) -> list[_MenuItem]:
         """The sessions that need the person."""
         needy = self._model.snapshot.needing_person()[:_MOST_NEEDS]
-        return [_MenuItem(need_of(view), partial(self._windows.open_panel, view.key)) for view in needy]
+        return [
+            _MenuItem(need_of(view), partial(self._windows.open_panel, view.key)) for view in needy
+        ]
 
     def _session_items(self, view: SessionView) -> list[_MenuItem]:
         model = self._model
@@ -174,9 +183,17 @@ class TrayMenu(_ItemMenu):
         def asking(action: Action) -> Callable[[], None] | None:
             return partial(model.ask, view, action) if ready else None
 
-        cancel = [_MenuItem(_("Cancel the waiting command"), partial(model.cancel, view))] if view.waiting else []
+        cancel = (
+            [_MenuItem(_("Cancel the waiting command"), partial(model.cancel, view))]
+            if view.waiting
+            else []
+        )
         return [
-            _MenuItem(f"{name_of(view, 32)} · " + _("Window #{number}").format(number=view.status.window_no), None),
+            _MenuItem(
+                f"{name_of(view, 32)} · "
+                + _("Window #{number}").format(number=view.status.window_no),
+                None,
+            ),
             _MenuItem(_("Roll over"), asking("rollover")),
             _MenuItem(_("Write notes, then roll over"), asking("notes-then-rollover")),
             *cancel,
@@ -185,9 +202,15 @@ class TrayMenu(_ItemMenu):
     def _extra_items(self, view: SessionView) -> list[_MenuItem]:
         """The session's less urgent actions."""
         model = self._model
-        clean, muted = button_state(view, model.clock(), fresh=True).phase == "ready", view.key in model.state.muted
+        clean, muted = (
+            button_state(view, model.clock(), fresh=True).phase == "ready",
+            view.key in model.state.muted,
+        )
         return [
-            _MenuItem(_("Start clean"), partial(model.ask, view, "rollover", fresh=True) if clean else None),
+            _MenuItem(
+                _("Start clean"),
+                partial(model.ask, view, "rollover", fresh=True) if clean else None,
+            ),
             _MenuItem(_("Preview…"), partial(self._windows.open_preview, view)),
             _MenuItem(_("Hand off…"), partial(self._windows.hand_off, view)),
             _MenuItem(_("Copy /compact"), self._windows.copy_compact),
@@ -196,7 +219,9 @@ class TrayMenu(_ItemMenu):
 
     def _pin_items(self) -> list[_MenuItem]:
         pinned = self._model.state.pinned
-        views = [view for view in self._model.snapshot.sessions if view.active or view.key == pinned]
+        views = [
+            view for view in self._model.snapshot.sessions if view.active or view.key == pinned
+        ]
         views.sort(key=lambda view: (view.key != pinned, not view.status.top_level, view.key))
         return [
             _MenuItem(
@@ -210,22 +235,34 @@ class TrayMenu(_ItemMenu):
     def _general_items(self) -> list[_MenuItem]:
         model, windows = self._model, self._windows
         auto, floating = model.snapshot.settings.auto, model.state.floating
-        button = _MenuItem(_("Floating button"), partial(model.remember, floating=not floating), floating)
+        button = _MenuItem(
+            _("Floating button"), partial(model.remember, floating=not floating), floating
+        )
         return [
             _MenuItem(_("Pause automation"), partial(model.pause_automation, auto), not auto),
             *([button] if can_float() else []),
             _MenuItem(_("Archive…"), partial(windows.open_viewer, self._view)),
             _MenuItem(_("Usage…"), windows.open_usage),
             _MenuItem(_("Settings…"), windows.open_settings),
-            *(self._connection_item(home) for home in model.snapshot.homes if home.state != "no-home"),
+            *(
+                self._connection_item(home)
+                for home in model.snapshot.homes
+                if home.state != "no-home"
+            ),
         ]
 
     def _connection_item(self, view: HomeView) -> _MenuItem:
         name = one_line(str(view.home.root), 48) if len(self._model.snapshot.homes) > 1 else "dsh"
         item = partial(_MenuItem, name=f"connection {view.home.root}")
         if view.state in ("disconnected", "broken"):
-            return item(_("Connect to {home}").format(home=name), partial(self._model.connect_home, view.home))
-        return item(_("Disconnect from {home}").format(home=name), partial(self._model.disconnect_home, view.home))
+            return item(
+                _("Connect to {home}").format(home=name),
+                partial(self._model.connect_home, view.home),
+            )
+        return item(
+            _("Disconnect from {home}").format(home=name),
+            partial(self._model.disconnect_home, view.home),
+        )
 
 
 def _apply(item: _MenuItem, action: QAction) -> None:

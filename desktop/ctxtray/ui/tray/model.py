@@ -14,17 +14,17 @@ from shiboken6 import delete
 from ctxtray.clock import now_ms
 from ctxtray.commands import client
 from ctxtray.commands.inbox import Action
-from ctxtray.commands.real_window import apply_real_window
 from ctxtray.connection import install
 from ctxtray.files import explain
 from ctxtray.i18n import _
 from ctxtray.monitor.service import Monitor
 from ctxtray.monitor.snapshot import SessionView, Snapshot
 from ctxtray.paths import DshHome, own_command
-from ctxtray.rules.alerts import TOAST_MS, Alerts, advance
-from ctxtray.rules.attention import Attention, attend
+from ctxtray.rules.toasts.attention import Attention, attend
+from ctxtray.rules.toasts.pressure import TOAST_MS, Alerts, advance
 from ctxtray.settings.file import save_settings
 from ctxtray.ui.common.background import on_ui_thread, run_in_background
+from ctxtray.ui.tray.real_window import apply_real_window
 from ctxtray.ui.tray.state import TrayState, load_state, save_state
 
 DONE_MS = 3000
@@ -79,11 +79,17 @@ class TrayModel(QObject):
         now = self.clock()
         self._started_at = min(self._started_at, now)  # the clock may be set back
         self._apply_rules(now)
-        due = [time for each in self.state.alerts.values() for time in (*each.deadlines.values(), each.cut_deadline)]
+        due = [
+            time
+            for each in self.state.alerts.values()
+            for time in (*each.deadlines.values(), each.cut_deadline)
+        ]
         raised = [each.raised_at for each in self.attention.values() if each.raised_at]
         due += [*raised, *(time + TOAST_MS for time in raised)]
         receipts = [view.receipt for view in self.snapshot.sessions if view.receipt]
-        due += [receipt.time + (DONE_MS if receipt.rolled_over else TOAST_MS) for receipt in receipts]
+        due += [
+            receipt.time + (DONE_MS if receipt.rolled_over else TOAST_MS) for receipt in receipts
+        ]
         if pauses := [time - now for time in due if time > now]:
             self._timer.start(min(*pauses, TOAST_MS))
         else:
@@ -97,7 +103,9 @@ class TrayModel(QObject):
     def subject(self) -> SessionView | None:
         return self.snapshot.subject(self.state.pinned)
 
-    def ask(self, view: SessionView, action: Action, *, fresh: bool = False, focus: str = "") -> None:
+    def ask(
+        self, view: SessionView, action: Action, *, fresh: bool = False, focus: str = ""
+    ) -> None:
         self.asked[view.key] = self.clock()
         self._monitor.request(view, action, fresh=fresh, focus=focus)
 
@@ -150,16 +158,26 @@ class TrayModel(QObject):
         program, *arguments = own_command()
         if QProcess.startDetached(program, [*arguments, "demo"])[0]:
             return
-        self._fail(_("{program} could not be started. Run `ctxtray demo` in a terminal.").format(program=program))
+        self._fail(
+            _("{program} could not be started. Run `ctxtray demo` in a terminal.").format(
+                program=program
+            )
+        )
 
     def _apply_rules(self, now: int) -> None:
         alerts, settings = dict(self.state.alerts), self.snapshot.settings
         for view in self.snapshot.sessions:
             key, wanted = view.key, view.active and view.key not in self.state.muted
-            alerts[key] = advance(alerts.get(key, Alerts()), view.status, view.points, settings, now, wanted=wanted)
+            alerts[key] = advance(
+                alerts.get(key, Alerts()), view.status, view.points, settings, now, wanted=wanted
+            )
             known = self.attention.pop(key, None)  # so that the sessions seen last come last
-            self.attention[key] = attend(known, view.status, settings, now, started_at=self._started_at, wanted=wanted)
-        self.attention = dict(list(self.attention.items())[-len(self.snapshot.sessions) - _REMEMBERED :])
+            self.attention[key] = attend(
+                known, view.status, settings, now, started_at=self._started_at, wanted=wanted
+            )
+        self.attention = dict(
+            list(self.attention.items())[-len(self.snapshot.sessions) - _REMEMBERED :]
+        )
         alerts = {key: each for key, each in alerts.items() if each.deadlines or each.cut_deadline}
         self._store(replace(self.state, alerts=alerts))
 
@@ -186,7 +204,9 @@ class TrayModel(QObject):
     def _store(self, state: TrayState) -> None:
         if state != self.state:
             self.state = state
-            self._writer.submit(save_state, state).add_done_callback(lambda job: self._report_save(job.exception()))
+            self._writer.submit(save_state, state).add_done_callback(
+                lambda job: self._report_save(job.exception())
+            )
 
     def _saved(self, error: BaseException | None) -> None:
         self.unsaved = explain(error) if isinstance(error, Exception) else None

@@ -66,7 +66,9 @@ def _x11_composites() -> bool:
     xlib.XInternAtom.restype = xlib.XGetSelectionOwner.restype = ctypes.c_ulong
     display = ctypes.c_void_p(cast(Any, QGuiApplication.instance()).nativeInterface().display())
     name = f"_NET_WM_CM_S{xlib.XDefaultScreen(display)}".encode()
-    return bool(xlib.XGetSelectionOwner(display, ctypes.c_ulong(xlib.XInternAtom(display, name, False))))
+    return bool(
+        xlib.XGetSelectionOwner(display, ctypes.c_ulong(xlib.XInternAtom(display, name, False)))
+    )
 
 
 def paint_sheet(widget: QWidget, radius: float, color: str) -> None:
@@ -75,7 +77,9 @@ def paint_sheet(widget: QWidget, radius: float, color: str) -> None:
             painter.fillRect(widget.rect(), QColor(theme.colors().outline))
         painter.setPen(pen(theme.colors().outline, 1))
         painter.setBrush(QColor(color))
-        painter.drawRoundedRect(QRectF(widget.rect()).adjusted(0.5, 0.5, -0.5, -0.5), radius, radius)
+        painter.drawRoundedRect(
+            QRectF(widget.rect()).adjusted(0.5, 0.5, -0.5, -0.5), radius, radius
+        )
 
 
 def screen_at(point: QPoint) -> QScreen:
@@ -84,7 +88,11 @@ def screen_at(point: QPoint) -> QScreen:
 
 def free_area(point: QPoint) -> QRect:
     """The usable part of the screen at this point, less a margin."""
-    return screen_at(point).availableGeometry().adjusted(theme.GRID, theme.GRID, -theme.GRID, -theme.GRID)
+    return (
+        screen_at(point)
+        .availableGeometry()
+        .adjusted(theme.GRID, theme.GRID, -theme.GRID, -theme.GRID)
+    )
 
 
 def inside(area: QRect, corner: QPoint, size: QSize) -> QPoint:

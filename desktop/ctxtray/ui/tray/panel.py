@@ -12,7 +12,15 @@ from ctxtray.ui.common import theme
 from ctxtray.ui.common.layout import column, holding, padded, row, say, sheet_width
 from ctxtray.ui.common.screens import Screens
 from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label, button, card, rule, tooltip_text
+from ctxtray.ui.common.widgets import (
+    ElidedLabel,
+    IconButton,
+    Label,
+    button,
+    card,
+    rule,
+    tooltip_text,
+)
 from ctxtray.ui.tray.gauges import ActivityLabel, Ring
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.notices import failure_notice, notices
@@ -25,7 +33,9 @@ from ctxtray.ui.tray.wording import name_of, project_of
 _RADIUS = 12
 _MOST_NOTICES = 2
 _TITLE_BAR = 4 * GRID
-_WAYLAND_BARS = 11 * GRID  # Wayland tells us neither the title bar's height nor the room that the taskbar takes
+_WAYLAND_BARS = (
+    11 * GRID
+)  # Wayland tells us neither the title bar's height nor the room that the taskbar takes
 
 
 class Panel(QWidget):
@@ -60,12 +70,22 @@ class Panel(QWidget):
         Screens(self).changed.connect(self._fit)
 
     def _build(self) -> None:
-        self._title, self._place = ElidedLabel(role="heading"), ElidedLabel(role="caption", tone="muted")
+        self._title, self._place = (
+            ElidedLabel(role="heading"),
+            ElidedLabel(role="caption", tone="muted"),
+        )
         self._activity = ActivityLabel()
-        self._pin, more = IconButton("pin", _("Pin this session")), IconButton("more", _("All actions"))
+        self._pin, more = (
+            IconButton("pin", _("Pin this session")),
+            IconButton("more", _("All actions")),
+        )
         self._pin.setCheckable(True)
-        self._pin.clicked.connect(lambda on: self._model.pin(self.view.key if on and self.view else None))
-        more.clicked.connect(lambda: self.wants_menu.emit(more.mapToGlobal(more.rect().bottomLeft())))
+        self._pin.clicked.connect(
+            lambda on: self._model.pin(self.view.key if on and self.view else None)
+        )
+        more.clicked.connect(
+            lambda: self.wants_menu.emit(more.mapToGlobal(more.rect().bottomLeft()))
+        )
         self._reading, self.rollover = Reading(), RolloverCard(self._model)
         self.rollover.button.clicked.connect(self._stay)
         self._empty = QWidget()
@@ -75,13 +95,27 @@ class Panel(QWidget):
         self._failure, self._notices, self.others = NoticeStack(), NoticeStack(), SessionList()
         self.others.chosen.connect(self._choose)
         self.rollover.wants_preview.connect(self.wants_preview)
-        self._subtitle = holding(row(self._activity, self._place, gap=0))  # an empty row would leave the title no width
+        self._subtitle = holding(
+            row(self._activity, self._place, gap=0)
+        )  # an empty row would leave the title no width
         header = row(column(self._title, self._subtitle, gap=2), self._pin, more, gap=2)
-        blocks = (self._empty, self._reading, self._failure, self.rollover, self._notices, self.others)
+        blocks = (
+            self._empty,
+            self._reading,
+            self._failure,
+            self.rollover,
+            self._notices,
+            self.others,
+        )
         body = padded(column(header, *blocks, gap=10), 16, 14, 16, 10)
         if self._model.demo:
             banner = card("accent")
-            label = Label(_("Demo: real dsh, a scripted model, a throw-away home."), "caption", "accent", wrap=True)
+            label = Label(
+                _("Demo: real dsh, a scripted model, a throw-away home."),
+                "caption",
+                "accent",
+                wrap=True,
+            )
             banner.setLayout(row(label, margin=GRID))
             body.insertWidget(0, banner)
         self._body, self._scroll = QWidget(), QScrollArea(widgetResizable=True)
@@ -114,7 +148,9 @@ class Panel(QWidget):
             self.open(anchor, chosen)
             return
         if self.sheet and not self.isVisible():
-            self.move(anchor.center() - self.rect().center())  # so that it fits itself to the icon's screen
+            self.move(
+                anchor.center() - self.rect().center()
+            )  # so that it fits itself to the icon's screen
         _lay_out_afresh(self._body)
         self._fit()
         if self.sheet and not self.isVisible():
@@ -128,7 +164,11 @@ class Panel(QWidget):
         if not self.isVisible():
             return
         # The button's target must not change under the pointer, or under a finger on the space bar.
-        held = self.view.key if self.view and (self.underMouse() or self.rollover.button.hasFocus()) else None
+        held = (
+            self.view.key
+            if self.view and (self.underMouse() or self.rollover.button.hasFocus())
+            else None
+        )
         self._present(self._model.snapshot.session(held) if held else self._wanted())
 
     def _wanted(self) -> SessionView | None:
@@ -166,7 +206,9 @@ class Panel(QWidget):
 
     def _connection(self, view: SessionView | None) -> str:
         snapshot = self._model.snapshot
-        home = next((home for home in snapshot.homes if view is None or home.home == view.ref.home), None)
+        home = next(
+            (home for home in snapshot.homes if view is None or home.home == view.ref.home), None
+        )
         names = {
             "running": _("Connected") if snapshot.settings.auto else _("Automation paused"),
             "installed": _("Waiting for dsh") if snapshot.settings.auto else _("Automation paused"),
@@ -185,7 +227,9 @@ class Panel(QWidget):
         if self.view and self._figures:
             self.rollover.present_sizes(self._figures.preview(self.view))
             self._reading.usage.setText(usage_line(self.view, self._figures.today))
-            self._reading.usage.setToolTip(tooltip_text(usage_details(self.view, self._figures.today)))
+            self._reading.usage.setToolTip(
+                tooltip_text(usage_details(self.view, self._figures.today))
+            )
 
     def _fit(self) -> None:
         """Take the height of the content, as far as the screen allows."""
@@ -197,9 +241,15 @@ class Panel(QWidget):
         if height != self.height() or self.maximumHeight() != height:
             self.setFixedHeight(height)
         # Until the window manager has placed an ordinary window, Qt takes it to be in the corner, with no frame.
-        if self.isVisible() and not on_wayland() and (self.sheet or self.windowHandle().isExposed()):
+        if (
+            self.isVisible()
+            and not on_wayland()
+            and (self.sheet or self.windowHandle().isExposed())
+        ):
             area, frame = free_area(self.geometry().center()), self.frameGeometry()
-            if (place := inside(area, frame.topLeft(), frame.size())) != frame.topLeft() and (self.sheet or grown):
+            if (place := inside(area, frame.topLeft(), frame.size())) != frame.topLeft() and (
+                self.sheet or grown
+            ):
                 self.move(place)
 
     def _content_height(self) -> int:
@@ -213,14 +263,22 @@ class Panel(QWidget):
     def _room(self) -> int:
         """On Wayland it cannot move up as it grows. It was placed in the middle, so half the spare room is below it."""
         room = self._screen_room()
-        return min(room, (room + self._placed_height) // 2) if on_wayland() and self.isVisible() else room
+        return (
+            min(room, (room + self._placed_height) // 2)
+            if on_wayland() and self.isVisible()
+            else room
+        )
 
     def event(self, event: QEvent) -> bool:
         if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.Move):
             self.placed.emit()
         elif event.type() == QEvent.Type.Leave:
             self._update()
-        elif event.type() == QEvent.Type.WindowDeactivate and self.sheet and not QApplication.activePopupWidget():
+        elif (
+            event.type() == QEvent.Type.WindowDeactivate
+            and self.sheet
+            and not QApplication.activePopupWidget()
+        ):
             if self.isVisible():
                 self.left_at = time.monotonic()
             self.hide()

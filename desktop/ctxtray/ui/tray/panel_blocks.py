@@ -3,12 +3,12 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QBoxLayout, QFrame, QWidget
 
-from ctxtray.commands.preview import Preview
 from ctxtray.i18n import _
+from ctxtray.live.preview import Preview
 from ctxtray.monitor.snapshot import SessionView
-from ctxtray.rules import words
-from ctxtray.rules.activity_words import activity_label, activity_sentence
 from ctxtray.rules.status import Status
+from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording.activity import activity_label, activity_sentence
 from ctxtray.settings import Settings
 from ctxtray.text import one_line
 from ctxtray.ui.common.formats import clock, short_count
@@ -25,7 +25,10 @@ _RECEIPT_SHOWN_MS = 10 * 60 * 1000
 
 
 def choice_row(choices: tuple[Choice, ...]) -> QBoxLayout:
-    buttons = [button(choice.label, choice.act, "primary" if choice.primary else "plain") for choice in choices]
+    buttons = [
+        button(choice.label, choice.act, "primary" if choice.primary else "plain")
+        for choice in choices
+    ]
     for made, choice in zip(buttons, choices, strict=True):
         made.setEnabled(choice.enabled)
     return row(*buttons, None)
@@ -46,7 +49,9 @@ class Reading(QWidget):
         self._used, self._left = Label(role="heading"), Label(role="heading")
         self._figures = QWidget()
         used = column(self._used, Label(_("tokens used"), "caption", "muted"), gap=0)
-        self._figures.setLayout(row(used, column(self._left, Label(_("left"), "caption", "muted"), gap=0)))
+        self._figures.setLayout(
+            row(used, column(self._left, Label(_("left"), "caption", "muted"), gap=0))
+        )
         text = column(None, self._headline, self._figures, self._outlook, None)
         self.setLayout(column(row(self._ring, text, gap=12), self._note, self._past, gap=6))
 
@@ -89,9 +94,14 @@ class RolloverCard(QFrame):
         self.setProperty("card", "plain")
         self._model = model
         self.button = RoundButton(model, 64)
-        self._title, self._detail = ElidedLabel(role="heading"), Label(role="caption", tone="muted", wrap=True)
+        self._title, self._detail = (
+            ElidedLabel(role="heading"),
+            Label(role="caption", tone="muted", wrap=True),
+        )
         self._session, self._automatic = ElidedLabel(), ElidedLabel(role="caption", tone="muted")
-        self._sizes = button(_("Preview…"), lambda: self.wants_preview.emit(self.button.view), "quiet")
+        self._sizes = button(
+            _("Preview…"), lambda: self.wants_preview.emit(self.button.view), "quiet"
+        )
         self._sizes.setObjectName("link")
         self._receipt, self._receipt_text = card(), Label(role="caption", wrap=True)
         self._receipt.setLayout(row(self._receipt_text, margin=GRID))
@@ -103,7 +113,9 @@ class RolloverCard(QFrame):
         top = row(self.button, column(None, heading, self._session, self._detail, None, gap=2))
         bottom = row(self._notes, self._with_notes, self._cancel)
         bottom.setStretch(0, 1)
-        self.setLayout(padded(column(top, self._receipt, self._automatic, rule(), bottom), 12, GRID, 12, GRID))
+        self.setLayout(
+            padded(column(top, self._receipt, self._automatic, rule(), bottom), 12, GRID, 12, GRID)
+        )
 
     def present(self, view: SessionView) -> None:
         self.button.present(view)
@@ -120,8 +132,14 @@ class RolloverCard(QFrame):
         recent = receipt is not None and abs(now - receipt.time) < _RECEIPT_SHOWN_MS
         automatic = automatic_rollover(view, now, _RECEIPT_SHOWN_MS)
         if automatic and receipt and recent:  # only the later of the two is told
-            recent, automatic = (False, automatic) if automatic.time > receipt.time else (True, None)
-        told = _("Rolled over by itself at {time}.").format(time=clock(automatic.time)) if automatic else ""
+            recent, automatic = (
+                (False, automatic) if automatic.time > receipt.time else (True, None)
+            )
+        told = (
+            _("Rolled over by itself at {time}.").format(time=clock(automatic.time))
+            if automatic
+            else ""
+        )
         say(self._automatic, told)
         self._receipt.setVisible(recent and state.phase != "waiting")
         if receipt:
@@ -133,8 +151,12 @@ class RolloverCard(QFrame):
             self._sizes.setText(_("Preview…"))
             self._sizes.setToolTip("")
         else:
-            self._sizes.setText(f"{short_count(preview.before_tokens)} → {short_count(preview.after_tokens)}")
-            self._sizes.setToolTip(_("Tokens now, and after a rollover. Click to preview the new window."))
+            self._sizes.setText(
+                f"{short_count(preview.before_tokens)} → {short_count(preview.after_tokens)}"
+            )
+            self._sizes.setToolTip(
+                _("Tokens now, and after a rollover. Click to preview the new window.")
+            )
         self._sizes.setAccessibleDescription(self._sizes.toolTip())
 
     def _roll_with_notes(self) -> None:

@@ -6,11 +6,12 @@ from PySide6.QtCore import QObject, Signal
 
 from ctxtray.archive.usage import recent_usage
 from ctxtray.clock import midnight
-from ctxtray.commands.preview import Preview, preview_again
 from ctxtray.i18n import _
+from ctxtray.live.preview import Preview, preview_again
 from ctxtray.monitor.snapshot import SessionView, Snapshot
-from ctxtray.rules import usage_words, words
-from ctxtray.rules.usage import UsageTotal
+from ctxtray.rules.usage.totals import UsageTotal
+from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording import usage as usage_words
 from ctxtray.ui.common.formats import short_count
 from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.tray.refresher import Refresher
@@ -39,25 +40,36 @@ class PanelFigures(QObject):
     def preview(self, view: SessionView) -> Preview | None:
         """None until there is one for this session's live window."""
         found, status = self._preview.result, view.status
-        return found if found and (found.session_id, found.window_no) == (status.session_id, status.window_no) else None
+        return (
+            found
+            if found
+            and (found.session_id, found.window_no) == (status.session_id, status.window_no)
+            else None
+        )
 
     def update(self, view: SessionView, snapshot: Snapshot, now: int) -> None:
         settings = snapshot.settings
         day = ([each.home for each in snapshot.homes], settings, midnight(now))
-        self._today.request((day, [each.status.usage for each in snapshot.sessions]), partial(recent_usage, *day))
+        self._today.request(
+            (day, [each.status.usage for each in snapshot.sessions]), partial(recent_usage, *day)
+        )
         # The sizes need no private terms, and the keyring might ask for a password.
         sizes = partial(preview_again, view.ref, settings, private_terms=False)
         self._preview.request((view.status, view.notes, settings), sizes)
 
 
 def usage_line(view: SessionView, today: UsageTotal | None) -> str:
-    return _("This session {session} · today {today}").format(session=_amount(view.status.usage), today=_amount(today))
+    return _("This session {session} · today {today}").format(
+        session=_amount(view.status.usage), today=_amount(today)
+    )
 
 
 def usage_details(view: SessionView, today: UsageTotal | None) -> str:
     """For the line's tooltip."""
     omissions = usage_words.omissions(today or view.status.usage)
-    return "\n".join([usage_words.usage_sentence(view.status.usage), *omissions, usage_words.estimate_note()])
+    return "\n".join(
+        [usage_words.usage_sentence(view.status.usage), *omissions, usage_words.estimate_note()]
+    )
 
 
 def _amount(total: UsageTotal | None) -> str:

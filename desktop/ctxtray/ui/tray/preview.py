@@ -5,10 +5,10 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QPlainTextEdit
 
-from ctxtray.commands.preview import Preview, preview_again
 from ctxtray.i18n import _
+from ctxtray.live.preview import Preview, preview_again
 from ctxtray.monitor.snapshot import SessionView
-from ctxtray.rules import words
+from ctxtray.rules.wording import status as words
 from ctxtray.text import inert
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.layout import column, row, say, wrappable
@@ -36,7 +36,8 @@ class PreviewWindow(QDialog):
         self._problem = Label(role="caption", tone="danger", wrap=True)
         self.anchor = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.anchor.setTextInteractionFlags(
-            Qt.TextInteractionFlag.TextSelectableByMouse | Qt.TextInteractionFlag.TextSelectableByKeyboard
+            Qt.TextInteractionFlag.TextSelectableByMouse
+            | Qt.TextInteractionFlag.TextSelectableByKeyboard
         )
         self.anchor.setFont(theme.mono_font())
         self.anchor.setAccessibleName(_("Rollover anchor"))
@@ -48,18 +49,33 @@ class PreviewWindow(QDialog):
         self._confirm.setDefault(True)
         self._lay_out()
         self._focus.setFocus()
-        for signal in (model.changed, self._preview.changed, self._focus.textChanged, self._fresh.toggled):
+        for signal in (
+            model.changed,
+            self._preview.changed,
+            self._focus.textChanged,
+            self._fresh.toggled,
+        ):
             signal.connect(self._present)
         self._present()
 
     def _lay_out(self) -> None:
-        about = _("The new window starts with this text, followed by the newest steps. The rest goes to the archive.")
-        clean = Label(_("For a change of topic: carry as little as possible. Keeps still go in."), "caption", "muted")
+        about = _(
+            "The new window starts with this text, followed by the newest steps. The rest goes to the archive."
+        )
+        clean = Label(
+            _("For a change of topic: carry as little as possible. Keeps still go in."),
+            "caption",
+            "muted",
+        )
         clean.setWordWrap(True)
-        buttons = row(column(self._fresh, clean, gap=2), button(_("Cancel"), self.reject), self._confirm)
+        buttons = row(
+            column(self._fresh, clean, gap=2), button(_("Cancel"), self.reject), self._confirm
+        )
         heading = column(self._sizes, self._session, gap=2)
         text = column(Label(about, "caption", "muted", wrap=True), self.anchor)
-        self.setLayout(column(heading, text, self._focus, self._problem, buttons, gap=12, margin=2 * GRID))
+        self.setLayout(
+            column(heading, text, self._focus, self._problem, buttons, gap=12, margin=2 * GRID)
+        )
 
     def _present(self) -> None:
         model, fresh = self._model, self._fresh.isChecked()
@@ -69,17 +85,24 @@ class PreviewWindow(QDialog):
         self._preview.request((view.status, view.notes, settings, fresh, focus), job)
         result, state = self._preview.result, button_state(view, model.clock(), fresh=fresh)
         problem = (
-            self._preview.failure or (result and result.refusal) or ("" if state.phase == "ready" else state.detail)
+            self._preview.failure
+            or (result and result.refusal)
+            or ("" if state.phase == "ready" else state.detail)
         )
         if result is None or result.refusal:
             self._sizes.setText(_("No preview") if problem else _("Reading the session…"))
         else:
-            sizes = {"before": words.count(result.before_tokens), "after": words.count(result.after_tokens)}
+            sizes = {
+                "before": words.count(result.before_tokens),
+                "after": words.count(result.after_tokens),
+            }
             self._sizes.setText(_("{before} → about {after} tokens").format(**sizes))
         self._session.setText(f"{name_of(view, 200)} · {words.whereabouts(view.status)}")
         self._show_anchor(result.anchor if result else "")
         say(self._problem, wrappable(problem))
-        self._confirm.setEnabled(result is not None and result.window_no == view.status.window_no and not problem)
+        self._confirm.setEnabled(
+            result is not None and result.window_no == view.status.window_no and not problem
+        )
 
     def _show_anchor(self, text: str) -> None:
         if text != self._shown_anchor:
@@ -89,5 +112,7 @@ class PreviewWindow(QDialog):
             bar.setValue(place)
 
     def _roll_over(self) -> None:
-        self._model.ask(self.view, "rollover", fresh=self._fresh.isChecked(), focus=self._focus.text())
+        self._model.ask(
+            self.view, "rollover", fresh=self._fresh.isChecked(), focus=self._focus.text()
+        )
         self.accept()

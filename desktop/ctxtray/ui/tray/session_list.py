@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QPushButton, QScrollArea, QSizePolicy, QWidget
 
 from ctxtray.i18n import _, ngettext
 from ctxtray.monitor.snapshot import SessionView, Snapshot, urgency
-from ctxtray.rules import words
-from ctxtray.rules.activity_words import activity_label
+from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording.activity import activity_label
 from ctxtray.ui.common.layout import column, holding, padded, row, say
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label
@@ -51,7 +51,9 @@ class SessionRow(QWidget):
         self._inside = row(self._ring, text, self._fold, self._percent)
         self._button.setLayout(self._inside)
         self._button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        self.setFixedHeight(self._name.fontMetrics().height() + self._place.fontMetrics().height() + 8)
+        self.setFixedHeight(
+            self._name.fontMetrics().height() + self._place.fontMetrics().height() + 8
+        )
         self.setLayout(row(self._button))
         self._button.clicked.connect(lambda: self.chosen.emit(self.key))
         self._fold.clicked.connect(lambda: self.toggled.emit(self.key))
@@ -59,7 +61,9 @@ class SessionRow(QWidget):
     def present(self, line: _Line) -> None:
         view, status, self.key = line.view, line.view.status, line.view.key
         name = (
-            name_of(view) if status.top_level or line.nested else _("Subagent: {session}").format(session=name_of(view))
+            name_of(view)
+            if status.top_level or line.nested
+            else _("Subagent: {session}").format(session=name_of(view))
         )
         place = ["" if line.nested else project_of(view), _subagents(line.subagents)]
         self._inside.setContentsMargins(GRID + (28 if line.nested else 0), 0, GRID, 0)
@@ -68,12 +72,18 @@ class SessionRow(QWidget):
         self._activity.present(status)
         self._place.setText("".join(f" · {part}" for part in place if part))
         say(
-            self._percent, gauge_text(view) if status.health == "ok" else words.health(status.health), band_tone(status)
+            self._percent,
+            gauge_text(view) if status.health == "ok" else words.health(status.health),
+            band_tone(status),
         )
         self._button.setAccessibleName(f"{name}, {self._percent.text()}")
         self._button.setAccessibleDescription(activity_label(status) + self._place.text())
         self._fold.setVisible(line.subagents > 0)
-        fold = _("Hide the subagents of {session}") if line.unfolded else _("Show the subagents of {session}")
+        fold = (
+            _("Hide the subagents of {session}")
+            if line.unfolded
+            else _("Show the subagents of {session}")
+        )
         self._fold.describe("down" if line.unfolded else "right", fold.format(session=name))
 
 
@@ -97,7 +107,9 @@ class SessionList(QScrollArea):
         self._own_fold.clicked.connect(lambda: self._toggle(self._shown))
         self._column, self._rest = column(gap=0), Label(role="caption", tone="muted")
         rest = padded(row(self._rest), GRID, 0, 0, 0)
-        self.setWidget(body := holding(column(row(self._own_fold, None), self._column, rest, None, gap=0)))
+        self.setWidget(
+            body := holding(column(row(self._own_fold, None), self._column, rest, None, gap=0))
+        )
         self.viewport().setAutoFillBackground(False)
         body.setAutoFillBackground(False)
 
@@ -132,9 +144,15 @@ class SessionList(QScrollArea):
 
     def _families(self) -> dict[str | None, list[SessionView]]:
         """The sessions to list, in order, by the key of the one that they fold under."""
-        views = [view for view in self._snapshot.sessions if view.active and view.key != self._shown]
+        views = [
+            view for view in self._snapshot.sessions if view.active and view.key != self._shown
+        ]
         # Rows must not change places under the pointer.
-        held = {shown.key: number for number, shown in enumerate(self.rows)} if self.window().underMouse() else {}
+        held = (
+            {shown.key: number for number, shown in enumerate(self.rows)}
+            if self.window().underMouse()
+            else {}
+        )
         views.sort(key=lambda view: (held.get(view.key, _MOST_ROWS), urgency(view)))
         heads = {self._shown, *(view.key for view in views)}
         families: dict[str | None, list[SessionView]] = {}
@@ -144,7 +162,9 @@ class SessionList(QScrollArea):
 
     def _lines(self, families: dict[str | None, list[SessionView]]) -> Iterator[_Line]:
         def nested(key: str) -> Iterator[_Line]:
-            return map(partial(_Line, nested=True), families.get(key, ()) if key in self._unfolded else ())
+            return map(
+                partial(_Line, nested=True), families.get(key, ()) if key in self._unfolded else ()
+            )
 
         yield from nested(self._shown)
         for view in families.get(None, ()):
@@ -153,4 +173,8 @@ class SessionList(QScrollArea):
 
 
 def _subagents(count: int) -> str:
-    return ngettext("{count} subagent", "{count} subagents", count).format(count=count) if count else ""
+    return (
+        ngettext("{count} subagent", "{count} subagents", count).format(count=count)
+        if count
+        else ""
+    )

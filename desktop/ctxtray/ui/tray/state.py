@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ctxtray.files import read_json, write_json
 from ctxtray.paths import state_dir
-from ctxtray.rules.alerts import Alerts
+from ctxtray.rules.toasts.pressure import Alerts
 
 _KEPT = 500
 _Pixels = Annotated[int, Meta(ge=-(10**6), le=10**6)]
@@ -37,4 +37,7 @@ def load_state() -> TrayState:
 
 def save_state(state: TrayState) -> None:
     alerts = dict(list(state.alerts.items())[-_KEPT:])
-    write_json(state_file(), replace(state, alerts=alerts, muted=state.muted[-_KEPT:], seen=state.seen[-_KEPT:]))
+    write_json(
+        state_file(),
+        replace(state, alerts=alerts, muted=state.muted[-_KEPT:], seen=state.seen[-_KEPT:]),
+    )

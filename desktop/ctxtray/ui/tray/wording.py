@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 from ctxtray.commands.inbox import ROLLOVER_ACTIONS
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import SessionView
-from ctxtray.rules import words
-from ctxtray.rules.activity import Activity
-from ctxtray.rules.activity_words import activity_label
-from ctxtray.rules.session import Closing
+from ctxtray.rules.session.activity import Activity
+from ctxtray.rules.session.state import Closing
+from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording.activity import activity_label
 from ctxtray.text import one_line
 from ctxtray.ui.common.icon import Look
 from ctxtray.ui.common.theme import Tone
@@ -45,7 +45,9 @@ def project_of(view: SessionView) -> str:
 
 def need_of(view: SessionView) -> str:
     """One line that says which session needs the person, and for what."""
-    return _("{activity}: {session}").format(activity=activity_label(view.status), session=name_of(view, 32))
+    return _("{activity}: {session}").format(
+        activity=activity_label(view.status), session=name_of(view, 32)
+    )
 
 
 def button_state(view: SessionView | None, now: int, *, fresh: bool = False) -> ButtonState:
@@ -64,14 +66,20 @@ def button_state(view: SessionView | None, now: int, *, fresh: bool = False) -> 
         return ButtonState("grey", title, view.status.refusal)
     if not view.takes_commands:
         return ButtonState("grey", title, _("Connect to dsh to roll over."))
-    detail = _("A trim waits for the agent's next step.") if trimming else _("A fresh window, with no model call.")
+    detail = (
+        _("A trim waits for the agent's next step.")
+        if trimming
+        else _("A fresh window, with no model call.")
+    )
     return ButtonState("ready", title, detail)
 
 
 def automatic_rollover(view: SessionView, now: int, within_ms: int) -> Closing | None:
     """The end of the last window, if nobody asked for it and it was this recent."""
     closing = view.closing
-    return closing if closing and closing.automatic and abs(now - closing.time) < within_ms else None
+    return (
+        closing if closing and closing.automatic and abs(now - closing.time) < within_ms else None
+    )
 
 
 def headline(view: SessionView) -> str:
@@ -87,7 +95,9 @@ def gauge_text(view: SessionView) -> str:
     status = view.status
     if status.gauge_pct is not None and status.gauge_pct < 1:
         return "<1%"
-    return ("≈" if status.estimated and status.gauge_pct is not None else "") + words.percent(status.gauge_pct)
+    return ("≈" if status.estimated and status.gauge_pct is not None else "") + words.percent(
+        status.gauge_pct
+    )
 
 
 def look_of(view: SessionView | None, *, trouble: bool, waiting: bool = False) -> Look:
@@ -98,11 +108,20 @@ def look_of(view: SessionView | None, *, trouble: bool, waiting: bool = False) -
     other_command = view.waiting is not None and view.waiting.action not in ROLLOVER_ACTIONS
     if (view.waiting_message and not other_command) or status.compacting:
         return Look("rolling", None, trouble, waiting)
-    return Look(status.band or "unknown", None if status.gauge_pct is None else int(status.gauge_pct), trouble, waiting)
+    return Look(
+        status.band or "unknown",
+        None if status.gauge_pct is None else int(status.gauge_pct),
+        trouble,
+        waiting,
+    )
 
 
 def reading(view: SessionView) -> str:
-    return headline(view) if view.status.gauge_pct is None else f"{gauge_text(view)} · {headline(view)}"
+    return (
+        headline(view)
+        if view.status.gauge_pct is None
+        else f"{gauge_text(view)} · {headline(view)}"
+    )
 
 
 def summary(view: SessionView) -> str:

@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from ctxtray.rules import words
+from ctxtray.rules.wording import status as words
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.glyphs import ICON, draw_icon
 from ctxtray.ui.common.layout import column
@@ -63,7 +63,9 @@ class Bar(PaintedButton):
         self.share, self._whole, self._largest = share, whole, largest
         self.setEnabled(share.seq is not None)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setCursor(Qt.CursorShape.ArrowCursor if share.seq is None else Qt.CursorShape.PointingHandCursor)
+        self.setCursor(
+            Qt.CursorShape.ArrowCursor if share.seq is None else Qt.CursorShape.PointingHandCursor
+        )
         self.setAccessibleName(f"{share.name}, {words.count(share.tokens)}")
         self.update()
 
@@ -72,7 +74,10 @@ class Bar(PaintedButton):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colors, share, font, link = theme.colors(), self.share, theme.font(), self.isEnabled()
-        box, digit = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), self.fontMetrics().horizontalAdvance("0")
+        box, digit = (
+            QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5),
+            self.fontMetrics().horizontalAdvance("0"),
+        )
         with smooth_painter(self) as painter:
             if link and (self.underMouse() or self.hasFocus()):
                 painter.setPen(QColor(colors.accent_text if self.hasFocus() else colors.hover))
@@ -81,14 +86,24 @@ class Bar(PaintedButton):
             draw_icon(painter, share.icon, colors.muted, GRID, box.center().y())
             room = box.adjusted(2 * GRID + ICON, 0, -GRID, 0)
             percent = words.percent(100 * share.tokens / self._whole)
-            for text, color, digits in ((percent, colors.muted, 6), (words.count(share.tokens), colors.text, 9)):
+            for text, color, digits in (
+                (percent, colors.muted, 6),
+                (words.count(share.tokens), colors.text, 9),
+            ):
                 write(painter, QRectF(room), text, font, color, right=True)
                 room.setRight(room.right() - digits * digit)
-            length = 0.4 * max(0, room.width() - 16 * GRID)  # in a narrow window, the name comes first
+            length = 0.4 * max(
+                0, room.width() - 16 * GRID
+            )  # in a narrow window, the name comes first
             track = QRectF(room.right() - length, box.center().y() - 3, length, 6)
             room.setRight(track.left() - GRID)
             write(painter, room, share.name, font, colors.accent_text if link else colors.text)
             painter.setPen(Qt.PenStyle.NoPen)
-            for fill, part in ((tint(colors.muted, 0.12), 1), (QColor(colors.accent), share.tokens / self._largest)):
+            for fill, part in (
+                (tint(colors.muted, 0.12), 1),
+                (QColor(colors.accent), share.tokens / self._largest),
+            ):
                 painter.setBrush(fill)
-                painter.drawRoundedRect(QRectF(track.left(), track.top(), max(2, part * track.width()), 6), 3, 3)
+                painter.drawRoundedRect(
+                    QRectF(track.left(), track.top(), max(2, part * track.width()), 6), 3, 3
+                )

@@ -3,11 +3,21 @@
 from bisect import bisect_left, bisect_right
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
-from PySide6.QtGui import QColor, QFontMetricsF, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap, QPolygonF
+from PySide6.QtGui import (
+    QColor,
+    QFontMetricsF,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QPen,
+    QPixmap,
+    QPolygonF,
+)
 from PySide6.QtWidgets import QWidget
 
 from ctxtray.i18n import _
-from ctxtray.rules import words
+from ctxtray.rules.wording import status as words
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.formats import short_count, when
 from ctxtray.ui.common.glyphs import draw_icon
@@ -39,11 +49,17 @@ class Chart(QWidget):
         self._picture: tuple[object, QPixmap] | None = None
 
     def show_overview(self, overview: Overview) -> None:
-        status, self._pressure, self._window_no = overview.status, overview.pressure, overview.window_no
+        status, self._pressure, self._window_no = (
+            overview.status,
+            overview.pressure,
+            overview.window_no,
+        )
         self._limit, self._limit_name = status.limit_tokens, words.limit_name(status)
         self._peak = peak = max(self._pressure.prompts, default=0)
         # A line far above a young session would flatten it, and is only named. Headroom then says "not full".
-        self._highest = 1.08 * max(1, peak, self._limit if self._limit and self._limit < 4 * peak else 2 * peak)
+        self._highest = 1.08 * max(
+            1, peak, self._limit if self._limit and self._limit < 4 * peak else 2 * peak
+        )
         self._picture = self._pointed = None
         self.setVisible(len(self._pressure.seqs) > 1)
         self.update()
@@ -71,7 +87,10 @@ class Chart(QWidget):
         self.update()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        at, last = (self._reading or 0) if self._pointed is None else self._pointed, len(self._pressure.seqs) - 1
+        at, last = (
+            (self._reading or 0) if self._pointed is None else self._pointed,
+            len(self._pressure.seqs) - 1,
+        )
         stride = max(1, last // 20)
         moves: dict[int, int] = {
             Qt.Key.Key_Left: at - 1,
@@ -103,7 +122,9 @@ class Chart(QWidget):
             for index, color in ((self._reading, colors.accent_text), (self._pointed, colors.text)):
                 if index is not None and index < count:
                     spot = QPointF(self._x(index), self._y(self._pressure.prompts[index]))
-                    painter.fillRect(QRectF(spot.x() - 0.5, spot.y(), 1, plot.bottom() - spot.y()), QColor(color))
+                    painter.fillRect(
+                        QRectF(spot.x() - 0.5, spot.y(), 1, plot.bottom() - spot.y()), QColor(color)
+                    )
                     painter.setPen(QPen(QColor(colors.surface), 1.5))
                     painter.setBrush(QColor(color))
                     painter.drawEllipse(spot, 4, 4)
@@ -134,7 +155,9 @@ class Chart(QWidget):
 
     def _index_at(self, x: float) -> int:
         plot = self._plot()
-        return round(min(max(0, (x - plot.left()) / plot.width()), 1) * (len(self._pressure.seqs) - 1))
+        return round(
+            min(max(0, (x - plot.left()) / plot.width()), 1) * (len(self._pressure.seqs) - 1)
+        )
 
     def _draw_legend(self, painter: QPainter) -> None:
         colors, font, plot = theme.colors(), theme.font("caption"), self._plot()
@@ -143,7 +166,15 @@ class Chart(QWidget):
             write(painter, room, self._describe(self._pointed), font, colors.text)
             return
         if tokens := self._limit:
-            write(painter, room, f"{self._limit_name} {short_count(tokens)}", font, colors.muted, right=True, gap=6)
+            write(
+                painter,
+                room,
+                f"{self._limit_name} {short_count(tokens)}",
+                font,
+                colors.muted,
+                right=True,
+                gap=6,
+            )
             y = int(room.center().y()) + 0.5
             if tokens < self._highest:
                 painter.setPen(_line_pen())
@@ -153,7 +184,13 @@ class Chart(QWidget):
             room.setRight(room.right() - 4 * GRID)
         names = _("Tokens per request, peak {count}"), _("Peak {count}")
         texts = [name.format(count=short_count(self._peak)) for name in names]
-        write(painter, room, texts[QFontMetricsF(font).horizontalAdvance(texts[0]) > room.width()], font, colors.muted)
+        write(
+            painter,
+            room,
+            texts[QFontMetricsF(font).horizontalAdvance(texts[0]) > room.width()],
+            font,
+            colors.muted,
+        )
 
     def _draw_picture(self) -> QPixmap:
         picture, plot, numbers = (
@@ -169,7 +206,9 @@ class Chart(QWidget):
                 stop = bisect_left(numbers, numbers[first] + 1, first)
                 self._draw_window(painter, first, stop)
                 first = stop
-            painter.fillRect(QRectF(plot.left(), plot.bottom(), plot.width(), 1), QColor(theme.colors().line))
+            painter.fillRect(
+                QRectF(plot.left(), plot.bottom(), plot.width(), 1), QColor(theme.colors().line)
+            )
             if self._limit and self._limit < self._highest:
                 y = int(self._y(self._limit)) + 0.5
                 painter.setPen(_line_pen())
@@ -182,17 +221,22 @@ class Chart(QWidget):
         window_no = self._pressure.window_nos[first]
         shown, left, right = window_no == self._window_no, self._x(first - 0.5), self._x(stop - 0.5)
         stride = max(1, int(3 * len(prompts) / plot.width()))
-        tops = [(at, max(prompts[at : min(stop, at + stride)])) for at in range(first, stop, stride)]
+        tops = [
+            (at, max(prompts[at : min(stop, at + stride)])) for at in range(first, stop, stride)
+        ]
         line = [QPointF(self._x(at), self._y(tokens)) for at, tokens in tops]
         line = [QPointF(left, line[0].y()), *line, QPointF(right, line[-1].y())]
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(tint(colors.accent, 0.28) if shown else tint(colors.muted, 0.12))
-        painter.drawPolygon(QPolygonF([*line, QPointF(right, plot.bottom()), QPointF(left, plot.bottom())]))
+        painter.drawPolygon(
+            QPolygonF([*line, QPointF(right, plot.bottom()), QPointF(left, plot.bottom())])
+        )
         painter.setPen(QPen(QColor(colors.accent if shown else colors.faint), 1.5 if shown else 1))
         painter.drawPolyline(QPolygonF(line))
         if stop < len(prompts):
             painter.fillRect(
-                QRectF(int(right), line[-1].y(), 1, plot.bottom() + 4 - line[-1].y()), QColor(colors.outline)
+                QRectF(int(right), line[-1].y(), 1, plot.bottom() + 4 - line[-1].y()),
+                QColor(colors.outline),
             )
         painter.setFont(theme.font("caption"))
         label = f"#{window_no}"
@@ -200,7 +244,9 @@ class Chart(QWidget):
             painter.setPen(QColor(colors.accent_text if shown else colors.muted))
             middle = min(max((left + right) / 2, 2 * GRID), self.width() - 2 * GRID)
             painter.drawText(
-                QRectF(middle - 40, plot.bottom() + 1, 80, self._text_height), Qt.AlignmentFlag.AlignCenter, label
+                QRectF(middle - 40, plot.bottom() + 1, 80, self._text_height),
+                Qt.AlignmentFlag.AlignCenter,
+                label,
             )
 
 

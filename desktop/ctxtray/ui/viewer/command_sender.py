@@ -46,4 +46,6 @@ class CommandSender(QObject):
     def _look(self) -> None:
         if self._awaited:
             ref, queued = self._awaited
-            run_in_background(self, partial(client.wait, ref.home, queued, 0), partial(self._heard, ref))
+            run_in_background(
+                self, partial(client.wait, ref.home, queued, 0), partial(self._heard, ref)
+            )

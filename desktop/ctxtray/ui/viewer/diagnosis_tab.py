@@ -8,8 +8,8 @@ from PySide6.QtWidgets import QPushButton, QScrollArea
 
 from ctxtray.commands.inbox import Action, Receipt
 from ctxtray.i18n import N_, _
-from ctxtray.rules import words
-from ctxtray.rules.report import sizes_text, trim_text
+from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording.diagnosis import sizes_text, trim_text
 from ctxtray.settings.file import save_settings
 from ctxtray.text import inert
 from ctxtray.ui.common.background import run_in_background
@@ -84,12 +84,16 @@ class DiagnosisTab(QScrollArea):
         self._trimming = _CommandButton(session, self.trim, self.trim_outcome)
         offer = column(Label(_("Outdated results"), "heading"), self.outdated, row(self.trim, None))
         self._offer = holding(padded(offer, GRID, 2 * GRID, GRID, 0))
-        self._card.setLayout(column(self.what, self.why, row(self.act, None), self.outcome, margin=2 * GRID))
+        self._card.setLayout(
+            column(self.what, self.why, row(self.act, None), self.outcome, margin=2 * GRID)
+        )
         filled = row(Label(_("What fills the live window"), "heading"))
         heaviest = row(Label(_("What takes the most room"), "heading"))
         findings = padded(column(self._findings_title, self.findings), GRID, 2 * GRID, GRID, 0)
         titles = [padded(title, GRID, 2 * GRID, GRID, 0) for title in (filled, heaviest)]
-        sizes, receipt = (padded(column(label), GRID, 0, GRID, 0) for label in (self.sizes, self.trim_outcome))
+        sizes, receipt = (
+            padded(column(label), GRID, 0, GRID, 0) for label in (self.sizes, self.trim_outcome)
+        )
         contents = (titles[0], self.shares, sizes, titles[1], self.heaviest)
         sheet = holding(column(self._card, *contents, self._offer, receipt, findings, None))
         sheet.setMaximumWidth(104 * GRID)
@@ -105,7 +109,9 @@ class DiagnosisTab(QScrollArea):
             self._trimming.clear()
         elif self._overview and self._overview.diagnosis.prescription.action == "trim":
             # A trim can wait for an hour, and must not keep the next prescription's button grey.
-            self.act.setEnabled(self.act.isEnabled() or overview.diagnosis.prescription.action != "trim")
+            self.act.setEnabled(
+                self.act.isEnabled() or overview.diagnosis.prescription.action != "trim"
+            )
         self._overview = overview
         diagnosis, status = overview.diagnosis, overview.status
         prescription, parts = diagnosis.prescription, diagnosis.breakdown
@@ -120,7 +126,8 @@ class DiagnosisTab(QScrollArea):
         shares = [Share(role, words.role_name(role), tokens) for role, tokens in by_role.items()]
         shares.append(Share("event", _("Tool definitions"), parts.tools_tokens))
         self.shares.show_shares(
-            sorted((share for share in shares if share.tokens), key=lambda share: -share.tokens), parts.total
+            sorted((share for share in shares if share.tokens), key=lambda share: -share.tokens),
+            parts.total,
         )
         self._show_heaviest()
         self.sizes.setText(sizes_text(diagnosis, status))
@@ -139,14 +146,22 @@ class DiagnosisTab(QScrollArea):
         if not (overview := self._overview):
             return
         groups, gists = overview.diagnosis.groups, self._gists
-        links = [Share(g.role, gists.get(g.seqs[-1]) or g.name, g.tokens, g.seqs[-1]) for g in groups]
+        links = [
+            Share(g.role, gists.get(g.seqs[-1]) or g.name, g.tokens, g.seqs[-1]) for g in groups
+        ]
         self.heaviest.show_shares(links, overview.diagnosis.breakdown.total)
         if self.heaviest.bars:  # they are made after the button, and would come after it
             self.setTabOrder(self.heaviest.bars[-1], self.trim)
-        unknown = [group.seqs[-1] for group in groups if group.role != "tool" and group.seqs[-1] not in gists]
+        unknown = [
+            group.seqs[-1]
+            for group in groups
+            if group.role != "tool" and group.seqs[-1] not in gists
+        ]
         if self.isVisible() and unknown:
             gists |= dict.fromkeys(unknown, "")
-            self._session.worker.ask(self, partial(live_gists, overview.ref, unknown), partial(self._learn, gists))
+            self._session.worker.ask(
+                self, partial(live_gists, overview.ref, unknown), partial(self._learn, gists)
+            )
 
     def _learn(self, gists: dict[int, str], more: dict[int, str]) -> None:
         gists |= more

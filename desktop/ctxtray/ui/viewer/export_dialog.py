@@ -8,7 +8,16 @@ from pathlib import Path
 from weakref import finalize
 
 from PySide6.QtCore import QStandardPaths, Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QFileDialog, QFormLayout, QLineEdit, QProgressBar, QWidget
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QDialog,
+    QFileDialog,
+    QFormLayout,
+    QLineEdit,
+    QProgressBar,
+    QWidget,
+)
 
 from ctxtray.files import new_draft_name, remove
 from ctxtray.i18n import _
@@ -35,7 +44,9 @@ class ExportDialog(QDialog):
         self._overview, self._worker = overview, Worker(self)
         self._may_replace: str | None = None
         self.scope, self.kind = QComboBox(), QComboBox()
-        self.scope.addItem(_("Window #{number}").format(number=overview.window_no), overview.window_no)
+        self.scope.addItem(
+            _("Window #{number}").format(number=overview.window_no), overview.window_no
+        )
         self.scope.addItem(_("The whole session"), None)
         self.kind.addItem("Markdown", "markdown")
         self.kind.addItem("JSONL", "jsonl")
@@ -43,7 +54,10 @@ class ExportDialog(QDialog):
         self.conversation = QCheckBox(_("Conversation only"))
         self.conversation.setChecked(conversation)
         self.path = named(QLineEdit(self._suggestion()), _("File"))
-        self.message, self.save = Label(tone="danger", wrap=True), button(_("Export"), self._export, "primary")
+        self.message, self.save = (
+            Label(tone="danger", wrap=True),
+            button(_("Export"), self._export, "primary"),
+        )
         self.progress = named(QProgressBar(textVisible=False), _("Export progress"))
         browse, cancel = button(_("Browse…"), self._browse), button(_("Cancel"), self.reject)
         form = QFormLayout(verticalSpacing=GRID, horizontalSpacing=2 * GRID)
@@ -54,9 +68,24 @@ class ExportDialog(QDialog):
         form.addRow(_("File"), row(self.path, browse))
         form.addRow("", self.masked)
         form.addRow("", self.conversation)
-        heading = column(Label(_("Export"), "title"), ElidedLabel(one_line(overview.status.name), tone="muted"), gap=4)
+        heading = column(
+            Label(_("Export"), "title"),
+            ElidedLabel(one_line(overview.status.name), tone="muted"),
+            gap=4,
+        )
         buttons = row(None, cancel, self.save)
-        self.setLayout(column(heading, form, self.message, self.progress, None, buttons, gap=2 * GRID, margin=3 * GRID))
+        self.setLayout(
+            column(
+                heading,
+                form,
+                self.message,
+                self.progress,
+                None,
+                buttons,
+                gap=2 * GRID,
+                margin=3 * GRID,
+            )
+        )
         self.setMinimumWidth(64 * GRID)
         self.save.setDefault(True)
         self.path.textChanged.connect(lambda: self._ready(""))
@@ -72,7 +101,9 @@ class ExportDialog(QDialog):
 
     def _rename(self) -> None:
         text, suffix = self.path.text(), _SUFFIXES[self.kind.currentData()]
-        self.path.setText(re.sub(r"\.(md|jsonl)$", suffix, text) if self.path.isModified() else self._suggestion())
+        self.path.setText(
+            re.sub(r"\.(md|jsonl)$", suffix, text) if self.path.isModified() else self._suggestion()
+        )
         self.path.setModified(self.path.text() != self._suggestion())
 
     def _browse(self) -> None:
@@ -87,7 +118,9 @@ class ExportDialog(QDialog):
         if not path.is_absolute():
             self._ready(_("Give the file's full path, or choose it with Browse."))
         elif os.path.isfile(path) and self._may_replace != text:  # noqa: PTH113 - never raises
-            self._ready(_("{path} already exists. Choose another name, or replace it.").format(path=path))
+            self._ready(
+                _("{path} already exists. Choose another name, or replace it.").format(path=path)
+            )
             self._may_replace = text
             self.save.setText(_("Replace"))
         else:
@@ -98,7 +131,9 @@ class ExportDialog(QDialog):
             ticks = self.masked.isChecked(), self.conversation.isChecked()
             choices = ExportChoices(self.kind.currentData(), self.scope.currentData(), *ticks)
             draft_name = new_draft_name()
-            abandon = finalize(self, _abandon, self._worker, path, draft_name)  # also when the program exits
+            abandon = finalize(
+                self, _abandon, self._worker, path, draft_name
+            )  # also when the program exits
             self.destroyed.connect(lambda: abandon())
             job = partial(save_export, self._overview.ref, choices, path, draft_name)
             self._worker.ask(self, job, lambda _none: self._done(path), self._failed, self._advance)

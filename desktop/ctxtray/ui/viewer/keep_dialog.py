@@ -25,11 +25,17 @@ def keep_command(view: Transcript, session: OpenSession) -> CardCommand:
     """Offers the selection, or else the card's text, as a new keep."""
     offer = partial(open_keep_dialog, view, session)
     return CardCommand(
-        _("Keep…"), "P", "pin", lambda card: card.sections and card.look != "keep", lambda _card: view.fetch_text(offer)
+        _("Keep…"),
+        "P",
+        "pin",
+        lambda card: card.sections and card.look != "keep",
+        lambda _card: view.fetch_text(offer),
     )
 
 
-def open_keep_dialog(view: Transcript, session: OpenSession, text: str = "", *, exists: bool = False) -> None:
+def open_keep_dialog(
+    view: Transcript, session: OpenSession, text: str = "", *, exists: bool = False
+) -> None:
     if len(text) > _LONGEST_EDITED:
         view.told.emit(_("This text is too long for a keep. Select the part that matters."))
     else:
@@ -46,17 +52,24 @@ class KeepDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._view, self._session, self._ref = view, session, view.loader.ref
         self._old_text = text if exists else None
-        self.editor, self.message = named(QPlainTextEdit(text), title), Label(tone="danger", wrap=True)
+        self.editor, self.message = (
+            named(QPlainTextEdit(text), title),
+            Label(tone="danger", wrap=True),
+        )
         self.editor.setTabChangesFocus(True)
         self.editor.setPlaceholderText(_("For example: never push to main."))
         # The editor gives no-break spaces back as plain ones, so a text that is left alone is saved as it came.
         self._untouched = {self.editor.toPlainText(): text}
         self.save = button(_("Save") if exists else _("Keep"), self._save, "primary")
         self.remove = button(_("Remove"), lambda: self._run(delete_keep, text))
-        about = _("A keep goes into every new window of this session, word for word and not masked.")
+        about = _(
+            "A keep goes into every new window of this session, word for word and not masked."
+        )
         heading = column(Label(title, "title"), Label(about, tone="muted", wrap=True), gap=4)
         buttons = row(self.remove, None, button(_("Cancel"), self.reject), self.save)
-        self.setLayout(column(heading, self.editor, self.message, buttons, gap=2 * GRID, margin=3 * GRID))
+        self.setLayout(
+            column(heading, self.editor, self.message, buttons, gap=2 * GRID, margin=3 * GRID)
+        )
         self.remove.setVisible(exists)
         self.message.hide()
         self.save.setDefault(True)

@@ -24,5 +24,7 @@ def _give_back() -> None:
     QPixmapCache.clear()
     gc.unfreeze()
     gc.collect()
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):  # glibc keeps freed pages
+    if sys.platform == "linux" and (
+        trim := getattr(ctypes.CDLL(None), "malloc_trim", None)
+    ):  # glibc keeps freed pages
         trim(0)

@@ -24,9 +24,15 @@ class NotesTab(QWidget):
     def __init__(self, session: OpenSession) -> None:
         super().__init__()
         self._session = session
-        self.view, self.freshness, self.blank = Transcript(session.worker, _("Notes")), Label(wrap=True), Blank()
+        self.view, self.freshness, self.blank = (
+            Transcript(session.worker, _("Notes")),
+            Label(wrap=True),
+            Blank(),
+        )
         self.view.commands += [
-            CardCommand(_("Edit or remove…"), "E", "edit", lambda card: card.look == "keep", self._edit_keep),
+            CardCommand(
+                _("Edit or remove…"), "E", "edit", lambda card: card.look == "keep", self._edit_keep
+            ),
             keep_command(self.view, session),
         ]
         self.view.link_followed.connect(self._edit_keep)
@@ -34,7 +40,9 @@ class NotesTab(QWidget):
         self.edit = button(_("Open in editor"), self._open_in_editor)
         self.blank.say(
             _("No keeps or notes"),
-            _("Both outlive a rollover. Keep a standing instruction, or ask the agent to write notes with ctx_notes."),
+            _(
+                "Both outlive a rollover. Keep a standing instruction, or ask the agent to write notes with ctx_notes."
+            ),
         )
         head = padded(row(self.freshness, self.edit, self.add), 3 * GRID, 12, 3 * GRID, 0)
         head.setStretch(0, 1)
@@ -43,7 +51,10 @@ class NotesTab(QWidget):
         self.setLayout(layout)
 
     def show_overview(self, overview: Overview) -> None:
-        sources: list[Source] = [*(Keep(*keep) for keep in enumerate(overview.keeps, 1)), *overview.notes]
+        sources: list[Source] = [
+            *(Keep(*keep) for keep in enumerate(overview.keeps, 1)),
+            *overview.notes,
+        ]
         self.view.setVisible(bool(sources))
         self.blank.setVisible(not sources)
         self.setFocusProxy(self.view if sources else self.add)
@@ -51,9 +62,17 @@ class NotesTab(QWidget):
         if not overview.notes:
             self.freshness.clear()
         elif overview.freshness == "stale":
-            say(self.freshness, _("Stale: the work went on after these notes were written."), "accent")
+            say(
+                self.freshness,
+                _("Stale: the work went on after these notes were written."),
+                "accent",
+            )
         else:
-            say(self.freshness, _("Fresh: no work has been done since these notes were written."), "good")
+            say(
+                self.freshness,
+                _("Fresh: no work has been done since these notes were written."),
+                "good",
+            )
         if (overview.ref, sources) != (self.view.loader.ref, self.view.sources):
             self.view.show_sources(overview.ref, sources)
 
@@ -66,7 +85,9 @@ class NotesTab(QWidget):
 
     def _open_in_editor(self) -> None:
         """Open the note that is being read, or else the newest."""
-        note = next(source for source in (self._current(), *self.view.sources) if isinstance(source, Note))
+        note = next(
+            source for source in (self._current(), *self.view.sources) if isinstance(source, Note)
+        )
         if not QDesktopServices.openUrl(QUrl.fromLocalFile(note.path)):
             message = _("No program is set to open Markdown files. The note is {path}")
             self.view.told.emit(message.format(path=note.path))

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QStackedWidget, QTabBar
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.headings import ending
 from ctxtray.i18n import _
-from ctxtray.rules import words
+from ctxtray.rules.wording import status as words
 from ctxtray.text import one_line
 from ctxtray.ui.common.layout import column, holding, padded, row, say, wrappable
 from ctxtray.ui.common.theme import GRID, Tone
@@ -30,11 +30,25 @@ class Page(QStackedWidget):
         self.setObjectName("page")
         self._session = session
         self._ref: SessionRef | None = None
-        self.reading, self.notes, self.diagnosis = TranscriptTab(session), NotesTab(session), DiagnosisTab(session)
-        self.blank, self.transcript, self.conversation = Blank(), self.reading.view, self.reading.switch
-        self.title, self._about = ElidedLabel(role="title"), ElidedLabel(role="caption", tone="muted")
+        self.reading, self.notes, self.diagnosis = (
+            TranscriptTab(session),
+            NotesTab(session),
+            DiagnosisTab(session),
+        )
+        self.blank, self.transcript, self.conversation = (
+            Blank(),
+            self.reading.view,
+            self.reading.switch,
+        )
+        self.title, self._about = (
+            ElidedLabel(role="title"),
+            ElidedLabel(role="caption", tone="muted"),
+        )
         self._gauge, self._usage = Label(role="heading"), Label(role="caption", tone="muted")
-        self.fault, self._window = Label(tone="danger", wrap=True), Label(role="caption", tone="muted")
+        self.fault, self._window = (
+            Label(tone="danger", wrap=True),
+            Label(role="caption", tone="muted"),
+        )
         self._earlier = IconButton("left", _("Previous window"), "Alt+Left")
         self._later = IconButton("right", _("Next window"), "Alt+Right")
         self.tabs, self._stack = (
@@ -50,7 +64,10 @@ class Page(QStackedWidget):
             self._stack.addWidget(tab)
         for label in (self._gauge, self._usage):
             label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        names, facts = row(self.title, self._gauge, gap=2 * GRID), row(self._about, self._usage, gap=2 * GRID)
+        names, facts = (
+            row(self.title, self._gauge, gap=2 * GRID),
+            row(self._about, self._usage, gap=2 * GRID),
+        )
         for line in (names, facts):
             line.setStretch(0, 1)
         head = padded(column(names, facts, self.fault, gap=4), 3 * GRID, 2 * GRID, 3 * GRID, 4)
@@ -62,7 +79,9 @@ class Page(QStackedWidget):
 
         self._slow = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
         self._slow.timeout.connect(
-            lambda: self.say(_("Reading the log…"), _("A long session takes a moment the first time."))
+            lambda: self.say(
+                _("Reading the log…"), _("A long session takes a moment the first time.")
+            )
         )
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
         self._earlier.clicked.connect(lambda: self.step_window(-1))
@@ -80,7 +99,9 @@ class Page(QStackedWidget):
         self.setCurrentWidget(self.blank)
 
     def step_window(self, direction: int) -> None:
-        if (shown := self._session.overview) and 1 <= shown.window_no + direction <= len(shown.windows):
+        if (shown := self._session.overview) and 1 <= shown.window_no + direction <= len(
+            shown.windows
+        ):
             self._session.open_window(shown.window_no + direction)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -103,10 +124,18 @@ class Page(QStackedWidget):
         status, number, count = overview.status, overview.window_no, len(overview.windows)
         self.title.setText(one_line(status.name))
         self._about.setText(
-            " · ".join(one_line(fact) for fact in (status.cwd, status.model, status.session_id) if fact)
+            " · ".join(
+                one_line(fact) for fact in (status.cwd, status.model, status.session_id) if fact
+            )
         )
         gauge = [] if status.gauge_pct is None else [words.percent(status.gauge_pct)]
-        tone: Tone = "danger" if status.band == "handoff" else "accent" if status.band == "remind" else "muted"
+        tone: Tone = (
+            "danger"
+            if status.band == "handoff"
+            else "accent"
+            if status.band == "remind"
+            else "muted"
+        )
         say(self._gauge, " · ".join([*gauge, words.band(status.band)]), tone)
         self._usage.setText(words.usage(status) if status.remaining_tokens is not None else "")
         say(self.fault, wrappable(status.note) if status.health != "ok" else "")

@@ -16,7 +16,7 @@ from ctxtray.i18n import _, ngettext
 from ctxtray.logs.discovery import LogFile, find_logs
 from ctxtray.logs.events import Role
 from ctxtray.paths import DshHome
-from ctxtray.rules.words import role_name
+from ctxtray.rules.wording.status import role_name
 from ctxtray.text import one_line
 from ctxtray.ui.common.background import on_ui_thread, run_in_background
 from ctxtray.ui.common.layout import column, padded, row, say, wrappable
@@ -64,7 +64,11 @@ class SearchPane(QWidget):
 
     def __init__(self, session: OpenSession) -> None:
         super().__init__()
-        self.field, self.hits, self.list = SearchField(), Hits(self), named(QListView(), _("Search hits"))
+        self.field, self.hits, self.list = (
+            SearchField(),
+            Hits(self),
+            named(QListView(), _("Search hits")),
+        )
         self.homes: list[DshHome] = []
         self.query: Query | None = None
         self._session = session
@@ -73,10 +77,13 @@ class SearchPane(QWidget):
         self._enter_on_hit = False
         self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
         self.scope = _choice(
-            _("Where to search"), {_("All sessions"): "all", _("This session"): "session", _("This window"): "window"}
+            _("Where to search"),
+            {_("All sessions"): "all", _("This session"): "session", _("This window"): "window"},
         )
         self.scope.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Fixed)
-        self.role = _choice(_("Role"), {_("Any role"): None} | {role_name(role): role for role in get_args(Role)})
+        self.role = _choice(
+            _("Role"), {_("Any role"): None} | {role_name(role): role for role in get_args(Role)}
+        )
         self.tool = _choice(_("Tool"), {_("Any tool"): None})
         self.status = Label(role="caption", tone="muted", wrap=True)
         self.stop = button(_("Stop"), self.cancel, "quiet")
@@ -114,7 +121,9 @@ class SearchPane(QWidget):
     def step(self, direction: int) -> None:
         if count := len(self.hits.hits):
             at = self.list.currentIndex().row()
-            self.list.setCurrentIndex(self.hits.index((max(at, 0 if direction < 0 else -1) + direction) % count))
+            self.list.setCurrentIndex(
+                self.hits.index((max(at, 0 if direction < 0 else -1) + direction) % count)
+            )
 
     def cancel(self) -> None:
         """Keep the hits so far."""
@@ -162,16 +171,25 @@ class SearchPane(QWidget):
         self.changed.emit()
 
     def _launch(self, log: LogFile | None, window_no: int | None, *, ranked: bool = False) -> None:
-        roles, tools = (frozenset(filter(None, [choice.currentData()])) for choice in (self.role, self.tool))
+        roles, tools = (
+            frozenset(filter(None, [choice.currentData()])) for choice in (self.role, self.tool)
+        )
         filters = Filters(roles, tools, window_no)
         titles = log is None and filters == Filters()
-        self.query = Query(self.field.edit.text(), self.field.regex.isChecked(), filters, ranked, titles)
+        self.query = Query(
+            self.field.edit.text(), self.field.regex.isChecked(), filters, ranked, titles
+        )
         self.hits.name_sessions = log is None
         run = self._run = _Run(self.query, self.homes, log)
         self.stop.show()
         self._say(_("Searching…"))
         send = on_ui_thread(self, partial(self._update, run))
-        run_in_background(self, partial(run.perform, send), lambda _none: self._finish(run), partial(self._finish, run))
+        run_in_background(
+            self,
+            partial(run.perform, send),
+            lambda _none: self._finish(run),
+            partial(self._finish, run),
+        )
 
     def _update(self, run: _Run, update: Update) -> None:
         if run is self._run:
@@ -226,9 +244,13 @@ class SearchPane(QWidget):
             text = ngettext("{count:,} hit.", "{count:,} hits.", count) if count else _("No hits.")
         damaged = len({found.log for found in sessions if found.health != "ok"})
         warning = ngettext(
-            "{count} log could be read only in part.", "{count} logs could be read only in part.", damaged
+            "{count} log could be read only in part.",
+            "{count} logs could be read only in part.",
+            damaged,
         )
-        return f"{text.format(count=count)} {warning.format(count=damaged) if damaged else ''}".strip()
+        return (
+            f"{text.format(count=count)} {warning.format(count=damaged) if damaged else ''}".strip()
+        )
 
     def _count(self) -> None:
         at, count = self.list.currentIndex().row() + 1, len(self.hits.hits)

@@ -36,7 +36,10 @@ class GoToDialog(_SeqDialog):
 
     def __init__(self, parent: QWidget, session: OpenSession, overview: Overview, seq: int) -> None:
         super().__init__(parent, _("Go to seq"), overview, seq)
-        go, raw = button(_("Go"), self.accept, "primary"), button(_("Show the raw event"), self._show_raw)
+        go, raw = (
+            button(_("Go"), self.accept, "primary"),
+            button(_("Show the raw event"), self._show_raw),
+        )
         go.setDefault(True)
         self._open_raw = partial(RawDialog, parent, session.worker, overview)
         self.accepted.connect(lambda: session.open_seq(self.seq.value()))
@@ -48,7 +51,15 @@ class GoToDialog(_SeqDialog):
             "muted",
             wrap=True,
         )
-        self.setLayout(column(Label(_("Go to seq"), "title"), row(self.seq, go, raw), hint, gap=12, margin=3 * GRID))
+        self.setLayout(
+            column(
+                Label(_("Go to seq"), "title"),
+                row(self.seq, go, raw),
+                hint,
+                gap=12,
+                margin=3 * GRID,
+            )
+        )
 
     def _show_raw(self) -> None:
         self._open_raw(self.seq.value()).show()

@@ -81,9 +81,17 @@ class OpenSession(QObject):
         if self._busy or self.ref is None:
             return
         target, shown = self._target, self.overview
-        window_no = target.window_no if target else None if not shown or self.reads_live_end() else shown.window_no
+        window_no = (
+            target.window_no
+            if target
+            else None
+            if not shown or self.reads_live_end()
+            else shown.window_no
+        )
         self._busy = True
-        job = partial(load_overview, self.ref, self.settings, window_no, target.seq if target else None)
+        job = partial(
+            load_overview, self.ref, self.settings, window_no, target.seq if target else None
+        )
         self.worker.ask(self, job, partial(self._loaded, target), partial(self._refused, target))
 
     def _loaded(self, target: NavigationTarget | None, overview: Overview) -> None:

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.i18n import _, ngettext
 from ctxtray.paths import DshHome
-from ctxtray.rules import words
+from ctxtray.rules.wording import status as words
 from ctxtray.text import one_line
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.changes import Changes
@@ -20,7 +20,13 @@ from ctxtray.ui.common.glyphs import ICON, draw_icon
 from ctxtray.ui.common.widgets import tooltip_text
 from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.viewer.widgets import CAPTION_ROLE, Caption, CaptionDelegate, Index
-from ctxtray.viewer_backend.listing import Listed, Listing, SessionSummary, list_sessions, report_summaries
+from ctxtray.viewer_backend.listing import (
+    Listed,
+    Listing,
+    SessionSummary,
+    list_sessions,
+    report_summaries,
+)
 
 Node = str | SessionRef
 """A project's folder, or a session."""
@@ -95,11 +101,15 @@ class SessionTree(QTreeWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        if event.size().height() != event.oldSize().height():  # as when the list of windows appears below
+        if (
+            event.size().height() != event.oldSize().height()
+        ):  # as when the list of windows appears below
             self._scroll_to_open()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(item := self.currentItem(), _TreeLine):
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(
+            item := self.currentItem(), _TreeLine
+        ):
             self._activate(item)
         else:
             super().keyPressEvent(event)
@@ -109,14 +119,22 @@ class SessionTree(QTreeWidget):
         item = self.itemFromIndex(index)
         if isinstance(item, _TreeLine) and not item.more and item.node in self._children:
             middle = rect.top() + self.fontMetrics().height() / 2 + 7
-            draw_icon(painter, "down" if item.isExpanded() else "right", theme.colors().muted, rect.right() - 9, middle)
+            draw_icon(
+                painter,
+                "down" if item.isExpanded() else "right",
+                theme.colors().muted,
+                rect.right() - 9,
+                middle,
+            )
 
     def _list(self) -> None:
         self.worker.ask(self, partial(list_sessions, self.homes), self._arrived)
 
     def _arrived(self, listing: Listing) -> None:
         settled = listing.settled
-        self._changes.ignores = lambda change: not change.is_folder and str(change.path.parent) in settled
+        self._changes.ignores = lambda change: (
+            not change.is_folder and str(change.path.parent) in settled
+        )
         self._changes.watch([home.sessions for home in self.homes], recursive=True)
         sessions = {session.ref: session for session in listing.sessions}
         if sessions != self.sessions:
@@ -167,7 +185,9 @@ class SessionTree(QTreeWidget):
         self.clear()
         self._items = {}
         self._add_children(self.invisibleRootItem(), None)
-        if (self._open and (item := self._items.get(self._open))) or (cursor and (item := self._items.get(cursor))):
+        if (self._open and (item := self._items.get(self._open))) or (
+            cursor and (item := self._items.get(cursor))
+        ):
             self.setCurrentItem(item)
         self.blockSignals(False)
         self.executeDelayedItemsLayout()
@@ -194,8 +214,16 @@ class SessionTree(QTreeWidget):
                     item.setExpanded(True)
         if len(shown) < len(children):
             parent.addChild(more := _TreeLine(node, more=True))
-            more.show(Caption(_("Show more ({count:,})").format(count=len(children) - len(shown)), quiet=True))
-        times = {child: self.sessions[child].updated_at for child in shown if isinstance(child, SessionRef)}
+            more.show(
+                Caption(
+                    _("Show more ({count:,})").format(count=len(children) - len(shown)), quiet=True
+                )
+            )
+        times = {
+            child: self.sessions[child].updated_at
+            for child in shown
+            if isinstance(child, SessionRef)
+        }
         if unread := [ref for ref, time in times.items() if self._asked.get(ref) != time]:
             self._asked |= times
             self.worker.ask(self, partial(report_summaries, unread), progress=self._describe)
@@ -207,22 +235,37 @@ class SessionTree(QTreeWidget):
 
     def _caption(self, item: _TreeLine, node: Node) -> None:
         if isinstance(node, str):
-            name = one_line(PureWindowsPath(node).name or node) or _("No project")  # this kind knows both separators
+            name = one_line(PureWindowsPath(node).name or node) or _(
+                "No project"
+            )  # this kind knows both separators
             item.show(Caption(name, aside=f"{len(self._children[node]):,}"), one_line(node, 400))
             item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsSelectable)
             return
         session, summary = self.sessions[node], self._summaries.get(node)
         icon, kind = (
-            ("subagent", _("subagent")) if session.subagent else ("fork", _("fork")) if session.parent else ("", "")
+            ("subagent", _("subagent"))
+            if session.subagent
+            else ("fork", _("fork"))
+            if session.parent
+            else ("", "")
         )
-        facts = [kind, when(summary.updated_at if summary and summary.updated_at else session.updated_at)]
+        facts = [
+            kind,
+            when(summary.updated_at if summary and summary.updated_at else session.updated_at),
+        ]
         alert = summary is not None and summary.health != "ok"
         if summary and alert:
             facts.append(words.health(summary.health))
         elif summary and summary.windows > 1:
-            facts.append(ngettext("{count} window", "{count} windows", summary.windows).format(count=summary.windows))
+            facts.append(
+                ngettext("{count} window", "{count} windows", summary.windows).format(
+                    count=summary.windows
+                )
+            )
         title = one_line(summary.name if summary else session.session_id)
-        caption = Caption(title, " · ".join(filter(None, facts)), icon="break" if alert else icon, alert=alert)
+        caption = Caption(
+            title, " · ".join(filter(None, facts)), icon="break" if alert else icon, alert=alert
+        )
         item.show(caption, f"{title}\n{one_line(session.session_id)}")
 
     def _moved(self, item: _TreeLine | None) -> None:
@@ -234,7 +277,9 @@ class SessionTree(QTreeWidget):
         if item.more:
             first_new = self._children[item.node][self._counts[item.node]]
             self._counts[item.node] += _MORE
-            QTimer.singleShot(0, self, partial(self._continue_at, first_new))  # Qt still holds the clicked item
+            QTimer.singleShot(
+                0, self, partial(self._continue_at, first_new)
+            )  # Qt still holds the clicked item
         elif isinstance(item.node, SessionRef):
             item.setExpanded(True)
             self.entered_session.emit(item.node)

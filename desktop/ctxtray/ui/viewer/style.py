@@ -36,7 +36,14 @@ def tint(color: str, strength: float) -> QColor:
 
 
 def write(
-    painter: QPainter, room: QRectF, text: str, font: QFont, color: str, *, right: bool = False, gap: int = GRID
+    painter: QPainter,
+    room: QRectF,
+    text: str,
+    font: QFont,
+    color: str,
+    *,
+    right: bool = False,
+    gap: int = GRID,
 ) -> None:
     """Write as much of one line as fits, and take that off the room."""
     if not text:

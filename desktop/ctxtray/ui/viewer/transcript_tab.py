@@ -29,7 +29,11 @@ class ConversationSwitch(QCheckBox):
 
     def __init__(self) -> None:
         super().__init__()
-        self.setToolTip(tooltip_text(_("Fold each run of tool steps into one line.") + "  " + key_names("Ctrl+T")))
+        self.setToolTip(
+            tooltip_text(
+                _("Fold each run of tool steps into one line.") + "  " + key_names("Ctrl+T")
+            )
+        )
         named(self, _("Conversation only")).set_narrow(False)
 
     def set_narrow(self, narrow: bool) -> None:
@@ -45,14 +49,31 @@ class TranscriptTab(QWidget):
         self._session = session
         self._shown: Overview | None = None
         self._unfolded_rows: set[int] = set()
-        self.chart, self.view, self.switch = Chart(), Transcript(session.worker, _("Transcript")), ConversationSwitch()
+        self.chart, self.view, self.switch = (
+            Chart(),
+            Transcript(session.worker, _("Transcript")),
+            ConversationSwitch(),
+        )
         self._under_chart = rule()
-        self.setLayout(column(padded(row(self.chart), 2 * GRID, 4, 2 * GRID, 0), self._under_chart, self.view, gap=0))
+        self.setLayout(
+            column(
+                padded(row(self.chart), 2 * GRID, 4, 2 * GRID, 0),
+                self._under_chart,
+                self.view,
+                gap=0,
+            )
+        )
         self.view.commands += [
-            CardCommand(_("Show the raw event"), "R", "event", lambda card: card.item, self._show_raw),
+            CardCommand(
+                _("Show the raw event"), "R", "event", lambda card: card.item, self._show_raw
+            ),
             keep_command(self.view, session),
             CardCommand(
-                _("Trim this result, at the cost of one cache miss"), "Shift+T", "trim", self._can_trim, self._trim
+                _("Trim this result, at the cost of one cache miss"),
+                "Shift+T",
+                "trim",
+                self._can_trim,
+                self._trim,
             ),
         ]
         self._sender = CommandSender(self, session)
@@ -69,7 +90,10 @@ class TranscriptTab(QWidget):
         self.chart.show_overview(overview)
         self._under_chart.setHidden(self.chart.isHidden())
         hit, found = (target.hit, overview.found) if target else (None, None)
-        same_window = before is not None and (before.ref, before.window_no) == (overview.ref, overview.window_no)
+        same_window = before is not None and (before.ref, before.window_no) == (
+            overview.ref,
+            overview.window_no,
+        )
         stays = same_window and (found or not target)
         if not stays:
             self._unfolded_rows = set()
@@ -78,7 +102,9 @@ class TranscriptTab(QWidget):
         if stays:
             self.view.update_sources(self._sources())
         else:
-            self.view.show_sources(overview.ref, self._sources(), at_end=not target or target.at_end)
+            self.view.show_sources(
+                overview.ref, self._sources(), at_end=not target or target.at_end
+            )
         if found:
             self.view.navigator.reveal(hit.row if hit else found.row, hit.match if hit else None)
 
@@ -91,16 +117,26 @@ class TranscriptTab(QWidget):
         numbers = [strip.place[0] for strip in view.scroller.visible()]
         if current and current[0] in numbers:
             numbers = [current[0]]
-        sources = [view.sources[at] for at in numbers[-1 if view.scroller.at_end else len(numbers) // 2 :]]
-        return next((source.items[0] for source in sources if isinstance(source, Step | ToolRun)), None)
+        sources = [
+            view.sources[at] for at in numbers[-1 if view.scroller.at_end else len(numbers) // 2 :]
+        ]
+        return next(
+            (source.items[0] for source in sources if isinstance(source, Step | ToolRun)), None
+        )
 
     def _reads_live_end(self) -> bool:
         shown = self._shown
-        return shown is not None and shown.window_no == len(shown.windows) and self.view.scroller.at_end
+        return (
+            shown is not None
+            and shown.window_no == len(shown.windows)
+            and self.view.scroller.at_end
+        )
 
     def _sources(self) -> list[Source]:
         sources = self._shown.sources if self._shown else []
-        return list(conversation(sources, self._unfolded_rows)) if self.switch.isChecked() else sources
+        return (
+            list(conversation(sources, self._unfolded_rows)) if self.switch.isChecked() else sources
+        )
 
     def _switched(self) -> None:
         """Show the other form of the transcript, at the message that is being read."""
@@ -114,12 +150,18 @@ class TranscriptTab(QWidget):
         if isinstance(link, WindowLink):
             self._session.open_window(link.window_no, at_end=not link.onward)
         elif isinstance(link, SubagentLink):
-            self.view.loader.ask(find_subagent, link, done=lambda ref: self._session.go(NavigationTarget(ref, 1)))
+            self.view.loader.ask(
+                find_subagent, link, done=lambda ref: self._session.go(NavigationTarget(ref, 1))
+            )
         else:
             rows = {item.row for item in link.items}
-            self._unfolded_rows = self._unfolded_rows - rows if link.unfolded else self._unfolded_rows | rows
+            self._unfolded_rows = (
+                self._unfolded_rows - rows if link.unfolded else self._unfolded_rows | rows
+            )
             self.view.update_sources(self._sources())
-            self.view.navigator.reveal(next((item for item in link.folded if item.role == "tool"), link.folded[0]).row)
+            self.view.navigator.reveal(
+                next((item for item in link.folded if item.role == "tool"), link.folded[0]).row
+            )
 
     def _can_trim(self, card: Card) -> bool:
         live = self._shown is not None and self._shown.window_no == len(self._shown.windows)

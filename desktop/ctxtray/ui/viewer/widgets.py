@@ -4,7 +4,14 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from PySide6.QtCore import QModelIndex, QPersistentModelIndex, QRectF, QSize, Qt, QTimer
-from PySide6.QtGui import QAccessible, QAccessibleAnnouncementEvent, QColor, QFontMetrics, QPainter, QPen
+from PySide6.QtGui import (
+    QAccessible,
+    QAccessibleAnnouncementEvent,
+    QColor,
+    QFontMetrics,
+    QPainter,
+    QPen,
+)
 from PySide6.QtWidgets import (
     QAbstractItemView,
     QStyle,
@@ -65,19 +72,35 @@ class CaptionDelegate(QStyledItemDelegate):
         box = QRectF(option.rect).adjusted(GRID + 0.5, 1.5, -4.5, -0.5)
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        selected, focused = state & QStyle.StateFlag.State_Selected, state & QStyle.StateFlag.State_HasFocus
+        selected, focused = (
+            state & QStyle.StateFlag.State_Selected,
+            state & QStyle.StateFlag.State_HasFocus,
+        )
         if selected or focused or state & QStyle.StateFlag.State_MouseOver:
-            painter.setPen(QPen(QColor(colors.accent_text), 1) if focused else QPen(Qt.PenStyle.NoPen))
+            painter.setPen(
+                QPen(QColor(colors.accent_text), 1) if focused else QPen(Qt.PenStyle.NoPen)
+            )
             painter.setBrush(QColor(colors.accent_soft if selected else colors.hover))
             painter.drawRoundedRect(box, 6, 6)
         first = QRectF(box.left() + GRID, option.rect.top() + 6, box.width() - 2 * GRID, self._line)
         if caption.icon:
-            color = colors.danger if caption.alert else colors.good if caption.icon == "live" else colors.muted
+            color = (
+                colors.danger
+                if caption.alert
+                else colors.good
+                if caption.icon == "live"
+                else colors.muted
+            )
             draw_icon(painter, caption.icon, color, first.left() - 2, first.center().y())
             first.setLeft(first.left() + ICON + 4)
         second = first.translated(0, self._line)
         write(
-            painter, second if caption.match else first, caption.aside, theme.font("caption"), colors.muted, right=True
+            painter,
+            second if caption.match else first,
+            caption.aside,
+            theme.font("caption"),
+            colors.muted,
+            right=True,
         )
         write(painter, second, caption.detail, theme.font("caption"), colors.muted)
         if caption.match:
@@ -85,18 +108,28 @@ class CaptionDelegate(QStyledItemDelegate):
         elif caption.quiet:
             write(painter, first, caption.title, theme.font("caption"), colors.muted)
         else:
-            write(painter, first, caption.title, theme.font("body" if caption.detail else "heading"), colors.text)
+            write(
+                painter,
+                first,
+                caption.title,
+                theme.font("body" if caption.detail else "heading"),
+                colors.text,
+            )
         painter.restore()
 
 
 def _write_marked(painter: QPainter, room: QRectF, text: str, match: tuple[int, int]) -> None:
     font, colors = theme.font(), theme.colors()
     metrics = QFontMetrics(font)
-    before = metrics.elidedText(text[: match[0]], Qt.TextElideMode.ElideLeft, int(room.width() * 0.4))
+    before = metrics.elidedText(
+        text[: match[0]], Qt.TextElideMode.ElideLeft, int(room.width() * 0.4)
+    )
     marked = text[match[0] : match[1]]
     write(painter, room, before, font, colors.text, gap=0)
     width = min(room.width(), metrics.horizontalAdvance(marked))
-    painter.fillRect(QRectF(room.left(), room.top(), width, room.height()), tint(colors.accent, 0.4))
+    painter.fillRect(
+        QRectF(room.left(), room.top(), width, room.height()), tint(colors.accent, 0.4)
+    )
     write(painter, room, marked, font, colors.text, gap=0)
     write(painter, room, text[match[1] :], font, colors.text)
 
@@ -132,7 +165,9 @@ class Snackbar(Label):
     def say(self, text: str) -> None:
         room = self.window().rect()
         self.setText(wrappable(text))
-        self.setWordWrap(self.fontMetrics().horizontalAdvance(self.text()) > room.width() - 8 * GRID)
+        self.setWordWrap(
+            self.fontMetrics().horizontalAdvance(self.text()) > room.width() - 8 * GRID
+        )
         self.adjustSize()
         self.move((room.width() - self.width()) // 2, room.height() - self.height() - 3 * GRID)
         self.show()

@@ -54,8 +54,12 @@ class ViewerWindow(QWidget):
         self.apply_settings(settings)
         freeze_gc()
         self.search.field.setFocus()
-        frame = QMargins(GRID, 6 * GRID, GRID, GRID)  # Qt knows the real one only once the window is shown
-        self.resize(QSize(148 * GRID, 104 * GRID).boundedTo(self.screen().availableSize().shrunkBy(frame)))
+        frame = QMargins(
+            GRID, 6 * GRID, GRID, GRID
+        )  # Qt knows the real one only once the window is shown
+        self.resize(
+            QSize(148 * GRID, 104 * GRID).boundedTo(self.screen().availableSize().shrunkBy(frame))
+        )
 
     def show_session(self, home: DshHome, session_id: str) -> None:
         self._set_homes([*self.tree.homes, home])
@@ -101,7 +105,9 @@ class ViewerWindow(QWidget):
         self.usage_button = QPushButton(_("Usage"))
         self.usage_button.setCheckable(True)
         self.usage_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.usage_button.setToolTip(tooltip_text(_("What all sessions used and cost") + "  " + key_names("Ctrl+4")))
+        self.usage_button.setToolTip(
+            tooltip_text(_("What all sessions used and cost") + "  " + key_names("Ctrl+4"))
+        )
         actions = (self._go, self.export, self.usage_button)
         bar = row(self._toggle, self.search.field, self.search.scope, None, *actions, margin=GRID)
         bar.setStretch(1, 1)
@@ -110,7 +116,9 @@ class ViewerWindow(QWidget):
         self._window_pane = holding(column(heading, self.windows, gap=0))
         self._window_pane.hide()
         self._browser = _split(
-            Qt.Orientation.Vertical, holding(padded(column(self.tree), 0, GRID, 0, 0)), self._window_pane
+            Qt.Orientation.Vertical,
+            holding(padded(column(self.tree), 0, GRID, 0, 0)),
+            self._window_pane,
         )
         self._browser.setSizes([500, 280])
         self.sidebar = QStackedWidget()
@@ -188,12 +196,20 @@ class ViewerWindow(QWidget):
         if listing.sessions:
             self.session.open(min(listing.sessions, key=lambda session: session.subagent).ref)
         else:
-            self.page.say(_("No sessions yet"), listing.fault or _("Start one in dsh, and it appears here."))
+            self.page.say(
+                _("No sessions yet"), listing.fault or _("Start one in dsh, and it appears here.")
+            )
 
     def _arrived(self, overview: Overview) -> None:
         status = overview.status
-        self.setWindowTitle(f"{one_line(status.name, 80).replace('[*]', '[*][*]')} – {_('Archive')}")
-        self.tree.mark(SessionSummary(overview.ref, status.name, status.updated_at, status.window_no, status.health))
+        self.setWindowTitle(
+            f"{one_line(status.name, 80).replace('[*]', '[*][*]')} – {_('Archive')}"
+        )
+        self.tree.mark(
+            SessionSummary(
+                overview.ref, status.name, status.updated_at, status.window_no, status.health
+            )
+        )
         self.windows.show_windows(overview.windows, overview.window_no)
         self._window_pane.show()
         self._offer_actions()
@@ -201,12 +217,16 @@ class ViewerWindow(QWidget):
 
     def _offer_actions(self) -> None:
         for control in (self.export, self._go, self.windows):
-            control.setEnabled(self.session.overview is not None and not self.usage_button.isChecked())
+            control.setEnabled(
+                self.session.overview is not None and not self.usage_button.isChecked()
+            )
 
     def _searched(self) -> None:
         search, ref = self.search, self.session.ref
         self.sidebar.setCurrentWidget(search if search.active else self._browser)
-        self.page.transcript.canvas.highlight(search.query, search.hits.matches_in(ref) if ref else {})
+        self.page.transcript.canvas.highlight(
+            search.query, search.hits.matches_in(ref) if ref else {}
+        )
         self._make_room()
 
     def _make_room(self) -> None:

@@ -26,7 +26,9 @@ class WindowList(QListWidget):
         self.setUniformItemSizes(True)
         CaptionDelegate(self)
         self._windows: list[Window] = []
-        self.currentRowChanged.connect(lambda at: self.chosen.emit(self.count() - at, at == 0) if at >= 0 else None)
+        self.currentRowChanged.connect(
+            lambda at: self.chosen.emit(self.count() - at, at == 0) if at >= 0 else None
+        )
 
     def show_windows(self, windows: list[Window], window_no: int) -> None:
         with QSignalBlocker(self):

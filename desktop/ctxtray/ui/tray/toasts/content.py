@@ -6,16 +6,22 @@ from functools import partial
 
 from ctxtray.i18n import _, ngettext
 from ctxtray.monitor.snapshot import SessionView
-from ctxtray.rules import words
-from ctxtray.rules.activity_words import activity_label, activity_sentence
-from ctxtray.rules.alerts import CUT_TOAST_MS, TOAST_MS, is_ahead
 from ctxtray.rules.status import Band
+from ctxtray.rules.toasts.pressure import CUT_TOAST_MS, TOAST_MS, is_ahead
+from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording.activity import activity_label, activity_sentence
 from ctxtray.ui.common.layout import wrappable
 from ctxtray.ui.common.theme import Tone
 from ctxtray.ui.tray.menu import Windows
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.notices import Choice, failure_notice
-from ctxtray.ui.tray.wording import ACTIVITY_LOOKS, automatic_rollover, button_state, name_of, project_of
+from ctxtray.ui.tray.wording import (
+    ACTIVITY_LOOKS,
+    automatic_rollover,
+    button_state,
+    name_of,
+    project_of,
+)
 
 _MOST_TOASTS = 3
 
@@ -44,7 +50,9 @@ class Toast:
 
 def toasts(model: TrayModel, windows: Windows) -> list[Toast]:
     """The oldest first, so that none has to make way. Past three, one more stands for all the rest."""
-    found = [toast for view in model.snapshot.sessions for toast in _SessionToasts(model, windows, view)]
+    found = [
+        toast for view in model.snapshot.sessions for toast in _SessionToasts(model, windows, view)
+    ]
     found.sort(key=lambda toast: toast.raised_at)
     shown, rest = found[:_MOST_TOASTS], found[_MOST_TOASTS:]
     return found if len(rest) < 2 else [*shown, _summary(rest, windows)]
@@ -61,7 +69,9 @@ def _summary(rest: list[Toast], windows: Windows) -> Toast:
         session="",
         tone="text",
         glyph="more",
-        title=ngettext("{count} more message", "{count} more messages", len(rest)).format(count=len(rest)),
+        title=ngettext("{count} more message", "{count} more messages", len(rest)).format(
+            count=len(rest)
+        ),
         text=_("Open the panel to see every session."),
         deadline=None,
         choices=(),
@@ -85,14 +95,21 @@ class _SessionToasts:
         attention, alerts = model.attention.get(view.key), model.state.alerts.get(view.key)
         if attention and attention.raised_at and attention.shows(now):
             yield self._news(attention.raised_at)
-        if alerts and not (attention and attention.raised_at and view.status.activity == "failed"):  # it has the remedy
+        if alerts and not (
+            attention and attention.raised_at and view.status.activity == "failed"
+        ):  # it has the remedy
             if band := alerts.showing(now):
                 yield self._warning(band, alerts.deadlines[band])
             elif is_ahead(alerts.cut_deadline, now) and automatic_rollover(view, now, TOAST_MS):
                 yield self._rolled_over(alerts.cut_deadline)
         # A rollover shows in the gauge. Any other answer to a click would go unseen with the panel closed.
         receipt, asked = view.receipt, model.asked.get(view.key)
-        if receipt and asked and asked <= receipt.time <= now < receipt.time + TOAST_MS and not receipt.rolled_over:
+        if (
+            receipt
+            and asked
+            and asked <= receipt.time <= now < receipt.time + TOAST_MS
+            and not receipt.rolled_over
+        ):
             done = _("Handed off") if receipt.action == "handoff" else _("Done")
             yield self._toast(
                 id=(view.key, receipt.id),
@@ -108,13 +125,22 @@ class _SessionToasts:
     def _news(self, raised_at: int) -> Toast:
         view, status = self._view, self._view.status
         glyph, tone = ACTIVITY_LOOKS[status.activity]
-        failure = failure_notice(self._model, view, self._windows.hand_off) if status.activity == "failed" else None
+        failure = (
+            failure_notice(self._model, view, self._windows.hand_off)
+            if status.activity == "failed"
+            else None
+        )
         if status.activity == "done":
-            tone, text = "good", _("The turn took {minutes:,} min.").format(minutes=(status.turn_ms or 0) // 60_000)
+            tone, text = (
+                "good",
+                _("The turn took {minutes:,} min.").format(minutes=(status.turn_ms or 0) // 60_000),
+            )
         elif status.activity == "waiting":
             text = activity_sentence(status)
         else:
-            text = wrappable(f"{failure.title}\n{failure.text}" if failure else status.last_error or "")
+            text = wrappable(
+                f"{failure.title}\n{failure.text}" if failure else status.last_error or ""
+            )
         return self._toast(
             id=(view.key, f"{status.activity} {status.activity_since}"),
             session=" · ".join(filter(None, (name_of(view), project_of(view)))),
@@ -140,7 +166,9 @@ class _SessionToasts:
 
         # When it cannot roll over, the panel gives the reason and the remedy.
         roll = partial(model.ask, view, "rollover") if ready else self._open
-        choices = [Choice(_("Roll over"), roll, primary=True, enabled=ready or state.phase == "grey")]
+        choices = [
+            Choice(_("Roll over"), roll, primary=True, enabled=ready or state.phase == "grey")
+        ]
         if band == "handoff":
             with_notes = partial(model.ask, view, "notes-then-rollover")
             choices.append(Choice(_("Write notes, then roll over"), with_notes, enabled=ready))

@@ -60,9 +60,16 @@ class Notifications(QObject):
             self._worker.submit(self._bus.withdraw, gone)
         for toast in toasts:
             # Some servers pop up again on every update, so a new reading alone sends none.
-            if not (old := shown.get(toast.id)) or (old.title, old.choices) != (toast.title, toast.choices):
-                sending = self._worker.submit(self._bus.notify, toast, _image(toast), self._timeout_ms(toast))
-                sending.add_done_callback(lambda job: job.exception() and self._report_failure(job.exception()))
+            if not (old := shown.get(toast.id)) or (old.title, old.choices) != (
+                toast.title,
+                toast.choices,
+            ):
+                sending = self._worker.submit(
+                    self._bus.notify, toast, _image(toast), self._timeout_ms(toast)
+                )
+                sending.add_done_callback(
+                    lambda job: job.exception() and self._report_failure(job.exception())
+                )
 
     def close(self) -> None:
         self.present([])
@@ -93,18 +100,37 @@ class _Bus:
     def notify(self, toast: Toast, image: bytes, timeout_ms: int) -> None:
         if self._router is None:
             self._connect()
-        body = ":\n".join(filter(None, (toast.session, toast.text)))  # GNOME runs the lines together
+        body = ":\n".join(
+            filter(None, (toast.session, toast.text))
+        )  # GNOME runs the lines together
         if "body-markup" in self._call("GetCapabilities")[0]:
             body = html.escape(body, quote=False)
-        actions = [part for n, choice in enumerate(toast.choices) if choice.enabled for part in (str(n), choice.label)]
+        actions = [
+            part
+            for n, choice in enumerate(toast.choices)
+            if choice.enabled
+            for part in (str(n), choice.label)
+        ]
         actions += ["default", _("Open panel"), *(["mute", _("Mute")] if toast.mute else [])]
         hints = {
             "urgency": ("y", 2 if toast.tone == "danger" else 1),
             "desktop-entry": ("s", "ctxtray"),
-            "image-data": ("(iiibiiay)", (_IMAGE_SIDE, _IMAGE_SIDE, 4 * _IMAGE_SIDE, True, 8, 4, image)),
+            "image-data": (
+                "(iiibiiay)",
+                (_IMAGE_SIDE, _IMAGE_SIDE, 4 * _IMAGE_SIDE, True, 8, 4, image),
+            ),
         }
         title = f"{toast.title} · {gauge_text(toast.view)}" if toast.glyph is None else toast.title
-        message = ("Context Tray", self._numbers.get(toast.id, 0), "", title, body, actions, hints, timeout_ms)
+        message = (
+            "Context Tray",
+            self._numbers.get(toast.id, 0),
+            "",
+            title,
+            body,
+            actions,
+            hints,
+            timeout_ms,
+        )
         self._numbers[toast.id] = self._call("Notify", "susssasa{sv}i", message)[0]
 
     def withdraw(self, toast_id: ToastId) -> None:
@@ -124,7 +150,9 @@ class _Bus:
         self._router.send_and_get_reply(message_bus.AddMatch(rule), timeout=_TIMEOUT_SECONDS)
         Thread(target=self._listen, daemon=True).start()
 
-    def _call(self, method: str, signature: str | None = None, body: tuple[object, ...] = ()) -> Any:
+    def _call(
+        self, method: str, signature: str | None = None, body: tuple[object, ...] = ()
+    ) -> Any:
         call = new_method_call(_SERVER, method, signature, body)
         return unwrap_msg(self._router.send_and_get_reply(call, timeout=_TIMEOUT_SECONDS))
 
@@ -132,7 +160,9 @@ class _Bus:
         tokens: dict[int, str] = {}
         for message in iter(self._signals.get, None):
             number, detail = message.body[:2]
-            if message.header.fields[HeaderFields.member] == "ActivationToken":  # it comes just before the action
+            if (
+                message.header.fields[HeaderFields.member] == "ActivationToken"
+            ):  # it comes just before the action
                 tokens = {number: detail}
                 continue
             # ActionInvoked carries an action's name, and NotificationClosed a reason's number.

@@ -47,7 +47,11 @@ class ToastWindow(QWidget):
         self._title, self._session = ElidedLabel(role="heading", tone=toast.tone), ElidedLabel()
         self._text = Label(role="caption", tone="muted", wrap=True)
         self._buttons = [
-            button(choice.label, partial(self._choose, number), "primary" if choice.primary else "plain")
+            button(
+                choice.label,
+                partial(self._choose, number),
+                "primary" if choice.primary else "plain",
+            )
             for number, choice in enumerate(toast.choices)
         ]
         self._lay_out()
@@ -62,7 +66,10 @@ class ToastWindow(QWidget):
         text = row(column(self._text))
         top = row(self._emblem, column(heading, text, None, gap=2), gap=12)
         top.setAlignment(self._emblem, Qt.AlignmentFlag.AlignTop)
-        lines = [row(*self._buttons[start : start + 2], None) for start in range(0, len(self._buttons), 2)]
+        lines = [
+            row(*self._buttons[start : start + 2], None)
+            for start in range(0, len(self._buttons), 2)
+        ]
         if self.toast.mute:
             (lines[-1] if lines else text).addWidget(button(_("Mute"), self.toast.mute, "quiet"))
         self.setLayout(column(top, *([column(*lines)] if lines else []), gap=12, margin=2 * GRID))
@@ -103,7 +110,9 @@ class ToastStack(QObject):
 
     def present(self, toasts: list[Toast]) -> None:
         labels = {toast.id: _labels(toast) for toast in toasts}
-        for gone in [key for key, window in self.windows.items() if _labels(window.toast) != labels.get(key)]:
+        for gone in [
+            key for key, window in self.windows.items() if _labels(window.toast) != labels.get(key)
+        ]:
             window = self.windows.pop(gone)
             window.hide()
             window.deleteLater()
@@ -128,7 +137,11 @@ class ToastStack(QObject):
         for window in self.windows.values():
             left = area.left() if at_left else area.right() + 1 - window.width()
             if obstacle.intersects(QRect(left, area.top(), window.width(), area.height())):
-                left = obstacle.right() + 1 + GRID if at_left else obstacle.left() - GRID - window.width()
+                left = (
+                    obstacle.right() + 1 + GRID
+                    if at_left
+                    else obstacle.left() - GRID - window.width()
+                )
             top = area.top() + offset if at_top else area.bottom() + 1 - offset - window.height()
             window.move(inside(area, QPoint(left, top), window.size()))
             offset += window.height() + GRID

@@ -24,7 +24,9 @@ from ctxtray.viewer_backend.shapes import Paragraph
 class Canvas:
     """Paints what is on screen."""
 
-    def __init__(self, scroller: Scroller, navigator: Navigator, commands: list[CardCommand]) -> None:
+    def __init__(
+        self, scroller: Scroller, navigator: Navigator, commands: list[CardCommand]
+    ) -> None:
         self._scroller, self._navigator, self._commands = scroller, navigator, commands
         self._query: Query | None = None
         self._matches: Mapping[int, Match] = {}
@@ -35,7 +37,11 @@ class Canvas:
         self._scroller.viewport.update()
 
     def paint(self, hover: Hover, *, focused: bool) -> None:
-        scroller, viewport, visible = self._scroller, self._scroller.viewport, self._scroller.visible()
+        scroller, viewport, visible = (
+            self._scroller,
+            self._scroller.viewport,
+            self._scroller.visible(),
+        )
         with smooth_painter(viewport) as painter:
             painter.fillRect(viewport.rect(), QColor(theme.colors().surface))
             for key in dict.fromkeys(strip.place[:2] for strip in visible):
@@ -45,7 +51,9 @@ class Canvas:
                 box.setTop(max(top, -4 * GRID - (-top % GRID)))
                 box.setBottom(min(bottom - gap_after(card), viewport.height() + 4 * GRID))
                 if card:
-                    drawing.draw_frame(painter, box, card, current=key == self._navigator.current, focused=focused)
+                    drawing.draw_frame(
+                        painter, box, card, current=key == self._navigator.current, focused=focused
+                    )
                 else:
                     drawing.draw_placeholder(painter, box)
             for strip in visible:
@@ -59,7 +67,9 @@ class Canvas:
         if strip.kind == "head":
             near = strip.place[:2] in (self._navigator.current, hovered and hovered.place[:2])
             icons = [button.icon for button in buttons(self._commands, card)] if near else []
-            drawing.draw_heading(painter, box, card, icons, hovered_icon=command.icon if command else "")
+            drawing.draw_heading(
+                painter, box, card, icons, hovered_icon=command.icon if command else ""
+            )
             return
         section = strips.section(strip.place)
         if section.form == "reasoning":
@@ -77,12 +87,18 @@ class Canvas:
             painter.save()
             painter.translate(box.topLeft())
             visible = -int(box.top()), self._scroller.viewport.height() - int(box.top())
-            strip.typeset.paint(painter, visible, drawing.text_color(card, section), partial(self._marks, strip))
+            strip.typeset.paint(
+                painter, visible, drawing.text_color(card, section), partial(self._marks, strip)
+            )
             painter.restore()
 
     def _marks(self, strip: Strip, paragraph: Paragraph) -> Iterator[tuple[Span, QTextCharFormat]]:
         section, here = self._scroller.strips.section(strip.place), strip.place[:3]
-        if section.origin and (match := self._matches.get(section.origin[0])) and match.block == section.origin[1]:
+        if (
+            section.origin
+            and (match := self._matches.get(section.origin[0]))
+            and match.block == section.origin[1]
+        ):
             yield shown_span(paragraph, match.start, match.end), _mark(selected=False)
         if self._query and not self._query.regex:
             text = paragraph.text
@@ -92,7 +108,10 @@ class Canvas:
         if self._navigator.selection:
             first, last = sorted(self._navigator.selection)
             if first[:3] <= here <= last[:3]:
-                start, end = first[3] if first[:3] == here else 0, last[3] if last[:3] == here else END
+                start, end = (
+                    first[3] if first[:3] == here else 0,
+                    last[3] if last[:3] == here else END,
+                )
                 yield shown_span(paragraph, start, end), _mark(selected=True)
 
 

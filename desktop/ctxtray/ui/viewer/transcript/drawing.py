@@ -18,7 +18,11 @@ _QUIET = ("system", "developer", "injected")
 
 
 def text_color(card: Card, section: Section) -> str:
-    quiet = card.look in _QUIET or section.form == "reasoning" or (section.form == "remark" and card.look != "break")
+    quiet = (
+        card.look in _QUIET
+        or section.form == "reasoning"
+        or (section.form == "remark" and card.look != "break")
+    )
     return theme.colors().muted if quiet else theme.colors().text
 
 
@@ -49,7 +53,9 @@ def draw_frame(painter: QPainter, box: QRectF, card: Card, *, current: bool, foc
     if current:
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(QColor(colors.accent if focused else colors.outline))
-        painter.drawRoundedRect(QRectF(box.left() - 9, box.top() + GRID, 3, box.height() - 2 * GRID), 1.5, 1.5)
+        painter.drawRoundedRect(
+            QRectF(box.left() - 9, box.top() + GRID, 3, box.height() - 2 * GRID), 1.5, 1.5
+        )
 
 
 def button_at(box: QRectF, x: float) -> int:
@@ -57,28 +63,58 @@ def button_at(box: QRectF, x: float) -> int:
     return int((box.right() - GRID - x) // _BUTTON_WIDTH)
 
 
-def draw_heading(painter: QPainter, box: QRectF, card: Card, icons: list[str], *, hovered_icon: str) -> None:
+def draw_heading(
+    painter: QPainter, box: QRectF, card: Card, icons: list[str], *, hovered_icon: str
+) -> None:
     colors, item, middle = theme.colors(), card.item, box.center().y()
     alarming = card.look == "break" or bool(item and item.is_error)
     accented = card.look in ("person", "keep", "anchor", "link")
     color = colors.danger if alarming else colors.accent_text if accented else colors.muted
-    draw_icon(painter, "break" if alarming else card.icon or card.look, color, box.left() + PADDING - 2, middle)
+    draw_icon(
+        painter,
+        "break" if alarming else card.icon or card.look,
+        color,
+        box.left() + PADDING - 2,
+        middle,
+    )
     room = box.adjusted(PADDING + ICON + 6, 0, -PADDING, 0)
     if icons:
         for slot, name in enumerate(icons, 1):
             left = box.right() - GRID - slot * _BUTTON_WIDTH
-            draw_icon(painter, name, colors.text if name == hovered_icon else colors.muted, left + 6, middle)
+            draw_icon(
+                painter,
+                name,
+                colors.text if name == hovered_icon else colors.muted,
+                left + 6,
+                middle,
+            )
         room.setRight(box.right() - 2 * GRID - len(icons) * _BUTTON_WIDTH)
     if item:
-        size = _("{count} tokens").format(count=short_count(item.tokens)) if item.tokens >= 1000 else ""
+        size = (
+            _("{count} tokens").format(count=short_count(item.tokens))
+            if item.tokens >= 1000
+            else ""
+        )
         facts = [size, clock(item.time)] if box.width() > 64 * GRID else []
         text = " · ".join([*filter(None, facts), f"seq {item.seq}"])
         write(painter, room, text, theme.font("caption"), colors.muted, right=True, gap=2 * GRID)
     title_color = color if accented or alarming or card.look in (*_QUIET, "run") else colors.text
-    write(painter, room, card.title, theme.font("body" if card.look == "run" else "heading"), title_color)
+    write(
+        painter,
+        room,
+        card.title,
+        theme.font("body" if card.look == "run" else "heading"),
+        title_color,
+    )
     for mark in card.marks:
         _draw_mark(painter, room, mark, colors.danger if alarming else colors.muted)
-    write(painter, room, card.detail, theme.mono_font() if card.look == "tool" else theme.font(), colors.muted)
+    write(
+        painter,
+        room,
+        card.detail,
+        theme.mono_font() if card.look == "tool" else theme.font(),
+        colors.muted,
+    )
     if room.width() > 8 * GRID:
         write(painter, room, card.options, theme.font("caption"), colors.muted)
     if room.width() > ICON and card.sections and all(section.hidden for section in card.sections):
@@ -87,9 +123,17 @@ def draw_heading(painter: QPainter, box: QRectF, card: Card, icons: list[str], *
 
 def draw_seam(painter: QPainter, box: QRectF, section: Section) -> None:
     if section.form == "reasoning":
-        write(painter, box.adjusted(PADDING + 12, 0, 0, 0), _("Reasoning"), theme.font("caption"), theme.colors().muted)
+        write(
+            painter,
+            box.adjusted(PADDING + 12, 0, 0, 0),
+            _("Reasoning"),
+            theme.font("caption"),
+            theme.colors().muted,
+        )
     elif box.height():
-        painter.fillRect(QRectF(box.left() + 1, box.top(), box.width() - 2, 1), QColor(theme.colors().line))
+        painter.fillRect(
+            QRectF(box.left() + 1, box.top(), box.width() - 2, 1), QColor(theme.colors().line)
+        )
         room = box.adjusted(PADDING, 4, -PADDING, 0)
         write(painter, room, section.title, theme.font("heading"), theme.colors().accent_text)
 
@@ -101,16 +145,22 @@ def draw_image(painter: QPainter, box: QRectF, image: QImage) -> None:
 
 
 def draw_reasoning_bar(painter: QPainter, box: QRectF) -> None:
-    painter.fillRect(QRectF(box.left() + PADDING, box.top(), 2, box.height()), QColor(theme.colors().line))
+    painter.fillRect(
+        QRectF(box.left() + PADDING, box.top(), 2, box.height()), QColor(theme.colors().line)
+    )
 
 
-def draw_fold(painter: QPainter, box: QRectF, section: Section, *, unfolded: bool, hovered: bool) -> None:
+def draw_fold(
+    painter: QPainter, box: QRectF, section: Section, *, unfolded: bool, hovered: bool
+) -> None:
     color = theme.colors().accent_text if hovered else theme.colors().muted
     draw_icon(painter, "up" if unfolded else "down", color, box.left() - 3, box.center().y() + 2)
     if unfolded:
         text = _("Show less")
     elif section.lines > len(section.preview) + 1 and section.length < 200 * section.lines:
-        text = ngettext("Show {count:,} line", "Show all {count:,} lines", section.lines).format(count=section.lines)
+        text = ngettext("Show {count:,} line", "Show all {count:,} lines", section.lines).format(
+            count=section.lines
+        )
     else:
         text = _("Show all {count:,} characters").format(count=section.length)
     write(painter, box.adjusted(ICON + 1, 4, 0, 0), text, theme.font("caption"), color)

@@ -11,7 +11,12 @@ TALLEST = 480
 _WIDEST = 800
 _MOST_BYTES = 32 << 20
 _MOST_PIXELS = 25_000_000
-_FORMATS = (b"png", b"jpeg", b"webp", b"gif")  # what dsh stores; SVG, for one, could name other files
+_FORMATS = (
+    b"png",
+    b"jpeg",
+    b"webp",
+    b"gif",
+)  # what dsh stores; SVG, for one, could name other files
 
 
 def read_image(home: DshHome, stored_at: str, pixel_ratio: float) -> QImage:
@@ -19,7 +24,11 @@ def read_image(home: DshHome, stored_at: str, pixel_ratio: float) -> QImage:
     buffer = QBuffer()
     try:
         path = (home.root / stored_at).resolve(strict=True)
-        if path.is_relative_to((home.root / STORE).resolve()) and path.is_file() and path.stat().st_size <= _MOST_BYTES:
+        if (
+            path.is_relative_to((home.root / STORE).resolve())
+            and path.is_file()
+            and path.stat().st_size <= _MOST_BYTES
+        ):
             buffer.setData(path.read_bytes())
     except (OSError, RuntimeError):  # the second is a loop of links
         return QImage()
@@ -33,4 +42,6 @@ def read_image(home: DshHome, stored_at: str, pixel_ratio: float) -> QImage:
 
 def fitted(size: QSize, room: QSize) -> QSize:
     """This size, made smaller in proportion if it does not fit."""
-    return size.scaled(size.boundedTo(room), Qt.AspectRatioMode.KeepAspectRatio).expandedTo(QSize(1, 1))
+    return size.scaled(size.boundedTo(room), Qt.AspectRatioMode.KeepAspectRatio).expandedTo(
+        QSize(1, 1)
+    )

@@ -37,20 +37,35 @@ class Loader:
     def _load(self) -> None:
         strips = self._scroller.strips
         for near in () if self._busy else (self._scroller.visible(), self._scroller.visible(1)):
-            if bare := [strip for strip in near if strip.kind == "text" and strip.paragraphs is None]:
-                wanted = [(strips.sources[strip.place[0]], *strip.place[1:3], strip.chunk) for strip in bare]
+            if bare := [
+                strip for strip in near if strip.kind == "text" and strip.paragraphs is None
+            ]:
+                wanted = [
+                    (strips.sources[strip.place[0]], *strip.place[1:3], strip.chunk)
+                    for strip in bare
+                ]
                 self.ask(load_chunks, wanted, done=partial(self._chunks_arrived, bare))
-            elif blank := next((strip for strip in near if strip.kind == "image" and strip.image is None), None):
+            elif blank := next(
+                (strip for strip in near if strip.kind == "image" and strip.image is None), None
+            ):
                 self._read_image(blank)
-            elif numbers := [strip.place[0] for strip in near if strip.kind == "wait"][:_SOURCES_PER_LOAD]:
+            elif numbers := [strip.place[0] for strip in near if strip.kind == "wait"][
+                :_SOURCES_PER_LOAD
+            ]:
                 asked = {number: strips.sources[number] for number in numbers}
-                self.ask(load_cards, list(asked.values()), done=partial(self._cards_arrived, strips, asked))
+                self.ask(
+                    load_cards,
+                    list(asked.values()),
+                    done=partial(self._cards_arrived, strips, asked),
+                )
             else:
                 continue
             self._busy = True
             return
 
-    def _cards_arrived(self, strips: Strips, asked: dict[int, Source], answers: list[list[Card]]) -> None:
+    def _cards_arrived(
+        self, strips: Strips, asked: dict[int, Source], answers: list[list[Card]]
+    ) -> None:
         self._busy = False
         with self._scroller.steady():
             for (number, source), cards in zip(asked.items(), answers, strict=True):
@@ -67,7 +82,10 @@ class Loader:
 
     def _read_image(self, strip: Strip) -> None:
         """Only Qt can decode it, so this runs on a thread and not in the worker."""
-        stored_at, ratio = self._scroller.strips.section(strip.place).image, self._scroller.viewport.devicePixelRatioF()
+        stored_at, ratio = (
+            self._scroller.strips.section(strip.place).image,
+            self._scroller.viewport.devicePixelRatioF(),
+        )
         assert self.ref
         assert stored_at
         job = partial(read_image, self.ref.home, stored_at, ratio)
@@ -77,7 +95,11 @@ class Loader:
         self._busy, width = False, self._scroller.column().width() - 2 * PADDING
         with self._scroller.steady():
             strip.image = image
-            strip.height = 0 if image.isNull() else fitted(image.size(), QSize(int(width), TALLEST)).height() + 2 * GRID
+            strip.height = (
+                0
+                if image.isNull()
+                else fitted(image.size(), QSize(int(width), TALLEST)).height() + 2 * GRID
+            )
         self._scroller.track(strip)
         self._scroller.arrange()
 

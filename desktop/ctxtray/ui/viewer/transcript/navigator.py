@@ -49,19 +49,32 @@ class Navigator:
     def reveal(self, row: int, match: Match | None = None) -> None:
         """Go to the message in this row of the log, and select the match."""
         for number, source in enumerate(self._scroller.strips.sources):
-            shown = source.shown if isinstance(source, Step) else source.items if isinstance(source, ToolRun) else []
+            shown = (
+                source.shown
+                if isinstance(source, Step)
+                else source.items
+                if isinstance(source, ToolRun)
+                else []
+            )
             if any(item.row == row for item in shown):
                 self.target = _Target(number, row, locating=match is not None)
                 if match:
-                    self._loader.ask(locate, source, row, match, done=partial(self._located, self.target))
+                    self._loader.ask(
+                        locate, source, row, match, done=partial(self._located, self.target)
+                    )
                 self._scroller.arrange()
                 return
 
     def set_current(self, key: CardKey) -> None:
         self.current = key
         if (card := self.card) and (view := self._scroller.viewport.parentWidget()):
-            text = " ".join(paragraph.text for section in card.sections for paragraph in section.preview)
-            spoken = clip(". ".join(filter(None, [card.title, card.detail, *card.marks, text])), _LONGEST_ANNOUNCEMENT)
+            text = " ".join(
+                paragraph.text for section in card.sections for paragraph in section.preview
+            )
+            spoken = clip(
+                ". ".join(filter(None, [card.title, card.detail, *card.marks, text])),
+                _LONGEST_ANNOUNCEMENT,
+            )
             view.setAccessibleDescription(spoken)
             announce(view, spoken)
         self._scroller.viewport.update()
@@ -87,7 +100,9 @@ class Navigator:
         if not keys:
             return
         if self.current is None or self.current not in keys:
-            self.set_current(next((key for key in keys if strips.extent(key)[0] >= screen_top), keys[0]))
+            self.set_current(
+                next((key for key in keys if strips.extent(key)[0] >= screen_top), keys[0])
+            )
             return
         top, bottom = strips.extent(self.current)
         if reading and (bottom > screen_top + height if direction > 0 else top < screen_top):
@@ -131,7 +146,14 @@ class Navigator:
             return target.source >= len(strips.sources)
         if spot is None:
             cards = strips.cards[target.source]
-            index = next((index for index, card in enumerate(cards) if card.item and card.item.row == target.row), 0)
+            index = next(
+                (
+                    index
+                    for index, card in enumerate(cards)
+                    if card.item and card.item.row == target.row
+                ),
+                0,
+            )
             self.set_current((target.source, index))
             scroller.hold_at((target.source, index, -1, 0), MARGIN)
             return True

@@ -20,18 +20,29 @@ Hover = tuple[Strip | None, CardCommand | None]
 """The strip under the pointer, and the button."""
 
 _CLICKABLE = ("head", "fold")
-_SHAPES = {"text": Qt.CursorShape.IBeamCursor} | dict.fromkeys(_CLICKABLE, Qt.CursorShape.PointingHandCursor)
+_SHAPES = {"text": Qt.CursorShape.IBeamCursor} | dict.fromkeys(
+    _CLICKABLE, Qt.CursorShape.PointingHandCursor
+)
 
 
 class Pointer(QObject):
     """Turns the viewport's mouse events into moves of the navigator and commands."""
 
     def __init__(
-        self, scroller: Scroller, navigator: Navigator, commands: list[CardCommand], activate: Callable[[], None]
+        self,
+        scroller: Scroller,
+        navigator: Navigator,
+        commands: list[CardCommand],
+        activate: Callable[[], None],
     ) -> None:
         super().__init__(scroller)
         self.hover: Hover = None, None
-        self._scroller, self._navigator, self._commands, self._activate = scroller, navigator, commands, activate
+        self._scroller, self._navigator, self._commands, self._activate = (
+            scroller,
+            navigator,
+            commands,
+            activate,
+        )
         self._dragged_to: QPointF | None = None
         self._drag_scroll, self._double_clicked = QTimer(scroller, interval=30), QElapsedTimer()
         self._drag_scroll.timeout.connect(self._drag)
@@ -41,7 +52,11 @@ class Pointer(QObject):
     def eventFilter(self, _viewport: QObject, event: QEvent) -> bool:
         kind = event.type()
         if isinstance(event, QHelpEvent):
-            QToolTip.showText(event.globalPos(), tooltip_text(self._tip(QPointF(event.pos()))), self._scroller.viewport)
+            QToolTip.showText(
+                event.globalPos(),
+                tooltip_text(self._tip(QPointF(event.pos()))),
+                self._scroller.viewport,
+            )
         elif kind == QEvent.Type.Leave:
             self._set_hover((None, None))
         elif not isinstance(event, QMouseEvent):
@@ -71,11 +86,18 @@ class Pointer(QObject):
             self._activate()
         elif strip.kind == "fold":
             navigator.toggle(strip.place[:3])
-        elif self._double_clicked.isValid() and not self._double_clicked.hasExpired(QApplication.doubleClickInterval()):
+        elif self._double_clicked.isValid() and not self._double_clicked.hasExpired(
+            QApplication.doubleClickInterval()
+        ):
             self._select_word(event.position(), whole_line=True)
         else:
-            place, extending = self._place_at(event.position()), event.modifiers() & Qt.KeyboardModifier.ShiftModifier
-            navigator.select(navigator.selection[0] if navigator.selection and extending else place, place)
+            place, extending = (
+                self._place_at(event.position()),
+                event.modifiers() & Qt.KeyboardModifier.ShiftModifier,
+            )
+            navigator.select(
+                navigator.selection[0] if navigator.selection and extending else place, place
+            )
             self._dragged_to = event.position()
 
     def _move(self, point: QPointF) -> None:
@@ -89,7 +111,9 @@ class Pointer(QObject):
     def _set_hover(self, hover: Hover) -> None:
         if hover != self.hover:
             self.hover, viewport = hover, self._scroller.viewport
-            viewport.setCursor(_SHAPES.get(hover[0].kind if hover[0] else "", Qt.CursorShape.ArrowCursor))
+            viewport.setCursor(
+                _SHAPES.get(hover[0].kind if hover[0] else "", Qt.CursorShape.ArrowCursor)
+            )
             viewport.update()
 
     def _drag(self) -> None:
@@ -112,7 +136,11 @@ class Pointer(QObject):
         if command:
             return f"{command.name}  {key_names(command.keys)}".strip()
         card = self._scroller.strips.card(strip.place) if strip and strip.kind == "head" else None
-        lines = [item_heading(card.item) if card.item else "", card.detail, card.options] if card else []
+        lines = (
+            [item_heading(card.item) if card.item else "", card.detail, card.options]
+            if card
+            else []
+        )
         return "\n".join(filter(None, lines))
 
     def _under(self, point: QPointF) -> Hover:

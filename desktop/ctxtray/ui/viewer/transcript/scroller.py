@@ -44,7 +44,9 @@ class Scroller(QObject):
 
     def visible(self, screens_around: int = 0) -> list[Strip]:
         height = self.viewport.height()
-        return self.strips.between(self.top - screens_around * height, self.top + (1 + screens_around) * height)
+        return self.strips.between(
+            self.top - screens_around * height, self.top + (1 + screens_around) * height
+        )
 
     def column(self) -> QRectF:
         """Where cards stand, in the viewport. Lines stay short enough to read on a wide screen."""
@@ -54,10 +56,16 @@ class Scroller(QObject):
 
     def box(self, strip: Strip) -> QRectF:
         column = self.column()
-        return QRectF(column.left(), self.strips.top_of(strip.place) - self.top, column.width(), strip.height)
+        return QRectF(
+            column.left(), self.strips.top_of(strip.place) - self.top, column.width(), strip.height
+        )
 
     def text_left(self, strip: Strip) -> float:
-        return self.column().left() + PADDING + 12 * (self.strips.section(strip.place).form == "reasoning")
+        return (
+            self.column().left()
+            + PADDING
+            + 12 * (self.strips.section(strip.place).form == "reasoning")
+        )
 
     def clear(self, *, at_end: bool) -> None:
         self.strips, self._loaded, self._at_end = Strips(), {}, at_end
@@ -85,7 +93,11 @@ class Scroller(QObject):
         strips, bar, height = self.strips, self.bar, self.viewport.height()
         at_start = not fixed and not bar.value()
         self._at_end &= fixed is None
-        fixed = fixed or min(self.visible(), key=lambda each: (each.typeset is None, each.kind == "wait"), default=None)
+        fixed = fixed or min(
+            self.visible(),
+            key=lambda each: (each.typeset is None, each.kind == "wait"),
+            default=None,
+        )
         offset = self.top - strips.top_of(fixed.place) if fixed else 0
         yield
         strips.measure()
@@ -96,13 +108,17 @@ class Scroller(QObject):
         if self._at_end:
             bar.setValue(bar.maximum())
         else:
-            bar.setValue(strips.top_of(fixed.place) + offset + MARGIN if fixed and not at_start else 0)
+            bar.setValue(
+                strips.top_of(fixed.place) + offset + MARGIN if fixed and not at_start else 0
+            )
         self._moving = False
 
     def arrange(self) -> None:
         if not self.viewport.isVisible():
             return
-        while unset := [strip for strip in self.visible() if strip.paragraphs is not None and not strip.typeset]:
+        while unset := [
+            strip for strip in self.visible() if strip.paragraphs is not None and not strip.typeset
+        ]:
             with self.steady():
                 self.typeset(unset[-1 if self._at_end else 0])
         self._release_distant()
@@ -120,7 +136,9 @@ class Scroller(QObject):
     def typeset(self, strip: Strip) -> Typeset:
         if strip.typeset is None:
             width = self.column().right() - PADDING - self.text_left(strip)
-            strip.typeset = Typeset(strip.paragraphs or [], self.strips.section(strip.place).form, width)
+            strip.typeset = Typeset(
+                strip.paragraphs or [], self.strips.section(strip.place).form, width
+            )
             strip.height = round(strip.typeset.height)
             self.track(strip)
         return strip.typeset
@@ -137,7 +155,9 @@ class Scroller(QObject):
     def _release_distant(self) -> None:
         if len(self._loaded) > _KEPT_STRIPS:
             near = set(self.visible(1))
-            for strip in [strip for strip in self._loaded if strip not in near][: -_KEPT_STRIPS // 4]:
+            for strip in [strip for strip in self._loaded if strip not in near][
+                : -_KEPT_STRIPS // 4
+            ]:
                 del self._loaded[strip]
                 strip.typeset = strip.image = None
                 strip.paragraphs = strip.paragraphs if strip.chunk == PREVIEW else None

@@ -56,14 +56,20 @@ class Strips:
 
     def adopt(self, sources: Sequence[Source]) -> None:
         """Keep what is loaded of every source that has stayed in its place."""
-        same = {number for number, (old, new) in enumerate(zip(self.sources, sources, strict=False)) if old == new}
+        same = {
+            number
+            for number, (old, new) in enumerate(zip(self.sources, sources, strict=False))
+            if old == new
+        }
         line = int(face("output")[1])
         waiting = [
             Strip("wait", (number, 0, -1, 0), line * _guessed_lines(source))
             for number, source in enumerate(sources)
             if number not in same
         ]
-        self.all = sorted([strip for strip in self.all if strip.place[0] in same] + waiting, key=_place)
+        self.all = sorted(
+            [strip for strip in self.all if strip.place[0] in same] + waiting, key=_place
+        )
         self.cards = {number: cards for number, cards in self.cards.items() if number in same}
         last = len(self.sources) - 1  # a step that is still getting its results stays unfolded
         self.unfolded = {key for key in self.unfolded if key[0] in same or key[0] == last}
@@ -71,8 +77,14 @@ class Strips:
 
     def fill(self, number: int, cards: list[Card]) -> None:
         self.cards[number] = cards
-        self.unfolded |= {(number, index, 0) for index, card in enumerate(cards) if card.look in _OPEN_AT_FIRST}
-        made = [strip for index, card in enumerate(cards) for strip in self._card_strips(number, index, card)]
+        self.unfolded |= {
+            (number, index, 0) for index, card in enumerate(cards) if card.look in _OPEN_AT_FIRST
+        }
+        made = [
+            strip
+            for index, card in enumerate(cards)
+            for strip in self._card_strips(number, index, card)
+        ]
         self._replace((number,), made)
 
     def set_unfolded(self, key: SectionKey, unfolded: bool) -> None:
@@ -139,8 +151,15 @@ class Strips:
             return
         yield Strip("seam", (*key, -1), seam_height(self.cards[key[0]][key[1]], section))
         if unfolded:
-            guess = line * max(1, section.lines, section.length // _GUESSED_COLUMNS) // len(section.starts)
-            yield from (Strip("text", (*key, start), guess, chunk) for chunk, start in enumerate(section.starts))
+            guess = (
+                line
+                * max(1, section.lines, section.length // _GUESSED_COLUMNS)
+                // len(section.starts)
+            )
+            yield from (
+                Strip("text", (*key, start), guess, chunk)
+                for chunk, start in enumerate(section.starts)
+            )
         else:
             guess = line * max(len(section.preview), section.preview_end // _GUESSED_COLUMNS)
             yield Strip("text", (*key, 0), guess, paragraphs=section.preview)

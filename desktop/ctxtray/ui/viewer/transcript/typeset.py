@@ -6,7 +6,15 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QTextCharFormat, QTextLayout, QTextOption
+from PySide6.QtGui import (
+    QColor,
+    QFont,
+    QFontMetricsF,
+    QPainter,
+    QTextCharFormat,
+    QTextLayout,
+    QTextOption,
+)
 
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.glyphs import draw_icon
@@ -78,7 +86,9 @@ def _range(start: int, length: int, look: QTextCharFormat) -> QTextLayout.Format
 def shown_span(paragraph: Paragraph, start: int, end: int) -> Span:
     """Where a span of the logged text is in the paragraph."""
     last = len(paragraph.offsets) - 1
-    return bisect_left(paragraph.offsets, start, 0, last), bisect_left(paragraph.offsets, end, 0, last)
+    return bisect_left(paragraph.offsets, start, 0, last), bisect_left(
+        paragraph.offsets, end, 0, last
+    )
 
 
 class Typeset:
@@ -86,7 +96,9 @@ class Typeset:
 
     def __init__(self, paragraphs: Sequence[Paragraph], form: Form, width: float) -> None:
         self._paragraphs: list[_LaidOut] = []
-        self._faces = {kind: face(form, kind) for kind in {paragraph.line.kind for paragraph in paragraphs}}
+        self._faces = {
+            kind: face(form, kind) for kind in {paragraph.line.kind for paragraph in paragraphs}
+        }
         self._option = QTextOption()
         self._option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self._option.setTabStopDistance(4 * QFontMetricsF(theme.mono_font()).horizontalAdvance(" "))
@@ -102,14 +114,22 @@ class Typeset:
         first, last = (left + share * (width - left) for share in line.columns)
         inset = _CODE_PADDING if line.kind.startswith("code") else 0
         spare = 2 * GRID if line.kind.endswith("cell") else inset
-        above = 4 if line.kind in ("cell", "head-cell", "h1", "h2", "h3") or (inset and line.kind != "code") else 0
+        above = (
+            4
+            if line.kind in ("cell", "head-cell", "h1", "h2", "h3")
+            or (inset and line.kind != "code")
+            else 0
+        )
         font, line_height, baseline = self._faces[line.kind]
         layout = QTextLayout(paragraph.text, font)
         layout.setTextOption(self._option)
         layout.setCacheEnabled(True)
         if paragraph.runs:
             layout.setFormats(
-                [_range(start, length, _format(style, colors)) for start, length, style in paragraph.runs]
+                [
+                    _range(start, length, _format(style, colors))
+                    for start, length, style in paragraph.runs
+                ]
             )
         height = 0.0
         layout.beginLayout()
@@ -118,9 +138,16 @@ class Typeset:
             text_line.setPosition(QPointF(0, height + baseline - text_line.ascent()))
             height += line_height
         layout.endLayout()
-        height = height + 2 * above if paragraph.text else _BLANK_HEIGHTS.get(line.kind, GRID if above else height)
+        height = (
+            height + 2 * above
+            if paragraph.text
+            else _BLANK_HEIGHTS.get(line.kind, GRID if above else height)
+        )
         return _LaidOut(
-            paragraph, layout, QRectF(first, top, last - first, height), QPointF(first + inset, top + above)
+            paragraph,
+            layout,
+            QRectF(first, top, last - first, height),
+            QPointF(first + inset, top + above),
         )
 
     def paint(self, painter: QPainter, visible: Span, color: str, marks: Marks) -> None:
@@ -128,45 +155,68 @@ class Typeset:
         for each in self._paragraphs:
             if each.box.bottom() >= visible[0] and each.box.top() <= visible[1]:
                 self._decorate(painter, each)
-                painter.setPen(QColor(theme.colors().muted if each.paragraph.line.quoted else color))
+                painter.setPen(
+                    QColor(theme.colors().muted if each.paragraph.line.quoted else color)
+                )
                 marked = [
-                    _range(start, end - start, look) for (start, end), look in marks(each.paragraph) if end > start
+                    _range(start, end - start, look)
+                    for (start, end), look in marks(each.paragraph)
+                    if end > start
                 ]
                 each.layout.draw(painter, each.origin, marked)
 
     def offset_at(self, point: QPointF) -> int:
         """The nearest place in the logged text."""
-        above = [each for each in self._paragraphs if each.box.top() <= point.y()] or self._paragraphs[:1]
+        above = [
+            each for each in self._paragraphs if each.box.top() <= point.y()
+        ] or self._paragraphs[:1]
         row = [each for each in above if each.box.top() == above[-1].box.top()]
         found = next((each for each in row if point.x() < each.box.right()), row[-1])
         inside = point - found.origin
-        number = min(max(0, int(inside.y() // self._faces[found.paragraph.line.kind][1])), found.layout.lineCount() - 1)
+        number = min(
+            max(0, int(inside.y() // self._faces[found.paragraph.line.kind][1])),
+            found.layout.lineCount() - 1,
+        )
         return found.paragraph.offsets[found.layout.lineAt(number).xToCursor(inside.x())]
 
     def top_of(self, offset: int) -> float:
         found = self._holding(offset)
-        return found.origin.y() + found.layout.lineForTextPosition(shown_span(found.paragraph, offset, offset)[0]).y()
+        return (
+            found.origin.y()
+            + found.layout.lineForTextPosition(shown_span(found.paragraph, offset, offset)[0]).y()
+        )
 
     def word_at(self, offset: int, *, whole_line: bool) -> Span:
         found = self._holding(offset)
-        offsets, layout, words = found.paragraph.offsets, found.layout, QTextLayout.CursorMode.SkipWords
+        offsets, layout, words = (
+            found.paragraph.offsets,
+            found.layout,
+            QTextLayout.CursorMode.SkipWords,
+        )
         if whole_line:
             return offsets[0], offsets[-1]
         end = layout.nextCursorPosition(shown_span(found.paragraph, offset, offset)[0], words)
         start = layout.previousCursorPosition(end, words)
-        word = found.paragraph.text.encode("utf-16-le")[2 * start : 2 * end].decode("utf-16-le", "replace")
+        word = found.paragraph.text.encode("utf-16-le")[2 * start : 2 * end].decode(
+            "utf-16-le", "replace"
+        )
         end -= len(word) - len(word.rstrip())
         return offsets[start], offsets[end - 1] + 1 if end > start else offsets[start]
 
     def _holding(self, offset: int) -> _LaidOut:
-        return next((each for each in self._paragraphs if offset <= each.paragraph.line.end), self._paragraphs[-1])
+        return next(
+            (each for each in self._paragraphs if offset <= each.paragraph.line.end),
+            self._paragraphs[-1],
+        )
 
     def _decorate(self, painter: QPainter, each: _LaidOut) -> None:
         line, box, colors = each.paragraph.line, each.box, theme.colors()
         if line.quoted:
             painter.fillRect(QRectF(0, box.top(), 2, box.height()), QColor(colors.outline))
         if line.kind.startswith("code"):
-            reach = box.adjusted(0, -2 * GRID * (line.kind != "code-top"), 0, 2 * GRID * (line.kind != "code-end"))
+            reach = box.adjusted(
+                0, -2 * GRID * (line.kind != "code-top"), 0, 2 * GRID * (line.kind != "code-end")
+            )
             painter.save()
             painter.setClipRect(box, Qt.ClipOperation.IntersectClip)
             painter.setPen(Qt.PenStyle.NoPen)
@@ -177,16 +227,30 @@ class Typeset:
             color = colors.good if line.kind == "added" else colors.danger
             painter.fillRect(box.adjusted(-GRID, 0, GRID, 0), tint(color, 0.13))
         elif line.kind == "rule":
-            painter.fillRect(QRectF(box.left(), box.center().y(), box.width(), 1), QColor(colors.line))
+            painter.fillRect(
+                QRectF(box.left(), box.center().y(), box.width(), 1), QColor(colors.line)
+            )
         elif line.kind == "cell":
             painter.fillRect(QRectF(box.left(), box.top(), box.width(), 1), QColor(colors.line))
         if line.box:
-            inks = {"completed": colors.good, "in_progress": colors.accent_text, "chosen": colors.accent_text}
+            inks = {
+                "completed": colors.good,
+                "in_progress": colors.accent_text,
+                "chosen": colors.accent_text,
+            }
             middle = box.top() + self._faces[line.kind][1] / 2
-            draw_icon(painter, line.box, inks.get(line.box, colors.muted), box.left() - _INDENT - 2, middle)
+            draw_icon(
+                painter,
+                line.box,
+                inks.get(line.box, colors.muted),
+                box.left() - _INDENT - 2,
+                middle,
+            )
         if line.marker:
             font, line_height, _baseline = self._faces[line.kind]
             painter.setFont(font)
             painter.setPen(QColor(colors.muted))
             flags = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-            painter.drawText(QRectF(box.left() - 100 - GRID, box.top(), 100, line_height), flags, line.marker)
+            painter.drawText(
+                QRectF(box.left() - 100 - GRID, box.top(), 100, line_height), flags, line.marker
+            )

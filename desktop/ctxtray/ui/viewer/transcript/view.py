@@ -43,10 +43,26 @@ class Transcript(QAbstractScrollArea):
     def __init__(self, worker: Worker, name: str) -> None:
         super().__init__()
         self.commands = [
-            CardCommand(_("Copy"), "Ctrl+C", "", lambda _card: self.navigator.has_selection, lambda _card: self.copy()),
-            CardCommand(_("Copy the whole message"), "", "copy", lambda card: card.sections, self._copy_card),
-            CardCommand(_("Fold or unfold"), "Return", "", _can_fold, lambda _card: self.activate()),
-            CardCommand(_("Show or hide the logged text"), "L", "", _hides_text, partial(self._toggle, hidden=True)),
+            CardCommand(
+                _("Copy"),
+                "Ctrl+C",
+                "",
+                lambda _card: self.navigator.has_selection,
+                lambda _card: self.copy(),
+            ),
+            CardCommand(
+                _("Copy the whole message"), "", "copy", lambda card: card.sections, self._copy_card
+            ),
+            CardCommand(
+                _("Fold or unfold"), "Return", "", _can_fold, lambda _card: self.activate()
+            ),
+            CardCommand(
+                _("Show or hide the logged text"),
+                "L",
+                "",
+                _hides_text,
+                partial(self._toggle, hidden=True),
+            ),
         ]
         self.scroller = Scroller(self)
         self.loader = Loader(worker, self.scroller, self.told.emit)
@@ -63,7 +79,9 @@ class Transcript(QAbstractScrollArea):
     def sources(self) -> list[Source]:
         return self.scroller.strips.sources
 
-    def show_sources(self, ref: SessionRef, sources: Sequence[Source], *, at_end: bool = False) -> None:
+    def show_sources(
+        self, ref: SessionRef, sources: Sequence[Source], *, at_end: bool = False
+    ) -> None:
         self.loader.ref = ref
         self.navigator.current = self.navigator.selection = self.navigator.target = None
         self.scroller.clear(at_end=at_end)
@@ -90,19 +108,29 @@ class Transcript(QAbstractScrollArea):
         if navigator.selection and navigator.has_selection and not whole_card:
             start, end = sorted(navigator.selection)
         elif (key := navigator.current) and (card := navigator.card):
-            shown = (at for at, section in enumerate(card.sections) if section.preview or (*key, at) in unfolded)
+            shown = (
+                at
+                for at, section in enumerate(card.sections)
+                if section.preview or (*key, at) in unfolded
+            )
             start, end = (*key, next(shown, 0), 0), (*key, END, 0)
         else:
             return
-        self.loader.ask(text_between, self.sources[start[0] : end[0] + 1], start, end, unfolded, done=done)
+        self.loader.ask(
+            text_between, self.sources[start[0] : end[0] + 1], start, end, unfolded, done=done
+        )
 
     def copy(self) -> None:
         self.fetch_text(self.put_on_clipboard)
 
     def put_on_clipboard(self, text: str) -> None:
         if text:
-            QGuiApplication.clipboard().setText(well_formed(text))  # Qt would drop half an emoji unseen
-            message = ngettext("Copied {count:,} character.", "Copied {count:,} characters.", len(text))
+            QGuiApplication.clipboard().setText(
+                well_formed(text)
+            )  # Qt would drop half an emoji unseen
+            message = ngettext(
+                "Copied {count:,} character.", "Copied {count:,} characters.", len(text)
+            )
             self.told.emit(message.format(count=len(text)))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -115,7 +143,9 @@ class Transcript(QAbstractScrollArea):
             Key.Key_K: partial(navigator.step, -1),
             Key.Key_Return: self.activate,
             Key.Key_Enter: self.activate,
-            Key.Key_Space: lambda: bar.setValue(bar.value() + bar.pageStep() * (-1 if shift else 1)),
+            Key.Key_Space: lambda: bar.setValue(
+                bar.value() + bar.pageStep() * (-1 if shift else 1)
+            ),
             Key.Key_Home: lambda: bar.setValue(0),
             Key.Key_End: lambda: bar.setValue(bar.maximum()),
         }
@@ -123,7 +153,10 @@ class Transcript(QAbstractScrollArea):
             moves[Key.Key_Left] = partial(navigator.extend_selection, -1)
             moves[Key.Key_Right] = partial(navigator.extend_selection, 1)
         pressed = QKeySequence(event.keyCombination())
-        command = next((each for each in self.commands if each.keys and QKeySequence(each.keys) == pressed), None)
+        command = next(
+            (each for each in self.commands if each.keys and QKeySequence(each.keys) == pressed),
+            None,
+        )
         if event.matches(QKeySequence.StandardKey.Copy):
             self.copy()
         elif event.matches(QKeySequence.StandardKey.SelectAll):
@@ -142,7 +175,9 @@ class Transcript(QAbstractScrollArea):
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             for command in self.commands:
                 if command.applies(card):
-                    menu.addAction(f"{command.name}\t{key_names(command.keys)}", partial(command.run, card))
+                    menu.addAction(
+                        f"{command.name}\t{key_names(command.keys)}", partial(command.run, card)
+                    )
             menu.popup(event.globalPos())
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -161,7 +196,11 @@ class Transcript(QAbstractScrollArea):
 
     def _toggle(self, card: Card, *, hidden: bool) -> None:
         if current := self.navigator.current:
-            folds = [at for at, section in enumerate(card.sections) if section.starts and section.hidden == hidden]
+            folds = [
+                at
+                for at, section in enumerate(card.sections)
+                if section.starts and section.hidden == hidden
+            ]
             self.navigator.toggle(*((*current, at) for at in folds))
 
     def _copy_card(self, _card: Card) -> None:

@@ -7,7 +7,8 @@ from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QMouseEvent, QPainter,
 from PySide6.QtWidgets import QWidget
 
 from ctxtray.i18n import _
-from ctxtray.rules import usage_words, words
+from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording import usage as usage_words
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.formats import day, short_count
 from ctxtray.ui.common.shapes import smooth_painter
@@ -86,8 +87,12 @@ class DayChart(QWidget):
                 painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
 
     def _point_at(self, index: int | None) -> None:
-        self._pointed = None if index is None or not self._days else min(max(0, index), len(self._days) - 1)
-        self.setAccessibleDescription("" if self._pointed is None else _describe(self._days[self._pointed]))
+        self._pointed = (
+            None if index is None or not self._days else min(max(0, index), len(self._days) - 1)
+        )
+        self.setAccessibleDescription(
+            "" if self._pointed is None else _describe(self._days[self._pointed])
+        )
         self.update()
 
     def _value(self, usage: DayUsage) -> float | None:
@@ -97,11 +102,19 @@ class DayChart(QWidget):
         return usage.total.cost if self._currency else usage.total.tokens
 
     def _amount(self, value: float) -> str:
-        return usage_words.money(value, self._currency) if self._currency else short_count(round(value))
+        return (
+            usage_words.money(value, self._currency)
+            if self._currency
+            else short_count(round(value))
+        )
 
     def _plot(self) -> QRectF:
-        scale = max(self.fontMetrics().horizontalAdvance(self._amount(self._top / part)) for part in (1, 2))
-        return QRectF(self.rect()).adjusted(scale + 2 * GRID, 1.75 * self._line, -GRID, -self._line - 4)
+        scale = max(
+            self.fontMetrics().horizontalAdvance(self._amount(self._top / part)) for part in (1, 2)
+        )
+        return QRectF(self.rect()).adjusted(
+            scale + 2 * GRID, 1.75 * self._line, -GRID, -self._line - 4
+        )
 
     def _slot(self, index: int) -> QRectF:
         plot = self._plot()
@@ -112,7 +125,10 @@ class DayChart(QWidget):
         colors, plot = theme.colors(), self._plot()
         for share in (0, 0.5, 1):
             y = int(plot.bottom() - share * plot.height())
-            painter.fillRect(QRectF(plot.left(), y, plot.width(), 1), QColor(colors.line if share else colors.outline))
+            painter.fillRect(
+                QRectF(plot.left(), y, plot.width(), 1),
+                QColor(colors.line if share else colors.outline),
+            )
             room = QRectF(0, y - self._line / 2, plot.left() - GRID, self._line)
             label = self._amount(share * self._top) if share else ""
             write(painter, room, label, theme.font("caption"), colors.muted, right=True)
@@ -136,7 +152,9 @@ class DayChart(QWidget):
         room = self.fontMetrics().horizontalAdvance(day(self._days[0].start)) + 3 * GRID
         for index in range(len(self._days) - 1, -1, -ceil(room / self._slot(0).width())):
             slot = self._slot(index)
-            self._write_centred(painter, day(self._days[index].start), slot.center().x(), slot.bottom() + 3)
+            self._write_centred(
+                painter, day(self._days[index].start), slot.center().x(), slot.bottom() + 3
+            )
 
     def _write_centred(self, painter: QPainter, text: str, x: float, top: float) -> None:
         painter.setFont(font := theme.font("caption"))
@@ -153,7 +171,10 @@ class DayChart(QWidget):
             write(painter, room, _("Estimated cost per day"), font, colors.muted)
         else:
             write(painter, room, _("Tokens per day"), font, colors.muted, gap=2 * GRID)
-            for name, color in ((_("Cache read"), _cached_color()), (_("Other tokens"), QColor(colors.accent))):
+            for name, color in (
+                (_("Cache read"), _cached_color()),
+                (_("Other tokens"), QColor(colors.accent)),
+            ):
                 painter.fillRect(QRectF(room.left(), room.center().y() - 4, 8, 8), color)
                 room.setLeft(room.left() + 12)
                 write(painter, room, name, font, colors.muted, gap=12)

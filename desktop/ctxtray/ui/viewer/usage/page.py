@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QFrame, QStackedWidget, QTabBar
 from ctxtray.archive.usage import Grouping
 from ctxtray.i18n import _, ngettext
 from ctxtray.paths import DshHome
-from ctxtray.rules import usage_words, words
+from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording import usage as usage_words
 from ctxtray.settings import Settings
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.formats import short_count
@@ -40,7 +41,11 @@ class UsagePage(QFrame):
         self._sources: tuple[list[DshHome], Settings] = ([], Settings())
         self._worker = Worker(self, _WORKER_IDLE_SECONDS)
         self._due = QTimer(self, singleShot=True, interval=_REFRESH_MS)
-        names = (ngettext("{count} day", "{count} days", days).format(count=days) for days in _PERIODS if days)
+        names = (
+            ngettext("{count} day", "{count} days", days).format(count=days)
+            for days in _PERIODS
+            if days
+        )
         self.period = _tabs(_("Period"), *names, _("All time"))
         self.period.setCurrentIndex(1)
         self.cost, self.tokens, self.cache_hits = (
@@ -75,7 +80,9 @@ class UsagePage(QFrame):
 
     def _lay_out(self) -> None:
         figures = row(self.cost, self.tokens, self.cache_hits, gap=12)
-        chart = column(row(self.measure, None), rule(), padded(column(self.chart), 0, GRID, 0, 0), gap=0)
+        chart = column(
+            row(self.measure, None), rule(), padded(column(self.chart), 0, GRID, 0, 0), gap=0
+        )
         table = column(row(self.grouping, None), rule(), self.table, gap=0)
         note = ElidedLabel(usage_words.estimate_note(), "caption", "muted")
         parts = column(figures, self.omissions, chart, table, note)
@@ -83,7 +90,9 @@ class UsagePage(QFrame):
         parts.setStretch(3, 3)
         self._body.addWidget(self.blank)
         self._body.addWidget(holding(parts))
-        sheet = holding(column(row(Label(_("Usage"), "title"), None, self.period), self._body, gap=12))
+        sheet = holding(
+            column(row(Label(_("Usage"), "title"), None, self.period), self._body, gap=12)
+        )
         sheet.setMaximumWidth(132 * GRID)
         centred = padded(row(None, sheet, None, gap=0), 3 * GRID, 12, 3 * GRID, 12)
         centred.setStretch(1, 1)
@@ -117,7 +126,10 @@ class UsagePage(QFrame):
 
     def _show_chart(self) -> None:
         if self.report:
-            self.chart.show_days(self.report.days, None if self.measure.currentIndex() else self.report.total.currency)
+            self.chart.show_days(
+                self.report.days,
+                None if self.measure.currentIndex() else self.report.total.currency,
+            )
 
     def _show_table(self) -> None:
         if self.report:
@@ -136,7 +148,11 @@ class _Figure(QFrame):
         super().__init__()
         self.setProperty("card", "plain")
         self._name, self.value = name, ElidedLabel(role="display")
-        self.setLayout(padded(column(ElidedLabel(name, "caption", "muted"), self.value, gap=2), 14, 10, GRID, 10))
+        self.setLayout(
+            padded(
+                column(ElidedLabel(name, "caption", "muted"), self.value, gap=2), 14, 10, GRID, 10
+            )
+        )
 
     def show_value(self, text: str) -> None:
         self.value.setText(text)

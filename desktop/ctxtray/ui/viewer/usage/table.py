@@ -9,13 +9,22 @@ from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTreeView
 
 from ctxtray.archive.usage import Grouping, UsageRow
 from ctxtray.i18n import _
-from ctxtray.rules import usage_words, words
+from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording import usage as usage_words
 from ctxtray.text import one_line
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import tooltip_text
 from ctxtray.ui.viewer.widgets import Index
 
-_FIELDS = ("name", "input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens", "cache_hit_rate", "cost")
+_FIELDS = (
+    "name",
+    "input_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "output_tokens",
+    "cache_hit_rate",
+    "cost",
+)
 _DROPPED_WHEN_NARROW = (3, 2, 5, 4, 1)
 _LEAST_NAME_WIDTH = 24 * GRID
 _ROOT = QModelIndex()
@@ -37,7 +46,9 @@ class _UsageModel(QAbstractTableModel):
     def columnCount(self, parent: Index = _ROOT) -> int:
         return len(_FIELDS)
 
-    def headerData(self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+    def headerData(
+        self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole
+    ) -> Any:
         if role == Qt.ItemDataRole.DisplayRole:
             headings = [usage_words.groupings()[self.by], *usage_words.figure_headings()]
             return self.arrows.get(section, "") + headings[section]
@@ -46,7 +57,11 @@ class _UsageModel(QAbstractTableModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         row, column = self.rows[index.row()], index.column()
         if role == Qt.ItemDataRole.DisplayRole:
-            return usage_words.figures(row)[column - 1] if column else one_line(row.name) or words.UNKNOWN
+            return (
+                usage_words.figures(row)[column - 1]
+                if column
+                else one_line(row.name) or words.UNKNOWN
+            )
         if role == Qt.ItemDataRole.ToolTipRole:
             names = dict.fromkeys(one_line(name, 400) for name in (row.name, row.key))
             return tooltip_text("\n".join(usage_words.omissions(row) if column else names))
@@ -83,8 +98,12 @@ class UsageTable(QTreeView):
         self._model.by = by
         self._fill(rows)
         if is_new:
-            self.header().setSortIndicator(0 if by == "day" else len(_FIELDS) - 1, Qt.SortOrder.DescendingOrder)
-            self.setTextElideMode(Qt.TextElideMode.ElideLeft if by == "project" else Qt.TextElideMode.ElideRight)
+            self.header().setSortIndicator(
+                0 if by == "day" else len(_FIELDS) - 1, Qt.SortOrder.DescendingOrder
+            )
+            self.setTextElideMode(
+                Qt.TextElideMode.ElideLeft if by == "project" else Qt.TextElideMode.ElideRight
+            )
             self.scrollToTop()
         self._measure()
 
@@ -92,7 +111,9 @@ class UsageTable(QTreeView):
         column, header = event.key() - Qt.Key.Key_1, self.header()
         if 0 <= column < len(_FIELDS):
             turned = column == header.sortIndicatorSection() and self._descends()
-            header.setSortIndicator(column, Qt.SortOrder.AscendingOrder if turned else Qt.SortOrder.DescendingOrder)
+            header.setSortIndicator(
+                column, Qt.SortOrder.AscendingOrder if turned else Qt.SortOrder.DescendingOrder
+            )
         else:
             super().keyPressEvent(event)
 
@@ -108,20 +129,32 @@ class UsageTable(QTreeView):
         key = model.rows[current.row()].key if current.isValid() else None
         column = self.header().sortIndicatorSection()
         value = attrgetter(_FIELDS[column])
-        known = sorted((row for row in rows if value(row) is not None), key=value, reverse=self._descends())
+        known = sorted(
+            (row for row in rows if value(row) is not None), key=value, reverse=self._descends()
+        )
         model.beginResetModel()
         model.rows = known + [row for row in rows if value(row) is None]
         model.arrows = {column: "↓ " if self._descends() else "↑ "}
         model.endResetModel()
-        if (at := next((at for at, row in enumerate(model.rows) if row.key == key), None)) is not None:
+        if (
+            at := next((at for at, row in enumerate(model.rows) if row.key == key), None)
+        ) is not None:
             self.setCurrentIndex(model.index(at, 0))
         self.verticalScrollBar().setValue(place)
 
     def _measure(self) -> None:
         """By the longest text of each column, since Qt's own way looks only at the rows on screen."""
-        cells = zip(usage_words.figure_headings(), *map(usage_words.figures, self._model.rows), strict=True)
+        cells = zip(
+            usage_words.figure_headings(), *map(usage_words.figures, self._model.rows), strict=True
+        )
         advance = self.fontMetrics().horizontalAdvance
-        self._widths = [0, *(max(advance(f"↓ {texts[0]}"), advance(max(texts, key=len))) + 4 * GRID for texts in cells)]
+        self._widths = [
+            0,
+            *(
+                max(advance(f"↓ {texts[0]}"), advance(max(texts, key=len))) + 4 * GRID
+                for texts in cells
+            ),
+        ]
         self._drop_columns()
 
     def _drop_columns(self) -> None:
@@ -138,4 +171,6 @@ class UsageTable(QTreeView):
 
 
 def _alignment(column: int) -> Qt.AlignmentFlag:
-    return (Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft) | Qt.AlignmentFlag.AlignVCenter
+    return (
+        Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft
+    ) | Qt.AlignmentFlag.AlignVCenter

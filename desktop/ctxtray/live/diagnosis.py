@@ -1,0 +1,20 @@
+"""The diagnosis of a session on disk."""
+
+from ctxtray.archive.catalog import SessionRef
+from ctxtray.archive.readings import read_session
+from ctxtray.connection.presence import view_of
+from ctxtray.connection.state import connection
+from ctxtray.rules.diagnosis.checkup import Diagnosis, diagnose
+from ctxtray.rules.session.state import Session
+from ctxtray.rules.status import Status, status_of
+from ctxtray.settings import Settings
+
+
+def check_up(
+    ref: SessionRef, settings: Settings, session: Session | None = None
+) -> tuple[Diagnosis, Status]:
+    session, link = session or read_session(ref.log), connection(ref.home)
+    status = status_of(session, settings, view_of(link.engines, session.id))
+    return diagnose(
+        session, status, connected=settings.enabled and link.state in ("installed", "running")
+    ), status

@@ -1,0 +1,104 @@
+"""What a rollover would do, worked out from the files alone. Nothing is written."""
+
+from contextlib import suppress
+from functools import lru_cache
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ctxtray.archive.catalog import SessionRef
+from ctxtray.archive.tracker import Tracker
+from ctxtray.connection.presence import live_engines, view_of
+from ctxtray.errors import CtxtrayError
+from ctxtray.notes.sources import read_sources
+from ctxtray.rules.carry.cut import is_archivable, refusal
+from ctxtray.rules.carry.inputs import Occasion, checked_focus
+from ctxtray.rules.carry.plan import plan_carry
+from ctxtray.rules.carry.recap import Recap
+from ctxtray.rules.carry.room import room_for
+from ctxtray.rules.masking import Masker
+from ctxtray.rules.policy.lines import lines_for
+from ctxtray.settings import Settings
+from ctxtray.system.private_terms import terms_for_masking
+
+
+class Preview(Struct, frozen=True, rename="camel", kw_only=True):
+    """A rollover that has not happened. If it would be refused, only `before_tokens` is known."""
+
+    session_id: str
+    window_no: int
+    """The window that it would close."""
+    refusal: str | None = None
+    anchor: str = ""
+    before_tokens: int
+    after_tokens: int | None = None
+    anchor_tokens: int | None = None
+    tail_tokens: int | None = None
+    archived_events: int | None = None
+
+
+class Previewer:
+    """Previews one session. After the first time it reads only what is new in the log."""
+
+    def __init__(self, ref: SessionRef) -> None:
+        self._home, self._tracker = ref.home, Tracker(ref.log, Recap)
+
+    def preview(
+        self,
+        settings: Settings,
+        *,
+        fresh: bool = False,
+        focus: str = "",
+        private_terms: bool = True,
+    ) -> Preview:
+        """With no `private_terms` the keyring is left alone, and only the sizes may be shown."""
+        self._tracker.follow_migration()
+        self._tracker.refresh()
+        session = self._tracker.session
+        engine = view_of(live_engines(self._home), session.id)
+        room = room_for(
+            session, settings, lines_for(session, settings, engine.host if engine else None)
+        )
+        before = Preview(
+            session_id=session.id, window_no=session.window_no, before_tokens=session.likely_tokens
+        )
+        if session.health != "ok":
+            return replace(before, refusal=session.note)
+        if reason := refusal(session, archivable=is_archivable(session, room, fresh=fresh)):
+            return replace(before, refusal=reason)
+        sources = read_sources(self._home, settings, session, self._tracker.log)
+        occasion = Occasion("manual", fresh, focus.strip())
+        masker = current_masker() if private_terms else Masker()
+        carry = plan_carry(session, self._tracker.listener(Recap), room, sources, occasion, masker)
+        return replace(
+            before,
+            anchor=carry.anchor,
+            after_tokens=carry.after_tokens,
+            anchor_tokens=carry.anchor_tokens,
+            tail_tokens=carry.tail_tokens,
+            archived_events=len(carry.archived),
+        )
+
+
+_previewer = lru_cache(1)(Previewer)
+
+
+def preview_again(
+    ref: SessionRef,
+    settings: Settings,
+    *,
+    fresh: bool = False,
+    focus: str = "",
+    private_terms: bool = True,
+) -> Preview:
+    """A job for a worker process, which keeps the last session's Previewer until it ends."""
+    return _previewer(ref).preview(
+        settings, fresh=fresh, focus=checked_focus(focus), private_terms=private_terms
+    )
+
+
+def current_masker() -> Masker | None:
+    """None if private terms are set and the keyring will not give them."""
+    with suppress(CtxtrayError):
+        return Masker(terms_for_masking())
+    return None

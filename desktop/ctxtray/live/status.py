@@ -1,0 +1,59 @@
+"""A session's status at this moment: its log, joined with what the engines and the clock say."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from ctxtray.archive.catalog import SessionRef
+from ctxtray.archive.readings import read_session
+from ctxtray.clock import now_ms
+from ctxtray.connection.engine_state import read_fault
+from ctxtray.connection.presence import Presence, ended_engines, is_loaded, view_of
+from ctxtray.logs.discovery import folder_name, folders_beside, log_in, size_and_time
+from ctxtray.logs.follow import read_header
+from ctxtray.paths import DshHome
+from ctxtray.rules.session.state import Session
+from ctxtray.rules.status import ACTIVE_MS, Status, status_of
+from ctxtray.rules.subagents import with_subagents
+from ctxtray.settings import Settings
+
+
+def live_status(
+    home: DshHome, engines: Sequence[Presence], session: Session, settings: Settings, now: int
+) -> Status:
+    """Of this session alone. `engines` are the home's live ones."""
+    gone = _dsh_is_gone(home, engines, session, now)
+    return status_of(session, settings, view_of(engines, session.id), dsh_gone=gone)
+
+
+def status_with_subagents(
+    ref: SessionRef, engines: Sequence[Presence], session: Session, settings: Settings
+) -> Status:
+    """For a caller that has read no other session."""
+    now = now_ms()
+    family = (session, *_live_subagents(ref, engines, now))
+    return with_subagents([live_status(ref.home, engines, each, settings, now) for each in family])[
+        0
+    ]
+
+
+def _dsh_is_gone(home: DshHome, engines: Sequence[Presence], session: Session, now: int) -> bool:
+    """A killed dsh leaves a log that looks busy. That no engine runs proves nothing, since dsh can run without us."""
+    if not session.work.goes_on or is_loaded(engines, session.id):
+        return False
+    if abs(now - session.updated_at) >= ACTIVE_MS:
+        return True
+    ended = ended_engines(home, session.work.turn_started_at, killed_since=session.work.loaded_at)
+    # An engine ends with its dsh, unless it crashed or was disconnected.
+    return is_loaded(ended, session.id) and read_fault(home) is None and bool(home.bridges())
+
+
+def _live_subagents(ref: SessionRef, engines: Sequence[Presence], now: int) -> Iterator[Session]:
+    """Those of this session's project that a dsh may still run."""
+    loaded = tuple(
+        os.sep + folder_name(session_id) for engine in engines for session_id in engine.sessions
+    )
+    for folder in folders_beside(ref.log):
+        _size, written_at = size_and_time(folder) or (0, 0)
+        log = log_in(folder) if now - written_at < ACTIVE_MS or folder.endswith(loaded) else None
+        if log and (header := read_header(log)) and header.origin == "subagent":
+            yield read_session(log)

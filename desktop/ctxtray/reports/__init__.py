@@ -1,1 +1,0 @@
-"""Reports for people that join the logs with what running engines publish."""

@@ -1,0 +1,1 @@
+"""What fills a window, and what to do about it."""

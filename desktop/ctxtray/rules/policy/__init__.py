@@ -1,0 +1,1 @@
+"""When a window ends, and what happens before it does."""

@@ -1,0 +1,1 @@
+"""A session's state, folded from its events, and the meters that size it."""

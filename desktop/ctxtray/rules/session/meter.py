@@ -1,0 +1,76 @@
+"""dsh's own token meter, reproduced exactly."""
+
+from msgspec import Struct
+
+from ctxtray.logs.events import Message, Usage
+
+OVERHEAD = 4
+
+
+def quarter(text: str) -> int:
+    """A quarter of the text's length in UTF-16, rounded up."""
+    return (
+        (len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2) + 3
+    ) // 4
+
+
+def price_text(text: str) -> int:
+    return OVERHEAD + quarter(text) if text else 0
+
+
+def price(message: Message) -> int:
+    if not message.blocks and message.role in ("assistant", "system", "developer"):
+        return 0
+    if message.role == "system":
+        return OVERHEAD + quarter("".join(block.text for block in message.blocks))
+    total = OVERHEAD * (1 + message.wrappers + len(message.blocks))
+    for block in message.blocks:
+        total += (
+            quarter(block.name) + quarter(block.arguments)
+            if block.type == "tool-call"
+            else quarter(block.text)
+        )
+    return total
+
+
+class Meter(Struct):
+    """dsh's reading of a session: the last reported prompt, plus its own price of what has changed since."""
+
+    total: int = 0
+    """A running total of prices. Only its changes mean anything."""
+    total_at_usage: int = 0
+    last_prompt: int | None = None
+    peak_prompt: int = 0
+    prompt_sum: int = 0
+    cache_read_sum: int = 0
+    replaceable: Usage | None = None
+    """The last usage, which a later report of the same attempt replaces."""
+
+    def report(self, usage: Usage) -> bool:
+        """Take the provider's count, and say whether it belongs to a new request."""
+        earlier = self.replaceable
+        repeat = earlier is not None and earlier.step == usage.step and earlier.turn == usage.turn
+        if earlier is not None and repeat:
+            self.prompt_sum -= earlier.prompt
+            self.cache_read_sum -= earlier.cache_read
+        self.prompt_sum += usage.prompt
+        self.cache_read_sum += usage.cache_read
+        self.replaceable, self.last_prompt, self.total_at_usage = usage, usage.prompt, self.total
+        self.peak_prompt = max(self.peak_prompt, usage.prompt)
+        return not repeat
+
+    def retry(self, turn: int, step: int) -> None:
+        if self.replaceable and (self.replaceable.turn, self.replaceable.step) == (turn, step):
+            self.replaceable = None
+
+    @property
+    def projected(self) -> int | None:
+        return (
+            None
+            if self.last_prompt is None
+            else max(0, self.last_prompt + self.total - self.total_at_usage)
+        )
+
+    @property
+    def cache_hit_rate(self) -> float | None:
+        return round(self.cache_read_sum / self.prompt_sum, 4) if self.prompt_sum else None

@@ -1,0 +1,234 @@
+"""What is known of a session after its events so far. Its size follows the live window, not the log."""
+
+from typing import Literal
+
+from msgspec import Struct, field
+
+from ctxtray.logs.events import Health, Role
+from ctxtray.rules.session.activity import Work
+from ctxtray.rules.session.counts import CountCheck
+from ctxtray.rules.session.estimate import Estimator, ScriptTokens
+from ctxtray.rules.session.meter import Meter
+from ctxtray.rules.session.provider_errors import ErrorKind
+from ctxtray.rules.session.subjects import Subject
+from ctxtray.rules.usage.spending import Spending
+
+ClosedBy = Literal["rollover", "summary"]
+
+
+class Node(Struct, array_like=True, gc=False):
+    """A message on the surface: the list that the model sees."""
+
+    seq: int
+    role: Role
+    tokens: int
+    """dsh's price."""
+    narrow: int
+    wide: int
+    """Our estimate of its tokens, for Latin text and for CJK text."""
+    calls: int
+    """How many tools it calls."""
+    label: str
+    """A result's tool, or who injected the message."""
+    original: int
+    """The seq that holds the full text: its own, unless this is a pruned copy."""
+    reasoning: int = 0
+    """The part of its price that some providers do not send again."""
+    subject: Subject | None = None
+    """What a tool result is about."""
+    trimmed: bool = False
+    """It is the stub that a trim left."""
+
+    @property
+    def weight(self) -> int:
+        return self.narrow + self.wide
+
+
+class Point(Struct, array_like=True, gc=False):
+    """One request, with the provider's count, or with our estimate where that could not be believed."""
+
+    seq: int
+    time: int
+    prompt: int
+    window_no: int
+
+
+class Closing(Struct, gc=False):
+    """How a window ended."""
+
+    window_no: int
+    by: ClosedBy
+    compaction_id: str
+    time: int
+    events: int
+    tokens: int
+    automatic: bool = False
+    """It was a rollover that the person did not ask for."""
+
+
+class TrimRecord(Struct, gc=False):
+    """What one trim took."""
+
+    mark: str
+    results: int = 0
+    tokens: int = 0
+
+
+class Failure(Struct, gc=False):
+    """A request or a compaction that failed."""
+
+    seq: int
+    during: Literal["request", "compaction"]
+    route: str | None
+    message: str
+    kind: ErrorKind = "other"
+    window: int | None = None
+    """The limit in tokens that the provider named."""
+    code: str = ""
+    """dsh's name for the cause, such as QUOTA."""
+    prompt: int = 0
+    """Our estimate of the request."""
+
+
+class Route(Struct, frozen=True, rename="camel"):
+    """A model at a provider, with the sizes that dsh declares for it."""
+
+    provider: str | None = None
+    model: str | None = None
+    max_tokens: int | None = None
+    context_window: int | None = None
+
+    @property
+    def key(self) -> str | None:
+        return f"{self.provider}/{self.model}" if self.model else None
+
+
+class Session(Struct):
+    """The state that `fold.apply` builds from a log's events, and that everything else reads."""
+
+    id: str
+    version: int
+    project: str | None = None
+    """The folder that the session was started in."""
+    cwd: str | None = None
+    """The folder that the agent works in now."""
+    parent: str | None = None
+    origin: str | None = None
+    title: str | None = None
+    request: str | None = None
+    """The start of the first thing that it was asked to do."""
+    created_at: int = 0
+    updated_at: int = 0
+    worked_at: int = 0
+    """When the person last wrote or the agent last called a tool that is not ours. Older notes are stale."""
+    next_seq: int = 0
+    inherited_until: int | None = None
+    """In a fork, the events before this seq are its parent's."""
+    health: Health = "ok"
+    note: str = ""
+
+    route: Route = Route()
+    switching: bool = False
+    """Another model has been chosen, and no request has used it yet."""
+    tools_tokens: int = 0
+    hidden_system_tokens: int = 0
+    """The price of a system prompt that is not on the surface."""
+    header_weight: ScriptTokens = (0, 0)
+
+    surface: list[Node] = []
+    surface_tokens: int = 0
+    reasoning_tokens: int = 0
+    shadow_excess: int = 0
+    """How much more dsh took off for its cuts than we price them at: a migration changes prices, but not cuts."""
+    surface_seq: int = -1
+    """The last event that changed the surface."""
+    returning: dict[str, ScriptTokens] = {}
+    """Injected context that a cut took, and that dsh will send again with the next request."""
+    open_calls: dict[str, str] = {}
+    open_subjects: dict[str, Subject | None] = {}
+    """The tools and the subjects of the last step's calls, by the calls' ids."""
+    meter: Meter = field(default_factory=Meter)
+    count_check: CountCheck = field(default_factory=CountCheck)
+    estimator: Estimator = field(default_factory=Estimator)
+    points: list[Point] = []
+    """The most recent requests."""
+
+    turn: int | None = None
+    """The open turn."""
+    work: Work = field(default_factory=Work)
+    spending: Spending = field(default_factory=Spending)
+    compacting: bool = False
+    shadow: tuple[int, int, str | None] | None = None
+    """The last ReplacedTokens event's seq, tokens and compaction."""
+    window_no: int = 1
+    closings: list[Closing] = []
+    """The most recent ones."""
+    trims: list[TrimRecord] = []
+    """The most recent ones."""
+    opening_prompt: int | None = None
+    """The live window's first request."""
+    summaries: int = 0
+    compaction_count: int = 0
+    compaction_errors: int = 0
+    failures: list[Failure] = []
+    """The most recent ones."""
+    refused: Failure | None = None
+    """The last request, if the provider refused it and no cut has come since."""
+    accepted_seq: int = -1
+    """`surface_seq` at the last request that the provider accepted. It has accepted no message with a higher seq."""
+    accepted_route: str | None = None
+    accepted_prompt: int = 0
+    """The largest request that this model has accepted."""
+    too_large: Failure | None = None
+    """The smallest request that it has refused as too large, since dsh loaded the session."""
+    last_error: str | None = None
+    """The provider's words, if the last turn ended in an error and no other has begun."""
+    unchallenged_prompt: int = 0
+    """The largest prompt after which dsh sent another with no attempt to compact."""
+    challenged: bool = False
+    """Something tried to compact, or the model changed, since the last request."""
+
+    def closed_by(self, compaction_id: str) -> Closing | None:
+        return next(
+            (closing for closing in self.closings if closing.compaction_id == compaction_id), None
+        )
+
+    @property
+    def name(self) -> str:
+        return self.title or self.request or self.id
+
+    @property
+    def top_level(self) -> bool:
+        return self.origin != "subagent"
+
+    @property
+    def head(self) -> Node | None:
+        """The system message, which no cut takes."""
+        return self.surface[0] if self.surface and self.surface[0].role == "system" else None
+
+    @property
+    def fixed_weight(self) -> int:
+        head = self.head
+        return sum(self.header_weight) + (head.weight if head else 0)
+
+    @property
+    def fixed_tokens(self) -> int:
+        """What the system prompt and the tools take of every window."""
+        return self.estimator.tokens(self.fixed_weight, 0)
+
+    @property
+    def likely_tokens(self) -> int:
+        returning = sum(self.estimator.tokens(*weight) for weight in self.returning.values())
+        return self.estimator.likely(self.fixed_weight) + returning
+
+    @property
+    def has_reading(self) -> bool:
+        """Whether there is a count, or it is clear that none will come. One answer may only have been cut short."""
+        return bool(self.points or self.estimator.uncounted > 1 or self.too_large)
+
+    @property
+    def estimated(self) -> bool:
+        """Whether the last request has no count that we believe, or a cut has come since."""
+        last = self.points[-1] if self.points else None
+        counted = last and (last.prompt, last.window_no) == (self.meter.last_prompt, self.window_no)
+        return self.has_reading and (not counted or self.estimator.uncounted > 0)

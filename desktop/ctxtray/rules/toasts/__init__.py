@@ -1,0 +1,1 @@
+"""When a toast appears, and when it goes."""

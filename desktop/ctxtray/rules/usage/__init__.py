@@ -1,0 +1,1 @@
+"""Tokens added up and priced."""
