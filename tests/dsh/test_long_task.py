@@ -30,7 +30,7 @@ def test_it_passes_through_its_windows_and_recalls_each(rig, flavour):
         last = max(step for step, found in enumerate(numbers) if found == number)
         assert model.steps[last]["prompt"] > 75_000
         opening = texts[numbers.index(number)]  # its tail may hold reminders of the window before
-        for reminder in ("50% of", "75% of", "Write your notes now"):
+        for reminder in ("50% of", "75% of", "write your notes now"):
             assert texts[last].count(reminder) - opening.count(reminder) == 1
         # A later window may open so near 50% that its first reminder is that one.
         assert texts[last].count("25% of") in ((1,) if number == 1 else (0, 1))

@@ -34,7 +34,7 @@ def begin(rig, steps=0, **options):
 
 def asks_for_notes(directive):
     return any(
-        "Write your notes now" in message["content"][0]["text"] for message in directive.messages
+        "write your notes now" in message["content"][0]["text"] for message in directive.messages
     )
 
 

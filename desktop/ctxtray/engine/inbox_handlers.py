@@ -22,7 +22,8 @@ from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
 from ctxtray.i18n import _
 from ctxtray.notes.notebook import freshness
-from ctxtray.rules.policy.automatic import Notice
+from ctxtray.rules.carry.room import LEAST_BUDGET, room_for
+from ctxtray.rules.policy.automatic import Notice, ask_for_notes
 from ctxtray.rules.policy.progress import Delivery, tag_of
 
 _STEPS_FOR_NOTES = 3
@@ -98,9 +99,13 @@ def _roll(
         and not context.status.refusal
         and _awaits_notes(context, command)
     ):
-        text = (
-            "[ctxtray] The person asked for a fresh context window. First write your notes with ctx_notes: the goal, "
-            "what is done, what you learnt, and the next step. The window then rolls over by itself."
+        room = room_for(session, context.settings, context.lines)
+        text = ask_for_notes(
+            "as soon as you have written your notes, because the person asked for a fresh one",
+            LEAST_BUDGET if command.fresh else room.budget,
+            context.route.max_tokens,
+            working=isinstance(context.hook, Step),
+            fresh=command.fresh,
         )
         return _ask(context, Notice(command.compaction_id, "Write notes, then roll over", text))
     order = rollover.plan(
