@@ -1,9 +1,8 @@
-"""A tool call in the form that a person would read: a diff, code, a checklist or Markdown, under a one-line subject.
+"""Showing a tool call to a person: a diff, code, a checklist or Markdown, under a one-line subject.
 
-The shapes are those of dsh's own tools. A call of any other shape has no body, and is shown as it was logged.
+A call whose arguments have no known shape has no body, and is shown as it was logged.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -14,6 +13,14 @@ import msgspec
 from msgspec import Struct
 
 from ctxtray.i18n import _, ngettext
+from ctxtray.logs.calls import (
+    OLD_TEXT_KEYS,
+    PATH_KEYS,
+    ToolCall,
+    json_object,
+    read_call,
+    relative_path,
+)
 from ctxtray.logs.events import Todo
 from ctxtray.text import one_line
 
@@ -27,22 +34,14 @@ BOXES = {
 """How a checklist's entries begin. Their further lines are indented as far."""
 
 _SUBJECTS = ("description", "command", "pattern", "query", "file_path", "path", "url", "name")
-_TOOLS_WITH_BODY = (
-    "edit",
-    "apply_patch",
-    "write",
-    "run_code",
-    "todo_write",
-    "ask_user_question",
-    "exit_plan_mode",
-)
+_KINDS_WITH_BODY = ("edit", "patch", "write", "code", "todos", "question", "plan")
 _LONGEST_PARSED = 1 << 20
 _LONGEST_COMMAND_IN_SUBJECT = 80
 _LONGEST_PATH = 48
 _LONGEST_HEADING = 160
 _MOST_COMPARED_LINES = 2000
 _CONTEXT_LINES = 3
-_PATCHED_FILE = re.compile(r"^\*\*\* (?:Add|Update|Delete) File: (.+)", re.MULTILINE)
+_SEPARATOR = re.compile(r"[/\\]")
 
 
 class CallBody(Struct, frozen=True):
@@ -64,7 +63,7 @@ class CallView(Struct, frozen=True):
     """The other short arguments."""
     body: CallBody | None
     complete: bool
-    """The arguments have the expected shape, and all are in the subject, the options or the body."""
+    """The arguments have the expected shape, and the subject, options and body show them all."""
     language: str
     """Of the file that the call names."""
 
@@ -87,88 +86,83 @@ class _Answer(Struct):
 
 
 def view_of_call(name: str, logged_arguments: str, result: str, cwd: str | None) -> CallView:
-    arguments = _object(logged_arguments)
-    if arguments is None:
-        return CallView("", "", None, not logged_arguments, "")
-    path = next(
-        (value for key in ("file_path", "path") if isinstance(value := arguments.get(key), str)), ""
-    )
-    language = PureWindowsPath(path).suffix[1:]  # this kind of path knows both separators
+    """Work out how to show a call, from its arguments as they were logged and its result."""
+    if len(logged_arguments) >= _LONGEST_PARSED:
+        return CallView("", "", None, complete=False, language="")
+    call = read_call(name, logged_arguments)
+    if not call.arguments:
+        is_empty = logged_arguments.strip() in ("", "{}") and call.kind not in _KINDS_WITH_BODY
+        return CallView("", "", None, complete=is_empty, language="")
+    paths = call.paths or [call.text_of(*PATH_KEYS)]
+    language = PureWindowsPath(paths[0]).suffix[1:]  # this kind of path knows both separators
     try:
-        used, body = _body(name, arguments, result, language)
+        shown, body = _body(call, result, language)
     except msgspec.ValidationError:
-        used, body = (), None
-    rest = {key: value for key, value in arguments.items() if key not in used}
-    if body and name == "apply_patch":
-        rest.setdefault(
-            "path", ", ".join(_short_path(path, cwd) for path in _PATCHED_FILE.findall(body.text))
-        )
-    elif path:
-        rest = {
-            key: _short_path(path, cwd) if value == path else value for key, value in rest.items()
-        }
+        shown, body = (), None
+
+    rest = {key: value for key, value in call.arguments.items() if key not in shown}
+    if any(paths):
+        rest[call.key_of(*PATH_KEYS) or "path"] = ", ".join(_short_path(p, cwd) for p in paths)
+    candidates = PATH_KEYS if call.paths else (*_SUBJECTS, *rest)
+    subject_key = next((key for key in candidates if isinstance(rest.get(key), str)), "")
+    subject = rest[subject_key] if subject_key else ""
     short = {key: value for key, value in rest.items() if _is_short(value)}
-    subjects = ("path",) if name == "str_replace_editor" else (*_SUBJECTS, *rest)
-    named = next((key for key in subjects if isinstance(rest.get(key), str)), "")
     options = "  ".join(
-        f"{key}={value}" for key, value in short.items() if key != named and value is not False
+        f"{key}={value}"
+        for key, value in short.items()
+        if key != subject_key and value is not False
     )
-    subject = rest[named] if named else ""
-    expected = body is not None or name not in _TOOLS_WITH_BODY
-    complete = expected and len(short) == len(rest) and len(subject + options) <= _LONGEST_HEADING
+
+    has_expected_shape = body is not None or call.kind not in _KINDS_WITH_BODY
+    fits_heading = len(short) == len(rest) and len(subject + options) <= _LONGEST_HEADING
+    complete = has_expected_shape and fits_heading
     return CallView(one_line(subject), one_line(options), body, complete, language)
 
 
 def late_answer(text: str) -> CallBody | None:
-    """The message in which dsh gives an answer that came late. It repeats the questions."""
+    """Return the questions and answers in the message that dsh sends when an answer comes late."""
     try:
-        return _questions((_object(text) or {}).get("questions"), text)
+        return _questions(json_object(text).get("questions"), text)
     except msgspec.ValidationError:
         return None
 
 
-def _body(
-    name: str, arguments: dict[str, Any], result: str, language: str
-) -> tuple[tuple[str, ...], CallBody | None]:
-    """The body, after the arguments that it shows."""
-    match name, arguments:
-        case "edit", {"old_string": str(old), "new_string": str(new)}:
-            return ("old_string", "new_string"), CallBody(
-                "diff", "\n".join(_diff(old, new)), language
-            )
-        case "str_replace_editor", {"old_str": str(old), "new_str": str(new)}:
-            return ("old_str", "new_str"), CallBody("diff", "\n".join(_diff(old, new)), language)
-        case "apply_patch", {"input": str(patch)} | {"patch": str(patch)} if (
-            file := _PATCHED_FILE.search(patch)
-        ):
-            return ("input", "patch"), CallBody(
-                "diff", patch, PureWindowsPath(file[1].strip()).suffix[1:]
-            )
-        case "write" | "str_replace_editor", {"content": str(code)} | {"file_text": str(code)}:
-            return ("content", "file_text"), CallBody("code", code, language)
-        case "bash" | "pwsh", {"command": str(command)} if (
-            "description" in arguments
-            or "\n" in command
-            or len(command) > _LONGEST_COMMAND_IN_SUBJECT
-        ):
-            return ("command",), CallBody("code", command, name)
-        case "run_code", {"code": str(code)}:
-            return ("code",), CallBody("code", code, "typescript")
-        case "todo_write", {"todos": todos}:
-            return ("todos",), _todos(msgspec.convert(todos, list[Todo]))
-        case "ask_user_question", {"questions": questions}:
-            return ("questions",), _questions(questions, result)
-        case "exit_plan_mode", {"plan": str(plan)}:
-            return ("plan",), CallBody("markdown", plan)
-        case "subagent" | "subagent_fork" | "send_message", {"prompt": str(text)} | {
-            "message": str(text)
-        }:
-            return ("prompt", "message"), CallBody("markdown", text)
+def _body(call: ToolCall, result: str, language: str) -> tuple[tuple[str, ...], CallBody | None]:
+    """Return the names of the arguments that the call's body shows, and that body."""
+    if call.kind == "todos":
+        return ("todos",), _todos(msgspec.convert(call.arguments.get("todos"), list[Todo]))
+    if call.kind == "question":
+        return ("questions",), _questions(call.arguments.get("questions"), result)
+    key = call.body_key
+    if key is None:
+        return (), None
+    match call.kind:
+        case "edit" if call.key_of(*OLD_TEXT_KEYS):
+            diff = "\n".join(_diff(call.text_of(*OLD_TEXT_KEYS), call.body))
+            return (key, *OLD_TEXT_KEYS), CallBody("diff", diff, language)
+        case "patch" if call.paths:
+            return (key,), CallBody("diff", call.body, language)
+        case "write":
+            return (key,), CallBody("code", call.body, language)
+        case "command" if not _is_own_subject(call):
+            return (key,), CallBody("code", call.body, call.name)
+        case "code":
+            return (key,), CallBody("code", call.body, "typescript")
+        case "plan" | "subagent" | "message":
+            return (key,), CallBody("markdown", call.body)
     return (), None
 
 
+def _is_own_subject(call: ToolCall) -> bool:
+    """Tell whether a command is short enough for the heading, and nothing else describes it."""
+    is_short = "\n" not in call.body and len(call.body) <= _LONGEST_COMMAND_IN_SUBJECT
+    return is_short and "description" not in call.arguments
+
+
 def _diff(old: str, new: str) -> Iterator[str]:
-    before, after = (text.split("\n") if text else [] for text in (old, new))
+    """Yield the lines of a diff, with long unchanged stretches folded."""
+    before = old.split("\n") if old else []
+    after = new.split("\n") if new else []
     changes: list[Any] = [("replace", 0, len(before), 0, len(after))]
     if len(before) + len(after) <= _MOST_COMPARED_LINES:
         changes = SequenceMatcher(None, before, after).get_opcodes()
@@ -177,60 +171,53 @@ def _diff(old: str, new: str) -> Iterator[str]:
             yield from ("-" + line for line in before[start:end])
             yield from ("+" + line for line in after[new_start:new_end])
             continue
-        head, tail = _CONTEXT_LINES * (number > 0), _CONTEXT_LINES * (number < len(changes) - 1)
+        head = _CONTEXT_LINES if number > 0 else 0
+        tail = _CONTEXT_LINES if number < len(changes) - 1 else 0
         same = [" " + line for line in before[start:end]]
-        if (skipped := len(same) - head - tail) > _CONTEXT_LINES:
-            note = ngettext("{count:,} unchanged line", "{count:,} unchanged lines", skipped)
-            same[head : head + skipped] = [f"@@ {note.format(count=skipped)} @@"]
+        skipped = len(same) - head - tail
+        if skipped > _CONTEXT_LINES:
+            fold = ngettext("{count:,} unchanged line", "{count:,} unchanged lines", skipped)
+            same[head : head + skipped] = [f"@@ {fold.format(count=skipped)} @@"]
         yield from same
 
 
 def _todos(todos: list[Todo]) -> CallBody:
-    entries = (
-        _entry(todo.status, todo.content)
-        if todo.status in BOXES
-        else _entry("pending", f"{todo.content} ({todo.status})")
-        for todo in todos
-    )
+    entries = []
+    for todo in todos:
+        if todo.status in BOXES:
+            entries.append(_entry(todo.status, todo.content))
+        else:
+            entries.append(_entry("pending", f"{todo.content} ({todo.status})"))
     return CallBody("checklist", "\n".join(entries))
 
 
 def _questions(questions: object, result: str) -> CallBody:
-    answers = {
-        each.id: each
-        for each in msgspec.convert((_object(result) or {}).get("answers", []), list[_Answer])
-    }
-    lines, asked = [], msgspec.convert(questions, list[_Question])
-    for question in asked:
-        answer, labels = answers.get(question.id), [option.label for option in question.options]
-        lines += ["", question.question]
-        for option in question.options:
-            text = " — ".join(filter(None, [option.label, option.description]))
-            lines.append(
-                _entry("chosen" if answer and option.label in answer.selected else "offered", text)
-            )
-        if answer:
-            own = [
-                text for text in (*answer.selected, answer.custom) if text and text not in labels
-            ]
-            lines += [
-                _entry("chosen", text)
-                for text in (own if answer.selected or answer.custom else [_("(skipped)")])
-            ]
-    answered = bool(answers) and {each.id for each in asked} == set(answers)
-    return CallBody("checklist", "\n".join(lines[1:]), holds_result=answered)
+    asked = msgspec.convert(questions, list[_Question])
+    given = msgspec.convert(json_object(result).get("answers", []), list[_Answer])
+    answers = {answer.id: answer for answer in given}
+    lists = ["\n".join(_question_lines(question, answers.get(question.id))) for question in asked]
+    all_answered = bool(answers) and {question.id for question in asked} == set(answers)
+    return CallBody("checklist", "\n\n".join(lists), holds_result=all_answered)
+
+
+def _question_lines(question: _Question, answer: _Answer | None) -> Iterator[str]:
+    """Yield a question, its options, and whatever the person wrote in their own words."""
+    yield question.question
+    for option in question.options:
+        text = f"{option.label} — {option.description}" if option.description else option.label
+        yield _entry("chosen" if answer and option.label in answer.selected else "offered", text)
+    if answer is None:
+        return
+    if not answer.selected and not answer.custom:
+        yield _entry("chosen", _("(skipped)"))
+    labels = [option.label for option in question.options]
+    for text in (*answer.selected, answer.custom):
+        if text and text not in labels:
+            yield _entry("chosen", text)
 
 
 def _entry(box: str, text: str) -> str:
     return BOXES[box] + text.replace("\n", "\n" + " " * len(BOXES[box]))
-
-
-def _object(text: str) -> dict[str, Any] | None:
-    try:
-        value = json.loads(text) if len(text) < _LONGEST_PARSED else None
-    except (ValueError, RecursionError):
-        return None
-    return value if isinstance(value, dict) else None
 
 
 def _is_short(value: object) -> bool:
@@ -242,12 +229,9 @@ def _is_short(value: object) -> bool:
 
 
 def _short_path(path: str, cwd: str | None) -> str:
-    """From the working directory if it is inside, and without its first folders if it is long."""
-    if cwd and path.startswith((cwd + "/", cwd + "\\")):
-        path = path[len(cwd) + 1 :]
-    separator = (
-        re.compile(r"[/\\]").search(path, len(path) - _LONGEST_PATH)
-        if len(path) > _LONGEST_PATH
-        else None
-    )
+    """Shorten a path by the working directory, and by its first folders if it is still long."""
+    path = relative_path(path, cwd)
+    if len(path) <= _LONGEST_PATH:
+        return path
+    separator = _SEPARATOR.search(path, len(path) - _LONGEST_PATH)
     return "…" + path[separator.start() :] if separator else path

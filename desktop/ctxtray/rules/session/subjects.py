@@ -1,26 +1,20 @@
 """What a tool result is about: which lines of which file, or which command."""
 
 import ntpath
-import posixpath
-import re
 import sys
 from typing import Literal
 from zlib import crc32
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ctxtray.logs.calls import ToolCall, absolute_path, lines_read, read_call
 from ctxtray.logs.events import Block, Message
-from ctxtray.text import clip
+from ctxtray.text import clip, well_formed
 
 END_OF_FILE = sys.maxsize
 
-_SHELLS = ("bash", "pwsh")
-_SEARCHES = ("grep", "glob")
 _LENGTH = 200
-# How dsh's `read` ends a result (`formatReadOutput` in its source).
-_FOOTER = re.compile(r"Showing lines (\d{1,15})-(\d{1,15})|End of file - total (\d{1,15}) lines")
 
 
 class Subject(Struct, array_like=True, frozen=True, gc=False):
@@ -43,79 +37,52 @@ class Subject(Struct, array_like=True, frozen=True, gc=False):
         return ntpath.basename(self.text) if self.kind in ("read", "write") else self.text
 
 
-class _Arguments(Struct, gc=False):
-    file_path: str = ""
-    offset: int | None = None
-    limit: int | None = None
-    command: str = ""
-    workdir: str | None = None
-    run_in_background: bool = False
-    pattern: str = ""
-    url: str = ""
-    description: str = ""
-
-
-_decode = msgspec.json.Decoder(_Arguments).decode
-
-
-def subject_of(call: Block, cwd: str | None) -> Subject | None:
-    """None if the arguments name nothing, or have a shape that we do not know."""
-    try:
-        arguments = _decode(call.arguments)
-    except (ValueError, RecursionError):
+def subject_of(block: Block, cwd: str | None) -> Subject | None:
+    """Return what a call is about, or None if its arguments name nothing that can be stored."""
+    call = read_call(block.name, block.arguments)
+    topic = call.topic
+    if not topic or topic != well_formed(topic):
         return None
-    text = clip(
-        arguments.file_path
-        or arguments.command
-        or arguments.pattern
-        or arguments.url
-        or arguments.description,
-        _LENGTH,
-    )
-    if call.name == "read" and arguments.file_path:
-        first, limit = arguments.offset or 1, arguments.limit
-        last = first + limit - 1 if limit else END_OF_FILE
-        if 0 < first <= last <= END_OF_FILE:
-            return Subject(
-                "read", text, _path_key(arguments.file_path, cwd), first, last, not limit
-            )
-    elif call.name == "write" and arguments.file_path:
-        return Subject("write", text, _path_key(arguments.file_path, cwd))
-    elif call.name in _SHELLS and arguments.command and not arguments.run_in_background:
-        return Subject(
-            "command",
-            text,
-            _key("$ " + arguments.command, _path_key(arguments.workdir or ".", cwd)),
-        )
-    elif call.name in _SEARCHES:
-        return Subject(
-            "command", f"{call.name} {text}", _key(call.name + call.arguments, _path_key(".", cwd))
-        )
-    return Subject("other", text) if text else None
+    text = clip(topic, _LENGTH)
+    if call.name == "read" and call.paths:  # other reading tools do not say which lines they show
+        return _read_subject(call, text, _path_key(topic, cwd))
+    if call.kind == "write" and call.paths:
+        return Subject("write", text, _path_key(topic, cwd))
+    if call.kind == "command" and call.body and not call.arguments.get("run_in_background"):
+        folder = _path_key(call.text_of("workdir") or ".", cwd)
+        return Subject("command", text, _key("$ " + topic, folder))
+    if call.kind == "search":
+        key = _key(call.name + block.arguments, _path_key(".", cwd))
+        return Subject("command", f"{call.name} {text}", key)
+    return Subject("other", text)
 
 
 def as_answered(subject: Subject, result: Message) -> Subject:
-    """The subject as far as the result bears it out. A call that failed is a copy of nothing."""
+    """Return the subject as far as the result bears it out. A failed call is a copy of nothing."""
     if result.is_error:
         return Subject("other", subject.name)
-    if (
-        subject.kind == "read"
-        and result.blocks
-        and (footers := _FOOTER.findall(result.blocks[0].text[-_LENGTH:]))
-    ):
-        first, last, total = footers[-1]
-        return replace(
-            subject, first=int(first or subject.first), last=int(last or total), to_end=bool(total)
-        )
-    return subject
+    if subject.kind != "read" or not result.blocks:
+        return subject
+    shown = lines_read(result.blocks[0].text)
+    if shown is None:
+        return subject
+    first, last, to_end = shown
+    return replace(subject, first=first or subject.first, last=last, to_end=to_end)
+
+
+def _read_subject(call: ToolCall, text: str, key: int) -> Subject:
+    first = call.arguments.get("offset") or 1
+    limit = call.arguments.get("limit") or 0
+    if not isinstance(first, int) or not isinstance(limit, int):
+        return Subject("other", text)
+    last = first + limit - 1 if limit else END_OF_FILE
+    if not 0 < first <= last <= END_OF_FILE:
+        return Subject("other", text)
+    return Subject("read", text, key, first, last, to_end=not limit)
 
 
 def _path_key(path: str, cwd: str | None) -> int:
-    if cwd and not cwd.startswith("/"):  # the log may come from another system
-        return _key(ntpath.normpath(ntpath.join(cwd, path)))
-    return _key(
-        posixpath.normpath(path if path.startswith("/") or not cwd else f"{cwd.rstrip('/')}/{path}")
-    )
+    return _key(absolute_path(path, cwd))
 
 
 def _key(text: str, within: int = 0) -> int:

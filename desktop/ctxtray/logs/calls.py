@@ -1,0 +1,276 @@
+"""What a tool call does and how it ended. This is the only module that knows dsh's tools.
+
+The names, arguments and result markers are those of the dsh 0.2.1rc2 runtime, in all its presets.
+A call inside `run_code` reads like any other, and a tool that is not listed has the kind `other`.
+"""
+
+import json
+import ntpath
+import posixpath
+import re
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from ctxtray.logs.dialect import Json
+
+CallKind = Literal[
+    "read",
+    "search",
+    "lookup",
+    "write",
+    "edit",
+    "patch",
+    "command",
+    "code",
+    "todos",
+    "question",
+    "plan",
+    "skill",
+    "subagent",
+    "message",
+    "other",
+]
+"""A `search` looks through files, and a `lookup` fetches anything else without changing it."""
+
+NOTES_TOOL = "ctx_notes"
+HISTORY_TOOL = "ctx_history"
+_OWN_LOOKUPS = (HISTORY_TOOL, "get_context_remaining", "context_pressure", "context_history")
+OWN_TOOLS = frozenset({NOTES_TOOL, "new_context", *_OWN_LOOKUPS})
+
+_TOOLS: dict[CallKind, tuple[str, ...]] = {
+    "read": ("read", "read_image"),
+    "search": ("grep", "glob"),
+    "lookup": ("web_search", "web_fetch", "lsp", "session_search", *_OWN_LOOKUPS),
+    "write": ("write",),
+    "edit": ("edit", "str_replace_editor"),
+    "patch": ("apply_patch",),
+    "command": ("bash", "pwsh"),
+    "code": ("run_code",),
+    "todos": ("todo_write",),
+    "question": ("ask_user_question",),
+    "plan": ("exit_plan_mode",),
+    "skill": ("skill",),
+    "subagent": ("subagent", "subagent_fork", "spawn_teammate"),
+    "message": ("send_message",),
+}
+_KINDS = {name: kind for kind, names in _TOOLS.items() for name in names}
+_EDITOR_KINDS: dict[str, CallKind] = {"view": "read", "create": "write"}
+
+CHANGING_TOOLS = (*_TOOLS["write"], *_TOOLS["edit"], *_TOOLS["patch"])
+"""The tools whose calls may change a file."""
+
+# The arguments that hold a call's main text, and those that say what the call is about.
+_BODY_KEYS: dict[CallKind, tuple[str, ...]] = {
+    "write": ("content", "file_text"),
+    "edit": ("new_string", "new_str"),
+    "patch": ("input", "patch"),
+    "command": ("command",),
+    "code": ("code",),
+    "plan": ("plan",),
+    "subagent": ("prompt",),
+    "message": ("message",),
+}
+OLD_TEXT_KEYS = ("old_string", "old_str")
+PATH_KEYS = ("file_path", "path")
+_TOPIC_KEYS = ("command", "pattern", "query", "url", "description", "name", *PATH_KEYS)
+
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+_READ_FOOTER = re.compile(
+    r"Showing lines (\d{1,15})-(\d{1,15})|End of file - total (\d{1,15}) lines"
+)
+_SHELL_MARKER = re.compile(
+    r"^\[(?:(?:exit code:|Command finished with exit code|shell exited: code) (?P<code>-?\d{1,10})"
+    r"|(?:Command )?(?P<cause>(?:timed out|(?:shell )?killed by signal|stopped:|shell exited)"
+    r"[^\]\n]{0,60}))\]$",
+    re.MULTILINE,
+)
+_REFUSAL = re.compile(r"(?:Error: )?the user rejected (?:tool|escalating)")
+_PLAN_APPROVED = "Plan approved"
+_PLAN_FEEDBACK = "their feedback: "
+_STARTED_SUBAGENT = re.compile(r"started subagent (\S+)")
+_FOOTER_LENGTH = 400  # a shell's marker can be followed by a sentence on its restart
+
+
+class ToolCall(Struct, frozen=True, gc=False):
+    """A call of any tool, as far as its arguments can be understood."""
+
+    name: str
+    kind: CallKind
+    arguments: Json
+    """Empty if the model wrote anything but a JSON object."""
+
+    def key_of(self, *keys: str) -> str | None:
+        """Return the first of these arguments that is text."""
+        for key in keys:
+            if isinstance(self.arguments.get(key), str):
+                return key
+        return None
+
+    def text_of(self, *keys: str) -> str:
+        """Return the value of the first of these arguments that is text, or nothing."""
+        key = self.key_of(*keys)
+        return self.arguments[key] if key else ""
+
+    @property
+    def body_key(self) -> str | None:
+        """The argument that holds `body`, if the call has it."""
+        return self.key_of(*_BODY_KEYS.get(self.kind, ()))
+
+    @property
+    def body(self) -> str:
+        """The main text: a file's new text, a patch, a command, a program, a plan or a prompt."""
+        return self.text_of(*_BODY_KEYS.get(self.kind, ()))
+
+    @property
+    def paths(self) -> list[str]:
+        """The files that the call reads or changes. A moved file is there under both names."""
+        if self.kind == "patch":
+            return [path.strip() for path in _PATCHED_FILE.findall(self.body)]
+        path = self.text_of(*PATH_KEYS)
+        return [path] if path and self.kind in ("read", "write", "edit") else []
+
+    @property
+    def topic(self) -> str:
+        """What the call is about: its files, command, pattern, address or description."""
+        return ", ".join(self.paths) or self.text_of(*_TOPIC_KEYS)
+
+    @property
+    def changes_files(self) -> bool:
+        """Whether the call, if it succeeds, changes the files in `paths`."""
+        return self.kind in ("write", "edit", "patch")
+
+
+class Outcome(Struct, frozen=True, gc=False):
+    """How a call ended."""
+
+    status: Literal["ok", "failed", "refused"]
+    """`refused` means that the person did not allow the call."""
+    output: str
+    """The result's text, without a shell's closing marker."""
+    cause: str = ""
+    """How a command failed, such as "exit 2" or "timed out after 60000ms"."""
+
+
+class Answer(Struct, frozen=True):
+    """The person's answer to one question of the agent's."""
+
+    question: str
+    """With the meanings of the options that were chosen."""
+    text: str
+
+
+def kind_of_tool(name: str) -> CallKind:
+    """Return what a tool does, as far as its name tells."""
+    return _KINDS.get(name, "other")
+
+
+def read_call(name: str, arguments: str) -> ToolCall:
+    """Read a call from its tool's name and its arguments as the model wrote them."""
+    parsed = json_object(arguments)
+    kind = kind_of_tool(name)
+    if name == "str_replace_editor":
+        kind = _EDITOR_KINDS.get(str(parsed.get("command")), kind)
+    return ToolCall(name, kind, parsed)
+
+
+def read_outcome(call: ToolCall, result: str, *, is_error: bool) -> Outcome:
+    """Read how a call ended. dsh does not count a command's failure as an error."""
+    if is_error:
+        return Outcome("refused" if _REFUSAL.match(result) else "failed", result)
+    if call.kind != "command":
+        return Outcome("ok", result)
+    markers = list(_SHELL_MARKER.finditer(result, max(0, len(result) - _FOOTER_LENGTH)))
+    if not markers:
+        return Outcome("ok", result)
+    last = markers[-1]
+    output = result[: last.start()]
+    if last["code"] == "0":
+        return Outcome("ok", output)
+    return Outcome("failed", output, last["cause"] or f"exit {last['code']}")
+
+
+def changed_files(call: ToolCall, outcome: Outcome) -> list[str]:
+    """Return the files that a finished call has changed."""
+    return call.paths if call.changes_files and outcome.status == "ok" else []
+
+
+def lines_read(result: str) -> tuple[int | None, int, bool] | None:
+    """Return a read's first line if its result names it, its last, and whether the file ends."""
+    footers = _READ_FOOTER.findall(result[-_FOOTER_LENGTH:])
+    if not footers:
+        return None
+    first, last, total = footers[-1]
+    return (None, int(total), True) if total else (int(first), int(last), False)
+
+
+def is_approved_plan(call: ToolCall, outcome: Outcome) -> bool:
+    """Tell whether the call showed a plan that the person approved."""
+    approved = outcome.status == "ok" and outcome.output.startswith(_PLAN_APPROVED)
+    return call.kind == "plan" and approved
+
+
+def started_subagent(result: str) -> str | None:
+    """Return the id of the subagent that a call has started, if its result names one."""
+    found = _STARTED_SUBAGENT.fullmatch(result.strip())
+    return found[1] if found else None
+
+
+def answers_to(call: ToolCall, outcome: Outcome) -> list[Answer]:
+    """Return what the person said through a call: their answers, or their feedback on a plan."""
+    if call.kind == "question" and outcome.status == "ok":
+        return _answers(call.arguments.get("questions"), json_object(outcome.output).get("answers"))
+    if call.kind == "plan" and outcome.status == "failed":
+        feedback = outcome.output.partition(_PLAN_FEEDBACK)[2]
+        return [Answer("Approve this plan?", feedback)] if feedback else []
+    return []
+
+
+def late_answers(message: str) -> list[Answer]:
+    """Return the answers in the message that dsh sends when they come after the call has ended."""
+    reply = json_object(message)
+    return _answers(reply.get("questions"), reply.get("answers"))
+
+
+def absolute_path(path: str, cwd: str | None) -> str:
+    """Resolve a path as the session's own system would, which may not be ours."""
+    if cwd and not cwd.startswith("/"):
+        return ntpath.normpath(ntpath.join(cwd, path))
+    return posixpath.normpath(posixpath.join(cwd or "", path))
+
+
+def relative_path(path: str, cwd: str | None) -> str:
+    """Return a path from the working directory if it lies inside, and else as it is."""
+    if cwd and path.startswith((cwd + "/", cwd + "\\")):
+        return path[len(cwd) + 1 :]
+    return path
+
+
+def json_object(text: str) -> Json:
+    """Parse a JSON object. Anything else gives an empty one, since a model can write nonsense."""
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def _answers(questions: object, answers: object) -> list[Answer]:
+    by_id = {str(question.get("id")): question for question in _objects(questions)}
+    found = []
+    for answer in _objects(answers):
+        question = by_id.get(str(answer.get("id")), {})
+        selected = answer.get("selected")
+        chosen = [str(label) for label in selected] if isinstance(selected, list) else []
+        asked = str(question.get("question", ""))
+        for option in _objects(question.get("options")):
+            if option.get("label") in chosen and option.get("description"):
+                asked += f" [{option['label']}: {option['description']}]"
+        if answer.get("custom"):
+            chosen.append(str(answer["custom"]))
+        found.append(Answer(asked, "; ".join(chosen) or "(skipped)"))
+    return found
+
+
+def _objects(value: Any) -> list[Json]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
