@@ -1,4 +1,7 @@
-"""Our own rotating log. It takes counts, kinds and places in the code, and never a conversation's text."""
+"""Our own rotating log.
+
+It takes counts, kinds and places in the code, and never a conversation's text.
+"""
 
 import logging
 import os
@@ -21,18 +24,22 @@ _FORMAT = logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s")
 
 
 class _SharedFile(RotatingFileHandler):
-    """A log that several processes write. Windows renames no open file, so each takes its turn and closes it."""
+    """A log file that several processes write.
+
+    Windows renames no open file, so each process takes its turn and closes the file after it.
+    """
 
     def emit(self, record: logging.LogRecord) -> None:
         with suppress(OSError), locked(Path(self.baseFilename)):
             super().emit(record)
             if self.stream:
-                stream, self.stream = self.stream, None
+                stream = self.stream
+                self.stream = None
                 stream.close()
 
 
 def start_debugging() -> None:
-    """Log every step, in the processes that this one starts too, and show this one's on standard error."""
+    """Log every step, here and in child processes, and show this process's log on stderr."""
     os.environ[_DEBUG] = "1"
     logger.setLevel(logging.DEBUG)
     if sys.stderr:  # a windowed program has none
@@ -55,12 +62,12 @@ def open_log(process: str) -> None:
 
 
 def log_failure(_cause: str) -> None:
-    """For work whose failure nobody shows. The cause could quote a session."""
+    """Log that background work failed. The cause could quote a session, so it is left out."""
     logger.warning("background work failed")
 
 
 def log_uncaught_errors() -> None:
-    """A windowed program has no terminal, so the log is the only place where they would show."""
+    """Send uncaught errors to the log too, since a windowed program has no terminal."""
     show = sys.excepthook
 
     def log_and_show(
@@ -73,9 +80,9 @@ def log_uncaught_errors() -> None:
 
 
 def log_crash(error: BaseException) -> str:
-    """Log and return the error's type and place. Its message could quote a session, so that is left out."""
-    places = [
-        f"{Path(frame.filename).name}:{frame.lineno}" for frame in extract_tb(error.__traceback__)
-    ]
-    logger.error("%s at %s", type(error).__name__, " > ".join(places))
-    return f"{type(error).__name__} ({places[-1]})" if places else type(error).__name__
+    """Log and return an error's type and place, but not its message, which may quote a session."""
+    kind = type(error).__name__
+    frames = extract_tb(error.__traceback__)
+    places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames]
+    logger.error("%s at %s", kind, " > ".join(places))
+    return f"{kind} ({places[-1]})" if places else kind

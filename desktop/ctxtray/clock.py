@@ -4,16 +4,16 @@ import time
 
 
 def now_ms() -> int:
-    """Milliseconds since 1970, the unit of dsh's logs and of all that we store."""
+    """Return the milliseconds since 1970, the unit of dsh's logs and of all that we store."""
     return time.time_ns() // 1_000_000
 
 
 def midnight(time_ms: int, days_before: int = 0) -> int:
-    """The start of that time's local day, or of a day before it."""
+    """Return the start of that time's local day, or of a day before it."""
     year, month, day = time.localtime(time_ms // 1000)[:3]
     return int(time.mktime((year, month, day - days_before, 0, 0, 0, 0, 0, -1))) * 1000
 
 
 def moment(time_ms: int) -> str:
-    """In local time."""
+    """Format a time as the local date, hour and minute."""
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(time_ms // 1000))

@@ -26,12 +26,12 @@ def private_dir(path: Path) -> Path:
 
 
 def utf8_path(text: str) -> Path:
-    """The file whose name is this text in UTF-8. That is how dsh names files, whatever the locale."""
+    """Return the path whose name is this text in UTF-8, as dsh names files in any locale."""
     return Path(os.fsdecode(text.encode()))
 
 
 def utf8_text(name: str) -> str:
-    """The reverse of `utf8_path`. A name that is not UTF-8 is left as the locale reads it."""
+    """Return a file's name read as UTF-8, or as the locale reads it if it is not UTF-8."""
     try:
         return os.fsencode(name).decode()
     except UnicodeError:
@@ -39,24 +39,30 @@ def utf8_text(name: str) -> str:
 
 
 def rename(source: Path, target: Path) -> None:
-    _patiently(lambda: source.replace(target))
+    """Move a file over another, waiting a moment if either is in use."""
+    _retry_while_in_use(lambda: source.replace(target))
 
 
 def remove(path: Path, *, missing_ok: bool = False) -> None:
-    _patiently(lambda: path.unlink(missing_ok=missing_ok))
+    """Delete a file, waiting a moment if it is in use."""
+    _retry_while_in_use(lambda: path.unlink(missing_ok=missing_ok))
 
 
 def read_bytes(path: Path) -> bytes:
+    """Read a file that another process may be replacing."""
     return retry_read(path.read_bytes)
 
 
 def retry_read(read: Callable[[], T]) -> T:
-    """Windows also refuses a reader for the moment in which a file is being replaced."""
-    return _patiently(read) if sys.platform == "win32" else read()
+    """Call `read`, and retry on Windows, which refuses a file while it is being replaced."""
+    return _retry_while_in_use(read) if sys.platform == "win32" else read()
 
 
-def _patiently(action: Callable[[], T]) -> T:
-    """Windows refuses while another process has the file open; ours never hold one for long."""
+def _retry_while_in_use(action: Callable[[], T]) -> T:
+    """Call `action`, and retry it briefly if permission is denied.
+
+    Windows denies it while another process has the file open. Ours never hold one for long.
+    """
     for pause in _RETRY_PAUSES:
         with suppress(PermissionError):
             return action()
@@ -65,12 +71,16 @@ def _patiently(action: Callable[[], T]) -> T:
 
 
 def new_draft_name() -> str:
+    """Return a random name for a file that is still being written."""
     return f".{os.urandom(6).hex()}.tmp"
 
 
 @contextmanager
 def replacing(path: Path, draft_name: str | None = None) -> Iterator[BinaryIO]:
-    """Readers see the old content or all of the new. The new file is private to the user."""
+    """Open a private draft, which replaces `path` if the block succeeds and is deleted if not.
+
+    Readers see the old content or all of the new.
+    """
     draft = path.with_name(draft_name or new_draft_name())
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -81,13 +91,17 @@ def replacing(path: Path, draft_name: str | None = None) -> Iterator[BinaryIO]:
             draft.chmod(0o600)  # Windows deletes no read-only file
         with suppress(OSError):
             draft.unlink()
+        # The person knows the file by its own name, not by the draft's.
         if isinstance(error, OSError) and error.filename in (None, str(draft)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
 
 
 def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
-    """A link is followed, missing folders are made, and an existing file keeps its mode."""
+    """Replace a file's content in one step. If `durable`, wait until it is on the disk.
+
+    A link is followed, missing folders are made, and an existing file keeps its mode.
+    """
     path = path.resolve()
     private_dir(path.parent)
     with replacing(path) as file:
@@ -100,11 +114,12 @@ def write_atomic(path: Path, data: bytes, *, durable: bool = True) -> None:
 
 
 def write_json(path: Path, value: object, *, durable: bool = True) -> None:
+    """Replace a file's content with indented JSON, in one step."""
     write_atomic(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n", durable=durable)
 
 
 def read_json(path: Path, shape: type[T]) -> T | None:
-    """None if the file is missing or unusable: for files that we can do without."""
+    """Read a JSON file that we can do without. Return None if it is missing or unusable."""
     try:
         return msgspec.json.decode(read_bytes(path), type=shape)
     except (OSError, ValueError, RecursionError):
@@ -121,6 +136,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def explain(error: Exception) -> str:
+    """Word an error for the person. A file's error gives the file and the cause."""
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}"
     return str(error)

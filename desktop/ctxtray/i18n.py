@@ -1,4 +1,4 @@
-"""Translation of what people read. Anchors, reminders, skills and tool descriptions stay in English."""
+"""Translation of what people read. What the model reads stays in English."""
 
 import gettext
 import os
@@ -12,24 +12,25 @@ _catalog = gettext.NullTranslations()
 
 
 def set_language(language: str | None) -> None:
-    """Use `en` or `zh`; None follows the system."""
+    """Switch to `en` or `zh`, or to the system's language if given None."""
     global _catalog
     language = language or _desktop_language()
-    _catalog = gettext.translation(
-        "ctxtray", resource("translations"), [language] if language else None, fallback=True
-    )
+    languages = [language] if language else None
+    _catalog = gettext.translation("ctxtray", resource("translations"), languages, fallback=True)
 
 
 def locale_in_use() -> str | None:
-    """Such as `zh_CN`; None for English."""
+    """Return the locale of the translations, such as `zh_CN`, or None for English."""
     return _catalog.info().get("language")
 
 
 def _(message: str) -> str:
+    """Translate a message."""
     return _catalog.gettext(message)
 
 
 def ngettext(one: str, many: str, count: int) -> str:
+    """Translate a message whose wording depends on a count."""
     return _catalog.ngettext(one, many, count)
 
 
@@ -39,7 +40,10 @@ def N_(message: str) -> str:
 
 
 def _desktop_language() -> str | None:
-    """gettext reads only the environment, where Windows and macOS do not put their language."""
+    """Return the language of Windows or macOS, or None to leave the choice to gettext.
+
+    gettext reads only the environment, where those systems do not put their language.
+    """
     if os.environ.get("LANGUAGE"):
         return None
     if sys.platform == "win32":
@@ -50,9 +54,8 @@ def _desktop_language() -> str | None:
     if sys.platform == "darwin":
         import plistlib
 
+        preferences = Path.home() / "Library/Preferences/.GlobalPreferences.plist"
         with suppress(OSError, ValueError, LookupError):
-            stored = plistlib.loads(
-                (Path.home() / "Library/Preferences/.GlobalPreferences.plist").read_bytes()
-            )
+            stored = plistlib.loads(preferences.read_bytes())
             return str(stored["AppleLanguages"][0]).partition("-")[0]
     return None

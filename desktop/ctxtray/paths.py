@@ -1,4 +1,4 @@
-"""Where things live."""
+"""Where dsh's files, our own files and our program are."""
 
 import os
 import re
@@ -10,6 +10,7 @@ from pathlib import Path
 import platformdirs
 
 _APP = platformdirs.PlatformDirs("ctxtray", appauthor=False)
+_MACOS_SUPPORT = "Library/Application Support"
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class DshHome:
 
     @classmethod
     def at(cls, path: str | Path) -> "DshHome":
+        """Return the home at a path as a person writes it, which may be relative or start with ~."""
         return cls(Path(path).expanduser().absolute())
 
     @property
@@ -37,7 +39,7 @@ class DshHome:
 
     @property
     def shared(self) -> Path:
-        """What the tray, the command line, the bridge and the engine share."""
+        """The folder that the tray, the command line, the bridge and the engine share."""
         return self.root / "ctxtray"
 
     @property
@@ -53,72 +55,109 @@ class DshHome:
         return self.shared / "presence"
 
     def patches(self) -> list[Path]:
-        """The patch file of the whole home, which may not exist, and then those of its profiles."""
+        """Return the home's patch file, which may not exist, and then those of its profiles."""
         return [self.patch, *sorted(self.profiles.glob(f"*/{self.patch.name}"))]
 
     def bridges(self) -> list[Path]:
+        """Return the copies of the bridge that are installed in this home."""
         return list(self.shared.glob("bridge-*.mjs"))
 
 
 def dsh_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
-    """The `homes` setting, else `$DSH_HOME`, else those that exist of dsh's own home and DSH Desktop's."""
-    if chosen := configured or tuple(filter(None, [os.environ.get("DSH_HOME", "").strip()])):
-        return list(dict.fromkeys(DshHome.at(path) for path in chosen))
-    # DSH Desktop (github.com/dataelement/dsh-desktop) keeps one in Electron's folder for application data.
-    desktop = (
-        platformdirs.user_config_path("dsh-desktop", appauthor=False, roaming=True) / "harness"
-    )
-    usual = [DshHome.at("~/.dsh"), DshHome.at(desktop)]
-    return [home for home in usual if home.root.is_dir()] or usual[:1]
+    """Return the homes to watch.
+
+    They are those of the `homes` setting, or else `$DSH_HOME`, or else whichever exist of dsh's
+    default home and DSH Desktop's.
+    """
+    if configured:
+        return list(dict.fromkeys(DshHome.at(path) for path in configured))
+    from_environment = os.environ.get("DSH_HOME", "").strip()
+    if from_environment:
+        return [DshHome.at(from_environment)]
+    default = DshHome.at("~/.dsh")
+    existing = [home for home in (default, _dsh_desktop_home()) if home.root.is_dir()]
+    return existing or [default]
+
+
+def _dsh_desktop_home() -> DshHome:
+    """Return DSH Desktop's home, which is in Electron's folder for application data.
+
+    The source is github.com/dataelement/dsh-desktop.
+    """
+    if sys.platform == "darwin":
+        app_data = Path.home() / _MACOS_SUPPORT
+    else:
+        app_data = platformdirs.user_config_path(roaming=True)
+    return DshHome.at(app_data / "dsh-desktop" / "harness")
 
 
 def own_home() -> Path | None:
+    """Return `$CTXTRAY_HOME`, which holds all our files in place of the system's folders."""
     chosen = os.environ.get("CTXTRAY_HOME", "").strip()
     return Path(chosen).expanduser().absolute() if chosen else None
 
 
 def config_file() -> Path:
-    return (own_home() or _APP.user_config_path) / "config.toml"
+    """Return the path of the settings file, which may not exist."""
+    return _own_folder("", _MACOS_SUPPORT, _APP.user_config_path) / "config.toml"
 
 
 def state_dir() -> Path:
-    return home / "state" if (home := own_home()) else _APP.user_state_path
+    """Return the folder for what we remember between runs."""
+    return _own_folder("state", _MACOS_SUPPORT, _APP.user_state_path)
 
 
 def cache_dir() -> Path:
-    return home / "cache" if (home := own_home()) else _APP.user_cache_path
+    """Return the folder for what can be worked out or downloaded again."""
+    return _own_folder("cache", "Library/Caches", _APP.user_cache_path)
 
 
 def log_dir() -> Path:
-    return home / "log" if (home := own_home()) else _APP.user_log_path
+    """Return the folder of our own logs."""
+    return _own_folder("log", "Library/Logs", _APP.user_log_path)
+
+
+def _own_folder(in_own_home: str, on_macos: str, elsewhere: Path) -> Path:
+    """Choose one of our folders.
+
+    On macOS platformdirs would follow the XDG variables. A shell may set them, but a program that
+    is started at login or from the Finder never sees them, and the two must agree.
+    """
+    home = own_home()
+    if home:
+        return home / in_own_home
+    if sys.platform == "darwin":
+        return Path.home() / on_macos / "ctxtray"
+    return elsewhere
 
 
 def own_program() -> str:
-    """The interpreter or the bundle. Windows has a twin of each without standard streams, which the engine needs."""
+    """Return the interpreter or the bundled program, in the form that has standard streams.
+
+    On Windows each has a windowed twin without them, and the engine needs them.
+    """
     return re.sub(r"(?i)(python|ctxtray)w\.exe$", r"\1.exe", sys.executable)
 
 
 def own_command() -> list[str]:
-    """What starts this installation's `ctxtray`."""
-    return (
-        [sys.executable]
-        if getattr(sys, "frozen", False)
-        else [sys.executable, "-P", "-m", "ctxtray"]
-    )
+    """Return the command that starts this installation's `ctxtray`."""
+    if getattr(sys, "frozen", False):
+        return [sys.executable]
+    return [sys.executable, "-P", "-m", "ctxtray"]
 
 
 def upgrade_stamp() -> Path:
-    """The Windows installer touches this file when it ends the engines of the version that it replaces."""
+    """Return the file that the Windows installer touches when it ends the old version's engines."""
     return Path(sys.executable).with_name("upgraded")
 
 
 def can_demo() -> bool:
-    """The demo runs dsh's own wheel, which is an extra."""
+    """Return whether dsh's own wheel is installed, which is an extra that the demo runs."""
     return find_spec("deepseek_harness") is not None
 
 
 def resource(name: str) -> Path:
-    """A shipped file: inside the package when installed, at the top of a checkout."""
+    """Return the path of a shipped file: in the installed package, or at the top of a checkout."""
     package = Path(__file__).parent
     installed = package / "resources"
     return (installed if installed.is_dir() else package.parents[1] / "resources") / name

@@ -4,9 +4,8 @@ import re
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_MARKDOWN = re.compile(
-    r"[\\`*_\[\]<>|&~@]|:(?=//)|(?<=www)\.|^[-+#]"
-)  # with what makes a bare address a link
+# Markdown's own signs, and what turns a bare address into a link.
+_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~@]|:(?=//)|(?<=www)\.|^[-+#]")
 
 
 def well_formed(text: str) -> str:
@@ -20,13 +19,16 @@ def inert(text: str) -> str:
 
 
 def markdown_text(line: str) -> str:
-    """One line that Markdown shows as it is, also in a table."""
+    """Escape a line so that Markdown shows it as it is, also in a table."""
     return _MARKDOWN.sub(r"\\\g<0>", inert(line))
 
 
 def clip(text: str, length: int) -> str:
+    """Shorten a text to at most `length` characters, ending it with an ellipsis if it was cut."""
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
 def one_line(text: str, length: int = 200) -> str:
-    return clip(inert(" ".join(text[: length * 8].split())), length)
+    """Return the start of a text as one line that is safe to show."""
+    words = text[: length * 8].split()  # a huge text is not split whole
+    return clip(inert(" ".join(words)), length)

@@ -3,7 +3,13 @@ import pytest
 from ctxtray.errors import UsageError
 from ctxtray.paths import config_file
 from ctxtray.settings import Settings
-from ctxtray.settings.file import LiveSettings, load_settings, save_settings
+from ctxtray.settings.file import (
+    LiveSettings,
+    check_settings,
+    load_settings,
+    read_values,
+    save_settings,
+)
 
 CLEAN = """\
 # 我的设置
@@ -103,30 +109,58 @@ def test_every_wrong_key_is_named_at_once():
         ("language = “zh”", "'“' is not plain ASCII"),
         ("remindAt＝80", "'＝' is not plain ASCII"),
         ("remindModelAt = [25，50]", "'，' is not plain ASCII"),
-        ("remindAt = 85%", "Write the bare number"),
-        ("minAddedTokens = 100,000", "Write the bare number"),
-        ("minAddedTokens = 100k", "Write the bare number"),
-        ("thresholdRatio = 0,75", "Write the bare number"),
+        ("auto\u00a0= true", r"'\xa0' is not plain ASCII"),
         (r'notesDir = "C:\Users\me"', "single quotes"),
-        (r"notesDir = C:\notes", "single quotes"),
-        ("notesDir = ~/notes", "Put paths and provider/model names in quotes"),
-        ("enabled = false", "given twice"),
-        ("auto = True", "true or false"),
-        ("auto: false", "Write auto = and then"),
-        ("language = zh", "Text needs quotes"),
-        ("// mine", "start it with #"),
+        (r'notesDir = "D:\笔记"', "single quotes"),
     ],
 )
 def test_what_is_not_toml_shows_the_line_and_the_cause(line, cause):
     message = refusal(f"enabled = true\n{line}\n")
-    assert f"2 | {line}\n" in message
+    assert f"2 | {' '.join(line.split())}\n" in message
     assert cause in message
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "remindAt = 85%",
+        "minAddedTokens = 100,000",
+        "notesDir = ~/notes",
+        "enabled = false",
+        "auto = True",
+        "auto: false",
+        "language = zh",
+        "// mine",
+    ],
+)
+@pytest.mark.parametrize("end", ["", "\n", "\nauto = true\n"])
+def test_other_faults_get_the_parser_s_message_and_the_line(line, end):
+    message = refusal(f"enabled = true\n{line}{end}")
+    assert "is not valid TOML: " in message
+    assert message.endswith(f"\n  2 | {line}")
+
+
+@pytest.mark.parametrize("respell", [str.upper, str.title])
+def test_a_named_choice_is_taken_in_any_letter_case(respell):
+    en, window, done = map(respell, ["en", "window", "done"])
+    values = {"language": en, "gaugeBasis": window, "notifyOn": [done, "failed"]}
+    expected = Settings(language="en", gauge_basis="window", notify_on=("done", "failed"))
+    assert check_settings(values) == save_settings(values) == expected
+    assert 'language = "en"' in config_file().read_text("utf-8")
+    written = f'language = "{en}"\ngaugeBasis = "{window}"\nnotifyOn = ["{done}", "failed"]'
+    assert load(written) == expected
+    assert read_values()["notifyOn"] == ["done", "failed"]
+
+
+def test_names_that_are_no_choice_keep_their_letter_case():
+    assert load('profiles = ["Web"]').profiles == ("Web",)
+    assert 'language = "FR" is not allowed' in refusal('language = "FR"')
 
 
 @pytest.mark.parametrize("line", ['"a/b" = 2000', "[realWindows]"])
 def test_a_repeat_is_shown_at_its_own_line(line):
     message = refusal(f'[realWindows]\n"a/b" = 1000\n{line}\n\n"c/d" = 3000\n')
-    assert f"3 | {line}\nThis key is given twice" in message
+    assert message.endswith(f"3 | {line}")
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "gbk"])

@@ -11,50 +11,52 @@ from ctxtray.settings.spec import plain, specs
 
 
 def edit(text: str, changes: Mapping[str, object]) -> str:
-    """`text` is valid TOML with LF line ends."""
+    """Apply changes to a text, which must be valid TOML with LF line ends. None removes a key."""
     if not text.strip() and any(value is not None for value in changes.values()):
         text = f"formatVersion = {Settings().format_version}\n"
     for name, value in changes.items():
-        text = _edit_one(
-            text + "\n" if text and not text.endswith("\n") else text, name, plain(value)
-        )
+        if text and not text.endswith("\n"):
+            text += "\n"
+        text = _edit_one(text, name, plain(value))
     return text
 
 
-def _edit_one(text: str, name: str, value: Any) -> str:
+def _edit_one(text: str, key: str, value: Any) -> str:
     document = tomlkit.parse(text)
-    key, dot, entry = (name, "", "") if name in document else name.partition(".")
+    if "." in key and key not in document:
+        # To change one entry of a table, work out the whole new table.
+        key, entry = key.split(".", 1)
+        table = document.unwrap().get(key)
+        entries = table if isinstance(table, dict) else {}
+        entries[entry] = value
+        value = {name: inner for name, inner in entries.items() if inner is not None} or None
+
     old = document.get(key)
-    if dot:
-        entries = {**old.unwrap(), entry: value} if isinstance(old, dict) else {entry: value}  # type: ignore[attr-defined]
-        value = {each: inner for each, inner in entries.items() if inner is not None} or None
-    if isinstance(old, dict) and (
-        isinstance(value, dict) or (value is None and _must_stay(key, old))
-    ):
-        _update_table(old, value or {})
+    if isinstance(old, dict) and isinstance(value, dict):
+        _update_table(old, value)
     elif isinstance(old, Array) and isinstance(value, list):
         _update_array(old, value)
+    elif value is None and _is_commented_table(key, old):
+        _update_table(old, {})  # removing the table would remove its comments too
     elif value is None:
         document.pop(key, None)
     elif isinstance(value, dict) or (old is not None and not isinstance(old, dict)):
         document[key] = value
     else:
         document.pop(key, None)
-        return _with_line(tomlkit.dumps(document), tomlkit.dumps({key: value}))
+        return _add_top_level_line(tomlkit.dumps(document), tomlkit.dumps({key: value}))
     return tomlkit.dumps(document)
 
 
-def _must_stay(key: str, table: Any) -> bool:
-    """Every comment down to the next heading belongs to a table, and would go with it."""
-    is_ours = key in specs() and specs()[key].shape == "table"
-    return (
-        is_ours
-        and isinstance(table, Table)
-        and any(isinstance(item, Comment) for _key, item in table.value.body)
-    )
+def _is_commented_table(key: str, table: Any) -> bool:
+    """Return whether this is one of our tables, with a comment anywhere before the next heading."""
+    if key not in specs() or specs()[key].shape != "table" or not isinstance(table, Table):
+        return False
+    return any(isinstance(item, Comment) for _key, item in table.value.body)
 
 
 def _update_table(table: Any, entries: dict[str, Any]) -> None:
+    """Make a table hold these entries, touching only those that differ."""
     for name in [name for name in table if name not in entries]:
         del table[name]
     for name, value in entries.items():
@@ -63,6 +65,7 @@ def _update_table(table: Any, entries: dict[str, Any]) -> None:
 
 
 def _update_array(array: Array, items: list[Any]) -> None:
+    """Make an array hold these items, keeping those that it has, with their comments."""
     for index in reversed(range(len(array))):
         if array[index] not in items:
             del array[index]
@@ -73,8 +76,8 @@ def _update_array(array: Array, items: list[Any]) -> None:
         del array[len(array) - 1]
 
 
-def _with_line(text: str, line: str) -> str:
-    """Above the first table, and above the comments that introduce it."""
+def _add_top_level_line(text: str, line: str) -> str:
+    """Insert a line above the first table, and above the comments that introduce that table."""
     top = tomlkit.document()
     for key, item in tomlkit.parse(text).body:
         if key is not None and not key.is_dotted() and isinstance(item, Table | tomlkit.items.AoT):
@@ -87,4 +90,7 @@ def _with_line(text: str, line: str) -> str:
         lines.pop()
     head = "".join(lines).rstrip("\n")
     place = len(head) + 1 if head else 0
-    return text[:place] + line + ("" if text[place:].startswith("\n") else "\n") + text[place:]
+    rest = text[place:]
+    if not rest.startswith("\n"):
+        line += "\n"  # a blank line before the table
+    return text[:place] + line + rest

@@ -52,7 +52,7 @@ class Price(
 
 
 def _about(group: str | None, label: str, description: str, **hints: str) -> Meta:
-    """The hints are the fields of `spec.Spec` that have defaults."""
+    """Describe a setting for people. The hints are the fields of `spec.Spec` that have defaults."""
     return Meta(title=label, description=description, extra={"group": group, **hints})
 
 
@@ -94,7 +94,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "gauge",
             N_("Measure against"),
             N_(
-                "What 100% means. The real limit is where a rollover or a summary comes, well before a window is full."
+                "What 100% means. The real limit is where a rollover or a summary comes, well "
+                "before a window is full."
             ),
         ),
     ] = "limit"
@@ -139,7 +140,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "rollover",
             N_("Roll over automatically"),
             N_(
-                "Open a fresh window before this one fills up. The model is told its room, and may ask for one."
+                "Open a fresh window before this one fills up. "
+                "The model is told its room, and may ask for one."
             ),
         ),
     ] = True
@@ -149,7 +151,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "rollover",
             N_("Rollover line"),
             N_(
-                "When the window is this full, the model is asked for its notes and a rollover follows. 0.75 is 75%."
+                "When the window is this full, the model is asked for its notes and a rollover "
+                "follows. 0.75 is 75%."
             ),
         ),
     ] = 0.75
@@ -159,7 +162,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "rollover",
             N_("Room for notes"),
             N_(
-                "How much more the window may grow while the model writes its notes. Then it rolls over."
+                "How much more the window may grow while the model writes its notes. "
+                "Then it rolls over."
             ),
             unit="tokens",
         ),
@@ -170,7 +174,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "rollover",
             N_("Work between rollovers"),
             N_(
-                "A new window grows by at least this much before it rolls over by itself, if it has the room. 0 is off."
+                "A new window grows by at least this much before it rolls over by itself, if it "
+                "has the room. 0 is off."
             ),
             unit="tokens",
         ),
@@ -181,7 +186,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "rollover",
             N_("Carry into a new window"),
             N_(
-                "How much of a new window your words, the state of the task and the newest steps may fill. 0.3 is 30%."
+                "How much of a new window your words, the state of the task and the newest steps "
+                "may fill. 0.3 is 30%."
             ),
         ),
     ] = 0.3
@@ -191,7 +197,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "rollover",
             N_("Carry at most"),
             N_(
-                "The most that is carried, however large the window. At least 2,000 tokens always are."
+                "The most that is carried, however large the window. "
+                "At least 2,000 tokens always are."
             ),
             unit="tokens",
         ),
@@ -202,7 +209,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "rollover",
             N_("Remind the model at"),
             N_(
-                "At these points on the way to the rollover line, the model is told how much room is left."
+                "At these points on the way to the rollover line, the model is told how "
+                "much room is left."
             ),
             unit="percent",
         ),
@@ -213,7 +221,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "rollover",
             N_("Continue silent turns"),
             N_(
-                "If the model runs out of output tokens before it has said anything, tell it to go on."
+                "If the model runs out of output tokens before it has said "
+                "anything, tell it to go on."
             ),
         ),
     ] = True
@@ -265,7 +274,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "models",
             N_("Real windows"),
             N_(
-                "A model's real capacity in tokens, where dsh declares more. It never enlarges a window."
+                "A model's real capacity in tokens, where dsh declares more. "
+                "It never enlarges a window."
             ),
             unit="tokens",
             entry="provider/model",
@@ -305,7 +315,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "prices",
             N_("Prices"),
             N_(
-                "What a million tokens cost. Your entry is used at all hours, in place of a list price."
+                "What a million tokens cost. "
+                "Your entry is used at all hours, in place of a list price."
             ),
             entry="provider/model",
         ),

@@ -1,9 +1,10 @@
-"""The declaration in schema.py as data, and values as people type and read them."""
+"""The declarations of schema.py as data, and values as people type and read them."""
 
 import json
 import re
 import tomllib
 import unicodedata
+from collections.abc import Mapping
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
@@ -37,11 +38,13 @@ class Spec(Struct, frozen=True, kw_only=True):
     unset: str = ""
     """In words, what applies when there is no value."""
     holds: str = ""
+    """What a text stands for, such as `folder` or `currency`."""
     entry: str = ""
     """The form of a table's keys."""
 
     @property
     def choices(self) -> tuple[Any, ...]:
+        """The values that the setting is limited to, or none if it is not a choice."""
         return self.item.values if isinstance(self.item, inspect.LiteralType) else ()
 
     @property
@@ -51,68 +54,162 @@ class Spec(Struct, frozen=True, kw_only=True):
 
 @cache
 def specs() -> dict[str, Spec]:
-    """By key, in the order of the declaration."""
-    found, defaults = {}, plain(Settings())
+    """Return every setting's declaration by its key, in the order of schema.py."""
+    defaults = plain(Settings())
+    by_key = {}
     for field in structs.fields(Settings):
-        about, kind = field.type.__metadata__[-1], _bare(inspect.type_info(field.type))
-        shape: Literal["one", "list", "table"] = "one"
-        if isinstance(kind, inspect.DictType):
-            shape, kind = "table", kind.value_type
-        elif isinstance(kind, inspect.VarTupleType):
-            shape, kind = "list", kind.item_type
         key = field.encode_name
-        words = {"label": about.title, "description": about.description, **about.extra}
-        found[key] = Spec(key=key, default=defaults[key], shape=shape, item=kind, **words)
-    return found
+        about = field.type.__metadata__[-1]
+        item = _bare_type(inspect.type_info(field.type))
+        shape: Literal["one", "list", "table"] = "one"
+        if isinstance(item, inspect.DictType):
+            shape = "table"
+            item = item.value_type
+        elif isinstance(item, inspect.VarTupleType):
+            shape = "list"
+            item = item.item_type
+        by_key[key] = Spec(
+            key=key,
+            label=about.title,
+            description=about.description,
+            default=defaults[key],
+            shape=shape,
+            item=item,
+            **about.extra,
+        )
+    return by_key
+
+
+def _bare_type(kind: inspect.Type) -> inspect.Type:
+    """Return a type without its metadata and without `| None`."""
+    if isinstance(kind, inspect.Metadata):
+        return _bare_type(kind.type)
+    if isinstance(kind, inspect.UnionType):
+        return _bare_type(kind.types[0])
+    return kind
 
 
 def spec_for(key: str) -> Spec:
-    if key not in specs():
-        by_spelling = {known.lower(): known for known in specs()}
-        nearest = by_spelling[get_close_matches(key[:80].lower(), by_spelling, 1, 0)[0]]
-        message = _("Unknown key {key}. The nearest valid key is {nearest}.")
-        raise UsageError(message.format(key=clip(key, 80), nearest=nearest))
-    return specs()[key]
+    """Return a setting's declaration. The error for an unknown key names the nearest one."""
+    if key in specs():
+        return specs()[key]
+    by_spelling = {known.lower(): known for known in specs()}
+    (nearest,) = get_close_matches(key[:80].lower(), by_spelling, n=1, cutoff=0)
+    message = _("Unknown key {key}. The nearest valid key is {nearest}.")
+    raise UsageError(message.format(key=clip(key, 80), nearest=by_spelling[nearest]))
+
+
+# Showing values
 
 
 def plain(value: Any) -> Any:
-    """Settings or a value as dicts, lists and scalars, with no `.0` on whole numbers."""
+    """Return settings or a value as dicts, lists and scalars, with no `.0` on whole numbers."""
     value = to_builtins(value)
     if isinstance(value, dict):
         return {key: plain(inner) for key, inner in value.items()}
     if isinstance(value, list | tuple):
         return [plain(inner) for inner in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value
 
 
 def as_toml(value: Any) -> str:
-    """On one line."""
+    """Write a value as one line of TOML."""
     if isinstance(value, dict):
-        return (
-            "{"
-            + ", ".join(f"{as_toml(key)} = {as_toml(inner)}" for key, inner in value.items())
-            + "}"
-        )
+        entries = [f"{as_toml(key)} = {as_toml(inner)}" for key, inner in value.items()]
+        return "{" + ", ".join(entries) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(as_toml, value)) + "]"
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def as_text(spec: Spec, value: Any) -> str:
-    """For a field, in a form that `from_text` reads back."""
+    """Write a value for a text field, in a form that `from_text` reads back."""
     if not isinstance(value, list):
         return item_as_text(value)
-    return ", ".join(map(item_as_text, value)) or ("[]" if spec.default is None else "")
+    text = ", ".join(map(item_as_text, value))
+    if not text and spec.default is None:
+        return "[]"  # an empty field would mean "not set"
+    return text
 
 
 def item_as_text(value: Any) -> str:
+    """Write a single value, or one item of a list or table, for a text field."""
     if value is None or isinstance(value, str):
         return value or ""
-    return f"{value:,}" if type(value := plain(value)) is int else as_toml(value)
+    value = plain(value)
+    return f"{value:,}" if type(value) is int else as_toml(value)
+
+
+def allowed(spec: Spec) -> str:
+    """Say in words what a setting takes."""
+    item = allowed_item(spec)
+    if spec.shape == "table":
+        return _('a table from "{entry}" to {item}').format(entry=spec.entry, item=item)
+    if spec.shape == "list":
+        return _("a list, each {item}").format(item=item)
+    return item
+
+
+def allowed_item(spec: Spec) -> str:
+    """Say in words what a single value, or one item of a list or table, may be."""
+    kind = spec.item
+    if isinstance(kind, inspect.IntType):
+        return _("a whole number from {low:,} to {high:,}").format(low=kind.ge, high=kind.le)
+    if isinstance(kind, inspect.FloatType):
+        if kind.gt is not None:
+            return _("a number above {low:,} and up to {high:,}").format(low=kind.gt, high=kind.le)
+        return _("a number from {low:,} to {high:,}").format(low=kind.ge, high=kind.le)
+    if isinstance(kind, inspect.StructType):
+        words = _("a price such as {example}, which may add cacheRead and cacheWrite")
+        return words.format(example=_PRICE_EXAMPLE)
+    if spec.holds == "folder":
+        return _("a full path")
+    if spec.holds == "currency":
+        return _("a code of three letters, such as USD or CNY")
+    if isinstance(kind, inspect.StrType):
+        return _("a name")
+    *others, last = map(as_toml, spec.choices or (True, False))
+    if not others:
+        return last
+    return _("{one} or {other}").format(one=", ".join(others), other=last)
+
+
+# Reading values
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Parse the text of a settings file. Raise ValueError if it is not TOML, or is ambiguous."""
+    values = tomllib.loads(text, parse_float=_Decimal)
+    return respell_choices({key: _read_decimals(key, value) for key, value in values.items()})
+
+
+def respell_choices(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the values with each named choice in its declared letter case, such as en for EN."""
+    respelled = dict(values)
+    for key, value in values.items():
+        spec = specs().get(key)
+        if spec is None or not isinstance(spec.item, inspect.LiteralType):
+            continue
+        if isinstance(value, list | tuple):
+            respelled[key] = [_respell_choice(spec, item) for item in value]
+        else:
+            respelled[key] = _respell_choice(spec, value)
+    return respelled
+
+
+def _respell_choice(spec: Spec, value: Any) -> Any:
+    if isinstance(value, str) and value.lower() in spec.choices:
+        return value.lower()
+    return value
 
 
 def from_text(spec: Spec, text: str) -> Any:
-    """What `text` says. What says nothing of the right type comes back as text, for the check to refuse."""
+    """Read a value as a person typed it.
+
+    Text that is no value of the right type comes back as it is, for the check to refuse.
+    """
     if spec.shape == "one":
         return item_from_text(spec, text)
     if text.lstrip().startswith(("[", "{")):
@@ -123,37 +220,8 @@ def from_text(spec: Spec, text: str) -> Any:
     return [item_from_text(spec, part) for part in parts if part.strip()]
 
 
-def parse_toml(text: str) -> dict[str, Any]:
-    return {
-        key: _read_decimals(key, value)
-        for key, value in tomllib.loads(text, parse_float=_Decimal).items()
-    }
-
-
-class _Decimal(str):
-    """A number with a point, as it was written."""
-
-
-def _read_decimals(key: str, value: Any) -> Any:
-    """Prices such as 1.875 are common, so only there are three decimals not taken for a thousands separator."""
-    if isinstance(value, dict):
-        return {name: _read_decimals(key, inner) for name, inner in value.items()}
-    if isinstance(value, list):
-        return [_read_decimals(key, inner) for inner in value]
-    if isinstance(value, _Decimal):
-        return float(value) if key == "prices" else strict_float(value)
-    return value
-
-
-def _from_toml_or_json(key: str, text: str) -> Any:
-    with suppress(ValueError, RecursionError):
-        return parse_toml(f"{key} = {text}")[key]
-    with suppress(ValueError, RecursionError):
-        return _read_decimals(key, json.loads(text, parse_float=_Decimal))
-    return text
-
-
 def item_from_text(spec: Spec, text: str) -> Any:
+    """Read a single value, or one item of a list or table, as `from_text` does."""
     text = text.strip()
     if isinstance(spec.item, inspect.StructType):
         return _from_toml_or_json(spec.key, text)
@@ -165,67 +233,48 @@ def item_from_text(spec: Spec, text: str) -> Any:
     if spec.is_switch:
         return _SWITCHES.get(typed, text)
     if spec.choices:
-        return next((choice for choice in spec.choices if str(choice) == typed), text)
+        return {str(choice): choice for choice in spec.choices}.get(typed, text)
+
     scale = 1
     if typed.endswith("%") and spec.unit != "tokens":
-        typed, scale = typed[:-1], 1 if spec.unit == "percent" else 100
+        typed = typed.removesuffix("%")
+        if spec.unit != "percent":
+            scale = 100  # 75% of a ratio is 0.75
+    if _GROUPED.fullmatch(typed):
+        typed = re.sub(r"\D", "", typed)
     try:
-        return plain(
-            round(
-                strict_float(re.sub(r"\D", "", typed) if _GROUPED.fullmatch(typed) else typed)
-                / scale,
-                10,
-            )
-        )
+        return plain(round(_unambiguous_float(typed) / scale, 10))
     except ValueError:
         return text
 
 
-def strict_float(text: str) -> Any:
-    """200.000 is two hundred in one country and two hundred thousand in the next, so it is no number here."""
+def _from_toml_or_json(key: str, text: str) -> Any:
+    with suppress(ValueError, RecursionError):
+        return parse_toml(f"{key} = {text}")[key]
+    with suppress(ValueError, RecursionError):
+        return _read_decimals(key, json.loads(text, parse_float=_Decimal))
+    return text
+
+
+class _Decimal(str):
+    """A number with a point, as it was written."""
+
+
+def _read_decimals(key: str, value: Any) -> Any:
+    """Turn each `_Decimal` in a setting's value into a float."""
+    if isinstance(value, dict):
+        return {name: _read_decimals(key, inner) for name, inner in value.items()}
+    if isinstance(value, list):
+        return [_read_decimals(key, inner) for inner in value]
+    if isinstance(value, _Decimal):
+        # Prices such as 1.875 are common, so there the point is no thousands separator.
+        return float(value) if key == "prices" else _unambiguous_float(value)
+    return value
+
+
+def _unambiguous_float(text: str) -> float:
+    """Read a number, but refuse 200.000, which is 200 in one country and 200,000 in the next."""
     if _AMBIGUOUS.fullmatch(text):
-        raise ValueError(
-            _("{number} is ambiguous; write it with no thousands separator").format(number=text)
-        )
+        message = _("{number} is ambiguous; write it with no thousands separator")
+        raise ValueError(message.format(number=text))
     return float(text)
-
-
-def allowed(spec: Spec) -> str:
-    """What the setting takes, in words."""
-    if spec.shape == "table":
-        return _('a table from "{entry}" to {item}').format(
-            entry=spec.entry, item=allowed_item(spec)
-        )
-    return (
-        _("a list, each {item}").format(item=allowed_item(spec))
-        if spec.shape == "list"
-        else allowed_item(spec)
-    )
-
-
-def allowed_item(spec: Spec) -> str:
-    kind = spec.item
-    if isinstance(kind, inspect.IntType):
-        return _("a whole number from {low:,} to {high:,}").format(low=kind.ge, high=kind.le)
-    if isinstance(kind, inspect.FloatType):
-        if kind.gt is not None:
-            return _("a number above {low:,} and up to {high:,}").format(low=kind.gt, high=kind.le)
-        return _("a number from {low:,} to {high:,}").format(low=kind.ge, high=kind.le)
-    if isinstance(kind, inspect.StructType):
-        return _("a price such as {example}, which may add cacheRead and cacheWrite").format(
-            example=_PRICE_EXAMPLE
-        )
-    if isinstance(kind, inspect.StrType):
-        kinds = {
-            "folder": _("a full path"),
-            "currency": _("a code of three letters, such as USD or CNY"),
-        }
-        return kinds.get(spec.holds, _("a name"))
-    *others, last = map(as_toml, spec.choices or (True, False))
-    return _("{one} or {other}").format(one=", ".join(others), other=last) if others else last
-
-
-def _bare(kind: inspect.Type) -> inspect.Type:
-    if isinstance(kind, inspect.Metadata):
-        return _bare(kind.type)
-    return _bare(kind.types[0]) if isinstance(kind, inspect.UnionType) else kind

@@ -16,53 +16,68 @@ from ctxtray.text import clip
 
 
 def find_problems(values: Mapping[str, Any]) -> dict[str, str]:
-    """By key: a sentence that names the key, the cause and the remedy."""
-    problems = {
-        key: problem for key, value in values.items() if (problem := problem_with(key, value))
-    }
-    if not problems.keys() & {"remindAt", "handoffAt"}:
-        yellow, red = (values.get(key, specs()[key].default) for key in ("remindAt", "handoffAt"))
-        if red < yellow:
-            message = _(
-                "handoffAt ({red:g}) is below remindAt ({yellow:g}). Raise the first or lower the second."
-            )
-            problems["handoffAt" if "handoffAt" in values else "remindAt"] = message.format(
-                red=red, yellow=yellow
-            )
+    """Return, for each wrong key, a sentence that names the key, the cause and the remedy."""
+    problems = {}
+    for key, value in values.items():
+        problem = problem_with(key, value)
+        if problem:
+            problems[key] = problem
+    if "remindAt" in problems or "handoffAt" in problems:
+        return problems
+
+    yellow = values.get("remindAt", specs()["remindAt"].default)
+    red = values.get("handoffAt", specs()["handoffAt"].default)
+    if red < yellow:
+        message = _(
+            "handoffAt ({red:g}) is below remindAt ({yellow:g}). "
+            "Raise the first or lower the second."
+        )
+        blamed = "handoffAt" if "handoffAt" in values else "remindAt"
+        problems[blamed] = message.format(red=red, yellow=yellow)
     return problems
 
 
+def check_changes(changes: Mapping[str, object]) -> None:
+    """Raise UsageError at the first wrong new value. A name may be `table.name`, for one entry."""
+    for name, value in changes.items():
+        if value is None:
+            continue
+        key, dot, entry = name.partition(".")
+        problem = problem_with(key, {entry: value} if dot else value)
+        if problem:
+            raise UsageError(problem)
+
+
 def problem_with(key: str, value: Any) -> str | None:
-    """One value, apart from all the others."""
+    """Return what is wrong with one value, taken apart from all the others, or None."""
     try:
         spec = spec_for(key)
     except UsageError as error:
-        if isinstance(value, dict) and value.keys() & specs().keys():
-            return _(
-                "Unknown key {key}. Settings stand at the top level: delete the line [{key}]."
-            ).format(key=key)
-        return str(error)
+        holds_settings = isinstance(value, dict) and any(name in specs() for name in value)
+        if not holds_settings:
+            return str(error)
+        message = _("Unknown key {key}. Settings stand at the top level: delete the line [{key}].")
+        return message.format(key=key)
     if key == "formatVersion" and isinstance(value, int) and value > spec.default:
-        return _("formatVersion = {value} is from a newer release. Upgrade Context Tray.").format(
-            value=value
-        )
+        message = _("formatVersion = {value} is from a newer release. Upgrade Context Tray.")
+        return message.format(value=value)
+
+    problems = []
     if spec.shape == "table" and isinstance(value, dict):
-        return next(
-            filter(None, (_problem_with_entry(spec, *entry) for entry in value.items())), None
-        )
-    if not _fits(key, value):
-        return _misfit(key, value, allowed(spec), quoted=spec.shape == "one")
-    if isinstance(spec.item, inspect.StrType) and value:
+        problems = [_problem_with_entry(spec, name, inner) for name, inner in value.items()]
+    elif not _fits(key, value):
+        return _misfit(key, value, allowed(spec), is_single=spec.shape == "one")
+    elif isinstance(spec.item, inspect.StrType) and value:
+        texts = [value] if isinstance(value, str) else value
         check = _problem_with_folder if spec.holds == "folder" else _problem_with_name
-        return next(filter(None, (check(key, each) for each in _listed(value))), None)
-    return None
+        problems = [check(key, text) for text in texts]
+    return next((problem for problem in problems if problem), None)
 
 
 def _problem_with_entry(spec: Spec, name: str, value: Any) -> str | None:
     if name in specs():
-        return _("{stray} stands inside [{key}]. Move it above that line.").format(
-            stray=name, key=spec.key
-        )
+        message = _("{stray} stands inside [{key}]. Move it above that line.")
+        return message.format(stray=name, key=spec.key)
     parts = name.split("/", 1)
     if len(parts) != len(spec.entry.split("/")) or not all(_is_name(part) for part in parts):
         message = _('{key}: {name} is not of the form "{entry}".')
@@ -70,29 +85,29 @@ def _problem_with_entry(spec: Spec, name: str, value: Any) -> str | None:
     if isinstance(spec.item, inspect.StructType) and isinstance(value, dict):
         return _problem_with_fields(spec, f"{spec.key}.{clip(as_toml(name), 80)}", value)
     if not _fits(spec.key, {name: value}):
-        return _misfit(f"{spec.key}.{as_toml(name)}", value, allowed_item(spec), quoted=True)
+        return _misfit(f"{spec.key}.{as_toml(name)}", value, allowed_item(spec), is_single=True)
     return None
 
 
 def _problem_with_fields(spec: Spec, key: str, values: dict[str, Any]) -> str | None:
-    """An entry that is a table itself, as a price is."""
+    """Return what is wrong with an entry that is a table itself, as a price is."""
     assert isinstance(spec.item, inspect.StructType)
     fields = {field.encode_name: field for field in spec.item.fields}
     needed = {name: 0 for name, field in fields.items() if field.required}
     for name, value in values.items():
         if name in specs():
-            return _("{stray} stands inside [{key}]. Move it above that line.").format(
-                stray=name, key=key
-            )
+            message = _("{stray} stands inside [{key}]. Move it above that line.")
+            return message.format(stray=name, key=key)
         if name not in fields:
             message = _("Unknown key {key}. The valid keys are {keys}.")
             return message.format(key=f"{key}.{clip(name, 80)}", keys=", ".join(fields))
         if not _fits(spec.key, {key: needed | {name: value}}):
-            return _misfit(f"{key}.{name}", value, _("a number of 0 or more"), quoted=True)
-    missing = next((name for name in needed if name not in values), None)
-    return missing and _("{key} is missing. Add it, as a number of 0 or more.").format(
-        key=f"{key}.{missing}"
-    )
+            return _misfit(f"{key}.{name}", value, _("a number of 0 or more"), is_single=True)
+    for name in needed:
+        if name not in values:
+            message = _("{key} is missing. Add it, as a number of 0 or more.")
+            return message.format(key=f"{key}.{name}")
+    return None
 
 
 def _problem_with_folder(key: str, folder: str) -> str | None:
@@ -110,7 +125,7 @@ def _problem_with_folder(key: str, folder: str) -> str | None:
 
 
 def _problem_with_name(key: str, name: str) -> str | None:
-    """A list inside one pair of quotes would match nothing, and so switch the engine off unnoticed."""
+    """Refuse a list in one pair of quotes, which would match no profile and go unnoticed."""
     if _is_name(name) and not re.search("[,;，；、]", name):
         return None
     message = _(
@@ -119,18 +134,18 @@ def _problem_with_name(key: str, name: str) -> str | None:
     return message.format(key=key, name=clip(as_toml(name), 80))
 
 
-def _misfit(key: str, value: Any, wanted: str, *, quoted: bool) -> str:
+def _misfit(key: str, value: Any, wanted: str, *, is_single: bool) -> str:
+    """Word the refusal of a value that has the wrong type or is out of range."""
     message = _("{key} = {value} is not allowed. Use {wanted}.")
-    if (
-        quoted
-        and isinstance(value, str)
-        and value.replace(".", "").isdecimal() | (value in ("true", "false"))
-    ):
-        message = _("{key} = {value} is text. Use {wanted}, with no quotes or separators.")
+    if is_single and isinstance(value, str):
+        needs_no_quotes = value.replace(".", "").isdecimal() or value in ("true", "false")
+        if needs_no_quotes:
+            message = _("{key} = {value} is text. Use {wanted}, with no quotes or separators.")
     return message.format(key=key, value=clip(as_toml(value), 80), wanted=wanted)
 
 
 def _fits(key: str, value: Any) -> bool:
+    """Return whether a value has the declared type and range."""
     try:
         msgspec.convert({key: value}, Settings)
     except msgspec.ValidationError:
@@ -140,7 +155,3 @@ def _fits(key: str, value: Any) -> bool:
 
 def _is_name(text: str) -> bool:
     return bool(text) and text.isprintable() and text == text.strip()
-
-
-def _listed(value: Any) -> list[Any]:
-    return [value] if isinstance(value, str) else list(value)
