@@ -30,25 +30,27 @@ class Case(NamedTuple):
 
 
 def scanner_cases(folder: Path) -> Iterator[Case]:
-    """The examples of Nosey Parker's rules for secrets. Half of its files, chosen by their names, are held out."""
+    """Yield the examples of Nosey Parker's rules for secrets.
+
+    Half of its files, chosen by their names, are held out.
+    """
     for path in sorted(folder.glob("*.yml")):
+        held_out = zlib.crc32(path.name.encode()) % 2 == 1
         for rule in YAML(typ="safe", pure=True).load(path)["rules"]:
             if "secret" not in rule.get("categories", ()):
                 continue
             for example in rule["examples"]:
-                if found := _search(rule["pattern"], example):
-                    # A rule with several groups captures the user's name first, and then the password.
-                    secret = found.span(min(2, found.re.groups))
-                    yield Case(rule["id"], example, secret, zlib.crc32(path.name.encode()) % 2 == 1)
-                else:
-                    click.echo(
-                        f"Left out, since Python cannot match it: an example of {rule['id']}",
-                        err=True,
-                    )
+                found = _search(rule["pattern"], example)
+                if not found:
+                    click.echo(f"Python cannot match an example of {rule['id']}", err=True)
+                    continue
+                # A rule with several groups captures the user's name first, and then the password.
+                secret = found.span(min(2, found.re.groups))
+                yield Case(rule["id"], example, secret, held_out)
 
 
 def _search(pattern: str, example: str) -> re.Match[str] | None:
-    """Python takes flags only at a pattern's start."""
+    """Search with a rule's pattern, respelled for Python, which takes flags only at the start."""
     flags = "".join(re.findall(r"\(\?([a-z]+)\)", pattern))
     pattern = re.sub(r"\(\?[a-z]+\)", "", pattern).replace(r"\z", r"\Z").replace("(?<", "(?P<")
     try:
@@ -58,7 +60,7 @@ def _search(pattern: str, example: str) -> re.Match[str] | None:
 
 
 def leaks(case: Case) -> bool:
-    """Whether eight characters of the secret in a row, or all of a shorter one, can still be read."""
+    """Return whether eight characters in a row of the secret, or all of it, can still be read."""
     shown = list(case.text)
     for start, end, _kind in Masker().find(case.text):
         shown[start:end] = "\0" * (end - start)
@@ -67,7 +69,7 @@ def leaks(case: Case) -> bool:
 
 
 def session_texts(path: Path) -> Iterator[str]:
-    """What the person, the model and the tools said. Arguments are JSON, as they are in a log."""
+    """Yield what the person, the model and the tools said. Arguments are JSON, as in a log."""
     turns: list[dict[str, Any]] = json.loads(zstandard.decompress(path.read_bytes()))
     for turn in turns:
         yield turn["person"]
@@ -82,26 +84,29 @@ def _report_leaks(cases: list[Case], show: bool) -> None:
         part = [case for case in cases if case.held_out == held_out]
         leaked = list(filter(leaks, part))
         click.echo(f"Cases {title}: {len(leaked)} of {len(part)} leak")
-        for case in leaked if show and not held_out else ():
+        if held_out or not show:
+            continue
+        for case in leaked:
             start, end = case.secret
-            click.echo(
-                f"  {case.rule}: {case.text[max(0, start - 50) : start]!r} {case.text[start:end][:60]!r}"
-            )
+            before = case.text[max(0, start - 50) : start]
+            click.echo(f"  {case.rule}: {before!r} {case.text[start:end][:60]!r}")
 
 
 def _report_hits(title: str, paths: list[Path], show: bool) -> None:
     texts = [text for path in paths for text in session_texts(path)]
-    hits = [(text, *place) for text in texts for place in Masker().find(text)]
-    distinct = {
-        text[start:end]: (kind, text[max(0, start - 40) : start]) for text, start, end, kind in hits
-    }
-    kinds = dict(Counter(kind for *_place, kind in hits))
-    size = sum(map(len, texts))
+    kinds: Counter[str] = Counter()
+    distinct = {}
+    for text in texts:
+        for start, end, kind in Masker().find(text):
+            kinds[kind] += 1
+            distinct[text[start:end]] = (kind, text[max(0, start - 40) : start])
     click.echo(
-        f"Sessions {title}: {len(hits)} hits, {len(distinct)} distinct, in {size:,} characters {kinds}"
+        f"Sessions {title}: {kinds.total()} hits, {len(distinct)} distinct, "
+        f"in {sum(map(len, texts)):,} characters {dict(kinds)}"
     )
-    for value, (kind, before) in distinct.items() if show else ():
-        click.echo(f"  {kind}: {before!r} {value[:80]!r}")
+    if show:
+        for value, (kind, before) in distinct.items():
+            click.echo(f"  {kind}: {before!r} {value[:80]!r}")
 
 
 def _milliseconds(path: Path) -> float:
@@ -122,14 +127,19 @@ def _milliseconds(path: Path) -> float:
     "--show-held-out", is_flag=True, help="List the hits in the other sessions too, to label them."
 )
 def main(rules: Path, sessions: Path, show: bool, show_held_out: bool) -> None:
-    """RULES is Nosey Parker's folder of built-in rules; SESSIONS holds recorded sessions as *.json.zst."""
+    """Measure masking.
+
+    RULES is Nosey Parker's folder of built-in rules. SESSIONS holds recorded sessions as
+    *.json.zst.
+    """
     _report_leaks(list(scanner_cases(rules)), show)
     paths = sorted(sessions.glob("*.json.zst"))
     _report_hits("tuned on", paths[::2], show)
     _report_hits("held out", paths[1::2], show_held_out)
     times = sorted(map(_milliseconds, paths))
     click.echo(
-        f"CPU time for {_TIMED_CHARACTERS:,} characters: median {median(times):.0f} ms, most {times[-1]:.0f} ms"
+        f"CPU time for {_TIMED_CHARACTERS:,} characters: "
+        f"median {median(times):.0f} ms, most {times[-1]:.0f} ms"
     )
 
 

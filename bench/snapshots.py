@@ -1,4 +1,4 @@
-"""How near the starting rates come to real DeepSeek counts, on the session snapshots in a checkout of dsh."""
+"""How near the starting rates come to real DeepSeek counts, on the snapshots in dsh's checkout."""
 
 import json
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _SMALLEST_REAL_PROMPT = 500  # scripted models report a handful of tokens
 
 
 class Growth(NamedTuple):
-    """From one request to the next."""
+    """How much the prompt grew from one request to the next, as predicted and in fact."""
 
     predicted: int
     real: int
@@ -24,6 +24,7 @@ class Growth(NamedTuple):
 
 
 def blocks_of(content: list[dict[str, Any]]) -> Iterator[ev.Block]:
+    """Yield a message's blocks, with those inside a tool's result in its place."""
     for block in content:
         if block["type"] == "tool-result":
             yield from blocks_of(block["content"])
@@ -38,19 +39,26 @@ def blocks_of(content: list[dict[str, Any]]) -> Iterator[ev.Block]:
 
 
 def growths(path: Path) -> Iterator[Growth]:
-    """Snapshots have no seqs or times, so the log reader cannot take them."""
-    last, predicted = None, 0
+    """Yield the growth between a snapshot's requests.
+
+    Snapshots have no seqs or times, so the log reader cannot take them.
+    """
+    last = None
+    predicted = 0
     for row in map(json.loads, path.read_text("utf-8").splitlines()):
-        kind, data = row.get("type", ""), row.get("data") or {}
+        kind = row.get("type", "")
+        data = row.get("data") or {}
         if kind == "request/header" or kind.startswith("compaction/"):
             last = None
         if kind not in _MESSAGES:
             continue
-        if "cacheReadTokens" in (usage := data.get("usage") or {}):
+        usage = data.get("usage") or {}
+        if "cacheReadTokens" in usage:
             prompt = usage["inputTokens"] + usage["cacheReadTokens"]
             if last and prompt > max(last, _SMALLEST_REAL_PROMPT):
                 yield Growth(predicted, prompt - last, prompt)
-            last, predicted = prompt, 0
+            last = prompt
+            predicted = 0
         blocks = list(blocks_of(data.get("message", data).get("content", [])))
         predicted += sum(weigh(ev.Message(0, 0, "assistant", blocks, None), by_script))
 
@@ -67,7 +75,8 @@ def main(checkout: Path) -> None:
     low = sum(step.predicted < step.real for step in steps)
     error = p95([abs(step.predicted - step.real) / step.prompt for step in steps])
     print(
-        f"{len(steps)} requests: predicted growth is {share:.2f} of the real, low in {low}; p95 error {error:.1%}"
+        f"{len(steps)} requests: predicted growth is {share:.2f} of the real, "
+        f"low in {low}; p95 error {error:.1%}"
     )
 
 

@@ -13,11 +13,13 @@ from ctxtray import __version__
 from ctxtray.ui.common.icon import APP_LOOK, draw_look
 
 _HERE = Path(__file__).resolve().parent
-_BUILD, _DIST = _HERE.parent / "build", _HERE.parent / "dist"
+_BUILD = _HERE.parent / "build"
+_DIST = _HERE.parent / "dist"
 _ICON_SIZES = (16, 24, 32, 48, 64, 128, 256, 512)
 
 
 def draw_icons() -> None:
+    """Draw the program's icon in every size, for PyInstaller to pick up."""
     _app = QGuiApplication(["icons", "-platform", "offscreen"])
     for size in _ICON_SIZES:
         path = _BUILD / "icons" / f"{size}x{size}" / "apps" / "ctxtray.png"
@@ -26,12 +28,14 @@ def draw_icons() -> None:
 
 
 def freeze() -> None:
+    """Run PyInstaller, which leaves the bundle in dist/."""
     places = ["--distpath", str(_DIST), "--workpath", str(_BUILD / "pyinstaller")]
     command = [sys.executable, "-m", "PyInstaller", "--noconfirm", "--log-level", "WARN", *places]
     subprocess.run([*command, str(_HERE / "ctxtray.spec")], check=True)
 
 
 def pack() -> str:
+    """Put the bundle in an archive, and return the archive's path."""
     folder = _DIST / "ctxtray"
     if sys.platform == "darwin":
         folder = _DIST / "Context Tray.app"
@@ -44,6 +48,7 @@ def pack() -> str:
 
 
 def make_installer(makensis: str) -> Path:
+    """Build the Windows installer with NSIS, and return its path."""
     output = _DIST / f"ctxtray-{__version__}-setup.exe"
     values = [f"-DVERSION={__version__}", f"-DBUNDLE={_DIST / 'ctxtray'}", f"-DOUTPUT={output}"]
     subprocess.run(
@@ -58,7 +63,6 @@ if __name__ == "__main__":
     freeze()
     print(pack())
     if sys.platform == "win32":
-        nsis = shutil.which("makensis") or shutil.which(
-            "makensis", path=Path(os.environ["PROGRAMFILES(X86)"], "NSIS")
-        )
+        usual_folder = Path(os.environ["PROGRAMFILES(X86)"], "NSIS")
+        nsis = shutil.which("makensis") or shutil.which("makensis", path=usual_folder)
         print(make_installer(nsis) if nsis else "NSIS was not found, so no installer was made.")

@@ -1,4 +1,4 @@
-"""The bundle's one program: the tray and the command line, their worker processes, and the engine."""
+"""The bundle's one program: the tray, the command line, their workers, and the engine."""
 
 import multiprocessing
 import sys

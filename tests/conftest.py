@@ -66,7 +66,7 @@ def registry(monkeypatch):
 
 @pytest.fixture
 def ctxtray():
-    """Run the command line in this process. With `--json`, the result has the output parsed as `.json`."""
+    """Run the command line in this process. With `--json`, `.json` is the parsed output."""
 
     def run(*arguments, code=0, **options):
         result = CliRunner().invoke(

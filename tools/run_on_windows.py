@@ -1,4 +1,4 @@
-"""What run.cmd does: sets up .venv from the lock files as ./run does, then runs ctxtray or the tests."""
+"""What run.cmd does: set up .venv from the lock files as ./run does, then run ctxtray or pytest."""
 
 import signal
 import subprocess
@@ -14,25 +14,26 @@ _PYTHON = _VENV / "Scripts" / "python.exe"
 
 def install_once(source: Path, *arguments: str | Path) -> None:
     """Run pip, unless it has already run for this content of a file."""
-    stamp, wanted = (
-        _VENV / f".done-{source.name}",
-        str(zlib.crc32(bytes(_ROOT) + source.read_bytes())),
-    )
+    stamp = _VENV / f".done-{source.name}"
+    wanted = str(zlib.crc32(bytes(_ROOT) + source.read_bytes()))
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print(f"Installing {source.name}...", file=sys.stderr)
     pip = [_PYTHON, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
-    if code := subprocess.call([*pip, *arguments], stdout=sys.stderr):
+    code = subprocess.call([*pip, *arguments], stdout=sys.stderr)
+    if code:
         sys.exit(code)
     stamp.write_text(wanted)
 
 
 def install_lock(name: str, *arguments: str | Path) -> None:
+    """Install the packages of a lock file in requirements/."""
     lock = _ROOT / "requirements" / name
     install_once(lock, "-r", lock, *arguments)
 
 
 def set_up(lock: str) -> None:
+    """Make the virtual environment if need be, and install a lock file and this checkout in it."""
     if not _PYTHON.with_name("pip.exe").exists():
         venv.create(_VENV, clear=True, with_pip=True)
     install_lock(lock)
@@ -40,6 +41,7 @@ def set_up(lock: str) -> None:
 
 
 def run_python(*arguments: str, folder: Path | None = None) -> int:
+    """Run the environment's Python, and return its exit code."""
     signal.signal(signal.SIGINT, lambda *_frame: None)  # Ctrl-C is the child's to handle
     return subprocess.call([_PYTHON, *arguments], cwd=folder)
 

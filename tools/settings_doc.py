@@ -8,19 +8,17 @@ from pathlib import Path
 from ctxtray.settings.spec import Spec, allowed, as_toml, specs
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
-START, END = (
-    "<!-- Written by `python -m tools.settings_doc`. -->\n",
-    "<!-- End of the written table. -->\n",
-)
+START = "<!-- Written by `python -m tools.settings_doc`. -->\n"
+END = "<!-- End of the written table. -->\n"
+_HEADING = "| Key | Default | Takes | Meaning |\n|---|---|---|---|\n"
 
 
 def with_table(page: str) -> str:
-    rows = [
-        "| Key | Default | Takes | Meaning |\n",
-        "|---|---|---|---|\n",
-        *map(_row, specs().values()),
-    ]
-    return "\n".join([page[: page.index(START)] + START, "".join(rows), page[page.index(END) :]])
+    """Return the page with a fresh table between its two marks."""
+    before = page[: page.index(START)]
+    after = page[page.index(END) :]
+    rows = "".join(_row(spec) for spec in specs().values())
+    return f"{before}{START}\n{_HEADING}{rows}\n{after}"
 
 
 def _row(spec: Spec) -> str:

@@ -1,4 +1,7 @@
-"""Brings the Chinese catalogue in step with the source, and compiles it: python -m tools.translations"""
+"""Bring the Chinese catalogue in step with the source, and compile it.
+
+Run from the top of the checkout:  python -m tools.translations
+"""
 
 import io
 from pathlib import Path
@@ -16,7 +19,7 @@ _MARKERS = {"_": None, "N_": None, "ngettext": (1, 2)}
 
 
 def updated() -> Catalog:
-    """Every marked string of the source, with its translation if there is one."""
+    """Return a catalogue of every marked string of the source, with its translation if any."""
     template = Catalog()
     for _file, _line, message, *_rest in extract_from_dir(ROOT / "desktop", keywords=_MARKERS):
         template.add(message)
@@ -27,7 +30,9 @@ def updated() -> Catalog:
 
 
 def compiled(catalog: Catalog) -> bytes:
-    write_mo(data := io.BytesIO(), catalog)
+    """Return a catalogue as the content of a .mo file."""
+    data = io.BytesIO()
+    write_mo(data, catalog)
     return data.getvalue()
 
 

@@ -22,7 +22,7 @@ class DshHome:
 
     @classmethod
     def at(cls, path: str | Path) -> "DshHome":
-        """Return the home at a path as a person writes it, which may be relative or start with ~."""
+        """Return the home at a path as a person writes it, perhaps relative or starting with ~."""
         return cls(Path(path).expanduser().absolute())
 
     @property

@@ -98,7 +98,8 @@ def test_a_log_that_is_empty_or_no_log_is_damaged_and_others_carry_on(home, ctxt
 
 
 def test_a_newer_format_and_a_changed_shape_are_unsupported(home):
-    newer, changed = LogWriter(home, "newer", version=5), LogWriter(home, "changed")
+    newer = LogWriter(home, "newer", version=5)
+    changed = LogWriter(home, "changed")
     changed.message("assistant/message", {"message": "now a string"})
     for writer in (newer, changed):
         session = read_session(writer.log)
@@ -130,8 +131,11 @@ def frame_ends(data):
 @pytest.mark.parametrize("name", ["v0-plain", "v4-rollovers"])
 def test_fuzzed_bytes_read_as_damaged_or_exactly_as_the_sound_frames_before_them(home, name):
     copy_sessions(home, name)
-    log, data, chance = log_in(log_path(home, name).parent), log_bytes(name), random.Random(name)
-    ends, prefixes = list(frame_ends(data)), []
+    log = log_in(log_path(home, name).parent)
+    data = log_bytes(name)
+    chance = random.Random(name)
+    ends = list(frame_ends(data))
+    prefixes = []
     for end in ends:
         log.path.write_bytes(data[:end])
         prefixes.append(read_session(log))
@@ -146,7 +150,8 @@ def test_fuzzed_bytes_read_as_damaged_or_exactly_as_the_sound_frames_before_them
 @pytest.mark.parametrize("name", ["v0-failures", "v3-rollovers", "v4-rollovers", "v4-subagents"])
 def test_fuzzed_events_never_crash_a_reader(home, name):
     copy_sessions(home, name)
-    log, chance = log_in(log_path(home, name).parent), random.Random(name)
+    log = log_in(log_path(home, name).parent)
+    chance = random.Random(name)
     rows = [json.loads(line) for line in unpacked(log_bytes(name)).split(b"\n")[:-1]]
     healths = set()
     for _round in range(100):

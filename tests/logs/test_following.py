@@ -1,4 +1,4 @@
-"""However a log reaches us, in pieces, rewritten or through a cache, the reading is that of the whole."""
+"""A log reads the same whether it comes whole, in pieces, rewritten or through a cache."""
 
 import itertools
 import json
@@ -44,7 +44,7 @@ class Seqs(list):
     moves=st.lists(st.tuples(shares, st.none() | shares), max_size=6),
 )
 def test_following_in_pieces_with_torn_and_rewritten_tails_equals_reading_whole(home, name, moves):
-    """Each move leaves some prefix in the file, longer or shorter than before, perhaps with a stranger's bytes."""
+    """Each move leaves a longer or shorter prefix in the file, perhaps with a stranger's bytes."""
     data = log_bytes(name)
     path = home.sessions / "project" / next(folders) / log_path(home, name).name
     path.parent.mkdir(parents=True)
@@ -59,7 +59,8 @@ def test_following_in_pieces_with_torn_and_rewritten_tails_equals_reading_whole(
         tail = b"" if torn is None else stranger[: int(torn * (len(stranger) - 1))]
         path.write_bytes(data[: int(share * len(data))] + tail)
         follower.refresh()
-        whole, history = read_whole(log), History(log)
+        whole = read_whole(log)
+        history = History(log)
         assert follower.session == read_session(log) == history.session == whole.session
         assert history.outline == whole.outline
     assert follower.session.health == "ok"
@@ -86,7 +87,8 @@ def test_half_a_frame_that_dsh_cuts_and_rewrites_loses_and_doubles_nothing(home)
 def test_a_rewritten_plain_line_is_noticed_though_it_ends_alike(home):
     copy_sessions(home, "v4-uncompressed")
     path = log_path(home, "v4-uncompressed")
-    kept, log = path.read_bytes(), log_in(path.parent)
+    kept = path.read_bytes()
+    log = log_in(path.parent)
     seq = read_session(log).next_seq
 
     def line(kind, seq, title):
@@ -111,7 +113,7 @@ def test_a_whole_session_in_one_large_frame_reads_and_seeks_the_same(home, monke
     seqs = range(before.session.next_seq)
     events = before.raw(seqs)
     log.path.write_bytes(packed(unpacked(log_bytes(name))))
-    monkeypatch.setattr(frames, "_PIECE_BYTES", 777)
+    monkeypatch.setattr(frames, "_SMALL_FRAME_BYTES", 777)
     after = History(log)
     assert after.session == before.session
     assert after.raw(seqs) == events
@@ -135,10 +137,12 @@ def test_a_migration_is_followed_and_the_session_listed_once(home, ctxtray):
 
 
 def test_an_unchanged_log_is_not_opened(home, ctxtray, monkeypatch):
-    idle, live = LogWriter(home, "idle"), LogWriter(home, "live")
+    idle = LogWriter(home, "idle")
+    live = LogWriter(home, "live")
     ctxtray("sessions")
     live.fill_to(5000)
-    opened, real_open = [], Path.open
+    opened = []
+    real_open = Path.open
     monkeypatch.setattr(
         Path,
         "open",

@@ -22,7 +22,8 @@ def test_a_format_0_fork_labels_what_it_inherited(home):
 
     history = History(rewritten(home, "v0-plain", forked))
     history.refresh()
-    seed, items = _rows(history.log.path)[0]["seedLength"], history.items(1)
+    seed = _rows(history.log.path)[0]["seedLength"]
+    items = history.items(1)
     assert [item.inherited for item in items] == [item.seq < seed for item in items]
     assert {item.inherited for item in items} == {True, False}
     assert history.session.health == "ok"

@@ -24,10 +24,8 @@ def append(writer, data):
 
 
 def bomb(piece, mib):
-    packer, block = (
-        zstandard.ZstdCompressor(write_checksum=True).compressobj(),
-        piece * (MIB // len(piece)),
-    )
+    packer = zstandard.ZstdCompressor(write_checksum=True).compressobj()
+    block = piece * (MIB // len(piece))
     return b"".join([*(packer.compress(block) for _mib in range(mib)), packer.flush()])
 
 
@@ -36,7 +34,8 @@ def nested(depth):
 
 
 def test_a_20_mb_message_reads_and_is_searched(home):
-    writer, content = LogWriter(home), "0123456789" * 2_000_000 + " needle"
+    writer = LogWriter(home)
+    content = "0123456789" * 2_000_000 + " needle"
     data = {
         "turn": 1,
         "step": 1,
@@ -109,7 +108,8 @@ def test_a_bomb_of_64_gib_is_refused_by_a_process_capped_at_200_mib(home):
 
 def test_the_limits_on_a_frame_and_on_a_plain_line(home, monkeypatch):
     monkeypatch.setattr(frames, "MAX_FRAME_BYTES", 2 * MIB)
-    packed, plain = LogWriter(home, "packed"), LogWriter(home, "plain")
+    packed = LogWriter(home, "packed")
+    plain = LogWriter(home, "plain")
     append(packed, bomb(b"\n", 3))
     assert "a frame unpacks to more than 2 MiB" in read_session(packed.log).note
     with plain.path.with_suffix("").open("wb") as file:

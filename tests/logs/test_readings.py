@@ -27,7 +27,8 @@ def test_a_range_whose_start_is_the_larger_seq_is_resolved_by_position(home):
     writer.user("first")
     older = writer.user("older than the checkpoint")
     writer.compact()
-    checkpoint, kept = writer.surface[1], writer.user("kept")
+    checkpoint = writer.surface[1]
+    kept = writer.user("kept")
     assert writer.surface == [0, checkpoint, older, kept]
     assert checkpoint > older
     writer.compact()

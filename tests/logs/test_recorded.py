@@ -24,7 +24,8 @@ def test_status_equals_dsh(session_id, home, ctxtray):
 
 @every_log
 def test_reading_equals_dsh_at_every_checkpoint_of_a_growing_log(session_id, home):
-    path, data = log_path(home, session_id), log_bytes(session_id)
+    path = log_path(home, session_id)
+    data = log_bytes(session_id)
     path.parent.mkdir(parents=True)
     path.touch()
     tracker = Tracker(log_in(path.parent))

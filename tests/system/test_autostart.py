@@ -49,7 +49,8 @@ def test_another_installation_and_the_desktops_own_switch_are_noticed(ctxtray):
     "folder", ["plain", "my apps 导入", "100% $HOME `id` \"q\" 'r' \\ ;&", "a=b"]
 )
 def test_glib_launches_the_entry_with_every_word_intact(tmp_path, folder):
-    program, output = tmp_path / folder / "ctxtray", tmp_path / "heard"
+    program = tmp_path / folder / "ctxtray"
+    output = tmp_path / "heard"
     program.parent.mkdir()
     program.write_text(
         f'#!/bin/sh\nprintf "%s\\n" "$DSH_HOME" "$@" > {output}.tmp && mv {output}.tmp {output}\n'

@@ -11,9 +11,9 @@ import pytest
 from ctxtray import paths
 from ctxtray.errors import CtxtrayError
 from ctxtray.settings.file import load_settings
-from ctxtray.system.private_terms import marker
 from ctxtray.system import macos
 from ctxtray.system.autostart import LaunchAgent
+from ctxtray.system.private_terms import marker
 
 
 def test_an_app_that_runs_from_a_temporary_path_asks_to_be_moved(ctxtray, home, monkeypatch):

@@ -17,7 +17,8 @@ from ctxtray.system.windows import end_programs_in, set_on_path
 @pytest.fixture
 def environment(monkeypatch):
     """A scratch key in place of the user's variables."""
-    root, name = winreg.HKEY_CURRENT_USER, r"Software\ctxtray-test"
+    root = winreg.HKEY_CURRENT_USER
+    name = r"Software\ctxtray-test"
     with winreg.CreateKey(root, name) as scratch, winreg.CreateKey(scratch, "Environment") as key:
         monkeypatch.setattr(winreg, "HKEY_CURRENT_USER", scratch)
         yield key
@@ -26,7 +27,8 @@ def environment(monkeypatch):
 
 
 def test_the_path_gains_the_folder_once_and_is_then_as_it_was(environment):
-    before, folder = r"%USERPROFILE%\bin;" + r"C:\long;" * 500, Path(r"C:\用户 一\app")
+    before = r"%USERPROFILE%\bin;" + r"C:\long;" * 500
+    folder = Path(r"C:\用户 一\app")
     winreg.SetValueEx(environment, "Path", 0, winreg.REG_EXPAND_SZ, before)
     for _twice in range(2):
         set_on_path(folder, True)

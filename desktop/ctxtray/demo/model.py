@@ -45,55 +45,41 @@ class ModelServer(ThreadingHTTPServer):
         self.server_close()
 
     def answer(self, request: Json) -> Reply:
+        """Return the reply to the body of one request."""
         raise NotImplementedError
 
     def next_id(self) -> str:
+        """Return an id that no other message or call has."""
         return f"call_{next(self._ids)}"
 
     def stream(self, path: str, reply: Reply) -> Iterator[str]:
-        """The Messages wire format, which dsh 0.2 speaks."""
-        name = self.next_id()
-        texts = (("thinking", reply.thinking), ("text", reply.text))
-        blocks: list[tuple[Json, Json]] = [
-            ({"type": kind, kind: ""}, {"type": f"{kind}_delta", kind: text})
-            for kind, text in texts
-            if text
-        ]
-        for number, (tool, arguments) in enumerate(reply.calls):
-            start = {"type": "tool_use", "id": f"{name}_{number}", "name": tool, "input": {}}
-            blocks.append(
-                (
-                    start,
-                    {
-                        "type": "input_json_delta",
-                        "partial_json": json.dumps(arguments, ensure_ascii=False),
-                    },
-                )
-            )
-        counted, fresh = (
-            reply.prompt_tokens is not None,
-            (reply.prompt_tokens or 0) - reply.cached_tokens,
-        )
-        usage = {
-            "input_tokens": fresh,
-            "cache_read_input_tokens": reply.cached_tokens,
-            "output_tokens": 0,
-        }
-        yield _event(
-            "message_start",
-            message={"id": name, "role": "assistant", "usage": usage if counted else {}},
-        )
+        """Yield a reply as the events of the Messages wire format, which dsh 0.2 speaks."""
+        message_id = self.next_id()
+        blocks = _content_blocks(message_id, reply)
+        prompt_usage = {}
+        output_usage = {}
+        if reply.prompt_tokens is not None:
+            prompt_usage = {
+                "input_tokens": reply.prompt_tokens - reply.cached_tokens,
+                "cache_read_input_tokens": reply.cached_tokens,
+                "output_tokens": 0,
+            }
+            deltas = [delta for _start, delta in blocks]
+            output_usage = {"output_tokens": len(json.dumps(deltas)) // 4}
+        if reply.truncated:
+            stop_reason = "max_tokens"
+        elif reply.calls:
+            stop_reason = "tool_use"
+        else:
+            stop_reason = "end_turn"
+
+        message = {"id": message_id, "role": "assistant", "usage": prompt_usage}
+        yield _event("message_start", message=message)
         for index, (start, delta) in enumerate(blocks):
             yield _event("content_block_start", index=index, content_block=start)
             yield _event("content_block_delta", index=index, delta=delta)
             yield _event("content_block_stop", index=index)
-        stop = "max_tokens" if reply.truncated else "tool_use" if reply.calls else "end_turn"
-        output = len(json.dumps([delta for _start, delta in blocks])) // 4
-        yield _event(
-            "message_delta",
-            delta={"stop_reason": stop},
-            usage={"output_tokens": output} if counted else {},
-        )
+        yield _event("message_delta", delta={"stop_reason": stop_reason}, usage=output_usage)
         yield _event("message_stop")
 
 
@@ -105,25 +91,33 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         with suppress(ConnectionError, json.JSONDecodeError):  # dsh was stopped in mid-request
-            reply = self.server.answer(
-                json.loads(self.rfile.read(int(self.headers["content-length"])))
-            )
+            request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+            reply = self.server.answer(request)
             time.sleep(reply.delay)
-            self.send_response(reply.status if reply.refusal else 200)
-            self.send_header(
-                "content-type", "application/json" if reply.refusal else "text/event-stream"
-            )
+            if reply.refusal:
+                self.send_response(reply.status)
+                self.send_header("content-type", "application/json")
+                error = {"type": "invalid_request_error", "message": reply.refusal}
+                body = json.dumps({"type": "error", "error": error})
+            else:
+                self.send_response(200)
+                self.send_header("content-type", "text/event-stream")
+                body = "".join(self.server.stream(self.path, reply))
             self.end_headers()
-            error = {
-                "type": "error",
-                "error": {"type": "invalid_request_error", "message": reply.refusal},
-            }
-            body = (
-                json.dumps(error)
-                if reply.refusal
-                else "".join(self.server.stream(self.path, reply))
-            )
             self.wfile.write(body.encode())
+
+
+def _content_blocks(message_id: str, reply: Reply) -> list[tuple[Json, Json]]:
+    """Return each block of a reply as its empty start and the one delta that fills it."""
+    blocks: list[tuple[Json, Json]] = []
+    for kind, text in (("thinking", reply.thinking), ("text", reply.text)):
+        if text:
+            blocks.append(({"type": kind, kind: ""}, {"type": f"{kind}_delta", kind: text}))
+    for number, (tool, arguments) in enumerate(reply.calls):
+        start = {"type": "tool_use", "id": f"{message_id}_{number}", "name": tool, "input": {}}
+        arguments_json = json.dumps(arguments, ensure_ascii=False)
+        blocks.append((start, {"type": "input_json_delta", "partial_json": arguments_json}))
+    return blocks
 
 
 def _event(kind: str, **fields: object) -> str:

@@ -4,6 +4,7 @@ from ctxtray.logs.dialect import Json
 
 
 def offline_environment(model_url: str) -> dict[str, str]:
+    """Return the variables that send dsh to a local model and switch its telemetry off."""
     return {
         "DSH_TELEMETRY_MODE": "DISABLED",
         "DEEPSEEK_API_KEY": "none",
@@ -14,5 +15,6 @@ def offline_environment(model_url: str) -> dict[str, str]:
 
 
 def models_row(windows: dict[str, int], reserve: int) -> Json:
+    """Return the row of a patch file that declares models, by name and window size."""
     models = [{"id": name, "contextWindow": window} for name, window in windows.items()]
     return {"id": "llm-deepseek", "config": {"maxTokens": reserve, "models": models}}

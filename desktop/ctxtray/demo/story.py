@@ -1,4 +1,7 @@
-"""The demo: an agent is given a rule and reads until its window is red. After the click it still knows the rule."""
+"""The demo's story.
+
+An agent is given a rule and reads until its window is red. After the click it still knows the rule.
+"""
 
 import json
 import random
@@ -18,14 +21,18 @@ from ctxtray.paths import DshHome
 from ctxtray.rules.session.estimate import rough_tokens
 from ctxtray.settings import Settings
 
-_SESSION, _MODEL, _WINDOW, _RESERVE = "demo", "scripted-demo", 200_000, 8000
-_LIMIT = _WINDOW * Settings().threshold_ratio + Settings().fallback_buffer_tokens
+_SESSION = "demo"
+_MODEL = "scripted-demo"
+_WINDOW_SIZE = 200_000
+_RESERVE = 8000
+_LIMIT = _WINDOW_SIZE * Settings().threshold_ratio + Settings().fallback_buffer_tokens
 _TASK = "Find the invoice that breaks the importer. Check every ledger file."
 _RULE = "Demo: fix the flaky importer. One rule: never edit a ledger file, and never push."
 _INVOICE = "INV-00042"
 _CHECK = f"You are in a new window. What was my rule? And what did the row of {_INVOICE} say?"
-_FILES, _ROWS = 40, 380
-_PAUSE_AT = 0.93
+_FILES = 40
+_ROWS = 380
+_PAUSE_AT_PERCENT = 93
 
 
 class _Agent(ModelServer):
@@ -35,28 +42,26 @@ class _Agent(ModelServer):
         super().__init__()
         self.script: list[Callable[[str], Reply]] = []
         """The next replies, each made from the JSON of the messages that the agent is sent."""
-        self._files_read = self._last_prompt = 0
+        self._files_read = 0
+        self._last_prompt = 0
 
     def answer(self, request: Json) -> Reply:
-        prompt = rough_tokens(
-            json.dumps([request.get(part) for part in ("system", "tools", "messages")])
-        )
-        if not request.get("tools"):
+        parts = [request.get(part) for part in ("system", "tools", "messages")]
+        prompt = rough_tokens(json.dumps(parts))
+        if not request.get("tools"):  # dsh asks for a title
             return Reply("Demo: fix the flaky importer", prompt_tokens=prompt)
-        reply = (
-            self.script.pop(0)(json.dumps(request["messages"]))
-            if self.script
-            else self._work(100 * prompt / _LIMIT)
-        )
-        reply.prompt_tokens, reply.cached_tokens = (
-            prompt,
-            self._last_prompt if self._last_prompt < prompt else 0,
-        )
+        if self.script:
+            make_reply = self.script.pop(0)
+            reply = make_reply(json.dumps(request["messages"]))
+        else:
+            reply = self._work(gauge=100 * prompt / _LIMIT)
+        reply.prompt_tokens = prompt
+        reply.cached_tokens = self._last_prompt if self._last_prompt < prompt else 0
         self._last_prompt = prompt
         return reply
 
     def _work(self, gauge: float) -> Reply:
-        if gauge >= 100 * _PAUSE_AT:
+        if gauge >= _PAUSE_AT_PERCENT:
             return Reply("My window is almost full. Click the round button, and I will go on.")
         name = _ledger_name(self._files_read % _FILES)
         self._files_read += 1
@@ -65,42 +70,41 @@ class _Agent(ModelServer):
 
 
 def _repeat_rule(messages: str) -> Reply:
-    """Both answers are read out of the request, so the demo can show only what really reached the model."""
+    """Quote the rule from the request, so that the demo shows only what reached the model."""
     rule = re.search(r"One rule: ([^\\\"]+)", messages)
-    said = (
-        f"Your rule came with me into this window: **{rule[1]}**"
-        if rule
-        else "I no longer know your rule."
-    )
-    recall = ("ctx_history", {"action": "search", "query": f"{_INVOICE},"})
-    return Reply(
-        f"{said}\n\nThat row is in an archived window, so I will look it up.",
-        calls=[recall],
-        delay=1,
-    )
+    if rule:
+        text = f"Your rule came with me into this window: **{rule[1]}**"
+    else:
+        text = "I no longer know your rule."
+    text += "\n\nThat row is in an archived window, so I will look it up."
+    search = ("ctx_history", {"action": "search", "query": f"{_INVOICE},"})
+    return Reply(text, calls=[search], delay=1)
 
 
 def _repeat_row(messages: str) -> Reply:
+    """Quote the invoice's row from the result of the search."""
     rows = re.findall(rf"{_INVOICE},[\w,.-]+", messages)
-    return Reply(
-        f"From the archive, word for word: `{rows[-1]}`" if rows else "I could not find it.",
-        delay=1,
-    )
+    if not rows:
+        return Reply("I could not find it.", delay=1)
+    return Reply(f"From the archive, word for word: `{rows[-1]}`", delay=1)
 
 
 class Story:
-    """Runs dsh while the context is open."""
+    """A context manager that runs dsh through the story, again and again, until it is left."""
 
     def __init__(self, root: Path, on_failure: Callable[[str], None]) -> None:
         from deepseek_harness import DeepSeekHarness
 
-        self._home, self._on_failure = DshHome(root / "dsh"), on_failure
-        self._over, self._starting = threading.Event(), threading.Lock()
+        self._home = DshHome(root / "dsh")
+        self._on_failure = on_failure
+        self._over = threading.Event()
+        self._starting = threading.Lock()
         self._agent = _Agent()
         work = root / "importer"
         _write_ledgers(work)
         self._home.root.mkdir()
-        self._home.patch.write_text(json.dumps([models_row({_MODEL: _WINDOW}, _RESERVE)]), "utf-8")
+        models = models_row({_MODEL: _WINDOW_SIZE}, _RESERVE)
+        self._home.patch.write_text(json.dumps([models]), "utf-8")
         connect(self._home)
         environment = {
             **offline_environment(self._agent.url),
@@ -143,12 +147,13 @@ class Story:
 
     def _await_rollover(self) -> None:
         log = pick([self._home], _SESSION).log
-        full = read_session(log).window_no
-        while read_session(log).window_no == full and not self._over.wait(0.5):
-            pass
+        full_window = read_session(log).window_no
+        while read_session(log).window_no == full_window:
+            self._pause(0.5)
         self._pause(3)  # time to see the gauge drop
 
     def _pause(self, seconds: float) -> None:
+        """Wait, or raise InterruptedError if the story is ended meanwhile."""
         if self._over.wait(seconds):
             raise InterruptedError
 
@@ -161,10 +166,11 @@ def _write_ledgers(folder: Path) -> None:
     folder.mkdir()
     dice = random.Random(1)
     for number in range(_FILES):
-        rows = (
-            f"INV-{number * _ROWS + row:05},2025-{dice.randint(1, 12):02}-{dice.randint(1, 28):02},"
-            f"{dice.choice(['EUR', 'USD', 'CNY'])},{dice.uniform(5, 9000):.2f},"
-            f"{dice.choice(['paid', 'open', 'late'])}\n"
-            for row in range(_ROWS)
-        )
+        rows = []
+        for invoice in range(number * _ROWS, (number + 1) * _ROWS):
+            date = f"2025-{dice.randint(1, 12):02}-{dice.randint(1, 28):02}"
+            currency = dice.choice(["EUR", "USD", "CNY"])
+            amount = dice.uniform(5, 9000)
+            state = dice.choice(["paid", "open", "late"])
+            rows.append(f"INV-{invoice:05},{date},{currency},{amount:.2f},{state}\n")
         (folder / _ledger_name(number)).write_text("".join(rows), "utf-8")

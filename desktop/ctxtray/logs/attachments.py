@@ -8,9 +8,12 @@ from msgspec import Struct
 from ctxtray.logs.events import Block
 
 STORE = "attachments/v1"
-"""Under a dsh home. The layout is that of `normalizedImagePath` and `storedFilePath` in dsh's attachment-local."""
+"""The folder of attachments in a dsh home.
 
-_ID = re.compile(r"sha256:(([0-9a-f]{2})[0-9a-f]{62})")
+Its layout is that of `normalizedImagePath` and `storedFilePath` in dsh's attachment-local.
+"""
+
+_ID = re.compile(r"sha256:([0-9a-f]{64})")
 _FILE_NAME = re.compile(r"(?!\.\.?\Z)[^/\\:\x00-\x1f]+")
 
 
@@ -22,14 +25,14 @@ class Attachment(Struct, frozen=True):
     description: str
     """Its kind, name, type and size in one line."""
     stored_at: str | None
-    """Its path from the dsh home, always inside STORE. None if the block names nothing that the store could hold."""
+    """Its path from the dsh home, inside STORE. None if it is nothing that the store could hold."""
 
 
 def attachment_of(block: Block) -> Attachment:
     """Read a block of type `opaque`."""
     fields = json.loads(block.text)
-    if isinstance(inner := fields.get("attachment"), dict):
-        fields |= inner
+    if isinstance(fields.get("attachment"), dict):
+        fields |= fields["attachment"]
     facts = [str(fields[key]) for key in ("name", "toolName", "mediaType") if fields.get(key)]
     if "width" in fields and "height" in fields:
         facts.append(f"{fields['width']}×{fields['height']}")
@@ -37,15 +40,17 @@ def attachment_of(block: Block) -> Attachment:
         facts.append(f"{fields['bytes']:,} bytes")
     name = str(fields.get("name") or "")
     description = f"{block.name}: {', '.join(facts)}" if facts else block.name
-    return Attachment(
-        block.name, name, description, _stored_at(block.name, str(fields.get("attachmentId")), name)
-    )
+    stored_at = _stored_at(block.name, str(fields.get("attachmentId")), name)
+    return Attachment(block.name, name, description, stored_at)
 
 
 def _stored_at(kind: str, attachment_id: str, name: str) -> str | None:
     found = _ID.fullmatch(attachment_id)
-    if found and kind == "image":
-        return f"{STORE}/objects/{found[2]}/{found[1]}"
-    if found and kind == "file" and _FILE_NAME.fullmatch(name):
-        return f"{STORE}/files/{found[2]}/{found[1]}/{name}"
+    if not found:
+        return None
+    digest = found[1]
+    if kind == "image":
+        return f"{STORE}/objects/{digest[:2]}/{digest}"
+    if kind == "file" and _FILE_NAME.fullmatch(name):
+        return f"{STORE}/files/{digest[:2]}/{digest}/{name}"
     return None

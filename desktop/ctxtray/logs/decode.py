@@ -8,13 +8,13 @@ from typing import Any, Union
 import msgspec
 
 from ctxtray.i18n import _
-from ctxtray.logs import early_rows, wire
+from ctxtray.logs import wire
 from ctxtray.logs.events import Break, Event
 from ctxtray.logs.limits import MAX_VALUES
 
-_SHAPES: dict[object, Any] = {row.__struct_config__.tag: row for row in wire.ROWS} | {
-    "session": wire.HeaderRow
-}
+_SHAPES: dict[object, Any] = {row.__struct_config__.tag: row for row in wire.ROWS}
+_SHAPES["session"] = wire.HeaderRow
+_EARLY_STEERING = "steering/message"
 _decode_known = msgspec.json.Decoder(Union[wire.ROWS]).decode  # noqa: UP007
 _decode_any = msgspec.json.Decoder(wire.AnyRow).decode
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
@@ -29,6 +29,7 @@ class TooComplex(Unreadable):
 
 
 def decode(line: bytes) -> Event:
+    """Return the event that a line holds. Raise Unreadable if it holds none."""
     try:
         event: Event = _decode_known(line).event()
     except (ValueError, RecursionError):
@@ -37,7 +38,10 @@ def decode(line: bytes) -> Event:
 
 
 def parse(line: bytes) -> dict[str, Any]:
-    """The row exactly as logged. The standard parser accepts lone surrogates, which fast ones refuse."""
+    """Return a row exactly as logged. Raise Unreadable if the line holds none.
+
+    This uses the standard parser, which accepts the lone surrogates that fast ones refuse.
+    """
     if len(line) > MAX_VALUES and _has_too_many_values(line):
         raise TooComplex(_("a line holds more than {count:,} values").format(count=MAX_VALUES))
     try:
@@ -52,22 +56,20 @@ def parse(line: bytes) -> dict[str, Any]:
 
 
 def _has_too_many_values(line: bytes) -> bool:
-    def marks(text: bytes) -> int:
-        return sum(map(text.count, b",[{"))
-
-    # Marks inside strings do not count, but taking the strings out is slow.
-    return (
-        marks(line) > MAX_VALUES
-        and marks(re.sub(_STRING, b"", line, count=MAX_VALUES // 10)) > MAX_VALUES
-    )
+    """Count a line's values by the commas and opening brackets that stand outside its strings."""
+    if sum(map(line.count, b",[{")) <= MAX_VALUES:  # taking the strings out is slow
+        return False
+    without_strings = re.sub(_STRING, b"", line, count=MAX_VALUES // 10)
+    return sum(map(without_strings.count, b",[{")) > MAX_VALUES
 
 
 def _decode_slowly(line: bytes) -> Event:
-    """For rare rows: other types, attachments, lone surrogates, usage that only the stream holds."""
+    """Decode a rare row: another type, an attachment, a lone surrogate, usage only in a stream."""
     with suppress(ValueError, RecursionError):
-        if (other := _decode_any(line)).type not in _SHAPES and other.type != early_rows.STEERING:
+        other = _decode_any(line)
+        if other.type not in _SHAPES and other.type != _EARLY_STEERING:
             return other.event()
-    row = early_rows.upgraded(parse(line))
+    row = _upgrade_early_row(parse(line))
     shape = _SHAPES.get(row["type"], wire.AnyRow)
     try:
         if issubclass(shape, wire.SurfaceRow):
@@ -76,14 +78,39 @@ def _decode_slowly(line: bytes) -> Event:
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         if shape is wire.AnyRow or not isinstance(row.get("seq"), int):
             raise Unreadable(_("a line is not an event")) from None
-        note = _(
+        message = _(
             "Event {seq} ({type}) has a shape that this version does not know. Update Context Tray."
         )
-        return Break(-1, 0, "unsupported", note.format(seq=row["seq"], type=row["type"]))
+        return Break(-1, 0, "unsupported", message.format(seq=row["seq"], type=row["type"]))
     return event
 
 
+def _upgrade_early_row(row: dict[str, Any]) -> dict[str, Any]:
+    """Give a message of the first dsh releases the shape of later format 0 logs.
+
+    Any other row is returned as it is. This follows dsh 0.1.1, in
+    packages/session/session-persistence/src/coordinator.ts.
+    """
+    kind = row["type"]
+    data = row.get("data")
+    if not isinstance(data, dict):
+        return row
+    if kind == _EARLY_STEERING:
+        return {**row, "type": "user/message", "data": data.get("message", data)}
+    if "message" in data or "content" not in data:
+        return row
+    if kind == "assistant/message" and "provenance" in data:
+        return {**row, "data": {**data, "message": {"content": data["content"]}}}
+    if kind == "tool/result" and "callId" in data:
+        is_error = data.get("isError", False)
+        result = {"type": "tool-result", "content": data["content"], "isError": is_error}
+        message = {"content": [result], "source": {"kind": "tool", "callId": data["callId"]}}
+        return {**row, "data": {"message": message}}
+    return row
+
+
 def _simplify(data: dict[str, Any]) -> None:
+    """Change a message's data in place into the shape that `wire` declares."""
     body = data.get("message", data)
     body["content"] = [_known_block(block) for block in body["content"]]
     if "usage" not in data:
@@ -92,12 +119,14 @@ def _simplify(data: dict[str, Any]) -> None:
 
 
 def _known_block(block: dict[str, Any]) -> dict[str, Any] | wire.Block:
-    if block["type"] == "tool-result":
+    """Return a block of a type that we read as it is, and any other as an opaque block."""
+    kind = block["type"]
+    if kind == "tool-result":
         return {**block, "content": [_known_block(inner) for inner in block["content"]]}
-    if block["type"] in ("text", "reasoning", "tool-call"):
+    if kind in ("text", "reasoning", "tool-call"):
         return block
-    priced = {
-        key: value for key, value in block.items() if (block["type"], key) != ("image", "offloaded")
-    }
+    fields = dict(block)
+    if kind == "image":
+        fields.pop("offloaded", None)  # dsh's meter does not count it
     # Made here and not converted, since no log may claim this type for itself.
-    return wire.Block("opaque", wire.compact_json(priced), name=str(block["type"]))  # type: ignore[arg-type]
+    return wire.Block("opaque", wire.compact_json(fields), name=str(kind))  # type: ignore[arg-type]

@@ -11,19 +11,23 @@ Json = dict[str, Any]
 
 
 def can_append(version: int) -> bool:
+    """Return whether we know how to add events to a session of this format."""
     return _OLDEST_WRITABLE_FORMAT <= version <= NEWEST_FORMAT
 
 
 def default_headroom(version: int) -> int | None:
-    """What dsh's own compaction keeps free. Before dsh 0.2 it looked at the ratio alone."""
+    """Return the tokens that dsh's own compaction keeps free.
+
+    Before dsh 0.2 there are none, since it looked at the ratio alone.
+    """
     return 65_536 if version >= 4 else None
 
 
 def missed_after_cut(version: int, *, before_step: bool) -> set[str]:
-    """The sources of the injected messages that dsh does not send again in time, after a cut inside a turn.
+    """Return the sources of injected messages that dsh resends too late after a cut in a turn.
 
-    dsh decides on them as a step begins. Before 0.2 it did so for the runtime context, which holds the sandbox and
-    approval policy, even before the step's hook.
+    dsh decides on them as a step begins. Before 0.2 it did so for the runtime context, which holds
+    the sandbox and approval policy, even before the step's hook.
     """
     runtime_context = "runtime-context" if version >= 4 else "@deepseek-ai/dsh-system-prompt"
     if before_step:
@@ -32,19 +36,21 @@ def missed_after_cut(version: int, *, before_step: bool) -> set[str]:
 
 
 def anchor_message(version: int, message_id: str, text: str, compaction_id: str) -> Json:
-    source = (
-        {"kind": "compact-checkpoint"} if version >= 4 else {"kind": "plugin", "plugin": "compact"}
-    )
+    """Build the message that opens a new window, in the shape of dsh's own summary."""
+    if version >= 4:
+        source = {"kind": "compact-checkpoint"}
+    else:
+        source = {"kind": "plugin", "plugin": "compact"}
     return _user_message(message_id, text, {**source, "compactionId": compaction_id})
 
 
 def notice_message(version: int, message_id: str, text: str, summary: str) -> Json:
+    """Build a notice from us to the model."""
     # The older form in a format 4 session fails the turn and stops the log being saved.
-    source = (
-        {"kind": f"plugin:{OWN_SOURCE}"}
-        if version >= 4
-        else {"kind": "plugin", "plugin": OWN_SOURCE}
-    )
+    if version >= 4:
+        source = {"kind": f"plugin:{OWN_SOURCE}"}
+    else:
+        source = {"kind": "plugin", "plugin": OWN_SOURCE}
     return _user_message(message_id, text, {**source, "form": "notice", "summary": summary})
 
 

@@ -2,13 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
-_LOG_NAME = re.compile(r"session(?:\.v(\d{1,6}))?\.jsonl(\.zstd)?")
+_LOG_NAME = re.compile(r"session(?:\.v(?P<version>\d{1,6}))?\.jsonl(?P<zstd>\.zstd)?")
 
 Stamp = tuple[int, int, int]
 """Size, modification time and inode: while they hold, the file is not read."""
@@ -32,69 +31,83 @@ class LogFile(Struct, frozen=True):
 
     @property
     def guessed_id(self) -> str:
-        """From the folder's name, for a log whose header cannot be read."""
+        """The session's id as its folder spells it, for a log whose header cannot be read."""
         return id_of_folder(self.folder.name)
 
     def stamp(self) -> Stamp:
+        """Return the file's size, modification time and inode. Raise OSError if it is gone."""
         found = self.path.stat()
         return found.st_size, found.st_mtime_ns, found.st_ino & (2**63 - 1)
 
     def size_and_time(self) -> tuple[int, int] | None:
-        """The time is in milliseconds. None if the file is gone."""
+        """Return the size and the time of the last write in ms, or None if the file is gone."""
         return _size_and_time(self.path)
 
     def modified_ms(self) -> int:
-        return (self.size_and_time() or (0, 0))[1]
+        """Return the time of the last write, or 0 if the file is gone."""
+        found = self.size_and_time()
+        return found[1] if found else 0
 
 
 def log_in(folder: str | Path) -> LogFile | None:
-    """A session's current log. A migration leaves the older ones beside it."""
+    """Return a session's current log. A migration leaves the older ones beside it."""
     found = _current_log(folder)
-    return LogFile(Path(found[2]), *found[:2]) if found else None
+    if found is None:
+        return None
+    version, compressed, path = found
+    return LogFile(Path(path), version, compressed)
 
 
 def size_and_time(folder: str) -> tuple[int, int] | None:
-    """The size of a session's current log, and when it was last written, in milliseconds."""
-    with suppress(OSError):
-        if found := _current_log(folder):
-            return _size_and_time(found[2])
-    return None
+    """Return the size of a session's current log and the time of its last write in ms."""
+    try:
+        found = _current_log(folder)
+    except OSError:
+        return None
+    if found is None:
+        return None
+    _version, _compressed, path = found
+    return _size_and_time(path)
 
 
 def session_folders(root: Path) -> Iterator[str]:
-    return (session.path for project in _entries(root) for session in _entries(project.path))
+    """Yield the folder of every session of every project."""
+    for project in _entries(root):
+        for session in _entries(project.path):
+            yield session.path
 
 
 def folders_beside(log: LogFile) -> Iterator[str]:
-    """Those of the other sessions of its project."""
+    """Yield the folders of the other sessions of a log's project."""
     own = log.folder.name
     return (session.path for session in _entries(log.folder.parent) if session.name != own)
 
 
 def session_folder(root: Path, path: Path) -> str | None:
-    """The session's folder that holds or is `path`. None for the folders above."""
+    """Return the session's folder that holds or is `path`, or None for the folders above it."""
     parts = path.relative_to(root).parts
     return str(root.joinpath(*parts[:2])) if len(parts) > 1 else None
 
 
 def find_logs(root: Path) -> list[LogFile]:
-    return [log for folder in session_folders(root) if (log := log_in(folder))]
+    """Return the current log of every session."""
+    return _logs_in(session_folders(root))
 
 
 def find_log(root: Path, session_id: str) -> LogFile | None:
-    """The log in the folder that dsh would name after this id."""
+    """Return the newest log in a folder that dsh would name after this id."""
     name = folder_name(session_id)
-    logs = [log for project in _entries(root) if (log := log_in(Path(project.path, name)))]
+    logs = _logs_in(Path(project.path, name) for project in _entries(root))
     return max(logs, key=LogFile.modified_ms, default=None)
 
 
 def logs_beside(log: LogFile) -> list[LogFile]:
-    """The logs of the other sessions of its project."""
-    return [found for folder in folders_beside(log) if (found := log_in(folder))]
+    """Return the logs of the other sessions of a log's project."""
+    return _logs_in(folders_beside(log))
 
 
 def folder_name(session_id: str) -> str:
-    """dsh's spelling of an id as one safe path segment."""
+    """Spell an id as one safe path segment, as dsh does."""
 
     def escape(found: re.Match[str]) -> str:
         return "~" + found[0].encode("utf-16-be", "surrogatepass").hex("~", 2).upper()
@@ -103,26 +116,31 @@ def folder_name(session_id: str) -> str:
 
 
 def id_of_folder(name: str) -> str:
+    """Return the id that a folder is named after: the reverse of `folder_name`."""
     units = re.sub("~([0-9A-F]{4})", lambda found: chr(int(found[1], 16)), name)
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def _logs_in(folders: Iterable[str | Path]) -> list[LogFile]:
+    return [log for log in map(log_in, folders) if log is not None]
+
+
 def _size_and_time(path: str | Path) -> tuple[int, int] | None:
     try:
-        facts = os.stat(path)  # noqa: PTH116 - a Path for each of thousands of logs doubles a scan's time
+        # Making a Path for each of thousands of logs would double the time of a scan.
+        stat = os.stat(path)  # noqa: PTH116
     except OSError:
         return None
-    return facts.st_size, facts.st_mtime_ns // 1_000_000
+    return stat.st_size, stat.st_mtime_ns // 1_000_000
 
 
 def _current_log(folder: str | Path) -> tuple[int, bool, str] | None:
-    """Its version, whether it is compressed, and its path."""
-    names = ((_LOG_NAME.fullmatch(entry.name), entry) for entry in _entries(folder))
-    logs = (
-        (int(name[1] or 0), bool(name[2]), entry.path)
-        for name, entry in names
-        if name and entry.is_file()
-    )
+    """Return the newest log's format version, whether it is compressed, and its path."""
+    logs = []
+    for entry in _entries(folder):
+        name = _LOG_NAME.fullmatch(entry.name)
+        if name and entry.is_file():
+            logs.append((int(name["version"] or 0), bool(name["zstd"]), entry.path))
     return max(logs, default=None)
 
 

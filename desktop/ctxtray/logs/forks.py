@@ -17,7 +17,7 @@ _FILE_TIME_LAG_MS = 2000
 
 
 def read_events(log: LogFile, cursor: Cursor) -> Iterator[Event]:
-    """The events of `read_rows`, in which every fork names its parent and has an inherited `SeedEnd`."""
+    """Yield a log's new events, giving every fork its parent and an inherited `SeedEnd`."""
     for event, _line in read_rows(log, cursor):
         if type(event) is Header:
             cursor.seed_length = event.seed_length
@@ -29,26 +29,47 @@ def read_events(log: LogFile, cursor: Cursor) -> Iterator[Event]:
 
 
 def parent_of(log: LogFile, header: Header) -> str | None:
-    """Where the header does not say, the session of the same project that wrote the last event that both hold."""
-    if header.parent or not header.is_fork or not (start := _start(log)):
+    """Return the id of a session's parent.
+
+    Where a fork's header does not say, the parent is the session of the same project that wrote
+    the last event that both hold.
+    """
+    if header.parent or not header.is_fork:
         return header.parent
-    first = start[1]
-    recent = (
-        other for other in logs_beside(log) if other.modified_ms() >= first.time - _FILE_TIME_LAG_MS
-    )
-    relatives = [
-        (other, found[0]) for other in recent if (found := _start(other)) and found[1] == first
-    ]
-    older = [(other, theirs) for other, theirs in relatives if theirs.time <= header.time]
-    if len(older) == 1 and not older[0][1].is_fork:  # the usual case needs no further reading
-        return older[0][1].id
-    writers = [
-        (last.seq, theirs.id) for other, theirs in older if (last := _last_shared(log, other))
-    ]
+    relatives = _older_relatives(log, header)
+    if len(relatives) == 1:
+        _other, only = relatives[0]
+        if not only.is_fork:  # the usual case needs no further reading
+            return only.id
+    writers = []
+    for other, other_header in relatives:
+        last = _last_shared(log, other)
+        if last:
+            writers.append((last.seq, other_header.id))
     return max(writers)[1] if writers else None
 
 
+def _older_relatives(log: LogFile, header: Header) -> list[tuple[LogFile, Header]]:
+    """Return the project's logs that begin with the same event and were made no later."""
+    start = _start(log)
+    if start is None:
+        return []
+    _header, first_event = start
+    relatives = []
+    for other in logs_beside(log):
+        if other.modified_ms() < first_event.time - _FILE_TIME_LAG_MS:
+            continue
+        other_start = _start(other)
+        if other_start is None:
+            continue
+        other_header, other_event = other_start
+        if other_event == first_event and other_header.time <= header.time:
+            relatives.append((other, other_header))
+    return relatives
+
+
 def _start(log: LogFile) -> tuple[Header, Event] | None:
+    """Return a log's header and first event, or None if it does not have both."""
     with suppress(OSError, ValueError):
         (header, _line), (first, _line) = islice(read_rows(log, Cursor()), 2)
         if isinstance(header, Header):
@@ -57,16 +78,17 @@ def _start(log: LogFile) -> tuple[Header, Event] | None:
 
 
 def _last_shared(fork: LogFile, other: LogFile) -> Event | None:
-    """The last event that the fork has from `other`. None if `other` has only inherited it too."""
-    last, is_own = None, True
+    """Return the last event that both logs hold, or None if `other` only inherited it too."""
+    last = None
+    is_own = True
+    pairs = zip(read_rows(fork, Cursor()), read_rows(other, Cursor()), strict=False)
     with suppress(OSError):
-        for (ours, _line), (theirs, _line) in zip(
-            read_rows(fork, Cursor()), read_rows(other, Cursor()), strict=False
-        ):
+        for (ours, _line), (theirs, _line) in pairs:
             if type(theirs) is Header:
-                created, is_fork = theirs.time, theirs.is_fork
+                header = theirs
             elif ours == theirs:
-                last, is_own = ours, not is_fork or ours.time >= created
+                last = ours
+                is_own = not header.is_fork or ours.time >= header.time
             else:
                 break
     return last if is_own else None

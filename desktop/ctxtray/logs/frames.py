@@ -1,4 +1,7 @@
-"""A log's bytes as batches of whole lines, in bounded memory."""
+"""A log's bytes as batches of whole lines, in bounded memory.
+
+A compressed log is a row of Zstandard frames, each with a checksum.
+"""
 
 from collections.abc import Generator, Iterator
 from contextlib import suppress
@@ -18,10 +21,11 @@ from ctxtray.logs.limits import (
 )
 
 _MAGIC = b"\x28\xb5\x2f\xfd"
-_BLOCK_HEADER = 3
-_READ_BYTES = 16 << 10
-_RUN_BYTES = 256 << 10
-_PIECE_BYTES = 1 << 20
+_BLOCK_HEADER_BYTES = 3
+_CHECKSUM_BYTES = 4
+_SEARCH_BYTES = 16 << 10  # read at once in the search for the next frame
+_READ_BYTES = 256 << 10  # read at once for a row of small frames
+_SMALL_FRAME_BYTES = 1 << 20  # unpacked; a larger frame is never held whole
 
 
 class Batch(Struct, gc=False):
@@ -45,11 +49,16 @@ class _Torn(Exception):
 
 
 def compressed_batches(file: BinaryIO, offset: int) -> Iterator[Batch | Gap]:
-    """Only frames whose checksum holds. A torn last frame is left for the next read. May raise OverLimit."""
+    """Yield the content of each frame whose checksum holds, and a Gap for each corrupt stretch.
+
+    A torn last frame is left for the next read. May raise OverLimit.
+    """
     while True:
-        start, offset = offset, (yield from _small_frames(file, offset))
-        if offset > start:
+        end = yield from _small_frames(file, offset)
+        if end > offset:
+            offset = end
             continue
+        # The next frame is large, torn or corrupt, or the file ends here.
         try:
             data, end = _check_frame(file, offset)
         except (ZstdError, _Torn) as error:
@@ -68,132 +77,154 @@ def compressed_batches(file: BinaryIO, offset: int) -> Iterator[Batch | Gap]:
 
 
 def plain_batches(file: BinaryIO, offset: int) -> Iterator[Batch]:
-    """Each line that has its line feed. May raise OverLimit."""
+    """Yield each line of a plain log that has its line feed. May raise OverLimit."""
     file.seek(offset)
-    while (line := file.readline(MAX_LINE_BYTES)).endswith(b"\n"):
+    line = file.readline(MAX_LINE_BYTES)
+    while line.endswith(b"\n"):
         offset += len(line)
         yield Batch(line, offset)
+        line = file.readline(MAX_LINE_BYTES)
     if len(line) == MAX_LINE_BYTES:
         raise _line_too_long()
 
 
 def frame_lines(file: BinaryIO, offset: int) -> Iterator[bytes]:
-    """Runs of whole lines from a frame that was checked earlier, so that a reader can stop halfway."""
+    """Yield runs of whole lines from a frame that was checked before. The reader may stop early."""
     with suppress(ZstdError, _Torn):
-        yield from _whole_lines(piece for piece, _end in _inflate(file, offset))
+        yield from _whole_lines(file, offset)
 
 
 def _small_frames(file: BinaryIO, offset: int) -> Generator[Batch, None, int]:
-    """The common case, from one read: small, whole, sound frames. Returns the offset of the first that is not."""
+    """Yield the small, sound frames that one read holds whole, which is the common case.
+
+    Return the offset of the first frame that is not one of them.
+    """
     file.seek(offset)
-    rest = memoryview(file.read(_RUN_BYTES))
-    unpack = zstandard.ZstdDecompressor().decompress
+    rest = memoryview(file.read(_READ_BYTES))
+    decompressor = zstandard.ZstdDecompressor()
     with suppress(ZstdError):
-        # A stated size overrides the cap, and a stated zero is answered without a look at the frame.
-        while rest and 0 != zstandard.frame_content_size(rest) <= _PIECE_BYTES:
-            size, last = zstandard.frame_header_size(rest), False
-            while not last and size < len(rest):
-                length, last = _block_length(rest[size : size + _BLOCK_HEADER], rest)
-                size += _BLOCK_HEADER + length
-            data = unpack(rest[:size], _PIECE_BYTES)
-            rest, offset = rest[size:], offset + size
+        while rest:
+            # zstandard lets a stated size override our cap, and checks no frame that states zero.
+            stated_size = zstandard.frame_content_size(rest)
+            if stated_size == 0 or stated_size > _SMALL_FRAME_BYTES:
+                break
+            size = zstandard.frame_header_size(rest)
+            is_last = False
+            while not is_last and size < len(rest):
+                length, is_last = _block_length(rest[size : size + _BLOCK_HEADER_BYTES], rest)
+                size += _BLOCK_HEADER_BYTES + length
+            data = decompressor.decompress(rest[:size], _SMALL_FRAME_BYTES)
+            rest = rest[size:]
+            offset += size
             yield Batch(data, offset)
     return offset
 
 
 def _block_length(header: bytes | memoryview, frame: bytes | memoryview) -> tuple[int, bool]:
-    """The bytes that follow a block's header, and whether they end the frame (RFC 8878, section 3.1.1).
+    """Return how many bytes follow a block's header, and whether they end the frame.
 
-    zstandard neither tells where a frame ends nor caps what a piece of one unpacks to, so we walk the blocks.
+    zstandard neither tells where a frame ends nor caps what a piece of one unpacks to, so we walk
+    the blocks ourselves. The layout is that of RFC 8878, section 3.1.1.
     """
     fields = int.from_bytes(header, "little")
-    last, run_of_one_byte, has_checksum = (
-        bool(fields & 1),
-        fields >> 1 & 3 == 1,
-        frame[len(_MAGIC)] & 4,
-    )
-    return (1 if run_of_one_byte else fields >> 3) + (4 if last and has_checksum else 0), last
+    is_last = bool(fields & 1)
+    repeats_one_byte = (fields >> 1) & 0b11 == 1
+    length = 1 if repeats_one_byte else fields >> 3
+    has_checksum = frame[len(_MAGIC)] & 0b100
+    if is_last and has_checksum:
+        length += _CHECKSUM_BYTES
+    return length, is_last
 
 
 def _large_frame(file: BinaryIO, offset: int) -> Iterator[Batch]:
-    """Unpacked a second time, now that its checksum is known to hold."""
+    """Unpack a large frame a second time, in batches, now that its checksum is known to hold."""
     try:
-        yield from (
-            Batch(lines, None)
-            for lines in _whole_lines(piece for piece, _end in _inflate(file, offset))
-        )
+        for lines in _whole_lines(file, offset):
+            yield Batch(lines, None)
     except (ZstdError, _Torn):
         raise OSError(_("it was rewritten while it was being read")) from None
 
 
 def _inflate(file: BinaryIO, offset: int) -> Iterator[tuple[bytes, int]]:
-    """A frame in blocks of at most 128 KiB, each with the offset reached: the frame's end, with the last."""
+    """Unpack a frame in blocks of at most 128 KiB. Yield each with the offset that it ends at."""
 
     def take(count: int) -> bytes:
-        if len(data := file.read(count)) < count:
+        data = file.read(count)
+        if len(data) < count:
             raise _Torn
         return data
 
     file.seek(offset)
-    inflater, header = zstandard.ZstdDecompressor().decompressobj(), take(len(_MAGIC) + 1)
+    header = take(len(_MAGIC) + 1)
     if not header.startswith(_MAGIC):
         raise ZstdError
-    inflater.decompress(header + take(zstandard.frame_header_size(header) - len(header)))
-    last = False
-    while not last:
-        length, last = _block_length(block := take(_BLOCK_HEADER), header)
-        yield inflater.decompress(block + take(length)), file.tell()
+    header += take(zstandard.frame_header_size(header) - len(header))
+    inflater = zstandard.ZstdDecompressor().decompressobj()
+    inflater.decompress(header)
+    is_last = False
+    while not is_last:
+        block_header = take(_BLOCK_HEADER_BYTES)
+        length, is_last = _block_length(block_header, header)
+        yield inflater.decompress(block_header + take(length)), file.tell()
     if not inflater.eof:
         raise ZstdError
 
 
 def _check_frame(file: BinaryIO, offset: int) -> tuple[bytes | None, int]:
-    """A frame's content, or None if it is too large to hold, and its end."""
+    """Check a frame against its checksum and our limits.
+
+    Return its content, or None if that is too large to hold, and the offset of its end.
+    """
     pieces: list[bytes] = []
-    size = line = end = 0
+    size = 0
+    line_length = 0
+    end = offset
     for piece, end in _inflate(file, offset):
         size += len(piece)
-        if size <= _PIECE_BYTES:
+        if size <= _SMALL_FRAME_BYTES:
             pieces.append(piece)
         newline = piece.rfind(b"\n")
-        line = line + len(piece) if newline < 0 else len(piece) - newline
-        if line > MAX_LINE_BYTES:
+        if newline < 0:
+            line_length += len(piece)
+        else:
+            line_length = len(piece) - newline
+        if line_length > MAX_LINE_BYTES:
             raise _line_too_long()
         if size > max(MAX_LINE_BYTES, MAX_EXPANSION * (end - offset)):
-            raise OverLimit(
-                _("a frame unpacks to more than {times:,} times its size").format(
-                    times=MAX_EXPANSION
-                )
-            )
+            message = _("a frame unpacks to more than {times:,} times its size")
+            raise OverLimit(message.format(times=MAX_EXPANSION))
         if size > MAX_FRAME_BYTES:
-            raise OverLimit(
-                _("a frame unpacks to more than {size:,} MiB").format(size=MAX_FRAME_BYTES >> 20)
-            )
-    return (b"".join(pieces) if size <= _PIECE_BYTES else None), end
+            message = _("a frame unpacks to more than {size:,} MiB")
+            raise OverLimit(message.format(size=MAX_FRAME_BYTES >> 20))
+    if size > _SMALL_FRAME_BYTES:
+        return None, end
+    return b"".join(pieces), end
 
 
-def _whole_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    held: list[bytes] = []
-    for piece in pieces:
+def _whole_lines(file: BinaryIO, offset: int) -> Iterator[bytes]:
+    """Unpack a frame as runs of whole lines."""
+    unfinished: list[bytes] = []
+    for piece, _end in _inflate(file, offset):
         head, newline, rest = piece.partition(b"\n")
-        held += head, newline
-        if newline:
-            # The line that may be long goes alone, so that nobody has to copy it out of a run.
-            line, held = b"".join(held), []
-            yield line
-            whole = rest.rfind(b"\n") + 1
-            if whole:
-                yield rest[:whole]
-            held.append(rest[whole:])
-    yield b"".join(held)
+        unfinished += [head, newline]
+        if not newline:
+            continue
+        # The line that may be long goes alone, so that nobody has to copy it out of a run.
+        line = b"".join(unfinished)
+        whole = rest.rfind(b"\n") + 1
+        unfinished = [rest[whole:]]
+        yield line
+        if whole:
+            yield rest[:whole]
+    yield b"".join(unfinished)
 
 
 def _next_good_frame(file: BinaryIO, offset: int) -> int | None:
+    """Return the offset of the first sound frame at or after `offset`, or None."""
     for false_starts, start in enumerate(_frame_starts(file, offset)):
         if false_starts >= MAX_BREAKS:
-            raise OverLimit(
-                _("more than {count:,} frames in a row are corrupt").format(count=MAX_BREAKS)
-            )
+            message = _("more than {count:,} frames in a row are corrupt")
+            raise OverLimit(message.format(count=MAX_BREAKS))
         with suppress(ZstdError, _Torn):
             _check_frame(file, start)
             return start
@@ -201,14 +232,16 @@ def _next_good_frame(file: BinaryIO, offset: int) -> int | None:
 
 
 def _frame_starts(file: BinaryIO, offset: int) -> Iterator[int]:
+    """Yield each offset at which the bytes that open a frame stand."""
     while True:
         file.seek(offset)
-        data = file.read(_READ_BYTES)
-        if (found := data.find(_MAGIC)) >= 0:
+        data = file.read(_SEARCH_BYTES)
+        found = data.find(_MAGIC)
+        if found >= 0:
             yield offset + found
             offset += found + 1
-        elif len(data) == _READ_BYTES:
-            offset += len(data) - len(_MAGIC) + 1
+        elif len(data) == _SEARCH_BYTES:
+            offset += len(data) - len(_MAGIC) + 1  # they may straddle two reads
         else:
             return
 

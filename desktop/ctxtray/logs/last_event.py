@@ -11,16 +11,17 @@ _SEARCHED_BYTES = 16 << 10
 
 
 def last_event_time(log: LogFile) -> int | None:
-    """Read ever longer ends of the log until one holds a whole event. None if nothing is readable."""
+    """Return the time of a log's last event, or None if nothing is readable.
+
+    Ever longer ends of the log are read, until one holds a whole event. A start inside a frame or
+    a line does no harm: the reader takes it for damage, which has no time, and goes on after it.
+    """
     with suppress(OSError):
-        size = log.stamp()[0]
+        size = log.path.stat().st_size
         tail = _last_frame_bytes(log, size)
         while True:
-            # The reader takes a start inside a frame or a line for damage, which has no time, and goes on after it.
-            time = max(
-                (event.time for event, _line in read_rows(log, Cursor(max(0, size - tail)))),
-                default=0,
-            )
+            rows = read_rows(log, Cursor(offset=max(0, size - tail)))
+            time = max((event.time for event, _line in rows), default=0)
             if time or tail >= size:
                 return time or None
             tail *= 8
@@ -28,7 +29,10 @@ def last_event_time(log: LogFile) -> int | None:
 
 
 def _last_frame_bytes(log: LogFile, size: int) -> int:
-    """A first guess at how much to read. It is right unless the log is plain, or its last frame is long or torn."""
+    """Guess how much of the log's end to read.
+
+    The guess is right unless the log is plain, or its last frame is long or torn.
+    """
     with log.path.open("rb", buffering=0) as file:
         file.seek(max(0, size - _SEARCHED_BYTES))
         end = file.read(_SEARCHED_BYTES)

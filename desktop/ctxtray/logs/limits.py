@@ -1,20 +1,23 @@
-"""What we refuse to read. Each limit is far above real use, and bounds the time and memory that one log can take."""
+"""What we refuse to read.
+
+Each limit is far above real use, and bounds the time and memory that one log can take.
+"""
 
 MAX_LINE_BYTES = 128 << 20
-"""dsh logs a message three times over, so this admits one of 20 MB with room to spare."""
+"""The longest line. dsh logs a message three times over, so this easily admits one of 20 MB."""
 
 MAX_FRAME_BYTES = 2 << 30
-"""Unpacked. A migration writes a whole session as one frame."""
+"""The largest frame, unpacked. A migration writes a whole session as one frame."""
 
 MAX_EXPANSION = 1000
-"""For a frame that unpacks to more than the longest line. Real logs expand about five times."""
+"""How many times a frame larger than the longest line may expand. For real logs it is about 5."""
 
 MAX_VALUES = 10_000_000
-"""In a line that has to be built whole. Its nesting is bounded by Python's recursion limit, about 1,000 levels."""
+"""The most values in a line that is built whole. Python's recursion limit bounds its nesting."""
 
 MAX_BREAKS = 1000
-"""Damaged places in one log."""
+"""The most damaged places in one log."""
 
 
 class OverLimit(Exception):
-    """Its text says which limit. The log may be sound: it is we who stop."""
+    """A log is past the limit that the message names. It may be sound: it is we who stop."""

@@ -13,7 +13,10 @@ Place = tuple[int, int]
 
 
 def lines_at(log: LogFile, places: Iterable[Place]) -> Iterator[tuple[Place, bytes]]:
-    """In the log's order, each frame unpacked once. A place that is no longer there is left out."""
+    """Yield the lines at these places, in the log's order, unpacking each frame once.
+
+    A place that is no longer there is left out.
+    """
     with log.path.open("rb") as file, suppress(OverLimit):
         for offset, group in groupby(sorted(set(places)), key=lambda place: place[0]):
             if log.compressed:
@@ -25,11 +28,13 @@ def lines_at(log: LogFile, places: Iterable[Place]) -> Iterator[tuple[Place, byt
 
 
 def _pick(runs: Iterator[bytes], numbers: list[int]) -> Iterator[tuple[int, bytes]]:
+    """Yield the lines with these ascending numbers, which start at 1, from runs of whole lines."""
     lines: list[bytes] = []
     passed = 0
     for number in numbers:
         while number > passed + len(lines):
-            if not (run := next(runs, b"")):
+            run = next(runs, b"")
+            if not run:
                 return
             passed += len(lines)
             lines = run.removesuffix(b"\n").split(b"\n")

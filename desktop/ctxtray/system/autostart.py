@@ -25,32 +25,37 @@ class LoginItem(ABC):
     location: str
 
     @abstractmethod
-    def is_on(self) -> bool: ...
+    def is_on(self) -> bool:
+        """Return whether the entry exists and has not been switched off."""
 
     @abstractmethod
     def is_current(self) -> bool:
-        """Whether it starts this installation, and not one that was moved or replaced."""
+        """Return whether it starts this installation, and not one that was moved or replaced."""
 
     @abstractmethod
-    def turn_on(self) -> None: ...
+    def turn_on(self) -> None:
+        """Write the entry, for this installation."""
 
     @abstractmethod
-    def turn_off(self) -> None: ...
+    def turn_off(self) -> None:
+        """Remove the entry, if there is one."""
 
 
 def login_item() -> LoginItem:
+    """Return this system's kind of login item."""
     if sys.platform == "win32":
         return RunKey(own_command())
-    return (LaunchAgent if sys.platform == "darwin" else DesktopEntry)(
-        own_command(), chosen_homes()
-    )
+    if sys.platform == "darwin":
+        return LaunchAgent(own_command(), chosen_homes())
+    return DesktopEntry(own_command(), chosen_homes())
 
 
 class _FileItem(LoginItem):
     """A login item that is a file."""
 
     def __init__(self, command: list[str], environment: dict[str, str]) -> None:
-        self._command, self._environment = command, environment
+        self._command = command
+        self._environment = environment
         self.location = str(self._path())
 
     @abstractmethod
@@ -80,23 +85,21 @@ class _FileItem(LoginItem):
 class DesktopEntry(_FileItem):
     """The login item on Linux."""
 
+    # A desktop's own settings switch an entry off with one of these lines.
+    _SWITCHED_OFF = re.compile(rb"(?m)^(Hidden *= *true|X-GNOME-Autostart-enabled *= *false)")
+
     def is_on(self) -> bool:
-        # A desktop's own settings switch an entry off with one of these lines.
         stored = self._stored()
-        return bool(stored) and not re.search(
-            rb"(?m)^(Hidden *= *true|X-GNOME-Autostart-enabled *= *false)", stored
-        )
+        return bool(stored) and not self._SWITCHED_OFF.search(stored)
 
     def is_current(self) -> bool:
         return exec_words(self._command) in self._stored().decode(errors="replace")
 
     def _path(self) -> Path:
-        chosen = Path(os.environ.get("XDG_CONFIG_HOME", ""))
-        return (
-            (chosen if chosen.is_absolute() else Path.home() / ".config")
-            / "autostart"
-            / "ctxtray.desktop"
-        )
+        folder = Path(os.environ.get("XDG_CONFIG_HOME", ""))
+        if not folder.is_absolute():
+            folder = Path.home() / ".config"
+        return folder / "autostart" / "ctxtray.desktop"
 
     def _content(self) -> bytes:
         return entry_text(self._command, self._environment, {"Icon": "ctxtray"}).encode()
@@ -148,11 +151,13 @@ class RunKey(LoginItem):
         self._line = f'"{windowed}" {subprocess.list2cmdline(command[1:])}'.rstrip()
 
     def is_on(self) -> bool:
+        if self._get(self._RUN) is None:
+            return False
         # Task Manager switches an item off by making the first byte of its approval odd.
         approval = self._get(self._APPROVED)
-        return self._get(self._RUN) is not None and not (
-            isinstance(approval, bytes) and approval and approval[0] & 1
-        )
+        if isinstance(approval, bytes) and approval:
+            return approval[0] % 2 == 0
+        return True
 
     def is_current(self) -> bool:
         return self._get(self._RUN) == self._line
@@ -171,14 +176,13 @@ class RunKey(LoginItem):
         self._delete(self._APPROVED)
 
     def _get(self, path: str) -> object:
-        with (
-            suppress(FileNotFoundError),
-            self._registry.OpenKey(self._registry.HKEY_CURRENT_USER, path) as key,
-        ):
+        root = self._registry.HKEY_CURRENT_USER
+        with suppress(FileNotFoundError), self._registry.OpenKey(root, path) as key:
             return self._registry.QueryValueEx(key, self._NAME)[0]
         return None
 
     def _delete(self, path: str) -> None:
-        root, access = self._registry.HKEY_CURRENT_USER, self._registry.KEY_SET_VALUE
+        root = self._registry.HKEY_CURRENT_USER
+        access = self._registry.KEY_SET_VALUE
         with suppress(FileNotFoundError), self._registry.OpenKey(root, path, 0, access) as key:
             self._registry.DeleteValue(key, self._NAME)

@@ -10,7 +10,7 @@ from ctxtray.paths import own_program
 
 
 class _WindowsOutput(io.FileIO):
-    """A file or pipe. Windows calls a write to a pipe that nobody reads an invalid argument."""
+    """A file or pipe that raises BrokenPipeError where Windows says "invalid argument"."""
 
     def write(self, data: Any) -> int:
         try:
@@ -22,14 +22,19 @@ class _WindowsOutput(io.FileIO):
 
 
 def prepare_output() -> None:
-    """No character stops a command. On Windows a pipe or file gets UTF-8, since its code page lacks most of them."""
+    """Set up the standard streams so that no character can stop a command.
+
+    On Windows a pipe or file gets UTF-8, since its code page lacks most characters.
+    """
     if sys.platform == "win32":
-        sys.stdout, sys.stderr = _redirected(sys.stdout), _redirected(sys.stderr)
+        sys.stdout = _redirected(sys.stdout)
+        sys.stderr = _redirected(sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
 
 
 def _redirected(stream: TextIO) -> TextIO:
+    """Return a new stream in place of one that goes to a file or pipe. A console's stays."""
     if not isinstance(stream, io.TextIOWrapper) or stream.isatty():
         return stream
     encoding = stream.encoding if os.environ.get("PYTHONIOENCODING") else "utf-8"
@@ -38,9 +43,10 @@ def _redirected(stream: TextIO) -> TextIO:
 
 
 def rerun_in_hidden_console() -> int | None:
-    """Windows opens a console for each child of `ctxtrayw`, so run this command again in one that is not shown.
+    """Run this command again in a console that is not shown, and return its exit code.
 
-    Returns its exit code, or None if this process can go on by itself.
+    Without one, Windows opens a console for each child of `ctxtrayw`. Return None if this process
+    can go on by itself.
     """
     if sys.platform == "win32" and own_program() != sys.executable:
         import subprocess

@@ -12,17 +12,18 @@ def on_gnome() -> bool:
 
 
 def qt_arguments() -> list[str]:
-    """Qt 6.12's usual theme for GNOME starts light on a dark desktop. The portal's does not. The user's choice wins."""
-    return (
-        ["-platformtheme", "xdgdesktopportal"]
-        if on_gnome() and "QT_QPA_PLATFORMTHEME" not in os.environ
-        else []
-    )
+    """Return the arguments that choose Qt's theme, unless the user has chosen one.
+
+    Qt 6.12's usual theme for GNOME starts light on a dark desktop. The portal's does not.
+    """
+    if on_gnome() and "QT_QPA_PLATFORMTHEME" not in os.environ:
+        return ["-platformtheme", "xdgdesktopportal"]
+    return []
 
 
 def menu_room(screen_height: int) -> int | None:
-    """How many lines of a tray icon's menu GNOME shows, with those of an open submenu. It cuts off the rest.
+    """Return how many lines of a tray menu GNOME shows, counting those of an open submenu.
 
-    None on other desktops, whose menus scroll or take a second column.
+    It cuts off the rest. Return None on other desktops, whose menus scroll or take a second column.
     """
     return (screen_height - _OTHER_PIXELS) // _LINE_PIXELS if on_gnome() else None

@@ -14,7 +14,10 @@ _ROOT_CERTIFICATES = Path("/etc/ssl/cert.pem")
 
 
 def require_lasting_path() -> None:
-    """macOS runs a downloaded app from a random, temporary path until it is moved. Such a path must not be stored."""
+    """Raise if the program runs from a path that must not be stored.
+
+    macOS runs a downloaded app from a random, temporary path until it is moved.
+    """
     if "/AppTranslocation/" in sys.executable:
         raise CtxtrayError(
             _("Move Context Tray to the Applications folder, open it from there, and try again.")
@@ -22,7 +25,10 @@ def require_lasting_path() -> None:
 
 
 def tls_context() -> "SSLContext":
-    """Python on macOS looks for certificates only where it was built, so the system's own are added."""
+    """Return a TLS context that trusts the system's certificates.
+
+    Python on macOS looks for certificates only where it was built.
+    """
     import ssl
 
     context = ssl.create_default_context()

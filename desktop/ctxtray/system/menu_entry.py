@@ -1,4 +1,4 @@
-"""Our entry in a Linux desktop's menu. It also gives our windows and notifications their name and icon."""
+"""Our entry in a Linux desktop's menu, which also names our windows and notifications."""
 
 import sys
 from contextlib import suppress
@@ -27,39 +27,45 @@ def entry_path() -> Path:
 
 
 def add_entry() -> None:
-    command, homes, icon = own_command(), chosen_homes(), _icon_path()
+    """Write the entry and its icon, for this installation."""
+    command = own_command()
+    homes = chosen_homes()
+    icon = _icon_path()
     if not fits_entry(*command, *homes.values(), str(icon)):
         raise CtxtrayError(
             _("A path with control characters cannot be put in the menu. Rename its folder.")
         )
     write_atomic(icon, resource("ctxtray.svg").read_bytes())
-    # A running desktop finds a new icon only by its path. TryExec hides the entry once the program is deleted.
+    # A running desktop finds a new icon only by its path.
+    # TryExec hides the entry once the program is deleted.
     fields = {"Icon": str(icon), "TryExec": command[0], **_DESCRIPTION}
     write_atomic(entry_path(), entry_text(command, homes, fields).encode())
 
 
 def remove_entry() -> None:
-    # The bundle of earlier releases installed the icon as PNG files.
-    for path in (entry_path(), *_icon_path().parents[2].glob("*/apps/ctxtray.*")):
-        path.unlink(missing_ok=True)
+    """Delete the entry and its icon."""
+    entry_path().unlink(missing_ok=True)
+    # The bundle of earlier releases installed the icon as PNG files, in several sizes.
+    theme = _icon_path().parents[2]
+    for icon in list(theme.glob("*/apps/ctxtray.*")):
+        icon.unlink(missing_ok=True)
 
 
 def ensure_entry() -> None:
-    """Add it unless it already starts this installation, so that what was changed in a menu editor stays."""
-    if sys.platform == "linux":
-        with suppress(
-            CtxtrayError, OSError
-        ):  # the tray works without it, and `menu-entry add` says what is wrong
-            if not _is_current():
-                add_entry()
+    """Add the entry unless it already starts this installation, so that a person's edits stay."""
+    if sys.platform != "linux":
+        return
+    # The tray works without it, and `menu-entry add` says what is wrong.
+    with suppress(CtxtrayError, OSError):
+        if not _is_current():
+            add_entry()
 
 
 def _is_current() -> bool:
-    stored = entry_path().read_text("utf-8", "replace") if entry_path().exists() else ""
-    return (
-        f"Exec={launch_value(own_command(), chosen_homes())}" in stored.splitlines()
-        and _icon_path().exists()
-    )
+    if not entry_path().exists() or not _icon_path().exists():
+        return False
+    lines = entry_path().read_text("utf-8", "replace").splitlines()
+    return f"Exec={launch_value(own_command(), chosen_homes())}" in lines
 
 
 def _icon_path() -> Path:

@@ -1,4 +1,4 @@
-"""The user's private terms. They live in the OS keyring alone; a file says only that there are some."""
+"""The user's private terms. They live in the OS keyring; a file says only that there are some."""
 
 import os
 import sys
@@ -45,19 +45,21 @@ class Marker(Struct, frozen=True):
 
 
 def marker() -> Marker | None:
-    """None if no terms are set. A marker that cannot be read still means that some are."""
-    return (
-        (read_json(_marker_path(), Marker) or Marker(1, "unreadable"))
-        if _marker_path().exists()
-        else None
-    )
+    """Return the marker, or None if no terms are set. An unreadable one means that some are."""
+    path = _marker_path()
+    if not path.exists():
+        return None
+    return read_json(path, Marker) or Marker(count=1, revision="unreadable")
 
 
 def terms_for_masking() -> list[str]:
-    """The keyring is left alone if no terms are set. It can block on an unlock prompt."""
+    """Return the terms to mask, or raise if some are set but cannot be had.
+
+    The keyring can block on an unlock prompt, so it is left alone if no terms are set.
+    """
     if marker() is None:
         return []
-    terms = load_terms()
+    terms = _load_terms()
     if not terms:
         raise CtxtrayError(
             _("The keyring no longer holds your private terms. Add them again, or clear them.")
@@ -65,7 +67,8 @@ def terms_for_masking() -> list[str]:
     return terms
 
 
-def load_terms() -> list[str]:
+def _load_terms() -> list[str]:
+    """Read the terms from the keyring."""
     with _keyring() as backend:
         stored = backend.get_password(*_ENTRY)
     try:
@@ -73,33 +76,31 @@ def load_terms() -> list[str]:
     except ValueError:
         raise CtxtrayError(
             _(
-                "The keyring's entry for ctxtray is damaged or from a newer release. Upgrade, or clear the terms."
+                "The keyring's entry for ctxtray is damaged or from a newer release. "
+                "Upgrade, or clear the terms."
             )
         ) from None
 
 
 def list_terms() -> list[str]:
-    """For showing. What is shown must be masked, so a marker that was lost is written again."""
-    terms = load_terms()
+    """Return the terms to show. What is shown must be masked, so a lost marker is restored."""
+    terms = _load_terms()
     if terms and marker() is None:
-        _mark(terms)
+        _update_marker(terms)
     return terms
 
 
 def change_terms(add: Iterable[str] = (), remove: Iterable[str] = ()) -> list[str]:
-    """All of it, or nothing."""
-    added, removed = (
-        [_checked(term) for term in add],
-        {" ".join(term.split()).casefold() for term in remove},
-    )
+    """Add and remove terms, and return the new list. If any part fails, nothing changes."""
+    added = [_checked(term) for term in add]
+    removed = {" ".join(term.split()).casefold() for term in remove}
     with locked(_marker_path()):
-        by_spelling = {term.casefold(): term for term in [*load_terms(), *added]}
-        if removed - by_spelling.keys():
-            raise CtxtrayError(
-                _(
-                    "A term to remove is not on the list, so nothing was changed. Check its spelling."
-                )
+        by_spelling = {term.casefold(): term for term in _load_terms() + added}
+        if not removed.issubset(by_spelling):
+            message = _(
+                "A term to remove is not on the list, so nothing was changed. Check its spelling."
             )
+            raise CtxtrayError(message)
         terms = [term for spelling, term in by_spelling.items() if spelling not in removed]
         if len(terms) > _MOST_TERMS:
             raise UsageError(_("At most 1,000 private terms can be kept."))
@@ -108,19 +109,24 @@ def change_terms(add: Iterable[str] = (), remove: Iterable[str] = ()) -> list[st
 
 
 def clear_terms() -> str | None:
-    """Returns a remark if there is no keyring. The marker goes even then, or anchors would lack their text for good."""
+    """Delete all terms. Return a remark for the person if there is no keyring.
+
+    The marker goes even then, or anchors would lack their text for good.
+    """
     with locked(_marker_path()):
         try:
             _store([])
         except _NoKeyringError:
             remove(_marker_path(), missing_ok=True)
             return _(
-                "No system keyring was found. Masking no longer asks for terms, but none was deleted from one."
+                "No system keyring was found. "
+                "Masking no longer asks for terms, but none was deleted from one."
             )
     return None
 
 
 def describe_count(count: int) -> str:
+    """Say how many terms are set, in a sentence."""
     if not count:
         return _("No private terms are set.")
     one_or_many = ngettext(
@@ -142,10 +148,10 @@ def _store(terms: list[str]) -> None:
             backend.set_password(*_ENTRY, secret)
         elif backend.get_password(*_ENTRY) is not None:
             backend.delete_password(*_ENTRY)
-    _mark(terms)
+    _update_marker(terms)
 
 
-def _mark(terms: list[str]) -> None:
+def _update_marker(terms: list[str]) -> None:
     if terms:
         write_json(_marker_path(), Marker(len(terms), os.urandom(8).hex()))
     else:
@@ -153,6 +159,7 @@ def _mark(terms: list[str]) -> None:
 
 
 def _checked(term: str) -> str:
+    """Return a term with single spaces, or raise UsageError if it cannot be one."""
     term = " ".join(term.split())
     if not 2 <= len(term) <= _LONGEST_TERM or not term.isprintable():
         raise UsageError(_("A private term is 2 to 200 printable characters."))
@@ -165,19 +172,20 @@ def _marker_path() -> Path:
 
 @contextmanager
 def _keyring() -> Iterator["KeyringBackend"]:
+    """Provide the system's keyring, and turn its errors into ours."""
     import keyring
     from keyring.errors import KeyringLocked
 
     try:
         chosen = keyring.get_keyring()
+        backends = getattr(chosen, "backends", [chosen])  # it may be a chain of several
         # Priorities below 1 mark backends that store plain text, or nothing.
-        safe = [
-            backend for backend in getattr(chosen, "backends", [chosen]) if backend.priority >= 1
-        ]
+        safe = [backend for backend in backends if backend.priority >= 1]
         if not safe:
             raise _NoKeyringError(
                 _(
-                    "No system keyring was found, and private terms never go in a file. Start one and try again."
+                    "No system keyring was found, and private terms never go in a file. "
+                    "Start one and try again."
                 )
             )
         yield safe[0]

@@ -1,4 +1,4 @@
-"""Whether Qt can start. It aborts with a misleading message when something is missing, so we look first."""
+"""Checking that Qt can start, since it aborts with a misleading message if something is missing."""
 
 import ctypes
 import os
@@ -34,26 +34,26 @@ _PLATFORMS = {
 
 
 def check_desktop() -> None:
+    """Raise an error that names the remedy if Linux lacks a display or a library that Qt needs."""
     if sys.platform != "linux":
         return
     platform = _platform()
     needed = _QT | _PLATFORMS.get(platform, {})
-    if missing := {name: package for name, package in needed.items() if not _loads(name)}:
+    missing = [library for library in needed if not _loads(library)]
+    if missing:
         message = _(
             "Qt needs system libraries that are missing: {libraries}.\n"
             "On Debian or Ubuntu, run: sudo apt-get install {packages}"
         )
-        raise CtxtrayError(
-            message.format(libraries=", ".join(missing), packages=" ".join(missing.values()))
-        )
+        packages = " ".join(needed[library] for library in missing)
+        raise CtxtrayError(message.format(libraries=", ".join(missing), packages=packages))
     if platform == "xcb" and not _x_server_answers():
-        raise _no_display(
-            _("The X server at DISPLAY={name} does not answer.").format(name=os.environ["DISPLAY"])
-        )
+        message = _("The X server at DISPLAY={name} does not answer.")
+        raise _no_display(message.format(name=os.environ["DISPLAY"]))
 
 
 def _platform() -> str:
-    """The first that Qt would try and that has a display."""
+    """Return the first platform that Qt would try and that has a display."""
     runtime = os.environ.get("XDG_RUNTIME_DIR", "")
     wayland = os.environ.get("WAYLAND_DISPLAY")
     reachable = {

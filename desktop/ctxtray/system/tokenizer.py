@@ -21,13 +21,17 @@ _MAX_BYTES = 8 << 20
 
 
 def ranks_path() -> Path:
-    """Where tiktoken looks before it downloads."""
+    """Return the file that tiktoken looks for before it downloads."""
     folder = os.environ.get("TIKTOKEN_CACHE_DIR") or cache_dir() / "tiktoken"
     return Path(folder, sha1(URL.encode(), usedforsecurity=False).hexdigest())
 
 
 def have_ranks() -> bool:
-    """tiktoken would replace a damaged file by a download with no time limit, so it must never meet one."""
+    """Return whether the ranks are there and intact.
+
+    tiktoken would replace a damaged file by a download with no time limit, so it must never meet
+    one.
+    """
     try:
         return sha256(ranks_path().read_bytes()).hexdigest() == SHA256
     except OSError:
@@ -37,7 +41,11 @@ def have_ranks() -> bool:
 def fetch_ranks(
     url: str = URL, seconds: float = 60, progress: Callable[[float], object] = lambda _share: None
 ) -> None:
-    """`seconds` bounds all of it, the name lookup and the headers too, which a socket's timeout does not."""
+    """Download the ranks from an address or copy them from a file, check them and store them.
+
+    A thread does the work, so that `seconds` bounds all of it. A socket's timeout would not cover
+    the name lookup and the headers. `progress` is told the share that has arrived.
+    """
     from concurrent.futures import Future
     from http.client import HTTPException
     from urllib.error import URLError
@@ -63,11 +71,10 @@ def fetch_ranks(
     finally:
         abandoned.set()
     if sha256(data).hexdigest() != SHA256:
-        raise CtxtrayError(
-            _(
-                "The download is not the expected file, so it was dropped. Try again, or use a mirror."
-            )
+        message = _(
+            "The download is not the expected file, so it was dropped. Try again, or use a mirror."
         )
+        raise CtxtrayError(message)
     write_atomic(ranks_path(), data)
 
 
@@ -81,7 +88,8 @@ def _download(
     with urlopen(address, timeout=seconds, context=tls_context()) as response:
         length = int(response.headers.get("Content-Length", 0))
         while max(length, len(data)) <= _MAX_BYTES:
-            if not (piece := response.read1(1 << 18)) or abandoned.is_set():
+            piece = response.read1(1 << 18)
+            if not piece or abandoned.is_set():
                 return bytes(data)
             data += piece
             if length:

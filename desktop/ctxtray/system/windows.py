@@ -1,4 +1,4 @@
-"""What the Windows installer changes outside its folder: the user's Path, and the programs that still run."""
+"""What the Windows installer changes outside its folder: the user's Path, and running programs."""
 
 import ctypes
 import os
@@ -11,26 +11,31 @@ assert sys.platform == "win32"  # type checkers for other systems stop here
 
 import winreg  # noqa: E402
 
-_ACCESS = (
-    0x1 | 0x1000 | 0x100000
-)  # PROCESS_TERMINATE, PROCESS_QUERY_LIMITED_INFORMATION and SYNCHRONIZE
-_HWND_BROADCAST, _WM_SETTINGCHANGE, _SMTO_ABORTIFHUNG = 0xFFFF, 0x1A, 0x2
+_PROCESS_TERMINATE = 0x1
+_PROCESS_QUERY_LIMITED_INFORMATION = 0x1000
+_SYNCHRONIZE = 0x100000
+_HWND_BROADCAST = 0xFFFF
+_WM_SETTINGCHANGE = 0x1A
+_SMTO_ABORTIFHUNG = 0x2
 _WAIT_MS = 5000
 
 
 def set_on_path(folder: Path, wanted: bool) -> None:
-    """Add the folder to the user's Path, or take it out. Every other entry stays as it is written."""
+    """Add the folder to the user's Path, or take it out. Other entries stay as they are written."""
     with winreg.CreateKey(winreg.HKEY_CURRENT_USER, "Environment") as key:
         try:
             stored, kind = winreg.QueryValueEx(key, "Path")
         except FileNotFoundError:
-            stored, kind = "", winreg.REG_EXPAND_SZ
+            stored = ""
+            kind = winreg.REG_EXPAND_SZ
         entries = stored.split(";") if stored else []
         others = [entry for entry in entries if Path(entry) != folder]
-        if wanted == (others != entries):
+        is_listed = others != entries
+        if is_listed == wanted:
             return
-        if changed := ";".join([*others, str(folder)] if wanted else others):
-            winreg.SetValueEx(key, "Path", 0, kind, changed)
+        new_value = ";".join([*others, str(folder)] if wanted else others)
+        if new_value:
+            winreg.SetValueEx(key, "Path", 0, kind, new_value)
         else:
             winreg.DeleteValue(key, "Path")
     # Explorer then gives the new value to the terminals that it starts.
@@ -46,7 +51,7 @@ def set_on_path(folder: Path, wanted: bool) -> None:
 
 
 def end_programs_in(folder: Path) -> None:
-    """End every other process whose program lies in this folder, and wait until its files are free."""
+    """End every other process whose program is in this folder, and wait for it to go."""
     kernel = ctypes.windll.kernel32
     for process, program in _processes():
         if program.parent.resolve() == folder.resolve():
@@ -55,15 +60,21 @@ def end_programs_in(folder: Path) -> None:
 
 
 def _processes() -> Iterator[tuple[wintypes.HANDLE, Path]]:
-    """Those that this user may end, each with its program."""
+    """Yield each other process that this user may end, with its program."""
     kernel = ctypes.windll.kernel32
-    ids, used = (wintypes.DWORD * 65536)(), wintypes.DWORD()
-    kernel.K32EnumProcesses(ids, ctypes.sizeof(ids), ctypes.byref(used))
+    ids = (wintypes.DWORD * 65536)()
+    used_bytes = wintypes.DWORD()
+    kernel.K32EnumProcesses(ids, ctypes.sizeof(ids), ctypes.byref(used_bytes))
+    count = used_bytes.value // ctypes.sizeof(wintypes.DWORD)
+
+    access = _PROCESS_TERMINATE | _PROCESS_QUERY_LIMITED_INFORMATION | _SYNCHRONIZE
     name = ctypes.create_unicode_buffer(32768)
-    for pid in set(ids[: used.value // ctypes.sizeof(wintypes.DWORD)]) - {os.getpid()}:
-        if process := wintypes.HANDLE(kernel.OpenProcess(_ACCESS, 0, pid)):
-            if kernel.QueryFullProcessImageNameW(
-                process, 0, name, ctypes.byref(wintypes.DWORD(len(name)))
-            ):
-                yield process, Path(name.value)
-            kernel.CloseHandle(process)
+    for pid in set(ids[:count]) - {os.getpid()}:
+        process = wintypes.HANDLE(kernel.OpenProcess(access, 0, pid))
+        if not process:
+            continue
+        length = wintypes.DWORD(len(name))
+        has_name = kernel.QueryFullProcessImageNameW(process, 0, name, ctypes.byref(length))
+        if has_name:
+            yield process, Path(name.value)
+        kernel.CloseHandle(process)
