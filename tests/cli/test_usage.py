@@ -10,7 +10,7 @@ from datetime import datetime, timedelta
 import pytest
 
 from ctxtray.archive import usage
-from ctxtray.cli.dates import parse_since
+from ctxtray.cli.common import parse_since
 from ctxtray.clock import midnight, now_ms
 from ctxtray.paths import config_file
 from ctxtray.settings import Settings

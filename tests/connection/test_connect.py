@@ -8,7 +8,6 @@ import pytest
 from ruamel.yaml import YAML
 
 from ctxtray.connection import install, patch
-from ctxtray.connection.relocation import repoint_at_installation
 from ctxtray.system.autostart import login_item
 from tests.support.platforms import is_private, makes_links
 
@@ -173,7 +172,7 @@ def test_the_tray_follows_a_move_with_its_login_item(home, monkeypatch, tmp_path
         install.connect(home)
         login_item().turn_on()
     assert not login_item().is_current()
-    repoint_at_installation(home)
+    install.repoint_at_installation(home)
     assert install.read_launch(home).command[0] == sys.executable
     assert login_item().is_current()
 

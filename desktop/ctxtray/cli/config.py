@@ -1,11 +1,13 @@
-"""`config`: show, get, set, unset, path and import."""
+"""`config`, which shows, changes and imports the settings."""
 
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
 import click
 
 from ctxtray.cli.common import json_option, print_json, say, setup, styled
+from ctxtray.connection import old_settings
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.i18n import _, set_language
 from ctxtray.paths import config_file
@@ -70,18 +72,19 @@ def set_(key: str, words: tuple[str, ...], as_json: bool) -> None:
     ctxtray config set realWindows.zai/glm-5.3 131072
     """
     _check_name(key)
-    spec = spec_for(key.partition(".")[0])
+    setting, _dot, _entry = key.partition(".")
+    spec = spec_for(setting)
     if len(words) > 1 and spec.shape != "list":
-        raise UsageError(
-            _("{key} takes one value. Put quotes around a value with spaces.").format(key=key)
-        )
+        message = _("{key} takes one value. Put quotes around a value with spaces.")
+        raise UsageError(message.format(key=key))
     if "." in key:
         value = item_from_text(spec, words[0])
     elif len(words) > 1 and spec.holds == "folder":
         value = [item_from_text(spec, word) for word in words]
     else:
         value = from_text(spec, " ".join(words))
-    _report(key, mend_settings({key: value}), as_json)
+    saved = mend_settings({key: value})
+    _report_change(key, saved, as_json)
 
 
 @config.command()
@@ -91,7 +94,8 @@ def unset(key: str, as_json: bool) -> None:
     """Return a setting to its default, or remove an unknown key."""
     if key not in read_values():
         _check_name(key)
-    _report(key, mend_settings({key: None}), as_json)
+    saved = mend_settings({key: None})
+    _report_change(key, saved, as_json)
 
 
 @config.command()
@@ -113,64 +117,74 @@ def path(as_json: bool) -> None:
 @json_option
 def import_(profile: str | None, apply: bool, overwrite: bool, as_json: bool) -> None:
     """Take over the settings of dsh-smart-compact and dsh-context-ops."""
-    from ctxtray.connection.old_settings import (
-        apply_import,
-        describe_import,
-        nothing_to_import,
-        plan_import,
-    )
-
-    homes = setup()[1]
+    _settings, homes = setup()
     if profile and not any((home.profiles / profile).is_dir() for home in homes):
         raise CtxtrayError(_("dsh has no profile named {profile}.").format(profile=profile))
-    plan = plan_import(homes, profile=profile, overwrite=overwrite)
+    plan = old_settings.plan_import(homes, profile=profile, overwrite=overwrite)
     if apply:
-        apply_import(plan)
+        old_settings.apply_import(plan)
     if as_json:
         print_json({"applied": apply, "settings": plan})
         return
     if not plan:
-        say(nothing_to_import())
+        say(old_settings.nothing_to_import())
         return
-    for source in dict.fromkeys(found.source for found in plan):
-        say(source, bold=True)
-        for found in (found for found in plan if found.source == source):
-            setting = one_line(f"{found.key} = {as_toml(found.value)}") + "  " if found.key else ""
-            click.echo(
-                f"  {setting}"
-                + styled(
-                    found.outcome(), fg="green" if found.changes else None, dim=not found.changes
-                )
-            )
+
+    _print_import_plan(plan)
     if apply:
-        say(describe_import(plan))
+        say(old_settings.describe_import(plan))
     elif any(found.changes for found in plan):
         say(_("This is a preview. Add --apply to save."))
     if any(found.action == "keep" for found in plan):
         say(_("Add --overwrite to replace the values that you have set."))
 
 
+def _print_import_plan(plan: list[old_settings.Found]) -> None:
+    """Print each patch file, and under it what becomes of each of its settings."""
+    lines_by_file = defaultdict(list)
+    for found in plan:
+        line = styled(found.outcome(), fg="green" if found.changes else None, dim=not found.changes)
+        if found.key:
+            setting = one_line(f"{found.key} = {as_toml(found.value)}")
+            line = f"{setting}  {line}"
+        lines_by_file[found.source].append(line)
+    for file, lines in lines_by_file.items():
+        say(file, bold=True)
+        for line in lines:
+            click.echo(f"  {line}")
+
+
 def _check_name(name: str) -> None:
+    """Raise UsageError unless the name is a setting, or an entry of a table."""
     key, dot, _entry = name.partition(".")
-    if spec_for(key).shape != "table" and dot:
+    spec = spec_for(key)  # raises for an unknown key
+    if dot and spec.shape != "table":
         raise UsageError(_("{key} is not a table, so it has no entries.").format(key=key))
 
 
 def _lookup(values: dict[str, Any], name: str) -> Any:
+    """Return the value of a setting, or of an entry of a table."""
     key, dot, entry = name.partition(".")
     value = values.get(key)
-    return value.get(entry) if dot and isinstance(value, dict) else value
+    if dot and isinstance(value, dict):
+        return value.get(entry)
+    return value
 
 
-def _report(name: str, values: dict[str, Any], as_json: bool) -> None:
-    value = _lookup({key: spec.default for key, spec in specs().items()} | values, name)
-    problems = list(find_problems(values).values())
+def _report_change(name: str, saved: dict[str, Any], as_json: bool) -> None:
+    """Print a setting's new value, and what is still wrong with the saved file."""
+    defaults = {key: spec.default for key, spec in specs().items()}
+    value = _lookup(defaults | saved, name)
+    problems = list(find_problems(saved).values())
     if as_json:
         print_json({"key": name, "value": value, "problems": problems})
         return
-    say(_("{key} is not set.").format(key=name) if value is None else f"{name} = {as_toml(value)}")
+
+    if value is None:
+        say(_("{key} is not set.").format(key=name))
+    else:
+        say(f"{name} = {as_toml(value)}")
     if problems:
-        warning = "\n".join(
-            [_("Saved, but the file takes effect only when this is mended too:"), *problems]
-        )
+        heading = _("Saved, but the file takes effect only when this is mended too:")
+        warning = "\n".join([heading, *problems])
         click.echo(styled(warning, fg="yellow"), err=True)

@@ -1,15 +1,21 @@
-"""Checking everything, and naming each remedy. The report is safe to paste: no titles, text or user name."""
+"""`doctor`, which checks the installation and names each remedy.
+
+Its report is safe to paste: it holds no titles, no session text and no user name.
+"""
 
 import platform
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+import click
 from msgspec import Struct
 
 from ctxtray import __version__
+from ctxtray.cli.common import json_option, print_json, setup, styled
 from ctxtray.clock import moment
 from ctxtray.commands import client
 from ctxtray.connection import install
@@ -23,7 +29,6 @@ from ctxtray.live.statuses import all_statuses
 from ctxtray.paths import DshHome, config_file, log_dir
 from ctxtray.rules.wording.status import count
 from ctxtray.settings import Settings
-from ctxtray.settings.file import load_settings
 from ctxtray.system import private_terms, tokenizer
 from ctxtray.system.qt_preflight import check_desktop
 from ctxtray.text import one_line
@@ -31,11 +36,14 @@ from ctxtray.text import one_line
 Verdict = Literal["ok", "warning", "problem"]
 
 _MOST_LISTED = 5
-_VERDICTS: dict[str, Verdict] = {
-    "no-home": "problem",
+_MOST_ROLLOVERS = 3
+_MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗", "red")}
+_CONNECTION_VERDICTS: dict[str, Verdict] = {
     "broken": "problem",
-    "running": "ok",
+    "disconnected": "warning",
+    "watching": "warning",
     "installed": "ok",
+    "running": "ok",
 }
 
 
@@ -47,152 +55,187 @@ class Check(Struct):
     message: str
 
     def __post_init__(self) -> None:
-        if len(Path.home().parts) > 1:
-            self.message = self.message.replace(str(Path.home()), "~")
+        user_folder = Path.home()
+        if len(user_folder.parts) > 1:  # a home of `/` would match in every path
+            self.message = self.message.replace(str(user_folder), "~")
 
 
-def run_checks() -> list[Check]:
-    system = f"Context Tray {__version__}, Python {platform.python_version()}, {platform.platform(terse=True)}"
-    checks = [Check("version", "ok", system)]
+@click.command()
+@json_option
+def doctor(as_json: bool) -> None:
+    """Check everything, and name each remedy. The report is safe to paste."""
+    checks = list(_check_everything())
+    problems = {check.name for check in checks if check.status == "problem"}
+    if as_json:
+        print_json({"ok": not problems, "checks": checks})
+    else:
+        for check in checks:
+            mark, colour = _MARKS[check.status]
+            click.echo(f"{styled(mark, fg=colour)} {styled(check.message)}")
+
+    if "settings" in problems:
+        sys.exit(UsageError.exit_code)
+    if problems:
+        sys.exit(1)
+
+
+def _check_everything() -> Iterator[Check]:
+    python = platform.python_version()
+    system = platform.platform(terse=True)
+    yield Check("version", "ok", f"Context Tray {__version__}, Python {python}, {system}")
+
     try:
-        settings = load_settings()
-        checks.append(Check("settings", "ok", _("Settings: {path}").format(path=config_file())))
+        settings, homes = setup()
     except UsageError as error:
+        yield Check("settings", "problem", str(error))
         settings = Settings()
-        checks.append(Check("settings", "problem", str(error)))
-    for home in find_homes(settings.homes):
-        checks += _home(home, settings)
+        homes = find_homes()
+    else:
+        yield Check("settings", "ok", _("Settings: {path}").format(path=config_file()))
+
+    for home in homes:
+        yield from _check_home(home, settings)
+
     try:
         check_desktop()
-    except CtxtrayError as error:  # only the windows need one
-        checks.append(Check("desktop", "warning", str(error)))
+    except CtxtrayError as error:  # no problem, since the command line needs no desktop
+        yield Check("desktop", "warning", str(error))
+
     if tokenizer.have_ranks():
-        checks.append(Check("tokenizer", "ok", _("likelyTokens uses tiktoken.")))
+        message = _("likelyTokens uses tiktoken.")
     else:
         message = _(
-            "likelyTokens uses the script-aware estimate. `ctxtray tokenizer fetch` gets tiktoken's ranks."
+            "likelyTokens uses the script-aware estimate. "
+            "`ctxtray tokenizer fetch` gets tiktoken's ranks."
         )
-        checks.append(Check("tokenizer", "ok", message))
-    if marker := private_terms.marker():
-        checks.append(
-            Check(
-                "private-terms",
-                "ok",
-                _("Private terms in the keyring: {count}").format(count=marker.count),
-            )
-        )
-    return [*checks, Check("log", "ok", _("Our own log: {path}").format(path=log_dir()))]
+    yield Check("tokenizer", "ok", message)
+
+    marker = private_terms.marker()
+    if marker:
+        message = _("Private terms in the keyring: {count}").format(count=marker.count)
+        yield Check("private-terms", "ok", message)
+
+    yield Check("log", "ok", _("Our own log: {path}").format(path=log_dir()))
 
 
-def _home(home: DshHome, settings: Settings) -> Iterator[Check]:
+def _check_home(home: DshHome, settings: Settings) -> Iterator[Check]:
     link = connection(home)
     if link.state == "no-home":
         yield Check("home", "problem", link.message)
         return
+
     statuses = all_statuses([home], settings)
-    yield Check(
-        "home",
-        "ok",
-        _("Sessions in {path}: {count}").format(
-            path=home.moved_sessions or home.root, count=len(statuses)
-        ),
-    )
-    for status in [status for status in statuses if status.health != "ok"][:_MOST_LISTED]:
+    folder = home.moved_sessions or home.root
+    message = _("Sessions in {path}: {count}").format(path=folder, count=len(statuses))
+    yield Check("home", "ok", message)
+    unhealthy = [status for status in statuses if status.health != "ok"]
+    for status in unhealthy[:_MOST_LISTED]:
         yield Check("session", "warning", f"{one_line(status.session_id)}: {status.note}")
-    yield Check("connection", _VERDICTS.get(link.state, "warning"), link.message)
-    if newer := facts_of(home).version_warning():
-        yield Check("dsh", "warning", newer)
-    if link.takes_commands and (cause := _cannot_write(home)):
-        yield Check(
-            "disk", "problem", _("Commands and notes cannot be saved: {cause}").format(cause=cause)
-        )
-    if link.takes_commands and (fault := _try_engine(home)):
-        yield Check(
-            "engine",
-            "problem",
-            _("The engine cannot start: {cause}. Run `ctxtray connect`.").format(cause=fault),
-        )
-    said = {link.message}
-    for message in [*warnings(home), *(engine.standing_down for engine in link.engines)]:
-        if message and message not in said:
-            said.add(message)
-            yield Check("profile", "warning", message)
-    with suppress(OSError):  # a disk that takes no writes has a check of its own
-        client.settle(home)
-    if waiting := client.waiting(home):
-        yield Check("inbox", "ok", _("Commands waiting: {count}").format(count=len(waiting)))
-    for rejected in sorted(home.outbox.glob("*.rejected"))[:_MOST_LISTED]:
-        message = _(
-            "A malformed command was set aside as {path}; its receipt says why. Delete it when you have looked."
-        )
-        yield Check("inbox", "warning", message.format(path=rejected))
-    if state := read_state(home):
-        yield from _engine_state(state)
+
+    yield Check("connection", _CONNECTION_VERDICTS[link.state], link.message)
+    version_warning = facts_of(home).version_warning()
+    if version_warning:
+        yield Check("dsh", "warning", version_warning)
+    if link.takes_commands:
+        yield from _check_disk(home)
+        cause = _why_engine_cannot_start(home)
+        if cause:
+            message = _("The engine cannot start: {cause}. Run `ctxtray connect`.")
+            yield Check("engine", "problem", message.format(cause=cause))
+
+    cautions = warnings(home)
+    cautions += [engine.standing_down for engine in link.engines if engine.standing_down]
+    for caution in dict.fromkeys(cautions):  # each once
+        if caution != link.message:
+            yield Check("profile", "warning", caution)
+
+    yield from _check_inbox(home)
+    state = read_state(home)
+    if state:
+        yield from _describe_engine_state(state)
 
 
-def _cannot_write(home: DshHome) -> str | None:
+def _check_disk(home: DshHome) -> Iterator[Check]:
     probe = home.shared / ".probe.tmp"
     try:
         write_atomic(probe, b"probe")
         remove(probe)
     except OSError as error:
-        return f"{home.shared}: {error.strerror}"
-    return None
+        message = _("Commands and notes cannot be saved: {cause}")
+        yield Check("disk", "problem", message.format(cause=f"{home.shared}: {error.strerror}"))
 
 
-def _try_engine(home: DshHome) -> str | None:
+def _why_engine_cannot_start(home: DshHome) -> str | None:
+    """Start the engine as the bridge would, and return its complaint if it fails."""
     launch = install.read_launch(home)
     if launch is None:
         return _("files are missing from {path}").format(path=home.shared)
     try:
         # With no home to serve, the engine only loads its code.
-        tried = subprocess.run(
+        result = subprocess.run(
             launch.command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=False
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)
-    complaint = tried.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    return one_line(complaint or str(tried.returncode)) if tried.returncode else None
+    if result.returncode == 0:
+        return None
+    last_line = result.stderr.decode(errors="replace").strip().split("\n")[-1]
+    return one_line(last_line or str(result.returncode))
 
 
-def _engine_state(state: EngineState) -> Iterator[Check]:
-    for found in reversed(state.sessions):
+def _check_inbox(home: DshHome) -> Iterator[Check]:
+    with suppress(OSError):  # a disk that takes no writes has a check of its own
+        client.settle(home)
+    waiting = client.waiting(home)
+    if waiting:
+        yield Check("inbox", "ok", _("Commands waiting: {count}").format(count=len(waiting)))
+    for rejected in sorted(home.outbox.glob("*.rejected"))[:_MOST_LISTED]:
         message = _(
-            "{session}, {time}: about {likely} tokens in window #{number}; rollover line {line}, next rollover at "
-            "{trigger}, dsh's own line {host}; rollovers {rollovers}, summaries by others {summaries}."
+            "A malformed command was set aside as {path}; its receipt says why. "
+            "Delete it when you have looked."
+        )
+        yield Check("inbox", "warning", message.format(path=rejected))
+
+
+def _describe_engine_state(state: EngineState) -> Iterator[Check]:
+    for measurement in reversed(state.sessions):
+        message = _(
+            "{session}, {time}: about {likely} tokens in window #{number}; rollover line {line}, "
+            "next rollover at {trigger}, dsh's own line {host}; rollovers {rollovers}, "
+            "summaries by others {summaries}."
         ).format(
-            session=one_line(found.session_id or ""),
-            time=moment(found.time),
-            likely=count(found.likely_tokens),
-            number=found.window_no,
-            line=count(found.rollover_line),
-            trigger=count(found.trigger_line),
-            host=count(found.host_line),
-            rollovers=found.rollovers,
-            summaries=found.foreign_compactions,
+            session=one_line(measurement.session_id or ""),
+            time=moment(measurement.time),
+            likely=count(measurement.likely_tokens),
+            number=measurement.window_no,
+            line=count(measurement.rollover_line),
+            trigger=count(measurement.trigger_line),
+            host=count(measurement.host_line),
+            rollovers=measurement.rollovers,
+            summaries=measurement.foreign_compactions,
         )
         yield Check("measurement", "ok", message)
-    for rollover in state.rollovers[-3:]:
+
+    for rollover in state.rollovers[-_MOST_ROLLOVERS:]:
         message = _(
             "Rollover at {time} ({trigger}): window #{number} opened, {tokens:,} tokens archived."
+        ).format(
+            time=moment(rollover.time),
+            trigger=rollover.trigger,
+            number=rollover.window_no,
+            tokens=rollover.archived_tokens,
         )
-        values = {
-            "trigger": rollover.trigger,
-            "number": rollover.window_no,
-            "tokens": rollover.archived_tokens,
-        }
-        yield Check("rollover", "ok", message.format(time=moment(rollover.time), **values))
+        yield Check("rollover", "ok", message)
+
     if state.last_skip:
-        yield Check(
-            "skip", "ok", _told(_("Last step left to dsh, {time}: {message}"), state.last_skip)
-        )
+        template = _("Last step left to dsh, {time}: {message}")
+        yield Check("skip", "ok", _format_reason(template, state.last_skip))
     if state.last_refusal:
-        yield Check(
-            "refusal", "ok", _told(_("Last refusal, {time}: {message}"), state.last_refusal)
-        )
+        template = _("Last refusal, {time}: {message}")
+        yield Check("refusal", "ok", _format_reason(template, state.last_refusal))
     for incident in state.incidents[-_MOST_LISTED:]:
-        yield Check("incident", "warning", _told("{time}: {message}", incident))
+        yield Check("incident", "warning", _format_reason("{time}: {message}", incident))
 
 
-def _told(template: str, reason: Reason) -> str:
+def _format_reason(template: str, reason: Reason) -> str:
     return template.format(time=moment(reason.time), message=one_line(reason.message, 400))

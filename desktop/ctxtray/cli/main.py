@@ -1,11 +1,10 @@
-"""The `ctxtray` command. A subcommand's module is imported only when it runs, so that each starts quickly."""
+"""The `ctxtray` command, which finds and runs its subcommands."""
 
-import atexit
-import gc
 from importlib import import_module
 from typing import Any
 
 import click
+from click.shell_completion import shell_complete
 
 from ctxtray import __version__
 from ctxtray.errors import CtxtrayError
@@ -14,59 +13,62 @@ from ctxtray.i18n import set_language
 from ctxtray.system.console import prepare_output
 from ctxtray.text import inert
 
+# Each subcommand, in the order of `--help`, and the module of this package that defines it.
 _MODULES = {
     "status": "status",
     "sessions": "status",
     "usage": "usage",
-    "rollover": "rollover",
-    "trim": "trim",
-    "handoff": "rollover",
+    "rollover": "actions",
+    "trim": "actions",
+    "handoff": "actions",
     "windows": "archive",
     "read": "archive",
     "search": "search",
     "export": "archive",
     "notes": "notes",
-    "keep": "keep",
-    "diagnose": "diagnose",
+    "keep": "notes",
+    "diagnose": "status",
     "connect": "connection",
     "disconnect": "connection",
-    "doctor": "connection",
+    "doctor": "doctor",
     "private-terms": "private_terms",
     "tokenizer": "tokenizer",
     "config": "config",
-    "autostart": "autostart",
-    "menu-entry": "menu_entry",
-    "completion": "completion",
-    "viewer": "viewer",
-    "demo": "demo",
+    "autostart": "desktop",
+    "menu-entry": "desktop",
+    "completion": "main",
+    "viewer": "desktop",
+    "demo": "desktop",
 }
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """Imports a subcommand's module only when it is needed, so that each starts quickly."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        command: click.Command = getattr(
-            import_module(f"ctxtray.cli.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
-        )
+        module = import_module(f"ctxtray.cli.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the subcommand, and report an expected error with no traceback."""
         try:
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly, as `| head` expects
         except (CtxtrayError, OSError) as error:
             click.echo(inert(f"ctxtray: {explain(error)}"), err=True)
-            ctx.exit(getattr(error, "exit_code", 1))
+            ctx.exit(error.exit_code if isinstance(error, CtxtrayError) else 1)
 
 
 @click.group(
     "ctxtray",
-    cls=_Commands,
+    cls=_LazyGroup,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
@@ -78,7 +80,9 @@ class _Commands(click.Group):
 )
 @click.pass_context
 def cli(ctx: click.Context, debug: bool) -> None:
-    """Context pressure, rollover and archive for DeepSeek Harness. With no command, starts the tray."""
+    """Context pressure, rollover and archive for DeepSeek Harness.
+    With no command, starts the tray.
+    """
     set_language(None)
     if debug:
         _start_debugging(ctx.invoked_subcommand)
@@ -86,6 +90,18 @@ def cli(ctx: click.Context, debug: bool) -> None:
         from ctxtray.cli.tray import start_tray
 
         start_tray()
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print a script that completes commands, options and session ids.
+
+    \b
+    bash, zsh: eval "$(ctxtray completion bash)"
+    fish:      ctxtray completion fish | source
+    """
+    shell_complete(cli, {}, "ctxtray", "_CTXTRAY_COMPLETE", f"{shell}_source")
 
 
 def _start_debugging(command: str | None) -> None:
@@ -98,10 +114,7 @@ def _start_debugging(command: str | None) -> None:
 
 
 def main() -> None:
-    atexit.register(
-        gc.freeze
-    )  # collecting every module at exit is a tenth of a short command's time
+    """Run the command line. Every launcher starts here."""
     prepare_output()
-    cli(
-        prog_name="ctxtray", windows_expand_args=False
-    )  # or click would expand `*`, `~` and `$` in what was quoted
+    # On Windows, click would otherwise expand `*`, `~` and `$` even in what was quoted.
+    cli(prog_name="ctxtray", windows_expand_args=False)

@@ -1,4 +1,4 @@
-"""`private-terms`: list, add, remove and clear."""
+"""`private-terms`, which lists and changes the names that must be masked."""
 
 import sys
 
@@ -41,8 +41,11 @@ def list_(as_json: bool) -> None:
 @_terms_argument
 @json_option
 def add(terms: tuple[str, ...], as_json: bool) -> None:
-    """Add terms. With none given they come from a hidden prompt or standard input, and stay out of shell history."""
-    _report(len(change_terms(add=_given(terms))), as_json)
+    """Add terms. With none given they come from a hidden prompt or standard input, and stay out
+    of shell history.
+    """
+    stored = change_terms(add=_gather_terms(terms))
+    _print_count(len(stored), as_json)
 
 
 @private_terms.command()
@@ -50,7 +53,8 @@ def add(terms: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def remove(terms: tuple[str, ...], as_json: bool) -> None:
     """Remove terms, given as for `add`."""
-    _report(len(change_terms(remove=_given(terms))), as_json)
+    stored = change_terms(remove=_gather_terms(terms))
+    _print_count(len(stored), as_json)
 
 
 @private_terms.command()
@@ -58,39 +62,38 @@ def remove(terms: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def clear(yes: bool, as_json: bool) -> None:
     """Remove every term."""
-    if (
-        not yes
-        and sys.stdin.isatty()
-        and not click.confirm(_("Remove every private term?"), err=True)
-    ):
-        raise CtxtrayError(_("Nothing was removed."))
-    if remark := clear_terms():
+    if not yes and sys.stdin.isatty():
+        confirmed = click.confirm(_("Remove every private term?"), err=True)
+        if not confirmed:
+            raise CtxtrayError(_("Nothing was removed."))
+    remark = clear_terms()
+    if remark:
         click.echo(remark, err=True)
-    _report(0, as_json)
+    _print_count(0, as_json)
 
 
-def _given(terms: tuple[str, ...]) -> list[str]:
-    if terms and terms != ("-",):
-        return list(terms)
-    found = [line for line in (_prompted() if sys.stdin.isatty() else _piped()) if line.strip()]
-    if not found:
+def _gather_terms(arguments: tuple[str, ...]) -> list[str]:
+    """Return the terms from the arguments, or else from a prompt or standard input."""
+    if arguments and arguments != ("-",):
+        return list(arguments)
+    lines = _prompt_for_lines() if sys.stdin.isatty() else _read_piped_lines()
+    terms = [line for line in lines if line.strip()]
+    if not terms:
         raise UsageError(_("No term was given."))
-    return found
+    return terms
 
 
-def _prompted() -> list[str]:
+def _prompt_for_lines() -> list[str]:
     question = _("Term (hidden; an empty line ends)")
-    return list(
-        iter(
-            lambda: click.prompt(
-                question, default="", show_default=False, hide_input=True, err=True
-            ),
-            "",
-        )
-    )
+    lines: list[str] = []
+    while True:
+        line = click.prompt(question, default="", show_default=False, hide_input=True, err=True)
+        if not line:
+            return lines
+        lines.append(line)
 
 
-def _piped() -> list[str]:
+def _read_piped_lines() -> list[str]:
     data = sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)
     if len(data) > _MAX_INPUT_BYTES:
         raise UsageError(_("The input is larger than 1 MiB, so it is no list of terms."))
@@ -100,7 +103,7 @@ def _piped() -> list[str]:
         raise UsageError(_("The input is not UTF-8 text. Save it as UTF-8.")) from None
 
 
-def _report(count: int, as_json: bool) -> None:
+def _print_count(count: int, as_json: bool) -> None:
     if as_json:
         print_json({"count": count})
     else:

@@ -1,4 +1,4 @@
-"""`status` and `sessions`."""
+"""`status`, `sessions` and `diagnose`, which report how full sessions are."""
 
 import sys
 from collections.abc import Iterator
@@ -17,9 +17,9 @@ from ctxtray.cli.common import (
     session_argument,
     setup,
     setup_for,
+    since_option,
     styled,
 )
-from ctxtray.cli.dates import since_option
 from ctxtray.cli.progress import ProgressLine
 from ctxtray.clock import moment
 from ctxtray.errors import UsageError
@@ -32,9 +32,9 @@ from ctxtray.rules.wording.usage import usage_sentence
 from ctxtray.settings import Settings
 from ctxtray.text import inert, one_line
 
-_COLOURS = {"remind": "yellow", "handoff": "red"}
+_BAND_COLOURS = {"remind": "yellow", "handoff": "red"}
 _ACTIVITY_COLOURS = {"waiting": "yellow", "failed": "red", "stopped": "red"}
-_ALARMS = {"remind": "!", "handoff": "!!"}
+_BAND_ALARMS = {"remind": "!", "handoff": "!!"}
 _RINGS = "○◔◑◕●"
 _BAR_CELLS = 30
 
@@ -51,9 +51,96 @@ def status(session: str | None, line: bool, watch: bool, as_json: bool) -> None:
         raise UsageError(_("--line and --json are two formats. Give one of them."))
     if watch:
         with suppress(KeyboardInterrupt):
-            _watch(ref, as_json=as_json, redraw=sys.stdout.isatty() and not line and not as_json)
+            _watch(ref, as_json=as_json, line=line)
     else:
-        click.echo(_text(read_status(ref, settings), settings, as_json=as_json, line=line))
+        current = read_status(ref, settings)
+        click.echo(_format_status(current, settings, as_json=as_json, line=line))
+
+
+def _watch(ref: SessionRef, *, as_json: bool, line: bool) -> None:
+    """Print the status whenever it changes: redrawn on a terminal, and else one line each time."""
+    from ctxtray.monitor.status_stream import follow_status  # watchdog is slow to import
+
+    redraw = sys.stdout.isatty() and not line and not as_json
+    readings = follow_status(ref, warn=lambda warning: click.echo(inert(warning), err=True))
+    shown = None
+    with closing(readings):
+        for status, settings in readings:
+            text = _format_status(status, settings, as_json=as_json, line=not redraw)
+            if text == shown:
+                continue
+            if redraw:
+                click.clear()
+            click.echo(text)
+            shown = text
+
+
+def _format_status(status: Status, settings: Settings, *, as_json: bool, line: bool) -> str:
+    if as_json:
+        return as_json_text(status)
+    if line:
+        return _prompt_line(status, settings)
+    return "\n".join(_describe(status))
+
+
+def _prompt_line(status: Status, settings: Settings) -> str:
+    """Return a line such as `◕ 590k/678k working !`.
+
+    Prompts and tmux interpret `%` and `#`, so it holds neither, and no text from the session.
+    """
+    if status.gauge_pct is None:
+        ring = "◌"
+    else:
+        quarters = min(4, round(status.gauge_pct / 25))
+        ring = _RINGS[quarters]
+    about = "≈" if status.estimated else ""
+    used = _in_thousands(status.likely_tokens)
+    whole = _in_thousands(full_scale(status.limit_tokens, status.window, settings))
+    parts = [ring, f"{about}{used}/{whole}"]
+
+    # The activity is in the JSON's words, which a script can match in any language.
+    if status.activity != "done":
+        parts.append(f"waiting:{status.waiting_for}" if status.waiting_for else status.activity)
+    if status.band in _BAND_ALARMS:
+        parts.append(_BAND_ALARMS[status.band])
+    if status.health != "ok":
+        parts.append(words.health(status.health))
+    return " ".join(parts)
+
+
+def _in_thousands(tokens: int | None) -> str:
+    if tokens is None or tokens < 1000:
+        return words.count(tokens)
+    return f"{tokens // 1000}k"
+
+
+def _describe(status: Status) -> Iterator[str]:
+    """Yield the lines of the full report."""
+    yield styled(one_line(status.name), bold=True)
+    if status.gauge_pct is not None:
+        filled = min(_BAR_CELLS, round(status.gauge_pct * _BAR_CELLS / 100))
+        bar = "█" * filled + "░" * (_BAR_CELLS - filled)
+        gauge = f"{bar} {words.percent(status.gauge_pct)}  {words.band(status.band)}"
+        yield styled(gauge, fg=_BAND_COLOURS.get(status.band or ""))
+    yield styled(words.usage(status))
+    outlook = words.outlook(status)
+    if outlook:
+        yield styled(outlook)
+
+    yield styled(activity_sentence(status), fg=_ACTIVITY_COLOURS.get(status.activity))
+    if status.last_error:
+        yield styled(one_line(status.last_error, 300), fg="red")
+    if status.advice:
+        yield styled(status.advice.remedy)
+
+    yield styled(words.whereabouts(status))
+    if status.projected_tokens is not None:
+        yield styled(words.host_reading(status))
+    if status.usage.tokens or status.usage.partial:
+        yield styled(usage_sentence(status.usage))
+    yield styled(one_line(f"{status.session_id}  {status.cwd or ''}", 400), dim=True)
+    if status.note:
+        yield styled(status.note, fg="red")
 
 
 @click.command()
@@ -68,21 +155,19 @@ def sessions(project: str | None, since: int | None, as_json: bool) -> None:
     """List every session, newest first."""
     settings, homes = setup()
     require_homes(homes)
-    with ProgressLine(_("Reading the sessions…")) as line:
-        every = all_statuses(homes, settings, line.show)
-    projects = {found.project for found in every}
+    with ProgressLine(_("Reading the sessions…")) as progress:
+        statuses = all_statuses(homes, settings, progress.show)
+
+    matches = [status for status in statuses if status.updated_at >= (since or 0)]
     if project is not None:
-        projects = {each for each in projects if _is_project(each, project)}
-    statuses = [
-        found for found in every if found.updated_at >= (since or 0) and found.project in projects
-    ]
+        # Many sessions share a folder, and each folder is looked up on disk only once.
+        folders = {status.project for status in matches if status.project}
+        wanted = {folder for folder in folders if _is_named(Path(folder), project)}
+        matches = [status for status in matches if status.project in wanted]
+
     if as_json:
-        print_json(statuses)
-    elif not statuses:
-        say(
-            _("No session matches.") if every else _("There are no sessions yet. Start one in dsh.")
-        )
-    else:
+        print_json(matches)
+    elif matches:
         heading = [
             _("Session"),
             _("Project"),
@@ -93,103 +178,58 @@ def sessions(project: str | None, since: int | None, as_json: bool) -> None:
             _("Window"),
             _("Title"),
         ]
-        print_table([heading, *map(_row, statuses)], right=(4, 5, 6))
+        rows = [_table_row(status) for status in matches]
+        print_table([heading, *rows], right=(4, 5, 6))
+    elif statuses:
+        say(_("No session matches."))
+    else:
+        say(_("There are no sessions yet. Start one in dsh."))
 
 
-def _is_project(project: str | None, wanted: str) -> bool:
-    """`wanted` is the folder's name, or any spelling of its path."""
-    if not project:
-        return False
-    if Path(project).name.casefold() == wanted.rstrip("/\\").casefold():
+def _is_named(folder: Path, name: str) -> bool:
+    """Return whether `name` is the folder's name, or any spelling of its path."""
+    if folder.name.casefold() == name.rstrip("/\\").casefold():
         return True
-    with suppress(OSError, RuntimeError, ValueError):
-        return Path(project).resolve() == Path(wanted).expanduser().resolve()
-    return False
+    try:
+        return folder.resolve() == Path(name).expanduser().resolve()
+    except (OSError, RuntimeError, ValueError):
+        return False
 
 
-def _row(found: Status) -> list[str]:
-    marks = [] if found.top_level else [_("subagent")]
-    marks += [] if found.health == "ok" else [words.health(found.health)]
-    title = "".join(f"[{mark}] " for mark in marks) + one_line(
-        found.title or found.request or "", 60
-    )
-    numbers = [
-        words.percent(found.gauge_pct),
-        words.count(found.likely_tokens),
-        f"#{found.window_no}",
-    ]
-    project = one_line(Path(found.project).name or found.project, 24) if found.project else "–"
-    updated = moment(found.updated_at) if found.updated_at else "–"
+def _table_row(status: Status) -> list[str]:
+    project = "–"
+    if status.project:
+        project = one_line(Path(status.project).name or status.project, 24)
+    title = one_line(status.title or status.request or "", 60)
+    if status.health != "ok":
+        title = f"[{words.health(status.health)}] {title}"
+    if not status.top_level:
+        mark = _("subagent")
+        title = f"[{mark}] {title}"
     return [
-        one_line(found.session_id, 44),
+        one_line(status.session_id, 44),
         project,
-        updated,
-        activity_label(found),
-        *numbers,
+        moment(status.updated_at) if status.updated_at else "–",
+        activity_label(status),
+        words.percent(status.gauge_pct),
+        words.count(status.likely_tokens),
+        f"#{status.window_no}",
         title,
     ]
 
 
-def _watch(ref: SessionRef, *, as_json: bool, redraw: bool) -> None:
-    from ctxtray.monitor.status_stream import follow_status  # watchdog is slow to import
+@click.command()
+@session_argument
+@json_option
+def diagnose(session: str | None, as_json: bool) -> None:
+    """Say what fills a session's window, and what to do about it."""
+    from ctxtray.live.diagnosis import check_up  # it reads YAML, which is slow to import
+    from ctxtray.rules.wording.diagnosis import report_text
 
-    shown = None
-    with closing(
-        follow_status(ref, lambda warning: click.echo(inert(warning), err=True))
-    ) as readings:
-        for found, settings in readings:
-            if (text := _text(found, settings, as_json=as_json, line=not redraw)) != shown:
-                if redraw:
-                    click.clear()
-                click.echo(shown := text)
-
-
-def _text(found: Status, settings: Settings, *, as_json: bool, line: bool) -> str:
+    settings, ref = setup_for(session)
+    diagnosis, status = check_up(ref, settings)
     if as_json:
-        return as_json_text(found)
-    return _line(found, settings) if line else "\n".join(_description(found))
-
-
-def _line(found: Status, settings: Settings) -> str:
-    """Such as `◕ 590k/678k working !`. Prompts and tmux interpret `%` and `#`, so it has neither, nor session text."""
-    used = ("≈" if found.estimated else "") + _thousands(found.likely_tokens)
-    whole = _thousands(full_scale(found.limit_tokens, found.window, settings))
-    ring = "◌" if found.gauge_pct is None else _RINGS[min(4, round(found.gauge_pct / 25))]
-    health = "" if found.health == "ok" else words.health(found.health)
-    activity = "" if found.activity == "done" else _line_activity(found)
-    return " ".join(
-        filter(None, [ring, f"{used}/{whole}", activity, _ALARMS.get(found.band or ""), health])
-    )
-
-
-def _line_activity(found: Status) -> str:
-    """In the JSON's words, which a script can match in any language."""
-    return f"waiting:{found.waiting_for}" if found.waiting_for else found.activity
-
-
-def _thousands(tokens: int | None) -> str:
-    return words.count(tokens) if tokens is None or tokens < 1000 else f"{tokens // 1000}k"
-
-
-def _description(found: Status) -> Iterator[str]:
-    yield styled(one_line(found.name), bold=True)
-    if found.gauge_pct is not None:
-        filled = min(_BAR_CELLS, round(found.gauge_pct * _BAR_CELLS / 100))
-        gauge = f"{'█' * filled}{'░' * (_BAR_CELLS - filled)} {words.percent(found.gauge_pct)}"
-        yield styled(f"{gauge}  {words.band(found.band)}", fg=_COLOURS.get(found.band or ""))
-    yield styled(words.usage(found))
-    if outlook := words.outlook(found):
-        yield styled(outlook)
-    yield styled(activity_sentence(found), fg=_ACTIVITY_COLOURS.get(found.activity))
-    if found.last_error:
-        yield styled(one_line(found.last_error, 300), fg="red")
-    if found.advice:
-        yield styled(found.advice.remedy)
-    yield styled(words.whereabouts(found))
-    if found.projected_tokens is not None:
-        yield styled(words.host_reading(found))
-    if found.usage.tokens or found.usage.partial:
-        yield styled(usage_sentence(found.usage))
-    yield styled(one_line(f"{found.session_id}  {found.cwd or ''}", 400), dim=True)
-    if found.note:
-        yield styled(found.note, fg="red")
+        print_json(diagnosis)
+    else:
+        say(one_line(status.name), bold=True)
+        say(report_text(diagnosis, status))

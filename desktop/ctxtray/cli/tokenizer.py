@@ -1,4 +1,4 @@
-"""`tokenizer`: status and fetch."""
+"""`tokenizer`, which shows whether the tokenizer is installed, and downloads it."""
 
 import click
 
@@ -26,17 +26,14 @@ def status(as_json: bool) -> None:
     if as_json:
         print_json({"installed": installed, "encoding": ENCODING, "path": str(ranks_path())})
     elif installed:
-        say(
-            _("The tokenizer {encoding} is installed: {path}").format(
-                encoding=ENCODING, path=ranks_path()
-            )
-        )
+        message = _("The tokenizer {encoding} is installed: {path}")
+        say(message.format(encoding=ENCODING, path=ranks_path()))
     else:
-        say(
-            _(
-                "The script-aware estimate is in use. `ctxtray tokenizer fetch` downloads the tokenizer."
-            )
+        message = _(
+            "The script-aware estimate is in use. "
+            "`ctxtray tokenizer fetch` downloads the tokenizer."
         )
+        say(message)
 
 
 @tokenizer.command()
@@ -56,6 +53,6 @@ def status(as_json: bool) -> None:
 def fetch(ctx: click.Context, url: str, timeout: float, as_json: bool) -> None:
     """Download the tokenizer (3.6 MB), unless it is installed. Its checksum is verified."""
     if not have_ranks():
-        with ProgressLine(_("Downloading")) as line:
-            fetch_ranks(url, timeout, line.show)
+        with ProgressLine(_("Downloading")) as progress:
+            fetch_ranks(url, timeout, progress.show)
     ctx.invoke(status, as_json=as_json)

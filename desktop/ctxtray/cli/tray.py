@@ -2,19 +2,29 @@
 
 import sys
 from importlib.util import find_spec
+from threading import Thread
 
+from ctxtray.connection.install import repoint_at_installation
+from ctxtray.paths import dsh_homes
+from ctxtray.settings.file import LiveSettings
 from ctxtray.system.menu_entry import ensure_entry
 from ctxtray.system.qt_preflight import check_desktop
 
 
 def start_tray(*, demo: bool = False) -> None:
-    """Returns on Quit, SIGINT or SIGTERM, and at once if a tray is already running."""
+    """Run the tray until Quit, SIGINT or SIGTERM. Return at once if one is running already.
+
+    The first start after an upgrade or a move also mends what points at the old installation.
+    """
     check_desktop()
     if not demo:
         ensure_entry()  # before Qt starts, which names the entry to the desktop's portal
+        for home in dsh_homes(LiveSettings().current.homes):
+            # A home on a slow network drive must not hold up the icon.
+            Thread(target=repoint_at_installation, args=[home], daemon=True).start()
     if find_spec("_sha1"):
-        # hashlib then uses Python's own digests. OpenSSL's would keep 4 MiB resident, for a few small files.
+        # hashlib then uses Python's own digests. OpenSSL's would keep 4 MiB resident.
         sys.modules.setdefault("_hashlib", None)  # type: ignore[arg-type]
-    from ctxtray.ui.tray.app import run
+    from ctxtray.ui.tray.app import run  # Qt may load only after `check_desktop`
 
     run(demo=demo)

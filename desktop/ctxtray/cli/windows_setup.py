@@ -1,4 +1,4 @@
-"""The steps that packaging/windows/installer.nsi leaves to the bundle, as `ctxtray.exe setup STEP`. Not for users."""
+"""The steps that packaging/windows/installer.nsi runs as `ctxtray.exe setup STEP`."""
 
 import sys
 from contextlib import suppress
@@ -17,6 +17,7 @@ from ctxtray.system.windows import end_programs_in, set_on_path  # noqa: E402
 
 
 def main(arguments: list[str]) -> None:
+    """Run the step that the installer names."""
     folder = Path(sys.executable).parent
     match arguments:
         case ["stop", old]:
@@ -33,8 +34,9 @@ def main(arguments: list[str]) -> None:
 
 
 def _stop(folder: Path) -> None:
-    """dsh starts a new engine as soon as one ends, so the programs lose their names first."""
+    """End the programs of the installation in this folder, for an upgrade."""
     upgrade_stamp().touch()
+    # dsh starts a new engine as soon as one ends, so the programs lose their names first.
     for program in folder.glob("*.exe"):
         rename(program, program.with_suffix(".old"))
     end_programs_in(folder)
@@ -44,21 +46,22 @@ def _uninstall(folder: Path) -> None:
     for home in _connected_homes():
         with suppress(CtxtrayError, OSError):  # dsh also starts with a bridge whose engine is gone
             install.disconnect(home)
-    if (item := login_item()).is_current():
+    item = login_item()
+    if item.is_current():
         item.turn_off()
     set_on_path(folder, False)
     end_programs_in(folder)
 
 
 def _connected_homes() -> list[DshHome]:
-    """Those whose engine is this installation's."""
+    """Return the homes whose engine is this installation's."""
     try:
-        homes = setup()[1]
+        _settings, homes = setup()
     except (CtxtrayError, OSError):
         homes = dsh_homes()
-    launches = {home: install.read_launch(home) for home in homes}
-    return [
-        home
-        for home, launch in launches.items()
-        if launch and Path(launch.command[0]) == Path(sys.executable)
-    ]
+    connected = []
+    for home in homes:
+        launch = install.read_launch(home)
+        if launch and Path(launch.command[0]) == Path(sys.executable):
+            connected.append(home)
+    return connected

@@ -15,7 +15,7 @@ LOG_STORE = "session-persistence-jsonl"
 
 
 class DshFacts(Struct, frozen=True, rename="camel"):
-    """Each is None where dsh does not tell."""
+    """What dsh says about itself. A field is None where dsh does not tell."""
 
     version: int = 1
     dsh_version: str | None = None
@@ -23,27 +23,35 @@ class DshFacts(Struct, frozen=True, rename="camel"):
     session_root: str | None = None
 
     def store_warning(self) -> str | None:
+        """Return a warning if dsh keeps its sessions where we cannot read them."""
         if self.store in (None, LOG_STORE):
             return None
         return _(
-            "dsh keeps its sessions in {store}, which Context Tray cannot read. Notes work, but there is no gauge, "
-            "rollover or archive. Switch dsh back to session-persistence-jsonl to get them."
+            "dsh keeps its sessions in {store}, which Context Tray cannot read. "
+            "Notes work, but there is no gauge, rollover or archive. "
+            "Switch dsh back to session-persistence-jsonl to get them."
         ).format(store=self.store)
 
     def version_warning(self) -> str | None:
-        if self.dsh_version is None or _order(self.dsh_version) <= _order(NEWEST_TESTED):
+        """Return a warning if dsh is newer than any that we were tested with."""
+        if self.dsh_version is None:
+            return None
+        if _version_key(self.dsh_version) <= _version_key(NEWEST_TESTED):
             return None
         return _(
-            "dsh {version} is newer than {newest}, the newest that this Context Tray has been run with. "
+            "dsh {version} is newer than {newest}, "
+            "the newest that this Context Tray has been run with. "
             "If anything misbehaves, update Context Tray or run `ctxtray disconnect`."
         ).format(version=self.dsh_version, newest=NEWEST_TESTED)
 
 
 def read_facts(home: DshHome) -> DshFacts | None:
+    """Return what dsh last said, or None if it has not run connected."""
     return read_json(facts_path(home), DshFacts)
 
 
 def save_facts(home: DshHome, facts: DshFacts) -> None:
+    """Store what dsh has said, unless that is stored already."""
     if facts != read_facts(home):
         write_json(facts_path(home), facts, durable=False)
 
@@ -52,8 +60,12 @@ def facts_path(home: DshHome) -> Path:
     return home.shared / "dsh.json"
 
 
-def _order(version: str) -> tuple[object, ...]:
-    """A key that sorts as semantic versions do: 0.2.1-alpha.3, 0.2.1-rc.2, 0.2.1-rc.10, 0.2.1."""
-    release, _dash, stage = version.partition("+")[0].partition("-")
-    stages = [(0, int(part), "") if part.isdecimal() else (1, 0, part) for part in stage.split(".")]
-    return [int(number) for number in re.findall("[0-9]+", release)], not stage, stages
+def _version_key(version: str) -> tuple[object, ...]:
+    """Return a key that sorts as semantic versions do: 1.0-alpha.3, 1.0-rc.2, 1.0-rc.10, 1.0."""
+    without_build, _plus, _build = version.partition("+")
+    release, _dash, prerelease = without_build.partition("-")
+    numbers = [int(number) for number in re.findall("[0-9]+", release)]
+    is_final = not prerelease
+    # Numbers sort by their value, and before words.
+    parts = [(0, int(part)) if part.isdecimal() else (1, part) for part in prerelease.split(".")]
+    return numbers, is_final, parts

@@ -1,4 +1,7 @@
-"""`engine-state.json`: what the engines of a home did, in numbers and reasons. It holds no conversation text."""
+"""`engine-state.json`: what the engines of a home did, in numbers and reasons.
+
+It holds no text from any conversation.
+"""
 
 import os
 from collections.abc import Callable, Iterable
@@ -80,35 +83,41 @@ class EngineState(Struct, rename="camel"):
 
 
 class BridgeFault(Struct):
-    """Written by the bridge while it has no engine."""
+    """Why the bridge has no engine. The bridge writes it, as `bridge-fault.json`."""
 
     time: int
     message: str
 
 
 def new_incident(kind: IncidentKind, session_id: str | None, message: str) -> Incident:
+    """Return an incident that happens now, with an id of its own."""
     return Incident(
         id=os.urandom(6).hex(), kind=kind, time=now_ms(), session_id=session_id, message=message
     )
 
 
 def read_state(home: DshHome) -> EngineState | None:
+    """Return the home's engine state, or None if there is none to read."""
     return read_json(state_path(home), EngineState)
 
 
 def update_state(home: DshHome, changes: Iterable[Callable[[EngineState], None]]) -> None:
+    """Apply the changes to the stored state, and drop its oldest records."""
     with locked(state_path(home)):
         state = read_state(home) or EngineState()
         for change in changes:
             change(state)
         state.engine_version = __version__
-        newest = {found.session_id: found for found in state.sessions}
-        state.sessions = sorted(newest.values(), key=lambda found: found.time)[-_KEPT_SESSIONS:]
-        del state.rollovers[:-_KEPT_RECORDS], state.incidents[:-_KEPT_RECORDS]
+        last_of_each_session = {each.session_id: each for each in state.sessions}
+        measurements = sorted(last_of_each_session.values(), key=lambda each: each.time)
+        state.sessions = measurements[-_KEPT_SESSIONS:]
+        state.rollovers = state.rollovers[-_KEPT_RECORDS:]
+        state.incidents = state.incidents[-_KEPT_RECORDS:]
         write_json(state_path(home), state, durable=False)
 
 
 def read_fault(home: DshHome) -> BridgeFault | None:
+    """Return why the bridge has no engine, or None if it has reported nothing."""
     return read_json(fault_path(home), BridgeFault)
 
 

@@ -1,11 +1,10 @@
 """Finding the dsh homes to watch, and where each keeps its sessions."""
 
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from ctxtray.connection.dsh_facts import LOG_STORE, DshFacts, facts_path, read_facts
-from ctxtray.connection.old_plugins import patch_rows
+from ctxtray.connection.old_plugins import is_disabled, patch_rows
 from ctxtray.files import read_bytes
 from ctxtray.paths import DshHome, dsh_homes
 
@@ -14,62 +13,64 @@ _IN_HOME = re.compile(r"""dshHomePath\(["']([^"']+)["']\)""")
 
 
 def find_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
-    """The homes of the `homes` setting, else the usual ones, each with its session root."""
+    """Return the configured homes, or else the usual ones, each with its session root."""
     return [with_session_root(home, facts_of(home)) for home in dsh_homes(configured)]
 
 
 def facts_of(home: DshHome) -> DshFacts:
-    """What dsh last said. Until it has run connected, what its patch files say."""
-    return read_facts(home) or _from_patches(home)
+    """Return what dsh last said or, until it has run connected, what its patch files say."""
+    return read_facts(home) or _facts_from_patches(home)
 
 
 def with_session_root(home: DshHome, facts: DshFacts) -> DshHome:
+    """Return the home with its sessions in the folder that the facts name."""
     usual = DshHome(home.root)
     if facts.store != LOG_STORE or not facts.session_root:
         return usual
     root = Path(facts.session_root)
-    return (
-        usual
-        if root.resolve() == usual.sessions.resolve()
-        else DshHome(home.root, moved_sessions=root)
-    )
+    if root.resolve() == usual.sessions.resolve():
+        return usual
+    return DshHome(home.root, moved_sessions=root)
 
 
 def may_move_sessions(home: DshHome, changed: Path) -> bool:
-    """Whether `find_homes` should be asked again after this file has changed."""
+    """Return whether `find_homes` should be asked again after this file has changed."""
     return changed in (facts_path(home), home.patch)
 
 
-def _from_patches(home: DshHome) -> DshFacts:
-    if not any(
-        map(_mentions_store, home.patches())
-    ):  # YAML is slow to import, and few people change the store
-        return DshFacts()
+def _facts_from_patches(home: DshHome) -> DshFacts:
     facts = DshFacts()
-    for _path, row in reversed(
-        patch_rows(home)
-    ):  # the home's own file, which comes first, has the last word
+    # YAML is slow to import, and few people change the store.
+    if not any(_mentions_store(path) for path in home.patches()):
+        return facts
+    # The home's own file comes first, and has the last word.
+    for _path, row in reversed(patch_rows(home)):
         store = _STORE.search(f"{row.get('name', '')} {row.get('id', '')}")
-        if (
-            store
-            and str(row.get("disabled")).lower() != "true"
-            and facts.store in (None, LOG_STORE)
-        ):
-            facts = DshFacts(
-                store=store[0], session_root=_root_in(home, row.get("config")) or facts.session_root
-            )
+        if not store or is_disabled(row):
+            continue
+        root = _configured_root(home, row.get("config"))
+        facts = DshFacts(store=store[0], session_root=root or facts.session_root)
+        if facts.store != LOG_STORE:
+            break  # once another store is on, the logs are not what dsh uses
     return facts
 
 
 def _mentions_store(patch: Path) -> bool:
-    with suppress(OSError):
+    try:
         return b"session-persistence-" in read_bytes(patch)
-    return False
+    except OSError:
+        return False
 
 
-def _root_in(home: DshHome, config: object) -> str | None:
-    """None for a relative path or any other expression, which only a running dsh can resolve."""
-    root = str(config.get("root", "")) if isinstance(config, dict) else ""
-    if in_home := _IN_HOME.fullmatch(root):
+def _configured_root(home: DshHome, config: object) -> str | None:
+    """Return the session root that a store's row sets.
+
+    Return None for a relative path or an unknown expression, which only a running dsh can resolve.
+    """
+    if not isinstance(config, dict):
+        return None
+    root = str(config.get("root", ""))
+    in_home = _IN_HOME.fullmatch(root)
+    if in_home:
         return str(home.root / in_home[1])
     return root if Path(root).is_absolute() else None

@@ -1,4 +1,4 @@
-"""Connecting a dsh home: the bridge's copy, the engine's command, and our row in the patch file."""
+"""Connecting a dsh home: the bridge's copy, the engine's command, and our patch row."""
 
 import sys
 import time
@@ -26,6 +26,7 @@ from ctxtray.files import (
 )
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome, config_file, own_home, own_program, resource
+from ctxtray.system.autostart import login_item
 from ctxtray.system.macos import require_lasting_path
 
 _MAX_PATCH_BYTES = 1 << 20
@@ -42,76 +43,81 @@ class Launch(Struct, rename="camel"):
 
 
 class _Restore(Struct):
-    """The patch file before we wrote to it (None if there was none), and the digest of what we wrote."""
+    """What `disconnect` needs to put the patch file back exactly as it was."""
 
     original: bytes | None
+    """The file before we wrote to it, or None if there was none."""
     written: str
+    """The SHA-256 of what we wrote."""
     version: int = 1
 
 
 def connect(home: DshHome) -> bool:
-    """Install or refresh the bridge, and say whether anything had to change."""
+    """Install or refresh the bridge, and return whether anything had to change."""
     require_lasting_path()
     source = resource("bridge/bridge.mjs").read_bytes()
-    bridge = (
-        home.shared / f"bridge-{_digest(source)[:12]}.mjs"
-    )  # a running dsh reloads code only under a new name
-    installed_bridge(home)  # refuse before anything is written
+    # A running dsh reloads code only under a new name.
+    bridge = home.shared / f"bridge-{sha256(source).hexdigest()[:12]}.mjs"
+    installed_bridge(home)  # raises for an unreadable patch file, before the lock is written
+
     with locked(_restore_path(home)):
         text = read_patch(home.patch)
-        with _editing(home.patch):
-            listed = patch.bridge_in(text or "") == str(bridge)
-            original = _original(home, text)
+        with _explaining_errors(home.patch):
+            row_is_current = patch.bridge_in(text or "") == str(bridge)
+            original = _patch_without_us(home, text)
             row_id = patch.unused_row_id(text or "") if live_engines(home) else patch.ROW_ID
             edited = patch.with_row(original or "", str(bridge), row_id).encode()
-        copied = bridge.is_file() and bridge.read_bytes() == source
-        launches = read_launch(home) == _this_launch()
+        bridge_is_current = bridge.is_file() and bridge.read_bytes() == source
+        launch_is_current = read_launch(home) == _this_launch()
+
         private_dir(home.inbox)
         private_dir(config_file().parent)
-        if not _manifest_path(home).exists():
-            write_json(_manifest_path(home), {})
-        if not launches:
+        # dsh reads the nearest package.json above a plugin, and 0.1.5 fails every turn over one
+        # with no version. Ours has no name, so dsh reports nothing of it. It outlasts
+        # `disconnect`, since a running dsh may keep the bridge.
+        manifest = home.shared / "package.json"
+        if not manifest.exists():
+            write_json(manifest, {})
+        if not launch_is_current:
             write_json(_launch_path(home), _this_launch())
-        if not copied:
+        if not bridge_is_current:
             write_atomic(bridge, source)
-        if not listed:
-            write_json(
-                _restore_path(home),
-                _Restore(None if original is None else original.encode(), _digest(edited)),
+        if not row_is_current:
+            restore = _Restore(
+                original=None if original is None else original.encode(),
+                written=sha256(edited).hexdigest(),
             )
+            write_json(_restore_path(home), restore)
             write_atomic(home.patch, edited)
-        for old in set(home.bridges()) - {bridge}:
-            remove(old)
-    return not (listed and copied and launches)
+        for old_bridge in set(home.bridges()) - {bridge}:
+            remove(old_bridge)
+    return not (row_is_current and bridge_is_current and launch_is_current)
 
 
 def disconnect(home: DshHome) -> bool:
-    """Remove the bridge, and say whether it was there. Notes stay."""
+    """Remove the bridge, and return whether it was there. Notes stay."""
     if installed_bridge(home) is None:
         return False
     with locked(_restore_path(home)):
-        with _editing(home.patch):
-            original = _original(home, read_patch(home.patch))
-            restored = None if original is None else patch.startable(original)
-        if restored is None:
-            remove(home.patch)
-        else:
-            write_atomic(home.patch, restored.encode())
-        for path in (
-            *home.bridges(),
-            _launch_path(home),
-            _restore_path(home),
-            fault_path(home),
-            facts_path(home),
-        ):
+        with _explaining_errors(home.patch):
+            original = _patch_without_us(home, read_patch(home.patch))
+            if original is None:
+                remove(home.patch)
+            else:
+                write_atomic(home.patch, patch.startable(original).encode())
+        records = [_launch_path(home), _restore_path(home), fault_path(home), facts_path(home)]
+        for path in [*home.bridges(), *records]:
             remove(path, missing_ok=True)
     return True
 
 
 def refresh(home: DshHome) -> bool:
-    """After an upgrade or a move, point a connected home at this installation. One that works is not taken over."""
+    """Point a connected home at this installation, and return whether anything had to change.
+
+    A home whose engine belongs to another installation that still exists is left alone.
+    """
     launch = read_launch(home)
-    if launch and Path(launch.command[0]).exists() and launch != _this_launch():
+    if launch and launch != _this_launch() and Path(launch.command[0]).exists():
         return False
     with suppress(CtxtrayError, OSError):  # `doctor` reports what stands in the way
         if installed_bridge(home):
@@ -119,39 +125,53 @@ def refresh(home: DshHome) -> bool:
     return False
 
 
+def repoint_at_installation(home: DshHome) -> None:
+    """Point a connected home, and with it the login item, at this installation after a move."""
+    changed = refresh(home)
+    if not changed:
+        return
+    with suppress(CtxtrayError, OSError):  # `autostart` reports a stale item
+        item = login_item()
+        if item.is_on() and not item.is_current():
+            item.turn_on()
+
+
 def restart_engines(home: DshHome) -> None:
-    """A bridge starts its engine anew when this file is written, and the engine refreshes the rest."""
-    write_json(_launch_path(home), _this_launch())
+    """Have each bridge start this installation's engine, which then refreshes the rest."""
+    write_json(_launch_path(home), _this_launch())  # the bridges watch this file
 
 
 def replace_old_engines(home: DshHome) -> None:
-    """Restart the engines that still run the code from before an upgrade, since they would not know a new command."""
-    if not _runs_old_engine(home) or read_launch(home) != _this_launch():
+    """Restart the engines from before an upgrade, which would not know a new command, and wait."""
+    if all(engine.protocol >= PROTOCOL for engine in live_engines(home)):
         return
+    if read_launch(home) != _this_launch():
+        return  # they belong to another installation
     restart_engines(home)
     deadline = time.monotonic() + _RESTART_SECONDS
-    while (_runs_old_engine(home) or not live_engines(home)) and time.monotonic() < deadline:
+    while time.monotonic() < deadline:
+        engines = live_engines(home)
+        if engines and all(engine.protocol >= PROTOCOL for engine in engines):
+            return
         time.sleep(0.02)
 
 
-def _runs_old_engine(home: DshHome) -> bool:
-    return any(engine.protocol < PROTOCOL for engine in live_engines(home))
-
-
 def installed_bridge(home: DshHome) -> Path | None:
+    """Return the bridge that the home's patch file loads, or None if it loads none."""
     text = read_patch(home.patch)
-    with _editing(home.patch):
+    with _explaining_errors(home.patch):
         name = patch.bridge_in(text or "")
     return Path(name) if name else None
 
 
 def read_launch(home: DshHome) -> Launch | None:
+    """Return how the home's bridge starts the engine, or None if that is not recorded."""
     launch = read_json(_launch_path(home), Launch)
     return launch if launch and launch.command else None
 
 
 def read_patch(path: Path) -> str | None:
-    """With its line ends and any byte order mark."""
+    """Return a patch file's text, with its line ends and byte order mark, or None if missing."""
     try:
         if retry_read(path.stat).st_size > _MAX_PATCH_BYTES:
             raise CtxtrayError(_("{path} is larger than the limit of 1 MiB.").format(path=path))
@@ -159,39 +179,45 @@ def read_patch(path: Path) -> str | None:
     except FileNotFoundError:
         return None
     except UnicodeDecodeError:
-        raise CtxtrayError(
-            _("{path} is not UTF-8 text. Save it as UTF-8.").format(path=path)
-        ) from None
+        message = _("{path} is not UTF-8 text. Save it as UTF-8.")
+        raise CtxtrayError(message.format(path=path)) from None
 
 
-def _original(home: DshHome, text: str | None) -> str | None:
-    """The patch file without us."""
+def _patch_without_us(home: DshHome, text: str | None) -> str | None:
+    """Return the patch file's text without our row, or None if there would be no file."""
     if text is None:
         return None
     restore = read_json(_restore_path(home), _Restore)
-    if restore and restore.written == _digest(text.encode()):
-        return None if restore.original is None else restore.original.decode()
-    return patch.without_row(text)
+    if restore is None or restore.written != sha256(text.encode()).hexdigest():
+        return patch.without_row(text)  # it has been edited since we wrote it
+    return None if restore.original is None else restore.original.decode()
 
 
 @contextmanager
-def _editing(path: Path) -> Iterator[None]:
+def _explaining_errors(path: Path) -> Iterator[None]:
+    """Turn a PatchError into an error for the person, which names the file."""
     try:
         yield
     except patch.PatchError as error:
         message = _(
-            "{path} cannot be read as a dsh patch ({cause}). Nothing was changed; mend it and try again."
+            "{path} cannot be read as a dsh patch ({cause}). "
+            "Nothing was changed; mend it and try again."
         )
         raise CtxtrayError(message.format(path=path, cause=error)) from None
 
 
 def _this_launch() -> Launch:
-    # dsh runs in the user's project, whose folder and Python variables must not reach the engine's imports.
-    command = ["engine"] if getattr(sys, "frozen", False) else ["-E", "-P", "-m", "ctxtray.engine"]
+    """Return how to start this installation's engine."""
+    if getattr(sys, "frozen", False):
+        command = [own_program(), "engine"]
+    else:
+        # dsh runs in the user's project. -P and -E keep its folder and its Python variables away
+        # from the engine's imports.
+        command = [own_program(), "-E", "-P", "-m", "ctxtray.engine"]
     return Launch(
-        [own_program(), *command],
-        {"CTXTRAY_HOME": str(own_home() or "")},
-        str(config_file().parent),
+        command=command,
+        env={"CTXTRAY_HOME": str(own_home() or "")},
+        config_dir=str(config_file().parent),
     )
 
 
@@ -199,17 +225,5 @@ def _launch_path(home: DshHome) -> Path:
     return home.shared / "engine.json"
 
 
-def _manifest_path(home: DshHome) -> Path:
-    """dsh reads the nearest package.json above a plugin, and 0.1.5 fails every turn over one with no version.
-
-    Ours has no name, so dsh reports nothing of it. It outlasts `disconnect`, since a running dsh may keep the bridge.
-    """
-    return home.shared / "package.json"
-
-
 def _restore_path(home: DshHome) -> Path:
     return home.shared / "patch-restore.json"
-
-
-def _digest(data: bytes) -> str:
-    return sha256(data).hexdigest()

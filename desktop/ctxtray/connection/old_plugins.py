@@ -23,7 +23,8 @@ class Rival(Struct, frozen=True):
 
     def __str__(self) -> str:
         return _(
-            "{package} is installed in the profile {profile}, so Context Tray only watches there. "
+            "{package} is installed in the profile {profile}, "
+            "so Context Tray only watches there. "
             "Remove it with: dsh plugin --profile {profile} remove {package}"
         ).format(package=self.package, profile=self.profile)
 
@@ -35,58 +36,60 @@ class _Manifest(Struct):
 
 
 def find_rivals(home: DshHome) -> list[Rival]:
-    return [
-        Rival(path.parent.name, package)
-        for path in sorted(home.profiles.glob("*/package.json"))
-        for package in (read_json(path, _Manifest) or _Manifest()).dependencies
-        if package in PACKAGES
-    ]
+    """Return the old plugins that the home's profiles have installed as packages."""
+    rivals = []
+    for path in sorted(home.profiles.glob("*/package.json")):
+        manifest = read_json(path, _Manifest) or _Manifest()
+        for package in manifest.dependencies:
+            if package in PACKAGES:
+                rivals.append(Rival(profile=path.parent.name, package=package))
+    return rivals
 
 
 def patch_rows(home: DshHome) -> list[tuple[Path, dict[str, Any]]]:
-    """Every mapping in the patch files of the home and its profiles, with its file."""
-    from ctxtray.connection import (  # the engine asks only `find_rivals`, and starts faster without YAML
-        install,
-        patch,
-    )
+    """Return every mapping in the patch files of the home and its profiles, with its file."""
+    # These import YAML, which is slow. The engine and most commands never get here.
+    from ctxtray.connection import install, patch
 
     rows = []
     for path in home.patches():
         with suppress(patch.PatchError, CtxtrayError, OSError):
-            rows += [(path, row) for row in patch.walk(patch.parse(install.read_patch(path) or ""))]
+            parsed = patch.parse(install.read_patch(path) or "")
+            rows += [(path, row) for row in patch.walk(parsed)]
     return rows
 
 
+def is_disabled(row: dict[str, Any]) -> bool:
+    """Return whether a row of a patch file is switched off."""
+    return str(row.get("disabled")).lower() == "true"  # YAML spells its booleans in any case
+
+
 def row_warnings(home: DshHome) -> list[str]:
-    """For a rival that a patch file loads by path, with no package."""
+    """Return a warning for each patch file that loads an old plugin by its path."""
+    loaded = {}
+    for path, row in patch_rows(home):
+        for package in PACKAGES:
+            if package in str(row.get("name")) and not is_disabled(row):
+                loaded[path] = package
     message = _(
-        "{path} loads {package}, so Context Tray only watches there. Delete that row, and restart dsh."
+        "{path} loads {package}, so Context Tray only watches there. "
+        "Delete that row, and restart dsh."
     )
-    loaded = [
-        (path, str(row.get("name")))
-        for path, row in patch_rows(home)
-        if not _is(row.get("disabled"), "true")
-    ]
-    found = {path: package for path, name in loaded for package in PACKAGES if package in name}
-    return [message.format(path=path, package=package) for path, package in found.items()]
+    return [message.format(path=path, package=package) for path, package in loaded.items()]
 
 
 def pin_warnings(home: DshHome) -> list[str]:
-    """One for each file that switches dsh's own compaction off."""
-    pinned = dict.fromkeys(
-        path
-        for path, row in patch_rows(home)
-        if row.get("id") == "compaction-basic"
-        and isinstance(config := row.get("config"), dict)
-        and _is(config.get("auto"), "false")
-    )
+    """Return a warning for each patch file that switches dsh's own compaction off."""
+    paths = []
+    for path, row in patch_rows(home):
+        config = row.get("config")
+        if row.get("id") != "compaction-basic" or not isinstance(config, dict):
+            continue
+        if str(config.get("auto")).lower() == "false" and path not in paths:
+            paths.append(path)
     message = _(
-        "{path} pins dsh's own compaction to auto: false, so nothing takes over if the engine stops. "
+        "{path} pins dsh's own compaction to auto: false, "
+        "so nothing takes over if the engine stops. "
         "Delete that line from its compaction-basic row."
     )
-    return [message.format(path=path) for path in pinned]
-
-
-def _is(value: object, word: str) -> bool:
-    """YAML spells its booleans in any case."""
-    return str(value).lower() == word
+    return [message.format(path=path) for path in paths]

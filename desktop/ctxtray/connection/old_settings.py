@@ -24,7 +24,7 @@ class Found(Struct, kw_only=True):
     """One of the old plugins' settings, as a patch file has it."""
 
     key: str | None
-    """A setting, or `table.name` for one entry of a table; None for a whole file or row that was skipped."""
+    """A setting, or `table.name` for an entry of a table. None for a skipped file or row."""
     value: Any = None
     current: Any = None
     """What config.toml says, if anything."""
@@ -34,57 +34,74 @@ class Found(Struct, kw_only=True):
 
     @property
     def changes(self) -> bool:
+        """Whether an import would write this setting."""
         return self.action in ("set", "replace")
 
     def outcome(self) -> str:
-        return {
+        """Return a few words on what an import does with this setting."""
+        templates = {
             "set": _("New"),
             "replace": _("Replaces your {current}"),
             "keep": _("Your {current} stays"),
             "same": _("Already so"),
             "skip": _("Skipped: {reason}"),
-        }[self.action].format(current=as_toml(self.current), reason=self.reason)
+        }
+        return templates[self.action].format(current=as_toml(self.current), reason=self.reason)
 
 
 def plan_import(
     homes: Sequence[DshHome], *, profile: str | None = None, overwrite: bool = False
 ) -> list[Found]:
-    """What an import would do. It writes nothing."""
+    """Return the old plugins' settings, each with what an import would do. Nothing is written."""
     values = read_values()
-    plan = [
-        found for home in homes for path in _patch_files(home, profile) for found in _read(path)
-    ]
+    plan: list[Found] = []
+    for home in homes:
+        plan += _read_settings(home.patch)
+        for path in sorted(home.profiles.glob("*/cordis.patch.yml")):
+            if profile is None or profile == path.parent.name:
+                plan += _read_settings(path)
+
     usable = [found for found in plan if not found.reason]
     for found in usable:
         key, dot, entry = str(found.key).partition(".")
-        found.current = values.get(key)
+        current = values.get(key)
         if dot:
-            found.current = found.current.get(entry) if isinstance(found.current, dict) else None
+            current = current.get(entry) if isinstance(current, dict) else None
+        found.current = current
+        in_effect = specs()[key].default if current is None else current
+
         if any(other.key == found.key and other.value != found.value for other in usable):
             found.reason = _(
                 "The patch files give it different values. Import one profile, or set it yourself."
             )
-        elif found.value == (specs()[key].default if found.current is None else found.current):
+        elif found.value == in_effect:
             found.action = "same"
+        elif current is None:
+            found.action = "set"
+        elif overwrite:
+            found.action = "replace"
         else:
-            found.action = "set" if found.current is None else "replace" if overwrite else "keep"
-    _skip_clash(plan, values)
+            found.action = "keep"
+    _skip_clashing_thresholds(plan, values)
     return plan
 
 
 def apply_import(plan: Sequence[Found]) -> None:
-    if changes := _changes(plan):
+    """Save the settings that the plan changes."""
+    changes = _changes(plan)
+    if changes:
         mend_settings(changes)
 
 
 def describe_import(plan: Sequence[Found]) -> str:
+    """Return the sentence that says how many settings were imported."""
     count = len(_changes(plan))
-    return ngettext("Imported {count} setting.", "Imported {count} settings.", count).format(
-        count=count
-    )
+    message = ngettext("Imported {count} setting.", "Imported {count} settings.", count)
+    return message.format(count=count)
 
 
 def nothing_to_import() -> str:
+    """Return the sentence for an empty plan."""
     return _("dsh's patch files hold no settings of dsh-smart-compact or dsh-context-ops.")
 
 
@@ -92,71 +109,68 @@ def _changes(plan: Sequence[Found]) -> dict[str, Any]:
     return {str(found.key): found.value for found in plan if found.changes}
 
 
-def _skip_clash(plan: list[Found], values: dict[str, Any]) -> None:
-    """Each threshold may be valid alone, and yet not beside the other."""
-    pair = ("remindAt", "handoffAt")
-    merged = {key: value for key, value in (values | _changes(plan)).items() if key in pair}
-    for reason in find_problems(merged).values():
+def _skip_clashing_thresholds(plan: list[Found], values: dict[str, Any]) -> None:
+    """Skip the two thresholds if each is valid alone, but not beside the other."""
+    keys = ("remindAt", "handoffAt")
+    after_import = values | _changes(plan)
+    thresholds = {key: value for key, value in after_import.items() if key in keys}
+    for reason in find_problems(thresholds).values():
         for found in plan:
-            if found.changes and found.key in pair:
-                found.action, found.reason = "skip", reason
+            if found.changes and found.key in keys:
+                found.action = "skip"
+                found.reason = reason
 
 
-def _patch_files(home: DshHome, profile: str | None) -> list[Path]:
-    paths = sorted(home.profiles.glob("*/cordis.patch.yml"))
-    return [home.patch, *(path for path in paths if profile in (None, path.parent.name))]
-
-
-def _read(path: Path) -> Iterator[Found]:
+def _read_settings(path: Path) -> Iterator[Found]:
+    """Yield the old plugins' settings in one patch file."""
     try:
         text = install.read_patch(path) or ""
         rows = list(patch.walk(patch.parse(text)))
     except (patch.PatchError, CtxtrayError, OSError) as error:
-        yield Found(
-            key=None,
-            source=str(path),
-            reason=_("It cannot be read: {cause}").format(cause=explain(error)),
-        )
+        reason = _("It cannot be read: {cause}").format(cause=explain(error))
+        yield Found(key=None, source=str(path), reason=reason)
         return
+
     for row in rows:
+        is_old_plugin = row.get("id") in ROW_IDS or row.get("name") in PACKAGES
         config = row.get("config")
-        if not config or not (row.get("id") in ROW_IDS or row.get("name") in PACKAGES):
+        if not is_old_plugin or not config:
             continue
         if not isinstance(config, dict):
-            yield Found(key=None, source=str(path), reason=_not_a_value(config))
+            reason = _("{text} is not a table of settings. Expressions are never evaluated.")
+            yield Found(key=None, source=str(path), reason=reason.format(text=as_toml(config)))
             continue
         for key, value in config.items():
-            if key in specs() and specs()[key].shape == "table" and isinstance(value, dict):
-                yield from (
-                    _convert(f"{key}.{entry}", inner, path, text) for entry, inner in value.items()
-                )
+            is_table = key in specs() and specs()[key].shape == "table"
+            if is_table and isinstance(value, dict):
+                for entry, entry_value in value.items():
+                    yield _convert(f"{key}.{entry}", entry_value, path, text)
             else:
                 yield _convert(key, value, path, text)
 
 
-def _convert(name: str, raw: Any, path: Path, text: str) -> Found:
-    """The patch files' scalars are all text."""
+def _convert(name: str, raw: Any, path: Path, patch_text: str) -> Found:
+    """Give a value, whose scalars are all text, its setting's type, or the reason to skip it."""
     key, dot, entry = name.partition(".")
     found = Found(key=name, value=raw, source=str(path))
     if key not in specs():
         found.reason = _("Context Tray has no such setting.")
-    elif raw in ("", "~", "null"):
+        return found
+    if raw in ("", "~", "null"):
         found.reason = _("It has no value.")
-    else:
-        spec = specs()[key]
-        if isinstance(raw, str):
-            found.value = item_from_text(spec, raw)
-        elif isinstance(raw, list):
-            found.value = [
-                item_from_text(spec, each) if isinstance(each, str) else each for each in raw
-            ]
-        found.reason = problem_with(key, {entry: found.value} if dot else found.value)
-        if found.reason and re.search(rf"""{re.escape(entry or key)}["']?\s*:\s*!!js\b""", text):
-            found.reason = _("It is a !!js expression, and those are never evaluated.")
+        return found
+
+    spec = specs()[key]
+    if isinstance(raw, str):
+        found.value = item_from_text(spec, raw)
+    elif isinstance(raw, list):
+        found.value = [
+            item_from_text(spec, item) if isinstance(item, str) else item for item in raw
+        ]
+    found.reason = problem_with(key, {entry: found.value} if dot else found.value)
+
+    # Parsing drops a value's tag, so look for it in the text.
+    tagged_as_js = rf"""{re.escape(entry or key)}["']?\s*:\s*!!js\b"""
+    if found.reason and re.search(tagged_as_js, patch_text):
+        found.reason = _("It is a !!js expression, and those are never evaluated.")
     return found
-
-
-def _not_a_value(raw: Any) -> str:
-    return _("{text} is not a table of settings. Expressions are never evaluated.").format(
-        text=as_toml(raw)
-    )

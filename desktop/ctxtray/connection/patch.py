@@ -1,4 +1,8 @@
-"""Adding our row to the text of a dsh patch file, and taking it out, with every other byte left as it is."""
+"""Adding our row to the text of a dsh patch file, and taking it out.
+
+Every other byte stays as it is. So the YAML parser only tells where things are, the text itself
+is cut and joined, and the result is parsed again to check that nothing else has changed.
+"""
 
 import json
 import re
@@ -9,7 +13,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
-from ruamel.yaml.error import ReusedAnchorWarning, YAMLError
+from ruamel.yaml.error import MarkedYAMLError, ReusedAnchorWarning, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.tokens import BlockEntryToken
 
@@ -19,10 +23,12 @@ _OTHER_ROW_ID = "ctxtray-2"
 _DEEPEST = 64
 _COMMENT = "# Context Tray. `ctxtray disconnect` removes this row."
 _LINE_END = re.compile(r"\r\n?|\n")
-# dsh parses with js-yaml, which follows YAML 1.2. ruamel.yaml 0.19 refuses tabs between tokens and before comments,
-# and it breaks lines where only YAML 1.1 did.
+_COMMENT_LINE = re.compile(rf" *{re.escape(_COMMENT)}(?:{_LINE_END.pattern})")
+# dsh parses with js-yaml, which follows YAML 1.2. ruamel.yaml 0.19 refuses tabs between tokens
+# and before comments, and it breaks lines where only YAML 1.1 did.
 _SEPARATING_TABS = re.compile(r"(?<=[^ \t\r\n])[ \t]*\t|(?<![^\r\n])[ \t]++(?=[#\[\r\n]|\Z)")
 _OLD_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
+# A text of nothing but blanks, comments and the marks of a document's start and end.
 _NO_LIST = re.compile(r"\ufeff?(?:\s|#[^\r\n]*+|---)*(?P<end>\.\.\.(?:\s|#[^\r\n]*+)*)?")
 
 
@@ -31,98 +37,133 @@ class PatchError(Exception):
 
 
 def parse(text: str) -> list[Any]:
-    """The rows as lists, dicts and strings. Tags such as `!!js` are never evaluated."""
+    """Return the rows as lists, dicts and strings. Tags such as `!!js` are never evaluated."""
     root = _compose(text)
-    return _plain(root) if root else []
+    return _to_python(root, seen=set()) if root else []
 
 
 def walk(value: Any) -> Iterator[dict[str, Any]]:
-    """Every mapping, at any depth."""
+    """Yield every mapping in a parsed value, at any depth."""
     if isinstance(value, dict):
         yield value
-    for inner in (
-        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-    ):
-        yield from walk(inner)
+        for inner in value.values():
+            yield from walk(inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from walk(inner)
 
 
 @lru_cache(maxsize=4)  # a tray that polls asks about the same text again and again
 def bridge_in(text: str) -> str | None:
-    """The file that our row loads."""
-    found = _find(_compose(text))
-    return str(_plain(found[2]).get("name")) if found else None
+    """Return the file that our row loads, or None if the text has no row of ours."""
+    found = _find_our_row(_compose(text))
+    if found is None:
+        return None
+    _item, _inserted, row = found
+    return str(_to_python(row, seen=set()).get("name"))
 
 
 def unused_row_id(text: str) -> str:
-    """Of our two ids, one that the text does not use. A running dsh imports a row's file only when its id is new."""
-    found = _find(_compose(text))
-    return _OTHER_ROW_ID if found and _field(found[2], "id").value == ROW_ID else ROW_ID
+    """Return one of our two ids that the text does not use.
+
+    A running dsh imports a row's file only when its id is new.
+    """
+    found = _find_our_row(_compose(text))
+    if found is None:
+        return ROW_ID
+    _item, _inserted, row = found
+    return _OTHER_ROW_ID if _field(row, "id").value == ROW_ID else ROW_ID
 
 
 def with_row(text: str, bridge: str, row_id: str = ROW_ID) -> str:
-    """`text` must not hold our row yet."""
+    """Return the text, which must not hold our row yet, with a row that loads the bridge."""
+    name = json.dumps(bridge, ensure_ascii=False)
     # dsh 0.1.5 will not start if a plugin's file is gone, so the row switches itself off then.
-    guard = f"!process.getBuiltinModule('fs').existsSync({json.dumps(bridge)})"
-    row = f"{{id: {row_id}, name: {json.dumps(bridge, ensure_ascii=False)}, disabled: !!js {json.dumps(guard)}}}"
-    text = _ending_a_line(text)
-    root, newline = _compose(text), _newline(text)
+    is_missing = f"!process.getBuiltinModule('fs').existsSync({json.dumps(bridge)})"
+    row = f"{{id: {row_id}, name: {name}, disabled: !!js {json.dumps(is_missing)}}}"
+
+    text = _with_final_newline(text)
+    root = _compose(text)
     if root and root.flow_style and root.value:
+        # A list in brackets: our item goes first.
         start = text.index("[", root.start_mark.index) + 1
         edited = f"{text[:start]}{{insert: [{row}]}}, {text[start:]}"
-        return _verified(edited, parse(edited)[1:], parse(text))
-    before, after, indent = text, "", ""
-    if root and root.flow_style:
-        before, after = text[: root.start_mark.index], text[root.end_mark.index :].lstrip(" \t\r\n")
-    elif root:
-        before, after = text[: root.end_mark.index], text[root.end_mark.index :]
-        indent = " " * _dash(text, root.value[0])[1]
-    edited = f"{_ending_a_line(before)}{indent}{_COMMENT}{newline}{indent}- insert: [{row}]{newline}{after}"
-    return _verified(edited, parse(edited)[:-1], parse(text))
+        _require_same(parse(edited)[1:], parse(text))
+        return edited
+
+    indent = ""
+    if root is None:
+        before = text
+        after = ""
+    elif root.flow_style:
+        # An empty `[]`: our item takes its place.
+        before = text[: root.start_mark.index]
+        after = text[root.end_mark.index :].lstrip(" \t\r\n")
+    else:
+        # A list of dashes: our item goes last.
+        before = text[: root.end_mark.index]
+        after = text[root.end_mark.index :]
+        _position, column = _find_dash(text, root.value[0])
+        indent = " " * column
+    newline = _newline_of(text)
+    our_lines = f"{indent}{_COMMENT}{newline}{indent}- insert: [{row}]{newline}"
+    edited = _with_final_newline(before) + our_lines + after
+    _require_same(parse(edited)[:-1], parse(text))
+    return edited
 
 
 def without_row(text: str) -> str:
-    while found := _find(root := _compose(text)):
+    """Return the text without any row of ours, and without its comment."""
+    while True:
+        root = _compose(text)
+        found = _find_our_row(root)
+        if found is None:
+            return text
         item, inserted, row = found
         expected = parse(text)
-        place = root.value.index(item)
-        if len(inserted.value) == len(item.value) == 1:
-            del expected[place]
-            edited = _cut(text, root, item)
+        index = root.value.index(item)
+        holds_only_our_row = len(item.value) == 1 and len(inserted.value) == 1
+        if holds_only_our_row:
+            del expected[index]
+            text = _cut(text, root, item)
         else:
-            del expected[place]["insert"][inserted.value.index(row)]
-            edited = _cut(text, inserted, row)
-        edited = re.sub(rf"[ ]*{re.escape(_COMMENT)}(?:{_LINE_END.pattern})", "", edited, count=1)
-        text = _verified(edited, parse(edited), expected)
-    return text
+            del expected[index]["insert"][inserted.value.index(row)]
+            text = _cut(text, inserted, row)
+        text = _COMMENT_LINE.sub("", text, count=1)
+        _require_same(parse(text), expected)
 
 
 def startable(text: str) -> str:
-    """dsh will not start on a patch file with no list in it."""
+    """Return the text with `[]` added if it holds no list, since dsh would not start on it."""
     if _compose(text) is not None:
         return text
-    end = (
-        empty["end"] or "" if (empty := _NO_LIST.fullmatch(text)) else ""
-    )  # after `...` would be a second document
-    return f"{_ending_a_line(text.removesuffix(end))}[]{_newline(text)}{end}"
+    # The list must go before a closing `...`, or it would be a second document.
+    no_list = _NO_LIST.fullmatch(text)
+    end = no_list["end"] if no_list and no_list["end"] else ""
+    start = _with_final_newline(text.removesuffix(end))
+    return f"{start}[]{_newline_of(text)}{end}"
 
 
-def _newline(text: str) -> str:
-    found = _LINE_END.search(text)
-    return found[0] if found else "\n"
+def _newline_of(text: str) -> str:
+    line_end = _LINE_END.search(text)
+    return line_end[0] if line_end else "\n"
 
 
-def _ending_a_line(text: str) -> str:
-    return (
-        text + _newline(text) if text.strip("\ufeff") and not text.endswith(("\n", "\r")) else text
-    )
+def _with_final_newline(text: str) -> str:
+    is_empty = not text.strip("\ufeff")
+    if is_empty or text.endswith(("\n", "\r")):
+        return text
+    return text + _newline_of(text)
 
 
 def _as_dsh_reads(text: str) -> str:
-    """The text for our parser. Its length stays, so that every position holds for the original."""
-    return _SEPARATING_TABS.sub(lambda found: " " * len(found[0]), _OLD_LINE_BREAKS.sub("_", text))
+    """Return a text that our parser reads as dsh reads the original, with every position kept."""
+    text = _OLD_LINE_BREAKS.sub("_", text)
+    return _SEPARATING_TABS.sub(lambda match: " " * len(match[0]), text)
 
 
 def _compose(text: str) -> Any:
+    """Return the YAML node of the top-level list, or None if the text is empty."""
     if _NO_LIST.fullmatch(text):
         return None
     yaml = YAML(typ="safe", pure=True)
@@ -133,10 +174,9 @@ def _compose(text: str) -> Any:
     except MaxDepthExceededError:
         raise PatchError(f"it nests deeper than {_DEEPEST} levels") from None
     except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        raise PatchError(
-            f"line {mark.line + 1}: {getattr(error, 'problem', '')}" if mark else str(error)
-        ) from None
+        if isinstance(error, MarkedYAMLError) and error.problem_mark:
+            raise PatchError(f"line {error.problem_mark.line + 1}: {error.problem}") from None
+        raise PatchError(str(error)) from None
     if root is None or (isinstance(root, ScalarNode) and not root.value):
         return None
     if not isinstance(root, SequenceNode):
@@ -144,55 +184,71 @@ def _compose(text: str) -> Any:
     return root
 
 
-def _plain(node: Node, seen: dict[int, Any] | None = None) -> Any:
+def _to_python(node: Node, seen: set[int]) -> Any:
+    """Return a node as lists, dicts and strings. `seen` holds the ids of the nodes met so far."""
     if isinstance(node, ScalarNode):
         return node.value
-    seen = {} if seen is None else seen
     if id(node) in seen:
         return f"*{node.anchor}"  # an alias is not expanded, so that none can make the result huge
-    seen[id(node)] = node
+    seen.add(id(node))
     if isinstance(node, MappingNode):
-        return {str(_plain(key, seen)): _plain(value, seen) for key, value in node.value}
-    return [_plain(item, seen) for item in node.value]
+        return {str(_to_python(key, seen)): _to_python(value, seen) for key, value in node.value}
+    return [_to_python(item, seen) for item in node.value]
 
 
 def _field(node: Node, name: str) -> Any:
-    pairs = node.value if isinstance(node, MappingNode) else ()
-    return next((value for key, value in pairs if key.value == name), None)
+    """Return the node that a mapping holds under this name, or None."""
+    if isinstance(node, MappingNode):
+        for key, value in node.value:
+            if key.value == name:
+                return value
+    return None
 
 
-def _find(root: Any) -> tuple[Any, Any, Any] | None:
-    """Our row, after the top-level item and the `insert` list that hold it."""
-    for item in root.value if root else ():
+def _find_our_row(root: Any) -> tuple[Any, Any, Any] | None:
+    """Return the nodes of a top-level item, of its `insert` list, and of our row in that list."""
+    if root is None:
+        return None
+    for item in root.value:
         inserted = _field(item, "insert")
-        for row in inserted.value if isinstance(inserted, SequenceNode) else ():
-            if (name := _field(row, "id")) and name.value in (ROW_ID, _OTHER_ROW_ID):
+        if not isinstance(inserted, SequenceNode):
+            continue
+        for row in inserted.value:
+            row_id = _field(row, "id")
+            if row_id and row_id.value in (ROW_ID, _OTHER_ROW_ID):
                 return item, inserted, row
     return None
 
 
-def _dash(text: str, item: Node) -> tuple[int, int]:
-    """The position and the column of the dash that opens this item of a list."""
+def _find_dash(text: str, item: Node) -> tuple[int, int]:
+    """Return the position and the column of the dash that opens this item of a list."""
     tokens = YAML(typ="safe", pure=True).scan(_as_dsh_reads(text))
-    marks = [token.start_mark for token in tokens if isinstance(token, BlockEntryToken)]
-    dash = max(mark.index for mark in marks if mark.index < item.start_mark.index)
-    return dash, dash - max(text.rfind(start, 0, dash) for start in "\r\n\ufeff") - 1
+    dashes = [token.start_mark.index for token in tokens if isinstance(token, BlockEntryToken)]
+    position = max(dash for dash in dashes if dash < item.start_mark.index)
+    line_start = 1 + max(text.rfind(character, 0, position) for character in "\r\n\ufeff")
+    return position, position - line_start
 
 
 def _cut(text: str, parent: Any, item: Any) -> str:
+    """Return the text without this item of the list `parent`."""
+    # A block's own end lies after any comments that follow it, so use the end of its last value.
     last = item
-    while (
-        not isinstance(last, ScalarNode) and not last.flow_style
-    ):  # a block's own end lies after later comments
-        last = last.value[-1][1] if isinstance(last, MappingNode) else last.value[-1]
+    while not isinstance(last, ScalarNode) and not last.flow_style:
+        if isinstance(last, MappingNode):
+            _key, last = last.value[-1]
+        else:
+            last = last.value[-1]
     rest = text[last.end_mark.index :]
+
     if parent.flow_style:
-        return text[: item.start_mark.index] + re.sub(r"\A\s*, ?", "", rest)
-    dash, column = _dash(text, item)
-    return text[: dash - column] + re.sub(r"\A[ \t]*\r?\n?", "", rest)
+        after_comma = re.sub(r"\A\s*, ?", "", rest)
+        return text[: item.start_mark.index] + after_comma
+    position, column = _find_dash(text, item)
+    after_line_end = re.sub(r"\A[ \t]*\r?\n?", "", rest)
+    return text[: position - column] + after_line_end
 
 
-def _verified(edited: str, found: list[Any], expected: list[Any]) -> str:
-    if found != expected:
+def _require_same(rows: list[Any], expected: list[Any]) -> None:
+    """Refuse an edit after which the other rows are not as they were."""
+    if rows != expected:
         raise PatchError("its layout does not allow a safe edit")
-    return edited

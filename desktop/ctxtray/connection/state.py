@@ -1,4 +1,7 @@
-"""Whether a home is connected. A clean start of dsh proves nothing: we are connected when an engine says so."""
+"""Whether a home is connected.
+
+A clean start of dsh proves nothing: we are connected when an engine says so.
+"""
 
 from pathlib import Path
 from typing import Literal
@@ -20,7 +23,10 @@ State = Literal["no-home", "disconnected", "broken", "installed", "watching", "r
 
 
 class Connection(Struct, frozen=True):
-    """`installed` waits for dsh to start; `watching` has only engines that stand down."""
+    """The state of a home's connection, with a sentence about it and the live engines.
+
+    `installed` waits for dsh to start, and `watching` has only engines that stand down.
+    """
 
     state: State
     message: str
@@ -32,43 +38,50 @@ class Connection(Struct, frozen=True):
 
 
 def connection(home: DshHome) -> Connection:
-    if (engines := live_engines(home)) and home.bridges():
+    """Return the home's connection as it is now."""
+    engines = live_engines(home)
+    if engines and home.bridges():
         acting = sorted({engine.profile for engine in engines if not engine.standing_down})
         if not acting:
             return Connection("watching", engines[0].standing_down or "", engines)
-        return Connection(
-            "running",
-            _("Connected to dsh ({profiles}).").format(profiles=", ".join(acting)),
-            engines,
-        )
+        message = _("Connected to dsh ({profiles}).").format(profiles=", ".join(acting))
+        return Connection("running", message, engines)
+
     if not home.root.is_dir():
         return Connection("no-home", missing_homes([home]))
     try:
         bridge = install.installed_bridge(home)
-        fault = _fault(home, bridge) if bridge else None
-        if (
-            fault and install.installed_bridge(home) != bridge
-        ):  # a disconnect or an upgrade came in between
-            return connection(home)
+        if bridge is None:
+            return Connection("disconnected", _("Not connected to dsh. Run `ctxtray connect`."))
+        cause = _why_engine_is_down(home, bridge)
+        if not cause:
+            message = _("The bridge is installed. The engine starts with dsh.")
+            return Connection("installed", message)
+        if install.installed_bridge(home) != bridge:
+            return connection(home)  # a disconnect or an upgrade came in between
     except (CtxtrayError, OSError) as error:
         return Connection("broken", explain(error))
-    if bridge is None:
-        return Connection("disconnected", _("Not connected to dsh. Run `ctxtray connect`."))
-    if fault:
-        message = _(
-            "The engine is down: {cause}. dsh carries on with its own compaction. Run `ctxtray connect`."
-        )
-        return Connection("broken", message.format(cause=fault))
-    return Connection("installed", _("The bridge is installed. The engine starts with dsh."))
+
+    message = _(
+        "The engine is down: {cause}. dsh carries on with its own compaction. "
+        "Run `ctxtray connect`."
+    )
+    return Connection("broken", message.format(cause=cause))
 
 
 def warnings(home: DshHome) -> list[str]:
-    """What in dsh's setup keeps us from doing our job."""
-    store = filter(None, [facts_of(home).store_warning()])
-    return [*store, *map(str, find_rivals(home)), *row_warnings(home), *pin_warnings(home)]
+    """Return a sentence for each thing in dsh's setup that keeps us from doing our job."""
+    sentences = []
+    store_warning = facts_of(home).store_warning()
+    if store_warning:
+        sentences.append(store_warning)
+    sentences += [str(rival) for rival in find_rivals(home)]
+    sentences += row_warnings(home)
+    sentences += pin_warnings(home)
+    return sentences
 
 
-def _fault(home: DshHome, bridge: Path) -> str | None:
+def _why_engine_is_down(home: DshHome, bridge: Path) -> str | None:
     launch = install.read_launch(home)
     if launch is None or not bridge.is_file():
         return _("files are missing from {path}").format(path=home.shared)

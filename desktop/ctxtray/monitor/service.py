@@ -12,7 +12,6 @@ from ctxtray.clock import now_ms
 from ctxtray.commands import client
 from ctxtray.commands.inbox import Action, new_command, receipt_for
 from ctxtray.connection.homes import find_homes, may_move_sessions
-from ctxtray.connection.relocation import repoint_at_installation
 from ctxtray.files import explain
 from ctxtray.i18n import _, set_language
 from ctxtray.monitor.home import HomeMonitor
@@ -171,7 +170,6 @@ class Monitor:
         known, wanted = self._homes, find_homes(self._settings.current.homes)
         self._homes = {home: known.get(home) or HomeMonitor(home) for home in wanted}
         for home in self._homes.keys() - known.keys():
-            Thread(target=repoint_at_installation, args=[home], daemon=True).start()
             self._homes[home].mark_stale(all_logs=True)
         self._rewatch = True
 
