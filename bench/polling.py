@@ -1,4 +1,4 @@
-"""`python -m bench.polling`: what it costs to look for appends, as the tray must on Windows and macOS."""
+"""`python -m bench.polling`: the cost of looking for appends, as on Windows and macOS."""
 
 import os
 import shutil
@@ -36,12 +36,16 @@ _SETTLE_SECONDS = 15
     help="Where homes are kept.",
 )
 def main(idle: int, folder: Path) -> None:
-    """Measure the monitor on a home of 3,500 idle sessions and one live one. The default spans one look at them all."""
+    """Measure the monitor on a home of 3,500 idle sessions and one live one.
+
+    The default time spans one look at them all.
+    """
     crowd = ensure_home(folder, "crowd")
     print(machine())
     with tempfile.TemporaryDirectory(dir=folder.absolute()) as name:
         home = shutil.copytree(crowd, Path(name, "dsh"), copy_function=os.link)
-        number, start = WORKLOADS["crowd"].sessions + 1, now_ms()
+        number = WORKLOADS["crowd"].sessions + 1
+        start = now_ms()
         with start_log(home, number, start) as file:
             Story(file, number, start).turn()
         with (

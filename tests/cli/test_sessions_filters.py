@@ -3,7 +3,8 @@ from tests.support.logs import LogWriter
 
 
 def test_sessions_shows_and_filters_by_project_and_date(home, ctxtray, tmp_path, monkeypatch):
-    (shop := tmp_path / "Shop").mkdir()
+    shop = tmp_path / "Shop"
+    shop.mkdir()
     LogWriter(home, "old", cwd=str(shop), clock=lambda: 1_700_000_000_000)
     LogWriter(home, "new", cwd=str(shop)).event("working-directory/change", {"cwd": "/elsewhere"})
     LogWriter(home, "other", cwd=f"{shop}-2")

@@ -23,7 +23,7 @@ PRICE = '[prices."acme/m1"]\ninput = 1000\ncacheRead = 100\ncacheWrite = 2000\no
 
 
 def plain_sum(session_id):
-    """With none of our code: the usage of each reply and summary after the fork, if there is one."""
+    """Read the usage of each reply and summary after any fork, with none of our code."""
     data = log_bytes(session_id)
     if not data.startswith(b"{"):
         data = unpacked(data)
@@ -111,7 +111,8 @@ def test_a_summary_counts_for_the_model_that_wrote_it_and_a_rollover_is_no_reque
 
 
 def test_a_fork_and_a_copied_folder_count_nothing_twice(home, rows):
-    parent, fork = LogWriter(home), LogWriter(home, "fork", parentSession="s1")
+    parent = LogWriter(home)
+    fork = LogWriter(home, "fork", parentSession="s1")
     reply(parent, 1, 100), reply(fork, 1, 100)
     fork.event("session/end-seed", {"inherited": True})
     reply(fork, 2, 7)
@@ -201,7 +202,8 @@ def test_today_opens_only_the_logs_that_were_written_today(home, monkeypatch):
     os.utime(old.path, (0, today / 1000 - 1))
     both.clock = now_ms
     reply(both, 2, 7)
-    opened, read = [], usage.read_session
+    opened = []
+    read = usage.read_session
     monkeypatch.setattr(usage, "read_session", lambda log: opened.append(log) or read(log))
     assert usage.recent_usage([home], Settings(), today).input_tokens == 7
     assert opened == [both.log]

@@ -84,7 +84,8 @@ def test_a_command_expires(age, writer, home):
 
 
 def test_a_taken_command_cannot_be_cancelled(writer, home):
-    inbox, command = Inbox(home), new_command("rollover", "s1", 1)
+    inbox = Inbox(home)
+    command = new_command("rollover", "s1", 1)
     inbox.send(command)
     assert inbox.take(command)
     with pytest.raises(CtxtrayError, match="too late"):

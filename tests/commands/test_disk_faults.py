@@ -73,7 +73,7 @@ def test_reading_needs_no_disk_to_write_to(writer, answers, monkeypatch, code):
     with monkeypatch.context() as broken:
         break_disk(broken, code)
         without = answers()
-    # A search worker that is spawned, and not forked, has a working disk, so there may be whole caches.
+    # A search worker that is spawned has a working disk, so there may be whole caches.
     assert [path for path in cached_files() if path.suffix == ".tmp"] == []
     assert answers() == without
 
@@ -103,7 +103,8 @@ def test_writing_names_the_cause_and_changes_nothing(
 
 
 def test_any_damage_to_a_cache_changes_no_answer(writer, answers):
-    sound, chance = answers(), random.Random(5)
+    sound = answers()
+    chance = random.Random(5)
     assert answers() == sound  # the second search builds the index
     assert {path.suffix for path in cached_files()} == {".state", ".outline", ".index"}
     for _round in range(10):
@@ -120,7 +121,8 @@ def test_any_damage_to_a_cache_changes_no_answer(writer, answers):
 )
 def test_a_corrupt_state_file_is_as_good_as_none(writer, home, ctxtray, answers, junk):
     ctxtray("connect")
-    sound, presence_file = answers(), PresenceFile(home)
+    sound = answers()
+    presence_file = PresenceFile(home)
     for path in (
         state_file(),
         state_path(home),
@@ -149,7 +151,9 @@ def test_a_deleted_home_is_named_and_not_made_again_and_its_text_leaves_the_cach
 def test_a_rename_that_windows_refuses_is_retried_and_then_told_truly(
     tmp_path, monkeypatch, refusals
 ):
-    target, real_replace, tries = tmp_path / "folder" / "file", Path.replace, []
+    target = tmp_path / "folder" / "file"
+    real_replace = Path.replace
+    tries = []
     files.write_atomic(target, b"old")
 
     def replace(source, destination):
@@ -170,7 +174,8 @@ def test_a_rename_that_windows_refuses_is_retried_and_then_told_truly(
 
 def test_a_read_that_windows_refuses_while_the_file_is_replaced_is_retried(monkeypatch):
     config_file().write_text("remindAt = 70")
-    real_read, refusals = Path.read_bytes, [PermissionError(errno.EACCES, "Permission denied")] * 2
+    real_read = Path.read_bytes
+    refusals = [PermissionError(errno.EACCES, "Permission denied")] * 2
 
     def read(path):
         if refusals:
@@ -186,7 +191,8 @@ def test_disconnect_waits_for_a_reader_that_windows_would_not_delete_under(
     home, ctxtray, monkeypatch
 ):
     ctxtray("connect")
-    real_unlink, refused = Path.unlink, set()
+    real_unlink = Path.unlink
+    refused = set()
 
     def unlink(path, missing_ok=False):
         if path not in refused:

@@ -22,14 +22,16 @@ def test_a_fuzzed_command_waits_or_is_answered_and_never_both(home):
         "windowNo": 1,
         "createdAt": now_ms(),
     }
-    chance, outcomes = random.Random(5), set()
+    chance = random.Random(5)
+    outcomes = set()
     for number in range(600):
         data = json.dumps(sound if number % 2 else mutate_value(sound, chance)).encode()
         data = mutate_bytes(data, chance) if number % 2 else data
         path = private_dir(home.inbox) / f"{number}{chance.choice(['.json', '.taken'])}"
         path.write_bytes(data)
         client.settle(home)
-        waiting, receipt = client.waiting(home), Inbox(home).receipt(str(number))
+        waiting = client.waiting(home)
+        receipt = Inbox(home).receipt(str(number))
         assert path.exists() == bool(waiting) == (receipt is None), data
         for command in waiting:
             spelled = json.loads(data)
@@ -44,7 +46,8 @@ def test_a_fuzzed_command_waits_or_is_answered_and_never_both(home):
 
 @linux_only("named pipes, and file names that are not text")
 def test_what_is_no_command_file_neither_hangs_the_inbox_nor_hides_a_command(home):
-    inbox, command = private_dir(home.inbox), '{"sessionId": "s1", "windowNo": 1}'
+    inbox = private_dir(home.inbox)
+    command = '{"sessionId": "s1", "windowNo": 1}'
     os.mkfifo(inbox / "pipe.json")
     (inbox / "folder.json").mkdir()
     (inbox / "loop.json").symlink_to("loop.json")

@@ -7,8 +7,10 @@ import sys
 import pytest
 from ruamel.yaml import YAML
 
+from ctxtray.cli.tray import start_tray
 from ctxtray.connection import install, patch
 from ctxtray.system.autostart import login_item
+from tests.support.harness import wait_for
 from tests.support.platforms import is_private, makes_links
 
 ROW = "- id: llm-deepseek\n  config:\n    apiKey: !!js process.env.KEY  # from the shell\n"
@@ -88,7 +90,8 @@ def test_disconnect_never_leaves_a_file_that_stops_dsh(home, ctxtray):
 
 def test_our_row_is_found_after_the_user_has_rearranged_it(home, ctxtray):
     home.patch.write_text(
-        "- insert:\n    - id: ctxtray\n      name: /x.mjs\n    # Mine.\n    - id: mine\n      name: m\n"
+        "- insert:\n    - id: ctxtray\n      name: /x.mjs\n"
+        "    # Mine.\n    - id: mine\n      name: m\n"
     )
     ctxtray("disconnect")
     assert home.patch.read_text() == "- insert:\n    # Mine.\n    - id: mine\n      name: m\n"
@@ -157,7 +160,8 @@ def test_the_plugins_that_we_replace_are_named_with_their_remedies(home, ctxtray
         '{"dependencies": {"@dsh-external/dsh-smart-compact": "1"}}'
     )
     (profile / "cordis.patch.yml").write_text(
-        "- id: preset\n  config:\n    rows:\n      - id: compaction-basic\n        config: {auto: false}\n"
+        "- id: preset\n  config:\n    rows:\n"
+        "      - id: compaction-basic\n        config: {auto: false}\n"
         "- insert: [{id: ops, name: /src/dsh-context-ops/index.js}]\n"
     )
     for output in (ctxtray("connect").output, ctxtray("doctor").output):
@@ -172,7 +176,9 @@ def test_the_tray_follows_a_move_with_its_login_item(home, monkeypatch, tmp_path
         install.connect(home)
         login_item().turn_on()
     assert not login_item().is_current()
-    install.repoint_at_installation(home)
+    monkeypatch.setattr("ctxtray.cli.tray.check_desktop", lambda: None)
+    monkeypatch.setattr("ctxtray.ui.tray.app.run", lambda demo: wait_for(login_item().is_current))
+    start_tray()
     assert install.read_launch(home).command[0] == sys.executable
     assert login_item().is_current()
 

@@ -1,4 +1,4 @@
-"""Finding homes and their sessions with dsh stopped, and what `doctor` says of the dsh that last ran."""
+"""Finding homes and their sessions with dsh stopped, and what `doctor` says of the last dsh."""
 
 import json
 import re
@@ -18,7 +18,8 @@ def test_the_usual_homes_are_those_that_exist_unless_one_is_named(home, monkeypa
     app_data = {"win32": "AppData/Roaming", "darwin": "Library/Application Support"}.get(
         sys.platform, ".config"
     )
-    own, desktop = DshHome.at("~/.dsh"), DshHome.at(f"~/{app_data}/dsh-desktop/harness")
+    own = DshHome.at("~/.dsh")
+    desktop = DshHome.at(f"~/{app_data}/dsh-desktop/harness")
     LogWriter(desktop, "in-desktop")
     assert find_homes() == [home]
     monkeypatch.delenv("DSH_HOME")

@@ -29,7 +29,8 @@ BOTH = """\
 def profile(home):
     def write(name, text):
         (home.profiles / name).mkdir(parents=True)
-        (path := home.profiles / name / "cordis.patch.yml").write_bytes(text.encode())
+        path = home.profiles / name / "cordis.patch.yml"
+        path.write_bytes(text.encode())
         return path
 
     return write

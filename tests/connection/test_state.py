@@ -17,7 +17,8 @@ def test_a_disconnect_or_an_upgrade_under_way_is_not_a_fault(
     change, state, home, monkeypatch, tmp_path
 ):
     install.connect(home)
-    (newer := tmp_path / "bridge.mjs").write_text("// A later release.")
+    newer = tmp_path / "bridge.mjs"
+    newer.write_text("// A later release.")
     monkeypatch.setattr(install, "resource", lambda name: newer)
     real_read = install.read_launch
 
@@ -31,7 +32,8 @@ def test_a_disconnect_or_an_upgrade_under_way_is_not_a_fault(
 
 
 def test_a_patch_that_windows_is_deleting_is_not_a_fault(home, monkeypatch):
-    real_stat, refusals = Path.stat, [PermissionError()] * 2
+    real_stat = Path.stat
+    refusals = [PermissionError()] * 2
 
     def stat(path, **options):
         if path == home.patch and refusals:

@@ -64,7 +64,8 @@ def test_a_session_waits_for_as_long_as_its_dsh_lives(home, activity):
 
 def test_an_ended_engine_stops_only_the_turns_that_it_saw(home, activity):
     connect(home)
-    writer, _elsewhere = in_a_turn(home), in_a_turn(home, "elsewhere")
+    writer = in_a_turn(home)
+    _elsewhere = in_a_turn(home, "elsewhere")
     engine_with(home, "s1").close()
     sweep(home)
     assert (activity(), activity("elsewhere")) == ("stopped", "working")

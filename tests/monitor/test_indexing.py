@@ -8,7 +8,9 @@ from tests.support.logs import LogWriter
 
 
 def test_a_log_that_grew_is_indexed_once_it_has_been_quiet(home):
-    writer, logs, now = LogWriter(home), Logs(home), now_ms()
+    writer = LogWriter(home)
+    logs = Logs(home)
+    now = now_ms()
 
     def indexed(at):
         logs.evict_idle(at, ())

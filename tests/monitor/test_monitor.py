@@ -12,6 +12,7 @@ from ctxtray.archive import tracker
 from ctxtray.archive.readings import read_session
 from ctxtray.clock import now_ms
 from ctxtray.commands.inbox import EXPIRY_MS, Inbox, new_command
+from ctxtray.connection import install
 from ctxtray.connection.dsh_facts import LOG_STORE, DshFacts, save_facts
 from ctxtray.connection.presence import Presence, PresenceFile
 from ctxtray.logs import discovery
@@ -30,7 +31,9 @@ from tests.support.recorded import copy_sessions, log_path
 
 class Watched:
     def __init__(self):
-        self.snapshot, self.offset, self.wakes = Snapshot(), 0, 0
+        self.snapshot = Snapshot()
+        self.offset = 0
+        self.wakes = 0
         self.monitor = Monitor(lambda snapshot: setattr(self, "snapshot", snapshot), self._clock)
 
     def _clock(self):
@@ -50,9 +53,8 @@ class Watched:
             time.sleep(0.1)
             return self.wakes == before
 
-        wait_for(
-            lambda: self.snapshot.polling or quiet() or sys.platform != "linux", 20
-        )  # the others always poll
+        always_polls = sys.platform != "linux"
+        wait_for(lambda: self.snapshot.polling or quiet() or always_polls, 20)
 
     def reaches(self, **readings):
         wait_for(
@@ -82,7 +84,8 @@ def old_session(home, name, hours):
 
 def count_looks(monkeypatch):
     """How often each session's log has its size and time looked at."""
-    looks, real = Counter(), discovery._size_and_time
+    looks = Counter()
+    real = discovery._size_and_time
     monkeypatch.setattr(
         discovery,
         "_size_and_time",
@@ -92,7 +95,8 @@ def count_looks(monkeypatch):
 
 
 def test_only_active_logs_are_read_and_an_idle_monitor_sleeps(watched, home, monkeypatch):
-    read, real = [], tracker.read_events
+    read = []
+    real = tracker.read_events
     monkeypatch.setattr(
         tracker,
         "read_events",
@@ -155,7 +159,8 @@ def test_a_migration_beside_the_followed_log_is_listed_once(watched, home, tmp_p
 
 
 def test_the_cache_forgets_a_session_deleted_before_the_start_or_after(watched, home):
-    before, after = LogWriter(home, "before"), LogWriter(home, "after")
+    before = LogWriter(home, "before")
+    after = LogWriter(home, "after")
     for writer in (before, after):
         read_session(writer.log)
     shutil.rmtree(before.path.parent)
@@ -234,7 +239,8 @@ def test_a_remote_home_is_polled(watched, home, monkeypatch):
 def test_a_system_that_announces_no_append_is_polled_without_a_notice(watched, home, monkeypatch):
     monkeypatch.setattr("ctxtray.monitor.home.misses_appends", lambda _path: True)
     monkeypatch.setattr("ctxtray.monitor.watcher.Watcher.on_any_event", lambda _self, _event: None)
-    (log := LogWriter(home)).fill_to(1000)
+    log = LogWriter(home)
+    log.fill_to(1000)
     watched.monitor.start()
     watched.reaches(s1=1000)
     log.fill_to(2000)
@@ -247,10 +253,12 @@ def test_a_poll_that_finds_nothing_builds_no_snapshot(watched, home, monkeypatch
     monkeypatch.setattr("ctxtray.monitor.watcher.Watcher.on_any_event", lambda _self, _event: None)
     monkeypatch.setattr(service, "_POLLS_PER_SCAN", 10**6)
     looks = count_looks(monkeypatch)
-    (log := LogWriter(home)).fill_to(1000)
+    log = LogWriter(home)
+    log.fill_to(1000)
     watched.start()
     watched.reaches(s1=1000)
-    wakes, looked = watched.wakes, looks["s1"]
+    wakes = watched.wakes
+    looked = looks["s1"]
     wait_for(lambda: looks["s1"] >= looked + 30, 20)
     assert watched.wakes - wakes < 10
 
@@ -279,7 +287,12 @@ def test_where_only_appends_go_unannounced_many_old_logs_are_seldom_looked_at(
     ("path", "remote"), [("/mnt/c/.dsh", True), ("/my nas/a", True), ("/my nas/usb/a", False)]
 )
 def test_the_nearest_mount_decides(path, remote):
-    mounts = "/dev/a / ext4 rw 0 0\nC: /mnt/c 9p rw 0 0\nn:/ /my\\040nas nfs4 rw 0 0\n/dev/b /my\\040nas/usb vfat rw 0 0\n"
+    mounts = (
+        "/dev/a / ext4 rw 0 0\n"
+        "C: /mnt/c 9p rw 0 0\n"
+        "n:/ /my\\040nas nfs4 rw 0 0\n"
+        "/dev/b /my\\040nas/usb vfat rw 0 0\n"
+    )
     assert on_remote_mount(Path(path), mounts) == remote
 
 
@@ -297,3 +310,13 @@ def test_a_session_root_that_dsh_reports_through_a_linked_folder_is_followed(
     watched.reaches(s1=1000)
     log.fill_to(2000)
     watched.reaches(s1=2000)
+
+
+def test_watching_a_home_of_a_moved_installation_does_not_mend_it(home, watched, monkeypatch):
+    gone = str(home.root / "gone" / "python")
+    with monkeypatch.context() as before_the_move:
+        before_the_move.setattr(sys, "executable", gone)
+        install.connect(home)
+    watched.start()
+    assert watched.snapshot.homes[0].state == "broken"
+    assert install.read_launch(home).command[0] == gone

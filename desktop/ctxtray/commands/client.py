@@ -47,31 +47,37 @@ def request(
     focus: str = "",
     **fields: Any,
 ) -> Receipt:
-    """A final receipt, or a `queued` one to `wait` for.
+    """Send a command, and return a final receipt, or a `queued` one to `wait` for.
 
-    `window_no` is the window that the person was looking at, and `fields` are the action's own, such as `fresh`.
+    `window_no` is the window that the person was looking at. `fields` are the action's own, such
+    as `fresh`.
     """
     replace_old_engines(ref.home)
-    session, link = read_session(ref.log), connection(ref.home)
+    session = read_session(ref.log)
+    link = connection(ref.home)
     status = status_with_subagents(ref, link.engines, session, settings)
     command = new_command(
         action, session.id, window_no or session.window_no, focus=checked_focus(focus), **fields
     )
-    loaded = is_loaded(link.engines, session.id)
-    if isinstance(command, HandOffCommand) and not handoff.agent_can_write(
-        session, status, link, settings
-    ):
+    is_handoff = isinstance(command, HandOffCommand)
+    if is_handoff and not handoff.agent_can_write(session, status, link, settings):
         return handoff.write_draft(command, ref, settings)
-    if reason := _obstacle(command, status, link, settings, loaded):
+
+    loaded = is_loaded(link.engines, session.id)
+    reason = _reason_not_to_send(command, status, link, settings, loaded)
+    if reason:
         return receipt_for(command, "refused", reason)
     refusal = receipts.refused(command, session, loaded=loaded)
-    return refusal or queued(Inbox(ref.home).submit(command), link, status.waiting_for)
+    if refusal:
+        return refusal
+
+    submitted = Inbox(ref.home).submit(command)
+    return queued(submitted, link, status.waiting_for)
 
 
-def _obstacle(
+def _reason_not_to_send(
     command: Command, status: Status, link: Connection, settings: Settings, loaded: bool
 ) -> str | None:
-    """Why there is no point in sending the command now."""
     if not link.takes_commands:
         return link.message
     if not settings.enabled:
@@ -79,15 +85,17 @@ def _obstacle(
     if status.health != "ok":
         return status.note
     needs_gain = isinstance(command, RolloverCommand) and not command.fresh
-    if (
-        needs_gain and status.archivable is False and not loaded
-    ):  # its engine knows better than the file
+    # If dsh has the session loaded, its engine knows better than the file.
+    if needs_gain and status.archivable is False and not loaded:
         return _(NOTHING_TO_ARCHIVE)
     return None
 
 
 def queued(command: Command, link: Connection, waiting_for: WaitingFor | None = None) -> Receipt:
-    """The receipt that says what a command is waiting for."""
+    """Return the receipt that says what a command is waiting for."""
+    reachable = any(
+        engine.loads_sessions or command.session_id in engine.sessions for engine in link.engines
+    )
     if waiting_for:
         message = wait_sentence(waiting_for) + " " + _("This runs once you have replied.")
     elif isinstance(command, HandOffCommand):
@@ -96,11 +104,10 @@ def queued(command: Command, link: Connection, waiting_for: WaitingFor | None = 
         message = _("Waiting for the agent to write its notes.")
     elif isinstance(command, TrimCommand):
         message = _(
-            "Waiting for the agent's next step, for up to an hour: dsh allows a trim only during a turn."
+            "Waiting for the agent's next step, for up to an hour: "
+            "dsh allows a trim only during a turn."
         )
-    elif any(
-        engine.loads_sessions or command.session_id in engine.sessions for engine in link.engines
-    ):
+    elif reachable:
         message = _("Waiting for the agent's next step.")
     else:
         message = _("Waiting for dsh to run this session, for up to an hour.")
@@ -108,8 +115,9 @@ def queued(command: Command, link: Connection, waiting_for: WaitingFor | None = 
 
 
 def wait(home: DshHome, receipt: Receipt, seconds: float) -> Receipt:
-    """The final receipt if it comes in time, else the one given. With 0 seconds it looks once."""
-    inbox, deadline = Inbox(home), time.monotonic() + seconds
+    """Return the final receipt if it comes in time, else the queued one. It looks at least once."""
+    inbox = Inbox(home)
+    deadline = time.monotonic() + seconds
     while receipt.status == "queued":
         receipt = inbox.receipt(receipt.id) or receipt
         if receipt.status != "queued" or time.monotonic() >= deadline:
@@ -119,12 +127,15 @@ def wait(home: DshHome, receipt: Receipt, seconds: float) -> Receipt:
 
 
 def waiting(home: DshHome) -> list[Command]:
-    """The commands that can still run."""
+    """Return the commands that can still run, oldest first."""
     return [command for command in Inbox(home).pending() if not command.expired(now_ms())]
 
 
 def settle(home: DshHome, leave: Collection[str] = ()) -> None:
-    """Write the receipts of commands that no engine will ever answer. An engine names its own sessions in `leave`."""
+    """Write the receipts of the commands that no engine will ever answer.
+
+    An engine names its own sessions in `leave`, since it answers their commands itself.
+    """
     inbox = Inbox(home)
     inbox.reject_malformed()
     for command in inbox.pending():
@@ -136,22 +147,30 @@ def settle(home: DshHome, leave: Collection[str] = ()) -> None:
         log = find_log(home.sessions, command.session_id)
         session = read_session(log) if log else None
         refusal = receipts.refused(command, session, loaded=False)
+        if refusal is None:
+            continue
+
         # A command that an engine has taken is that engine's to answer, until it expires.
-        if refusal and (inbox.take(command) if expired else inbox.withdraw(command.id)):
-            inbox.answer((session and receipts.already_done(command, session)) or refusal)
+        ours_to_answer = inbox.take(command) if expired else inbox.withdraw(command.id)
+        if ours_to_answer:
+            done = receipts.already_done(command, session) if session else None
+            inbox.answer(done or refusal)
 
 
 def cancel(home: DshHome, command: Command) -> Receipt:
-    """Raises CtxtrayError, with what happens instead, if it is too late."""
+    """Cancel a waiting command and return its receipt. Raise CtxtrayError if it is too late."""
     inbox = Inbox(home)
-    if not inbox.withdraw(command.id):
+    withdrawn = inbox.withdraw(command.id)
+    if not withdrawn:
         if isinstance(command, HandOffCommand):
-            raise CtxtrayError(
-                _(
-                    "It is too late to cancel: the agent has been asked to write CHECKPOINT.md. Stop its turn in dsh."
-                )
+            message = _(
+                "It is too late to cancel: the agent has been asked to write CHECKPOINT.md. "
+                "Stop its turn in dsh."
             )
-        raise CtxtrayError(_("It is too late to cancel: dsh has taken the command."))
+        else:
+            message = _("It is too late to cancel: dsh has taken the command.")
+        raise CtxtrayError(message)
+
     message = _("Cancelled.")
     if isinstance(command, NotesFirstCommand):
         message += "\n" + _(

@@ -1,9 +1,8 @@
-"""CHECKPOINT.md: who can write it, keeping the old one, and the draft for when the agent cannot."""
+"""CHECKPOINT.md: who can write it, keeping the old one, and drafting it from the log."""
 
 import os
 import shutil
 import time
-from itertools import count
 from pathlib import Path
 
 from ctxtray.archive.catalog import SessionRef
@@ -23,54 +22,56 @@ from ctxtray.rules.session.state import Session
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
 
-_ROOM_TO_WRITE = 4000
+_TOKENS_TO_WRITE = 4000
 
 
 def agent_can_write(session: Session, status: Status, link: Connection, settings: Settings) -> bool:
-    reachable = any(
-        not engine.standing_down
-        and (session.id in engine.sessions or (engine.loads_sessions and session.top_level))
+    """Return whether the agent can be asked to write the checkpoint itself."""
+    if not settings.enabled or status.health != "ok" or too_full(status):
+        return False
+    return any(
+        session.id in engine.sessions or (engine.loads_sessions and session.top_level)
         for engine in link.engines
+        if not engine.standing_down
     )
-    return reachable and settings.enabled and status.health == "ok" and not too_full(status)
 
 
 def too_full(status: Status) -> bool:
-    return (
-        status.usable_window is not None
-        and (status.likely_tokens or 0) + _ROOM_TO_WRITE > status.usable_window
-    )
+    """Return whether the window has no room left for the agent to write a checkpoint."""
+    if status.usable_window is None:
+        return False
+    return (status.likely_tokens or 0) + _TOKENS_TO_WRITE > status.usable_window
 
 
 def checkpoint_path(cwd: str | None) -> Path:
-    if not cwd or not (folder := utf8_path(cwd)).is_absolute() or not folder.is_dir():
-        raise CtxtrayError(
-            _("The session's folder ({path}) is not on this machine.").format(path=cwd or "?")
-        )
-    return folder / "CHECKPOINT.md"
+    """Return where a session's checkpoint goes. Raise CtxtrayError if its folder is not here."""
+    if cwd:
+        folder = utf8_path(cwd)
+        if folder.is_absolute() and folder.is_dir():
+            return folder / "CHECKPOINT.md"
+    message = _("The session's folder ({path}) is not on this machine.")
+    raise CtxtrayError(message.format(path=cwd or "?"))
 
 
 def keep_old(path: Path) -> Path | None:
     """Copy an existing checkpoint aside, named after its time, and return the copy."""
     if not path.is_file():
         return None
-    stamp = time.strftime("%Y%m%d-%H%M%S", time.localtime(path.stat().st_mtime))
-    copies = (
-        path.with_name(f"CHECKPOINT.{stamp}{f'-{number}' if number else ''}.md")
-        for number in count()
-    )
     content = path.read_bytes()
-    copy = next(
-        copy
-        for copy in copies
-        if not os.path.lexists(copy) or (copy.is_file() and copy.read_bytes() == content)
-    )
-    if not copy.exists():
-        shutil.copy2(path, copy)
+    stamp = time.strftime("%Y%m%d-%H%M%S", time.localtime(path.stat().st_mtime))
+    copy = path.with_name(f"CHECKPOINT.{stamp}.md")
+    number = 0
+    while os.path.lexists(copy):
+        if copy.is_file() and copy.read_bytes() == content:
+            return copy
+        number += 1
+        copy = path.with_name(f"CHECKPOINT.{stamp}-{number}.md")
+    shutil.copy2(path, copy)
     return copy
 
 
 def write_draft(command: Command, ref: SessionRef, settings: Settings) -> Receipt:
+    """Read the session's log, and save a checkpoint drafted from it."""
     tracker = Tracker(ref.log, Recap)
     tracker.refresh()
     sources = read_sources(ref.home, settings, tracker.session, tracker.log)
@@ -80,6 +81,7 @@ def write_draft(command: Command, ref: SessionRef, settings: Settings) -> Receip
 def save_draft(
     command: Command, session: Session, recap: Recap, sources: Sources, masker: Masker | None
 ) -> Receipt:
+    """Save a checkpoint drafted from a session that has been read, and return the receipt."""
     try:
         path = checkpoint_path(session.cwd)
         keep_old(path)
@@ -88,12 +90,12 @@ def save_draft(
         write_atomic(path, draft_checkpoint(session, recap, sources, masker).encode())
     except (CtxtrayError, OSError) as error:
         return receipt_for(command, "failed", explain(error))
-    return written(
-        command, path, _("Drafted CHECKPOINT.md from the log. Check it before you rely on it.")
-    )
+    message = _("Drafted CHECKPOINT.md from the log. Check it before you rely on it.")
+    return written(command, path, message)
 
 
 def written(command: Command, path: Path, message: str) -> Receipt:
+    """Return the receipt for a checkpoint that has been written."""
     name = utf8_text(str(path))
     receipt = receipt_for(command, "done", f"{message}\n{name}")
     receipt.path = name

@@ -1,7 +1,8 @@
 """Commands for the engine, and their receipts.
 
-A command waits as `inbox/<id>.json`. Whoever renames it to `<id>.taken` owes it a receipt in `outbox/<id>.json`,
-and then deletes it. A taken command that is still there after a crash is checked against the log and run again.
+A command waits as `inbox/<id>.json`. Whoever renames it to `<id>.taken` owes it a receipt in
+`outbox/<id>.json`, and then deletes it. A taken command that is still there after a crash is
+checked against the log and run again.
 """
 
 import os
@@ -43,11 +44,14 @@ class BaseCommand(
     omit_defaults=True,
     tag_field="action",
 ):
-    """What every command holds. Defaults are not written, so an engine of an older release reads a plain command."""
+    """What every command holds.
+
+    Defaults are not written, so that an engine of an older release can read a plain command.
+    """
 
     version: Literal[1]
     id: str = ""
-    """The file's name decides."""
+    """The file's name, which wins over any id in the file."""
     session_id: Annotated[str, Meta(min_length=1)]
     window_no: Annotated[int, Meta(ge=1)]
     created_at: int = 0
@@ -55,16 +59,17 @@ class BaseCommand(
 
     @property
     def action(self) -> Action:
+        """The action's name in the command's JSON."""
         return cast(Action, self.__struct_config__.tag)
 
     def repeats(self, other: "BaseCommand") -> bool:
-        """Whether both ask for the same thing, as a double click does."""
+        """Return whether both ask for the same thing, as a double click does."""
         return replace(self, id=other.id, created_at=other.created_at) == other
 
     def expired(self, now: int) -> bool:
-        return (
-            abs(now - self.created_at) > EXPIRY_MS
-        )  # a clock that was set back must not keep it forever
+        """Return whether the command is too old to run."""
+        # A clock that was set back must not keep it forever.
+        return abs(now - self.created_at) > EXPIRY_MS
 
 
 class RolloverCommand(BaseCommand, tag="rollover"):
@@ -77,7 +82,8 @@ class RolloverCommand(BaseCommand, tag="rollover"):
 
     @property
     def compaction_id(self) -> str:
-        """How the log shows that it ran. A file name may be used again, but not for the same window."""
+        """The id by which the log shows that the command ran."""
+        # A file name may be used again, but not for the same window.
         return f"{self.id}-w{self.window_no}"
 
 
@@ -93,15 +99,17 @@ class TrimCommand(BaseCommand, tag="trim"):
     """Replace tool results of the live window with one line each."""
 
     seqs: Annotated[tuple[Annotated[int, Meta(ge=0)], ...], Meta(max_length=MAX_TRIM_SEQS)] = ()
-    """With none, those that are outdated when it runs."""
+    """The results to trim. If empty, those that are outdated when the command runs."""
 
     def __post_init__(self) -> None:
         self.seqs = tuple(sorted(set(self.seqs)))
 
     @property
     def mark(self) -> str:
-        """How the log shows that it ran. It is short, since the model reads it in every stub."""
-        return f"{crc32(f'{self.id}-{self.created_at}'.encode()):08x}"
+        """The word by which the log shows that the command ran."""
+        # It is short, since the model reads it in every stub.
+        checksum = crc32(f"{self.id}-{self.created_at}".encode())
+        return f"{checksum:08x}"
 
 
 Command = RolloverCommand | NotesFirstCommand | HandOffCommand | TrimCommand
@@ -128,10 +136,12 @@ class Receipt(Struct, rename="camel", kw_only=True):
 
     @property
     def ok(self) -> bool:
+        """Whether the command has run, or still may."""
         return self.status in ("done", "queued")
 
     @property
     def rolled_over(self) -> bool:
+        """Whether the command has opened a new window."""
         return self.status == "done" and self.action in ROLLOVER_ACTIONS
 
     def __str__(self) -> str:
@@ -139,33 +149,33 @@ class Receipt(Struct, rename="camel", kw_only=True):
 
 
 def new_command(action: Action, session_id: str, window_no: int, **options: Any) -> Command:
-    """`options` are the action's own fields. Those that are empty or false are left out."""
+    """Return a validated command with a new id.
+
+    `options` are the action's own fields. Those that are empty or false are left out.
+    """
     now = now_ms()
     fields = {
+        "action": action,
         "id": f"{now}-{os.urandom(6).hex()}",
         "sessionId": session_id,
         "windowNo": window_no,
         "createdAt": now,
     }
+    fields |= {name: value for name, value in options.items() if value}
     try:
-        return _parse(
-            {
-                "action": action,
-                **fields,
-                **{name: value for name, value in options.items() if value},
-            }
-        )
+        return _parse(fields)
     except msgspec.ValidationError as error:
-        raise CtxtrayError(
-            _("The command is not valid: {cause}.").format(cause=str(error).replace("`", ""))
-        ) from None
+        cause = str(error).replace("`", "")
+        raise CtxtrayError(_("The command is not valid: {cause}.").format(cause=cause)) from None
 
 
 def _parse(fields: dict[str, Any]) -> Command:
-    return cast(Command, msgspec.convert({"version": 1, "action": "rollover", **fields}, Command))
+    defaults = {"version": 1, "action": "rollover"}
+    return cast(Command, msgspec.convert(defaults | fields, Command))
 
 
 def receipt_for(command: Command, status: Outcome, message: str) -> Receipt:
+    """Return a receipt for this command, dated now."""
     return Receipt(
         id=command.id,
         action=command.action,
@@ -180,13 +190,15 @@ class Inbox:
     """The command files and the receipt files of one home."""
 
     def __init__(self, home: DshHome) -> None:
-        self._inbox, self._outbox = home.inbox, home.outbox
+        self._inbox = home.inbox
+        self._outbox = home.outbox
 
     def send(self, command: Command) -> None:
+        """Put a command into the inbox."""
         write_json(self._inbox / f"{command.id}.json", command)
 
     def submit(self, command: Command) -> Command:
-        """Send a command unless the same one waits already, and return the one that stands for it.
+        """Send a command unless the same one waits already, and return the one that waits.
 
         A rollover replaces a waiting one with other options, since only one of the two could run.
         """
@@ -195,19 +207,22 @@ class Inbox:
                 continue
             if earlier.id == command.id or command.repeats(earlier):
                 return earlier
-            same = all(
-                getattr(earlier, name) == getattr(command, name)
-                for name in ("action", "session_id", "window_no")
+            replaces_earlier = (
+                isinstance(command, RolloverCommand)
+                and command.action == earlier.action
+                and command.session_id == earlier.session_id
+                and command.window_no == earlier.window_no
             )
-            if same and isinstance(command, RolloverCommand) and self.withdraw(earlier.id):
-                self.answer(
-                    receipt_for(earlier, "refused", _("Not run: a later command took its place."))
-                )
+            if replaces_earlier:
+                withdrawn = self.withdraw(earlier.id)
+                if withdrawn:
+                    message = _("Not run: a later command took its place.")
+                    self.answer(receipt_for(earlier, "refused", message))
         self.send(command)
         return command
 
     def pending(self) -> list[Command]:
-        """Waiting and taken commands, oldest first."""
+        """Return the waiting and the taken commands, oldest first."""
         commands = {}
         for path in self._files():
             with suppress(OSError, ValueError):
@@ -224,14 +239,14 @@ class Inbox:
                     self._reject(path, str(error).replace("`", ""))
 
     def take(self, command: Command) -> bool:
-        """For the session's owner. False if the command was cancelled or answered meanwhile."""
+        """Claim a command in order to answer it. Return False if it is gone meanwhile."""
         taken = self._inbox / f"{command.id}.taken"
         with suppress(FileNotFoundError):
             rename(taken.with_suffix(".json"), taken)
         return taken.exists()
 
     def withdraw(self, command_id: str) -> bool:
-        """For anyone else. False if the owner has taken it."""
+        """Remove a waiting command. Return False if it has been taken or is gone."""
         try:
             remove(self._inbox / f"{command_id}.json")
         except FileNotFoundError:
@@ -239,36 +254,34 @@ class Inbox:
         return True
 
     def answer(self, receipt: Receipt) -> None:
+        """Write a command's receipt, and remove the taken command."""
         try:
             write_json(self._outbox / f"{receipt.id}.json", receipt, durable=False)
         finally:  # on a full disk, a lost receipt is better than a command that is tried forever
             remove(self._inbox / f"{receipt.id}.taken", missing_ok=True)
 
     def receipt(self, command_id: str) -> Receipt | None:
+        """Return a command's receipt, or None if it has none yet."""
         return read_json(self._outbox / f"{command_id}.json", Receipt)
 
     def receipt_ids(self) -> set[str]:
-        try:
-            names = os.listdir(self._outbox)  # noqa: PTH208 - no need for a Path for each of a week's receipts
-        except OSError:
-            return set()
+        """Return the ids of the commands that have a receipt."""
+        names = _names_in(self._outbox)
         return {name.removesuffix(".json") for name in names if name.endswith(".json")}
 
     def prune_receipts(self) -> None:
+        """Delete the receipts that are older than a week."""
         for path in self._outbox.glob("*.json"):
             with suppress(OSError):
-                if now_ms() - path.stat().st_mtime_ns // 1_000_000 > _RECEIPT_KEPT_MS:
+                written_at = path.stat().st_mtime_ns // 1_000_000
+                if now_ms() - written_at > _RECEIPT_KEPT_MS:
                     path.unlink()
 
     def _files(self) -> list[Path]:
-        try:
-            names = os.listdir(self._inbox)  # noqa: PTH208 - runs before every step
-        except OSError:
-            return []
         return [
             self._inbox / name
-            for name in names
-            if name.endswith((".json", ".taken")) and name[0] != "."
+            for name in _names_in(self._inbox)
+            if name.endswith((".json", ".taken")) and not name.startswith(".")
         ]
 
     def _reject(self, path: Path, cause: str) -> None:
@@ -286,21 +299,26 @@ class Inbox:
         rename(path, kept)
 
 
-def _load(path: Path) -> Command:
-    """Raises ValueError for a malformed file, and OSError for what is no file or is gone."""
-    found = path.stat()
-    if not stat.S_ISREG(found.st_mode):
-        raise OSError(f"{path} is not a file")
-    if found.st_size > _MAX_BYTES:
-        raise ValueError(_("it is larger than 64 KiB"))
+def _names_in(folder: Path) -> list[str]:
     try:
-        command = _parse(
-            msgspec.json.decode(read_bytes(path).decode("utf-8-sig"), type=dict[str, Any])
-        )
+        return os.listdir(folder)  # noqa: PTH208 - no need for a Path for each of a week's receipts
+    except OSError:
+        return []
+
+
+def _load(path: Path) -> Command:
+    """Read a command. Raise ValueError if it is malformed, and OSError if there is no such file."""
+    info = path.stat()
+    if not stat.S_ISREG(info.st_mode):
+        raise OSError(f"{path} is not a file")
+    if info.st_size > _MAX_BYTES:
+        raise ValueError(_("it is larger than 64 KiB"))
+    text = read_bytes(path).decode("utf-8-sig")
+    try:
+        command = _parse(msgspec.json.decode(text, type=dict[str, Any]))
     except RecursionError as error:
         raise ValueError(error) from None
     if not path.stem.isprintable():
         raise ValueError(_("its name is not plain text"))
-    return replace(
-        command, id=path.stem, created_at=command.created_at or found.st_mtime_ns // 1_000_000
-    )
+    written_at = info.st_mtime_ns // 1_000_000
+    return replace(command, id=path.stem, created_at=command.created_at or written_at)

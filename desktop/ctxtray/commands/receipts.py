@@ -1,4 +1,7 @@
-"""What became of a command, as far as the log and the clock can say. The client and the engine both ask here."""
+"""What became of a command, as far as the log and the clock can say.
+
+The client and the engine both ask here, so that they give the same answer.
+"""
 
 from ctxtray.clock import now_ms
 from ctxtray.commands.inbox import (
@@ -16,28 +19,29 @@ from ctxtray.rules.session.state import Closing, Session, TrimRecord
 
 
 def already_done(command: Command, session: Session) -> Receipt | None:
-    """The receipt of a command that the log shows to have run. A crash may have lost the first one."""
-    if isinstance(command, RolloverCommand) and (
-        closing := session.closed_by(command.compaction_id)
-    ):
-        return rolled_over(command, closing)
-    if isinstance(command, TrimCommand):
-        return next(
-            (_trimmed(command, record) for record in session.trims if record.mark == command.mark),
-            None,
-        )
+    """Return a receipt if the log shows that the command ran. A crash may have lost the first."""
+    if isinstance(command, RolloverCommand):
+        closing = session.closed_by(command.compaction_id)
+        if closing:
+            return rolled_over(command, closing)
+    elif isinstance(command, TrimCommand):
+        for record in session.trims:
+            if record.mark == command.mark:
+                return _trimmed(command, record)
     return None
 
 
 def refused(command: Command, session: Session | None, *, loaded: bool) -> Receipt | None:
-    """The receipt of a command that can never run. `loaded` says whether a dsh has the session loaded."""
+    """Return a refusal if the command can never run. `loaded` says that a dsh has the session."""
     if command.expired(now_ms()):
         return receipt_for(command, "refused", _("Not run: the command expired after an hour."))
-    reason = _refusal(command, session, loaded) if session else None
+    if session is None:
+        return None
+    reason = _why_it_cannot_run(command, session, loaded)
     return receipt_for(command, "refused", reason) if reason else None
 
 
-def _refusal(command: Command, session: Session, loaded: bool) -> str | None:
+def _why_it_cannot_run(command: Command, session: Session, loaded: bool) -> str | None:
     if command.window_no != session.window_no and not isinstance(command, HandOffCommand):
         message = _("Not run: the command is for window #{asked}, and the session is in #{live}.")
         return message.format(asked=command.window_no, live=session.window_no)
@@ -52,21 +56,16 @@ def _refusal(command: Command, session: Session, loaded: bool) -> str | None:
 
 
 def _trimmed(command: TrimCommand, record: TrimRecord) -> Receipt:
-    count = record.results
-    message = ngettext(
+    headline = ngettext(
         "Trimmed {count} result ({tokens:,} tokens).",
         "Trimmed {count} results ({tokens:,} tokens).",
-        count,
-    )
+        record.results,
+    ).format(count=record.results, tokens=record.tokens)
     details = _("The originals stay in the archive. The next request misses the provider's cache.")
-    receipt = receipt_for(
-        command, "done", f"{message.format(count=count, tokens=record.tokens)}\n{details}"
-    )
-    receipt.window_no, receipt.archived_events, receipt.archived_tokens = (
-        command.window_no,
-        count,
-        record.tokens,
-    )
+    receipt = receipt_for(command, "done", f"{headline}\n{details}")
+    receipt.window_no = command.window_no
+    receipt.archived_events = record.results
+    receipt.archived_tokens = record.tokens
     return receipt
 
 
@@ -76,6 +75,7 @@ def rolled_over(
     remaining: int | None = None,
     fresh_notes: bool | None = None,
 ) -> Receipt:
+    """Return the receipt for a rollover. `remaining` and `fresh_notes` are None if unknown."""
     lines = [
         _("Window #{number} opened.").format(number=closing.window_no + 1),
         _("Archived {events:,} events ({tokens:,} tokens).").format(
@@ -87,10 +87,9 @@ def rolled_over(
     if fresh_notes is False:
         lines.append("⚠️ " + _("No fresh notes: the agent goes on from the anchor and the archive."))
     receipt = receipt_for(command, "done", "\n".join(lines))
-    receipt.window_no, receipt.archived_events = closing.window_no + 1, closing.events
-    receipt.archived_tokens, receipt.remaining_tokens, receipt.fresh_notes = (
-        closing.tokens,
-        remaining,
-        fresh_notes,
-    )
+    receipt.window_no = closing.window_no + 1
+    receipt.archived_events = closing.events
+    receipt.archived_tokens = closing.tokens
+    receipt.remaining_tokens = remaining
+    receipt.fresh_notes = fresh_notes
     return receipt

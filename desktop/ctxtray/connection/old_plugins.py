@@ -29,20 +29,15 @@ class Rival(Struct, frozen=True):
         ).format(package=self.package, profile=self.profile)
 
 
-class _Manifest(Struct):
-    """A profile's package.json."""
-
-    dependencies: dict[str, Any] = {}
-
-
 def find_rivals(home: DshHome) -> list[Rival]:
     """Return the old plugins that the home's profiles have installed as packages."""
     rivals = []
     for path in sorted(home.profiles.glob("*/package.json")):
-        manifest = read_json(path, _Manifest) or _Manifest()
-        for package in manifest.dependencies:
-            if package in PACKAGES:
-                rivals.append(Rival(profile=path.parent.name, package=package))
+        manifest = read_json(path, dict[str, Any]) or {}
+        dependencies = manifest.get("dependencies")
+        if isinstance(dependencies, dict):
+            profile = path.parent.name
+            rivals += [Rival(profile, package) for package in dependencies if package in PACKAGES]
     return rivals
 
 

@@ -13,8 +13,10 @@ from ctxtray.settings import Settings
 def check_up(
     ref: SessionRef, settings: Settings, session: Session | None = None
 ) -> tuple[Diagnosis, Status]:
-    session, link = session or read_session(ref.log), connection(ref.home)
+    """Return a session's diagnosis and its status. Pass `session` if it has been read already."""
+    if session is None:
+        session = read_session(ref.log)
+    link = connection(ref.home)
     status = status_of(session, settings, view_of(link.engines, session.id))
-    return diagnose(
-        session, status, connected=settings.enabled and link.state in ("installed", "running")
-    ), status
+    connected = settings.enabled and link.state in ("installed", "running")
+    return diagnose(session, status, connected=connected), status

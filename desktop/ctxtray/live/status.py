@@ -20,7 +20,7 @@ from ctxtray.settings import Settings
 def live_status(
     home: DshHome, engines: Sequence[Presence], session: Session, settings: Settings, now: int
 ) -> Status:
-    """Of this session alone. `engines` are the home's live ones."""
+    """Return a session's status, without its subagents. `engines` are the home's live ones."""
     gone = _dsh_is_gone(home, engines, session, now)
     return status_of(session, settings, view_of(engines, session.id), dsh_gone=gone)
 
@@ -28,16 +28,18 @@ def live_status(
 def status_with_subagents(
     ref: SessionRef, engines: Sequence[Presence], session: Session, settings: Settings
 ) -> Status:
-    """For a caller that has read no other session."""
+    """Return a session's status joined with those of its subagents, whose logs this reads."""
     now = now_ms()
-    family = (session, *_live_subagents(ref, engines, now))
-    return with_subagents([live_status(ref.home, engines, each, settings, now) for each in family])[
-        0
-    ]
+    sessions = [session, *_live_subagents(ref, engines, now)]
+    statuses = [live_status(ref.home, engines, each, settings, now) for each in sessions]
+    return with_subagents(statuses)[0]
 
 
 def _dsh_is_gone(home: DshHome, engines: Sequence[Presence], session: Session, now: int) -> bool:
-    """A killed dsh leaves a log that looks busy. That no engine runs proves nothing, since dsh can run without us."""
+    """Return whether the log only looks busy, because its dsh was killed.
+
+    That no engine runs proves nothing, since dsh can run without us.
+    """
     if not session.work.goes_on or is_loaded(engines, session.id):
         return False
     if abs(now - session.updated_at) >= ACTIVE_MS:
@@ -48,12 +50,18 @@ def _dsh_is_gone(home: DshHome, engines: Sequence[Presence], session: Session, n
 
 
 def _live_subagents(ref: SessionRef, engines: Sequence[Presence], now: int) -> Iterator[Session]:
-    """Those of this session's project that a dsh may still run."""
-    loaded = tuple(
+    """Yield the subagents in this session's project that a dsh may still be running."""
+    loaded_folders = tuple(
         os.sep + folder_name(session_id) for engine in engines for session_id in engine.sessions
     )
     for folder in folders_beside(ref.log):
         _size, written_at = size_and_time(folder) or (0, 0)
-        log = log_in(folder) if now - written_at < ACTIVE_MS or folder.endswith(loaded) else None
-        if log and (header := read_header(log)) and header.origin == "subagent":
+        may_be_running = now - written_at < ACTIVE_MS or folder.endswith(loaded_folders)
+        if not may_be_running:
+            continue
+        log = log_in(folder)
+        if log is None:
+            continue
+        header = read_header(log)
+        if header and header.origin == "subagent":
             yield read_session(log)

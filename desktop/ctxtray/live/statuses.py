@@ -14,6 +14,7 @@ from ctxtray.settings import Settings
 
 
 def read_status(ref: SessionRef, settings: Settings) -> Status:
+    """Read one session, and return its status."""
     return status_with_subagents(ref, live_engines(ref.home), read_session(ref.log), settings)
 
 
@@ -22,11 +23,12 @@ def all_statuses(
     settings: Settings,
     progress: Callable[[float], None] = lambda _share: None,
 ) -> list[Status]:
-    """Newest first. `progress` is told the share that is done, from 0 to 1."""
+    """Return every session's status, newest first. `progress` is told the share that is done."""
     engines = {home: live_engines(home) for home in homes}
-    entries = list_and_sweep(homes)
+    refs = list_and_sweep(homes)
+    sessions = read_sessions([ref.log for ref in refs])
     statuses = []
-    for ref, session in zip(entries, read_sessions([ref.log for ref in entries]), strict=True):
+    for ref, session in zip(refs, sessions, strict=True):
         statuses.append(live_status(ref.home, engines[ref.home], session, settings, now_ms()))
-        progress(len(statuses) / len(entries))
+        progress(len(statuses) / len(refs))
     return sorted(with_subagents(statuses), key=lambda status: status.updated_at, reverse=True)

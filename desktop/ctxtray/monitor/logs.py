@@ -1,21 +1,26 @@
-"""One home's logs: the active ones are followed, and of the rest only size and time are kept."""
+"""One home's logs. The active ones are followed, and of the rest only size and time are kept."""
 
+import os
+import sys
 from collections.abc import Container
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
+from threading import Lock, Thread
 
 from ctxtray.archive import cache
 from ctxtray.archive.readings import open_tracker, remember
 from ctxtray.archive.tracker import Tracker
+from ctxtray.errors import CtxtrayError
 from ctxtray.logs.discovery import LogFile, log_in, session_folders, size_and_time
-from ctxtray.monitor.indexing import index_in_background
 from ctxtray.paths import DshHome
 from ctxtray.rules.status import ACTIVE_MS
 
-_QUIET_MS = 10_000
+# How long a log must be quiet before its reading is cached, and before it is indexed for search.
+_SAVE_AFTER_MS = 10_000
 _INDEX_AFTER_MS = 120_000
 
-_Stamp = tuple[int, int]
-"""A log's size, and when it was last written, in milliseconds."""
+_indexing_lock = Lock()
 
 
 @dataclass
@@ -24,126 +29,145 @@ class Followed:
 
     tracker: Tracker
     grew_at: int = 0
+    """When we last saw it grow, or 0."""
     unsaved: bool = False
+    """Whether the tracker has read more than the cache holds."""
     indexed_at: int = 0
     """The `grew_at` for which the search index was last brought up to date."""
 
     @property
     def last_event(self) -> int:
+        """The time of the log's last event."""
         return self.tracker.session.updated_at or self.tracker.log.modified_ms()
 
     def active_until(self, now: int) -> int | None:
-        """None if it is not active. A time far ahead of the clock proves nothing."""
+        """Return when the session stops counting as active, or None if it is not active."""
+        # A time far ahead of the clock proves nothing.
         recent = [time for time in (self.grew_at, self.last_event) if abs(now - time) < ACTIVE_MS]
         return max(recent) + ACTIVE_MS if recent else None
 
     def save(self) -> None:
+        """Bring the cache up to what has been read."""
         if self.unsaved:
             remember(self.tracker)
             self.unsaved = False
 
-    def index_when_quiet(self, now: int) -> list[int]:
-        """Returns the time at which that falls due, if it is still to come."""
-        if self.indexed_at == self.grew_at:
-            return []
-        if 0 <= now - self.grew_at < _INDEX_AFTER_MS:
-            return [self.grew_at + _INDEX_AFTER_MS]
-        self.indexed_at = self.grew_at
-        index_in_background(self.tracker.log)
-        return []
+    def store_when_quiet(self, now: int) -> list[int]:
+        """Cache and index the log once it is quiet, so that no command or search waits for that.
+
+        Return the times at which either is still due.
+        """
+        quiet_for = now - self.grew_at
+        due = []
+        if self.unsaved and 0 <= quiet_for < _SAVE_AFTER_MS:
+            due.append(self.grew_at + _SAVE_AFTER_MS)
+        else:
+            self.save()
+
+        if self.indexed_at != self.grew_at:
+            if 0 <= quiet_for < _INDEX_AFTER_MS:
+                due.append(self.grew_at + _INDEX_AFTER_MS)
+            else:
+                self.indexed_at = self.grew_at
+                log = self.tracker.log
+                Thread(target=_index_in_worker, args=[log], name="indexing", daemon=True).start()
+        return due
 
 
 class Logs:
-    """Decides which of a home's logs are followed, and reads them."""
+    """Decides which of a home's logs are followed, and reads them. A log is known by its folder."""
 
     def __init__(self, home: DshHome) -> None:
         self.followed: dict[str, Followed] = {}
-        """By folder."""
+        self.stamps: dict[str, tuple[int, int]] = {}
+        """Every log's size, and the time in milliseconds at which it was last written."""
+        self.unread: dict[str, int] = {}
+        """The logs to look into, last first, each with when we saw it grow, or 0."""
         self._root = home.sessions
-        self._stamps: dict[str, _Stamp] = {}
         self._newest: dict[str, LogFile] = {}
-        """The logs that were written last, by folder. Emptied when any log changes."""
-        self._unread: dict[str, int] = {}
-        """Folders to look into, last first, each with the time at which we saw its log grow, or 0."""
+        """The logs that were written last. Emptied when any log changes."""
         self._swept = False
         """Whether the caches of deleted sessions are gone."""
 
-    @property
-    def behind(self) -> bool:
-        return bool(self._unread)
-
-    @property
-    def count(self) -> int:
-        return len(self._stamps)
-
     def changed(self, newest: int) -> set[str]:
-        """The folders whose log has changed unnoticed, of the followed logs and this many that were written last."""
+        """Return the logs that have changed with no file event.
+
+        This checks the followed logs, and the `newest` logs that were written last.
+        """
         logs = {folder: followed.tracker.log for folder, followed in self.followed.items()}
-        if newest and not self._newest:
-            folders = sorted(self._stamps, key=lambda folder: self._stamps[folder][1])[-newest:]
-            self._newest = {folder: log for folder in folders if (log := log_in(folder))}
-        logs |= self._newest if newest else {}
+        if newest:
+            if not self._newest:
+                for folder in _oldest_first(self.stamps)[-newest:]:
+                    log = log_in(folder)
+                    if log:
+                        self._newest[folder] = log
+            logs.update(self._newest)
         return {
-            folder for folder, log in logs.items() if log.size_and_time() != self._stamps[folder]
+            folder for folder, log in logs.items() if log.size_and_time() != self.stamps[folder]
         }
 
     def scan(self, now: int) -> None:
         """Look at every log's size and time."""
-        stamps = {
-            folder: stamp
-            for folder in session_folders(self._root)
-            if (stamp := size_and_time(folder))
-        }
-        for folder in self._stamps.keys() - stamps.keys():
+        stamps = {}
+        for folder in session_folders(self._root):
+            stamp = size_and_time(folder)
+            if stamp:
+                stamps[folder] = stamp
+        for folder in self.stamps.keys() - stamps.keys():
             self._forget(folder)
-        for folder in sorted(stamps, key=lambda folder: stamps[folder][1]):
-            self._compare(folder, stamps[folder], now)
+        for folder in _oldest_first(stamps):
+            self._record(folder, stamps[folder], now)
 
     def notice(self, folder: str, now: int) -> None:
-        """Something happened in this session's folder."""
-        if stamp := size_and_time(folder):
-            self._compare(folder, stamp, now)
-        elif folder in self._stamps:
+        """Look at the size and time of one log, in whose folder something has happened."""
+        stamp = size_and_time(folder)
+        if stamp:
+            self._record(folder, stamp, now)
+        elif folder in self.stamps:
             self._forget(folder)
 
     def follow(self, folder: str) -> None:
-        """Follow a session even if it is not active."""
-        if folder in self._stamps and folder not in self.followed and (log := log_in(folder)):
+        """Follow a session, even if it is not active."""
+        if folder in self.followed or folder not in self.stamps:
+            return
+        log = log_in(folder)
+        if log:
             self.followed[folder] = Followed(open_tracker(log))
 
     def read_next(self, now: int) -> None:
         """Read one more log that may be active, or may be the latest."""
         latest = self._latest()
         horizon = min(now - ACTIVE_MS, self.followed[latest].last_event) if latest else 0
-        while self._unread:
-            folder, grew_at = self._unread.popitem()
-            if grew_at or self._stamps[folder][1] >= horizon:
+        while self.unread:
+            folder, grew_at = self.unread.popitem()
+            _size, written_at = self.stamps[folder]
+            if grew_at or written_at >= horizon:
                 self.follow(folder)
-                if followed := self.followed.get(folder):
-                    followed.grew_at = grew_at
+                if folder in self.followed:
+                    self.followed[folder].grew_at = grew_at
                 return
 
     def evict_idle(self, now: int, kept: Container[str | None]) -> list[int]:
-        """Let go of idle sessions, but for the latest and those `kept`. Returns the times at which more falls due."""
+        """Let go of the idle sessions, except the latest and those in `kept`.
+
+        Return the times at which this should be called again.
+        """
         if not self._swept:
-            cache.forget_others(self._root, self._stamps)
+            cache.forget_others(self._root, self.stamps)
             self._swept = True
-        latest, due = self._latest(), []
+        latest = self._latest()
+        due = []
         for folder, followed in list(self.followed.items()):
-            until = followed.active_until(now)
-            # A request reads the session through the cache, so keep that fresh once the log is quiet.
-            if followed.unsaved and 0 <= now - followed.grew_at < _QUIET_MS:
-                due.append(followed.grew_at + _QUIET_MS)
-            else:
-                followed.save()
-            due += followed.index_when_quiet(now)
-            if until:
-                due.append(until)
+            due += followed.store_when_quiet(now)
+            active_until = followed.active_until(now)
+            if active_until:
+                due.append(active_until)
             elif folder != latest and folder not in kept:
                 del self.followed[folder]
         return due
 
     def _latest(self) -> str | None:
+        """Return the followed top-level session that was active last."""
         top_level = [
             folder
             for folder, followed in self.followed.items()
@@ -151,21 +175,51 @@ class Logs:
         ]
         return max(top_level, key=lambda folder: self.followed[folder].last_event, default=None)
 
-    def _compare(self, folder: str, stamp: _Stamp, now: int) -> None:
-        known, self._stamps[folder] = self._stamps.get(folder), stamp
-        if stamp != known:
+    def _record(self, folder: str, stamp: tuple[int, int], now: int) -> None:
+        """Store a log's size and time. Read what is new if it is followed, and else queue it."""
+        old_stamp = self.stamps.get(folder)
+        self.stamps[folder] = stamp
+        if stamp != old_stamp:
             self._newest.clear()
-        grew_at = now if known and 0 < known[0] < stamp[0] else 0
-        if followed := self.followed.get(folder):
+        size, _written_at = stamp
+        old_size, _written_at = old_stamp or (0, 0)
+        grew = 0 < old_size < size
+
+        followed = self.followed.get(folder)
+        if followed:
             followed.tracker.follow_migration()
-            followed.unsaved |= followed.tracker.refresh()
-            followed.grew_at = grew_at or followed.grew_at
-        elif stamp != known:
-            self._unread[folder] = max(grew_at, self._unread.pop(folder, 0))
+            read_more = followed.tracker.refresh()
+            if read_more:
+                followed.unsaved = True
+            if grew:
+                followed.grew_at = now
+        elif stamp != old_stamp:
+            grew_at = self.unread.pop(folder, 0)  # so that it moves to the head of the queue
+            self.unread[folder] = now if grew else grew_at
 
     def _forget(self, folder: str) -> None:
-        del self._stamps[folder]
+        del self.stamps[folder]
         self._newest.clear()
         self._swept = False
-        self._unread.pop(folder, None)
+        self.unread.pop(folder, None)
         self.followed.pop(folder, None)
+
+
+def _oldest_first(stamps: dict[str, tuple[int, int]]) -> list[str]:
+    return sorted(stamps, key=lambda folder: stamps[folder][1])
+
+
+def _index_in_worker(log: LogFile) -> None:
+    from ctxtray.archive.workers import WorkerPool  # the tray should not load this at its start
+
+    # If it fails, the next search builds the index.
+    with _indexing_lock, closing(WorkerPool()) as pool, suppress(CtxtrayError, OSError):
+        pool.run(partial(_index, log))
+
+
+def _index(log: LogFile) -> None:
+    from ctxtray.archive.search.index import current_index  # only the worker needs it
+
+    if sys.platform != "win32":
+        os.nice(19)
+    current_index(log)

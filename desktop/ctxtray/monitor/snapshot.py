@@ -14,12 +14,12 @@ from ctxtray.settings import Settings
 
 
 class SessionView(Struct, frozen=True, kw_only=True):
-    """One session, with the commands for it. If a subagent of its waits, its status says that it does."""
+    """One session, with the commands for it. Its status includes its subagents' waits."""
 
     key: str
     """The session's folder."""
     root_key: str | None = None
-    """For a subagent, the key of the session that it works for, through any subagents between."""
+    """For a subagent, the key of the topmost session that it works for."""
     ref: SessionRef
     status: Status
     points: tuple[Point, ...]
@@ -37,15 +37,14 @@ class SessionView(Struct, frozen=True, kw_only=True):
 
     @property
     def needs_person(self) -> bool:
-        """A subagent's wait is its parent's, and its failure is for the parent to deal with."""
-        wanted = (
-            ("waiting", "failed")
-            if self.status.top_level
-            else ()
-            if self.root_key
-            else ("waiting",)
-        )
-        return self.active and self.status.activity in wanted
+        """Whether the session waits for the person, or has failed."""
+        if not self.active:
+            return False
+        if self.status.top_level:
+            return self.status.activity in ("waiting", "failed")
+        # A subagent's failure is for its parent to deal with. Its wait shows on the parent, if we
+        # follow one.
+        return self.status.activity == "waiting" and not self.root_key
 
 
 class HomeView(Struct, frozen=True, kw_only=True):
@@ -73,43 +72,54 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     fault: str | None = None
 
     def session(self, key: str | None) -> SessionView | None:
-        return next((view for view in self.sessions if view.key == key), None)
+        """Return the session with this key, if it is followed."""
+        for view in self.sessions:
+            if view.key == key:
+                return view
+        return None
 
     def on_icon(self, pinned: str | None) -> SessionView | None:
-        """The pinned session, else the active one under most pressure. A subagent counts only while it works."""
-        live = [
-            view
-            for view in self.sessions
-            if view.active and (view.status.top_level or view.in_turn)
-        ]
-        return self.session(pinned) or max(
-            live,
+        """Return the pinned session, or else the active one under most pressure."""
+        pinned_view = self.session(pinned)
+        if pinned_view:
+            return pinned_view
+        active = [view for view in self.sessions if view.active]
+        # A subagent counts only while it works.
+        candidates = [view for view in active if view.status.top_level or view.in_turn]
+        return max(
+            candidates,
             key=lambda view: (view.status.gauge_pct or 0, view.status.updated_at),
             default=None,
         )
 
     def subject(self, pinned: str | None) -> SessionView | None:
-        """What the menu and the floating button are about: while nothing is active, the session that was last."""
+        """Return the session that the menu and the floating button act on.
+
+        That is the one on the icon or, while nothing is active, the one that was active last.
+        """
         top_level = [view for view in self.sessions if view.status.top_level]
-        return self.on_icon(pinned) or max(
-            top_level, key=lambda view: view.status.updated_at, default=None
-        )
+        latest = max(top_level, key=lambda view: view.status.updated_at, default=None)
+        return self.on_icon(pinned) or latest
 
     def needing_person(self) -> list[SessionView]:
+        """Return the sessions that need the person, the most urgent first."""
         return sorted((view for view in self.sessions if view.needs_person), key=urgency)
 
     def foremost(self, pinned: str | None) -> SessionView | None:
-        """What the panel opens on: the pinned session, else one that needs the person, else the subject."""
-        return (
-            self.session(pinned) or next(iter(self.needing_person()), None) or self.subject(pinned)
-        )
+        """Return the session that the panel opens on."""
+        pinned_view = self.session(pinned)
+        if pinned_view:
+            return pinned_view
+        urgent = self.needing_person()
+        return urgent[0] if urgent else self.subject(pinned)
 
 
 def urgency(view: SessionView) -> tuple[int, float]:
-    """A sort key: the longest wait first, then the latest failure, then the fullest window."""
+    """Return a sort key: the longest wait first, then the latest failure, then the fullest."""
     status = view.status
     if view.active and status.activity == "waiting":
         return 0, status.activity_since
     if view.needs_person:
         return 1, -status.activity_since
-    return 2 if status.top_level else 3, -(status.gauge_pct or 0)
+    rank = 2 if status.top_level else 3
+    return rank, -(status.gauge_pct or 0)

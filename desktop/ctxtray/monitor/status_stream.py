@@ -15,31 +15,33 @@ from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
 from ctxtray.settings.file import LiveSettings
 
-_CHECK_SECONDS = 1  # for what no file event announces: a killed engine, a subagent, a network drive, new settings
+# No file event announces a killed engine, a subagent, new settings or a write on a network drive.
+_CHECK_SECONDS = 1
 
 
 def follow_status(
     ref: SessionRef, warn: Callable[[str], None]
 ) -> Generator[tuple[Status, Settings], None, None]:
-    """The status now, and again whenever it may have changed. An unchanged log is not opened."""
-    changed, settings = Event(), LiveSettings()
+    """Yield the status now, and again whenever it may have changed, until the log is deleted."""
+    changed = Event()
+    settings = LiveSettings()
     with closing(Watcher(lambda _change: changed.set())) as watcher:
         try:
             watcher.watch({ref.log.folder: False, ref.home.presence: False})
         except OSError as error:
-            warn(
-                _("The log cannot be watched ({cause}), so it is checked every second.").format(
-                    cause=error.strerror
-                )
-            )
+            message = _("The log cannot be watched ({cause}), so it is checked every second.")
+            warn(message.format(cause=error.strerror))
         tracker = open_tracker(ref.log)
-        while tracker.follow_migration():
+        while True:
+            log_exists = tracker.follow_migration()
+            if not log_exists:
+                break
             tracker.refresh()
-            if settings.refresh() and settings.error:
+            reloaded = settings.refresh()
+            if reloaded and settings.error:
                 warn(settings.error)
-            status = status_with_subagents(
-                ref, live_engines(ref.home), tracker.session, settings.current
-            )
+            engines = live_engines(ref.home)
+            status = status_with_subagents(ref, engines, tracker.session, settings.current)
             yield status, settings.current
             changed.wait(_CHECK_SECONDS)
             changed.clear()

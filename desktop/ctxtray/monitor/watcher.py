@@ -16,8 +16,9 @@ from watchdog.observers.api import ObservedWatch
 
 from ctxtray.paths import config_file
 
-# Opening and closing are left out, or our own reads would wake us. Every watch asks for the same events, since in
-# watchdog 7.1 a second watch on a folder replaces the events of the first, even that of another observer.
+# Opening and closing are left out, or our own reads would wake us. Every watch asks for the same
+# events, since in watchdog 7.1 a second watch on a folder replaces the events of the first, even
+# that of another observer.
 _EVENTS: list[type[events.FileSystemEvent]] = [
     events.DirCreatedEvent,
     events.DirDeletedEvent,
@@ -49,11 +50,14 @@ class _Target(NamedTuple):
     inode: int
     recursive: bool
     stand_in: bool
-    """The nearest folder above one that does not exist yet."""
+    """Whether it is watched only as the nearest folder above one that does not exist yet."""
 
 
 class Watcher(events.FileSystemEventHandler):
-    """Watches a changing set of folders, and calls `changed` on a thread of its own. Use it from one thread only."""
+    """Watches a changing set of folders, and calls `changed` on a thread of its own.
+
+    Use it from one thread only.
+    """
 
     def __init__(self, changed: Callable[[Change], None]) -> None:
         self._changed = changed
@@ -63,13 +67,16 @@ class Watcher(events.FileSystemEventHandler):
         self._observer.start()
 
     def watch(self, folders: Mapping[Path, bool]) -> bool:
-        """Watch just these, each recursively or not, and say whether a watch had to change.
+        """Watch just these folders, and return whether a watch had to change.
 
-        An OSError means that the system has no watch to spare.
+        Each folder maps to whether it is watched recursively. An OSError means that the system
+        has no watch to spare.
         """
         renewed = False
-        # A folder can appear or go while its watch is being set.
-        while (targets := _targets(folders)) != self._watches.keys():
+        while True:  # a folder can appear or go while its watch is being set
+            targets = _targets(folders)
+            if targets == self._watches.keys():
+                return renewed
             self._stand_ins = {target.path for target in targets if target.stand_in}
             for target in self._watches.keys() - targets:
                 self._observer.unschedule(self._watches.pop(target))
@@ -77,41 +84,44 @@ class Watcher(events.FileSystemEventHandler):
                 with suppress(FileNotFoundError, NotADirectoryError):
                     self._watches[target] = self._schedule(target)
             renewed = True
-        return renewed
 
     def outdated_by(self, change: Change) -> bool:
-        """Drop the watch of a folder that went, or lost events, and say whether there was one."""
+        """Drop the watch of a folder that went or lost events, and return whether there was one."""
         outdated = [target for target in self._watches if target.path == change.path]
         for target in outdated:
             self._observer.unschedule(self._watches.pop(target))
         return bool(outdated)
 
     def check_room(self, folder: Path) -> None:
-        """watchdog 7.1 raises nothing when it finds no watch for a new folder, so try one ourselves.
+        """Raise OSError if the system has no watch to spare for this new folder.
 
-        Only inotify needs one for each folder. On Windows the try would get in the way of deleting the folder.
+        watchdog 7.1 raises nothing in that case, so we try a watch ourselves. Only inotify needs
+        one for each folder, and on Windows the try would get in the way of deleting the folder.
         """
         if sys.platform == "linux":
             with suppress(FileNotFoundError, NotADirectoryError):
-                self._observer.unschedule(
-                    self._schedule(_Target(folder, 0, recursive=False, stand_in=False))
-                )
+                trial = self._schedule(_Target(folder, inode=0, recursive=False, stand_in=False))
+                self._observer.unschedule(trial)
 
     def close(self) -> None:
+        """Stop watching, and wait for the thread to end."""
         self._observer.stop()
         self._observer.join()
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
-        for name in map(os.fsdecode, (event.src_path, event.dest_path)):
+        """Pass on the paths of one of watchdog's events, unless they are of no interest."""
+        for raw_path in (event.src_path, event.dest_path):
+            name = os.fsdecode(raw_path)
+            if not name or name.endswith(".tmp"):
+                continue
+            # Of a lock only its removal is news, since an engine's last act is to remove its own.
+            if name.endswith(".lock") and event.event_type != events.EVENT_TYPE_DELETED:
+                continue
             path = Path(name)
             # A stand-in is watched only for the folder that may appear in it.
-            wanted = event.is_directory or path.parent not in self._stand_ins
-            # Of a lock only its removal is news, since an engine's last act is to remove its own.
-            noise = name.endswith(".tmp") or (
-                name.endswith(".lock") and event.event_type != events.EVENT_TYPE_DELETED
-            )
-            if name and wanted and not noise:
-                self._changed(Change(path, event.is_directory))
+            if path.parent in self._stand_ins and not event.is_directory:
+                continue
+            self._changed(Change(path, event.is_directory))
 
     def _schedule(self, target: _Target) -> ObservedWatch:
         return self._observer.schedule(
@@ -124,38 +134,46 @@ class Watcher(events.FileSystemEventHandler):
 
 
 def call_on_exit(pid: int, call: Callable[[], object]) -> None:
-    """Call this on another thread once the process has ended. It needs Linux 5.3; elsewhere nothing is called."""
+    """Make the call on another thread once the process has ended.
+
+    This needs Linux 5.3. Elsewhere the call is never made.
+    """
 
     def wait() -> None:
         if sys.platform == "linux":
-            with suppress(OSError, AttributeError):
-                with suppress(ProcessLookupError), os.fdopen(os.pidfd_open(pid), "rb") as process:
+            try:
+                with os.fdopen(os.pidfd_open(pid), "rb") as process:
                     select.select([process], [], [])
-                call()
+            except ProcessLookupError:
+                pass  # it has ended already
+            except (OSError, AttributeError):
+                return  # this kernel or this Python has no pidfd
+            call()
 
     Thread(target=wait, daemon=True).start()
 
 
 def config_folders() -> set[Path]:
-    """The folder of the settings file, and of its target if it is a link."""
+    """Return the folder of the settings file, and that of its target if it is a link."""
     return {config_file().parent, config_file().resolve().parent}
 
 
 def misses_appends(path: Path) -> bool:
-    """dsh keeps its log open, and macOS and Windows may say nothing of a write until the file is closed."""
+    """Return whether a log under this path can grow with no file event.
+
+    dsh keeps its log open, and macOS and Windows may say nothing of a write until it is closed.
+    """
     return sys.platform != "linux" or is_remote(path)
 
 
 def is_remote(path: Path) -> bool:
-    """Whether the path is on a network drive or across WSL's border, where no change is announced."""
+    """Return whether the path is on a network or WSL drive, where no change is announced."""
     path = path.resolve()
     if sys.platform == "win32":
         from ctypes import windll
 
-        return (
-            path.drive.startswith("\\\\")
-            or windll.kernel32.GetDriveTypeW(path.anchor) == _DRIVE_REMOTE
-        )
+        is_share = path.drive.startswith("\\\\")
+        return is_share or windll.kernel32.GetDriveTypeW(path.anchor) == _DRIVE_REMOTE
     if sys.platform == "darwin":
         return path.is_relative_to("/Volumes")
     try:
@@ -165,22 +183,32 @@ def is_remote(path: Path) -> bool:
 
 
 def on_remote_mount(path: Path, mounts: str) -> bool:
-    rows = (line.split(" ") for line in mounts.split("\n") if line)
-    kinds = {Path(row[1].replace("\\040", " ")): row[2] for row in rows}
-    kind = next((kinds[folder] for folder in (path, *path.parents) if folder in kinds), "")
-    return _REMOTE_FILE_SYSTEMS.fullmatch(kind) is not None
+    """Return whether the path is on a remote file system, by the text of /proc/self/mounts."""
+    file_systems = {}
+    for line in mounts.split("\n"):
+        if line:
+            _device, mount_point, file_system, *_options = line.split(" ")
+            file_systems[Path(mount_point.replace("\\040", " "))] = file_system
+    for folder in (path, *path.parents):
+        if folder in file_systems:
+            return _REMOTE_FILE_SYSTEMS.fullmatch(file_systems[folder]) is not None
+    return False
 
 
 def _targets(folders: Mapping[Path, bool]) -> set[_Target]:
-    """The watches that these folders need now, one for each path."""
-    found: dict[Path, _Target] = {}
+    """Return the watches that these folders need now, one for each path."""
+    targets: dict[Path, _Target] = {}
     for folder, recursive in folders.items():
         for path in (folder, *folder.parents):
-            with suppress(OSError):
-                if path.is_dir():
-                    if path == folder or path not in found:
-                        found[path] = _Target(
-                            path, path.stat().st_ino, recursive and path == folder, path != folder
-                        )
-                    break
-    return set(found.values())
+            try:
+                if not path.is_dir():
+                    continue
+                inode = path.stat().st_ino
+            except OSError:
+                continue
+            if path == folder:
+                targets[path] = _Target(path, inode, recursive, stand_in=False)
+            elif path not in targets:
+                targets[path] = _Target(path, inode, recursive=False, stand_in=True)
+            break
+    return set(targets.values())

@@ -14,53 +14,57 @@ from ctxtray.settings import Settings
 
 
 def list_keeps(ref: SessionRef, settings: Settings) -> list[str]:
+    """Return a session's keeps, oldest first."""
     return Keeps(ref.home, settings, read_session(ref.log)).texts()
 
 
 def add_keep(ref: SessionRef, settings: Settings, text: str) -> int:
+    """Add a keep to a session on disk, and return its number."""
     session = read_session(ref.log)
     return add_to(Keeps(ref.home, settings, session), session, settings, text)
 
 
 def add_to(keeps: Keeps, session: Session, settings: Settings, text: str) -> int:
-    """Returns the keep's number. A text that is kept already is not added again."""
+    """Add a keep unless the same text is kept already, and return its number."""
     text = text.replace("\r\n", "\n").strip()
-    if text not in (texts := keeps.texts()):
-        _check_fit(session, settings, texts, text)
-        keeps.add(text)
-    return texts.index(text) + 1 if text in texts else len(texts) + 1
+    texts = keeps.texts()
+    if text in texts:
+        return texts.index(text) + 1
+    _check_fit(session, settings, texts, text)
+    keeps.add(text)
+    return len(texts) + 1
 
 
 def replace_keep(ref: SessionRef, settings: Settings, number: int, text: str) -> None:
+    """Give the keep with this number a new text."""
+    text = text.strip()
     session = read_session(ref.log)
     keeps = Keeps(ref.home, settings, session)
-    _check_fit(
-        session,
-        settings,
-        [old for at, old in enumerate(keeps.texts(), 1) if at != number],
-        text.strip(),
-    )
-    keeps.replace(number, text.strip())
+    others = [other for position, other in enumerate(keeps.texts(), 1) if position != number]
+    _check_fit(session, settings, others, text)
+    keeps.replace(number, text)
 
 
 def remove_keep(ref: SessionRef, settings: Settings, number: int) -> None:
+    """Remove the keep with this number. The later ones move up."""
     Keeps(ref.home, settings, read_session(ref.log)).remove(number)
 
 
 def kept_message(number: int) -> str:
-    return _("Keep {number} is saved. It goes into every new window of this session.").format(
-        number=number
-    )
+    """Return the sentence that confirms a new keep."""
+    message = _("Keep {number} is saved. It goes into every new window of this session.")
+    return message.format(number=number)
 
 
 def _check_fit(session: Session, settings: Settings, others: list[str], text: str) -> None:
+    """Raise CtxtrayError unless the text, beside the other keeps, fits into a new window."""
     if not text:
         raise CtxtrayError(_("A keep needs some text, such as: never push to main."))
     most = room_for(session, settings, lines_for(session, settings, None)).for_keeps
     needed = quoter_for(session, None).measure("\n".join(keep_lines([*others, text])))
     if needed > most or len(text) > MAX_KEEP_CHARACTERS:
         message = _(
-            "Not kept: the keeps would take about {needed:,} tokens, and a new window of this session has room for "
-            "{most:,}. Shorten this one, or remove another."
+            "Not kept: the keeps would take about {needed:,} tokens, and a new window of this "
+            "session has room for {most:,}. Shorten this one, or remove another."
         )
         raise CtxtrayError(message.format(needed=needed, most=most))

@@ -13,14 +13,20 @@ from ctxtray.settings import Settings
 
 
 def read_sources(home: DshHome, settings: Settings, session: Session, log: LogFile) -> Sources:
-    """A file that cannot be read is left out, since it must not stop a rollover."""
-    notes, keeps, texts = [], Keeps(home, settings, session), []
+    """Return a session's notes and keeps, for its next window.
+
+    A file that cannot be read is left out, since it must not stop a rollover.
+    """
+    keeps = Keeps(home, settings, session)
+    keep_texts = []
     with suppress(OSError):
-        texts = keeps.texts()
+        keep_texts = keeps.texts()
+
+    notes = []
     with suppress(OSError):
         notes = notes_to_inherit(home, settings, session, log)
     for note in Notebook(home, settings, session.id).notes():
         with suppress(OSError):
             notes.append(NoteText(note.title, note.text(), note.modified_at))
     notes.sort(key=lambda note: (-note.written_at, note.title))
-    return Sources(home.root.as_posix(), notes, texts, str(keeps.folder))
+    return Sources(home.root.as_posix(), notes, keep_texts, str(keeps.folder))
