@@ -12,7 +12,7 @@ import { fileURLToPath } from 'node:url'
  * @typedef {{ command: string[], env: Record<string, string>, configDir: string }} Launch
  * @typedef {{ sessionId?: string, [field: string]: unknown }} Question
  * @typedef {{ id: string, trigger: string, seq: number, version: number, turn: number | null, seqs: number[],
- *   anchor: object, account: string, carry: number[] }} Cut
+ *   anchor: object, account: string, resend: number[] }} Cut
  * @typedef {{ mark: string, seq: number, version: number, stubs: { seq: number, text: string }[] }} Trim
  * @typedef {{ cut?: Cut, trim?: Trim, handled?: boolean, recheck?: boolean, retry?: boolean, messages?: object[],
  *   followup?: object, resumeGoal?: boolean, reply?: unknown, failed?: boolean, late?: boolean }} Directive
@@ -24,7 +24,7 @@ import { fileURLToPath } from 'node:url'
 export const name = 'ctxtray'
 export const inject = ['agents', 'sessions']
 
-const PROTOCOL = 2
+const PROTOCOL = 3
 const STEP_MS = 1500
 const LONG_MS = 10_000
 const HUNG_MS = 20_000
@@ -755,7 +755,7 @@ class Bridge {
       }
       if (!cut) return kind !== 'idle' || isIdle(agent) ? directive : {}
       try {
-        const carried = await readEvents(ctx, session, cut.carry)
+        const carried = await readEvents(ctx, session, cut.resend)
         if (session.seq !== cut.seq || (cut.turn === null && agent.status !== 'idle')) continue
         // Between turns, maintenance keeps /compact and the next prompt out. It runs its job at once.
         if (cut.turn === null)
@@ -773,7 +773,6 @@ class Bridge {
   /** What every question says about its session. @param {Dsh} agent @param {string} kind */
   #facts(agent, kind) {
     return {
-      protocol: PROTOCOL,
       sessionId: agent.session.header.id,
       seq: agent.session.seq,
       resting: agent.status === 'idle',

@@ -1,5 +1,6 @@
 """When the engine asks for notes, rolls over, retries and holds dsh back."""
 
+import logging
 import random
 
 import pytest
@@ -23,7 +24,7 @@ def work(session, tokens, *, report=lambda prompt: prompt):
 
 
 def begin(rig, steps=0, **options):
-    """A turn on a 100,000-token window that rolls over at 83,192, after so many steps of 5,000 tokens."""
+    """Begin a turn on a window whose limit is 83,192, and take steps of 5,000 tokens."""
     session = rig.session(**options)
     session.start_turn()
     session.user("Read the ledger")
@@ -99,6 +100,34 @@ def test_the_second_window_ends_where_the_status_and_the_tool_say(rig):
         asked = asks_for_notes(session.step())
         assert (window_no(session) == 3) == (likely >= limit)
         assert not asked or likely >= limit - 8192
+
+
+def test_in_the_second_window_notes_are_asked_for_at_the_line_that_is_shown(rig):
+    session = begin(rig, 25, window=128_000)
+    session.step()
+    work(session, 1000)
+    assert window_no(session) == 2
+    line = status_of(read_session(session.log), Settings(), EngineView(auto=True)).rollover_line
+    assert line == 107_616
+    while read_session(session.log).likely_tokens < line:
+        assert not asks_for_notes(session.step())
+        far = line - read_session(session.log).likely_tokens > 10_000
+        work(session, 5000 if far else 300)
+    assert asks_for_notes(session.step())
+
+
+def test_the_debug_log_gives_the_reason_and_the_figures_of_each_decision(rig, caplog):
+    caplog.set_level(logging.DEBUG, "ctxtray")
+    session = begin(rig, 14)
+    session.step()
+    for tokens in (15_000, 1000):
+        work(session, tokens)
+        session.step()
+    for decision in ("notice remind-75", "waits one step for the notes", "rolls over for pressure"):
+        (line,) = [message for message in caplog.messages if decision in message]
+        assert "rollover line 75000, trigger line 83192, ceiling 96000" in line
+    assert "ledger" not in caplog.text
+    assert "seventeen" not in caplog.text
 
 
 def test_dsh_is_held_back_only_while_the_counts_can_be_believed(rig):

@@ -3,6 +3,7 @@
 import json
 
 from ctxtray.archive.readings import read_session
+from ctxtray.connection.presence import PROTOCOL
 from ctxtray.engine import protocol
 from ctxtray.settings.file import save_settings
 
@@ -49,7 +50,7 @@ def test_a_line_with_no_room_leaves_the_session_to_dsh(rig, session):
 
 
 def test_beside_a_rival_in_the_profile_the_engine_only_watches(rig, session):
-    rig.engine.answer(protocol.Hello(protocol=1, profile="sdk"))
+    rig.engine.answer(protocol.Hello(protocol=PROTOCOL, profile="sdk"))
     manifest = rig.home.profiles / "sdk" / "package.json"
     manifest.parent.mkdir(parents=True)
     manifest.write_text(json.dumps({"dependencies": {"dsh-smart-compact": "1"}}))

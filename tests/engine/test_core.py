@@ -7,10 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ctxtray.clock import now_ms
-from ctxtray.connection.presence import PROTOCOL
-from ctxtray.engine import protocol
+from ctxtray.connection.presence import PROTOCOL, live_engines
+from ctxtray.engine import core, protocol
 from ctxtray.engine.tools import registry
 from ctxtray.settings.file import save_settings
+from tests.support.harness import wait_for
 
 
 def test_a_step_does_not_wait_for_a_tool_of_its_own_session(session, monkeypatch):
@@ -70,12 +71,38 @@ def test_a_summary_that_came_because_we_were_late_is_one_incident(rig, session, 
     assert rig.incidents() == incidents
 
 
-@pytest.mark.parametrize(("bridge", "works"), [(0, False), (1, True), (PROTOCOL + 1, False)])
-def test_any_bridge_is_greeted_and_an_unknown_one_is_only_watched(rig, session, bridge, works):
+def greet(rig, bridge):
     assert rig.engine.answer(protocol.Hello(protocol=bridge, profile="sdk")) is True
+
+
+@pytest.mark.parametrize("bridge", [1, PROTOCOL - 1, PROTOCOL + 1])
+def test_a_bridge_of_another_release_is_greeted_and_only_watched(rig, session, bridge):
+    greet(rig, bridge)
+    assert rig.wake().offer == protocol.Offer()
+    session.start_turn()
+    assert not session.step().handled
+    presence = wait_for(lambda: [each for each in live_engines(rig.home) if each.standing_down])[0]
+    assert "dsh uses its own summary for now. Restart dsh." in presence.standing_down
+    assert not presence.sessions[session.id].auto
+
+
+def test_a_command_waits_for_dsh_to_reload_its_bridge(rig, session):
+    greet(rig, PROTOCOL - 1)
     receipt = session.send()
     session.idle()
-    assert ("Window #2 opened" if works else "Restart dsh") in receipt().message
+    assert receipt() is None
+    rig.restart()
+    greet(rig, PROTOCOL)
+    session.idle()
+    assert "Window #2 opened" in receipt().message
+
+
+def test_a_command_is_refused_once_dsh_has_not_reloaded_its_bridge(rig, session, monkeypatch):
+    monkeypatch.setattr(core, "_RELOAD_SECONDS", 0)
+    greet(rig, PROTOCOL - 1)
+    receipt = session.send()
+    session.idle()
+    assert "Restart dsh" in receipt().message
 
 
 def test_each_answer_is_logged_without_the_session_s_text(session, caplog):

@@ -99,10 +99,3 @@ def test_a_trim_that_stops_half_way_says_how_far_it_came(session, reads):
     session.step(trim_errors={order.mark: "no room"})
     assert receipt().archived_events == 1
     assert "could not be trimmed: no room" in receipt().message
-
-
-def test_a_bridge_that_knows_no_trim_is_not_given_one(session, reads):
-    session.start_turn()
-    receipt = session.send("trim")
-    session.step(protocol=1)
-    assert "Restart dsh" in receipt().message

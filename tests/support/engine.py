@@ -1,4 +1,4 @@
-"""Asking the engine the bridge's questions about hand-written logs, to test its decisions with no dsh."""
+"""Asking the engine the bridge's questions about hand-written logs, with no dsh."""
 
 import uuid
 
@@ -6,7 +6,6 @@ from ctxtray.archive.readings import read_session
 from ctxtray.commands.inbox import Inbox, new_command
 from ctxtray.connection.engine_state import read_state
 from ctxtray.connection.install import connect
-from ctxtray.connection.presence import PROTOCOL
 from ctxtray.engine import protocol
 from ctxtray.engine.core import Engine
 from tests.support.logs import LogWriter, text
@@ -39,7 +38,10 @@ class EngineRig:
 
     def __init__(self, home):
         connect(home)
-        self.home, self.inbox, self.engine, self._ids = home, Inbox(home), Engine(home), []
+        self.home = home
+        self.inbox = Inbox(home)
+        self.engine = Engine(home)
+        self._ids = []
 
     def session(self, session_id="s1", **options):
         """A new session that dsh has loaded. The options are LogWriter's."""
@@ -72,10 +74,13 @@ class EngineSession(LogWriter):
 
     def __init__(self, rig, session_id, **options):
         super().__init__(rig.home, session_id, **options)
-        self._rig, self.turn, self._turns = rig, None, 0
+        self._rig = rig
+        self.turn = None
+        self._turns = 0
 
     def start_turn(self):
-        self.turn = self._turns = self._turns + 1
+        self._turns += 1
+        self.turn = self._turns
         self.event("turn/start", {"turn": self.turn})
 
     def end_turn(self, reason="completed"):
@@ -83,7 +88,7 @@ class EngineSession(LogWriter):
         self.turn = None
 
     def send(self, action="rollover", window_no=1, **options):
-        """Put a command in the inbox, and return a function that gives its receipt, if it has one by then."""
+        """Put a command in the inbox, and return a function that gives its receipt, if any."""
         command = new_command(action, self.id, window_no, **options)
         self._rig.inbox.send(command)
         return lambda: self._rig.inbox.receipt(command.id)
@@ -98,14 +103,14 @@ class EngineSession(LogWriter):
             "host": HOST,
         }
         turn = self.turn if kind in (protocol.Step, protocol.Routed, protocol.Overflow) else None
-        return kind(**{**facts, "turn": turn, "protocol": PROTOCOL, **fields})
+        return kind(**{**facts, "turn": turn, **fields})
 
     def ask(self, kind, **fields):
         """One question. Nothing that the answer orders is done."""
         return self._rig.engine.answer(self.question(kind, **fields))
 
     def converse(self, kind, **fields):
-        """Ask, append what the answer orders, and ask again, as the bridge does. Returns the last answer."""
+        """Ask, append what is ordered and ask again, as the bridge does. Return the last answer."""
         while (directive := self.ask(kind, **fields)).cut or directive.trim:
             if directive.trim:
                 self.append_trim(directive.trim)
@@ -138,8 +143,9 @@ class EngineSession(LogWriter):
             shorten(self, stub.seq, stub.text)
 
     def append_cut(self, cut):
-        """`self.anchor` is then its text."""
-        bracket, first = {"compactionId": cut.id, "turn": cut.turn}, self.surface.index(cut.seqs[0])
+        """Append the cut's events, and keep the text of its anchor in `self.anchor`."""
+        bracket = {"compactionId": cut.id, "turn": cut.turn}
+        first = self.surface.index(cut.seqs[0])
         tokens = sum(node.tokens for node in read_session(self.log).surface if node.seq in cut.seqs)
         self.event("compaction/start", bracket)
         self.event(

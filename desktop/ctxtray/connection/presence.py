@@ -1,7 +1,7 @@
 """Which engines run on a home, and which sessions each one owns.
 
-An engine holds a lock for as long as it lives, so a crash or a reused process id cannot make it look alive.
-Its file outlasts it for a while, to show which sessions stopped with it.
+An engine holds a lock for as long as it lives, so a crash or a reused process id cannot make it
+look alive. Its file outlasts it for a while, to show which sessions stopped with it.
 """
 
 import os
@@ -17,8 +17,8 @@ from ctxtray.files import private_dir, read_json, write_json
 from ctxtray.paths import DshHome
 from ctxtray.rules.status import ACTIVE_MS, EngineView
 
-PROTOCOL = 2
-"""This release's protocol between bridge and engine. A running engine with a lower one is of an earlier release."""
+PROTOCOL = 3
+"""The number of this release's protocol between bridge and engine. The bridge has it too."""
 
 
 class Presence(Struct, rename="camel", kw_only=True):
@@ -28,6 +28,7 @@ class Presence(Struct, rename="camel", kw_only=True):
     pid: int
     engine_version: str
     protocol: int = 1
+    """The engine's own. The first release wrote none."""
     profile: str
     standing_down: str | None = None
     """Why this engine only watches."""
@@ -49,9 +50,11 @@ class PresenceFile:
         self._lock.acquire()
 
     def publish(self, presence: Presence) -> None:
+        """Write the presence file."""
         write_json(self._path, replace(presence, protocol=PROTOCOL), durable=False)
 
     def close(self) -> None:
+        """Give up the lock, and leave the file with the time at which the engine ended."""
         with suppress(OSError):
             os.utime(self._path)
         self._lock.release()
@@ -60,36 +63,42 @@ class PresenceFile:
 
 
 def live_engines(home: DshHome) -> list[Presence]:
-    paths = [path for path in sorted(home.presence.glob("*.json")) if is_alive(home, path.stem)]
-    return [presence for path in paths if (presence := read_json(path, Presence))]
+    """Return the engines that run on this home."""
+    engines = []
+    for path in sorted(home.presence.glob("*.json")):
+        presence = read_json(path, Presence) if is_alive(home, path.stem) else None
+        if presence:
+            engines.append(presence)
+    return engines
 
 
 def ended_engines(home: DshHome, since: int, *, killed_since: int) -> list[Presence]:
-    """Those that were still running at `since`.
+    """Return the engines that have ended, but were still running at `since`.
 
-    A killed one leaves its lock file and no time of death, so it is enough that it was running at `killed_since`.
+    A killed one leaves its lock file and no time of death, so it is enough that it was running at
+    `killed_since`.
     """
-    paths = [
-        path
-        for path in home.presence.glob("*.json")
-        if _last_seen(path) >= (killed_since if path.with_suffix(".lock").exists() else since)
-    ]
-    return [
-        presence
-        for path in paths
-        if not is_alive(home, path.stem) and (presence := read_json(path, Presence))
-    ]
+    engines = []
+    for path in home.presence.glob("*.json"):
+        earliest = killed_since if path.with_suffix(".lock").exists() else since
+        if _last_seen(path) < earliest or is_alive(home, path.stem):
+            continue
+        presence = read_json(path, Presence)
+        if presence:
+            engines.append(presence)
+    return engines
 
 
 def is_alive(home: DshHome, engine_id: str) -> bool:
+    """Return whether the engine with this id still holds its lock."""
     from filelock import FileLock, Timeout
 
     path = home.presence / f"{engine_id}.lock"
     if not path.exists():
         return False
     try:
-        # A short wait tells another reader's probe from the engine's own hold. On Windows the file would go with
-        # the release, and with it the sign that the engine was killed.
+        # A short wait tells another reader's probe from the engine's own hold. On Windows the file
+        # would go with the release, and with it the sign that the engine was killed.
         with FileLock(path, preserve_lock_file=True).acquire(timeout=0.002, poll_interval=0.001):
             return False
     except Timeout:
@@ -99,18 +108,24 @@ def is_alive(home: DshHome, engine_id: str) -> bool:
 
 
 def sweep(home: DshHome) -> None:
-    """Remove what dead engines left, once their sessions count as stopped by their silence alone."""
+    """Remove what dead engines left, once silence alone shows their sessions as stopped."""
     for path in home.presence.glob("*.json"):
         if now_ms() - _last_seen(path) >= ACTIVE_MS and not is_alive(home, path.stem):
-            _remove(path)
+            for file in (path, path.with_suffix(".lock")):
+                with suppress(OSError):
+                    file.unlink()
 
 
 def is_loaded(engines: Sequence[Presence], session_id: str) -> bool:
+    """Return whether the dsh of one of these engines has loaded the session."""
     return any(session_id in engine.sessions for engine in engines)
 
 
 def view_of(engines: Sequence[Presence], session_id: str) -> EngineView | None:
-    """What its owner says about a session. One that is not loaded will get the policy of any running engine."""
+    """Return what its engine says about a session.
+
+    A session that is not loaded will get the policy of any running engine.
+    """
     for engine in engines:
         if session_id in engine.sessions:
             return engine.sessions[session_id]
@@ -122,9 +137,3 @@ def _last_seen(path: Path) -> int:
         return path.stat().st_mtime_ns // 1_000_000
     except OSError:
         return 0
-
-
-def _remove(path: Path) -> None:
-    for file in (path, path.with_suffix(".lock")):
-        with suppress(OSError):
-            file.unlink()

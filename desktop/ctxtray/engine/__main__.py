@@ -1,3 +1,5 @@
+"""`python -m ctxtray.engine HOME`, as the bridge starts it."""
+
 import sys
 
 from ctxtray.engine.server import main

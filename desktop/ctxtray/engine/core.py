@@ -12,15 +12,24 @@ from ctxtray.app_log import log_crash, logger
 from ctxtray.archive.tracker import Tracker
 from ctxtray.archive.workers import WorkerPool
 from ctxtray.commands import client
-from ctxtray.commands.inbox import Inbox, TrimCommand
+from ctxtray.commands.inbox import Command, Inbox, TrimCommand
 from ctxtray.connection.dsh_facts import DshFacts, save_facts
 from ctxtray.connection.homes import with_session_root
 from ctxtray.connection.old_plugins import find_rivals
 from ctxtray.connection.presence import PROTOCOL, Presence, is_loaded, live_engines
 from ctxtray.engine import hooks, inbox_handlers, rollover, skills, slash
-from ctxtray.engine import protocol as p
-from ctxtray.engine.hook_context import HookContext
-from ctxtray.engine.loaded_session import LoadedSession
+from ctxtray.engine.hook_context import HookContext, LoadedSession
+from ctxtray.engine.protocol import (
+    Agenda,
+    AnyQuestion,
+    Directive,
+    Hello,
+    Hook,
+    LateSummary,
+    Offer,
+    ToolCall,
+    Wake,
+)
 from ctxtray.engine.publisher import Publisher
 from ctxtray.engine.secrets import Secrets
 from ctxtray.engine.startup import start_up
@@ -31,22 +40,26 @@ from ctxtray.logs.dialect import NEWEST_FORMAT
 from ctxtray.logs.discovery import LogFile, find_log
 from ctxtray.notes import forks
 from ctxtray.paths import DshHome
+from ctxtray.rules.wording import reasons
 from ctxtray.settings.file import LiveSettings
 
 _WORKER_IDLE_SECONDS = 120
 _HOUSEKEEPING_SECONDS = 3
+_RELOAD_SECONDS = 10  # for a dsh that can reload its bridge to do so
 
 
 class Engine:
     """Answers the questions of one dsh process. Any number of threads may ask at once."""
 
     def __init__(self, home: DshHome) -> None:
-        self._home, self._inbox = home, Inbox(home)
+        self._home = home
+        self._inbox = Inbox(home)
         self._settings = LiveSettings()
         self._had_good_settings = False
-        self._profile, self._loads_sessions = "", False
-        self._protocol = PROTOCOL
-        """The bridge's."""
+        self._profile = ""
+        self._loads_sessions = False
+        self._old_bridge_since: float | None = None
+        """When a bridge of another release greeted us, if one did."""
         self._obstacle: str | None = None
         """What keeps us from acting in this dsh, whatever the settings say."""
         self._dsh = DshFacts()
@@ -56,69 +69,83 @@ class Engine:
         self._secrets = Secrets()
         self._workers = WorkerPool(_WORKER_IDLE_SECONDS)
         self._publisher = Publisher(home, self._presence)
-        self._tokenizer = TokenizerLoader(
-            lambda: self._publisher.change(lambda state: setattr(state, "tokenizer", "tiktoken"))
-        )
+        self._tokenizer = TokenizerLoader(self._publisher)
         set_language(self._settings.current.language)
 
-    def answer(self, question: p.AnyQuestion) -> p.Directive | p.Agenda | bool:
+    def answer(self, question: AnyQuestion) -> Directive | Agenda | bool:
+        """Answer one question from the bridge."""
         started = time.monotonic()
-        if self._settings.refresh():
+        settings_changed = self._settings.refresh()
+        if settings_changed:
             set_language(self._settings.current.language)
-        self._had_good_settings |= self._settings.error is None
-        if isinstance(question, p.Hello):
-            self._profile, self._protocol = question.profile, question.protocol
-            self._housekeeping = start_up(self._home, question, self._publisher)
-            return True  # also to a bridge that we cannot work with, or it would kill us before we have replaced it
-        if isinstance(question, p.Wake):
+        if self._settings.error is None:
+            self._had_good_settings = True
+        if isinstance(question, Hello):
+            self._greet(question)
+            return True
+        if isinstance(question, Wake):
             return self._wake(question)
         directive = self._hook(self._loaded_session(question.session_id), question)
         logger.debug(
             "%s in session %s at seq %d: %s, in %.1f ms",
-            *(type(question).__name__, question.session_id, question.seq, directive.outline()),
+            type(question).__name__,
+            question.session_id,
+            question.seq,
+            directive.outline(),
             (time.monotonic() - started) * 1000,
         )
         return directive
 
-    def report_crash(self, session_id: str | None, error: Exception) -> p.Directive:
-        """Raise an incident, once for each place in the code, and give the answer that leaves the step to dsh."""
+    def report_crash(self, session_id: str | None, error: Exception) -> Directive:
+        """Return the answer that leaves the step to dsh, and raise an incident once for a cause."""
         cause = log_crash(error)
-        message = _(
-            "The engine met an error, {cause}, and left that step to dsh. Please report it."
-        ).format(cause=cause)
+        message = _(reasons.CRASHED).format(cause=cause)
         if cause not in self._crashes:
             self._crashes.add(cause)
             self._publisher.incident("error", session_id, message)
-        return p.Directive.failure(message)
+        return Directive.failure(message)
 
     def close(self) -> None:
+        """Stop the workers, and publish what is still unwritten."""
         self._workers.close()
         if self._housekeeping:  # it may be in the middle of replacing the bridge
             self._housekeeping.join(_HOUSEKEEPING_SECONDS)
         self._publisher.close()
+
+    def _greet(self, hello: Hello) -> None:
+        """Start up, also for a bridge of another release.
+
+        The installed release wins: `start_up` installs its bridge, and we only watch through any
+        other. A dsh that reloads the bridge starts a new engine. One that cannot is left to its
+        own summary until it restarts.
+        """
+        self._profile = hello.profile
+        if hello.protocol != PROTOCOL:
+            logger.info("the bridge has protocol %d, and ours is %d", hello.protocol, PROTOCOL)
+            self._old_bridge_since = time.monotonic()
+        self._housekeeping = start_up(self._home, hello, self._publisher)
 
     def _loaded_session(self, session_id: str) -> LoadedSession:
         known = self._sessions.get(session_id)
         return known or self._sessions.setdefault(session_id, LoadedSession(self._home, session_id))
 
     def _standing_down(self) -> str | None:
+        """Return why this engine only watches, or None if it acts."""
         settings = self._settings.current
         if not self._had_good_settings:  # they may well say that we should do nothing
             return self._settings.error
-        if not p.OLDEST_PROTOCOL <= self._protocol <= PROTOCOL:
-            return _("Context Tray was updated while dsh was running. Restart dsh.")
+        if self._old_bridge_since is not None:
+            return _(reasons.OLD_BRIDGE)
         if not settings.enabled:
-            return _("The engine is switched off. Set enabled = true.")
+            return _(reasons.SWITCHED_OFF)
         if settings.profiles is not None and self._profile not in settings.profiles:
-            return _("The profile {profile} is not in the profiles setting.").format(
-                profile=self._profile
-            )
+            return _(reasons.PROFILE_LEFT_OUT).format(profile=self._profile)
         return self._obstacle
 
     def _presence(self) -> Presence:
         reason = self._standing_down() or self._dsh.store_warning()
         auto = self._settings.current.auto and not reason
-        loaded_sessions = list(self._sessions.values())
+        loaded_sessions = list(self._sessions.values())  # another thread may add one
         return Presence(
             pid=os.getpid(),
             engine_version=__version__,
@@ -132,13 +159,12 @@ class Engine:
             },
         )
 
-    def _wake(self, wake: p.Wake) -> p.Agenda:
+    def _wake(self, wake: Wake) -> Agenda:
+        """Take note of what has changed in dsh, and say what to offer and where commands wait."""
         if wake.dsh and wake.dsh != self._dsh:
             self._adopt(wake.dsh)
-        self._loads_sessions, self._obstacle = (
-            wake.loads_sessions,
-            self._find_obstacle(wake.clashes),
-        )
+        self._loads_sessions = wake.loads_sessions
+        self._obstacle = self._find_obstacle(wake.clashes)
         self._sessions = {
             session_id: self._loaded_session(session_id) for session_id in wake.sessions
         }
@@ -147,145 +173,144 @@ class Engine:
             self._report_late(summary)
         with suppress(OSError):  # tried again at the next wake
             client.settle(self._home, leave=wake.sessions)
+
         commands = self._inbox.pending()
-        owned = list(
-            dict.fromkeys(
-                command.session_id for command in commands if command.session_id in self._sessions
-            )
-        )
+        waiting = dict.fromkeys(command.session_id for command in commands)
+        visit = [session_id for session_id in waiting if session_id in self._sessions]
         if self._standing_down():
-            return p.Agenda(p.Offer(), owned, [])
-        if self._dsh.store_warning():
-            tools = [
-                tool
-                for tool in registry.definitions(self._settings.current)
-                if tool["name"] == notes.NAME
-            ]
-            return p.Agenda(p.Offer(tools), owned, [])
+            return Agenda(Offer(), visit, load=[])
+        settings = self._settings.current
+        tools = registry.definitions(settings)
+        if self._dsh.store_warning():  # only the notes work without a log
+            notes_only = [tool for tool in tools if tool["name"] == notes.NAME]
+            return Agenda(Offer(notes_only), visit, load=[])
         self._secrets.prefetch()
+        offer = Offer(tools, slash.definitions(settings), skills.definitions())
+        return Agenda(offer, visit, load=self._sessions_to_load(commands))
+
+    def _sessions_to_load(self, commands: list[Command]) -> list[str]:
+        """Return the sessions for which a command waits and which no dsh has loaded."""
+        if not self._loads_sessions:
+            return []
         # A trim needs a turn, so loading its session would only lock it.
         wanted = dict.fromkeys(
             command.session_id for command in commands if not isinstance(command, TrimCommand)
         )
-        load = [
-            name
-            for name in wanted
-            if wake.loads_sessions and name not in owned and self._is_unowned(name)
+        return [
+            session_id
+            for session_id in wanted
+            if session_id not in self._sessions
+            and not is_loaded(live_engines(self._home), session_id)
+            and find_log(self._home.sessions, session_id)
         ]
-        settings = self._settings.current
-        return p.Agenda(
-            p.Offer(
-                registry.definitions(settings), slash.definitions(settings), skills.definitions()
-            ),
-            owned,
-            load,
-        )
 
     def _adopt(self, dsh: DshFacts) -> None:
         """Look for logs where this dsh keeps them, and tell the tray and the command line."""
-        self._dsh, self._home = dsh, with_session_root(self._home, dsh)
+        self._dsh = dsh
+        self._home = with_session_root(self._home, dsh)
         for loaded in list(self._sessions.values()):
             loaded.home = self._home
         with suppress(OSError):
             save_facts(self._home, dsh)
 
-    def _report_late(self, summary: p.LateSummary) -> None:
+    def _report_late(self, summary: LateSummary) -> None:
+        """Raise an incident for a summary that we would have prevented, had we been in time."""
         loaded = self._loaded_session(summary.session_id)
-        would_have_acted = (
-            self._settings.current.auto and not self._standing_down() and not loaded.braked
-        )
-        if would_have_acted and summary not in loaded.reported:
+        if not self._settings.current.auto or self._standing_down() or loaded.braked:
+            return
+        if summary not in loaded.reported:
             loaded.reported.add(summary)
-            message = _(
-                "The engine answered too late, so dsh summarised the session itself. Nothing is lost from the archive. "
-                "If it happens again, check whether the computer is overloaded."
-            )
-            self._publisher.incident("engine-late", loaded.id, message)
+            self._publisher.incident("engine-late", loaded.id, _(reasons.WAS_LATE))
 
     def _find_obstacle(self, clashes: list[str]) -> str | None:
         if not self._home.bridges():  # only the web profile unloads a plugin whose row has gone
-            return _("Not connected to dsh. Run `ctxtray connect`.")
-        if rival := next(
-            (rival for rival in find_rivals(self._home) if rival.profile == self._profile), None
-        ):
-            return str(rival)
-        if name := next(
-            (clash.removeprefix("tools/") for clash in clashes if clash.startswith("tools/")), None
-        ):
-            return _(
-                "dsh refused the tool {name}, so Context Tray only watches. Remove the plugin that offers it, such as "
-                "dsh-smart-compact or dsh-context-ops, and restart dsh."
-            ).format(name=name)
+            return _(reasons.NOT_CONNECTED)
+        for rival in find_rivals(self._home):
+            if rival.profile == self._profile:
+                return str(rival)
+        for clash in clashes:
+            service, _slash, name = clash.partition("/")
+            if service == "tools":
+                return _(reasons.TOOL_CLASH).format(name=name)
         return None
 
-    def _is_unowned(self, session_id: str) -> bool:
-        owned = is_loaded(live_engines(self._home), session_id)
-        return not owned and find_log(self._home.sessions, session_id) is not None
-
-    def _hook(self, loaded: LoadedSession, hook: p.Hook) -> p.Directive:
+    def _hook(self, loaded: LoadedSession, hook: Hook) -> Directive:
+        """Answer a question about one session. A tool runs outside the lock that steps wait for."""
         with loaded.lock:
             context = self._prepare(loaded, hook)
-            if isinstance(context, p.Directive):
+            if isinstance(context, Directive):
                 return context
-            if not isinstance(hook, p.ToolCall):
+            if not isinstance(hook, ToolCall):
                 return hooks.decide(context)
         with loaded.tool_lock:
-            return p.Directive() if hooks.is_stale(context) else registry.run(context, hook)
+            if hooks.is_stale(context):
+                return Directive()
+            return registry.run(context, hook)
 
-    def _prepare(self, loaded: LoadedSession, hook: p.Hook) -> HookContext | p.Directive:
+    def _prepare(self, loaded: LoadedSession, hook: Hook) -> HookContext | Directive:
         """Catch up with the session, or decline the question."""
-        inbox_handlers.refuse_abandoned(self._inbox, hook)
-        if reason := self._standing_down():
+        if hook.abandoned:  # a slash command that was reported as failed must not run after all
+            commands = [each for each in self._inbox.pending() if each.id in hook.abandoned]
+            message = _("Not run: the engine did not answer in time.")
+            inbox_handlers.refuse(self._inbox, commands, message)
+        reason = self._standing_down()
+        if reason:
+            logger.debug("session %s: only watching: %s", loaded.id, reason)
             return self._decline(loaded, hook, reason)
-        if reason := self._dsh.store_warning():
-            return self._without_log(loaded, hook, reason)
+
         first_read = loaded.tracker is None
-        tracker = loaded.read(hook.seq, self._tokenizer.count_tokens)
-        if tracker is None:
-            return self._without_log(
-                loaded,
-                hook,
-                _("The session has no log under {path}.").format(path=self._home.sessions),
-            )
-        if reason := hooks.unwritable(tracker.session, hook):
-            loaded.braked = True
-            self._publisher.skipped(loaded.id, reason)
-            return self._without_log(loaded, hook, reason)
-        context = HookContext(
-            hook,
-            loaded,
-            tracker,
-            self._settings.current,
-            self._publisher,
-            self._secrets,
-            self._workers,
-        )
+        tracker = self._read_log(loaded, hook)
+        if isinstance(tracker, str):
+            if not isinstance(hook, ToolCall) or hook.name != notes.NAME:
+                return self._decline(loaded, hook, tracker)
+            # Notes are files of their own, so they work where the log is of no use.
+            no_log = LogFile(self._home.sessions / loaded.id, NEWEST_FORMAT, compressed=False)
+            return self._context(hook, loaded, Tracker(no_log))
+
+        context = self._context(hook, loaded, tracker)
         if first_read:
             with suppress(OSError):
-                forks.inherit(self._home, context.settings, context.session, context.tracker.log)
+                forks.inherit(self._home, context.settings, context.session, tracker.log)
         self._tokenizer.need()
         rollover.record_outcome(context)
         return context
 
-    def _without_log(
-        self, loaded: LoadedSession, hook: p.Hook, reason: str
-    ) -> HookContext | p.Directive:
-        """Notes are files of their own, so they work where the log is of no use. All else is declined."""
-        if not isinstance(hook, p.ToolCall) or hook.name != notes.NAME:
-            return self._decline(loaded, hook, reason)
-        unread = Tracker(LogFile(self._home.sessions / loaded.id, NEWEST_FORMAT, compressed=False))
+    def _read_log(self, loaded: LoadedSession, hook: Hook) -> Tracker | str:
+        """Return the session's log, read to its end, or the reason why it is of no use."""
+        reason = self._dsh.store_warning()
+        if reason:
+            logger.debug("session %s: left to dsh, whose store we cannot read", loaded.id)
+            return reason
+        tracker = loaded.read(hook.seq, self._tokenizer.count_tokens)
+        if tracker is None:
+            logger.debug("session %s: left to dsh, since it has no log", loaded.id)
+            return _(reasons.NO_LOG).format(path=self._home.sessions)
+        session = tracker.session
+        reason = hooks.unwritable(session, hook)
+        if reason:
+            logger.debug(
+                f"session {loaded.id}: left to dsh for its log (health {session.health}, "
+                f"format {session.version}, {session.next_seq} of {hook.seq} events saved)"
+            )
+            loaded.braked = True
+            self._publisher.skipped(loaded.id, reason)
+            return reason
+        return tracker
+
+    def _context(self, hook: Hook, loaded: LoadedSession, tracker: Tracker) -> HookContext:
+        settings = self._settings.current
         return HookContext(
-            hook,
-            loaded,
-            unread,
-            self._settings.current,
-            self._publisher,
-            self._secrets,
-            self._workers,
+            hook, loaded, tracker, settings, self._publisher, self._secrets, self._workers
         )
 
-    def _decline(self, loaded: LoadedSession, hook: p.Hook, reason: str) -> p.Directive:
-        if isinstance(hook, p.ToolCall):
+    def _decline(self, loaded: LoadedSession, hook: Hook, reason: str) -> Directive:
+        """Answer with the reason, and refuse the session's waiting commands with it too."""
+        if isinstance(hook, ToolCall):
             return registry.without_reading(hook, reason)
-        inbox_handlers.refuse_all(self._inbox, loaded.id, reason)
-        return p.Directive.failure(reason)
+        # If dsh is about to reload its bridge, the next engine will carry the commands out.
+        since = self._old_bridge_since
+        may_reload = since is not None and time.monotonic() - since < _RELOAD_SECONDS
+        if not may_reload:
+            commands = [each for each in self._inbox.pending() if each.session_id == loaded.id]
+            inbox_handlers.refuse(self._inbox, commands, reason)
+        return Directive.failure(reason)

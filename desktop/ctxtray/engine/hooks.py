@@ -3,61 +3,71 @@
 from ctxtray.clock import now_ms
 from ctxtray.connection.engine_state import Measurement
 from ctxtray.engine import automatic, inbox_handlers, slash
-from ctxtray.engine import protocol as p
 from ctxtray.engine.hook_context import HookContext
+from ctxtray.engine.protocol import Directive, Hook, Idle, Overflow, SlashCommand, Step
 from ctxtray.i18n import _
 from ctxtray.logs.dialect import can_append
 from ctxtray.rules.session.state import Session
+from ctxtray.rules.wording import reasons
 
 
-def decide(context: HookContext) -> p.Directive:
+def decide(context: HookContext) -> Directive:
     """Answer any hook but a tool call, and publish the session's reading."""
-    directive = p.Directive() if is_stale(context) else _direct(context)
+    directive = Directive() if is_stale(context) else _dispatch(context)
     context.loaded.view = context.view
-    context.publisher.measured(_measure(context))
+    measurement = _measure(context)
+    context.publisher.change(lambda state: state.sessions.append(measurement))
     return directive
 
 
-def unwritable(session: Session, hook: p.Hook) -> str | None:
-    """Why nothing may be decided from this log."""
+def unwritable(session: Session, hook: Hook) -> str | None:
+    """Return why nothing may be decided from this log, or None if it is fit to act on."""
     if session.health != "ok":
         return session.note
     if not can_append(session.version):
-        return _("This dsh is too old for a rollover. Update it to 0.1.5 or later.")
+        return _(reasons.DSH_TOO_OLD)
     if session.next_seq < hook.seq:
-        return _("dsh has not saved the session's latest events. Check that its disk has room.")
+        return _(reasons.LOG_BEHIND)
     return None
 
 
 def is_stale(context: HookContext) -> bool:
-    """Whether dsh has gone on without the answer. Such a question must decide nothing."""
-    hook, session = context.hook, context.session
-    turn_is_over = (
-        hook.turn is not None and hook.turn != session.turn and session.next_seq > hook.seq
-    )
-    return turn_is_over or (hook.expires_at is not None and now_ms() >= hook.expires_at)
-
-
-def _direct(context: HookContext) -> p.Directive:
+    """Return whether dsh has gone on without the answer. Such a question must decide nothing."""
     hook = context.hook
-    if isinstance(hook, p.SlashCommand):
-        return slash.run(context, hook)
-    if isinstance(hook, p.Overflow):
-        return automatic.after_overflow(context, hook)
-    if isinstance(hook, p.Idle):
-        return inbox_handlers.carry_out(context) or automatic.when_idle(context, hook)
-    if not isinstance(hook, p.Step):
-        return automatic.before_request(context)
-    ordered = inbox_handlers.carry_out(context) or p.Directive()
-    if ordered.cut or ordered.trim:
-        return ordered
-    directive = automatic.before_step(context, hook)
-    directive.messages += ordered.messages
-    return directive
+    session = context.session
+    if hook.turn is not None and hook.turn != session.turn and session.next_seq > hook.seq:
+        context.log(f"decides nothing, since turn {hook.turn} is over")
+        return True
+    if hook.expires_at is not None and now_ms() >= hook.expires_at:
+        context.log("decides nothing, since the bridge has stopped waiting")
+        return True
+    return False
+
+
+def _dispatch(context: HookContext) -> Directive:
+    """Pass the hook on. A command in the inbox goes before what the engine would do unasked."""
+    hook = context.hook
+    match hook:
+        case Step():
+            ordered = inbox_handlers.carry_out(context) or Directive()
+            if ordered.cut or ordered.trim:
+                return ordered
+            directive = automatic.before_step(context, hook)
+            directive.messages += ordered.messages
+            return directive
+        case Idle():
+            return inbox_handlers.carry_out(context) or automatic.when_idle(context, hook)
+        case Overflow():
+            return automatic.after_overflow(context, hook)
+        case SlashCommand():
+            return slash.run(context, hook)
+        case _:
+            return automatic.before_request(context)
 
 
 def _measure(context: HookContext) -> Measurement:
-    session, lines = context.session, context.lines
+    session = context.session
+    lines = context.lines
     return Measurement(
         time=now_ms(),
         session_id=context.loaded.id,

@@ -1,4 +1,8 @@
-"""Carrying out the inbox's commands. Their progress is read from the log, so any engine can take up any of them."""
+"""Carrying out the inbox's commands.
+
+A command's progress is read from the log, so any engine can take up any command. Each handler
+returns work for the bridge, the final receipt, or None while the command waits.
+"""
 
 from typing import assert_never
 
@@ -14,17 +18,20 @@ from ctxtray.commands.inbox import (
     TrimCommand,
     receipt_for,
 )
-from ctxtray.commands.receipts import refused, rolled_over
-from ctxtray.engine import rollover, skills, trims
+from ctxtray.commands.receipts import already_done, refused, rolled_over
+from ctxtray.engine import rollover, skills
 from ctxtray.engine.hook_context import HookContext
-from ctxtray.engine.protocol import Directive, Hook, Step
+from ctxtray.engine.protocol import Directive, Step, Stub, TrimOrder
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
 from ctxtray.i18n import _
 from ctxtray.notes.notebook import freshness
 from ctxtray.rules.carry.room import LEAST_BUDGET, room_for
-from ctxtray.rules.policy.automatic import Notice, ask_for_notes
-from ctxtray.rules.policy.progress import Delivery, tag_of
+from ctxtray.rules.policy import trim
+from ctxtray.rules.policy.progress import tag_of
+from ctxtray.rules.wording.notices import Notice, ask_for_notes
+
+Result = Directive | Receipt | None
 
 _STEPS_FOR_NOTES = 3
 _FILE_CLOCK_LAG_MS = 10  # a file system stamps files with a coarser clock than dsh stamps events
@@ -38,26 +45,17 @@ def carry_out(context: HookContext) -> Directive | None:
             continue
         result = _handle(context, inbox, command)
         if isinstance(result, Directive):
+            context.log(f"command {command.id} ({command.action}) orders: {result.outline()}")
             return result
-        if result:
+        if result is None:
+            context.log(f"command {command.id} ({command.action}) waits")
+        else:
             _answer(inbox, command, result)
     return None
 
 
-def refuse_all(inbox: Inbox, session_id: str, reason: str) -> None:
-    _refuse(
-        inbox, [command for command in inbox.pending() if command.session_id == session_id], reason
-    )
-
-
-def refuse_abandoned(inbox: Inbox, hook: Hook) -> None:
-    """A slash command that was reported as failed must not run after all."""
-    if hook.abandoned:
-        commands = [command for command in inbox.pending() if command.id in hook.abandoned]
-        _refuse(inbox, commands, _("Not run: the engine did not answer in time."))
-
-
-def _refuse(inbox: Inbox, commands: list[Command], reason: str) -> None:
+def refuse(inbox: Inbox, commands: list[Command], reason: str) -> None:
+    """Answer each of these commands with a refusal."""
     for command in commands:
         _answer(inbox, command, receipt_for(command, "refused", reason))
 
@@ -68,37 +66,37 @@ def _answer(inbox: Inbox, command: Command, receipt: Receipt) -> None:
         inbox.answer(receipt)
 
 
-def _handle(context: HookContext, inbox: Inbox, command: Command) -> Directive | Receipt | None:
-    """The table of handlers. Each returns work for the bridge, the final receipt, or None while the command waits."""
+def _handle(context: HookContext, inbox: Inbox, command: Command) -> Result:
     match command:
         case RolloverCommand() | NotesFirstCommand():
-            return _roll(context, inbox, command)
+            return _roll_over(context, inbox, command)
         case HandOffCommand():
-            return _hand_off(context, inbox, command)
+            try:
+                return _hand_off(context, inbox, command)
+            except (CtxtrayError, OSError) as error:
+                return receipt_for(command, "failed", explain(error))
         case TrimCommand():
-            return trims.handle(context, inbox, command)
+            return _trim(context, inbox, command)
         case _:
             assert_never(command)
 
 
-def _roll(
-    context: HookContext, inbox: Inbox, command: RolloverCommand
-) -> Directive | Receipt | None:
-    session, outcome = context.session, context.hook.outcome
-    if closing := session.closed_by(command.compaction_id):
+def _roll_over(context: HookContext, inbox: Inbox, command: RolloverCommand) -> Result:
+    session = context.session
+    closing = session.closed_by(command.compaction_id)
+    if closing:
         fresh_notes = freshness(context.notebook.notes(), session.worked_at) == "fresh"
         return rolled_over(command, closing, context.status.remaining_tokens, fresh_notes)
+    outcome = context.hook.outcome
     if outcome and outcome.id == command.compaction_id and outcome.error:
         return receipt_for(command, "failed", rollover.failure_message(outcome.error))
-    if refusal := refused(command, session, loaded=True):
+    refusal = refused(command, session, loaded=True)
+    if refusal:
         return refusal
     if not context.can_cut:
         return None
-    if (
-        isinstance(command, NotesFirstCommand)
-        and not context.status.refusal
-        and _awaits_notes(context, command)
-    ):
+
+    if isinstance(command, NotesFirstCommand) and _awaits_notes(context, command):
         room = room_for(session, context.settings, context.lines)
         text = ask_for_notes(
             "as soon as you have written your notes, because the person asked for a fresh one",
@@ -107,82 +105,109 @@ def _roll(
             working=isinstance(context.hook, Step),
             fresh=command.fresh,
         )
-        return _ask(context, Notice(command.compaction_id, "Write notes, then roll over", text))
+        return _deliver(context, Notice(command.compaction_id, "Write notes, then roll over", text))
     order = rollover.plan(
         context, "manual", command.compaction_id, fresh=command.fresh, focus=command.focus
     )
     if isinstance(order, str):
         return receipt_for(command, "refused", order)
-    return Directive(cut=order) if inbox.take(command) else None
+    if not inbox.take(command):  # it was cancelled meanwhile
+        return None
+    return Directive(cut=order)
 
 
 def _awaits_notes(context: HookContext, command: NotesFirstCommand) -> bool:
-    asked = context.policy_state.delivered.get(command.compaction_id)
-    if asked is None:
+    """Return whether the agent still has to be asked for its notes, or given time for them."""
+    if context.status.refusal:  # no rollover would follow
+        return False
+    request = context.policy_state.delivered.get(command.compaction_id)
+    if request is None:
         return True
-    written = any(note.modified_at >= asked.time for note in context.notebook.notes())
-    return not (
-        written or context.hook.idle or context.policy_state.steps - asked.steps >= _STEPS_FOR_NOTES
-    )
+    written = any(note.modified_at >= request.time for note in context.notebook.notes())
+    out_of_steps = context.policy_state.steps - request.steps >= _STEPS_FOR_NOTES
+    return not (written or context.hook.idle or out_of_steps)
 
 
-def _hand_off(
-    context: HookContext, inbox: Inbox, command: HandOffCommand
-) -> Directive | Receipt | None:
+def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Result:
+    """Have the agent write CHECKPOINT.md, or write a draft of it if the agent cannot."""
+    session = context.session
     tag = f"{command.id}-{command.created_at}"
-    asked: Delivery | None = context.policy_state.delivered.get(tag)
-    try:
-        path = handoff.checkpoint_path(context.session.cwd)
-        if (
-            asked
-            and path.is_file()
-            and path.stat().st_mtime_ns // 1_000_000 >= asked.time - _FILE_CLOCK_LAG_MS
-        ):
+    request = context.policy_state.delivered.get(tag)
+    path = handoff.checkpoint_path(session.cwd)
+    if request and path.is_file():
+        modified_at = path.stat().st_mtime_ns // 1_000_000
+        if modified_at >= request.time - _FILE_CLOCK_LAG_MS:
             return handoff.written(command, path, _("The agent wrote CHECKPOINT.md."))
-        if refusal := refused(command, context.session, loaded=True):
-            return refusal
-        ending = context.policy_state.last_ending if asked and context.hook.idle else None
-        if ending == "aborted":
-            return receipt_for(
-                command,
-                "refused",
-                _("Cancelled: the turn was stopped before the agent wrote the file."),
-            )
-        if (
-            ending == "completed" and path.is_file()
-        ):  # a draft is no better than what the agent let stand
-            return receipt_for(
-                command, "failed", _("The agent left CHECKPOINT.md as it was. Its answer says why.")
-            )
-        if ending or (not asked and handoff.too_full(context.status)):
-            if not inbox.take(command):
-                return None
-            return handoff.save_draft(
-                command, context.session, context.recap, context.sources, context.secrets.masker()
-            )
-        copy = handoff.keep_old(
-            path
-        )  # at every step, since the agent may move to a folder that has one
-    except (CtxtrayError, OSError) as error:
-        return receipt_for(command, "failed", explain(error))
-    copied = (
-        f" The old CHECKPOINT.md in {context.session.cwd} has been copied to {copy.name}."
-        if copy
-        else ""
-    )
-    text = f"[ctxtray] The person asked for a hand-off now.{copied}\n\n{skills.handoff()}"
-    directive = _ask(context, Notice(tag, "Hand off: write CHECKPOINT.md", text))
-    return (
-        directive if directive and inbox.take(command) else None
-    )  # once the agent is told, it cannot be cancelled
+    refusal = refused(command, session, loaded=True)
+    if refusal:
+        return refusal
+
+    # How the turn ended in which the agent should have written the file, if it has ended.
+    ending = context.policy_state.last_ending if request and context.hook.idle else None
+    if ending == "aborted":
+        message = _("Cancelled: the turn was stopped before the agent wrote the file.")
+        return receipt_for(command, "refused", message)
+    if ending == "completed" and path.is_file():
+        # A draft is no better than what the agent let stand.
+        message = _("The agent left CHECKPOINT.md as it was. Its answer says why.")
+        return receipt_for(command, "failed", message)
+    if ending or (not request and handoff.too_full(context.status)):
+        if not inbox.take(command):
+            return None
+        masker = context.secrets.masker()
+        return handoff.save_draft(command, session, context.recap, context.sources, masker)
+
+    text = "[ctxtray] The person asked for a hand-off now."
+    copy = handoff.keep_old(path)  # at every step: the agent may move to a folder that has one
+    if copy:
+        text += f" The old CHECKPOINT.md in {session.cwd} has been copied to {copy.name}."
+    notice = Notice(tag, "Hand off: write CHECKPOINT.md", f"{text}\n\n{skills.handoff()}")
+    directive = _deliver(context, notice)
+    if directive is None:
+        return None
+    taken = inbox.take(command)  # once the agent is told, the command cannot be cancelled
+    return directive if taken else None
 
 
-def _ask(context: HookContext, notice: Notice) -> Directive | None:
+def _trim(context: HookContext, inbox: Inbox, command: TrimCommand) -> Result:
+    session = context.session
+    hook = context.hook
+    error = hook.trim_errors.get(command.mark)
+    receipt = already_done(command, session)
+    if receipt:
+        receipt.remaining_tokens = context.status.remaining_tokens
+        if error:
+            warning = _("The rest could not be trimmed: {cause}").format(cause=error)
+            receipt.message += f"\n⚠️ {warning}"
+        return receipt
+    if error:
+        message = _("The trim failed: {cause}\nThe session is as it was.").format(cause=error)
+        return receipt_for(command, "failed", message)
+    refusal = refused(command, session, loaded=True)
+    if refusal:
+        return refusal
+
+    # dsh accepts a trim outside an open turn too, and can then never open the session again.
+    in_turn = isinstance(hook, Step) and session.turn is not None and hook.turn == session.turn
+    if not in_turn or session.compacting:
+        return None
+    if not inbox.take(command):
+        return None
+    results = trim.choose(session, command.seqs)
+    stubs = [Stub(node.seq, trim.stub(command.mark, node)) for node in results]
+    return Directive(trim=TrimOrder(command.mark, session.next_seq, session.version, stubs))
+
+
+def _deliver(context: HookContext, notice: Notice) -> Directive | None:
     """Deliver a notice once: with the coming step, or by waking the agent."""
     hook = context.hook
     if notice.tag in context.policy_state.delivered:
         return None
     if isinstance(hook, Step):
-        coming = any(tag_of(str(message.get("id"))) == notice.tag for message in hook.messages)
-        return None if coming else Directive(messages=[context.message(notice)])
-    return Directive(followup=context.message(notice)) if hook.idle else None
+        coming = [tag_of(str(message.get("id"))) for message in hook.messages]
+        if notice.tag in coming:
+            return None
+        return Directive(messages=[context.message(notice)])
+    if hook.idle:
+        return Directive(followup=context.message(notice))
+    return None

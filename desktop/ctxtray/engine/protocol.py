@@ -1,20 +1,18 @@
 """What the bridge asks and the engine answers. This is no public interface.
 
-After an upgrade, a running dsh may keep the old bridge and start the new engine. So a new field has a default.
+After an upgrade, a running dsh may keep the old bridge and start the new engine, which then only
+watches. It must still understand that bridge's questions, so a new field has a default.
 """
 
 from typing import Any
 
-from msgspec import Struct, convert, field
+from msgspec import Struct, convert
 
 from ctxtray.connection.dsh_facts import DshFacts
 from ctxtray.logs.dialect import Json
 from ctxtray.rules.carry.layout import Trigger
 from ctxtray.rules.policy.lines import HostTerms
 from ctxtray.rules.session.state import Route
-
-OLDEST_PROTOCOL = 1
-"""The oldest bridge that this engine can work with. The newest is `presence.PROTOCOL`."""
 
 
 class Question(Struct, rename="camel", tag_field="kind", tag=str.lower, kw_only=True):
@@ -46,6 +44,7 @@ class Wake(Question):
     sessions: list[str]
     loads_sessions: bool
     clashes: list[str]
+    """What dsh refused to register because another plugin holds the name, as `service/name`."""
     late_summaries: list[LateSummary] = []
     dsh: DshFacts | None = None
 
@@ -69,27 +68,24 @@ class Hook(Question, kw_only=True):
     idle: bool
     """Resting, and with nothing queued."""
     host: dict[str, Any]
+    """The settings of dsh's own summary."""
     turn: int | None = None
     outcome: CutOutcome | None = None
     trim_errors: dict[str, str] = {}
     """By their marks, the trims that the bridge has just failed to append."""
-    protocol: int = OLDEST_PROTOCOL
-    """The bridge's."""
     abandoned: list[str] = []
     """The ids of slash commands that the person was told had failed."""
 
     def host_terms(self, route: Route) -> HostTerms:
-        policies = self.host.get("modelPolicies") or ()
-        own: Json = next(
-            (
-                p
-                for p in policies
-                if (p.get("provider"), p.get("model")) == (route.provider, route.model)
-            ),
-            {},
-        )
-        inherited = {**self.host, "retainTokens": None} if "retainRatio" in own else self.host
-        return convert({**inherited, **own}, HostTerms)
+        """Return the terms of dsh's own summary for this model, which may have its own."""
+        terms = dict(self.host)
+        for policy in self.host.get("modelPolicies") or ():
+            if policy.get("provider") == route.provider and policy.get("model") == route.model:
+                if "retainRatio" in policy:  # the model's own ratio outranks a general number
+                    terms["retainTokens"] = None
+                terms.update(policy)
+                break
+        return convert(terms, HostTerms)
 
 
 class Step(Hook):
@@ -153,7 +149,7 @@ class CutOrder(Struct):
     anchor: Json
     account: str
     """What dsh's page shows the person in place of the anchor, as Markdown."""
-    resend: list[int] = field(name="carry")
+    resend: list[int]
     """Archived messages to append again, since dsh would bring them back only a step later."""
 
 
@@ -184,23 +180,26 @@ class Directive(Struct, rename="camel", omit_defaults=True):
     recheck: bool = False
     """Ask again when the step's model is known."""
     retry: bool = False
+    """Send the failed request again."""
     messages: list[Json] = []
+    """Notices that join the coming step."""
     followup: Json | None = None
+    """A notice that starts a turn."""
     resume_goal: bool = False
     """Instead of the followup, if the goal can be resumed."""
     reply: Any = None
+    """The answer of a tool or a slash command."""
     failed: bool = False
 
     @classmethod
     def failure(cls, message: str) -> "Directive":
-        """Does nothing, and gives a slash command this answer."""
+        """Return a directive that does nothing, and gives a slash command this answer."""
         return cls(reply=f"❌ {message}", failed=True)
 
     def outline(self) -> str:
-        """Which fields are set, for the log, which takes no session text."""
-        return (
-            ", ".join(name for name in self.__struct_fields__ if getattr(self, name)) or "nothing"
-        )
+        """Name the fields that are set, for the log, which takes no conversation text."""
+        names = [name for name in self.__struct_fields__ if getattr(self, name)]
+        return ", ".join(names) or "nothing"
 
 
 class Offer(Struct):
@@ -212,8 +211,10 @@ class Offer(Struct):
 
 
 class Agenda(Struct):
-    """The answer to a Wake: what to offer, and which sessions to ask about or load because a command waits."""
+    """The answer to a Wake."""
 
     offer: Offer
     visit: list[str]
+    """The loaded sessions to ask about, because a command waits for them."""
     load: list[str]
+    """The sessions to load, for the same reason."""

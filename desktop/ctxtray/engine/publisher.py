@@ -1,4 +1,4 @@
-"""Writing the presence file and engine-state.json from a thread, so that no step waits for a disk."""
+"""Writing the presence file and engine-state.json from a thread, so that no step waits."""
 
 import threading
 import time
@@ -18,53 +18,63 @@ class Publisher:
     """Collects what the engine has to tell the tray, and writes it a moment later."""
 
     def __init__(self, home: DshHome, presence: Callable[[], Presence]) -> None:
-        self._home, self._presence = home, presence
+        self._home = home
+        self._presence = presence
         self._presence_file = PresenceFile(home)
         self._published: Presence | None = None
         self._changes: list[Callable[[stored.EngineState], None]] = []
-        self._due, self._writing = threading.Event(), threading.Lock()
+        self._due = threading.Event()
+        self._writing = threading.Lock()
         threading.Thread(target=self._run, daemon=True).start()
 
     def touch(self) -> None:
+        """Have the presence file written soon, if what it says has changed."""
         self._due.set()
 
     def change(self, change: Callable[[stored.EngineState], None]) -> None:
+        """Have this change made to engine-state.json soon."""
         self._changes.append(change)
         self.touch()
 
-    def measured(self, measurement: stored.Measurement) -> None:
-        self.change(lambda state: state.sessions.append(measurement))
-
     def rolled_over(self, rollover: stored.Rollover) -> None:
+        """Record a rollover."""
         logger.info("rollover (%s): %d events archived", rollover.trigger, rollover.archived_events)
         self.change(lambda state: state.rollovers.append(rollover))
 
     def skipped(self, session_id: str, message: str) -> None:
+        """Record why automatic rollover last left a session to dsh."""
         reason = stored.Reason(time=now_ms(), session_id=session_id, message=message)
         self.change(lambda state: setattr(state, "last_skip", reason))
 
     def refused(self, session_id: str, message: str) -> None:
+        """Record why a rollover was last refused."""
         reason = stored.Reason(time=now_ms(), session_id=session_id, message=message)
         self.change(lambda state: setattr(state, "last_refusal", reason))
 
     def incident(self, kind: stored.IncidentKind, session_id: str | None, message: str) -> None:
+        """Record something that the tray must tell the person."""
         logger.warning("incident: %s", kind)
         incident = stored.new_incident(kind, session_id, message)
         self.change(lambda state: state.incidents.append(incident))
 
     def flush(self) -> None:
+        """Write now what has been collected."""
         with self._writing:
             with suppress(OSError):  # tried again with the next change
-                if (presence := self._presence()) != self._published:
+                presence = self._presence()
+                if presence != self._published:
                     self._presence_file.publish(presence)
                     self._published = presence
-            if changes := [self._changes.pop(0) for _ in range(len(self._changes))]:
+            changes = self._changes[:]
+            del self._changes[: len(changes)]  # another thread may have added more
+            if changes:
                 with suppress(OSError):
                     stored.update_state(self._home, changes)
 
     def close(self) -> None:
+        """Write for the last time, and mark the engine as ended."""
         self.flush()
-        self._writing.acquire()  # for good
+        self._writing.acquire()  # never released, so that the thread writes no more
         self._presence_file.close()
 
     def _run(self) -> None:

@@ -1,4 +1,4 @@
-"""The engine's process: one JSON line in for each question, one out for each answer, until dsh goes."""
+"""The engine's process: one JSON line in for each question, and one out for each answer."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 from contextlib import suppress
-from typing import BinaryIO, NoReturn
+from typing import BinaryIO
 
 import msgspec
 
@@ -15,22 +15,23 @@ from ctxtray.engine.core import Engine
 from ctxtray.engine.protocol import AnyQuestion
 from ctxtray.paths import DshHome
 
-# Each read of a file hands the interpreter to a busy thread for this long. At Python's default of 5 ms, a few
-# sessions that are reading long logs would make another's step late.
+# Each read of a file hands the interpreter to a busy thread for this long. At Python's default of
+# 5 ms, a few sessions that are reading long logs would make another's step late.
 _SWITCH_SECONDS = 0.0002
 
 
 def main(arguments: list[str]) -> None:
-    """With no home to serve, having loaded is all that `doctor` wants to know."""
-    if arguments:
-        _serve(arguments[0])
+    """Serve the dsh home that the first argument names, until dsh closes our input.
 
-
-def _serve(root: str) -> NoReturn:
+    With no argument, return at once: `doctor` only wants to know that the engine loads.
+    """
+    if not arguments:
+        return
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is meant for dsh, and we follow it
     open_log("engine")
     questions, answers = _take_pipes()
-    engine, writing = Engine(DshHome.at(root)), threading.Lock()
+    engine = Engine(DshHome.at(arguments[0]))
+    writing = threading.Lock()
 
     def answer(line: bytes) -> None:
         question = json.loads(line)  # the standard parser, since prompts can hold lone surrogates
@@ -51,9 +52,10 @@ def _serve(root: str) -> NoReturn:
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
     """Move the bridge's pipes out of the reach of worker processes and of any stray print."""
-    pipes = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    questions = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
     nowhere = os.open(os.devnull, os.O_RDWR)
     for standard in (0, 1):
         os.dup2(nowhere, standard)
     os.close(nowhere)
-    return pipes
+    return questions, answers

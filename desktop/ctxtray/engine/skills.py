@@ -8,17 +8,15 @@ from ctxtray.paths import resource
 
 @cache
 def definitions() -> list[Json]:
-    parts = {
-        path.stem: path.read_text("utf-8").partition("\n")
-        for path in sorted(resource("skills").glob("*.md"))
-    }
-    return [
-        {"name": name, "description": head, "content": text.strip()}
-        for name, (head, _, text) in parts.items()
-    ]
+    """Return the skills as the bridge registers them."""
+    skills = []
+    for path in sorted(resource("skills").glob("*.md")):
+        description, _newline, text = path.read_text("utf-8").partition("\n")
+        skills.append({"name": path.stem, "description": description, "content": text.strip()})
+    return skills
 
 
 def handoff() -> str:
-    return str(
-        next(skill["content"] for skill in definitions() if skill["name"] == "context-handoff")
-    )
+    """Return the text of the skill that writes and resumes CHECKPOINT.md."""
+    contents: dict[str, str] = {skill["name"]: skill["content"] for skill in definitions()}
+    return contents["context-handoff"]

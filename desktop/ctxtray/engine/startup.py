@@ -12,18 +12,18 @@ from ctxtray.engine.publisher import Publisher
 from ctxtray.files import remove
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome, upgrade_stamp
+from ctxtray.rules.wording import reasons
 
-UPGRADE_SECONDS = 120  # the swap of the folders, and the bridge's longest pause between two starts
+# The swap of the folders, and the bridge's longest pause between two starts.
+_UPGRADE_SECONDS = 120
 
 
 def start_up(home: DshHome, hello: Hello, publisher: Publisher) -> threading.Thread:
-    """Returns the thread that does the slow part."""
+    """Report how the last engine ended, and return the thread that does the slow work."""
     fault = read_fault(home)
-    if (cause := hello.fault or (fault and fault.message)) and not _just_upgraded():
-        message = _(
-            "The engine was down ({cause}), and dsh used its own compaction. It is running again."
-        )
-        publisher.incident("engine-down", None, message.format(cause=cause))
+    cause = hello.fault or (fault and fault.message)
+    if cause and not _just_upgraded():
+        publisher.incident("engine-down", None, _(reasons.WAS_DOWN).format(cause=cause))
     with suppress(OSError):
         remove(fault_path(home))
     publisher.change(lambda state: setattr(state, "tokenizer", "script-aware"))
@@ -33,15 +33,15 @@ def start_up(home: DshHome, hello: Hello, publisher: Publisher) -> threading.Thr
 
 
 def _just_upgraded() -> bool:
-    """The installer ends the engines on purpose, which is no fault to report."""
+    """Return whether the installer has just run. It ends the engines on purpose."""
     stamp = upgrade_stamp()
-    return stamp.exists() and time.time() - stamp.stat().st_mtime < UPGRADE_SECONDS
+    return stamp.exists() and time.time() - stamp.stat().st_mtime < _UPGRADE_SECONDS
 
 
 def _clean_up(home: DshHome, publisher: Publisher) -> None:
-    from ctxtray.connection import (
-        install,  # YAML is slow to import, and dsh is waiting for our hello
-    )
+    """Remove what earlier engines left, and install this release's bridge."""
+    # Imported here because YAML is slow to import, and dsh is waiting for our hello.
+    from ctxtray.connection import install
 
     sweep(home)
     Inbox(home).prune_receipts()

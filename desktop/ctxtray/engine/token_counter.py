@@ -1,4 +1,4 @@
-"""Weighing text with tiktoken, which is loaded in the background when a step first needs it."""
+"""Weighing text with tiktoken, which is loaded in the background when first needed."""
 
 import os
 import re
@@ -6,23 +6,27 @@ import threading
 from collections.abc import Callable
 
 from ctxtray.app_log import log_crash
+from ctxtray.engine.publisher import Publisher
 from ctxtray.rules.session.estimate import ScriptTokens, TokenCounter, by_script
 from ctxtray.system import tokenizer
 
 _WIDE = re.compile("[\u0800-\U0010ffff]+")
 _SLICE = 400
-_FEWEST_SLICES, _MOST_SLICES = 8, 64
+_FEWEST_SLICES = 8
+_MOST_SLICES = 64
 
 
 class TokenizerLoader:
     """Holds the token counter in use: the script-aware one until tiktoken has loaded."""
 
-    def __init__(self, on_loaded: Callable[[], None]) -> None:
+    def __init__(self, publisher: Publisher) -> None:
         self.count_tokens: TokenCounter = by_script
-        self._on_loaded = on_loaded
+        self._publisher = publisher
         self._tried: float | None = None
+        """When the ranks file that we last tried to load was modified."""
 
     def need(self) -> None:
+        """Start to load tiktoken if its ranks have been downloaded, and were not tried yet."""
         if self.count_tokens is not by_script:
             return
         try:
@@ -35,14 +39,16 @@ class TokenizerLoader:
 
     def _load(self) -> None:
         try:
-            if count_tokens := load_counter():
+            count_tokens = load_counter()
+            if count_tokens:
                 self.count_tokens = count_tokens
-                self._on_loaded()
+                self._publisher.change(lambda state: setattr(state, "tokenizer", "tiktoken"))
         except Exception as error:  # the script-aware estimate goes on serving
             log_crash(error)
 
 
 def load_counter() -> TokenCounter | None:
+    """Return the counter that uses tiktoken, or None if its ranks are missing."""
     if not tokenizer.have_ranks():
         return None
     os.environ["TIKTOKEN_CACHE_DIR"] = str(tokenizer.ranks_path().parent)
@@ -52,6 +58,8 @@ def load_counter() -> TokenCounter | None:
 
 
 def counter_of(encode: Callable[[str], list[int]]) -> TokenCounter:
+    """Return a counter that weighs narrow and wide text with this tokenizer."""
+
     def count_tokens(text: str) -> ScriptTokens:
         sample = _sample(text)
         wide = 0 if sample.isascii() else len(encode("".join(_WIDE.findall(sample))))
@@ -63,7 +71,7 @@ def counter_of(encode: Callable[[str], list[int]]) -> TokenCounter:
 
 
 def _sample(text: str) -> str:
-    """Even slices of a long text: they price it within a few percent, in bounded time."""
+    """Return even slices of a long text. They weigh it within a few percent, in bounded time."""
     count = min(_MOST_SLICES, max(_FEWEST_SLICES, len(text) // (10 * _SLICE)))
     if len(text) <= count * _SLICE:
         return text

@@ -20,64 +20,67 @@ _SMALLEST_PAGE = 100
 _FOOTER_TOKENS = 25
 
 
-def schema_of(shape: type[Struct]) -> Json:
-    """dsh accepts a small subset of JSON Schema; `checked` enforces the rest."""
-    (declared,) = msgspec.json.schema_components([shape])[1].values()
+def schema_of(shape: type[Struct] | None) -> Json:
+    """Return the JSON Schema of a tool's arguments, in the small subset that dsh accepts.
+
+    `checked` enforces the rest.
+    """
+    if shape is None:
+        return {"type": "object", "properties": {}, "required": []}
+    _references, components = msgspec.json.schema_components([shape])
+    (declared,) = components.values()
     properties = {name: _plain(field) for name, field in declared["properties"].items()}
     return {"type": "object", "properties": properties, "required": declared["required"]}
 
 
 def checked(arguments: Any, shape: type[T], aliases: dict[str, str] | None = None) -> T:
-    """`aliases` are the names that dsh-smart-compact also took."""
+    """Return the arguments in this shape, or raise CtxtrayError with what the model must mend.
+
+    `aliases` maps the names that dsh-smart-compact also took to ours.
+    """
     if not isinstance(arguments, dict):
         raise CtxtrayError("The arguments must be an object.")
+    aliases = aliases or {}
     given = {
-        (aliases or {}).get(name, name): value
-        for name, value in arguments.items()
-        if value is not None
+        aliases.get(name, name): value for name, value in arguments.items() if value is not None
     }
     try:
         return msgspec.convert(given, shape, strict=False)
     except msgspec.ValidationError as error:
-        choices = {
-            name: field["enum"]
-            for name, field in schema_of(shape)["properties"].items()
-            if "enum" in field
-        }
-        hint = "".join(
-            f" {name} is one of: {', '.join(choices[name])}."
-            for name in choices
-            if name in str(error)
-        )
-        raise CtxtrayError(f"{clip(str(error), 200).replace('`$.', '`')}.{hint}") from None
+        message = clip(str(error), 200).replace("`$.", "`") + "."
+        for name, field in schema_of(shape)["properties"].items():
+            if "enum" in field and name in str(error):
+                message += f" {name} is one of: {', '.join(field['enum'])}."
+        raise CtxtrayError(message) from None
 
 
 def page(context: HookContext, text: str, offset: int) -> str:
+    """Return as much of the text from this offset as one result may hold, and how to go on."""
     if offset and offset >= len(text):
         raise CtxtrayError(f"offset {offset} is past the end, which is at {len(text)}.")
     tokens = context.settings.max_tool_output_tokens
-    if line := context.lines.rollover_line:  # a page must not fill a small window by itself
-        tokens = min(
-            tokens, max(_SMALLEST_PAGE, (line - context.session.fixed_tokens) // _PAGES_IN_A_WINDOW)
-        )
+    line = context.lines.base_line
+    if line:  # a page must not fill a small window by itself
+        share = (line - context.session.fixed_tokens) // _PAGES_IN_A_WINDOW
+        tokens = min(tokens, max(_SMALLEST_PAGE, share))
     rest = text[offset : offset + 4 * tokens]
     end = offset + fitting_length(rest, tokens - _FOOTER_TOKENS)
-    footer = (
-        f"\n[{len(text) - end} more characters: repeat the call with offset {end}]"
-        if end < len(text)
-        else ""
-    )
-    return well_formed(text[offset:end]) + footer  # providers refuse lone surrogates
+    result = well_formed(text[offset:end])  # providers refuse lone surrogates
+    if end < len(text):
+        result += f"\n[{len(text) - end} more characters: repeat the call with offset {end}]"
+    return result
 
 
 def _plain(field: Json) -> Json:
-    field = {
-        **field,
-        **next((option for option in field.get("anyOf", ()) if option.get("type") != "null"), {}),
-    }
-    plain: Json = {key: field[key] for key in ("type", "enum", "description") if key in field}
-    return {
-        "type": "string",
-        **plain,
-        **({"items": _plain(field["items"])} if "items" in field else {}),
-    }
+    """Reduce a field's schema to the keys that dsh accepts. An optional field loses its null."""
+    for option in field.get("anyOf", ()):
+        if option.get("type") != "null":
+            field = field | option
+            break
+    plain: Json = {"type": "string"}
+    for key in ("type", "enum", "description"):
+        if key in field:
+            plain[key] = field[key]
+    if "items" in field:
+        plain["items"] = _plain(field["items"])
+    return plain

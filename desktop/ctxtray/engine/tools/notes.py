@@ -15,10 +15,12 @@ from ctxtray.text import clip
 
 NAME = "ctx_notes"
 DESCRIPTION = (
-    "Notes that outlive the context window and open the next one. Keep the goal, decisions, findings and the next "
-    "step here. list also shows other sessions, whose notes can be read and searched."
+    "Notes that outlive the context window and open the next one. Keep the goal, decisions, "
+    "findings and the next step here. list also shows other sessions, whose notes can be read and "
+    "searched."
 )
 _NO_NOTES = "There are no notes yet."
+_ALIASES = {"content": "text", "keyword": "query", "sessionId": "session"}
 
 
 class Arguments(Struct):
@@ -36,23 +38,21 @@ class Arguments(Struct):
     offset: Offset = 0
 
 
-def parse(arguments: Any) -> Arguments:
-    return checked(
-        arguments, Arguments, {"content": "text", "keyword": "query", "sessionId": "session"}
-    )
-
-
 def run(context: HookContext, arguments: Any) -> str:
-    call = parse(arguments)
+    """Carry out one call of the tool, and return its result."""
+    call = checked(arguments, Arguments, _ALIASES)
     if call.action in ("write", "append"):
         return _write(context, call)
-    notebook = (
-        Notebook(context.loaded.home, context.settings, call.session)
-        if call.session
-        else context.notebook
-    )
-    actions = {"read": _read, "search": _search, "list": _list}
-    return page(context, actions[call.action](context, notebook, call), call.offset)
+    notebook = context.notebook
+    if call.session:
+        notebook = Notebook(context.loaded.home, context.settings, call.session)
+    if call.action == "read":
+        text = _read(notebook, call.title)
+    elif call.action == "search":
+        text = _search(notebook, call.query)
+    else:
+        text = _list(context, notebook)
+    return page(context, text, call.offset)
 
 
 def _write(context: HookContext, call: Arguments) -> str:
@@ -66,37 +66,44 @@ def _write(context: HookContext, call: Arguments) -> str:
     return f'Saved "{note.title}" ({note.size} bytes).'
 
 
-def _read(_context: HookContext, notebook: Notebook, call: Arguments) -> str:
-    notes = notebook.notes()
-    if call.title:
-        if note := notebook.find(call.title):
-            return note.text()
-        titles = ", ".join(note.title for note in notes) or "none"
-        raise CtxtrayError(
-            f'There is no note "{clip(call.title, 60)}". Notes: {clip(titles, 300)}.'
-        )
-    return as_one_text(notes) or _NO_NOTES
+def _read(notebook: Notebook, title: str | None) -> str:
+    if not title:
+        return as_one_text(notebook.notes()) or _NO_NOTES
+    found = notebook.find(title)
+    if found:
+        return found.text()
+    titles = ", ".join(note.title for note in notebook.notes()) or "none"
+    raise CtxtrayError(f'There is no note "{clip(title, 60)}". Notes: {clip(titles, 300)}.')
 
 
-def _search(_context: HookContext, notebook: Notebook, call: Arguments) -> str:
-    if not call.query:
+def _search(notebook: Notebook, query: str) -> str:
+    if not query:
         raise CtxtrayError("search needs a query.")
     hits = [
         f"{note.title}:{number}: {line}"
         for note in notebook.notes()
         for number, line in enumerate(note.text().splitlines(), 1)
-        if call.query.casefold() in line.casefold()
+        if query.casefold() in line.casefold()
     ]
     return "\n".join(hits) or "No note holds that. ctx_history searches the conversation."
 
 
-def _list(context: HookContext, notebook: Notebook, _call: Arguments) -> str:
+def _list(context: HookContext, notebook: Notebook) -> str:
+    """List the notebook's notes, and then the other sessions that have some."""
     lines = [
         f"{note.title} ({note.size} bytes, {moment(note.modified_at)})" for note in notebook.notes()
     ]
-    home, settings = context.loaded.home, context.settings
-    names = [name for name in sessions_with_notes(home, settings) if name != context.loaded.id]
-    others = {name: notes for name in names if (notes := Notebook(home, settings, name).notes())}
-    describe = partial(notes_elsewhere, home, context.session.project, others)
-    elsewhere = context.workers.run(describe) if others else []
-    return "\n".join([*(lines or [_NO_NOTES]), *elsewhere])
+    if not lines:
+        lines.append(_NO_NOTES)
+    home = context.loaded.home
+    others = {}
+    for session_id in sessions_with_notes(home, context.settings):
+        if session_id == context.loaded.id:
+            continue
+        notes = Notebook(home, context.settings, session_id).notes()
+        if notes:
+            others[session_id] = notes
+    if others:
+        describe = partial(notes_elsewhere, home, context.session.project, others)
+        lines += context.workers.run(describe)
+    return "\n".join(lines)

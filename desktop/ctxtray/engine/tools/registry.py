@@ -20,16 +20,16 @@ from ctxtray.settings import Settings
 from ctxtray.text import well_formed
 
 _PRESSURE_FIELDS = (
-    *(
-        "surfaceTokens",
-        "window",
-        "declaredWindow",
-        "realWindow",
-        "windowInflated",
-        "windowSource",
-        "routeKey",
-    ),
-    *("cacheHitRate", "provider", "model"),
+    "surfaceTokens",
+    "window",
+    "declaredWindow",
+    "realWindow",
+    "windowInflated",
+    "windowSource",
+    "routeKey",
+    "cacheHitRate",
+    "provider",
+    "model",
 )
 _HISTORY_FIELDS = (
     "peakTokens",
@@ -38,10 +38,6 @@ _HISTORY_FIELDS = (
     "compactionSuccess",
     "compactionError",
 )
-
-
-class _NoArguments(Struct):
-    pass
 
 
 class _PressureArguments(Struct):
@@ -53,11 +49,12 @@ class _Tool(Struct):
 
     description: str
     run: Callable[[HookContext, Any], object]
-    arguments: type[Struct] = _NoArguments
+    arguments: type[Struct] | None = None
     output: str = "string"
 
 
 def definitions(settings: Settings) -> list[Json]:
+    """Return the tools as the bridge registers them."""
     return [
         {
             "name": name,
@@ -71,6 +68,7 @@ def definitions(settings: Settings) -> list[Json]:
 
 
 def run(context: HookContext, call: ToolCall) -> Directive:
+    """Run the tool that the model called. An error that it can mend becomes the result."""
     try:
         return Directive(reply=_TOOLS[call.name].run(context, call.arguments))
     except (CtxtrayError, OSError) as error:
@@ -78,14 +76,18 @@ def run(context: HookContext, call: ToolCall) -> Directive:
 
 
 def without_reading(call: ToolCall, reason: str) -> Directive:
-    """For the two reporting tools, a failed reading is a note and no error."""
-    fields = {
-        "context_pressure": ("pressureTokens", "pct", *_PRESSURE_FIELDS),
-        "context_history": _HISTORY_FIELDS,
-    }
-    if call.name not in fields:
+    """Answer a call for which there is no reading, with the reason.
+
+    The two reporting tools give it as a note beside empty fields. The others fail.
+    """
+    if call.name == "context_pressure":
+        reading: Json = dict.fromkeys(("pressureTokens", "pct", *_PRESSURE_FIELDS))
+    elif call.name == "context_history":
+        reading = dict.fromkeys(_HISTORY_FIELDS)
+    else:
         return Directive(reply=reason, failed=True)
-    return Directive(reply={**dict.fromkeys(fields[call.name]), "note": reason})
+    reading["note"] = reason
+    return Directive(reply=reading)
 
 
 def _remaining(context: HookContext, _arguments: Any) -> str:
@@ -116,13 +118,6 @@ def _new_context(context: HookContext, _arguments: Any) -> str:
 def _pressure(context: HookContext, arguments: Any) -> Json:
     status = context.status
     total = context.hook.meter_tokens if isinstance(context.hook, ToolCall) else None
-    note = (
-        "dsh's meter gave no reading."
-        if total is None
-        else ""
-        if status.window
-        else "The window is unknown."
-    )
     reading = {
         "pressureTokens": total,
         "pct": percent(total, status.window),
@@ -130,16 +125,23 @@ def _pressure(context: HookContext, arguments: Any) -> Json:
     }
     if checked(arguments, _PressureArguments).diagnose:
         reading["diagnosis"] = diagnose(context.session, status, connected=True)
-    return {**reading, "note": note}
+    if total is None:
+        reading["note"] = "dsh's meter gave no reading."
+    elif not status.window:
+        reading["note"] = "The window is unknown."
+    else:
+        reading["note"] = ""
+    return reading
 
 
 def _fields(context: HookContext, names: tuple[str, ...]) -> Json:
+    """Return these fields of the session's status."""
     status = msgspec.to_builtins(context.status)
     return {name: status[name] for name in names}
 
 
 _TOOLS = {
-    "ctx_notes": _Tool(notes.DESCRIPTION, notes.run, notes.Arguments),
+    notes.NAME: _Tool(notes.DESCRIPTION, notes.run, notes.Arguments),
     history.NAME: _Tool(history.DESCRIPTION, history.run, history.Arguments),
     "get_context_remaining": _Tool(
         "The tokens used, the window, and the tokens that remain.", _remaining

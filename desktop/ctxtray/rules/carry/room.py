@@ -6,20 +6,21 @@ from copy import copy
 from msgspec import Struct
 
 from ctxtray.logs.events import RESENT_AFTER_CUT
-from ctxtray.rules.policy.lines import SHARE_OF_REFUSED, Lines, limit_tokens
+from ctxtray.rules.policy.lines import Lines, is_overfull, lines_after_cut
 from ctxtray.rules.session.state import Node, Session
 from ctxtray.settings import Settings
 
 LEAST_BUDGET = 2000
 
-_FULLEST_START = (
-    0.75  # of the way to the line; a window that starts fuller would soon roll over again
-)
+_FULLEST_START = 0.75  # of the way to the line; a fuller window would soon roll over again
 _SAFE_SHARE = 0.95  # of the largest request, since our count is an estimate
 
 
 class Room(Struct, frozen=True):
-    """Sizes in tokens, without what every window holds: the system prompt, the tools and what dsh sends again."""
+    """The room in a new window, in tokens.
+
+    It leaves out what every window holds: the system prompt, the tools and what dsh sends again.
+    """
 
     budget: int
     """For all that crosses the cut."""
@@ -28,56 +29,52 @@ class Room(Struct, frozen=True):
     capacity: int
     """The most that the provider will take."""
     overfull: bool
-    """The live window is past its line."""
+    """The live window is past its limit."""
 
     @property
     def for_keeps(self) -> int:
+        """The part of the budget that the keeps may take."""
         return self.budget // 2
 
 
 def room_for(session: Session, settings: Settings, lines: Lines, incoming: int = 0) -> Room:
-    """`incoming` is the size of input that is about to join the window."""
-    likely, line = session.likely_tokens + incoming, lines.rollover_line
-    if settings.auto and line is not None:
-        limit: int | None = line + settings.fallback_buffer_tokens
-    else:
-        limit = line = limit_tokens(lines, auto=False)
-    ceiling = lines.ceiling or 10**12
-    limit = limit or max(
-        likely, session.meter.peak_prompt
-    )  # an unknown window is at least as large as this
-    refused = session.refused if session.refused and session.refused.kind == "too-large" else None
-    if refused and likely <= ceiling:  # the lines do not explain the refusal
-        ceiling = int(min(likely, refused.window or likely) * SHARE_OF_REFUSED)
-    fixed = tokens_after(session, session.surface[int(session.head is not None) :], (0, 0))
-    line = min(line if line and line > fixed + LEAST_BUDGET else ceiling, ceiling)
+    """Return the room in the window that a rollover would open now.
+
+    `incoming` is the size of input that is about to join the window.
+    """
+    likely = session.likely_tokens + incoming
+    line, limit, ceiling = lines_after_cut(session, settings, lines, likely)
+    conversation = session.surface[1:] if session.head else session.surface
+    fixed = tokens_after(session, conversation, (0, 0))
+    if line <= fixed + LEAST_BUDGET:  # no new window could stay under such a line
+        line = ceiling
     return Room(
-        budget=carry_budget(min(limit, ceiling), settings),
+        budget=carry_budget(limit, settings),
         comfortable=int((line - fixed) * _FULLEST_START) - incoming,
         capacity=int(ceiling * _SAFE_SHARE) - fixed - incoming,
-        overfull=refused is not None
-        or (lines.window is not None and likely >= min(limit, ceiling)),
+        overfull=is_overfull(session, settings, lines, likely),
     )
 
 
 def carry_budget(limit: int, settings: Settings) -> int:
+    """Return how many tokens may be carried into a window with this limit."""
     return max(LEAST_BUDGET, min(int(settings.carry_ratio * limit), settings.max_carry_tokens))
 
 
 def tokens_of(session: Session, nodes: Sequence[Node]) -> int:
-    return session.estimator.tokens(
-        sum(node.narrow for node in nodes), sum(node.wide for node in nodes)
-    )
+    """Return our estimate of these messages, as the session's provider counts tokens."""
+    narrow = sum(node.narrow for node in nodes)
+    wide = sum(node.wide for node in nodes)
+    return session.estimator.tokens(narrow, wide)
 
 
 def tokens_after(session: Session, archived: Sequence[Node], anchor: tuple[int, int]) -> int:
-    """What `likely_tokens` will be once these nodes have made way for an anchor of that weight."""
+    """Return what `likely_tokens` will be once an anchor of this weight replaces these nodes."""
     estimator = copy(session.estimator)
     estimator.remove(sum(node.narrow for node in archived), sum(node.wide for node in archived))
     estimator.add(*anchor)
     resent = session.returning | {
-        n.label: (n.narrow, n.wide) for n in archived if n.label in RESENT_AFTER_CUT
+        node.label: (node.narrow, node.wide) for node in archived if node.label in RESENT_AFTER_CUT
     }
-    return estimator.likely(session.fixed_weight) + sum(
-        estimator.tokens(*weight) for weight in resent.values()
-    )
+    resent_tokens = sum(estimator.tokens(*weight) for weight in resent.values())
+    return estimator.likely(session.fixed_weight) + resent_tokens

@@ -1,4 +1,15 @@
-"""The window, and the lines inside it."""
+"""The sizes at which something happens to a context window. They are all worked out here.
+
+From the lowest to the highest:
+
+- the rollover line, where the model is asked for its notes;
+- the trigger line, where the window rolls over;
+- the ceiling, the largest request that the engine lets through;
+- the usable window, the largest request that the provider takes.
+
+The limit that the gauge shows is `limit_tokens`: the trigger line under automatic rollover, and
+otherwise the size at which dsh summarises or the window is full.
+"""
 
 from typing import Literal
 
@@ -10,8 +21,9 @@ from ctxtray.settings import Settings
 
 WindowSource = Literal["override", "nominal", "declared", "unknown"]
 
-# The most that any route offers, by the catalogue in dsh 0.2.1 (pi-ai's providers/data) or, for DeepSeek, by the
-# size that its own refusals name. A smaller size would cut short everyone who is on a larger route.
+# The most that any route offers, by the catalogue in dsh 0.2.1 (pi-ai's providers/data) or, for
+# DeepSeek, by the size that its own refusals name. A smaller size would cut short everyone who is
+# on a larger route.
 NOMINAL_WINDOWS = {
     "deepseek-flash": 1_048_576,
     "deepseek-v4-pro": 1_048_576,
@@ -22,8 +34,10 @@ NOMINAL_WINDOWS = {
 }
 
 _LEAST_ROOM = 3000  # for the smallest anchor, and the least that a rollover frees
-SHARE_OF_REFUSED = 0.75
+_SHARE_OF_REFUSED = 0.75
 _SHARE_WHILE_DOUBTED = 0.85
+_ROOM_AGAIN_SHARE = 0.8
+_UNBOUNDED = 10**12
 
 
 class HostTerms(Struct, frozen=True, rename="camel"):
@@ -39,120 +53,216 @@ class HostTerms(Struct, frozen=True, rename="camel"):
 
 
 class Lines(Struct, frozen=True):
-    """A session's window and the sizes at which something happens, in tokens."""
+    """A session's window size and the sizes at which something happens, in tokens."""
 
     real_window: int | None
     window: int | None
     window_source: WindowSource
     window_inflated: bool | None
     host_line: int | None
+    """Where dsh summarises."""
     usable_window: int | None = None
     ceiling: int | None = None
     """The largest request that the engine lets through."""
+    base_line: int | None = None
+    """The rollover line that the ratio gives, before `minAddedTokens` raises it."""
     rollover_line: int | None = None
     """Where the model is asked for its notes."""
     trigger_line: int | None = None
-    """Where it rolls over by itself, shown as `limitTokens`: a buffer higher, or later under `minAddedTokens`."""
+    """Where the window rolls over by itself: `fallbackBufferTokens` above the rollover line."""
+
+    @property
+    def room_again_line(self) -> float:
+        """A window that has shrunk below this is no longer about to roll over."""
+        return (self.rollover_line or 0) * _ROOM_AGAIN_SHARE
+
+    @property
+    def recovery_line(self) -> float:
+        """Above this, a turn that ended on max-tokens rolls over before it goes on."""
+        return (self.usable_window or 0) / 2
+
+
+def limit_tokens(lines: Lines, *, auto: bool) -> int | None:
+    """Return the limit: the size at which the window will really end.
+
+    The gauge, the chart, the tools and the engine all use it.
+    """
+    if auto and lines.trigger_line is not None:
+        return lines.trigger_line
+    known = [line for line in (lines.host_line, lines.usable_window) if line is not None]
+    return min(known, default=None)
 
 
 def lines_for(
     session: Session, settings: Settings, host: HostTerms | None, route: Route | None = None
 ) -> Lines:
-    """`host` is what the bridge read, if it runs; `route` is a model about to be used, if not the logged one."""
+    """Work out the lines of the session's live window.
+
+    `host` is what the bridge read, if it runs. `route` is a model that is about to be used in
+    place of the logged one.
+    """
     route = route or session.route
     accepted = session.accepted_prompt if route.key == session.route.key else 0
-    declared, override = route.context_window, settings.real_windows.get(route.key or "")
-    nominal = NOMINAL_WINDOWS.get(route.model or "")
-    real = int(override) if override else nominal if nominal and nominal >= accepted else None
-    window = min(filter(None, (declared, real)), default=None)
-    source: WindowSource = "declared" if declared else "unknown"
-    if real and (override or real == window != declared):
-        source = "override" if override else "nominal"
+    declared = route.context_window
+    real, source = _real_window(route, settings, accepted)
     inflated = declared > real if declared and real else None
-    host_line = _host_line(
-        route, host or HostTerms(headroom_tokens=default_headroom(session.version))
-    )
-    if host is None and host_line is not None and session.unchallenged_prompt >= host_line:
-        host_line = None
+    host_line = _host_line(session, route, host)
+    window = min((size for size in (declared, real) if size), default=None)
     if window is None:
         return Lines(real, None, source, inflated, host_line)
 
-    usable, buffer = _usable(window, route, accepted), settings.fallback_buffer_tokens
-    ceiling = int(usable * _SHARE_WHILE_DOUBTED) if session.estimator.doubted else usable
-    fits = _refused_above(session, route, usable)
-    if fits is not None and fits - buffer > least_line(session):
-        ceiling = min(ceiling, fits)
+    buffer = settings.fallback_buffer_tokens
+    usable = _usable_window(window, route, accepted)
+    ceiling = _ceiling(session, route, usable, buffer)
     if host_line is not None and session.estimator.doubted:
-        ceiling = min(
-            ceiling, host_line
-        )  # dsh is not held back, and its meter reads less than our guess
+        # dsh is not held back now, and its meter reads less than our estimate.
+        ceiling = min(ceiling, host_line)
     elif host_line is not None and host and not host.yields:
-        ceiling = min(
-            ceiling, host_line - buffer
-        )  # the buffer covers the gap between dsh's meter and ours
-    line = max(0, min(int(_ratio(route, settings) * window), ceiling - buffer))
-    trigger = max(line + buffer, min(_held_until(session, settings), ceiling - buffer))
-    return Lines(real, window, source, inflated, host_line, usable, ceiling, line, trigger)
+        # The buffer covers the gap between dsh's meter and ours.
+        ceiling = min(ceiling, host_line - buffer)
 
-
-def limit_tokens(lines: Lines, *, auto: bool) -> int | None:
-    """Where the window will really end. The gauge, the chart, the tools and the engine all use this line."""
-    if auto and lines.trigger_line is not None:
-        return lines.trigger_line
-    return min(
-        (line for line in (lines.host_line, lines.usable_window) if line is not None), default=None
+    ratio = settings.provider_thresholds.get(route.provider or "", settings.threshold_ratio)
+    ratio = settings.model_thresholds.get(route.key or "", ratio)
+    base_line = max(0, min(int(ratio * window), ceiling - buffer))
+    trigger_line = base_line + buffer
+    held_until = min(_held_until(session, settings), ceiling - buffer)
+    if held_until > trigger_line and base_line > least_line(session):
+        trigger_line = held_until
+    return Lines(
+        real_window=real,
+        window=window,
+        window_source=source,
+        window_inflated=inflated,
+        host_line=host_line,
+        usable_window=usable,
+        ceiling=ceiling,
+        base_line=base_line,
+        rollover_line=trigger_line - buffer,
+        trigger_line=trigger_line,
     )
 
 
 def least_line(session: Session) -> int:
-    """A rollover line at or below this leaves no room to work in."""
+    """Return the size that a rollover line must exceed to leave room to work in."""
     return session.fixed_tokens + _LEAST_ROOM
 
 
-def _ratio(route: Route, settings: Settings) -> float:
-    general = settings.provider_thresholds.get(route.provider or "", settings.threshold_ratio)
-    return settings.model_thresholds.get(route.key or "", general)
+def lines_after_cut(
+    session: Session, settings: Settings, lines: Lines, likely: int
+) -> tuple[int, int, int]:
+    """Return the rollover line, the limit and the ceiling that a new window can count on.
+
+    They leave out what `minAddedTokens` may add, since that depends on how full the new window
+    starts. `likely` is the size of the live window.
+    """
+    ceiling = lines.ceiling or _UNBOUNDED
+    refused = session.refused
+    if refused and refused.kind == "too-large" and likely <= ceiling:
+        # The lines do not explain the refusal, so stay well under the refused request.
+        ceiling = int(min(likely, refused.window or likely) * _SHARE_OF_REFUSED)
+    if settings.auto and lines.base_line is not None:
+        line = lines.base_line
+        limit = line + settings.fallback_buffer_tokens
+    else:
+        line = limit_tokens(lines, auto=False) or 0
+        limit = line
+    if not limit:  # an unknown window is at least as large as any request so far
+        limit = max(likely, session.meter.peak_prompt)
+    return min(line, ceiling), min(limit, ceiling), ceiling
 
 
-def _usable(window: int, route: Route, accepted: int) -> int:
+def is_overfull(session: Session, settings: Settings, lines: Lines, likely: int) -> bool:
+    """Return whether a live window of this size is past its limit, or was refused as too large."""
+    if session.refused and session.refused.kind == "too-large":
+        return True
+    if lines.window is None:
+        return False
+    limit = limit_tokens(lines, auto=settings.auto) or 0
+    return likely >= min(limit, lines.ceiling or _UNBOUNDED)
+
+
+def proposed_window(session: Session, window: int | None) -> int | None:
+    """Return a smaller window size that the provider has named, unless it has taken more since."""
+    route = session.route.key
+    for failure in reversed(session.failures):
+        if failure.window and route and failure.route == route:
+            is_smaller = window is None or failure.window < window
+            still_holds = session.accepted_prompt <= failure.window
+            return failure.window if is_smaller and still_holds else None
+    return None
+
+
+def _real_window(
+    route: Route, settings: Settings, accepted: int
+) -> tuple[int | None, WindowSource]:
+    """Return the model's real window size, if known, and which size the lines will rest on."""
+    override = settings.real_windows.get(route.key or "")
+    if override:
+        return int(override), "override"
+    declared = route.context_window
+    nominal = NOMINAL_WINDOWS.get(route.model or "")
+    if nominal and nominal < accepted:  # the provider has shown that it takes more
+        nominal = None
+    if nominal and (not declared or nominal < declared):
+        return nominal, "nominal"
+    return nominal, "declared" if declared else "unknown"
+
+
+def _host_line(session: Session, route: Route, host: HostTerms | None) -> int | None:
+    """Return the size at which dsh summarises, by dsh's own formula, or None if it does not."""
+    terms = host or HostTerms(headroom_tokens=default_headroom(session.version))
+    if not terms.auto or not route.context_window:
+        return None
+    budget = route.context_window
+    line = int(route.context_window * terms.threshold_ratio)
+    if terms.headroom_tokens is not None:
+        budget -= route.max_tokens or 0
+        line = min(line, budget - terms.headroom_tokens)
+    retained = terms.retain_tokens
+    if retained is None:
+        retained = int(budget * terms.retain_ratio)
+    if line <= max(0, retained):
+        return None
+    if host is None and session.unchallenged_prompt >= line:
+        return None  # we assumed dsh's defaults, and the log shows that they do not apply
+    return line
+
+
+def _usable_window(window: int, route: Route, accepted: int) -> int:
+    """Return the window size less the room that is reserved for the answer."""
     reserve = route.max_tokens or 0
-    # A maxTokens meant for the declared window can take most of the real one. A server that answers does not keep it.
+    # A maxTokens meant for the declared size can take most of the real one. A server that answers
+    # all the same does not keep that reserve.
     ignored = reserve >= window or (reserve > window / 2 and accepted > window - reserve)
     if ignored and window < (route.context_window or 0):
         reserve = window // 8
     return max(0, window - reserve)
 
 
-def _refused_above(session: Session, route: Route, usable: int) -> int | None:
-    """What fits, if the provider has refused as too large a request that the window should have taken."""
+def _ceiling(session: Session, route: Route, usable: int, buffer: int) -> int:
+    """Return the largest request that the provider can be trusted to take."""
+    ceiling = usable
+    if session.estimator.doubted:
+        ceiling = int(usable * _SHARE_WHILE_DOUBTED)
     failure = session.too_large
     if failure is None or failure.route != route.key:
-        return None
-    named = _usable(failure.window, route, session.accepted_prompt) if failure.window else usable
-    if failure.prompt >= named:
-        return named
-    # No size was named, or our count was not the provider's: stay well under the refused request.
-    return max(session.accepted_prompt, int(failure.prompt * SHARE_OF_REFUSED))
+        return ceiling
+
+    # The provider has refused a request that the window should have taken.
+    fits = usable
+    if failure.window:
+        fits = _usable_window(failure.window, route, session.accepted_prompt)
+    if failure.prompt < fits:
+        # It named no size, or our count was not its count: stay well under the refused request.
+        fits = max(session.accepted_prompt, int(failure.prompt * _SHARE_OF_REFUSED))
+    if fits - buffer <= least_line(session):
+        return ceiling
+    return min(ceiling, fits)
 
 
 def _held_until(session: Session, settings: Settings) -> int:
-    if (
-        not settings.min_added_tokens
-        or not session.closings
-        or session.closings[-1].by != "rollover"
-    ):
+    """Return the size to which `minAddedTokens` lets a window that we opened grow, or 0."""
+    opened_by_us = session.closings and session.closings[-1].by == "rollover"
+    if not opened_by_us or not settings.min_added_tokens:
         return 0
     return (session.opening_prompt or session.likely_tokens) + settings.min_added_tokens
-
-
-def _host_line(route: Route, terms: HostTerms) -> int | None:
-    if not terms.auto or not route.context_window:
-        return None
-    budget, line = route.context_window, int(route.context_window * terms.threshold_ratio)
-    if terms.headroom_tokens is not None:
-        budget -= route.max_tokens or 0
-        line = min(line, budget - terms.headroom_tokens)
-    retained = (
-        int(budget * terms.retain_ratio) if terms.retain_tokens is None else terms.retain_tokens
-    )
-    return line if line > max(0, retained) else None

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctxtray.rules.policy.automatic import NOTES_REQUEST_TOKENS, ask_for_notes
+from ctxtray.rules.wording.notices import NOTES_REQUEST_TOKENS, ask_for_notes
 
 
 @pytest.mark.parametrize(
