@@ -48,7 +48,7 @@ def test_it_passes_through_its_windows_and_recalls_each(rig, flavour):
         assert int(window) == number
         (original,) = history.messages([int(seq)])
         assert word in original.text
-        assert last_result(model.steps[-1]) == f"[seq {seq}, tool]\n{original.text}"
+        assert last_result(model.steps[-1]).endswith(f"[seq {seq}, tool]\n{original.text}")
     dsh.close()
     assert rig.resumes_plainly()
 

@@ -1,65 +1,71 @@
-"""A message's exact content, the same for the model, the export, the terminal and the viewer."""
+"""A message's content as text, the same for the model, the export, the terminal and search."""
 
+import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
-
-from msgspec import Struct
 
 from ctxtray.logs.attachments import attachment_of
 from ctxtray.logs.events import Block, Message
 
-
-class Part(Struct, frozen=True):
-    """One block of a message."""
-
-    kind: Literal["text", "reasoning", "tool-call", "attachment"]
-    name: str
-    """A call's tool, or what an attachment is."""
-    text: str
-    """Exactly as logged: a call's arguments, and nothing for an attachment."""
+_JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
+# Each of these stands for one character: a surrogate pair, a code point, or a short escape.
+_JSON_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
 
 
-def parts(message: Message) -> list[Part]:
-    """One for each block, so a search hit's `block` indexes this list."""
-    return [_part(block) for block in message.blocks]
+def block_text(block: Block) -> str:
+    """Return what a block says. In a call's arguments, JSON's escapes are undone."""
+    if block.type != "tool-call":
+        return block.text
+    if "\\" not in block.arguments:
+        return block.arguments
+    try:
+        json.loads(block.arguments)
+    except (ValueError, RecursionError):
+        return block.arguments  # a model can write anything, and then a backslash is no escape
+    return _JSON_STRING.sub(lambda string: f'"{json.loads(string[0])}"', block.arguments)
+
+
+def logged_position(block: Block, position: int) -> int:
+    """Return where a position in `block_text` stands in the block as it was logged."""
+    if block.type == "tool-call" and block_text(block) != block.arguments:
+        for escape in _JSON_ESCAPE.finditer(block.arguments):
+            if escape.start() >= position:
+                break
+            position += len(escape[0]) - 1
+    return position
 
 
 def message_text(message: Message, home: Path | None = None) -> str:
-    """All of it as one text. What is not plain text comes under a line in brackets that says what it is.
+    """Return a message as one text. A line in brackets says what is not plain text.
 
     Given the session's dsh home, an attachment's line also has the path that opens it.
     """
-    return "\n".join(_spelled(block, index > 0, home) for index, block in enumerate(message.blocks))
+    lines = []
+    for number, block in enumerate(message.blocks):
+        if block.type == "opaque":
+            attachment = attachment_of(block)
+            if home and attachment.stored_at:
+                lines.append(f"[{attachment.description}, stored at {home / attachment.stored_at}]")
+            else:
+                lines.append(f"[{attachment.description}]")
+            continue
+        if block.type == "tool-call":
+            lines.append(f"[tool call: {block.name}]")
+        elif block.type == "reasoning":
+            lines.append("[reasoning]")
+        elif number > 0:
+            lines.append("[text]")
+        lines.append(block_text(block))
+    return "\n".join(lines)
 
 
 def paired_calls(step: Sequence[Message]) -> Iterator[tuple[int, int | None]]:
-    """For each call of a step's first message, the index of its block, and of the message that answers it."""
+    """Yield each call of a step's first message: the index of its block, and of its result."""
     waiting = list(range(1, len(step)))
     for index, block in enumerate(step[0].blocks):
         if block.type == "tool-call":
             answer = next((at for at in waiting if step[at].call_id == block.id), None)
-            waiting = [at for at in waiting if at != answer]
+            if answer is not None:
+                waiting.remove(answer)
             yield index, answer
-
-
-def _part(block: Block) -> Part:
-    if block.type == "tool-call":
-        return Part("tool-call", block.name, block.arguments)
-    if block.type == "opaque":
-        return Part("attachment", attachment_of(block).description, "")
-    return Part("reasoning" if block.type == "reasoning" else "text", "", block.text)
-
-
-def _spelled(block: Block, follows: bool, home: Path | None) -> str:
-    part = _part(block)
-    if part.kind == "attachment":
-        stored_at = attachment_of(block).stored_at
-        return (
-            f"[{part.name}, stored at {home / stored_at}]"
-            if home and stored_at
-            else f"[{part.name}]"
-        )
-    if part.kind == "tool-call":
-        return f"[tool call: {part.name}]\n{part.text}"
-    return f"[{part.kind}]\n{part.text}" if follows or part.kind == "reasoning" else part.text

@@ -1,14 +1,16 @@
-"""A window as steps in reading order, and the same with only the conversation left standing."""
+"""Messages grouped into steps, and the same with only the conversation left standing."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from ctxtray.archive.content import paired_calls
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Item
-from ctxtray.logs.events import AGENT_MESSAGE, GOAL, Break, TurnEnd
+from ctxtray.logs.events import AGENT_MESSAGE, GOAL, Block, Break, Message, TurnEnd
 
 T = TypeVar("T")
 
@@ -28,11 +30,11 @@ class Step(Struct):
 
     @property
     def shown(self) -> list[Item]:
-        return [
-            item
-            for at, item in enumerate(self.items)
-            if not (at and self.words_only) or is_spoken(item.label)
-        ]
+        """The messages whose text is needed to show the step."""
+        first, *results = self.items
+        if self.words_only:
+            results = [item for item in results if is_spoken(item.label)]
+        return [first, *results]
 
 
 class ToolRun(Struct):
@@ -56,37 +58,50 @@ class ToolRun(Struct):
         """How often each tool was called. A call that has no result yet counts too."""
         calls: Counter[str] = Counter()
         for step in self.steps:
-            calls += Counter(item.label for item in step.items if item.role == "tool") | Counter(
-                step.items[0].tools
-            )
+            answered = Counter(item.label for item in step.items if item.role == "tool")
+            asked = Counter(step.items[0].tools)
+            calls += answered | asked
         return Counter({name: count for name, count in calls.items() if not is_spoken(name)})
 
     @property
     def failures(self) -> int:
+        """How many of the calls failed."""
         return sum(item.is_error and not is_spoken(item.label) for item in self.items)
+
+
+class Exchange(Struct):
+    """A call, the message that made it, and its result if it has one."""
+
+    caller: Message
+    call: Block
+    result: Message | None
+
+    def call_alone(self) -> Message:
+        """Return the caller without its reasoning, its text and its other calls."""
+        return replace(self.caller, blocks=[self.call])
 
 
 Entry = Step | ToolRun | Break | TurnEnd
 
 
 def shown_items(entries: Iterable[Entry]) -> list[Item]:
-    """The messages whose text these entries need."""
+    """Return the messages whose text these entries need."""
     return [item for entry in entries if isinstance(entry, Step) for item in entry.shown]
 
 
 def is_spoken(tool: str) -> bool:
-    """Whether this tool's calls are addressed to the person."""
+    """Return whether this tool's calls are addressed to the person."""
     return tool in _SPOKEN_TOOLS
 
 
 def steps_of(history: History, window_no: int) -> list[Step | Break | TurnEnd]:
-    """A window's steps, with each break in the log and the end of each failed turn in its place."""
+    """Return a window's steps, with the log's breaks and the failed turns in their places."""
     entries: list[Step | Break | TurnEnd] = []
     for found in history.items(window_no):
-        last = entries[-1] if entries else None
         if isinstance(found, Break):
             entries.append(found)
             continue
+        last = entries[-1] if entries else None
         if found.role == "tool" and isinstance(last, Step) and last.items[0].role == "assistant":
             last.items.append(found)
         else:
@@ -95,10 +110,38 @@ def steps_of(history: History, window_no: int) -> list[Step | Break | TurnEnd]:
     return entries
 
 
+def exchanges_of(history: History, messages: Sequence[Message]) -> dict[int, list[Exchange]]:
+    """Return the exchanges that each of these messages is part of, by its seq."""
+    given = {message.seq: message for message in messages}
+    steps: list[list[Item]] = []
+    for item in sorted((item for _window_no, item in history.all_items()), key=lambda i: i.row):
+        if item.role == "assistant":
+            steps.append([item])
+        elif item.role == "tool" and steps:
+            steps[-1].append(item)
+    steps = [step for step in steps if any(item.seq in given for item in step)]
+
+    unread = [item for step in steps for item in step if item.seq not in given]
+    loaded = given | {item.seq: message for item, message in history.stream(unread)}
+    exchanges: dict[int, list[Exchange]] = {seq: [] for seq in given}
+    for step in steps:
+        said = [loaded[item.seq] for item in step]
+        caller = said[0]
+        for block, answer in paired_calls(said):
+            exchange = Exchange(caller, caller.blocks[block], said[answer] if answer else None)
+            for message in (caller, exchange.result):
+                if message and message.seq in given:
+                    exchanges[message.seq].append(exchange)
+    return exchanges
+
+
 def conversation(
     entries: Iterable[Step | T], unfolded_rows: Container[int] = ()
 ) -> Iterator[Step | ToolRun | T]:
-    """What was said, with one ToolRun for the steps between. A run that holds one of these rows is given in full."""
+    """Yield what was said, with one ToolRun for the steps between.
+
+    A run that holds one of `unfolded_rows` is given in full.
+    """
     group: list[Step] = []
     for entry in entries:
         if not isinstance(entry, Step) or _speaks(entry.items[0]):
@@ -118,7 +161,7 @@ def _speaks(item: Item) -> bool:
 
 
 def _fold(group: list[Step], unfolded_rows: Container[int]) -> Iterator[Step | ToolRun]:
-    """Only the first of these steps may speak."""
+    """Fold steps of which only the first may speak."""
     run = ToolRun(group)
     run.unfolded = any(item.row in unfolded_rows for item in run.items)
     if run.unfolded:

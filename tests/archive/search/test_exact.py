@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 
 from ctxtray.archive import cache
 from ctxtray.archive.catalog import list_and_sweep, list_entries
-from ctxtray.archive.content import parts
 from ctxtray.archive.history import History
 from ctxtray.archive.scan import search_session
 from ctxtray.archive.search import exact, index, runner
@@ -85,7 +84,8 @@ def check(writer, written, needle):
     assert [hit.seq for hit in hits] == holding(written, needle)
     history = History(writer.log)
     for hit, message in zip(hits, history.messages(hit.seq for hit in hits), strict=True):
-        matched = parts(message)[hit.match.block].text[hit.match.start : hit.match.end]
+        block = message.blocks[hit.match.block]
+        matched = (block.text or block.arguments)[hit.match.start : hit.match.end]
         assert folded in matched.casefold()
         assert len(matched) <= len(folded)
         assert hit.match.pieces[1] == matched

@@ -1,4 +1,4 @@
-"""The tool `ctx_history`. Its work is done in a worker process, so that it takes no time or memory from steps."""
+"""The tool `ctx_history`. It works in a worker process, so it takes no time from steps."""
 
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -14,10 +14,12 @@ from ctxtray.logs.events import Role
 
 NAME = RECALL_TOOL
 DESCRIPTION = (
-    "The whole history, word for word, earlier context windows included. search takes a phrase or several words: exact "
-    "hits come first, then messages ranked by those words. With a filter and no query it lists the messages, so role "
-    '"person" gives all that the person wrote. read returns messages by seq. list says what each window was about.'
+    "The whole history, word for word, earlier context windows included. search takes a phrase or "
+    "several words: exact hits come first, then messages ranked by those words. With a filter and "
+    'no query it lists the messages, so role "person" gives all that the person wrote. read '
+    "returns messages by seq, a call with its result. list says what each window was about."
 )
+_SESSION = 'Another session\'s id, or "project" for every session in this working directory.'
 
 
 class Arguments(Struct):
@@ -31,21 +33,21 @@ class Arguments(Struct):
     role: Role | None = None
     tool: Annotated[str, Meta(description="Only this tool's calls and results.")] = ""
     window: Annotated[int, Meta(ge=0, description="Only the window with this number.")] = 0
-    session: Annotated[
-        str,
-        Meta(
-            description='Another session\'s id, or "project" for every session in this working directory.'
-        ),
-    ] = ""
+    session: Annotated[str, Meta(description=_SESSION)] = ""
     offset: Offset = 0
 
 
 def run(context: HookContext, arguments: Any) -> str:
+    """Return one page of the answer to a call."""
     call = checked(arguments, Arguments, {"keyword": "query", "sessionId": "session"})
     roles = frozenset([call.role] if call.role else [])
     filters = Filters(roles, frozenset(call.tool.split()), call.window or None)
-    recall = Recall(
-        SessionRef(context.loaded.home, context.tracker.log), call.session.strip(), filters
-    )
-    jobs = {"search": partial(recall.search, call.query), "read": partial(recall.read, call.seqs)}
-    return page(context, context.workers.run(jobs.get(call.action, recall.overview)), call.offset)
+    asker = SessionRef(context.loaded.home, context.tracker.log)
+    recall = Recall(asker, call.session.strip(), filters)
+    if call.action == "search":
+        answer = context.workers.run(partial(recall.search, call.query))
+    elif call.action == "read":
+        answer = context.workers.run(partial(recall.read, call.seqs))
+    else:
+        answer = context.workers.run(recall.overview)
+    return page(context, answer, call.offset)

@@ -1,21 +1,25 @@
-"""The answers for which tools read the archive. A worker imports this, so it needs nothing of the engine."""
+"""The answers of `ctx_history`. A worker imports this, so it needs nothing of the engine."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import get_args
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxtray.archive.catalog import SessionRef, project_logs
-from ctxtray.archive.content import message_text
-from ctxtray.archive.history import History
+from ctxtray.archive.content import block_text, message_text
+from ctxtray.archive.history import History, current_history
 from ctxtray.archive.outline import Item, Window
 from ctxtray.archive.readings import read_session
 from ctxtray.archive.search.hits import Hit, SessionHits
 from ctxtray.archive.search.query import RECALL_TOOL, Filters, Query
 from ctxtray.archive.search.ranked import best_hits, shortlists_of
+from ctxtray.archive.steps import Exchange, exchanges_of
 from ctxtray.clock import moment
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.discovery import LogFile, find_log, find_logs
-from ctxtray.logs.events import Block
+from ctxtray.logs.events import Message, Role
 from ctxtray.notes.notebook import Note
 from ctxtray.paths import DshHome
 from ctxtray.rules.carry.calls import CHANGING_TOOLS, ToolUse
@@ -23,9 +27,42 @@ from ctxtray.text import clip, one_line
 
 PROJECT = "project"
 
-_MOST_EXACT, _MOST_RANKED, _MOST_LISTED = 200, 12, 2000
-_FULL_HITS, _FULL_CONTEXT, _SHORT_CONTEXT = 12, 600, 120
-_MOST_REQUESTS, _MOST_FILES = 6, 20
+# An anchor repeats other messages, and the system prompt is always in view.
+_SEARCHED_ROLES: frozenset[Role] = frozenset(get_args(Role)) - {"anchor", "system"}
+
+_MOST_EXACT = 200
+_MOST_RANKED = 12
+_MOST_RANKED_AFTER_EXACT = 3
+_FETCHED_PER_SHOWN = 4  # since repeats are dropped, and a call is joined with its result
+
+_RANKED_HEADING = "Ranked hits, which have some or all of the words:"
+_WHOLE_LENGTH = 2000
+_HITS_WITH_LONG_EXCERPT = 12
+_LONG_EXCERPT = 600
+_SHORT_EXCERPT = 120
+
+_MOST_LISTED = 2000
+_MOST_REQUESTS = 6
+_MOST_FILES = 20
+
+
+class _Finding(Struct):
+    """A hit, with the call or the result that belongs to it."""
+
+    session_id: str
+    hit: Hit
+    message: Message
+    exchange: Exchange | None
+    """None unless the hit is in a call or a result."""
+    in_view: bool
+
+    def counterpart(self) -> str:
+        """Return the text of a call's result, or of a result's call."""
+        if not self.exchange:
+            return ""
+        if self.hit.role == "tool":
+            return block_text(self.exchange.call)
+        return self.exchange.result.text if self.exchange.result else ""
 
 
 class Recall(Struct, frozen=True):
@@ -37,118 +74,168 @@ class Recall(Struct, frozen=True):
     filters: Filters
 
     def search(self, text: str) -> str:
+        """Answer `search`: the hits for this text, or without one a list."""
         if not text.strip():
             if self.filters != Filters():
-                return self._messages()
+                return self._listing()
             if self.scope:
                 return self.overview()
             raise CtxtrayError(
                 "search needs a query, or a role, tool or window whose messages to list."
             )
-        query = Query(text, filters=self.filters, ranked=True, echoes=False, context=_FULL_CONTEXT)
-        shortlists = shortlists_of(self._logs(), query, _MOST_EXACT + 1)
-        found = best_hits(shortlists, query, _MOST_EXACT + 1, most_inexact=_MOST_RANKED)
-        damaged = dict.fromkeys(each.session_id for each in found if each.health != "ok")
-        warnings = [
-            f"Session {name} is damaged: only what is readable was searched." for name in damaged
-        ]
-        return "\n".join([*(self._hit_lines(found) or [self._no_hits()]), *warnings])
+        filters = replace(self.filters, roles=self.filters.roles or _SEARCHED_ROLES)
+        query = Query(text, filters=filters, ranked=True, echoes=False, context=_LONG_EXCERPT)
+        limit = _MOST_EXACT * _FETCHED_PER_SHOWN
+        shortlists = shortlists_of(self._logs(), query, limit)
+        found = best_hits(shortlists, query, limit, _MOST_RANKED * _FETCHED_PER_SHOWN)
+
+        findings = _without_repeats(self._findings(found))
+        lines = self._hit_lines(findings) if findings else [self._no_hits()]
+        for name in dict.fromkeys(each.session_id for each in found if each.health != "ok"):
+            lines.append(f"Session {name} is damaged: only what is readable was searched.")
+        return "\n".join(lines)
 
     def read(self, seqs: Sequence[int]) -> str:
+        """Answer `read`: these messages word for word, each call with its result."""
         if self.scope == PROJECT:
             raise CtxtrayError(
-                "Each session has its own seqs: give read the session's id, as search or list shows it."
+                "Each session has its own seqs: give read the session's id, "
+                "as search or list shows it."
             )
         if not seqs:
             raise CtxtrayError("read needs seqs, such as [12, 15]. search and list give them.")
         history = History(self._logs()[0])
-        for seq in seqs:
-            if not 0 <= seq < history.session.next_seq:
-                raise CtxtrayError(
-                    f"seq {seq} is out of range: this session has 0 to {history.session.next_seq - 1}."
-                )
         messages = history.messages(seqs)
+        refusals = "\n".join(_refusals(history, seqs))
         if not messages:
-            nearest = history.nearest(seqs[0])
-            raise CtxtrayError(
-                f"No message has such a seq. The nearest is {nearest[1].seq if nearest else 'none'}."
-            )
+            raise CtxtrayError(refusals)
+
         home = self.asker.home.root
-        return "\n\n".join(
-            f"[seq {each.seq}, {each.role}]\n{message_text(each, home)}" for each in messages
-        )
+        exchanges = exchanges_of(history, messages)
+        sections = [refusals] if refusals else []  # first, so that paging cannot hide them
+        for message in messages:
+            own = exchanges[message.seq]
+            if message.role == "tool" and own and own[0].caller not in messages:
+                sections.append(_section(own[0].call_alone(), home))
+            sections.append(_section(message, home))
+            if message.role == "assistant":
+                sections += [_section(each.result, home) for each in own if each.result]
+        return "\n\n".join(dict.fromkeys(sections))
 
     def overview(self) -> str:
+        """Answer `list`: the windows of a session, or the sessions of the project."""
         if self.filters.roles or self.filters.tools:
-            return self._messages()
+            return self._listing()
         if self.scope == PROJECT:
-            lines = [self._session_line(log) for log in self._logs()]
-            return "\n".join(
-                [
-                    "This project's sessions, newest first. Give an id as session to look inside.",
-                    *lines,
-                ]
-            )
+            heading = "This project's sessions, newest first. Give an id as session to look inside."
+            return "\n".join([heading, *map(self._session_line, self._logs())])
         history = History(self._logs()[0])
         number = self.filters.window_no
         windows = [history.window(number)] if number else history.windows
-        return "\n".join(line for window in windows for line in _about(history, window))
+        return "\n".join(line for window in windows for line in _window_lines(history, window))
 
     def _logs(self) -> list[LogFile]:
-        """Another project is reached only by a session's whole id."""
+        """Return the logs in scope. Another project is reached only by a session's whole id."""
         if not self.scope:
             return [self.asker.log]
-        if self.scope != PROJECT and (log := find_log(self.asker.home.sessions, self.scope)):
-            return [log]
-        logs = project_logs(self.asker.log)
         if self.scope == PROJECT:
-            return logs
-        named = [
-            log for log in logs if log.guessed_id.startswith((self.scope, f"session-{self.scope}"))
-        ]
+            return project_logs(self.asker.log)
+        log = find_log(self.asker.home.sessions, self.scope)
+        if log:
+            return [log]
+
+        prefixes = (self.scope, f"session-{self.scope}")
+        named = [log for log in project_logs(self.asker.log) if log.guessed_id.startswith(prefixes)]
         if len(named) != 1:
-            cause = f'{"Several sessions start with" if named else "There is no session"} "{one_line(self.scope, 60)}"'
-            raise CtxtrayError(f'{cause}. list with session "{PROJECT}" gives the ids.')
+            cause = "Several sessions start with" if named else "There is no session"
+            name = one_line(self.scope, 60)
+            raise CtxtrayError(f'{cause} "{name}". list with session "{PROJECT}" gives the ids.')
         return named
 
-    def _hit_lines(self, found: Sequence[SessionHits]) -> list[str]:
-        # A fork repeats its parent's messages, with their seqs and times.
-        hits: dict[object, tuple[SessionHits, Hit]] = {}
-        for session in found:
-            for hit in session.hits:
-                hits.setdefault((hit.seq, hit.time, hit.match.snippet), (session, hit))
-        if not hits:
-            return []
-        shown = list(hits.values())[:_MOST_EXACT]
-        exact = sum(hit.exact for _session, hit in shown)
+    def _findings(self, found: Sequence[SessionHits]) -> list[_Finding]:
+        """Join each hit with its call or its result, keeping the order."""
+        ranked = [(session.log, hit) for session in found for hit in session.hits]
+        findings = {}
+        for log in dict.fromkeys(log for log, _hit in ranked):
+            history = current_history(log)
+            hits = {hit.row: hit for other, hit in ranked if other == log}
+            items = [item for _window_no, item in history.all_items() if item.row in hits]
+            messages = history.load(items)
+            exchanges = exchanges_of(history, messages)
+            live = history.windows[-1].seqs if log == self.asker.log else []
+            in_view = set(live)  # a pruned or trimmed result is here under its copy's seq
+            for item, message in zip(items, messages, strict=True):
+                hit = hits[item.row]
+                exchange = None
+                for each in exchanges[message.seq]:
+                    if hit.role == "tool" or each.call is message.blocks[hit.match.block]:
+                        exchange = each
+                last = exchange.result if exchange and exchange.result else message
+                findings[log, hit.row] = _Finding(
+                    history.session.id, hit, message, exchange, last.seq in in_view
+                )
+        return [findings[log, hit.row] for log, hit in ranked]
+
+    def _hit_lines(self, findings: Sequence[_Finding]) -> list[str]:
+        exact = [each for each in findings if each.hit.exact]
+        ranked = [each for each in findings if not each.hit.exact][:_MOST_RANKED]
+        exact.sort(key=lambda each: each.in_view)
+        ranked.sort(key=lambda each: each.in_view)
+        if exact:
+            del ranked[_MOST_RANKED_AFTER_EXACT:]
+        shown = sorted(exact[:_MOST_EXACT] + ranked, key=lambda each: each.in_view)
+
         how = "by seqs, with its session" if self.scope else "by seqs"
         lines = [f"Hits: {len(shown)}, best first. Read any {how}."]
-        for number, (session, hit) in enumerate(shown):
-            if number == exact:
-                lead = "Ranked hits" if exact else "No message holds the query exactly. Ranked hits"
-                lines.append(f"{lead}, which have some or all of its words:")
-            elif not number:
-                more = sum(each.exact for session in found for each in session.hits) > _MOST_EXACT
-                lines.append(
-                    "Exact hits, of which there are more; add words or a filter:"
-                    if more
-                    else "Exact hits:"
-                )
-            text = _excerpt(
-                hit, _FULL_CONTEXT if number < _FULL_HITS or not hit.exact else _SHORT_CONTEXT
-            )
-            lines.append(f"{self._place(session.session_id, hit.window_no, hit)}: {text}")
+        if not exact:
+            lines.append("No message holds the query exactly.")
+        if len(exact) > _MOST_EXACT:
+            lines.append("There are more exact hits: add words or a filter.")
+        previous = None
+        for number, finding in enumerate(shown):
+            if finding.in_view and not (previous and previous.in_view):
+                lines.append("What follows is still in your context.")
+                previous = None
+            if not previous or previous.hit.exact != finding.hit.exact:
+                lines.append("Exact hits:" if finding.hit.exact else _RANKED_HEADING)
+            lines.append(self._hit_text(finding, number))
+            previous = finding
         return lines
 
-    def _no_hits(self) -> str:
-        wider = ["without the filters"] if self.filters != Filters() else []
-        wider += (
-            [] if self.scope == PROJECT else [f'session "{PROJECT}" for the other sessions here']
-        )
-        return f"No hits. Try {', or '.join(['other words', *wider])}."
+    def _hit_text(self, finding: _Finding, number: int) -> str:
+        """Word a hit: whole if it is the first and is short, or else as an excerpt."""
+        hit, exchange = finding.hit, finding.exchange
+        place = self._place(finding.session_id, hit.window_no, hit)
+        if number == 0:
+            messages = [finding.message]
+            if exchange and exchange.result:
+                messages = [exchange.call_alone(), exchange.result]
+            home = self.asker.home.root
+            if sum(len(message_text(each, home)) for each in messages) < _WHOLE_LENGTH:
+                if len(messages) == 1:
+                    whole = message_text(finding.message, home)
+                else:
+                    whole = "\n" + "\n".join(_section(each, home) for each in messages)
+                end = "\n[end of this hit, which is whole]" if "\n" in whole else ""
+                return f"{place}: {whole}{end}"
 
-    def _messages(self) -> str:
-        """All that the filters admit, in the order in which it was said. The person's words are given at length."""
+        is_long = number < _HITS_WITH_LONG_EXCERPT
+        line = f"{place}: {_excerpt(hit, _LONG_EXCERPT if is_long else _SHORT_EXCERPT)}"
+        if exchange and exchange.result and is_long:
+            other = "its call" if hit.role == "tool" else "its result"
+            line += f" [{other}: {one_line(finding.counterpart(), _SHORT_EXCERPT)}]"
+        return line
+
+    def _no_hits(self) -> str:
+        advice = ["other words"]
+        if self.filters != Filters():
+            advice.append("without the filters")
+        if self.scope != PROJECT:
+            advice.append(f'session "{PROJECT}" for the other sessions here')
+        return f"No hits. Try {', or '.join(advice)}."
+
+    def _listing(self) -> str:
+        """List the messages that pass the filters, oldest first. The person's come at length."""
         lines: dict[object, str] = {}
         for log in reversed(self._logs()):
             history = History(log)
@@ -157,91 +244,138 @@ class Recall(Struct, frozen=True):
             admitted = self.filters.admitted(history)
             items = [
                 item
-                for _window, item in admitted.values()
+                for _window_no, item in admitted.values()
                 if (item.role, item.label) != ("tool", RECALL_TOOL)
             ]
             for item, message in history.stream(items[: _MOST_LISTED + 1]):
                 text = message_text(message, self.asker.home.root)
-                text = clip(text, 2000) if item.role == "person" else one_line(text)
+                text = clip(text, _WHOLE_LENGTH) if item.role == "person" else one_line(text)
                 place = self._place(history.session.id, admitted[item.row][0], item)
+                # A fork repeats its parent's messages, with their seqs and times.
                 lines.setdefault((item.seq, item.time, text), f"{place}: {text}")
         if not lines:
             return "No message passes these filters."
-        count = (
-            f"The first {_MOST_LISTED} messages"
-            if len(lines) > _MOST_LISTED
-            else f"Messages: {len(lines)}"
-        )
+
+        if len(lines) > _MOST_LISTED:
+            count = f"The first {_MOST_LISTED} messages"
+        else:
+            count = f"Messages: {len(lines)}"
         heading = f"{count}, oldest first. One that ends in … is longer: read it by its seq."
         return "\n".join([heading, *list(lines.values())[:_MOST_LISTED]])
 
     def _place(self, session_id: str, window_no: int, message: Hit | Item) -> str:
         who = message.label or message.role
-        who = f"assistant calling {who}" if message.role == "assistant" and message.label else who
+        if message.role == "assistant" and message.label:
+            who = f"assistant calling {who}"
         where = f", session {session_id}, {moment(message.time)}" if self.scope else ""
         return f"seq {message.seq} (window #{window_no}, {who}{where})"
 
     def _session_line(self, log: LogFile) -> str:
         session = read_session(log)
-        marks = [(log == self.asker.log, "this session"), (not session.top_level, "subagent")]
         facts = [
             f"{moment(session.created_at)} to {moment(session.updated_at)}",
             f"windows: {session.window_no}",
         ]
-        facts += [mark for applies, mark in marks if applies]
+        if log == self.asker.log:
+            facts.append("this session")
+        if not session.top_level:
+            facts.append("subagent")
         return f"{session.id} ({', '.join(facts)}): {one_line(session.name)}"
 
 
 def notes_elsewhere(
     home: DshHome, project: str | None, notes: Mapping[str, Sequence[Note]]
 ) -> list[str]:
-    """For `ctx_notes list`, a line for each session with its notes: those of this project first, then the newest."""
+    """Return a line for each session with notes: this project's first, then the newest."""
     logs = {log.guessed_id: log for log in find_logs(home.sessions)}
     rows = []
     for name, found in notes.items():
-        session = read_session(logs[name]) if name in logs else None
-        about = (
-            f'"{one_line(session.name, 80)}" in {session.project}' if session else "its log is gone"
-        )
+        about = "its log is gone"
+        same_project = False
+        if name in logs:
+            session = read_session(logs[name])
+            about = f'"{one_line(session.name, 80)}" in {session.project}'
+            same_project = session.project == project
         titles = clip(", ".join(note.title for note in found), 200)
         line = f"{name} ({about}, {moment(found[0].modified_at)}): {titles}"
-        rows.append((bool(session and session.project == project), found[0].modified_at, line))
+        rows.append((same_project, found[0].modified_at, line))
     return ["Other sessions with notes:", *(line for *_order, line in sorted(rows, reverse=True))]
 
 
-def _excerpt(hit: Hit, context: int) -> str:
+def _without_repeats(findings: Iterable[_Finding]) -> list[_Finding]:
+    """Keep one hit of a call and its result, and one of those that would read the same."""
+    joined: dict[tuple[str, int], _Finding] = {}
+    for finding in findings:
+        hit, exchange = finding.hit, finding.exchange
+        key = (finding.session_id, exchange.result.seq if exchange and exchange.result else hit.seq)
+        # Where both match, the result's passage tells more than the call's.
+        if key not in joined or (hit.role == "tool" and hit.exact == joined[key].hit.exact):
+            joined[key] = finding
+
+    distinct: dict[tuple[str, str, str], _Finding] = {}
+    for finding in joined.values():
+        wording = (finding.hit.role, finding.hit.match.snippet, finding.counterpart())
+        distinct.setdefault(wording, finding)
+    return list(distinct.values())
+
+
+def _excerpt(hit: Hit, length: int) -> str:
     before, match, after = hit.match.pieces
-    kept = before[-(context // 3) :]
+    kept = before[-(length // 3) :]
     lead = "…" if hit.match.snippet_start or kept != before else ""
-    return lead + " ".join(f"{kept}{match}{clip(after, context * 2 // 3 - 1)}".split())
+    return lead + " ".join(f"{kept}{match}{clip(after, length * 2 // 3 - 1)}".split())
 
 
-def _about(history: History, window: Window) -> Iterator[str]:
-    span = f"seqs {min(window.seqs)}-{max(window.seqs)}" if window.seqs else "empty"
+def _section(message: Message, home: Path) -> str:
+    return f"[seq {message.seq}, {message.role}]\n{message_text(message, home)}"
+
+
+def _refusals(history: History, seqs: Sequence[int]) -> Iterator[str]:
+    """Say why, for each of these seqs that `read` cannot give."""
+    items = [item for _window_no, item in history.all_items()]
+    known = {item.seq for item in items} | {item.surface_seq for item in items}
+    last = history.session.next_seq - 1
+    for seq in dict.fromkeys(seqs):
+        if not 0 <= seq <= last:
+            yield f"seq {seq} is out of range: this session has 0 to {last}."
+        elif seq not in known:
+            nearest = min(known, key=lambda other: abs(other - seq), default="none")
+            yield f"seq {seq} is no message. The nearest is {nearest}."
+
+
+def _window_lines(history: History, window: Window) -> Iterator[str]:
+    """Say what a window was about: its size, its first and last requests, and its changed files."""
+    number, seqs = window.window_no, window.seqs
+    span = f"seqs {min(seqs)}-{max(seqs)}" if seqs else "empty"
     state = "live" if window.live else f"closed by {window.closed_by}"
-    yield f"window #{window.window_no}: {span}, {len(window.seqs)} messages, {window.tokens} tokens, {state}"
+    yield f"window #{number}: {span}, {len(seqs)} messages, {window.tokens} tokens, {state}"
+
     requests = [item for item in window.surface if item.role == "person"]
-    left_out = max(0, len(requests) - _MOST_REQUESTS)
-    del requests[_MOST_REQUESTS // 2 : _MOST_REQUESTS // 2 + left_out]
+    left_out = len(requests) - _MOST_REQUESTS
+    if left_out > 0:
+        half = _MOST_REQUESTS // 2
+        requests = requests[:half] + requests[-half:]
     for item, message in history.stream(requests):
         yield f"  request, seq {item.seq}: {one_line(message_text(message))}"
-    if left_out:
-        yield f'  and {left_out} more requests: search with role "person" and window {window.window_no} lists all'
-    if files := _changed_files(history, window):
+    if left_out > 0:
+        advice = f'search with role "person" and window {number} lists all'
+        yield f"  and {left_out} more requests: {advice}"
+
+    files = _changed_files(history, window)
+    if files:
         more = f", and {len(files) - _MOST_FILES} more" if len(files) > _MOST_FILES else ""
         yield f"  changed: {', '.join(one_line(path) for path in files[:_MOST_FILES])}{more}"
 
 
 def _changed_files(history: History, window: Window) -> list[str]:
-    changing = (item for item in window.surface if not set(item.tools).isdisjoint(CHANGING_TOOLS))
-    calls: dict[str, tuple[int, Block]] = {}
-    files: dict[str, None] = {}
-    for _item, message in history.stream(changing):
-        calls |= {call.id: (message.seq, call) for call in message.calls}
-        if message.call_id in calls:
-            seq, call = calls.pop(message.call_id)
-            use = ToolUse(
-                message.seq, seq, call.name, call.arguments, message.text, failed=message.is_error
-            )
-            files |= dict.fromkeys(use.changed_files)
-    return list(files)
+    results = [
+        item for item in window.surface if item.role == "tool" and item.label in CHANGING_TOOLS
+    ]
+    files: list[str] = []
+    for exchanges in exchanges_of(history, history.load(results)).values():
+        for each in exchanges:
+            if each.result:
+                call, result = each.call, each.result
+                use = ToolUse(0, 0, call.name, call.arguments, result.text, failed=result.is_error)
+                files += use.changed_files
+    return list(dict.fromkeys(files))
