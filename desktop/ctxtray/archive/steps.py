@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ctxtray.archive.content import paired_calls
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Item
+from ctxtray.logs.calls import kind_of_tool
 from ctxtray.logs.events import AGENT_MESSAGE, GOAL, Block, Break, Message, TurnEnd
 
 T = TypeVar("T")
@@ -18,7 +19,6 @@ LATE_ANSWER = "user-question-reply"
 """The source of an answer that came after its question had stopped waiting."""
 
 _SPOKEN_SOURCES = (LATE_ANSWER, GOAL, AGENT_MESSAGE, "subagent-settled")
-_SPOKEN_TOOLS = frozenset({"ask_user_question", "exit_plan_mode"})
 
 
 class Step(Struct):
@@ -91,7 +91,7 @@ def shown_items(entries: Iterable[Entry]) -> list[Item]:
 
 def is_spoken(tool: str) -> bool:
     """Return whether this tool's calls are addressed to the person."""
-    return tool in _SPOKEN_TOOLS
+    return kind_of_tool(tool) in ("question", "plan")
 
 
 def steps_of(history: History, window_no: int) -> list[Step | Break | TurnEnd]:

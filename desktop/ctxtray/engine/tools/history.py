@@ -6,13 +6,14 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 
 from ctxtray.archive.catalog import SessionRef
-from ctxtray.archive.search.query import RECALL_TOOL, Filters
+from ctxtray.archive.search.query import Filters
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.tools.arguments import Offset, checked, page
 from ctxtray.engine.tools.recall import Recall
+from ctxtray.logs.calls import HISTORY_TOOL
 from ctxtray.logs.events import Role
 
-NAME = RECALL_TOOL
+NAME = HISTORY_TOOL
 DESCRIPTION = (
     "The whole history, word for word, earlier context windows included. search takes a phrase or "
     "several words: exact hits come first, then messages ranked by those words. With a filter and "

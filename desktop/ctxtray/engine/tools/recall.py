@@ -13,16 +13,16 @@ from ctxtray.archive.history import History, current_history
 from ctxtray.archive.outline import Item, Window
 from ctxtray.archive.readings import read_session
 from ctxtray.archive.search.hits import Hit, SessionHits
-from ctxtray.archive.search.query import RECALL_TOOL, Filters, Query
+from ctxtray.archive.search.query import Filters, Query
 from ctxtray.archive.search.ranked import best_hits, shortlists_of
 from ctxtray.archive.steps import Exchange, exchanges_of
 from ctxtray.clock import moment
 from ctxtray.errors import CtxtrayError
+from ctxtray.logs.calls import CHANGING_TOOLS, HISTORY_TOOL, changed_files, read_call, read_outcome
 from ctxtray.logs.discovery import LogFile, find_log, find_logs
 from ctxtray.logs.events import Message, Role
 from ctxtray.notes.notebook import Note
 from ctxtray.paths import DshHome
-from ctxtray.rules.carry.calls import CHANGING_TOOLS, ToolUse
 from ctxtray.text import clip, one_line
 
 PROJECT = "project"
@@ -245,7 +245,7 @@ class Recall(Struct, frozen=True):
             items = [
                 item
                 for _window_no, item in admitted.values()
-                if (item.role, item.label) != ("tool", RECALL_TOOL)
+                if (item.role, item.label) != ("tool", HISTORY_TOOL)
             ]
             for item, message in history.stream(items[: _MOST_LISTED + 1]):
                 text = message_text(message, self.asker.home.root)
@@ -375,7 +375,7 @@ def _changed_files(history: History, window: Window) -> list[str]:
     for exchanges in exchanges_of(history, history.load(results)).values():
         for each in exchanges:
             if each.result:
-                call, result = each.call, each.result
-                use = ToolUse(0, 0, call.name, call.arguments, result.text, failed=result.is_error)
-                files += use.changed_files
+                call = read_call(each.call.name, each.call.arguments)
+                outcome = read_outcome(call, each.result.text, is_error=each.result.is_error)
+                files += changed_files(call, outcome)
     return list(dict.fromkeys(files))
