@@ -21,6 +21,7 @@ from ctxtray.cli.common import print_table
 _SAMPLE_SECONDS = 0.02
 # Not `-m`: the viewer's workers would import the tour again, and Qt with it.
 _TOUR = [sys.executable, "-c", "from bench.viewer_tour import main; main()"]
+# Each figure's name, unit and bar.
 _ROWS = {
     "first_ms": ("First opening, with no cache", "ms", None),
     "open_median_ms": ("Opening a window, median", "ms", None),
@@ -37,10 +38,14 @@ _ROWS = {
 
 
 class _Weight(NamedTuple):
+    """The resident memory of the tray at one moment."""
+
     mib: float
-    """All that is resident of the tray, and of each helper all but the libraries, which the tray has mapped too."""
+    """With its helpers, but for their libraries, which the tray has mapped too."""
     summed_mib: float
+    """With all of its helpers' memory."""
     own_mib: float
+    """Without its helpers."""
 
 
 @click.command()
@@ -53,44 +58,43 @@ class _Weight(NamedTuple):
 )
 @click.option("--on-screen", is_flag=True, help="Draw on $DISPLAY, and not offscreen.")
 def main(repeats: int, folder: Path, on_screen: bool) -> None:
-    """Each run starts with no cache. Exits with 1 if the median of the runs misses a bar."""
+    """Tour the viewer, each time with no cache. Exit with 1 if a median misses its bar."""
     home = ensure_home(folder, "long")
-    screen = {name: os.environ[name] for name in ("DISPLAY", "XAUTHORITY") if name in os.environ}
-    runs = [
-        _run(home, screen if on_screen else {"QT_QPA_PLATFORM": "offscreen"})
-        for _number in range(repeats)
-    ]
-    table, missed = [], False
+    if on_screen:
+        screen = {key: os.environ[key] for key in ("DISPLAY", "XAUTHORITY") if key in os.environ}
+    else:
+        screen = {"QT_QPA_PLATFORM": "offscreen"}
+    runs = [_run(home, screen) for _number in range(repeats)]
+
+    table = [["", "Median", "Range", "Bar"]]
+    missed = False
     for key, (name, unit, bar) in _ROWS.items():
         values = [run[key] for run in runs]
-        miss = bar is not None and median(values) >= bar
-        missed |= miss
-        verdict = "" if bar is None else f"{bar} {'MISSED' if miss else 'met'}"
-        table.append(
-            [
-                name,
-                f"{median(values):,.0f} {unit}",
-                f"{min(values):,.0f}–{max(values):,.0f}",
-                verdict,
-            ]
-        )
-    print_table([["", "Median", "Range", "Bar"], *table], right=(1, 2))
+        if bar is None:
+            verdict = ""
+        elif median(values) < bar:
+            verdict = f"{bar} met"
+        else:
+            verdict = f"{bar} MISSED"
+            missed = True
+        spread = f"{min(values):,.0f}–{max(values):,.0f}"
+        table.append([name, f"{median(values):,.0f} {unit}", spread, verdict])
+    print_table(table, right=(1, 2))
     sys.exit(missed)
 
 
 def _run(home: Path, screen: dict[str, str]) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as user:
-        environment = (
-            scratch_environment(Path(user), home)
-            | screen
-            | {"QT_LOGGING_RULES": "default.warning=false"}
-        )
+        environment = scratch_environment(Path(user), home) | screen
+        environment["QT_LOGGING_RULES"] = "default.warning=false"
         with psutil.Popen(
             _TOUR, env=environment, cwd=Path(__file__).parents[1], stdin=PIPE, stdout=PIPE
         ) as tour:
-            before = _weigh_until_report(tour)[1][-1].mib
+            _no_figures, weights = _weigh_until_report(tour)
+            before = weights[-1].mib
             figures, weights = _weigh_until_report(tour)
-    peak, after = max(weight.mib for weight in weights), weights[-1].mib
+    peak = max(weight.mib for weight in weights)
+    after = weights[-1].mib
     return figures | {
         "before_mib": before,
         "own_mib": max(weight.own_mib for weight in weights),
@@ -102,12 +106,13 @@ def _run(home: Path, screen: dict[str, str]) -> dict[str, float]:
 
 
 def _weigh_until_report(tour: psutil.Popen) -> tuple[dict[str, float], list[_Weight]]:
-    """The last weight is taken while the tour stands still."""
+    """Return the tour's next report and its weights until then, the last while it rests."""
     weights = []
     while not select([tour.stdout], [], [], _SAMPLE_SECONDS)[0]:
         with suppress(psutil.Error):
             weights.append(_weigh(tour))
-    if not (line := tour.stdout.readline()):
+    line = tour.stdout.readline()
+    if not line:
         raise click.ClickException("The tour of the viewer failed.")
     weights.append(_weigh(tour))
     os.write(tour.stdin.fileno(), b"\n")
@@ -115,15 +120,15 @@ def _weigh_until_report(tour: psutil.Popen) -> tuple[dict[str, float], list[_Wei
 
 
 def _weigh(tray: psutil.Process) -> _Weight:
-    own, command = tray.memory_info().rss, tray.cmdline()
+    own = tray.memory_info().rss
+    command = tray.cmdline()
     # A child that has yet to exec is still the tray itself.
     helpers = [
         child.memory_info() for child in tray.children(recursive=True) if child.cmdline() != command
     ]
     summed = own + sum(helper.rss for helper in helpers)
-    return _Weight(
-        (summed - sum(helper.shared for helper in helpers)) / MIB, summed / MIB, own / MIB
-    )
+    libraries = sum(helper.shared for helper in helpers)
+    return _Weight((summed - libraries) / MIB, summed / MIB, own / MIB)
 
 
 if __name__ == "__main__":

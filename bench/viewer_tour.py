@@ -1,6 +1,6 @@
 """What `bench.viewer` measures: a person's tour of the long session, in the tray's own process.
 
-It is weighed from outside, and imports none of the benchmark's libraries, which would be weighed with it.
+It is weighed from outside, and imports none of the benchmark's libraries, which would add to that.
 """
 
 import json
@@ -47,12 +47,14 @@ def main() -> None:
 
 
 def _report(figures: dict[str, float]) -> None:
-    """And stand still until weighed."""
+    """Print the figures, and stand still until weighed."""
     print(json.dumps(figures), flush=True)
     sys.stdin.readline()
 
 
 class _Tour:
+    """Opens the viewer from the tray, and times what a person does in it."""
+
     def __init__(self, tray: Tray) -> None:
         from ctxtray.ui.viewer.window import ViewerWindow
 
@@ -61,10 +63,10 @@ class _Tour:
         self._window = next(
             each for each in QApplication.topLevelWidgets() if isinstance(each, ViewerWindow)
         )
-        self._window.resize(
-            1184, 832
-        )  # its own first size, which a small offscreen display would cut down
-        self._session, self._view = self._window.session, self._window.page.transcript
+        # Its own first size, which a small offscreen display would cut down.
+        self._window.resize(1184, 832)
+        self._session = self._window.session
+        self._view = self._window.page.transcript
         self._figures: dict[str, float] = {}
 
     def figures(self) -> dict[str, float]:
@@ -81,7 +83,7 @@ class _Tour:
         return self._figures
 
     def _shown(self, arrived: Callable[[], object]) -> None:
-        """Until everything on screen is loaded, set and painted."""
+        """Wait until everything on screen is loaded, set and painted."""
         _until(lambda: arrived() and settled(self._view))
         self._window.repaint()
 
@@ -92,9 +94,10 @@ class _Tour:
         return 1000 * (time.perf_counter() - start)
 
     def _scroll(self) -> None:
-        """The wheel, whole pages, the scroll bar's handle, and through unfolded output."""
+        """Scroll by the wheel, by pages, by the scroll bar's handle, and while unfolding."""
         self._open(len(self._session.overview.windows) // 2)
-        bar, dice = self._view.verticalScrollBar(), random.Random(0)
+        bar = self._view.verticalScrollBar()
+        dice = random.Random(0)
         moves: list[Callable[[], object]] = [
             lambda: bar.setValue(bar.value() + 3 * bar.singleStep()),
             lambda: QTest.keyClick(self._view, Qt.Key.Key_PageDown),
@@ -124,7 +127,7 @@ class _Tour:
 
     @contextmanager
     def _watching(self, key: str) -> Iterator[None]:
-        """A block is the time between two beats of a timer on the UI thread."""
+        """Record the longest block: the time between two beats of a UI thread's timer."""
         beats = [time.perf_counter()]
         timer = QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
         timer.timeout.connect(lambda: beats.append(time.perf_counter()))
@@ -135,7 +138,8 @@ class _Tour:
 
 
 def _pause(seconds: float) -> None:
-    loop, timer = QEventLoop(), QTimer(timerType=Qt.TimerType.PreciseTimer)
+    loop = QEventLoop()
+    timer = QTimer(timerType=Qt.TimerType.PreciseTimer)
     timer.timeout.connect(loop.quit)
     timer.start(round(1000 * seconds))
     loop.exec()

@@ -11,15 +11,20 @@ from tests.support.desktop import X11, stop
 from tools.pictures import WINDOW_COLORS, capture, start, studio
 from tools.viewer_story import MAIN, write_story
 
-_NO_FRAMES = """<openbox_config xmlns="http://openbox.org/3.4/rc"><theme><keepBorder>no</keepBorder></theme>
-<applications><application class="*"><decor>no</decor></application></applications></openbox_config>"""
+_NO_FRAMES = """\
+<openbox_config xmlns="http://openbox.org/3.4/rc">
+  <theme><keepBorder>no</keepBorder></theme>
+  <applications><application class="*"><decor>no</decor></application></applications>
+</openbox_config>
+"""
 _LOADING_SECONDS = 4
 
 
 def main() -> None:
     with studio(__doc__) as (folder, language):
         write_story(DshHome(folder / "dsh"), language)
-        (config := folder / ".config" / "openbox").mkdir(parents=True)
+        config = folder / ".config" / "openbox"
+        config.mkdir(parents=True)
         (config / "rc.xml").write_text(_NO_FRAMES)
         with X11(folder, (2600, 1900)) as desktop:
             desktop.run("xdotool", "mousemove", "0", "0")

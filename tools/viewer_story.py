@@ -1,4 +1,4 @@
-"""An invented day of work on a ledger importer, written as dsh's logs, for the viewer's pictures."""
+"""An invented day of work on a ledger importer, as dsh's logs, for the viewer's pictures."""
 
 import random
 from itertools import count
@@ -8,7 +8,6 @@ from ctxtray.clock import now_ms
 from ctxtray.notes.notebook import Notebook
 from ctxtray.paths import DshHome
 from ctxtray.rules.carry.inputs import Occasion
-from ctxtray.rules.carry.layout import Trigger
 from ctxtray.settings import Settings
 from tests.support.carry import roll_over
 from tests.support.logs import LogWriter
@@ -57,12 +56,19 @@ _FIX = {
     "new_string": _ADVANCE.format('len(line.encode("utf-8"))'),
 }
 _ANSWERS = {
-    "en": "It took **two things at once**: a retry, and a `€` earlier in the same batch. The cursor counted characters "
-    "while `seek()` counts bytes, so each such sign left the offset two bytes short.\n\n"
-    "- All 48 tests pass, with a new one that resumes after a `€`.\n- Saved cursors are rebuilt on the next run.",
-    "zh": "需要**两个条件同时出现**：发生重试，并且同一批次里先出现过 `€`。游标按字符计数，而 `seek()` 按字节计数，"
-    "所以每个这样的符号都让偏移少两个字节。\n\n"
-    "- 48 个测试全部通过，其中新增一个在 `€` 之后续传的测试。\n- 已保存的游标会在下次运行时重建。",
+    "en": (
+        "It took **two things at once**: a retry, and a `€` earlier in the same batch. "
+        "The cursor counted characters while `seek()` counts bytes, "
+        "so each such sign left the offset two bytes short.\n\n"
+        "- All 48 tests pass, with a new one that resumes after a `€`.\n"
+        "- Saved cursors are rebuilt on the next run."
+    ),
+    "zh": (
+        "需要**两个条件同时出现**：发生重试，并且同一批次里先出现过 `€`。"
+        "游标按字符计数，而 `seek()` 按字节计数，所以每个这样的符号都让偏移少两个字节。\n\n"
+        "- 48 个测试全部通过，其中新增一个在 `€` 之后续传的测试。\n"
+        "- 已保存的游标会在下次运行时重建。"
+    ),
 }
 _NOTES = {
     "en": "## Cause\nThe cursor counts **characters**, and `seek()` counts bytes.\n\n## Next\n"
@@ -84,6 +90,7 @@ _TEST_RUN = "48 passed in 2.31s"
 
 
 def write_story(home: DshHome, language: str) -> None:
+    """Write the main session, its subagent and a few earlier sessions into a dsh home."""
     main, subagent = _TITLES[language]
     for number, (project, titles) in enumerate(_EARLIER, 1):
         side = _start(home, f"side-{number}", titles[language], project, minutes_ago=1513 * number)
@@ -95,13 +102,14 @@ def write_story(home: DshHome, language: str) -> None:
     child.user(subagent)
     _investigate(child, language, until=30_000)
 
-    log, asks = _start(home, MAIN, main, "ledger", minutes_ago=125), _ASKS[language]
+    log = _start(home, MAIN, main, "ledger", minutes_ago=125)
+    asks = _ASKS[language]
     log.user(asks[0])
     for size, trigger in ((112_000, "manual"), (78_000, "new_context"), (114_000, "manual")):
         _investigate(log, language, until=size)
         log.user(asks[1])
         _investigate(log, language, until=0)
-        _roll_over(log, trigger)
+        roll_over(log, Occasion(trigger))
     Notebook(home, Settings(), MAIN).write("plan", _NOTES[language])
     prompt = _investigate(log, language, until=80_000)
     log.user(asks[2])
@@ -127,23 +135,16 @@ def _start(
 def _investigate(log: LogWriter, language: str, until: int) -> int:
     """Read files until the prompt has this size, and return that size."""
     dice = random.Random(log.seq)
-    prompt = _tracked(log).session.surface_tokens + 7000
+    tracker = Tracker(log.log)
+    tracker.refresh()
+    prompt = tracker.session.surface_tokens + 7000
     while True:
         lines = (_SOURCE * dice.choice((15, 25, 40, 60, 160))).splitlines()
         output = "\n".join(f"{number}: {line}" for number, line in enumerate(lines, 1))
         call = "read", {"file_path": f"importer/{dice.choice(_FILES)}.py"}
         remark = dice.choice(_REMARKS[language]) if dice.random() < 0.15 else ""
-        log.result(f"c{log.assistant(remark, prompt=prompt, calls=[call])}-0", output)
+        seq = log.assistant(remark, prompt=prompt, calls=[call])
+        log.result(f"c{seq}-0", output)
         prompt += len(output) // 4 + 40
         if prompt >= until:
             return prompt
-
-
-def _roll_over(log: LogWriter, trigger: Trigger) -> None:
-    roll_over(log, Occasion(trigger))
-
-
-def _tracked(log: LogWriter) -> Tracker:
-    tracker = Tracker(log.log)
-    tracker.refresh()
-    return tracker

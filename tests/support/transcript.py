@@ -1,6 +1,8 @@
 def settled(view):
-    """Whether a transcript has reached its target, and all that is on screen is loaded and set."""
-    rows = view.scroller.visible()
-    return not view.navigator.target and all(
-        row.kind != "wait" and (row.kind != "text" or row.typeset) for row in rows
-    )
+    """Return whether a transcript has reached its target, and all on screen is loaded and set."""
+    if view.navigator.target:
+        return False
+    for strip in view.scroller.visible():
+        if strip.kind == "wait" or (strip.kind == "text" and not strip.typeset):
+            return False
+    return True

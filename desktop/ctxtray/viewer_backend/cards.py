@@ -3,7 +3,6 @@
 import json
 from collections.abc import Container, Sequence
 from contextlib import suppress
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -33,21 +32,30 @@ from ctxtray.viewer_backend.shapes import (
 from ctxtray.viewer_backend.step_cards import Draft, step_cards
 
 _last: tuple[SessionRef, Source, list[Draft]] | None = None
-"""Scrolling through a huge message asks for the same source again and again."""
+"""The source that was read last. Scrolling through a huge message asks for it again and again."""
 
 
 def load_cards(ref: SessionRef, sources: Sequence[Source]) -> list[list[Card]]:
-    return [[_finish(*draft) for draft in _drafts(ref, source)] for source in sources]
+    """Return the cards of each source, with the preview of each section."""
+    loaded = []
+    for source in sources:
+        cards = []
+        for card, passages in _drafts(ref, source):
+            sections = [passage.section() for passage in passages]
+            cards.append(replace(card, sections=sections))
+        loaded.append(cards)
+    return loaded
 
 
 def load_chunks(
     ref: SessionRef, wanted: Sequence[tuple[Source, int, int, int]]
 ) -> list[list[Paragraph]]:
-    """Each is a source, a card, a section and a chunk."""
-    return [
-        _drafts(ref, source)[card][1][section].chunk(chunk)
-        for source, card, section, chunk in wanted
-    ]
+    """Return these chunks, each named by its source and its card, section and chunk numbers."""
+    chunks = []
+    for source, card_no, section_no, chunk_no in wanted:
+        _card, passages = _drafts(ref, source)[card_no]
+        chunks.append(passages[section_no].chunk(chunk_no))
+    return chunks
 
 
 def text_between(
@@ -57,80 +65,97 @@ def text_between(
     end: Place,
     unfolded: Container[tuple[int, int, int]],
 ) -> str:
-    """The text between two places, with an empty line between blocks. `sources` run from the start's to the end's."""
+    """Return the text between two places, with an empty line between blocks.
+
+    `sources` run from the one that holds `start` to the one that holds `end`.
+    """
+    first_section = start[:3]
+    last_section = end[:3]
     pieces = []
-    for number, source in enumerate(sources, start[0]):
-        for card, (_card, passages) in enumerate(_read(ref, source)):
+    for source_no, source in enumerate(sources, start[0]):
+        for card_no, (_card, passages) in enumerate(_read(ref, source)):
             has_rendering = any(passage.is_rendering for passage in passages)
-            for section, passage in enumerate(passages):
-                here = number, card, section
-                repeated = has_rendering and passage.hidden and here not in unfolded
-                if start[:3] <= here <= end[:3] and not repeated:
-                    first, last = (
-                        start[3] if here == start[:3] else 0,
-                        end[3] if here == end[:3] else None,
-                    )
-                    pieces.append(passage.text[first:last])
-    return "\n\n".join(filter(None, pieces))
+            for section_no, passage in enumerate(passages):
+                section = source_no, card_no, section_no
+                if not first_section <= section <= last_section:
+                    continue
+                if has_rendering and passage.hidden and section not in unfolded:
+                    continue  # the rendering says the same
+                text = passage.text
+                if section == last_section:
+                    text = text[: end[3]]
+                if section == first_section:
+                    text = text[start[3] :]
+                if text:
+                    pieces.append(text)
+    return "\n\n".join(pieces)
 
 
 def locate(ref: SessionRef, source: Source, row: int, match: Match) -> Spot | None:
-    """Where a search's match is shown: in a rendering if one has its text, or else in the logged text."""
-    for card, (_card, passages) in enumerate(_drafts(ref, source)):
-        own = {
-            section: passage
-            for section, passage in enumerate(passages)
+    """Return where a match is shown: in a rendering if one has its text, else as it was logged."""
+    for card_no, (_card, passages) in enumerate(_drafts(ref, source)):
+        of_block = [
+            (section_no, passage)
+            for section_no, passage in enumerate(passages)
             if passage.origin == (row, match.block)
-        }
-        if not own:
+        ]
+        if not of_block:
             continue
-        (logged_at, logged), *renderings = own.items()
+        logged_no, logged = of_block[0]
         matched = logged.text[match.start : match.end]
-        with suppress(ValueError):
-            matched = json.loads(f'"{matched}"') if logged.form == "arguments" else matched
-        for section, rendering in renderings:
-            if (start := rendering.text.find(matched)) >= 0:
-                return Spot(card, section, start, start + len(matched))
-        return Spot(card, logged_at, match.start, match.end)
+        if logged.form == "arguments":
+            with suppress(ValueError):
+                matched = json.loads(f'"{matched}"')  # a rendering has no JSON escapes
+        for section_no, rendering in of_block[1:]:
+            start = rendering.text.find(matched)
+            if start >= 0:
+                return Spot(card_no, section_no, start, start + len(matched))
+        return Spot(card_no, logged_no, match.start, match.end)
     return None
 
 
 def live_gists(ref: SessionRef, seqs: Sequence[int]) -> dict[int, str]:
-    """A few words for each of these messages of the live window: what its call was about, or how it begins."""
-    history, gists = history_at(ref), dict.fromkeys(seqs, "")
+    """Name each of these live messages by what its call was about, or by how it begins."""
+    history = history_at(ref)
+    gists = dict.fromkeys(seqs, "")
     for source in steps_of(history, len(history.windows)):
-        if isinstance(source, Step) and any(item.seq in gists for item in source.items):
-            seq_at = {item.row: item.seq for item in source.items}
-            blocks = [
-                (card, passage) for card, passages in _read(ref, source) for passage in passages
-            ]
-            for card, passage in sorted(
-                blocks, key=lambda block: len(block[1].text)
-            ):  # the longest has the last word
-                if (seq := seq_at[passage.origin[0]]) in gists:
-                    gists[seq] = f"{card.title} · {card.detail or one_line(passage.text)}"
+        if not isinstance(source, Step):
+            continue
+        seq_by_row = {item.row: item.seq for item in source.items if item.seq in gists}
+        if not seq_by_row:
+            continue
+        blocks = [(card, passage) for card, passages in _read(ref, source) for passage in passages]
+        # A message is named by its longest block, which comes last and overwrites the others.
+        blocks.sort(key=lambda block: len(block[1].text))
+        for card, passage in blocks:
+            row, _block = passage.origin
+            if row in seq_by_row:
+                gists[seq_by_row[row]] = f"{card.title} · {card.detail or one_line(passage.text)}"
     return gists
 
 
 def logged_line(ref: SessionRef, seq: int) -> str:
+    """Return the log's own line for an event."""
     history = history_at(ref)
     history.raw([seq])  # refuses a seq that the log lacks
-    return b"\n".join(history.lines(history.outline.rows_of([seq])[seq])).decode()
+    rows = history.outline.rows_of([seq])[seq]
+    return b"\n".join(history.lines(rows)).decode()
 
 
 def _drafts(ref: SessionRef, source: Source) -> list[Draft]:
+    """Return a source's drafts, or a card that says why they cannot be read."""
     global _last
-    if _last is None or _last[:2] != (ref, source):
-        _last = None
-        try:
-            _last = ref, source, _read(ref, source)
-        except (CtxtrayError, OSError) as error:
-            return [(Card("break", _("This cannot be shown")), [Passage(explain(error), "remark")])]
-    return _last[2]
-
-
-def _finish(card: Card, passages: list[Passage]) -> Card:
-    return replace(card, sections=[passage.section() for passage in passages])
+    if _last:
+        last_ref, last_source, drafts = _last
+        if last_ref == ref and last_source == source:
+            return drafts
+    try:
+        drafts = _read(ref, source)
+    except (CtxtrayError, OSError) as error:
+        card = Card("break", _("This cannot be shown"))
+        return [(card, [Passage(explain(error), "remark")])]
+    _last = ref, source, drafts
+    return drafts
 
 
 def _read(ref: SessionRef, source: Source) -> list[Draft]:
@@ -139,63 +164,34 @@ def _read(ref: SessionRef, source: Source) -> list[Draft]:
             history = history_at(ref)
             return list(step_cards(source, history.load(source.shown), history.session.cwd))
         case ToolRun():
-            return [
-                (
-                    Card(
-                        "run",
-                        *run_heading(source),
-                        icon="up" if source.unfolded else "right",
-                        link=source,
-                    ),
-                    [],
-                )
-            ]
+            title, detail, marks = run_heading(source)
+            icon = "up" if source.unfolded else "right"
+            return [(Card("run", title, detail, marks, icon=icon, link=source), [])]
         case TurnEnd():
-            words = Passage(source.error.message if source.error else "", "remark")
-            return [(Card("break", _("The turn failed"), failure_facts(source)), [words])]
+            card = Card("break", _("The turn failed"), failure_facts(source))
+            message = source.error.message if source.error else ""
+            return [(card, [Passage(message, "remark")])]
         case Break():
-            return [(Card("break", _("Break in the log")), [Passage(source.note, "remark")])]
+            card = Card("break", _("Break in the log"))
+            return [(card, [Passage(source.note, "remark")])]
         case WindowLink():
-            title = (
-                _("Continue in window #{number}")
-                if source.onward
-                else _("Back to window #{number}")
-            )
+            if source.onward:
+                title = _("Continue in window #{number}").format(number=source.window_no)
+            else:
+                title = _("Back to window #{number}").format(number=source.window_no)
             icon = "onward" if source.onward else "back"
-            return [
-                (
-                    Card(
-                        "link",
-                        title.format(number=source.window_no),
-                        source.detail,
-                        icon=icon,
-                        link=source,
-                    ),
-                    [],
-                )
-            ]
+            return [(Card("link", title, source.detail, icon=icon, link=source), [])]
         case RawEvent():
-            return [_event(event, source.seq) for event in history_at(ref).raw([source.seq])]
+            drafts = []
+            for event in history_at(ref).raw([source.seq]):
+                card = Card("event", one_line(event["type"]), f"seq {source.seq}")
+                text = json.dumps(event, ensure_ascii=False, indent=2)
+                drafts.append((card, [Passage(text, "event")]))
+            return drafts
         case Keep():
-            title, about = (
-                _("Keep {number}").format(number=source.number),
-                _("goes into every new window"),
-            )
-            return [
-                (
-                    Card("keep", title, about, icon="pin", link=source),
-                    [Passage(source.text, "typed")],
-                )
-            ]
+            title = _("Keep {number}").format(number=source.number)
+            card = Card("keep", title, _("goes into every new window"), icon="pin", link=source)
+            return [(card, [Passage(source.text, "typed")])]
         case Note():
-            return [
-                (
-                    Card("note", one_line(source.title), moment(source.modified_at)),
-                    [Passage(source.text(), "prose")],
-                )
-            ]
-
-
-def _event(event: dict[str, Any], seq: int) -> Draft:
-    text = json.dumps(event, ensure_ascii=False, indent=2)
-    return Card("event", one_line(event["type"]), f"seq {seq}"), [Passage(text, "event")]
+            card = Card("note", one_line(source.title), moment(source.modified_at))
+            return [(card, [Passage(source.text(), "prose")])]

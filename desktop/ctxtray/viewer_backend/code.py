@@ -1,8 +1,8 @@
-"""Styling code, diffs, checklists and tool output. A text's styles are one byte for each of its characters."""
+"""Styling code, diffs, checklists and tool output."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ctxtray.archive.calls import BOXES
@@ -10,6 +10,9 @@ from ctxtray.viewer_backend.shapes import Kind, Line, Style
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
+
+Styled = tuple[list[Line], bytearray]
+"""A text's lines, and one byte of `Style` for each of its characters."""
 
 _TOKENS = {
     "Token.Keyword": Style.KEYWORD,
@@ -27,12 +30,8 @@ _TOKENS = {
 }
 # dsh numbers the lines of a file that it reads, and wraps them in these tags.
 _FRAME = re.compile(r"^(?:\d+: ?|<(path|type)>.*</\1>$|</?content>$)", re.MULTILINE)
-_PLAIN_TAGS = (
-    "<type>file</type>",
-    "<type>image</type>",
-    "<content>",
-    "</content>",
-)  # not worth a line each
+# These are not worth a line each.
+_PLAIN_TAGS = ("<type>file</type>", "<type>image</type>", "<content>", "</content>")
 _DIFF = re.compile(r"^@@ -\d+(?:,\d+)? \+\d+", re.MULTILINE)
 _DIFF_MARKUP = re.compile(r"^(?:[-+]|@@.*|\*\*\* .*)", re.MULTILINE)
 _SIGNS: dict[str, tuple[Kind, Style]] = {
@@ -44,126 +43,144 @@ _BOX_WIDTH = len(BOXES["pending"])
 _ANCHOR_LABEL = re.compile(
     r"^(?:\[seq \d[^\]\n]{0,80}\]|(?:Reason|Task|Request|Focus|Last action|Keep \d+):)", re.M
 )
-_JSON_TOKEN = re.compile(r'("(?:[^"\\]++|\\.)*+"?)(\s*:)?|(-?\d[\d.eE+-]*|true|false|null)')
+_JSON_TOKEN = re.compile(
+    r'(?P<string>"(?:[^"\\]++|\\.)*+"?)(?P<colon>\s*:)?|(?P<scalar>-?\d[\d.eE+-]*|true|false|null)'
+)
 _ESCAPE = re.compile(r"\\.")
 
 
 def paint(styles: bytearray, start: int, end: int, style: int) -> None:
+    """Give a span of characters one style."""
     styles[start:end] = bytes([style]) * (end - start)
 
 
-def plain_lines(text: str) -> Iterator[Line]:
+def plain_lines(text: str) -> list[Line]:
+    """Return the text's lines, without their line ends."""
+    lines = []
     start = 0
     for piece in text.removesuffix("\n").split("\n"):
-        yield Line(start, start + len(piece.removesuffix("\r")))
+        lines.append(Line(start, start + len(piece.removesuffix("\r"))))
         start += len(piece) + 1
+    return lines
 
 
 def highlight(text: str, language: str) -> bytearray:
-    """`language` is a name or a file's suffix."""
+    """Return the styles of source code. `language` is a name or a file's suffix."""
     styles = bytearray(len(text))
-    if lexer := _lexer(language):
-        at = 0
-        for _index, token, value in lexer.get_tokens_unprocessed(text + "\n"):
-            if style := _style(str(token)):
-                paint(styles, at, min(len(text), at + len(value)), style)
-            at += len(value)
+    lexer = _lexer(language)
+    if lexer is None:
+        return styles
+    start = 0
+    for _index, token, value in lexer.get_tokens_unprocessed(text + "\n"):
+        style = _token_style(str(token))
+        if style:
+            paint(styles, start, min(len(text), start + len(value)), style)
+        start += len(value)
     return styles
 
 
-def output(text: str, language: str) -> tuple[list[Line], bytearray]:
-    """A tool's result. `language` is that of the file which its call named, if any."""
-    frames = list(_FRAME.finditer(text)) if language or text.startswith("<path>") else []
-    if frames:
-        styles = highlight(_FRAME.sub(lambda found: " " * len(found[0]), text), language)
-    else:
-        styles = highlight(text, "diff" if _DIFF.search(text) else "")
-    for found in frames:
-        paint(styles, *found.span(), Style.FAINT)
-    tags = (
-        {found.start() for found in frames if found[0] in _PLAIN_TAGS}
-        if text.startswith("<path>")
-        else set()
-    )
-    return [line for line in plain_lines(text) if line.start not in tags], styles
+def output(text: str, language: str) -> Styled:
+    """Style a tool's result. `language` is that of the file which its call named, if any."""
+    lines = plain_lines(text)
+    is_wrapped = text.startswith("<path>")
+    frames = list(_FRAME.finditer(text)) if language or is_wrapped else []
+    if not frames:
+        return lines, highlight(text, "diff" if _DIFF.search(text) else "")
+    styles = highlight(_blank_out(_FRAME, text), language)
+    for frame in frames:
+        paint(styles, *frame.span(), Style.FAINT)
+    if is_wrapped:
+        tag_starts = {frame.start() for frame in frames if frame[0] in _PLAIN_TAGS}
+        lines = [line for line in lines if line.start not in tag_starts]
+    return lines, styles
 
 
-def diff(text: str, language: str) -> tuple[list[Line], bytearray]:
-    """Added and removed lines, coloured as the code that they are."""
-    lines = list(plain_lines(text))
-    styles = highlight(_DIFF_MARKUP.sub(lambda found: " " * len(found[0]), text), language)
+def diff(text: str, language: str) -> Styled:
+    """Mark a diff's added and removed lines, and colour them as the code that they are."""
+    lines = plain_lines(text)
+    styles = highlight(_blank_out(_DIFF_MARKUP, text), language)
     for line in lines:
-        if (sign := text[line.start : line.start + 1]) in _SIGNS:
+        sign = text[line.start : line.start + 1]
+        if sign in _SIGNS:
             line.kind, styles[line.start] = _SIGNS[sign]
         elif _DIFF_MARKUP.match(text, line.start):
             paint(styles, line.start, line.end, Style.COMMENT)
     return lines, styles
 
 
-def checklist(text: str) -> tuple[list[Line], bytearray]:
-    """Todos, or questions with their options. What is done, or was not chosen, is muted."""
-    lines, styles, box = list(plain_lines(text)), bytearray(len(text)), ""
+def checklist(text: str) -> Styled:
+    """Style todos, or questions with their options. What is done, or was not chosen, is muted."""
+    lines = plain_lines(text)
+    styles = bytearray(len(text))
+    entry_box = ""  # that of the entry which the line begins or continues
     for line in lines:
         lead = text[line.start : min(line.start + _BOX_WIDTH, line.end)]
         line.box = _BOX_NAMES.get(lead, "")
-        box = box if box and lead == " " * _BOX_WIDTH else line.box
-        if box:
-            line.start, line.indent = line.start + _BOX_WIDTH, 1
-        elif not lead:
+        if lead != " " * _BOX_WIDTH:
+            entry_box = line.box
+        if entry_box:
+            line.start += _BOX_WIDTH
+            line.indent = 1
+            if entry_box in ("completed", "offered"):
+                paint(styles, line.start, line.end, Style.COMMENT)
+        elif lead:
+            paint(styles, line.start, line.end, Style.BOLD)
+        else:
             line.kind = "gap"
-        paint(
-            styles,
-            line.start,
-            line.end,
-            Style.COMMENT if box in ("completed", "offered") else 0 if box else Style.BOLD,
-        )
     return lines, styles
 
 
-def anchor_part(text: str) -> tuple[list[Line], bytearray]:
-    """A part of an anchor as it is, with its labels coloured so that its entries can be told apart."""
+def anchor_part(text: str) -> Styled:
+    """Colour the labels in a part of an anchor, so that its entries can be told apart."""
     styles = bytearray(len(text))
-    for found in _ANCHOR_LABEL.finditer(text):
-        paint(styles, *found.span(), Style.NAME)
-    return list(plain_lines(text)), styles
+    for label in _ANCHOR_LABEL.finditer(text):
+        paint(styles, *label.span(), Style.NAME)
+    return plain_lines(text), styles
 
 
-def json_text(text: str, *, reflow: bool) -> tuple[list[Line], bytearray]:
-    """JSON as it is written. `reflow` starts a line at each key, and after each `\\n` inside a string."""
-    styles, cuts = bytearray(len(text)), []
+def json_text(text: str, *, reflow: bool) -> Styled:
+    """Style JSON. `reflow` starts a line at each key, and after each `\\n` inside a string."""
+    styles = bytearray(len(text))
+    breaks = []
     for token in _JSON_TOKEN.finditer(text):
-        if token[2]:
-            paint(styles, *token.span(1), Style.NAME)
-            if text[max(0, token.start() - 2) : token.start()].rstrip().endswith(","):
-                cuts.append(token.start())
-        elif token[3]:
+        if token["colon"]:
+            paint(styles, *token.span("string"), Style.NAME)
+            before = text[max(0, token.start() - 2) : token.start()]
+            if before.rstrip().endswith(","):
+                breaks.append(token.start())
+        elif token["scalar"]:
             paint(styles, *token.span(), Style.NUMBER)
         else:
             for escape in _ESCAPE.finditer(text, *token.span()):
                 if escape[0] == "\\n":
                     paint(styles, *escape.span(), Style.FAINT)
-                    cuts.append(escape.end())
+                    breaks.append(escape.end())
     if not reflow or "\n" in text:
-        return list(plain_lines(text)), styles
-    return [
-        Line(start, end) for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True)
-    ], styles
+        return plain_lines(text), styles
+    lines = [Line(start, end) for start, end in pairwise([0, *breaks, len(text)])]
+    return lines, styles
+
+
+def _blank_out(markup: re.Pattern[str], text: str) -> str:
+    """Replace the markup with spaces, so that a lexer sees only code and the offsets stay."""
+    return markup.sub(lambda found: " " * len(found[0]), text)
 
 
 @lru_cache(64)
 def _lexer(language: str) -> "Lexer | None":
     if not language:
         return None
+    # The UI imports this module too, and never highlights.
     from pygments.lexers import find_lexer_class, get_all_lexers
 
     language = language.lower()
     known = list(get_all_lexers(plugins=False))
     names = [name for name, aliases, _files, _types in known if language in aliases]
     names += [name for name, _aliases, files, _types in known if f"*.{language}" in files]
-    found = find_lexer_class(names[0]) if names else None
-    return found() if found else None
+    lexer_class = find_lexer_class(names[0]) if names else None
+    return lexer_class() if lexer_class else None
 
 
 @lru_cache(256)
-def _style(token: str) -> int:
+def _token_style(token: str) -> int:
     return next((style for prefix, style in _TOKENS.items() if token.startswith(prefix)), 0)

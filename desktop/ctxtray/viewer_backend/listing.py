@@ -30,9 +30,9 @@ class Listing(Struct):
     """The sessions of all homes, or why there are none."""
 
     sessions: list[Listed]
-    """The one with the latest event first."""
+    """Sorted by their last event, latest first."""
     settled: set[str]
-    """The folders of the sessions whose header was read. Nothing that is written there changes the listing."""
+    """The folders whose header was read. Nothing that is written there changes the listing."""
     fault: str | None
 
 
@@ -47,36 +47,40 @@ class SessionSummary(Struct):
 
 
 def list_sessions(homes: Sequence[DshHome]) -> Listing:
-    sessions, settled = [], set()
+    """List every session of these homes, reading only the two ends of each log."""
+    sessions = []
+    settled = set()
     for ref in list_entries(homes):
-        # A copy or a restore gives every file a new time, so the file's own is only a last resort.
-        log, header, updated_at = (
-            ref.log,
-            read_header(ref.log),
-            last_event_time(ref.log) or ref.log.modified_ms(),
-        )
+        log = ref.log
+        header = read_header(log)
+        # A copy or a restore gives every file a new time, so the file's own is a last resort.
+        updated_at = last_event_time(log) or log.modified_ms()
         if header is None:
             sessions.append(Listed(ref, well_formed(log.guessed_id), "", None, False, updated_at))
-        else:
-            settled.add(str(log.folder))
-            parent = header.parent or (
-                read_session(log).parent if header.is_fork else None
-            )  # newer forks name none
-            names = (
-                well_formed(header.id),
-                well_formed(header.cwd or ""),
-                parent and well_formed(parent),
-            )
-            sessions.append(Listed(ref, *names, header.origin == "subagent", updated_at))
+            continue
+        settled.add(str(log.folder))
+        parent = header.parent
+        if header.is_fork and not parent:  # newer forks name no parent in their header
+            parent = read_session(log).parent
+        listed = Listed(
+            ref=ref,
+            session_id=well_formed(header.id),
+            project=well_formed(header.cwd or ""),
+            parent=well_formed(parent) if parent else None,
+            subagent=header.origin == "subagent",
+            updated_at=updated_at,
+        )
+        sessions.append(listed)
     sessions.sort(key=lambda session: session.updated_at, reverse=True)
     try:
         require_homes(homes)
     except CtxtrayError as error:
-        return Listing(sessions, settled, str(error))
-    return Listing(sessions, settled, None)
+        return Listing(sessions, settled, fault=str(error))
+    return Listing(sessions, settled, fault=None)
 
 
 def report_summaries(refs: Sequence[SessionRef]) -> None:
+    """Read these sessions, and report the summary of each as soon as it is known."""
     for ref in refs:
         session = read_session(ref.log)
         report(

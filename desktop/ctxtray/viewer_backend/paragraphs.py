@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from ctxtray.text import inert
 from ctxtray.viewer_backend import code
+from ctxtray.viewer_backend.code import Styled
 from ctxtray.viewer_backend.markdown import markdown
 from ctxtray.viewer_backend.shapes import PREVIEW, Form, Line, Paragraph, Section, Style
 
@@ -32,12 +33,12 @@ _FOLDS: dict[Form, tuple[int, int]] = {
     "arguments": (4, 320),
     "output": (6, 600),
 }
-"""The lines and characters that a folded section shows. A text only a little longer is not folded."""
+"""The lines and characters that a folded section shows."""
+_FOLD_SLACK = 1.5  # a text that is only this much longer is not folded
 
-_RUN = re.compile(rb"(.)\1*+", re.DOTALL)
+_SAME_STYLE = re.compile(rb"(.)\1*+", re.DOTALL)
+# Control characters, and characters that take two UTF-16 units.
 _UNUSUAL = re.compile("[^\t -~\xa0-\u2027\u202f-\u2065\u206a-\ud7ff\ue000-\uffff]")
-
-Styled = tuple[list[Line], bytearray]
 
 
 @dataclass
@@ -51,90 +52,102 @@ class Passage:
     language: str = ""
     title: str = ""
     hidden: bool = False
-    """It shows nothing until it is unfolded, since it is routine, or the heading or a rendering says the same."""
+    """Whether it shows nothing until it is unfolded, being routine or said elsewhere."""
     is_rendering: bool = False
     image: str | None = None
 
     def rendered(self, text: str, form: Form, title: str = "", language: str = "") -> "Passage":
-        """A passage that shows this one, or a part of it, in a form that is easier to read."""
+        """Return a passage that shows this one, or a part of it, in a more readable form."""
         return Passage(text, form, self.origin, language, title, is_rendering=True)
 
     def section(self) -> Section:
-        end, origin = (
-            0 if self.hidden else self._preview_end,
-            None if self.is_rendering else self.origin,
-        )
-        starts = self._starts if end < len(self.text) else []
-        preview = self.chunk(PREVIEW) if end else []
+        """Return what the transcript needs to show this passage folded."""
+        preview_end = 0 if self.hidden else self._preview_end
         return Section(
-            self.form,
-            origin,
-            len(self.text),
-            self._lines,
-            end,
-            preview,
-            starts,
-            self.title,
-            self.image,
+            form=self.form,
+            origin=None if self.is_rendering else self.origin,
+            length=len(self.text),
+            lines=self._line_count,
+            preview_end=preview_end,
+            preview=self.chunk(PREVIEW) if preview_end else [],
+            starts=self._starts if preview_end < len(self.text) else [],
+            title=self.title,
+            image=self.image,
         )
 
     def chunk(self, number: int) -> list[Paragraph]:
+        """Return the paragraphs of one chunk of the unfolded text, or those of the `PREVIEW`."""
         if number == PREVIEW:
-            start, end = 0, self._preview_end
-        else:
-            start, end = [*self._starts[number : number + 2], len(self.text)][:2]
-        if number == PREVIEW or len(self.text) > _LONGEST_STYLED:
+            text = self.text[: self._preview_end]
+            lines, styles = self._style(text)
+            return [_paragraph(text, line, styles, 0) for line in lines]
+
+        is_last = number == len(self._starts) - 1
+        start = self._starts[number]
+        end = len(self.text) if is_last else self._starts[number + 1]
+        if len(self.text) > _LONGEST_STYLED:
+            # Only an event's JSON can be styled without the text that comes before the chunk.
             text = self.text[start:end]
-            lines, styles = (
-                self._style(text) if number == PREVIEW or self.form == "event" else _plain(text)
-            )
+            lines, styles = self._style(text) if self.form == "event" else _plain(text)
             return [_paragraph(text, line, styles, start) for line in lines]
-        lines, styles = self._whole
-        last = end + (end == len(self.text))
-        inside = [
-            line for line in lines if start <= line.start < last or line.start < start < line.end
-        ]
-        clipped = [
-            replace(line, start=max(start, line.start), end=min(end, line.end)) for line in inside
-        ]
-        return [_paragraph(self.text, line, styles, 0) for line in clipped]
+
+        lines, styles = self._styled
+        paragraphs = []
+        for line in lines:
+            begins_inside = start <= line.start and (is_last or line.start < end)
+            runs_into = line.start < start < line.end
+            if begins_inside or runs_into:
+                clipped = replace(line, start=max(start, line.start), end=min(end, line.end))
+                paragraphs.append(_paragraph(self.text, clipped, styles, 0))
+        return paragraphs
 
     @cached_property
-    def _lines(self) -> int:
-        return self.text.count("\n") + (not self.text.endswith("\n"))
+    def _line_count(self) -> int:
+        return self.text.removesuffix("\n").count("\n") + 1
 
     @cached_property
     def _preview_end(self) -> int:
         lines, characters = _FOLDS.get(self.form, (_CHUNK_LINES, _CHUNK_CHARACTERS))
-        shown_lines = (
-            self.text.count("\\n", 0, 2 * characters) if self.form == "arguments" else self._lines
-        )
-        if shown_lines <= lines * 1.5 and len(self.text) <= characters * 1.5:
+        if self.form == "arguments":
+            newline = "\\n"  # as JSON escapes it
+            line_count = self.text.count(newline, 0, 2 * characters)
+        else:
+            newline = "\n"
+            line_count = self._line_count
+        if line_count <= lines * _FOLD_SLACK and len(self.text) <= characters * _FOLD_SLACK:
             return len(self.text)
-        return self._cut(0, lines, characters, "\\n" if self.form == "arguments" else "\n")
+        return self._piece_end(0, lines, characters, newline)
 
     @cached_property
     def _starts(self) -> list[int]:
-        starts, lines = [0], max(_CHUNK_LINES, self._lines // _MOST_CHUNKS)
-        while (end := self._cut(starts[-1], lines, _CHUNK_CHARACTERS, "\n")) < len(self.text):
+        """Where each chunk starts."""
+        lines = max(_CHUNK_LINES, self._line_count // _MOST_CHUNKS)
+        starts = [0]
+        while True:
+            end = self._piece_end(starts[-1], lines, _CHUNK_CHARACTERS, "\n")
+            if end >= len(self.text):
+                return starts
             starts.append(end)
-        return starts
 
     @cached_property
-    def _whole(self) -> Styled:
+    def _styled(self) -> Styled:
         return self._style(self.text)
 
-    def _cut(self, start: int, lines: int, characters: int, newline: str) -> int:
-        """The end of a piece with at most so many lines and characters: after a line if possible, else a word."""
+    def _piece_end(self, start: int, lines: int, characters: int, newline: str) -> int:
+        """Return the end of a piece of at most this size: after a line if possible, else a word."""
         piece = self.text[start : start + characters]
-        *whole, rest = piece.split(newline, lines)
-        if len(whole) < lines and start + characters >= len(self.text):
+        *whole_lines, rest = piece.split(newline, lines)
+        if len(whole_lines) < lines and start + characters >= len(self.text):
             return len(self.text)
-        if len(whole) == lines or len(rest) < characters * 0.75:
+        if len(whole_lines) == lines or len(rest) < characters * 0.75:
             return start + len(piece) - len(rest)
-        return start + (piece.rfind(" ", characters // 2) + 1 or characters)
+        space = piece.rfind(" ", characters // 2)
+        if space >= 0:
+            return start + space + 1
+        return start + characters
 
     def _style(self, text: str) -> Styled:
+        """Style the text by this passage's form, or leave it plain if that takes too long."""
         with suppress(TimeoutError, RecursionError), _deadline():
             match self.form:
                 case "prose" | "reasoning" | "context":
@@ -144,7 +157,7 @@ class Passage:
                 case "output":
                     return code.output(text, self.language)
                 case "code":
-                    return list(code.plain_lines(text)), code.highlight(text, self.language)
+                    return code.plain_lines(text), code.highlight(text, self.language)
                 case "part":
                     return code.anchor_part(text)
                 case "diff":
@@ -155,12 +168,12 @@ class Passage:
 
 
 def _plain(text: str) -> Styled:
-    return list(code.plain_lines(text)), bytearray(len(text))
+    return code.plain_lines(text), bytearray(len(text))
 
 
 @contextmanager
 def _deadline() -> Iterator[None]:
-    """Crafted text can make a lexer's patterns run away. Windows has no such timer."""
+    """Raise TimeoutError in a lexer that crafted text made run away. Windows has no timer."""
     if sys.platform == "win32":
         yield
         return
@@ -177,37 +190,40 @@ def _deadline() -> Iterator[None]:
 
 
 def _paragraph(text: str, line: Line, styles: bytearray, base: int) -> Paragraph:
-    """`text` starts at `base` in the logged text."""
-    pieces: list[str] = []
+    """Return a line as it is shown. `text` starts at the offset `base` of the logged text."""
+    pieces = []
     offsets = array("i")
     runs = []
     for start, end, style in _stretches(text, line, styles):
-        at, piece = len(offsets), text[start:end]
+        run_start = len(offsets)
+        piece = text[start:end]
         if style == Style.CONTROL:
-            piece = inert(piece) if piece not in "\u2028\u2029" else ascii(piece)[1:-1]
+            piece = ascii(piece)[1:-1] if piece in "\u2028\u2029" else inert(piece)
         if len(piece) == end - start and piece[0] <= "\uffff":
             offsets.extend(range(base + start, base + end))
         else:
+            # One logged character is shown as several units: spelled out, or a surrogate pair.
             offsets.extend([base + start] * max(2, len(piece)))
         pieces.append(piece)
         if style:
-            runs.append((at, len(offsets) - at, style))
+            runs.append((run_start, len(offsets) - run_start, style))
     offsets.append(base + line.end)
-    return Paragraph(
-        replace(line, start=base + line.start, end=base + line.end), "".join(pieces), offsets, runs
-    )
+    logged_line = replace(line, start=base + line.start, end=base + line.end)
+    return Paragraph(logged_line, "".join(pieces), offsets, runs)
 
 
 def _stretches(text: str, line: Line, styles: bytearray) -> Iterator[tuple[int, int, int]]:
-    """Runs of one style. A control character, or one that takes two UTF-16 units, is a run of its own."""
-    for run in _RUN.finditer(styles, line.start, line.end):
-        (start, end), style = run.span(), styles[run.start()]
+    """Yield the start, end and style of each visible run. An unusual character is a run alone."""
+    for run in _SAME_STYLE.finditer(styles, line.start, line.end):
+        start, end = run.span()
+        style = styles[start]
         if style == Style.HIDDEN:
             continue
-        for found in _UNUSUAL.finditer(text, start, end):
-            if found.start() > start:
-                yield start, found.start(), style
-            yield *found.span(), style if found[0] > "\uffff" else Style.CONTROL
-            start = found.end()
+        for unusual in _UNUSUAL.finditer(text, start, end):
+            if unusual.start() > start:
+                yield start, unusual.start(), style
+            is_control = unusual[0] <= "\uffff"
+            yield unusual.start(), unusual.end(), Style.CONTROL if is_control else style
+            start = unusual.end()
         if end > start:
             yield start, end, style

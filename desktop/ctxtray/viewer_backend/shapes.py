@@ -1,4 +1,8 @@
-"""What the workers hand to the transcript."""
+"""The data that the workers hand to the transcript.
+
+A source, such as one step of the agent, becomes one or more cards. A card has a section for each
+block of text. A section is loaded in chunks, and a chunk is a list of paragraphs.
+"""
 
 from collections.abc import Sequence
 from enum import IntEnum
@@ -58,8 +62,9 @@ Form = Literal[
     "output",
     "event",
 ]
-"""How a section's text is styled. `prose` is Markdown; `typed`, and an anchor's `part`, are shown as they are."""
+"""How a section's text is styled. `prose` is Markdown; `typed` and an anchor's `part` are not."""
 Look = Role | Literal["break", "link", "run", "keep", "note", "event"]
+"""How a card's frame and heading are drawn."""
 Kind = Literal[
     "text",
     "gap",
@@ -75,6 +80,7 @@ Kind = Literal[
     "added",
     "removed",
 ]
+"""How one paragraph is set."""
 
 Place = tuple[int, int, int, int]
 """Source, card, section, and an offset into that section's whole text."""
@@ -93,7 +99,7 @@ class Spot(NamedTuple):
 
 
 class Style(IntEnum):
-    """Of one character. The first four are flags, and combine."""
+    """The style of one character. The first four are flags, and combine."""
 
     BOLD = 1
     ITALIC = 2
@@ -143,7 +149,7 @@ class Section(Struct):
 
     form: Form
     origin: tuple[int, int] | None
-    """The item's row and the block's index, as a search hit names them. None if the text is not as logged."""
+    """The item's row and the block's index, as in a search hit. None for a rendering."""
     length: int
     lines: int
     preview_end: int
@@ -152,11 +158,11 @@ class Section(Struct):
     """Where each chunk of the unfolded text starts. Empty if the preview is all of it."""
     title: str = ""
     image: str | None = None
-    """Its path from the dsh home."""
+    """The path of an attached image, from the dsh home."""
 
     @property
     def hidden(self) -> bool:
-        """Nothing of it shows until it is unfolded."""
+        """Whether nothing of it shows until it is unfolded."""
         return bool(self.starts) and not self.preview
 
 
@@ -171,7 +177,7 @@ class Card(Struct):
     item: Item | None = None
     sections: list[Section] = []
     icon: str = ""
-    """In place of the look's own."""
+    """An icon to show in place of the look's own."""
     options: str = ""
     """A call's lesser arguments."""
     link: WindowLink | SubagentLink | ToolRun | Keep | None = None

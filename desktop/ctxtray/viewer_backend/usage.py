@@ -12,7 +12,8 @@ from ctxtray.paths import DshHome
 from ctxtray.rules.usage.totals import UsageTotal
 from ctxtray.settings import Settings
 
-_FEWEST_DAYS, _MOST_DAYS = 7, 365
+_FEWEST_DAYS = 7
+_MOST_DAYS = 365
 
 
 class DayUsage(Struct, frozen=True):
@@ -30,17 +31,19 @@ class UsageReport(Struct, frozen=True):
     days: list[DayUsage]
     tables: dict[Grouping, list[UsageRow]]
     refs: dict[str, SessionRef]
-    """By the key of a session's row."""
+    """The sessions, by the keys of their rows."""
 
 
 def usage_report(homes: Sequence[DshHome], settings: Settings, days: int | None) -> UsageReport:
-    """For this many days up to today, or for all time."""
-    spenders, now = read_spenders(homes), now_ms()
+    """Return the usage of this many days up to today, or with None of all time."""
+    spenders = read_spenders(homes)
+    now = now_ms()
     since = midnight(now, days - 1) if days else 0
     tables = {by: usage_rows(spenders, by, settings, since) for by in get_args(Grouping)}
     by_day = {row.key: row for row in tables["day"]}
     starts = [midnight(now, before) for before in reversed(range(days or _MOST_DAYS))]
     bars = [DayUsage(start, by_day.get(day_of(start))) for start in starts]
+    # All time begins at the first day with a request.
     while not days and len(bars) > _FEWEST_DAYS and bars[0].total is None:
         del bars[0]
     refs = {spender.id: spender.ref for spender in spenders}

@@ -21,11 +21,16 @@ class Reader:
     """A person in front of the viewer, with its real worker processes behind it."""
 
     def __init__(self, qtbot, home):
-        self.qtbot, self.home, self.window = qtbot, home, None
+        self.qtbot = qtbot
+        self.home = home
+        self.window = None
 
     def open(self, session_id=None, *, width=1184, wait=True):
-        self.window = window = ViewerWindow(load_settings())
-        self.page, self.view, self.search = window.page, window.page.transcript, window.search
+        window = ViewerWindow(load_settings())
+        self.window = window
+        self.page = window.page
+        self.view = window.page.transcript
+        self.search = window.search
         window.resize(width, 832)
         if session_id:
             window.show_session(self.home, session_id)
@@ -46,7 +51,8 @@ class Reader:
 
     def dialog(self, kind):
         self.until(lambda: self.window.findChild(kind))
-        self.face(found := self.window.findChild(kind))
+        found = self.window.findChild(kind)
+        self.face(found)
         return found
 
     def until(self, condition):
@@ -96,18 +102,22 @@ class Reader:
 
     def copied(self, action=None):
         QApplication.clipboard().clear()
-        action() if action else self.press("Ctrl+C")
+        if action:
+            action()
+        else:
+            self.press("Ctrl+C")
         self.until(QApplication.clipboard().text)
         return QApplication.clipboard().text()
 
     def cards(self, view=None):
-        """Those on screen."""
+        """Return the cards on screen."""
         view = view or self.view
         keys = dict.fromkeys(row.place[:2] for row in view.scroller.visible())
-        return [card for key in keys if (card := view.scroller.strips.card(key))]
+        cards = [view.scroller.strips.card(key) for key in keys]
+        return [card for card in cards if card]
 
     def text(self, view=None):
-        """What is set on screen."""
+        """Return the text that is set on screen."""
         rows = [row for row in (view or self.view).scroller.visible() if row.typeset]
         return "\n".join(paragraph.text for row in rows for paragraph in row.paragraphs)
 
@@ -115,14 +125,16 @@ class Reader:
         self.until(lambda: text in self.text(view))
 
     def is_at(self, seq):
-        self.until(
-            lambda: (card := self.view.navigator.card) and card.item and card.item.seq == seq
-        )
+        def arrived():
+            card = self.view.navigator.card
+            return card and card.item and card.item.seq == seq
+
+        self.until(arrived)
         self.settle()
         assert self.view.navigator.card in self.cards()
 
     def start_of(self, text):
-        """Where the block that begins with this text stands in the viewport."""
+        """Return where the block that begins with this text stands in the viewport."""
         view = self.view
         row = next(
             row

@@ -11,7 +11,8 @@ def test_outdated_reads_are_named_and_can_be_trimmed_by_keyboard(
     connect(home)
     for _time in range(reads):
         log.tool("read", {"file_path": "core.py"}, "x = 1\n" * 3000)
-    tab, inbox = reader.open().page.diagnosis, Inbox(home)
+    tab = reader.open().page.diagnosis
+    inbox = Inbox(home)
     reader.press("Ctrl+3")
     assert tab.heaviest.bars[0].share.name == f"{reads} reads of core.py"
     assert f"{reads - 1} older read" in tab.outdated.text()

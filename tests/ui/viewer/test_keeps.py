@@ -18,7 +18,8 @@ def finish(reader, *keys):
 
 def test_a_card_is_kept_then_listed_edited_and_removed_by_keyboard(reader, log):
     log.user(RULE)
-    ref, notes = reader.open().overview.ref, reader.page.notes
+    ref = reader.open().overview.ref
+    notes = reader.page.notes
     add_keep(ref, Settings(), "From the command line.")
     reader.press("Ctrl+1", "J", "J", "P")
     reader.dialog(KeepDialog)
@@ -47,7 +48,8 @@ def test_a_card_is_kept_then_listed_edited_and_removed_by_keyboard(reader, log):
 def test_a_keep_that_cannot_fit_is_refused_and_its_text_stays_in_the_dialog(reader, log):
     reader.open().press("Ctrl+2", "Space")
     dialog = reader.dialog(KeepDialog)
-    dialog.editor.setPlainText(long := "A rule.\n" * 20_000)
+    long = "A rule.\n" * 20_000
+    dialog.editor.setPlainText(long)
     reader.press("Ctrl+Return")
     reader.until(lambda: "Not kept" in dialog.message.text())
     assert (dialog.editor.toPlainText() == long, list_keeps(reader.overview.ref, Settings())) == (
@@ -62,7 +64,8 @@ def test_the_pin_in_a_heading_keeps_a_result_and_only_a_live_one_offers_trim(rea
         view.contextMenuEvent(
             QContextMenuEvent(QContextMenuEvent.Reason.Keyboard, QPoint(), QPoint())
         )
-        (popup := view.findChildren(QMenu)[-1]).hide()
+        popup = view.findChildren(QMenu)[-1]
+        popup.hide()
         return " ".join(action.text() for action in popup.actions())
 
     archived = log.tool("bash", {"command": "ls"}, "Old.")

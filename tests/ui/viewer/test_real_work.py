@@ -31,7 +31,8 @@ def work(rig):
     models["config"]["models"][0]["inputModalities"] = ["text", "image"]
     dsh = rig.start(rows=[models, {"insert": PLUGINS}])
     session = dsh.new()
-    (image := QImage(320, 120, QImage.Format.Format_RGB32)).fill(0x3366CC)
+    image = QImage(320, 120, QImage.Format.Format_RGB32)
+    image.fill(0x3366CC)
     image.save(str(rig.work / "shot.png"))
     rig.model.script(
         call("ask_user_question", questions=[QUESTION]),
@@ -77,7 +78,8 @@ def test_each_tool_reads_like_its_work_and_a_result_is_trimmed_from_its_card(rea
             )
         )
 
-        reader.window.session.open_seq(seq := cards["read"].item.seq)
+        seq = cards["read"].item.seq
+        reader.window.session.open_seq(seq)
         reader.is_at(seq)
         reader.press("Ctrl+1", "Shift+T")
         reader.until(lambda: "next step" in reader.window.snackbar.text())

@@ -66,7 +66,8 @@ def nearly_full(home, **options):
 def test_the_button_asks_for_a_rollover_once_and_shows_the_receipt(reader, home):
     connect(home)
     nearly_full(home)
-    tab, inbox = reader.open().page.diagnosis, Inbox(home)
+    tab = reader.open().page.diagnosis
+    inbox = Inbox(home)
     reader.press("Ctrl+3", "Tab")
     assert (tab.act.text(), tab.act.hasFocus()) == ("Roll over", True)
     reader.press("Space")

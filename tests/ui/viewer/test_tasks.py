@@ -60,7 +60,8 @@ def test_export_the_session_verbatim_and_replace_a_file_only_when_told(reader, l
     log.user(PRIVATE)
     roll_over(log)
     log.user("Second window.")
-    (target := tmp_path / "all.jsonl").write_text("mine")
+    target = tmp_path / "all.jsonl"
+    target.write_text("mine")
     reader.open().press("Ctrl+E")
     dialog = reader.dialog(ExportDialog)
     reader.press("Down", "Tab", "Down", "Tab", "Ctrl+A")
@@ -81,7 +82,8 @@ def test_export_the_session_verbatim_and_replace_a_file_only_when_told(reader, l
 def test_a_cancelled_export_leaves_nothing_behind(reader, log, tmp_path):
     for _message in range(20):
         log.user(f"{PRIVATE} " * 20_000)
-    (folder := tmp_path / "out").mkdir()
+    folder = tmp_path / "out"
+    folder.mkdir()
     reader.open().press("Ctrl+E")
     dialog = reader.dialog(ExportDialog)
     dialog.path.setText(str(folder / "big.md"))
@@ -123,7 +125,8 @@ def test_a_reader_who_scrolled_up_stays_where_they_are_while_the_log_grows(reade
         log.user(f"Question {number}")
     reader.open().press("Ctrl+1", "PgUp", "PgUp")
     reader.settle()
-    before, seq = reader.text(), log.user("New.")
+    before = reader.text()
+    seq = log.user("New.")
     reader.until(lambda: reader.overview.last_seq == seq)
     assert reader.text() == before
     reader.press("End")

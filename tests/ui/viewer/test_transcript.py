@@ -42,12 +42,14 @@ def test_each_kind_of_message_has_its_own_look_and_a_call_stands_with_its_result
 
 
 def test_a_drag_copies_the_logged_text_with_its_marks(reader, log):
-    first, second = "Use **bold** and `code`  here.", "| a | b |\n|---|---|\n| 1 | 2 |\n\nEnd 🧾."
+    first = "Use **bold** and `code`  here."
+    second = "| a | b |\n|---|---|\n| 1 | 2 |\n\nEnd 🧾."
     log.assistant(first)
     log.assistant(second)
     viewport = reader.open().view.viewport()
     assert "Use bold and code  here." in reader.text()
-    start, end = reader.start_of("Use"), QPoint(viewport.width() - 1, viewport.height() - 1)
+    start = reader.start_of("Use")
+    end = QPoint(viewport.width() - 1, viewport.height() - 1)
     QTest.mousePress(viewport, Qt.MouseButton.LeftButton, pos=start)
     QTest.mouseMove(viewport, end)
     QTest.mouseRelease(viewport, Qt.MouseButton.LeftButton, pos=end)

@@ -49,6 +49,19 @@ def test_a_period_shows_its_totals_and_follows_the_prices(reader, page):
     assert page.cost.value.text().startswith("≈$11.0")
 
 
+def test_an_unknown_figure_sorts_last_either_way_and_the_current_row_stays(reader, page):
+    reader.press("Right")
+    reader.until(lambda: len(column(page, 0)) == 3)
+    assert column(page, 0) == ["/old", "/new", "/odd"]
+    page.table.setFocus()
+    reader.press("Home", "7")
+    assert column(page, 0) == ["/new", "/old", "/odd"]
+    assert page.table.model().headerData(6, Qt.Orientation.Horizontal).startswith("↑")
+    assert page.table.currentIndex().data() == "/old"
+    page.period.setCurrentIndex(1)
+    reader.until(lambda: column(page, 0) == ["/new", "/odd"])
+
+
 def test_the_chart_is_read_out_and_a_session_is_opened_by_keyboard(reader, page):
     reader.press("Tab", "Tab")
     assert page.chart.accessibleDescription() == "Today · ≈$2.00 · 2,001 tokens · 0% cached"

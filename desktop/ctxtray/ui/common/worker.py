@@ -1,61 +1,56 @@
 """Handing jobs to a worker process, and hearing of them on the UI thread."""
 
 from collections.abc import Callable
-from contextlib import suppress
+from concurrent.futures import CancelledError
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject
 
-from ctxtray.app_log import log_failure
 from ctxtray.archive.workers import PoolClosed, WorkerPool
-from ctxtray.errors import CtxtrayError
-from ctxtray.files import explain
-from ctxtray.ui.common.background import on_ui_thread
+from ctxtray.ui.common.background import make_task, on_ui_thread
 
 T = TypeVar("T")
 
 
 class Worker:
-    """Jobs must be picklable, and run in order. The process starts on need, and ends with its owner or when idle."""
+    """Runs picklable jobs, in order, in another process.
+
+    The process starts on need, and ends with its owner or after `idle_seconds` without a job.
+    """
 
     def __init__(self, owner: QObject, idle_seconds: float | None = None) -> None:
         self._pool = WorkerPool(idle_seconds)
-        self._requests: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
         owner.destroyed.connect(lambda: self.stop())
-        Thread(target=self._run, name="worker", daemon=True).start()
+        Thread(target=self._run_tasks, name="worker", daemon=True).start()
 
     def ask(
         self,
         asker: QObject,
         job: Callable[[], T],
         done: Callable[[T], object] | None = None,
-        failed: Callable[[str], object] = log_failure,
+        failed: Callable[[str], object] | None = None,
         progress: Callable[[Any], object] | None = None,
     ) -> None:
-        tell_done, tell_progress = (call and on_ui_thread(asker, call) for call in (done, progress))
-        tell_failed = on_ui_thread(asker, failed)
+        """Queue a job. `progress` gets what it reports on the way; for the rest see `make_task`."""
+        send_progress = on_ui_thread(asker, progress) if progress else None
 
-        def perform() -> None:
+        def work() -> T:
             try:
-                result = self._pool.run(job, tell_progress)
-            except (CtxtrayError, OSError) as error:
-                tell_failed(explain(error))
-            else:
-                if tell_done:
-                    tell_done(result)
+                return self._pool.run(job, send_progress)
+            except PoolClosed:
+                raise CancelledError from None
 
-        self._requests.put(perform)
+        self._tasks.put(make_task(asker, work, done, failed))
 
     def stop(self) -> None:
-        """End the running job too. Nobody hears of it, or of those that wait."""
+        """End the process and its running job. Nobody hears of that job, or of those that wait."""
         self._pool.close()
-        self._requests.put(None)
+        self._tasks.put(None)
 
-    def _run(self) -> None:
-        with suppress(PoolClosed):
-            while perform := self._requests.get():
-                perform()
-                del perform  # it holds the asker's callbacks
-        self._requests = SimpleQueue()
+    def _run_tasks(self) -> None:
+        for task in iter(self._tasks.get, None):
+            task()
+            del task  # it would keep the asker alive while we wait for the next

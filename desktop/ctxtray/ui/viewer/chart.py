@@ -1,4 +1,4 @@
-"""Pressure over the whole session, request by request, with its cuts and its limit. A click goes to that step."""
+"""A chart of the pressure over a whole session, request by request, with its cuts and limit."""
 
 from bisect import bisect_left, bisect_right
 
@@ -23,7 +23,7 @@ from ctxtray.ui.common.formats import short_count, when
 from ctxtray.ui.common.glyphs import draw_icon
 from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.viewer.style import tint, write
+from ctxtray.ui.viewer.widgets import draw_focus_ring, tint, write
 from ctxtray.viewer_backend.overview import Overview, Pressure
 
 
@@ -43,31 +43,41 @@ class Chart(QWidget):
         self._pressure = Pressure([], [], [], [])
         self._limit: int | None = None
         self._limit_name = ""
-        self._window_no, self._peak, self._highest = 0, 0, 1.0
+        self._window_no = 0
+        self._peak = 0
+        self._highest = 1.0
         self._reading: int | None = None
+        """The index of the request that the reader is at."""
         self._pointed: int | None = None
-        self._picture: tuple[object, QPixmap] | None = None
+        """The index of the request under the mouse, or chosen by keyboard."""
+        self._picture = QPixmap()
+        """The curve, which is too slow to draw again for every step of a scroll."""
+        self._picture_key: object = None
 
     def show_overview(self, overview: Overview) -> None:
-        status, self._pressure, self._window_no = (
-            overview.status,
-            overview.pressure,
-            overview.window_no,
-        )
-        self._limit, self._limit_name = status.limit_tokens, words.limit_name(status)
-        self._peak = peak = max(self._pressure.prompts, default=0)
-        # A line far above a young session would flatten it, and is only named. Headroom then says "not full".
-        self._highest = 1.08 * max(
-            1, peak, self._limit if self._limit and self._limit < 4 * peak else 2 * peak
-        )
-        self._picture = self._pointed = None
+        """Plot this session, with its open window picked out."""
+        self._pressure = overview.pressure
+        self._window_no = overview.window_no
+        self._limit = overview.status.limit_tokens
+        self._limit_name = words.limit_name(overview.status)
+        self._peak = max(self._pressure.prompts, default=0)
+        if self._limit and self._limit < 4 * self._peak:
+            top = max(self._peak, self._limit)
+        else:
+            # A limit far above a young session would flatten the curve, so it is only named.
+            # The empty upper half then says that the window is not full.
+            top = max(1, 2 * self._peak)
+        self._highest = 1.08 * top
+        self._picture_key = None
+        self._pointed = None
         self.setVisible(len(self._pressure.seqs) > 1)
         self.update()
 
     def show_reading(self, seq: int | None) -> None:
         """Mark the request that the reader is at."""
         numbers = self._pressure.window_nos
-        first, stop = bisect_left(numbers, self._window_no), bisect_right(numbers, self._window_no)
+        first = bisect_left(numbers, self._window_no)
+        stop = bisect_right(numbers, self._window_no)
         reading = None
         if seq is not None and first < stop:
             reading = max(first, bisect_right(self._pressure.seqs, seq, first, stop) - 1)
@@ -80,17 +90,16 @@ class Chart(QWidget):
         self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._go(self._index_at(event.position().x()))
+        index = self._index_at(event.position().x())
+        self.seq_wanted.emit(self._pressure.seqs[index])
 
     def leaveEvent(self, event: QEvent) -> None:
         self._pointed = None
         self.update()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        at, last = (
-            (self._reading or 0) if self._pointed is None else self._pointed,
-            len(self._pressure.seqs) - 1,
-        )
+        at = (self._reading or 0) if self._pointed is None else self._pointed
+        last = len(self._pressure.seqs) - 1
         stride = max(1, last // 20)
         moves: dict[int, int] = {
             Qt.Key.Key_Left: at - 1,
@@ -105,48 +114,49 @@ class Chart(QWidget):
             self.setAccessibleDescription(self._describe(self._pointed))
             self.update()
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self._go(min(at, last))
+            self.seq_wanted.emit(self._pressure.seqs[min(at, last)])
         else:
             super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        count, colors, plot = len(self._pressure.seqs), theme.colors(), self._plot()
-        if count < 2:
+        prompts = self._pressure.prompts
+        if len(prompts) < 2:
             return
+        colors = theme.colors()
         key = self.size(), self.devicePixelRatioF(), colors
-        if self._picture is None or self._picture[0] != key:
-            self._picture = key, self._draw_picture()
+        if key != self._picture_key:
+            self._picture = self._draw_picture()
+            self._picture_key = key
         with QPainter(self) as painter:
-            painter.drawPixmap(0, 0, self._picture[1])
+            painter.drawPixmap(0, 0, self._picture)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             for index, color in ((self._reading, colors.accent_text), (self._pointed, colors.text)):
-                if index is not None and index < count:
-                    spot = QPointF(self._x(index), self._y(self._pressure.prompts[index]))
-                    painter.fillRect(
-                        QRectF(spot.x() - 0.5, spot.y(), 1, plot.bottom() - spot.y()), QColor(color)
-                    )
+                if index is not None and index < len(prompts):
+                    dot = QPointF(self._x(index), self._y(prompts[index]))
+                    stem = QRectF(dot.x() - 0.5, dot.y(), 1, self._plot().bottom() - dot.y())
+                    painter.fillRect(stem, QColor(color))
                     painter.setPen(QPen(QColor(colors.surface), 1.5))
                     painter.setBrush(QColor(color))
-                    painter.drawEllipse(spot, 4, 4)
+                    painter.drawEllipse(dot, 4, 4)
             self._draw_legend(painter)
-            if self.hasFocus():
-                painter.setPen(QColor(colors.accent_text))
-                painter.setBrush(Qt.BrushStyle.NoBrush)
-                painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
-
-    def _go(self, index: int) -> None:
-        self.seq_wanted.emit(self._pressure.seqs[index])
+            draw_focus_ring(painter, self)
 
     def _describe(self, index: int) -> str:
         pressure = self._pressure
-        size = _("{count} tokens").format(count=f"{pressure.prompts[index]:,}")
-        return f"{size} · #{pressure.window_nos[index]} · seq {pressure.seqs[index]} · {when(pressure.times[index])}"
+        facts = [
+            _("{count} tokens").format(count=f"{pressure.prompts[index]:,}"),
+            f"#{pressure.window_nos[index]}",
+            f"seq {pressure.seqs[index]}",
+            when(pressure.times[index]),
+        ]
+        return " · ".join(facts)
 
     def _plot(self) -> QRectF:
         return QRectF(self.rect()).adjusted(GRID, self._text_height + 4, -GRID, -self._text_height)
 
     def _x(self, index: float) -> float:
-        plot, last = self._plot(), len(self._pressure.seqs) - 1
+        plot = self._plot()
+        last = len(self._pressure.seqs) - 1
         return plot.left() + plot.width() * min(max(0, index), last) / last
 
     def _y(self, tokens: int) -> float:
@@ -155,49 +165,37 @@ class Chart(QWidget):
 
     def _index_at(self, x: float) -> int:
         plot = self._plot()
-        return round(
-            min(max(0, (x - plot.left()) / plot.width()), 1) * (len(self._pressure.seqs) - 1)
-        )
+        share = min(max(0, (x - plot.left()) / plot.width()), 1)
+        return round(share * (len(self._pressure.seqs) - 1))
 
     def _draw_legend(self, painter: QPainter) -> None:
-        colors, font, plot = theme.colors(), theme.font("caption"), self._plot()
+        colors = theme.colors()
+        font = theme.font("caption")
+        plot = self._plot()
         room = QRectF(plot.left(), 0, plot.width(), self._text_height)
         if self._pointed is not None:
             write(painter, room, self._describe(self._pointed), font, colors.text)
             return
-        if tokens := self._limit:
-            write(
-                painter,
-                room,
-                f"{self._limit_name} {short_count(tokens)}",
-                font,
-                colors.muted,
-                right=True,
-                gap=6,
-            )
+        if self._limit:
+            text = f"{self._limit_name} {short_count(self._limit)}"
+            write(painter, room, text, font, colors.muted, right=True, gap=6)
             y = int(room.center().y()) + 0.5
-            if tokens < self._highest:
-                painter.setPen(_line_pen())
+            if self._limit < self._highest:
+                painter.setPen(_limit_pen())
                 painter.drawLine(QPointF(room.right() - 2 * GRID, y), QPointF(room.right(), y))
             else:
                 draw_icon(painter, "up", colors.faint, room.right() - 14, y)
             room.setRight(room.right() - 4 * GRID)
-        names = _("Tokens per request, peak {count}"), _("Peak {count}")
-        texts = [name.format(count=short_count(self._peak)) for name in names]
-        write(
-            painter,
-            room,
-            texts[QFontMetricsF(font).horizontalAdvance(texts[0]) > room.width()],
-            font,
-            colors.muted,
-        )
+        peak = short_count(self._peak)
+        text = _("Tokens per request, peak {count}").format(count=peak)
+        if QFontMetricsF(font).horizontalAdvance(text) > room.width():
+            text = _("Peak {count}").format(count=peak)
+        write(painter, room, text, font, colors.muted)
 
     def _draw_picture(self) -> QPixmap:
-        picture, plot, numbers = (
-            QPixmap(self.size() * self.devicePixelRatioF()),
-            self._plot(),
-            self._pressure.window_nos,
-        )
+        picture = QPixmap(self.size() * self.devicePixelRatioF())
+        plot = self._plot()
+        numbers = self._pressure.window_nos
         picture.setDevicePixelRatio(self.devicePixelRatioF())
         picture.fill(Qt.GlobalColor.transparent)
         with smooth_painter(picture) as painter:
@@ -206,51 +204,54 @@ class Chart(QWidget):
                 stop = bisect_left(numbers, numbers[first] + 1, first)
                 self._draw_window(painter, first, stop)
                 first = stop
-            painter.fillRect(
-                QRectF(plot.left(), plot.bottom(), plot.width(), 1), QColor(theme.colors().line)
-            )
+            axis = QRectF(plot.left(), plot.bottom(), plot.width(), 1)
+            painter.fillRect(axis, QColor(theme.colors().line))
             if self._limit and self._limit < self._highest:
                 y = int(self._y(self._limit)) + 0.5
-                painter.setPen(_line_pen())
+                painter.setPen(_limit_pen())
                 painter.drawLine(QPointF(plot.left(), y), QPointF(plot.right(), y))
         return picture
 
     def _draw_window(self, painter: QPainter, first: int, stop: int) -> None:
-        """Where requests outnumber pixels, each point is the highest of its stretch."""
-        colors, plot, prompts = theme.colors(), self._plot(), self._pressure.prompts
+        """Draw the curve of one window's requests, the cut after them, and the window's number."""
+        colors = theme.colors()
+        plot = self._plot()
+        prompts = self._pressure.prompts
         window_no = self._pressure.window_nos[first]
-        shown, left, right = window_no == self._window_no, self._x(first - 0.5), self._x(stop - 0.5)
+        is_open = window_no == self._window_no
+        left = self._x(first - 0.5)
+        right = self._x(stop - 0.5)
+
+        # Where requests outnumber pixels, each point is the highest of its stretch.
         stride = max(1, int(3 * len(prompts) / plot.width()))
-        tops = [
-            (at, max(prompts[at : min(stop, at + stride)])) for at in range(first, stop, stride)
-        ]
-        line = [QPointF(self._x(at), self._y(tokens)) for at, tokens in tops]
-        line = [QPointF(left, line[0].y()), *line, QPointF(right, line[-1].y())]
+        curve = []
+        for index in range(first, stop, stride):
+            tokens = max(prompts[index : min(stop, index + stride)])
+            curve.append(QPointF(self._x(index), self._y(tokens)))
+        curve = [QPointF(left, curve[0].y()), *curve, QPointF(right, curve[-1].y())]
+        area = [*curve, QPointF(right, plot.bottom()), QPointF(left, plot.bottom())]
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(tint(colors.accent, 0.28) if shown else tint(colors.muted, 0.12))
-        painter.drawPolygon(
-            QPolygonF([*line, QPointF(right, plot.bottom()), QPointF(left, plot.bottom())])
+        painter.setBrush(tint(colors.accent, 0.28) if is_open else tint(colors.muted, 0.12))
+        painter.drawPolygon(QPolygonF(area))
+        painter.setPen(
+            QPen(QColor(colors.accent), 1.5) if is_open else QPen(QColor(colors.faint), 1)
         )
-        painter.setPen(QPen(QColor(colors.accent if shown else colors.faint), 1.5 if shown else 1))
-        painter.drawPolyline(QPolygonF(line))
+        painter.drawPolyline(QPolygonF(curve))
+
         if stop < len(prompts):
-            painter.fillRect(
-                QRectF(int(right), line[-1].y(), 1, plot.bottom() + 4 - line[-1].y()),
-                QColor(colors.outline),
-            )
-        painter.setFont(theme.font("caption"))
+            cut = QRectF(int(right), curve[-1].y(), 1, plot.bottom() + 4 - curve[-1].y())
+            painter.fillRect(cut, QColor(colors.outline))
+
         label = f"#{window_no}"
-        if shown or painter.fontMetrics().horizontalAdvance(label) + 4 < right - left:
-            painter.setPen(QColor(colors.accent_text if shown else colors.muted))
+        painter.setFont(theme.font("caption"))
+        if is_open or painter.fontMetrics().horizontalAdvance(label) + 4 < right - left:
             middle = min(max((left + right) / 2, 2 * GRID), self.width() - 2 * GRID)
-            painter.drawText(
-                QRectF(middle - 40, plot.bottom() + 1, 80, self._text_height),
-                Qt.AlignmentFlag.AlignCenter,
-                label,
-            )
+            room = QRectF(middle - 40, plot.bottom() + 1, 80, self._text_height)
+            painter.setPen(QColor(colors.accent_text if is_open else colors.muted))
+            painter.drawText(room, Qt.AlignmentFlag.AlignCenter, label)
 
 
-def _line_pen() -> QPen:
+def _limit_pen() -> QPen:
     pen = QPen(tint(theme.colors().danger, 0.7), 1)
     pen.setDashPattern([5, 3])
     return pen

@@ -27,7 +27,8 @@ from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, Label, button
 from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.viewer.widgets import named
-from ctxtray.viewer_backend.overview import ExportChoices, Overview, save_export
+from ctxtray.viewer_backend.actions import ExportChoices, save_export
+from ctxtray.viewer_backend.overview import Overview
 
 _SUFFIXES = {"markdown": ".md", "jsonl": ".jsonl"}
 
@@ -41,73 +42,71 @@ class ExportDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle(_("Export"))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._overview, self._worker = overview, Worker(self)
+        self.setMinimumWidth(64 * GRID)
+        self._overview = overview
+        self._worker = Worker(self)
         self._may_replace: str | None = None
-        self.scope, self.kind = QComboBox(), QComboBox()
+        """The path whose file the person has agreed to replace."""
+
+        self.scope = named(QComboBox(), _("What"))
         self.scope.addItem(
             _("Window #{number}").format(number=overview.window_no), overview.window_no
         )
         self.scope.addItem(_("The whole session"), None)
+        self.kind = named(QComboBox(), _("Format"))
         self.kind.addItem("Markdown", "markdown")
         self.kind.addItem("JSONL", "jsonl")
+        self.path = named(QLineEdit(self._suggested_path()), _("File"))
         self.masked = QCheckBox(_("Mask personal data, keys and private terms"))
         self.conversation = QCheckBox(_("Conversation only"))
         self.conversation.setChecked(conversation)
-        self.path = named(QLineEdit(self._suggestion()), _("File"))
-        self.message, self.save = (
-            Label(tone="danger", wrap=True),
-            button(_("Export"), self._export, "primary"),
-        )
-        self.progress = named(QProgressBar(textVisible=False), _("Export progress"))
-        browse, cancel = button(_("Browse…"), self._browse), button(_("Cancel"), self.reject)
         form = QFormLayout(verticalSpacing=GRID, horizontalSpacing=2 * GRID)
-        for name, field in ((_("What"), self.scope), (_("Format"), self.kind)):
-            form.addRow(name, field)
-            field.setAccessibleName(name)
-            field.currentIndexChanged.connect(self._rename)
-        form.addRow(_("File"), row(self.path, browse))
+        form.addRow(_("What"), self.scope)
+        form.addRow(_("Format"), self.kind)
+        form.addRow(_("File"), row(self.path, button(_("Browse…"), self._browse)))
         form.addRow("", self.masked)
         form.addRow("", self.conversation)
-        heading = column(
-            Label(_("Export"), "title"),
-            ElidedLabel(one_line(overview.status.name), tone="muted"),
-            gap=4,
-        )
-        buttons = row(None, cancel, self.save)
-        self.setLayout(
-            column(
-                heading,
-                form,
-                self.message,
-                self.progress,
-                None,
-                buttons,
-                gap=2 * GRID,
-                margin=3 * GRID,
-            )
-        )
-        self.setMinimumWidth(64 * GRID)
+
+        name = ElidedLabel(one_line(overview.status.name), tone="muted")
+        heading = column(Label(_("Export"), "title"), name, gap=4)
+        self.message = Label(tone="danger", wrap=True)
+        self.progress = named(QProgressBar(textVisible=False), _("Export progress"))
+        self.save = button(_("Export"), self._export, "primary")
+        buttons = row(None, button(_("Cancel"), self.reject), self.save)
+        parts = heading, form, self.message, self.progress, None, buttons
+        self.setLayout(column(*parts, gap=2 * GRID, margin=3 * GRID))
         self.save.setDefault(True)
+
+        self.scope.currentIndexChanged.connect(self._rename)
+        self.kind.currentIndexChanged.connect(self._rename)
         self.path.textChanged.connect(lambda: self._ready(""))
         self._ready("")
 
-    def _suggestion(self) -> str:
-        """The name holds no title, which a masked export must not give away."""
-        folder = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+    def _suggested_path(self) -> str:
+        """Return a path that holds no title, which a masked export must not give away."""
+        documents = QStandardPaths.writableLocation(
+            QStandardPaths.StandardLocation.DocumentsLocation
+        )
+        folder = Path(documents) if documents and Path(documents).is_dir() else Path.home()
         name = re.sub(r"[^\w-]+", "-", self._overview.status.session_id)[:48]
-        window = f"-window-{number}" if (number := self.scope.currentData()) else ""
-        place = Path(folder) if folder and Path(folder).is_dir() else Path.home()
-        return str(place / f"{name}{window}{_SUFFIXES[self.kind.currentData()]}")
+        window_no = self.scope.currentData()
+        if window_no:
+            name += f"-window-{window_no}"
+        return str(folder / (name + _SUFFIXES[self.kind.currentData()]))
 
     def _rename(self) -> None:
-        text, suffix = self.path.text(), _SUFFIXES[self.kind.currentData()]
-        self.path.setText(
-            re.sub(r"\.(md|jsonl)$", suffix, text) if self.path.isModified() else self._suggestion()
-        )
-        self.path.setModified(self.path.text() != self._suggestion())
+        """Make the path follow the choices. Of a path that the person gave, change the suffix."""
+        suggested = self._suggested_path()
+        if self.path.isModified():
+            path = re.sub(r"\.(md|jsonl)$", _SUFFIXES[self.kind.currentData()], self.path.text())
+        else:
+            path = suggested
+        self.path.setText(path)
+        self.path.setModified(path != suggested)
 
     def _browse(self) -> None:
-        if chosen := QFileDialog.getSaveFileName(self, _("Export"), self.path.text())[0]:
+        chosen, _filter = QFileDialog.getSaveFileName(self, _("Export"), self.path.text())
+        if chosen:
             self.path.setText(chosen)
             self.path.setModified(True)
             self._may_replace = chosen  # that dialog has asked
@@ -117,29 +116,35 @@ class ExportDialog(QDialog):
         path = Path(os.path.expanduser(text.strip().strip('"')))  # noqa: PTH111 - never raises
         if not path.is_absolute():
             self._ready(_("Give the file's full path, or choose it with Browse."))
-        elif os.path.isfile(path) and self._may_replace != text:  # noqa: PTH113 - never raises
-            self._ready(
-                _("{path} already exists. Choose another name, or replace it.").format(path=path)
-            )
+            return
+        if os.path.isfile(path) and self._may_replace != text:  # noqa: PTH113 - never raises
+            message = _("{path} already exists. Choose another name, or replace it.")
+            self._ready(message.format(path=path))
             self._may_replace = text
             self.save.setText(_("Replace"))
-        else:
-            say(self.message, "")
-            self.save.setEnabled(False)
-            self.progress.setValue(0)
-            self.progress.show()
-            ticks = self.masked.isChecked(), self.conversation.isChecked()
-            choices = ExportChoices(self.kind.currentData(), self.scope.currentData(), *ticks)
-            draft_name = new_draft_name()
-            abandon = finalize(
-                self, _abandon, self._worker, path, draft_name
-            )  # also when the program exits
-            self.destroyed.connect(lambda: abandon())
-            job = partial(save_export, self._overview.ref, choices, path, draft_name)
-            self._worker.ask(self, job, lambda _none: self._done(path), self._failed, self._advance)
+            return
 
-    def _advance(self, share: float) -> None:
-        self.progress.setValue(round(100 * share))
+        say(self.message, "")
+        self.save.setEnabled(False)
+        self.progress.setValue(0)
+        self.progress.show()
+        choices = ExportChoices(
+            kind=self.kind.currentData(),
+            window_no=self.scope.currentData(),
+            masked=self.masked.isChecked(),
+            conversation=self.conversation.isChecked(),
+        )
+        draft_name = new_draft_name()
+        # Unlike the `destroyed` signal, a finalizer also runs when the program exits.
+        abandon = finalize(self, _abandon, self._worker, path, draft_name)
+        self.destroyed.connect(lambda: abandon())
+        self._worker.ask(
+            self,
+            partial(save_export, self._overview.ref, choices, path, draft_name),
+            done=lambda _none: self._done(path),
+            failed=self._failed,
+            progress=lambda share: self.progress.setValue(round(100 * share)),
+        )
 
     def _done(self, path: Path) -> None:
         self.exported.emit(_("Exported to {path}").format(path=path))
@@ -151,6 +156,7 @@ class ExportDialog(QDialog):
         self._ready(_("Nothing was exported. {cause}").format(cause=cause))
 
     def _ready(self, message: str) -> None:
+        """Wait for the person's next attempt, with this message if there is one."""
         self._may_replace = None
         self.save.setText(_("Export"))
         self.progress.setHidden(self.save.isEnabled())
@@ -158,7 +164,7 @@ class ExportDialog(QDialog):
 
 
 def _abandon(worker: Worker, path: Path, draft_name: str) -> None:
-    """A killed worker cannot remove its own draft."""
+    """Kill the export's worker, and remove the draft that it can no longer remove itself."""
     worker.stop()
     with suppress(OSError, ValueError):
         remove(path.resolve().with_name(draft_name))

@@ -13,29 +13,30 @@ from ctxtray.ui.common.layout import column, row, say, wrappable
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, button
 from ctxtray.ui.viewer.session import OpenSession
-from ctxtray.ui.viewer.transcript.commands import CardCommand
+from ctxtray.ui.viewer.transcript.navigator import CardCommand
 from ctxtray.ui.viewer.transcript.view import Transcript
 from ctxtray.ui.viewer.widgets import named
-from ctxtray.viewer_backend.keeps import delete_keep, save_keep
+from ctxtray.viewer_backend.actions import delete_keep, save_keep
 
 _LONGEST_EDITED = 300_000  # characters; Qt's editor is slow to lay out more
 
 
 def keep_command(view: Transcript, session: OpenSession) -> CardCommand:
-    """Offers the selection, or else the card's text, as a new keep."""
+    """Return the command that offers the selection, or else the card's text, as a keep."""
     offer = partial(open_keep_dialog, view, session)
     return CardCommand(
         _("Keep…"),
-        "P",
-        "pin",
-        lambda card: card.sections and card.look != "keep",
-        lambda _card: view.fetch_text(offer),
+        keys="P",
+        icon="pin",
+        applies=lambda card: card.sections and card.look != "keep",
+        run=lambda _card: view.fetch_text(offer),
     )
 
 
 def open_keep_dialog(
     view: Transcript, session: OpenSession, text: str = "", *, exists: bool = False
 ) -> None:
+    """Open the dialog on the text of a new keep, or of one that `exists`."""
     if len(text) > _LONGEST_EDITED:
         view.told.emit(_("This text is too long for a keep. Select the part that matters."))
     else:
@@ -43,23 +44,23 @@ def open_keep_dialog(
 
 
 class KeepDialog(QDialog):
-    """Edits one keep of the session that the view shows. It stays open, with the reason, if the keep is refused."""
+    """Edits one keep. It stays open, with the reason, if the keep is refused."""
 
     def __init__(self, view: Transcript, session: OpenSession, text: str, *, exists: bool) -> None:
         super().__init__(view)
         title = _("Edit the keep") if exists else _("Keep across rollovers")
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self._view, self._session, self._ref = view, session, view.loader.ref
+        self._view = view
+        self._session = session
+        self._ref = view.loader.ref
         self._old_text = text if exists else None
-        self.editor, self.message = (
-            named(QPlainTextEdit(text), title),
-            Label(tone="danger", wrap=True),
-        )
+        self.editor = named(QPlainTextEdit(text), title)
+        self.message = Label(tone="danger", wrap=True)
         self.editor.setTabChangesFocus(True)
         self.editor.setPlaceholderText(_("For example: never push to main."))
-        # The editor gives no-break spaces back as plain ones, so a text that is left alone is saved as it came.
-        self._untouched = {self.editor.toPlainText(): text}
+        self._given_text = text
+        self._first_shown_text = self.editor.toPlainText()
         self.save = button(_("Save") if exists else _("Keep"), self._save, "primary")
         self.remove = button(_("Remove"), lambda: self._run(delete_keep, text))
         about = _(
@@ -77,8 +78,10 @@ class KeepDialog(QDialog):
         QShortcut(QKeySequence("Ctrl+Return"), self).activated.connect(self.save.click)
 
     def _save(self) -> None:
-        edited = self.editor.toPlainText()
-        self._run(save_keep, self._old_text, self._untouched.get(edited, edited))
+        text = self.editor.toPlainText()
+        if text == self._first_shown_text:
+            text = self._given_text  # the editor gives no-break spaces back as plain ones
+        self._run(save_keep, self._old_text, text)
 
     def _run(self, change: Callable[..., str], *texts: str | None) -> None:
         self.save.setEnabled(False)

@@ -11,7 +11,7 @@ from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, button
 from ctxtray.ui.viewer.keep_dialog import keep_command, open_keep_dialog
 from ctxtray.ui.viewer.session import OpenSession
-from ctxtray.ui.viewer.transcript.commands import CardCommand
+from ctxtray.ui.viewer.transcript.navigator import CardCommand
 from ctxtray.ui.viewer.transcript.view import Transcript
 from ctxtray.ui.viewer.widgets import Blank
 from ctxtray.viewer_backend.overview import Overview
@@ -24,14 +24,16 @@ class NotesTab(QWidget):
     def __init__(self, session: OpenSession) -> None:
         super().__init__()
         self._session = session
-        self.view, self.freshness, self.blank = (
-            Transcript(session.worker, _("Notes")),
-            Label(wrap=True),
-            Blank(),
-        )
+        self.view = Transcript(session.worker, _("Notes"))
+        self.freshness = Label(wrap=True)
+        self.blank = Blank()
         self.view.commands += [
             CardCommand(
-                _("Edit or remove…"), "E", "edit", lambda card: card.look == "keep", self._edit_keep
+                _("Edit or remove…"),
+                keys="E",
+                icon="edit",
+                applies=lambda card: card.look == "keep",
+                run=self._edit_keep,
             ),
             keep_command(self.view, session),
         ]
@@ -41,7 +43,8 @@ class NotesTab(QWidget):
         self.blank.say(
             _("No keeps or notes"),
             _(
-                "Both outlive a rollover. Keep a standing instruction, or ask the agent to write notes with ctx_notes."
+                "Both outlive a rollover. Keep a standing instruction, "
+                "or ask the agent to write notes with ctx_notes."
             ),
         )
         head = padded(row(self.freshness, self.edit, self.add), 3 * GRID, 12, 3 * GRID, 0)
@@ -51,10 +54,11 @@ class NotesTab(QWidget):
         self.setLayout(layout)
 
     def show_overview(self, overview: Overview) -> None:
+        """Show the session's keeps and notes. The reader's place stays unless they changed."""
         sources: list[Source] = [
-            *(Keep(*keep) for keep in enumerate(overview.keeps, 1)),
-            *overview.notes,
+            Keep(number, text) for number, text in enumerate(overview.keeps, 1)
         ]
+        sources += overview.notes
         self.view.setVisible(bool(sources))
         self.blank.setVisible(not sources)
         self.setFocusProxy(self.view if sources else self.add)
@@ -62,32 +66,28 @@ class NotesTab(QWidget):
         if not overview.notes:
             self.freshness.clear()
         elif overview.freshness == "stale":
-            say(
-                self.freshness,
-                _("Stale: the work went on after these notes were written."),
-                "accent",
-            )
+            text = _("Stale: the work went on after these notes were written.")
+            say(self.freshness, text, "accent")
         else:
-            say(
-                self.freshness,
-                _("Fresh: no work has been done since these notes were written."),
-                "good",
-            )
-        if (overview.ref, sources) != (self.view.loader.ref, self.view.sources):
+            text = _("Fresh: no work has been done since these notes were written.")
+            say(self.freshness, text, "good")
+        if overview.ref != self.view.loader.ref or sources != self.view.sources:
             self.view.show_sources(overview.ref, sources)
 
     def _current(self) -> Source | None:
-        return self.view.sources[key[0]] if (key := self.view.navigator.current) else None
+        current = self.view.navigator.current
+        return self.view.sources[current[0]] if current else None
 
     def _edit_keep(self, _clicked: Card | Keep) -> None:
-        if isinstance(keep := self._current(), Keep):
+        keep = self._current()
+        if isinstance(keep, Keep):
             open_keep_dialog(self.view, self._session, keep.text, exists=True)
 
     def _open_in_editor(self) -> None:
         """Open the note that is being read, or else the newest."""
-        note = next(
-            source for source in (self._current(), *self.view.sources) if isinstance(source, Note)
-        )
+        note = self._current()
+        if not isinstance(note, Note):
+            note = next(source for source in self.view.sources if isinstance(source, Note))
         if not QDesktopServices.openUrl(QUrl.fromLocalFile(note.path)):
             message = _("No program is set to open Markdown files. The note is {path}")
             self.view.told.emit(message.format(path=note.path))

@@ -20,6 +20,7 @@ from ctxtray.ui.viewer.widgets import Blank, named
 from ctxtray.viewer_backend.overview import Overview
 
 _PATIENCE_MS = 200
+_BAND_TONES: dict[str | None, Tone] = {"remind": "accent", "handoff": "danger"}
 
 
 class Page(QStackedWidget):
@@ -30,31 +31,42 @@ class Page(QStackedWidget):
         self.setObjectName("page")
         self._session = session
         self._ref: SessionRef | None = None
-        self.reading, self.notes, self.diagnosis = (
-            TranscriptTab(session),
-            NotesTab(session),
-            DiagnosisTab(session),
-        )
-        self.blank, self.transcript, self.conversation = (
-            Blank(),
-            self.reading.view,
-            self.reading.switch,
-        )
-        self.title, self._about = (
-            ElidedLabel(role="title"),
-            ElidedLabel(role="caption", tone="muted"),
-        )
-        self._gauge, self._usage = Label(role="heading"), Label(role="caption", tone="muted")
-        self.fault, self._window = (
-            Label(tone="danger", wrap=True),
-            Label(role="caption", tone="muted"),
-        )
-        self._earlier = IconButton("left", _("Previous window"), "Alt+Left")
-        self._later = IconButton("right", _("Next window"), "Alt+Right")
-        self.tabs, self._stack = (
-            named(QTabBar(expanding=False, usesScrollButtons=False), _("Views")),
-            QStackedWidget(),
-        )
+        self.reading = TranscriptTab(session)
+        self.notes = NotesTab(session)
+        self.diagnosis = DiagnosisTab(session)
+        self.blank = Blank()
+        self.transcript = self.reading.view
+        self.conversation = self.reading.switch
+        self._lay_out()
+
+        reading_note = _("Reading the log…"), _("A long session takes a moment the first time.")
+        self._patience = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
+        self._patience.timeout.connect(lambda: self.say(*reading_note))
+        self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
+        self.tabs.currentChanged.connect(lambda tab: self.conversation.setVisible(tab == 0))
+        self.conversation.toggled.connect(lambda: self.tabs.setCurrentIndex(0))
+        self._earlier.clicked.connect(lambda: self.step_window(-1))
+        self._later.clicked.connect(lambda: self.step_window(1))
+        session.opening.connect(self._patience.start)
+        session.arrived.connect(self._show)
+        session.failed.connect(lambda cause: self.say(_("This session cannot be opened"), cause))
+
+    def _lay_out(self) -> None:
+        self.title = ElidedLabel(role="title")
+        self._about = ElidedLabel(role="caption", tone="muted")
+        self._gauge = Label(role="heading")
+        self._usage = Label(role="caption", tone="muted")
+        self.fault = Label(tone="danger", wrap=True)
+        for label in (self._gauge, self._usage):
+            label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        names = row(self.title, self._gauge, gap=2 * GRID)
+        names.setStretch(0, 1)
+        facts = row(self._about, self._usage, gap=2 * GRID)
+        facts.setStretch(0, 1)
+        head = padded(column(names, facts, self.fault, gap=4), 3 * GRID, 2 * GRID, 3 * GRID, 4)
+
+        self.tabs = named(QTabBar(expanding=False, usesScrollButtons=False), _("Views"))
+        self._stack = QStackedWidget()
         for name, tab in (
             (_("Transcript"), self.reading),
             (_("Notes"), self.notes),
@@ -62,84 +74,61 @@ class Page(QStackedWidget):
         ):
             self.tabs.addTab(name)
             self._stack.addWidget(tab)
-        for label in (self._gauge, self._usage):
-            label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        names, facts = (
-            row(self.title, self._gauge, gap=2 * GRID),
-            row(self._about, self._usage, gap=2 * GRID),
-        )
-        for line in (names, facts):
-            line.setStretch(0, 1)
-        head = padded(column(names, facts, self.fault, gap=4), 3 * GRID, 2 * GRID, 3 * GRID, 4)
-        controls = self.conversation, self._window, self._earlier, self._later
-        self._window.setIndent(12)
-        strip = padded(row(self.tabs, None, *controls, gap=4), 12, 0, 2 * GRID, 0)
-        self.addWidget(self.blank)
-        self.addWidget(holding(column(head, strip, rule(), self._stack, gap=0)))
+        self._window_label = Label(role="caption", tone="muted")
+        self._window_label.setIndent(12)
+        self._earlier = IconButton("left", _("Previous window"), "Alt+Left")
+        self._later = IconButton("right", _("Next window"), "Alt+Right")
+        controls = self.conversation, self._window_label, self._earlier, self._later
+        tab_row = padded(row(self.tabs, None, *controls, gap=4), 12, 0, 2 * GRID, 0)
 
-        self._slow = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
-        self._slow.timeout.connect(
-            lambda: self.say(
-                _("Reading the log…"), _("A long session takes a moment the first time.")
-            )
-        )
-        self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
-        self._earlier.clicked.connect(lambda: self.step_window(-1))
-        self._later.clicked.connect(lambda: self.step_window(1))
-        self.tabs.currentChanged.connect(lambda tab: self.conversation.setVisible(tab == 0))
-        self.conversation.toggled.connect(lambda: self.tabs.setCurrentIndex(0))
-        session.opening.connect(self._slow.start)
-        session.arrived.connect(self._show)
-        session.failed.connect(lambda cause: self.say(_("This session cannot be opened"), cause))
+        self._session_page = holding(column(head, tab_row, rule(), self._stack, gap=0))
+        self.addWidget(self.blank)
+        self.addWidget(self._session_page)
 
     def say(self, title: str, detail: str = "") -> None:
         """Show these words in place of a session."""
-        self._slow.stop()
+        self._patience.stop()
         self.blank.say(title, detail)
         self.setCurrentWidget(self.blank)
 
     def step_window(self, direction: int) -> None:
-        if (shown := self._session.overview) and 1 <= shown.window_no + direction <= len(
-            shown.windows
-        ):
+        """Open the next or the previous window, if there is one."""
+        shown = self._session.overview
+        if shown and 1 <= shown.window_no + direction <= len(shown.windows):
             self._session.open_window(shown.window_no + direction)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._usage.setVisible(self.width() > 72 * GRID)
-        self._window.setVisible(self.width() > 100 * GRID)
+        self._window_label.setVisible(self.width() > 100 * GRID)
         self.conversation.set_narrow(self.width() < 72 * GRID)
 
     def _show(self, overview: Overview, target: NavigationTarget | None) -> None:
-        same_session, self._ref = self._ref == overview.ref, overview.ref
-        self._slow.stop()
+        same_session = self._ref == overview.ref
+        self._ref = overview.ref
+        self._patience.stop()
         self._describe(overview)
-        for part in (self.notes, self.diagnosis):
-            part.show_overview(overview)
+        self.notes.show_overview(overview)
+        self.diagnosis.show_overview(overview)
         if target and (same_session or target.hit):
             self.tabs.setCurrentIndex(0)
-        self.setCurrentIndex(1)
+        self.setCurrentWidget(self._session_page)
         self.reading.show_overview(overview, target)
 
     def _describe(self, overview: Overview) -> None:
-        status, number, count = overview.status, overview.window_no, len(overview.windows)
+        status = overview.status
         self.title.setText(one_line(status.name))
-        self._about.setText(
-            " · ".join(
-                one_line(fact) for fact in (status.cwd, status.model, status.session_id) if fact
-            )
-        )
-        gauge = [] if status.gauge_pct is None else [words.percent(status.gauge_pct)]
-        tone: Tone = (
-            "danger"
-            if status.band == "handoff"
-            else "accent"
-            if status.band == "remind"
-            else "muted"
-        )
-        say(self._gauge, " · ".join([*gauge, words.band(status.band)]), tone)
+        facts = (status.cwd, status.model, status.session_id)
+        self._about.setText(" · ".join(one_line(fact) for fact in facts if fact))
+        gauge = words.band(status.band)
+        if status.gauge_pct is not None:
+            gauge = f"{words.percent(status.gauge_pct)} · {gauge}"
+        say(self._gauge, gauge, _BAND_TONES.get(status.band, "muted"))
         self._usage.setText(words.usage(status) if status.remaining_tokens is not None else "")
         say(self.fault, wrappable(status.note) if status.health != "ok" else "")
+
+        number = overview.window_no
+        count = len(overview.windows)
         place = _("Window #{number} of {count}").format(number=number, count=count)
-        self._window.setText(f"{place} · {ending(overview.windows[number - 1])} ")
+        self._window_label.setText(f"{place} · {ending(overview.windows[number - 1])} ")
         self._earlier.setEnabled(number > 1)
         self._later.setEnabled(number < count)

@@ -18,6 +18,7 @@ class SearchField(QFrame):
 
     changed = Signal()
     stepped = Signal(int)
+    """The person wants the next hit (1) or the previous one (-1)."""
     entered = Signal()
 
     def __init__(self) -> None:
@@ -30,18 +31,15 @@ class SearchField(QFrame):
         self.regex = IconButton("regex", _("Regular expression"), "Alt+R")
         self.regex.setCheckable(True)
         self.regex.toggled.connect(self.changed)
-        previous, following = (
-            IconButton("up", _("Previous hit"), "Shift+F3"),
-            IconButton("down", _("Next hit"), "F3"),
-        )
+        previous = IconButton("up", _("Previous hit"), "Shift+F3")
+        following = IconButton("down", _("Next hit"), "F3")
         clear = IconButton("close", _("Clear the search"), "Esc")
         previous.clicked.connect(lambda: self.stepped.emit(-1))
         following.clicked.connect(lambda: self.stepped.emit(1))
         clear.clicked.connect(self.edit.clear)
         self._while_searching = self.count, previous, following, clear
-        self.setLayout(
-            padded(row(self.edit, *self._while_searching, self.regex, gap=2), ICON + 12, 0, 3, 0)
-        )
+        controls = row(self.edit, *self._while_searching, self.regex, gap=2)
+        self.setLayout(padded(controls, ICON + 12, 0, 3, 0))
         self.setFocusProxy(self.edit)
         self._edited("")
 

@@ -25,7 +25,7 @@ class _SeqDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        last = min(max(0, overview.last_seq), 2**31 - 1)
+        last = min(max(0, overview.last_seq), 2**31 - 1)  # the most that a spin box holds
         self.seq = named(QSpinBox(maximum=last, value=min(seq, last)), "seq")
         self.seq.setMinimumWidth(14 * GRID)
         self.seq.selectAll()
@@ -36,30 +36,15 @@ class GoToDialog(_SeqDialog):
 
     def __init__(self, parent: QWidget, session: OpenSession, overview: Overview, seq: int) -> None:
         super().__init__(parent, _("Go to seq"), overview, seq)
-        go, raw = (
-            button(_("Go"), self.accept, "primary"),
-            button(_("Show the raw event"), self._show_raw),
-        )
+        go = button(_("Go"), self.accept, "primary")
+        raw = button(_("Show the raw event"), self._show_raw)
         go.setDefault(True)
         self._open_raw = partial(RawDialog, parent, session.worker, overview)
         self.accepted.connect(lambda: session.open_seq(self.seq.value()))
-        hint = Label(
-            _("From 0 to {last}. An event that is no message leads to the nearest message.").format(
-                last=overview.last_seq
-            ),
-            "caption",
-            "muted",
-            wrap=True,
-        )
-        self.setLayout(
-            column(
-                Label(_("Go to seq"), "title"),
-                row(self.seq, go, raw),
-                hint,
-                gap=12,
-                margin=3 * GRID,
-            )
-        )
+        text = _("From 0 to {last}. An event that is no message leads to the nearest message.")
+        hint = Label(text.format(last=overview.last_seq), "caption", "muted", wrap=True)
+        title = Label(_("Go to seq"), "title")
+        self.setLayout(column(title, row(self.seq, go, raw), hint, gap=12, margin=3 * GRID))
 
     def _show_raw(self) -> None:
         self._open_raw(self.seq.value()).show()
@@ -72,7 +57,8 @@ class RawDialog(_SeqDialog):
     def __init__(self, parent: QWidget, worker: Worker, overview: Overview, seq: int) -> None:
         super().__init__(parent, _("Raw event"), overview, seq)
         self._ref = overview.ref
-        self.view, message = Transcript(worker, _("Raw event")), ElidedLabel(tone="muted")
+        self.view = Transcript(worker, _("Raw event"))
+        message = ElidedLabel(tone="muted")
         self.view.told.connect(message.setText)
         self.copy = button(_("Copy as logged"), self._copy)
         self.copy.setAutoDefault(False)

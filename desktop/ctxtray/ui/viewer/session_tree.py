@@ -1,4 +1,7 @@
-"""Projects, their sessions, and each session's subagents and forks. Only what is unfolded is built or read."""
+"""A tree of projects, their sessions, and each session's subagents and forks.
+
+Only what is unfolded is built, and only the logs of those sessions are read.
+"""
 
 from collections import defaultdict
 from functools import partial
@@ -29,21 +32,23 @@ from ctxtray.viewer_backend.listing import (
 )
 
 Node = str | SessionRef
-"""A project's folder, or a session."""
+"""A project's folder, or a session. Where None stands for a node, it is the tree's root."""
 
-_FIRST_PROJECTS, _FIRST_SESSIONS, _MORE = 30, 8, 40
+_FIRST_PROJECTS = 30
+_FIRST_SESSIONS = 8
+_MORE = 40
 _OPEN_PROJECTS = 3
 _IDLE_SECONDS = 1
 _RELIST_MS = 500
 
 
 class _TreeLine(QTreeWidgetItem):
-    """A line of the tree."""
+    """A line of the tree. With `more`, it stands for the node's children that are not listed."""
 
     def __init__(self, node: Node | None, *, more: bool = False) -> None:
-        """With `more`, it stands for the node's children that are not listed yet."""
         super().__init__()
-        self.node, self.more = node, more
+        self.node = node
+        self.more = more
 
     def show(self, caption: Caption, tip: str = "") -> None:
         self.setText(0, str(caption))
@@ -56,7 +61,7 @@ class SessionTree(QTreeWidget):
 
     chosen = Signal(object)
     entered_session = Signal(object)
-    """By a click or by Enter, and not in passing."""
+    """A session was chosen by a click or by Enter, and not in passing."""
     listed = Signal(object)
 
     def __init__(self) -> None:
@@ -71,11 +76,13 @@ class SessionTree(QTreeWidget):
         self.sessions: dict[SessionRef, Listed] = {}
         self._summaries: dict[SessionRef, SessionSummary] = {}
         self._asked: dict[SessionRef, int] = {}
+        """When each session was last updated, at the time that we asked for its summary."""
         self._children: dict[Node | None, list[Node]] = {}
         self._parents: dict[Node, Node | None] = {}
         self._counts: dict[Node | None, int] = {}
+        """How many of each node's children are listed."""
         self._unfolded: set[Node | None] = set()
-        self._items: dict[Node, _TreeLine] = {}
+        self._items: dict[Node | None, _TreeLine] = {}
         self._open: SessionRef | None = None
         self._changes = Changes(self, self._list, _RELIST_MS)
         self.itemExpanded.connect(self._fill)
@@ -84,6 +91,7 @@ class SessionTree(QTreeWidget):
         self.currentItemChanged.connect(self._moved)
 
     def set_homes(self, homes: list[DshHome]) -> None:
+        """List the sessions of these homes."""
         if homes != self.homes:
             self.homes = homes
             self._list()
@@ -95,21 +103,19 @@ class SessionTree(QTreeWidget):
             self._open = summary.ref
             if self.sessions and self._open not in self.sessions:
                 self._list()
-            self._unfold_to_open()
+            self._unfolded.update(self._ancestry(self._open))
             self._build()
             self._scroll_to_open()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        if (
-            event.size().height() != event.oldSize().height()
-        ):  # as when the list of windows appears below
+        # The list of windows, when it appears below, can cover the open session.
+        if event.size().height() != event.oldSize().height():
             self._scroll_to_open()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(
-            item := self.currentItem(), _TreeLine
-        ):
+        item = self.currentItem()
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(item, _TreeLine):
             self._activate(item)
         else:
             super().keyPressEvent(event)
@@ -119,13 +125,8 @@ class SessionTree(QTreeWidget):
         item = self.itemFromIndex(index)
         if isinstance(item, _TreeLine) and not item.more and item.node in self._children:
             middle = rect.top() + self.fontMetrics().height() / 2 + 7
-            draw_icon(
-                painter,
-                "down" if item.isExpanded() else "right",
-                theme.colors().muted,
-                rect.right() - 9,
-                middle,
-            )
+            icon = "down" if item.isExpanded() else "right"
+            draw_icon(painter, icon, theme.colors().muted, rect.right() - 9, middle)
 
     def _list(self) -> None:
         self.worker.ask(self, partial(list_sessions, self.homes), self._arrived)
@@ -138,23 +139,27 @@ class SessionTree(QTreeWidget):
         self._changes.watch([home.sessions for home in self.homes], recursive=True)
         sessions = {session.ref: session for session in listing.sessions}
         if sessions != self.sessions:
-            first, self.sessions = self._open not in self.sessions, sessions
-            known = set(self._parents)
+            open_is_new = self._open not in self.sessions
+            known_nodes = set(self._parents)
+            self.sessions = sessions
             self._arrange()
-            self._unfolded |= set(self._children.get(None, [])[:_OPEN_PROJECTS]) - known
-            if first:
-                self._unfold_to_open()
+            latest_projects = self._children.get(None, [])[:_OPEN_PROJECTS]
+            self._unfolded |= set(latest_projects) - known_nodes
+            if open_is_new:
+                self._unfolded.update(self._ancestry(self._open))
             self._build()
-            if first:
+            if open_is_new:
                 self._scroll_to_open()
         self.listed.emit(listing)
 
     def _arrange(self) -> None:
+        """Work out each node's parent and children."""
         by_id = {(ref.home, session.session_id): ref for ref, session in self.sessions.items()}
         children: dict[Node | None, list[Node]] = defaultdict(list)
         self._parents = {}
         for ref, session in self.sessions.items():
             parent: Node | None = by_id.get((ref.home, session.parent or ""))
+            # Damaged headers can name each other as parents.
             if parent is None or ref in self._ancestry(parent):
                 parent = session.project
                 if parent not in children:
@@ -165,6 +170,7 @@ class SessionTree(QTreeWidget):
         self._children = dict(children)
 
     def _ancestry(self, node: Node | None) -> list[Node]:
+        """Return a node, its parent, and so on up to its project."""
         line = []
         while node is not None:
             line.append(node)
@@ -172,24 +178,22 @@ class SessionTree(QTreeWidget):
         return line
 
     def _scroll_to_open(self) -> None:
-        if self._open and (item := self._items.get(self._open)):
-            self.scrollToItem(item)
-
-    def _unfold_to_open(self) -> None:
-        self._unfolded |= set(self._ancestry(self._open))
+        if self._open in self._items:
+            self.scrollToItem(self._items[self._open])
 
     def _build(self) -> None:
-        position, current = self.verticalScrollBar().value(), self.currentItem()
-        cursor = current.node if isinstance(current, _TreeLine) and self.hasFocus() else None
-        self.blockSignals(True)
-        self.clear()
-        self._items = {}
-        self._add_children(self.invisibleRootItem(), None)
-        if (self._open and (item := self._items.get(self._open))) or (
-            cursor and (item := self._items.get(cursor))
-        ):
-            self.setCurrentItem(item)
-        self.blockSignals(False)
+        """Make all lines anew, keeping the scroll position and the keyboard's place."""
+        position = self.verticalScrollBar().value()
+        current = self.currentItem()
+        focused = current.node if isinstance(current, _TreeLine) and self.hasFocus() else None
+        with QSignalBlocker(self):
+            self.clear()
+            self._items = {}
+            self._add_children(self.invisibleRootItem(), None)
+            if self._open in self._items:
+                self.setCurrentItem(self._items[self._open])
+            elif focused in self._items:
+                self.setCurrentItem(self._items[focused])
         self.executeDelayedItemsLayout()
         self.verticalScrollBar().setValue(position)
 
@@ -199,74 +203,71 @@ class SessionTree(QTreeWidget):
             self._add_children(item, item.node)
 
     def _add_children(self, parent: QTreeWidgetItem, node: Node | None) -> None:
-        """Add the newest few, and the one on the way to the open session."""
-        children, way = self._children.get(node, []), self._ancestry(self._open)
+        """Add the newest few children, and the one on the way to the open session."""
+        children = self._children.get(node, [])
+        way_to_open = self._ancestry(self._open)
         count = self._counts.setdefault(node, _FIRST_PROJECTS if node is None else _FIRST_SESSIONS)
-        shown = children[:count] + [child for child in children[count:] if child in way]
+        shown = children[:count] + [child for child in children[count:] if child in way_to_open]
         for child in shown:
-            item = self._items[child] = _TreeLine(child)
-            self._caption(item, child)
+            item = _TreeLine(child)
+            self._items[child] = item
+            if isinstance(child, SessionRef):
+                self._caption_session(item, child)
+            else:
+                self._caption_project(item, child)
             parent.addChild(item)
             if child in self._children:
                 item.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
                 if child in self._unfolded:
                     self._add_children(item, child)
                     item.setExpanded(True)
+
         if len(shown) < len(children):
-            parent.addChild(more := _TreeLine(node, more=True))
-            more.show(
-                Caption(
-                    _("Show more ({count:,})").format(count=len(children) - len(shown)), quiet=True
-                )
-            )
-        times = {
-            child: self.sessions[child].updated_at
-            for child in shown
-            if isinstance(child, SessionRef)
-        }
-        if unread := [ref for ref, time in times.items() if self._asked.get(ref) != time]:
-            self._asked |= times
+            text = _("Show more ({count:,})").format(count=len(children) - len(shown))
+            more = _TreeLine(node, more=True)
+            more.show(Caption(text, quiet=True))
+            parent.addChild(more)
+
+        refs = [child for child in shown if isinstance(child, SessionRef)]
+        unread = [ref for ref in refs if self._asked.get(ref) != self.sessions[ref].updated_at]
+        if unread:
+            self._asked.update({ref: self.sessions[ref].updated_at for ref in unread})
             self.worker.ask(self, partial(report_summaries, unread), progress=self._describe)
 
     def _describe(self, summary: SessionSummary) -> None:
         self._summaries[summary.ref] = summary
-        if item := self._items.get(summary.ref):
-            self._caption(item, summary.ref)
+        if summary.ref in self._items:
+            self._caption_session(self._items[summary.ref], summary.ref)
 
-    def _caption(self, item: _TreeLine, node: Node) -> None:
-        if isinstance(node, str):
-            name = one_line(PureWindowsPath(node).name or node) or _(
-                "No project"
-            )  # this kind knows both separators
-            item.show(Caption(name, aside=f"{len(self._children[node]):,}"), one_line(node, 400))
-            item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsSelectable)
-            return
-        session, summary = self.sessions[node], self._summaries.get(node)
-        icon, kind = (
-            ("subagent", _("subagent"))
-            if session.subagent
-            else ("fork", _("fork"))
-            if session.parent
-            else ("", "")
+    def _caption_project(self, item: _TreeLine, folder: str) -> None:
+        name = one_line(PureWindowsPath(folder).name or folder)  # it knows both separators
+        count = f"{len(self._children[folder]):,}"
+        item.show(Caption(name or _("No project"), aside=count), one_line(folder, 400))
+        item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsSelectable)
+
+    def _caption_session(self, item: _TreeLine, ref: SessionRef) -> None:
+        session = self.sessions[ref]
+        summary = self._summaries.get(ref)
+        caption = Caption(one_line(summary.name if summary else session.session_id))
+        facts = []
+        if session.subagent:
+            caption.icon = "subagent"
+            facts.append(_("subagent"))
+        elif session.parent:
+            caption.icon = "fork"
+            facts.append(_("fork"))
+        facts.append(
+            when(summary.updated_at if summary and summary.updated_at else session.updated_at)
         )
-        facts = [
-            kind,
-            when(summary.updated_at if summary and summary.updated_at else session.updated_at),
-        ]
-        alert = summary is not None and summary.health != "ok"
-        if summary and alert:
+        if summary and summary.health != "ok":
+            caption.icon = "break"
+            caption.alert = True
             facts.append(words.health(summary.health))
         elif summary and summary.windows > 1:
-            facts.append(
-                ngettext("{count} window", "{count} windows", summary.windows).format(
-                    count=summary.windows
-                )
-            )
-        title = one_line(summary.name if summary else session.session_id)
-        caption = Caption(
-            title, " · ".join(filter(None, facts)), icon="break" if alert else icon, alert=alert
-        )
-        item.show(caption, f"{title}\n{one_line(session.session_id)}")
+            windows = ngettext("{count} window", "{count} windows", summary.windows)
+            facts.append(windows.format(count=summary.windows))
+        caption.detail = " · ".join(facts)
+        item.show(caption, f"{caption.title}\n{one_line(session.session_id)}")
 
     def _moved(self, item: _TreeLine | None) -> None:
         if item and not item.more and isinstance(item.node, SessionRef) and item.node != self._open:
@@ -277,9 +278,8 @@ class SessionTree(QTreeWidget):
         if item.more:
             first_new = self._children[item.node][self._counts[item.node]]
             self._counts[item.node] += _MORE
-            QTimer.singleShot(
-                0, self, partial(self._continue_at, first_new)
-            )  # Qt still holds the clicked item
+            # Rebuilding deletes the clicked item, which Qt still holds.
+            QTimer.singleShot(0, self, partial(self._continue_at, first_new))
         elif isinstance(item.node, SessionRef):
             item.setExpanded(True)
             self.entered_session.emit(item.node)
@@ -288,6 +288,7 @@ class SessionTree(QTreeWidget):
 
     def _continue_at(self, node: Node) -> None:
         self._build()
-        if item := self._items.get(node):
+        item = self._items.get(node)
+        if item:
             with QSignalBlocker(self):
                 self.setCurrentItem(item, 0, QItemSelectionModel.SelectionFlag.NoUpdate)

@@ -11,6 +11,7 @@ from ctxtray.ui.viewer.window import ViewerWindow
 
 
 def run(settings: Settings, ref: SessionRef | None) -> None:
+    """Show the viewer, on this session or else the latest, until it is closed."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Qt's loop would never let Python's handler run
     app = new_application()
     app.setWindowIcon(icon_for(APP_LOOK))

@@ -12,16 +12,14 @@ from ctxtray.ui.common.layout import column, padded, row
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import rule, tooltip_text
 from ctxtray.ui.viewer.chart import Chart
-from ctxtray.ui.viewer.command_sender import CommandSender
 from ctxtray.ui.viewer.keep_dialog import keep_command
 from ctxtray.ui.viewer.seq_dialogs import RawDialog
-from ctxtray.ui.viewer.session import NavigationTarget, OpenSession
-from ctxtray.ui.viewer.transcript.commands import CardCommand
+from ctxtray.ui.viewer.session import CommandSender, NavigationTarget, OpenSession
+from ctxtray.ui.viewer.transcript.navigator import CardCommand
 from ctxtray.ui.viewer.transcript.view import Transcript
-from ctxtray.ui.viewer.widgets import named
+from ctxtray.viewer_backend.actions import find_subagent
 from ctxtray.viewer_backend.overview import Overview
 from ctxtray.viewer_backend.shapes import Card, Source, SubagentLink, WindowLink
-from ctxtray.viewer_backend.subagents import find_subagent
 
 
 class ConversationSwitch(QCheckBox):
@@ -29,51 +27,46 @@ class ConversationSwitch(QCheckBox):
 
     def __init__(self) -> None:
         super().__init__()
-        self.setToolTip(
-            tooltip_text(
-                _("Fold each run of tool steps into one line.") + "  " + key_names("Ctrl+T")
-            )
-        )
-        named(self, _("Conversation only")).set_narrow(False)
+        self.setAccessibleName(_("Conversation only"))
+        tip = _("Fold each run of tool steps into one line.") + "  " + key_names("Ctrl+T")
+        self.setToolTip(tooltip_text(tip))
+        self.set_narrow(False)
 
     def set_narrow(self, narrow: bool) -> None:
+        """Show an icon in place of the words, or the words again."""
         self.setText("" if narrow else self.accessibleName())
         self.setIcon(QIcon(str(resource("icons") / "conversation.svg")) if narrow else QIcon())
 
 
 class TranscriptTab(QWidget):
-    """Gives the transcript its sources, its links and its commands. The page places `switch` beside the tabs."""
+    """Gives the transcript its sources, links and commands. The page places `switch`."""
 
     def __init__(self, session: OpenSession) -> None:
         super().__init__()
         self._session = session
         self._shown: Overview | None = None
         self._unfolded_rows: set[int] = set()
-        self.chart, self.view, self.switch = (
-            Chart(),
-            Transcript(session.worker, _("Transcript")),
-            ConversationSwitch(),
-        )
+        self.chart = Chart()
+        self.view = Transcript(session.worker, _("Transcript"))
+        self.switch = ConversationSwitch()
         self._under_chart = rule()
-        self.setLayout(
-            column(
-                padded(row(self.chart), 2 * GRID, 4, 2 * GRID, 0),
-                self._under_chart,
-                self.view,
-                gap=0,
-            )
-        )
+        chart_row = padded(row(self.chart), 2 * GRID, 4, 2 * GRID, 0)
+        self.setLayout(column(chart_row, self._under_chart, self.view, gap=0))
         self.view.commands += [
             CardCommand(
-                _("Show the raw event"), "R", "event", lambda card: card.item, self._show_raw
+                _("Show the raw event"),
+                keys="R",
+                icon="event",
+                applies=lambda card: card.item,
+                run=self._show_raw,
             ),
             keep_command(self.view, session),
             CardCommand(
                 _("Trim this result, at the cost of one cache miss"),
-                "Shift+T",
-                "trim",
-                self._can_trim,
-                self._trim,
+                keys="Shift+T",
+                icon="trim",
+                applies=self._can_trim,
+                run=self._trim,
             ),
         ]
         self._sender = CommandSender(self, session)
@@ -83,65 +76,71 @@ class TranscriptTab(QWidget):
         self.view.link_followed.connect(self._follow_link)
         self.view.scroller.arranged.connect(lambda: self.chart.show_reading(self.reading_seq()))
         self.switch.toggled.connect(self._switched)
-        session.reads_live_end = self._reads_live_end
+        session.reads_live_end = lambda: self._shows_live_window() and self.view.scroller.at_end
 
     def show_overview(self, overview: Overview, target: NavigationTarget | None) -> None:
-        before, self._shown = self._shown, overview
+        """Show the overview's window at the target, or with None where the reader is."""
+        before = self._shown
+        self._shown = overview
         self.chart.show_overview(overview)
         self._under_chart.setHidden(self.chart.isHidden())
-        hit, found = (target.hit, overview.found) if target else (None, None)
-        same_window = before is not None and (before.ref, before.window_no) == (
-            overview.ref,
-            overview.window_no,
+
+        found = overview.found if target else None
+        same_window = (
+            before and before.ref == overview.ref and before.window_no == overview.window_no
         )
-        stays = same_window and (found or not target)
-        if not stays:
+        keeps_transcript = same_window and (found or not target)
+        if not keeps_transcript:
             self._unfolded_rows = set()
-        if found and found.role != "person":
-            self._unfolded_rows.add(hit.row if hit else found.row)
-        if stays:
+        if found:
+            hit = target.hit if target else None
+            found_row = hit.row if hit else found.row
+            if found.role != "person":
+                self._unfolded_rows.add(found_row)
+        if keeps_transcript:
             self.view.update_sources(self._sources())
         else:
-            self.view.show_sources(
-                overview.ref, self._sources(), at_end=not target or target.at_end
-            )
+            at_end = target is None or target.at_end
+            self.view.show_sources(overview.ref, self._sources(), at_end=at_end)
         if found:
-            self.view.navigator.reveal(hit.row if hit else found.row, hit.match if hit else None)
+            self.view.navigator.reveal(found_row, hit.match if hit else None)
 
     def reading_seq(self) -> int | None:
-        return item.seq if (item := self._reading()) else None
+        """Return the seq of the message that is being read."""
+        item = self._reading()
+        return item.seq if item else None
 
     def _reading(self) -> Item | None:
-        """The current message if it is on screen, else one in the middle of the screen."""
-        view, current = self.view, self.view.navigator.current
-        numbers = [strip.place[0] for strip in view.scroller.visible()]
-        if current and current[0] in numbers:
-            numbers = [current[0]]
-        sources = [
-            view.sources[at] for at in numbers[-1 if view.scroller.at_end else len(numbers) // 2 :]
-        ]
-        return next(
-            (source.items[0] for source in sources if isinstance(source, Step | ToolRun)), None
-        )
+        """Return the current message if it is on screen, else one in the middle of the screen."""
+        current = self.view.navigator.current
+        on_screen = [strip.place[0] for strip in self.view.scroller.visible()]
+        if current and current[0] in on_screen:
+            candidates = [current[0]]
+        elif self.view.scroller.at_end:
+            candidates = on_screen[-1:]
+        else:
+            candidates = on_screen[len(on_screen) // 2 :]
+        for number in candidates:
+            source = self.view.sources[number]
+            if isinstance(source, Step | ToolRun):
+                return source.items[0]
+        return None
 
-    def _reads_live_end(self) -> bool:
-        shown = self._shown
-        return (
-            shown is not None
-            and shown.window_no == len(shown.windows)
-            and self.view.scroller.at_end
-        )
+    def _shows_live_window(self) -> bool:
+        return self._shown is not None and self._shown.window_no == len(self._shown.windows)
 
     def _sources(self) -> list[Source]:
         sources = self._shown.sources if self._shown else []
-        return (
-            list(conversation(sources, self._unfolded_rows)) if self.switch.isChecked() else sources
-        )
+        if self.switch.isChecked():
+            return list(conversation(sources, self._unfolded_rows))
+        return sources
 
     def _switched(self) -> None:
         """Show the other form of the transcript, at the message that is being read."""
         if self._shown:
-            item, at_end, self._unfolded_rows = self._reading(), self.view.scroller.at_end, set()
+            item = self._reading()
+            at_end = self.view.scroller.at_end
+            self._unfolded_rows = set()
             self.view.show_sources(self._shown.ref, self._sources(), at_end=at_end)
             if item and not at_end:
                 self.view.navigator.reveal(item.row)
@@ -155,17 +154,18 @@ class TranscriptTab(QWidget):
             )
         else:
             rows = {item.row for item in link.items}
-            self._unfolded_rows = (
-                self._unfolded_rows - rows if link.unfolded else self._unfolded_rows | rows
-            )
+            if link.unfolded:
+                self._unfolded_rows -= rows
+            else:
+                self._unfolded_rows |= rows
             self.view.update_sources(self._sources())
-            self.view.navigator.reveal(
-                next((item for item in link.folded if item.role == "tool"), link.folded[0]).row
-            )
+            results = (item for item in link.folded if item.role == "tool")
+            self.view.navigator.reveal(next(results, link.folded[0]).row)
 
     def _can_trim(self, card: Card) -> bool:
-        live = self._shown is not None and self._shown.window_no == len(self._shown.windows)
-        return live and card.item is not None and card.item.role == "tool" and not card.item.trimmed
+        if card.item is None or not self._shows_live_window():
+            return False
+        return card.item.role == "tool" and not card.item.trimmed
 
     def _trim(self, card: Card) -> None:
         if card.item and self._shown:

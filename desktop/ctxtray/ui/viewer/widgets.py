@@ -8,7 +8,9 @@ from PySide6.QtGui import (
     QAccessible,
     QAccessibleAnnouncementEvent,
     QColor,
+    QFont,
     QFontMetrics,
+    QFontMetricsF,
     QPainter,
     QPen,
 )
@@ -25,12 +27,52 @@ from ctxtray.ui.common.glyphs import ICON, draw_icon
 from ctxtray.ui.common.layout import column, say, wrappable
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label
-from ctxtray.ui.viewer.style import tint, write
 
 W = TypeVar("W", bound=QWidget)
 Index = QModelIndex | QPersistentModelIndex
 
 CAPTION_ROLE = Qt.ItemDataRole.UserRole
+
+
+def tint(color: str, strength: float) -> QColor:
+    """Return a colour made translucent."""
+    tinted = QColor(color)
+    tinted.setAlphaF(strength)
+    return tinted
+
+
+def write(
+    painter: QPainter,
+    room: QRectF,
+    text: str,
+    font: QFont,
+    color: str,
+    *,
+    right: bool = False,
+    gap: int = GRID,
+) -> None:
+    """Draw as much of one line of text as fits, and shrink `room` by what that took."""
+    if not text:
+        return
+    metrics = QFontMetricsF(font)
+    text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, max(0, room.width()))
+    side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
+    painter.setFont(font)
+    painter.setPen(QColor(color))
+    painter.drawText(room, side | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, text)
+    taken = metrics.horizontalAdvance(text) + gap
+    if right:
+        room.setRight(room.right() - taken)
+    else:
+        room.setLeft(room.left() + taken)
+
+
+def draw_focus_ring(painter: QPainter, widget: QWidget) -> None:
+    """Outline a widget that paints itself, if it has the keyboard's focus."""
+    if widget.hasFocus():
+        painter.setPen(QColor(theme.colors().accent_text))
+        painter.setBrush(Qt.BrushStyle.NoBrush)
+        painter.drawRoundedRect(QRectF(widget.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
 
 
 @dataclass
@@ -47,7 +89,7 @@ class Caption:
     """The part of the title to mark."""
 
     def __str__(self) -> str:
-        return ", ".join(filter(None, (self.title, self.detail, self.aside)))
+        return ", ".join(part for part in (self.title, self.detail, self.aside) if part)
 
 
 class CaptionDelegate(QStyledItemDelegate):
@@ -61,77 +103,69 @@ class CaptionDelegate(QStyledItemDelegate):
         view.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         view.verticalScrollBar().setSingleStep(2 * GRID)
-        self._line = QFontMetrics(theme.font()).height() + 2
+        self._line_height = QFontMetrics(theme.font()).height() + 2
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(0, self._line * (2 if index.data(CAPTION_ROLE).detail else 1) + 12)
+        lines = 2 if index.data(CAPTION_ROLE).detail else 1
+        return QSize(0, lines * self._line_height + 12)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
         caption: Caption = index.data(CAPTION_ROLE)
-        colors, state = theme.colors(), option.state
+        colors = theme.colors()
         box = QRectF(option.rect).adjusted(GRID + 0.5, 1.5, -4.5, -0.5)
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        selected, focused = (
-            state & QStyle.StateFlag.State_Selected,
-            state & QStyle.StateFlag.State_HasFocus,
-        )
-        if selected or focused or state & QStyle.StateFlag.State_MouseOver:
+
+        selected = option.state & QStyle.StateFlag.State_Selected
+        focused = option.state & QStyle.StateFlag.State_HasFocus
+        hovered = option.state & QStyle.StateFlag.State_MouseOver
+        if selected or focused or hovered:
             painter.setPen(
                 QPen(QColor(colors.accent_text), 1) if focused else QPen(Qt.PenStyle.NoPen)
             )
             painter.setBrush(QColor(colors.accent_soft if selected else colors.hover))
             painter.drawRoundedRect(box, 6, 6)
-        first = QRectF(box.left() + GRID, option.rect.top() + 6, box.width() - 2 * GRID, self._line)
+
+        top = option.rect.top() + 6
+        first_line = QRectF(box.left() + GRID, top, box.width() - 2 * GRID, self._line_height)
         if caption.icon:
-            color = (
-                colors.danger
-                if caption.alert
-                else colors.good
-                if caption.icon == "live"
-                else colors.muted
-            )
-            draw_icon(painter, caption.icon, color, first.left() - 2, first.center().y())
-            first.setLeft(first.left() + ICON + 4)
-        second = first.translated(0, self._line)
-        write(
-            painter,
-            second if caption.match else first,
-            caption.aside,
-            theme.font("caption"),
-            colors.muted,
-            right=True,
-        )
-        write(painter, second, caption.detail, theme.font("caption"), colors.muted)
+            if caption.alert:
+                color = colors.danger
+            elif caption.icon == "live":
+                color = colors.good
+            else:
+                color = colors.muted
+            draw_icon(painter, caption.icon, color, first_line.left() - 2, first_line.center().y())
+            first_line.setLeft(first_line.left() + ICON + 4)
+        second_line = first_line.translated(0, self._line_height)
+
+        small = theme.font("caption")
+        aside_line = second_line if caption.match else first_line
+        write(painter, aside_line, caption.aside, small, colors.muted, right=True)
+        write(painter, second_line, caption.detail, small, colors.muted)
         if caption.match:
-            _write_marked(painter, first, caption.title, caption.match)
+            _write_marked(painter, first_line, caption.title, caption.match)
         elif caption.quiet:
-            write(painter, first, caption.title, theme.font("caption"), colors.muted)
+            write(painter, first_line, caption.title, small, colors.muted)
         else:
-            write(
-                painter,
-                first,
-                caption.title,
-                theme.font("body" if caption.detail else "heading"),
-                colors.text,
-            )
+            font = theme.font("body" if caption.detail else "heading")
+            write(painter, first_line, caption.title, font, colors.text)
         painter.restore()
 
 
 def _write_marked(painter: QPainter, room: QRectF, text: str, match: tuple[int, int]) -> None:
-    font, colors = theme.font(), theme.colors()
+    """Draw a line with its match marked. What comes before is cut, so that the match shows."""
+    font = theme.font()
+    colors = theme.colors()
     metrics = QFontMetrics(font)
-    before = metrics.elidedText(
-        text[: match[0]], Qt.TextElideMode.ElideLeft, int(room.width() * 0.4)
-    )
-    marked = text[match[0] : match[1]]
+    start, end = match
+    before = metrics.elidedText(text[:start], Qt.TextElideMode.ElideLeft, int(room.width() * 0.4))
     write(painter, room, before, font, colors.text, gap=0)
-    width = min(room.width(), metrics.horizontalAdvance(marked))
-    painter.fillRect(
-        QRectF(room.left(), room.top(), width, room.height()), tint(colors.accent, 0.4)
-    )
-    write(painter, room, marked, font, colors.text, gap=0)
-    write(painter, room, text[match[1] :], font, colors.text)
+    mark = QRectF(room)
+    mark.setWidth(min(room.width(), metrics.horizontalAdvance(text[start:end])))
+    painter.fillRect(mark, tint(colors.accent, 0.4))
+    write(painter, room, text[start:end], font, colors.text, gap=0)
+    write(painter, room, text[end:], font, colors.text)
 
 
 class Blank(QWidget):
@@ -139,7 +173,8 @@ class Blank(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self.title, self.detail = Label(role="title", wrap=True), Label(tone="muted", wrap=True)
+        self.title = Label(role="title", wrap=True)
+        self.detail = Label(tone="muted", wrap=True)
         for label in (self.title, self.detail):
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self.setLayout(column(None, self.title, self.detail, None, margin=3 * GRID))
@@ -163,11 +198,11 @@ class Snackbar(Label):
         self._timer.timeout.connect(self.hide)
 
     def say(self, text: str) -> None:
+        """Show these words for long enough to read them."""
         room = self.window().rect()
         self.setText(wrappable(text))
-        self.setWordWrap(
-            self.fontMetrics().horizontalAdvance(self.text()) > room.width() - 8 * GRID
-        )
+        text_width = self.fontMetrics().horizontalAdvance(self.text())
+        self.setWordWrap(text_width > room.width() - 8 * GRID)
         self.adjustSize()
         self.move((room.width() - self.width()) // 2, room.height() - self.height() - 3 * GRID)
         self.show()
@@ -183,5 +218,6 @@ def announce(widget: QWidget, text: str) -> None:
 
 
 def named(widget: W, name: str) -> W:
+    """Give a widget its name for screen readers, and return it."""
     widget.setAccessibleName(name)
     return widget

@@ -18,7 +18,6 @@ from ctxtray.ui.common.layout import column, holding, padded, row
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import IconButton, Label, button, rule, tooltip_text
 from ctxtray.ui.viewer.export_dialog import ExportDialog
-from ctxtray.ui.viewer.memory import freeze_gc, give_back_soon
 from ctxtray.ui.viewer.page import Page
 from ctxtray.ui.viewer.search_pane import SearchPane
 from ctxtray.ui.viewer.seq_dialogs import GoToDialog
@@ -44,24 +43,24 @@ class ViewerWindow(QWidget):
         self.setWindowTitle(_("Archive"))
         self._narrow = False
         self.session = OpenSession(self, settings)
-        self.tree, self.windows = SessionTree(), WindowList()
-        self.search, self.page = SearchPane(self.session), Page(self.session)
+        self.tree = SessionTree()
+        self.windows = WindowList()
+        self.search = SearchPane(self.session)
+        self.page = Page(self.session)
         self.usage = UsagePage()
         self._lay_out()
         self.snackbar = Snackbar(self)
         self._connect()
         self._add_keys()
         self.apply_settings(settings)
-        freeze_gc()
         self.search.field.setFocus()
-        frame = QMargins(
-            GRID, 6 * GRID, GRID, GRID
-        )  # Qt knows the real one only once the window is shown
-        self.resize(
-            QSize(148 * GRID, 104 * GRID).boundedTo(self.screen().availableSize().shrunkBy(frame))
-        )
+        # Qt knows the size of the real frame only once the window is shown.
+        guessed_frame = QMargins(GRID, 6 * GRID, GRID, GRID)
+        room = self.screen().availableSize().shrunkBy(guessed_frame)
+        self.resize(QSize(148 * GRID, 104 * GRID).boundedTo(room))
 
     def show_session(self, home: DshHome, session_id: str) -> None:
+        """Open the session that has this id, at the end of its live window."""
         self._set_homes([*self.tree.homes, home])
         self.session.find(home, session_id)
         self.usage_button.setChecked(False)
@@ -70,13 +69,15 @@ class ViewerWindow(QWidget):
         self.usage_button.setChecked(True)
 
     def apply_settings(self, settings: Settings) -> None:
+        """Take up changed settings, and read the homes and the open session again."""
         self.session.settings = settings
         self._set_homes(find_homes(settings.homes))
         self.session.refresh()
 
     def rebuilt(self) -> "ViewerWindow":
         """Replace this window with a new one at the same place, to show another language."""
-        fresh, shown = ViewerWindow(self.session.settings), self.session.overview
+        fresh = ViewerWindow(self.session.settings)
+        shown = self.session.overview
         fresh.restoreGeometry(self.saveGeometry())
         if shown:
             fresh.session.go(NavigationTarget(shown.ref, shown.window_no))
@@ -87,83 +88,83 @@ class ViewerWindow(QWidget):
         return fresh
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        if self._narrow != (self.width() < _NARROW):
-            self._narrow = not self._narrow
-            self._show_sidebar(not self._narrow)
+        narrow = self.width() < _NARROW
+        if narrow != self._narrow:
+            self._narrow = narrow
+            self._show_sidebar(not narrow)
             self._make_room()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.search.cancel()
-        give_back_soon()
 
     def _lay_out(self) -> None:
-        self._toggle, self._go = (
-            IconButton("sidebar", _("Sidebar"), "Ctrl+B"),
-            IconButton("seq", _("Go to seq"), "Ctrl+G"),
-        )
+        self._sidebar_button = IconButton("sidebar", _("Sidebar"), "Ctrl+B")
+        self._seq_button = IconButton("seq", _("Go to seq"), "Ctrl+G")
         self.export = button(_("Export…"), self._export)
         self.usage_button = QPushButton(_("Usage"))
         self.usage_button.setCheckable(True)
         self.usage_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.usage_button.setToolTip(
-            tooltip_text(_("What all sessions used and cost") + "  " + key_names("Ctrl+4"))
-        )
-        actions = (self._go, self.export, self.usage_button)
-        bar = row(self._toggle, self.search.field, self.search.scope, None, *actions, margin=GRID)
-        bar.setStretch(1, 1)
+        tip = _("What all sessions used and cost") + "  " + key_names("Ctrl+4")
+        self.usage_button.setToolTip(tooltip_text(tip))
         self.search.field.setMaximumWidth(72 * GRID)
+        actions = (self._seq_button, self.export, self.usage_button)
+        search = (self.search.field, self.search.scope)
+        bar = row(self._sidebar_button, *search, None, *actions, margin=GRID)
+        bar.setStretch(1, 1)
+
+        tree_pane = holding(padded(column(self.tree), 0, GRID, 0, 0))
         heading = padded(row(Label(_("Windows"), "heading")), 2 * GRID, 12, GRID, 4)
         self._window_pane = holding(column(heading, self.windows, gap=0))
         self._window_pane.hide()
-        self._browser = _split(
-            Qt.Orientation.Vertical,
-            holding(padded(column(self.tree), 0, GRID, 0, 0)),
-            self._window_pane,
-        )
+        self._browser = _split(Qt.Orientation.Vertical, tree_pane, self._window_pane)
         self._browser.setSizes([500, 280])
         self.sidebar = QStackedWidget()
         self.sidebar.setMinimumWidth(26 * GRID)
         self.sidebar.addWidget(self._browser)
         self.sidebar.addWidget(self.search)
+
         body = _split(Qt.Orientation.Horizontal, self.sidebar, self.page)
         body.setStretchFactor(1, 1)
         body.setSizes([38 * GRID, 110 * GRID])
         self._views = QStackedWidget()
         self._views.addWidget(body)
         self._views.addWidget(self.usage)
+
         layout = column(bar, rule(), self._views, gap=0)
         layout.setStretch(2, 1)
         self.setLayout(layout)
         self.setMinimumSize(52 * GRID, 52 * GRID)
-        self._offer_actions()
+        self._enable_actions()
 
     def _connect(self) -> None:
-        session, page = self.session, self.page
-        session.arrived.connect(self._arrived)
-        session.opening.connect(self._offer_actions)
-        session.failed.connect(self._offer_actions)
-        self.tree.chosen.connect(session.open)
+        self.session.arrived.connect(self._arrived)
+        self.session.opening.connect(self._enable_actions)
+        self.session.failed.connect(self._enable_actions)
+
+        self.tree.chosen.connect(self.session.open)
         self.tree.listed.connect(self._listed)
-        self.windows.chosen.connect(session.open_window)
-        self.search.changed.connect(self._searched)
-        self.search.entered.connect(self._read)
-        self.tree.entered_session.connect(self._leave_sidebar)
-        self.windows.clicked.connect(self._leave_sidebar)
-        self.windows.activated.connect(self._read)
-        self._toggle.clicked.connect(self._toggle_sidebar)
-        self.usage_button.toggled.connect(self._switch_view)
-        self.usage.session_chosen.connect(session.open)
-        self.usage.session_chosen.connect(self._read)
         self.tree.listed.connect(self.usage.logs_changed)
-        self._go.clicked.connect(self._go_to_seq)
-        page.diagnosis.settings_saved.connect(self.apply_settings)
+        self.tree.entered_session.connect(self._leave_sidebar)
+        self.windows.chosen.connect(self.session.open_window)
+        self.windows.clicked.connect(self._leave_sidebar)
+        self.windows.activated.connect(self._focus_transcript)
+
+        self.search.changed.connect(self._searched)
+        self.search.entered.connect(self._focus_transcript)
         self.search.field.edit.textEdited.connect(self._show_hits)
-        for view in (page.transcript, page.notes.view):
-            view.told.connect(self.snackbar.say)
+        self._sidebar_button.clicked.connect(self._toggle_sidebar)
+        self._seq_button.clicked.connect(self._go_to_seq)
+        self.usage_button.toggled.connect(self._switch_view)
+
+        self.usage.session_chosen.connect(self.session.open)
+        self.usage.session_chosen.connect(self._focus_transcript)
+        self.page.diagnosis.settings_saved.connect(self.apply_settings)
+        self.page.transcript.told.connect(self.snackbar.say)
+        self.page.notes.view.told.connect(self.snackbar.say)
 
     def _add_keys(self) -> None:
         keys: dict[str, Callable[[], object]] = {
-            "Ctrl+F": self._find,
+            "Ctrl+F": self._focus_search,
             "F3": partial(self.search.step, 1),
             "Shift+F3": partial(self.search.step, -1),
             "Alt+R": self.search.field.regex.toggle,
@@ -175,8 +176,8 @@ class ViewerWindow(QWidget):
             "Alt+Right": partial(self.page.step_window, 1),
             "Ctrl+T": self.page.conversation.toggle,
             "Ctrl+L": self.session.open_live,
-            "Ctrl+0": self._browse,
-            "Ctrl+1": self._read,
+            "Ctrl+0": self._focus_sidebar,
+            "Ctrl+1": self._focus_transcript,
             "Ctrl+2": partial(self._show_tab, 1, self.page.notes),
             "Ctrl+3": partial(self._show_tab, 2, self.page.diagnosis),
             "Ctrl+4": self.show_usage,
@@ -191,57 +192,57 @@ class ViewerWindow(QWidget):
         self.usage.set_sources(self.search.homes, self.session.settings)
 
     def _listed(self, listing: Listing) -> None:
+        """Open the latest session, and rather no subagent's, unless one was asked for."""
         if self.session.asked_for:
             return
         if listing.sessions:
-            self.session.open(min(listing.sessions, key=lambda session: session.subagent).ref)
+            own = (session for session in listing.sessions if not session.subagent)
+            self.session.open(next(own, listing.sessions[0]).ref)
         else:
-            self.page.say(
-                _("No sessions yet"), listing.fault or _("Start one in dsh, and it appears here.")
-            )
+            hint = listing.fault or _("Start one in dsh, and it appears here.")
+            self.page.say(_("No sessions yet"), hint)
 
     def _arrived(self, overview: Overview) -> None:
         status = overview.status
-        self.setWindowTitle(
-            f"{one_line(status.name, 80).replace('[*]', '[*][*]')} – {_('Archive')}"
+        name = one_line(status.name, 80).replace("[*]", "[*][*]")  # Qt's mark for "modified"
+        self.setWindowTitle(f"{name} – {_('Archive')}")
+        summary = SessionSummary(
+            overview.ref, status.name, status.updated_at, status.window_no, status.health
         )
-        self.tree.mark(
-            SessionSummary(
-                overview.ref, status.name, status.updated_at, status.window_no, status.health
-            )
-        )
+        self.tree.mark(summary)
         self.windows.show_windows(overview.windows, overview.window_no)
         self._window_pane.show()
-        self._offer_actions()
+        self._enable_actions()
         self._searched()
 
-    def _offer_actions(self) -> None:
-        for control in (self.export, self._go, self.windows):
-            control.setEnabled(
-                self.session.overview is not None and not self.usage_button.isChecked()
-            )
+    def _enable_actions(self) -> None:
+        shows_session = self.session.overview is not None and not self.usage_button.isChecked()
+        for control in (self.export, self._seq_button, self.windows):
+            control.setEnabled(shows_session)
 
     def _searched(self) -> None:
-        search, ref = self.search, self.session.ref
-        self.sidebar.setCurrentWidget(search if search.active else self._browser)
-        self.page.transcript.canvas.highlight(
-            search.query, search.hits.matches_in(ref) if ref else {}
-        )
+        self.sidebar.setCurrentWidget(self.search if self.search.active else self._browser)
+        ref = self.session.ref
+        matches = self.search.hits.matches_in(ref) if ref else {}
+        self.page.transcript.canvas.highlight(self.search.query, matches)
         self._make_room()
 
     def _make_room(self) -> None:
-        """In a narrow window, a search needs the whole bar, and the Usage button is only a way back."""
+        """Hide the buttons for which a narrow window's bar has no room."""
         on_usage = self.usage_button.isChecked()
-        for control in (self._go, self.export):
+        for control in (self._seq_button, self.export):
             control.setHidden(self._narrow and (self.search.active or on_usage))
         self.usage_button.setHidden(self._narrow and not on_usage)
 
     def _switch_view(self, to_usage: bool) -> None:
         self._views.setCurrentIndex(to_usage)
-        self._toggle.setEnabled(not to_usage)
+        self._sidebar_button.setEnabled(not to_usage)
         self._make_room()
-        self._offer_actions()
-        (self.usage if to_usage else self.page.transcript).setFocus()
+        self._enable_actions()
+        if to_usage:
+            self.usage.setFocus()
+        else:
+            self.page.transcript.setFocus()
 
     def _show_sidebar(self, shown: bool) -> None:
         self.sidebar.setVisible(shown)
@@ -257,7 +258,7 @@ class ViewerWindow(QWidget):
 
     def _leave_sidebar(self) -> None:
         if self._narrow:
-            self._read()
+            self._focus_transcript()
 
     def _show_tab(self, number: int, focused: QWidget) -> None:
         self.usage_button.setChecked(False)
@@ -266,15 +267,18 @@ class ViewerWindow(QWidget):
         self.page.tabs.setCurrentIndex(number)
         focused.setFocus()
 
-    def _read(self) -> None:
+    def _focus_transcript(self) -> None:
         self._show_tab(0, self.page.transcript)
 
-    def _browse(self) -> None:
+    def _focus_sidebar(self) -> None:
         self.usage_button.setChecked(False)
         self._show_sidebar(True)
-        (self.search.list if self.search.active else self.tree).setFocus()
+        if self.search.active:
+            self.search.list.setFocus()
+        else:
+            self.tree.setFocus()
 
-    def _find(self) -> None:
+    def _focus_search(self) -> None:
         self.usage_button.setChecked(False)
         self.search.field.edit.setFocus()
         self.search.field.edit.selectAll()
@@ -288,15 +292,17 @@ class ViewerWindow(QWidget):
             self.search.field.edit.clear()
 
     def _export(self) -> None:
-        if overview := self.session.overview:
+        overview = self.session.overview
+        if overview:
             dialog = ExportDialog(self, overview, conversation=self.page.conversation.isChecked())
             dialog.exported.connect(self.snackbar.say)
             dialog.open()
 
     def _go_to_seq(self) -> None:
-        if overview := self.session.overview:
+        overview = self.session.overview
+        if overview:
             dialog = GoToDialog(self, self.session, overview, self.page.reading.reading_seq() or 0)
-            dialog.accepted.connect(self._read)
+            dialog.accepted.connect(self._focus_transcript)
             dialog.open()
 
 

@@ -25,29 +25,29 @@ class WindowList(QListWidget):
         self.setAccessibleName(_("Windows"))
         self.setUniformItemSizes(True)
         CaptionDelegate(self)
-        self._windows: list[Window] = []
-        self.currentRowChanged.connect(
-            lambda at: self.chosen.emit(self.count() - at, at == 0) if at >= 0 else None
-        )
+        self.currentRowChanged.connect(self._choose)
 
     def show_windows(self, windows: list[Window], window_no: int) -> None:
+        """List these windows, with this one as the current."""
         with QSignalBlocker(self):
-            if len(windows) != len(self._windows):
+            if len(windows) != self.count():
                 self.clear()
                 self.addItems([""] * len(windows))
-                self._windows = []
-            for at, window in enumerate(windows):
-                if self._windows[at : at + 1] != [window]:
-                    item, caption = self.item(len(windows) - 1 - at), _caption(window)
+            for row, window in enumerate(reversed(windows)):
+                caption = Caption(
+                    title=f"#{window.window_no}  {ending(window)}",
+                    detail=span(window.opened_at, window.ended_at),
+                    aside=_("{count} tokens").format(count=short_count(window.tokens)),
+                    icon=_ICONS[window.closed_by],
+                )
+                item = self.item(row)
+                if item.data(CAPTION_ROLE) != caption:
                     item.setText(str(caption))
                     item.setData(CAPTION_ROLE, caption)
                     item.setToolTip(tooltip_text(f"{caption.title}\n{caption.detail}"))
-            self._windows = windows
             if self.currentRow() != len(windows) - window_no:
                 self.setCurrentRow(len(windows) - window_no)
 
-
-def _caption(window: Window) -> Caption:
-    title = f"#{window.window_no}  {ending(window)}"
-    size = _("{count} tokens").format(count=short_count(window.tokens))
-    return Caption(title, span(window.opened_at, window.ended_at), size, _ICONS[window.closed_by])
+    def _choose(self, row: int) -> None:
+        if row >= 0:
+            self.chosen.emit(self.count() - row, row == 0)

@@ -10,14 +10,13 @@ from ctxtray.archive.search.query import Query
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.viewer.style import tint
 from ctxtray.ui.viewer.transcript import drawing
-from ctxtray.ui.viewer.transcript.commands import CardCommand, buttons
-from ctxtray.ui.viewer.transcript.navigator import Navigator
+from ctxtray.ui.viewer.transcript.navigator import CardCommand, Navigator, buttons
 from ctxtray.ui.viewer.transcript.pointer import Hover
 from ctxtray.ui.viewer.transcript.scroller import Scroller
 from ctxtray.ui.viewer.transcript.strips import END, Strip, gap_after
 from ctxtray.ui.viewer.transcript.typeset import Span, shown_span
+from ctxtray.ui.viewer.widgets import tint
 from ctxtray.viewer_backend.shapes import Paragraph
 
 
@@ -27,49 +26,59 @@ class Canvas:
     def __init__(
         self, scroller: Scroller, navigator: Navigator, commands: list[CardCommand]
     ) -> None:
-        self._scroller, self._navigator, self._commands = scroller, navigator, commands
+        self._scroller = scroller
+        self._navigator = navigator
+        self._commands = commands
         self._query: Query | None = None
         self._matches: Mapping[int, Match] = {}
 
     def highlight(self, query: Query | None, matches: Mapping[int, Match]) -> None:
-        """Mark a search. A regular expression could run away here, so only its `matches`, by row, are marked."""
-        self._query, self._matches = query, matches
+        """Mark the matches of a search.
+
+        A regular expression could run away on the UI thread, so for one we mark only the `matches`
+        that the search found, which are given by row.
+        """
+        self._query = query
+        self._matches = matches
         self._scroller.viewport.update()
 
     def paint(self, hover: Hover, *, focused: bool) -> None:
-        scroller, viewport, visible = (
-            self._scroller,
-            self._scroller.viewport,
-            self._scroller.visible(),
-        )
+        """Paint the frames of the visible cards, and then their strips."""
+        scroller = self._scroller
+        viewport = scroller.viewport
+        visible = scroller.visible()
         with smooth_painter(viewport) as painter:
             painter.fillRect(viewport.rect(), QColor(theme.colors().surface))
             for key in dict.fromkeys(strip.place[:2] for strip in visible):
+                card = scroller.strips.card(key)
                 top, bottom = (edge - scroller.top for edge in scroller.strips.extent(key))
-                card, box = scroller.strips.card(key), scroller.column()
-                # The frame of a huge message reaches further than a painter can.
+                # The frame of a huge message reaches further than a painter can. It is cut off on
+                # the grid, so that the dashes of an edge do not crawl while scrolling.
+                box = scroller.column()
                 box.setTop(max(top, -4 * GRID - (-top % GRID)))
                 box.setBottom(min(bottom - gap_after(card), viewport.height() + 4 * GRID))
                 if card:
-                    drawing.draw_frame(
-                        painter, box, card, current=key == self._navigator.current, focused=focused
-                    )
+                    current = key == self._navigator.current
+                    drawing.draw_frame(painter, box, card, current=current, focused=focused)
                 else:
                     drawing.draw_placeholder(painter, box)
             for strip in visible:
                 self._paint_strip(painter, strip, hover)
 
     def _paint_strip(self, painter: QPainter, strip: Strip, hover: Hover) -> None:
-        strips, box, (hovered, command) = self._scroller.strips, self._scroller.box(strip), hover
+        strips = self._scroller.strips
+        box = self._scroller.box(strip)
+        hovered, command = hover
         card = strips.card(strip.place)
         if card is None or not strip.height or strip.kind == "foot" or strip.place[3] == END:
             return
         if strip.kind == "head":
-            near = strip.place[:2] in (self._navigator.current, hovered and hovered.place[:2])
-            icons = [button.icon for button in buttons(self._commands, card)] if near else []
-            drawing.draw_heading(
-                painter, box, card, icons, hovered_icon=command.icon if command else ""
-            )
+            key = strip.place[:2]
+            icons = []
+            if key == self._navigator.current or (hovered and hovered.place[:2] == key):
+                icons = [button.icon for button in buttons(self._commands, card)]
+            hovered_icon = command.icon if command else ""
+            drawing.draw_heading(painter, box, card, icons, hovered_icon=hovered_icon)
             return
         section = strips.section(strip.place)
         if section.form == "reasoning":
@@ -87,36 +96,35 @@ class Canvas:
             painter.save()
             painter.translate(box.topLeft())
             visible = -int(box.top()), self._scroller.viewport.height() - int(box.top())
-            strip.typeset.paint(
-                painter, visible, drawing.text_color(card, section), partial(self._marks, strip)
-            )
+            color = drawing.text_color(card, section)
+            strip.typeset.paint(painter, visible, color, partial(self._marks, strip))
             painter.restore()
 
     def _marks(self, strip: Strip, paragraph: Paragraph) -> Iterator[tuple[Span, QTextCharFormat]]:
-        section, here = self._scroller.strips.section(strip.place), strip.place[:3]
-        if (
-            section.origin
-            and (match := self._matches.get(section.origin[0]))
-            and match.block == section.origin[1]
-        ):
-            yield shown_span(paragraph, match.start, match.end), _mark(selected=False)
+        """Yield the spans of a paragraph that are matched or selected, each with its look."""
+        origin = self._scroller.strips.section(strip.place).origin
+        if origin:
+            row, block = origin
+            match = self._matches.get(row)
+            if match and match.block == block:
+                yield shown_span(paragraph, match.start, match.end), _mark(selected=False)
         if self._query and not self._query.regex:
-            text = paragraph.text
-            for span in self._query.spans(text):
-                start, end = (len(text[:at].encode("utf-16-le")) // 2 for at in span)
+            for span in self._query.spans(paragraph.text):
+                # Qt counts in UTF-16 units.
+                start, end = (len(paragraph.text[:at].encode("utf-16-le")) // 2 for at in span)
                 yield (start, end), _mark(selected=False)
         if self._navigator.selection:
             first, last = sorted(self._navigator.selection)
-            if first[:3] <= here <= last[:3]:
-                start, end = (
-                    first[3] if first[:3] == here else 0,
-                    last[3] if last[:3] == here else END,
-                )
+            section = strip.place[:3]
+            if first[:3] <= section <= last[:3]:
+                start = first[3] if first[:3] == section else 0
+                end = last[3] if last[:3] == section else END
                 yield shown_span(paragraph, start, end), _mark(selected=True)
 
 
 def _mark(*, selected: bool) -> QTextCharFormat:
-    made, colors = QTextCharFormat(), theme.colors()
-    made.setBackground(QColor(colors.accent) if selected else tint(colors.accent, 0.3))
-    made.setForeground(QColor(colors.on_accent if selected else colors.text))
-    return made
+    look = QTextCharFormat()
+    colors = theme.colors()
+    look.setBackground(QColor(colors.accent) if selected else tint(colors.accent, 0.3))
+    look.setForeground(QColor(colors.on_accent if selected else colors.text))
+    return look

@@ -1,6 +1,6 @@
 """How a card looks: its frame, its heading, and the lines between its sections."""
 
-from PySide6.QtCore import QRectF, Qt
+from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen
 
 from ctxtray.i18n import _, ngettext
@@ -8,34 +8,36 @@ from ctxtray.ui.common import theme
 from ctxtray.ui.common.formats import clock, short_count
 from ctxtray.ui.common.glyphs import ICON, draw_icon
 from ctxtray.ui.common.theme import GRID, RADIUS
-from ctxtray.ui.viewer.style import tint, write
-from ctxtray.ui.viewer.transcript.images import fitted
 from ctxtray.ui.viewer.transcript.scroller import PADDING
+from ctxtray.ui.viewer.widgets import tint, write
 from ctxtray.viewer_backend.shapes import Card, Section
 
 _BUTTON_WIDTH = 3 * GRID + 4
 _QUIET = ("system", "developer", "injected")
+_ACCENTED = ("person", "keep", "anchor", "link")
 
 
 def text_color(card: Card, section: Section) -> str:
-    quiet = (
-        card.look in _QUIET
-        or section.form == "reasoning"
-        or (section.form == "remark" and card.look != "break")
-    )
-    return theme.colors().muted if quiet else theme.colors().text
+    """Return the colour of a section's unstyled text."""
+    is_aside = section.form == "remark" and card.look != "break"
+    if card.look in _QUIET or section.form == "reasoning" or is_aside:
+        return theme.colors().muted
+    return theme.colors().text
 
 
 def draw_frame(painter: QPainter, box: QRectF, card: Card, *, current: bool, focused: bool) -> None:
+    """Draw a card's background and edge, and a bar beside the current card."""
     colors = theme.colors()
     fill: QColor | None = None
     edge: QColor | None = QColor(colors.line)
     if card.look in ("person", "keep"):
-        fill, edge = tint(colors.accent, 0.12 if colors.dark else 0.16), None
+        fill = tint(colors.accent, 0.12 if colors.dark else 0.16)
+        edge = None
     elif card.look in ("assistant", "run"):
         edge = None
     elif card.look == "break":
-        fill, edge = QColor(colors.danger_soft), None
+        fill = QColor(colors.danger_soft)
+        edge = None
     elif card.look == "anchor":
         edge = QColor(colors.accent)
     elif card.look == "summary" or card.look in _QUIET:
@@ -59,83 +61,73 @@ def draw_frame(painter: QPainter, box: QRectF, card: Card, *, current: bool, foc
 
 
 def button_at(box: QRectF, x: float) -> int:
-    """Which of a heading's buttons would stand at `x`, counted from the right."""
+    """Return which of a heading's buttons would stand at `x`, counted from the right."""
     return int((box.right() - GRID - x) // _BUTTON_WIDTH)
 
 
 def draw_heading(
     painter: QPainter, box: QRectF, card: Card, icons: list[str], *, hovered_icon: str
 ) -> None:
-    colors, item, middle = theme.colors(), card.item, box.center().y()
-    alarming = card.look == "break" or bool(item and item.is_error)
-    accented = card.look in ("person", "keep", "anchor", "link")
-    color = colors.danger if alarming else colors.accent_text if accented else colors.muted
-    draw_icon(
-        painter,
-        "break" if alarming else card.icon or card.look,
-        color,
-        box.left() + PADDING - 2,
-        middle,
-    )
+    """Draw a card's heading: buttons and facts from the right, then its words from the left."""
+    colors = theme.colors()
+    middle = box.center().y()
+    alarming = card.look == "break" or bool(card.item and card.item.is_error)
+    if alarming:
+        color = colors.danger
+    elif card.look in _ACCENTED:
+        color = colors.accent_text
+    else:
+        color = colors.muted
+    icon = "break" if alarming else card.icon or card.look
+    draw_icon(painter, icon, color, box.left() + PADDING - 2, middle)
+
     room = box.adjusted(PADDING + ICON + 6, 0, -PADDING, 0)
-    if icons:
-        for slot, name in enumerate(icons, 1):
-            left = box.right() - GRID - slot * _BUTTON_WIDTH
-            draw_icon(
-                painter,
-                name,
-                colors.text if name == hovered_icon else colors.muted,
-                left + 6,
-                middle,
-            )
-        room.setRight(box.right() - 2 * GRID - len(icons) * _BUTTON_WIDTH)
-    if item:
-        size = (
-            _("{count} tokens").format(count=short_count(item.tokens))
-            if item.tokens >= 1000
-            else ""
-        )
-        facts = [size, clock(item.time)] if box.width() > 64 * GRID else []
-        text = " · ".join([*filter(None, facts), f"seq {item.seq}"])
-        write(painter, room, text, theme.font("caption"), colors.muted, right=True, gap=2 * GRID)
-    title_color = color if accented or alarming or card.look in (*_QUIET, "run") else colors.text
-    write(
-        painter,
-        room,
-        card.title,
-        theme.font("body" if card.look == "run" else "heading"),
-        title_color,
-    )
+    for slot, name in enumerate(icons, 1):
+        left = box.right() - GRID - slot * _BUTTON_WIDTH
+        button_color = colors.text if name == hovered_icon else colors.muted
+        draw_icon(painter, name, button_color, left + 6, middle)
+        room.setRight(left - GRID)
+    caption_font = theme.font("caption")
+    if card.item:
+        facts = []
+        if box.width() > 64 * GRID:
+            if card.item.tokens >= 1000:
+                facts.append(_("{count} tokens").format(count=short_count(card.item.tokens)))
+            facts.append(clock(card.item.time))
+        facts.append(f"seq {card.item.seq}")
+        text = " · ".join(facts)
+        write(painter, room, text, caption_font, colors.muted, right=True, gap=2 * GRID)
+
+    has_tinted_title = alarming or card.look in (*_ACCENTED, *_QUIET, "run")
+    title_font = theme.font("body" if card.look == "run" else "heading")
+    write(painter, room, card.title, title_font, color if has_tinted_title else colors.text)
     for mark in card.marks:
         _draw_mark(painter, room, mark, colors.danger if alarming else colors.muted)
-    write(
-        painter,
-        room,
-        card.detail,
-        theme.mono_font() if card.look == "tool" else theme.font(),
-        colors.muted,
-    )
+    detail_font = theme.mono_font() if card.look == "tool" else theme.font()
+    write(painter, room, card.detail, detail_font, colors.muted)
     if room.width() > 8 * GRID:
-        write(painter, room, card.options, theme.font("caption"), colors.muted)
+        write(painter, room, card.options, caption_font, colors.muted)
     if room.width() > ICON and card.sections and all(section.hidden for section in card.sections):
         draw_icon(painter, "more", colors.muted, room.left(), middle)
 
 
 def draw_seam(painter: QPainter, box: QRectF, section: Section) -> None:
+    """Draw what stands above a section: a dividing line and its title, or "Reasoning"."""
+    colors = theme.colors()
     if section.form == "reasoning":
-        write(
-            painter,
-            box.adjusted(PADDING + 12, 0, 0, 0),
-            _("Reasoning"),
-            theme.font("caption"),
-            theme.colors().muted,
-        )
+        room = box.adjusted(PADDING + 12, 0, 0, 0)
+        write(painter, room, _("Reasoning"), theme.font("caption"), colors.muted)
     elif box.height():
-        painter.fillRect(
-            QRectF(box.left() + 1, box.top(), box.width() - 2, 1), QColor(theme.colors().line)
-        )
+        line = QRectF(box.left() + 1, box.top(), box.width() - 2, 1)
+        painter.fillRect(line, QColor(colors.line))
         room = box.adjusted(PADDING, 4, -PADDING, 0)
-        write(painter, room, section.title, theme.font("heading"), theme.colors().accent_text)
+        write(painter, room, section.title, theme.font("heading"), colors.accent_text)
+
+
+def fitted(size: QSize, room: QSize) -> QSize:
+    """Return this size, made smaller in proportion if it does not fit the room."""
+    scaled = size.scaled(size.boundedTo(room), Qt.AspectRatioMode.KeepAspectRatio)
+    return scaled.expandedTo(QSize(1, 1))
 
 
 def draw_image(painter: QPainter, box: QRectF, image: QImage) -> None:
@@ -153,29 +145,32 @@ def draw_reasoning_bar(painter: QPainter, box: QRectF) -> None:
 def draw_fold(
     painter: QPainter, box: QRectF, section: Section, *, unfolded: bool, hovered: bool
 ) -> None:
+    """Draw the line that unfolds a section, or folds it again."""
     color = theme.colors().accent_text if hovered else theme.colors().muted
     draw_icon(painter, "up" if unfolded else "down", color, box.left() - 3, box.center().y() + 2)
     if unfolded:
         text = _("Show less")
     elif section.lines > len(section.preview) + 1 and section.length < 200 * section.lines:
-        text = ngettext("Show {count:,} line", "Show all {count:,} lines", section.lines).format(
-            count=section.lines
-        )
+        message = ngettext("Show {count:,} line", "Show all {count:,} lines", section.lines)
+        text = message.format(count=section.lines)
     else:
         text = _("Show all {count:,} characters").format(count=section.length)
     write(painter, box.adjusted(ICON + 1, 4, 0, 0), text, theme.font("caption"), color)
 
 
 def draw_placeholder(painter: QPainter, box: QRectF) -> None:
+    """Draw an empty card in the place of one that is not loaded yet."""
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(theme.colors().window))
     painter.drawRoundedRect(box, RADIUS, RADIUS)
 
 
 def _draw_mark(painter: QPainter, room: QRectF, text: str, color: str) -> None:
+    """Draw a word in a pill, and take that off the room."""
     font = theme.font("caption")
     metrics = QFontMetricsF(font)
-    width, height = min(room.width(), metrics.horizontalAdvance(text) + 14), metrics.height() + 4
+    width = min(room.width(), metrics.horizontalAdvance(text) + 14)
+    height = metrics.height() + 4
     if width > 3 * GRID:
         pill = QRectF(room.left(), room.center().y() - height / 2, width, height)
         painter.setPen(Qt.PenStyle.NoPen)

@@ -1,19 +1,36 @@
-"""The reader's place in a transcript: the current card, the selection, folding, and going to a message."""
+"""The reader's place in a transcript: the current card, its commands, the selection and folds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from ctxtray.archive.search.hits import Match
 from ctxtray.archive.steps import Step, ToolRun
 from ctxtray.text import clip
 from ctxtray.ui.viewer.transcript.loader import Loader
 from ctxtray.ui.viewer.transcript.scroller import MARGIN, Scroller
-from ctxtray.ui.viewer.transcript.strips import END, CardKey, SectionKey
+from ctxtray.ui.viewer.transcript.strips import BEFORE, END, CardKey, SectionKey
 from ctxtray.ui.viewer.widgets import announce
 from ctxtray.viewer_backend.cards import locate
 from ctxtray.viewer_backend.shapes import Card, Place, Spot
 
 _LONGEST_ANNOUNCEMENT = 600
+
+
+class CardCommand(NamedTuple):
+    """An entry of a card's menu. One with an icon is also a button in the card's heading."""
+
+    name: str
+    applies: Callable[[Card], object]
+    run: Callable[[Card], object]
+    keys: str = ""
+    icon: str = ""
+
+
+def buttons(commands: list[CardCommand], card: Card) -> list[CardCommand]:
+    """Return the commands that are buttons in this card's heading, from the right."""
+    return [command for command in commands if command.icon and command.applies(card)]
 
 
 @dataclass
@@ -23,7 +40,7 @@ class _Target:
     source: int
     row: int
     locating: bool
-    """The worker has yet to say where the match is shown."""
+    """Whether the worker has yet to say where the match is shown."""
     spot: Spot | None = None
 
 
@@ -35,11 +52,14 @@ class Navigator:
         self.selection: tuple[Place, Place] | None = None
         """Where it was started, and where it was taken."""
         self.target: _Target | None = None
-        self._scroller, self._loader, self._seeking = scroller, loader, False
+        self._scroller = scroller
+        self._loader = loader
+        self._seeking = False
         scroller.arranged.connect(self._seek)
 
     @property
     def card(self) -> Card | None:
+        """The current card, if there is one and it is loaded."""
         return self._scroller.strips.card(self.current) if self.current else None
 
     @property
@@ -49,32 +69,28 @@ class Navigator:
     def reveal(self, row: int, match: Match | None = None) -> None:
         """Go to the message in this row of the log, and select the match."""
         for number, source in enumerate(self._scroller.strips.sources):
-            shown = (
-                source.shown
-                if isinstance(source, Step)
-                else source.items
-                if isinstance(source, ToolRun)
-                else []
-            )
-            if any(item.row == row for item in shown):
+            if not isinstance(source, Step | ToolRun):
+                continue
+            items = source.shown if isinstance(source, Step) else source.items
+            if any(item.row == row for item in items):
                 self.target = _Target(number, row, locating=match is not None)
                 if match:
-                    self._loader.ask(
-                        locate, source, row, match, done=partial(self._located, self.target)
-                    )
+                    done = partial(self._located, self.target)
+                    self._loader.ask(locate, source, row, match, done=done)
                 self._scroller.arrange()
                 return
 
     def set_current(self, key: CardKey) -> None:
+        """Make this card the current one, and have a screen reader say it."""
         self.current = key
-        if (card := self.card) and (view := self._scroller.viewport.parentWidget()):
+        card = self.card
+        view = self._scroller.viewport.parentWidget()
+        if card and view:
             text = " ".join(
                 paragraph.text for section in card.sections for paragraph in section.preview
             )
-            spoken = clip(
-                ". ".join(filter(None, [card.title, card.detail, *card.marks, text])),
-                _LONGEST_ANNOUNCEMENT,
-            )
+            parts = [card.title, card.detail, *card.marks, text]
+            spoken = clip(". ".join(part for part in parts if part), _LONGEST_ANNOUNCEMENT)
             view.setAccessibleDescription(spoken)
             announce(view, spoken)
         self._scroller.viewport.update()
@@ -84,82 +100,104 @@ class Navigator:
         self._scroller.viewport.update()
 
     def select_card(self) -> None:
+        """Select all of the current card."""
         if self.current:
-            self.select((*self.current, -1, 0), (*self.current, END, 0))
+            self.select((*self.current, BEFORE, 0), (*self.current, END, 0))
 
     def extend_selection(self, characters: int) -> None:
+        """Move the selection's end. Without a selection, begin at the current card's start."""
         if self.current:
-            start, end = self.selection or 2 * ((*self.current, 0, 0),)
+            card_start = (*self.current, 0, 0)
+            start, end = self.selection or (card_start, card_start)
             self.select(start, (*end[:3], max(0, end[3] + characters)))
 
     def step(self, direction: int, *, reading: bool = False) -> None:
-        """Go to the next or previous card. When `reading`, first scroll through the rest of this one."""
-        scroller, strips = self._scroller, self._scroller.strips
-        screen_top, height = scroller.top, scroller.viewport.height()
-        keys = list(dict.fromkeys(strip.place[:2] for strip in scroller.visible()))
-        if not keys:
+        """Go to the next or previous card. When `reading`, first scroll through this one."""
+        scroller = self._scroller
+        strips = scroller.strips
+        height = scroller.viewport.height()
+        on_screen = [strip.place[:2] for strip in scroller.visible()]
+        if not on_screen:
             return
-        if self.current is None or self.current not in keys:
-            self.set_current(
-                next((key for key in keys if strips.extent(key)[0] >= screen_top), keys[0])
-            )
+        if self.current is None or self.current not in on_screen:
+            with_heading = (key for key in on_screen if strips.extent(key)[0] >= scroller.top)
+            self.set_current(next(with_heading, on_screen[0]))
             return
+
         top, bottom = strips.extent(self.current)
-        if reading and (bottom > screen_top + height if direction > 0 else top < screen_top):
-            scroller.scroll_to(screen_top + direction * 3 * scroller.bar.singleStep())
-            return
-        self.selection = None
-        self.set_current(key := strips.at(bottom if direction > 0 else top - 1).place[:2])
-        top, bottom = strips.extent(key)
-        lowest, highest = sorted((top - MARGIN, bottom + MARGIN - height))
-        if bottom - top > height - 2 * MARGIN:
-            scroller.scroll_to(highest if reading and direction < 0 else lowest)
+        if direction > 0:
+            more_to_read = bottom > scroller.top + height
+            neighbour = strips.at(bottom).place[:2]
         else:
-            scroller.scroll_to(min(max(screen_top, lowest), highest))
+            more_to_read = top < scroller.top
+            neighbour = strips.at(top - 1).place[:2]
+        if reading and more_to_read:
+            scroller.scroll_to(scroller.top + direction * 3 * scroller.bar.singleStep())
+            return
+
+        self.selection = None
+        self.set_current(neighbour)
+        top, bottom = strips.extent(neighbour)
+        showing_start = top - MARGIN
+        showing_end = bottom + MARGIN - height
+        if showing_end <= showing_start:  # the card fits on screen, so scroll as little as we can
+            scroller.scroll_to(min(max(scroller.top, showing_end), showing_start))
+        elif reading and direction < 0:
+            scroller.scroll_to(showing_end)
+        else:
+            scroller.scroll_to(showing_start)
 
     def toggle(self, *keys: SectionKey) -> None:
         """Unfold these sections of one card, or fold them if all are unfolded."""
-        scroller, strips = self._scroller, self._scroller.strips
+        scroller = self._scroller
+        strips = scroller.strips
         unfold = not strips.unfolded.issuperset(keys)
         for key in keys:
-            with scroller.steady(strips.holding((key[0], key[1], -1, 0))):
+            heading = strips.holding((*key[:2], BEFORE, 0))
+            with scroller.steady(heading):
                 strips.set_unfolded(key, unfold)
             top, bottom = strips.extent(key)
-            scroller.scroll_to(top - MARGIN if bottom < scroller.top + 2 * MARGIN else scroller.top)
+            folded_out_of_sight = bottom < scroller.top + 2 * MARGIN
+            scroller.scroll_to(top - MARGIN if folded_out_of_sight else scroller.top)
 
     def _located(self, target: _Target, spot: Spot | None) -> None:
-        target.locating, target.spot = False, spot
+        target.locating = False
+        target.spot = spot
         self._seek()
 
     def _seek(self) -> None:
-        """Get one step nearer to the target: its source, then its chunk, must each be loaded first."""
-        if self.target and not self.target.locating and not self._seeking:
-            self._seeking = True
-            if self._approach(self.target):
-                self.target = None
-            self._seeking = False
+        if not self.target or self.target.locating or self._seeking:
+            return
+        self._seeking = True  # scrolling emits `arranged`, which calls us again
+        arrived = self._approach(self.target)
+        self._seeking = False
+        if arrived:
+            self.target = None
 
     def _approach(self, target: _Target) -> bool:
-        scroller, strips, spot = self._scroller, self._scroller.strips, target.spot
+        """Scroll towards the target, and return whether that is the end of the way.
+
+        Its source and then its chunk must be loaded first, which scrolling to them brings about.
+        """
+        scroller = self._scroller
+        strips = scroller.strips
         if target.source not in strips.cards:
-            scroller.scroll_to(strips.extent((target.source, 0))[0] - MARGIN)
-            return target.source >= len(strips.sources)
+            top, _bottom = strips.extent((target.source, 0))
+            scroller.scroll_to(top - MARGIN)
+            return target.source >= len(strips.sources)  # it is gone, so we give up
+
+        spot = target.spot
         if spot is None:
-            cards = strips.cards[target.source]
-            index = next(
-                (
-                    index
-                    for index, card in enumerate(cards)
-                    if card.item and card.item.row == target.row
-                ),
-                0,
-            )
-            self.set_current((target.source, index))
-            scroller.hold_at((target.source, index, -1, 0), MARGIN)
+            rows = [card.item.row if card.item else None for card in strips.cards[target.source]]
+            card_no = rows.index(target.row) if target.row in rows else 0
+            self.set_current((target.source, card_no))
+            scroller.hold_at((target.source, card_no, BEFORE, 0), MARGIN)
             return True
+
         key = target.source, spot.card, spot.section
+        place = (*key, spot.start)
         self.set_current(key[:2])
-        self.select(place := (*key, spot.start), (*key, spot.end))
+        self.select(place, (*key, spot.end))
         if spot.end > strips.section(key).preview_end and key not in strips.unfolded:
             self.toggle(key)
         strip = strips.holding(place)
@@ -167,6 +205,6 @@ class Navigator:
             scroller.scroll_to(strips.top_of(place))
             return False
         with scroller.steady(strip):
-            inside = scroller.typeset(strip).top_of(spot.start) if strip.paragraphs else 0
-        scroller.hold_at(place, scroller.viewport.height() // 3 - inside)
+            line_top = scroller.typeset(strip).top_of(spot.start) if strip.paragraphs else 0
+        scroller.hold_at(place, scroller.viewport.height() // 3 - line_top)
         return True

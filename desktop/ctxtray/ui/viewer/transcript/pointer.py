@@ -9,9 +9,8 @@ from PySide6.QtWidgets import QApplication, QToolTip
 from ctxtray.archive.headings import item_heading
 from ctxtray.ui.common.formats import key_names
 from ctxtray.ui.common.widgets import tooltip_text
-from ctxtray.ui.viewer.transcript.commands import CardCommand, buttons
 from ctxtray.ui.viewer.transcript.drawing import button_at
-from ctxtray.ui.viewer.transcript.navigator import Navigator
+from ctxtray.ui.viewer.transcript.navigator import CardCommand, Navigator, buttons
 from ctxtray.ui.viewer.transcript.scroller import Scroller
 from ctxtray.ui.viewer.transcript.strips import Strip
 from ctxtray.viewer_backend.shapes import Place
@@ -20,9 +19,11 @@ Hover = tuple[Strip | None, CardCommand | None]
 """The strip under the pointer, and the button."""
 
 _CLICKABLE = ("head", "fold")
-_SHAPES = {"text": Qt.CursorShape.IBeamCursor} | dict.fromkeys(
-    _CLICKABLE, Qt.CursorShape.PointingHandCursor
-)
+_CURSORS = {
+    "text": Qt.CursorShape.IBeamCursor,
+    "head": Qt.CursorShape.PointingHandCursor,
+    "fold": Qt.CursorShape.PointingHandCursor,
+}
 
 
 class Pointer(QObject):
@@ -37,14 +38,13 @@ class Pointer(QObject):
     ) -> None:
         super().__init__(scroller)
         self.hover: Hover = None, None
-        self._scroller, self._navigator, self._commands, self._activate = (
-            scroller,
-            navigator,
-            commands,
-            activate,
-        )
+        self._scroller = scroller
+        self._navigator = navigator
+        self._commands = commands
+        self._activate = activate
         self._dragged_to: QPointF | None = None
-        self._drag_scroll, self._double_clicked = QTimer(scroller, interval=30), QElapsedTimer()
+        self._drag_scroll = QTimer(scroller, interval=30)
+        self._double_clicked = QElapsedTimer()
         self._drag_scroll.timeout.connect(self._drag)
         scroller.viewport.setMouseTracking(True)
         scroller.viewport.installEventFilter(self)
@@ -52,11 +52,8 @@ class Pointer(QObject):
     def eventFilter(self, _viewport: QObject, event: QEvent) -> bool:
         kind = event.type()
         if isinstance(event, QHelpEvent):
-            QToolTip.showText(
-                event.globalPos(),
-                tooltip_text(self._tip(QPointF(event.pos()))),
-                self._scroller.viewport,
-            )
+            tip = tooltip_text(self._tip(QPointF(event.pos())))
+            QToolTip.showText(event.globalPos(), tip, self._scroller.viewport)
         elif kind == QEvent.Type.Leave:
             self._set_hover((None, None))
         elif not isinstance(event, QMouseEvent):
@@ -68,37 +65,39 @@ class Pointer(QObject):
             self._drag_scroll.stop()
         elif kind == QEvent.Type.MouseButtonPress:
             self._press(event)
-        elif self._select_word(event.position(), whole_line=False):
-            self._double_clicked.start()
+        elif kind == QEvent.Type.MouseButtonDblClick:
+            self._select_word(event.position(), whole_line=False)
         return True
 
     def _press(self, event: QMouseEvent) -> None:
-        navigator, (strip, command) = self._navigator, self._under(event.position())
+        navigator = self._navigator
+        point = event.position()
+        strip, command = self._under(point)
         if strip is None:
             return
         navigator.target = None
         navigator.set_current(strip.place[:2])
         if event.button() != Qt.MouseButton.LeftButton:
             return
+        interval = QApplication.doubleClickInterval()
+        is_third_click = self._double_clicked.isValid() and not self._double_clicked.hasExpired(
+            interval
+        )
         if command and navigator.card:
             command.run(navigator.card)
         elif strip.kind == "head":
             self._activate()
         elif strip.kind == "fold":
             navigator.toggle(strip.place[:3])
-        elif self._double_clicked.isValid() and not self._double_clicked.hasExpired(
-            QApplication.doubleClickInterval()
-        ):
-            self._select_word(event.position(), whole_line=True)
+        elif is_third_click:
+            self._select_word(point, whole_line=True)
         else:
-            place, extending = (
-                self._place_at(event.position()),
-                event.modifiers() & Qt.KeyboardModifier.ShiftModifier,
-            )
-            navigator.select(
-                navigator.selection[0] if navigator.selection and extending else place, place
-            )
-            self._dragged_to = event.position()
+            place = self._place_at(point)
+            if navigator.selection and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+                navigator.select(navigator.selection[0], place)
+            else:
+                navigator.select(place, place)
+            self._dragged_to = point
 
     def _move(self, point: QPointF) -> None:
         if self._dragged_to is None:
@@ -109,50 +108,63 @@ class Pointer(QObject):
             self._drag()
 
     def _set_hover(self, hover: Hover) -> None:
-        if hover != self.hover:
-            self.hover, viewport = hover, self._scroller.viewport
-            viewport.setCursor(
-                _SHAPES.get(hover[0].kind if hover[0] else "", Qt.CursorShape.ArrowCursor)
-            )
-            viewport.update()
+        if hover == self.hover:
+            return
+        self.hover = hover
+        strip, _command = hover
+        kind = strip.kind if strip else ""
+        self._scroller.viewport.setCursor(_CURSORS.get(kind, Qt.CursorShape.ArrowCursor))
+        self._scroller.viewport.update()
 
     def _drag(self) -> None:
-        if self._dragged_to is not None and (selection := self._navigator.selection):
-            y = self._dragged_to.y()
-            if beyond := y - min(max(0, y), self._scroller.viewport.height()):
-                self._scroller.scroll_to(self._scroller.top + beyond / 2)
-            self._navigator.select(selection[0], self._place_at(self._dragged_to))
+        """Take the selection to the pointer, and scroll while that is beyond the viewport."""
+        selection = self._navigator.selection
+        if self._dragged_to is None or selection is None:
+            return
+        y = self._dragged_to.y()
+        beyond = y - min(max(0, y), self._scroller.viewport.height())
+        if beyond:
+            self._scroller.scroll_to(self._scroller.top + beyond / 2)
+        self._navigator.select(selection[0], self._place_at(self._dragged_to))
 
-    def _select_word(self, point: QPointF, *, whole_line: bool) -> bool:
-        strip = self._under(point)[0]
+    def _select_word(self, point: QPointF, *, whole_line: bool) -> None:
+        strip, _command = self._under(point)
         if not (strip and strip.typeset and strip.paragraphs):
-            return False
-        start, end = strip.typeset.word_at(self._place_at(point)[3], whole_line=whole_line)
-        self._navigator.select((*strip.place[:3], start), (*strip.place[:3], end))
-        return True
+            return
+        offset = self._place_at(point)[3]
+        start, end = strip.typeset.word_at(offset, whole_line=whole_line)
+        section = strip.place[:3]
+        self._navigator.select((*section, start), (*section, end))
+        if not whole_line:
+            self._double_clicked.start()
 
     def _tip(self, point: QPointF) -> str:
         strip, command = self._under(point)
         if command:
             return f"{command.name}  {key_names(command.keys)}".strip()
-        card = self._scroller.strips.card(strip.place) if strip and strip.kind == "head" else None
-        lines = (
-            [item_heading(card.item) if card.item else "", card.detail, card.options]
-            if card
-            else []
-        )
-        return "\n".join(filter(None, lines))
+        if strip is None or strip.kind != "head":
+            return ""
+        card = self._scroller.strips.card(strip.place)
+        if card is None:
+            return ""
+        heading = item_heading(card.item) if card.item else ""
+        return "\n".join(line for line in (heading, card.detail, card.options) if line)
 
     def _under(self, point: QPointF) -> Hover:
         strips = self._scroller.strips
         if not strips.all:
             return None, None
         strip = strips.at(point.y() + self._scroller.top)
-        box, card = self._scroller.box(strip), strips.card(strip.place)
+        box = self._scroller.box(strip)
+        card = strips.card(strip.place)
         if strip.kind in _CLICKABLE and not box.contains(point):
             return None, None
-        offered = buttons(self._commands, card) if card and strip.kind == "head" else []
-        return strip, dict(enumerate(offered)).get(button_at(box, point.x()))
+        if card and strip.kind == "head":
+            offered = buttons(self._commands, card)
+            slot = button_at(box, point.x())
+            if 0 <= slot < len(offered):
+                return strip, offered[slot]
+        return strip, None
 
     def _place_at(self, point: QPointF) -> Place:
         scroller = self._scroller

@@ -1,4 +1,4 @@
-"""A transcript as a column of strips. A strip's height is a guess until the strip has been on screen."""
+"""A transcript as a column of strips, whose heights are guesses until they have been on screen."""
 
 import sys
 from bisect import bisect_left, bisect_right
@@ -17,20 +17,29 @@ from ctxtray.ui.viewer.transcript.typeset import Typeset, face
 from ctxtray.viewer_backend.shapes import PREVIEW, Card, Paragraph, Place, Section, Source
 
 END = sys.maxsize
+"""In a place: after every section of a card, or after every character of a section."""
+BEFORE = -1
+"""In a place: before the first section, or before the first character."""
 
 _CARD_GAP = 12
 _SECTION_GAP = GRID
 _GUESSED_COLUMNS = 100
 _OPEN_AT_FIRST = ("event", "keep", "note")
-_place, _height = attrgetter("place"), attrgetter("height")
+_place = attrgetter("place")
 
 CardKey = tuple[int, int]
+"""The first two numbers of a place."""
 SectionKey = tuple[int, int, int]
+"""The first three numbers of a place."""
 
 
 @dataclass(slots=True, eq=False)
 class Strip:
-    """A horizontal slice of a card: its heading, a chunk of text, or the space between."""
+    """A horizontal slice of a card: its heading, a chunk of text, or the space between.
+
+    A `wait` strip stands for a source that is not loaded yet. A `seam` is the space above or below
+    a section, a `fold` is its "Show all" line, and a `foot` is the gap below the card.
+    """
 
     kind: Literal["wait", "head", "text", "image", "fold", "seam", "foot"]
     place: Place
@@ -45,82 +54,87 @@ class Strip:
 
 @dataclass
 class Strips:
-    """The strips of a list of sources, with the cards that are loaded and the sections that are unfolded."""
+    """The strips of a list of sources, with the loaded cards and the unfolded sections."""
 
     sources: list[Source] = field(default_factory=list)
     cards: dict[int, list[Card]] = field(default_factory=dict)
     unfolded: set[SectionKey] = field(default_factory=set)
     all: list[Strip] = field(default_factory=list)
     tops: list[int] = field(default_factory=lambda: [0])
-    """Of each strip, and then the whole height."""
+    """The top of each strip, and then the whole height."""
 
     def adopt(self, sources: Sequence[Source]) -> None:
-        """Keep what is loaded of every source that has stayed in its place."""
-        same = {
-            number
-            for number, (old, new) in enumerate(zip(self.sources, sources, strict=False))
-            if old == new
-        }
-        line = int(face("output")[1])
-        waiting = [
-            Strip("wait", (number, 0, -1, 0), line * _guessed_lines(source))
-            for number, source in enumerate(sources)
-            if number not in same
-        ]
-        self.all = sorted(
-            [strip for strip in self.all if strip.place[0] in same] + waiting, key=_place
-        )
-        self.cards = {number: cards for number, cards in self.cards.items() if number in same}
+        """Change to these sources, keeping what is loaded of each that has stayed in its place."""
+        unchanged = set()
+        waiting = []
+        line_height = face("output").line_height
+        for number, source in enumerate(sources):
+            if number < len(self.sources) and self.sources[number] == source:
+                unchanged.add(number)
+            else:
+                guessed_lines = 7 * len(source.shown) if isinstance(source, Step) else 3
+                waiting.append(Strip("wait", (number, 0, BEFORE, 0), line_height * guessed_lines))
+        kept = [strip for strip in self.all if strip.place[0] in unchanged]
+        self.all = sorted(kept + waiting, key=_place)
+        self.cards = {number: cards for number, cards in self.cards.items() if number in unchanged}
         last = len(self.sources) - 1  # a step that is still getting its results stays unfolded
-        self.unfolded = {key for key in self.unfolded if key[0] in same or key[0] == last}
+        self.unfolded = {key for key in self.unfolded if key[0] in unchanged or key[0] == last}
         self.sources = list(sources)
 
     def fill(self, number: int, cards: list[Card]) -> None:
+        """Put the strips of a source's cards in the place of its `wait` strip."""
         self.cards[number] = cards
-        self.unfolded |= {
-            (number, index, 0) for index, card in enumerate(cards) if card.look in _OPEN_AT_FIRST
-        }
-        made = [
-            strip
-            for index, card in enumerate(cards)
-            for strip in self._card_strips(number, index, card)
-        ]
-        self._replace((number,), made)
+        strips: list[Strip] = []
+        for index, card in enumerate(cards):
+            if card.look in _OPEN_AT_FIRST:
+                self.unfolded.add((number, index, 0))
+            strips += self._card_strips((number, index), card)
+        self._replace((number,), strips)
 
     def set_unfolded(self, key: SectionKey, unfolded: bool) -> None:
-        (self.unfolded.add if unfolded else self.unfolded.discard)(key)
+        """Unfold or fold a section."""
+        if unfolded:
+            self.unfolded.add(key)
+        else:
+            self.unfolded.discard(key)
         self._replace(key, list(self._section_strips(key, self.section(key))))
 
     def measure(self) -> None:
-        self.tops = [0, *accumulate(map(_height, self.all))]
+        """Work out `tops` again, after strips or their heights have changed."""
+        self.tops = list(accumulate((strip.height for strip in self.all), initial=0))
 
     @property
     def height(self) -> int:
         return self.tops[-1]
 
     def holding(self, place: Place) -> Strip:
+        """Return the strip that holds this place."""
         return self.all[self._index_of(place)]
 
     def top_of(self, place: Place) -> int:
-        """The top of the strip that holds this place."""
+        """Return the top of the strip that holds this place."""
         return self.tops[self._index_of(place)]
 
     def at(self, y: float) -> Strip:
+        """Return the strip at this height, or the nearest."""
         return self.all[self._index_at(y)]
 
     def between(self, top: float, bottom: float) -> list[Strip]:
+        """Return the strips that reach into this range of heights."""
         return self.all[self._index_at(top) : self._index_at(bottom) + 1]
 
     def extent(self, key: Sequence[int]) -> tuple[int, int]:
-        """The top and bottom of a card."""
+        """Return the top and the bottom of a card."""
         first, last = self._slice(tuple(key[:2]))
         return self.tops[first], self.tops[last]
 
     def card(self, place: Sequence[int]) -> Card | None:
+        """Return the card at this place or key, or None if it is not loaded."""
         cards = self.cards.get(place[0], [])
         return cards[place[1]] if place[1] < len(cards) else None
 
     def section(self, place: Sequence[int]) -> Section:
+        """Return the section at this place or key."""
         return self.cards[place[0]][place[1]].sections[place[2]]
 
     def _index_of(self, place: Place) -> int:
@@ -130,6 +144,7 @@ class Strips:
         return min(max(0, bisect_right(self.tops, y) - 1), len(self.all) - 1)
 
     def _slice(self, prefix: tuple[int, ...]) -> tuple[int, int]:
+        """Return the range of the strips whose place begins with these numbers."""
         after = (*prefix[:-1], prefix[-1] + 1)
         return bisect_left(self.all, prefix, key=_place), bisect_left(self.all, after, key=_place)
 
@@ -137,50 +152,42 @@ class Strips:
         first, last = self._slice(prefix)
         self.all[first:last] = strips
 
-    def _card_strips(self, number: int, index: int, card: Card) -> Iterator[Strip]:
-        heading = QFontMetrics(theme.font()).height() + 2 * GRID + 2
-        yield Strip("head", (number, index, -1, 0), heading if card.title else 0)
-        for at, section in enumerate(card.sections):
-            yield from self._section_strips((number, index, at), section)
-        yield Strip("foot", (number, index, END, 0), gap_after(card))
+    def _card_strips(self, key: CardKey, card: Card) -> Iterator[Strip]:
+        heading_height = QFontMetrics(theme.font()).height() + 2 * GRID + 2
+        yield Strip("head", (*key, BEFORE, 0), heading_height if card.title else 0)
+        for index, section in enumerate(card.sections):
+            yield from self._section_strips((*key, index), section)
+        yield Strip("foot", (*key, END, 0), gap_after(card))
 
     def _section_strips(self, key: SectionKey, section: Section) -> Iterator[Strip]:
-        line = int(face(section.form)[1])
-        unfolded = key in self.unfolded and section.starts
+        unfolded = key in self.unfolded and bool(section.starts)
         if not unfolded and not section.preview:
             return
-        yield Strip("seam", (*key, -1), seam_height(self.cards[key[0]][key[1]], section))
+        line_height = face(section.form).line_height
+        card = self.cards[key[0]][key[1]]
+        yield Strip("seam", (*key, BEFORE), _seam_height(card, section))
         if unfolded:
-            guess = (
-                line
-                * max(1, section.lines, section.length // _GUESSED_COLUMNS)
-                // len(section.starts)
-            )
-            yield from (
-                Strip("text", (*key, start), guess, chunk)
-                for chunk, start in enumerate(section.starts)
-            )
+            guessed_lines = max(1, section.lines, section.length // _GUESSED_COLUMNS)
+            chunk_height = line_height * guessed_lines // len(section.starts)
+            for chunk, start in enumerate(section.starts):
+                yield Strip("text", (*key, start), chunk_height, chunk)
         else:
-            guess = line * max(len(section.preview), section.preview_end // _GUESSED_COLUMNS)
-            yield Strip("text", (*key, 0), guess, paragraphs=section.preview)
+            guessed_lines = max(len(section.preview), section.preview_end // _GUESSED_COLUMNS)
+            yield Strip("text", (*key, 0), line_height * guessed_lines, paragraphs=section.preview)
         if section.image:
             yield Strip("image", (*key, END - 2), 0)
         if section.starts:
-            yield Strip("fold", (*key, END - 1), line + 6)
+            yield Strip("fold", (*key, END - 1), line_height + 6)
         yield Strip("seam", (*key, END), _SECTION_GAP)
 
 
-def _guessed_lines(source: Source) -> int:
-    return 7 * len(source.shown) if isinstance(source, Step) else 3
-
-
 def gap_after(card: Card | None) -> int:
-    """A card that has no frame needs no room below."""
+    """Return the room below a card. One that has no frame needs none."""
     return 0 if card and card.look in ("assistant", "run") else _CARD_GAP
 
 
-def seam_height(card: Card, section: Section) -> int:
-    """Above a section: room for a dividing line, and for its title."""
+def _seam_height(card: Card, section: Section) -> int:
+    """Return the room above a section, for a dividing line and for its title."""
     if section.form == "reasoning":
         return QFontMetrics(theme.font("caption")).height() + 2
     if section.title:

@@ -21,9 +21,8 @@ from ctxtray.text import well_formed
 from ctxtray.ui.common.formats import key_names
 from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.viewer.transcript.canvas import Canvas
-from ctxtray.ui.viewer.transcript.commands import CardCommand
 from ctxtray.ui.viewer.transcript.loader import Loader
-from ctxtray.ui.viewer.transcript.navigator import Navigator
+from ctxtray.ui.viewer.transcript.navigator import CardCommand, Navigator
 from ctxtray.ui.viewer.transcript.pointer import Pointer
 from ctxtray.ui.viewer.transcript.scroller import Scroller
 from ctxtray.ui.viewer.transcript.strips import END
@@ -45,23 +44,27 @@ class Transcript(QAbstractScrollArea):
         self.commands = [
             CardCommand(
                 _("Copy"),
-                "Ctrl+C",
-                "",
-                lambda _card: self.navigator.has_selection,
-                lambda _card: self.copy(),
+                keys="Ctrl+C",
+                applies=lambda _card: self.navigator.has_selection,
+                run=lambda _card: self.copy(),
             ),
             CardCommand(
-                _("Copy the whole message"), "", "copy", lambda card: card.sections, self._copy_card
+                _("Copy the whole message"),
+                icon="copy",
+                applies=lambda card: card.sections,
+                run=lambda _card: self.fetch_text(self.put_on_clipboard, whole_card=True),
             ),
             CardCommand(
-                _("Fold or unfold"), "Return", "", _can_fold, lambda _card: self.activate()
+                _("Fold or unfold"),
+                keys="Return",
+                applies=_can_fold,
+                run=lambda _card: self.activate(),
             ),
             CardCommand(
                 _("Show or hide the logged text"),
-                "L",
-                "",
-                _hides_text,
-                partial(self._toggle, hidden=True),
+                keys="L",
+                applies=lambda card: any(section.hidden for section in card.sections),
+                run=partial(self._toggle, hidden=True),
             ),
         ]
         self.scroller = Scroller(self)
@@ -82,60 +85,65 @@ class Transcript(QAbstractScrollArea):
     def show_sources(
         self, ref: SessionRef, sources: Sequence[Source], *, at_end: bool = False
     ) -> None:
+        """Show another transcript, from its start or from its end."""
         self.loader.ref = ref
-        self.navigator.current = self.navigator.selection = self.navigator.target = None
+        self.navigator.current = None
+        self.navigator.selection = None
+        self.navigator.target = None
         self.scroller.clear(at_end=at_end)
         self.scroller.adopt(sources)
 
     def update_sources(self, sources: Sequence[Source]) -> None:
-        """Show the same transcript, grown or changed."""
-        if selection := self.navigator.selection:
-            reach = max(selection)[0] + 1
+        """Show the same transcript, grown or changed. A selection stays if its text has."""
+        if self.navigator.selection:
+            reach = max(self.navigator.selection)[0] + 1
             if list(sources[:reach]) != self.sources[:reach]:
                 self.navigator.selection = None
         self.scroller.adopt(sources)
 
     def activate(self) -> None:
         """Follow the current card's link, or else fold or unfold its text."""
-        if (card := self.navigator.card) and card.link:
+        card = self.navigator.card
+        if card and card.link:
             self.link_followed.emit(card.link)
         elif card:
             self._toggle(card, hidden=not _can_fold(card))
 
     def fetch_text(self, done: Callable[[str], object], *, whole_card: bool = False) -> None:
-        """Get the selection's text, or else the current card's, from its first section that is shown."""
-        navigator, unfolded = self.navigator, set(self.scroller.strips.unfolded)
+        """Hand `done` the selected text, or else all that the current card shows."""
+        navigator = self.navigator
+        unfolded = set(self.scroller.strips.unfolded)
         if navigator.selection and navigator.has_selection and not whole_card:
             start, end = sorted(navigator.selection)
-        elif (key := navigator.current) and (card := navigator.card):
+        elif navigator.current and navigator.card:
+            key = navigator.current
             shown = (
-                at
-                for at, section in enumerate(card.sections)
-                if section.preview or (*key, at) in unfolded
+                index
+                for index, section in enumerate(navigator.card.sections)
+                if section.preview or (*key, index) in unfolded
             )
-            start, end = (*key, next(shown, 0), 0), (*key, END, 0)
+            start = (*key, next(shown, 0), 0)
+            end = (*key, END, 0)
         else:
             return
-        self.loader.ask(
-            text_between, self.sources[start[0] : end[0] + 1], start, end, unfolded, done=done
-        )
+        sources = self.sources[start[0] : end[0] + 1]
+        self.loader.ask(text_between, sources, start, end, unfolded, done=done)
 
     def copy(self) -> None:
+        """Copy the selection, or else the current card."""
         self.fetch_text(self.put_on_clipboard)
 
     def put_on_clipboard(self, text: str) -> None:
-        if text:
-            QGuiApplication.clipboard().setText(
-                well_formed(text)
-            )  # Qt would drop half an emoji unseen
-            message = ngettext(
-                "Copied {count:,} character.", "Copied {count:,} characters.", len(text)
-            )
-            self.told.emit(message.format(count=len(text)))
+        """Copy this text, and tell the person."""
+        if not text:
+            return
+        QGuiApplication.clipboard().setText(well_formed(text))  # Qt would drop half an emoji unseen
+        message = ngettext("Copied {count:,} character.", "Copied {count:,} characters.", len(text))
+        self.told.emit(message.format(count=len(text)))
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        bar, navigator, card = self.scroller.bar, self.navigator, self.navigator.card
-        shift = event.modifiers() == Qt.KeyboardModifier.ShiftModifier
+        bar = self.scroller.bar
+        navigator = self.navigator
         moves: dict[int, Callable[[], object]] = {
             Key.Key_Down: partial(navigator.step, 1, reading=True),
             Key.Key_Up: partial(navigator.step, -1, reading=True),
@@ -143,42 +151,41 @@ class Transcript(QAbstractScrollArea):
             Key.Key_K: partial(navigator.step, -1),
             Key.Key_Return: self.activate,
             Key.Key_Enter: self.activate,
-            Key.Key_Space: lambda: bar.setValue(
-                bar.value() + bar.pageStep() * (-1 if shift else 1)
-            ),
-            Key.Key_Home: lambda: bar.setValue(0),
-            Key.Key_End: lambda: bar.setValue(bar.maximum()),
+            Key.Key_Space: partial(bar.triggerAction, bar.SliderAction.SliderPageStepAdd),
+            Key.Key_Home: partial(bar.triggerAction, bar.SliderAction.SliderToMinimum),
+            Key.Key_End: partial(bar.triggerAction, bar.SliderAction.SliderToMaximum),
         }
-        if shift:
+        if event.modifiers() == Qt.KeyboardModifier.ShiftModifier:
+            moves[Key.Key_Space] = partial(bar.triggerAction, bar.SliderAction.SliderPageStepSub)
             moves[Key.Key_Left] = partial(navigator.extend_selection, -1)
             moves[Key.Key_Right] = partial(navigator.extend_selection, 1)
-        pressed = QKeySequence(event.keyCombination())
-        command = next(
-            (each for each in self.commands if each.keys and QKeySequence(each.keys) == pressed),
-            None,
-        )
+        by_keys = {QKeySequence(command.keys): command for command in self.commands if command.keys}
+        command = by_keys.get(QKeySequence(event.keyCombination()))
+        card = navigator.card
+
         if event.matches(QKeySequence.StandardKey.Copy):
             self.copy()
         elif event.matches(QKeySequence.StandardKey.SelectAll):
             navigator.select_card()
-        elif move := moves.get(event.key()):
+        elif event.key() in moves:
             navigator.target = None
-            move()
+            moves[event.key()]()
         elif card and command and command.applies(card):
             command.run(card)
         else:
             super().keyPressEvent(event)
 
     def contextMenuEvent(self, event: QContextMenuEvent) -> None:
-        if card := self.navigator.card:
-            menu = QMenu(self)
-            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-            for command in self.commands:
-                if command.applies(card):
-                    menu.addAction(
-                        f"{command.name}\t{key_names(command.keys)}", partial(command.run, card)
-                    )
-            menu.popup(event.globalPos())
+        card = self.navigator.card
+        if card is None:
+            return
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        for command in self.commands:
+            if command.applies(card):
+                text = f"{command.name}\t{key_names(command.keys)}"
+                menu.addAction(text, partial(command.run, card))
+        menu.popup(event.globalPos())
 
     def paintEvent(self, event: QPaintEvent) -> None:
         self.canvas.paint(self.pointer.hover, focused=self.hasFocus())
@@ -195,21 +202,16 @@ class Transcript(QAbstractScrollArea):
         super().changeEvent(event)
 
     def _toggle(self, card: Card, *, hidden: bool) -> None:
-        if current := self.navigator.current:
-            folds = [
-                at
-                for at, section in enumerate(card.sections)
+        """Fold or unfold the card's hidden sections, or else those that have a preview."""
+        current = self.navigator.current
+        if current:
+            keys = [
+                (*current, index)
+                for index, section in enumerate(card.sections)
                 if section.starts and section.hidden == hidden
             ]
-            self.navigator.toggle(*((*current, at) for at in folds))
-
-    def _copy_card(self, _card: Card) -> None:
-        self.fetch_text(self.put_on_clipboard, whole_card=True)
+            self.navigator.toggle(*keys)
 
 
 def _can_fold(card: Card) -> bool:
     return any(section.starts and not section.hidden for section in card.sections)
-
-
-def _hides_text(card: Card) -> bool:
-    return any(section.hidden for section in card.sections)

@@ -13,8 +13,7 @@ from ctxtray.ui.common import theme
 from ctxtray.ui.common.formats import day, short_count
 from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.viewer.style import tint, write
-from ctxtray.ui.viewer.widgets import announce
+from ctxtray.ui.viewer.widgets import announce, draw_focus_ring, tint, write
 from ctxtray.viewer_backend.usage import DayUsage
 
 _WIDEST_BAR = 6 * GRID
@@ -28,9 +27,9 @@ class DayChart(QWidget):
         self.setAccessibleName(_("Usage by day"))
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setMouseTracking(True)
-        self._line = self.fontMetrics().height() + 4
-        self.setMinimumHeight(5 * GRID + 3 * self._line)
-        self.setMaximumHeight(18 * GRID + 3 * self._line)
+        self._line_height = self.fontMetrics().height() + 4
+        self.setMinimumHeight(5 * GRID + 3 * self._line_height)
+        self.setMaximumHeight(18 * GRID + 3 * self._line_height)
         self._days: list[DayUsage] = []
         self._currency: str | None = None
         self._top = 1.0
@@ -40,13 +39,16 @@ class DayChart(QWidget):
         """Show their cost in this currency, or with None their tokens."""
         if len(days) != len(self._days):
             self._pointed = None
-        self._days, self._currency = days, currency
-        self._top = _round_up(max(self._value(each) or 0 for each in days) or 1)
+        self._days = days
+        self._currency = currency
+        highest = max(self._value(usage) or 0 for usage in days)
+        self._top = _round_up(highest or 1)
         self.update()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         plot = self._plot()
-        self._point_at(floor((event.position().x() - plot.left()) / plot.width() * len(self._days)))
+        share = (event.position().x() - plot.left()) / plot.width()
+        self._point_at(floor(share * len(self._days)))
 
     def leaveEvent(self, event: QEvent) -> None:
         self._point_at(None)
@@ -81,39 +83,33 @@ class DayChart(QWidget):
                 self._draw_bar(painter, index)
             self._draw_dates(painter)
             self._draw_caption(painter)
-            if self.hasFocus():
-                painter.setPen(QColor(theme.colors().accent_text))
-                painter.setBrush(Qt.BrushStyle.NoBrush)
-                painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
+            draw_focus_ring(painter, self)
 
     def _point_at(self, index: int | None) -> None:
-        self._pointed = (
-            None if index is None or not self._days else min(max(0, index), len(self._days) - 1)
-        )
-        self.setAccessibleDescription(
-            "" if self._pointed is None else _describe(self._days[self._pointed])
-        )
+        if index is None or not self._days:
+            self._pointed = None
+            self.setAccessibleDescription("")
+        else:
+            self._pointed = min(max(0, index), len(self._days) - 1)
+            self.setAccessibleDescription(_describe(self._days[self._pointed]))
         self.update()
 
     def _value(self, usage: DayUsage) -> float | None:
-        """None if it is unknown."""
+        """Return what a day's bar stands for, or None if that is unknown."""
         if usage.total is None:
             return 0
         return usage.total.cost if self._currency else usage.total.tokens
 
     def _amount(self, value: float) -> str:
-        return (
-            usage_words.money(value, self._currency)
-            if self._currency
-            else short_count(round(value))
-        )
+        if self._currency:
+            return usage_words.money(value, self._currency)
+        return short_count(round(value))
 
     def _plot(self) -> QRectF:
-        scale = max(
-            self.fontMetrics().horizontalAdvance(self._amount(self._top / part)) for part in (1, 2)
-        )
+        labels = self._amount(self._top), self._amount(self._top / 2)
+        left = max(self.fontMetrics().horizontalAdvance(label) for label in labels) + 2 * GRID
         return QRectF(self.rect()).adjusted(
-            scale + 2 * GRID, 1.75 * self._line, -GRID, -self._line - 4
+            left, 1.75 * self._line_height, -GRID, -self._line_height - 4
         )
 
     def _slot(self, index: int) -> QRectF:
@@ -122,24 +118,26 @@ class DayChart(QWidget):
         return QRectF(plot.left() + index * width, plot.top(), width, plot.height())
 
     def _draw_scale(self, painter: QPainter) -> None:
-        colors, plot = theme.colors(), self._plot()
+        colors = theme.colors()
+        plot = self._plot()
         for share in (0, 0.5, 1):
             y = int(plot.bottom() - share * plot.height())
-            painter.fillRect(
-                QRectF(plot.left(), y, plot.width(), 1),
-                QColor(colors.line if share else colors.outline),
-            )
-            room = QRectF(0, y - self._line / 2, plot.left() - GRID, self._line)
+            color = colors.line if share else colors.outline
+            painter.fillRect(QRectF(plot.left(), y, plot.width(), 1), QColor(color))
+            room = QRectF(0, y - self._line_height / 2, plot.left() - GRID, self._line_height)
             label = self._amount(share * self._top) if share else ""
             write(painter, room, label, theme.font("caption"), colors.muted, right=True)
 
     def _draw_bar(self, painter: QPainter, index: int) -> None:
-        colors, slot, usage = theme.colors(), self._slot(index), self._days[index]
+        colors = theme.colors()
+        slot = self._slot(index)
+        usage = self._days[index]
         if index == self._pointed:
             painter.fillRect(slot, tint(colors.muted, 0.12))
-        value, width = self._value(usage), min(_WIDEST_BAR, 0.72 * slot.width())
+        value = self._value(usage)
+        width = min(_WIDEST_BAR, 0.72 * slot.width())
         if value is None:
-            self._write_centred(painter, "?", slot.center().x(), slot.bottom() - self._line)
+            self._write_centred(painter, "?", slot.center().x(), slot.bottom() - self._line_height)
         elif value and usage.total:
             height = max(2, slot.height() * value / self._top)
             bar = QRectF(slot.center().x() - width / 2, int(slot.bottom()) - height, width, height)
@@ -148,23 +146,25 @@ class DayChart(QWidget):
             painter.fillRect(bar.adjusted(0, 0, 0, -cached), QColor(colors.accent))
 
     def _draw_dates(self, painter: QPainter) -> None:
-        """Counted back from today, as many as have room."""
-        room = self.fontMetrics().horizontalAdvance(day(self._days[0].start)) + 3 * GRID
-        for index in range(len(self._days) - 1, -1, -ceil(room / self._slot(0).width())):
+        """Draw as many dates as have room, counted back from today."""
+        date_width = self.fontMetrics().horizontalAdvance(day(self._days[0].start)) + 3 * GRID
+        stride = ceil(date_width / self._slot(0).width())
+        for index in range(len(self._days) - 1, -1, -stride):
             slot = self._slot(index)
-            self._write_centred(
-                painter, day(self._days[index].start), slot.center().x(), slot.bottom() + 3
-            )
+            date = day(self._days[index].start)
+            self._write_centred(painter, date, slot.center().x(), slot.bottom() + 3)
 
     def _write_centred(self, painter: QPainter, text: str, x: float, top: float) -> None:
-        painter.setFont(font := theme.font("caption"))
+        font = theme.font("caption")
+        painter.setFont(font)
         width = painter.fontMetrics().horizontalAdvance(text) + 2
-        room = QRectF(min(x - width / 2, self.width() - width - 2), top, width, self._line)
+        room = QRectF(min(x - width / 2, self.width() - width - 2), top, width, self._line_height)
         write(painter, room, text, font, theme.colors().muted)
 
     def _draw_caption(self, painter: QPainter) -> None:
-        colors, font = theme.colors(), theme.font("caption")
-        room = QRectF(GRID, 2, self.width() - 2 * GRID, self._line)
+        colors = theme.colors()
+        font = theme.font("caption")
+        room = QRectF(GRID, 2, self.width() - 2 * GRID, self._line_height)
         if self._pointed is not None:
             write(painter, room, _describe(self._days[self._pointed]), font, colors.text)
         elif self._currency:
@@ -185,7 +185,8 @@ def _cached_color() -> QColor:
 
 
 def _describe(usage: DayUsage) -> str:
-    if (total := usage.total) is None:
+    total = usage.total
+    if total is None:
         return " · ".join([day(usage.start), _("No requests")])
     tokens = _("{count} tokens").format(count=words.count(total.tokens))
     cached = _("{share} cached").format(share=usage_words.cache_rate(total))
@@ -193,6 +194,6 @@ def _describe(usage: DayUsage) -> str:
 
 
 def _round_up(value: float) -> float:
-    """To one significant digit, for the top of the scale."""
+    """Return a round number that is at least this value, for the top of the scale."""
     unit = 10.0 ** floor(log10(value))
     return next(step * unit for step in (1, 2, 3, 4, 5, 6, 8, 10) if step * unit >= value)

@@ -1,4 +1,4 @@
-"""The page itself: a period's totals, its chart and its tables."""
+"""The Usage page: a period's totals, its chart and its tables."""
 
 from functools import partial
 
@@ -23,8 +23,10 @@ from ctxtray.ui.viewer.usage.table import UsageTable
 from ctxtray.ui.viewer.widgets import Blank, named
 from ctxtray.viewer_backend.usage import UsageReport, usage_report
 
-_PERIODS = (7, 30, None)
+_PERIODS = (7, 30, None)  # in days; None is all time
 _GROUPINGS: tuple[Grouping, ...] = ("project", "session", "model", "day")
+_COST_TAB = 0
+_TOKENS_TAB = 1
 _REFRESH_MS = 10_000
 _WORKER_IDLE_SECONDS = 30
 
@@ -48,15 +50,16 @@ class UsagePage(QFrame):
         )
         self.period = _tabs(_("Period"), *names, _("All time"))
         self.period.setCurrentIndex(1)
-        self.cost, self.tokens, self.cache_hits = (
-            _Figure(_("Estimated cost")),
-            _Figure(_("Tokens")),
-            _Figure(_("Cache hits")),
-        )
+        self.cost = _Figure(_("Estimated cost"))
+        self.tokens = _Figure(_("Tokens"))
+        self.cache_hits = _Figure(_("Cache hits"))
         self.omissions = Label(role="caption", tone="accent", wrap=True)
-        self.measure, self.chart = _tabs(_("Chart of"), _("Cost"), _("Tokens")), DayChart()
+        self.measure = _tabs(_("Chart of"), _("Cost"), _("Tokens"))
+        self.chart = DayChart()
         self.grouping = _tabs(_("Table by"), *(usage_words.groupings()[by] for by in _GROUPINGS))
-        self.table, self.blank, self._body = UsageTable(), Blank(), QStackedWidget()
+        self.table = UsageTable()
+        self.blank = Blank()
+        self._body = QStackedWidget()
         self._lay_out()
         self.setFocusProxy(self.period)
         self._due.timeout.connect(self._read)
@@ -67,11 +70,12 @@ class UsagePage(QFrame):
         self._say(_("Reading the sessions…"))
 
     def set_sources(self, homes: list[DshHome], settings: Settings) -> None:
+        """Read these homes from now on, at the prices of these settings."""
         self._sources = homes, settings
         self._read()
 
     def logs_changed(self) -> None:
-        """A working agent writes all the time, so the figures follow at a slow pace."""
+        """Read again in a while: a working agent writes all the time."""
         if self.isVisible() and not self._due.isActive():
             self._due.start()
 
@@ -80,19 +84,18 @@ class UsagePage(QFrame):
 
     def _lay_out(self) -> None:
         figures = row(self.cost, self.tokens, self.cache_hits, gap=12)
-        chart = column(
-            row(self.measure, None), rule(), padded(column(self.chart), 0, GRID, 0, 0), gap=0
-        )
+        plot = padded(column(self.chart), 0, GRID, 0, 0)
+        chart = column(row(self.measure, None), rule(), plot, gap=0)
         table = column(row(self.grouping, None), rule(), self.table, gap=0)
-        note = ElidedLabel(usage_words.estimate_note(), "caption", "muted")
-        parts = column(figures, self.omissions, chart, table, note)
+        footnote = ElidedLabel(usage_words.estimate_note(), "caption", "muted")
+        parts = column(figures, self.omissions, chart, table, footnote)
         parts.setStretch(2, 2)
         parts.setStretch(3, 3)
         self._body.addWidget(self.blank)
         self._body.addWidget(holding(parts))
-        sheet = holding(
-            column(row(Label(_("Usage"), "title"), None, self.period), self._body, gap=12)
-        )
+
+        heading = row(Label(_("Usage"), "title"), None, self.period)
+        sheet = holding(column(heading, self._body, gap=12))
         sheet.setMaximumWidth(132 * GRID)
         centred = padded(row(None, sheet, None, gap=0), 3 * GRID, 12, 3 * GRID, 12)
         centred.setStretch(1, 1)
@@ -109,7 +112,9 @@ class UsagePage(QFrame):
         self._body.setCurrentWidget(self.blank)
 
     def _show(self, report: UsageReport) -> None:
-        first, self.report, total = self.report is None, report, report.total
+        is_first = self.report is None
+        self.report = report
+        total = report.total
         if not report.tables["day"]:
             self._say(_("No requests were made in this time."))
             return
@@ -117,19 +122,18 @@ class UsagePage(QFrame):
         self.tokens.show_value(short_count(total.tokens) if total.tokens else words.UNKNOWN)
         self.cache_hits.show_value(usage_words.cache_rate(total))
         say(self.omissions, wrappable("\n".join(usage_words.omissions(total))))
-        self.measure.setTabEnabled(0, total.cost is not None)
-        if first and total.unpriced_models:
-            self.measure.setCurrentIndex(1)
+        self.measure.setTabEnabled(_COST_TAB, total.cost is not None)
+        if is_first and total.unpriced_models:
+            self.measure.setCurrentIndex(_TOKENS_TAB)
         self._show_chart()
         self._show_table()
         self._body.setCurrentIndex(1)
 
     def _show_chart(self) -> None:
         if self.report:
-            self.chart.show_days(
-                self.report.days,
-                None if self.measure.currentIndex() else self.report.total.currency,
-            )
+            shows_cost = self.measure.currentIndex() == _COST_TAB
+            currency = self.report.total.currency if shows_cost else None
+            self.chart.show_days(self.report.days, currency)
 
     def _show_table(self) -> None:
         if self.report:
@@ -147,12 +151,10 @@ class _Figure(QFrame):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.setProperty("card", "plain")
-        self._name, self.value = name, ElidedLabel(role="display")
-        self.setLayout(
-            padded(
-                column(ElidedLabel(name, "caption", "muted"), self.value, gap=2), 14, 10, GRID, 10
-            )
-        )
+        self._name = name
+        self.value = ElidedLabel(role="display")
+        lines = column(ElidedLabel(name, "caption", "muted"), self.value, gap=2)
+        self.setLayout(padded(lines, 14, 10, GRID, 10))
 
     def show_value(self, text: str) -> None:
         self.value.setText(text)

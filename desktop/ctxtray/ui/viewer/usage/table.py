@@ -1,9 +1,9 @@
 """The rows of one grouping, as a table that sorts by any column."""
 
-from operator import attrgetter
+from math import inf
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QSortFilterProxyModel, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QResizeEvent
 from PySide6.QtWidgets import QAbstractItemView, QHeaderView, QTreeView
 
@@ -25,7 +25,11 @@ _FIELDS = (
     "cache_hit_rate",
     "cost",
 )
-_DROPPED_WHEN_NARROW = (3, 2, 5, 4, 1)
+_NAME_COLUMN = _FIELDS.index("name")
+_COST_COLUMN = _FIELDS.index("cost")
+_DROPPED_WHEN_NARROW = (3, 2, 5, 4, 1)  # columns, the least useful first
+_KEY_ROLE = Qt.ItemDataRole.UserRole
+_SORT_ROLE = Qt.ItemDataRole.UserRole + 1
 _LEAST_NAME_WIDTH = 24 * GRID
 _ROOT = QModelIndex()
 
@@ -37,8 +41,8 @@ class _UsageModel(QAbstractTableModel):
         super().__init__(table)
         self.by: Grouping = "project"
         self.rows: list[UsageRow] = []
-        self.arrows: dict[int, str] = {}
-        """For the sorted column. Qt's own arrow would cover a heading that is aligned right."""
+        self.sorted_column = _NAME_COLUMN
+        self.descending = True
 
     def rowCount(self, parent: Index = _ROOT) -> int:
         return 0 if parent.isValid() else len(self.rows)
@@ -49,23 +53,43 @@ class _UsageModel(QAbstractTableModel):
     def headerData(
         self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole
     ) -> Any:
+        if orientation != Qt.Orientation.Horizontal:
+            return None
+        if role == Qt.ItemDataRole.TextAlignmentRole:
+            return _alignment(section)
         if role == Qt.ItemDataRole.DisplayRole:
             headings = [usage_words.groupings()[self.by], *usage_words.figure_headings()]
-            return self.arrows.get(section, "") + headings[section]
-        return _alignment(section) if role == Qt.ItemDataRole.TextAlignmentRole else None
+            if section != self.sorted_column:
+                return headings[section]
+            arrow = "↓" if self.descending else "↑"  # Qt's own would cover a heading on the right
+            return f"{arrow} {headings[section]}"
+        return None
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        row, column = self.rows[index.row()], index.column()
-        if role == Qt.ItemDataRole.DisplayRole:
-            return (
-                usage_words.figures(row)[column - 1]
-                if column
-                else one_line(row.name) or words.UNKNOWN
-            )
-        if role == Qt.ItemDataRole.ToolTipRole:
-            names = dict.fromkeys(one_line(name, 400) for name in (row.name, row.key))
-            return tooltip_text("\n".join(usage_words.omissions(row) if column else names))
-        return _alignment(column) if role == Qt.ItemDataRole.TextAlignmentRole else None
+        row = self.rows[index.row()]
+        column = index.column()
+        if role == _KEY_ROLE:
+            return row.key
+        if role == Qt.ItemDataRole.TextAlignmentRole:
+            return _alignment(column)
+        if column == _NAME_COLUMN:
+            if role == _SORT_ROLE:
+                return row.name
+            if role == Qt.ItemDataRole.DisplayRole:
+                return one_line(row.name) or words.UNKNOWN
+            if role == Qt.ItemDataRole.ToolTipRole:
+                names = dict.fromkeys(one_line(name, 400) for name in (row.name, row.key))
+                return tooltip_text("\n".join(names))
+        elif role == _SORT_ROLE:
+            figure = getattr(row, _FIELDS[column])
+            if figure is None:  # an unknown figure comes last in either order
+                return -inf if self.descending else inf
+            return float(figure)
+        elif role == Qt.ItemDataRole.DisplayRole:
+            return usage_words.figures(row)[column - 1]
+        elif role == Qt.ItemDataRole.ToolTipRole:
+            return tooltip_text("\n".join(usage_words.omissions(row)))
+        return None
 
 
 class UsageTable(QTreeView):
@@ -78,7 +102,10 @@ class UsageTable(QTreeView):
         self.setObjectName("usage")
         self.setAccessibleName(_("Usage table"))
         self._model = _UsageModel(self)
-        self.setModel(self._model)
+        self._sorted = QSortFilterProxyModel(self)
+        self._sorted.setSourceModel(self._model)
+        self._sorted.setSortRole(_SORT_ROLE)
+        self.setModel(self._sorted)
         self.setVerticalScrollMode(QAbstractItemView.ScrollMode.ScrollPerPixel)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setMinimumHeight(8 * GRID)
@@ -88,73 +115,60 @@ class UsageTable(QTreeView):
         header.setSectionsMovable(False)
         header.setSectionsClickable(True)
         header.setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
-        header.setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
-        header.sortIndicatorChanged.connect(lambda: self._fill(self._model.rows))
+        header.setSectionResizeMode(_NAME_COLUMN, QHeaderView.ResizeMode.Stretch)
+        header.sortIndicatorChanged.connect(self._sort)
+        self._sort(header.sortIndicatorSection(), header.sortIndicatorOrder())
         self.activated.connect(self._choose)
 
     def show_rows(self, by: Grouping, rows: list[UsageRow]) -> None:
-        """Newer figures for the same grouping keep the order, the current row and the place."""
+        """Show these rows. New figures for the same grouping keep the order and the place."""
         is_new = by != self._model.by or not self._model.rows
+        current_key = self.currentIndex().data(_KEY_ROLE)
+        position = self.verticalScrollBar().value()
+        self._model.beginResetModel()
         self._model.by = by
-        self._fill(rows)
+        self._model.rows = rows
+        self._model.endResetModel()
+        for number, row in enumerate(rows):
+            if row.key == current_key:
+                self.setCurrentIndex(self._sorted.mapFromSource(self._model.index(number, 0)))
+        self.verticalScrollBar().setValue(position)
         if is_new:
-            self.header().setSortIndicator(
-                0 if by == "day" else len(_FIELDS) - 1, Qt.SortOrder.DescendingOrder
-            )
-            self.setTextElideMode(
-                Qt.TextElideMode.ElideLeft if by == "project" else Qt.TextElideMode.ElideRight
-            )
+            column = _NAME_COLUMN if by == "day" else _COST_COLUMN
+            self.header().setSortIndicator(column, Qt.SortOrder.DescendingOrder)
+            elide = Qt.TextElideMode.ElideLeft if by == "project" else Qt.TextElideMode.ElideRight
+            self.setTextElideMode(elide)
             self.scrollToTop()
         self._measure()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        column, header = event.key() - Qt.Key.Key_1, self.header()
-        if 0 <= column < len(_FIELDS):
-            turned = column == header.sortIndicatorSection() and self._descends()
-            header.setSortIndicator(
-                column, Qt.SortOrder.AscendingOrder if turned else Qt.SortOrder.DescendingOrder
-            )
-        else:
+        column = event.key() - Qt.Key.Key_1
+        if not 0 <= column < len(_FIELDS):
             super().keyPressEvent(event)
+        elif column == self._model.sorted_column and self._model.descending:
+            self.header().setSortIndicator(column, Qt.SortOrder.AscendingOrder)
+        else:
+            self.header().setSortIndicator(column, Qt.SortOrder.DescendingOrder)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._drop_columns()
 
-    def _descends(self) -> bool:
-        return self.header().sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
-
-    def _fill(self, rows: list[UsageRow]) -> None:
-        model, current, place = self._model, self.currentIndex(), self.verticalScrollBar().value()
-        key = model.rows[current.row()].key if current.isValid() else None
-        column = self.header().sortIndicatorSection()
-        value = attrgetter(_FIELDS[column])
-        known = sorted(
-            (row for row in rows if value(row) is not None), key=value, reverse=self._descends()
-        )
-        model.beginResetModel()
-        model.rows = known + [row for row in rows if value(row) is None]
-        model.arrows = {column: "↓ " if self._descends() else "↑ "}
-        model.endResetModel()
-        if (
-            at := next((at for at, row in enumerate(model.rows) if row.key == key), None)
-        ) is not None:
-            self.setCurrentIndex(model.index(at, 0))
-        self.verticalScrollBar().setValue(place)
+    def _sort(self, column: int, order: Qt.SortOrder) -> None:
+        self._model.sorted_column = column
+        self._model.descending = order == Qt.SortOrder.DescendingOrder
+        self._model.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(_FIELDS) - 1)
+        self._sorted.sort(column, order)
 
     def _measure(self) -> None:
-        """By the longest text of each column, since Qt's own way looks only at the rows on screen."""
-        cells = zip(
-            usage_words.figure_headings(), *map(usage_words.figures, self._model.rows), strict=True
-        )
-        advance = self.fontMetrics().horizontalAdvance
-        self._widths = [
-            0,
-            *(
-                max(advance(f"↓ {texts[0]}"), advance(max(texts, key=len))) + 4 * GRID
-                for texts in cells
-            ),
-        ]
+        """Size each column by its longest text. Qt's own way looks only at the rows on screen."""
+        text_width = self.fontMetrics().horizontalAdvance
+        figures = [usage_words.figures(row) for row in self._model.rows]
+        for number, heading in enumerate(usage_words.figure_headings()):
+            longest = max((cells[number] for cells in figures), key=len, default="")
+            self._widths[number + 1] = (
+                max(text_width(f"↓ {heading}"), text_width(longest)) + 4 * GRID
+            )
         self._drop_columns()
 
     def _drop_columns(self) -> None:
@@ -167,10 +181,9 @@ class UsageTable(QTreeView):
 
     def _choose(self, index: Index) -> None:
         if self._model.by == "session":
-            self.session_chosen.emit(self._model.rows[index.row()].key)
+            self.session_chosen.emit(index.data(_KEY_ROLE))
 
 
 def _alignment(column: int) -> Qt.AlignmentFlag:
-    return (
-        Qt.AlignmentFlag.AlignRight if column else Qt.AlignmentFlag.AlignLeft
-    ) | Qt.AlignmentFlag.AlignVCenter
+    side = Qt.AlignmentFlag.AlignLeft if column == _NAME_COLUMN else Qt.AlignmentFlag.AlignRight
+    return side | Qt.AlignmentFlag.AlignVCenter

@@ -1,0 +1,90 @@
+"""What the person asks of the open session: to change a keep, export, or open a subagent."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ctxtray.archive.catalog import SessionRef
+from ctxtray.archive.export import Export, Format
+from ctxtray.archive.workers import report
+from ctxtray.errors import CtxtrayError
+from ctxtray.i18n import _
+from ctxtray.logs.discovery import LogFile, find_log, find_logs
+from ctxtray.logs.events import Message
+from ctxtray.logs.follow import Cursor, read_header, read_rows
+from ctxtray.notes.keep_editing import add_keep, kept_message, list_keeps, remove_keep, replace_keep
+from ctxtray.rules.masking import Masker
+from ctxtray.settings import Settings
+from ctxtray.system.private_terms import terms_for_masking
+from ctxtray.viewer_backend.overview import history_at
+from ctxtray.viewer_backend.shapes import SubagentLink
+
+
+def save_keep(ref: SessionRef, settings: Settings, old_text: str | None, text: str) -> str:
+    """Replace a keep, or add one if there is no such keep, and return what to tell the person.
+
+    The old keep is found by its text, since its number may have changed while it was edited.
+    """
+    keeps = list_keeps(ref, settings)
+    if old_text is not None and old_text in keeps:
+        number = keeps.index(old_text) + 1
+        replace_keep(ref, settings, number, text)
+    else:
+        number = add_keep(ref, settings, text)
+    return kept_message(number)
+
+
+def delete_keep(ref: SessionRef, settings: Settings, text: str) -> str:
+    """Remove the keep that has this text, and return what to tell the person."""
+    keeps = list_keeps(ref, settings)
+    if text in keeps:
+        remove_keep(ref, settings, keeps.index(text) + 1)
+    return _("The keep is removed.")
+
+
+class ExportChoices(NamedTuple):
+    """What the export dialog asks."""
+
+    kind: Format
+    window_no: int | None
+    masked: bool
+    conversation: bool
+
+
+def save_export(ref: SessionRef, choices: ExportChoices, path: Path, draft_name: str) -> None:
+    """Write an export to `path`, by way of a draft beside it, and report the progress."""
+    masker = Masker(terms_for_masking()) if choices.masked else None
+    export = Export(
+        history_at(ref), choices.kind, choices.window_no, masker, conversation=choices.conversation
+    )
+    export.save(path, overwrite=True, report=report, draft_name=draft_name)
+
+
+def find_subagent(parent: SessionRef, link: SubagentLink) -> SessionRef:
+    """Return the session that a call started."""
+    if link.session_id:
+        log = find_log(parent.home.sessions, link.session_id)
+    else:
+        # Older dsh answers the call with the subagent's findings, and no id.
+        log = _find_child_by_prompt(parent, link)
+    if log is None:
+        raise CtxtrayError(
+            _("This subagent's session is not in the dsh home. It may have been deleted.")
+        )
+    return SessionRef(parent.home, log)
+
+
+def _find_child_by_prompt(parent: SessionRef, link: SubagentLink) -> LogFile | None:
+    """Return the log of the first child that began after the call and got its prompt."""
+    parent_header = read_header(parent.log)
+    if parent_header is None:
+        return None
+    started_at = {}
+    for log in find_logs(parent.home.sessions):
+        header = read_header(log)
+        if header and header.parent == parent_header.id and header.time >= link.called_at:
+            started_at[log] = header.time
+    for log in sorted(started_at, key=lambda child: started_at[child]):
+        for event, _line in read_rows(log, Cursor()):
+            if isinstance(event, Message) and link.prompt in event.text:
+                return log
+    return None
