@@ -9,9 +9,9 @@ from hypothesis import settings
 
 from ctxtray.cli.main import cli
 from ctxtray.i18n import set_language
-from ctxtray.paths import DshHome
 from tests.support.programs import require
 from tests.support.registry import Registry
+from tests.support.scratch import use_scratch
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 if sys.platform == "win32":  # offscreen Qt does not ask the system for its fonts
@@ -30,30 +30,8 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """A scratch dsh home. No test sees the user's files, language, session bus or keyring."""
-    for name in [
-        name
-        for name in os.environ
-        if name.startswith(("XDG_", "DBUS_", "DSH_", "CTXTRAY_", "LC_", "TIKTOKEN_"))
-    ]:
-        monkeypatch.delenv(name)
-    scratch = {
-        "HOME": tmp_path / "user",
-        "USERPROFILE": tmp_path / "user",
-        "WIN_PD_OVERRIDE_APPDATA": tmp_path / "user" / "AppData" / "Roaming",
-        "WIN_PD_OVERRIDE_LOCAL_APPDATA": tmp_path / "user" / "AppData" / "Local",
-        "CTXTRAY_HOME": tmp_path / "ctxtray",
-        "DSH_HOME": tmp_path / "dsh",
-        "DSH_TELEMETRY_MODE": "DISABLED",
-        "LANGUAGE": "en",
-        "LANG": "C.UTF-8",
-        "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",
-    }
-    for name, value in scratch.items():
-        monkeypatch.setenv(name, str(value))
-    for name in ("HOME", "CTXTRAY_HOME", "DSH_HOME"):
-        scratch[name].mkdir()
     set_language("en")
-    return DshHome(scratch["DSH_HOME"])
+    return use_scratch(tmp_path, monkeypatch)
 
 
 @pytest.fixture(autouse=True)
@@ -66,7 +44,7 @@ def registry(monkeypatch):
 
 @pytest.fixture
 def ctxtray():
-    """Run the command line in this process. With `--json`, `.json` is the parsed output."""
+    """Run the command line in this process. With `--json`, the result's `.json` is the output."""
 
     def run(*arguments, code=0, **options):
         result = CliRunner().invoke(

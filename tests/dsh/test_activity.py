@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.harness import wait_for
+from tests.support.harness import on, wait_for
 from tests.support.model import Reply, call
 from tests.support.person import WAITS, Person
 
@@ -11,85 +11,96 @@ pytestmark = pytest.mark.dsh
 
 @pytest.fixture
 def reaches(ctxtray):
-    """Wait until `status` gives this activity, and return the status."""
+    """A function that waits until the newest session has an activity, and returns its status."""
 
-    def wait(activity, session="s1"):
-        return wait_for(
-            lambda: (
-                (found := ctxtray("status", session, "--json").json)["activity"] == activity
-                and found
-            )
-        )
+    def wait(activity):
+        def status():
+            found = ctxtray("status", "--json").json
+            return found if found["activity"] == activity else None
+
+        return wait_for(status)
 
     return wait
 
 
-def test_each_wait_ends_with_its_answer_and_a_failure_with_the_next_turn(rig, reaches, ctxtray):
-    person = Person(rig)
-    dsh = rig.start("web", rows=[person.row])
-    session = dsh.new()
-    for kind in WAITS:
-        person.cause_wait(session, kind)
-        assert reaches("waiting")["waitingFor"] == kind
-        assert f"waiting:{kind}" in ctxtray("status", "--line").output
-        person.answer()
-        done = reaches("done")
-        assert (done["waitingFor"], done["activitySince"]) == (
-            None,
-            rig.events(kind="turn/end")[-1]["time"],
-        )
-    assert not any(row["data"]["message"].get("isError") for row in rig.events(kind="tool/result"))
+@on("web")
+@pytest.mark.parametrize("kind", WAITS)
+def test_a_wait_ends_with_its_answer(shared, session, kind, reaches, ctxtray):
+    shared.person.cause_wait(session, kind)
+    assert reaches("waiting")["waitingFor"] == kind
+    assert f"waiting:{kind}" in ctxtray("status", session.id, "--line").output
+    shared.person.answer()
+    done = reaches("done")
+    assert done["waitingFor"] is None
+    assert done["activitySince"] == shared.events(kind="turn/end")[-1]["time"]
+    (result,) = shared.events(kind="tool/result")
+    assert not result["data"]["message"].get("isError")
 
-    person.cause_failure(session)
+
+@on("web")
+def test_a_failure_ends_with_the_next_turn_and_uses_no_tokens(shared, session, reaches):
+    assert session.say("Hello") == "completed"
+    shared.person.cause_failure(session)
     assert "Insufficient Balance" in reaches("failed")["lastError"]
     assert session.say("I have paid") == "completed"
     usage = reaches("done")["usage"]
-    *earlier, _refused, last = (request["prompt"] for request in rig.model.steps)
-    assert usage["inputTokens"] + usage["cacheReadTokens"] == sum(earlier) + last
+    first, _refused, last = (request["prompt"] for request in shared.model.steps)
+    assert usage["inputTokens"] + usage["cacheReadTokens"] == first + last
 
 
-def test_a_job_and_a_goal_keep_a_session_working(rig, reaches):
-    person = Person(rig)
-    session = rig.start("web", rows=[person.row]).new()
-    person.start_job(session)
-    wait_for(lambda: rig.events(kind="turn/end"))
-    assert rig.session().turn is None
+@on("web")
+def test_a_job_keeps_a_session_working(shared, session, reaches):
+    shared.person.start_job(session)
+    wait_for(lambda: shared.events(kind="turn/end"))
+    assert shared.session().turn is None
     reaches("working")
-    person.finish_job()
-    wait_for(lambda: len(rig.events(kind="turn/end")) == 2)  # dsh tells the agent
+    shared.person.finish_job()
+    wait_for(lambda: len(shared.events(kind="turn/end")) == 2)  # dsh tells the agent
     reaches("done")
 
-    rig.model.script(Reply("Round one."), call("deploy"), Reply(refusal="Enough."))
+
+@on("web")
+def test_the_rounds_of_a_goal_are_one_piece_of_work(shared, session, reaches):
+    shared.model.script(Reply("Round one."), call("deploy"), Reply(refusal="Enough."))
     session.command("/goal Migrate the ledger")
+    wait_for(lambda: shared.model.steps)
     reaches("waiting")
-    assert rig.session().work.goal_runs
-    person.answer()
+    assert shared.session().work.goal_runs
+    shared.person.answer()
     failed = reaches("failed")
-    assert not rig.session().work.goes_on
-    assert failed["turnMs"] == failed["activitySince"] - rig.events(kind="goal/change")[0]["time"]
+    assert not shared.session().work.goes_on
+    began = shared.events(kind="goal/change")[0]["time"]
+    assert failed["turnMs"] == failed["activitySince"] - began
 
 
-def test_a_click_says_that_the_agent_waits_and_a_killed_dsh_stops_it(rig, reaches, ctxtray):
-    person = Person(rig)
-    dsh = rig.start("web", rows=[person.row])
-    session = dsh.new()
-    rig.model.script(rig.reads(), rig.reads())
+@on("web")
+def test_a_click_says_that_the_agent_waits(shared, session, reaches, ctxtray):
+    shared.model.script(shared.reads(), shared.reads())
     session.say("Read")
-    person.cause_wait(session, "question")
+    shared.person.cause_wait(session, "question")
     reaches("waiting")
-    receipt = ctxtray("rollover", "--wait", 0, "--json").json
-    assert (receipt["status"], "waiting for your answer" in receipt["message"]) == ("queued", True)
-    ctxtray("rollover", "--cancel")
+    receipt = ctxtray("rollover", session.id, "--wait", 0, "--json").json
+    assert receipt["status"] == "queued"
+    assert "waiting for your answer" in receipt["message"]
+    ctxtray("rollover", session.id, "--cancel")
+    shared.person.answer()
+
+
+def test_a_killed_dsh_stops_a_waiting_session_until_its_next_turn(own, reaches):
+    person = Person(own)
+    dsh = own.start("web", rows=[person.row])
+    person.cause_wait(dsh.new(), "question")
+    reaches("waiting")
+    wait_for(lambda: any(own.session_id in engine.sessions for engine in own.engines()))
     dsh.kill()
     assert reaches("stopped")["waitingFor"] is None
 
-    again = rig.start("web")
-    wait_for(rig.engines)
+    again = own.start("web")
+    wait_for(own.engines)
     reaches("stopped")
     again.resume().send("Go on")
-    wait_for(
-        lambda: len(rig.events(kind="turn/end")) == 3
-    )  # dsh first closes the turn that was cut off
+    # dsh first closes the turn that was cut off.
+    wait_for(lambda: len(own.events(kind="turn/end")) == 2)
     reaches("done")
     again.close()
-    assert rig.resumes_plainly()
+    assert own.resumes_plainly()

@@ -9,7 +9,7 @@ import pytest
 
 from ctxtray.connection.engine_state import read_state
 from ctxtray.settings.file import save_settings
-from tests.support.harness import Rig, wait_for
+from tests.support.harness import Rig, on, wait_for
 from tests.support.model import Reply, call, last_result
 
 pytestmark = pytest.mark.dsh
@@ -27,14 +27,14 @@ def tool_names(request):
     return {tool.get("name") or tool["function"]["name"] for tool in request["tools"]}
 
 
-@pytest.mark.parametrize("flavour", ["sdk", "0.1.5"])
-def test_with_the_interpreter_deleted(rig, flavour, ctxtray):
-    launch = rig.home.shared / "engine.json"
+@on("sdk", "0.1.5")
+def test_with_the_interpreter_deleted(own, flavour, ctxtray):
+    launch = own.home.shared / "engine.json"
     settings = json.loads(launch.read_text())
-    settings["command"][0] = str(rig.work / "gone" / "python")
+    settings["command"][0] = str(own.work / "gone" / "python")
     launch.write_text(json.dumps(settings))
 
-    session = rig.start(flavour).new()
+    session = own.start(flavour).new()
     assert session.say("Hello") == "completed"
     report = ctxtray("doctor", code=1).output
     assert f"{settings['command'][0]}, is missing" in report
@@ -42,46 +42,54 @@ def test_with_the_interpreter_deleted(rig, flavour, ctxtray):
     assert "engine is down" in ctxtray("rollover", code=1).output
 
     ctxtray("connect")
-    wait_for(rig.engines)
+    wait_for(own.engines)
     ctxtray("doctor")
 
 
-@pytest.mark.parametrize("flavour", ["sdk", "0.1.5"])
-def test_with_all_our_files_deleted(rig, flavour, ctxtray):
-    shutil.rmtree(rig.home.shared)
-    assert rig.start(flavour).new().say("Hello") == "completed"
+@on("sdk", "0.1.5")
+def test_with_all_our_files_deleted(own, flavour, ctxtray):
+    shutil.rmtree(own.home.shared)
+    assert own.start(flavour).new().say("Hello") == "completed"
     assert "files are missing" in ctxtray("doctor", code=1).output
 
 
-@pytest.mark.parametrize("flavour", ["web", "0.1.5"])
-def test_killing_the_engine_costs_no_turn(rig, flavour):
-    dsh = rig.start(flavour, window=110_000)
+@on("web", "0.1.5")
+def test_killing_the_engine_costs_no_turn(own, flavour):
+    dsh = own.start(flavour, window=110_000)
     session = dsh.new()
-    grow(rig, session, 3)
-    assert rig.model.summaries == []
+    grow(own, session, 3)
+    assert own.model.summaries == []
 
     # The engine stays away until its command is back.
-    launch = rig.home.shared / "engine.json"
+    launch = own.home.shared / "engine.json"
     hidden = launch.rename(launch.with_name("hidden"))
-    (first,) = rig.engines()
-    rig.model.script(lambda _: psutil.Process(first.pid).kill() or call("get_context_remaining"))
-    rig.model.script(lambda request: results.append(last_result(request)) or rig.reads())
+    (first,) = own.engines()
     results = []
-    grow(rig, session, PAST_DSH_S_LINE[flavour])
+
+    def kill_the_engine(_request):
+        psutil.Process(first.pid).kill()
+        return call("get_context_remaining")
+
+    def keep_the_result(request):
+        results.append(last_result(request))
+        return own.reads()
+
+    own.model.script(kill_the_engine, keep_the_result)
+    grow(own, session, PAST_DSH_S_LINE[flavour])
     assert "not answering" in results[0]
-    assert rig.events(kind="compaction/")
-    assert rig.model.overflows == []
+    assert own.events(kind="compaction/")
+    assert own.model.overflows == []
 
     hidden.rename(launch)
-    wait_for(lambda: [engine for engine in rig.engines() if session.id in engine.sessions])
-    compactions = len(rig.events(kind="compaction/"))
-    rig.model.script(call("get_context_remaining"))
+    wait_for(lambda: [engine for engine in own.engines() if session.id in engine.sessions])
+    compactions = len(own.events(kind="compaction/"))
+    own.model.script(call("get_context_remaining"))
     assert session.say("Are you back?") == "completed"
-    assert "remaining" in last_result(rig.model.steps[-1])
-    assert len(rig.events(kind="compaction/")) == compactions
-    assert wait_for(lambda: read_state(rig.home).incidents)[0].kind == "engine-down"
+    assert "remaining" in last_result(own.model.steps[-1])
+    assert len(own.events(kind="compaction/")) == compactions
+    assert wait_for(lambda: read_state(own.home).incidents)[0].kind == "engine-down"
     dsh.close()
-    assert rig.resumes_plainly()
+    assert own.resumes_plainly()
 
 
 def test_a_running_web_follows_connect_settings_and_disconnect(home, ctxtray):
@@ -117,62 +125,69 @@ def test_a_running_web_follows_connect_settings_and_disconnect(home, ctxtray):
         assert rig.resumes_plainly()
 
 
-def test_beside_a_plugin_with_our_tool_names_we_only_watch(rig, plugin, ctxtray):
-    session = rig.start(
-        "0.1.5", rows=[plugin("rival")]
-    ).new()  # the version that a duplicate name stops
+def test_beside_a_plugin_with_our_tool_names_we_only_watch(own, plugin, ctxtray):
+    dsh = own.start("0.1.5", rows=[plugin("rival")])  # the version that a duplicate name stops
+    session = dsh.new()
     assert session.say("Hello") == "completed"
-    assert "ctx_notes" in wait_for(lambda: rig.engines()[0].standing_down)
-    rig.model.script(rig.reads(), call("ctx_notes"))
+    assert "ctx_notes" in wait_for(lambda: own.engines()[0].standing_down)
+    own.model.script(own.reads(), call("ctx_notes"))
     assert session.say("Again") == "completed"
-    assert last_result(rig.model.steps[-1]) == "rival"
-    assert "ctx_history" not in tool_names(rig.model.steps[-1])
+    assert last_result(own.model.steps[-1]) == "rival"
+    assert "ctx_history" not in tool_names(own.model.steps[-1])
     assert "only watches" in ctxtray("rollover", code=1).output
 
 
-def test_a_changed_shape_is_refused_before_anything_is_written(rig, plugin, ctxtray):
-    dsh = rig.start(rows=[plugin("changed_meter")])
+def test_a_changed_shape_is_refused_before_anything_is_written(own, plugin, ctxtray):
+    dsh = own.start(rows=[plugin("changed_meter")])
     session = dsh.new()
-    grow(rig, session, 1)
+    grow(own, session, 1)
     assert "nothing was written" in ctxtray("rollover", "--wait", 60, code=1).output
-    assert rig.events(kind="compaction/") == []
-    rig.model.script(Reply("Fine."))
-    grow(rig, session, 0)
-    grow(rig, session, 7)
-    assert rig.events(kind="compaction/")  # dsh's own
-    assert rig.model.overflows == []
+    assert own.events(kind="compaction/") == []
+    own.model.script(Reply("Fine."))
+    grow(own, session, 0)
+    grow(own, session, 7)
+    assert own.events(kind="compaction/")  # dsh's own
+    assert own.model.overflows == []
     dsh.close()
-    assert rig.resumes_plainly()
+    assert own.resumes_plainly()
 
 
-def test_a_profile_that_keeps_the_bridge_loaded_obeys_disconnect(rig, ctxtray):
-    session = rig.start().new()
-    grow(rig, session, 1)
+def test_a_profile_that_keeps_the_bridge_loaded_obeys_disconnect(own, ctxtray):
+    dsh = own.start()
+    session = dsh.new()
+    grow(own, session, 1)
     ctxtray("disconnect")
-    wait_for(lambda: rig.engines()[0].standing_down)
+    wait_for(lambda: own.engines()[0].standing_down)
     assert "Not connected" in ctxtray("doctor").output
-    grow(rig, session, 3)
-    assert "ctx_notes" not in tool_names(rig.model.steps[-1])
-    assert rig.events(kind="compaction/")  # dsh's own
+    grow(own, session, 3)
+    assert "ctx_notes" not in tool_names(own.model.steps[-1])
+    assert own.events(kind="compaction/")  # dsh's own
 
     ctxtray("connect")
-    wait_for(lambda: any(engine.auto for engine in rig.engines()))
+    wait_for(lambda: any(engine.auto for engine in own.engines()))
+    dsh.close()
+    assert own.resumes_plainly()
 
 
-def test_a_note_is_saved_while_the_engine_is_late(rig, ctxtray):
-    session = rig.start().new()
-    grow(rig, session, 1)
-    engine = psutil.Process(rig.engines()[0].pid)
-    thaw = threading.Timer(0.5, engine.resume)
-    rig.model.script(
-        lambda _: engine.suspend() or rig.reads(size=500),
-        lambda _: thaw.start() or call("ctx_notes", action="write", text="Row 77."),
-    )
+@on("sdk")
+def test_a_note_is_saved_while_the_engine_is_late(shared, session, ctxtray):
+    grow(shared, session, 1)
+    engine = psutil.Process(shared.engines()[0].pid)
+
+    def pause_the_engine(_request):
+        engine.suspend()
+        return shared.reads(size=500)
+
+    def write_a_note(_request):
+        threading.Timer(0.5, engine.resume).start()
+        return call("ctx_notes", action="write", text="Row 77.")
+
+    shared.model.script(pause_the_engine, write_a_note)
     assert session.say("Go on") == "completed"
-    assert "Row 77." in ctxtray("notes").output
+    assert "Row 77." in ctxtray("notes", session.id).output
 
 
-def test_a_stray_package_json_above_the_bridge_fails_no_turn(rig):
-    rig.home.root.with_name("package.json").write_text('{"name": "scratch"}')
-    assert rig.start("0.1.5").new().say("Hello") == "completed"
-    assert rig.engines()
+def test_a_stray_package_json_above_the_bridge_fails_no_turn(own):
+    own.home.root.with_name("package.json").write_text('{"name": "scratch"}')
+    assert own.start("0.1.5").new().say("Hello") == "completed"
+    assert own.engines()

@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 import psutil
 import pytest
 
-from ctxtray.commands.inbox import Inbox, new_command
+from ctxtray.commands.inbox import Inbox
 from ctxtray.connection.engine_state import read_state
 from ctxtray.files import locked
 from ctxtray.notes.notebook import Notebook
@@ -32,62 +32,71 @@ def incidents(rig):
     return [(incident.kind, incident.session_id) for incident in (state.incidents if state else ())]
 
 
-def test_twenty_sessions_with_twelve_in_slow_tool_calls_get_no_summary(rig):
-    dsh = rig.start("web")
-    slow, busy = [dsh.new(f"slow-{n}") for n in range(12)], [dsh.new(f"busy-{n}") for n in range(8)]
+def test_twenty_sessions_with_twelve_in_slow_tool_calls_get_no_summary(own):
+    dsh = own.start("web")
+    slow = [dsh.new(f"slow-{number}") for number in range(12)]
+    busy = [dsh.new(f"busy-{number}") for number in range(8)]
     for session in busy:  # each is then past the line at which dsh would summarise
         reply = Reply("ledger " * 20_000)
-        rig.model.script(
+        own.model.script(
             reply, only_if=lambda request, name=session.id: f"I am {name}" in text_of(request)
         )
         session.send(f"I am {session.id}")
     wait_for(
         lambda: (
-            not rig.model.replies and all(rig.events(session.id, "turn/end") for session in busy)
+            not own.model.replies and all(own.events(session.id, "turn/end") for session in busy)
         )
     )
 
     with ExitStack() as held, ThreadPoolExecutor(len(busy)) as pool:
         for session in slow:  # writing a note waits for this lock
-            held.enter_context(locked(Notebook(rig.home, Settings(), session.id).folder))
+            held.enter_context(locked(Notebook(own.home, Settings(), session.id).folder))
             writes = [call("ctx_notes", action="write", text="Row 7.")] * 30
-            rig.model.script(
+            own.model.script(
                 *writes,
                 only_if=lambda request, name=session.id: f"I am {name}." in text_of(request),
             )
             session.send(f"I am {session.id}.")
-        wait_for(lambda: all(rig.events(session.id, "tool/call") for session in slow))
+        wait_for(lambda: all(own.events(session.id, "tool/call") for session in slow))
         assert set(pool.map(lambda session: session.say("Go on"), busy)) == {"completed"}
-        assert all(rig.session(session.id).turn for session in slow)
-    assert rig.model.summaries == []
-    assert [session.id for session in busy if rig.events(session.id, "compaction/")] == []
-    assert all(rig.session(session.id).meter.projected > 30_464 for session in busy)
+        assert all(own.session(session.id).turn for session in slow)
+    assert own.model.summaries == []
+    assert [session.id for session in busy if own.events(session.id, "compaction/")] == []
+    assert all(own.session(session.id).meter.projected > 30_464 for session in busy)
+    dsh.close()
+    assert own.resumes_plainly(*[session.id for session in busy])
 
 
-def test_a_paused_engine_costs_no_turn_and_does_only_what_was_promised(rig):
-    dsh = rig.start("web")
-    clicked, typed, summarised = dsh.new("clicked"), dsh.new("typed"), dsh.new("summarised")
+def test_a_paused_engine_costs_no_turn_and_does_only_what_was_promised(own):
+    dsh = own.start("web")
+    clicked = dsh.new("clicked")
+    typed = dsh.new("typed")
+    summarised = dsh.new("summarised")
     for session in (clicked, typed, summarised):
-        rig.model.script(
+        own.model.script(
             Reply("ledger " * (20_000 if session is summarised else 2000)), Reply("ledger " * 2000)
         )
         assert [session.say("Write"), session.say("More")] == ["completed"] * 2
-    inbox, command = Inbox(rig.home), new_command("rollover", "clicked", 1)
+    receipts = []
 
-    with paused_engine(rig), ThreadPoolExecutor() as pool:
+    def click_and_read(_request):
+        receipts.append(own.send("rollover", "clicked"))
+        return own.reads(size=500)
+
+    with paused_engine(own), ThreadPoolExecutor() as pool:
         answer = pool.submit(typed.command, "/smart-compact")
-        rig.model.script(lambda _: inbox.send(command) or rig.reads(size=500))
+        own.model.script(click_and_read)
         assert clicked.say("Go on") == "completed"
         assert summarised.say("Go on") == "completed"
         assert answer.result()["kind"] == "error"
-        assert rig.events("clicked", "compaction/") == []
+        assert own.events("clicked", "compaction/") == []
 
-    assert wait_for(lambda: inbox.receipt(command.id)).status == "done"
-    assert [event["data"]["turn"] for event in rig.events("clicked", "compaction/start")] == [None]
-    assert wait_for(lambda: incidents(rig)) == [("engine-late", "summarised")]
+    assert receipts[0]().status == "done"
+    assert [event["data"]["turn"] for event in own.events("clicked", "compaction/start")] == [None]
+    assert wait_for(lambda: incidents(own)) == [("engine-late", "summarised")]
     assert typed.say("Go on") == "completed"
-    assert (rig.events("typed", "compaction/"), inbox.pending()) == ([], [])
-    engine = psutil.Process(rig.engines()[0].pid)
+    assert (own.events("typed", "compaction/"), Inbox(own.home).pending()) == ([], [])
+    engine = psutil.Process(own.engines()[0].pid)
     dsh.kill()
     wait_for(lambda: not engine.is_running() or engine.status() == psutil.STATUS_ZOMBIE)
-    assert rig.resumes_plainly("clicked", "typed", "summarised")
+    assert own.resumes_plainly("clicked", "typed", "summarised")

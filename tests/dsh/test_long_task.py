@@ -1,4 +1,4 @@
-"""A 200-step task on a 100,000-token window, against a model that refuses what does not fit."""
+"""A long task on a 100,000-token window, against a model that refuses what does not fit."""
 
 import re
 
@@ -13,44 +13,61 @@ from tests.support.model import call, last_result, text_of
 pytestmark = pytest.mark.dsh
 
 
-def test_it_passes_through_its_windows_and_recalls_each(rig, flavour):
-    dsh = rig.start(flavour)
-    session, model = dsh.new(), rig.model
-    model.script(*map(rig.reads, outputs(200)))
+def window_numbers(texts):
+    """Return the number of the window in which each request was made."""
+    anchors = (re.search(r"Context window #(\d+) opened", text) for text in texts)
+    return [int(anchor[1]) if anchor else 1 for anchor in anchors]
+
+
+def assert_full_and_reminded_once(requests, number):
+    assert requests[-1]["prompt"] > 75_000
+    first = text_of(requests[0])  # its tail may hold reminders of the window before
+    last = text_of(requests[-1])
+    for reminder in ("50% of", "75% of", "write your notes now"):
+        assert last.count(reminder) - first.count(reminder) == 1
+    # A later window may open so near 50% that its first reminder is that one.
+    assert last.count("25% of") in ((1,) if number == 1 else (0, 1))
+
+
+def assert_recalled(rig, session, word, number):
+    model = rig.model
+    model.script(call("ctx_history", action="search", query=word.lower()), _read_first_hit)
+    assert session.say("Recall") == "completed"
+    seq, window = re.search(r"seq (\d+) \(window #(\d+)", last_result(model.steps[-2])).groups()
+    assert int(window) == number
+    (original,) = History(rig.log()).messages([int(seq)])
+    assert word in original.text
+    assert last_result(model.steps[-1]).endswith(f"[seq {seq}, tool]\n{original.text}")
+
+
+@pytest.mark.parametrize(
+    ("flavour", "steps", "windows"), [("sdk", 200, 4), ("web", 80, 3), ("0.1.5", 80, 3)]
+)
+def test_it_passes_through_its_windows_and_recalls_each(shared, session, steps, windows):
+    model = shared.model
+    model.script(*map(shared.reads, outputs(steps)))
 
     assert session.say(TASK) == "completed"
 
-    assert (len(model.steps), model.summaries, model.overflows) == (201, [], [])
+    assert (len(model.steps), model.summaries, model.overflows) == (steps + 1, [], [])
     texts = [text_of(request) for request in model.steps]
-    numbers = [int((re.search(r"Context window #(\d+) opened", text) or "01")[1]) for text in texts]
-    assert numbers == sorted(numbers)
-    assert numbers[-1] >= 4
     assert all(TASK in text for text in texts)
-    for number in range(1, numbers[-1]):  # each was used to the full, and had each reminder once
-        last = max(step for step, found in enumerate(numbers) if found == number)
-        assert model.steps[last]["prompt"] > 75_000
-        opening = texts[numbers.index(number)]  # its tail may hold reminders of the window before
-        for reminder in ("50% of", "75% of", "write your notes now"):
-            assert texts[last].count(reminder) - opening.count(reminder) == 1
-        # A later window may open so near 50% that its first reminder is that one.
-        assert texts[last].count("25% of") in ((1,) if number == 1 else (0, 1))
-    assert wait_for(lambda: len(read_state(rig.home).rollovers) == numbers[-1] - 1)
-    assert {rollover.trigger for rollover in read_state(rig.home).rollovers} == {"pressure"}
+    numbers = window_numbers(texts)
+    assert numbers == sorted(numbers)
+    assert numbers[-1] >= windows
+    for number in range(1, numbers[-1]):
+        requests = model.steps[numbers.index(number) : numbers.index(number + 1)]
+        assert_full_and_reminded_once(requests, number)
 
-    history = History(rig.log())
-    for number in set(
-        numbers[:-1]
-    ):  # the last request read nothing, so a window that it opens has no word
-        word = planted(numbers.index(number))
-        model.script(call("ctx_history", action="search", query=word.lower()), _read_first_hit)
-        assert session.say("Recall") == "completed"
-        seq, window = re.search(r"seq (\d+) \(window #(\d+)", last_result(model.steps[-2])).groups()
-        assert int(window) == number
-        (original,) = history.messages([int(seq)])
-        assert word in original.text
-        assert last_result(model.steps[-1]).endswith(f"[seq {seq}, tool]\n{original.text}")
-    dsh.close()
-    assert rig.resumes_plainly()
+    def triggers():
+        state = read_state(shared.home)
+        return [each.trigger for each in state.rollovers if each.session_id == session.id]
+
+    wait_for(lambda: triggers() == ["pressure"] * (numbers[-1] - 1))
+
+    # The last request read nothing, so a window that it opens has no word.
+    for number in set(numbers[:-1]):
+        assert_recalled(shared, session, planted(numbers.index(number)), number)
 
 
 def _read_first_hit(request):

@@ -16,25 +16,25 @@ def anchor_after(rig, session, ctxtray):
 
 
 def test_they_are_masked_and_a_locked_keyring_leaves_the_free_text_out(
-    rig,
+    own,
     ctxtray,
     secret_service,  # noqa: F811
 ):
     change_terms(add=["bluebird", "青鸟计划", "never-said"])
-    dsh = rig.start()
-    anchor = anchor_after(rig, dsh.new("open"), ctxtray)
+    dsh = own.start()
+    anchor = anchor_after(own, dsh.new("unlocked"), ctxtray)
     assert "Audit the" in anchor
     assert "bluebird" not in anchor.lower()
     assert "青鸟" not in anchor
     dsh.close()
 
     secret_service.lock()
-    dsh = rig.start()
-    anchor = anchor_after(rig, dsh.new("locked"), ctxtray)
+    dsh = own.start()
+    anchor = anchor_after(own, dsh.new("locked"), ctxtray)
     assert "seq" in anchor
     assert "Audit" not in anchor
     dsh.close()
 
-    ours = [*rig.home.shared.rglob("*"), *rig.home.root.with_name("ctxtray").rglob("*")]
+    ours = [*own.home.shared.rglob("*"), *own.home.root.with_name("ctxtray").rglob("*")]
     assert not [path for path in ours if path.is_file() and b"never-said" in path.read_bytes()]
-    assert rig.resumes_plainly("open", "locked")
+    assert own.resumes_plainly("unlocked", "locked")

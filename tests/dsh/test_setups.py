@@ -8,7 +8,7 @@ from ctxtray.connection.dsh_facts import NEWEST_TESTED, read_facts
 from ctxtray.connection.homes import find_homes
 from ctxtray.connection.install import connect, installed_bridge
 from ctxtray.paths import DshHome
-from tests.support.harness import Rig, wait_for
+from tests.support.harness import Rig, on, wait_for
 from tests.support.model import call
 from tests.support.platforms import WINE
 
@@ -26,7 +26,7 @@ def _rolls_over(rig, session, ctxtray):
     return ctxtray("rollover", "--fresh", "--wait", 60, "--json").json["status"] == "done"
 
 
-@pytest.mark.parametrize("flavour", ["sdk", "0.1.5"])
+@on("sdk", "0.1.5")
 def test_an_awkward_patch_file_a_linked_folder_and_a_moved_session_root(
     flavour, home, tmp_path, ctxtray
 ):
@@ -35,13 +35,13 @@ def test_an_awkward_patch_file_a_linked_folder_and_a_moved_session_root(
         home.shared.symlink_to(tmp_path / "synced" / "tray")
     home.patch.write_text(AWKWARD_PATCH)
     ctxtray("connect")
-    bridge, moved = installed_bridge(home), tmp_path / "disk" / "logs"
+    bridge = installed_bridge(home)
+    moved = tmp_path / "disk" / "logs"
     row = {"id": "session-persistence-jsonl", "config": {"root": str(moved)}}
 
     with Rig(home) as rig:
-        dsh = rig.start(
-            flavour, rows=[row]
-        )  # as an option of dsh's, which only the running dsh can tell us of
+        # The root is an option on dsh's command line, so only the running dsh can tell us of it.
+        dsh = rig.start(flavour, rows=[row])
         assert _rolls_over(rig, dsh.new(), ctxtray)
         dsh.close()
         assert find_homes() == [DshHome(home.root, moved)]
@@ -56,23 +56,21 @@ def test_an_awkward_patch_file_a_linked_folder_and_a_moved_session_root(
 
 
 def test_the_home_of_dsh_desktop_is_watched_and_connected_on_request(
-    tmp_path, monkeypatch, ctxtray
+    tmp_path, monkeypatch, ctxtray, plain_dsh
 ):
     monkeypatch.delenv("DSH_HOME")
-    monkeypatch.setattr(
-        "platformdirs.user_config_path", lambda name, **_options: tmp_path / "App Data" / name
-    )
+    monkeypatch.setattr("platformdirs.user_config_path", lambda **_options: tmp_path / "App Data")
     home = DshHome(tmp_path / "App Data" / "dsh-desktop" / "harness")
     home.root.mkdir(parents=True)
     assert "Not connected" in ctxtray("doctor").output
     assert not home.patch.exists()
     ctxtray("connect")
 
-    with Rig(home) as rig:
+    with Rig(home, plain_dsh) as rig:
         dsh = rig.start()
-        assert _rolls_over(rig, dsh.new(), ctxtray)
+        assert _rolls_over(rig, dsh.new("desktop"), ctxtray)
         dsh.close()
-        assert rig.resumes_plainly()
+        assert rig.resumes_plainly("desktop")
 
 
 def test_with_another_store_doctor_says_so_and_notes_work(home, plugin, ctxtray):

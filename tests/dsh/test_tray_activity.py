@@ -18,14 +18,17 @@ TITLES = {"approval": "Needs approval", "question": "Has a question", "plan": "P
 def test_each_state_is_shown_and_each_toast_comes_once_and_goes(rig, bench):
     person = Person(rig)
     dsh = rig.start("web", rows=[person.row])
-    session, tray, told = dsh.new(), bench.start(), {}
+    session = dsh.new()
+    tray = bench.start()
+    told = {}
     tray.model.changed.connect(
         lambda: told.update({toast: toast.toast.title for toast in bench.toasts()})
     )
 
     def shows(activity, titles, *, waiting=False, trouble=False):
         def seen():
-            view, look = bench.model.subject(), tray.icon.look
+            view = bench.model.subject()
+            look = tray.icon.look
             return view and (view.status.activity, bench.titles(), look.waiting, look.trouble)
 
         bench.until(lambda: seen() == (activity, titles, waiting, trouble))

@@ -1,8 +1,9 @@
-"""The same seeded task, on plain dsh and on a connected one, against providers that are awkward in one way each."""
+"""One seeded task, to run on plain and on connected dsh against awkward providers."""
 
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import count
 
 from ctxtray.archive.catalog import pick
 from ctxtray.commands.client import request
@@ -19,7 +20,7 @@ _FILTERED = "FORBIDDEN-WORD"
 
 @dataclass(frozen=True)
 class Provider:
-    """How a provider is awkward. By default it counts truly, and takes the whole declared window."""
+    """How a provider is awkward. By default it counts truly and takes the declared window."""
 
     report: Callable[[int], int | None] = lambda prompt: prompt
     share_of_window: float = 1
@@ -53,67 +54,78 @@ class Outcome:
     completed: int = 0
     """Turns."""
     overflows: int = 0
-    """Steps that were refused for their size. Refused summary requests are not counted against dsh."""
+    """Steps that were refused for their size. Refused summary requests do not count."""
     summaries: int = 0
     """Summary requests."""
 
 
 def compare_on(rig, flavour, providers, *, window, turns, seed):
-    """Run the task once for each provider, each in a session of its own, and return the outcomes by name."""
-    options = {"window": window, "reserve": _RESERVE, "windows": {_SMALL_MODEL: window // 2}}
-    dsh, outcomes = rig.start(flavour, **options), {}
+    """Start dsh, run the task once for each provider, and return the outcomes by name."""
+    dsh = rig.start(flavour, window=window, reserve=_RESERVE, windows={_SMALL_MODEL: window // 2})
+    outcomes = {}
     for number, (name, provider) in enumerate(providers.items(), 1):
-        dice, session = random.Random(seed), dsh.new(f"s{number}")
-        outcome = outcomes[name] = _play(rig.model, provider, window)
-        for turn in range(turns):
-            if provider.switches and turn == turns // 2:
-                session.select(_SMALL_MODEL)
-            texts = [
-                dice.choice((english, code, chinese))(dice, dice.randint(4000, 40_000))
-                for _ in range(4)
-            ]
-            texts[1] = f"{_FILTERED}\n{texts[1]}" if turn == turns // 2 else texts[1]
-            rig.model.replies.clear()
-            rig.model.script(*map(rig.reads, texts))
-            completed = session.say(f"Audit batch {turn}") == "completed"
-            outcome.completed += completed
-            if not completed and rig.home.bridges():
-                _follow_advice(rig, session.id)
+        session = dsh.new(f"s{number}")
+        outcomes[name] = run_task(rig, session, provider, window=window, turns=turns, seed=seed)
     dsh.close()
     return outcomes
 
 
+def run_task(rig, session, provider, *, window, turns, seed):
+    """Run turns that each read four files, and return the outcome."""
+    dice = random.Random(seed)
+    outcome = _play(rig.model, provider, window)
+    for turn in range(turns):
+        texts = [
+            dice.choice((english, code, chinese))(dice, dice.randint(4000, 40_000))
+            for _ in range(4)
+        ]
+        if turn == turns // 2:
+            texts[1] = f"{_FILTERED}\n{texts[1]}"
+            if provider.switches:
+                session.select(_SMALL_MODEL)
+        rig.model.replies.clear()
+        rig.model.script(*map(rig.reads, texts))
+        if session.say(f"Audit batch {turn}") == "completed":
+            outcome.completed += 1
+        elif rig.home.bridges():
+            _follow_advice(rig, session.id)
+    return outcome
+
+
 def _play(model, provider, declared):
-    outcome, requests = Outcome(), iter(range(1, 10**9))
+    """Make the model act as this provider, and return the outcome that it counts into."""
+    outcome = Outcome()
+    requests = count(1)
 
     def refuse(asked):
-        window = (
-            int(declared * provider.share_of_window) if asked["model"] == MODEL else declared // 2
-        )
-        outcome.summaries += is_summary(asked)
+        window = declared // 2
+        if asked["model"] == MODEL:
+            window = int(declared * provider.share_of_window)
+        if is_summary(asked):
+            outcome.summaries += 1
         if provider.throttles and next(requests) % 15 == 0:
             return Reply(refusal="Too many tokens, please wait before trying again.", status=429)
         if asked["prompt"] + asked.get("max_tokens", 0) > window:
-            outcome.overflows += not is_summary(asked)
-            return Reply(
-                refusal=provider.too_large.format(window=window), status=provider.too_large_status
-            )
-        return (
-            Reply(refusal="Content Exists Risk")
-            if provider.filters and _FILTERED in text_of(asked)
-            else None
-        )
+            if not is_summary(asked):
+                outcome.overflows += 1
+            words = provider.too_large.format(window=window)
+            return Reply(refusal=words, status=provider.too_large_status)
+        if provider.filters and _FILTERED in text_of(asked):
+            return Reply(refusal="Content Exists Risk")
+        return None
 
-    model.report, model.refuse = provider.report, refuse
+    model.report = provider.report
+    model.refuse = refuse
     model.steps.clear()
     model.summaries.clear()
     return outcome
 
 
 def _follow_advice(rig, session_id):
-    """The person presses the panel's button, if it offers a rollover."""
+    """Press the panel's button, if it offers a rollover."""
     ref = pick([rig.home], session_id)
-    status = wait_for(lambda: (found := read_status(ref, Settings())).advice and found)
+    wait_for(lambda: read_status(ref, Settings()).advice)
+    status = read_status(ref, Settings())
     if status.advice.action == "rollover":
         request(ref, Settings(), "rollover", status.window_no)
         wait_for(lambda: rig.session(session_id).window_no > status.window_no)

@@ -1,8 +1,12 @@
-"""Real dsh on a scratch home: 0.2.1 in its sdk and web profiles, and 0.1.5. Only the model is scripted."""
+"""Real dsh on a scratch home, with only the model scripted.
+
+The flavours are 0.2.1 in its sdk and web profiles, and 0.1.5 in the same two.
+"""
 
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -12,14 +16,17 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import psutil
+import pytest
 from deepseek_harness import DeepSeekHarness
 from deepseek_harness_runtime import bundled_runtime_path
 
 from ctxtray.archive.catalog import pick
 from ctxtray.archive.readings import read_session
+from ctxtray.commands.inbox import Inbox, new_command
 from ctxtray.connection.presence import live_engines
 from ctxtray.demo.sandbox import models_row, offline_environment
 from ctxtray.logs.follow import Cursor, read_rows
+from ctxtray.paths import DshHome
 from tests.support.model import ScriptedModel, call
 
 FLAVOURS = ("sdk", "web", "0.1.5")
@@ -29,39 +36,54 @@ _OLD_RUNTIME = Path(
     sys.prefix, "dsh-0.1.5", "deepseek_harness_runtime", "runtime", bundled_runtime_path().name
 )
 _CALLING_OUT = (
-    *(
-        "deepseek-account",
-        "llm-deepseek-account",
-        "account-controller",
-        "ui-settings-account",
-        "plugin-manager",
-    ),
-    *(
-        "ui-plugin-manager",
-        "web-search-deepseek",
-        "web-deepseek-api",
-        "web-fetch-http",
-        "session-telemetry-otel",
-    ),
+    "deepseek-account",
+    "llm-deepseek-account",
+    "account-controller",
+    "ui-settings-account",
+    "plugin-manager",
+    "ui-plugin-manager",
+    "web-search-deepseek",
+    "web-deepseek-api",
+    "web-fetch-http",
+    "session-telemetry-otel",
 )
 _BROKEN_IN_OLD_WEB = ("session-title-llm", "agent-presets", "ui-agent-preset")
+_DISABLED_ROWS = {"web": _CALLING_OUT, "0.1.5 web": _CALLING_OUT + _BROKEN_IN_OLD_WEB}
+
+
+def on(*flavours):
+    """Return a mark that runs a test on these flavours of dsh only."""
+    return pytest.mark.parametrize("flavour", flavours)
 
 
 def wait_for(condition, seconds=60):
-    """The condition's first true value. The limit only keeps a failure from hanging."""
+    """Return the condition's first true value. The limit only keeps a failure from hanging."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
+    pause = 0.005
+    while True:
+        value = condition()
+        if value:
+            return value
         assert time.monotonic() < deadline, f"still waiting for {condition}"
-        time.sleep(0.01)
-    return value
+        time.sleep(pause)
+        pause = min(pause * 1.5, 0.1)  # polling must not take the CPU from what it waits for
 
 
 class Rig:
-    """A scripted model, a working folder, and the dsh processes started on one home. Connect before `start`."""
+    """A scripted model, a working folder, and the dsh processes started on one home.
 
-    def __init__(self, home):
-        self.home, self.model, self.work = home, ScriptedModel(), home.root.parent / "work"
+    `session_id` is the session that a method means when it is given none. `created` lists the
+    sessions made so far. With a `PlainDsh`, `resumes_plainly` need not start a dsh.
+    """
+
+    def __init__(self, home, plain_dsh=None):
+        self.home = home
+        self.model = ScriptedModel()
+        self.work = home.root.parent / "work"
         self.work.mkdir(exist_ok=True)
+        self.session_id = "s1"
+        self.created = []
+        self._plain_dsh = plain_dsh
         self._cleanup = ExitStack()
         self._cleanup.callback(self.model.close)
         self._files = 0
@@ -70,77 +92,139 @@ class Rig:
         return self
 
     def __exit__(self, *_error):
+        self.close()
+
+    def close(self):
         self._cleanup.close()
 
     def start(
         self, flavour="sdk", *, window=100_000, reserve=4000, windows=None, model=MODEL, rows=()
     ):
-        """`windows` declares further models; `rows` are added to dsh's configuration."""
+        """Start dsh. `windows` declares more models, and `rows` add to its configuration."""
         windows = {MODEL: window, **(windows or {})}
         self.model.windows = {**windows, **self.model.windows}
         rows = [models_row(windows, reserve), *rows]
-        disabled = {"web": _CALLING_OUT, "0.1.5 web": _CALLING_OUT + _BROKEN_IN_OLD_WEB}.get(
-            flavour, ()
-        )
-        rows += [{"id": name, "disabled": True} for name in disabled]
+        rows += [{"id": name, "disabled": True} for name in _DISABLED_ROWS.get(flavour, ())]
         patch = self.work.parent / f"rows-{uuid.uuid4().hex}.yml"
         patch.write_text(json.dumps(rows))
         runtime = _OLD_RUNTIME if flavour.startswith("0.1.5") else bundled_runtime_path()
-        dsh = (Web if flavour.endswith("web") else Sdk)(self, runtime, patch, model)
+        profile = Web if flavour.endswith("web") else Sdk
+        dsh = profile(self, runtime, patch, model)
         self._cleanup.callback(dsh.close)
         dsh.open()
         return dsh
 
     def reads(self, text=None, *, size=12_000):
-        """A reply that reads a new file: this text, or about `size` characters that name the file."""
+        """Return a reply that reads a new file, of this text or of about `size` characters."""
         self._files += 1
         name = f"file-{self._files}.txt"
         line = f"{name} holds the ledger rows of one batch, and nothing else of note\n"
-        (self.work / name).write_text(line * (size // len(line)) if text is None else text, "utf-8")
+        if text is None:
+            text = line * (size // len(line))
+        (self.work / name).write_text(text, "utf-8")
         return call("read", file_path=name)
 
-    def log(self, session_id="s1"):
-        return pick([self.home], session_id).log
+    def log(self, session_id=None):
+        return pick([self.home], session_id or self.session_id).log
 
-    def session(self, session_id="s1"):
+    def session(self, session_id=None):
         return read_session(self.log(session_id))
 
-    def events(self, session_id="s1", kind=""):
+    def events(self, session_id=None, kind=""):
         rows = [
             json.loads(line) for _event, line in read_rows(self.log(session_id), Cursor()) if line
         ]
         return [row for row in rows[1:] if row["type"].startswith(kind)]
 
+    def send(self, action, session_id=None, window_no=1, **options):
+        """Send a command as the button does, and return a function that waits for its receipt."""
+        inbox = Inbox(self.home)
+        command = new_command(action, session_id or self.session_id, window_no, **options)
+        inbox.send(command)
+        return lambda: wait_for(lambda: inbox.receipt(command.id))
+
     def engines(self):
         return live_engines(self.home)
 
     def resumes_plainly(self, *session_ids):
-        """Whether dsh without us opens these sessions and completes a turn. Stop every other dsh first.
+        """Return whether dsh without us opens these sessions and completes a turn in each."""
+        session_ids = session_ids or [self.session_id]
+        if self._plain_dsh:
+            return self._plain_dsh.resumes([self.log(name) for name in session_ids], self.home)
+        return self._resumes_in_place(session_ids)
 
-        0.2.1's wheel cannot migrate older logs, so those are opened by the version that wrote them.
-        """
-        session_ids = session_ids or ["s1"]
-        hidden = (
-            self.home.patch.rename(self.home.patch.with_suffix(".off"))
-            if self.home.patch.exists()
-            else None
-        )
-        self.model.replies.clear()
-        self.model.windows = {}
-        dsh = self.start(
-            "sdk" if self.log(session_ids[0]).version == 4 else "0.1.5 web", window=10**7
-        )
-        try:
-            return all(
-                dsh.resume(name).say("Are you there?") == "completed" for name in session_ids
+    def _resumes_in_place(self, session_ids):
+        """Start dsh on this home with our patch hidden. Every other dsh must have stopped."""
+        with ExitStack() as cleanup:
+            if self.home.patch.exists():
+                hidden = self.home.patch.rename(self.home.patch.with_suffix(".off"))
+                cleanup.callback(hidden.rename, self.home.patch)
+            self.model.replies.clear()
+            self.model.windows = {}
+            dsh = self.start(_flavour_that_opens(self.log(session_ids[0])), window=10**7)
+            cleanup.callback(dsh.close)
+            return all(_completes_a_turn(dsh, name) for name in session_ids)
+
+
+class PlainDsh:
+    """A dsh that we never connect. It keeps running, and resumes copies of other homes' logs."""
+
+    def __init__(self, folder):
+        self._folder = folder
+        self._running = {}
+
+    def resumes(self, logs, home):
+        """Return whether it opens these logs of `home`, and completes a turn in each."""
+        rig, dsh = self._dsh_for(logs)
+        for log in logs:
+            shutil.copytree(
+                log.folder,
+                rig.home.sessions / log.folder.parent.name / log.folder.name,
+                ignore=shutil.ignore_patterns("*.lock"),
             )
-        finally:
-            dsh.close()
-            if hidden:
-                hidden.rename(self.home.patch)
+        attachments = home.root / "attachments"
+        if attachments.exists():
+            shutil.copytree(
+                attachments,
+                rig.home.root / "attachments",
+                copy_function=shutil.copyfile,
+                dirs_exist_ok=True,
+            )
+        rig.model.reset()
+        return all(_completes_a_turn(dsh, log.folder.name) for log in logs)
+
+    def close(self):
+        for rig, _dsh in self._running.values():
+            rig.close()
+
+    def _dsh_for(self, logs):
+        """Return a rig and its dsh. dsh never unloads a session, so a used id needs a new dsh."""
+        flavour = _flavour_that_opens(logs[0])
+        if flavour in self._running:
+            rig, dsh = self._running[flavour]
+            if not any(any(rig.home.sessions.glob(f"*/{log.folder.name}")) for log in logs):
+                return rig, dsh
+            rig.close()
+            del self._running[flavour]
+        home = DshHome(self._folder / uuid.uuid4().hex[:8] / "dsh")
+        home.root.mkdir(parents=True)
+        rig = Rig(home)
+        self._running[flavour] = rig, rig.start(flavour, window=10**7)
+        return self._running[flavour]
+
+
+def _flavour_that_opens(log):
+    """Return the flavour that wrote this format, since 0.2.1's wheel cannot migrate older logs."""
+    return "sdk" if log.version == 4 else "0.1.5 web"
+
+
+def _completes_a_turn(dsh, session_id):
+    return dsh.resume(session_id).say("Are you there?") == "completed"
 
 
 class Sdk:
+    """A dsh process in the sdk profile."""
+
     def __init__(self, rig, runtime, patch, model):
         self._rig = rig
         self._harness = DeepSeekHarness(
@@ -164,16 +248,19 @@ class Sdk:
     def kill(self):
         psutil.Process(self.pid).kill()
 
-    def new(self, session_id="s1"):
+    def new(self, session_id=None):
+        session_id = session_id or self._rig.session_id
+        self._rig.created.append(session_id)
         return _SdkSession(self._harness.start_session(session_id))
 
-    def resume(self, session_id="s1"):
-        return _SdkSession(self._harness.resume_session(session_id))
+    def resume(self, session_id=None):
+        return _SdkSession(self._harness.resume_session(session_id or self._rig.session_id))
 
 
 class _SdkSession:
     def __init__(self, session):
-        self._session, self.id = session, session.id
+        self._session = session
+        self.id = session.id
 
     def say(self, text):
         """Run a turn, and return how it ended."""
@@ -181,8 +268,11 @@ class _SdkSession:
 
 
 class Web:
+    """A dsh process in the web profile, driven as its page drives it."""
+
     def __init__(self, rig, runtime, patch, model):
-        self._rig, self._model = rig, model
+        self._rig = rig
+        self._model = model
         self._output = patch.with_suffix(".out")
         with self._output.open("wb") as output:
             self._process = subprocess.Popen(
@@ -236,7 +326,9 @@ class Web:
         assert result["ok"], result
         return result.get("value")
 
-    def new(self, session_id="s1", preset="standard"):
+    def new(self, session_id=None, preset="standard"):
+        session_id = session_id or self._rig.session_id
+        self._rig.created.append(session_id)
         self.rpc(
             "session/create",
             request={"cwd": str(self._rig.work), "agentPreset": preset, "sessionId": session_id},
@@ -245,13 +337,15 @@ class Web:
         session.select(self._model)
         return session
 
-    def resume(self, session_id="s1"):
-        return _WebSession(self, self._rig, session_id)
+    def resume(self, session_id=None):
+        return _WebSession(self, self._rig, session_id or self._rig.session_id)
 
 
 class _WebSession:
     def __init__(self, web, rig, session_id):
-        self._web, self._rig, self.id = web, rig, session_id
+        self._web = web
+        self._rig = rig
+        self.id = session_id
 
     def select(self, model):
         self._web.rpc(
@@ -275,9 +369,10 @@ class _WebSession:
         self.send(text)
         while True:
             stamp = self._stamp()
-            if len(ends := self._turn_ends()) > ended:
+            ends = self._turn_ends()
+            if len(ends) > ended:
                 return ends[ended]["data"]["reason"]["kind"]
-            time.sleep(0.1)
+            time.sleep(0.05)
             wait_for(lambda stamp=stamp: self._stamp() != stamp)
 
     def command(self, line):

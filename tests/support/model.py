@@ -1,4 +1,7 @@
-"""The scripted model behind real dsh. It refuses requests over its window, and counts unlike both dsh and us."""
+"""The scripted model behind real dsh.
+
+It refuses requests that exceed its window, and counts tokens unlike both dsh and us.
+"""
 
 import json
 from collections import deque
@@ -16,17 +19,18 @@ def call(tool, /, **arguments):
 
 
 def text_of(request):
-    """The text of a request's messages. dsh 0.2 also attaches the whole log, so never look at the whole body."""
+    """Return the text of a request's messages. The body also holds the whole log in dsh 0.2."""
+    return "\n".join(_strings(request["messages"]))
 
-    def strings(value):
-        if isinstance(value, str):
-            return [value]
-        inner = (
-            value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
-        )
-        return [found for item in inner for found in strings(item)]
 
-    return "\n".join(strings(request["messages"]))
+def _strings(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from _strings(list(value.values()))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _strings(item)
 
 
 def is_summary(request):
@@ -34,33 +38,43 @@ def is_summary(request):
 
 
 def last_result(request):
-    """The newest tool result in a request, in either wire format."""
+    """Return the newest tool result in a request, in either wire format."""
     for message in reversed(request["messages"]):
         if message["role"] == "tool":
             return message["content"]
-        for block in reversed(message["content"]) if isinstance(message["content"], list) else ():
-            if block["type"] == "tool_result":
-                content = block["content"]
-                return (
-                    content
-                    if isinstance(content, str)
-                    else "".join(part["text"] for part in content)
-                )
+        if not isinstance(message["content"], list):
+            continue
+        for block in reversed(message["content"]):
+            if block["type"] != "tool_result":
+                continue
+            if isinstance(block["content"], str):
+                return block["content"]
+            return "".join(part["text"] for part in block["content"])
     return None
 
 
 class ScriptedModel(ModelServer):
-    """A reply in the queue may be a function of the request. With none queued, the model says "Done."."""
+    """A model that gives the queued replies in turn, and then says "Done.".
+
+    A reply may be a function of the request.
+    """
 
     def __init__(self):
         super().__init__()
-        self.windows, self.count_tokens = {}, three_bytes_a_token
+        self.reset()
+
+    def reset(self):
+        """Forget the script, the requests so far, and whatever a test has set."""
+        self.windows = {}
+        self.count_tokens = three_bytes_a_token
         self.report = lambda prompt: prompt
         """The count that it reports for a prompt of this size; None reports no usage."""
         self.refuse = lambda request: None
         """Sees every request first, summaries too, and may return a refusal."""
         self.replies = deque()
-        self.steps, self.summaries, self.overflows = [], [], []
+        self.steps = []
+        self.summaries = []
+        self.overflows = []
         self._cached = 0
 
     def script(self, *replies, only_if=None):
@@ -79,12 +93,13 @@ class ScriptedModel(ModelServer):
 
     def answer(self, request):
         request.pop("dsh_session_log", None)
-        prompt = request["prompt"] = self.count_tokens(
-            [request.get(part) for part in ("system", "tools", "messages")]
-        )
+        parts = [request.get(part) for part in ("system", "tools", "messages")]
+        prompt = self.count_tokens(parts)
+        request["prompt"] = prompt
         if not request.get("tools"):
             return Reply("Fix the flaky importer", prompt_tokens=prompt)
-        if refusal := self.refuse(request):
+        refusal = self.refuse(request)
+        if refusal:
             return refusal
         reported = self.report(prompt)
         if is_summary(request):
@@ -98,53 +113,40 @@ class ScriptedModel(ModelServer):
             return Reply(refusal=f"This model's maximum context length is {window} tokens.")
         self.steps.append(request)
         reply = self._next(request)
-        cached, self._cached = (self._cached if self._cached < (reported or 0) else 0), prompt
-        return replace(
-            reply(request) if callable(reply) else reply,
-            prompt_tokens=reported,
-            cached_tokens=cached,
-        )
+        if callable(reply):
+            reply = reply(request)
+        cached = self._cached if self._cached < (reported or 0) else 0
+        self._cached = prompt
+        return replace(reply, prompt_tokens=reported, cached_tokens=cached)
 
     def stream(self, path, reply):
-        return (
-            super().stream(path, reply) if path.endswith("/messages") else self._completions(reply)
-        )
+        if path.endswith("/messages"):
+            return super().stream(path, reply)
+        return self._completions(reply)
 
     def _completions(self, reply):
-        """The chat completions format of dsh 0.1."""
+        """Yield the reply in the chat completions format of dsh 0.1."""
 
         def chunk(delta, finish=None, **fields):
             choice = {"index": 0, "delta": delta, "finish_reason": finish}
             return f"data: {json.dumps({'choices': [choice], **fields})}\n\n"
 
-        yield from (
-            chunk({key: text})
-            for key, text in (("reasoning_content", reply.thinking), ("content", reply.text))
-            if text
-        )
+        if reply.thinking:
+            yield chunk({"reasoning_content": reply.thinking})
+        if reply.text:
+            yield chunk({"content": reply.text})
         for index, (name, arguments) in enumerate(reply.calls):
             function = {"name": name, "arguments": json.dumps(arguments, ensure_ascii=False)}
-            yield chunk(
-                {
-                    "tool_calls": [
-                        {
-                            "index": index,
-                            "id": self.next_id(),
-                            "type": "function",
-                            "function": function,
-                        }
-                    ]
-                }
-            )
-        usage = reply.prompt_tokens is not None and {
-            "prompt_tokens": reply.prompt_tokens,
-            "prompt_cache_hit_tokens": reply.cached_tokens,
-            "prompt_cache_miss_tokens": reply.prompt_tokens - reply.cached_tokens,
-            "completion_tokens": 1,
-        }
-        yield chunk(
-            {},
-            "length" if reply.truncated else "tool_calls" if reply.calls else "stop",
-            usage=usage or None,
-        )
+            made = {"index": index, "id": self.next_id(), "type": "function", "function": function}
+            yield chunk({"tool_calls": [made]})
+        usage = None
+        if reply.prompt_tokens is not None:
+            usage = {
+                "prompt_tokens": reply.prompt_tokens,
+                "prompt_cache_hit_tokens": reply.cached_tokens,
+                "prompt_cache_miss_tokens": reply.prompt_tokens - reply.cached_tokens,
+                "completion_tokens": 1,
+            }
+        finish = "tool_calls" if reply.calls else "stop"
+        yield chunk({}, "length" if reply.truncated else finish, usage=usage)
         yield "data: [DONE]\n\n"
