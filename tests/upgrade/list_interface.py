@@ -1,4 +1,4 @@
-"""Prints the commands, flags, settings and entry points of the Context Tray that runs it, one a line."""
+"""Print the commands, flags, settings and entry points of the installed Context Tray."""
 
 from importlib.metadata import distribution
 
@@ -12,14 +12,12 @@ from ctxtray.settings import Settings
 def walk(command, path):
     print(path)
     for parameter in command.params:
-        choices = getattr(parameter.type, "choices", ())
-        for name in (
-            (*parameter.opts, *parameter.secondary_opts)
-            if isinstance(parameter, click.Option)
-            else ()
-        ):
-            print(path, name, *(["flag"] if parameter.is_flag else []))
-            print(*(f"{path} {name} {choice}" for choice in choices), sep="\n")
+        if not isinstance(parameter, click.Option):
+            continue
+        for name in (*parameter.opts, *parameter.secondary_opts):
+            print(path, name, "flag" if parameter.is_flag else "value")
+            for choice in getattr(parameter.type, "choices", ()):
+                print(path, name, choice)
     if isinstance(command, click.Group):
         context = click.Context(command)
         for name in command.list_commands(context):
@@ -27,8 +25,7 @@ def walk(command, path):
 
 
 walk(cli, "ctxtray")
-print(*(f"setting {key}" for key in msgspec.to_builtins(Settings())), sep="\n")
-print(
-    *(f"{point.name} = {point.value}" for point in distribution("dsh-context-tray").entry_points),
-    sep="\n",
-)
+for key in msgspec.to_builtins(Settings()):
+    print("setting", key)
+for point in distribution("dsh-context-tray").entry_points:
+    print(point.name, "=", point.value)

@@ -1,37 +1,84 @@
-"""An upgrade under a running dsh, from the first release's bridge and engine."""
+"""An upgrade while dsh runs a release's bridge and engine. The installed release wins."""
+
+import json
 
 import pytest
 
 from ctxtray.connection.presence import PROTOCOL
 from tests.support.harness import Rig, wait_for
 from tests.support.model import Reply
-from tests.support.release import ROOT, Installation, unpack_release
+from tests.support.release import LAST_RELEASE, RELEASES, Installation
 
-pytestmark = pytest.mark.dsh
+pytestmark = [pytest.mark.dsh, pytest.mark.parametrize("release", RELEASES)]
 
 
-def test_the_first_command_completes_it(home, tmp_path):
-    installed = Installation(tmp_path / "venv")
-    installed.install(unpack_release(tmp_path / "release"))
-    installed.ctxtray("connect")
-    (old_bridge,) = home.bridges()
-    with Rig(home) as rig:
-        dsh = rig.start("web")
-        session, read = dsh.new(), rig.reads()
-        rig.model.script(read, read, Reply("Read it twice."))
-        assert session.say("Read the ledger") == "completed"
-        assert [engine.protocol for engine in rig.engines()] == [1]
+@pytest.fixture
+def installed(release, tmp_path):
+    made = Installation(tmp_path / "venv", release)
+    made.ctxtray("connect")
+    return made
 
-        installed.install(ROOT)
-        assert installed.ctxtray("rollover --fresh --focus ZEBRA-rows --wait 60")["windowNo"] == 2
-        wait_for(lambda: not old_bridge.exists())
-        rig.model.script(read, read)
-        assert session.say("Go on") == "completed"
-        assert "ZEBRA-rows" in rig.model.last
-        wait_for(lambda: "[what to focus on]" in str(dsh.rpc("commands/list", agentId=session.id)))
-        installed.ctxtray("trim")
-        assert session.say("And on") == "completed"
-        assert "[ctxtray trim " in rig.model.last
-        assert [engine.protocol for engine in rig.engines()] == [PROTOCOL]
-        dsh.close()
-        assert rig.resumes_plainly()
+
+@pytest.fixture
+def rig(home):
+    with Rig(home) as made:
+        yield made
+
+
+def read_twice(rig, session):
+    read = rig.reads()
+    rig.model.script(read, read, Reply("Read it twice."))
+    assert session.say("Read the ledger") == "completed"
+
+
+def test_a_running_web_reloads_the_bridge_at_the_first_command(rig, installed, release):
+    (old_bridge,) = rig.home.bridges()
+    dsh = rig.start("web")
+    session = dsh.new()
+    read_twice(rig, session)
+    (old_engine,) = rig.engines()
+    assert old_engine.protocol < PROTOCOL
+    if release == LAST_RELEASE:
+        installed.ctxtray("keep add Never touch vendor/.")
+
+    installed.upgrade()
+
+    assert installed.ctxtray("rollover --fresh --focus ZEBRA-rows --wait 60")["windowNo"] == 2
+    wait_for(lambda: not old_bridge.exists())
+    read_twice(rig, session)
+    assert "ZEBRA-rows" in rig.model.last
+    if release == LAST_RELEASE:
+        assert "Never touch vendor/." in rig.model.last
+    wait_for(lambda: "[what to focus on]" in str(dsh.rpc("commands/list", agentId=session.id)))
+    installed.ctxtray("trim")
+    assert session.say("And on") == "completed"
+    assert "[ctxtray trim " in rig.model.last
+    (engine,) = rig.engines()
+    assert (engine.protocol, engine.standing_down, rig.model.summaries) == (PROTOCOL, None, [])
+    dsh.close()
+    assert rig.resumes_plainly()
+
+
+def test_a_dsh_that_cannot_reload_is_left_to_its_own_summary_until_it_restarts(rig, installed):
+    dsh = rig.start("sdk")
+    session = dsh.new()
+    read_twice(rig, session)
+
+    installed.upgrade()
+
+    refusal = installed.ctxtray("rollover --wait 60", code=1)
+    assert "Restart dsh" in json.dumps(refusal)
+    assert "updated while dsh was running" in json.dumps(installed.ctxtray("doctor"))
+    rig.model.script(*[rig.reads(size=36_000) for _ in range(4)])
+    assert session.say("Read on") == "completed"
+    assert rig.events(kind="compaction/")
+    assert "[ctxtray rollover]" not in rig.model.last
+    assert rig.model.overflows == []
+    dsh.close()
+
+    dsh = rig.start("sdk")
+    session = dsh.resume()
+    read_twice(rig, session)
+    assert installed.ctxtray("rollover --fresh --wait 60")["status"] == "done"
+    dsh.close()
+    assert rig.resumes_plainly()
