@@ -1,4 +1,7 @@
-"""Whether anyone is worse off for connecting: the same task on plain and connected dsh, with awkward providers."""
+"""Run the same task on plain and on connected dsh, with awkward providers.
+
+The run fails if anyone is worse off for connecting.
+"""
 
 import click
 
@@ -17,17 +20,16 @@ from tests.support.comparison import PROVIDERS, compare_on
 def main(flavour: str, window: int, turns: int, seed: int, only: str) -> None:
     # Only the web profile can change a running session's model.
     providers = {
-        name: p
-        for name, p in PROVIDERS.items()
-        if only in name and (flavour == "web" or not p.switches)
+        name: provider
+        for name, provider in PROVIDERS.items()
+        if only in name and (flavour == "web" or not provider.switches)
     }
     runs = []
     for connected in (False, True):
         with scratch_rig(connected=connected) as rig:
             runs.append(compare_on(rig, flavour, providers, window=window, turns=turns, seed=seed))
-    print(
-        f"| Provider | Turns completed, of {turns} | Overflows | Summary requests |\n|---|---|---|---|"
-    )
+    print(f"| Provider | Turns completed, of {turns} | Overflows | Summary requests |")
+    print("|---|---|---|---|")
     worse = []
     for name in providers:
         plain, ours = (run[name] for run in runs)
@@ -36,9 +38,8 @@ def main(flavour: str, window: int, turns: int, seed: int, only: str) -> None:
             for cell in ("completed", "overflows", "summaries")
         )
         print(f"| {name} | {' | '.join(cells)} |")
-        worse += (
-            [name] if ours.completed < plain.completed or ours.overflows > plain.overflows else []
-        )
+        if ours.completed < plain.completed or ours.overflows > plain.overflows:
+            worse.append(name)
     if worse:
         raise click.ClickException(f"Connected did worse with: {'; '.join(worse)}.")
 

@@ -21,6 +21,7 @@ flavour_option = click.option(
 
 @contextmanager
 def scratch_rig(*, connected: bool = True, **environment: str) -> Iterator[Rig]:
+    """Yield a rig on a temporary home, with the environment pointed at it."""
     with tempfile.TemporaryDirectory(prefix="ctxtray-bench-") as folder:
         root = Path(folder)
         places = {

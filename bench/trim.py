@@ -1,6 +1,6 @@
-"""What the default trim frees in real sessions, and whether it ever takes the newest copy of a line.
+"""Measure what the default trim frees in real sessions, and whether it takes any newest copy.
 
-FOLDER is as for `bench.carry`. Each session is measured at its end, as one window, at dsh's prices.
+FOLDER is as for `bench.carry`. Each session is measured at its end, as one window, by dsh's meter.
 """
 
 import json
@@ -18,8 +18,9 @@ from ctxtray.rules.session.state import Session
 
 
 def fold_session(turns: list[Json]) -> tuple[Session, dict[int, Json]]:
-    """The session, and the recorded call behind each result by its seq."""
-    session, calls = Session("replay", 4), {}
+    """Return the session, and the recorded call behind each result by its seq."""
+    session = Session("replay", 4)
+    calls = {}
 
     def add(role: ev.Role, *blocks: ev.Block, call_id: str = "", is_error: bool = False) -> None:
         fold.apply(
@@ -48,7 +49,7 @@ def fold_session(turns: list[Json]) -> tuple[Session, dict[int, Json]]:
 
 
 def has_newer_copy(seq: int, calls: dict[int, Json], taken: set[int]) -> bool:
-    """Judged from the recorded arguments alone, and so apart from the rule that is measured."""
+    """Return whether a newer copy stays, judged by the arguments and not by the measured rule."""
 
     def lines(call: Json) -> set[int]:
         first = call["arguments"].get("offset") or 1
@@ -78,7 +79,8 @@ def has_newer_copy(seq: int, calls: dict[int, Json], taken: set[int]) -> bool:
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 def main(folder: Path) -> None:
-    if not (paths := sorted(folder.glob("*.json.zst"))):
+    paths = sorted(folder.glob("*.json.zst"))
+    if not paths:
         raise click.UsageError(f"{folder} holds no *.json.zst files.")
     rows = {}
     for path in paths:
@@ -93,9 +95,8 @@ def main(folder: Path) -> None:
             lost,
         )
     rows["All"] = tuple(map(sum, zip(*rows.values(), strict=True)))
-    print(
-        "| Session | Tokens | Results trimmed | Their tokens | Newest copies taken |\n|---|---|---|---|---|"
-    )
+    print("| Session | Tokens | Results trimmed | Their tokens | Newest copies taken |")
+    print("|---|---|---|---|---|")
     for name, (tokens, results, freed, lost) in rows.items():
         print(f"| {name} | {tokens:,} | {results} | {freed:,} ({freed / tokens:.1%}) | {lost} |")
 

@@ -15,7 +15,8 @@ pytestmark = [pytest.mark.desktop, pytest.mark.dsh, needs(*X11.PROGRAMS)]
 
 
 def test_it_climbs_through_both_toasts_rolls_over_remembers_and_leaves_nothing(home, tmp_path):
-    (temporary := tmp_path / "tmp").mkdir()
+    temporary = tmp_path / "tmp"
+    temporary.mkdir()
     with X11(tmp_path) as desktop:
         desktop.start_bar()
         demo = desktop.start_tray("demo", TMPDIR=str(temporary))
@@ -47,8 +48,6 @@ def test_it_climbs_through_both_toasts_rolls_over_remembers_and_leaves_nothing(h
         )
     )
     assert list(temporary.glob("ctxtray-demo-*")) == []
-    assert [
-        *home.root.iterdir(),
-        *(tmp_path / "ctxtray").iterdir(),
-        *Path.home().glob(".dsh"),
-    ] == []
+    assert list(home.root.iterdir()) == []
+    assert list((tmp_path / "ctxtray").iterdir()) == []
+    assert not (Path.home() / ".dsh").exists()

@@ -31,14 +31,15 @@ def lies_in(area, window):
 
 
 def is_round(points, side):
-    """As wide as it is high and of about this size: neither cropped nor left at another scale."""
+    """Return whether the points span about this size both ways, so are whole and in scale."""
     spans = [max(axis) - min(axis) + 1 for axis in zip(*points, strict=True)]
     return bool(spans) and all(abs(span - side) <= 2.5 for span in spans)
 
 
 @needs(*X11.PROGRAMS, "xrandr")
 def test_windows_leave_an_unplugged_screen_and_the_button_returns_to_it(tmp_path):
-    left, right = (0, 0, 800, 900), (800, 0, 800, 900)
+    left = (0, 0, 800, 900)
+    right = (800, 0, 800, 900)
     plug = ("xrandr", "--setmonitor", "right", "800/212x900/238+800+0", "none")
     save_state(TrayState(floating=True, floating_at=(1400, 700)))
     with X11(tmp_path, (1600, 900)) as desktop:
@@ -71,10 +72,13 @@ def test_on_x11_the_icon_and_the_button_stay_whole_at_each_new_scale(tmp_path):
         fills_slot = any(is_round(icon, side) for side in range(20, X11.BAR + 1, 2))
         center = (button[0] + button[2] / 2, button[1] + button[3] / 2)
         red = pixels(desktop.screenshot(), LIGHT.danger, button)
-        face = {
-            point for point in red if math.dist(point, center) < 22.5 * scale
-        }  # the ring is red too
+        # The ring is red too.
+        face = {point for point in red if math.dist(point, center) < 22.5 * scale}
         return fills_slot and is_round(face, 42 * scale)
+
+    def toast_is_at_the_edge():
+        toast = desktop.window(TOAST)
+        return toast and toast[0] + toast[2] == desktop.size[0] - 16
 
     with X11(tmp_path) as desktop:
         desktop.set_scale(1)
@@ -83,9 +87,7 @@ def test_on_x11_the_icon_and_the_button_stay_whole_at_each_new_scale(tmp_path):
         for scale in SCALES:
             desktop.set_scale(scale)
             wait_for(lambda scale=scale: is_whole(scale))
-        wait_for(
-            lambda: (toast := desktop.window(TOAST)) and toast[0] + toast[2] == desktop.size[0] - 16
-        )
+        wait_for(toast_is_at_the_edge)
         assert stop(tray) == 0
 
 

@@ -1,4 +1,4 @@
-"""The real process under sway: a StatusNotifierItem in waybar, and the toasts as dunst's notifications."""
+"""The real process under sway, with its icon in waybar and its toasts as dunst's notifications."""
 
 import pytest
 
@@ -23,7 +23,7 @@ def desktop(home, tmp_path):
 
 
 def serving(desktop, name):
-    """A connection to the desktop's bus that owns this name."""
+    """Return a connection to the desktop's bus that owns this name."""
     from jeepney.io.blocking import open_dbus_connection
 
     bus = open_dbus_connection(desktop.env["DBUS_SESSION_BUS_ADDRESS"])
@@ -33,10 +33,9 @@ def serving(desktop, name):
 
 def answer(bus, method, signature=None, *result):
     """Wait for a call of this method, answer it, and return its arguments."""
-    while (call := bus.receive(timeout=60)).header.fields.get(
-        jeepney.HeaderFields.member
-    ) != method:
-        pass
+    call = bus.receive(timeout=60)
+    while call.header.fields.get(jeepney.HeaderFields.member) != method:
+        call = bus.receive(timeout=60)
     bus.send(jeepney.new_method_return(call, signature, result))
     return call.body
 
@@ -47,7 +46,8 @@ def test_the_notification_rolls_the_session_over_and_then_closes(desktop, home):
     desktop.start_bar()
     tray = desktop.start_tray()
     with Rig(home) as rig:
-        session = rig.start(window=60_000).new()
+        dsh = rig.start(window=60_000)
+        session = dsh.new()
         wait_for(lambda: desktop.in_bar(ICON_DISC))
         fill(rig, session, 85)
         wait_for(lambda: desktop.in_bar(ICON_YELLOW))
@@ -57,6 +57,8 @@ def test_the_notification_rolls_the_session_over_and_then_closes(desktop, home):
         desktop.run("dunstctl", "context")
         wait_for(lambda: rig.session().window_no == 2)
         wait_for(lambda: desktop.notifications() == 0 and desktop.in_bar(ICON_QUIET))
+        dsh.close()
+        assert rig.resumes_plainly()
     assert stop(tray) == 0
 
 

@@ -39,7 +39,8 @@ def test_a_click_on_the_round_button_rolls_a_filling_session_over(desktop, home)
     desktop.start_bar()
     tray = desktop.start_tray()
     with Rig(home) as rig:
-        session = rig.start(window=60_000).new()
+        dsh = rig.start(window=60_000)
+        session = dsh.new()
         fill(rig, session, 30)
         icon = middle(wait_for(lambda: desktop.in_bar(ICON_QUIET) and desktop.in_bar(ICON_DISC)))
         assert not desktop.window(TOAST)
@@ -61,6 +62,8 @@ def test_a_click_on_the_round_button_rolls_a_filling_session_over(desktop, home)
         assert "file-1.txt holds" not in rig.model.last
         assert rig.model.summaries == []
         assert len(rig.events(kind="compaction/start")) == 1
+        dsh.close()
+        assert rig.resumes_plainly()
     assert stop(tray) == 0
     assert tray.output.read_text() == ""
 
@@ -68,9 +71,8 @@ def test_a_click_on_the_round_button_rolls_a_filling_session_over(desktop, home)
 def test_a_window_stands_in_until_the_tray_comes_and_the_icon_outlives_a_restart(desktop, home):
     LogWriter(home).fill_to(95_000)
     tray = desktop.start_tray(QT_SCALE_FACTOR="1.5")
-    assert (
-        wait_for(lambda: desktop.window(PANEL))[0] > 100
-    )  # where openbox put it, and not in the corner
+    left, *_rest = wait_for(lambda: desktop.window(PANEL))
+    assert left > 100  # where openbox put it, and not in the corner
     for _start in range(2):
         bar = desktop.start_bar()
         wait_for(lambda: desktop.in_bar(ICON_RED))
@@ -103,7 +105,10 @@ def test_the_floating_button_is_dragged_without_a_click_and_clicked_without_the_
     desktop.start_bar()
     desktop.start_tray()
     wait_for(lambda: desktop.window(FLOATING) == (200, 300, 64, 64) and desktop.in_bar(ICON_QUIET))
-    drag = "mousemove 232 332 sleep 0.2 mousedown 1 mousemove 260 350 sleep 0.2 mousemove 432 532 sleep 0.2 mouseup 1"
+    drag = (
+        "mousemove 232 332 sleep 0.2 mousedown 1 mousemove 260 350 sleep 0.2 "
+        "mousemove 432 532 sleep 0.2 mouseup 1"
+    )
     desktop.run("xdotool", *drag.split())
     wait_for(lambda: load_state().floating_at == (400, 500))
     assert Inbox(home).pending() == []

@@ -23,17 +23,23 @@ pytestmark = [pytest.mark.desktop, needs(*X11.PROGRAMS)]
 
 # The items that are not grey, from the top.
 ITEMS = (
-    *(
-        "Open panel",
-        "Needs approval",
-        "Roll over",
-        "Write notes",
-        "Start clean",
-        "Preview",
-        "Hand off",
-        "Copy",
-    ),
-    *("Mute", "Pin", "Pause", "Floating", "Archive", "Usage", "Settings", "Connection", "Quit"),
+    "Open panel",
+    "Needs approval",
+    "Roll over",
+    "Write notes",
+    "Start clean",
+    "Preview",
+    "Hand off",
+    "Copy",
+    "Mute",
+    "Pin",
+    "Pause",
+    "Floating",
+    "Archive",
+    "Usage",
+    "Settings",
+    "Connection",
+    "Quit",
 )
 WHILE_A_COMMAND_WAITS = ("Open panel", "Needs approval", "Cancel")
 WINDOWS = {
@@ -51,7 +57,8 @@ COMMANDS = {
     "Start clean": ("rollover", True),
 }
 WHILE_DISCONNECTED = tuple(item for item in ITEMS if item not in COMMANDS)
-MENU, ICON_ROLLING = "^Context Tray menu", "#f5a623"
+MENU = "^Context Tray menu"
+ICON_ROLLING = "#f5a623"
 TAKE_CLIPBOARD = """
 from PySide6.QtGui import QGuiApplication
 app = QGuiApplication()
@@ -68,7 +75,7 @@ class Menu:
         )
 
     def click(self, item, items=ITEMS):
-        """The arrow keys find the item, by lighting it up; the mouse clicks it."""
+        """Light the item up with the arrow keys, to find it, and click it with the mouse."""
         desktop = self._desktop
         desktop.click(*self._icon, button=3)
         left, top, _width, height = wait_for(lambda: desktop.window(MENU))
@@ -89,7 +96,8 @@ def test_every_item_works_twice_in_a_row(home, tmp_path):
     inbox = Inbox(home)
     with X11(tmp_path) as desktop:
         desktop.start_bar()
-        tray, menu = desktop.start_tray(), Menu(desktop)
+        tray = desktop.start_tray()
+        menu = Menu(desktop)
 
         def until(condition, value):
             wait_for(lambda: bool(condition()) == value)
@@ -144,4 +152,5 @@ def test_every_item_works_twice_in_a_row(home, tmp_path):
             assert (tray.wait(30), tray.output.read_text()) == (0, "")
             until(partial(desktop.in_bar, ICON_DISC), False)
             if again:
-                tray, menu = desktop.start_tray(), Menu(desktop)
+                tray = desktop.start_tray()
+                menu = Menu(desktop)

@@ -1,4 +1,4 @@
-"""Killing the tray, the engine or dsh at a random moment around a rollover or a trim, and checking what is left."""
+"""Kill the tray, the engine or dsh around a rollover or a trim, and check what is left."""
 
 import shutil
 import threading
@@ -27,14 +27,17 @@ _FOCUS = "Mind the ZEBRA rows."
 
 
 class Crashes:
-    """Each life of dsh sees one kill of each victim, and ends with its own."""
+    """A run of kills at random moments. Each life of dsh sees one kill of each victim."""
 
     def __init__(self, rig, dice):
-        self._rig, self._dice, self._inbox = rig, dice, Inbox(rig.home)
+        self._rig = rig
+        self._dice = dice
+        self._inbox = Inbox(rig.home)
         self._morgue = DshHome(rig.home.root.with_name("morgue"))
-        self._names, self._before = [], {}
+        self._names = []
+        self._before = {}
         self.outcomes = Counter()
-        """By victim and action, how far the command had come at the kill, and what became of it."""
+        """Counts by victim, action, the command's stage at the kill, and what became of it."""
 
     def run(self, kills, victims=VICTIMS):
         with X11(self._rig.work) if "tray" in victims else nullcontext() as self._desktop:
@@ -48,14 +51,16 @@ class Crashes:
         assert self._rig.model.summaries == []
         assert self._rig.resumes_plainly(*self._names)
         self._check_messages(self._rig)
-        with Rig(
-            self._morgue
-        ) as untouched:  # the logs as each kill left them, which no engine has seen since
+        # These are the logs as each kill left them, which no engine has seen since.
+        with Rig(self._morgue) as untouched:
             assert untouched.resumes_plainly(*self._names)
             self._check_messages(untouched)
 
     def _round(self, name, victim, action):
-        rig, session, read = self._rig, self._dsh.new(name), self._rig.reads(size=6000)
+        """Fill a new session, send it a command, kill the victim, and check the outcome."""
+        rig = self._rig
+        session = self._dsh.new(name)
+        read = rig.reads(size=6000)
         rig.model.script(read, read, read, Reply("Read it."))
         assert session.say(f"Read the ledger, {name}") == "completed"
         wait_for(
@@ -66,11 +71,14 @@ class Crashes:
         )
         self._names.append(name)
         self._before[name] = rig.events(name)
-        click, process = (
-            self._with_tray(name) if victim == "tray" else self._with_file(name, victim, action)
-        )
-        folder, clicked = rig.log(name).folder, threading.Event()
-        # The first kill is aimed, since on a busy machine every other can come before the tray has seen its click.
+        if victim == "tray":
+            click, process = self._with_tray(name)
+        else:
+            click, process = self._with_file(name, victim, action)
+        folder = rig.log(name).folder
+        clicked = threading.Event()
+        # The first kill is aimed, since on a busy machine every other one can come before the tray
+        # has seen its click.
         aimed = self._dice.random() < 0.5 or not self.outcomes
 
         def crash():
@@ -88,10 +96,15 @@ class Crashes:
 
         with ThreadPoolExecutor(1) as pool:
             idle = self._dice.random() < 0.5
-            kills = [pool.submit(crash)] if idle else []
+            kills = []
+            if idle:
+                kills.append(pool.submit(crash))
+            else:
+                rig.model.script(mid_turn)
             if not idle or action == "trim":  # a trim that is asked for while idle waits for a turn
-                rig.model.script(*([] if idle else [mid_turn]), Reply("Finished."))
-                assert not idle or clicked.wait(60)
+                rig.model.script(Reply("Finished."))
+                if idle:
+                    assert clicked.wait(60)
                 with suppress(Exception if victim == "dsh" else ()):
                     assert session.say("Go on") == "completed"
             stage = kills[0].result()
@@ -100,14 +113,16 @@ class Crashes:
             self._dsh.close()
             self._dsh = rig.start()
             session = self._dsh.resume(name)
-        self.outcomes[victim, action, stage, self._check(session, victim, action, stage)] += 1
+        outcome = self._check(session, victim, action, stage)
+        self.outcomes[victim, action, stage, outcome] += 1
 
     def _pause(self, name, aimed):
-        """An aimed kill comes in the few milliseconds between taking the command and answering it."""
+        """Wait for the moment to kill. An aimed one falls between taking and answering."""
         if not aimed:
             time.sleep(self._dice.uniform(0, 0.04))
             return
-        receipts, deadline = set(self._rig.home.outbox.glob("*")), time.monotonic() + 60
+        receipts = set(self._rig.home.outbox.glob("*"))
+        deadline = time.monotonic() + 60
         while not self._taken() and receipts == set(self._rig.home.outbox.glob("*")):
             assert time.monotonic() < deadline, f"the command for {name} was never taken"
             time.sleep(0.0002)
@@ -131,11 +146,11 @@ class Crashes:
         )
         desktop.run("xdotool", "mousemove", "200", "200")
         tray = desktop.start_tray()
-        left, top, width, height = box = wait_for(lambda: desktop.window(FLOATING))
+        box = wait_for(lambda: desktop.window(FLOATING))
+        left, top, width, height = box
         desktop.run("xdotool", "mousemove", str(left + width // 2), str(top + height // 2))
-        wait_for(
-            lambda: pixels(desktop.screenshot(), LIGHT.accent_hover, box)
-        )  # its colour once it can be clicked
+        # The button takes this colour once it can be clicked.
+        wait_for(lambda: pixels(desktop.screenshot(), LIGHT.accent_hover, box))
         return lambda: desktop.run("xdotool", "mousedown", "1", "mouseup", "1"), tray
 
     def _receipts(self, name):
@@ -143,28 +158,30 @@ class Crashes:
         return [receipt for receipt in receipts if receipt.session_id == name]
 
     def _stage(self, name):
-        """Each stage is looked for before the next, so a command that moves on meanwhile is not missed."""
+        """Return how far the command has come."""
+        # Earlier stages are read first, so that a command which moves on meanwhile is not missed.
         waiting = any(self._rig.home.inbox.glob("[!.]*.json"))
         taken = self._taken()
         if self._receipts(name):
             return "answered"
         if self._rig.events(name, "compaction/"):
             return "logged"
-        return "taken" if taken else "waiting" if waiting else "not sent"
+        if taken:
+            return "taken"
+        return "waiting" if waiting else "not sent"
 
     def _check(self, session, victim, action, stage):
-        """A command that was sent has run exactly once, says so, and shows in the model's next request."""
-        rig, name = self._rig, session.id
+        """Check that a sent command ran once, says so, and shows in the model's next request."""
+        rig = self._rig
+        name = session.id
         wait_for(lambda: any(name in engine.sessions for engine in rig.engines()))
         if action == "rollover":
             wait_for(lambda: not self._inbox.pending())
         assert session.say("Still there?") == "completed"
         wait_for(lambda: not self._inbox.pending())
         statuses = [receipt.status for receipt in self._receipts(name)]
-        rollovers, trimmed = (
-            rig.session(name).window_no - 1,
-            sum(record.results for record in rig.session(name).trims),
-        )
+        rollovers = rig.session(name).window_no - 1
+        trimmed = sum(record.results for record in rig.session(name).trims)
         assert f"Read the ledger, {name}" in rig.model.last
         if (victim, stage, statuses) == ("tray", "not sent", []):
             assert (rollovers, trimmed) == (0, 0)

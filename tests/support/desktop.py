@@ -1,10 +1,14 @@
-"""Real desktops for the real `ctxtray` process: X11 with openbox and trayer, and sway with waybar and dunst."""
+"""Real desktops for the real `ctxtray` process.
+
+One is X11 with openbox and trayer. The other is sway with waybar and dunst.
+"""
 
 import json
 import os
 import shlex
 import shutil
 import signal
+import struct
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -15,28 +19,31 @@ from PySide6.QtGui import QColor, QImage
 from ctxtray.paths import own_command
 from tests.support.harness import wait_for
 
+_TRAY_WIDTH = 96
+
 
 def pixels(image, color, box=None):
-    """Where the image has this colour, give or take rounding."""
-    wanted, (left, top, width, height) = QColor(color), box or (0, 0, image.width(), image.height())
+    """Return the points at which the image has this colour, give or take rounding."""
+    left, top, width, height = box or (0, 0, image.width(), image.height())
+    part = image.copy(left, top, width, height).convertToFormat(QImage.Format.Format_RGBX8888)
+    if part.isNull():
+        return set()
+    red, green, blue, _alpha = QColor(color).getRgb()
     return {
-        (x, y)
-        for y in range(top, top + height)
-        for x in range(left, left + width)
-        if all(
-            abs(a - b) <= 6
-            for a, b in zip(image.pixelColor(x, y).getRgb(), wanted.getRgb(), strict=True)
-        )
+        (left + index % width, top + index // width)
+        for index, (r, g, b) in enumerate(struct.iter_unpack("BBBx", bytes(part.constBits())))
+        if abs(r - red) <= 6 and abs(g - green) <= 6 and abs(b - blue) <= 6
     }
 
 
 class _Desktop:
     def __init__(self, folder):
-        self.folder, self._cleanup = folder, ExitStack()
+        self.folder = folder
+        self._cleanup = ExitStack()
         self.env = {
             name: value
             for name, value in os.environ.items()
-            if "DISPLAY" not in name and name[:3] != "QT_"
+            if "DISPLAY" not in name and not name.startswith("QT_")
         }
 
     def __enter__(self):
@@ -51,7 +58,7 @@ class _Desktop:
         self._cleanup.close()
 
     def spawn(self, *command, env=None, **options):
-        """The process's output goes to its `.output`."""
+        """Start a process on this desktop. What it prints goes to the file at its `.output`."""
         descriptor, name = tempfile.mkstemp(".out", Path(command[0]).name, self.folder)
         with os.fdopen(descriptor, "wb") as output:
             process = subprocess.Popen(
@@ -84,51 +91,32 @@ class X11(_Desktop):
 
     def __init__(self, folder, size=(1280, 900)):
         super().__init__(folder)
-        self.size, self._xsettings = size, None
+        self.size = size
+        self._xsettings = None
 
     def _open(self):
         reader, writer = os.pipe()
         screen = "{}x{}x24".format(*self.size)
-        options = (
-            "-displayfd",
-            str(writer),
-            "-screen",
-            "0",
-            screen,
-            "-dpi",
-            "96",
-            "-nolisten",
-            "tcp",
-            "-noreset",
-        )
-        self.spawn("Xvfb", *options, pass_fds=[writer])
+        options = f"-displayfd {writer} -screen 0 {screen} -dpi 96 -nolisten tcp -noreset"
+        self.spawn("Xvfb", *options.split(), pass_fds=[writer])
         os.close(writer)
         with os.fdopen(reader) as number:
             self.env["DISPLAY"] = f":{int(number.readline())}"
-        # openbox announces its desktops before it is ready, and overlooks a window that is mapped in between.
+        # openbox announces its desktops before it is ready, and overlooks a window that is mapped
+        # in between.
         ready = self.folder / f"openbox-{os.urandom(4).hex()}.ready"
         self.spawn("openbox", "--startup", shlex.join(["touch", str(ready)]))
         wait_for(ready.exists)
 
     def start_bar(self):
-        place = (
-            "--edge",
-            "top",
-            "--align",
-            "right",
-            "--widthtype",
-            "pixel",
-            "--width",
-            "96",
-            "--height",
-            str(self.BAR),
-        )
-        bar = self.spawn("trayer", *place, "--SetPartialStrut", "true")
+        place = "--edge top --align right"
+        size = f"--widthtype pixel --width {_TRAY_WIDTH} --height {self.BAR}"
+        bar = self.spawn("trayer", *place.split(), *size.split(), "--SetPartialStrut", "true")
         wait_for(lambda: self.window("^panel$"))
         return bar
 
     def set_scale(self, scale):
-        """As a desktop's settings daemon does, for programs that are running."""
+        """Change the scale of running programs, as a desktop's settings daemon does."""
         config = self.folder / "xsettings"
         config.write_text(f"Xft/DPI {round(96 * 1024 * scale)}\n")
         if self._xsettings:
@@ -138,22 +126,27 @@ class X11(_Desktop):
             wait_for(lambda: "Took ownership" in self._xsettings.output.read_text())
 
     def window(self, title):
-        """The left, top, width and height of this visible window, or None. A frame skews the first two."""
+        """Return the left, top, width and height of this visible window, or None.
+
+        A frame skews the first two.
+        """
         for found in self.run("xdotool", "search", "--onlyvisible", "--name", title).split():
-            if lines := self.run("xdotool", "getwindowgeometry", "--shell", found).split():
+            lines = self.run("xdotool", "getwindowgeometry", "--shell", found).split()
+            if lines:
                 return tuple(int(line.partition(b"=")[2]) for line in lines[1:5])
         return None
 
     def focused(self):
         return self.run("xdotool", "getwindowfocus", "getwindowname").decode().strip()
 
-    def screenshot(self):
-        return QImage.fromData(
-            self.run("import", "-silent", "-window", "root", "-depth", "8", "ppm:-")
-        )
+    def screenshot(self, *options):
+        command = ("import", "-silent", "-window", "root", "-depth", "8", *options, "ppm:-")
+        return QImage.fromData(self.run(*command))
 
     def in_bar(self, color):
-        return pixels(self.screenshot(), color, (self.size[0] - 96, 0, 96, self.BAR))
+        """Return the points of the tray that have this colour."""
+        strip = self.screenshot("-crop", f"{self.size[0]}x{self.BAR}+0+0")
+        return pixels(strip, color, (self.size[0] - _TRAY_WIDTH, 0, _TRAY_WIDTH, self.BAR))
 
     def click(self, x, y, button=1):
         self.run("xdotool", "mousemove", str(x), str(y), "sleep", "0.1", "click", str(button))
@@ -193,14 +186,16 @@ class Sway(_Desktop):
         }
         # No service folders, so nothing is started behind the test's back.
         (own / "bus.conf").write_text(
-            f"<busconfig><type>session</type><listen>unix:path={own}/bus</listen><policy context='default'>"
-            "<allow send_destination='*'/><allow receive_sender='*'/><allow own='*'/></policy></busconfig>"
+            f"<busconfig><type>session</type><listen>unix:path={own}/bus</listen>"
+            "<policy context='default'><allow send_destination='*'/><allow receive_sender='*'/>"
+            "<allow own='*'/></policy></busconfig>"
         )
         self.spawn("dbus-daemon", "--nofork", f"--config-file={own}/bus.conf")
         wait_for((own / "bus").exists)
 
     def start_bar(self):
-        config, style = self.folder / "waybar.json", self.folder / "waybar.css"
+        config = self.folder / "waybar.json"
+        style = self.folder / "waybar.css"
         config.write_text(
             json.dumps({"height": self.BAR, "modules-right": ["tray"], "tray": {"icon-size": 24}})
         )
@@ -210,7 +205,8 @@ class Sway(_Desktop):
         return bar
 
     def start_notifications(self, choice="Roll over"):
-        """dunst's menu picks the action with this name. dunst 1.12 would split a quoted one at its spaces."""
+        """Start dunst, whose menu then picks the action with this name."""
+        # dunst 1.12 would split a quoted name at its spaces, so dots stand for them.
         config = self.folder / "dunstrc"
         config.write_text(
             f"[global]\nmarkup = full\ndmenu = {shutil.which('grep')} {choice.replace(' ', '.')}\n"
@@ -230,4 +226,4 @@ class Sway(_Desktop):
         return QImage.fromData(self.run("grim", "-t", "ppm", "-"))
 
     def in_bar(self, color):
-        return pixels(self.screenshot(), color, (1280 - 96, 0, 96, self.BAR))
+        return pixels(self.screenshot(), color, (1280 - _TRAY_WIDTH, 0, _TRAY_WIDTH, self.BAR))

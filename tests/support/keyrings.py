@@ -1,7 +1,7 @@
 """A real Secret Service on a private D-Bus session.
 
-Import the fixture into a test module: `from tests.support.keyrings import secret_service`. While it runs, this
-process and its children reach the service through the environment.
+Import the fixture into a test module: `from tests.support.keyrings import secret_service`.
+While it runs, this process and its children reach the service through the environment.
 """
 
 import os
@@ -21,7 +21,9 @@ from tests.support.programs import require
 _BUS = """<busconfig>
   <type>session</type>
   <listen>unix:dir={folder}</listen>
-  <policy context="default"><allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/></policy>
+  <policy context="default">
+    <allow send_destination="*"/><allow receive_sender="*"/><allow own="*"/>
+  </policy>
 </busconfig>"""
 
 

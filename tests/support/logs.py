@@ -1,4 +1,4 @@
-"""Writing format 4 logs by hand, for states that no recorded log holds. Tests of dsh itself use the real one."""
+"""Hand-written logs in format 4, for states that no recorded log holds."""
 
 import json
 
@@ -10,7 +10,7 @@ from ctxtray.paths import cache_dir
 
 
 def packed(data):
-    """One frame, with a checksum as dsh writes it."""
+    """Return one frame, with a checksum as dsh writes it."""
     return zstandard.ZstdCompressor(write_checksum=True).compress(data)
 
 
@@ -31,7 +31,7 @@ def cached_files():
 
 
 class LogWriter:
-    """Every call appends one frame, as dsh does with a batch."""
+    """A session's log, to which every call appends one frame, as dsh does with a batch."""
 
     def __init__(
         self,
@@ -44,7 +44,11 @@ class LogWriter:
         clock=now_ms,
         **header,
     ):
-        self.id, self.clock, self.seq, self.steps, self.surface = session_id, clock, 0, 0, []
+        self.id = session_id
+        self.clock = clock
+        self.seq = 0
+        self.steps = 0
+        self.surface = []
         self.path = (
             home.sessions / "--project--" / folder_name(session_id) / "session.v4.jsonl.zstd"
         )
@@ -93,7 +97,7 @@ class LogWriter:
         )
 
     def assistant(self, content="", *, prompt=None, calls=(), reasoning=None):
-        """`calls` are (name, arguments); the n-th gets the id `c<seq>-<n>`."""
+        """Append a reply. `calls` are (name, arguments), and the n-th gets the id `c<seq>-<n>`."""
         self.steps += 1
         blocks = [{"type": "reasoning", "text": reasoning}] if reasoning else []
         blocks += text(content) if content else []
@@ -123,21 +127,22 @@ class LogWriter:
         return self.result(f"c{self.assistant(prompt=prompt, calls=[(name, arguments)])}-0", output)
 
     def refuse(self, message, code="INVALID_REQUEST", status=400):
-        """A request that the provider refuses, which ends the turn."""
+        """Append a request that the provider refuses, which ends the turn."""
         error = {"message": message, "code": code, "status": status}
         finish = {"chunk": {"reason": {"kind": "error", "failure": error}}}
         self.event("assistant/attempt", {"turn": 1, "step": self.steps + 1, "stream": [finish]})
         self.event("turn/end", {"turn": 1, "reason": {"kind": "error", "error": error}})
 
     def fill_to(self, prompt, *, bulk=8000):
-        """An exchange that can be archived, after which the provider has counted `prompt` tokens."""
+        """Append an exchange that can be archived, for which the provider counts `prompt`."""
         self.user("word " * (bulk // 5))
         return self.assistant("Ok.", prompt=prompt)
 
     def compact(self, content="[ctxtray rollover] Context window opened.", *, keep=1, tokens=2000):
         """Replace all but the system message and the last `keep` messages."""
         stop = len(self.surface) - keep
-        seqs, bracket = self.surface[1:stop], {"compactionId": f"k{self.seq}", "turn": None}
+        seqs = self.surface[1:stop]
+        bracket = {"compactionId": f"k{self.seq}", "turn": None}
         self.event("compaction/start", bracket)
         self.event(
             "compaction/summary", {**bracket, "shadowedSeqs": seqs, "shadowedTokenCount": tokens}

@@ -1,4 +1,4 @@
-"""One instruction and many tool steps, with English, code and Chinese output and a word planted in each."""
+"""A task of many tool steps. Each output is English, code or Chinese, with a planted word."""
 
 import random
 import sysconfig
@@ -7,8 +7,9 @@ from pathlib import Path
 TASK = "Audit every ledger file and report the invoice whose total is off by one cent."
 
 _ENGLISH = (
-    "the importer reads each batch of invoices and checks that every total matches its lines before a cursor moves "
-    "on so that a retry never counts an order twice although currency rounding sometimes hides small differences"
+    "the importer reads each batch of invoices and checks that every total matches its lines "
+    "before a cursor moves on so that a retry never counts an order twice although currency "
+    "rounding sometimes hides small differences"
 )
 _CHINESE = (
     "导入程序 逐批 读取 发票 并 核对 每一笔 总额 是否 与 明细 一致 然后 游标 才会 前进 "
@@ -27,7 +28,7 @@ def english(dice, size):
 
 
 def chinese(dice, size):
-    """`size` counts bytes, like the others."""
+    """Return about `size` bytes of Chinese."""
     return "\n".join("".join(dice.choices(_CHINESE.split(), k=18)) for _ in range(size // 100 + 1))
 
 
@@ -42,4 +43,5 @@ def code(dice, size):
 def outputs(steps, seed=1):
     dice = random.Random(seed)
     for step in range(steps):
-        yield f"{planted(step)}\n{(english, code, chinese)[step % 3](dice, dice.randint(1500, 8000))}\n"
+        write = (english, code, chinese)[step % 3]
+        yield f"{planted(step)}\n{write(dice, dice.randint(1500, 8000))}\n"

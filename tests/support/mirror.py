@@ -1,4 +1,4 @@
-"""A loopback server with the tokenizer's ranks, and with the ways in which a download goes wrong."""
+"""A loopback server that serves the tokenizer's ranks, or fails in the ways that downloads do."""
 
 import threading
 from contextlib import suppress
@@ -10,7 +10,7 @@ import pytest
 from ctxtray.system import tokenizer
 
 RANKS = b"IQ== 0\n" * 100_000
-"""The real file is not ours to ship, so this stands for it, and its checksum for the real one."""
+"""This stands for the real file, which is not ours to ship."""
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -55,11 +55,9 @@ def mirror(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr(tokenizer, "SHA256", sha256(RANKS).hexdigest())
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.url, server.requests, server.over = (
-            f"http://127.0.0.1:{server.server_port}",
-            [],
-            threading.Event(),
-        )
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        server.requests = []
+        server.over = threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.over.set()

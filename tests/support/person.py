@@ -1,4 +1,4 @@
-"""Bringing a session of real `dsh web` to wait for the person, and answering when the test says so."""
+"""The person at real `dsh web`, who is asked something and answers when the test says so."""
 
 from pathlib import Path
 
@@ -23,7 +23,8 @@ class Person:
     """Start dsh with `rig.start("web", rows=[person.row])`. No method waits for the turn's end."""
 
     def __init__(self, rig):
-        self._rig, self._folder = rig, rig.work.parent / "person"
+        self._rig = rig
+        self._folder = rig.work.parent / "person"
         self._folder.mkdir(exist_ok=True)
         plugin = str(Path(__file__).with_suffix(".mjs"))
         self.row = {

@@ -29,12 +29,15 @@ makes_links = not_under_wine("it makes no symbolic links")
 
 
 def is_private(path):
-    """Whether the mode bits keep other users out. Windows has none; there a file inherits its folder's rights."""
+    """Return whether the mode bits keep other users out. Windows has none, so there it is true."""
     return WINDOWS or path.stat().st_mode & 0o077 == 0
 
 
 def delete_watched(folder):
-    """Wine refuses to delete a folder while it is being listed, which the first deleted file makes a watcher do."""
+    """Delete a folder that is being watched.
+
+    The first deleted file makes the watcher list the folder, and meanwhile Wine refuses.
+    """
     for _try in range(20 if WINE else 0):
         shutil.rmtree(folder, ignore_errors=True)
         time.sleep(0.05)

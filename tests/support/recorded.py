@@ -12,7 +12,7 @@ EXPECTED = json.loads((DATA / "expected.json").read_text("utf-8"))
 
 
 def log_path(home, session_id):
-    """Where `copy_sessions` puts this session's log."""
+    """Return where `copy_sessions` puts this session's log."""
     return home.sessions.joinpath(*Path(EXPECTED[session_id]["file"]).parts[1:])
 
 
@@ -29,8 +29,9 @@ def copy_sessions(home, *session_ids):
 
 
 def rewritten(home, session_id, change):
-    """Put this session into a home, with the rows that `change(*rows)` gives, and return its log."""
+    """Put this session into a home with the rows that `change(*rows)` gives; return its log."""
     path = log_path(home, session_id)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(frame(*change(*map(json.loads, unpacked(log_bytes(session_id)).splitlines()))))
+    rows = [json.loads(line) for line in unpacked(log_bytes(session_id)).splitlines()]
+    path.write_bytes(frame(*change(*rows)))
     return log_in(path.parent)

@@ -6,7 +6,9 @@ from contextlib import nullcontext
 class Registry(dict):
     """As much of winreg as is used, with values by key and name."""
 
-    HKEY_CURRENT_USER, REG_SZ, KEY_SET_VALUE = "HKCU", 1, 2
+    HKEY_CURRENT_USER = "HKCU"
+    REG_SZ = 1
+    KEY_SET_VALUE = 2
 
     def OpenKey(self, _root, path, *_access):
         return nullcontext(path)

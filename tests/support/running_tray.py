@@ -15,12 +15,17 @@ from ctxtray.ui.tray.model import TrayModel
 from tests.support.logs import LogWriter
 
 # With dsh's defaults the window ends at 678,464 tokens.
-QUIET, YELLOW, RED = 300_000, 590_000, 670_000
+QUIET = 300_000
+YELLOW = 590_000
+RED = 670_000
 
 
 class Bench:
     def __init__(self, qtbot, home):
-        self.qtbot, self.home, self.offset, self.tray = qtbot, home, 0, None
+        self.qtbot = qtbot
+        self.home = home
+        self.offset = 0
+        self.tray = None
 
     def clock(self):
         return now_ms() + self.offset
@@ -122,7 +127,7 @@ def ask_approval(log, approval="a1"):
 
 
 def shown_text(window):
-    """Without the zero-width spaces at which a Windows path may break."""
+    """Return the text of a window's labels, without the zero-width spaces in Windows paths."""
     labels = [
         label for label in window.findChildren(QLabel) if isValid(label) and label.isVisible()
     ]
