@@ -21,16 +21,20 @@ Json = dict[str, Any]
 STEPS_PER_TURN = 10
 
 _ROUTE = {"provider": "deepseek-official", "model": "deepseek-flash"}
-_HAN = "订单 发票 账本 解析 重试 批次 游标 模式 金额 货币 导入 缓冲 偏移 校验 失败 窗口 归档 检索 的 了 ， 。"
+_HAN = (
+    "订单 发票 账本 解析 重试 批次 游标 模式 金额 货币 导入 "
+    "缓冲 偏移 校验 失败 窗口 归档 检索 的 了 ， 。"
+)
 _ROLLOVER_TOKENS = 650_000
 
 
 def needle(number: int, turn: int) -> str:
-    """The word that ends this turn of this session, and stands nowhere else."""
+    """Return the word that ends this turn of this session, and stands nowhere else."""
     return f"NEEDLE-{number:05}-{turn:05}"
 
 
 def frame(rows: list[Json]) -> bytes:
+    """Return the rows as one Zstandard frame."""
     text = "".join(compact_json(row) + "\n" for row in rows)
     return zstandard.ZstdCompressor(write_checksum=True).compress(text.encode())
 
@@ -45,7 +49,7 @@ def _library_lines() -> list[str]:
     return [line[:200] for path in files for line in path.read_text("utf-8", "replace").split("\n")]
 
 
-def _price(blocks: list[Json]) -> int:
+def _meter_tokens(blocks: list[Json]) -> int:
     texts = (block.get(key, "") for block in blocks for key in ("text", "name", "arguments"))
     return OVERHEAD * (1 + len(blocks)) + sum(map(quarter, texts))
 
@@ -58,15 +62,20 @@ class Story:
     """Writes the events that follow a log's header. The same number gives the same story."""
 
     def __init__(self, file: BinaryIO, number: int, clock: int) -> None:
-        self.clock, self.seq = clock, 0
-        self._file, self._number, self._random = file, number, random.Random(number)
+        self.clock = clock
+        self.seq = 0
+        self._file = file
+        self._number = number
+        self._random = random.Random(number)
         self._batch: list[Json] = []
-        self._prices: dict[int, int] = {}
-        """The surface, by seq."""
-        self._turn = self._last_prompt = 0
+        self._surface: dict[int, int] = {}
+        """The meter tokens of each message that the model sees, by seq."""
+        self._turn = 0
+        self._last_prompt = 0
 
     def turn(self) -> None:
-        if sum(self._prices.values()) > _ROLLOVER_TOKENS:
+        """Write a turn in which the agent reads files, after a rollover if one is due."""
+        if sum(self._surface.values()) > _ROLLOVER_TOKENS:
             self.roll_over()
         self._turn += 1
         self.add("turn/start", {"turn": self._turn})
@@ -85,12 +94,13 @@ class Story:
         self.flush()
 
     def remark(self, prompt: int | None = None) -> None:
-        """One short message that moves the reading; to `prompt`, if that is given."""
+        """Write one short message that moves the reading; to `prompt`, if that is given."""
         self._answer({"turn": self._turn, "step": self.seq}, _text("Noted."), prompt)
         self.flush()
 
     def roll_over(self) -> None:
-        head, *seqs, kept = self._prices
+        """Replace all but the first and the last message with an anchor."""
+        head, *seqs, kept = self._surface
         bracket = {"compactionId": self._id(), "turn": None}
         source = {"kind": "compact-checkpoint", "compactionId": bracket["compactionId"]}
         anchor = self._message("user", _text("A new context window opened."), source)
@@ -99,7 +109,7 @@ class Story:
             "summary": anchor["content"],
             "shadowedRange": {"start": seqs[0], "end": seqs[-1]},
             "shadowedSeqs": seqs,
-            "shadowedTokenCount": sum(self._prices[seq] for seq in seqs),
+            "shadowedTokenCount": sum(self._surface[seq] for seq in seqs),
         }
         sources = [
             self.add("compaction/start", bracket),
@@ -108,24 +118,26 @@ class Story:
         ]
         replace = {"op": "replace", "startSeq": seqs[0], "endSeq": seqs[-1]}
         seq = self.add("user/message", anchor, sourceEventSeqs=sources, surfaceOp=replace)
-        self._prices = {
-            head: self._prices[head],
-            seq: _price(anchor["content"]),
-            kept: self._prices[kept],
+        self._surface = {
+            head: self._surface[head],
+            seq: _meter_tokens(anchor["content"]),
+            kept: self._surface[kept],
         }
         self.add("compaction/end", bracket)
 
     def add(self, kind: str, data: Json, **extra: object) -> int:
+        """Add an event to the batch, and return its seq."""
         self.clock += self._random.randrange(1, 900)
         self._batch.append(
             {"type": kind, "seq": self.seq, "time": self.clock, "data": data, **extra}
         )
         if extra.get("surfaceOp") == "append":
-            self._prices[self.seq] = _price(data.get("message", data)["content"])
+            self._surface[self.seq] = _meter_tokens(data.get("message", data)["content"])
         self.seq += 1
         return self.seq - 1
 
     def flush(self) -> None:
+        """Write the batch as one frame."""
         self._file.write(frame(self._batch))
         self._batch = []
 
@@ -154,7 +166,8 @@ class Story:
             self.add("session/title", title)
 
     def _read_a_file(self, at: Json) -> None:
-        call_id, path = f"call_{self._id()[:13]}", f"src/module_{self._random.randrange(400)}.py"
+        call_id = f"call_{self._id()[:13]}"
+        path = f"src/module_{self._random.randrange(400)}.py"
         call = {"name": "read", "arguments": json.dumps({"file_path": path})}
         self._answer(
             at,
@@ -182,11 +195,12 @@ class Story:
         )
 
     def _answer(self, at: Json, blocks: list[Json], prompt: int | None = None) -> None:
-        prompt = prompt or 7000 + sum(self._prices.values())
-        cached, self._last_prompt = self._last_prompt if self._last_prompt <= prompt else 0, prompt
+        prompt = prompt or 7000 + sum(self._surface.values())
+        cached = self._last_prompt if self._last_prompt <= prompt else 0
+        self._last_prompt = prompt
         usage = {
             "inputTokens": prompt - cached,
-            "outputTokens": _price(blocks),
+            "outputTokens": _meter_tokens(blocks),
             "cacheReadTokens": cached,
         }
         stream = [
@@ -204,11 +218,10 @@ class Story:
     def _streamed(self, index: int, block: Json) -> list[Json]:
         text = block["text"] if "text" in block else block["arguments"]
         pieces = [text[start : start + 6] for start in range(0, len(text), 6)]
-        body = (
-            {"texts": pieces}
-            if "text" in block
-            else {"id": block["id"], "name": block["name"], "args": pieces}
-        )
+        if "text" in block:
+            body = {"texts": pieces}
+        else:
+            body = {"id": block["id"], "name": block["name"], "args": pieces}
         gaps = [self._random.randrange(40) for _piece in pieces[1:]]
         return [
             self._chunk("block-start", index=index, blockType=block["type"]),

@@ -1,7 +1,8 @@
-"""Make the README's pictures from the running app: real dsh, a scripted model, a real tray under Xvfb.
+"""Make the README's pictures with real dsh, a scripted model, and a real tray under Xvfb.
 
 Run from the top of the checkout:  python -m tools.pictures [en|zh]
-It needs Xvfb, openbox, trayer, xcompmgr, xdotool and ImageMagick, and looks best with the font Inter.
+It needs Xvfb, openbox, trayer, xcompmgr, xdotool and ImageMagick, and looks best with the
+font Inter.
 """
 
 import argparse
@@ -26,7 +27,8 @@ from tests.support.person import Person
 from tests.support.tray import ICON_DISC, PANEL, TOAST, fill, middle
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
-SCALE, MODEL = 2, "deepseek-flash"
+SCALE = 2
+MODEL = "deepseek-flash"
 WINDOW_COLORS = {"light": "240,240,240", "dark": "32,32,32"}
 TASKS = {
     "en": ("Fix the flaky importer", "Write the release notes", "Migrate the ledger"),
@@ -50,24 +52,24 @@ def main() -> None:
 
 @contextmanager
 def studio(description: str) -> Iterator[tuple[Path, str]]:
-    """A throw-away user's folder, and the language that the command line asks for."""
+    """Yield a throw-away user's folder, and the language that the command line asks for."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("language", nargs="?", choices=TASKS, default="en")
     language = parser.parse_args().language
     IMAGES.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as name:
-        for variable in [
-            variable for variable in os.environ if variable.startswith(("XDG_", "DBUS_", "DSH_"))
-        ]:
-            del os.environ[variable]
+        for variable in list(os.environ):
+            if variable.startswith(("XDG_", "DBUS_", "DSH_")):
+                del os.environ[variable]
         os.environ.update(HOME=name, DSH_HOME=f"{name}/dsh", CTXTRAY_HOME=f"{name}/ctxtray")
         save_settings({"language": language})
         yield Path(name), language
 
 
 def work(rig: Rig, titles: tuple[str, str, str]) -> None:
-    """One session that is filling its second window, a quiet one, and one that waits for an approval."""
-    answer, person = rig.model.answer, Person(rig)
+    """Run a session into its second window, a quiet one, and one that waits for an approval."""
+    answer = rig.model.answer
+    person = Person(rig)
     dsh = rig.start("web", windows={MODEL: 200_000}, model=MODEL, rows=[person.row])
     for session_id, title, percent in (
         ("side", titles[1], 25),
@@ -88,6 +90,7 @@ def work(rig: Rig, titles: tuple[str, str, str]) -> None:
 
 
 def start(desktop: X11, scheme: str, *arguments: str) -> subprocess.Popen[bytes]:
+    """Start the tray in this colour scheme."""
     # Qt reads KDE's settings with no KDE running, so they can stand for a system's scheme and font.
     config = desktop.folder / ".config" / "kdeglobals"
     config.parent.mkdir(exist_ok=True)
@@ -101,6 +104,7 @@ def start(desktop: X11, scheme: str, *arguments: str) -> subprocess.Popen[bytes]
 
 
 def photograph(desktop: X11, scheme: str, language: str) -> None:
+    """Take the pictures of a toast and of the panel."""
     tray = start(desktop, scheme)
     capture(desktop, TOAST, f"toast-{scheme}", language)
     desktop.click(*middle(wait_for(lambda: desktop.in_bar(ICON_DISC))))
@@ -109,34 +113,16 @@ def photograph(desktop: X11, scheme: str, language: str) -> None:
 
 
 def capture(desktop: X11, title: str, name: str, language: str) -> None:
+    """Save a picture of the window with this title, with its corners rounded."""
     left, top, width, height = wait_for(lambda: desktop.window(title))
     time.sleep(3)  # for the panel's figures
     shot = desktop.folder / "screen.png"
     desktop.screenshot().copy(left, top, width, height).save(str(shot))
     outline = f"roundrectangle 0,0 {width - 1},{height - 1} {12 * SCALE},{12 * SCALE}"
-    corners = [
-        "(",
-        "-size",
-        f"{width}x{height}",
-        "xc:none",
-        "-draw",
-        outline,
-        ")",
-        "-compose",
-        "DstIn",
-        "-composite",
-    ]
-    command = [
-        "convert",
-        str(shot),
-        "-alpha",
-        "set",
-        *corners,
-        "+dither",
-        "-colors",
-        "255",
-        "-strip",
-    ]
+    mask = ["(", "-size", f"{width}x{height}", "xc:none", "-draw", outline, ")"]
+    round_corners = ["-alpha", "set", *mask, "-compose", "DstIn", "-composite"]
+    shrink = ["+dither", "-colors", "255", "-strip"]
+    command = ["convert", str(shot), *round_corners, *shrink]
     suffix = "" if language == "en" else f"-{language}"
     subprocess.run([*command, str(IMAGES / f"{name}{suffix}.png")], check=True)
 

@@ -7,8 +7,13 @@ from ctxtray.ui.common.theme import LIGHT
 from tests.support.desktop import pixels
 from tests.support.model import Reply
 
-ICON_DISC, ICON_QUIET, ICON_YELLOW, ICON_RED = "#232120", "#f6f4f1", "#ffc53d", "#ff5d55"
-PANEL, TOAST, FLOATING = "^Context Tray$", "^Context Tray toast$", "^Context Tray button$"
+ICON_DISC = "#232120"
+ICON_QUIET = "#f6f4f1"
+ICON_YELLOW = "#ffc53d"
+ICON_RED = "#ff5d55"
+PANEL = "^Context Tray$"
+TOAST = "^Context Tray toast$"
+FLOATING = "^Context Tray button$"
 
 
 def fill(rig, session, percent, *, size=8000):
@@ -21,12 +26,16 @@ def fill(rig, session, percent, *, size=8000):
 
 
 def middle(points):
+    """Return the middle of the box round these points."""
     xs, ys = zip(*points, strict=True)
     return (min(xs) + max(xs)) // 2, (min(ys) + max(ys)) // 2
 
 
 def round_button(image, panel):
-    """The middle of the amber disc at the left of the panel, or None. The gauge's ring is too thin to match."""
+    """Return the middle of the amber disc at the left of the panel, or None.
+
+    The gauge's ring is too thin to match.
+    """
     left, top, _width, height = panel
     amber = pixels(image, LIGHT.accent, (left, top, 110, height))
     around = [(0, 22), (0, -22), (22, 0), (-22, 0), (16, 16), (-16, -16), (16, -16), (-16, 16)]

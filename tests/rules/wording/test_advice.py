@@ -5,7 +5,7 @@ from ctxtray.errors import CtxtrayError
 from ctxtray.rules.diagnosis.checkup import diagnose
 from ctxtray.rules.status import status_of
 from ctxtray.settings.file import load_settings
-from ctxtray.ui.tray.real_window import apply_real_window
+from ctxtray.ui.tray.model import apply_real_window
 from tests.support.logs import LogWriter
 
 LLAMA = "request (30412 tokens) exceeds the available context size (30000 tokens)"

@@ -37,7 +37,8 @@ def test_an_ampersand_makes_no_shortcut(qapp):
 
 
 def test_work_runs_elsewhere_and_reports_here(qtbot):
-    owner, seen = QObject(), []
+    owner = QObject()
+    seen = []
     run_in_background(
         owner, threading.get_ident, lambda worker: seen.extend([worker, threading.get_ident()])
     )
@@ -49,13 +50,16 @@ def test_a_failure_arrives_in_words(qtbot):
     def fail():
         raise CtxtrayError("No room.")
 
-    owner, causes = QObject(), []
+    owner = QObject()
+    causes = []
     run_in_background(owner, fail, failed=causes.append)
     qtbot.waitUntil(lambda: causes == ["No room."])
 
 
 def test_a_deleted_owner_hears_nothing(qtbot):
-    gone, alive, seen = QObject(), QObject(), []
+    gone = QObject()
+    alive = QObject()
+    seen = []
     on_ui_thread(gone, seen.append)("first")
     on_ui_thread(alive, seen.append)("second")
     delete(gone)

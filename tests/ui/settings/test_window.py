@@ -34,7 +34,8 @@ class User:
     """Finds controls by the names that a screen reader gives them, and works them by keyboard."""
 
     def __init__(self, qtbot, window):
-        self.qtbot, self.window = qtbot, window
+        self.qtbot = qtbot
+        self.window = window
         window.activateWindow()
         self.until(window.isActiveWindow)
 
@@ -72,7 +73,8 @@ class User:
         self.qtbot.keyClick(self.control(name), key)
 
     def type(self, name, text, then=Key.Key_Return):
-        (field := self.control(name)).selectAll()
+        field = self.control(name)
+        field.selectAll()
         self.qtbot.keyClick(field, Key.Key_Backspace)
         self.qtbot.keyClicks(field, text)
         if then:
@@ -236,10 +238,8 @@ def test_the_tokenizer_comes_from_a_mirror_after_a_failure(user, mirror):
 
 def test_private_terms_stay_hidden_until_asked_for(secret_service, user, qtbot):
     user.turn_to("privacy")
-    field, terms = (
-        user.type("New private term", "Blue Falcon"),
-        user.window.findChild(QListWidget, "terms"),
-    )
+    field = user.type("New private term", "Blue Falcon")
+    terms = user.window.findChild(QListWidget, "terms")
     user.sees("1 private term is in the keyring.")
     assert (field.text(), terms.count(), terms_for_masking()) == ("", 0, ["Blue Falcon"])
     user.press("Show")

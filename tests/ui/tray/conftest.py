@@ -8,7 +8,10 @@ from ctxtray.ui.common.background import run_in_background
 
 @pytest.fixture(autouse=True)
 def figures_in_a_thread(monkeypatch):
-    """A worker process for every test's panel would double the tests' time. test_preview.py has the real one."""
+    """Work the panel's figures out in a thread, since a process would double the tests' time.
+
+    test_preview.py has the real worker process.
+    """
     in_order = ThreadPoolExecutor(1)
 
     def ask(asker, job, done, failed):

@@ -91,7 +91,8 @@ def test_muting_and_notify_on_silence_the_toast_but_not_the_icon(bench, log):
 
 def test_a_wait_outlasts_the_idle_time_while_its_dsh_runs_and_stops_with_it(bench, home):
     bench.offset = -2 * 3600 * 1000
-    ask_approval(log := bench.session("importer", QUIET))
+    log = bench.session("importer", QUIET)
+    ask_approval(log)
     bench.offset = 0
     bench.session("later", QUIET)
     engine = PresenceFile(home)

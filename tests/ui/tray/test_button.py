@@ -91,7 +91,10 @@ def test_live_when_the_state_cannot_be_known_and_the_refusal_appears_in_place(
 @pytest.mark.parametrize("floating", [False, True])
 def test_the_target_never_changes_under_the_pointer(bench, button, qtbot, floating):
     bench.action("Floating button").trigger()
-    window, button = (bench.tray.floating,) * 2 if floating else (bench.tray.panel, button)
+    window = bench.tray.panel
+    if floating:
+        window = bench.tray.floating
+        button = bench.tray.floating
     bench.point_at(window)
     bench.session("fuller", YELLOW)
     qtbot.mouseClick(button, LEFT)
@@ -101,9 +104,8 @@ def test_the_target_never_changes_under_the_pointer(bench, button, qtbot, floati
 
 
 def test_the_sheet_stays_with_the_clicked_session_until_it_hides(bench, log, qtbot):
-    bench.model.mute(
-        str(log.path.parent.with_name("fuller")), True
-    )  # offscreen, a toast would take the focus
+    # Offscreen, a toast would take the focus.
+    bench.model.mute(str(log.path.parent.with_name("fuller")), True)
     sheet = Panel(bench.model, sheet=True)
     qtbot.addWidget(sheet)
     sheet.open(QRect())
@@ -156,7 +158,8 @@ def test_the_notes_freshness_stands_beside_it(bench, log, home):
 
 def test_the_floating_button_has_the_colour_of_its_gauge_and_wears_its_session_s_name(bench, log):
     bench.action("Floating button").trigger()
-    floating, colors = bench.tray.floating, theme.colors()
+    floating = bench.tray.floating
+    colors = theme.colors()
     for prompt, color in ((QUIET + 1, colors.hover), (YELLOW, colors.accent), (RED, colors.danger)):
         bench.fill(log, prompt)
         assert floating.grab().toImage().pixelColor(32, 32).name() == color

@@ -3,7 +3,7 @@ from PySide6.QtCore import QEvent, QPoint
 from PySide6.QtWidgets import QApplication, QMenu
 
 from ctxtray.system.gnome import menu_room
-from ctxtray.ui.tray.copy_dialog import CopyDialog
+from ctxtray.ui.tray.controller import CopyDialog
 from tests.support.running_tray import QUIET, YELLOW, ask_approval, offscreen
 
 pytestmark = offscreen
@@ -71,16 +71,14 @@ def test_a_menu_that_gnome_would_cut_off_is_folded_and_keeps_every_action(
     whole = texts(bench.tray.menu)
     assert "More" not in whole
     for number in range(2, 6):
-        ask_approval(other := bench.session(f"s{number}", QUIET))
+        other = bench.session(f"s{number}", QUIET)
+        ask_approval(other)
         bench.reaches(other, "waiting")
     lines = texts(bench.tray.menu)
     assert ("More" in lines, lines[-1]) == (folds, "Quit")
     if folds:
-        for title in (
-            "More for this session",
-            "Pin a session",
-            "More",
-        ):  # GNOME opens each in place
+        # GNOME opens each submenu in place.
+        for title in ("More for this session", "Pin a session", "More"):
             assert len(lines + texts(submenu(bench, title))) <= menu_room(768), title
         extras = whole[whole.index("Start clean") : whole.index("Pin “s1”")]
         assert texts(submenu(bench, "More for this session")) == extras
@@ -98,7 +96,8 @@ def test_the_first_line_is_the_reading_and_changes_in_place(bench, log):
 
 
 def test_a_new_line_leaves_the_others_in_the_menu(bench, log):
-    menu, removed = bench.tray.menu, []
+    menu = bench.tray.menu
+    removed = []
     before = menu.actions()
     menu.actionEvent = lambda event: (
         event.type() == QEvent.Type.ActionRemoved and removed.append(event.action())

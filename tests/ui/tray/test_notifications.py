@@ -29,7 +29,8 @@ def sent(bench, monkeypatch):
 
 
 def test_good_news_of_a_full_session_does_not_wear_the_red_gauge(bench, sent):
-    begin_turn(log := bench.session(prompt=RED))
+    log = bench.session(prompt=RED)
+    begin_turn(log)
     bench.reaches(log, "working")
     bench.pass_time(61)
     end_turn(log)

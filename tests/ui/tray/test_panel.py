@@ -56,10 +56,8 @@ def test_the_icon_fills_its_slot_and_is_not_resampled(qapp, slot, scale):
     shown = icon_for(look).pixmap(QSize(slot, slot), scale).toImage()
     side = shown.width()
     assert abs(side - slot * scale) <= 0.5
-    assert (
-        shown.constBits().tobytes()
-        == (drawn := draw_look(look, side).toImage()).constBits().tobytes()
-    )
+    drawn = draw_look(look, side).toImage()
+    assert shown.constBits().tobytes() == drawn.constBits().tobytes()
     assert min(drawn.pixelColor(x, side // 2).alpha() for x in (0, side - 1)) > 200
 
 
@@ -77,12 +75,14 @@ def test_on_wayland_it_grows_only_into_the_room_below_it_until_it_is_opened_agai
 ):
     monkeypatch.setattr("ctxtray.ui.tray.panel.on_wayland", lambda: True)
     panel = bench.start().panel
-    screen, opened = panel.screen().geometry().height(), panel.height()
+    screen = panel.screen().geometry().height()
+    opened = panel.height()
     logs = [bench.session(f"s{number}", QUIET) for number in range(6)]
     bench.until(panel.findChild(QScrollArea).verticalScrollBar().isVisible)
     grown = panel.height()
     assert opened < grown < screen - (screen - opened) / 2
-    bench.tray.open_panel(key := str(logs[3].path.parent))
+    key = str(logs[3].path.parent)
+    bench.tray.open_panel(key)
     assert (panel.height() > grown, panel.isVisible(), panel.view.key) == (True, True, key)
 
 
@@ -116,7 +116,8 @@ def test_unknown_is_never_shown_as_zero(bench):
 
 
 def test_a_title_stays_text_and_every_control_has_a_name(bench):
-    tray, title = bench.start(), "<img src=x> R&D"
+    tray = bench.start()
+    title = "<img src=x> R&D"
     bench.session(prompt=RED, title=title)
     for window in (tray.panel, *bench.toasts()):
         assert title in [label.text() for label in window.findChildren(QLabel)]

@@ -48,7 +48,8 @@ def test_the_sizes_open_the_preview_whose_choices_reach_the_command(bench, log, 
     assert "Never push <b>anything</b>." in window.anchor.toPlainText()
 
     qtbot.keyClick(bench.button(window, "Start clean"), Qt.Key.Key_Space)
-    qtbot.keyClicks(field := window.findChild(QLineEdit), "the parser")
+    field = window.findChild(QLineEdit)
+    qtbot.keyClicks(field, "the parser")
     wanted = expected(bench, log, fresh=True, focus="the parser")
     bench.until(lambda: window.anchor.toPlainText() == wanted.anchor)
     assert f"about {wanted.after_tokens:,} tokens" in shown_text(window)
@@ -77,7 +78,8 @@ def test_start_clean_needs_no_gain(bench, log, home):
 
 
 def test_the_panel_opens_no_keyring_and_its_worker_ends_when_it_closes(bench, log, monkeypatch):
-    jobs, ask = [], Worker.ask
+    jobs = []
+    ask = Worker.ask
     monkeypatch.setattr(
         Worker,
         "ask",

@@ -171,7 +171,10 @@ def test_copying_compact_writes_nothing_to_the_session(bench, log):
 def test_a_click_waits_visibly_and_a_failure_is_told_with_the_panel_out_of_sight(
     bench, log, home, panel
 ):
-    bench.tray.panel.hide() if panel == "closed" else bench.tray.open_settings()
+    if panel == "closed":
+        bench.tray.panel.hide()
+    else:
+        bench.tray.open_settings()
     bench.fill(log, YELLOW)
     bench.click(bench.toasts()[0], "Roll over")
     bench.until(lambda: "Waiting for dsh" in shown_text(bench.toasts()[0]))

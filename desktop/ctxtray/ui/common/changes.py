@@ -1,4 +1,4 @@
-"""The monitor's file watcher, for a window: changes in some folders arrive as calls on the UI thread."""
+"""Watching folders for a window, with each change reported on the UI thread."""
 
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -14,6 +14,7 @@ from ctxtray.ui.common.background import on_ui_thread
 _POLL_MS = 2000
 
 _Folders = dict[Path, bool]
+"""The folders to watch, each with whether to watch its subfolders too."""
 
 
 class Changes(QObject):
@@ -36,25 +37,31 @@ class Changes(QObject):
     def watch(
         self, folders: Iterable[Path], *, recursive: bool = False, polled: bool = False
     ) -> None:
-        """Watch just these folders, which need not exist. Call this after each reading, since it also paces polling."""
+        """Watch just these folders, which need not exist.
+
+        Call this after each reading. With `polled`, it also schedules the next one.
+        """
         self._jobs.put(dict.fromkeys(folders, recursive))
         if polled:
             self._schedule(_POLL_MS)
 
     def _run(self) -> None:
+        """Take changes and new sets of folders from the queue, until None arrives."""
         folders: _Folders = {}
         with closing(Watcher(self._jobs.put)) as watcher:
-            while (job := self._jobs.get()) is not None:
+            for job in iter(self._jobs.get, None):
                 if not isinstance(job, Change):
                     folders = job
                 elif not self.ignores(job):
                     watcher.outdated_by(job)
                     self._call_in(self._delay_ms)
                 try:
-                    if watcher.watch(folders):  # they may have changed between the reading and now
-                        self._call_in(self._delay_ms)
+                    newly_watched = watcher.watch(folders)
                 except OSError:
                     self._call_in(_POLL_MS)
+                    continue
+                if newly_watched:  # they may have changed between the reading and now
+                    self._call_in(self._delay_ms)
 
     def _schedule(self, delay_ms: int) -> None:
         if not self._timer.isActive() or self._timer.remainingTime() > delay_ms:

@@ -21,21 +21,14 @@ class HandOffDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         text = _(
             "The agent writes CHECKPOINT.md in {folder}, for a new session to resume from. "
-            "If it cannot, a draft is made from the log. An existing file is kept under another name."
+            "If it cannot, a draft is made from the log. "
+            "An existing file is kept under another name."
         ).format(folder=status.cwd or "?")
         confirm = button(_("Hand off"), self.accept, "primary")
         confirm.setDefault(True)
-        heading = column(
-            Label(_("Hand off this session?"), "title"), ElidedLabel(one_line(status.name)), gap=4
-        )
+        question = Label(_("Hand off this session?"), "title")
+        heading = column(question, ElidedLabel(one_line(status.name)), gap=4)
+        explanation = Label(wrappable(text), tone="muted", wrap=True)
         buttons = row(None, button(_("Cancel"), self.reject), confirm)
-        self.setLayout(
-            column(
-                heading,
-                Label(wrappable(text), tone="muted", wrap=True),
-                buttons,
-                gap=2 * GRID,
-                margin=3 * GRID,
-            )
-        )
+        self.setLayout(column(heading, explanation, buttons, gap=2 * GRID, margin=3 * GRID))
         self.setFixedSize(52 * GRID, self.heightForWidth(52 * GRID))

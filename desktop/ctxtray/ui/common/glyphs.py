@@ -1,4 +1,4 @@
-"""The line icons in `resources/icons`, drawn in any colour. The style sheet uses the same files as they are."""
+"""Drawing the line icons of `resources/icons` in any colour."""
 
 from functools import lru_cache
 
@@ -14,6 +14,7 @@ ICON = 16
 _WEIGHT = 1.4
 _STROKE = 'stroke="{color}" stroke-width="{weight}"'
 _STORED_STROKE = _STROKE.format(color="#85827c", weight=_WEIGHT)
+"""The stroke as the files have it. The style sheet uses them as they are."""
 _ALIASES = {"anchor": "rollover", "developer": "system"}
 
 
@@ -25,7 +26,7 @@ def draw_glyph(
 
 
 def draw_icon(painter: QPainter, name: str, color: str, left: float, middle: float) -> None:
-    """Draw an icon at the usual size, on whole pixels. It is quick enough for every row of a list."""
+    """Draw an icon at the usual size, on whole pixels, from a cache that suits long lists."""
     pixmap = _pixmap(name, color, painter.device().devicePixelRatioF())
     painter.drawPixmap(round(left), round(middle - ICON / 2), pixmap)
 
@@ -33,9 +34,8 @@ def draw_icon(painter: QPainter, name: str, color: str, left: float, middle: flo
 @lru_cache(32)
 def _renderer(name: str, color: str, weight: float) -> QSvgRenderer:
     svg = resource("icons").joinpath(f"{_ALIASES.get(name, name)}.svg").read_text("utf-8")
-    return QSvgRenderer(
-        svg.replace(_STORED_STROKE, _STROKE.format(color=color, weight=weight)).encode()
-    )
+    stroke = _STROKE.format(color=color, weight=weight)
+    return QSvgRenderer(svg.replace(_STORED_STROKE, stroke).encode())
 
 
 @lru_cache(128)

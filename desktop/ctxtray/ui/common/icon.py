@@ -1,8 +1,8 @@
-"""The tray icon: a ring on a dark disc, which reads the same on a light bar and on a dark one."""
+"""The tray icon: a ring on a dark disc, which reads the same on a light bar and a dark one."""
 
 from typing import Literal, NamedTuple
 
-from PySide6.QtCore import QPointF, Qt, QTimer
+from PySide6.QtCore import QPointF, Qt, QTimer, Slot
 from PySide6.QtGui import QGuiApplication, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QSystemTrayIcon
 
@@ -18,7 +18,10 @@ _SIZES = sorted(
     | {128}
 )
 _REPEAT_MS = 2000
-_DISC, _TRACK, _DASHES, _RED = "#232120", "#66625d", "#a9a59e", "#ff5d55"
+_DISC = "#232120"
+_TRACK = "#66625d"
+_DASHES = "#a9a59e"
+_RED = "#ff5d55"
 # The ring's colour, and the glyph inside it with its weight: colour is never the only signal.
 _MOODS: dict[Mood, tuple[str, str | None, float]] = {
     "unknown": (_DASHES, None, 0),
@@ -32,7 +35,7 @@ _NO_MARKUP = str.maketrans("<>&", "‹›＆")
 
 
 class Look(NamedTuple):
-    """All that the icon shows. There is room for one badge, and that of a wait goes before that of trouble."""
+    """All that the icon shows. It has room for one badge, and `waiting` wins over `trouble`."""
 
     mood: Mood = "unknown"
     percent: int | None = None
@@ -44,6 +47,7 @@ APP_LOOK = Look("remind", 75)
 
 
 def draw_look(look: Look, size: int) -> QPixmap:
+    """Draw the icon as a square of `size` pixels."""
     pixmap = QPixmap(size, size)
     pixmap.fill(Qt.GlobalColor.transparent)
     color, glyph, weight = _MOODS[look.mood]
@@ -55,14 +59,8 @@ def draw_look(look: Look, size: int) -> QPixmap:
             draw_glyph(painter, square(center, 12), "rollover", _DISC, 2.3)
         else:
             draw_disc(painter, square(center, 16), _DISC)
-            draw_ring(
-                painter,
-                square(center, 14),
-                2.5,
-                look.percent,
-                color,
-                _DASHES if look.percent is None else _TRACK,
-            )
+            track = _DASHES if look.percent is None else _TRACK
+            draw_ring(painter, square(center, 14), 2.5, look.percent, color, track)
         if look.waiting:
             _draw_badge(painter, "#5cb0ff", "pause", _DISC)
         elif look.trouble:
@@ -82,6 +80,7 @@ def _draw_badge(painter: QPainter, color: str, glyph: str, ink: str) -> None:
 
 
 def icon_for(look: Look) -> QIcon:
+    """Return the icon, drawn at every size that a desktop may ask for."""
     icon = QIcon()
     for size in _SIZES:
         icon.addPixmap(draw_look(look, size))
@@ -97,24 +96,34 @@ class TrayIcon(QSystemTrayIcon):
         self.setToolTip("Context Tray")
         self._scales = _scales()
         Screens(self).changed.connect(self._follow_scale)
-        # GNOME's extension drops a look that comes while it loads the one before, so the last one is sent twice.
+        # GNOME's extension drops a look that comes while it loads the one before,
+        # so the last look is sent twice.
         self._repeat = QTimer(self, singleShot=True, interval=_REPEAT_MS)
         self._repeat.timeout.connect(lambda: self.setIcon(icon_for(self.look)))
 
     def present(self, look: Look, tooltip: str) -> None:
+        """Show this look and this tooltip."""
         if look != self.look:
             self.look = look
             self.setIcon(icon_for(look))
             self._repeat.start()
-        if (tooltip := tooltip.translate(_NO_MARKUP)) != self.toolTip():
+        tooltip = tooltip.translate(_NO_MARKUP)
+        if tooltip != self.toolTip():
             self.setToolTip(tooltip)
 
-    def _follow_scale(self) -> None:
-        """At a new scale, Qt 6.12 on X11 grows a docked icon beyond its slot, so it docks afresh."""
-        before, self._scales = self._scales, _scales()
-        if before != self._scales and self.isVisible():
+    @Slot()
+    def dock_again(self) -> None:
+        """Leave the system's tray and enter it afresh."""
+        if self.isVisible():
             self.hide()
             self.show()
+
+    def _follow_scale(self) -> None:
+        # At a new scale, Qt 6.12 on X11 grows a docked icon beyond its slot.
+        scales = _scales()
+        if scales != self._scales:
+            self._scales = scales
+            self.dock_again()
 
 
 def _scales() -> set[float]:

@@ -8,11 +8,12 @@ from ctxtray.ui.common.widgets import Label
 
 
 def column(*parts: QWidget | QLayout | None, gap: int = GRID, margin: int = 0) -> QBoxLayout:
-    """None stands for stretching space."""
+    """Lay the parts out from top to bottom. None stands for stretching space."""
     return _fill(QVBoxLayout(), parts, gap, margin)
 
 
 def row(*parts: QWidget | QLayout | None, gap: int = GRID, margin: int = 0) -> QBoxLayout:
+    """Lay the parts out from left to right. Nested layouts share the spare width."""
     return _fill(QHBoxLayout(), parts, gap, margin)
 
 
@@ -32,7 +33,7 @@ def _fill(
 
 
 def holding(layout: QLayout, name: str = "") -> QWidget:
-    """`name` is for the style sheet."""
+    """Return a widget that holds the layout. `name` is for the style sheet."""
     widget = QWidget()
     widget.setObjectName(name)
     widget.setLayout(layout)
@@ -40,12 +41,13 @@ def holding(layout: QLayout, name: str = "") -> QWidget:
 
 
 def padded(layout: QBoxLayout, left: int, top: int, right: int, bottom: int) -> QBoxLayout:
+    """Set the layout's margins, and return it."""
     layout.setContentsMargins(left, top, right, bottom)
     return layout
 
 
 def say(label: Label, text: str, tone: Tone | None = None) -> None:
-    """A label with nothing to say takes no room."""
+    """Set a label's text, and hide the label if the text is empty."""
     label.setText(text)
     label.setVisible(bool(text))
     if tone:
@@ -53,10 +55,10 @@ def say(label: Label, text: str, tone: Tone | None = None) -> None:
 
 
 def wrappable(text: str) -> str:
-    """Untrusted text of a bounded length, in which a Windows path can break at its separators."""
-    return inert(clip(text, 600)).replace("\\", "\\\u200b")
+    """Make untrusted text short and harmless, and let a Windows path in it wrap."""
+    return inert(clip(text, 600)).replace("\\", "\\\N{ZERO WIDTH SPACE}")
 
 
 def sheet_width(widget: QWidget) -> int:
-    """The width of the panel and the toasts, which grows with a large system font."""
+    """Return the width of the panel and the toasts, which grows with a large system font."""
     return max(46 * GRID, 23 * widget.fontMetrics().height())

@@ -19,14 +19,14 @@ class Screens(QObject):
         self._settle.timeout.connect(self.changed)
         app = cast(QGuiApplication, QGuiApplication.instance())
         app.screenAdded.connect(self._watch)
-        app.screenAdded.connect(self._note)
-        app.screenRemoved.connect(self._note)
+        app.screenAdded.connect(self._wait_to_settle)
+        app.screenRemoved.connect(self._wait_to_settle)
         for screen in app.screens():
             self._watch(screen)
 
     def _watch(self, screen: QScreen) -> None:
-        screen.geometryChanged.connect(self._note)
-        screen.availableGeometryChanged.connect(self._note)
+        screen.geometryChanged.connect(self._wait_to_settle)
+        screen.availableGeometryChanged.connect(self._wait_to_settle)
 
-    def _note(self) -> None:
+    def _wait_to_settle(self) -> None:
         self._settle.start()

@@ -3,22 +3,31 @@
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPaintDevice, QPainter, QPen
 
+_DEGREE = 16
+"""Qt measures arcs in sixteenths of a degree."""
+_LEAST_PERCENT = 1.5
+"""A shorter arc could not be seen."""
+
 
 def smooth_painter(device: QPaintDevice) -> QPainter:
+    """Return a painter with antialiasing on."""
     painter = QPainter(device)
     painter.setRenderHint(QPainter.RenderHint.Antialiasing)
     return painter
 
 
 def pen(color: QColor | str, width: float, cap: Qt.PenCapStyle = Qt.PenCapStyle.RoundCap) -> QPen:
+    """Return a solid pen with round joins."""
     return QPen(QColor(color), width, Qt.PenStyle.SolidLine, cap, Qt.PenJoinStyle.RoundJoin)
 
 
 def square(center: QPointF, side: float) -> QRectF:
+    """Return the square with this centre and side."""
     return QRectF(center.x() - side / 2, center.y() - side / 2, side, side)
 
 
 def draw_disc(painter: QPainter, box: QRectF, color: QColor | str) -> None:
+    """Fill the circle that fits the box."""
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(QColor(color))
     painter.drawEllipse(box)
@@ -33,16 +42,21 @@ def draw_ring(
     color: str,
     track: QColor | str,
 ) -> None:
-    """Fills clockwise from the top. With no reading it is dashed, so that it is not taken for an empty one."""
-    line, flat = box.adjusted(width / 2, width / 2, -width / 2, -width / 2), Qt.PenCapStyle.FlatCap
-    painter.setPen(pen(track, width, flat))
+    """Draw a ring that is filled clockwise from the top.
+
+    With no `percent` the ring is dashed, so that it is not taken for an empty one.
+    """
+    inset = width / 2
+    circle = box.adjusted(inset, inset, -inset, -inset)
+    painter.setPen(pen(track, width, Qt.PenCapStyle.FlatCap))
     if percent is None:
-        step = (
-            45 if box.width() > 16 else 90
-        )  # on an icon, only gaps along the pixel grid stay clear
+        # On an icon, only gaps along the pixel grid stay clear.
+        step = 45 if box.width() > 16 else 90
+        gap = step // 7
         for start in range(0, 360, step):
-            painter.drawArc(line, (start + step // 7) * 16, (step - 2 * (step // 7)) * 16)
+            painter.drawArc(circle, (start + gap) * _DEGREE, (step - 2 * gap) * _DEGREE)
         return
-    painter.drawEllipse(line)
-    painter.setPen(pen(color, width, flat))
-    painter.drawArc(line, 90 * 16, -round(min(max(percent, 1.5), 100) * 3.6 * 16))
+    painter.drawEllipse(circle)
+    degrees = min(max(percent, _LEAST_PERCENT), 100) * 3.6
+    painter.setPen(pen(color, width, Qt.PenCapStyle.FlatCap))
+    painter.drawArc(circle, 90 * _DEGREE, -round(degrees * _DEGREE))

@@ -51,6 +51,7 @@ class Colors:
     on_accent: str = "#271a00"
 
     def of(self, tone: Tone) -> str:
+        """Return the colour of text in this tone."""
         return self.accent_text if tone == "accent" else str(getattr(self, tone))
 
 
@@ -103,10 +104,12 @@ _current = LIGHT
 
 
 def colors() -> Colors:
+    """Return the colour scheme in use."""
     return _current
 
 
 def font(role: TextRole = "body") -> QFont:
+    """Return the system's font at the size and weight of this role."""
     scale, weight = _TYPE_SCALE[role]
     chosen = QApplication.font()
     chosen.setPointSizeF(chosen.pointSizeF() * scale)
@@ -115,6 +118,7 @@ def font(role: TextRole = "body") -> QFont:
 
 
 def mono_font() -> QFont:
+    """Return the system's fixed-width font, sized to stand beside body text."""
     chosen = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
     chosen.setStyleHint(QFont.StyleHint.Monospace)
     chosen.setPointSizeF(QApplication.font().pointSizeF() * 0.95)
@@ -132,6 +136,7 @@ def install(app: QApplication) -> None:
 
 
 def apply(app: QApplication, chosen: Colors) -> None:
+    """Switch the whole application to this colour scheme."""
     global _current
     _current = chosen
     app.setPalette(_palette(chosen))
@@ -141,21 +146,24 @@ def apply(app: QApplication, chosen: Colors) -> None:
 
 def _palette(chosen: Colors) -> QPalette:
     role = QPalette.ColorRole
+    color_by_role = {
+        role.Base: chosen.surface,
+        role.ToolTipBase: chosen.surface,
+        role.AlternateBase: chosen.window,
+        role.WindowText: chosen.text,
+        role.Text: chosen.text,
+        role.ButtonText: chosen.text,
+        role.ToolTipText: chosen.text,
+        role.HighlightedText: chosen.text,
+        role.PlaceholderText: chosen.muted,
+        role.Highlight: chosen.accent_soft,
+        role.Link: chosen.accent_text,
+        role.LinkVisited: chosen.accent_text,
+        role.Accent: chosen.accent,
+    }
     palette = QPalette(QColor(chosen.surface), QColor(chosen.window))
-    for color, roles in (
-        (chosen.surface, (role.Base, role.ToolTipBase)),
-        (chosen.window, (role.AlternateBase,)),
-        (
-            chosen.text,
-            (role.WindowText, role.Text, role.ButtonText, role.ToolTipText, role.HighlightedText),
-        ),
-        (chosen.muted, (role.PlaceholderText,)),
-        (chosen.accent_soft, (role.Highlight,)),
-        (chosen.accent_text, (role.Link, role.LinkVisited)),
-        (chosen.accent, (role.Accent,)),
-    ):
-        for each in roles:
-            palette.setColor(each, QColor(color))
+    for each, color in color_by_role.items():
+        palette.setColor(each, QColor(color))
     for each in (role.WindowText, role.Text, role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(chosen.faint))
     return palette

@@ -26,12 +26,12 @@ CardKind = Literal["plain", "accent", "danger", "good"]
 
 
 def tooltip_text(text: str) -> str:
-    """For `setToolTip`, which would otherwise guess whether it was given HTML."""
+    """Escape text for `setToolTip`, which would otherwise guess whether it is HTML."""
     return f'<p style="white-space: pre-wrap">{html.escape(text)}</p>' if text else ""
 
 
 def menu_text(text: str) -> str:
-    """For menus, buttons and tabs, where `&` would mark a shortcut."""
+    """Escape text for a menu, a button or a tab, where `&` would mark a shortcut."""
     return text.replace("&", "&&")
 
 
@@ -78,18 +78,17 @@ class ElidedLabel(Label):
         self._offer_tooltip()
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        flags = self.alignment() | Qt.TextFlag.TextSingleLine
         with QPainter(self) as painter:
-            painter.drawText(
-                self.contentsRect(), self.alignment() | Qt.TextFlag.TextSingleLine, self._shown()
-            )
+            painter.drawText(self.contentsRect(), flags, self._elided())
 
-    def _shown(self) -> str:
+    def _elided(self) -> str:
         return self.fontMetrics().elidedText(
             self.text(), Qt.TextElideMode.ElideRight, self.contentsRect().width()
         )
 
     def _offer_tooltip(self) -> None:
-        self.setToolTip("" if self._shown() == self.text() else tooltip_text(self.text()))
+        self.setToolTip("" if self._elided() == self.text() else tooltip_text(self.text()))
 
 
 class PaintedButton(QAbstractButton):
@@ -112,6 +111,7 @@ class IconButton(QToolButton):
         self.describe(icon, name, keys)
 
     def describe(self, icon: str, name: str, keys: str = "") -> None:
+        """Set the button's icon, its name, and the shortcut that its tooltip mentions."""
         self._icon = icon
         self.setAccessibleName(name)
         self.setToolTip(tooltip_text(f"{name}  {key_names(keys)}".strip()))
@@ -120,18 +120,18 @@ class IconButton(QToolButton):
     def paintEvent(self, event: QPaintEvent) -> None:
         super().paintEvent(event)
         colors = theme.colors()
-        ink = (
-            colors.outline
-            if not self.isEnabled()
-            else colors.accent_text
-            if self.isChecked()
-            else colors.muted
-        )
+        if not self.isEnabled():
+            ink = colors.outline
+        elif self.isChecked():
+            ink = colors.accent_text
+        else:
+            ink = colors.muted
         with QPainter(self) as painter:
             draw_icon(painter, self._icon, ink, (self.width() - ICON) / 2, self.height() / 2)
 
 
 def button(text: str, on_click: Callable[[], object], kind: ButtonKind = "plain") -> QPushButton:
+    """Return a push button that calls `on_click` with no arguments."""
     made = QPushButton(menu_text(text))
     made.setProperty("kind", kind)
     # The focus ring is for the keyboard; a click leaves none behind.
@@ -141,13 +141,14 @@ def button(text: str, on_click: Callable[[], object], kind: ButtonKind = "plain"
 
 
 def card(kind: CardKind = "plain") -> QFrame:
+    """Return an empty frame, which the style sheet draws as a card."""
     made = QFrame()
     made.setProperty("card", kind)
     return made
 
 
 def rule() -> QFrame:
-    """A hairline across a layout."""
+    """Return a hairline to put across a layout."""
     made = QFrame()
     made.setProperty("rule", True)
     made.setFixedHeight(1)

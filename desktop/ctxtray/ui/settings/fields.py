@@ -23,49 +23,59 @@ class SettingRow(FormRow):
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(_(spec.label), _(spec.description))
         self.setObjectName(spec.key)
-        self.spec, self.store = spec, store
+        self.spec = spec
+        self.store = store
         self._refusal = ""
-        self._shown: object = ()
+        """Why the last change could not be saved."""
+        self._shown: str | None = None
+        """The `repr` of the value that the controls show."""
         name = _("Reset {setting} to its default").format(setting=self.label)
         self.reset = quiet_button(_("Reset"), name, self._reset)
         self.beside.addWidget(self.reset)
         store.changed.connect(self.refresh)
 
     def refresh(self) -> None:
-        """What is being typed stays, unless the file's value has changed."""
-        value, problem = self.store.value(self.spec.key), self.store.problems.get(self.spec.key, "")
+        """Show the file's value and its problem. Typed text stays, unless the value changed."""
+        value = self.store.value(self.spec.key)
+        problem = self.store.problems.get(self.spec.key, "")
         if repr(value) != self._shown:
-            self._shown, self._refusal = repr(value), ""
+            self._shown = repr(value)
+            self._refusal = ""
             self.display(value)
-        self.complain(self._refusal or problem)
-        self.reset.setVisible(bool(self._refusal or problem) or self.is_resettable(value))
+        complaint = self._refusal or problem
+        self.complain(complaint)
+        self.reset.setVisible(bool(complaint) or self.is_resettable(value))
         self.setEnabled(not self.store.unreadable)
 
     def display(self, value: Any) -> None:
+        """Put a value from the file, which may be of any type, into the controls."""
         raise NotImplementedError
 
     def is_resettable(self, value: Any) -> bool:
+        """Return whether to offer Reset for this value when nothing is wrong with it."""
         return False
 
     def save(self, value: Any, name: str | None = None) -> None:
+        """Save the setting, or the entry with this `name`. None removes it from the file."""
         self._refusal = ""
-        self.store.save(
-            {name or self.spec.key: None if value == self.spec.default else value}, self.refuse
-        )
+        if value == self.spec.default:
+            value = None
+        self.store.save({name or self.spec.key: value}, self.refuse)
 
     def refuse(self, cause: str) -> None:
+        """Say why a change was not saved."""
         self._refusal = cause
         self.refresh()
 
     def _reset(self) -> None:
         if self.reset.hasFocus():
             self.focusNextChild()
-        self._shown = ()
+        self._shown = None
         self.save(None)
 
 
 class _PickedRow(SettingRow):
-    """The base of the rows with nothing typed in them. After a refusal they show the stored value again."""
+    """The base of the rows with no text field. After a refusal they show the stored value."""
 
     def refuse(self, cause: str) -> None:
         self.display(self.store.value(self.spec.key))
@@ -86,7 +96,7 @@ class SwitchRow(_PickedRow):
         self._switch.setChecked(value is True)
 
 
-class _Choice(QComboBox):
+class _DropDown(QComboBox):
     """A drop-down list that ignores the wheel."""
 
     def wheelEvent(self, event: QWheelEvent) -> None:
@@ -98,8 +108,10 @@ class ChoiceRow(_PickedRow):
 
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store)
-        self._values = [*([None] if spec.default is None else []), *spec.choices]
-        self._choice = _Choice()
+        self._values: list[str | None] = list(spec.choices)
+        if spec.default is None:
+            self._values.insert(0, None)
+        self._choice = _DropDown()
         self._choice.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._choice.addItems([_(CHOICES[value]) for value in self._values])
         self._choice.activated.connect(lambda index: self.save(self._values[index]))
@@ -136,15 +148,13 @@ class TextRow(SettingRow):
 
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store)
-        self._field = field(
-            self.label, _(spec.unset) if spec.unset else "", short=not spec.holds, unit=spec.unit
-        )
+        placeholder = _(spec.unset) if spec.unset else ""
+        self._field = field(self.label, placeholder, short=not spec.holds, unit=spec.unit)
         self._field.editingFinished.connect(self._commit)
         self.introduce(self._field)
         if spec.holds == "folder":
-            self.below.addLayout(
-                row(self._field, button(_("Browse…"), lambda: choose_folder(self, self._enter)))
-            )
+            browse = button(_("Browse…"), lambda: choose_folder(self, self._enter))
+            self.below.addLayout(row(self._field, browse))
         else:
             self.beside.addWidget(self._field)
 
@@ -164,9 +174,13 @@ class TextRow(SettingRow):
         self._commit()
 
     def _commit(self) -> None:
-        text, current = self._field.text(), self.store.value(self.spec.key)
-        means_default = not text.strip() and (self.spec.shape == "one" or self.spec.default is None)
-        value = self.spec.default if means_default else from_text(self.spec, text)
+        text = self._field.text()
+        current = self.store.value(self.spec.key)
+        # An empty field means the default, except where an empty list is a value of its own.
+        if not text.strip() and (self.spec.shape == "one" or self.spec.default is None):
+            value = self.spec.default
+        else:
+            value = from_text(self.spec, text)
         if value == current:
             self.display(current)
         if value != current or self._field.property("invalid"):
@@ -174,6 +188,7 @@ class TextRow(SettingRow):
 
 
 def choose_folder(parent: QWidget, chosen: Callable[[str], object]) -> None:
+    """Let the person pick a folder, and call `chosen` with its path."""
     dialog = QFileDialog(parent, _("Choose a folder"), str(Path.home()))
     dialog.setFileMode(QFileDialog.FileMode.Directory)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

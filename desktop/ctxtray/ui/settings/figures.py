@@ -9,34 +9,35 @@ from ctxtray.text import one_line
 
 
 def token_figures(status: Status, settings: Settings) -> dict[str, str]:
-    """A sentence for each setting's key. There is none while the model's window is unknown."""
-    line, full = status.rollover_line, full_scale(status.limit_tokens, status.window, settings)
+    """Return a sentence for each threshold's key, or none while the window size is unknown."""
+    line = status.rollover_line
+    full = full_scale(status.limit_tokens, status.window, settings)
     if line is None or full is None:
         return {}
-    model, trigger = (
-        one_line(status.model or status.name, 60),
-        line + settings.fallback_buffer_tokens,
-    )
-    budget = carry_budget(trigger if settings.auto else status.limit_tokens or trigger, settings)
+    model = one_line(status.model or status.name, 60)
+    trigger = line + settings.fallback_buffer_tokens
+    limit = trigger
+    if not settings.auto and status.limit_tokens:
+        limit = status.limit_tokens
+    budget = carry_budget(limit, settings)
+    reminders = [line * mark / 100 for mark in sorted(settings.remind_model_at)]
 
-    def at(*tokens: float) -> str:
-        figures = " · ".join(words.count(round(each)) for each in tokens)
-        return (
-            _("{tokens} tokens for {model}").format(tokens=figures, model=model) if tokens else ""
-        )
+    def in_words(*tokens: float) -> str:
+        counts = " · ".join(words.count(round(each)) for each in tokens)
+        return _("{tokens} tokens for {model}").format(tokens=counts, model=model)
 
     figures = {
-        "gaugeBasis": _("100% is {figure}").format(figure=at(full)),
-        "remindAt": at(full * settings.remind_at / 100),
-        "handoffAt": at(full * settings.handoff_at / 100),
-        "thresholdRatio": at(line),
-        "fallbackBufferTokens": _("Up to {figure}").format(figure=at(trigger)),
-        "carryRatio": _("Up to {figure}").format(figure=at(budget)),
-        "remindModelAt": at(*(line * mark / 100 for mark in sorted(settings.remind_model_at))),
+        "gaugeBasis": _("100% is {figure}").format(figure=in_words(full)),
+        "remindAt": in_words(full * settings.remind_at / 100),
+        "handoffAt": in_words(full * settings.handoff_at / 100),
+        "thresholdRatio": in_words(line),
+        "fallbackBufferTokens": _("Up to {figure}").format(figure=in_words(trigger)),
+        "carryRatio": _("Up to {figure}").format(figure=in_words(budget)),
+        "remindModelAt": in_words(*reminders) if reminders else "",
     }
     own_line = _("{model} has a line of its own, on the Models page.").format(model=model)
     if status.route_key in settings.model_thresholds:
-        figures |= {"modelThresholds": at(line), "thresholdRatio": own_line}
+        figures |= {"modelThresholds": in_words(line), "thresholdRatio": own_line}
     elif status.provider in settings.provider_thresholds:
-        figures |= {"providerThresholds": at(line), "thresholdRatio": own_line}
+        figures |= {"providerThresholds": in_words(line), "thresholdRatio": own_line}
     return figures

@@ -3,7 +3,7 @@
 from functools import partial
 
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QCheckBox, QVBoxLayout
+from PySide6.QtWidgets import QCheckBox
 
 from ctxtray.connection.old_settings import (
     Found,
@@ -17,8 +17,8 @@ from ctxtray.paths import dsh_homes
 from ctxtray.settings.spec import as_toml
 from ctxtray.text import one_line
 from ctxtray.ui.common.background import run_in_background
-from ctxtray.ui.common.layout import holding, row
-from ctxtray.ui.common.theme import GRID
+from ctxtray.ui.common.layout import column, holding, row
+from ctxtray.ui.common.theme import Tone
 from ctxtray.ui.common.widgets import ElidedLabel, Label, button, rule
 from ctxtray.ui.settings.store import SettingsStore
 from ctxtray.ui.settings.widgets import FormRow, empty
@@ -41,8 +41,7 @@ class ImportRow(FormRow):
         self._overwrite.hide()
         self._result = Label("", tone="good")
         self._result.hide()
-        self._lines = QVBoxLayout()
-        self._lines.setSpacing(GRID)
+        self._lines = column()
         self.beside.addWidget(self._import)
         self.below.addLayout(self._lines)
         self.below.addWidget(self._overwrite)
@@ -53,18 +52,18 @@ class ImportRow(FormRow):
         self._preview()
 
     def _preview(self) -> None:
-        if self.isVisible():
-            homes = dsh_homes(
-                () if "homes" in self._store.problems else tuple(self._store.value("homes"))
-            )
-            overwrite = self._overwrite.isChecked()
-            work = partial(plan_import, homes, overwrite=overwrite)
-            self._import.setEnabled(False)
-            run_in_background(self, work, partial(self._show, overwrite), self.complain)
+        """Work out in the background what an import would do."""
+        if not self.isVisible():
+            return
+        folders = [] if "homes" in self._store.problems else self._store.value("homes")
+        overwrite = self._overwrite.isChecked()
+        work = partial(plan_import, dsh_homes(tuple(folders)), overwrite=overwrite)
+        self._import.setEnabled(False)
+        run_in_background(self, work, partial(self._show, overwrite), self.complain)
 
     def _show(self, overwrite: bool, plan: list[Found]) -> None:
         if overwrite != self._overwrite.isChecked():
-            return
+            return  # a newer plan is on its way
         self.complain("")
         self._import.setEnabled(any(found.changes for found in plan))
         self._overwrite.setVisible(any(found.action in ("keep", "replace") for found in plan))
@@ -74,22 +73,19 @@ class ImportRow(FormRow):
         empty(self._lines)
         if not plan:
             self._lines.addWidget(Label(nothing_to_import(), wrap=True))
-        for source in dict.fromkeys(found.source for found in plan):
+        by_source: dict[str, list[Found]] = {}
+        for found in plan:
+            by_source.setdefault(found.source, []).append(found)
+        for source, findings in by_source.items():
             self._lines.addWidget(rule())
             self._lines.addWidget(ElidedLabel(one_line(source, 400), "caption", "muted"))
-            for found in (found for found in plan if found.source == source):
-                outcome = Label(
-                    found.outcome(), "caption", "good" if found.changes else "muted", wrap=True
-                )
-                entry = row(
-                    ElidedLabel(
-                        one_line(f"{found.key} = {as_toml(found.value)}" if found.key else "")
-                    ),
-                    outcome,
-                )
-                entry.setStretch(0, 1)
-                entry.setStretch(1, 1)
-                self._lines.addWidget(holding(entry))
+            for found in findings:
+                setting = f"{found.key} = {as_toml(found.value)}" if found.key else ""
+                tone: Tone = "good" if found.changes else "muted"
+                line = row()
+                line.addWidget(ElidedLabel(one_line(setting)), stretch=1)
+                line.addWidget(Label(found.outcome(), "caption", tone, wrap=True), stretch=1)
+                self._lines.addWidget(holding(line))
 
     def _apply(self) -> None:
         plan = self._plan or []

@@ -1,15 +1,15 @@
-"""Rows for the settings that hold entries: a list of folders, and tables from a name to a value."""
+"""Rows for the settings that hold entries: a list of folders, or a table of named values."""
 
 from functools import partial
 from typing import Any, Protocol
 
-from PySide6.QtWidgets import QLineEdit, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from ctxtray.i18n import _
 from ctxtray.settings.spec import Spec, item_as_text, item_from_text
 from ctxtray.settings.validation import problem_with
 from ctxtray.text import one_line
-from ctxtray.ui.common.layout import holding, row
+from ctxtray.ui.common.layout import column, holding, row
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, button
 from ctxtray.ui.settings.fields import SettingRow, choose_folder
@@ -22,40 +22,42 @@ class _EntriesRow(SettingRow):
 
     def __init__(self, spec: Spec, store: SettingsStore, placeholder: str) -> None:
         super().__init__(spec, store)
-        self._entries = QVBoxLayout()
-        self._entries.setSpacing(GRID // 2)
+        self._entries = column(gap=GRID // 2)
         self.name = field(_("New entry for {setting}").format(setting=self.label), placeholder)
         self.name.returnPressed.connect(self.add)
-        self.adder = button(_("Add"), self.add)
-        self.adder.setAccessibleName(_("Add to {setting}").format(setting=self.label))
-        self.adder.setFixedWidth(
-            max(map(self.fontMetrics().horizontalAdvance, (_("Add"), _("Remove")))) + 4 * GRID
-        )
-        self.adding = row(self.name, self.adder)
+        self.add_button = button(_("Add"), self.add)
+        self.add_button.setAccessibleName(_("Add to {setting}").format(setting=self.label))
+        text_widths = [
+            self.fontMetrics().horizontalAdvance(text) for text in (_("Add"), _("Remove"))
+        ]
+        self.add_button.setFixedWidth(max(text_widths) + 4 * GRID)
+        self.new_entry = row(self.name, self.add_button)
         self.below.addLayout(self._entries)
-        self.below.addLayout(self.adding)
+        self.below.addLayout(self.new_entry)
 
     def add(self) -> None:
+        """Save what is typed in the line for a new entry."""
         raise NotImplementedError
 
     def remove(self, name: str) -> None:
+        """Remove the entry with this name."""
         raise NotImplementedError
 
     def refuse(self, cause: str) -> None:
         super().refuse(cause)
-        self.reset.setVisible(
-            self.spec.key in self.store.problems
-        )  # a typing slip is no reason to offer to drop all
+        # A typing slip is no reason to offer to drop every entry.
+        self.reset.setVisible(self.spec.key in self.store.problems)
 
     def show_entries(self, entries: dict[str, list[QWidget]]) -> None:
-        if self.isAncestorOf(self.window().focusWidget() or self.window()):
+        """List the entries, each with its controls and a button that removes it."""
+        focused = self.window().focusWidget()
+        if focused and self.isAncestorOf(focused):
             self.name.setFocus()
         empty(self._entries)
         for name, controls in entries.items():
-            remove = quiet_button(
-                _("Remove"), _("Remove {name}").format(name=name), partial(self.remove, name)
-            )
-            remove.setFixedWidth(self.adder.width())
+            spoken = _("Remove {name}").format(name=name)
+            remove = quiet_button(_("Remove"), spoken, partial(self.remove, name))
+            remove.setFixedWidth(self.add_button.width())
             entry = row(ElidedLabel(one_line(name, 400)), *controls, remove)
             entry.setStretch(0, 1)
             self._entries.addWidget(holding(entry))
@@ -68,16 +70,16 @@ class FoldersRow(_EntriesRow):
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store, _("A full path"))
         self._folders: list[str] = []
-        self.adding.insertWidget(
-            1, button(_("Browse…"), lambda: choose_folder(self, self._add_folder))
-        )
+        browse = button(_("Browse…"), lambda: choose_folder(self, self._add_folder))
+        self.new_entry.insertWidget(1, browse)
 
     def display(self, value: Any) -> None:
         self._folders = [str(each) for each in value] if isinstance(value, list) else []
         self.show_entries({folder: [] for folder in self._folders})
 
     def add(self) -> None:
-        if folder := item_from_text(self.spec, self.name.text()):
+        folder = item_from_text(self.spec, self.name.text())
+        if folder:
             self._add_folder(folder)
 
     def remove(self, name: str) -> None:
@@ -85,11 +87,13 @@ class FoldersRow(_EntriesRow):
         self.save(self._folders)
 
     def _add_folder(self, folder: str) -> None:
-        if problem := problem_with(self.spec.key, [folder]):
+        problem = problem_with(self.spec.key, [folder])
+        if problem:
             self.refuse(problem)
             return
         self.name.clear()
-        self._folders = list(dict.fromkeys([*self._folders, folder]))
+        if folder not in self._folders:
+            self._folders.append(folder)
         self.save(self._folders)
 
 
@@ -98,8 +102,11 @@ class Cell(Protocol):
 
     fields: list[QLineEdit]
 
-    def read(self) -> Any: ...
-    def texts(self, value: Any) -> list[str]: ...
+    def read(self) -> Any:
+        """Return the value that is typed, or None while the fields are empty."""
+
+    def texts(self, value: Any) -> list[str]:
+        """Return the text of each field for this value."""
 
 
 class _NumberCell:
@@ -110,7 +117,6 @@ class _NumberCell:
         self.fields = [field(name, "" if spec.unit else "0–1", short=True, unit=spec.unit)]
 
     def read(self) -> Any:
-        """None while it is empty."""
         text = self.fields[0].text()
         return item_from_text(self._spec, text) if text.strip() else None
 
@@ -129,9 +135,10 @@ class TableRow(_EntriesRow):
         )
         for place, each in enumerate(self._new.fields, 1):
             each.returnPressed.connect(self.add)
-            self.adding.insertWidget(place, each)
+            self.new_entry.insertWidget(place, each)
 
     def make_cell(self, name: str) -> Cell:
+        """Return the fields for one value. `name` is for screen readers."""
         return _NumberCell(self.spec, name)
 
     def display(self, value: Any) -> None:
@@ -144,28 +151,36 @@ class TableRow(_EntriesRow):
             self.show_entries({name: [*cell.fields] for name, cell in self._cells.items()})
         for name, cell in self._cells.items():
             for each, text in zip(cell.fields, cell.texts(entries[name]), strict=True):
-                if each.text() != text and not (each.hasFocus() and each.isModified()):
+                being_edited = each.hasFocus() and each.isModified()
+                if each.text() != text and not being_edited:
                     each.setText(text)
 
     def add(self) -> None:
-        name, value = self.name.text().strip(), self._new.read()
-        if not name or value is None:
-            (self._new.fields[0] if name else self.name).setFocus()
-        elif problem := problem_with(self.spec.key, {name: value}):
-            self.refuse(problem)
-        else:
-            for each in (self.name, *self._new.fields):
-                each.clear()
+        name = self.name.text().strip()
+        if not name:
             self.name.setFocus()
-            self.save(value, f"{self.spec.key}.{name}")
+            return
+        value = self._new.read()
+        if value is None:
+            self._new.fields[0].setFocus()
+            return
+        problem = problem_with(self.spec.key, {name: value})
+        if problem:
+            self.refuse(problem)
+            return
+        for each in (self.name, *self._new.fields):
+            each.clear()
+        self.name.setFocus()
+        self.save(value, f"{self.spec.key}.{name}")
 
     def remove(self, name: str) -> None:
         self.save(None, f"{self.spec.key}.{name}")
 
     def _change(self, name: str, cell: Cell, edited: QLineEdit) -> None:
-        if edited.isModified():
-            edited.setModified(False)
-            value = cell.read()
-            self.save(
-                "" if value is None else value, f"{self.spec.key}.{name}"
-            )  # None would remove the entry
+        if not edited.isModified():
+            return
+        edited.setModified(False)
+        value = cell.read()
+        if value is None:
+            value = ""  # which is refused, where None would remove the entry
+        self.save(value, f"{self.spec.key}.{name}")

@@ -1,15 +1,15 @@
-"""The rows of the Prices page: the person's own prices, and the list prices that are built in."""
+"""The rows of the Prices page: the person's own prices, and the built-in list prices."""
 
 import unicodedata
 from typing import Any
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from ctxtray.i18n import N_, _
 from ctxtray.rules.usage.prices import LIST_PRICES_DATE, list_prices
 from ctxtray.settings.spec import Spec, item_as_text, plain
-from ctxtray.ui.common.layout import holding, row
+from ctxtray.ui.common.layout import column, holding, row
 from ctxtray.ui.common.theme import GRID, TextRole, Tone
 from ctxtray.ui.common.widgets import ElidedLabel, Label
 from ctxtray.ui.settings.lists import Cell, TableRow
@@ -33,15 +33,14 @@ class _PriceCell:
             each.setFixedWidth(width)
 
     def read(self) -> Any:
-        typed = {
-            key: each.text()
-            for key, each in zip(_COLUMNS, self.fields, strict=True)
-            if each.text().strip()
-        }
-        return {key: _amount(text) for key, text in typed.items()} or None
+        price = {}
+        for key, each in zip(_COLUMNS, self.fields, strict=True):
+            if each.text().strip():
+                price[key] = _parse_amount(each.text())
+        return price or None
 
     def texts(self, value: Any) -> list[str]:
-        return _amounts(value)
+        return _amount_texts(value)
 
 
 class PricesRow(TableRow):
@@ -50,7 +49,7 @@ class PricesRow(TableRow):
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store)
         headings = _line(self, "", [_(title) for title in _COLUMNS.values()], "caption", "muted")
-        headings.setContentsMargins(0, 0, self.adder.width() + GRID, 0)
+        headings.setContentsMargins(0, 0, self.add_button.width() + GRID, 0)
         self.below.insertWidget(0, headings)
 
     def make_cell(self, name: str) -> Cell:
@@ -63,13 +62,16 @@ class ListPricesRow(FormRow):
     def __init__(self, store: SettingsStore) -> None:
         about = _("As published on {date}, for peak hours. At other hours they are halved.")
         super().__init__(_("DeepSeek's list prices"), about.format(date=LIST_PRICES_DATE))
-        self._store, self._currency, self._lines = store, "", QVBoxLayout()
+        self._store = store
+        self._currency = ""
+        self._lines = column()
         self.below.addLayout(self._lines)
         store.changed.connect(self._refresh)
         self._refresh()
 
     def _refresh(self) -> None:
-        if (currency := str(self._store.value("currency"))) == self._currency:
+        currency = str(self._store.value("currency"))
+        if currency == self._currency:
             return
         self._currency = currency
         empty(self._lines)
@@ -79,30 +81,30 @@ class ListPricesRow(FormRow):
         if not by_model:
             self._lines.addWidget(Label(_("There are none in this currency."), tone="muted"))
             return
-        self._lines.addWidget(
-            _line(self, "", [_(title) for title in _COLUMNS.values()], "caption", "muted")
-        )
+        titles = [_(title) for title in _COLUMNS.values()]
+        self._lines.addWidget(_line(self, "", titles, "caption", "muted"))
         for model, price in by_model.items():
-            self._lines.addWidget(
-                _line(self, model, [amount or "–" for amount in _amounts(plain(price))])
-            )
+            amounts = [text or "–" for text in _amount_texts(plain(price))]
+            self._lines.addWidget(_line(self, model, amounts))
 
 
-def _amount(text: str) -> Any:
-    """What is no number comes back as text, for the check to refuse."""
+def _parse_amount(text: str) -> Any:
+    """Return the number that is typed. Anything else stays text, for validation to refuse."""
     try:
         return plain(float(unicodedata.normalize("NFKC", text)))
     except ValueError:
         return text.strip()
 
 
-def _amounts(price: Any) -> list[str]:
+def _amount_texts(price: Any) -> list[str]:
+    """Return a price's text for each column."""
     return [item_as_text(price.get(key)) if isinstance(price, dict) else "" for key in _COLUMNS]
 
 
 def _line(
     owner: QWidget, name: str, cells: list[str], role: TextRole = "body", tone: Tone = "text"
 ) -> QWidget:
+    """Return one line of a table of prices."""
     labels = [Label(text, role, tone) for text in cells]
     for label in labels:
         label.setFixedWidth(_column_width(owner))

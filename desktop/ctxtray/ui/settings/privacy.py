@@ -17,26 +17,26 @@ from ctxtray.ui.settings.widgets import FormRow, field
 
 
 def masking_row() -> FormRow:
-    return FormRow(
-        _("Always masked"),
-        _(
-            "In the message that opens a new window: phone numbers, e-mail addresses, ID numbers, company names and "
-            "API keys. The archive itself stays word for word, and the model can search it."
-        ),
+    """Return the row that says what is masked without being asked for."""
+    description = _(
+        "In the message that opens a new window: phone numbers, e-mail addresses, ID numbers, "
+        "company names and API keys. The archive itself stays word for word, and the model can "
+        "search it."
     )
+    return FormRow(_("Always masked"), description)
 
 
 class TermsRow(FormRow):
     """The private terms, which stay hidden until they are asked for."""
 
     def __init__(self) -> None:
-        super().__init__(
-            _("Private terms"),
-            _(
-                "Customers and code names to mask too. They live in the system keyring, never in a file."
-            ),
+        description = _(
+            "Customers and code names to mask too. "
+            "They live in the system keyring, never in a file."
         )
-        self._busy, self._revealed = False, False
+        super().__init__(_("Private terms"), description)
+        self._busy = False
+        self._revealed = False
         self._entry = field(_("New private term"), _("A name or a phrase"))
         self._entry.returnPressed.connect(self._add)
         self._count = Label("", tone="muted", wrap=True)
@@ -60,32 +60,39 @@ class TermsRow(FormRow):
         self._summarise()
 
     def _add(self) -> None:
-        if (term := self._entry.text()).strip():
-            self._ask(partial(change_terms, add=[term]), typed=term)
+        term = self._entry.text()
+        if term.strip():
+            self._ask_keyring(partial(change_terms, add=[term]), typed=term)
 
     def _remove_selected(self) -> None:
-        if terms := [item.text() for item in self._list.selectedItems()]:
-            self._ask(partial(change_terms, remove=terms))
+        terms = [item.text() for item in self._list.selectedItems()]
+        if terms:
+            self._ask_keyring(partial(change_terms, remove=terms))
 
     def _toggle(self) -> None:
         if self._revealed:
-            self._take([], False, "")
+            self._show_terms([], revealed=False)
         else:
-            self._ask(list_terms, reveal=True)
+            self._ask_keyring(list_terms, reveal=True)
 
-    def _ask(self, work: Callable[[], list[str]], *, reveal: bool = False, typed: str = "") -> None:
-        if not self._busy:
-            self._busy = True
-            self.complain("")
-            self._count.setText(_("Waiting for the keyring…"))
-            run_in_background(
-                self,
-                work,
-                lambda terms: self._take(terms, reveal or self._revealed, typed),
-                self._failed,
-            )
+    def _ask_keyring(
+        self, work: Callable[[], list[str]], *, reveal: bool = False, typed: str = ""
+    ) -> None:
+        """Run a job that returns the terms, in the background, unless one is running."""
+        if self._busy:
+            return
+        self._busy = True
+        self.complain("")
+        self._count.setText(_("Waiting for the keyring…"))
+        run_in_background(
+            self,
+            work,
+            lambda terms: self._show_terms(terms, revealed=reveal or self._revealed, typed=typed),
+            self._failed,
+        )
 
-    def _take(self, terms: list[str], revealed: bool, typed: str) -> None:
+    def _show_terms(self, terms: list[str], *, revealed: bool, typed: str = "") -> None:
+        """List the terms if they are `revealed`, and clear the field once `typed` is saved."""
         self._revealed = revealed and bool(terms)
         if self._entry.text() == typed:
             self._entry.clear()
@@ -98,7 +105,8 @@ class TermsRow(FormRow):
         self.complain(cause)
 
     def _summarise(self) -> None:
-        self._busy, found = False, marker()
+        self._busy = False
+        found = marker()
         self._count.setText(describe_count(found.count if found else 0))
         self._reveal.setText(_("Hide") if self._revealed else _("Show"))
         self._reveal.setVisible(found is not None)

@@ -20,19 +20,22 @@ class LoginRow(FormRow):
         super().__init__(
             _("Start at login"), _("Show the tray icon when you log in to this computer.")
         )
-        self._switch, self._busy = Switch(), False
+        self._switch = Switch()
+        self._busy = False
         self._switch.clicked.connect(self._apply)
         self.introduce(self._switch)
         self.beside.addWidget(self._switch)
         run_in_background(self, _starts_at_login, self._switch.setChecked, self.complain)
 
     def _apply(self) -> None:
-        if not self._busy:
-            self._busy, wanted = True, self._switch.isChecked()
-            work = login_item().turn_on if wanted else login_item().turn_off
-            run_in_background(
-                self, work, lambda _none: self._applied(wanted), partial(self._failed, wanted)
-            )
+        if self._busy:
+            return  # `_applied` looks at the switch again
+        self._busy = True
+        wanted = self._switch.isChecked()
+        work = login_item().turn_on if wanted else login_item().turn_off
+        run_in_background(
+            self, work, lambda _none: self._applied(wanted), partial(self._failed, wanted)
+        )
 
     def _applied(self, wanted: bool) -> None:
         self._busy = False
@@ -55,12 +58,11 @@ class TokenizerRow(FormRow):
     """Offers the tokenizer's download, and shows its progress."""
 
     def __init__(self) -> None:
-        super().__init__(
-            _("Tokenizer"),
-            _(
-                "Counts new text more closely than the built-in estimate. It is a 3.6 MB download from OpenAI."
-            ),
+        description = _(
+            "Counts new text more closely than the built-in estimate. "
+            "It is a 3.6 MB download from OpenAI."
         )
+        super().__init__(_("Tokenizer"), description)
         self._installed = Label(_("✓ Installed"), tone="good")
         self._download = button(_("Download"), self._fetch)
         self._download.setAccessibleName(_("Download the tokenizer"))
@@ -73,7 +75,7 @@ class TokenizerRow(FormRow):
         self.beside.addLayout(row(self._installed, self._download))
         self.below.addWidget(self._mirror)
         self.below.addWidget(self._progress)
-        self._show(False)
+        self._show(installed=False)
         run_in_background(self, have_ranks, self._show)
 
     def _show(self, installed: bool) -> None:
@@ -88,17 +90,14 @@ class TokenizerRow(FormRow):
         self._download.setEnabled(False)
         self._progress.setRange(0, 0)
         self._progress.show()
-        work = partial(
-            fetch_ranks,
-            self._mirror.text().strip() or URL,
-            progress=on_ui_thread(self, self._advance),
-        )
-        run_in_background(self, work, lambda _none: self._show(True), self._failed)
+        source = self._mirror.text().strip() or URL
+        work = partial(fetch_ranks, source, progress=on_ui_thread(self, self._advance))
+        run_in_background(self, work, lambda _none: self._show(installed=True), self._failed)
 
     def _advance(self, share: float) -> None:
         self._progress.setRange(0, 100)
         self._progress.setValue(round(share * 100))
 
     def _failed(self, cause: str) -> None:
-        self._show(False)
+        self._show(installed=False)
         self.complain(cause)

@@ -23,7 +23,7 @@ from ctxtray.settings.spec import Spec, specs
 from ctxtray.text import inert
 from ctxtray.ui.common.application import translate_qt
 from ctxtray.ui.common.background import run_in_background
-from ctxtray.ui.common.layout import holding, row, say
+from ctxtray.ui.common.layout import column, holding, padded, row, say
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, button, card, tooltip_text
 from ctxtray.ui.settings.fields import ChecksRow, ChoiceRow, SettingRow, SwitchRow, TextRow
@@ -48,10 +48,10 @@ class SettingsWindow(QWidget):
         self.resize(110 * GRID, 72 * GRID)
         self.setMinimumSize(84 * GRID, 50 * GRID)
         self._store = SettingsStore(self)
-        self._language: object = ()
+        self._language: str | None = None
         self._content: _Content | None = None
-        self._frame = QVBoxLayout(self)
-        self._frame.setContentsMargins(0, 0, 0, 0)
+        self._frame = column()
+        self.setLayout(self._frame)
         self._store.changed.connect(self._follow_language)
         for keys in (QKeySequence(Qt.Key.Key_Escape), QKeySequence("Ctrl+W")):
             QShortcut(keys, self, self.close)
@@ -64,10 +64,12 @@ class SettingsWindow(QWidget):
             say(each.figure, figures.get(each.spec.key, ""))
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if typing := self.focusWidget():
-            typing.clearFocus()  # which saves what was typed
+        focused = self.focusWidget()
+        if focused:
+            focused.clearFocus()  # which saves what was typed
 
     def _follow_language(self) -> None:
+        """Build the pages, at first and whenever the file names another language."""
         broken = self._store.unreadable or "language" in self._store.problems
         language = None if broken else self._store.value("language")
         if self._content and (broken or language == self._language):
@@ -77,7 +79,8 @@ class SettingsWindow(QWidget):
         translate_qt()
         page = self._content.pages.currentRow() if self._content else 0
         empty(self._frame)
-        self._language, self._content = language, _Content(self._store, page)
+        self._language = language
+        self._content = _Content(self._store, page)
         self._frame.addWidget(self._content)
         self._content.pages.setFocus()
         self.setWindowTitle(_("Context Tray settings"))
@@ -101,7 +104,7 @@ class _Content(QWidget):
         self._banner = card("danger")
         self._faults = QVBoxLayout(self._banner)
         self._faults.setContentsMargins(2 * GRID, 12, 2 * GRID, 12)
-        self._shown_faults: object = None
+        self._shown_faults: dict[str, str] | None = None
         stack = QStackedWidget()
         for group, title in GROUPS.items():
             self.pages.addItem(_(title))
@@ -110,7 +113,7 @@ class _Content(QWidget):
         self.pages.setCurrentRow(page)
         self._lay_out(stack)
         store.changed.connect(self._show_faults)
-        store.saved.connect(self._confirm)
+        store.saved.connect(self._show_saved)
         self._show_faults()
 
     def _lay_out(self, stack: QStackedWidget) -> None:
@@ -131,23 +134,24 @@ class _Content(QWidget):
         whole.setSpacing(0)
         whole.addLayout(side)
         whole.addLayout(main, 1)
-        # The chain is a ring, so Tab goes from the list of pages straight into the page, and to the file last.
+        # The chain is a ring, so Tab goes from the list of pages straight into the page,
+        # and to the file last.
         QWidget.setTabOrder(opener, self.pages)
 
-    def _confirm(self) -> None:
+    def _show_saved(self) -> None:
         self._saved.setText(_("✓ Saved"))
         self._fade.start()
 
     def _show_faults(self) -> None:
+        """List the file's faults in the banner, each with a button that deals with it."""
         faults = {"": self._store.unreadable} if self._store.unreadable else self._store.problems
         self._banner_place.setVisible(bool(faults))
         if faults == self._shown_faults:
             return
         self._shown_faults = faults
         empty(self._faults)
-        self._faults.addWidget(
-            Label(_("Changes take effect once config.toml is mended"), "heading", wrap=True)
-        )
+        heading = _("Changes take effect once config.toml is mended")
+        self._faults.addWidget(Label(heading, "heading", wrap=True))
         for key, fault in list(faults.items())[:_MOST_FAULTS_SHOWN]:
             cause = Label(inert(fault), "caption", wrap=True)
             if self._store.unreadable:
@@ -164,17 +168,18 @@ class _Content(QWidget):
         self._banner_place.show()
 
     def _open_file(self) -> None:
-        def ensure() -> None:
+        def create_if_missing() -> None:
             if not config_file().exists():
                 mend_settings({"formatVersion": specs()["formatVersion"].default})
 
         url = QUrl.fromLocalFile(config_file())
         run_in_background(
-            self, ensure, lambda _none: QDesktopServices.openUrl(url), self._add_fault
+            self, create_if_missing, lambda _none: QDesktopServices.openUrl(url), self._add_fault
         )
 
 
 def _cards(group: str, store: SettingsStore) -> list[list[FormRow]]:
+    """Return the rows of one page, grouped into cards."""
     rows: list[FormRow] = [_row(spec, store) for spec in specs().values() if spec.group == group]
     match group:
         case "general":
@@ -191,27 +196,27 @@ def _cards(group: str, store: SettingsStore) -> list[list[FormRow]]:
 
 
 def _row(spec: Spec, store: SettingsStore) -> FormRow:
-    kind: type[SettingRow] = SwitchRow if spec.is_switch else TextRow
+    """Return the kind of row that suits the setting, showing its value."""
+    kind: type[SettingRow]
     if spec.choices:
         kind = ChecksRow if spec.shape == "list" else ChoiceRow
     elif spec.shape == "table":
         kind = PricesRow if spec.key == "prices" else TableRow
     elif spec.shape == "list" and spec.holds == "folder":
         kind = FoldersRow
+    elif spec.is_switch:
+        kind = SwitchRow
+    else:
+        kind = TextRow
     made = kind(spec, store)
     made.refresh()
     return made
 
 
 def _page(title: str, cards: list[list[FormRow]]) -> QScrollArea:
-    body = QWidget()
-    column = QVBoxLayout(body)
-    column.setContentsMargins(3 * GRID, 22, 3 * GRID, 3 * GRID)
-    column.setSpacing(2 * GRID)
-    column.addWidget(Label(title, "title"))
-    for rows in cards:
-        column.addWidget(rows_card(rows))
-    column.addStretch()
+    frames = [rows_card(rows) for rows in cards]
+    layout = column(Label(title, "title"), *frames, None, gap=2 * GRID)
+    body = holding(padded(layout, 3 * GRID, 22, 3 * GRID, 3 * GRID))
     chain_tabs(body)
     page = QScrollArea(widgetResizable=True)
     page.setFocusPolicy(Qt.FocusPolicy.NoFocus)

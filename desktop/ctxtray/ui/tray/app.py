@@ -1,80 +1,138 @@
-"""The tray's process. The icon comes first; everything else is imported once it is up."""
+"""The tray's process: starting it once only, and ending it on a signal."""
 
+import os
 import signal
 import socket
 import sys
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from importlib import import_module
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from multiprocessing.connection import Client, Listener
+from pathlib import Path
+from threading import Thread
 
-from PySide6.QtCore import QEventLoop, QSocketNotifier
+from PySide6.QtCore import SLOT, QDir, QLockFile, QSocketNotifier
 from PySide6.QtWidgets import QApplication
 
 from ctxtray.app_log import log_uncaught_errors, open_log
 from ctxtray.i18n import _
+from ctxtray.paths import state_dir
 from ctxtray.system.gnome import on_gnome
 from ctxtray.ui.common.application import new_application
-from ctxtray.ui.common.background import on_ui_thread, run_in_background
+from ctxtray.ui.common.background import on_ui_thread
 from ctxtray.ui.common.icon import TrayIcon
-from ctxtray.ui.tray.instance import Instance
+from ctxtray.ui.tray.controller import Tray
+from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.overlay import on_wayland
+
+_CONNECT_ATTEMPTS = 50
 
 
 def run(*, demo: bool) -> None:
+    """Run the tray until it quits. If one runs already, have that one open its panel."""
     app = new_application()
     app.setQuitOnLastWindowClosed(False)
-    with closing(Instance()) as instance, _quitting_on_signals(app):
-        if not instance.claim():
+    with closing(_Instance()) as instance, _quitting_on_signals(app):
+        is_first = instance.claim()
+        if not is_first:
             instance.activate_existing()
             print(_("Context Tray is already running."), file=sys.stderr)
             return
-        icon = TrayIcon()
-        if (
-            on_wayland() and not on_gnome()
-        ):  # GNOME's extension misses no icon, and would log an error
-            from ctxtray.ui.tray.late_bar import LateBar
-
-            LateBar(icon)
-        icon.show()
-        _import_while_docking("ctxtray.monitor.service")
-
-        from ctxtray.ui.tray.controller import Tray
-        from ctxtray.ui.tray.model import TrayModel
-
         open_log("tray")
         log_uncaught_errors()
+        icon = TrayIcon()
+        # GNOME's extension misses no icon, and would log an error at a second docking.
+        if on_wayland() and not on_gnome():
+            _dock_in_each_new_bar(icon)
+        icon.show()
         with closing(Tray(app, icon, TrayModel(demo=demo))) as tray:
             instance.listen(on_ui_thread(tray, tray.open_panel))
             app.exec()
 
 
-def _import_while_docking(module: str) -> None:
-    """The desktop shows an icon only after several round trips, for which Qt's loop must run."""
-    loop = QEventLoop()
-    run_in_background(
-        loop, lambda: import_module(module), lambda _module: loop.quit(), lambda _cause: loop.quit()
-    )
-    loop.exec()
+class _Instance:
+    """Keeps to one tray for each state folder.
+
+    The running tray holds a lock and listens on a local socket. A second launch connects to that
+    socket, sends nothing, and leaves.
+    """
+
+    def __init__(self) -> None:
+        name = f"ctxtray-{zlib.crc32(bytes(state_dir().resolve())):08x}"
+        # Not in the state folder: that may be read-only, or too deep for a socket's name.
+        folder = os.environ.get("XDG_RUNTIME_DIR", "")
+        if not os.access(folder, os.W_OK):
+            folder = QDir.tempPath()
+        self._path = Path(folder, name)
+        self._address = rf"\\.\pipe\{name}" if os.name == "nt" else str(self._path)
+        self._lock = QLockFile(f"{self._path}.lock")
+        self._lock.setStaleLockTime(0)
+
+    def claim(self) -> bool:
+        """Take the lock. Return False only if another tray holds it."""
+        locked = self._lock.tryLock(0)
+        return locked or self._lock.error() != QLockFile.LockError.LockFailedError
+
+    def activate_existing(self) -> None:
+        """Tell the running tray of this launch, waiting a while in case it is still starting."""
+        for _attempt in range(_CONNECT_ATTEMPTS):
+            with suppress(OSError):
+                Client(self._address).close()
+                return
+            time.sleep(0.1)
+
+    def listen(self, on_activate: Callable[[None], object]) -> None:
+        """Call `on_activate`, on another thread, for each further launch."""
+
+        def answer() -> None:
+            with suppress(OSError):
+                self._path.unlink(missing_ok=True)  # a killed tray leaves it behind
+                listener = Listener(self._address)
+                while True:
+                    listener.accept().close()
+                    on_activate(None)
+
+        Thread(target=answer, daemon=True).start()
+
+    def close(self) -> None:
+        self._lock.unlock()
+
+
+def _dock_in_each_new_bar(icon: TrayIcon) -> None:
+    """Dock the icon again once a new bar listens.
+
+    Qt docks as soon as a bar starts, and waybar 0.9 may miss that.
+    """
+    from PySide6.QtDBus import QDBusConnection  # only Linux needs it
+
+    bus = QDBusConnection.sessionBus()
+    watcher = "org.kde.StatusNotifierWatcher"
+    slot = SLOT("dock_again()")
+    # PySide's stubs ask for bytes here, but it takes only the text that SLOT gives.
+    bus.connect("", "", watcher, "StatusNotifierHostRegistered", icon, slot)  # type: ignore[call-overload]
 
 
 @contextmanager
 def _quitting_on_signals(app: QApplication) -> Iterator[None]:
-    """Python runs a handler only when it runs code, so the signal itself must wake Qt's loop."""
+    """Quit the application on SIGINT or SIGTERM.
+
+    Python runs a handler only when it runs code, so the signal itself must wake Qt's loop.
+    """
     reader, writer = socket.socketpair()
     writer.setblocking(False)
     notifier = QSocketNotifier(reader.fileno(), QSocketNotifier.Type.Read)
     notifier.activated.connect(lambda: app.exit())
-    wakeup = signal.set_wakeup_fd(writer.fileno())
-    handlers = {
-        number: signal.signal(number, lambda *_args: None)
-        for number in (signal.SIGINT, signal.SIGTERM)
-    }
+    old_wakeup = signal.set_wakeup_fd(writer.fileno())
+    old_handlers = {}
+    for number in (signal.SIGINT, signal.SIGTERM):
+        old_handlers[number] = signal.signal(number, lambda *_args: None)
     try:
         yield
     finally:
-        for number, handler in handlers.items():
+        for number, handler in old_handlers.items():
             signal.signal(number, handler)
-        signal.set_wakeup_fd(wakeup)
+        signal.set_wakeup_fd(old_wakeup)
         notifier.setEnabled(False)
         reader.close()
         writer.close()

@@ -14,7 +14,7 @@ from ctxtray.ui.tray.wording import Phase, button_state, name_of
 
 
 class RoundButton(PaintedButton):
-    """Rolls a session over. It acts on the session and window that it showed when it was pressed."""
+    """Rolls over the session and the context window that it showed when it was pressed."""
 
     def __init__(self, model: TrayModel, side: int) -> None:
         super().__init__()
@@ -24,13 +24,17 @@ class RoundButton(PaintedButton):
         self._model = model
         self.view: SessionView | None = None
         self.state = button_state(None, 0)
-        self._aim: SessionView | None = None
-        self.pressed.connect(self._take_aim)
-        self.clicked.connect(self._fire)
+        self._target: SessionView | None = None
+        self.pressed.connect(self._remember_target)
+        self.clicked.connect(self._roll_over)
 
     def present(self, view: SessionView | None) -> None:
-        self.view, self.state = view, button_state(view, self._model.clock())
-        name = _("Roll over {session}").format(session=name_of(view)) if view else self.state.title
+        """Show what a click would do to this session."""
+        self.view = view
+        self.state = button_state(view, self._model.clock())
+        name = self.state.title
+        if view:
+            name = _("Roll over {session}").format(session=name_of(view))
         self.setAccessibleName(name)
         self.setAccessibleDescription(self.state.detail)
         self.setToolTip(tooltip_text(f"{name}\n{self.state.detail}"))
@@ -50,6 +54,7 @@ class RoundButton(PaintedButton):
                 painter.drawEllipse(QRectF(self.rect()).adjusted(1, 1, -1, -1))
 
     def draw_face(self, painter: QPainter, side: float) -> None:
+        """Draw the disc and its icon in the middle of the button."""
         colors = theme.colors()
         looks: dict[Phase, tuple[str, str, str]] = {
             "ready": (*self.ready_colors(), "rollover"),
@@ -58,19 +63,21 @@ class RoundButton(PaintedButton):
             "grey": (colors.line, colors.faint, "rollover"),
         }
         face, ink, glyph = looks[self.state.phase]
-        side -= 3 if self.isDown() and self.state.phase == "ready" else 0
+        if self.isDown() and self.state.phase == "ready":
+            side -= 3
         center = QRectF(self.rect()).center()
         draw_disc(painter, square(center, side), face)
         draw_glyph(painter, square(center, side / 2), glyph, ink, 1.5)
 
     def ready_colors(self) -> tuple[str, str]:
-        """Of the disc and of the arrow."""
+        """Return the colours of the disc and of the arrow while the button is ready."""
         colors = theme.colors()
-        return colors.accent_hover if self.underMouse() else colors.accent, colors.on_accent
+        disc = colors.accent_hover if self.underMouse() else colors.accent
+        return disc, colors.on_accent
 
-    def _take_aim(self) -> None:
-        self._aim = self.view if self.state.phase == "ready" else None
+    def _remember_target(self) -> None:
+        self._target = self.view if self.state.phase == "ready" else None
 
-    def _fire(self) -> None:
-        if self._aim:
-            self._model.ask(self._aim, "rollover")
+    def _roll_over(self) -> None:
+        if self._target:
+            self._model.ask(self._target, "rollover")

@@ -1,12 +1,12 @@
-"""Joins the model to the icon, the menu and the toasts, and opens each window when it is first wanted."""
+"""Joining the model to the icon, the menu, the toasts and the windows."""
 
 import sys
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeGuard, TypeVar
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRect
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt
 from PySide6.QtGui import QGuiApplication
-from PySide6.QtWidgets import QApplication, QDialog, QSystemTrayIcon, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QLineEdit, QSystemTrayIcon, QWidget
 from shiboken6 import isValid
 
 from ctxtray.i18n import _
@@ -14,24 +14,30 @@ from ctxtray.monitor.snapshot import SessionView
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.confirm import HandOffDialog
 from ctxtray.ui.common.icon import APP_LOOK, TrayIcon, icon_for
-from ctxtray.ui.tray.copy_dialog import CopyDialog
+from ctxtray.ui.common.layout import column, row
+from ctxtray.ui.common.theme import GRID
+from ctxtray.ui.common.widgets import Label, button
 from ctxtray.ui.tray.floating import FloatingButton
 from ctxtray.ui.tray.menu import TrayMenu
 from ctxtray.ui.tray.model import TrayModel
-from ctxtray.ui.tray.notices import notices
+from ctxtray.ui.tray.notices import PanelNotice, notices
 from ctxtray.ui.tray.overlay import can_float, on_wayland
+from ctxtray.ui.tray.panel import Panel
+from ctxtray.ui.tray.preview import PreviewWindow
 from ctxtray.ui.tray.toasts.content import toasts
 from ctxtray.ui.tray.toasts.windows import ToastStack
 from ctxtray.ui.tray.wording import look_of, need_of, summary
 
+# These are imported on first use: the two windows are large, and jeepney is for Linux only.
 if TYPE_CHECKING:
     from ctxtray.ui.settings.window import SettingsWindow
-    from ctxtray.ui.tray.panel import Panel
-    from ctxtray.ui.tray.preview import PreviewWindow
     from ctxtray.ui.tray.toasts.notifications import Notifications
     from ctxtray.ui.viewer.window import ViewerWindow
 
+W = TypeVar("W", bound=QWidget)
+
 _SAME_CLICK_SECONDS = 0.3
+"""A click on the icon first takes the focus from the panel, and must not then reopen it."""
 _NEEDS_IN_TOOLTIP = 2
 
 
@@ -40,7 +46,8 @@ class Tray(QObject):
 
     def __init__(self, app: QApplication, icon: TrayIcon, model: TrayModel) -> None:
         super().__init__()
-        self.icon, self.model = icon, model
+        self.icon = icon
+        self.model = model
         self.panel: Panel | None = None
         self.floating: FloatingButton | None = None
         self._viewer: ViewerWindow | None = None
@@ -48,33 +55,39 @@ class Tray(QObject):
         self._question: QDialog | None = None
         self._preview: PreviewWindow | None = None
         self._settings = model.snapshot.settings
-        self._greeted, self._demo_window = False, 1
+        self._greeted = False
+        self._demo_window_no = 1
         model.start()
         theme.install(app)
         app.setWindowIcon(icon_for(APP_LOOK))
-        self.stack = ToastStack(self._anchor, self._panel_place)
-        self._notifications = self._system_notifications()
-        self.menu, self._popup = TrayMenu(model, self, on_icon=True), TrayMenu(model, self)
+        self.stack = ToastStack(self._icon_place, self._panel_place)
+        self._notifications: Notifications | None = None
+        if on_wayland():
+            self._use_notifications()
+        self.menu = TrayMenu(model, self, on_icon=True)
+        self._popup = TrayMenu(model, self)
         icon.setContextMenu(self.menu)
         icon.activated.connect(self._clicked)
         model.changed.connect(self._present)
         model.failed.connect(self.open_panel)
 
     def close(self) -> None:
+        """Stop following the sessions, and close every window."""
         self.model.close()
-        self.stack.close()
+        self.stack.present([])
         if self._notifications:
             self._notifications.close()
         self.icon.hide()
-        for window in (
+        windows = (
             self.panel,
             self.floating,
             self._viewer,
             self._settings_window,
             self._question,
             self._preview,
-        ):
-            if window and isValid(window):
+        )
+        for window in windows:
+            if _exists(window):
                 window.blockSignals(True)
                 window.close()
                 window.deleteLater()
@@ -84,14 +97,13 @@ class Tray(QObject):
         QApplication.exit()
 
     def open_panel(self, key: str | None = None) -> None:
-        from ctxtray.ui.tray.panel import Panel
-
+        """Open the panel, on the session with this key if one is given."""
         # A sheet hides when it loses the focus, so it needs an icon to bring it back.
         sheet = QSystemTrayIcon.isSystemTrayAvailable() and not on_wayland() and not self.model.demo
         if self.panel and self.panel.sheet != sheet and not self.panel.isVisible():
             self._drop_panel()
         if self.panel is None:
-            self.panel = panel = Panel(self.model, sheet=sheet)
+            panel = Panel(self.model, sheet=sheet)
             panel.wants_menu.connect(lambda at: self._pop_up(at, panel.view))
             panel.wants_viewer.connect(lambda: self.open_viewer(panel.view))
             panel.wants_usage.connect(self.open_usage)
@@ -100,13 +112,15 @@ class Tray(QObject):
             panel.wants_hand_off.connect(self.hand_off)
             panel.closed.connect(self._panel_closed)
             panel.placed.connect(self.stack.arrange)
+            self.panel = panel
         self.model.refresh()
-        self.panel.open(self._anchor(), key)
+        self.panel.open(self._icon_place(), key)
 
     def open_viewer(self, view: SessionView | None) -> None:
+        """Open the archive, on this session if one is given."""
         from ctxtray.ui.viewer.window import ViewerWindow
 
-        if not (self._viewer and isValid(self._viewer)):
+        if not _exists(self._viewer):
             self._viewer = ViewerWindow(self._settings)
         if view:
             self._viewer.show_session(view.ref.home, view.status.session_id)
@@ -120,92 +134,105 @@ class Tray(QObject):
     def open_settings(self) -> None:
         from ctxtray.ui.settings.window import SettingsWindow
 
-        if not (self._settings_window and isValid(self._settings_window)):
+        if not _exists(self._settings_window):
             self._settings_window = SettingsWindow()
         self._present_settings()
         _bring_up(self._settings_window)
 
     def open_preview(self, view: SessionView) -> None:
-        from ctxtray.ui.tray.preview import PreviewWindow
-
-        shown = (
-            self._preview
-            if self._preview and isValid(self._preview) and self._preview.isVisible()
-            else None
-        )
-        if shown and shown.view.key != view.key:
-            shown.reject()
-            shown = None
-        self._preview = shown or PreviewWindow(self.model, view)
+        """Open the preview of this session's rollover, in place of any other session's."""
+        if _exists(self._preview) and self._preview.isVisible():
+            if self._preview.view.key == view.key:
+                _bring_up(self._preview)
+                return
+            self._preview.reject()
+        self._preview = PreviewWindow(self.model, view)
         _bring_up(self._preview)
 
     def hand_off(self, view: SessionView) -> None:
+        """Hand the session off, once the person has confirmed."""
         question = HandOffDialog(view.status)
         question.accepted.connect(lambda: self.model.ask(view, "handoff"))
         self._ask(question)
 
     def copy_compact(self) -> None:
-        # On Wayland the desktop draws the icon's menu and the toasts, so their clicks are not ours.
+        """Put dsh's `/compact` command on the clipboard."""
         if on_wayland():
             self._ask(CopyDialog("/compact"))
         else:
             QGuiApplication.clipboard().setText("/compact")
 
     def _ask(self, question: QDialog) -> None:
-        if self._question and isValid(self._question):
+        """Show a dialog in place of the one before."""
+        if _exists(self._question):
             self._question.reject()
         self._question = question
         _bring_up(question)
 
     def _present(self) -> None:
-        model = self.model
-        if model.snapshot.settings != self._settings:
+        """Bring everything that is on the screen up to date with the model."""
+        if self.model.snapshot.settings != self._settings:
             self._adopt_settings()
-        pending = notices(model)
-        trouble = [notice.title for notice in pending if notice.kind == "danger"]
-        view = model.snapshot.on_icon(model.state.pinned)
-        lines = [_("Context Tray demo")] if model.demo else []
-        lines += [
-            summary(view) if view else "Context Tray\n" + _("No active session"),
-            *trouble[:1],
-        ]
-        needy = model.snapshot.needing_person()
-        needs = {each.status.activity for each in needy}
-        look = look_of(view, trouble=bool(trouble) or "failed" in needs, waiting="waiting" in needs)
-        self.icon.present(look, "\n".join([*map(need_of, needy[:_NEEDS_IN_TOOLTIP]), *lines]))
+        view = self.model.snapshot.on_icon(self.model.state.pinned)
+        pending = notices(self.model)
+        self._present_icon(view, pending)
         self._present_settings()
         self._present_floating()
-        if not self._greeted and (model.snapshot.homes or model.snapshot.fault):
-            self._greeted = True
-            first_run = any(
-                notice.id.startswith(("connect ", "no-home ", "settings")) for notice in pending
-            )
-            if model.demo or first_run or not QSystemTrayIcon.isSystemTrayAvailable():
-                self.open_panel()
-        if model.demo and view and view.status.window_no > self._demo_window:
-            self._demo_window = view.status.window_no
+        self._greet(pending)
+        if self.model.demo and view and view.status.window_no > self._demo_window_no:
+            self._demo_window_no = view.status.window_no
             self.open_viewer(view)  # what the agent still knows is the point of the demo
         self._present_toasts()
 
+    def _present_icon(self, view: SessionView | None, pending: list[PanelNotice]) -> None:
+        needy = self.model.snapshot.needing_person()
+        activities = {each.status.activity for each in needy}
+        dangers = [notice.title for notice in pending if notice.kind == "danger"]
+        trouble = bool(dangers) or "failed" in activities
+        look = look_of(view, trouble=trouble, waiting="waiting" in activities)
+
+        tooltip = [need_of(each) for each in needy[:_NEEDS_IN_TOOLTIP]]
+        if self.model.demo:
+            tooltip.append(_("Context Tray demo"))
+        if view:
+            tooltip.append(summary(view))
+        else:
+            tooltip += ["Context Tray", _("No active session")]
+        if dangers:
+            tooltip.append(dangers[0])
+        self.icon.present(look, "\n".join(tooltip))
+
+    def _greet(self, pending: list[PanelNotice]) -> None:
+        """Open the panel at the first snapshot, if the icon alone would not do."""
+        snapshot = self.model.snapshot
+        if self._greeted or not (snapshot.homes or snapshot.fault):
+            return
+        self._greeted = True
+        setup_notices = ("connect ", "no-home ", "settings")
+        needs_setup = any(notice.id.startswith(setup_notices) for notice in pending)
+        if self.model.demo or needs_setup or not QSystemTrayIcon.isSystemTrayAvailable():
+            self.open_panel()
+
     def _present_settings(self) -> None:
-        if self._settings_window and isValid(self._settings_window):
+        if _exists(self._settings_window):
             view = self.model.subject()
             self._settings_window.show_figures(view.status if view else None, self._settings)
 
     def _present_toasts(self) -> None:
-        panel = self.panel  # as an ordinary window it may be open under others
-        shown = (
-            panel.view
-            if panel and panel.isVisible() and (panel.sheet or panel.isActiveWindow())
-            else None
-        )
-        if shown and shown.receipt and shown.receipt.time >= self.model.asked.get(shown.key, 0):
-            self.model.asked.pop(shown.key, None)  # the panel has the receipt in place
-        (self._notifications or self.stack).present(toasts(self.model, self))
+        panel = self.panel
+        # As an ordinary window, the panel may be open but covered by others.
+        if panel and panel.view and panel.isVisible() and (panel.sheet or panel.isActiveWindow()):
+            key = panel.view.key
+            receipt = panel.view.receipt
+            if receipt and receipt.time >= self.model.asked.get(key, 0):
+                self.model.asked.pop(key, None)  # the panel shows the receipt, so it needs no toast
+        display = self._notifications or self.stack
+        display.present(toasts(self.model, self))
 
     def _present_floating(self) -> None:
         if self.model.state.floating and self.floating is None and can_float():
-            self.floating = floating = FloatingButton(self.model)
+            floating = FloatingButton(self.model)
+            self.floating = floating
             floating.needs_panel.connect(self.open_panel)
             floating.customContextMenuRequested.connect(
                 lambda at: self._pop_up(floating.mapToGlobal(at), floating.view)
@@ -217,29 +244,29 @@ class Tray(QObject):
             self.floating = None
 
     def _adopt_settings(self) -> None:
-        before, self._settings = self._settings, self.model.snapshot.settings
-        if self._viewer and isValid(self._viewer):
+        old_language = self._settings.language
+        self._settings = self.model.snapshot.settings
+        if _exists(self._viewer):
             self._viewer.apply_settings(self._settings)
-        if before.language != self._settings.language:
+        if self._settings.language != old_language:
             self._rebuild_windows()
 
     def _rebuild_windows(self) -> None:
-        self.stack.close()
+        """Make the open windows again, in the new language."""
+        self.stack.present([])
         was_open = self.panel and self.panel.isVisible()
         self._drop_panel()
         if was_open:
             self.open_panel()
-        if self._viewer and isValid(self._viewer):
+        if _exists(self._viewer):
             self._viewer = self._viewer.rebuilt()
 
-    def _system_notifications(self) -> "Notifications | None":
-        if not on_wayland():
-            return None
+    def _use_notifications(self) -> None:
+        """Show toasts as the desktop's notifications, since we cannot place windows on Wayland."""
         from ctxtray.ui.tray.toasts.notifications import Notifications
 
-        made = Notifications(self.model.clock)
-        made.unavailable.connect(self._use_own_toasts)
-        return made
+        self._notifications = Notifications(self.model.clock)
+        self._notifications.unavailable.connect(self._use_own_toasts)
 
     def _use_own_toasts(self) -> None:
         if self._notifications:
@@ -248,9 +275,8 @@ class Tray(QObject):
             self._present_toasts()
 
     def _clicked(self, reason: QSystemTrayIcon.ActivationReason) -> None:
-        if (
-            reason != QSystemTrayIcon.ActivationReason.Trigger or sys.platform == "darwin"
-        ):  # there it opens the menu
+        # On macOS a click opens the menu.
+        if reason != QSystemTrayIcon.ActivationReason.Trigger or sys.platform == "darwin":
             return
         if self.panel and self.panel.sheet and self.panel.isVisible():
             self.panel.hide()
@@ -258,14 +284,17 @@ class Tray(QObject):
             self.open_panel()
 
     def _pop_up(self, at: QPoint, view: SessionView | None) -> None:
+        """Show the menu for this session at a point of the screen."""
         self._popup.show_for(view)
-        self._popup.winId()
+        self._popup.winId()  # creates the native window, which `windowHandle` returns
         # Wayland places a popup only against a parent.
-        if (parent := QApplication.activeWindow() or self.floating) and on_wayland():
+        parent = QApplication.activeWindow() or self.floating
+        if parent and on_wayland():
             self._popup.windowHandle().setTransientParent(parent.windowHandle())
         self._popup.popup(at)
 
     def _panel_closed(self) -> None:
+        """Quit if it is the demo, or if nothing is left that could open the panel again."""
         if self.model.demo or not (QSystemTrayIcon.isSystemTrayAvailable() or self.floating):
             self.quit()
 
@@ -278,17 +307,45 @@ class Tray(QObject):
     def _panel_place(self) -> QRect:
         return self.panel.frameGeometry() if self.panel and self.panel.isVisible() else QRect()
 
-    def _anchor(self) -> QRect:
-        """Where the icon is. A tray that does not say is taken to be on the side that the desktop has reserved."""
-        if (
-            not (place := self.icon.geometry()).isEmpty()
-            and QSystemTrayIcon.isSystemTrayAvailable()
-        ):
+    def _icon_place(self) -> QRect:
+        """Return where the icon is, or else a corner on the side that the desktop has reserved."""
+        place = self.icon.geometry()
+        if QSystemTrayIcon.isSystemTrayAvailable() and not place.isEmpty():
             return place
         screen = QGuiApplication.primaryScreen()
         free = screen.availableGeometry()
-        corner = free.topRight() if free.top() > screen.geometry().top() else free.bottomRight()
+        bar_at_top = free.top() > screen.geometry().top()
+        corner = free.topRight() if bar_at_top else free.bottomRight()
         return QRect(corner, corner)
+
+
+class CopyDialog(QDialog):
+    """Shows a command for dsh, with a button that copies it.
+
+    On Wayland only a click in one of our own windows may fill the clipboard, and the desktop draws
+    the icon's menu and the toasts.
+    """
+
+    def __init__(self, command: str) -> None:
+        super().__init__()
+        self.setWindowTitle(_("Copy a command"))
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._field = QLineEdit(command, readOnly=True)
+        self._field.setAccessibleName(_("Command"))
+        copy = button(_("Copy"), self._copy, "primary")
+        copy.setDefault(True)
+        hint = Label(_("Copy this, and paste it into dsh."), tone="muted", wrap=True)
+        self.setLayout(column(hint, row(self._field, copy), margin=2 * GRID))
+        self.setFixedSize(40 * GRID, self.heightForWidth(40 * GRID))
+
+    def _copy(self) -> None:
+        QGuiApplication.clipboard().setText(self._field.text())
+        self.accept()
+
+
+def _exists(window: W | None) -> TypeGuard[W]:
+    """Return whether a window has been made, and Qt has not deleted it since."""
+    return window is not None and isValid(window)
 
 
 def _bring_up(window: QWidget) -> None:

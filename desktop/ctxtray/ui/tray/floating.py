@@ -7,21 +7,22 @@ from PySide6.QtWidgets import QApplication, QToolTip, QWidget
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.layout import padded, row
 from ctxtray.ui.common.screens import Screens
-from ctxtray.ui.common.shapes import draw_ring, smooth_painter
+from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, tooltip_text
 from ctxtray.ui.tray.buttons import RoundButton
-from ctxtray.ui.tray.gauges import band_color
+from ctxtray.ui.tray.gauges import draw_gauge
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.overlay import free_area, inside, make_overlay, on_wayland, paint_sheet
 from ctxtray.ui.tray.wording import name_of, summary
 
 _SIDE = 64
-_TAG_WIDTH, _TAG_GAP = 18 * GRID, 4
+_TAG_WIDTH = 18 * GRID
+_TAG_GAP = 4
 
 
 class _NameTag(QWidget):
-    """The name of the floating button's session, in a window of its own below it. Clicks pass through."""
+    """The session's name, in a window below the floating button. Clicks pass through it."""
 
     def __init__(self, owner: QWidget) -> None:
         super().__init__(owner)
@@ -34,16 +35,16 @@ class _NameTag(QWidget):
         self.setWindowTitle("Context Tray name")
 
     def present(self, name: str, button: QRect) -> None:
+        """Show the name below the button, or above it at the foot of the screen."""
         self._name.setText(name)
-        self.setFixedWidth(
-            min(self._name.fontMetrics().horizontalAdvance(name) + 2 * GRID + 2, _TAG_WIDTH)
-        )
-        area, top = free_area(button.center()), button.bottom() + _TAG_GAP
+        text_width = self._name.fontMetrics().horizontalAdvance(name)
+        self.setFixedWidth(min(text_width + 2 * GRID + 2, _TAG_WIDTH))
+        area = free_area(button.center())
+        left = button.center().x() + 1 - self.width() // 2
+        top = button.bottom() + _TAG_GAP
         if top + self.height() > area.bottom():
             top = button.top() - _TAG_GAP - self.height()
-        self.move(
-            inside(area, QPoint(button.center().x() + 1 - self.width() // 2, top), self.size())
-        )
+        self.move(inside(area, QPoint(left, top), self.size()))
         self.setVisible(bool(name))
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -51,7 +52,7 @@ class _NameTag(QWidget):
 
 
 class FloatingButton(RoundButton):
-    """The round button above other windows. It has the colour of its gauge, and wears its session's name."""
+    """The round button above other windows, in its gauge's colour and with its session's name."""
 
     needs_panel = Signal(object)
     """A click that cannot roll over; the panel says why. It carries the session's key, or None."""
@@ -62,6 +63,7 @@ class FloatingButton(RoundButton):
         self.setWindowTitle("Context Tray button")
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self._grip: QPoint | None = None
+        """Where on the button the left mouse button went down."""
         self._dragged = False
         self.tag = _NameTag(self)
         self.clicked.connect(self._explain)
@@ -87,50 +89,41 @@ class FloatingButton(RoundButton):
         self._name_session()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        self._grip = (
-            event.position().toPoint() if event.button() == Qt.MouseButton.LeftButton else None
-        )
+        is_left = event.button() == Qt.MouseButton.LeftButton
+        self._grip = event.position().toPoint() if is_left else None
         super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self._grip is None:
             return
-        if (
-            self._dragged
-            or (event.position().toPoint() - self._grip).manhattanLength()
-            > QApplication.startDragDistance()
-        ):
-            self.setDown(False)
-            if on_wayland():
-                self._grip = None
-                self.windowHandle().startSystemMove()
-            else:
-                self._dragged = True
-                self.move(event.globalPosition().toPoint() - self._grip)
+        distance = (event.position().toPoint() - self._grip).manhattanLength()
+        if not self._dragged and distance <= QApplication.startDragDistance():
+            return
+        self.setDown(False)
+        if on_wayland():
+            self._grip = None
+            self.windowHandle().startSystemMove()
+        else:
+            self._dragged = True
+            self.move(event.globalPosition().toPoint() - self._grip)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        dragged, self._dragged, self._grip = self._dragged, False, None
-        if dragged:
+        if self._dragged:
             self._model.remember(floating_at=(self.x(), self.y()))
+        self._dragged = False
+        self._grip = None
         super().mouseReleaseEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        colors, status = theme.colors(), self.view and self.view.status
-        percent, band = (status.gauge_pct, status.band) if status else (None, None)
-        paint_sheet(self, _SIDE / 2, colors.surface)
+        paint_sheet(self, _SIDE / 2, theme.colors().surface)
         with smooth_painter(self) as painter:
-            draw_ring(
-                painter,
-                QRectF(self.rect()).adjusted(4, 4, -4, -4),
-                4,
-                percent,
-                band_color(band),
-                colors.line,
-            )
+            box = QRectF(self.rect()).adjusted(4, 4, -4, -4)
+            draw_gauge(painter, box, 4, self.view, theme.colors().line)
             self.draw_face(painter, _SIDE - 22)
 
     def ready_colors(self) -> tuple[str, str]:
-        colors, band = theme.colors(), self.view and self.view.status.band
+        colors = theme.colors()
+        band = self.view.status.band if self.view else None
         if band == "handoff":
             return colors.danger, colors.surface
         if band == "remind" or self.underMouse():
@@ -138,36 +131,33 @@ class FloatingButton(RoundButton):
         return colors.hover, colors.text
 
     def _name_session(self) -> None:
-        if (
-            self.isVisible() and not on_wayland()
-        ):  # there the tag could not be placed, and the tooltip must do
+        # On Wayland the tag cannot be placed, and the tooltip must do.
+        if self.isVisible() and not on_wayland():
             self.tag.present(name_of(self.view) if self.view else "", self.geometry())
 
     def _update(self) -> None:
-        held = self.underMouse() or self.isDown()
-        view = (
-            self._model.snapshot.session(self.view.key)
-            if held and self.view
-            else self._model.subject()
-        )
+        # The button's session must not change under the pointer.
+        if self.view and (self.underMouse() or self.isDown()):
+            view = self._model.snapshot.session(self.view.key)
+        else:
+            view = self._model.subject()
         self.present(view)
         self._name_session()
         if view:
-            self.setToolTip(
-                tooltip_text(f"{summary(view)}\n{self.state.title}: {self.state.detail}")
-            )
+            tooltip = f"{summary(view)}\n{self.state.title}: {self.state.detail}"
+            self.setToolTip(tooltip_text(tooltip))
 
     def _place(self) -> None:
+        """Go to where the person left the button, or else to the screen's right edge."""
         stored = self._model.state.floating_at
-        area = free_area(QPoint(*stored) if stored else QPoint())
-        self.move(
-            inside(
-                area,
-                QPoint(*stored) if stored else QPoint(area.right(), area.center().y()),
-                self.size(),
-            )
-        )
+        if stored:
+            corner = QPoint(*stored)
+            area = free_area(corner)
+        else:
+            area = free_area(QPoint())
+            corner = QPoint(area.right(), area.center().y())
+        self.move(inside(area, corner, self.size()))
 
     def _explain(self) -> None:
-        if self.state.phase in ("grey", "waiting") and not self._aim:
-            self.needs_panel.emit(self.view and self.view.key)
+        if self.state.phase in ("grey", "waiting") and not self._target:
+            self.needs_panel.emit(self.view.key if self.view else None)

@@ -20,18 +20,35 @@ from ctxtray.ui.common.widgets import Label
 from ctxtray.ui.tray.wording import ACTIVITY_LOOKS, gauge_text
 
 
-def band_color(band: Band | None) -> str:
+def _band_color(band: Band | None) -> str:
     colors = theme.colors()
-    return {"remind": colors.accent, "handoff": colors.danger}.get(band or "", colors.muted)
+    if band == "handoff":
+        return colors.danger
+    if band == "remind":
+        return colors.accent
+    return colors.muted
 
 
 def band_tone(status: Status) -> Tone:
-    tones: dict[Band | None, Tone] = {"remind": "accent", "handoff": "danger"}
-    return tones.get(status.band, "text") if status.health == "ok" else "danger"
+    """Return the tone for text about how full a session is."""
+    if status.health != "ok" or status.band == "handoff":
+        return "danger"
+    if status.band == "remind":
+        return "accent"
+    return "text"
+
+
+def draw_gauge(
+    painter: QPainter, box: QRectF, stroke: float, view: SessionView | None, track: str
+) -> None:
+    """Draw a ring that is as full as the session, in the colour of its band."""
+    percent = view.status.gauge_pct if view else None
+    band = view.status.band if view else None
+    draw_ring(painter, box, stroke, percent, _band_color(band), track)
 
 
 class ActivityLabel(Label):
-    """What a session is doing, as an icon and a word. Only a session that needs the person has a colour."""
+    """What a session is doing, as an icon and a word. It has a colour if the person is needed."""
 
     def __init__(self) -> None:
         super().__init__(role="caption")
@@ -54,41 +71,45 @@ class ActivityLabel(Label):
 
 
 class Ring(QWidget):
-    """The gauge. It can have a mark at each threshold."""
+    """The gauge. Given a text `role`, it writes the percentage inside itself."""
 
     def __init__(self, side: int, stroke: float, role: TextRole | None = None) -> None:
-        """With a `role`, the percentage stands inside."""
         super().__init__()
         self.setFixedSize(side, side)
-        self._stroke, self._role = stroke, role
+        self._stroke = stroke
+        self._role = role
         self._view: SessionView | None = None
         self._marks: tuple[float, ...] = ()
 
     def present(self, view: SessionView | None, marks: tuple[float, ...] = ()) -> None:
-        self._view, self._marks = view, marks
-        self.setAccessibleName(
-            _("Context gauge: {percent}").format(percent=gauge_text(view)) if view else ""
-        )
+        """Show a session's reading. `marks` are the yellow and the red threshold, in percent."""
+        self._view = view
+        self._marks = marks
+        name = _("Context gauge: {percent}").format(percent=gauge_text(view)) if view else ""
+        self.setAccessibleName(name)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        colors, status = theme.colors(), self._view and self._view.status
-        center, side = QRectF(self.rect()).center(), self.width() - (14 if self._marks else 0)
-        percent, band = (status.gauge_pct, status.band) if status else (None, None)
+        colors = theme.colors()
+        center = QRectF(self.rect()).center()
+        side = self.width()
+        if self._marks:
+            side -= 14  # they stand outside the ring
+        track = colors.line if side > 32 else colors.outline
         with smooth_painter(self) as painter:
-            track = colors.line if side > 32 else colors.outline
-            draw_ring(painter, square(center, side), self._stroke, percent, band_color(band), track)
+            draw_gauge(painter, square(center, side), self._stroke, self._view, track)
             for mark, color in zip(self._marks, (colors.accent, colors.danger), strict=False):
-                ray = QPointF(math.sin(mark / 100 * math.tau), -math.cos(mark / 100 * math.tau))
+                angle = mark / 100 * math.tau
+                ray = QPointF(math.sin(angle), -math.cos(angle))
                 painter.setPen(pen(color, 2))
                 painter.drawLine(center + ray * (side / 2 + 3), center + ray * (side / 2 + 6))
             if self._role and self._view:
-                text, font = gauge_text(self._view), theme.font(self._role)
+                text = gauge_text(self._view)
+                font = theme.font(self._role)
                 font.setBold(True)
                 room = (side - 2 * self._stroke) * 0.8
-                font.setPointSizeF(
-                    font.pointSizeF() * min(1, room / QFontMetricsF(font).horizontalAdvance(text))
-                )
+                shrink = min(1, room / QFontMetricsF(font).horizontalAdvance(text))
+                font.setPointSizeF(font.pointSizeF() * shrink)
                 painter.setFont(font)
                 painter.setPen(QColor(colors.text))
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, text)
@@ -103,28 +124,33 @@ class Sparkline(QWidget):
         self.setAccessibleName(_("Size of the recent requests"))
         self.setToolTip(_("Size of the recent requests. A vertical line marks each new window."))
         self._samples: list[tuple[int, int]] = []
+        """The window number and the tokens of each request."""
         self._full: int | None = None
         self._band: Band | None = None
 
     def present(self, view: SessionView, settings: Settings) -> None:
+        """Show a session's requests, or hide while they are too few to make a line."""
         status = view.status
         self._samples = [(point.window_no, point.prompt) for point in view.points if point.prompt]
-        self._samples += [(status.window_no, status.likely_tokens)] if status.likely_tokens else []
-        self._full, self._band = (
-            full_scale(status.limit_tokens, status.window, settings),
-            status.band,
-        )
+        if status.likely_tokens:
+            self._samples.append((status.window_no, status.likely_tokens))
+        self._full = full_scale(status.limit_tokens, status.window, settings)
+        self._band = status.band
         self.setVisible(len(self._samples) > 3)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        colors, box = theme.colors(), QRectF(self.rect()).adjusted(0, 3.5, -4, -3.5)
-        top = max(self._full or 0, *(tokens for _window, tokens in self._samples))
+        colors = theme.colors()
+        box = QRectF(self.rect()).adjusted(0, 3.5, -4, -3.5)
+        most_tokens = max(tokens for _window_no, tokens in self._samples)
+        top = max(most_tokens, self._full or 0)
         step = box.width() / (len(self._samples) - 1)
-        placed = [
-            (window, QPointF(number * step, box.bottom() - box.height() * tokens / top))
-            for number, (window, tokens) in enumerate(self._samples)
+        points = [
+            (window_no, QPointF(number * step, box.bottom() - box.height() * tokens / top))
+            for number, (window_no, tokens) in enumerate(self._samples)
         ]
+        live_window_no, last_point = points[-1]
+        live_color = _band_color(self._band)
         with smooth_painter(self) as painter:
             if self._full:
                 dashes = pen(colors.outline, 1, Qt.PenCapStyle.FlatCap)
@@ -132,30 +158,26 @@ class Sparkline(QWidget):
                 painter.setPen(dashes)
                 level = box.bottom() - box.height() * self._full / top
                 painter.drawLine(QPointF(0, level), QPointF(self.width(), level))
-            left = 0.0
-            for window, run in groupby(placed, key=lambda sample: sample[0]):
-                line = [point for _window, point in run]
-                if left or window != placed[0][0]:
-                    line.insert(0, QPointF(left, line[0].y()))
+            cut: float | None = None  # where the window before ended
+            for window_no, run in groupby(points, key=lambda point: point[0]):
+                line = [point for _window_no, point in run]
+                if cut is not None:
+                    line.insert(0, QPointF(cut, line[0].y()))
                     painter.setPen(pen(colors.faint, 1))
-                    painter.drawLine(QPointF(left, box.top()), QPointF(left, box.bottom()))
-                _draw_area(
-                    painter,
-                    line,
-                    box.bottom(),
-                    band_color(self._band) if window == placed[-1][0] else colors.faint,
-                )
-                left = line[-1].x()
-            draw_disc(painter, square(placed[-1][1], 6), band_color(self._band))
+                    painter.drawLine(QPointF(cut, box.top()), QPointF(cut, box.bottom()))
+                color = live_color if window_no == live_window_no else colors.faint
+                _draw_area(painter, line, box.bottom(), color)
+                cut = line[-1].x()
+            draw_disc(painter, square(last_point, 6), live_color)
 
 
 def _draw_area(painter: QPainter, line: list[QPointF], floor: float, color: str) -> None:
+    """Draw a line, and tint the area between it and the floor."""
     wash = QColor(color)
     wash.setAlphaF(0.16)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(wash)
-    painter.drawPolygon(
-        QPolygonF([QPointF(line[0].x(), floor), *line, QPointF(line[-1].x(), floor)])
-    )
+    outline = [QPointF(line[0].x(), floor), *line, QPointF(line[-1].x(), floor)]
+    painter.drawPolygon(QPolygonF(outline))
     painter.setPen(pen(color, 1.5))
     painter.drawPolyline(QPolygonF(line))

@@ -9,7 +9,6 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QAction, QGuiApplication
 from PySide6.QtWidgets import QMenu
 
-from ctxtray.commands.inbox import Action
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import HomeView, SessionView
 from ctxtray.system.gnome import menu_room
@@ -21,7 +20,8 @@ from ctxtray.ui.tray.wording import button_state, name_of, need_of, reading
 
 _HELD_SECONDS = 15
 _MOST_SESSIONS = 12
-_MOST_NEEDS, _MOST_NEEDS_WHEN_SHORT = 4, 2
+_MOST_NEEDS = 4
+_MOST_NEEDS_WHEN_SHORT = 2
 _PINS_IN_LINE = 3
 
 
@@ -43,14 +43,10 @@ class _MenuItem(NamedTuple):
 
     text: str
     act: Callable[[], object] | None
-    """None greys it out."""
+    """What a click does. None greys the item out."""
     checked: bool | None = None
     name: str = ""
-    """Tells that a line is the same one when its text has changed."""
-
-    @property
-    def key(self) -> str:
-        return self.name or self.text
+    """Identifies an item whose text changes. Any other is known by its text."""
 
 
 _Line = _MenuItem | QMenu | None
@@ -65,23 +61,32 @@ class _ItemMenu(QMenu):
         self._items: dict[QAction, _MenuItem] = {}
 
     def set_lines(self, lines: Sequence[_Line]) -> None:
-        # A desktop that draws the menu for us names an action by its number, so one that stays must keep it.
-        spare = {item.key: action for action, item in self._items.items()}
-        separators = [action for action in self.actions() if action.isSeparator()]
-        self._items, actions = {}, []
+        """Show these lines, reusing the action of each that was there before.
+
+        A desktop that draws the menu for us knows an action by its number, which must not change.
+        """
+        old_actions = {item.name or item.text: action for action, item in self._items.items()}
+        old_separators = [action for action in self.actions() if action.isSeparator()]
+        self._items = {}
+        actions = []
         for line in lines:
             if line is None:
-                actions.append(separators.pop(0) if separators else self.addSeparator())
+                action = old_separators.pop(0) if old_separators else self.addSeparator()
             elif isinstance(line, QMenu):
-                actions.append(line.menuAction())
+                action = line.menuAction()
             else:
-                actions.append(spare.pop(line.key) if line.key in spare else self._new_action())
-                self._items[actions[-1]] = line
-                _apply(line, actions[-1])
+                key = line.name or line.text
+                action = old_actions.pop(key) if key in old_actions else self._new_action()
+                self._items[action] = line
+                _apply(line, action)
+            actions.append(action)
         self._arrange(actions)
 
     def offer(self, title: str, items: Sequence[_MenuItem], *, folded: bool) -> Sequence[_Line]:
-        """The lines that put these items in the parent menu: this submenu if `folded`, else the items themselves."""
+        """Return the lines that offer these items in the parent menu.
+
+        That is this submenu if `folded`, and otherwise the items themselves.
+        """
         self.setTitle(title)
         self.set_lines(items if folded else [])
         return [self] if folded else items
@@ -94,7 +99,8 @@ class _ItemMenu(QMenu):
                 if action.parent() is self:
                     action.deleteLater()
         for place, action in enumerate(actions):
-            if not (rest := self.actions()[place:]):
+            rest = self.actions()[place:]
+            if not rest:
                 self.addAction(action)
             elif rest[0] is not action:
                 self.insertAction(rest[0], action)
@@ -105,7 +111,8 @@ class _ItemMenu(QMenu):
         return action
 
     def _run(self, action: QAction, _checked: bool = False) -> None:
-        if (item := self._items.get(action)) and item.act:
+        item = self._items.get(action)
+        if item and item.act:
             _apply(item, action)  # Qt has flipped the check mark, which only the model may do
             item.act()
 
@@ -114,12 +121,16 @@ class TrayMenu(_ItemMenu):
     """Shows the model as a menu. While it is open, it keeps its lines and its session."""
 
     def __init__(self, model: TrayModel, windows: Windows, *, on_icon: bool = False) -> None:
-        """`on_icon` says that it is the icon's menu, which the desktop may draw."""
         super().__init__()
-        self._model, self._windows, self._on_icon = model, windows, on_icon
+        self._model = model
+        self._windows = windows
+        self._on_icon = on_icon
+        """Whether this is the icon's menu, which the desktop may draw."""
         self._view: SessionView | None = None
         self.setWindowTitle("Context Tray menu")
-        self._extras, self._pins, self._more = _ItemMenu(self), _ItemMenu(self), _ItemMenu(self)
+        self._extras = _ItemMenu(self)
+        self._pins = _ItemMenu(self)
+        self._more = _ItemMenu(self)
         self._held_until = 0.0
         self.aboutToShow.connect(self._hold)
         self.aboutToHide.connect(self._release)
@@ -127,37 +138,50 @@ class TrayMenu(_ItemMenu):
         self._update()
 
     def show_for(self, view: SessionView | None) -> None:
-        """Make the actions apply to this session."""
-        self._view, pins, general = view, self._pin_items(), self._general_items()
-        # First, since GNOME's icon has no tooltip and opens this menu on a click.
-        gauge = _MenuItem(reading(view) if view else _("No active session"), None, name="reading")
-        openers, needs = (
-            [gauge, _MenuItem(_("Open panel"), self._windows.open_panel)],
-            self._need_items(),
-        )
-        own, extras = (self._session_items(view), self._extra_items(view)) if view else ([], [])
-        leave, fold_pins = _MenuItem(_("Quit"), self._windows.quit), len(pins) > _PINS_IN_LINE
-        short = not self._has_room(
-            len([*openers, *needs, *own, *extras, *pins, *general, leave]) + fold_pins
-        )
-        if short:
-            needs, fold_pins = needs[:_MOST_NEEDS_WHEN_SHORT], len(pins) > 1
-        # GNOME opens a submenu in place, so the lines that stay must leave room for it.
-        choices = [
-            *self._extras.offer(_("More for this session"), extras, folded=short),
-            *self._pins.offer(_("Pin a session"), pins, folded=fold_pins),
+        """Fill the menu, with actions that apply to this session."""
+        self._view = view
+        # The reading is first, since GNOME's icon has no tooltip and opens this menu on a click.
+        gauge = reading(view) if view else _("No active session")
+        top = [
+            _MenuItem(gauge, None, name="reading"),
+            _MenuItem(_("Open panel"), self._windows.open_panel),
         ]
-        others = self._more.offer(_("More"), general, folded=short)
-        self.set_lines(
-            [*openers, *needs, None, *([*own, *choices, None] if view else []), *others, leave]
-        )
+        needs = [
+            _MenuItem(need_of(needy), partial(self._windows.open_panel, needy.key))
+            for needy in self._model.snapshot.needing_person()[:_MOST_NEEDS]
+        ]
+        session = self._session_items(view) if view else []
+        extras = self._extra_items(view) if view else []
+        pins = self._pin_items()
+        general = self._general_items()
+        quit_item = _MenuItem(_("Quit"), self._windows.quit)
+
+        # GNOME opens a submenu in place, so the lines that stay must leave room for it.
+        fold_pins = len(pins) > _PINS_IN_LINE
+        length = len([*top, *needs, *session, *extras, *pins, *general, quit_item])
+        if fold_pins:
+            length += 1
+        short = not self._has_room(length)
+        if short:
+            needs = needs[:_MOST_NEEDS_WHEN_SHORT]
+            fold_pins = len(pins) > 1
+        extra_lines = self._extras.offer(_("More for this session"), extras, folded=short)
+        pin_lines = self._pins.offer(_("Pin a session"), pins, folded=fold_pins)
+        general_lines = self._more.offer(_("More"), general, folded=short)
+
+        lines: list[_Line] = [*top, *needs, None]
+        if view:
+            lines += [*session, *extra_lines, *pin_lines, None]
+        lines += [*general_lines, quit_item]
+        self.set_lines(lines)
 
     def _has_room(self, lines: int) -> bool:
         room = menu_room(min(screen.geometry().height() for screen in QGuiApplication.screens()))
         return not self._on_icon or room is None or lines <= room
 
     def _hold(self) -> None:
-        # A menu that the desktop draws for us is never `isVisible`, and not every desktop says when it closes.
+        # A menu that the desktop draws for us is never `isVisible`,
+        # and not every desktop says when it closes.
         self._held_until = time.monotonic() + _HELD_SECONDS
 
     def _release(self) -> None:
@@ -165,52 +189,37 @@ class TrayMenu(_ItemMenu):
         QTimer.singleShot(0, self, self._update)  # after the chosen item has run
 
     def _update(self) -> None:
-        if not self.isVisible():
-            held = self._view if time.monotonic() < self._held_until else None
-            self.show_for(self._model.snapshot.session(held.key) if held else self._model.subject())
-
-    def _need_items(self) -> list[_MenuItem]:
-        """The sessions that need the person."""
-        needy = self._model.snapshot.needing_person()[:_MOST_NEEDS]
-        return [
-            _MenuItem(need_of(view), partial(self._windows.open_panel, view.key)) for view in needy
-        ]
+        if self.isVisible():
+            return
+        if self._view and time.monotonic() < self._held_until:
+            self.show_for(self._model.snapshot.session(self._view.key))
+        else:
+            self.show_for(self._model.subject())
 
     def _session_items(self, view: SessionView) -> list[_MenuItem]:
+        """Return the session's name, and the items that roll it over."""
         model = self._model
         ready = button_state(view, model.clock()).phase == "ready"
-
-        def asking(action: Action) -> Callable[[], None] | None:
-            return partial(model.ask, view, action) if ready else None
-
-        cancel = (
-            [_MenuItem(_("Cancel the waiting command"), partial(model.cancel, view))]
-            if view.waiting
-            else []
-        )
-        return [
-            _MenuItem(
-                f"{name_of(view, 32)} · "
-                + _("Window #{number}").format(number=view.status.window_no),
-                None,
-            ),
-            _MenuItem(_("Roll over"), asking("rollover")),
-            _MenuItem(_("Write notes, then roll over"), asking("notes-then-rollover")),
-            *cancel,
+        window = _("Window #{number}").format(number=view.status.window_no)
+        roll_over = partial(model.ask, view, "rollover")
+        notes_first = partial(model.ask, view, "notes-then-rollover")
+        items = [
+            _MenuItem(f"{name_of(view, 32)} · {window}", None),
+            _MenuItem(_("Roll over"), roll_over if ready else None),
+            _MenuItem(_("Write notes, then roll over"), notes_first if ready else None),
         ]
+        if view.waiting:
+            items.append(_MenuItem(_("Cancel the waiting command"), partial(model.cancel, view)))
+        return items
 
     def _extra_items(self, view: SessionView) -> list[_MenuItem]:
-        """The session's less urgent actions."""
+        """Return the session's less urgent actions."""
         model = self._model
-        clean, muted = (
-            button_state(view, model.clock(), fresh=True).phase == "ready",
-            view.key in model.state.muted,
-        )
+        ready = button_state(view, model.clock(), fresh=True).phase == "ready"
+        start_clean = partial(model.ask, view, "rollover", fresh=True)
+        muted = view.key in model.state.muted
         return [
-            _MenuItem(
-                _("Start clean"),
-                partial(model.ask, view, "rollover", fresh=True) if clean else None,
-            ),
+            _MenuItem(_("Start clean"), start_clean if ready else None),
             _MenuItem(_("Preview…"), partial(self._windows.open_preview, view)),
             _MenuItem(_("Hand off…"), partial(self._windows.hand_off, view)),
             _MenuItem(_("Copy /compact"), self._windows.copy_compact),
@@ -218,51 +227,49 @@ class TrayMenu(_ItemMenu):
         ]
 
     def _pin_items(self) -> list[_MenuItem]:
+        """Return an item for each active session. Of too many, subagents are left out."""
         pinned = self._model.state.pinned
-        views = [
-            view for view in self._model.snapshot.sessions if view.active or view.key == pinned
-        ]
+        sessions = self._model.snapshot.sessions
+        views = [view for view in sessions if view.active or view.key == pinned]
         views.sort(key=lambda view: (view.key != pinned, not view.status.top_level, view.key))
-        return [
-            _MenuItem(
-                _("Pin “{session}”").format(session=name_of(view, 32)),
-                partial(self._model.pin, None if view.key == pinned else view.key),
-                view.key == pinned,
-            )
-            for view in sorted(views[:_MOST_SESSIONS], key=lambda view: view.key)
-        ]
+        items = []
+        for view in sorted(views[:_MOST_SESSIONS], key=lambda view: view.key):
+            is_pinned = view.key == pinned
+            text = _("Pin “{session}”").format(session=name_of(view, 32))
+            toggle = partial(self._model.pin, None if is_pinned else view.key)
+            items.append(_MenuItem(text, toggle, checked=is_pinned))
+        return items
 
     def _general_items(self) -> list[_MenuItem]:
-        model, windows = self._model, self._windows
-        auto, floating = model.snapshot.settings.auto, model.state.floating
-        button = _MenuItem(
-            _("Floating button"), partial(model.remember, floating=not floating), floating
-        )
-        return [
-            _MenuItem(_("Pause automation"), partial(model.pause_automation, auto), not auto),
-            *([button] if can_float() else []),
-            _MenuItem(_("Archive…"), partial(windows.open_viewer, self._view)),
-            _MenuItem(_("Usage…"), windows.open_usage),
-            _MenuItem(_("Settings…"), windows.open_settings),
-            *(
-                self._connection_item(home)
-                for home in model.snapshot.homes
-                if home.state != "no-home"
-            ),
+        """Return the items that are not about one session."""
+        model = self._model
+        paused = not model.snapshot.settings.auto
+        toggle_pause = partial(model.pause_automation, not paused)
+        items = [_MenuItem(_("Pause automation"), toggle_pause, checked=paused)]
+        if can_float():
+            floating = model.state.floating
+            toggle_floating = partial(model.remember, floating=not floating)
+            items.append(_MenuItem(_("Floating button"), toggle_floating, checked=floating))
+        items += [
+            _MenuItem(_("Archive…"), partial(self._windows.open_viewer, self._view)),
+            _MenuItem(_("Usage…"), self._windows.open_usage),
+            _MenuItem(_("Settings…"), self._windows.open_settings),
         ]
+        for home in model.snapshot.homes:
+            if home.state != "no-home":
+                items.append(self._connection_item(home))
+        return items
 
     def _connection_item(self, view: HomeView) -> _MenuItem:
-        name = one_line(str(view.home.root), 48) if len(self._model.snapshot.homes) > 1 else "dsh"
-        item = partial(_MenuItem, name=f"connection {view.home.root}")
+        several_homes = len(self._model.snapshot.homes) > 1
+        home = one_line(str(view.home.root), 48) if several_homes else "dsh"
         if view.state in ("disconnected", "broken"):
-            return item(
-                _("Connect to {home}").format(home=name),
-                partial(self._model.connect_home, view.home),
-            )
-        return item(
-            _("Disconnect from {home}").format(home=name),
-            partial(self._model.disconnect_home, view.home),
-        )
+            text = _("Connect to {home}").format(home=home)
+            act = partial(self._model.connect_home, view.home)
+        else:
+            text = _("Disconnect from {home}").format(home=home)
+            act = partial(self._model.disconnect_home, view.home)
+        return _MenuItem(text, act, name=f"connection {view.home.root}")
 
 
 def _apply(item: _MenuItem, action: QAction) -> None:

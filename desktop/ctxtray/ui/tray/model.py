@@ -1,10 +1,9 @@
-"""The tray's model: the latest snapshot with what the person has chosen, and all that they can do about it.
+"""The tray's model: the latest snapshot, the person's choices, and all that they can do.
 
-The icon, the menu, the panel, the floating button and the toasts only draw this, and call its methods.
+The icon, the menu, the panel, the floating button and the toasts draw this, and call its methods.
 """
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,16 +14,18 @@ from ctxtray.clock import now_ms
 from ctxtray.commands import client
 from ctxtray.commands.inbox import Action
 from ctxtray.connection import install
+from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
 from ctxtray.i18n import _
 from ctxtray.monitor.service import Monitor
 from ctxtray.monitor.snapshot import SessionView, Snapshot
 from ctxtray.paths import DshHome, own_command
+from ctxtray.rules.status import Status
 from ctxtray.rules.toasts.attention import Attention, attend
 from ctxtray.rules.toasts.pressure import TOAST_MS, Alerts, advance
+from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
 from ctxtray.ui.common.background import on_ui_thread, run_in_background
-from ctxtray.ui.tray.real_window import apply_real_window
 from ctxtray.ui.tray.state import TrayState, load_state, save_state
 
 DONE_MS = 3000
@@ -42,36 +43,37 @@ class TrayModel(QObject):
 
     def __init__(self, *, demo: bool = False, clock: Callable[[], int] = now_ms) -> None:
         super().__init__()
-        self.demo, self.clock = demo, clock
+        self.demo = demo
+        self.clock = clock
         self.snapshot = Snapshot()
         self.state = load_state()
         self.failure: str | None = None
         self.unsaved: str | None = None
         """Why the state cannot be stored."""
         self.busy: set[str] = set()
+        """The names of the jobs that are running in the background."""
         self.attention: dict[str, Attention] = {}
         """What has been told of each session's waits, failures and finished turns."""
         self._started_at = clock()
         self.asked: dict[str, int] = {}
         """When each session was last given a command from here."""
-        self._writer = ThreadPoolExecutor(1)
-        self._report_save = on_ui_thread(self, self._saved)
         self._monitor = Monitor(on_ui_thread(self, self._adopt), clock)
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self.review)
 
     def start(self) -> None:
+        """Start following the sessions."""
         self._monitor.pin(self.state.pinned)
         self._monitor.start()
 
     def close(self) -> None:
+        """Stop following the sessions, and delete the model."""
         self._timer.stop()
         self._monitor.stop()
-        self._writer.shutdown()
         delete(self)  # late news from a thread now finds nobody
 
     def refresh(self) -> None:
-        """Look again at what nothing announces."""
+        """Have the monitor look again, for changes that nothing announces."""
         self._monitor.refresh()
 
     def review(self) -> None:
@@ -79,42 +81,38 @@ class TrayModel(QObject):
         now = self.clock()
         self._started_at = min(self._started_at, now)  # the clock may be set back
         self._apply_rules(now)
-        due = [
-            time
-            for each in self.state.alerts.values()
-            for time in (*each.deadlines.values(), each.cut_deadline)
-        ]
-        raised = [each.raised_at for each in self.attention.values() if each.raised_at]
-        due += [*raised, *(time + TOAST_MS for time in raised)]
-        receipts = [view.receipt for view in self.snapshot.sessions if view.receipt]
-        due += [
-            receipt.time + (DONE_MS if receipt.rolled_over else TOAST_MS) for receipt in receipts
-        ]
-        if pauses := [time - now for time in due if time > now]:
-            self._timer.start(min(*pauses, TOAST_MS))
+        ahead = [deadline for deadline in self._deadlines() if deadline > now]
+        if ahead:
+            self._timer.start(min(min(ahead) - now, TOAST_MS))
         else:
             self._timer.stop()
         self.changed.emit()
 
     def remember(self, **changes: Any) -> None:
+        """Change fields of the stored state."""
         self._store(replace(self.state, **changes))
         self.review()
 
     def subject(self) -> SessionView | None:
+        """Return the session that the menu and the floating button act on."""
         return self.snapshot.subject(self.state.pinned)
 
     def ask(
         self, view: SessionView, action: Action, *, fresh: bool = False, focus: str = ""
     ) -> None:
+        """Send a command to a session. Its receipt comes with a later snapshot."""
         self.asked[view.key] = self.clock()
         self._monitor.request(view, action, fresh=fresh, focus=focus)
 
     def cancel(self, view: SessionView) -> None:
+        """Withdraw the command that is waiting for this session."""
         self.asked.pop(view.key, None)
-        if command := view.waiting:
+        command = view.waiting
+        if command:
             self._attempt("cancel", lambda: client.cancel(view.ref.home, command))
 
     def pin(self, key: str | None) -> None:
+        """Keep this session on the icon. None unpins it."""
         self._monitor.pin(key)
         self.remember(pinned=key)
 
@@ -123,19 +121,23 @@ class TrayModel(QObject):
         self.remember(muted=(*others, key) if muted else others)
 
     def dismiss_toast(self, key: str) -> None:
+        """Hide a session's toast about its gauge or a rollover."""
         if key in self.state.alerts:
             self.remember(alerts=self.state.alerts | {key: self.state.alerts[key].hidden()})
 
     def dismiss_news(self, key: str) -> None:
+        """Hide a session's toast about a wait, a failure or a finished turn."""
         if key in self.attention:
             self.attention[key] = replace(self.attention[key], raised_at=None)
             self.changed.emit()
 
     def dismiss_receipt(self, key: str) -> None:
+        """Hide the toast with the answer to a session's last command."""
         self.asked.pop(key, None)
         self.changed.emit()
 
     def mark_seen(self, name: str) -> None:
+        """Put the notice with this id away for good."""
         self.remember(seen=(*self.state.seen, name))
 
     def forget_failure(self) -> None:
@@ -155,33 +157,48 @@ class TrayModel(QObject):
         self._attempt("settings", lambda: apply_real_window(view.status))
 
     def start_demo(self) -> None:
+        """Start the demo as a process of its own."""
         program, *arguments = own_command()
-        if QProcess.startDetached(program, [*arguments, "demo"])[0]:
-            return
-        self._fail(
-            _("{program} could not be started. Run `ctxtray demo` in a terminal.").format(
-                program=program
-            )
-        )
+        started, _pid = QProcess.startDetached(program, [*arguments, "demo"])
+        if not started:
+            cause = _("{program} could not be started. Run `ctxtray demo` in a terminal.")
+            self._fail(cause.format(program=program))
 
     def _apply_rules(self, now: int) -> None:
-        alerts, settings = dict(self.state.alerts), self.snapshot.settings
+        """Work out, for each session, which toasts are due."""
+        settings = self.snapshot.settings
+        alerts = dict(self.state.alerts)
         for view in self.snapshot.sessions:
-            key, wanted = view.key, view.active and view.key not in self.state.muted
-            alerts[key] = advance(
-                alerts.get(key, Alerts()), view.status, view.points, settings, now, wanted=wanted
-            )
+            key = view.key
+            wanted = view.active and key not in self.state.muted
+            before = alerts.get(key, Alerts())
+            alerts[key] = advance(before, view.status, view.points, settings, now, wanted=wanted)
             known = self.attention.pop(key, None)  # so that the sessions seen last come last
             self.attention[key] = attend(
                 known, view.status, settings, now, started_at=self._started_at, wanted=wanted
             )
-        self.attention = dict(
-            list(self.attention.items())[-len(self.snapshot.sessions) - _REMEMBERED :]
-        )
+        most = len(self.snapshot.sessions) + _REMEMBERED
+        self.attention = dict(list(self.attention.items())[-most:])
         alerts = {key: each for key, each in alerts.items() if each.deadlines or each.cut_deadline}
         self._store(replace(self.state, alerts=alerts))
 
+    def _deadlines(self) -> Iterator[int]:
+        """Yield each time at which a toast or the button changes by itself."""
+        for alerts in self.state.alerts.values():
+            yield from alerts.deadlines.values()
+            yield alerts.cut_deadline
+        for attention in self.attention.values():
+            if attention.raised_at:
+                yield attention.raised_at
+                yield attention.raised_at + TOAST_MS
+        for view in self.snapshot.sessions:
+            if view.receipt:
+                shown_ms = DONE_MS if view.receipt.rolled_over else TOAST_MS
+                yield view.receipt.time + shown_ms
+
     def _attempt(self, name: str, work: Callable[[], object]) -> None:
+        """Run a job in the background, and tell the person if it fails."""
+
         def finish(cause: str | None) -> None:
             self.busy.discard(name)
             self.refresh()
@@ -202,12 +219,19 @@ class TrayModel(QObject):
         self.review()
 
     def _store(self, state: TrayState) -> None:
-        if state != self.state:
-            self.state = state
-            self._writer.submit(save_state, state).add_done_callback(
-                lambda job: self._report_save(job.exception())
-            )
+        if state == self.state:
+            return
+        self.state = state
+        try:
+            save_state(state)
+        except (OSError, ValueError) as error:
+            self.unsaved = explain(error)
+        else:
+            self.unsaved = None
 
-    def _saved(self, error: BaseException | None) -> None:
-        self.unsaved = explain(error) if isinstance(error, Exception) else None
-        self.changed.emit()
+
+def apply_real_window(status: Status) -> Settings:
+    """Add the window size that the provider named to `realWindows`, and return the settings."""
+    if not (status.advice and status.advice.real_window):
+        raise CtxtrayError(_("The provider has named no smaller window."))
+    return save_settings({f"realWindows.{status.route_key}": status.advice.real_window})

@@ -13,7 +13,11 @@ from ctxtray.paths import can_demo
 from ctxtray.text import clip, one_line
 from ctxtray.ui.common.widgets import CardKind
 from ctxtray.ui.tray.model import TrayModel
-from ctxtray.ui.tray.wording import button_state
+from ctxtray.ui.tray.wording import button_state, dotted
+
+_BY_URGENCY = ("danger", "accent", "plain")
+_LAST_TIME_MS = 2**32 * 1000
+"""An incident's time comes from a file, and one beyond this might not be a date."""
 
 
 @dataclass(frozen=True)
@@ -38,99 +42,88 @@ class PanelNotice:
 
 
 def notices(model: TrayModel) -> list[PanelNotice]:
-    found = [
-        *_own(model),
-        *(notice for home in model.snapshot.homes for notice in _of_home(model, home)),
-    ]
+    """Return the notices that the person has not put away, most urgent first."""
+    found = list(_tray_notices(model))
+    for home in model.snapshot.homes:
+        found += _home_notices(model, home)
     unseen = [notice for notice in found if notice.id not in model.state.seen]
-    return sorted(unseen, key=lambda notice: ("danger", "accent", "plain").index(notice.kind))
+    return sorted(unseen, key=lambda notice: _BY_URGENCY.index(notice.kind))
 
 
 def failure_notice(
     model: TrayModel, view: SessionView, hand_off: Callable[[SessionView], object]
 ) -> PanelNotice | None:
-    """Why the session's last turn failed, in the provider's words, with the click that mends it if there is one."""
+    """Return why the session's last turn failed, with a button if one click can mend it."""
     status = view.status
-    if (advice := status.advice) is None:
+    advice = status.advice
+    if advice is None:
         return None
-    ready = button_state(view, model.clock()).phase == "ready"
-    size = _("Set the window to {tokens:,} tokens").format(tokens=advice.real_window or 0)
-    remedies = {
-        "rollover": Choice(
-            _("Roll over"), partial(model.ask, view, "rollover"), primary=True, enabled=ready
-        ),
-        "set-real-window": Choice(size, partial(model.set_real_window, view), primary=True),
-        "handoff": Choice(_("Hand off…"), partial(hand_off, view), primary=True),
-    }
-    choices = (remedies[advice.action],) if advice.action in remedies else ()
-    text = (
-        f"“{one_line(status.last_error, 240)}”\n{advice.remedy}"
-        if status.last_error
-        else advice.remedy
-    )
-    return PanelNotice(
-        f"failure {view.key} {status.window_no}", "danger", advice.cause, text, choices
-    )
+    choices: tuple[Choice, ...] = ()
+    if advice.action == "rollover":
+        ready = button_state(view, model.clock()).phase == "ready"
+        roll_over = partial(model.ask, view, "rollover")
+        choices = (Choice(_("Roll over"), roll_over, primary=True, enabled=ready),)
+    elif advice.action == "set-real-window":
+        label = _("Set the window to {tokens:,} tokens").format(tokens=advice.real_window or 0)
+        choices = (Choice(label, partial(model.set_real_window, view), primary=True),)
+    elif advice.action == "handoff":
+        choices = (Choice(_("Hand off…"), partial(hand_off, view), primary=True),)
+    text = advice.remedy
+    if status.last_error:
+        text = f"“{one_line(status.last_error, 240)}”\n{text}"
+    name = f"failure {view.key} {status.window_no}"
+    return PanelNotice(name, "danger", advice.cause, text, choices)
 
 
-def _own(model: TrayModel) -> Iterator[PanelNotice]:
+def _tray_notices(model: TrayModel) -> Iterator[PanelNotice]:
+    """Yield the notices about the tray itself."""
     snapshot = model.snapshot
     if model.failure:
-        yield PanelNotice(
-            "failure",
-            "danger",
-            _("That did not work"),
-            model.failure,
-            (Choice(_("Got it"), model.forget_failure),),
-        )
+        got_it = Choice(_("Got it"), model.forget_failure)
+        yield PanelNotice("failure", "danger", _("That did not work"), model.failure, (got_it,))
     if snapshot.fault:
         yield PanelNotice("fault", "danger", _("The sessions cannot be followed"), snapshot.fault)
     if snapshot.settings_error:
-        text = _("{cause}\nThe last good settings stay in use.").format(
-            cause=snapshot.settings_error
-        )
+        template = _("{cause}\nThe last good settings stay in use.")
+        text = template.format(cause=snapshot.settings_error)
         yield PanelNotice("settings", "danger", _("The settings have an error"), text)
     if model.unsaved:
-        text = _("{cause}\nPins and dismissed toasts will not outlast a restart.").format(
-            cause=model.unsaved
-        )
+        template = _("{cause}\nPins and dismissed toasts will not outlast a restart.")
+        text = template.format(cause=model.unsaved)
         yield _until_seen(model, "plain", _("The tray's state cannot be saved"), text)
     if snapshot.polling:
         yield _until_seen(model, "plain", _("Polling for changes"), snapshot.polling)
 
 
-def _of_home(model: TrayModel, view: HomeView) -> Iterator[PanelNotice]:
+def _home_notices(model: TrayModel, view: HomeView) -> Iterator[PanelNotice]:
+    """Yield the notices about one dsh home: its connection first, then what happened in it."""
     root = view.home.root
-    connect = partial(
-        Choice,
-        act=partial(model.connect_home, view.home),
-        primary=True,
-        enabled="connect" not in model.busy,
-    )
-    if view.state == "no-home" and all(home.state == "no-home" for home in model.snapshot.homes):
+    connect = partial(model.connect_home, view.home)
+    can_connect = "connect" not in model.busy
+    choices: tuple[Choice, ...] = ()
+    if all(home.state == "no-home" for home in model.snapshot.homes):
         text = _("There is no dsh home at {path}. Run dsh once, or set DSH_HOME.").format(path=root)
-        demo = (Choice(_("Try the demo"), model.start_demo, primary=True),) if can_demo() else ()
-        yield PanelNotice(f"no-home {root}", "accent", _("dsh was not found"), text, demo)
+        if can_demo():
+            choices = (Choice(_("Try the demo"), model.start_demo, primary=True),)
+        yield PanelNotice(f"no-home {root}", "accent", _("dsh was not found"), text, choices)
     elif view.state == "no-home":
         yield _until_seen(model, "plain", _("dsh was not found"), view.message)
     elif view.state == "disconnected":
-        text = _(
-            "This adds one row to {path}. Every dsh profile then rolls over by itself instead of summarising, "
-            "also with the tray closed. Disconnect undoes it."
-        )
         name = f"connect {root}"
-        choices = (connect(_("Connect")), Choice(_("Not now"), partial(model.mark_seen, name)))
-        yield PanelNotice(
-            name, "accent", _("Connect to dsh"), text.format(path=view.home.patch), choices
+        text = _(
+            "This adds one row to {path}. Every dsh profile then rolls over by itself instead of "
+            "summarising, also with the tray closed. Disconnect undoes it."
+        ).format(path=view.home.patch)
+        choices = (
+            Choice(_("Connect"), connect, primary=True, enabled=can_connect),
+            Choice(_("Not now"), partial(model.mark_seen, name)),
         )
+        yield PanelNotice(name, "accent", _("Connect to dsh"), text, choices)
     elif view.state == "broken":
-        yield PanelNotice(
-            f"broken {root}",
-            "danger",
-            _("The connection is broken"),
-            view.message,
-            (connect(_("Reconnect")),),
-        )
+        title = _("The connection is broken")
+        choices = (Choice(_("Reconnect"), connect, primary=True, enabled=can_connect),)
+        yield PanelNotice(f"broken {root}", "danger", title, view.message, choices)
+
     for incident in reversed(view.incidents):
         if incident.id not in model.state.seen:
             yield _incident(model, incident)
@@ -151,19 +144,19 @@ _INCIDENT_TITLES: dict[IncidentKind, str] = {
 
 
 def _incident(model: TrayModel, incident: Incident) -> PanelNotice:
-    names = {view.status.session_id: view.status.name for view in model.snapshot.sessions}
-    session = incident.session_id and one_line(
-        names.get(incident.session_id, incident.session_id), 28
-    )
-    when = moment(min(max(0, incident.time), 2**32 * 1000))
-    text = f"{clip(incident.message, 400)}\n" + " · ".join(filter(None, (when, session)))
+    footer = moment(min(max(0, incident.time), _LAST_TIME_MS))
+    if incident.session_id:
+        names = {view.status.session_id: view.status.name for view in model.snapshot.sessions}
+        session = names.get(incident.session_id, incident.session_id)
+        footer = dotted(footer, one_line(session, 28))
+    text = f"{clip(incident.message, 400)}\n{footer}"
     return _until_seen(model, "danger", _(_INCIDENT_TITLES[incident.kind]), text, incident.id)
 
 
 def _until_seen(
     model: TrayModel, kind: CardKind, title: str, text: str, name: str = ""
 ) -> PanelNotice:
+    """Return a notice that "Got it" puts away for good. With no `name`, its text identifies it."""
     name = name or f"{zlib.crc32(text.encode(errors='replace')):08x}"
-    return PanelNotice(
-        name, kind, title, text, (Choice(_("Got it"), partial(model.mark_seen, name)),)
-    )
+    got_it = Choice(_("Got it"), partial(model.mark_seen, name))
+    return PanelNotice(name, kind, title, text, (got_it,))

@@ -4,42 +4,35 @@ import time
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QHideEvent, QKeyEvent, QPaintEvent, QResizeEvent
-from PySide6.QtWidgets import QApplication, QScrollArea, QWidget
+from PySide6.QtWidgets import QApplication, QBoxLayout, QScrollArea, QWidget
 
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.ui.common import theme
-from ctxtray.ui.common.layout import column, holding, padded, row, say, sheet_width
+from ctxtray.ui.common.layout import column, holding, padded, row, sheet_width
 from ctxtray.ui.common.screens import Screens
 from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.common.widgets import (
-    ElidedLabel,
-    IconButton,
-    Label,
-    button,
-    card,
-    rule,
-    tooltip_text,
-)
+from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label, button, card, rule
 from ctxtray.ui.tray.gauges import ActivityLabel, Ring
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.notices import failure_notice, notices
 from ctxtray.ui.tray.overlay import beside, free_area, inside, make_overlay, on_wayland, paint_sheet
 from ctxtray.ui.tray.panel_blocks import NoticeStack, Reading, RolloverCard
-from ctxtray.ui.tray.panel_figures import PanelFigures, usage_details, usage_line
+from ctxtray.ui.tray.panel_figures import PanelFigures
 from ctxtray.ui.tray.session_list import SessionList
-from ctxtray.ui.tray.wording import name_of, project_of
+from ctxtray.ui.tray.wording import dotted, name_of, project_of
 
 _RADIUS = 12
+_BORDER = 1
+_RULE = 1
 _MOST_NOTICES = 2
 _TITLE_BAR = 4 * GRID
-_WAYLAND_BARS = (
-    11 * GRID
-)  # Wayland tells us neither the title bar's height nor the room that the taskbar takes
+_WAYLAND_BARS = 11 * GRID
+"""Wayland tells us neither the title bar's height nor the room that the taskbar takes."""
 
 
 class Panel(QWidget):
-    """Shows one session in full and the others in a list. While it is hidden, it reads and computes nothing."""
+    """Shows one session in full and the others in a list. While hidden, it computes nothing."""
 
     wants_menu = Signal(QPoint)
     wants_viewer = Signal()
@@ -49,112 +42,117 @@ class Panel(QWidget):
     wants_hand_off = Signal(object)
     closed = Signal()
     placed = Signal()
-    """It came, went or moved."""
+    """The panel was shown, hidden or moved."""
 
     def __init__(self, model: TrayModel, *, sheet: bool) -> None:
         super().__init__()
-        self._model, self.sheet = model, sheet
+        self._model = model
+        self.sheet = sheet
         self.view: SessionView | None = None
         self.left_at = 0.0
         """When it last hid because the person turned elsewhere."""
         self._chosen: str | None = None
-        self._insisted_on = 0
-        self._placed_height = 0
+        """The key of the session that the person has picked, until the panel hides."""
+        self._insisted_height = 0
+        """The last height that we asked the compositor for a second time."""
+        self._opened_height = 0
         self._figures: PanelFigures | None = None
         self.setWindowTitle(_("Context Tray demo") if model.demo else "Context Tray")
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         if sheet:
             make_overlay(self, _RADIUS, takes_focus=True)
-        self._build()
+        body = self._build_body()
+        self._footer = self._build_footer()
+        self.setLayout(column(body, rule(), self._footer, gap=0, margin=_BORDER))
+        self.setFixedWidth(sheet_width(self))
         model.changed.connect(self._update)
         Screens(self).changed.connect(self._fit)
 
-    def _build(self) -> None:
-        self._title, self._place = (
-            ElidedLabel(role="heading"),
-            ElidedLabel(role="caption", tone="muted"),
-        )
+    def _build_header(self) -> QBoxLayout:
+        self._title = ElidedLabel(role="heading")
         self._activity = ActivityLabel()
-        self._pin, more = (
-            IconButton("pin", _("Pin this session")),
-            IconButton("more", _("All actions")),
-        )
+        self._whereabouts = ElidedLabel(role="caption", tone="muted")
+        # This is a widget, since an empty layout would leave the title no width.
+        self._subtitle = holding(row(self._activity, self._whereabouts, gap=0))
+        self._pin = IconButton("pin", _("Pin this session"))
         self._pin.setCheckable(True)
         self._pin.clicked.connect(
             lambda on: self._model.pin(self.view.key if on and self.view else None)
         )
+        more = IconButton("more", _("All actions"))
         more.clicked.connect(
             lambda: self.wants_menu.emit(more.mapToGlobal(more.rect().bottomLeft()))
         )
-        self._reading, self.rollover = Reading(), RolloverCard(self._model)
-        self.rollover.button.clicked.connect(self._stay)
-        self._empty = QWidget()
-        waiting = Label(_("Sessions appear here by themselves."), tone="muted", wrap=True)
-        text = column(None, Label(_("No session yet"), "title"), waiting, None, gap=4)
-        self._empty.setLayout(row(Ring(64, 6), text, gap=2 * GRID))
-        self._failure, self._notices, self.others = NoticeStack(), NoticeStack(), SessionList()
-        self.others.chosen.connect(self._choose)
+        return row(column(self._title, self._subtitle, gap=2), self._pin, more, gap=2)
+
+    def _build_body(self) -> QScrollArea:
+        header = self._build_header()
+        hint = Label(_("Sessions appear here by themselves."), tone="muted", wrap=True)
+        no_session = column(None, Label(_("No session yet"), "title"), hint, None, gap=4)
+        self._empty = holding(row(Ring(64, 6), no_session, gap=2 * GRID))
+        self._reading = Reading()
+        self._failure = NoticeStack()
+        self.rollover = RolloverCard(self._model)
+        self.rollover.button.clicked.connect(self._stay_with_session)
         self.rollover.wants_preview.connect(self.wants_preview)
-        self._subtitle = holding(
-            row(self._activity, self._place, gap=0)
-        )  # an empty row would leave the title no width
-        header = row(column(self._title, self._subtitle, gap=2), self._pin, more, gap=2)
-        blocks = (
+        self._notices = NoticeStack()
+        self.others = SessionList()
+        self.others.chosen.connect(self._choose)
+        blocks = column(
+            header,
             self._empty,
             self._reading,
             self._failure,
             self.rollover,
             self._notices,
             self.others,
+            None,
+            gap=10,
         )
-        body = padded(column(header, *blocks, gap=10), 16, 14, 16, 10)
         if self._model.demo:
+            text = _("Demo: real dsh, a scripted model, a throw-away home.")
             banner = card("accent")
-            label = Label(
-                _("Demo: real dsh, a scripted model, a throw-away home."),
-                "caption",
-                "accent",
-                wrap=True,
-            )
-            banner.setLayout(row(label, margin=GRID))
-            body.insertWidget(0, banner)
-        self._body, self._scroll = QWidget(), QScrollArea(widgetResizable=True)
-        self._scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        body.addStretch()
-        self._body.setLayout(body)
+            banner.setLayout(row(Label(text, "caption", "accent", wrap=True), margin=GRID))
+            blocks.insertWidget(0, banner)
+
+        self._body = holding(padded(blocks, 16, 14, 16, 10))
         self._body.installEventFilter(self)
-        self._scroll.setWidget(self._body)
-        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self._scroll.viewport().setAutoFillBackground(False)
+        scroll = QScrollArea(widgetResizable=True)
+        scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroll.setWidget(self._body)
+        scroll.viewport().setAutoFillBackground(False)
         self._body.setAutoFillBackground(False)
-        self._link = ElidedLabel(role="caption", tone="muted")
-        links = (
+        return scroll
+
+    def _build_footer(self) -> QBoxLayout:
+        self._connection = ElidedLabel(role="caption", tone="muted")
+        footer = row(
+            self._connection,
             button(_("Archive"), self.wants_viewer.emit, "quiet"),
             button(_("Usage"), self.wants_usage.emit, "quiet"),
             button(_("Settings"), self.wants_settings.emit, "quiet"),
+            gap=0,
         )
-        self._footer = row(self._link, *links, gap=0)
-        self._footer.setStretch(0, 1)
-        self._footer.setContentsMargins(16, GRID, GRID, GRID)
-        self.setLayout(column(self._scroll, rule(), self._footer, gap=0, margin=1))
-        self.setFixedWidth(sheet_width(self))
+        footer.setStretch(0, 1)
+        return padded(footer, 16, GRID, GRID, GRID)
 
-    def open(self, anchor: QRect, key: str | None = None) -> None:
+    def open(self, icon: QRect, key: str | None = None) -> None:
+        """Show the panel beside the icon, on the session with this key if one is given."""
         self._chosen = key or self._chosen
         self._present(self._wanted())
         if self.isVisible() and self._room() < min(self._content_height(), self._screen_room()):
             chosen = self._chosen
             self.hide()  # so that the compositor places it afresh
-            self.open(anchor, chosen)
+            self.open(icon, chosen)
             return
-        if self.sheet and not self.isVisible():
-            self.move(
-                anchor.center() - self.rect().center()
-            )  # so that it fits itself to the icon's screen
+        needs_placing = self.sheet and not self.isVisible()
+        if needs_placing:
+            self.move(icon.center() - self.rect().center())  # to be fitted to the icon's screen
         _lay_out_afresh(self._body)
         self._fit()
-        if self.sheet and not self.isVisible():
-            self.move(beside(anchor, self.size()))
+        if needs_placing:
+            self.move(beside(icon, self.size()))
         self.showNormal()
         self.raise_()
         self.activateWindow()
@@ -163,15 +161,14 @@ class Panel(QWidget):
     def _update(self) -> None:
         if not self.isVisible():
             return
-        # The button's target must not change under the pointer, or under a finger on the space bar.
-        held = (
-            self.view.key
-            if self.view and (self.underMouse() or self.rollover.button.hasFocus())
-            else None
-        )
-        self._present(self._model.snapshot.session(held) if held else self._wanted())
+        # The button's session must not change under the pointer, or a finger on the space bar.
+        if self.view and (self.underMouse() or self.rollover.button.hasFocus()):
+            self._present(self._model.snapshot.session(self.view.key))
+        else:
+            self._present(self._wanted())
 
     def _wanted(self) -> SessionView | None:
+        """Return the session that the person has picked, or else the most pressing one."""
         snapshot = self._model.snapshot
         return snapshot.session(self._chosen) or snapshot.foremost(self._model.state.pinned)
 
@@ -179,109 +176,113 @@ class Panel(QWidget):
         self._chosen = key
         self._present(self._model.snapshot.session(key))
 
-    def _stay(self) -> None:
-        """Keep the clicked session, and so its receipt, until the sheet hides. An ordinary window would for ever."""
+    def _stay_with_session(self) -> None:
+        """Keep showing the clicked session, and so its receipt, until the sheet hides.
+
+        An ordinary window may never hide, so it does not do this.
+        """
         if self.sheet and self.view:
             self._chosen = self.view.key
 
     def _present(self, view: SessionView | None) -> None:
-        self.view, model = view, self._model
+        self.view = view
+        model = self._model
         for part in (self._subtitle, self._pin, self._reading, self.rollover):
             part.setVisible(view is not None)
         self._empty.setVisible(view is None)
-        self._title.setText(name_of(view, 200) if view else "Context Tray")
-        say(self._place, _whereabouts(view) if view else "")
-        failure = view and failure_notice(model, view, self.wants_hand_off.emit)
+        failure = None
         if view:
+            failure = failure_notice(model, view, self.wants_hand_off.emit)
+            window = _("Window #{number}").format(number=view.status.window_no)
+            self._title.setText(name_of(view, 200))
             self._activity.present(view.status)
+            self._whereabouts.setText(" · " + dotted(window, project_of(view)))
             self._pin.setChecked(view.key == model.state.pinned)
             self._reading.present(view, model.snapshot.settings, brief=failure is not None)
             self.rollover.present(view)
-            self._live_figures().update(view, model.snapshot, model.clock())
-        self._present_figures()
-        self._link.setText(self._connection(view))
+            if self._figures is None:
+                self._figures = PanelFigures(self)
+                self._figures.changed.connect(self._present_figures)
+            self._figures.update(view, model.snapshot, model.clock())
+            self._present_figures()
+        else:
+            self._title.setText("Context Tray")
+        self._connection.setText(self._connection_text(view))
         self._failure.present([failure] if failure else [])
         self._notices.present(notices(model)[:_MOST_NOTICES])
         self.others.present(model.snapshot, view)
 
-    def _connection(self, view: SessionView | None) -> str:
+    def _connection_text(self, view: SessionView | None) -> str:
+        """Return how we are connected to the session's dsh home, or to the first home."""
         snapshot = self._model.snapshot
-        home = next(
-            (home for home in snapshot.homes if view is None or home.home == view.ref.home), None
-        )
-        names = {
-            "running": _("Connected") if snapshot.settings.auto else _("Automation paused"),
-            "installed": _("Waiting for dsh") if snapshot.settings.auto else _("Automation paused"),
+        homes = [home for home in snapshot.homes if view is None or home.home == view.ref.home]
+        state = homes[0].state if homes else ""
+        if state in ("running", "installed") and not snapshot.settings.auto:
+            return _("Automation paused")
+        texts = {
+            "running": _("Connected"),
+            "installed": _("Waiting for dsh"),
             "watching": _("Only watching"),
             "broken": _("Engine down"),
         }
-        return names.get(home.state if home else "", _("Not connected"))
-
-    def _live_figures(self) -> PanelFigures:
-        if self._figures is None:
-            self._figures = PanelFigures(self)
-            self._figures.changed.connect(self._present_figures)
-        return self._figures
+        return texts.get(state, _("Not connected"))
 
     def _present_figures(self) -> None:
         if self.view and self._figures:
+            today = self._figures.today.result
             self.rollover.present_sizes(self._figures.preview(self.view))
-            self._reading.usage.setText(usage_line(self.view, self._figures.today))
-            self._reading.usage.setToolTip(
-                tooltip_text(usage_details(self.view, self._figures.today))
-            )
+            self._reading.present_usage(self.view.status.usage, today)
 
     def _fit(self) -> None:
         """Take the height of the content, as far as the screen allows."""
         height = min(self._content_height(), self._room())
         if not self.isVisible():
-            self._placed_height = height
-        self._body.setMaximumWidth(self.width() - 2)
+            self._opened_height = height
+        self._body.setMaximumWidth(self.width() - 2 * _BORDER)
         grown = height > self.height()
         if height != self.height() or self.maximumHeight() != height:
             self.setFixedHeight(height)
-        # Until the window manager has placed an ordinary window, Qt takes it to be in the corner, with no frame.
-        if (
-            self.isVisible()
-            and not on_wayland()
-            and (self.sheet or self.windowHandle().isExposed())
-        ):
-            area, frame = free_area(self.geometry().center()), self.frameGeometry()
-            if (place := inside(area, frame.topLeft(), frame.size())) != frame.topLeft() and (
-                self.sheet or grown
-            ):
+        if not self.isVisible() or on_wayland():
+            return
+        # An ordinary window is moved back on to the screen only when it has grown. Until the
+        # window manager has placed it, Qt takes it to be in the corner, with no frame.
+        if self.sheet or (grown and self.windowHandle().isExposed()):
+            frame = self.frameGeometry()
+            place = inside(free_area(self.geometry().center()), frame.topLeft(), frame.size())
+            if place != frame.topLeft():
                 self.move(place)
 
     def _content_height(self) -> int:
         self.ensurePolished()
-        return self._body.heightForWidth(self.width() - 2) + self._footer.sizeHint().height() + 3
+        body_height = self._body.heightForWidth(self.width() - 2 * _BORDER)
+        return body_height + _RULE + self._footer.sizeHint().height() + 2 * _BORDER
 
     def _screen_room(self) -> int:
-        taken = 0 if self.sheet else _WAYLAND_BARS if on_wayland() else _TITLE_BAR
-        return free_area(self.geometry().center()).height() - taken
+        """Return the greatest height that fits on the screen."""
+        height = free_area(self.geometry().center()).height()
+        if self.sheet:
+            return height
+        return height - (_WAYLAND_BARS if on_wayland() else _TITLE_BAR)
 
     def _room(self) -> int:
-        """On Wayland it cannot move up as it grows. It was placed in the middle, so half the spare room is below it."""
+        """Return the greatest height that the panel can take where it is now."""
         room = self._screen_room()
-        return (
-            min(room, (room + self._placed_height) // 2)
-            if on_wayland() and self.isVisible()
-            else room
-        )
+        if on_wayland() and self.isVisible():
+            # It cannot move up as it grows. It opened centred, so half the spare room is below it.
+            return min(room, (room + self._opened_height) // 2)
+        return room
 
     def event(self, event: QEvent) -> bool:
-        if event.type() in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.Move):
+        kind = event.type()
+        if kind in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.Move):
             self.placed.emit()
-        elif event.type() == QEvent.Type.Leave:
+        elif kind == QEvent.Type.Leave:
             self._update()
-        elif (
-            event.type() == QEvent.Type.WindowDeactivate
-            and self.sheet
-            and not QApplication.activePopupWidget()
-        ):
-            if self.isVisible():
+        elif kind == QEvent.Type.WindowDeactivate:
+            menu_is_open = QApplication.activePopupWidget() is not None
+            if self.sheet and self.isVisible() and not menu_is_open:
                 self.left_at = time.monotonic()
-            self.hide()
+                self.hide()
         return super().event(event)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
@@ -305,9 +306,11 @@ class Panel(QWidget):
         self.closed.emit()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        # A compositor may answer with the height at which we opened. Ask once more; a tiling one would never agree.
-        if event.spontaneous() and self.height() != self.maximumHeight() != self._insisted_on:
-            self._insisted_on = self.maximumHeight()
+        # A compositor may answer with the height at which we opened.
+        # Ask only once more, since a tiling one would never agree.
+        wanted = self.maximumHeight()
+        if event.spontaneous() and self.height() != wanted and self._insisted_height != wanted:
+            self._insisted_height = wanted
             QTimer.singleShot(0, self, lambda: self.resize(self.maximumSize()))
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -316,13 +319,12 @@ class Panel(QWidget):
 
 
 def _lay_out_afresh(widget: QWidget) -> None:
-    """Qt updates the layouts of a hidden window only as it shows it, too late for choosing its height."""
+    """Update the layouts of a hidden widget.
+
+    Qt does so only as it shows the widget, which is too late for choosing a height.
+    """
     for part in (*reversed(widget.findChildren(QWidget)), widget):
-        if layout := part.layout():
+        layout = part.layout()
+        if layout:
             layout.invalidate()
             layout.activate()
-
-
-def _whereabouts(view: SessionView) -> str:
-    window = _("Window #{number}").format(number=view.status.window_no)
-    return "".join(f" · {part}" for part in (window, project_of(view)) if part)

@@ -1,37 +1,29 @@
-"""The blocks of the panel."""
+"""The panel's blocks: the reading, the rollover card and the notices."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QBoxLayout, QFrame, QWidget
+from PySide6.QtWidgets import QFrame, QWidget
 
 from ctxtray.i18n import _
 from ctxtray.live.preview import Preview
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.rules.status import Status
+from ctxtray.rules.usage.totals import UsageTotal
 from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording import usage as usage_words
 from ctxtray.rules.wording.activity import activity_label, activity_sentence
 from ctxtray.settings import Settings
 from ctxtray.text import one_line
 from ctxtray.ui.common.formats import clock, short_count
 from ctxtray.ui.common.layout import column, holding, padded, row, say, wrappable
 from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.common.widgets import ElidedLabel, Label, button, card, restyle, rule
+from ctxtray.ui.common.widgets import ElidedLabel, Label, button, card, restyle, rule, tooltip_text
 from ctxtray.ui.tray.buttons import RoundButton
 from ctxtray.ui.tray.gauges import Ring, Sparkline, band_tone
 from ctxtray.ui.tray.model import TrayModel
-from ctxtray.ui.tray.notices import Choice, PanelNotice
-from ctxtray.ui.tray.wording import ACTIVITY_LOOKS, automatic_rollover, headline, name_of
+from ctxtray.ui.tray.notices import PanelNotice
+from ctxtray.ui.tray.wording import ACTIVITY_LOOKS, automatic_rollover, dotted, headline, name_of
 
-_RECEIPT_SHOWN_MS = 10 * 60 * 1000
-
-
-def choice_row(choices: tuple[Choice, ...]) -> QBoxLayout:
-    buttons = [
-        button(choice.label, choice.act, "primary" if choice.primary else "plain")
-        for choice in choices
-    ]
-    for made, choice in zip(buttons, choices, strict=True):
-        made.setEnabled(choice.enabled)
-    return row(*buttons, None)
+_OUTCOME_SHOWN_MS = 10 * 60 * 1000
 
 
 class Reading(QWidget):
@@ -39,42 +31,67 @@ class Reading(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._ring, self._sparkline = Ring(108, 9, "display"), Sparkline()
+        self._ring = Ring(108, 9, "display")
         self._headline = Label(role="title", wrap=True)
+        self._used = Label(role="heading")
+        self._left = Label(role="heading")
         self._outlook = Label(role="caption", wrap=True)
+        self._problem = Label(role="caption", tone="danger", wrap=True)
+        self._sparkline = Sparkline()
         self._host = ElidedLabel(role="caption", tone="muted")
-        self.usage = Label(role="caption", tone="muted")
-        self._past = holding(column(self._sparkline, column(self._host, self.usage, gap=2), gap=6))
-        self._note = Label(role="caption", tone="danger", wrap=True)
-        self._used, self._left = Label(role="heading"), Label(role="heading")
-        self._figures = QWidget()
+        self._usage = Label(role="caption", tone="muted")
+
         used = column(self._used, Label(_("tokens used"), "caption", "muted"), gap=0)
-        self._figures.setLayout(
-            row(used, column(self._left, Label(_("left"), "caption", "muted"), gap=0))
-        )
+        left = column(self._left, Label(_("left"), "caption", "muted"), gap=0)
+        self._figures = holding(row(used, left))
         text = column(None, self._headline, self._figures, self._outlook, None)
-        self.setLayout(column(row(self._ring, text, gap=12), self._note, self._past, gap=6))
+        captions = column(self._host, self._usage, gap=2)
+        self._history = holding(column(self._sparkline, captions, gap=6))
+        self.setLayout(column(row(self._ring, text, gap=12), self._problem, self._history, gap=6))
 
     def present(self, view: SessionView, settings: Settings, *, brief: bool) -> None:
-        """`brief` leaves only the gauge and its figures, to make room for a failure."""
+        """Show a session. `brief` leaves out its history, to make room for a failure."""
         status = view.status
-        self._past.setVisible(not brief)
+        self._history.setVisible(not brief)
         self._ring.present(view, (settings.remind_at, settings.handoff_at))
         self._sparkline.present(view, settings)
         if view.needs_person:
-            say(self._headline, activity_label(status), ACTIVITY_LOOKS[status.activity][1])
+            _glyph, tone = ACTIVITY_LOOKS[status.activity]
+            say(self._headline, activity_label(status), tone)
         else:
             say(self._headline, headline(view), band_tone(status))
         self._figures.setVisible(status.remaining_tokens is not None)
-        self._used.setText(("≈" if status.estimated else "") + words.count(status.likely_tokens))
+        used = words.count(status.likely_tokens)
+        self._used.setText(f"≈{used}" if status.estimated else used)
         self._left.setText(words.count(status.remaining_tokens))
         say(self._outlook, _outlook(status))
         host = words.host_reading(status) if status.projected_tokens is not None else ""
-        say(self._host, " · ".join(filter(None, (host, one_line(status.model or "", 60)))))
-        say(self._note, wrappable(status.note))
+        say(self._host, dotted(host, one_line(status.model or "", 60)))
+        say(self._problem, wrappable(status.note))
+
+    def present_usage(self, session: UsageTotal, today: UsageTotal | None) -> None:
+        """Show what the session and the day have used, with the details in a tooltip."""
+        line = _("This session {session} · today {today}")
+        self._usage.setText(line.format(session=_amount(session), today=_amount(today)))
+        details = [
+            usage_words.usage_sentence(session),
+            *usage_words.omissions(today or session),
+            usage_words.estimate_note(),
+        ]
+        self._usage.setToolTip(tooltip_text("\n".join(details)))
+
+
+def _amount(total: UsageTotal | None) -> str:
+    """Return the cost, or the tokens where no model has a price."""
+    if total is None or total.tokens is None:
+        return words.UNKNOWN
+    if total.cost is None:
+        return _("{count} tokens").format(count=short_count(total.tokens))
+    return usage_words.cost(total)
 
 
 def _outlook(status: Status) -> str:
+    """Return the sentence under the figures, on what will happen next."""
     if status.health != "ok":
         return ""
     if status.activity in ("waiting", "stopped"):
@@ -94,32 +111,33 @@ class RolloverCard(QFrame):
         self.setProperty("card", "plain")
         self._model = model
         self.button = RoundButton(model, 64)
-        self._title, self._detail = (
-            ElidedLabel(role="heading"),
-            Label(role="caption", tone="muted", wrap=True),
-        )
-        self._session, self._automatic = ElidedLabel(), ElidedLabel(role="caption", tone="muted")
+        self._title = ElidedLabel(role="heading")
         self._sizes = button(
             _("Preview…"), lambda: self.wants_preview.emit(self.button.view), "quiet"
         )
         self._sizes.setObjectName("link")
-        self._receipt, self._receipt_text = card(), Label(role="caption", wrap=True)
+        self._session = ElidedLabel()
+        self._detail = Label(role="caption", tone="muted", wrap=True)
+        self._receipt_text = Label(role="caption", wrap=True)
+        self._receipt = card()
         self._receipt.setLayout(row(self._receipt_text, margin=GRID))
+        self._automatic = ElidedLabel(role="caption", tone="muted")
         self._notes = ElidedLabel(role="caption", tone="muted")
         self._with_notes = button(_("Write notes, then roll over"), self._roll_with_notes)
         self._cancel = button(_("Cancel"), self._withdraw)
+
         heading = row(self._title, self._sizes)
         heading.setStretch(0, 1)
         top = row(self.button, column(None, heading, self._session, self._detail, None, gap=2))
         bottom = row(self._notes, self._with_notes, self._cancel)
         bottom.setStretch(0, 1)
-        self.setLayout(
-            padded(column(top, self._receipt, self._automatic, rule(), bottom), 12, GRID, 12, GRID)
-        )
+        whole = column(top, self._receipt, self._automatic, rule(), bottom)
+        self.setLayout(padded(whole, 12, GRID, 12, GRID))
 
     def present(self, view: SessionView) -> None:
+        """Show what the button would do to this session."""
         self.button.present(view)
-        state, receipt = self.button.state, view.receipt
+        state = self.button.state
         self._title.setText(state.title)
         self._session.setText(name_of(view, 200))
         self._detail.setText(state.detail)
@@ -128,36 +146,37 @@ class RolloverCard(QFrame):
         self._with_notes.setVisible(view.waiting is None)
         self._with_notes.setEnabled(state.phase == "ready")
         self._cancel.setVisible(view.waiting is not None)
+        self._present_outcome(view)
+
+    def present_sizes(self, preview: Preview | None) -> None:
+        """Put the sizes before and after a rollover on the link that opens the preview."""
+        if preview is None or preview.after_tokens is None:
+            text = _("Preview…")
+            tooltip = ""
+        else:
+            text = f"{short_count(preview.before_tokens)} → {short_count(preview.after_tokens)}"
+            tooltip = _("Tokens now, and after a rollover. Click to preview the new window.")
+        self._sizes.setText(text)
+        self._sizes.setToolTip(tooltip)
+        self._sizes.setAccessibleDescription(tooltip)
+
+    def _present_outcome(self, view: SessionView) -> None:
+        """Tell of a recent receipt or a recent automatic rollover, whichever is the later."""
         now = self._model.clock()
-        recent = receipt is not None and abs(now - receipt.time) < _RECEIPT_SHOWN_MS
-        automatic = automatic_rollover(view, now, _RECEIPT_SHOWN_MS)
-        if automatic and receipt and recent:  # only the later of the two is told
-            recent, automatic = (
-                (False, automatic) if automatic.time > receipt.time else (True, None)
-            )
-        told = (
-            _("Rolled over by itself at {time}.").format(time=clock(automatic.time))
-            if automatic
-            else ""
-        )
-        say(self._automatic, told)
-        self._receipt.setVisible(recent and state.phase != "waiting")
+        receipt = view.receipt
+        if receipt and abs(now - receipt.time) >= _OUTCOME_SHOWN_MS:
+            receipt = None
+        automatic = automatic_rollover(view, now, _OUTCOME_SHOWN_MS)
+        if automatic and (receipt is None or automatic.time > receipt.time):
+            told = _("Rolled over by itself at {time}.").format(time=clock(automatic.time))
+            say(self._automatic, told)
+            self._receipt.hide()
+            return
+        say(self._automatic, "")
+        self._receipt.setVisible(receipt is not None and self.button.state.phase != "waiting")
         if receipt:
             self._receipt_text.setText(wrappable(receipt.message))
             restyle(self._receipt, "card", "good" if receipt.ok else "danger")
-
-    def present_sizes(self, preview: Preview | None) -> None:
-        if preview is None or preview.after_tokens is None:
-            self._sizes.setText(_("Preview…"))
-            self._sizes.setToolTip("")
-        else:
-            self._sizes.setText(
-                f"{short_count(preview.before_tokens)} → {short_count(preview.after_tokens)}"
-            )
-            self._sizes.setToolTip(
-                _("Tokens now, and after a rollover. Click to preview the new window.")
-            )
-        self._sizes.setAccessibleDescription(self._sizes.toolTip())
 
     def _roll_with_notes(self) -> None:
         if self.button.view:
@@ -178,9 +197,15 @@ class NoticeCard(QFrame):
         self.setAccessibleName(notice.title)
         text = Label(wrappable(notice.text), "caption", wrap=True)
         text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        layout = column(column(Label(notice.title, "heading", wrap=True), text, gap=4), margin=12)
-        if notice.choices:
-            layout.addLayout(choice_row(notice.choices))
+        title = Label(notice.title, "heading", wrap=True)
+        layout = column(column(title, text, gap=4), margin=12)
+        buttons = []
+        for choice in notice.choices:
+            made = button(choice.label, choice.act, "primary" if choice.primary else "plain")
+            made.setEnabled(choice.enabled)
+            buttons.append(made)
+        if buttons:
+            layout.addLayout(row(*buttons, None))
         self.setLayout(layout)
 
 

@@ -12,7 +12,10 @@ T = TypeVar("T")
 
 
 class Refresher(QObject, Generic[T]):
-    """Runs one job at a time, with a rest after each. Of those that are asked for meanwhile, only the last runs."""
+    """Runs one job at a time, with a rest after each.
+
+    Of the jobs that are requested meanwhile, only the last one runs.
+    """
 
     changed = Signal()
 
@@ -28,17 +31,22 @@ class Refresher(QObject, Generic[T]):
         self._rest.timeout.connect(self._start)
 
     def request(self, inputs: object, job: Callable[[], T]) -> None:
-        """`inputs` is all that the result depends on. While it stays equal, the job is not run again."""
+        """Run the job, unless `inputs`, which is all that its result depends on, is unchanged."""
         if inputs != self._inputs:
-            self._inputs, self._waiting = inputs, job
+            self._inputs = inputs
+            self._waiting = job
             self._start()
 
     def _start(self) -> None:
         if self._waiting and not self._running and not self._rest.isActive():
-            job, self._waiting, self._running = self._waiting, None, True
+            job = self._waiting
+            self._waiting = None
+            self._running = True
             self._worker.ask(self, job, self._finish, partial(self._finish, None))
 
     def _finish(self, result: T | None, failure: str = "") -> None:
-        self.result, self.failure, self._running = result, failure, False
+        self.result = result
+        self.failure = failure
+        self._running = False
         self._rest.start()
         self.changed.emit()

@@ -1,7 +1,5 @@
-"""The panel's list of the other sessions. Those that need the person come first, and subagents fold away."""
+"""The panel's list of the other sessions, most urgent first, with subagents folded away."""
 
-from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import Qt, Signal
@@ -15,8 +13,9 @@ from ctxtray.ui.common.layout import column, holding, padded, row, say
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label
 from ctxtray.ui.tray.gauges import ActivityLabel, Ring, band_tone
-from ctxtray.ui.tray.wording import gauge_text, name_of, project_of
+from ctxtray.ui.tray.wording import dotted, gauge_text, name_of, project_of
 
+_INDENT = 28
 _MOST_ROWS = 40
 _ROWS_IN_SIGHT = 5.5  # the half row shows that there are more
 
@@ -39,52 +38,54 @@ class SessionRow(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.key = ""
-        self._button, self._fold = QPushButton(), IconButton("right", "")
+        self._button = QPushButton()
+        self._fold = IconButton("right", "")
         self._button.setObjectName("session")
         self._button.setProperty("kind", "quiet")
         self._button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._ring, self._name, self._percent = Ring(20, 3), ElidedLabel(), Label()
+        self._ring = Ring(20, 3)
+        self._name = ElidedLabel()
+        self._percent = Label()
         self._percent.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._percent.setMinimumWidth(self._percent.fontMetrics().horizontalAdvance("00%"))
-        self._activity, self._place = ActivityLabel(), ElidedLabel(role="caption", tone="muted")
+        self._activity = ActivityLabel()
+        self._place = ElidedLabel(role="caption", tone="muted")
         text = column(None, self._name, row(self._activity, self._place, gap=0), None, gap=0)
         self._inside = row(self._ring, text, self._fold, self._percent)
         self._button.setLayout(self._inside)
         self._button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
-        self.setFixedHeight(
-            self._name.fontMetrics().height() + self._place.fontMetrics().height() + 8
-        )
+        text_height = self._name.fontMetrics().height() + self._place.fontMetrics().height()
+        self.setFixedHeight(text_height + GRID)
         self.setLayout(row(self._button))
         self._button.clicked.connect(lambda: self.chosen.emit(self.key))
         self._fold.clicked.connect(lambda: self.toggled.emit(self.key))
 
     def present(self, line: _Line) -> None:
-        view, status, self.key = line.view, line.view.status, line.view.key
-        name = (
-            name_of(view)
-            if status.top_level or line.nested
-            else _("Subagent: {session}").format(session=name_of(view))
-        )
-        place = ["" if line.nested else project_of(view), _subagents(line.subagents)]
-        self._inside.setContentsMargins(GRID + (28 if line.nested else 0), 0, GRID, 0)
+        """Show this line in the row, in place of the one before."""
+        view = line.view
+        status = view.status
+        self.key = view.key
+        name = name_of(view)
+        if not status.top_level and not line.nested:
+            name = _("Subagent: {session}").format(session=name)
+        project = "" if line.nested else project_of(view)
+        place = dotted(project, _subagents(line.subagents))
+        percent = gauge_text(view) if status.health == "ok" else words.health(status.health)
+        indent = _INDENT if line.nested else 0
+
+        self._inside.setContentsMargins(GRID + indent, 0, GRID, 0)
         self._ring.present(view)
         self._name.setText(name)
         self._activity.present(status)
-        self._place.setText("".join(f" · {part}" for part in place if part))
-        say(
-            self._percent,
-            gauge_text(view) if status.health == "ok" else words.health(status.health),
-            band_tone(status),
-        )
-        self._button.setAccessibleName(f"{name}, {self._percent.text()}")
-        self._button.setAccessibleDescription(activity_label(status) + self._place.text())
+        self._place.setText(f" · {place}" if place else "")
+        say(self._percent, percent, band_tone(status))
+        self._button.setAccessibleName(f"{name}, {percent}")
+        self._button.setAccessibleDescription(dotted(activity_label(status), place))
         self._fold.setVisible(line.subagents > 0)
-        fold = (
-            _("Hide the subagents of {session}")
-            if line.unfolded
-            else _("Show the subagents of {session}")
-        )
-        self._fold.describe("down" if line.unfolded else "right", fold.format(session=name))
+        if line.unfolded:
+            self._fold.describe("down", _("Hide the subagents of {session}").format(session=name))
+        else:
+            self._fold.describe("right", _("Show the subagents of {session}").format(session=name))
 
 
 class SessionList(QScrollArea):
@@ -98,23 +99,28 @@ class SessionList(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.setAccessibleName(_("Other sessions"))
         self.rows: list[SessionRow] = []
-        self._snapshot, self._shown = Snapshot(), ""
+        self._snapshot = Snapshot()
+        self._shown = ""
+        """The key of the session that the panel shows in full."""
         self._unfolded: set[str] = set()
         self._own_fold = QPushButton()
+        """Unfolds the subagents of the session that the panel shows in full."""
         self._own_fold.setObjectName("fold")
         self._own_fold.setProperty("kind", "quiet")
         self._own_fold.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._own_fold.clicked.connect(lambda: self._toggle(self._shown))
-        self._column, self._rest = column(gap=0), Label(role="caption", tone="muted")
+        self._column = column(gap=0)
+        self._rest = Label(role="caption", tone="muted")
         rest = padded(row(self._rest), GRID, 0, 0, 0)
-        self.setWidget(
-            body := holding(column(row(self._own_fold, None), self._column, rest, None, gap=0))
-        )
+        body = holding(column(row(self._own_fold, None), self._column, rest, None, gap=0))
+        self.setWidget(body)
         self.viewport().setAutoFillBackground(False)
         body.setAutoFillBackground(False)
 
     def present(self, snapshot: Snapshot, shown: SessionView | None) -> None:
-        self._snapshot, self._shown = snapshot, shown.key if shown else ""
+        """List the snapshot's sessions, apart from the one that is `shown` in full."""
+        self._snapshot = snapshot
+        self._shown = shown.key if shown else ""
         self._update()
 
     def _toggle(self, key: str) -> None:
@@ -123,58 +129,66 @@ class SessionList(QScrollArea):
 
     def _update(self) -> None:
         families = self._families()
-        lines = list(self._lines(families))
-        while len(self.rows) < min(len(lines), _MOST_ROWS):
-            self.rows.append(made := SessionRow())
-            made.chosen.connect(self.chosen)
-            made.toggled.connect(self._toggle)
-            self._column.addWidget(made)
-        for number, shown in enumerate(self.rows):
-            shown.setVisible(number < len(lines))
-            if number < len(lines):
-                shown.present(lines[number])
-        own, left_out = len(families.get(self._shown, ())), len(lines) - _MOST_ROWS
-        self._own_fold.setVisible(own > 0)
-        self._own_fold.setText(("▾ " if self._shown in self._unfolded else "▸ ") + _subagents(own))
+        lines = self._lines(families)
+        self._fill_rows(lines)
+
+        own_subagents = len(families.get(self._shown, []))
+        arrow = "▾" if self._shown in self._unfolded else "▸"
+        self._own_fold.setVisible(own_subagents > 0)
+        self._own_fold.setText(f"{arrow} {_subagents(own_subagents)}")
+        left_out = len(lines) - _MOST_ROWS
         say(self._rest, _("and {count:,} more").format(count=left_out) if left_out > 0 else "")
-        self.setVisible(bool(lines or own))
-        row_height = self.rows[0].height() if self.rows else 0
-        needed = len(lines) * row_height + (self._own_fold.sizeHint().height() if own else 0)
-        self.setFixedHeight(min(needed, int(_ROWS_IN_SIGHT * row_height)) if lines else needed)
+        self.setVisible(bool(lines or own_subagents))
+
+        height = self._own_fold.sizeHint().height() if own_subagents else 0
+        if lines:
+            row_height = self.rows[0].height()
+            height = min(height + len(lines) * row_height, int(_ROWS_IN_SIGHT * row_height))
+        self.setFixedHeight(height)
+
+    def _fill_rows(self, lines: list[_Line]) -> None:
+        """Show each line in a row, adding rows as needed and hiding the spare ones."""
+        while len(self.rows) < min(len(lines), _MOST_ROWS):
+            new_row = SessionRow()
+            new_row.chosen.connect(self.chosen)
+            new_row.toggled.connect(self._toggle)
+            self.rows.append(new_row)
+            self._column.addWidget(new_row)
+        for number, each in enumerate(self.rows):
+            each.setVisible(number < len(lines))
+            if number < len(lines):
+                each.present(lines[number])
 
     def _families(self) -> dict[str | None, list[SessionView]]:
-        """The sessions to list, in order, by the key of the one that they fold under."""
-        views = [
-            view for view in self._snapshot.sessions if view.active and view.key != self._shown
-        ]
-        # Rows must not change places under the pointer.
-        held = (
-            {shown.key: number for number, shown in enumerate(self.rows)}
-            if self.window().underMouse()
-            else {}
-        )
-        views.sort(key=lambda view: (held.get(view.key, _MOST_ROWS), urgency(view)))
-        heads = {self._shown, *(view.key for view in views)}
+        """Return the sessions to list, in order, by the key of the one that they fold under."""
+        sessions = self._snapshot.sessions
+        views = [view for view in sessions if view.active and view.key != self._shown]
+        held_places: dict[str, int] = {}
+        if self.window().underMouse():  # rows must not change places under the pointer
+            held_places = {each.key: number for number, each in enumerate(self.rows)}
+        views.sort(key=lambda view: (held_places.get(view.key, _MOST_ROWS), urgency(view)))
+        listed = {view.key for view in views} | {self._shown}
         families: dict[str | None, list[SessionView]] = {}
         for view in views:
-            families.setdefault(view.root_key if view.root_key in heads else None, []).append(view)
+            parent = view.root_key if view.root_key in listed else None
+            families.setdefault(parent, []).append(view)
         return families
 
-    def _lines(self, families: dict[str | None, list[SessionView]]) -> Iterator[_Line]:
-        def nested(key: str) -> Iterator[_Line]:
-            return map(
-                partial(_Line, nested=True), families.get(key, ()) if key in self._unfolded else ()
-            )
-
-        yield from nested(self._shown)
-        for view in families.get(None, ()):
-            yield _Line(view, len(families.get(view.key, ())), view.key in self._unfolded)
-            yield from nested(view.key)
+    def _lines(self, families: dict[str | None, list[SessionView]]) -> list[_Line]:
+        """Return a line for each session, followed by its subagents if they are unfolded."""
+        lines = []
+        if self._shown in self._unfolded:
+            lines += [_Line(each, nested=True) for each in families.get(self._shown, [])]
+        for view in families.get(None, []):
+            subagents = families.get(view.key, [])
+            unfolded = view.key in self._unfolded
+            lines.append(_Line(view, len(subagents), unfolded))
+            if unfolded:
+                lines += [_Line(each, nested=True) for each in subagents]
+        return lines
 
 
 def _subagents(count: int) -> str:
-    return (
-        ngettext("{count} subagent", "{count} subagents", count).format(count=count)
-        if count
-        else ""
-    )
+    if not count:
+        return ""
+    return ngettext("{count} subagent", "{count} subagents", count).format(count=count)

@@ -11,11 +11,15 @@ from ctxtray.paths import state_dir
 from ctxtray.rules.toasts.pressure import Alerts
 
 _KEPT = 500
+"""How many alerts, muted sessions and seen notices are stored."""
 _Pixels = Annotated[int, Meta(ge=-(10**6), le=10**6)]
 
 
 class TrayState(Struct, frozen=True, rename="camel", kw_only=True):
-    """A session is named by its folder, which is unique across homes and outlives a migration."""
+    """The contents of tray.json.
+
+    A session is named by its folder, which is unique across homes and outlives a migration.
+    """
 
     version: Literal[1] = 1
     alerts: dict[str, Alerts] = {}
@@ -32,12 +36,17 @@ def state_file() -> Path:
 
 
 def load_state() -> TrayState:
+    """Return the stored state, or a fresh one if the file is missing or unusable."""
     return read_json(state_file(), TrayState) or TrayState()
 
 
 def save_state(state: TrayState) -> None:
-    alerts = dict(list(state.alerts.items())[-_KEPT:])
-    write_json(
-        state_file(),
-        replace(state, alerts=alerts, muted=state.muted[-_KEPT:], seen=state.seen[-_KEPT:]),
+    """Store the state, keeping only the newest entries of each list."""
+    newest = replace(
+        state,
+        alerts=dict(list(state.alerts.items())[-_KEPT:]),
+        muted=state.muted[-_KEPT:],
+        seen=state.seen[-_KEPT:],
     )
+    # This runs on the UI thread, which must not wait for a busy disk.
+    write_json(state_file(), newest, durable=False)

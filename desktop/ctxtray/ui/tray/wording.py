@@ -35,23 +35,34 @@ class ButtonState(NamedTuple):
     detail: str
 
 
+def dotted(*parts: str) -> str:
+    """Join the parts that are not empty with middle dots."""
+    return " · ".join(part for part in parts if part)
+
+
 def name_of(view: SessionView, length: int = 80) -> str:
+    """Return the session's name on one line."""
     return one_line(view.status.name, length)
 
 
 def project_of(view: SessionView) -> str:
-    return one_line(PureWindowsPath(view.status.cwd or "").name, 40)  # it knows both kinds of slash
+    """Return the name of the folder that the session works in."""
+    folder = PureWindowsPath(view.status.cwd or "")  # it knows both kinds of slash
+    return one_line(folder.name, 40)
 
 
 def need_of(view: SessionView) -> str:
-    """One line that says which session needs the person, and for what."""
+    """Return one line that says which session needs the person, and for what."""
     return _("{activity}: {session}").format(
         activity=activity_label(view.status), session=name_of(view, 32)
     )
 
 
 def button_state(view: SessionView | None, now: int, *, fresh: bool = False) -> ButtonState:
-    """`fresh` is for a clean start, which needs no gain."""
+    """Return whether the session can be rolled over now, and the words that say so.
+
+    `fresh` asks about a clean start, which is allowed even if it would free no room.
+    """
     title = _("Roll over")
     if view is None:
         return ButtonState("grey", title, _("No active session"))
@@ -66,23 +77,21 @@ def button_state(view: SessionView | None, now: int, *, fresh: bool = False) -> 
         return ButtonState("grey", title, view.status.refusal)
     if not view.takes_commands:
         return ButtonState("grey", title, _("Connect to dsh to roll over."))
-    detail = (
-        _("A trim waits for the agent's next step.")
-        if trimming
-        else _("A fresh window, with no model call.")
-    )
-    return ButtonState("ready", title, detail)
+    if trimming:
+        return ButtonState("ready", title, _("A trim waits for the agent's next step."))
+    return ButtonState("ready", title, _("A fresh window, with no model call."))
 
 
 def automatic_rollover(view: SessionView, now: int, within_ms: int) -> Closing | None:
-    """The end of the last window, if nobody asked for it and it was this recent."""
+    """Return the end of the last window, if nobody asked for it and it was this recent."""
     closing = view.closing
-    return (
-        closing if closing and closing.automatic and abs(now - closing.time) < within_ms else None
-    )
+    if closing and closing.automatic and abs(now - closing.time) < within_ms:
+        return closing
+    return None
 
 
 def headline(view: SessionView) -> str:
+    """Return a few words on how full the session is, or on why that is not known."""
     status = view.status
     if status.health != "ok":
         return _("The log is {health}").format(health=words.health(status.health))
@@ -92,39 +101,40 @@ def headline(view: SessionView) -> str:
 
 
 def gauge_text(view: SessionView) -> str:
-    status = view.status
-    if status.gauge_pct is not None and status.gauge_pct < 1:
+    """Return the session's percentage, marked if it is an estimate."""
+    percent = view.status.gauge_pct
+    if percent is None:
+        return words.percent(None)
+    if percent < 1:
         return "<1%"
-    return ("≈" if status.estimated and status.gauge_pct is not None else "") + words.percent(
-        status.gauge_pct
-    )
+    if view.status.estimated:
+        return "≈" + words.percent(percent)
+    return words.percent(percent)
 
 
 def look_of(view: SessionView | None, *, trouble: bool, waiting: bool = False) -> Look:
+    """Return how the icon shows this session."""
     if view is None:
         return Look(trouble=trouble, waiting=waiting)
     status = view.status
     trouble = trouble or status.health != "ok"
     other_command = view.waiting is not None and view.waiting.action not in ROLLOVER_ACTIONS
-    if (view.waiting_message and not other_command) or status.compacting:
+    rollover_waits = view.waiting_message and not other_command
+    if rollover_waits or status.compacting:
         return Look("rolling", None, trouble, waiting)
-    return Look(
-        status.band or "unknown",
-        None if status.gauge_pct is None else int(status.gauge_pct),
-        trouble,
-        waiting,
-    )
+    percent = None if status.gauge_pct is None else int(status.gauge_pct)
+    return Look(status.band or "unknown", percent, trouble, waiting)
 
 
 def reading(view: SessionView) -> str:
-    return (
-        headline(view)
-        if view.status.gauge_pct is None
-        else f"{gauge_text(view)} · {headline(view)}"
-    )
+    """Return the percentage, if there is one, and the headline."""
+    if view.status.gauge_pct is None:
+        return headline(view)
+    return dotted(gauge_text(view), headline(view))
 
 
 def summary(view: SessionView) -> str:
-    """The title, the percentage and the forecast, a line each."""
+    """Return the session's name, its reading and its forecast, a line each."""
     outlook = view.waiting_message or words.outlook(view.status)
-    return "\n".join(filter(None, (name_of(view, 48), reading(view), outlook)))
+    lines = (name_of(view, 48), reading(view), outlook)
+    return "\n".join(line for line in lines if line)

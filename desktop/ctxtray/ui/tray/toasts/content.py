@@ -1,9 +1,13 @@
-"""Which toasts are up, and what they say. Our own windows or the desktop's notifications then show them."""
+"""Which toasts are up, and what they say.
+
+`rules.toasts` decides when one is due. `windows` or `notifications` puts it on the screen.
+"""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 
+from ctxtray.commands.inbox import Receipt
 from ctxtray.i18n import _, ngettext
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.rules.status import Band
@@ -19,19 +23,22 @@ from ctxtray.ui.tray.wording import (
     ACTIVITY_LOOKS,
     automatic_rollover,
     button_state,
+    dotted,
     name_of,
     project_of,
 )
 
 _MOST_TOASTS = 3
 
+ToastId = tuple[str, str]
+"""The session's key, and what is told."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Toast:
     """One message about a session, and what a click on each of its parts does."""
 
-    id: tuple[str, str]
-    """The session's key, and what is told."""
+    id: ToastId
     view: SessionView
     session: str
     tone: Tone
@@ -49,153 +56,181 @@ class Toast:
 
 
 def toasts(model: TrayModel, windows: Windows) -> list[Toast]:
-    """The oldest first, so that none has to make way. Past three, one more stands for all the rest."""
-    found = [
-        toast for view in model.snapshot.sessions for toast in _SessionToasts(model, windows, view)
-    ]
+    """Return the toasts to show, the oldest first so that none has to make way.
+
+    Past three, one more stands for all the rest.
+    """
+    found: list[Toast] = []
+    for view in model.snapshot.sessions:
+        found += _session_toasts(model, windows, view)
     found.sort(key=lambda toast: toast.raised_at)
-    shown, rest = found[:_MOST_TOASTS], found[_MOST_TOASTS:]
-    return found if len(rest) < 2 else [*shown, _summary(rest, windows)]
+    rest = found[_MOST_TOASTS:]
+    if len(rest) < 2:
+        return found
+    return [*found[:_MOST_TOASTS], _summary_toast(rest, windows)]
 
 
-def _summary(rest: list[Toast], windows: Windows) -> Toast:
+def _session_toasts(model: TrayModel, windows: Windows, view: SessionView) -> Iterator[Toast]:
+    """Yield one session's toasts: about its activity, its gauge, and its last command."""
+    now = model.clock()
+    attention = model.attention.get(view.key)
+    failure_told = False
+    if attention and attention.raised_at:
+        failure_told = view.status.activity == "failed"
+        if attention.shows(now):
+            yield _activity_toast(model, windows, view, attention.raised_at)
+
+    alerts = model.state.alerts.get(view.key)
+    if alerts and not failure_told:  # a failure's toast has the remedy already
+        band = alerts.showing(now)
+        if band:
+            yield _pressure_toast(model, windows, view, band, alerts.deadlines[band])
+        elif is_ahead(alerts.cut_deadline, now) and automatic_rollover(view, now, TOAST_MS):
+            yield _rollover_toast(model, windows, view, alerts.cut_deadline)
+
+    # A rollover shows in the gauge. Any other answer would go unseen with the panel closed.
+    receipt = view.receipt
+    asked_at = model.asked.get(view.key)
+    if receipt and asked_at and not receipt.rolled_over:
+        is_recent = receipt.time <= now < receipt.time + TOAST_MS
+        if is_recent and receipt.time >= asked_at:
+            yield _receipt_toast(model, windows, view, receipt)
+
+
+def _activity_toast(model: TrayModel, windows: Windows, view: SessionView, raised_at: int) -> Toast:
+    """Return the toast for a turn that is done, waits for the person, or has failed."""
+    status = view.status
+    glyph, tone = ACTIVITY_LOOKS[status.activity]
+    failure = None
+    if status.activity == "failed":
+        failure = failure_notice(model, view, windows.hand_off)
+    deadline = None
+    if status.activity == "done":
+        minutes = (status.turn_ms or 0) // 60_000
+        text = _("The turn took {minutes:,} min.").format(minutes=minutes)
+        tone = "good"
+        deadline = raised_at + TOAST_MS
+    elif status.activity == "waiting":
+        text = activity_sentence(status)
+    elif failure:
+        text = wrappable(f"{failure.title}\n{failure.text}")
+    else:
+        text = wrappable(status.last_error or "")
+    return Toast(
+        id=(view.key, f"{status.activity} {status.activity_since}"),
+        view=view,
+        session=dotted(name_of(view), project_of(view)),
+        tone=tone,
+        glyph=glyph,
+        title=activity_label(status),
+        text=text,
+        raised_at=raised_at,
+        deadline=deadline,
+        choices=failure.choices if failure else (),
+        dismiss=partial(model.dismiss_news, view.key),
+        open=partial(windows.open_panel, view.key),
+        mute=partial(model.mute, view.key, True),
+    )
+
+
+def _pressure_toast(
+    model: TrayModel, windows: Windows, view: SessionView, band: Band, deadline: int
+) -> Toast:
+    """Return the yellow or the red warning."""
+    dismiss = partial(model.dismiss_toast, view.key)
+    open_panel = partial(windows.open_panel, view.key)
+    phase = button_state(view, model.clock()).phase
+    ready = phase == "ready"
+
+    def copy() -> None:
+        windows.copy_compact()
+        dismiss()
+
+    # When it cannot roll over, the panel gives the reason and the remedy.
+    roll_over = partial(model.ask, view, "rollover") if ready else open_panel
+    choices = [Choice(_("Roll over"), roll_over, primary=True, enabled=ready or phase == "grey")]
+    if band == "handoff":
+        notes_first = partial(model.ask, view, "notes-then-rollover")
+        choices.append(Choice(_("Write notes, then roll over"), notes_first, enabled=ready))
+        choices.append(Choice(_("Hand off…"), partial(windows.hand_off, view)))
+    else:
+        choices.append(Choice(_("Copy /compact"), copy))
+    return Toast(
+        id=(view.key, band),
+        view=view,
+        session=name_of(view),
+        tone="danger" if band == "handoff" else "accent",
+        title=words.band(band),
+        text=view.waiting_message or words.outlook(view.status) or words.usage(view.status),
+        raised_at=deadline - TOAST_MS,
+        deadline=deadline,
+        choices=tuple(choices),
+        dismiss=dismiss,
+        open=open_panel,
+        mute=partial(model.mute, view.key, True),
+    )
+
+
+def _rollover_toast(model: TrayModel, windows: Windows, view: SessionView, deadline: int) -> Toast:
+    """Return the toast that follows a warning when the session has rolled over by itself."""
+    return Toast(
+        id=(view.key, f"window {view.status.window_no}"),
+        view=view,
+        session=name_of(view),
+        tone="good",
+        glyph="rollover",
+        title=_("Rolled over by itself"),
+        text=_("The old window stays in the archive."),
+        raised_at=deadline - CUT_TOAST_MS,
+        deadline=deadline,
+        dismiss=partial(model.dismiss_toast, view.key),
+        open=partial(windows.open_panel, view.key),
+    )
+
+
+def _receipt_toast(
+    model: TrayModel, windows: Windows, view: SessionView, receipt: Receipt
+) -> Toast:
+    """Return the toast with the answer to a command that was given from the tray."""
+    if not receipt.ok:
+        title = _("That did not work")
+    elif receipt.action == "handoff":
+        title = _("Handed off")
+    else:
+        title = _("Done")
+    return Toast(
+        id=(view.key, receipt.id),
+        view=view,
+        session=name_of(view),
+        tone="good" if receipt.ok else "danger",
+        glyph="check" if receipt.ok else "break",
+        title=title,
+        text=wrappable(receipt.message),
+        raised_at=0,  # the answer to a click never waits for a place
+        deadline=receipt.time + TOAST_MS,
+        dismiss=partial(model.dismiss_receipt, view.key),
+        open=partial(windows.open_panel, view.key),
+    )
+
+
+def _summary_toast(rest: list[Toast], windows: Windows) -> Toast:
+    """Return one toast that stands for several."""
+
     def dismiss() -> None:
         for toast in rest:
             toast.dismiss()
 
-    return replace(
-        rest[0],
+    title = ngettext("{count} more message", "{count} more messages", len(rest))
+    return Toast(
         id=("", "more"),
+        view=rest[0].view,
         session="",
         tone="text",
         glyph="more",
-        title=ngettext("{count} more message", "{count} more messages", len(rest)).format(
-            count=len(rest)
-        ),
+        title=title.format(count=len(rest)),
         text=_("Open the panel to see every session."),
+        raised_at=rest[0].raised_at,
         deadline=None,
-        choices=(),
         dismiss=dismiss,
         open=windows.open_panel,
-        mute=None,
     )
-
-
-class _SessionToasts:
-    """The toasts of one session."""
-
-    def __init__(self, model: TrayModel, windows: Windows, view: SessionView) -> None:
-        self._model, self._windows, self._view = model, windows, view
-        self._open = partial(windows.open_panel, view.key)
-        self._mute = partial(model.mute, view.key, True)
-        self._toast = partial(Toast, view=view, session=name_of(view), open=self._open)
-
-    def __iter__(self) -> Iterator[Toast]:
-        model, view, now = self._model, self._view, self._model.clock()
-        attention, alerts = model.attention.get(view.key), model.state.alerts.get(view.key)
-        if attention and attention.raised_at and attention.shows(now):
-            yield self._news(attention.raised_at)
-        if alerts and not (
-            attention and attention.raised_at and view.status.activity == "failed"
-        ):  # it has the remedy
-            if band := alerts.showing(now):
-                yield self._warning(band, alerts.deadlines[band])
-            elif is_ahead(alerts.cut_deadline, now) and automatic_rollover(view, now, TOAST_MS):
-                yield self._rolled_over(alerts.cut_deadline)
-        # A rollover shows in the gauge. Any other answer to a click would go unseen with the panel closed.
-        receipt, asked = view.receipt, model.asked.get(view.key)
-        if (
-            receipt
-            and asked
-            and asked <= receipt.time <= now < receipt.time + TOAST_MS
-            and not receipt.rolled_over
-        ):
-            done = _("Handed off") if receipt.action == "handoff" else _("Done")
-            yield self._toast(
-                id=(view.key, receipt.id),
-                tone="good" if receipt.ok else "danger",
-                glyph="check" if receipt.ok else "break",
-                title=done if receipt.ok else _("That did not work"),
-                text=wrappable(receipt.message),
-                raised_at=0,  # the answer to a click never waits for a place
-                deadline=receipt.time + TOAST_MS,
-                dismiss=partial(model.dismiss_receipt, view.key),
-            )
-
-    def _news(self, raised_at: int) -> Toast:
-        view, status = self._view, self._view.status
-        glyph, tone = ACTIVITY_LOOKS[status.activity]
-        failure = (
-            failure_notice(self._model, view, self._windows.hand_off)
-            if status.activity == "failed"
-            else None
-        )
-        if status.activity == "done":
-            tone, text = (
-                "good",
-                _("The turn took {minutes:,} min.").format(minutes=(status.turn_ms or 0) // 60_000),
-            )
-        elif status.activity == "waiting":
-            text = activity_sentence(status)
-        else:
-            text = wrappable(
-                f"{failure.title}\n{failure.text}" if failure else status.last_error or ""
-            )
-        return self._toast(
-            id=(view.key, f"{status.activity} {status.activity_since}"),
-            session=" · ".join(filter(None, (name_of(view), project_of(view)))),
-            tone=tone,
-            glyph=glyph,
-            title=activity_label(status),
-            text=text,
-            raised_at=raised_at,
-            deadline=raised_at + TOAST_MS if status.activity == "done" else None,
-            choices=failure.choices if failure else (),
-            dismiss=partial(self._model.dismiss_news, view.key),
-            mute=self._mute,
-        )
-
-    def _warning(self, band: Band, deadline: int) -> Toast:
-        model, view = self._model, self._view
-        state, dismiss = button_state(view, model.clock()), partial(model.dismiss_toast, view.key)
-        ready = state.phase == "ready"
-
-        def copy() -> None:
-            self._windows.copy_compact()
-            dismiss()
-
-        # When it cannot roll over, the panel gives the reason and the remedy.
-        roll = partial(model.ask, view, "rollover") if ready else self._open
-        choices = [
-            Choice(_("Roll over"), roll, primary=True, enabled=ready or state.phase == "grey")
-        ]
-        if band == "handoff":
-            with_notes = partial(model.ask, view, "notes-then-rollover")
-            choices.append(Choice(_("Write notes, then roll over"), with_notes, enabled=ready))
-            choices.append(Choice(_("Hand off…"), partial(self._windows.hand_off, view)))
-        else:
-            choices.append(Choice(_("Copy /compact"), copy))
-        return self._toast(
-            id=(view.key, band),
-            tone="danger" if band == "handoff" else "accent",
-            title=words.band(band),
-            text=view.waiting_message or words.outlook(view.status) or words.usage(view.status),
-            raised_at=deadline - TOAST_MS,
-            deadline=deadline,
-            choices=tuple(choices),
-            dismiss=dismiss,
-            mute=self._mute,
-        )
-
-    def _rolled_over(self, deadline: int) -> Toast:
-        view = self._view
-        return self._toast(
-            id=(view.key, f"window {view.status.window_no}"),
-            tone="good",
-            glyph="rollover",
-            title=_("Rolled over by itself"),
-            text=_("The old window stays in the archive."),
-            raised_at=deadline - CUT_TOAST_MS,
-            deadline=deadline,
-            dismiss=partial(self._model.dismiss_toast, view.key),
-        )

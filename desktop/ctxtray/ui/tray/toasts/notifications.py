@@ -1,8 +1,11 @@
-"""Toasts as the desktop's own notifications, for Wayland. PySide 6.12's QtDBus has no uint32, so jeepney sends them."""
+"""Toasts as the desktop's own notifications, for Wayland.
+
+PySide 6.12's QtDBus has no uint32, so jeepney sends them.
+"""
 
 import html
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from queue import Queue
 from threading import Thread
 from typing import Any, NamedTuple
@@ -17,8 +20,8 @@ from ctxtray.i18n import _
 from ctxtray.system.wayland import activation_token
 from ctxtray.ui.common.background import on_ui_thread
 from ctxtray.ui.common.icon import draw_look
-from ctxtray.ui.tray.toasts.content import Toast
-from ctxtray.ui.tray.toasts.emblem import draw_emblem
+from ctxtray.ui.tray.toasts.content import Toast, ToastId
+from ctxtray.ui.tray.toasts.windows import draw_emblem
 from ctxtray.ui.tray.wording import gauge_text, look_of
 
 _NAME = "org.freedesktop.Notifications"
@@ -26,9 +29,9 @@ _SERVER = DBusAddress("/org/freedesktop/Notifications", _NAME, _NAME)
 _TIMEOUT_SECONDS = 2
 _CLOSED_BY_PERSON = 2
 _NEVER_EXPIRES = 0
+_NORMAL_URGENCY = 1
+_CRITICAL_URGENCY = 2
 _IMAGE_SIDE = 64
-
-ToastId = tuple[str, str]
 
 
 class _Click(NamedTuple):
@@ -50,42 +53,48 @@ class Notifications(QObject):
         super().__init__()
         self._clock = clock
         self._toasts: dict[ToastId, Toast] = {}
-        self._worker = ThreadPoolExecutor(1)
-        self._report_failure = on_ui_thread(self, lambda _error: self.unavailable.emit())
-        self._bus = _Bus(on_ui_thread(self, self._heard))
+        # One thread, so that no withdrawal overtakes the notification that it is for.
+        self._sender = ThreadPoolExecutor(1)
+        self._bus = _Bus(on_ui_thread(self, self._clicked))
 
     def present(self, toasts: list[Toast]) -> None:
-        shown, self._toasts = self._toasts, {toast.id: toast for toast in toasts}
-        for gone in shown.keys() - self._toasts.keys():
-            self._worker.submit(self._bus.withdraw, gone)
+        """Show these toasts, and withdraw the others."""
+        before = self._toasts
+        self._toasts = {toast.id: toast for toast in toasts}
+        for gone in before.keys() - self._toasts.keys():
+            self._sender.submit(self._bus.withdraw, gone)
         for toast in toasts:
+            old = before.get(toast.id)
             # Some servers pop up again on every update, so a new reading alone sends none.
-            if not (old := shown.get(toast.id)) or (old.title, old.choices) != (
-                toast.title,
-                toast.choices,
-            ):
-                sending = self._worker.submit(
-                    self._bus.notify, toast, _image(toast), self._timeout_ms(toast)
-                )
-                sending.add_done_callback(
-                    lambda job: job.exception() and self._report_failure(job.exception())
-                )
+            if old and old.title == toast.title and old.choices == toast.choices:
+                continue
+            timeout_ms = _NEVER_EXPIRES
+            if toast.deadline is not None:
+                timeout_ms = max(1, toast.deadline - self._clock())
+            sending = self._sender.submit(self._bus.notify, toast, _image(toast), timeout_ms)
+            sending.add_done_callback(on_ui_thread(self, self._sent))
 
     def close(self) -> None:
+        """Withdraw every toast, and leave the bus."""
         self.present([])
-        self._worker.submit(self._bus.close)
-        self._worker.shutdown()
+        self._sender.submit(self._bus.close)
+        self._sender.shutdown()
 
-    def _timeout_ms(self, toast: Toast) -> int:
-        return _NEVER_EXPIRES if toast.deadline is None else max(1, toast.deadline - self._clock())
+    def _sent(self, sending: Future[None]) -> None:
+        if sending.exception():
+            self.unavailable.emit()
 
-    def _heard(self, click: _Click) -> None:
-        if toast := self._toasts.get(click.toast_id):
-            acts = {"default": toast.open, "mute": toast.mute, "dismissed": toast.dismiss}
-            acts |= {str(number): choice.act for number, choice in enumerate(toast.choices)}
-            if act := acts.get(click.action):
-                with activation_token(click.token):
-                    act()
+    def _clicked(self, click: _Click) -> None:
+        toast = self._toasts.get(click.toast_id)
+        if toast is None:
+            return
+        acts = {"default": toast.open, "mute": toast.mute, "dismissed": toast.dismiss}
+        for number, choice in enumerate(toast.choices):
+            acts[str(number)] = choice.act
+        act = acts.get(click.action)
+        if act:
+            with activation_token(click.token):
+                act()
 
 
 class _Bus:
@@ -96,45 +105,43 @@ class _Bus:
         self._router: Any = None
         self._signals: Queue[Any] = Queue()
         self._numbers: dict[ToastId, int] = {}
+        """The server's number for each toast that it shows."""
 
     def notify(self, toast: Toast, image: bytes, timeout_ms: int) -> None:
+        """Show a toast, or update it if it is up already."""
         if self._router is None:
             self._connect()
-        body = ":\n".join(
-            filter(None, (toast.session, toast.text))
-        )  # GNOME runs the lines together
-        if "body-markup" in self._call("GetCapabilities")[0]:
+        title = toast.title
+        if toast.glyph is None:
+            title += f" · {gauge_text(toast.view)}"
+        # The colon is for GNOME, which runs the lines together.
+        body = ":\n".join(line for line in (toast.session, toast.text) if line)
+        (capabilities,) = self._call("GetCapabilities")
+        if "body-markup" in capabilities:
             body = html.escape(body, quote=False)
-        actions = [
-            part
-            for n, choice in enumerate(toast.choices)
-            if choice.enabled
-            for part in (str(n), choice.label)
-        ]
-        actions += ["default", _("Open panel"), *(["mute", _("Mute")] if toast.mute else [])]
+
+        actions = []  # each action's name, followed by its label
+        for number, choice in enumerate(toast.choices):
+            if choice.enabled:
+                actions += [str(number), choice.label]
+        actions += ["default", _("Open panel")]
+        if toast.mute:
+            actions += ["mute", _("Mute")]
+
+        # Width, height, bytes in a row, whether it has alpha, bits in a sample, channels, pixels.
+        picture = (_IMAGE_SIDE, _IMAGE_SIDE, 4 * _IMAGE_SIDE, True, 8, 4, image)
         hints = {
-            "urgency": ("y", 2 if toast.tone == "danger" else 1),
+            "urgency": ("y", _CRITICAL_URGENCY if toast.tone == "danger" else _NORMAL_URGENCY),
             "desktop-entry": ("s", "ctxtray"),
-            "image-data": (
-                "(iiibiiay)",
-                (_IMAGE_SIDE, _IMAGE_SIDE, 4 * _IMAGE_SIDE, True, 8, 4, image),
-            ),
+            "image-data": ("(iiibiiay)", picture),
         }
-        title = f"{toast.title} · {gauge_text(toast.view)}" if toast.glyph is None else toast.title
-        message = (
-            "Context Tray",
-            self._numbers.get(toast.id, 0),
-            "",
-            title,
-            body,
-            actions,
-            hints,
-            timeout_ms,
-        )
+        replaces = self._numbers.get(toast.id, 0)
+        message = ("Context Tray", replaces, "", title, body, actions, hints, timeout_ms)
         self._numbers[toast.id] = self._call("Notify", "susssasa{sv}i", message)[0]
 
     def withdraw(self, toast_id: ToastId) -> None:
-        if number := self._numbers.pop(toast_id, None):
+        number = self._numbers.pop(toast_id, None)
+        if number:
             self._call("CloseNotification", "u", (number,))
 
     def close(self) -> None:
@@ -157,13 +164,12 @@ class _Bus:
         return unwrap_msg(self._router.send_and_get_reply(call, timeout=_TIMEOUT_SECONDS))
 
     def _listen(self) -> None:
+        """Pass on what the person does to our notifications, until the bus is closed."""
         tokens: dict[int, str] = {}
         for message in iter(self._signals.get, None):
             number, detail = message.body[:2]
-            if (
-                message.header.fields[HeaderFields.member] == "ActivationToken"
-            ):  # it comes just before the action
-                tokens = {number: detail}
+            if message.header.fields[HeaderFields.member] == "ActivationToken":
+                tokens = {number: detail}  # it comes just before the action
                 continue
             # ActionInvoked carries an action's name, and NotificationClosed a reason's number.
             action = "dismissed" if detail == _CLOSED_BY_PERSON else detail
@@ -173,6 +179,7 @@ class _Bus:
 
 
 def _image(toast: Toast) -> bytes:
+    """Return the toast's gauge or emblem as RGBA pixels."""
     if toast.glyph is None:
         picture = draw_look(look_of(toast.view, trouble=False), _IMAGE_SIDE)
     else:

@@ -3,23 +3,35 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QEvent, QObject, QPoint, QRect, Qt
-from PySide6.QtGui import QMouseEvent, QPaintEvent
+from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QRectF, Qt
+from PySide6.QtGui import QMouseEvent, QPaintDevice, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from ctxtray.i18n import _
 from ctxtray.ui.common import theme
+from ctxtray.ui.common.glyphs import draw_glyph
 from ctxtray.ui.common.layout import column, row, say, sheet_width
 from ctxtray.ui.common.screens import Screens
+from ctxtray.ui.common.shapes import draw_disc, smooth_painter, square
 from ctxtray.ui.common.theme import GRID, Tone
-from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label, button
+from ctxtray.ui.common.widgets import ButtonKind, ElidedLabel, IconButton, Label, button
 from ctxtray.ui.tray.gauges import Ring
 from ctxtray.ui.tray.overlay import free_area, inside, make_overlay, paint_sheet
-from ctxtray.ui.tray.toasts.content import Toast
-from ctxtray.ui.tray.toasts.emblem import EMBLEM_SIDE, draw_emblem
+from ctxtray.ui.tray.toasts.content import Toast, ToastId
 
 _RADIUS = 12
+_EMBLEM_SIDE = 36
 _DOCKING_MS = 500  # at a new scale the icon docks afresh, and its place is unknown meanwhile
+
+
+def draw_emblem(device: QPaintDevice, side: int, glyph: str, tone: Tone) -> None:
+    """Draw an icon on a coloured disc that is `side` pixels wide."""
+    colors = theme.colors()
+    box = QRectF(0, 0, _EMBLEM_SIDE, _EMBLEM_SIDE)
+    with smooth_painter(device) as painter:
+        painter.scale(side / _EMBLEM_SIDE, side / _EMBLEM_SIDE)
+        draw_disc(painter, box, colors.of(tone))
+        draw_glyph(painter, square(box.center(), 20), glyph, colors.surface, 1.7)
 
 
 class _Emblem(QWidget):
@@ -27,11 +39,12 @@ class _Emblem(QWidget):
 
     def __init__(self, glyph: str, tone: Tone) -> None:
         super().__init__()
-        self.setFixedSize(EMBLEM_SIDE, EMBLEM_SIDE)
-        self._glyph, self._tone = glyph, tone
+        self.setFixedSize(_EMBLEM_SIDE, _EMBLEM_SIDE)
+        self._glyph = glyph
+        self._tone = tone
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        draw_emblem(self, EMBLEM_SIDE, self._glyph, self._tone)
+        draw_emblem(self, _EMBLEM_SIDE, self._glyph, self._tone)
 
 
 class ToastWindow(QWidget):
@@ -44,16 +57,13 @@ class ToastWindow(QWidget):
         self.setWindowTitle("Context Tray toast")
         self.toast = toast
         self._emblem = _Emblem(toast.glyph, toast.tone) if toast.glyph else Ring(56, 5, "caption")
-        self._title, self._session = ElidedLabel(role="heading", tone=toast.tone), ElidedLabel()
+        self._title = ElidedLabel(role="heading", tone=toast.tone)
+        self._session = ElidedLabel()
         self._text = Label(role="caption", tone="muted", wrap=True)
-        self._buttons = [
-            button(
-                choice.label,
-                partial(self._choose, number),
-                "primary" if choice.primary else "plain",
-            )
-            for number, choice in enumerate(toast.choices)
-        ]
+        self._buttons = []
+        for number, choice in enumerate(toast.choices):
+            kind: ButtonKind = "primary" if choice.primary else "plain"
+            self._buttons.append(button(choice.label, partial(self._choose, number), kind))
         self._lay_out()
         self.setFixedWidth(sheet_width(self))
         self.present(toast)
@@ -66,18 +76,23 @@ class ToastWindow(QWidget):
         text = row(column(self._text))
         top = row(self._emblem, column(heading, text, None, gap=2), gap=12)
         top.setAlignment(self._emblem, Qt.AlignmentFlag.AlignTop)
-        lines = [
+        button_rows = [
             row(*self._buttons[start : start + 2], None)
             for start in range(0, len(self._buttons), 2)
         ]
         if self.toast.mute:
-            (lines[-1] if lines else text).addWidget(button(_("Mute"), self.toast.mute, "quiet"))
-        self.setLayout(column(top, *([column(*lines)] if lines else []), gap=12, margin=2 * GRID))
+            last_row = button_rows[-1] if button_rows else text
+            last_row.addWidget(button(_("Mute"), self.toast.mute, "quiet"))
+        layout = column(top, gap=12, margin=2 * GRID)
+        if button_rows:
+            layout.addLayout(column(*button_rows))
+        self.setLayout(layout)
 
     def _choose(self, number: int) -> None:
         self.toast.choices[number].act()
 
     def present(self, toast: Toast) -> None:
+        """Show a newer state of the toast, which must have the same buttons."""
         self.toast = toast
         if isinstance(self._emblem, Ring):
             self._emblem.present(toast.view)
@@ -99,23 +114,24 @@ class ToastWindow(QWidget):
 
 
 class ToastStack(QObject):
-    """Keeps a window for each toast, and places them."""
+    """Keeps a window for each toast, stacked in the icon's corner and clear of the panel."""
 
-    def __init__(self, anchor: Callable[[], QRect], obstacle: Callable[[], QRect]) -> None:
-        """`anchor` gives the tray icon's place, and `obstacle` that of the panel, which toasts try to avoid."""
+    def __init__(self, icon_place: Callable[[], QRect], panel_place: Callable[[], QRect]) -> None:
         super().__init__()
-        self._anchor, self._obstacle = anchor, obstacle
-        self.windows: dict[tuple[str, str], ToastWindow] = {}
+        self._icon_place = icon_place
+        self._panel_place = panel_place
+        self.windows: dict[ToastId, ToastWindow] = {}
         Screens(self, _DOCKING_MS).changed.connect(self.arrange)
 
     def present(self, toasts: list[Toast]) -> None:
-        labels = {toast.id: _labels(toast) for toast in toasts}
-        for gone in [
-            key for key, window in self.windows.items() if _labels(window.toast) != labels.get(key)
-        ]:
-            window = self.windows.pop(gone)
-            window.hide()
-            window.deleteLater()
+        """Show these toasts, and no others."""
+        labels = {toast.id: _button_labels(toast) for toast in toasts}
+        for toast_id, window in list(self.windows.items()):
+            # A window keeps the buttons that it was made with, so other buttons need a new one.
+            if _button_labels(window.toast) != labels.get(toast_id):
+                del self.windows[toast_id]
+                window.hide()
+                window.deleteLater()
         for toast in toasts:
             if toast.id in self.windows:
                 self.windows[toast.id].present(toast)
@@ -124,28 +140,26 @@ class ToastStack(QObject):
                 self.windows[toast.id].installEventFilter(self)
         self.arrange()
 
-    def close(self) -> None:
-        self.present([])
-
     def arrange(self) -> None:
-        """Those that find no room wait for a place. None moves while the pointer is on one."""
+        """Place the windows, and hide those that find no room. None moves under the pointer."""
         if not self.windows or any(window.underMouse() for window in self.windows.values()):
             return
-        anchor, obstacle = self._anchor().center(), self._obstacle()
-        area = free_area(anchor)
-        at_left, at_top, offset = anchor.x() < area.center().x(), anchor.y() < area.center().y(), 0
+        icon = self._icon_place().center()
+        panel = self._panel_place()
+        area = free_area(icon)
+        at_left = icon.x() < area.center().x()
+        at_top = icon.y() < area.center().y()
+        offset = 0
         for window in self.windows.values():
-            left = area.left() if at_left else area.right() + 1 - window.width()
-            if obstacle.intersects(QRect(left, area.top(), window.width(), area.height())):
-                left = (
-                    obstacle.right() + 1 + GRID
-                    if at_left
-                    else obstacle.left() - GRID - window.width()
-                )
-            top = area.top() + offset if at_top else area.bottom() + 1 - offset - window.height()
+            width = window.width()
+            height = window.height()
+            left = area.left() if at_left else area.right() + 1 - width
+            if panel.intersects(QRect(left, area.top(), width, area.height())):
+                left = panel.right() + 1 + GRID if at_left else panel.left() - GRID - width
+            top = area.top() + offset if at_top else area.bottom() + 1 - offset - height
             window.move(inside(area, QPoint(left, top), window.size()))
-            offset += window.height() + GRID
-            window.setVisible(offset - GRID <= area.height())
+            window.setVisible(offset + height <= area.height())
+            offset += height + GRID
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Leave:
@@ -153,6 +167,5 @@ class ToastStack(QObject):
         return False
 
 
-def _labels(toast: Toast) -> list[str]:
-    """A window keeps the buttons that it was made with."""
+def _button_labels(toast: Toast) -> list[str]:
     return [choice.label for choice in toast.choices]
