@@ -249,7 +249,7 @@ def test_the_settings_show_each_threshold_in_tokens_for_the_current_model(bench)
         return window.findChild(SettingRow, key).figure.text()
 
     assert figure("remindAt") == f"{678_464 * 0.85:,.0f} tokens for m1"
-    assert figure("carryRatio") == "Up to 64,000 tokens for m1"
+    assert figure("carryRatio") == "Up to 120,000 tokens for m1"
     save_settings({"thresholdRatio": 0.5})
     bench.until(lambda: figure("thresholdRatio") == "500,000 tokens for m1")
     assert figure("remindModelAt") == "125,000 · 250,000 · 375,000 tokens for m1"
