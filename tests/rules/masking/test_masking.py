@@ -1,3 +1,4 @@
+import base64
 import json
 import random
 import re
@@ -11,6 +12,13 @@ from ctxtray.rules.masking import Masker
 
 BODY = "a1B2c3D4" * 4  # put together here, so that no scanner takes this file for a leak
 PEM = "-----{} RSA PRIVATE KEY-----"
+BEGIN = PEM.format("BEGIN")
+END = PEM.format("END")
+ENCODED_KEY = base64.b64encode(f"{BEGIN}\n{BODY * 20}\n{END}\n".encode()).decode()
+ENCODED_CERTIFICATE = base64.b64encode(f"-----BEGIN CERTIFICATE-----\n{BODY}".encode()).decode()
+AWS_ID = f"AKIA{BODY[:16].upper()}"
+AWS_SECRET = f"{BODY[:19]}/{BODY[:10]}+{BODY[:9]}"
+UUID = "550e8400-e29b-41d4-a716-446655440000"
 
 # The text, with what must be masked between « and ».
 MASKED = {
@@ -36,6 +44,7 @@ MASKED = {
         '{"tel":"«+14155550132»"}',
         r'"contacts:\n«13812345678»\nend"',
         "phone: «4155550132»",
+        "user id: «+14155550132», «+8613800000000», «+6561234567»",
         "account: «13812345678»\n* «13812345679» / «13812345670»\n> «13800138000»",
     ],
     "email": [
@@ -47,6 +56,9 @@ MASKED = {
         "«o'brien@contoso.com»",
         "«josé@contoso.com»",
         "'«ann@contoso.com»'",
+        "«ann@contoso.dev» or «bob@next.co.uk»",
+        "Run pip install foo and ask «ann@contoso.io»",
+        "npm install fails, says «ann@contoso.com»",
     ],
     "id": [
         "ID number «11010519491231002X» on file",
@@ -87,8 +99,8 @@ MASKED = {
         "密码：«hunter2hunter2»",
         "密码是：«hunter2hunter2»。",
         "postgres://app:«s3cret»@localhost/db",
-        f"«{PEM.format('BEGIN')}\n{BODY}\n{BODY}==\n{PEM.format('END')}»\nnext",
-        f"«{PEM.format('BEGIN')}\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,AB\n\n{BODY}\n{PEM.format('END')}»",
+        f"«{BEGIN}\n{BODY}\n{BODY}==\n{END}»\nnext",
+        f"«{BEGIN}\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,AB\n\n{BODY}\n{END}»",
         rf'"keys:\n«sk-{BODY}»\n"',
         'password="«Zq13(xyz)99QQ»"',
         "password: «Zq13(xyz)99QQ»",
@@ -108,8 +120,63 @@ MASKED = {
         "curl -u admin:«Tr0ub4dor» https://localhost",
         "Authorization: Basic «dXNlcjpwYXNz»",
         "redis://:«p@ssw0rd»@localhost",
-        f'key = ("«{PEM.format("BEGIN")}\\n"\n  "{BODY}\\n" +\n  "{BODY}\\n"\n  "{PEM.format("END")}»")',
-        f"1\t«{PEM.format('BEGIN')}\n2\t{BODY}\n3\t{BODY}»\n(the rest was cut)",
+        f'key = ("«{BEGIN}\\n"\n  "{BODY}\\n" +\n  "{BODY}\\n"\n  "{END}»")',
+        f"1\t«{BEGIN}\n2\t{BODY}\n3\t{BODY}»\n(the rest was cut)",
+        "password: «john.smith2024»",
+        "password = «Mary.Jane99»",
+        "my password is «winter.2024.x» for now",
+        "db:\n  password: «john.smith»\n  user: app",
+        "password: «correct-horse-battery»",
+        "password: «my_dog_rex»",
+        'password = "«MY_DOG_REX»"',
+        "DB_PASSWORD=«OPEN_SESAME»",
+        "postgres://app:«MY_DOG_REX»@localhost/db",
+        "<password>«sunflowerhill»</password>",
+        '<wsse:Password Type="text">«Sunflower»</wsse:Password>',
+        "<dbPassword>\n  «sunflowerhill»\n</dbPassword>",
+        "<password><![CDATA[«sunflowerhill»]]></password>",
+        '<entry key="db.password">«sunflowerhill»</entry>',
+        "CREATE ROLE app WITH LOGIN PASSWORD '«sunflowerhill»';",
+        "alter user app with encrypted password '«Sunflower»'",
+        'create user app identified by "«sunflowerhill»"',
+        "SET PASSWORD = PASSWORD('«sunflowerhill»')",
+        'source.setPassword("«sunflowerhill»")',
+        "postgres://app:«ab/cd+ef9»@localhost:5432/db",
+        "amqp://app:«/s3c/r@t»@10.0.0.5/vhost",
+        "smtp://ann%40x:«s3c/ret»@mail.local and smtp://ann@x:«s3cret»@mail.local",
+        "root:«sunflowerhill»@tcp(db:3306)/shop",
+        'sql.Open("mysql", "app:«p@ss/w:rd»@unix(/run/mysqld.sock)/shop")',
+        "DSN=app:«swordfish»@/shop app:«swordfish»@db:5432/shop",
+        "requests.get(url, auth=('bob','«sunflowerhill»'))",
+        'session.auth = (user, "«sunflower hill»")',
+        'HTTPBasicAuth("bob", "«swordfish»"); req.SetBasicAuth("bob", "«swordfish»")',
+        "smtp.login('bob', '«swordfish»')",
+        'new NetworkCredential("bob", "«swordfish»")',
+        'DriverManager.getConnection(url, "bob", "«swordfish»")',
+        "mongosh -u root -p «sunflowerhill» shop",
+        "mongodump --uri \"mongodb://db/?a=1&b=2\" \\\n  -u root -p '«sunflower hill»'",
+        "docker exec db mariadb -uroot -p«123456»",
+        "sqlcmd -S db -U sa -P «swordfish»; ldapsearch -x -w «swordfish»",
+        "sshpass -p «swordfish» ssh -p 2222 host; redis-cli -a «swordfish»",
+        "mongosh --password «sunflowerhill» shop",
+        "mysql://root:«12/ab»@db/shop",
+        'password = "«MY_MONKEY_BOB»"',
+        "ALTER USER app IDENTIFIED BY «sunflowerhill»; WITH PASSWORD N'«sunflowerhill»'",
+        "docker login -u bob -p «swordfish»",
+        f"    client-key-data: «{ENCODED_KEY}»\n    client-certificate-data: {ENCODED_CERTIFICATE}",
+        f"client-key-data: «{BODY}»",
+        f"tls.pem: «{ENCODED_KEY}»",
+        f"Access key ID,Secret access key\r\n«{AWS_ID}»,«{AWS_SECRET}»\r\n",
+        f"User name,Password,Access key ID,Secret access key\n"
+        f"bob,«sunny»,«{AWS_ID}»,«{AWS_SECRET}»",
+        f"«{AWS_ID}»\t«{AWS_SECRET}»",
+        'name,username,password\nshop,bob,"«sun,flower»"\nmail,ann,«swordfish»\nThat is all, folks',
+        f"«GOCSPX-{BODY[:28]}» «ya29.{BODY}_{BODY}» «ya29.c.{BODY}» «1//0{BODY}»",
+        f"https://open.feishu.cn/open-apis/bot/v2/hook/«{UUID}»",
+        f"https://open.larksuite.com/open-apis/bot/v2/hook/«{UUID}»",
+        f"https://qyapi.weixin.qq.com/cgi-bin/webhook/send?key=«{UUID}»",
+        f"https://qyapi.weixin.qq.com/cgi-bin/webhook/upload_media?type=file&key=«{UUID}»",
+        f"https://oapi.dingtalk.com/robot/send?access_token=«{'0a1b2c3d' * 8}»",
     ],
 }
 
@@ -160,6 +227,35 @@ PREFIXED = [
 ]
 
 SURVIVORS = [
+    'keyring.set_password("Service", account, value)',
+    "+86400000000000 ns; docker run mysql -p3306; postgres://db:5432/shop?user=a@b",
+    'pip install "pkg@v2.dev"; 密码：SHA-512/256; the password is UTF-16LE',
+    "+1000000000 ns, +2500000001 bytes, +31536000123 ms, +4294967296, +1735689600",
+    "delta=+23456789012; +1 000 000 000",
+    "docker run mysql -p3306:3306",
+    "docker run mariadb -p127.0.0.1:3306:3306/tcp; docker run mongo -p 27017:27017",
+    "docker run --name mysql -p3306 img; find / -name mysql -print",
+    "mysql -u root -p shop; mongosh -p --quiet; mkdir -p build; ssh -p 2222 host",
+    "密码：AES-256，口令：SM4-CBC，密钥：RSA-2048",
+    "The password is SHA-256 hashed. The password is base64-encoded.",
+    "password: PBKDF2-HMAC-SHA256\nsecret: AES/GCM/PKCS5Padding\npassword: 12-character minimum",
+    "pip install pkg@main.dev",
+    "npm i -D left @scope/pkg@canary.app; uses: team/action@release.dev",
+    "pip install git+https://localhost/team/pkg@fix.dev",
+    "password: self.password\npassword: req.body.pw2\npassword: z.string\nsecret = hashlib.sha256",
+    "connect(password=vault.value, user=name)\npassword = other.thing\npassword: auto-generated",
+    'password = "DB_PASSWORD"; api_key = "INSERT_KEY_HERE"; password = DEFAULT_LOGIN',
+    "<password>${db.password}</password> <password>password</password>",
+    '<label for="password">Passwort</label> <b>password></b>',
+    'getPassword("admin"); print("Wrong password " + name + "!")',
+    "http://localhost:3000/@vite/client http://host:$PORT/a/b@c.js file://C:/Users/me@corp",
+    "https://registry.local:4873/@scope/pkg docker://node:18@sha256:12ab",
+    'fmt.Sprintf("%s:%s@tcp(%s)/db", user, pw, host) root:${PW}@tcp(db)',
+    "auth=(user, password); authors = ('Ann', 'Robert')",
+    "id,name,password\nThe columns are these.",
+    "f(\n  user,password,\n  host,port,\n)",
+    f"certificate-authority-data: {ENCODED_CERTIFICATE}",
+    "https://open.feishu.cn/open-apis/bot/v2/hook/xxxxxxxx-xxxx-xxxx",
     "重构订单模块并支持集团客户",
     "写一个会计师事务所管理系统",
     "生成集团的报表，区分有限公司和个体户",
@@ -178,7 +274,8 @@ SURVIVORS = [
     "pk_customer_orders_2024_id sk_buff_alloc_fragment_v2 rk-runge-kutta-4th-order",
     "img/logo@dark.png icon@mobile.svg worker@legacy.js",
     "openvpn@client.service backup@daily.timer",
-    "test@example.com a@mail.example.org b@shop.test c@host.invalid d@printer.local noreply@contoso.com",
+    "test@example.com a@mail.example.org b@shop.test c@host.invalid",
+    "d@printer.local noreply@contoso.com",
     "ssh -p 22 deploy@build.contoso.com; scp a.txt deploy@build.contoso.com:/srv",
     "PWD=/home/dev/project2",
     "password: str",
@@ -197,7 +294,7 @@ SURVIVORS = [
     "--- PASS: TestParseV2Header (0.01s)",
     "00000010: 4449 5243 0000 0002 0120 0014 0000",
     "auth := &basichttp.BasicAuth{Username: user, Password: pass}",
-    f'if line.startswith("{PEM.format("BEGIN")}"): until("{PEM.format("END")}")',
+    f'if line.startswith("{BEGIN}"): until("{END}")',
     "/srv/data/13812345678/report.csv",
     r"C:\Users\dev\13812345678\out.txt",
     "logs/run-13812345678.log",
@@ -344,7 +441,17 @@ def test_generated_identifiers_survive(uuid, digest, fraction, moment, milliseco
         "token='",
         "curl ",
         "A Inc ",
-        PEM.format("BEGIN"),
+        BEGIN,
+        "://a:/",
+        "a:b@tcp(",
+        " -p x",
+        "mysql '",
+        "auth=(",
+        "a,password\n",
+        "password,",
+        "<password>",
+        "aes",
+        "pip install a@b.dev ",
     ],
 )
 def test_a_long_run_of_near_misses_is_got_through(unit):

@@ -1,9 +1,10 @@
 """Masking secrets and personal data in text that we derive from a session.
 
-Each finder looks for something cheap first, such as a literal or a run of digits, and judges only the text near it.
-Every repeat is bounded or consumes what it scans, so the time is linear in the text.
+Each finder looks for something cheap first, such as a literal or a run of digits, and judges only
+the text near it. Every repeat is bounded or consumes what it scans, so the time is linear.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -11,8 +12,7 @@ from ctxtray.rules.masking.companies import find_companies
 from ctxtray.rules.masking.contacts import find_emails, find_ids, find_phones
 from ctxtray.rules.masking.keys import find_keys
 from ctxtray.rules.masking.labelled import find_labelled
-from ctxtray.rules.masking.plain import narrowed, plain_forms
-from ctxtray.rules.masking.terms import PrivateTerms
+from ctxtray.rules.masking.plain import Span, narrowed, plain_forms
 
 _FINDERS = (
     ("key", find_keys),
@@ -22,44 +22,77 @@ _FINDERS = (
     ("phone", find_phones),
     ("company", find_companies),
 )
+_TERM_SEPARATOR = r"[\s_-]"
 
 
 class Masker:
     """Replaces secrets, personal data and private terms in a text with their kind, such as `[key]`.
 
-    The text may be JSON or coloured terminal output. `counts` tells how many of each kind have been masked, which is
-    all that may be logged.
+    The text may be JSON or coloured terminal output. `counts` tells how many of each kind have been
+    masked, which is all that may be logged.
     """
 
     def __init__(self, private_terms: Iterable[str] = ()) -> None:
         self.counts: Counter[str] = Counter()
-        self._terms = PrivateTerms(private_terms)
+        self._terms = [_read_term(term) for term in private_terms if term.strip()]
 
     def __call__(self, text: str) -> str:
-        pieces, done = [], 0
+        """Return the text, masked."""
+        pieces = []
+        done = 0
         for start, end, kind in self.find(text):
             pieces += [text[done:start], f"[{kind}]"]
             self.counts[kind] += 1
             done = end
-        return "".join([*pieces, text[done:]])
+        pieces.append(text[done:])
+        return "".join(pieces)
 
     def find(self, text: str) -> list[tuple[int, int, str]]:
-        """The start, end and kind of each place to mask, in order. Places that overlap are joined."""
+        """Return the start, end and kind of each place to mask, in order, with overlaps joined."""
+        # Of places that start together the longest comes first, and gives its kind to the rest.
+        candidates = sorted(self._candidates(text), key=lambda place: (place[0], -place[1]))
         places: list[tuple[int, int, str]] = []
-        for start, end, kind in sorted(
-            self._candidates(text), key=lambda place: (place[0], -place[1])
-        ):
+        for start, end, kind in candidates:
             if places and start < places[-1][1]:
-                places[-1] = places[-1][0], max(end, places[-1][1]), places[-1][2]
+                last_start, last_end, last_kind = places[-1]
+                places[-1] = (last_start, max(end, last_end), last_kind)
             else:
                 places.append((start, end, kind))
         return places
 
     def _candidates(self, text: str) -> Iterator[tuple[int, int, str]]:
-        """Every finder sees the whole text, so that masking one thing never uncovers part of another."""
+        """Run every finder on the whole text, so that masking one thing never hides another."""
         forms = plain_forms(text)
         for form in forms:
-            for kind, finder in (*_FINDERS, ("private", self._terms.find)):
-                yield from ((*form.in_source(span), kind) for span in finder(form.text))
-        if self._terms and len(forms[0].text) < len(text):  # the `\n` in `C:\nancy` was no escape
-            yield from ((*span, "private") for span in self._terms.find(narrowed(text)))
+            for kind, finder in (*_FINDERS, ("private", self._find_terms)):
+                for span in finder(form.text):
+                    start, end = form.in_source(span)
+                    yield start, end, kind
+        # What was decoded may have been no escape, like the `\n` in `C:\nancy`.
+        if self._terms and len(forms[0].text) < len(text):
+            for start, end in self._find_terms(narrowed(text)):
+                yield start, end, "private"
+
+    def _find_terms(self, text: str) -> Iterator[Span]:
+        if not self._terms:
+            return
+        folded = _fold(text)
+        for words, pattern in self._terms:
+            # Most terms are absent, and this tells so far more quickly than the pattern does.
+            if all(word in folded for word in words):
+                for found in re.finditer(pattern, text, re.IGNORECASE):
+                    yield found.span()
+
+
+def _read_term(term: str) -> tuple[list[str], str]:
+    """Return a private term's folded words, and a pattern that finds them however they join."""
+    term = narrowed(term)
+    words = [word for word in re.split(_TERM_SEPARATOR, term) if word] or term.split()
+    pattern = f"{_TERM_SEPARATOR}*+".join(map(re.escape, words))
+    if re.fullmatch("[A-Za-z]{1,3}", "".join(words)):  # so short a name is inside many other words
+        pattern = f"(?<![A-Za-z]){pattern}(?![A-Za-z])"
+    return [_fold(word) for word in words], pattern
+
+
+def _fold(text: str) -> str:
+    return text.replace("İ", "I").upper()

@@ -1,15 +1,22 @@
-"""Finding secrets by the label before them, as in `password = "…"`, `--token …` or `密码：…`.
+"""Finding secrets by their label, as in `password = "…"`, `--token …`, `密码：…` or a CSV heading.
 
-The label and what joins it to the value decide how much the value itself must look like a secret. Anything may be a
-password, but `key` labels so many things that only a random value counts.
+The label and the joint, which is what stands between it and the value, decide how much the value
+itself must look like a secret. Anything may be a password, but `key` labels so many things that
+only a random value counts.
 """
 
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from ctxtray.rules.masking.plain import Span, lowered
-from ctxtray.rules.masking.randomness import looks_random
+from ctxtray.rules.masking.plain import Span, places_of
+from ctxtray.rules.masking.values import (
+    is_code,
+    is_generated,
+    is_mixed,
+    is_placeholder,
+    is_technical_term,
+)
 
 
 class _Needs(Enum):
@@ -20,215 +27,321 @@ class _Needs(Enum):
     NO_WORD = auto()
     """A literal that mixes letters with digits or symbols."""
     RANDOM = auto()
+    """A long, generated value."""
 
 
-_CHINESE_LABELS = "密码|密碼|口令|密钥|秘钥|金鑰|私钥|令牌|凭证|授权码"
-_STEMS = rf"pass|pw|secret|token|key|auth|cred|bearer|sig|cookie|{_CHINESE_LABELS}"
-_CLOSERS = r"""(?:["'`*\]]|[ ]?[(（][^()（）\n]{1,20}[)）](?=[*:：]))"""
-_TYPE = r"(?:\??:[ ]?[a-z&][\w\[\]|&'. ]{1,30}?[ ]?(?==)|[ ]string(?=[ ]=)|\[\d{0,4}\])"
-_ASSIGNS = r"(?:=>|[:?.|]{0,3}=(?!=)|:-|:(?!:)|[是为]?：|[是为]:?|(?:[=!]==?|is)(?=[ ]?[\"']))"
-_NAMED_VALUE = r"""["']?,?\s{1,40}["']?value["']?[ ]?[:=]"""
-_SCHEME = r"(?:basic|bearer|token|bot|apikey|ssws)[ ]{1,4}"
-# Matched against lower case. A `firm` joint assigns; a `loose` one may be mere prose or a list.
+# Finding a label and its joint, in lower-case text.
+
+_CHINESE_STEMS = ("密码", "密碼", "口令", "密钥", "秘钥", "金鑰", "私钥", "令牌", "凭证", "授权码")
+_STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "bearer", "sig", "cookie")
 _LABELLED = re.compile(
-    rf"(?:{_STEMS})[a-z0-9_]{{0,24}}+(?P<joint>"
-    rf"(?P<firm>{_NAMED_VALUE}|{_CLOSERS}{{0,4}}{_TYPE}?[ \t]{{0,40}}+{_ASSIGNS}\*{{0,2}}|>(?=[^<\n]{{1,200}}</))"
-    r"""[ \t]{0,40}+(?![\r\n]|[|>]-?\r?\n)"""
-    r"""|(?:["'`*\]]{0,3}(?!-)[\s:=,|>(?\[-]{1,40}+|(?<=[^\x00-\x7f]))"""
-    r"(?:(?:for|of)[ ][^\n]{1,40}?[ ](?=is))?(?:(?:is|was|to|as):?[ ])?)"
-    rf"""(?:\*\*|[bru@](?=["']))?(?P<quote>["'`“‘「]?)["']{{0,2}}(?P<scheme>{_SCHEME})?(?=[!-~]{{4}})"""
+    "(?:"
+    + "|".join(_STEMS + _CHINESE_STEMS)
+    + ")"
+    + r"""
+    [a-z0-9_]{0,24}+ (?:-(?:data|base64|b64|base|pem|value|string)\b)?
+    (?P<joint>
+        (?P<firm>  # it assigns
+            ["']?,?\s{1,40}["']?value["']?[ ]?[:=]                  # name: KEY, value: …
+          | (?:["'`*\]]|[ ]?[(（][^()（）\n]{1,20}[)）](?=[*:：])){0,4}  # what closes the label
+            (?:\??:[ ]?[a-z&][\w\[\]|&'. ]{1,30}?[ ]?(?==)|[ ]string(?=[ ]=)|\[\d{0,4}\])?  # a type
+            [ \t]{0,40}+
+            (?:=>|[:?.|]{0,3}=(?!=)|:-|:(?!:)|[是为]?：|[是为]:?|(?:[=!]==?|is)(?=[ ]?["']))\*{0,2}
+          | (?P<tag>                                                # <password>…</password>
+                (?:[ ][\w:]{1,20}="[^"\n]{0,200}"){0,3}>\s{0,40}+
+                (?:<!\[cdata\[|(?=[^<\n]{1,200}+\s{0,40}+</))
+            )
+        )
+        [ \t]{0,40}+(?![\r\n]|[|>]-?\r?\n)
+      |  # or it is loose, and may be mere prose or a list
+        (?:["'`*\]]{0,3}(?!-)[\s:=,|>(?\[-]{1,40}+|(?<=[^\x00-\x7f]))
+        (?:(?:for|of)[ ][^\n]{1,40}?[ ](?=is))?(?:(?:is|was|to|as):?[ ])?
+    )
+    (?:\*\*|[bnru@](?=["']))?(?P<quote>["'`“‘「]?)["']{0,2}
+    (?P<scheme>(?:basic|bearer|token|bot|apikey|ssws)[ ]{1,4})?
+    (?=[!-~]{4})
+    """,
+    re.VERBOSE,
 )
-_NAME_BEFORE = re.compile(r"(?:[A-Za-z]{1,12} )?[A-Za-z0-9_.-]{0,40}\Z")
-_WORD = re.compile(rf"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|{_CHINESE_LABELS}")
+# The rest of the name that a stem is in, and the word before that. It is matched backwards.
+_NAME_BEFORE_REVERSED = re.compile(r"[A-Za-z0-9_.-]*(?: [A-Za-z]{1,12})?")
+_WORD = re.compile("|".join(("[A-Z]?[a-z]+", "[A-Z]+(?![a-z])", *_CHINESE_STEMS)))
 
-# These are matched against the label's words, in lower case with a space before each.
+# Judging a label by its words, in lower case with a space before each.
+
 _PASSWORD = re.compile(
-    r"(?:pass ?(?:word|wd|phrase|code)|pwd| pw|(?:db|user|admin|smtp|mail|mysql|pg|redis|root|ftp|ssh) ?pass"
-    r"|密码|密碼|口令|secret|(?:api|secret|access|private|master|encryption|signing|license|app) ?key"
-    r"|(?:access|auth|api|refresh|bot) ?token|密钥|秘钥|金鑰|私钥|令牌|授权码)\Z"
+    r"(?:pass ?(?:word|wd|phrase|code)|pwd| pw"
+    r"|(?:db|user|admin|smtp|mail|mysql|pg|redis|root|ftp|ssh) ?pass"
+    r"|secret|(?:api|secret|access|private|master|encryption|signing|license|app) ?key"
+    r"|(?:access|auth|api|refresh|bot) ?token"
+    r"|密码|密碼|口令|密钥|秘钥|金鑰|私钥|令牌|授权码)\Z"
 )
 _MAYBE_SECRET = re.compile(
-    r"(?:pass(?:word|wd)|secret|token|(?: |api|app)key| pass| auth(?:orization|entication)?| cred(?:ential)?| bearer"
-    r"| sig| cookie|凭证)s?(?: |\Z)"
+    r"(?:pass(?:word|wd)|secret|token|(?: |api|app)key| pass| auth(?:orization|entication)?"
+    r"| cred(?:ential)?| bearer| sig| cookie|凭证)s?(?: |\Z)"
 )
 _NO_SECRET = re.compile(
-    r" (?:public|pub|cache|primary|foreign|sort|partition|idempotency|row|object|host|gpg|page|next) (?:key|token)"
+    r" (?:public|pub|cache|primary|foreign|sort|partition|idempotency|row|object|host|gpg|page"
+    r"|next) (?:key|token)"
     r"| (?:ids?|hash|sha|digest|name|path|file|dir|ur[il]|type|fingerprint|commit)\Z"
+    r"| authority data\Z"
 )
+_PASSWORD_SETTER = re.compile(r"(?i)(?:set_?|with_?|old_)?password")
+_ENDS_CALL = re.compile(r"""[^"'\n]{1,200}+["']\)""")
+
+# Reading a value.
 
 _LONGEST = 200
 _QUOTED = {
     opener: re.compile(rf"(?:[^{closer}\r\n]|{closer}(?=[A-Za-z0-9])){{1,{_LONGEST}}}(?={closer})")
     for opener, closer in zip("\"'`“‘「", "\"'`”’」", strict=True)
 }
+_IN_TAG = re.compile(rf"[^<\r\n]{{1,{_LONGEST}}}?(?=\]\]>|\s{{0,40}}+</(?P<name>[\w:.-]+))")
 _BARE = re.compile(
     rf"(?:[!#-%(-+\--:=?-\[\]-_a-~]|[&,;](?![\w ]{{1,30}}=)(?=[A-Za-z0-9])){{1,{_LONGEST}}}"
 )
 _REST = re.compile(r"[A-Za-z0-9+/=_.~%-]*")
 _ENDS_STATEMENT = re.compile(r"""[ \t]*(?:[\r\n#&"'`，。；]|;\w|--?[a-z]|\Z)""")
 
-_PLACEHOLDER = re.compile(
-    r"\$\(|.*\$\{|\$[A-Za-z_:]+\d?\Z|\{\{|[#%]?\{[\w.!\[\]]*\}|<.*>\Z|\[\w+\]"
-    r"|%\(?\w+[%)]|%[sv]\Z|[xX*•.…_-]+\Z|.*(?:\.\.\.|…|\*{3})|[A-Z]+(?:_[A-Z]+)+\Z"
-    r"|(?i:(?:\w+[_-])?your|(?:example|dummy|fake|mock|test|placeholder|redacted)(?:[ _-][a-z _-]+)?\Z"
-    r"|(?:none|null|nil|undefined|true|false|string)\Z)"
-)
-_CODE = re.compile(
-    r"[*&!$(\[{]*(?:[A-Za-z_]+\d{0,2}(?:(?:\??\.|::|->)\w+)*[(\[{]|[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)+!?\Z)"
-    r"|[*&!$(\[{]+[A-Za-z_]*\Z|--?[a-z]|\d{1,5}\Z"
-)
+# Judging a value in its place.
+
 _ASSIGNMENT = re.compile(r"[A-Za-z_.-]{3,30}[=:][^=]")
 _LOCATION = re.compile(
     r"[a-z]+://|[A-Za-z]:\\|(?:~|\.{0,2})/|[\w./-]+\.(?:pem|key|json|txt|ya?ml|env)\Z"
 )
 _NOT_A_VALUE = re.compile(
-    r"(?i:pass|pwd|secret|token|key|required|optional|missing|invalid|incorrect|empty|hidden|unset|expired|enabled"
-    r"|disabled|unknown|bytes|boolean|number|object|varchar|bcrypt|argon)"
+    r"(?i:pass|pwd|secret|token|key|required|optional|missing|invalid|incorrect|empty|hidden|unset"
+    r"|expired|enabled|disabled|unknown|bytes|boolean|number|object|varchar|bcrypt|argon)"
 )
-_GENERATED = re.compile(
-    r"(?![a-z]+://|[\w./-]*/[\w-]+\.[a-z]{1,4}\Z)[A-Za-z0-9_+/=.~%:|!@#$^&*?-]{16,}"
+_DOTTED = re.compile(r"[A-Za-z]\w*(?:\.\w+)+!?")
+_JOINED_WORDS = re.compile(r"[A-Za-z]+(?:[._-][A-Za-z]+)+\d?!?")
+# A name that holds one of these words is a program's, or a remark.
+_PROGRAM_WORD = re.compile(
+    r"(?i)(?<![a-z])(?:self|this|cls|ctx|config|conf|cfg|settings?|env|os|process|args?|opts"
+    r"|options|params?|props|req|request|body|data|form|input|payload|state|user|account|creds?"
+    r"|credentials|auth|db|var|local|values?|text|str|string|types?|field|pw|hash(?:ed|lib)?|plain"
+    r"|raw|default|not|no|auto|only|same|too|[a-z](?=\.))(?![a-z])"
 )
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
+# Tables. A heading is a line of names with only commas between them.
 
-def is_placeholder(value: str) -> bool:
-    """True of what only stands for a secret, such as `${TOKEN}`, `<password>` or `your-key-here`."""
-    return bool(_PLACEHOLDER.match(value))
+_COLUMN_END = re.compile(r'(?:passw(?:or)?d|secret|key|密码)"?(?:,[\w"]|\r?\n)')
+_SECRET_COLUMN = re.compile(
+    r'(?:passw(?:or)?d|secret|(?:secret(?: access)?|api)[ _]?key|密码)"?\r?\Z'
+)
+_HEADING = re.compile(
+    r"""(?:\d+[:\t] ?|.*[:=(] ?["'])?\ufeff?"""  # a line number, or the start of a string
+    r'(?P<names>"?\w[\w ()-]*+"?(?:,"?\w[\w ()-]*+"?)++)\r?'
+)
+_CELL = re.compile(r'(?:^|,)(?:"((?:[^"\n]|"")*+)"|([^,"\r\n]*+))', re.MULTILINE)
+_LONGEST_HEADING = 300
 
 
 def find_labelled(text: str) -> Iterator[Span]:
-    lower, position = lowered(text), 0
-    while found := _LABELLED.search(lower, position):
-        position = found.start("joint")  # what is no secret may be the next label
-        if span := _secret_after(text, found):
+    """Yield each value that its label, or the heading of its column, shows to be a secret."""
+    lower = text.replace("İ", "I").lower()  # İ alone would become two characters
+    stems = _STEMS if text.isascii() else _STEMS + _CHINESE_STEMS
+    places = places_of(stems, lower)
+    done = 0
+    for place in places:
+        found = _LABELLED.match(lower, place) if place >= done else None
+        if not found:
+            continue
+        span = _secret_after(text, found)
+        if span:
             yield span
-            position = span[1]
+            done = span[1]
+        else:
+            done = found.start("joint")  # what is no secret may be the next label
+    yield from _in_columns(text, lower, places)
 
 
 def _secret_after(text: str, found: re.Match[str]) -> Span | None:
-    start, quote = found.end(), found["quote"]
-    quoted = _QUOTED[quote].match(text, start) if quote else None
-    if not (matched := quoted or _BARE.match(text, start)):
-        return None
-    value = matched[0] if quoted else _trimmed(matched[0])
-    if not quoted and ":" in found["joint"]:  # `${NAME:-value}`, `{Name: value}`
-        value = value.partition("}")[0]
-    if len(value) < 4 or is_placeholder(value):
-        return None
+    """Return the place of the value after a label, if that value is a secret."""
     label = _label(text, found)
-    is_literal = bool(quoted) or _is_shell_value(label, found, value)
+    needs = _needs(label, found)
+    if needs is None:
+        return None
+    name = label.split()[-1]
+    start = found.end()
+    value, is_literal = _read_value(text, found, name)
+    end = start + len(value)
+    if len(value) < 4 or is_placeholder(value) or is_technical_term(value):
+        return None
     if not is_literal and _ASSIGNMENT.match(value):
         return None
-    needs, end = _needs(label, found), start + len(value)
-    if needs is None or (
-        _UUID.fullmatch(value) and label.split()[-1].lower() == "key" and needs is _Needs.RANDOM
-    ):
+    if needs is _Needs.RANDOM and name.lower() == "key" and _UUID.fullmatch(value):
         return None
-    if _is_generated(value):
-        rest = _REST.match(text, end) if len(matched[0]) == _LONGEST else None
-        return start, rest.end() if rest else end
-    if needs is _Needs.RANDOM or _LOCATION.match(value) or (not is_literal and _is_code(value)):
-        return None
-    if _is_mixed(value):
+
+    if is_generated(value):
+        rest = _REST.match(text, end)
+        if rest and len(value) == _LONGEST:
+            end = rest.end()
         return start, end
+    if needs is _Needs.RANDOM or _LOCATION.match(value):
+        return None
+    if not is_literal and is_code(value) and not _is_dotted_password(value):
+        return None
+    if is_mixed(value):
+        return start, end
+
+    # What is left is plain words, which count only where nothing but a secret would stand.
     if needs is not _Needs.LITERAL or _letters(value) in _letters(label):
         return None
-    is_secret = _is_phrase(value) if is_literal else _is_setting(text, found, label, value)
+    is_secret = _is_phrase(value) if is_literal else _is_setting(text, found, name, value)
     return (start, end) if is_secret else None
+
+
+def _label(text: str, found: re.Match[str]) -> str:
+    """Return the whole name that the stem is part of, with the word before it, as in `API key`."""
+    stem = found.start()
+    before = _NAME_BEFORE_REVERSED.match(text[max(0, stem - 40) : stem][::-1])
+    start = stem - before.end() if before else stem
+    return text[start : found.start("joint")]
+
+
+def _needs(label: str, found: re.Match[str]) -> _Needs | None:
+    """Return what a value after this label and joint must be, or None if none is a secret."""
+    words = " " + " ".join(_WORD.findall(label)).lower()
+    if _NO_SECRET.search(words):
+        return None
+    name = label.split()[-1]
+    is_secret_variable = name.isupper() and (name == "TOKEN" or name.endswith(("_TOKEN", "_PASS")))
+    if not _PASSWORD.search(words) and not is_secret_variable:
+        if not _MAYBE_SECRET.search(words):
+            return None
+        return _Needs.NO_WORD if found["scheme"] and found["firm"] else _Needs.RANDOM
+
+    joint = found["joint"]
+    if found["firm"] or name.startswith("--"):
+        return _Needs.LITERAL
+    if "\n" in joint or not re.search("pass|密码|口令", words):
+        return _Needs.RANDOM
+    # As in SQL's `PASSWORD 'swordfish'`. A quote before punctuation closes a string instead.
+    value_start = found.end()
+    opens_string = found["quote"] in ("'", '"') and found.string[value_start].isalnum()
+    if opens_string and joint.isspace():
+        return _Needs.LITERAL
+    # As in `setPassword("swordfish")`.
+    is_setter = joint == "(" and _PASSWORD_SETTER.fullmatch(name.rpartition(".")[2])
+    if opens_string and is_setter and _ENDS_CALL.match(found.string, value_start):
+        return _Needs.LITERAL
+    return _Needs.NO_WORD
+
+
+def _read_value(text: str, found: re.Match[str], name: str) -> tuple[str, bool]:
+    """Return the value after a label, and whether it is surely text and not a program's code."""
+    start = found.end()
+    quoted = _QUOTED[found["quote"]].match(text, start) if found["quote"] else None
+    if quoted:
+        return quoted[0], True
+    in_tag = _IN_TAG.match(text, start) if found["tag"] else None
+    if in_tag and (in_tag["name"] is None or in_tag["name"].endswith(name)):
+        return in_tag[0], True
+    bare = _BARE.match(text, start)
+    if not bare:
+        return "", False
+
+    value = bare[0] if len(bare[0]) == _LONGEST else _trimmed(bare[0])
+    if ":" in found["joint"]:  # `${NAME:-value}`, `{Name: value}`
+        value = value.partition("}")[0]
+    # After a shell's `NAME=` or `--name=`, text needs no quotes.
+    in_shell = found["joint"] == "=" and (name.isupper() or name.startswith("-"))
+    if in_shell and is_code(value):  # `API_KEY=settings.API_KEY` may be an argument in a call
+        return value, "." in value and "(" not in value and not _NOT_A_VALUE.search(value)
+    return value, in_shell
+
+
+def _trimmed(value: str) -> str:
+    """Take off the punctuation of the sentence, or the bracket of the call, that a value is in."""
+    value = value.rstrip(".:*|?")
+    unopened = sum(map(value.count, ")]}")) - sum(map(value.count, "([{"))
+    while unopened > 0 and value.endswith((")", "]", "}")):
+        value = value[:-1]
+        unopened -= 1
+    return value
 
 
 def _letters(text: str) -> str:
     return re.sub("[ _-]", "", text.lower())
 
 
-def _label(text: str, found: re.Match[str]) -> str:
-    """The whole name that the stem is part of, with the word before it, as in `API key`."""
-    before = _NAME_BEFORE.search(text, max(0, found.start() - 40), found.start())
-    return text[before.start() if before else found.start() : found.start("joint")]
-
-
-def _needs(label: str, found: re.Match[str]) -> _Needs | None:
-    words = "".join(f" {word.lower()}" for word in _WORD.findall(label))
-    name = label.split()[-1]
-    if _NO_SECRET.search(words):
-        return None
-    if _PASSWORD.search(words) or (
-        name.isupper() and f"_{name}".endswith(("_TOKEN", "_PASS")) and name != "PASS"
-    ):
-        if found["firm"] or name.startswith("--"):
-            return _Needs.LITERAL
-        said = re.search("pass|密码|口令", words)
-        return _Needs.NO_WORD if said and "\n" not in found["joint"] else _Needs.RANDOM
-    if not _MAYBE_SECRET.search(words):
-        return None
-    return _Needs.NO_WORD if found["scheme"] and found["firm"] else _Needs.RANDOM
-
-
-def _trimmed(value: str) -> str:
-    """Without the punctuation of the sentence, or the bracket of the call, that it stands in."""
-    value = value.rstrip(".:*|?")
-    while value.endswith(tuple(")]}")) and sum(map(value.count, ")]}")) > sum(
-        map(value.count, "([{")
-    ):
-        value = value[:-1]
-    return value
-
-
-def _is_generated(value: str) -> bool:
-    if not _GENERATED.fullmatch(value) or _is_code(value):
+def _is_dotted_password(value: str) -> bool:
+    """Tell `john.smith2024` from an attribute, such as `form.value2` or `vault.password`."""
+    if not _DOTTED.fullmatch(value) or _NOT_A_VALUE.search(value):
         return False
-    return looks_random(value) or (value.isalnum() and len(re.findall(r"\d+", value)) >= 3)
-
-
-def _is_code(value: str) -> bool:
-    code = _CODE.match(value)
-    return code is not None and not looks_random(code[0]) and not re.search(r"\)[A-Za-z0-9]", value)
-
-
-def _is_mixed(value: str) -> bool:
-    """True of `hunter2` and `dXNlcjpwYXNz`, false of words and of names such as `new_password2`."""
-    if (
-        " " in value
-        or len(value) < 6
-        or not value.isascii()
-        or re.fullmatch(r"[a-z]+(?:_[a-z]+)+_?\d?", value)
-    ):
+    if is_technical_term(value.rpartition(".")[2]):
         return False
-    return bool(re.search(r"[0-9]|[!@#$%^&*+=].", value)) or (
-        value.isalpha() and looks_random(value)
-    )
+    has_number = re.search(r"\d{3}", value)
+    return bool(has_number) or not _PROGRAM_WORD.search(value)
 
 
 def _is_phrase(value: str) -> bool:
-    """Words in quotes are a passphrase, unless they are a caption such as "Enter your password"."""
-    if " " in value:
-        is_words = value.islower() and value == value.strip() and not _NOT_A_VALUE.search(value)
-        return is_words or _is_mixed(value.replace(" ", "", 1))
-    return max(value) < "\u2e80"
+    """Return whether words in quotes are a passphrase, and no caption like "Enter a password"."""
+    if " " not in value:
+        return max(value) < "\u2e80"  # a caption in Chinese has no spaces
+    is_words = value.islower() and value == value.strip() and not _NOT_A_VALUE.search(value)
+    return is_words or is_mixed(value.replace(" ", "", 1))
 
 
-def _is_shell_value(label: str, found: re.Match[str], value: str) -> bool:
-    """After `NAME=` or `--name=`, text needs no quotes."""
-    name = label.split()[-1]
-    is_shell = found["joint"] == "=" and (name.isupper() or name.startswith("-"))
-    return is_shell and not (
-        _is_code(value) and ("." not in value or _NOT_A_VALUE.search(value) or "(" in value)
-    )
-
-
-def _is_setting(text: str, found: re.Match[str], label: str, value: str) -> bool:
-    """A word with no quotes is a literal in a settings file, and a variable's name in a program."""
-    if not value.isalpha() or len(value) < 6:
+def _is_setting(text: str, found: re.Match[str], name: str, value: str) -> bool:
+    """Return whether bare words are a value in a settings file, and no variable in a program."""
+    if len(value) < 6:
         return False
-    if value.islower() and len(value) >= 16:
+    if value.isalpha() and value.islower() and len(value) >= 16:
         return True
-    end, joint = found.end() + len(value), found["joint"]
-    if not _ENDS_STATEMENT.match(text, end) and not (joint == "=" and text.startswith(";", end)):
+    end = found.end() + len(value)
+    joint = found["joint"]
+    in_connection_string = joint == "=" and text.startswith(";", end)
+    if not _ENDS_STATEMENT.match(text, end) and not in_connection_string:
         return False
-    if (
-        _NOT_A_VALUE.fullmatch
-        if label.split()[-1].isupper() and value.islower()
-        else _NOT_A_VALUE.search
-    )(value):
+    may_be_variable = " =" in joint
+
+    if _JOINED_WORDS.fullmatch(value):
+        if _NOT_A_VALUE.search(value) or _PROGRAM_WORD.search(value):
+            return False
+        return "-" in value or not may_be_variable
+    if not value.isalpha():
         return False
-    return len(value) >= 16 or (value.islower() and " =" not in joint)
+    if name.isupper() and value.islower():  # `ROOT_PASSWORD: secretsauce` names no variable
+        if _NOT_A_VALUE.fullmatch(value):
+            return False
+    elif _NOT_A_VALUE.search(value):
+        return False
+    return len(value) >= 16 or (value.islower() and not may_be_variable)
+
+
+def _in_columns(text: str, lower: str, stem_places: list[int]) -> Iterator[Span]:
+    """Yield the cells of a CSV table that stand under a heading such as `Password`."""
+    done = 0
+    for place in stem_places:
+        if place < done or not _COLUMN_END.match(lower, place):
+            continue
+        reach = max(0, place - _LONGEST_HEADING)
+        start = max(reach, lower.rfind("\n", reach, place) + 1)
+        end = lower.find("\n", place, place + _LONGEST_HEADING)
+        heading = _HEADING.fullmatch(lower, start, end) if end >= 0 else None
+        if not heading:
+            continue
+        names = heading["names"].split(",")
+        columns = [index for index, name in enumerate(names) if _SECRET_COLUMN.search(name)]
+        if not columns:
+            continue
+
+        # The table goes on for as long as lines have as many cells as the heading.
+        done = end
+        while done < len(text):
+            start = done + 1
+            end = text.find("\n", start)
+            if end < 0:
+                end = len(text)
+            cells = list(_CELL.finditer(text, start, end))
+            if len(cells) != len(names):
+                break
+            for column in columns:
+                cell = cells[column]
+                group = 2 if cell[1] is None else 1
+                if len(cell[group]) >= 4 and not is_placeholder(cell[group]):
+                    yield cell.span(group)
+            done = end

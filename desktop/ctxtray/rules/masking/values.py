@@ -1,0 +1,126 @@
+"""Judging a value by itself: is it random, a piece of code, or only a stand-in for a secret?"""
+
+import re
+
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+_UNPRONOUNCEABLE = re.compile(
+    r"[^aeiouy]{6}|[jq][^aeiouls]|[^aeiouybdnrsz][jqz]|[^aeiouyn]x|[vz][^aeiouyz]"
+)
+_VOWEL = re.compile("[aeiouy]")
+_JOINTS = re.compile(r"[^A-Za-z0-9]+")
+_SAMPLE = 200
+
+_PLACEHOLDER = re.compile(
+    r"""
+      \$\( | .*\$\{ | \$[A-Za-z_:]+\d?\Z                      # a shell's substitution
+    | \{\{ | [#%]?\{[\w.!\[\]]*\} | %\(?\w+[%)] | %[sv]\Z     # a template's field
+    | <.*>\Z | \[\w+\]
+    | [xX*•.…_-]+\Z | .*(?:\.\.\.|…|\*{3})                    # blanked out
+    | (?=[A-Z]+(?:_[A-Z]+)+\Z)                                # DB_PASSWORD, but not MY_DOG_REX
+      (?:[A-Z]+_)*
+      (?:[A-Z]*(?:PASSW|SECRET|TOKEN|CREDENTIAL)
+        | (?:PASS|PWD?|(?:API)?KEY|AUTH|HERE|CHANGE|REPLACE|VALUE|ENV|NOT|TODO)(?:_|\Z))
+    | (?i:
+        (?:\w+[_-])?your
+      | (?:example|dummy|fake|mock|test|placeholder|redacted)(?:[ _-][a-z _-]+)?\Z
+      | (?:none|null|nil|undefined|true|false|string)\Z
+    )
+    """,
+    re.VERBOSE,
+)
+_SIZE = "(?:128|192|224|256|384|512|1024|2048|3072|4096)"
+_TECHNICAL_TERMS = re.compile(
+    rf"""
+    (?:[/+_ -]?(?:
+        (?:aes|rsa|sha3?|shake|blake2[bs]|[hrep]s|p)[_ -]?{_SIZE}(?:/256)?
+      | sha-?[123] | md-?5 | sm[234]
+      | aes | rsa | 3?des | rc4 | x?chacha20 | poly1305 | (?:ed|x|curve)25519 | ecdsa | hmac
+      | [bs]crypt | argon2(?:id|i|d)? | pbkdf2 | scram | ntlm(?:v[12])? | crc-?32
+      | gcm | cbc | ecb | ctr | cfb | pkcs\#?\d\d?(?:padding)? | x\.?509 | oauth[ ]?2(?:\.[01])?
+      | tls[ v]?1\.[0-3] | base-?(?:32|58|64)(?:url)? | ascii | hex
+      | utf-?(?:8|16|32)(?:[lb]e)? | iso-8859-\d\d?
+      | \d{{1,4}}(?:[-~]\d{{1,4}}|\+)?-(?:bit|byte|char|character|digit)s?
+      | with | salt(?:ed)? | hash(?:ed)? | encoded | encrypted | based | protected
+    )){{1,8}}
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_CODE = re.compile(
+    r"""
+      [*&!$(\[{]* [A-Za-z_]+\d{0,2} (?:(?:\??\.|::|->)\w+)* [(\[{]        # a call or an index
+    | [*&!$(\[{]* [A-Za-z_]\w* (?:(?:\??\.|::|->)[A-Za-z_]\w*)+ !?\Z      # an attribute
+    | [*&!$(\[{]+ [A-Za-z_]*\Z                                            # a name with a sigil
+    | --?[a-z]                                                            # the next option
+    | \d{1,5}\Z
+    """,
+    re.VERBOSE,
+)
+_GENERATED = re.compile(
+    r"(?![a-z]+://|[\w./-]*/[\w-]+\.[a-z]{1,4}\Z)[A-Za-z0-9_+/=.~%:|!@#$^&*?-]{16,}"
+)
+
+
+def is_placeholder(value: str) -> bool:
+    """Return whether a value only stands for a secret, as `${TOKEN}` or `your-key-here` does."""
+    return bool(_PLACEHOLDER.match(value))
+
+
+def is_technical_term(value: str) -> bool:
+    """Return whether a value says how a secret is kept, as `AES-256` or `base64-encoded` does."""
+    return bool(_TECHNICAL_TERMS.fullmatch(value))
+
+
+def is_code(value: str) -> bool:
+    """Return whether a value reads as an expression, such as `read(path)` or `self.password`."""
+    code = _CODE.match(value)
+    if code is None or looks_random(code[0]):
+        return False
+    return not re.search(r"\)[A-Za-z0-9]", value)  # no call goes on with a letter
+
+
+def is_generated(value: str) -> bool:
+    """Return whether a value is long and random enough to be a key, whatever its label."""
+    if not _GENERATED.fullmatch(value) or is_code(value):
+        return False
+    return looks_random(value) or (value.isalnum() and len(re.findall(r"\d+", value)) >= 3)
+
+
+def is_mixed(value: str) -> bool:
+    """Return whether a value is more than a word or a name.
+
+    `hunter2` and `dXNlcjpwYXNz` are. `swordfish` and `new_password2` are not.
+    """
+    if " " in value or len(value) < 6 or not value.isascii():
+        return False
+    if re.fullmatch(r"[a-z]+(?:_[a-z]+)+_?\d?", value):
+        return False
+    if re.search(r"[0-9]|[!@#$%^&*+=].", value):
+        return True
+    return value.isalpha() and looks_random(value)
+
+
+def looks_random(value: str) -> bool:
+    """Return whether a value was generated, as opposed to named by somebody.
+
+    `x7Kq92LmPa0Zr4Tb` and hex were. `pk_customer_orders_2024_id` and `getOAuth2Token` were not.
+    """
+    parts = _JOINTS.split(value[:_SAMPLE])
+    noise = sum(map(_noise, parts))
+    return noise >= 6 and noise >= 0.4 * sum(map(len, parts))
+
+
+def _noise(part: str) -> int:
+    """Count the characters of a run of letters and digits that belong to no word."""
+    pieces = _PIECE.findall(part)
+    if len(pieces) == 1 and len(part) <= 6:  # an abbreviation or a small number
+        return 0
+    is_scraps = len(pieces) > 3 and len(part) < 3 * len(pieces)
+    shortest = 5 if is_scraps else 3  # among scraps, a short word is chance
+    return sum(
+        len(piece) for piece in pieces if len(piece) < shortest or not _is_word(piece.lower())
+    )
+
+
+def _is_word(piece: str) -> bool:
+    is_hex = not piece.strip("abcdef")
+    return not is_hex and bool(_VOWEL.search(piece)) and not _UNPRONOUNCEABLE.search(piece)
