@@ -11,7 +11,10 @@ from tests.support.model import Reply, call
 
 pytestmark = pytest.mark.dsh
 
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJg"
+    "gg=="
+)
 REQUIREMENTS = "\n".join(
     f"{number}. The importer must handle case {number} of the ledger." for number in range(1, 41)
 )
@@ -68,10 +71,8 @@ def test_four_windows_later_the_model_still_knows_what_it_was_told(rig, flavour,
         "Keep 1: Answer in French",
         "Tag, then build.",
     ]
-    carried += [
-        '] B\n  (just after you said: "Shall I use (A) SQLite or (B) Postgres?")',
-        '"Which cluster?") Staging',
-    ]
+    carried += ["(A) SQLite or (B) Postgres?\n<person seq=", '">B</person>']
+    carried += ['- asked "Which cluster?"\n<person seq=', '">Staging</person>']
     assert [text for text in carried if text not in request] == []
     assert Path(re.search(r"image.* at (\S+)", preview["anchor"])[1]).read_bytes()[:4] in (
         b"\x89PNG",

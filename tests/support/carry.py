@@ -2,7 +2,7 @@
 
 from ctxtray.archive.tracker import Tracker
 from ctxtray.rules.carry.inputs import Occasion, Sources
-from ctxtray.rules.carry.layout import anchor_parts
+from ctxtray.rules.carry.layout import MESSAGE, anchor_parts
 from ctxtray.rules.carry.plan import plan_carry
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import room_for
@@ -15,7 +15,8 @@ from tests.support.logs import LogWriter, text
 def plan(writer, occasion=None, *, sources=None, settings=None, masker=Masker):
     tracker = Tracker(writer.log, Recap)
     tracker.refresh()
-    session, settings = tracker.session, settings or Settings()
+    session = tracker.session
+    settings = settings or Settings()
     room = room_for(session, settings, lines_for(session, settings, HostTerms()))
     return plan_carry(
         session,
@@ -42,6 +43,16 @@ def part(anchor, name):
     )
 
 
+def journal_lines(anchor):
+    """The lines of an anchor's journal, without its introduction."""
+    return part(anchor, "journal").splitlines()[1:]
+
+
+def person_says(anchor):
+    """The texts that an anchor gives as the person's."""
+    return [found["text"] for found in MESSAGE.finditer(anchor) if found["tag"] == "person"]
+
+
 class Conversation(LogWriter):
     """A log written turn by turn."""
 
@@ -62,6 +73,10 @@ class Conversation(LogWriter):
         self.end(words)
         return seq
 
+    def failed_tool(self, name, arguments, error):
+        step = self.assistant(calls=[(name, arguments)])
+        return self.result(f"c{step}-0", error, error=True)
+
     def work(self):
         """A step too large for any tail, so that a cut takes all that came before it."""
         self.tool("read", {"file_path": "ledger.csv"}, "a row of the ledger\n" * 6000)
@@ -72,7 +87,7 @@ class Conversation(LogWriter):
         return plan(self, occasion, **options).anchor
 
     def withdraw(self, seq):
-        """Replace the surface from this prompt on, as a plugin does that lets the person take a prompt back."""
+        """Replace the surface from this prompt on, as a plugin does that takes a prompt back."""
         at = self.surface.index(seq)
         replace = {"op": "replace", "startSeq": seq, "endSeq": self.surface[-1]}
         self.surface[at:] = [self.seq]

@@ -1,4 +1,4 @@
-"""The one path of every rollover: planning the cut for the bridge, and recording how it went."""
+"""The one path of every rollover: planning the cut, and recording how it went."""
 
 import os
 
@@ -15,6 +15,7 @@ from ctxtray.rules.carry.layout import Trigger
 from ctxtray.rules.carry.plan import plan_carry
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.session.state import Node
+from ctxtray.rules.wording.rollover import account
 
 _FOR_ROOM = ("pressure", "context-overflow", "model-switch")
 
@@ -27,48 +28,50 @@ def plan(
     fresh: bool = False,
     focus: str = "",
 ) -> CutOrder | str:
-    """The cut to make, or the reason why there is none."""
-    session, hook = context.session, context.hook
-    room = room_for(
-        session, context.settings, context.lines, context.likely - session.likely_tokens
-    )
+    """Return the cut for the bridge to make, or the reason why there is none."""
+    session = context.session
+    incoming = context.likely - session.likely_tokens
+    room = room_for(session, context.settings, context.lines, incoming)
     reason = refusal(session, archivable=is_archivable(session, room, fresh=fresh))
-    if (
-        hook.turn != session.turn
-    ):  # events that name the wrong turn would leave the session unable to resume
+    # Events that name the wrong turn would leave the session unable to resume.
+    if context.hook.turn != session.turn:
         reason = _(
-            "dsh and its log disagree about the open turn, so nothing was written. Update Context Tray."
+            "dsh and its log disagree about the open turn, so nothing was written. "
+            "Update Context Tray."
         )
     if reason:
         return _refuse(context, reason)
-    masker, compaction_id = context.secrets.masker(), compaction_id or os.urandom(16).hex()
-    carry = plan_carry(
-        session, context.recap, room, context.sources, Occasion(trigger, fresh, focus), masker
-    )
+
+    masker = context.secrets.masker()
+    sources = context.sources
+    occasion = Occasion(trigger, fresh, focus)
+    carry = plan_carry(session, context.recap, room, sources, occasion, masker)
     if trigger in _FOR_ROOM and carry.after_tokens > session.likely_tokens - LEAST_GAIN:
         return _refuse(context, _("A rollover would not make this window smaller."))
-    logger.info(
-        "anchor: masked %s",
-        dict(masker.counts) if masker else "all free text, as the keyring is unreadable",
-    )
+    masked = dict(masker.counts) if masker else "all free text, as the keyring is unreadable"
+    logger.info("anchor: masked %s", masked)
+
+    compaction_id = compaction_id or os.urandom(16).hex()
     return CutOrder(
         id=compaction_id,
         trigger=trigger,
         seq=session.next_seq,
         version=session.version,
-        turn=hook.turn,
+        turn=context.hook.turn,
         seqs=[node.seq for node in carry.archived],
         anchor=anchor_message(session.version, os.urandom(16).hex(), carry.anchor, compaction_id),
-        account=carry.anchor,
+        account=account(session, carry, trigger, has_notes=bool(sources.notes)),
         resend=_to_resend(context, carry.archived),
     )
 
 
 def record_outcome(context: HookContext) -> None:
+    """Publish how the bridge fared with the last cut, if this hook reports on one."""
     outcome = context.hook.outcome
     if outcome is None:
         return
-    if closing := context.session.closed_by(outcome.id):
+    closing = context.session.closed_by(outcome.id)
+    if closing:
         context.publisher.rolled_over(
             Rollover(
                 time=now_ms(),
@@ -85,14 +88,16 @@ def record_outcome(context: HookContext) -> None:
 
 
 def failure_message(cause: str) -> str:
+    """Tell the person that the bridge could not append a rollover."""
     return _("The rollover failed: {cause}\nThe session is as it was; try again.").format(
         cause=cause
     )
 
 
 def _to_resend(context: HookContext, archived: list[Node]) -> list[int]:
-    """The injected context that this cut takes and that dsh would bring back only after the coming request."""
-    session, hook = context.session, context.hook
+    """Return the seqs of archived context that dsh would bring back only after the next request."""
+    session = context.session
+    hook = context.hook
     if hook.turn is None:
         return []
     missed = missed_after_cut(session.version, before_step=isinstance(hook, Step))

@@ -41,7 +41,8 @@ class Previewer:
     """Previews one session. After the first time it reads only what is new in the log."""
 
     def __init__(self, ref: SessionRef) -> None:
-        self._home, self._tracker = ref.home, Tracker(ref.log, Recap)
+        self._home = ref.home
+        self._tracker = Tracker(ref.log, Recap)
 
     def preview(
         self,
@@ -51,7 +52,10 @@ class Previewer:
         focus: str = "",
         private_terms: bool = True,
     ) -> Preview:
-        """With no `private_terms` the keyring is left alone, and only the sizes may be shown."""
+        """Plan a rollover as a click would.
+
+        With no `private_terms` the keyring is left alone, and only the sizes may be shown.
+        """
         self._tracker.follow_migration()
         self._tracker.refresh()
         session = self._tracker.session
@@ -64,7 +68,8 @@ class Previewer:
         )
         if session.health != "ok":
             return replace(before, refusal=session.note)
-        if reason := refusal(session, archivable=is_archivable(session, room, fresh=fresh)):
+        reason = refusal(session, archivable=is_archivable(session, room, fresh=fresh))
+        if reason:
             return replace(before, refusal=reason)
         sources = read_sources(self._home, settings, session, self._tracker.log)
         occasion = Occasion("manual", fresh, focus.strip())
@@ -91,14 +96,14 @@ def preview_again(
     focus: str = "",
     private_terms: bool = True,
 ) -> Preview:
-    """A job for a worker process, which keeps the last session's Previewer until it ends."""
+    """Preview a session in a worker process, which remembers the last session that it read."""
     return _previewer(ref).preview(
         settings, fresh=fresh, focus=checked_focus(focus), private_terms=private_terms
     )
 
 
 def current_masker() -> Masker | None:
-    """None if private terms are set and the keyring will not give them."""
+    """Return a masker, or None if private terms are set and the keyring will not give them."""
     with suppress(CtxtrayError):
         return Masker(terms_for_masking())
     return None

@@ -10,16 +10,38 @@ Role = Literal[
 ]
 Health = Literal["ok", "damaged", "unsupported"]
 
+# The sources of injected messages, as the dsh 0.2.1rc2 runtime names them in `MessageSourceMap`.
 OWN_SOURCE = "ctxtray"
 ROOT_INSTRUCTIONS = "root-instructions"
-GOAL, AGENT_MESSAGE = "goal", "agent-message"
+NESTED_INSTRUCTIONS = "agent-instructions"
+SKILL_INVOCATION = "skill-invocation"
+GOAL = "goal"
+AGENT_MESSAGE = "agent-message"
+LATE_ANSWER = "user-question-reply"
+CHAT_APP = "im"  # dsh's docs/persistence-changes/2026-10-28-im-message-source.md
 RESENT_AFTER_CUT = frozenset(
     {ROOT_INSTRUCTIONS, "skill-catalog", "runtime-context", "@deepseek-ai/dsh-system-prompt"}
 )
+CONTEXT_SOURCES = RESENT_AFTER_CUT | {
+    NESTED_INSTRUCTIONS,
+    SKILL_INVOCATION,
+    "model-selection",
+    "plan-mode",
+    "ptc-mode",
+    "session-reference",
+    "time-context",
+    "tool-registry",
+    "user-approval",
+    "working-directory",
+}
+"""Their messages tell the agent about its surroundings, and ask nothing of it."""
 
 
 class Block(Struct, gc=False):
-    """A part of a message. An `opaque` one, such as an image, has its kind in `name` and its JSON in `text`."""
+    """A part of a message.
+
+    An `opaque` one, such as an image, has its kind in `name` and its JSON in `text`.
+    """
 
     type: Literal["text", "reasoning", "tool-call", "tool-result", "opaque"]
     text: str = ""
@@ -55,7 +77,7 @@ class Todo(Struct, gc=False):
 
 
 class Event(Struct, gc=False):
-    """Header and Break have no seq of their own, and carry -1."""
+    """One row of a log. Header and Break have no seq of their own, and carry -1."""
 
     seq: int
     time: int
@@ -100,10 +122,12 @@ class Message(Event):
 
     @property
     def text(self) -> str:
+        """The message's text, without reasoning, calls or attachments."""
         return "\n".join(block.text for block in self.blocks if block.type == "text")
 
     @property
     def calls(self) -> list[Block]:
+        """The tool calls that the message makes."""
         return [block for block in self.blocks if block.type == "tool-call"]
 
 
@@ -150,7 +174,7 @@ class CompactionStart(Event):
 
 
 class ReplacedTokens(Event):
-    """dsh's price for what the next event replaces: a window, or (with no id) one pruned tool result."""
+    """dsh's count of what the next event replaces: a window or, with no id, one tool result."""
 
     tokens: int
     compaction_id: str | None
@@ -183,6 +207,13 @@ class Todos(Event):
     """The agent's whole todo list, as it now stands."""
 
     todos: list[Todo]
+
+
+class CommandRun(Event):
+    """The person typed a slash command."""
+
+    name: str
+    words: str
 
 
 class CallStarted(Event):

@@ -1,7 +1,8 @@
 """The rows that dsh writes in formats 0 to 4, cut down to the fields we use.
 
-Undeclared fields, such as `stream` and `meta`, are most of a log's bytes and are skipped without being built.
-Each `…Row` is the dsh event that its tag names, and the `…Data` above it is that row's `data`.
+Undeclared fields, such as `stream` and `meta`, are most of a log's bytes and are skipped without
+being built. Each `…Row` is the dsh event that its tag names, and the `…Data` above it is that row's
+`data`.
 """
 
 import json
@@ -13,14 +14,14 @@ from msgspec import Meta, Struct, defstruct
 from ctxtray.logs import events as ev
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
-Time = Annotated[
-    int, Meta(ge=0, le=253_402_000_000_000)
-]  # the year 9999, past which no date can be shown
+_YEAR_9999 = 253_402_000_000_000  # no later date can be shown
+Time = Annotated[int, Meta(ge=0, le=_YEAR_9999)]
 
 _ROLLOVER = re.compile(r"\s*\[[\w-]+ rollover\]")
 
 
 def compact_json(value: object) -> str:
+    """Return JSON as dsh writes it, with no spaces and no escaped letters."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
@@ -58,7 +59,7 @@ class AnyRow(Shape):
 
 
 class Row(Shape, tag_field="type"):
-    """A row whose `type` is the subclass's tag. `event` gives what the rest of the program sees."""
+    """A row whose `type` is the subclass's tag. `event` gives what the program sees of it."""
 
     seq: Count
     time: Time
@@ -86,11 +87,9 @@ class SurfaceRow(Row):
         op = self.surface_op
         if isinstance(op, str):
             return None
-        return (
-            (op.start, op.end)
-            if op.start_seq is None or op.end_seq is None
-            else (op.start_seq, op.end_seq)
-        )
+        if op.start_seq is None or op.end_seq is None:
+            return op.start, op.end
+        return op.start_seq, op.end_seq
 
 
 class Source(Shape):
@@ -104,7 +103,7 @@ class Source(Shape):
 
 
 class Block(ev.Block, rename="camel"):
-    """The kinds that we read as they are. Any other fails here, and the slow path makes it `opaque`."""
+    """A block that we read as it is. Any other fails here, and the slow path makes it `opaque`."""
 
     type: Literal["text", "reasoning", "tool-call", "tool-result"]
     content: "tuple[Block, ...]" = ()
@@ -127,12 +126,13 @@ class UserRow(SurfaceRow, tag="user/message"):
     data: UserBody
 
     def event(self) -> ev.Event:
-        source, blocks = self.data.source, self.data.content
+        source = self.data.source
+        blocks = self.data.content
         name = source.plugin or source.kind.removeprefix("plugin:")
         role: ev.Role = "person" if source.kind == "user" else "injected"
         if name in ("compact", "compact-checkpoint"):
             role = "anchor" if any(_ROLLOVER.match(block.text) for block in blocks) else "summary"
-        elif name == "agent-instructions" and source.baseline:
+        elif name == ev.NESTED_INSTRUCTIONS and source.baseline:
             name = ev.ROOT_INSTRUCTIONS
         return ev.Message(
             self.seq, self.time, role, blocks, self.replaces(), self.data.id, name, source.summary
@@ -168,9 +168,9 @@ class Usage(Shape):
     cache_write_tokens: Count = 0
 
     def at(self, turn: int, step: int) -> ev.Usage:
-        read, written = self.cache_read_tokens, self.cache_write_tokens
+        prompt = self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
         return ev.Usage(
-            turn, step, self.input_tokens + read + written, read, self.output_tokens, written
+            turn, step, prompt, self.cache_read_tokens, self.output_tokens, self.cache_write_tokens
         )
 
 
@@ -186,9 +186,8 @@ class Position(Shape):
 
 class AssistantData(Position):
     message: Body
-    usage: (
-        Usage | None
-    )  # no default: a row without it takes the slow path, which looks in the stream
+    usage: Usage | None
+    """It has no default, so that a row without it takes the slow path and is read in full."""
 
 
 class AssistantRow(SurfaceRow, tag="assistant/message"):
@@ -307,7 +306,8 @@ class RequestRow(Row, tag="request/header"):
     data: RequestData
 
     def event(self) -> ev.Event:
-        header, config = self.data.header, self.data.header.config
+        header = self.data.header
+        config = header.config
         tools = compact_json(header.tools) if header.tools else ""
         return ev.RequestHeader(
             self.seq,
@@ -424,6 +424,18 @@ class TodoRow(Row, tag="todo/write"):
         return ev.Todos(self.seq, self.time, self.data.todos)
 
 
+class CommandData(Shape):
+    name: str = ""
+    args: str = ""
+
+
+class CommandRow(Row, tag="command/run"):
+    data: CommandData
+
+    def event(self) -> ev.Event:
+        return ev.CommandRun(self.seq, self.time, self.data.name, self.data.args)
+
+
 class CallData(Shape):
     call_id: str = ""
     sub_call_id: str = ""
@@ -458,10 +470,8 @@ class DispatchRow(Row, tag="tool/ptc-dispatch"):
 
     def event(self) -> ev.Event:
         data = self.data
-        arguments, result = (
-            compact_json(data.arguments),
-            "\n".join(part.text for part in data.content),
-        )
+        arguments = compact_json(data.arguments)
+        result = "\n".join(part.text for part in data.content)
         return ev.Dispatch(
             self.seq, self.time, data.name, arguments, data.is_error, data.sub_call_id, result
         )
@@ -582,10 +592,36 @@ _FREQUENT = ("step/start", "step/end", "session-log-deepseek/delivery-accepted")
 _PACKED = ("text-chunks", "reasoning-chunks", "tool-call-chunks")
 
 ROWS: tuple[type[Struct], ...] = (
-    *(UserRow, SystemRow, DeveloperRow, AssistantRow, ChunkRow, AttemptRow, ResultRow),
-    *(RequestRow, ContextRow, SelectionRow, RetryRow, StartRow, EndRow, SummaryRow, PruneRow),
-    *(TitleRow, DirectoryRow, TodoRow, DispatchRow, TurnStartRow, TurnEndRow, SeedRow),
-    *(CallRow, DispatchStartRow, AskedRow, DecidedRow, JobRow, JobSettledRow, GoalRow),
+    UserRow,
+    SystemRow,
+    DeveloperRow,
+    AssistantRow,
+    ChunkRow,
+    AttemptRow,
+    ResultRow,
+    RequestRow,
+    ContextRow,
+    SelectionRow,
+    RetryRow,
+    StartRow,
+    EndRow,
+    SummaryRow,
+    PruneRow,
+    TitleRow,
+    DirectoryRow,
+    TodoRow,
+    CommandRow,
+    CallRow,
+    DispatchStartRow,
+    DispatchRow,
+    AskedRow,
+    DecidedRow,
+    JobRow,
+    JobSettledRow,
+    GoalRow,
+    TurnStartRow,
+    TurnEndRow,
+    SeedRow,
     *(defstruct("FrequentRow", [], bases=(Row,), tag=tag) for tag in _FREQUENT),
     *(defstruct("PackedRow", [], bases=(PackedRow,), tag=tag) for tag in _PACKED),
 )

@@ -36,7 +36,7 @@ def archivable(log, **options):
     ("window", "steps", "chosen", "carried"),
     [
         (100_000, 80, {}, 24_957),
-        (1_000_000, 300, {}, 64_000),
+        (1_000_000, 400, {}, 120_000),
         (1_000_000, 300, {"max_carry_tokens": 10_000}, 10_000),
         (100_000, 80, {"carry_ratio": 0.1}, 8319),
         (100_000, 80, {"carry_ratio": 0}, 2000),
@@ -72,14 +72,15 @@ def test_a_step_that_the_model_has_not_read_stays_if_the_window_can_bear_it(log,
 
 def test_a_paste_that_no_window_can_take_is_archived_and_stays_short(log):
     log.turn("never push")
-    seq = log.begin("START " + "word " * 150_000 + "END")
+    log.begin("START " + "word " * 150_000 + "END")
     log.refuse("This model's maximum context length is 100000 tokens.", "CONTEXT_WINDOW_EXCEEDED")
     log.end(None, "error")
     waiting = log.begin("never mind")
     carry = roll_over(log)
     assert log.surface[-1] == waiting
     for anchor in (carry.anchor, log.anchor()):
-        assert f"[seq {seq}] (too large for the window, so you have not read it) START" in anchor
+        remark = "too large for the window, so you have not read it"
+        assert f'{remark}">START' in anchor
         assert "END" in anchor
         assert len(anchor) < 5000
 

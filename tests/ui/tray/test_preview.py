@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QAbstractButton, QLineEdit
 
 from ctxtray.commands.inbox import Inbox
 from ctxtray.live import preview
+from ctxtray.rules.wording.rollover import sections
 from ctxtray.ui.common.formats import short_count
 from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.tray.preview import PreviewWindow
@@ -41,17 +42,22 @@ def expected(bench, log, **choices):
     return preview.Previewer(bench.view(log).ref).preview(bench.model.snapshot.settings, **choices)
 
 
+def shows(window, anchor):
+    wanted = "\n\n".join(f"{title}\n{text}".strip() for title, text in sections(anchor))
+    return window.anchor.toPlainText() == wanted
+
+
 def test_the_sizes_open_the_preview_whose_choices_reach_the_command(bench, log, home, qtbot):
     bench.click(bench.tray.panel, f"160k → {short_count(expected(bench, log).after_tokens)}")
     window = opened(bench)
-    assert window.anchor.toPlainText() == expected(bench, log).anchor
+    assert shows(window, expected(bench, log).anchor)
     assert "Never push <b>anything</b>." in window.anchor.toPlainText()
 
     qtbot.keyClick(bench.button(window, "Start clean"), Qt.Key.Key_Space)
     field = window.findChild(QLineEdit)
     qtbot.keyClicks(field, "the parser")
     wanted = expected(bench, log, fresh=True, focus="the parser")
-    bench.until(lambda: window.anchor.toPlainText() == wanted.anchor)
+    bench.until(lambda: shows(window, wanted.anchor))
     assert f"about {wanted.after_tokens:,} tokens" in shown_text(window)
     qtbot.keyClick(field, Qt.Key.Key_Return)
     bench.until(Inbox(home).pending)

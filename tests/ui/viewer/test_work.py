@@ -26,9 +26,11 @@ def test_the_persons_text_is_shown_as_typed_also_in_the_anchors_parts(reader, lo
     reader.press("Home")
     reader.sees("**/*.py\n# not a heading")
     (anchor,) = (card for card in reader.cards() if card.look == "anchor")
-    assert [section.title for section in anchor.sections if section.title][:2] == [
+    assert [section.title for section in anchor.sections if section.title] == [
         "Your keeps",
-        "Your words",
+        "The agent's notes",
+        "State of the work",
+        "Journal",
     ]
 
 

@@ -1,65 +1,67 @@
-"""The five rows of CHECKPOINT.md, drafted from the log for when the agent cannot write them."""
+"""The five rows of CHECKPOINT.md, drafted from the log for when the agent cannot write them.
 
-from ctxtray.rules.carry.anchor import keep_lines
-from ctxtray.rules.carry.fitting import WordsWriter
+The file lies in the person's repository and may be committed. So all of it is masked, and it
+quotes no tool's output and no command's arguments, which no masking could make safe.
+"""
+
+import re
+
+from ctxtray.rules.carry import state_writers
+from ctxtray.rules.carry.anchor import keep_lines, quoter_for
+from ctxtray.rules.carry.entries import Call, Prose, Style
 from ctxtray.rules.carry.inputs import Sources
-from ctxtray.rules.carry.ledger import commands_writer, files_writer
-from ctxtray.rules.carry.plan import quoter_for
+from ctxtray.rules.carry.journal import Journal
+from ctxtray.rules.carry.ladder import fit_journal
+from ctxtray.rules.carry.layout import MESSAGE
+from ctxtray.rules.carry.quoting import Writer
 from ctxtray.rules.carry.recap import Recap
-from ctxtray.rules.carry.state import attachment_writer, notes_writers, state_writers
 from ctxtray.rules.masking import Masker
 from ctxtray.rules.session.state import Session
 from ctxtray.text import markdown_text, one_line
 
 _BUDGET = 12_000
+_MOST_COMMANDS = 15
+_PROGRAM = re.compile(r"[\w./-]{1,40}(?=\s|$)")
 
 
 def draft_checkpoint(
     session: Session, recap: Recap, sources: Sources, masker: Masker | None
 ) -> str:
-    """The anchor's own items, for the agent of another session."""
-    quote, scope, state, ledger = (
-        quoter_for(session, masker),
-        recap.scope((), ()),
-        recap.state,
-        recap.ledger,
-    )
-    status = [*state_writers(state, recap.turn, scope, quote, _BUDGET)]
-    status += (
-        notes_writers(sources.notes, state, session.worked_at, scope, quote, _BUDGET)
-        if sources.notes
-        else ()
-    )
-    if said := ledger.last_words:
-        status.append(
-            (quote.block(f"The agent's last words (seq {said.seq}):", said), _BUDGET // 20)
-        )
-    evidence = [
-        (files_writer("Files changed", ledger.changed, session.cwd, scope, quote), 600),
-        (commands_writer(ledger, scope, quote), 400),
-        (attachment_writer(state, sources.home, scope, quote), 400),
-    ]
-    # The file lies in the project and may be committed, so here the keeps are masked too.
-    keeps = [quote.mask(quote.first(line, _BUDGET)) for line in keep_lines(sources.keeps)]
+    """Draft the file for the agent of another session."""
+    quote = quoter_for(session, masker)
+    style = Style(quote, quote, recap.scope((), ()), session.cwd, open_turn=None)
+    state = recap.state
+
+    # The keeps are masked here too.
+    goal = [quote.mask(quote.first(line, _BUDGET)) for line in keep_lines(sources.keeps)]
+    words = fit_journal(recap.journal, style, _BUDGET // 2, for_pastes=_BUDGET // 2, for_work=0)
+    goal.append(MESSAGE.sub(r"[seq \g<seq>] \g<text>", words.text))
+
+    status = list(state_writers.aim_items(state, recap.journal.turn, style, _BUDGET))
+    if sources.notes:
+        status += state_writers.note_items(sources.notes, state, session.worked_at, style, _BUDGET)
+    status.append((_last_words_writer(recap.journal, style), _BUDGET // 20))
+
     todos = [quote.line(todo.content, 80) for todo in state.unfinished_todos]
     stopped = "The person stopped this work. " if state.todos_ending == "aborted" else ""
+    evidence = [
+        state_writers.files_writer(state, style)(600),
+        _commands_writer(recap.journal, style)(400),
+        state_writers.attachment_writer(state, sources.home, style)(400),
+        f"Session {one_line(session.id)}; read any seq with: ctxtray read SESSION SEQ",
+    ]
     rows = {
-        "Goal": [
-            *keeps,
-            WordsWriter(recap.words, quote, for_model=False).write(scope, _BUDGET // 2),
-        ],
-        "Status": [quote.fill(status, _BUDGET // 3)],
-        "Next steps": [quote.listing(f"{stopped}Unfinished todos:", lambda: todos)(1000)],
+        "Goal": goal,
+        "Status": quote.fill(status, _BUDGET // 3),
+        "Next steps": [quote.listing(f"{stopped}Unfinished todos:", todos)(1000)],
         "Open questions": [],
-        "Evidence": [
-            quote.fill(evidence, _BUDGET),
-            f"Session {one_line(session.id)}; read any seq with: ctxtray read SESSION SEQ",
-        ],
+        "Evidence": evidence,
     }
     lines = [
         "# Checkpoint (draft)",
         "",
-        "Drafted by Context Tray from the session's log and notes, with no model. Check it before you rely on it.",
+        "Drafted by Context Tray from the session's log and notes, with no model. "
+        "Check it before you rely on it.",
         "",
         "| Row | Content |",
         "|---|---|",
@@ -68,8 +70,27 @@ def draft_checkpoint(
     return "\n".join(lines) + "\n"
 
 
+def _last_words_writer(journal: Journal, style: Style) -> Writer:
+    for entry in reversed(journal.entries):
+        if isinstance(entry, Prose) and style.scope.may_quote(entry.seq):
+            heading = f"The agent's last words (seq {entry.seq}):"
+            return style.quote.block(heading, entry.text, entry.seq)
+    return style.quote.sentence("")
+
+
+def _commands_writer(journal: Journal, style: Style) -> Writer:
+    """Make a writer that names each recent command by its program alone."""
+    lines = []
+    for entry in reversed(journal.entries):
+        if isinstance(entry, Call) and entry.command and entry.verb == "ran":
+            program = _PROGRAM.match(entry.command.start)
+            name = style.quote.line(program[0], 20) if program else "a command"
+            lines.append(f"seq {entry.seq}: {name}, {entry.ending or 'no error'}")
+        if len(lines) == _MOST_COMMANDS:
+            break
+    return style.quote.listing("Recent commands, newest first:", lines)
+
+
 def _cell(texts: list[str]) -> str:
-    return (
-        "<br>".join(markdown_text(line) for text in texts for line in text.splitlines())
-        or "Not recorded."
-    )
+    lines = [markdown_text(line) for text in texts for line in text.splitlines()]
+    return "<br>".join(lines) or "Not recorded."

@@ -1,6 +1,9 @@
-"""Where a rollover cuts the surface, and when it is refused. A cut is the index of the first node that stays."""
+"""Where a rollover cuts the surface, and when it is refused.
 
-from collections.abc import Iterable, Iterator
+A cut is the index of the first node that stays.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
 
 from ctxtray.i18n import N_, _
@@ -14,71 +17,82 @@ NOTHING_TO_ARCHIVE = N_("Nothing to archive yet: the window has gained less than
 
 
 def archived_by(session: Session, cut: int) -> list[Node]:
-    """No cut takes the system message."""
-    return session.surface[int(session.head is not None) : cut]
+    """Return the nodes that a cut takes: all before it, except for the system message."""
+    return session.surface[_first_archivable(session) : cut]
 
 
 def deepest_cut(session: Session, room: Room) -> int:
-    """Keeps only the input that the model has yet to answer, and of that only what the provider will take."""
-    surface, deepest = session.surface, None
-    for cut, size in _cuts(session):
-        has_step = any(
-            node.role == "assistant" and node.tokens for node in surface[cut : deepest or cut]
-        )
-        if deepest is not None and (
-            has_step or size > room.capacity - SMALLEST_ANCHOR or _is_filtered(session)
-        ):
+    """Find the cut that keeps only the unanswered input, as far as the provider will take it."""
+    cuts = _possible_cuts(session)
+    deepest, _size = next(cuts, (len(session.surface), 0))
+    if _is_filtered(session):
+        return deepest
+    for cut, size in cuts:
+        is_too_large = size > room.capacity - SMALLEST_ANCHOR
+        if is_too_large or any(map(_is_step, session.surface[cut:deepest])):
             break
         deepest = cut
-    return len(surface) if deepest is None else deepest
+    return deepest
 
 
 def cut_with_tail(session: Session, room: Room, anchor_tokens: int, tail_tokens: int) -> int:
-    """Keeps the newest whole steps as well, up to `tail_tokens`.
+    """Find the cut that also keeps the newest whole steps, up to `tail_tokens`.
 
-    A step whose results the model has not read may take more, since the model would only ask for them again.
+    A step whose results the model has not read may take more, since the model would only ask for
+    them again.
     """
-    surface, chosen = session.surface, deepest_cut(session, room)
-    waiting = tokens_of(session, surface[chosen:])
-    unread = next(
-        (node for node in reversed(surface) if node.role == "assistant" and node.tokens), None
-    )
-    for cut, size in () if _is_filtered(session) else _cuts(session):
-        if cut == int(session.head is not None):  # something must make way for the anchor
+    surface = session.surface
+    chosen = deepest_cut(session, room)
+    if _is_filtered(session):
+        return chosen
+    unanswered = tokens_of(session, surface[chosen:])
+    last_step = _last_index(surface, _is_step)
+    for cut, size in _possible_cuts(session):
+        if cut == _first_archivable(session):  # something must make way for the anchor
             break
-        is_unread = surface[cut : cut + 1] == [unread] and surface[cut].calls
-        if size - waiting <= tail_tokens or (
-            is_unread and size + anchor_tokens <= room.comfortable
-        ):
+        is_unread = cut == last_step and surface[cut].calls > 0
+        fits_unread = is_unread and size + anchor_tokens <= room.comfortable
+        if size - unanswered <= tail_tokens or fits_unread:
             chosen = min(chosen, cut)
-        elif unread is None or surface[cut].seq < unread.seq:
+        elif last_step is None or cut < last_step:
             break
     return chosen
 
 
 def is_archivable(session: Session, room: Room, *, fresh: bool = False) -> bool:
-    """Whether a rollover would do any good. The button's grey state and the engine both ask this."""
+    """Tell whether a rollover would do any good. The button and the engine both ask this."""
     archived = archived_by(session, cut_with_tail(session, room, LEAST_BUDGET, 0))
     if fresh or _is_filtered(session):
         return bool(archived)
     if room.overfull and tokens_of(session, archived) >= LEAST_BUDGET + LEAST_GAIN:
         return True
     opened_at = next((node.seq for node in archived if node.role == "anchor"), -1)
-    gained = (
-        node for node in archived_by(session, len(session.surface)) if node.original > opened_at
-    )
+    everything = archived_by(session, len(session.surface))
+    gained = (node for node in everything if node.original > opened_at)
     return _is_a_gain(gained) and _is_a_gain(archived)
 
 
 def refusal(session: Session, *, archivable: bool) -> str | None:
-    """Why the session cannot roll over now."""
+    """Return why the session cannot roll over now, if it cannot."""
     if session.compacting:
         return _("Another compaction is under way.")
     return None if archivable else _(NOTHING_TO_ARCHIVE)
 
 
+def _first_archivable(session: Session) -> int:
+    return 0 if session.head is None else 1
+
+
+def _is_step(node: Node) -> bool:
+    return node.role == "assistant" and node.tokens > 0
+
+
+def _last_index(surface: list[Node], matches: Callable[[Node], bool]) -> int | None:
+    return next((at for at in reversed(range(len(surface))) if matches(surface[at])), None)
+
+
 def _is_a_gain(nodes: Iterable[Node]) -> bool:
-    """Whether they weigh enough without what would only come back: an anchor, and the context that dsh sends again."""
+    """Tell whether they weigh enough, without an anchor and the context that dsh sends again."""
     weights = (
         node.weight
         for node in nodes
@@ -88,25 +102,35 @@ def _is_a_gain(nodes: Iterable[Node]) -> bool:
 
 
 def _is_filtered(session: Session) -> bool:
-    """The provider refuses something that came since its last answer, so nothing new may stay."""
+    """Tell whether the provider refuses something new, so that nothing new may stay."""
     return session.refused is not None and session.refused.kind == "content"
 
 
-def _cuts(session: Session) -> Iterator[tuple[int, int]]:
-    """Each cut that parts no call from its result and leaves no old anchor, deepest first, with the size that stays."""
-    surface, first = session.surface, int(session.head is not None)
-    narrow = wide = 0
-    results = 0  # that would stay without their call
-    last = next((i for i in reversed(range(len(surface))) if surface[i].role == "assistant"), None)
-    awaits_results = last is not None and surface[last].calls > sum(
-        node.role == "tool" for node in surface[last:]
-    )
-    for cut in range(len(surface), first - 1, -1):
-        if cut < len(surface):
-            node = surface[cut]
-            if node.role in ("anchor", "summary"):
-                return
-            narrow, wide = narrow + node.narrow, wide + node.wide
-            results = 0 if node.role == "assistant" else results + (node.role == "tool")
-        if not results and not (awaits_results and last is not None and cut > last):
+def _possible_cuts(session: Session) -> Iterator[tuple[int, int]]:
+    """Yield each cut with the tokens that it leaves, deepest first.
+
+    No cut parts a call from its result, or leaves an old anchor or summary in view.
+    """
+    surface = session.surface
+    deepest = len(surface)
+    last = _last_index(surface, lambda node: node.role == "assistant")
+    if last is not None:
+        results = sum(node.role == "tool" for node in surface[last:])
+        if results < surface[last].calls:  # more are on their way
+            deepest = last
+    if deepest == len(surface):
+        yield deepest, 0
+
+    narrow = 0
+    wide = 0
+    orphans_results = False
+    for cut in reversed(range(_first_archivable(session), len(surface))):
+        node = surface[cut]
+        if node.role in ("anchor", "summary"):
+            return
+        narrow += node.narrow
+        wide += node.wide
+        if node.role in ("assistant", "tool"):
+            orphans_results = node.role == "tool"
+        if cut <= deepest and not orphans_results:
             yield cut, session.estimator.tokens(narrow, wide)

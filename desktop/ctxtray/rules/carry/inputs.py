@@ -44,7 +44,8 @@ def checked_focus(text: str) -> str:
     focus = well_formed(text.strip())
     if len(focus) > MAX_FOCUS_LENGTH:
         message = _(
-            "The focus has {count:,} characters, and the limit is {limit:,}. Send the rest as a message."
+            "The focus has {count:,} characters, and the limit is {limit:,}. "
+            "Send the rest as a message."
         )
         raise CtxtrayError(message.format(count=len(focus), limit=MAX_FOCUS_LENGTH))
     return focus

@@ -1,4 +1,4 @@
-"""The anchor's fixed form, for those who write it and those who read it."""
+"""The anchor's fixed form, for the code that writes it and the code that reads it."""
 
 import re
 from typing import Literal, NamedTuple, get_args
@@ -6,15 +6,26 @@ from typing import Literal, NamedTuple, get_args
 Trigger = Literal[
     "manual", "pressure", "new_context", "context-overflow", "model-switch", "max-tokens"
 ]
-PartName = Literal["keeps", "person", "state", "ledger"]
+PartName = Literal["keeps", "notes", "state", "journal"]
 
-_NAMES = "|".join(get_args(PartName))
+PERSON = "person"
+"""The speaker of what the person wrote."""
+
+# Logs hold the anchors of release 0.1, which had `person` and `ledger` in place of the journal.
+_PARTS = "|".join([*get_args(PartName), "person", "ledger"])
+_PART = re.compile(rf"^<({_PARTS})>\n(.*?)\n</\1>$", re.MULTILINE | re.DOTALL)
 _TRIGGER_LINE = re.compile(r"^Reason: ([\w-]+)$", re.MULTILINE)
-_PART = re.compile(rf"^<({_NAMES})>\n(.*?)\n</\1>$", re.MULTILINE | re.DOTALL)
-_TAG = re.compile(rf"<(?=\s{{0,9}}/?\s{{0,9}}(?:{_NAMES})\s{{0,9}}>)", re.IGNORECASE)
-_OWN_LINE = re.compile(
-    r"(?<![^\n\r\v\f\x85\u2028\u2029])(?=[ \t]{0,20}(?:\[(?:seq \d|ctxtray)|(?:Reason|Task|Request|Focus|Keep \d+):))"
+_TAG_START = re.compile(rf"[<＜](?=[^\w<>]{{0,20}}(?:{_PARTS}|prompt)(?![\w.-]))", re.IGNORECASE)
+_LABELLED_LINE = re.compile(
+    r"(?<![^\n\r\v\f\x85\u2028\u2029])"
+    r"(?=[ \t]{0,20}(?:\[ctxtray|(?:Reason|Task|Request|Last action|Focus[ \w]{0,20}|Keep \d+):))"
 )
+MESSAGE = re.compile(
+    r'^<(?P<tag>person|prompt) seq="(?P<seq>\d+)"(?: from="(?P<source>[^"\n]*)")?'
+    r'(?: remark="(?P<remark>[^"\n]*)")?>(?P<text>.*?)</(?P=tag)>$',
+    re.MULTILINE | re.DOTALL,
+)
+"""Matches what `enclose_message` writes."""
 
 
 class AnchorPart(NamedTuple):
@@ -26,26 +37,39 @@ class AnchorPart(NamedTuple):
 
 
 def trigger_of(anchor: str) -> str | None:
+    """Return what caused the rollover that wrote this anchor."""
     found = _TRIGGER_LINE.search(anchor, 0, 200)
     return found[1] if found else None
 
 
 def anchor_parts(anchor: str) -> list[AnchorPart]:
+    """Split an anchor into its opening lines and its parts."""
     found = list(_PART.finditer(anchor))
     opening = AnchorPart("", 0, found[0].start() - 1 if found else len(anchor))
     return [opening, *(AnchorPart(part[1], *part.span(2)) for part in found)]
 
 
-def enclose(name: PartName, introduction: str, body: str) -> str:
-    """A part of the anchor, or nothing if it would be empty."""
+def enclose_part(name: PartName, introduction: str, body: str) -> str:
+    """Return a part of the anchor between its tags, or nothing if it has no body."""
     return f"<{name}>\n{introduction}\n{body}\n</{name}>" if body else ""
 
 
+def enclose_message(speaker: str, seq: int, remark: str, text: str) -> str:
+    """Return a message to the agent between tags that say whose it is."""
+    tag = "person" if speaker == PERSON else "prompt"
+    attributes = f'seq="{seq}"'
+    if speaker != PERSON:
+        attributes += f' from="{speaker}"'
+    if remark:
+        attributes += f' remark="{remark}"'
+    return f"<{tag} {attributes}>{text}</{tag}>"
+
+
 def escape_tags(text: str) -> str:
-    """Keep quoted text from opening or closing a part."""
-    return _TAG.sub("&lt;", text)
+    """Keep quoted text from opening or closing a part or a message."""
+    return _TAG_START.sub("&lt;", text)
 
 
 def escape_labels(text: str) -> str:
-    """Keep a line that the person did not write from starting like one that they did."""
-    return _OWN_LINE.sub("| ", text)
+    """Keep a quoted line from starting like one of the anchor's own."""
+    return _LABELLED_LINE.sub("| ", text)

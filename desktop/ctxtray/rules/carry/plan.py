@@ -3,20 +3,21 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxtray.rules.carry.anchor import AnchorWriter
+from ctxtray.rules.carry.anchor import AnchorWriter, quoter_for
 from ctxtray.rules.carry.cut import SMALLEST_ANCHOR, archived_by, cut_with_tail, deepest_cut
 from ctxtray.rules.carry.inputs import Occasion, Sources
-from ctxtray.rules.carry.quoting import Quoter
+from ctxtray.rules.carry.ladder import FittedJournal
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import LEAST_BUDGET, Room, tokens_after, tokens_of
 from ctxtray.rules.masking import Masker
 from ctxtray.rules.session.estimate import by_script
 from ctxtray.rules.session.state import Node, Session
 
-_SLACK = 150  # the anchor is written with margins, and says more when there is a tail
-_TAIL_SHARE = (
-    3  # the tail takes at most a third of the live window, so that a click frees most of it
-)
+__all__ = ["Carry", "plan_carry", "quoter_for"]
+
+_SLACK = 300  # the anchor is written with margins, and says more when there is a tail
+_TAIL_SHARE_OF_BUDGET = 1 / 4  # at least
+_TAIL_SHARE_OF_WINDOW = 1 / 3  # at most, so that a click frees most of the window
 
 
 class Carry(Struct, frozen=True):
@@ -24,6 +25,7 @@ class Carry(Struct, frozen=True):
 
     archived: list[Node]
     anchor: str
+    journal: FittedJournal
     anchor_tokens: int
     tail_tokens: int
     after_tokens: int
@@ -38,49 +40,46 @@ def plan_carry(
     occasion: Occasion,
     masker: Masker | None,
 ) -> Carry:
-    """Only for a session that `cut.is_archivable`."""
-    quote = quoter_for(session, masker)
-    writer = AnchorWriter(session, recap, sources, occasion, quote)
+    """Choose the cut and write its anchor. The session must be one that `cut.is_archivable`."""
+    writer = AnchorWriter(session, recap, sources, occasion, masker)
     keeps = writer.keeps(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
-    keeps_tokens = quote.measure(keeps)
-    room = replace(
-        room, capacity=room.capacity - keeps_tokens
-    )  # they come before even an unanswered prompt
+    keeps_tokens = writer.quote.measure(keeps)
+    room = replace(room, capacity=room.capacity - keeps_tokens)  # they outrank even a new prompt
+
     deepest = deepest_cut(session, room)
     unanswered = tokens_of(session, session.surface[deepest:])
-    wanted = 0 if occasion.fresh else min(room.budget, room.comfortable - unanswered)
-    budget = max(wanted, LEAST_BUDGET, keeps_tokens + LEAST_BUDGET // 2)
-    budget = min(budget, keeps_tokens + max(SMALLEST_ANCHOR, room.capacity - unanswered))
+    budget = _budget(room, keeps_tokens, unanswered, fresh=occasion.fresh)
+    least_anchor = min(budget, keeps_tokens + LEAST_BUDGET)
+    most_steps = int(tokens_of(session, archived_by(session, deepest)) * _TAIL_SHARE_OF_WINDOW)
 
-    # The tail gets what the fullest anchor leaves. The anchor then leaves out what the tail shows.
-    for_anchor = min(budget, writer.fullest_size(deepest, keeps, budget) + _SLACK)
-    for_steps = min(
-        budget - for_anchor, tokens_of(session, archived_by(session, deepest)) // _TAIL_SHARE
-    )
-    cut = cut_with_tail(session, room, max(for_anchor, LEAST_BUDGET), for_steps)
+    # The tail gets its share first. If the anchor then leaves tokens over, it gets those too.
+    share = min(int(budget * _TAIL_SHARE_OF_BUDGET), budget - least_anchor, most_steps)
+    cut = cut_with_tail(session, room, least_anchor, share)
     tail = tokens_of(session, session.surface[cut:])
-    steps = tail - unanswered
-    anchor = writer.write(
-        cut, keeps, budget, max(for_anchor, budget - steps), spare=max(0, for_steps - steps)
-    )
+    steps = min(tail - unanswered, share)  # an unread step may stay beyond the budget
+    for_anchor = max(least_anchor, min(budget - steps, room.comfortable - tail))
+    anchor = writer.write(cut, keeps, budget, for_anchor)
+
+    for_anchor = min(for_anchor, anchor.tokens + _SLACK)
+    longer_cut = cut_with_tail(session, room, for_anchor, min(budget - for_anchor, most_steps))
+    if longer_cut < cut:
+        cut = longer_cut
+        anchor = writer.write(cut, keeps, budget, for_anchor)
+
     archived = archived_by(session, cut)
     return Carry(
-        archived,
-        anchor,
-        quote.measure(anchor),
-        tail,
-        tokens_after(session, archived, by_script(anchor)),
+        archived=archived,
+        anchor=anchor.text,
+        journal=anchor.journal,
+        anchor_tokens=anchor.tokens,
+        tail_tokens=tokens_of(session, session.surface[cut:]),
+        after_tokens=tokens_after(session, archived, by_script(anchor.text)),
     )
 
 
-def quoter_for(session: Session, masker: Masker | None) -> Quoter:
-    """It counts tokens as this session's provider does."""
-    narrow_rate, wide_rate = (
-        session.estimator.tokens(*weight) / 10**6 for weight in ((10**6, 0), (0, 10**6))
-    )
-
-    def measure(text: str) -> int:
-        narrow, wide = by_script(text)
-        return round(narrow * narrow_rate + wide * wide_rate)
-
-    return Quoter(masker, measure)
+def _budget(room: Room, keeps_tokens: int, unanswered: int, *, fresh: bool) -> int:
+    """Return the tokens for the anchor and the tail's steps, beside the input that must stay."""
+    wanted = 0 if fresh else min(room.budget, room.comfortable - unanswered)
+    least = max(LEAST_BUDGET, keeps_tokens + LEAST_BUDGET // 2)
+    most = keeps_tokens + max(SMALLEST_ANCHOR, room.capacity - unanswered)
+    return min(max(wanted, least), most)

@@ -3,126 +3,145 @@
 import sys
 from collections.abc import Sequence
 
+from ctxtray.logs import calls
 from ctxtray.logs import events as ev
-from ctxtray.rules.carry.calls import ToolUse, json_object
-from ctxtray.rules.carry.ledger import Ledger
-from ctxtray.rules.carry.quoting import Excerpt
+from ctxtray.logs.calls import Outcome, ToolCall
+from ctxtray.rules.carry.journal import Journal
 from ctxtray.rules.carry.scope import RefusedContent, Scope
 from ctxtray.rules.carry.state import State
-from ctxtray.rules.carry.words import Words
-from ctxtray.rules.session.fold import OWN_TOOLS
 from ctxtray.rules.session.state import Node
 
 _PASTE_TOKENS = 2000
+_NO_RESULT = Outcome("failed", "", "no result was recorded")
 
 
 class Recap:
-    """A listener for a tracker. It reads the events themselves and never an anchor, so no rollover makes it forget."""
+    """Listens to a tracker. It never reads an anchor, so no rollover makes it forget."""
 
     def __init__(self) -> None:
-        self.words, self.state, self.ledger, self.refused = (
-            Words(),
-            State(),
-            Ledger(),
-            RefusedContent(),
-        )
-        self.turn = 0
-        """How many turns have begun."""
+        self.journal = Journal()
+        self.state = State()
+        self.refused = RefusedContent()
         self.title: str | None = None
-        self._is_subagent = self._compacting = False
-        self._calls: dict[str, ev.Block] = {}
+        self._cwd: str | None = None
+        self._compacting = False
+        self._open_calls: dict[str, ev.Block] = {}
         self._step_seq = -1
-        self._just_said: Excerpt | None = None
-        """The model's words, if neither a step nor a message of the person has come since."""
 
     def __call__(self, event: ev.Event, removed: Sequence[Node]) -> None:
-        if type(event) is ev.Message:
-            self._replace(event, removed)
-            self._message(event)
-            self.refused.add(event)
-        elif type(event) is ev.Dispatch:
-            seq = event.seq
-            self._tool_use(
-                ToolUse(seq, seq, event.name, event.arguments, event.result, failed=event.is_error)
-            )
-        elif type(event) is not ev.Other:
-            self._event(event)
-            self.state.add_event(event, self.turn)
+        match event:
+            case ev.Other():
+                return
+            case ev.Message():
+                self._replace(event, removed)
+                self._add_message(event)
+                self.refused.add(event)
+            case ev.Dispatch():  # it is no message, so it goes by the seq of its `run_code` step
+                call = calls.read_call(event.name, event.arguments)
+                outcome = calls.read_outcome(call, event.result, is_error=event.is_error)
+                self._add_call(self._step_seq, call, outcome)
+            case _:
+                self._add_event(event)
+                self.state.add_event(event, self.journal.turn)
 
     def scope(self, archived: Sequence[Node], tail: Sequence[Node]) -> Scope:
-        """What an anchor may quote after this cut."""
+        """Return what an anchor may quote after this cut."""
         shortened = {node.original for node in tail if node.original != node.seq}
         gone = {node.original for node in archived} | shortened
         tail_from = min((node.original for node in tail), default=sys.maxsize)
         return Scope(tail_from, gone, *self.refused.ranges(), self._unread_pastes(archived))
 
     def _unread_pastes(self, archived: Sequence[Node]) -> set[int]:
+        if self.refused.is_refused:
+            return set()
         unread = (node for node in archived if node.role == "person" and node.seq > self._step_seq)
-        return {
-            node.seq
-            for node in unread
-            if node.weight > _PASTE_TOKENS and not self.refused.is_refused
-        }
+        return {node.seq for node in unread if node.weight > _PASTE_TOKENS}
 
-    def _event(self, event: ev.Event) -> None:
-        if type(event) is ev.TurnStart:
-            self.turn += 1
-        elif type(event) is ev.TurnEnd:
-            self.words.end_turn(self.turn, event.reason)
-            self.ledger.end_turn()
-        elif type(event) is ev.Attempt and event.failure:
-            self.refused.refuse(event.failure)
-        elif type(event) is ev.Title:
-            self.title = event.title
-        elif type(event) is ev.Header:
-            self._is_subagent = event.origin == "subagent"
-        elif isinstance(event, ev.CompactionStart | ev.CompactionEnd | ev.SeedEnd):
-            self._compacting = type(event) is ev.CompactionStart
+    def _add_event(self, event: ev.Event) -> None:
+        match event:
+            case ev.TurnStart():
+                self._close_calls()
+                self.journal.start_turn()
+            case ev.TurnEnd():
+                self._close_calls()
+                self.journal.end_turn(event.reason)
+            case ev.Attempt(failure=ev.RequestError() as failure):
+                self.refused.refuse(failure)
+            case ev.CommandRun():
+                self.journal.add_command(event)
+            case ev.Title():
+                self.title = event.title
+            case ev.Header():
+                self._cwd = event.cwd
+                self.journal.is_subagent = event.origin == "subagent"
+            case ev.DirectoryChanged():
+                self._cwd = event.cwd
+            case ev.CompactionStart():
+                self._compacting = True
+            case ev.CompactionEnd() | ev.SeedEnd():
+                self._compacting = False
 
-    def _message(self, message: ev.Message) -> None:
+    def _add_message(self, message: ev.Message) -> None:
         if message.role == "assistant":
-            self._calls, self._step_seq = {call.id: call for call in message.calls}, message.seq
-            self._just_said = self.ledger.add_words(message)
+            self._close_calls()
+            self._open_calls = {block.id: block for block in message.calls}
+            self._step_seq = message.seq
+            self.journal.add_step(message)
         elif message.role == "tool":
-            if not message.replaces and (call := self._calls.pop(message.call_id, None)):
-                seqs = message.seq, self._step_seq
-                self._tool_use(
-                    ToolUse(*seqs, call.name, call.arguments, message.text, failed=message.is_error)
-                )
-        elif message.source == "user-question-reply":
-            self.words.add_answers(message.seq, self.turn, json_object(message.text))
-        elif (
-            message.source == ev.AGENT_MESSAGE and self._is_subagent
-        ):  # these are a subagent's instructions
-            self.words.add_message(message, self.turn, None, "from another agent")
+            self._add_result(message)
+        elif message.source == ev.LATE_ANSWER:
+            self.journal.add_answers(message.seq, calls.late_answers(message.text))
         else:
-            if message.role == "person":
-                self.words.add_message(message, self.turn, self._just_said)
-                self._just_said = None
             self.state.add_message(message)
+            if message.role == "person":
+                self.journal.add_person(message)
+            elif _steers(message):
+                self.journal.add_injected(message)
 
-    def _tool_use(self, use: ToolUse) -> None:
-        self.words.add_tool_answer(use, self.turn)
-        self.state.add_tool_use(use, self.turn)
-        if use.name not in OWN_TOOLS:
-            self.ledger.add_tool_use(use)
+    def _add_result(self, result: ev.Message) -> None:
+        if result.replaces or result.call_id not in self._open_calls:
+            return
+        block = self._open_calls.pop(result.call_id)
+        call = calls.read_call(block.name, block.arguments)
+        outcome = calls.read_outcome(call, result.text, is_error=result.is_error)
+        self._add_call(result.seq, call, outcome)
+
+    def _close_calls(self) -> None:
+        """Record the calls that never got a result. They may still have had their effect."""
+        for block in self._open_calls.values():
+            self._add_call(self._step_seq, calls.read_call(block.name, block.arguments), _NO_RESULT)
+        self._open_calls = {}
+
+    def _add_call(self, seq: int, call: ToolCall, outcome: Outcome) -> None:
+        self.journal.add_call(seq, call, outcome, self._cwd)
+        self.state.add_call(seq, self._step_seq, call, outcome, self.journal.turn)
+        for path in calls.changed_files(call, outcome):
+            self.state.add_changed_file(seq, calls.absolute_path(path[:1000], self._cwd))
 
     def _replace(self, message: ev.Message, removed: Sequence[Node]) -> None:
+        """Follow a message that has taken prompts of the person's off the surface."""
         prompts = [node for node in removed if node.role == "person"]
         if not prompts:
             return
         if self._compacting or message.role in ("anchor", "summary"):
-            self.words.mark_unread(self._unread_pastes(prompts))
+            self.journal.mark_unread(self._unread_pastes(prompts))
             return
-        # Anything else that takes a prompt off the surface withdraws it, with the work that it led to.
+        # Anything but a compaction withdraws the prompt, with the work that it led to.
         seqs = range(prompts[0].seq, max(node.original for node in removed) + 1)
-        withdrawn = self.words.withdraw(seqs)
-        self.state.withdraw(seqs)
-        self.ledger.withdraw(seqs)
-        if self._just_said and self._just_said.seq in seqs:
-            self._just_said = None
+        instructions = self.journal.instructions
+        withdrawn = [prompt.text.start for prompt in instructions if prompt.seq in seqs]
         title = (self.title or "").rstrip("….")
-        if not self.words.said or any(
-            title in " ".join(utterance.excerpt.text.split()) for utterance in withdrawn
-        ):
+        names_withdrawn = any(title in " ".join(text.split()) for text in withdrawn)
+        if names_withdrawn or len(withdrawn) == len(instructions):
             self.title = None  # dsh makes the title from the first prompt
+        self.journal.withdraw(seqs)
+        self.state.withdraw(seqs)
+
+
+def _steers(message: ev.Message) -> bool:
+    """Tell whether an injected message asks something of the agent, and is no mere context."""
+    if message.role != "injected" or message.replaces or not message.text.strip():
+        return False
+    if message.source == ev.OWN_SOURCE:  # all our other notices are about the window that ends
+        return "CHECKPOINT.md" in message.text
+    return message.source not in ev.CONTEXT_SOURCES

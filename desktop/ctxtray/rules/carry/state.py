@@ -1,118 +1,123 @@
-"""The state of the work: what stood in the old window, and dsh does not put into the new one by itself."""
+"""The state of the work: what stood in the old window, and dsh does not bring back by itself."""
 
 import re
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container
 from typing import TypeVar
 
+from msgspec import Struct
+
+from ctxtray.logs import calls
 from ctxtray.logs import events as ev
-from ctxtray.logs.attachments import attachment_of
-from ctxtray.rules.carry.calls import ToolUse
-from ctxtray.rules.carry.inputs import NoteText
-from ctxtray.rules.carry.quoting import Excerpt, Quoter, Writer
-from ctxtray.rules.carry.scope import Scope
+from ctxtray.logs.calls import Outcome, ToolCall
+from ctxtray.rules.carry.excerpts import Excerpt
 
 K = TypeVar("K")
 V = TypeVar("V")
 
-_LONGEST_TEXT = 100_000
-_LONGEST_REPORT = 20_000
-_MOST_ENTRIES = 24
-_PLAN_APPROVED = "Plan approved"  # how dsh's exit_plan_mode begins that answer
+_TEXT_ENDS = (80_000, 20_000)  # characters
+_MOST_ITEMS = 24
+_MOST_FILES = 1000
 _SKILL_NAME = re.compile(r'<skill_content name="([^"\n]{1,200})"')
 _INSTRUCTIONS = re.compile(
     r"^(?:(?:Additional|Updated) instructions from|(Instructions removed)): (.+)$", re.MULTILINE
 )
-_WAKING_SOURCES = (ev.GOAL, "schedule", "webhook", "tool-jobs")
-_REPORTING_SOURCES = (ev.AGENT_MESSAGE, "subagent-settled", "team-message")
+
+
+class Document(Struct, frozen=True):
+    """A long text that still applies, such as a plan or a skill."""
+
+    seq: int
+    text: Excerpt
+
+    @classmethod
+    def of(cls, seq: int, text: str) -> "Document":
+        """Hold a text, or its ends if it is longer than any anchor could show."""
+        return cls(seq, Excerpt.of(text, *_TEXT_ENDS))
 
 
 class State:
-    """Collects the plan, the goal, the todos and the like. Each collection keeps only its newest entries."""
+    """Collects the plan, the goal, the todos and the like, and keeps the newest of each kind."""
 
     def __init__(self) -> None:
-        self.plan: Excerpt | None = None
+        self.plan: Document | None = None
         self.plan_turn = 0
         self.goal: ev.GoalChanged | None = None
-        self.wake_up: Excerpt | None = None
-        """What started the latest turn, if the person did not: a goal's round, a schedule or a finished job."""
-        self.summary: Excerpt | None = None
+        self.summary: Document | None = None
         """The last one that dsh's model wrote."""
         self.todos: ev.Todos | None = None
-        self.todos_turn, self.todos_ending = 0, ""
+        self.todos_turn = 0
+        self.todos_ending = ""
+        """How the turn of the todos ended, if it has."""
         self.person_seq = -1
         """Of the person's last message."""
-        self.skills: dict[str, Excerpt] = {}
-        self.instructions: dict[str, Excerpt] = {}
+        self.skills: dict[str, Document] = {}
+        self.instructions: dict[str, Document] = {}
+        """The nested AGENTS.md files, by path."""
         self.jobs: dict[str, ev.JobChanged] = {}
-        self.subagents: dict[int, str] = {}
-        self.reports: dict[int, Excerpt] = {}
         self.attachments: dict[int, list[ev.Block]] = {}
         self.note_writes: dict[int, str] = {}
+        self.changed_files: dict[str, int] = {}
+        """Each with the seq of its last change, the newest last."""
 
     @property
     def unfinished_todos(self) -> list[ev.Todo]:
-        return (
-            [todo for todo in self.todos.todos if todo.status != "completed"] if self.todos else []
-        )
+        """The entries of the last todo list that are not completed."""
+        todos = self.todos.todos if self.todos else []
+        return [todo for todo in todos if todo.status != "completed"]
 
     def add_message(self, message: ev.Message) -> None:
-        seq, source = message.seq, message.source
+        """Take in a message that is neither the agent's nor a tool's."""
         if message.role == "person":
-            self.wake_up, self.person_seq = None, seq
-            if blocks := [block for block in message.blocks if block.type == "opaque"]:
-                _remember(self.attachments, seq, blocks)
+            self.person_seq = message.seq
+            attachments = [block for block in message.blocks if block.type == "opaque"]
+            if attachments:
+                _remember(self.attachments, message.seq, attachments)
         elif message.role == "summary":
-            self.summary = Excerpt.of(seq, message.text, _LONGEST_TEXT)
-        elif source in _WAKING_SOURCES:
-            self.wake_up = Excerpt.of(seq, message.text, _LONGEST_REPORT)
-        elif source in _REPORTING_SOURCES:
-            _remember(self.reports, seq, Excerpt.of(seq, message.text, _LONGEST_REPORT))
-        elif source == "skill-invocation":
-            self._add_skill(seq, message.text)
-        elif source == "agent-instructions":
-            self._add_instructions(seq, message.text.replace("</system-reminder>", ""))
+            self.summary = Document.of(message.seq, message.text)
+        elif message.source == ev.SKILL_INVOCATION:
+            self._add_skill(message.seq, message.text)
+        elif message.source == ev.NESTED_INSTRUCTIONS:
+            self._add_instructions(message.seq, message.text.replace("</system-reminder>", ""))
 
-    def add_tool_use(self, use: ToolUse, turn: int) -> None:
-        if use.failed:
+    def add_call(
+        self, seq: int, step_seq: int, call: ToolCall, outcome: Outcome, turn: int
+    ) -> None:
+        """Take in a finished call. Its arguments stand at `step_seq`, and its result at `seq`."""
+        if outcome.status != "ok":
             return
-        if use.name == "exit_plan_mode" and use.result.startswith(_PLAN_APPROVED):
-            self.plan, self.plan_turn = (
-                Excerpt.of(use.call_seq, use.argument("plan"), _LONGEST_TEXT),
-                turn,
-            )
-        elif use.name == "skill":
-            self._add_skill(use.seq, use.result)
-        elif use.name == "ctx_notes" and use.argument("action") == "write":
-            _remember(self.note_writes, use.call_seq, use.argument("text")[:_LONGEST_TEXT].strip())
-        elif use.name.startswith("subagent") or use.name == "spawn_teammate":
-            task, answered = (
-                use.argument("description", "name")[:1000],
-                len(use.result) > 200,
-            )  # before dsh 0.2
-            _remember(self.subagents, use.seq, task if answered else f"{task}: {use.result}")
-            if answered:
-                _remember(self.reports, use.seq, Excerpt.of(use.seq, use.result, _LONGEST_REPORT))
+        if calls.is_approved_plan(call, outcome):
+            self.plan = Document.of(step_seq, call.body)
+            self.plan_turn = turn
+        elif call.kind == "skill":
+            self._add_skill(seq, outcome.output)
+        elif call.name == calls.NOTES_TOOL and call.text_of("action") == "write":
+            _remember(self.note_writes, step_seq, call.text_of("text")[: sum(_TEXT_ENDS)].strip())
+
+    def add_changed_file(self, seq: int, path: str) -> None:
+        """Record that a call has changed a file."""
+        _remember(self.changed_files, path, seq, _MOST_FILES)
 
     def add_event(self, event: ev.Event, turn: int) -> None:
-        if type(event) is ev.Todos:
-            self.todos, self.todos_turn, self.todos_ending = event, turn, ""
-        elif type(event) is ev.TurnEnd:
-            self.wake_up = None
-            if turn == self.todos_turn:
+        """Take in an event that is no message."""
+        match event:
+            case ev.Todos():
+                self.todos = event
+                self.todos_turn = turn
+                self.todos_ending = ""
+            case ev.TurnEnd() if turn == self.todos_turn:
                 self.todos_ending = event.reason
-        elif type(event) is ev.GoalChanged:
-            self.goal = event
-        elif type(event) is ev.JobChanged:
-            self.jobs.pop(event.id, None)
-            if event.running:
+            case ev.GoalChanged():
+                self.goal = event
+            case ev.JobChanged(running=True):
                 self.jobs[event.id] = event
-        elif type(event) is ev.SeedEnd:  # no job outlives its dsh, or passes to a fork
-            self.jobs.clear()
+            case ev.JobChanged():
+                self.jobs.pop(event.id, None)
+            case ev.SeedEnd():  # no job outlives its dsh, or passes to a fork
+                self.jobs.clear()
 
     def withdraw(self, seqs: Container[int]) -> None:
-        self.attachments = {
-            seq: blocks for seq, blocks in self.attachments.items() if seq not in seqs
-        }
+        """Forget what a withdrawn prompt led to. A change to a file is not undone, so it stays."""
+        self.attachments = {seq: kept for seq, kept in self.attachments.items() if seq not in seqs}
         if self.plan and self.plan.seq in seqs:
             self.plan = None
         if self.todos and self.todos.seq in seqs:
@@ -120,9 +125,7 @@ class State:
 
     def _add_skill(self, seq: int, text: str) -> None:
         named = _SKILL_NAME.search(text, 0, 2000)
-        _remember(
-            self.skills, named[1] if named else "(unnamed)", Excerpt.of(seq, text, _LONGEST_TEXT)
-        )
+        _remember(self.skills, named[1] if named else "(unnamed)", Document.of(seq, text))
 
     def _add_instructions(self, seq: int, text: str) -> None:
         pieces = _INSTRUCTIONS.split(text)[1:]
@@ -130,146 +133,12 @@ class State:
             if removed:
                 self.instructions.pop(path, None)
             else:
-                _remember(self.instructions, path, Excerpt.of(seq, content.strip(), _LONGEST_TEXT))
+                _remember(self.instructions, path, Document.of(seq, content.strip()))
 
 
-def _remember(entries: dict[K, V], key: K, value: V) -> None:
-    entries.pop(key, None)
-    entries[key] = value
-    if len(entries) > _MOST_ENTRIES:
-        del entries[next(iter(entries))]
-
-
-def state_writers(
-    state: State, turn: int, scope: Scope, quote: Quoter, budget: int
-) -> Iterator[tuple[Writer, int]]:
-    """The items of the state, each with the most that it may take. `turn` counts the turns so far."""
-    if state.plan and scope.may_quote(state.plan.seq):
-        heading = f"The plan that the person approved (seq {state.plan.seq}, {_age(turn - state.plan_turn)}):"
-        yield quote.block(heading, state.plan), budget // 3
-    if (goal := state.goal) and goal.objective:
-        yield (
-            quote.block(
-                f"Goal ({goal.phase}):", Excerpt.of(goal.seq, goal.objective, _LONGEST_TEXT)
-            ),
-            budget // 4,
-        )
-    if state.wake_up and scope.may_quote(state.wake_up.seq):
-        yield (
-            quote.block(
-                f"dsh last prompted you in this turn at seq {state.wake_up.seq}:", state.wake_up
-            ),
-            300,
-        )
-    for name, skill in state.skills.items():
-        if scope.may_quote(skill.seq):
-            heading = f'Loaded skill "{quote.line(name, 30)}" (seq {skill.seq}; load it again if it is cut short here):'
-            yield quote.block(heading, skill, start_share=0.9), budget // 6
-    for path, text in state.instructions.items():
-        if scope.may_quote(text.seq):
-            yield (
-                quote.block(f"Instructions from {quote.line(path, 60)} (seq {text.seq}):", text),
-                budget // 8,
-            )
-    jobs = [f"{quote.line(job.id, 30)}: {quote.line(job.label, 40)}" for job in state.jobs.values()]
-    yield quote.listing("Jobs still running:", lambda: jobs), 500
-    started = [
-        f"at seq {seq}, {quote.line(task, 60)}"
-        for seq, task in state.subagents.items()
-        if scope.may_quote(seq)
-    ]
-    yield quote.listing("Subagents that you started, newest first:", lambda: reversed(started)), 500
-    reports = [report for report in state.reports.values() if scope.may_quote(report.seq)][-8:]
-    for report in reports:
-        yield (
-            quote.block(f"Report from another agent (seq {report.seq}):", report),
-            budget // 8 // len(reports) + 40,
-        )
-    if state.summary and scope.may_quote(state.summary.seq):
-        yield (
-            quote.block(
-                f"dsh's summary of the work before seq {state.summary.seq}:", state.summary
-            ),
-            budget // 10,
-        )
-
-
-def todo_writer(state: State, turn: int, scope: Scope, quote: Quoter) -> Writer:
-    """dsh drops its list at the start of each turn. Once the person has spoken since, it may well be cancelled."""
-    if state.todos is None or not (unfinished := state.unfinished_todos):
-        return quote.sentence("")
-    done = len(state.todos.todos) - len(unfinished)
-    progress = f" ({done} of {len(state.todos.todos)} done)" if done else ""
-    in_tail = scope.in_tail(state.todos.seq)
-    if not state.todos_ending and turn == state.todos_turn:
-        lines = [
-            f"({quote.line(todo.status, 8)}) {quote.line(todo.content, 80)}" for todo in unfinished
-        ]
-        return quote.listing(f"Open todos{progress}:", lambda: () if in_tail else lines)
-    age = _age(turn - state.todos_turn)
-    if state.todos_ending == "aborted" or state.person_seq > state.todos.seq:
-        stopped = " that the person stopped" if state.todos_ending == "aborted" else ""
-        heading = (
-            f"Old todos{progress}, from an earlier turn{stopped} ({age}). "
-            "dsh has dropped them; take them up only if the person asks you to go on with that work:"
-        )
-    else:
-        heading = f"Todos left from an earlier turn{progress}, {age}. If that work goes on, write the list again:"
-    if in_tail:
-        return quote.sentence(f"{heading} see your last todo_write below.")
-    return quote.listing(heading, lambda: (quote.line(todo.content, 80) for todo in unfinished))
-
-
-def notes_writers(
-    notes: Sequence[NoteText],
-    state: State,
-    worked_at: int,
-    scope: Scope,
-    quote: Quoter,
-    budget: int,
-) -> Iterator[tuple[Writer, int]]:
-    """`notes` are newest first."""
-    if not notes:
-        yield quote.sentence("Notes: none were written. Keep what matters with ctx_notes."), 40
-    in_tail = {text: seq for seq, text in state.note_writes.items() if scope.in_tail(seq)}
-    for note in notes[:8]:
-        heading = f'Notes "{quote.line(note.title, 30)}"'
-        age = (
-            ", fresh"
-            if note.written_at >= worked_at
-            else ", ⚠️ STALE (the work went on after they were written)"
-        )
-        if seq := in_tail.get(note.text.strip()):
-            yield quote.sentence(f"{heading}{age}: see your ctx_notes call below (seq {seq})."), 80
-        else:
-            text = Excerpt.of(-1, note.text.strip(), _LONGEST_TEXT)
-            writer = quote.block(
-                f"{heading}{age}; ctx_notes has them in full:", text, start_share=0.35
-            )
-            yield writer, budget // 3 if note is notes[0] else budget // 6 // len(notes[1:8])
-    yield (
-        quote.listing(
-            "Older notes:",
-            lambda: (quote.line(note.title, 20) for note in notes[8:]),
-            separator=", ",
-        ),
-        200,
-    )
-
-
-def attachment_writer(state: State, home: str, scope: Scope, quote: Quoter) -> Writer:
-    def lines() -> Iterator[str]:
-        for seq, blocks in reversed(state.attachments.items()):
-            for attachment in map(attachment_of, blocks if not scope.in_tail(seq) else ()):
-                place = (
-                    f" at {quote.line(f'{home}/{attachment.stored_at}', 300)}"
-                    if attachment.stored_at
-                    else ""
-                )
-                yield f"of seq {seq}: {quote.line(attachment.description, 60)}{place}"
-
-    return quote.listing("The person's attachments, which read_image or read opens:", lines)
-
-
-def _age(turns: int) -> str:
-    return "the latest turn" if not turns else "1 turn ago" if turns == 1 else f"{turns} turns ago"
+def _remember(items: dict[K, V], key: K, value: V, most: int = _MOST_ITEMS) -> None:
+    """Put an item last, and drop the first if there are then too many."""
+    items.pop(key, None)
+    items[key] = value
+    if len(items) > most:
+        del items[next(iter(items))]

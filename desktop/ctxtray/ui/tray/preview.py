@@ -3,14 +3,15 @@
 from functools import partial
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QFont, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QPlainTextEdit
 
 from ctxtray.i18n import _
 from ctxtray.live.preview import Preview, preview_again
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording.rollover import SPEAKER_MARK, sections
 from ctxtray.text import inert
-from ctxtray.ui.common import theme
 from ctxtray.ui.common.layout import column, row, say, wrappable
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, Label, button
@@ -23,23 +24,25 @@ _TYPING_REST_MS = 200
 
 
 class PreviewWindow(QDialog):
-    """Shows the text that a new window would start with, and rolls the session over with the choices made here."""
+    """Shows what a new window would start with, and rolls over with the choices made here."""
 
     def __init__(self, model: TrayModel, view: SessionView) -> None:
         super().__init__()
         self.setWindowTitle(_("Rollover preview"))
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.resize(84 * GRID, 76 * GRID)
-        self._model, self.view = model, view
+        self._model = model
+        self.view = view
         self._preview = Refresher[Preview](self, Worker(self), _TYPING_REST_MS)
-        self._sizes, self._session = Label(role="title"), ElidedLabel(tone="muted")
+        self._sizes = Label(role="title")
+        self._session = ElidedLabel(tone="muted")
         self._problem = Label(role="caption", tone="danger", wrap=True)
         self.anchor = QPlainTextEdit(readOnly=True, tabChangesFocus=True)
         self.anchor.setTextInteractionFlags(
             Qt.TextInteractionFlag.TextSelectableByMouse
             | Qt.TextInteractionFlag.TextSelectableByKeyboard
         )
-        self.anchor.setFont(theme.mono_font())
+        self.anchor.setUndoRedoEnabled(False)
         self.anchor.setAccessibleName(_("Rollover anchor"))
         self._shown_anchor = ""
         self._focus = QLineEdit(placeholderText=_("What the agent should focus on next (optional)"))
@@ -60,7 +63,8 @@ class PreviewWindow(QDialog):
 
     def _lay_out(self) -> None:
         about = _(
-            "The new window starts with this text, followed by the newest steps. The rest goes to the archive."
+            "The new window starts with this text, followed by the newest steps. "
+            "The rest goes to the archive."
         )
         clean = Label(
             _("For a change of topic: carry as little as possible. Keeps still go in."),
@@ -78,38 +82,64 @@ class PreviewWindow(QDialog):
         )
 
     def _present(self) -> None:
-        model, fresh = self._model, self._fresh.isChecked()
-        self.view = view = model.snapshot.session(self.view.key) or self.view
-        settings, focus = model.snapshot.settings, self._focus.text()
-        job = partial(preview_again, view.ref, settings, fresh=fresh, focus=focus)
-        self._preview.request((view.status, view.notes, settings, fresh, focus), job)
-        result, state = self._preview.result, button_state(view, model.clock(), fresh=fresh)
-        problem = (
-            self._preview.failure
-            or (result and result.refusal)
-            or ("" if state.phase == "ready" else state.detail)
-        )
+        """Ask for a preview of the current choices, and show the latest that has come."""
+        snapshot = self._model.snapshot
+        view = snapshot.session(self.view.key) or self.view
+        self.view = view
+        fresh = self._fresh.isChecked()
+        focus = self._focus.text()
+        job = partial(preview_again, view.ref, snapshot.settings, fresh=fresh, focus=focus)
+        self._preview.request((view.status, view.notes, snapshot.settings, fresh, focus), job)
+
+        result = self._preview.result
+        problem = self._problem_text(fresh=fresh)
         if result is None or result.refusal:
             self._sizes.setText(_("No preview") if problem else _("Reading the session…"))
         else:
-            sizes = {
-                "before": words.count(result.before_tokens),
-                "after": words.count(result.after_tokens),
-            }
-            self._sizes.setText(_("{before} → about {after} tokens").format(**sizes))
+            before = words.count(result.before_tokens)
+            after = words.count(result.after_tokens)
+            self._sizes.setText(
+                _("{before} → about {after} tokens").format(before=before, after=after)
+            )
         self._session.setText(f"{name_of(view, 200)} · {words.whereabouts(view.status)}")
         self._show_anchor(result.anchor if result else "")
         say(self._problem, wrappable(problem))
-        self._confirm.setEnabled(
-            result is not None and result.window_no == view.status.window_no and not problem
-        )
+        is_current = result is not None and result.window_no == view.status.window_no
+        self._confirm.setEnabled(is_current and not problem)
 
-    def _show_anchor(self, text: str) -> None:
-        if text != self._shown_anchor:
-            bar = self.anchor.verticalScrollBar()
-            self._shown_anchor, place = text, bar.value()
-            self.anchor.setPlainText(inert(text))
-            bar.setValue(place)
+    def _problem_text(self, *, fresh: bool) -> str:
+        """Return why the session cannot roll over now, or nothing."""
+        result = self._preview.result
+        if self._preview.failure:
+            return self._preview.failure
+        if result and result.refusal:
+            return result.refusal
+        state = button_state(self.view, self._model.clock(), fresh=fresh)
+        return "" if state.phase == "ready" else state.detail
+
+    def _show_anchor(self, anchor: str) -> None:
+        """Show the anchor's sections under their titles, and keep the reader's place."""
+        if anchor == self._shown_anchor:
+            return
+        self._shown_anchor = anchor
+        bar = self.anchor.verticalScrollBar()
+        place = bar.value()
+        self.anchor.clear()
+        cursor = self.anchor.textCursor()
+        plain = QTextCharFormat()
+        heading = QTextCharFormat()
+        heading.setFontWeight(QFont.Weight.Bold)
+        title_format = QTextCharFormat(heading)
+        title_format.setForeground(self.palette().link())
+        cursor.beginEditBlock()
+        for title, text in sections(anchor):
+            if title:
+                cursor.insertText(f"\n\n{title}\n", title_format)
+            for line in inert(text).splitlines(keepends=True):
+                cursor.insertText(line, heading if line.startswith(SPEAKER_MARK) else plain)
+        cursor.endEditBlock()
+        self.anchor.moveCursor(QTextCursor.MoveOperation.Start)
+        bar.setValue(place)
 
     def _roll_over(self) -> None:
         self._model.ask(

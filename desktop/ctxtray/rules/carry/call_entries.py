@@ -1,0 +1,134 @@
+"""Turning a tool call into a journal entry: what it names, and how much it matters."""
+
+import re
+
+from ctxtray.logs import calls
+from ctxtray.logs.calls import Outcome, ToolCall
+from ctxtray.logs.wire import compact_json
+from ctxtray.rules.carry.entries import CALL, CALL_WITH_EFFECT, Call, Lookup
+from ctxtray.rules.carry.excerpts import Excerpt, without_private_keys
+
+_LONGEST_PATH = 1000
+_MOST_PATHS = 20
+_LONGEST_TEXT = 400  # characters of a command, of arguments, or of a change
+_LONGEST_OUTPUT = 200
+_LONGEST_TOPIC = 120
+
+_PAST_TENSES = {"write": "wrote", "edit": "edited", "patch": "patched"}
+_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\`$]|\\.|\$(?!\())*"|2>&1|2>\s*/dev/null""")
+_NEXT_COMMAND = re.compile(r"[;&|\n]+")
+_LOOKING_COMMAND = re.compile(
+    r"\s*(?:cd|cat|nl|sed -n|head|tail|rg|grep|ls|find|wc|pwd|Get-Content|Get-ChildItem)(?:\s|$)"
+)
+_MAY_WRITE = re.compile(r"[>`]|[$<]\(|\s-(?:exec|ok|delete|fprint|i\b|-pre\b|-in-place)")
+_OUTSIDE_COMMAND = re.compile(
+    r"(?<![\w.-])(?:push|publish|deploy|release|upload|gh|glab|curl|wget|ssh|scp|rsync|mail|"
+    r"sendmail|kubectl|helm|terraform|aws|az|gcloud|psql|mysql|sudo|systemctl|Invoke-\w+)\b"
+)
+_READING_NAME = re.compile(r"(?:^|__)(?:get|list|read|search|find|fetch)(?:_|$)|_(?:list|read)$")
+
+
+def as_lookup(seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> Lookup | None:
+    """Return the call as a part of a run of reads, if all that it did was look."""
+    if outcome.status == "refused":
+        return None
+    failed = outcome.status == "failed"
+    if call.kind == "read" and call.paths:
+        path = calls.absolute_path(call.paths[0][:_LONGEST_PATH], cwd)
+        return Lookup(seq, "read", Excerpt.of(path, _LONGEST_PATH), True, failed)
+    if call.kind in ("search", "lookup"):
+        return Lookup(seq, call.name, Excerpt.of(call.topic, _LONGEST_TOPIC), False, failed)
+    if call.kind == "command" and _only_looks(call.body):
+        return Lookup(seq, "ran", Excerpt.of(_command(call, cwd), _LONGEST_TOPIC), False, failed)
+    return None
+
+
+def as_call(seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> Call:
+    """Return the entry of a call that gets a line of its own."""
+    paths = tuple(calls.absolute_path(path[:_LONGEST_PATH], cwd) for path in call.paths)
+    has_effect = outcome.status == "refused" or _reaches_outside(call, paths, cwd)
+    entry = Call(seq, CALL_WITH_EFFECT if has_effect else CALL, call.name[:_LONGEST_TOPIC])
+    succeeded = outcome.status == "ok"
+    shows_output = outcome.status == "failed"
+
+    if call.kind in ("command", "code") and call.body:
+        if outcome.status != "refused":
+            entry.verb = "ran" if call.kind == "command" else "ran code"
+        entry.command = Excerpt.of(_command(call, cwd), _LONGEST_TEXT)
+        shows_output = outcome.status != "refused"
+    elif paths:
+        entry.paths = paths[:_MOST_PATHS]
+        if len(paths) > _MOST_PATHS:
+            entry.paths += (f"and {len(paths) - _MOST_PATHS:,} more",)
+        if succeeded:
+            entry.verb = _PAST_TENSES[call.kind]
+            entry.old, entry.new = _change(call)
+    elif call.kind == "todos" and succeeded:
+        entry.verb = "wrote the todo list"
+    elif call.name == calls.NOTES_TOOL:  # the notes themselves stand above the journal
+        entry.arguments = Excerpt.of(call.text_of("action"), _LONGEST_TOPIC)
+    else:
+        entry.arguments = Excerpt.of(_arguments(call), _LONGEST_TEXT)
+        shows_output = outcome.status != "refused" and not (call.kind == "skill" and succeeded)
+
+    if outcome.status == "refused":
+        entry.ending = "the person refused it"
+    elif not succeeded:
+        entry.ending = outcome.cause or "failed"
+    if shows_output and outcome.output.strip():
+        ends = (0, _LONGEST_OUTPUT) if entry.command else (_LONGEST_OUTPUT, 0)
+        entry.output = Excerpt.of(outcome.output.strip(), *ends)
+    return entry
+
+
+def _command(call: ToolCall, cwd: str | None) -> str:
+    return call.body.strip().removeprefix(f"cd {cwd} && ")
+
+
+def _arguments(call: ToolCall) -> str:
+    """Return the arguments as JSON, or only what names the call if the rest is told elsewhere."""
+    if call.kind in ("plan", "skill", "subagent"):
+        return call.topic or call.body
+    return compact_json(call.arguments) if call.arguments else ""
+
+
+def _only_looks(command: str) -> bool:
+    """Tell whether each program in a command line only shows or searches files."""
+    if len(command) > 2000:
+        return False
+    bare = _QUOTED.sub(" ", command).strip()
+    if _MAY_WRITE.search(bare):
+        return False
+    return all(_LOOKING_COMMAND.match(part) for part in _NEXT_COMMAND.split(bare))
+
+
+def _reaches_outside(call: ToolCall, paths: tuple[str, ...], cwd: str | None) -> bool:
+    """Tell whether a call may have had an effect that the project's files do not show."""
+    if call.kind == "command":
+        return _OUTSIDE_COMMAND.search(call.body, 0, 10_000) is not None
+    if call.changes_files:
+        return any(calls.relative_path(path, cwd) == path for path in paths)
+    if call.kind == "other":
+        return call.name not in calls.OWN_TOOLS and not _READING_NAME.search(call.name)
+    return call.kind in ("subagent", "message")
+
+
+def _change(call: ToolCall) -> tuple[Excerpt | None, Excerpt | None]:
+    """Return the lines that an edit or a patch took out, and those that it put in, if any."""
+    if call.kind == "write":
+        return None, None
+    lines = without_private_keys(call.body).splitlines()
+    if call.kind == "patch":
+        old = [line[1:] for line in lines if line.startswith("-")]
+        new = [line[1:] for line in lines if line.startswith("+")]
+    else:
+        old_lines = without_private_keys(call.text_of(*calls.OLD_TEXT_KEYS)).splitlines()
+        unchanged = set(old_lines) & set(lines)
+        old = [line for line in old_lines if line not in unchanged]
+        new = [line for line in lines if line not in unchanged]
+    removed = "\n".join(old).strip()
+    added = "\n".join(new).strip()
+    return (
+        Excerpt.of(removed, _LONGEST_TOPIC) if removed else None,
+        Excerpt.of(added, _LONGEST_OUTPUT) if added else None,
+    )

@@ -1,0 +1,69 @@
+"""Holding only the ends of a long text, cut so that masking can still see each secret whole."""
+
+import re
+
+from msgspec import Struct
+
+from ctxtray.rules.masking.keys import private_keys
+
+MARGIN = 120
+"""The characters that are held beside a cut. They let masking see a label, and are never shown."""
+
+_LONGEST_WORD = 2000
+_WORD = re.compile(rf"[!-~]{{0,{_LONGEST_WORD}}}")
+
+
+class Excerpt(Struct, gc=False):
+    """A text from the log: all of it, or its start and its end."""
+
+    start: str
+    """The whole text, unless its middle has been dropped."""
+    end: str
+    length: int
+    """Of the whole text."""
+    is_whole: bool = True
+
+    @classmethod
+    def of(cls, text: str, start: int, end: int = 0) -> "Excerpt":
+        """Hold at least this many characters of a text's start, and of its end."""
+        return cls(text, text, len(text)).shortened(start, end)
+
+    def shortened(self, start: int, end: int = 0) -> "Excerpt":
+        """Return an excerpt of the same text that holds less."""
+        if self.is_whole and self.length <= start + end + 2 * MARGIN:
+            return self
+        head = _head(self.start, start) if start else ""
+        tail = _tail(self.end, end) if end else ""
+        return Excerpt(head, tail, self.length, is_whole=False)
+
+    @property
+    def size(self) -> int:
+        """How many characters it holds."""
+        return self.length if self.is_whole else len(self.start) + len(self.end)
+
+
+def without_private_keys(text: str) -> str:
+    """Mask the private keys in a text. One is longer than the margin, so it goes before any cut."""
+    pieces = []
+    done = 0
+    for start, end in private_keys(text):
+        pieces += [text[done:start], "[key]"]
+        done = end
+    return "".join([*pieces, text[done:]])
+
+
+def _head(text: str, length: int) -> str:
+    text = without_private_keys(text)
+    return text[: length + _word_length(text[length : length + _LONGEST_WORD]) + MARGIN]
+
+
+def _tail(text: str, length: int) -> str:
+    text = without_private_keys(text)
+    before = text[-length - _LONGEST_WORD : -length]
+    return text[-length - _word_length(before[::-1]) - MARGIN :]
+
+
+def _word_length(text: str) -> int:
+    """Return the length of the word at the start of a text. A cut inside it could part a key."""
+    word = _WORD.match(text)
+    return word.end() if word else 0

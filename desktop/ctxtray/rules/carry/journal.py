@@ -1,0 +1,245 @@
+"""The journal: all that was said and done in a session, oldest first, in bounded memory."""
+
+import re
+from collections.abc import Container
+
+from ctxtray.logs import calls
+from ctxtray.logs import events as ev
+from ctxtray.logs.calls import Answer, Outcome, ToolCall
+from ctxtray.logs.wire import compact_json
+from ctxtray.rules.carry import entries
+from ctxtray.rules.carry.call_entries import as_call, as_lookup
+from ctxtray.rules.carry.entries import Call, Entry, Lookups, Prompt, Prose, Sizes
+from ctxtray.rules.carry.excerpts import Excerpt
+from ctxtray.rules.carry.layout import PERSON
+from ctxtray.rules.session.estimate import rough_tokens
+
+# In characters. Of a longer text, the start and the end are held.
+_PROMPT_ENDS = (225_000, 75_000)
+_PROSE_ENDS = (24_000, 16_000)
+_OLD_TEXT_ENDS = (2000, 1000)
+_NEWEST_HELD_WHOLE = 1_000_000
+_MOST_HELD = 3_000_000
+_ENTRY_OVERHEAD = 300
+
+_SHORT_REPLY_TOKENS = 12
+_SHORTEST_REPORT = 200  # before dsh 0.2, a subagent's report is the result of the call
+_PARENT_AGENT = "the agent that you work for"
+_SPEAKERS = {
+    ev.GOAL: "the goal's round",
+    ev.AGENT_MESSAGE: "another agent",
+    ev.CHAT_APP: "a chat app",
+    "schedule": "a schedule",
+    "webhook": "a webhook",
+    "tool-jobs": "a background job",
+    "subagent-settled": "a subagent",
+    "team-message": "a teammate",
+}
+
+
+class Journal:
+    """Collects the entries. It is told of a log's events in order."""
+
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+        self.forgotten: dict[str, list[int]] = {}
+        """The seqs of entries too old for any anchor to hold, by `category_of`."""
+        self.is_subagent = False
+        self.turn = 0
+        """How many turns have begun."""
+        self.ending: str | None = None
+        """How the turn of `request` ended, or None while it is open."""
+        self.request: Prompt | None = None
+        """What started the latest turn that had a prompt."""
+        self._has_stepped = False
+        self._typed_command: ev.CommandRun | None = None
+        self._positions = 0
+        self._held = 0
+
+    @property
+    def instructions(self) -> list[Prompt]:
+        """The messages of whoever the agent works for."""
+        prompts = (entry for entry in self.entries if isinstance(entry, Prompt))
+        return [prompt for prompt in prompts if prompt.sizes is entries.INSTRUCTION]
+
+    def start_turn(self) -> None:
+        """Begin a turn."""
+        if self.request and self.ending is None:  # dsh was killed in the last one
+            self.end_turn("interrupted")
+        self.turn += 1
+        self._has_stepped = False
+
+    def end_turn(self, reason: str) -> None:
+        """Mark the turn's closing words, or its request if the turn did not complete."""
+        last = self.entries[-1] if self.entries else None
+        if isinstance(last, Prose) and last.sizes is entries.PROSE:
+            last.sizes = entries.CLOSING_WORDS
+        if self.request is None or self.ending is not None:
+            return
+        self.ending = reason
+        if reason == "aborted":
+            self.request.remarks += ("the person stopped this turn",)
+        elif reason != "completed":
+            self.request.remarks += ("this turn broke off unfinished",)
+
+    def add_step(self, message: ev.Message) -> None:
+        """Add what the agent said in a step. Its reasoning is not carried."""
+        self._has_stepped = True
+        text = message.text.strip()
+        if text:
+            self._add(Prose(message.seq, Excerpt.of(text, *_PROSE_ENDS), entries.PROSE))
+
+    def add_call(self, seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> None:
+        """Add a call that has ended, with any words of the person's that came through it."""
+        answers = calls.answers_to(call, outcome)
+        if answers:
+            self.add_answers(seq, answers)
+            return
+        lookup = as_lookup(seq, call, outcome, cwd)
+        if lookup:
+            run = self.entries[-1] if self.entries else None
+            if not isinstance(run, Lookups):
+                run = Lookups(seq, entries.LOOKUPS)
+                self._add(run)
+            run.add(lookup)
+            self._held += lookup.topic.size + _ENTRY_OVERHEAD
+            return
+        entry = as_call(seq, call, outcome, cwd)
+        self._add(entry)
+        is_report = outcome.status == "ok" and len(outcome.output) > _SHORTEST_REPORT
+        if call.kind == "subagent" and is_report:
+            entry.output = None
+            self._add(self._prompt(seq, outcome.output, "a subagent", entries.CLOSING_WORDS))
+
+    def add_answers(self, seq: int, answers: list[Answer]) -> None:
+        """Add the person's answers to the agent's questions."""
+        for answer in answers:
+            prompt = self._prompt(seq, answer.text, PERSON, entries.INSTRUCTION)
+            prompt.question = Excerpt.of(answer.question, 1000)
+            self._add(prompt)
+
+    def add_person(self, message: ev.Message) -> None:
+        """Add a message that dsh logs as the user's."""
+        speaker = _PARENT_AGENT if self.is_subagent else PERSON
+        prompt = self._prompt(message.seq, message.text, speaker, entries.INSTRUCTION)
+        if any(block.type == "opaque" for block in message.blocks):
+            prompt.remarks = ("with an attachment",)
+        before = self.entries[-1] if self.entries else None
+        if isinstance(before, Prose) and _is_short_reply(prompt.text):
+            prompt.replies_to = before
+            before.sizes = entries.ANSWERED_WORDS
+        self._typed_command = None
+        self._add_request(prompt)
+
+    def add_command(self, command: ev.CommandRun) -> None:
+        """Remember a slash command. Its words are carried only if they go on to the model."""
+        self._typed_command = command if command.words.strip() else None
+
+    def add_injected(self, message: ev.Message) -> None:
+        """Add a message that dsh or a plugin sent in order to start or steer a turn."""
+        self._add_typed_command(message)
+        source = message.source
+        speaker = _SPEAKERS.get(source) or re.sub(r"[^\w@/.:-]", "", source[:200]) or "dsh"
+        sizes = entries.CLOSING_WORDS
+        if source == ev.AGENT_MESSAGE and self.is_subagent:
+            speaker = _PARENT_AGENT
+            sizes = entries.INSTRUCTION
+        elif source == ev.CHAT_APP:
+            sizes = entries.INSTRUCTION
+        elif source not in _SPEAKERS and (self._has_stepped or self._has_request):
+            sizes = entries.PROSE  # a plugin may add such a message to every step
+        self._add_request(self._prompt(message.seq, message.text, speaker, sizes))
+
+    def withdraw(self, seqs: Container[int]) -> None:
+        """Remove a prompt that was taken back, with the work that it led to."""
+        self.entries = [entry for entry in self.entries if entry.seq not in seqs]
+        if self.request and self.request.seq in seqs:
+            self.request = None
+
+    def mark_unread(self, seqs: Container[int]) -> None:
+        """Mark the messages that a cut took before the model had seen them."""
+        for prompt in self.instructions:
+            if prompt.seq in seqs:
+                prompt.unread = True
+
+    @property
+    def _has_request(self) -> bool:
+        return self.request is not None and self.request.turn == self.turn
+
+    def _prompt(self, seq: int, text: str, speaker: str, sizes: Sizes) -> Prompt:
+        return Prompt(seq, Excerpt.of(text.strip(), *_PROMPT_ENDS), sizes, speaker, self.turn)
+
+    def _add_typed_command(self, message: ev.Message) -> None:
+        command = self._typed_command
+        if command is None:
+            return
+        words = command.words.strip()
+        if words in message.text or compact_json(words) in message.text:
+            self._typed_command = None
+            line = f"/{command.name} {words}"
+            self._add_request(self._prompt(message.seq, line, PERSON, entries.INSTRUCTION))
+
+    def _add_request(self, prompt: Prompt) -> None:
+        """Add a prompt. The turn's request is its first instruction, or else its first prompt."""
+        current = self.request if self._has_request else None
+        is_instruction = prompt.sizes is entries.INSTRUCTION
+        if current is None:
+            takes_over = is_instruction or not self._has_stepped
+        else:
+            outranks = is_instruction and current.sizes is not entries.INSTRUCTION
+            takes_over = outranks and not self._has_stepped
+        if takes_over:
+            self.request = prompt
+            self.ending = None
+        self._add(prompt)
+
+    def _add(self, entry: Entry) -> None:
+        entry.position = self._positions
+        self._positions += 1
+        self.entries.append(entry)
+        self._held += entry.held + _ENTRY_OVERHEAD
+        if self._held > _MOST_HELD:
+            self._shorten_old_texts()
+            self._forget_weakest()
+
+    def _shorten_old_texts(self) -> None:
+        """Keep only the ends of long messages, except for the newest and the very first."""
+        held = 0
+        for entry in reversed(self.entries[1:]):
+            if isinstance(entry, Prompt | Prose):
+                held += entry.text.size
+                if held > _NEWEST_HELD_WHOLE and entry is not self.request:
+                    entry.text = entry.text.shortened(*_OLD_TEXT_ENDS)
+
+    def _forget_weakest(self) -> None:
+        """Drop the entries that the ladder would give up first, until there is room to spare."""
+
+        def weakness(entry: Entry) -> tuple[bool, float]:
+            reach = max((rung.value for rung in entry.sizes), default=1)
+            return entry.sizes is not entries.INSTRUCTION, (
+                self._positions - entry.position
+            ) / reach
+
+        self._held = sum(entry.held + _ENTRY_OVERHEAD for entry in self.entries)
+        dropped = set()
+        for entry in sorted(self.entries[1:-1], key=weakness, reverse=True):
+            if self._held <= _MOST_HELD * 3 // 4:
+                break
+            if entry is not self.request:
+                dropped.add(entry)
+                self._held -= entry.held + _ENTRY_OVERHEAD
+                self.forgotten.setdefault(category_of(entry), []).append(entry.seq)
+        self.entries = [entry for entry in self.entries if entry not in dropped]
+
+
+def category_of(entry: Entry) -> str:
+    """Return what the anchor calls entries like this one when it leaves some out."""
+    if isinstance(entry, Prompt):
+        return "the person's messages" if entry.speaker == PERSON else "other prompts"
+    if isinstance(entry, Prose):
+        return "your messages"
+    return "calls" if isinstance(entry, Call) else "runs of reads"
+
+
+def _is_short_reply(text: Excerpt) -> bool:
+    return 0 < text.length < 100 and rough_tokens(text.start) <= _SHORT_REPLY_TOKENS

@@ -1,0 +1,185 @@
+"""Fitting the journal into a number of tokens.
+
+The journal is built up from nothing, the most valuable piece first, until the tokens run out. The
+person's words come first. All else comes in the order of its age divided by its rung's reach. So
+the oldest turns give way first, and each gives way rung by rung, as `entries.Rung` lists them.
+"""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from ctxtray.rules.carry.entries import Entry, Prompt, Rung, Style, seq_range
+from ctxtray.rules.carry.journal import Journal, category_of
+from ctxtray.rules.carry.quoting import common_cap
+
+_PASTE_START = 1000  # the characters that a shortened paste keeps of its start
+_SHORT_MESSAGE = 300  # characters
+_SHORT_MESSAGE_REACH = 32  # rules are short, so short messages outlast long ones
+_BARE_REPLY = 10  # characters; "B" or "yes" says nothing without its question
+_QUESTION_TOKENS = 40  # of what a short reply answers
+_LEFT_OUT_TOKENS = 130  # of the line that says what is left out
+_NEWEST_AGE = 20  # entries; this keeps the very newest from outranking all others
+_MOST_LISTED_SEQS = 8
+
+
+class FittedJournal(Struct, frozen=True):
+    """The journal as an anchor holds it."""
+
+    text: str
+    shown: Counter[str]
+    """How many entries of each category it holds."""
+    is_complete: bool
+    """No entry is left out."""
+
+
+def fit_journal(
+    journal: Journal, style: Style, tokens: int, *, for_pastes: int, for_work: int
+) -> FittedJournal:
+    """Write the journal in at most `tokens`.
+
+    Long messages of the person's grow only until the journal takes `for_pastes`, and the agent's
+    words and calls only until it takes `for_work`.
+    """
+    ladder = _Ladder(journal, style, tokens - _LEFT_OUT_TOKENS)
+    if ladder.add_instructions():
+        ladder.grow_pastes(for_pastes)
+        ladder.add_work(for_work)
+    return ladder.result()
+
+
+class _Line(Struct):
+    """An entry as it is written so far."""
+
+    text: str
+    size: int
+    granted: int
+    """The tokens that its text was allowed."""
+
+
+class _Ladder:
+    """A journal that is being built up."""
+
+    def __init__(self, journal: Journal, style: Style, tokens: int) -> None:
+        self._journal = journal
+        self._style = style
+        self._limit = tokens
+        self._entries = [entry for entry in journal.entries if not style.scope.in_tail(entry.seq)]
+        self._instructions = [p for p in journal.instructions if not style.scope.in_tail(p.seq)]
+        self._lines: dict[Entry, _Line] = {}
+        self._used = 0
+
+    def add_instructions(self) -> bool:
+        """Add the person's messages, pastes shortened, and tell whether all of them fit."""
+        for prompt in self._foremost():
+            share = self._limit // 4
+            if prompt.is_unread(self._style.scope):
+                share = min(share, self._least_tokens(prompt))
+            self._show(prompt, max(share, _QUESTION_TOKENS))
+
+        ranked = []
+        for age, prompt in enumerate(reversed(self._instructions), 1):
+            reach = _SHORT_MESSAGE_REACH if prompt.text.length <= _SHORT_MESSAGE else 1
+            ranked.append((age / reach, prompt))
+        ranked.sort(key=lambda pair: pair[0])
+        for _rank, prompt in ranked:
+            if prompt not in self._lines:
+                self._show(prompt, self._least_tokens(prompt))
+            if prompt not in self._lines:
+                return False
+            if prompt.text.length <= _BARE_REPLY:
+                self._show_question(prompt)
+        for prompt in reversed(self._instructions):
+            self._show_question(prompt)
+        return True
+
+    def grow_pastes(self, limit: int) -> None:
+        """Give the shortened messages the same larger size, as far as the limit allows."""
+        scope = self._style.scope
+        prompts = dict.fromkeys([*self._foremost(), *self._instructions])
+        pastes = [p for p in prompts if p in self._lines and not p.is_unread(scope)]
+        ranges = [(self._lines[paste].size, self._whole_tokens(paste)) for paste in pastes]
+        others = self._used - sum(size for size, _whole in ranges)
+        cap = common_cap(ranges, min(limit, self._limit) - others)
+        for paste, (size, whole) in zip(pastes, ranges, strict=True):
+            if size < min(cap, whole):
+                self._show(paste, whole if whole <= cap else cap - _QUESTION_TOKENS)
+
+    def add_work(self, limit: int) -> None:
+        """Add and lengthen the other entries, until one that is not shown yet does not fit."""
+        self._limit = min(self._limit, limit)
+        steps = heapq.merge(*map(self._steps, Rung), key=lambda step: step[0])
+        for _rank, entry, tokens in steps:
+            if self._style.scope.may_quote(entry.seq):
+                self._show(entry, min(tokens, self._limit // 4))
+                if entry not in self._lines:
+                    return
+
+    def result(self) -> FittedJournal:
+        """Return the entries in order, under a line that says what is left out."""
+        shown = sorted(self._lines, key=lambda entry: entry.position)
+        lines = [self._lines[entry].text for entry in shown]
+        left_out = {category: list(seqs) for category, seqs in self._journal.forgotten.items()}
+        for entry in self._entries:
+            if entry not in self._lines and self._style.scope.may_quote(entry.seq):
+                left_out.setdefault(category_of(entry), []).append(entry.seq)
+        if left_out:
+            lines.insert(0, _left_out_line(left_out))
+        counts = Counter(map(category_of, shown))
+        return FittedJournal("\n".join(lines), counts, is_complete=not left_out)
+
+    def _foremost(self) -> list[Prompt]:
+        """Return the latest request and the opening one, which come before any other message."""
+        request = self._journal.request
+        if request is None or self._style.scope.in_tail(request.seq):
+            return self._instructions[:1]
+        return [request, *self._instructions[:1]]
+
+    def _steps(self, rung: Rung) -> Iterator[tuple[float, Entry, int]]:
+        """Yield each entry that has this rung, newest first, with its rank and its tokens there."""
+        for entry in reversed(self._entries):
+            if rung in entry.sizes:
+                age = self._entries[-1].position - entry.position + _NEWEST_AGE
+                yield age / rung.value, entry, entry.sizes[rung]
+
+    def _show_question(self, prompt: Prompt) -> None:
+        """Show the end of what a short reply answers."""
+        question = prompt.replies_to
+        if prompt in self._lines and question and self._style.scope.may_quote(question.seq):
+            self._show(question, _QUESTION_TOKENS)
+
+    def _show(self, entry: Entry, tokens: int) -> None:
+        """Write an entry with this many tokens for its text, if that is more and if it fits."""
+        if entry in self._lines and tokens <= self._lines[entry].granted:
+            return
+        text = entry.render(self._style, tokens)
+        size = self._style.quote.measure(text) + 1
+        growth = size - (self._lines[entry].size if entry in self._lines else 0)
+        if self._used + growth <= self._limit:
+            self._lines[entry] = _Line(text, size, tokens)
+            self._used += growth
+
+    def _least_tokens(self, prompt: Prompt) -> int:
+        """Return the size at which a message keeps its start. A quarter of it goes to its end."""
+        start = self._style.quote.measure(prompt.text.start[: _PASTE_START + 100])
+        return start * 4 // 3 + 40
+
+    def _whole_tokens(self, prompt: Prompt) -> int:
+        """Estimate a message's whole size, since masking a long paste only to measure is slow."""
+        if prompt.text.length <= _PASTE_START:
+            return 0
+        text = prompt.text.start if prompt.text.is_whole else prompt.text.start + prompt.text.end
+        return round(self._style.quote.measure(text) * 1.02) + _QUESTION_TOKENS
+
+
+def _left_out_line(left_out: dict[str, list[int]]) -> str:
+    phrases = []
+    for category, seqs in sorted(left_out.items()):
+        if category == "the person's messages" and 1 < len(seqs) <= _MOST_LISTED_SEQS:
+            where = "seqs " + ", ".join(map(str, sorted(seqs)))
+        else:
+            where = seq_range(min(seqs), max(seqs))
+        phrases.append(f"{category}: {len(seqs):,} at {where}")
+    return f"[Left out for room, and in ctx_history: {'; '.join(phrases)}.]"

@@ -1,0 +1,95 @@
+"""A rollover in words for the person: its account in dsh's page, and its anchor made readable."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ctxtray.i18n import N_, _
+from ctxtray.rules.carry.layout import MESSAGE, Trigger, anchor_parts
+from ctxtray.rules.carry.plan import Carry
+from ctxtray.rules.session.state import Session
+from ctxtray.rules.wording.status import role_name
+
+SPEAKER_MARK = "▎"
+"""Begins the line that names a speaker in a readable journal, and no other line."""
+
+_REASONS: dict[Trigger, str] = {
+    "manual": N_("You asked for a fresh window."),
+    "pressure": N_("The last window was nearly full."),
+    "new_context": N_("The agent asked for a fresh window."),
+    "context-overflow": N_("The provider refused the last window as too large."),
+    "model-switch": N_("The last window was too large for the new model."),
+    "max-tokens": N_("The model ran out of room for its answer."),
+}
+_PART_TITLES = {
+    "keeps": N_("Your keeps"),
+    "notes": N_("The agent's notes"),
+    "state": N_("State of the work"),
+    "journal": N_("Journal"),
+    "person": N_("Your words"),
+    "ledger": N_("What was done"),
+}
+
+
+class Section(NamedTuple):
+    """A part of an anchor as a person reads it. The opening lines have no title."""
+
+    title: str
+    text: str
+
+
+def account(session: Session, carry: Carry, trigger: Trigger, *, has_notes: bool) -> str:
+    """Tell the person in Markdown why the live window ends. This quotes no session text."""
+    heading = _("Context Tray opened window #{number}.").format(number=session.window_no + 1)
+    size = _("Size: {before:,} → about {after:,} tokens, with no model call.")
+    carried = _(
+        "Carried in the journal: your messages ({person:,}), the agent's ({agent:,}), "
+        "and its calls ({calls:,})."
+    )
+    shown = carry.journal.shown
+    points = [
+        size.format(before=session.likely_tokens, after=carry.after_tokens),
+        carried.format(
+            person=shown["the person's messages"],
+            agent=shown["your messages"],
+            calls=shown["calls"] + shown["runs of reads"],
+        ),
+    ]
+    if not carry.journal.is_complete:
+        points[-1] += " " + _("The oldest entries did not fit.")
+    if has_notes:
+        points.append(_("The agent's notes are carried too."))
+    if carry.tail_tokens:
+        points.append(_("The newest steps stay as they are."))
+    look_back = _(
+        "Nothing is deleted. To look back, ask the agent, open Context Tray's viewer, "
+        "or run `ctxtray search WORD`."
+    )
+    bullets = "\n".join(f"- {point}" for point in points)
+    return f"**{heading}** {_(_REASONS[trigger])}\n\n{bullets}\n\n{look_back}"
+
+
+def sections(anchor: str) -> list[Section]:
+    """Split an anchor of any release into titled sections, with speakers in place of tags."""
+    found = []
+    for name, start, end in anchor_parts(anchor):
+        text = anchor[start:end]
+        if name in ("notes", "state", "journal"):
+            text = text.partition("\n")[2]  # the first line is for the model
+        if name == "journal":
+            text = "\n\n".join(_speeches(text.replace(SPEAKER_MARK, "|")))
+        found.append(Section(_(_PART_TITLES[name]) if name else "", text))
+    return found
+
+
+def _speeches(journal: str) -> Iterator[str]:
+    """Yield each message to the agent, and each stretch of its work, under the speaker's name."""
+    done = 0
+    for message in [*MESSAGE.finditer(journal), None]:
+        work = journal[done : message.start() if message else None].strip()
+        if work:
+            yield f"{SPEAKER_MARK} {role_name('assistant')}\n{work}" if done else work
+        if message:
+            speaker = message["source"] or _("You")
+            remark = f" ({message['remark']})" if message["remark"] else ""
+            yield f"{SPEAKER_MARK} {speaker} · seq {message['seq']}{remark}\n{message['text']}"
+            done = message.end()
