@@ -1,18 +1,15 @@
-"""Counting what a replayed agent went on to use and its request no longer held. The recorded agent saw everything."""
+"""Counting what a replayed request no longer held. The recorded agent saw everything."""
 
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from bench.replay import SHRUNK
 from ctxtray.logs.dialect import Json
 
-_NAME = re.compile(
-    r"[\w-]+\.(?:go|ts|md|json|ya?ml|toml|sh|py)\b"
-    r"|\b[A-Za-z][a-z0-9]+(?:[A-Z][a-z0-9]+)+\b"
-    r"|\b[A-Za-z]+(?:_[A-Za-z0-9]+)+\b"
-)
-_SHRUNK = 0.85  # a request this much smaller than the one before follows a cut
+_CHANGE_OF_FOLDER = re.compile(r"^cd \S+ && ")
+_ONLY_LOOKS = re.compile(r"(cat|nl|sed -n|head|tail|rg|grep|ls|find|wc|pwd)\b")
 
 
 @dataclass
@@ -24,6 +21,7 @@ class Request:
 
 
 def strings(value: object) -> Iterator[str]:
+    """Yield every string inside a JSON value."""
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
@@ -32,56 +30,56 @@ def strings(value: object) -> Iterator[str]:
 
 
 def score(turns: list[Json], requests: list[Request]) -> Counter[str]:
-    """The control is cut at the same steps, and fills the same number of characters with the newest text."""
+    """Count the losses of our requests, and of a control.
+
+    The control is cut at the same steps, and fills the same size with the newest text.
+    """
     steps = [(turn, step) for turn in turns for step in turn["steps"]]
     counts: Counter[str] = Counter()
-    past, said, control_from = "", [], 0
+    past = ""
+    control_from = 0
+    said: list[tuple[str, str]] = []
+    done_in_window: set[tuple[str, str]] = set()
     for at, ((turn, step), request) in enumerate(zip(steps, requests, strict=True)):
         if step is turn["steps"][0]:
-            said.append(_squeezed(turn["person"]))
-            past += said[-1]
+            said.append(("messages", _squeezed(turn["person"])))
+            past += _squeezed(turn["person"])
         visible = _squeezed(request.text)
-        cut = at > 0 and request.tokens < _SHRUNK * requests[at - 1].tokens
-        if cut:
+        expected = []
+        if at > 0 and request.tokens < SHRUNK * requests[at - 1].tokens:
             control_from = max(0, len(past) - len(visible))
             counts.update(cuts=1, opening_tokens=request.tokens)
-        needs = {need for call in step["calls"] for need in _needs(call)}
-        for who, text in (("ours", visible), ("control", past[control_from:])):
-            for kind, need in needs:
-                counts[f"{kind} {who}"] += need in past and need not in text
-            if cut:
-                counts[f"messages {who}"] += sum(not _holds(text, message) for message in said)
-        counts.update(steps=1, tokens=request.tokens, messages=len(said) * cut)
+            expected = [*said, *done_in_window]
+            done_in_window.clear()
+        counts.update(kind for kind, _text in expected)
+        quoted = {line for call in step["calls"] for line in _quoted_lines(call) if line in past}
+        for who, view in (("ours", visible), ("control", past[control_from:])):
+            counts[f"lines {who}"] += sum(line not in view for line in quoted)
+            counts.update(f"{kind} {who}" for kind, text in expected if not _holds(view, text))
+        counts.update(steps=1, tokens=request.tokens)
+        done_in_window.update(_traces(step))
         calls = strings([[call["arguments"], call["result"]] for call in step["calls"]])
         past += _squeezed("".join([step["text"], *calls]))
     return counts
 
 
 def report(counts: Counter[str]) -> str:
+    """Return the counts as a Markdown table, with the totals below it."""
     rows = {
         "messages": f"The person's messages, of {counts['messages']} counted at the cuts",
-        "names": "Names that a later call used",
+        "prose": f"The agent's messages, of {counts['prose']}",
+        "commands": f"Its commands, of {counts['commands']}",
         "lines": "Lines that a later edit quoted",
     }
     lines = ["| Missing from the request | Context Tray | Plain tail |", "|---|---|---|"]
-    lines += [
-        f"| {label} | {counts[f'{kind} ours']} | {counts[f'{kind} control']} |"
-        for kind, label in rows.items()
-    ]
-    totals = ", ".join(
-        f"{counts[name]:,} {name}" for name in ("steps", "cuts", "summaries", "overflows")
-    )
-    each, opening = (
-        counts["tokens"] // counts["steps"],
-        counts["opening_tokens"] // max(1, counts["cuts"]),
-    )
-    return "\n".join(
-        [
-            *lines,
-            "",
-            f"{totals}. Messages take {each:,} tokens a request, and {opening:,} after a cut.",
-        ]
-    )
+    for kind, label in rows.items():
+        lines.append(f"| {label} | {counts[f'{kind} ours']} | {counts[f'{kind} control']} |")
+    names = ("steps", "cuts", "summaries", "overflows")
+    totals = ", ".join(f"{counts[name]:,} {name}" for name in names)
+    each = counts["tokens"] // counts["steps"]
+    opening = counts["opening_tokens"] // max(1, counts["cuts"])
+    sizes = f"Messages take {each:,} tokens a request, and {opening:,} after a cut."
+    return "\n".join([*lines, "", f"{totals}. {sizes}"])
 
 
 def _squeezed(text: str) -> str:
@@ -89,21 +87,26 @@ def _squeezed(text: str) -> str:
 
 
 def _holds(text: str, message: str) -> bool:
-    """Most of its first 1,000 characters, since masking changes a few and a long paste may be shortened."""
+    """Tell whether most of a message's start is there. Masking may change a few characters."""
     pieces = [message[at : at + 20] for at in range(0, min(len(message), 1000), 20)]
     return sum(piece in text for piece in pieces) >= 0.7 * len(pieces)
 
 
-def _needs(call: Json) -> Iterator[tuple[str, str]]:
-    """The names in a call, and the lines that an edit must quote exactly."""
+def _traces(step: Json) -> Iterator[tuple[str, str]]:
+    """Yield what shows that a step took place: its prose, and the start of each command."""
+    prose = _squeezed(step["text"])
+    if len(prose) > 40:
+        yield "prose", prose
+    for call in step["calls"]:
+        command = _CHANGE_OF_FOLDER.sub("", str(call["arguments"].get("command", "")))
+        if command and not _ONLY_LOOKS.match(command):
+            yield "commands", _squeezed(command)[:20]
+
+
+def _quoted_lines(call: Json) -> list[str]:
+    """Return the lines that an edit must quote exactly."""
     arguments = call["arguments"]
-    yield from (
-        ("names", name)
-        for text in strings(arguments)
-        for name in _NAME.findall(text)
-        if len(name) > 5
-    )
     quoted = str(arguments.get("old_string", "")).splitlines()
     if call["name"] == "apply_patch":
         quoted = [line[1:] for line in arguments["input"].splitlines() if line[:1] in (" ", "-")]
-    yield from (("lines", line) for line in map(_squeezed, quoted) if len(line) > 20)
+    return [line for line in map(_squeezed, quoted) if len(line) > 20]
