@@ -23,7 +23,7 @@ def test_a_cache_does_not_outlive_the_rules_that_made_it(home, tmp_path):
 
     before = surface_tokens()
     assert cached_files()
-    with (package / "rules/meter.py").open("a") as meter:
+    with (package / "rules/session/meter.py").open("a") as meter:
         meter.write("OVERHEAD += 100\n")
     assert surface_tokens() > before
 

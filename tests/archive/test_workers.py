@@ -25,13 +25,8 @@ def pool():
 
 
 def test_results_come_in_the_order_of_the_jobs(pool):
-    assert list(pool.map([partial(time.sleep, 0.1), *(partial(abs, -n) for n in range(4))])) == [
-        None,
-        0,
-        1,
-        2,
-        3,
-    ]
+    jobs = [partial(time.sleep, 0.1), *(partial(abs, -n) for n in range(4))]
+    assert list(pool.map(jobs)) == [None, 0, 1, 2, 3]
 
 
 def test_a_worker_that_died_while_idle_costs_no_job_and_one_that_dies_in_a_job_is_reported(pool):
@@ -67,12 +62,14 @@ def test_an_idle_worker_ends():
 
 def test_a_busy_worker_ends_when_its_parent_is_killed():
     code = (
-        "import functools, os, time; from ctxtray.archive.workers import WorkerPool; pool = WorkerPool();"
-        "print(pool.run(os.getpid), flush=True); pool.run(functools.partial(time.sleep, 600))"
+        "import functools, os, time\n"
+        "from ctxtray.archive.workers import WorkerPool\n"
+        "pool = WorkerPool()\n"
+        "print(pool.run(os.getpid), flush=True)\n"
+        "pool.run(functools.partial(time.sleep, 600))"
     )
     with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as parent:
         assert int(parent.stdout.readline())
         parent.kill()
-        assert (
-            parent.stdout.read() == b""
-        )  # the worker holds this pipe open for as long as it lives
+        # The worker holds this pipe open for as long as it lives.
+        assert parent.stdout.read() == b""

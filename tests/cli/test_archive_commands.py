@@ -1,5 +1,6 @@
 import json
 import os
+import re
 
 import pytest
 
@@ -17,10 +18,17 @@ def logged_events(session_id):
     return [json.loads(line) for line in data.split(b"\n")[1:-1]]
 
 
+def unescaped(escapes):
+    return json.loads(f'"{escapes[0]}"')
+
+
 def searchable(value):
     """The strings of a message's content, however its format nests them."""
     for block in value:
-        yield from (block[key] for key in ("text", "arguments") if key in block)
+        if "text" in block:
+            yield block["text"]
+        if "arguments" in block:
+            yield re.sub(r"(?:\\u....|\\.)+", unescaped, block["arguments"])
         yield from searchable(block.get("content", []))
 
 

@@ -27,7 +27,8 @@ def text(content):
 
 
 def cached_files():
-    return [path for path in cache_dir().rglob("*") if path.is_file()]
+    """The caches of sessions, without the file that says whose home they are of."""
+    return [path for path in cache_dir().rglob("*") if path.is_file() and path.name != "root"]
 
 
 class LogWriter:

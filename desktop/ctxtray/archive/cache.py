@@ -1,9 +1,13 @@
-"""Disposable files derived from a log. They are private, checked on load, and go when their log goes."""
+"""Disposable files derived from a log. They are private, checked on load, and go with their log.
+
+Each home has a folder of them, in which a file named `root` says where the home's logs are.
+"""
 
 # Strings are several times faster than Paths, and this runs for each of thousands of logs.
 # ruff: noqa: PTH120, PTH123, PTH208
 
 import os
+import shutil
 import sys
 import time
 import zlib
@@ -13,115 +17,136 @@ from functools import lru_cache
 from pathlib import Path
 
 from ctxtray import __version__
-from ctxtray.files import private_dir, remove, replacing
-from ctxtray.logs.discovery import LogFile
+from ctxtray.files import private_dir, remove, replacing, write_atomic
+from ctxtray.logs.discovery import LogFile, session_folders
 from ctxtray.paths import cache_dir, own_program
 
 _DRAFT_SECONDS = 60
+_ROOT_FILE = "root"
 _DERIVING_CODE = ("archive/**/*.py", "logs/**/*.py", "rules/**/*.py", "text.py")
 
 
 def _code_checksum() -> int:
-    """Identifies the code that derives caches from logs. It seeds their checksums, so other code's caches fail."""
+    """Return a checksum of the code that derives caches from logs."""
     checksum = zlib.crc32(__version__.encode())
     if getattr(sys, "frozen", False):  # a bundle has no sources: its program holds the code
         program = Path(own_program()).stat()
         return zlib.crc32(f"{program.st_size} {program.st_mtime_ns}".encode(), checksum)
     package = Path(__file__).parents[1]
     for source in sorted(str(path) for pattern in _DERIVING_CODE for path in package.glob(pattern)):
-        with (
-            suppress(OSError),
-            open(source, "rb", buffering=0) as file,
-        ):  # an editor's lock file is a dead link
+        # An editor's lock file is a dead link.
+        with suppress(OSError), open(source, "rb", buffering=0) as file:
             checksum = zlib.crc32(file.read(), checksum)
     return checksum
 
 
-_CHECK_SEED = (
-    _code_checksum()
-)  # taken now, since the sources can change under a process that runs for days
+# It seeds each cache's checksum, so that the caches of other code fail. It is taken now, since the
+# sources can change under a process that runs for days.
+_CHECK_SEED = _code_checksum()
 
 
 def load(log: LogFile, kind: str) -> bytes | None:
+    """Return a cache's content, or None if it is missing, damaged or made by other code."""
     try:
-        with _path(log, kind).open("rb", buffering=0) as file:
-            check, data = file.read(4), file.read()
+        with open(_path(log, kind), "rb", buffering=0) as file:
+            check = int.from_bytes(file.read(4))
+            data = file.read()
     except OSError:
         return None
-    return data if check == _check(data) else None
+    return data if check == zlib.crc32(data, _CHECK_SEED) else None
 
 
 def missing(logs: Iterable[LogFile], kind: str) -> list[LogFile]:
+    """Return the logs that have no cache of this kind."""
     return [log for log in logs if not os.access(_path(log, kind), os.F_OK)]
 
 
-def store(log: LogFile, kind: str, data: bytes | Iterable[bytes]) -> bool:
-    """A large cache can come in pieces, so that it is never in memory twice."""
-    with suppress(OSError):  # a full or read-only disk only costs time
-        path, check = _path(log, kind), _CHECK_SEED
-        with replacing(private_dir(path.parent) / path.name) as file:
+def has_home_of(log: LogFile) -> bool:
+    """Tell whether anything of this log's home has been cached."""
+    return os.access(os.path.dirname(_path(log, "")), os.F_OK)
+
+
+def store(log: LogFile, kind: str, pieces: Iterable[bytes]) -> bool:
+    """Write a cache, and say whether that worked. A full or read-only disk only costs time.
+
+    It comes in pieces, so that a large one is never in memory twice.
+    """
+    path = Path(_path(log, kind))
+    root_file = path.with_name(_ROOT_FILE)
+    check = _CHECK_SEED
+    try:
+        if not root_file.exists():
+            private_dir(path.parent)
+            write_atomic(root_file, os.fsencode(log.root))
+        with replacing(path) as file:
             file.seek(4)
-            for piece in [data] if isinstance(data, bytes) else data:
+            for piece in pieces:
                 check = zlib.crc32(piece, check)
                 file.write(piece)
             file.seek(0)
             file.write(check.to_bytes(4))
-        return True
-    return False
-
-
-def reserve(log: LogFile, kind: str) -> bool:
-    """Leave an empty file as a note that this cache would have been of use. False if there was a file already."""
-    path = _path(log, kind)
-    if os.access(path, os.F_OK):
+    except OSError:
         return False
-    with suppress(OSError):
-        private_dir(path.parent)
-        path.touch(0o600)
     return True
 
 
-def discard(log: LogFile, kind: str) -> None:
+def forget(log: LogFile, kind: str = "*") -> None:
+    """Delete a log's caches, or one kind of them."""
+    pattern = Path(_path(log, kind))
     with suppress(OSError):
-        _path(log, kind).unlink()
-
-
-def forget(log: LogFile) -> None:
-    every = _path(log, "*")
-    with suppress(OSError):
-        for path in every.parent.glob(every.name):
+        for path in pattern.parent.glob(pattern.name):
             remove(path, missing_ok=True)
 
 
 def forget_others(root: Path, folders: Iterable[str | Path]) -> None:
-    """Delete every cache of this sessions root that belongs to none of these sessions' folders."""
-    kept, place = set(map(_digest, folders)), _folder(root)
+    """Delete the caches of sessions that are gone, given the folders of those left in this root.
+
+    Every other home that has caches is looked at too: one that has moved is never named again.
+    """
+    own = Path(_folder(root))
+    _keep_only(own, folders)
     with suppress(OSError):
-        for name in os.listdir(place):
-            if name.partition(".")[0] not in kept and not _being_written(place / name):
-                (place / name).unlink(missing_ok=True)
+        for other in own.parent.iterdir():
+            if other != own:
+                _keep_only(other, _sessions_cached_in(other))
 
 
-def _being_written(path: Path) -> bool:
-    """An older draft was left by a process that was killed, as a cancelled search is."""
-    return path.suffix == ".tmp" and time.time() - path.stat().st_mtime < _DRAFT_SECONDS
+def _sessions_cached_in(cache_folder: Path) -> list[str]:
+    """Return the folders of the sessions that are still in the home that these caches are of."""
+    try:
+        return list(session_folders(Path(os.fsdecode((cache_folder / _ROOT_FILE).read_bytes()))))
+    except (OSError, ValueError):  # a damaged file need not hold a path
+        return []
 
 
-def _path(log: LogFile, kind: str) -> Path:
-    folder = os.path.dirname(log.path)
-    return _folder(os.path.dirname(os.path.dirname(folder))) / f"{_digest(folder)}.{kind}"
+def _keep_only(cache_folder: Path, folders: Iterable[str | Path]) -> None:
+    kept = set(map(_digest, folders))
+    if not kept:
+        shutil.rmtree(cache_folder, ignore_errors=True)
+        return
+    kept.add(_ROOT_FILE)
+    with suppress(OSError):
+        for name in os.listdir(cache_folder):
+            if name.partition(".")[0] in kept:
+                continue
+            path = cache_folder / name
+            # An older draft was left by a process that was killed, as a cancelled search is.
+            if path.suffix != ".tmp" or time.time() - path.stat().st_mtime > _DRAFT_SECONDS:
+                path.unlink(missing_ok=True)
+
+
+def _path(log: LogFile, kind: str) -> str:
+    session_folder = os.path.dirname(log.path)
+    root = os.path.dirname(os.path.dirname(session_folder))
+    return f"{_folder(root)}{os.sep}{_digest(session_folder)}.{kind}"
 
 
 @lru_cache
-def _folder(root: str | Path) -> Path:
-    return cache_dir() / f"sessions/{_digest(root)}"
+def _folder(root: str | Path) -> str:
+    return str(cache_dir() / "sessions" / _digest(root))
 
 
 def _digest(path: str | Path) -> str:
-    """A clash only costs time, since a cache holds its log's inode."""
+    """Return a short name for a path. A clash only costs time: a cache holds its log's inode."""
     name = os.fsencode(path)
     return f"{zlib.crc32(name):08x}{zlib.adler32(name):08x}"
-
-
-def _check(data: bytes) -> bytes:
-    return zlib.crc32(data, _CHECK_SEED).to_bytes(4)

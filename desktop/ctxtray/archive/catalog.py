@@ -8,7 +8,7 @@ from ctxtray.archive import cache
 from ctxtray.archive.readings import read_session
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.i18n import _
-from ctxtray.logs.discovery import LogFile, find_log, find_logs, folders_beside, log_in
+from ctxtray.logs.discovery import LogFile, find_log, find_logs, logs_beside
 from ctxtray.logs.follow import read_header
 from ctxtray.paths import DshHome
 from ctxtray.text import one_line
@@ -31,18 +31,19 @@ def require_homes(homes: Sequence[DshHome]) -> None:
 
 
 def missing_homes(homes: Sequence[DshHome]) -> str:
+    """Say that none of these homes exists, and what to do."""
     message = _("No dsh home at {path}. Run dsh once, set DSH_HOME, or try `ctxtray demo`.")
     return message.format(path=", ".join(str(home.root) for home in homes))
 
 
 def list_entries(homes: Sequence[DshHome]) -> list[SessionRef]:
-    """Every session, the most recently written first. No log is opened."""
+    """Return every session, the most recently written first. No log is opened."""
     entries = [SessionRef(home, log) for home in homes for log in find_logs(home.sessions)]
     return sorted(entries, key=lambda ref: ref.log.modified_ms(), reverse=True)
 
 
 def list_and_sweep(homes: Sequence[DshHome]) -> list[SessionRef]:
-    """As `list_entries`, and delete the caches of sessions that are gone, since they hold words of theirs."""
+    """Return every session, and delete the caches of those that are gone: they hold their text."""
     entries = list_entries(homes)
     for home in homes:
         cache.forget_others(home.sessions, (ref.log.folder for ref in entries if ref.home is home))
@@ -50,40 +51,44 @@ def list_and_sweep(homes: Sequence[DshHome]) -> list[SessionRef]:
 
 
 def project_logs(log: LogFile) -> list[LogFile]:
-    """This session's and those of the others that began in its working directory, the most recently written first."""
+    """Return the logs of all sessions that began where this one did, the latest written first."""
+    logs = [log]
     own = read_header(log)
-    # Several directories can share a folder, since dsh shortens their names.
-    beside = filter(None, map(log_in, folders_beside(log))) if own and own.cwd else ()
-    others = [
-        other
-        for other in beside
-        if own and (header := read_header(other)) and header.cwd == own.cwd
-    ]
-    return sorted([log, *others], key=LogFile.modified_ms, reverse=True)
+    if own and own.cwd:
+        # Several directories can share a folder, since dsh shortens their names.
+        for other in logs_beside(log):
+            header = read_header(other)
+            if header and header.cwd == own.cwd:
+                logs.append(other)
+    return sorted(logs, key=LogFile.modified_ms, reverse=True)
 
 
 def ref_of(homes: Sequence[DshHome], log: LogFile) -> SessionRef | None:
-    """None if the log is in none of these homes."""
+    """Return the log with its home, or None if it is in none of these homes."""
     return next((SessionRef(home, log) for home in homes if home.sessions == log.root), None)
 
 
 def pick(homes: Sequence[DshHome], name: str | None) -> SessionRef:
-    """The session with this id or unique prefix; by default, the most recently active top-level one."""
+    """Return the session with this id or unique prefix, or with None the latest top-level one."""
     require_homes(homes)
     if name is None:
         return _latest(list_entries(homes))
     for home in homes:
-        if name and (log := find_log(home.sessions, name)) and _id_of(log) == name:
+        log = find_log(home.sessions, name) if name else None
+        if log and _id_of(log) == name:
             return SessionRef(home, log)
+
     refs = {_id_of(ref.log): ref for ref in list_entries(homes)}
-    start = name if any(found.startswith(name) for found in refs) else _ID_PREFIX + name
-    matches = {found: ref for found, ref in refs.items() if found.startswith(start)}
-    if name in matches or len(matches) == 1:
-        return matches.get(name) or next(iter(matches.values()))
+    if name in refs:
+        return refs[name]
+    matches = [found for found in refs if found.startswith(name)]
     if not matches:
-        raise CtxtrayError(
-            _('No session starts with "{name}". `ctxtray sessions` lists them.').format(name=name)
-        )
+        matches = [found for found in refs if found.startswith(_ID_PREFIX + name)]
+    if len(matches) == 1:
+        return refs[matches[0]]
+    if not matches:
+        message = _('No session starts with "{name}". `ctxtray sessions` lists them.')
+        raise CtxtrayError(message.format(name=name))
     some = ", ".join(one_line(found) for found in sorted(matches)[:5])
     message = _('{count} sessions start with "{name}", such as {some}. Give more of the id.')
     raise UsageError(message.format(count=len(matches), name=name, some=some))
@@ -95,14 +100,17 @@ def _id_of(log: LogFile) -> str:
 
 
 def _latest(entries: list[SessionRef]) -> SessionRef:
-    best, best_time = None, -1
+    """Return the top-level session with the latest event."""
+    best = None
+    best_time = -1
     for ref in entries:
         # No event is later than its file's last write, so the rest need not be read.
         if ref.log.modified_ms() < best_time:
             break
         session = read_session(ref.log)
         if session.top_level and session.updated_at > best_time:
-            best, best_time = ref, session.updated_at
+            best = ref
+            best_time = session.updated_at
     if best is None:
         raise CtxtrayError(_("There are no sessions yet. Start one in dsh."))
     return best

@@ -21,7 +21,7 @@ _ENTRIES_PER_LOAD = 250
 
 
 class Export:
-    """A file's text, made piece by piece as it is iterated. `progress` runs from 0 to 1 meanwhile."""
+    """A file's text, made piece by piece as it is iterated, while `progress` runs from 0 to 1."""
 
     def __init__(
         self,
@@ -32,20 +32,25 @@ class Export:
         *,
         conversation: bool = False,
     ) -> None:
-        """With no window it is the whole session, and with no masker verbatim. A conversation folds tool steps."""
-        self._history, self._conversation = history, conversation
+        """With no window it is the whole session, and with no masker it is verbatim.
+
+        A `conversation` has each run of tool steps folded into one line.
+        """
+        self._history = history
+        self._conversation = conversation
         self._windows = history.windows if window_no is None else [history.window(window_no)]
-        self._writer = (
-            MarkdownWriter(history, masker)
-            if kind == "markdown"
-            else JsonlWriter(history, masker, self._windows)
-        )
+        self._writer: MarkdownWriter | JsonlWriter
+        if kind == "markdown":
+            self._writer = MarkdownWriter(history, masker)
+        else:
+            self._writer = JsonlWriter(history, masker, self._windows)
         self.progress = 0.0
 
     def __iter__(self) -> Iterator[str]:
         yield self._writer.opening()
         listed = [(window, self._entries(window)) for window in self._windows]
-        total, done = sum(len(entries) for _window, entries in listed), 0
+        total = sum(len(entries) for _window, entries in listed)
+        done = 0
         for window, entries in listed:
             yield self._writer.window(window)
             for batch in _batches(entries):
@@ -61,7 +66,7 @@ class Export:
         report: Callable[[float], None] | None = None,
         draft_name: str | None = None,
     ) -> None:
-        """The file appears whole or not at all, private to the user. `report` may raise, to cancel."""
+        """Write the file whole or not at all, for the user alone. `report` may raise, to cancel."""
         path = path.resolve()
         if path.is_relative_to(self._history.log.root.resolve()):
             raise CtxtrayError(
@@ -87,13 +92,14 @@ class Export:
 
 
 def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    """As many entries at a time as may be in memory at once."""
+    """Yield as many entries at a time as may be in memory at once."""
     batch: list[Entry] = []
     tokens = 0
     for entry in entries:
         if tokens > _TOKENS_PER_LOAD or len(batch) >= _ENTRIES_PER_LOAD:
             yield batch
-            batch, tokens = [], 0
+            batch = []
+            tokens = 0
         batch.append(entry)
         tokens += sum(item.tokens for item in shown_items([entry]))
     if batch:

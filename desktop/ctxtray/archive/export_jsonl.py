@@ -1,4 +1,4 @@
-"""The rows of a JSONL export: a header, each message's event as logged, and rows of our own for all else."""
+"""The rows of a JSONL export: a header, each message as logged, and our own rows for the rest."""
 
 import json
 from collections.abc import Iterator
@@ -22,9 +22,12 @@ class JsonlWriter:
     """Gives a session's header and its entries as lines of JSON."""
 
     def __init__(self, history: History, masker: Masker | None, windows: list[Window]) -> None:
-        self._history, self._masker, self._windows = history, masker, windows
+        self._history = history
+        self._masker = masker
+        self._windows = windows
 
     def opening(self) -> str:
+        """Return the header row."""
         session = self._history.session
         about = {"sessionId": session.id, "title": session.title, "cwd": session.cwd}
         windows = [{"windowNo": window.window_no, "seqs": window.seqs} for window in self._windows]
@@ -32,9 +35,11 @@ class JsonlWriter:
         return _line({**head, **self._masked(about), "windows": windows})
 
     def window(self, _window: Window) -> str:
+        """Return nothing, since the header lists the windows."""
         return ""
 
     def entries(self, batch: list[Entry]) -> Iterator[str]:
+        """Yield the rows of these entries, whose messages are read in one pass."""
         events = map(parse, self._history.lines([item.row for item in shown_items(batch)]))
         for entry in batch:
             if isinstance(entry, Step):

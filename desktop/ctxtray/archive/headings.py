@@ -19,6 +19,7 @@ _TRIGGERS = {
 
 
 def ending(window: Window) -> str:
+    """Say how a window ended, or that it is live."""
     if window.closed_by == "rollover":
         if window.trigger in _TRIGGERS:
             return _("rollover ({trigger})").format(trigger=_(_TRIGGERS[window.trigger]))
@@ -27,43 +28,46 @@ def ending(window: Window) -> str:
 
 
 def item_marks(item: Item) -> list[str]:
-    marks = [
-        (item.is_error, _("failed")),
-        (item.inherited, _("inherited")),
-        (item.trimmed, _("trimmed; this is the original")),
-        (item.pruned_seq is not None and not item.trimmed, _("pruned later; this is the original")),
-        (item.superseded, _("replaced later")),
-    ]
-    return [mark for applies, mark in marks if applies]
+    """Return what a reader should know of a message besides its text."""
+    marks = []
+    if item.is_error:
+        marks.append(_("failed"))
+    if item.inherited:
+        marks.append(_("inherited"))
+    if item.trimmed:
+        marks.append(_("trimmed; this is the original"))
+    elif item.pruned_seq is not None:
+        marks.append(_("pruned later; this is the original"))
+    if item.superseded:
+        marks.append(_("replaced later"))
+    return marks
 
 
 def item_heading(item: Item) -> str:
+    """Return a message's role, label, seq, time and marks as one line."""
     facts = [role_name(item.role), one_line(item.label, 60), f"seq {item.seq}", moment(item.time)]
-    return " · ".join([*filter(None, facts), *item_marks(item)])
+    return " · ".join(fact for fact in facts + item_marks(item) if fact)
 
 
 def run_heading(run: ToolRun) -> tuple[str, str, list[str]]:
-    """How many calls a run of tool steps holds, of which tools, and its marks."""
+    """Return how many calls a run of tool steps holds, of which tools, and its marks."""
     calls = run.calls
-    title = ngettext("{count:,} tool call", "{count:,} tool calls", calls.total()).format(
-        count=calls.total()
-    )
-    tools = (
-        f"{name or '?'} ×{count}" if count > 1 else name or "?"
-        for name, count in calls.most_common()
-    )
-    return (
-        title,
-        one_line(", ".join(tools)),
-        [_("{count:,} failed").format(count=run.failures)] if run.failures else [],
-    )
+    total = calls.total()
+    title = ngettext("{count:,} tool call", "{count:,} tool calls", total).format(count=total)
+    tools = []
+    for name, count in calls.most_common():
+        shown = name or "?"
+        tools.append(f"{shown} ×{count}" if count > 1 else shown)
+    marks = [_("{count:,} failed").format(count=run.failures)] if run.failures else []
+    return title, one_line(", ".join(tools)), marks
 
 
 def failure_facts(end: TurnEnd) -> str:
-    """All that is known of a failed turn but the provider's words."""
-    facts = [end.error.status and f"HTTP {end.error.status}", end.error.code] if end.error else []
-    return one_line(
-        " · ".join(
-            filter(None, [*map(str, filter(None, facts)), f"seq {end.seq}", moment(end.time)])
-        )
-    )
+    """Return all that is known of a failed turn but the provider's words."""
+    facts = []
+    if end.error and end.error.status:
+        facts.append(f"HTTP {end.error.status}")
+    if end.error and end.error.code:
+        facts.append(end.error.code)
+    facts += [f"seq {end.seq}", moment(end.time)]
+    return one_line(" · ".join(fact for fact in facts if fact))

@@ -25,9 +25,10 @@ _decode = msgspec.msgpack.Decoder(tuple[ReaderState, Outline]).decode
 
 
 class History(Tracker):
-    """A session's windows and messages. It reads the log when it is made, and `refresh` follows growth.
+    """A session's windows and messages. It reads the log at once, and `refresh` follows growth.
 
-    It goes on from the cache, unless `on_message` is given: that is shown every message, so the whole log is read.
+    It goes on from the cache, unless `on_message` is given: that is shown every message, so the
+    whole log is read.
     """
 
     outline: Outline
@@ -35,51 +36,56 @@ class History(Tracker):
     def __init__(
         self, log: LogFile, on_message: Callable[[Item, Message], None] | None = None
     ) -> None:
-        self._on_message, state = on_message, None
-        if not on_message and (data := cache.load(log, _KIND)):
+        self._on_message = on_message
+        state = None
+        cached = None if on_message else cache.load(log, _KIND)
+        if cached:
             with suppress(msgspec.DecodeError, zstandard.ZstdError):
-                state, self.outline = _decode(zstandard.decompress(data))
+                state, self.outline = _decode(zstandard.decompress(cached))
         super().__init__(log, state=state)
-        # A pass over the log also serves `status` and `sessions`.
-        if self.refresh() and remember(self):
-            cache.store(
-                log,
-                _KIND,
-                zstandard.compress(msgspec.msgpack.encode((self.state, self.outline)), 1),
-            )
+
+        changed = self.refresh()
+        if changed:
+            fit_to_cache = remember(self)  # this pass also serves `status` and `sessions`
+            if fit_to_cache:
+                data = msgspec.msgpack.encode((self.state, self.outline))
+                cache.store(log, _KIND, [zstandard.compress(data, 1)])
 
     def _start(self, state: ReaderState | None = None) -> None:
         super()._start(state)
-        self.outline = self.outline if state else Outline()
-        # The listener must not refer to self: in a cycle, a large outline would stay until the next collection.
-        add, session, cursor, on_message = (
-            self.outline.add,
-            self.state.session,
-            self.state.cursor,
-            self._on_message,
-        )
+        if state is None:
+            self.outline = Outline()
+        # The listener must not refer to self: in a cycle, a large outline would stay until the
+        # next collection.
+        outline = self.outline
+        session = self.state.session
+        cursor = self.state.cursor
+        on_message = self._on_message
 
         def add_to_outline(event: Event, removed: Sequence[Node]) -> None:
-            if (
-                (item := add(session, cursor, event, removed))
-                and on_message
-                and isinstance(event, Message)
-            ):
+            item = outline.add(session, cursor, event, removed)
+            if item and on_message and isinstance(event, Message):
                 on_message(item, event)
 
         self._listeners.append(add_to_outline)
 
     @property
     def windows(self) -> list[Window]:
-        """Oldest first; the last is the live one."""
-        session, outline = self.state.session, self.outline
-        times = outline.opened_at(session), session.updated_at
+        """The session's windows, oldest first. The last is the live one."""
+        session = self.state.session
         live = Window(
-            len(outline.closed) + 1, None, None, session.surface_tokens, *times, list(outline.live)
+            window_no=len(self.outline.closed) + 1,
+            closed_by=None,
+            trigger=None,
+            tokens=session.surface_tokens,
+            opened_at=self.outline.opened_at(session),
+            ended_at=session.updated_at,
+            surface=list(self.outline.live),
         )
-        return [*outline.closed, live]
+        return [*self.outline.closed, live]
 
     def window(self, window_no: int) -> Window:
+        """Return the window with this number. A number that the session lacks is refused."""
         windows = self.windows
         if not 1 <= window_no <= len(windows):
             message = _("There is no window #{number}: this session has windows 1 to {last}.")
@@ -87,20 +93,23 @@ class History(Tracker):
         return windows[window_no - 1]
 
     def items(self, window_no: int) -> list[Item | Break]:
-        """A window in reading order, with the breaks of a damaged log in their places."""
-        window, outline = self.window(window_no), self.outline
+        """Return a window in reading order, with the breaks of a damaged log in their places."""
+        window = self.window(window_no)
+        outline = self.outline
         found: list[Item | Break] = []
         for standing in window.surface:
             for item in (*outline.superseded.get(standing.row, ()), standing):
-                found += [*outline.breaks.get(item.row, ()), item]
+                found += outline.breaks.get(item.row, ())
+                found.append(item)
         if window.live:
-            found += filter(
-                None, [*outline.last_breaks, self._unreadable or self.state.cursor.bad_tail]
-            )
+            found += outline.last_breaks
+            fault = self._unreadable or self.state.cursor.bad_tail
+            if fault:
+                found.append(fault)
         return found
 
     def all_items(self) -> Iterator[tuple[int, Item]]:
-        """Every message once, with its window's number."""
+        """Yield every message once, with its window's number."""
         superseded = self.outline.superseded
         for window in self.windows:
             for standing in window.surface:
@@ -114,36 +123,38 @@ class History(Tracker):
         return self.outline.points
 
     def locate(self, seq: int) -> tuple[int, Item] | None:
-        """A message's window and item, by its own seq or its pruned copy's. None if the seq is no message."""
-        return next(
-            (found for found in self.all_items() if seq in (found[1].seq, found[1].pruned_seq)),
-            None,
-        )
+        """Return a message's window and item, by its own seq or its pruned copy's."""
+        for window_no, item in self.all_items():
+            if seq in (item.seq, item.pruned_seq):
+                return window_no, item
+        return None
 
     def nearest(self, seq: int) -> tuple[int, Item] | None:
-        """As `locate`, but any other event leads to the message closest to it."""
+        """Locate the message with this seq, or else the one that is closest to it."""
         return self.locate(seq) or min(
             self.all_items(), key=lambda found: abs(found[1].seq - seq), default=None
         )
 
     def messages(self, seqs: Iterable[int]) -> list[Message]:
-        """In the order asked. A pruned copy gives its original; a seq that is no message is left out."""
+        """Return the messages with these seqs, in the order asked.
+
+        A pruned copy gives its original, and a seq that is no message is left out.
+        """
         found: dict[int, list[Item]] = {seq: [] for seq in seqs}
         for _window_no, item in self.all_items():
             for seq in (item.seq, item.pruned_seq):
                 if seq in found:
                     found[seq].append(item)
-        return self.load(
-            list({item.row: item for items in found.values() for item in items}.values())
-        )
+        distinct = {item.row: item for items in found.values() for item in items}
+        return self.load(list(distinct.values()))
 
     def load(self, items: Sequence[Item]) -> list[Message]:
-        """One message for each item."""
+        """Return the message of each item, in the order asked."""
         messages = {item.row: message for item, message in self.stream(items)}
         return [messages[item.row] for item in items]
 
     def stream(self, items: Iterable[Item]) -> Iterator[tuple[Item, Message]]:
-        """Each item with its message, in the log's order, and read only as they are asked for."""
+        """Yield each item with its message, in the log's order, reading only as far as asked."""
         unread = {self.outline.place(item.row): item for item in items}
         with suppress(Unreadable):
             for place, line in lines_at(self.log, list(unread)):
@@ -155,9 +166,10 @@ class History(Tracker):
             raise self._rewritten()
 
     def raw(self, seqs: Iterable[int]) -> list[dict[str, Any]]:
-        """Events of any type exactly as logged, in the order asked. A seq that the log lacks is refused."""
+        """Return events of any type as logged, in the order asked. An unknown seq is refused."""
         found = self.outline.rows_of(seqs)
-        if missing := [seq for seq, rows in found.items() if not rows]:
+        missing = [seq for seq, rows in found.items() if not rows]
+        if missing:
             message = _("The log holds no event with seq {seq}. Its last is {last}.")
             raise CtxtrayError(message.format(seq=missing[0], last=self.session.next_seq - 1))
         # Format 0 packs several seqs into one line, which is given once.
@@ -168,7 +180,7 @@ class History(Tracker):
             raise self._rewritten() from None
 
     def lines(self, rows: Sequence[int]) -> list[bytes]:
-        """The log's own bytes for these rows."""
+        """Return the log's own bytes for these rows."""
         places = [self.outline.place(row) for row in rows]
         lines = dict(lines_at(self.log, places))
         if len(lines) < len(set(places)):
@@ -176,7 +188,10 @@ class History(Tracker):
         return [lines[place] for place in places]
 
     def _rewritten(self) -> CtxtrayError:
-        """Bytes that we had read have changed, which following a log's end cannot notice. The next read starts over."""
+        """Make the next read start over, and return the error that says so.
+
+        Bytes that were read before have changed, which following a log's end cannot notice.
+        """
         cache.forget(self.log)
         self.state.stamp = (0, 0, -1)  # no file has this inode
         return CtxtrayError(_("The log was rewritten while it was being read. Try again."))
@@ -186,7 +201,7 @@ _recent = lru_cache(maxsize=1)(History)
 
 
 def current_history(log: LogFile) -> History:
-    """For a worker, which is asked about one session again and again: the last History is kept, and refreshed."""
+    """Return a log's History. The last one is kept, since a worker is often asked for it again."""
     history = _recent(log)
     history.refresh()
     return history

@@ -24,7 +24,7 @@ class Item(Struct, array_like=True, gc=False):
     """A result's tool, the tools that the assistant called, or who injected the message."""
     time: int
     tokens: int
-    """dsh's price for what stands in the window."""
+    """What dsh's meter counts for it, as it stands in the window."""
     row: int
     """Its position in the log, which is unique even where a damaged log repeats a seq."""
     is_error: bool = False
@@ -32,7 +32,7 @@ class Item(Struct, array_like=True, gc=False):
     pruned_seq: int | None = None
     """The shortened copy that the model saw instead."""
     superseded: bool = False
-    """A later message took its place, as a new system prompt does. It is listed just before that one."""
+    """A later message took its place, as a new system prompt does. It is listed before that one."""
     has_text: bool = False
     """The assistant wrote something besides its reasoning and its calls."""
     trimmed: bool = False
@@ -40,10 +40,12 @@ class Item(Struct, array_like=True, gc=False):
 
     @property
     def surface_seq(self) -> int:
+        """The seq under which the model saw it."""
         return self.seq if self.pruned_seq is None else self.pruned_seq
 
     @property
     def tools(self) -> list[str]:
+        """The tools that it calls, or whose result it is."""
         return self.label.split(", ") if self.label and self.role in ("assistant", "tool") else []
 
 
@@ -89,69 +91,65 @@ class Outline(Struct):
     def add(
         self, session: Session, cursor: Cursor, event: ev.Event, removed: Sequence[Node]
     ) -> Item | None:
-        """Note an event that the session has just applied. Returns the new item, if the event makes one."""
+        """Record an event that the session has just applied, and return its item if it has one."""
         if event.seq < 0:
             if isinstance(event, ev.Break):
                 self.last_breaks.append(event)
             return None
         self.rows += _ROW.pack(event.seq, cursor.offset, cursor.line)
         if type(event) is ev.Other:
-            if event.span > 1:
-                for seq in range(event.seq + 1, event.seq + event.span):
-                    self.rows += _ROW.pack(seq, cursor.offset, cursor.line)
+            for seq in range(event.seq + 1, event.seq + event.span):
+                self.rows += _ROW.pack(seq, cursor.offset, cursor.line)
         elif type(event) is ev.Message:
             if event.usage:
-                self._point(session.points)
-            return self._message(session, event, removed)
+                self._add_point(session.points)
+            return self._add_message(session, event, removed)
         elif type(event) is ev.Attempt and event.usage:
-            self._point(session.points)
+            self._add_point(session.points)
         elif type(event) is ev.TurnEnd and event.error and self.live:
             self.failed_turns.setdefault(self.live[-1].row, []).append(event)
         elif type(event) is ev.SeedEnd and event.inherited:
-            for surface in [
-                *(window.surface for window in self.closed),
-                self.live,
-                *self.superseded.values(),
-            ]:
+            closed = [window.surface for window in self.closed]
+            for surface in [*closed, self.live, *self.superseded.values()]:
                 for item in surface:
                     item.inherited = True
         return None
 
     def place(self, row: int) -> Place:
+        """Return where a row stands in the log's file."""
         _seq, offset, line = _ROW.unpack_from(self.rows, row * _ROW.size)
         return offset, line
 
     def rows_of(self, seqs: Iterable[int]) -> dict[int, list[int]]:
-        """For each of these seqs, in their order, the rows that carry it: one, unless the log is damaged."""
+        """Return the rows that carry each of these seqs: one, unless the log is damaged."""
         found: dict[int, list[int]] = {seq: [] for seq in seqs}
         for row, seq in enumerate(array("q", self.rows)[::3]):
             if seq in found:
                 found[seq].append(row)
         return found
 
-    def _point(self, recent: list[Point]) -> None:
+    def _add_point(self, recent: list[Point]) -> None:
         if self.points and recent[-2:-1] != self.points[-1:]:
             self.points.pop()  # the provider reported the same request again
         self.points.append(recent[-1])
 
-    def _message(
+    def _add_message(
         self, session: Session, message: ev.Message, removed: Sequence[Node]
     ) -> Item | None:
         at = len(self.live)
         if message.replaces:
             at = next(at for at, node in enumerate(session.surface) if node.seq == message.seq)
-        node, taken = session.surface[at], self.live[at : at + len(removed)]
-        if (
-            message.role == "tool"
-            and message.replaces
-            and [old.seq for old in removed] == [message.replaces[0]]
-        ):
-            taken[0].pruned_seq, taken[0].tokens, taken[0].trimmed = (
-                message.seq,
-                node.tokens,
-                node.trimmed,
-            )
+        node = session.surface[at]
+        taken = self.live[at : at + len(removed)]
+
+        replaces_one = message.replaces and [old.seq for old in removed] == [message.replaces[0]]
+        if replaces_one and message.role == "tool":  # a pruned copy, which gets no item of its own
+            original = taken[0]
+            original.pruned_seq = message.seq
+            original.tokens = node.tokens
+            original.trimmed = node.trimmed
             return None
+
         label = ", ".join(dict.fromkeys(session.open_calls.values())) if node.calls else node.label
         row = len(self.rows) // _ROW.size - 1
         item = Item(
@@ -160,32 +158,32 @@ class Outline(Struct):
         item.has_text = message.role == "assistant" and bool(message.text.strip())
         self.live[at : at + len(removed)] = [item]
         if self.last_breaks:
-            self.breaks[row], self.last_breaks = self.last_breaks, []
+            self.breaks[row] = self.last_breaks
+            self.last_breaks = []
+
         if session.window_no > len(self.closed) + 1:
-            self._close(session, message, taken)
+            self._close_window(session, message, taken)
         elif taken:
+            self.superseded[row] = []
             for old in taken:
                 old.superseded = True
-            self.superseded[row] = [
-                each for old in taken for each in [*self.superseded.pop(old.row, []), old]
-            ]
+                self.superseded[row] += self.superseded.pop(old.row, [])
+                self.superseded[row].append(old)
         return item
 
-    def _close(self, session: Session, opener: ev.Message, taken: list[Item]) -> None:
+    def _close_window(self, session: Session, opener: ev.Message, taken: list[Item]) -> None:
         closing = session.closings[-1]
-        trigger = trigger_of(opener.text) if closing.by == "rollover" else None
-        self.closed.append(
-            Window(
-                closing.window_no,
-                closing.by,
-                trigger,
-                closing.tokens,
-                self.opened_at(session),
-                closing.time,
-                taken,
-            )
+        window = Window(
+            window_no=closing.window_no,
+            closed_by=closing.by,
+            trigger=trigger_of(opener.text) if closing.by == "rollover" else None,
+            tokens=closing.tokens,
+            opened_at=self.opened_at(session),
+            ended_at=closing.time,
+            surface=taken,
         )
+        self.closed.append(window)
 
     def opened_at(self, session: Session) -> int:
-        """When the live window opened."""
+        """Return when the live window opened."""
         return self.closed[-1].ended_at if self.closed else session.created_at

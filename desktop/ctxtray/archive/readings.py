@@ -17,46 +17,52 @@ _decode = msgspec.msgpack.Decoder(ReaderState).decode
 
 
 def open_tracker(log: LogFile) -> Tracker:
-    """A tracker that has read the log to its end."""
+    """Return a tracker that has read the log to its end."""
     state = None
-    if data := cache.load(log, _KIND):
+    data = cache.load(log, _KIND)
+    if data:
         with suppress(msgspec.DecodeError):
             state = _decode(data)
     tracker = Tracker(log, state=state)
-    if tracker.refresh():
+    changed = tracker.refresh()
+    if changed:
         remember(tracker)
     return tracker
 
 
 def remember(tracker: Tracker) -> bool:
-    """Cache the tracker's state. False if it is not fit to be cached."""
-    # A damaged log is always read afresh: its note is in the language of the day, and it may be mended in place.
-    if tracker.session.health == "ok":
-        with suppress(OverflowError):
-            cache.store(tracker.log, _KIND, msgspec.msgpack.encode(tracker.state))
-            return True
-    return False
+    """Cache the tracker's state, and say whether it was fit for that."""
+    # A damaged log is always read afresh: its note is in the language of the day, and it may be
+    # mended in place.
+    if tracker.session.health != "ok":
+        return False
+    try:
+        data = msgspec.msgpack.encode(tracker.state)
+    except OverflowError:  # a log can hold a number that is too large for msgpack
+        return False
+    cache.store(tracker.log, _KIND, [data])
+    return True
 
 
 def read_session(log: LogFile) -> Session:
+    """Return a session's state at the end of its log."""
     return open_tracker(log).session
 
 
 def read_sessions(logs: Sequence[LogFile]) -> Iterator[Session]:
-    """In this order. If many have no cache, workers fill it."""
+    """Yield the sessions' states in this order. If many have no cache, workers fill it."""
     unread = cache.missing(logs, _KIND)
     if len(unread) < 2 * _LOGS_PER_JOB:
         yield from map(read_session, logs)
         return
     from ctxtray.archive.workers import run_all  # slow to import, and most calls find every cache
 
-    batches = {
-        unread[at]: unread[at : at + _LOGS_PER_JOB] for at in range(0, len(unread), _LOGS_PER_JOB)
-    }
-    with closing(run_all(partial(_fill_cache, batch) for batch in batches.values())) as filled:
+    batches = [unread[at : at + _LOGS_PER_JOB] for at in range(0, len(unread), _LOGS_PER_JOB)]
+    first_logs = {batch[0] for batch in batches}
+    with closing(run_all(partial(_fill_cache, batch) for batch in batches)) as filled:
         for log in logs:
-            if log in batches:
-                next(filled)
+            if log in first_logs:
+                next(filled)  # waits for this batch
             yield read_session(log)
 
 

@@ -34,8 +34,8 @@ class ReaderState(Struct):
 class Tracker:
     """Follows one log: it folds each new event into the session, and then tells its listeners.
 
-    A listener is given as a function that makes it, since it is made anew whenever reading starts over. Nothing is
-    read before `refresh`.
+    A listener is given as a function that makes it, since it is made anew whenever reading starts
+    over. Nothing is read before `refresh`.
     """
 
     def __init__(
@@ -44,19 +44,22 @@ class Tracker:
         *make_listeners: Callable[[], Listener],
         state: ReaderState | None = None,
     ) -> None:
-        self.log, self._make_listeners = log, make_listeners
+        self.log = log
+        self._make_listeners = make_listeners
         self.count_tokens: TokenCounter = by_script
         self._unreadable: Break | None = None
         self._start(state)
 
     def _start(self, state: ReaderState | None = None) -> None:
-        self.state = state or ReaderState(
-            Session(well_formed(self.log.guessed_id), self.log.version), Cursor()
-        )
+        """Go on from this state, or start from the log's beginning."""
+        if state is None:
+            session = Session(well_formed(self.log.guessed_id), self.log.version)
+            state = ReaderState(session, Cursor())
+        self.state = state
         self._listeners = [make() for make in self._make_listeners]
 
     def listener(self, kind: type[L]) -> L:
-        """The current listener of this class."""
+        """Return the current listener of this class."""
         return next(listener for listener in self._listeners if isinstance(listener, kind))
 
     @property
@@ -66,7 +69,8 @@ class Tracker:
         fault = self._unreadable or self.state.cursor.bad_tail
         if not fault and not session.created_at:
             note = _(
-                "The log is empty or has no header. If dsh is not just starting it, delete its folder."
+                "The log is empty or has no header. "
+                "If dsh is not just starting it, delete its folder."
             )
             fault = Break(-1, 0, "damaged", note)
         if fault and session.health == "ok":
@@ -74,7 +78,7 @@ class Tracker:
         return session
 
     def follow_migration(self) -> bool:
-        """Move to the folder's newest log. False if it holds none any more."""
+        """Move to the folder's newest log, and say whether the folder still holds one."""
         log = log_in(self.log.folder)
         if log and log != self.log:
             self.log = log
@@ -82,15 +86,17 @@ class Tracker:
         return log is not None
 
     def refresh(self) -> bool:
-        """Read what is new, and say whether the file had changed. An unchanged file is not opened."""
+        """Read what is new, and say whether the file had changed. If not, it is not opened."""
         try:
-            stamp, known = self.log.stamp(), self.state.stamp
+            stamp = self.log.stamp()
+            known = self.state.stamp
             if stamp == known and not self._unreadable:
                 return False
             if known and not only_appended(self.log, known, stamp, self.state.cursor):
                 self._start()
             self._read()
-            self.state.stamp, self._unreadable = stamp, None
+            self.state.stamp = stamp
+            self._unreadable = None
         except OSError as error:
             self._start()
             note = _("The log cannot be read: {cause}").format(cause=well_formed(explain(error)))
@@ -98,14 +104,15 @@ class Tracker:
         return True
 
     def _read(self) -> None:
-        session, count_tokens, apply = self.state.session, self.count_tokens, fold.apply
+        session = self.state.session
         for event in read_events(self.log, self.state.cursor):
-            removed = apply(session, event, count_tokens)
+            removed = fold.apply(session, event, self.count_tokens)
             for listener in self._listeners:
                 listener(event, removed)
 
 
 def only_appended(log: LogFile, known: Stamp, now: Stamp, cursor: Cursor) -> bool:
-    """Whether a log that has changed still holds all that was read from it."""
-    same_file, same_size = known[2] == now[2], known[0] == now[0]
-    return same_file and not same_size and still_valid(log, cursor)
+    """Tell whether a log that has changed still holds all that was read from it."""
+    known_size, _known_time, known_inode = known
+    size, _time, inode = now
+    return inode == known_inode and size != known_size and still_valid(log, cursor)

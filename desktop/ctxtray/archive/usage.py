@@ -40,32 +40,34 @@ class UsageRow(UsageTotal, frozen=True):
 def read_spenders(
     homes: Sequence[DshHome], progress: Callable[[float], None] = lambda _share: None
 ) -> list[Spender]:
-    """`progress` is told the share that is done, from 0 to 1."""
+    """Return what each session used. `progress` is told the share that is done, from 0 to 1."""
     refs = list_and_sweep(homes)
+    sessions = read_sessions([ref.log for ref in refs])
     spenders: dict[DshHome, dict[str, Spender]] = defaultdict(dict)
     parents: dict[DshHome, dict[str, str]] = defaultdict(dict)
-    for done, (ref, session) in enumerate(
-        zip(refs, read_sessions([ref.log for ref in refs]), strict=True), 1
-    ):
+    for done, (ref, session) in enumerate(zip(refs, sessions, strict=True), 1):
+        spends = list(session.spending)
+        spender = Spender(ref, session.id, session.name, session.project or "", spends)
         # A session whose folder was copied counts once, by its newest copy.
-        spender = Spender(
-            ref, session.id, session.name, session.project or "", list(session.spending)
-        )
         spenders[ref.home].setdefault(session.id, spender)
         if session.parent and not session.top_level:
             parents[ref.home][session.id] = session.parent
         progress(done / len(refs))
+
+    # What a subagent used goes to the topmost session above it that still has a log.
     for home, by_id in spenders.items():
         for subagent in parents[home]:
-            if above := [name for name in ancestors(subagent, parents[home]) if name in by_id]:
-                by_id[above[-1]].spends.extend(by_id.pop(subagent).spends)
+            above = [name for name in ancestors(subagent, parents[home]) if name in by_id]
+            if above:
+                merged = by_id.pop(subagent)
+                by_id[above[-1]].spends.extend(merged.spends)
     return [spender for by_id in spenders.values() for spender in by_id.values()]
 
 
 def usage_rows(
     spenders: Sequence[Spender], by: Grouping, settings: Settings, since: int = 0
 ) -> list[UsageRow]:
-    """Days in their order, and the others with the dearest first."""
+    """Add up the usage by group: days in their order, and the others with the dearest first."""
     groups: dict[str, list[Spend]] = defaultdict(list)
     for spender in spenders:
         for spend in _since(spender.spends, since):
@@ -75,31 +77,31 @@ def usage_rows(
         UsageRow(key=key, name=names.get(key, key), **structs.asdict(total_of(spends, settings)))
         for key, spends in sorted(groups.items())
     ]
-    return (
-        rows
-        if by == "day"
-        else sorted(rows, key=lambda row: (-(row.cost or 0), -(row.tokens or 0)))
-    )
+    if by != "day":
+        rows.sort(key=lambda row: (row.cost or 0, row.tokens or 0), reverse=True)
+    return rows
 
 
 def usage_total(spenders: Sequence[Spender], settings: Settings, since: int = 0) -> UsageTotal:
-    return total_of(
-        (spend for spender in spenders for spend in _since(spender.spends, since)), settings
-    )
+    """Add up all that these sessions used."""
+    spends = (spend for spender in spenders for spend in _since(spender.spends, since))
+    return total_of(spends, settings)
 
 
 def recent_usage(homes: Sequence[DshHome], settings: Settings, since: int) -> UsageTotal:
-    """The same total for a short time, such as today. It opens only the logs written since, and keeps nothing."""
-    folders = (folder for home in homes for folder in session_folders(home.sessions))
-    recent = (log_in(folder) for folder in folders if (size_and_time(folder) or (0, 0))[1] >= since)
-    return total_of(
-        (spend for log in recent if log for spend in _since(read_session(log).spending, since)),
-        settings,
-    )
+    """Add up the usage of a short time, such as today. Only the logs written since are opened."""
+    spends: list[Spend] = []
+    for home in homes:
+        for folder in session_folders(home.sessions):
+            _size, modified_at = size_and_time(folder) or (0, 0)
+            log = log_in(folder) if modified_at >= since else None
+            if log:
+                spends += _since(read_session(log).spending, since)
+    return total_of(spends, settings)
 
 
 def day_of(time_ms: int) -> str:
-    """The key of a day's row: the date in local time."""
+    """Return the key of a day's row: the date in local time."""
     return time.strftime("%Y-%m-%d", time.localtime(time_ms // 1000))
 
 

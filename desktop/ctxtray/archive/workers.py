@@ -1,6 +1,7 @@
-"""Worker processes for reading logs: they use a second core, leave the caller's GIL free, and can be killed.
+"""Worker processes for reading logs. They use a second core, leave the caller's GIL free, and can
+be killed.
 
-`concurrent.futures` was not enough: it cannot end a running job, and has no way to report progress.
+`concurrent.futures` was not enough: it cannot end a running job, and cannot report progress.
 """
 
 import multiprocessing
@@ -30,57 +31,63 @@ class PoolClosed(Exception):
 
 
 class WorkerPool:
-    """Runs picklable functions in processes that start on need and end after `idle_seconds`. Any thread may use it."""
+    """Runs picklable functions in processes that start on need. Any thread may use it."""
 
-    def __init__(self, idle_seconds: float | None = None) -> None:
+    def __init__(self, idle_seconds: float | None = None, *, fork: bool = False) -> None:
+        """Workers end after `idle_seconds` with no job.
+
+        `fork` saves them their imports, on Linux. It is safe only in a program with one thread,
+        such as a short command.
+        """
         self._idle_seconds = idle_seconds
-        self._lock, self._closed = Lock(), False
+        self._start_method = "fork" if fork and sys.platform == "linux" else "spawn"
+        self._lock = Lock()
+        self._closed = False
         self._workers: set[_Worker] = set()
         self._idle: list[_Worker] = []
         self._timer: Timer | None = None
 
     def run(self, job: Callable[[], T], progress: Callable[[Any], object] | None = None) -> T:
-        """The job's result, or its error. `progress` is given what the job passes to `report`."""
+        """Return the job's result, or raise its error. `progress` gets what the job `report`s."""
         [result] = self.map([job], progress)
         return result
 
     def map(
         self, jobs: Iterable[Callable[[], T]], progress: Callable[[Any], object] | None = None
     ) -> Generator[T, None, None]:
-        """The jobs' results in their order. Closing the generator kills the jobs that still run."""
+        """Yield the jobs' results in their order. Closing the generator kills those that run."""
         waiting = deque(enumerate(jobs))
-        busy: dict[Any, tuple[_Worker, int, Callable[[], T]]] = {}
+        busy: dict[_Worker, tuple[int, Callable[[], T]]] = {}
         results: dict[int, T] = {}
         turn = 0
         try:
             while waiting or busy or results:
-                # Workers get their next jobs before the caller gets a result, so that they do not wait for it.
+                # Workers get their next jobs first, so that they do not wait for the caller.
                 while waiting and len(busy) < _MOST_AT_ONCE:
-                    worker, (number, job) = self._take(), waiting.popleft()
-                    busy[worker.pipe] = worker, number, job
+                    worker = self._take()
+                    number, job = waiting.popleft()
+                    busy[worker] = (number, job)
                     worker.send(job)
                 if turn in results:
                     yield results.pop(turn)
                     turn += 1
                     continue
-                worker, number, job = busy[
-                    _next_to_speak(each for each, _number, _job in busy.values()).pipe
-                ]
+
+                worker = _next_to_speak(busy)
                 kind, value = worker.receive()
                 if kind == "progress" and progress:
                     progress(value)
                 elif kind == "ended":
-                    del busy[worker.pipe]
+                    waiting.appendleft(busy.pop(worker))
                     self._end_lost(worker)
-                    waiting.appendleft((number, job))
-                elif worker.idle:
-                    del busy[worker.pipe]
+                elif kind in ("done", "failed"):
+                    number, _job = busy.pop(worker)
                     self._give_back(worker)
                     if kind == "failed":
                         raise value
                     results[number] = value
         finally:
-            for worker, _number, _job in busy.values():
+            for worker in busy:
                 self._end(worker)
 
     def close(self) -> None:
@@ -97,7 +104,7 @@ class WorkerPool:
                 raise PoolClosed
             if self._idle:
                 return self._idle.pop()
-        worker = _Worker()
+        worker = _Worker(self._start_method)
         with self._lock:
             self._workers.add(worker)
             if self._closed:
@@ -118,12 +125,13 @@ class WorkerPool:
 
     def _end_idle(self) -> None:
         with self._lock:
-            idle, self._idle = self._idle, []
+            idle = self._idle
+            self._idle = []
         for worker in idle:
             self._end(worker)
 
     def _end_lost(self, worker: "_Worker") -> None:
-        """Raises, unless the worker died while it was idle: then another can take the job that it never began."""
+        """Clear up after a dead worker, and raise unless it died before it began its job."""
         self._end(worker)
         if self._closed:
             raise PoolClosed
@@ -140,13 +148,16 @@ class WorkerPool:
 
 
 def run_all(jobs: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
-    """The jobs' results in their order, from a pool of their own. A worker may have none, and runs them itself."""
-    with closing(WorkerPool()) as pool:
-        yield from (job() for job in jobs) if _to_parent else pool.map(jobs)
+    """Yield the jobs' results in their order, for a short command or in a worker."""
+    if _to_parent:  # a worker may have no workers
+        yield from (job() for job in jobs)
+    else:
+        with closing(WorkerPool(fork=True)) as pool:
+            yield from pool.map(jobs)
 
 
 def report(value: object) -> None:
-    """In a job: tell whoever asked for it how it is going."""
+    """Tell whoever asked for the running job how it is going."""
     if _to_parent:
         _to_parent.send(("progress", value))
 
@@ -154,8 +165,8 @@ def report(value: object) -> None:
 class _Worker:
     """The parent's end of one process."""
 
-    def __init__(self) -> None:
-        context: Any = multiprocessing.get_context("fork" if _may_fork() else "spawn")
+    def __init__(self, start_method: str) -> None:
+        context: Any = multiprocessing.get_context(start_method)
         self.pipe, far_end = context.Pipe()
         self.process = context.Process(target=_serve, args=(far_end,), daemon=True)
         self.idle = False
@@ -169,9 +180,10 @@ class _Worker:
             self.pipe.send((locale_in_use() or "en", job))
 
     def receive(self) -> tuple[str, Any]:
+        """Return the next news: `begun`, `progress`, `done`, `failed` or `ended`, and a value."""
         try:
             if not self.pipe.poll():
-                raise EOFError
+                return "ended", None
             kind, value = self.pipe.recv()
         except (EOFError, OSError):
             return "ended", None
@@ -180,22 +192,17 @@ class _Worker:
 
 
 def _next_to_speak(workers: Iterable[_Worker]) -> _Worker:
-    """Wait until one has sent something or has ended. On Windows, the pipe of one killed as it starts stays open."""
-    signs: dict[Any, _Worker] = {
-        sign: worker for worker in workers for sign in (worker.pipe, worker.process.sentinel)
-    }
+    """Wait until one of the workers has sent something or has ended."""
+    signs: dict[Any, _Worker] = {}
+    for worker in workers:
+        signs[worker.pipe] = worker
+        # On Windows, the pipe of a worker that is killed as it starts stays open.
+        signs[worker.process.sentinel] = worker
     return signs[wait(signs)[0]]
 
 
-def _may_fork() -> bool:
-    """A fork saves a worker its imports, but is safe only on Linux and with one thread, of any library's."""
-    try:
-        return sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1  # noqa: PTH208
-    except OSError:
-        return False
-
-
 def _serve(pipe: Connection) -> None:
+    """Perform jobs until the parent closes the pipe. This is the whole life of a worker."""
     global _to_parent
     _to_parent = pipe
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
@@ -203,12 +210,13 @@ def _serve(pipe: Connection) -> None:
     Thread(target=_exit_with_parent, daemon=True).start()
     with suppress(EOFError, ConnectionError):
         while True:
-            pipe.send(_perform(pipe, *pipe.recv()))
+            language, job = pipe.recv()
+            pipe.send(("begun", None))
+            set_language(language)
+            pipe.send(_perform(job))
 
 
-def _perform(pipe: Connection, language: str, job: Callable[[], object]) -> tuple[str, object]:
-    pipe.send(("begun", None))
-    set_language(language)
+def _perform(job: Callable[[], object]) -> tuple[str, object]:
     try:
         return "done", job()
     except (CtxtrayError, OSError) as error:
@@ -219,6 +227,7 @@ def _perform(pipe: Connection, language: str, job: Callable[[], object]) -> tupl
 
 
 def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
+    parent = multiprocessing.parent_process()
+    if parent:
         parent.join()
         os._exit(1)

@@ -1,4 +1,4 @@
-"""`windows`, `read` and `export`."""
+"""The commands `windows`, `read` and `export`."""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -37,7 +37,8 @@ from ctxtray.text import inert
 @json_option
 def windows(session: str | None, as_json: bool) -> None:
     """List a session's context windows, oldest first."""
-    found = _open(setup_for(session)[1]).windows
+    _settings, ref = setup_for(session)
+    found = _open(ref).windows
     if as_json:
         print_json([_window_json(window) for window in found])
     else:
@@ -58,31 +59,27 @@ def windows(session: str | None, as_json: bool) -> None:
 @click.argument("seqs", metavar="SEQ...", type=click.IntRange(0), nargs=-1, required=True)
 @json_option
 def read(session: str, seqs: tuple[int, ...], as_json: bool) -> None:
-    """Print events by their seqs: messages as text, or with --json each event exactly as logged."""
+    """Print events by their seqs: messages as text, or with --json exactly as logged."""
     _settings, ref = setup_for(session)
     history = _open(ref)
     events = history.raw(seqs)
     if as_json:
         print_json(events)
         return
-    asked = dict.fromkeys(seqs)
-    for number, seq in enumerate(asked):
-        found = [
-            (no, item) for no, item in history.all_items() if seq in (item.seq, item.pruned_seq)
-        ]
+    for number, seq in enumerate(dict.fromkeys(seqs)):
         if number:
             say()
-        for (window_no, item), message in zip(
-            found, history.load([item for _no, item in found]), strict=True
-        ):
-            say(
-                f"{_('Window #{number}').format(number=window_no)} · {item_heading(item)}",
-                bold=True,
-            )
+        # A damaged log can repeat a seq.
+        found = [each for each in history.all_items() if seq in (each[1].seq, each[1].pruned_seq)]
+        for window_no, item in found:
+            [message] = history.load([item])
+            window = _("Window #{number}").format(number=window_no)
+            say(f"{window} · {item_heading(item)}", bold=True)
             say(message_text(message, ref.home.root))
-        for event in [] if found else history.raw([seq]):
-            say(f"{event['type']} · seq {seq}", bold=True)
-            say(compact_json(event.get("data")))
+        if not found:
+            for event in history.raw([seq]):
+                say(f"{event['type']} · seq {seq}", bold=True)
+                say(compact_json(event.get("data")))
 
 
 @click.command()
@@ -116,12 +113,15 @@ def export(
     as_json: bool,
 ) -> None:
     """Export a session, or one window, as Markdown or JSONL."""
-    history = _open(setup_for(session)[1])
-    kind = kind or ("jsonl" if output and output.suffix.lower() == ".jsonl" else "markdown")
+    _settings, ref = setup_for(session)
+    history = _open(ref)
+    if kind is None:
+        kind = "jsonl" if output and output.suffix.lower() == ".jsonl" else "markdown"
     job = Export(history, kind, window, _masker() if masked else None, conversation=conversation)
     about = {"sessionId": history.session.id, "windowNo": window, "format": kind, "masked": masked}
     if output is None or output == Path("-"):
-        for piece in _in_json(about, job) if as_json else job:
+        pieces = _in_json(about, job) if as_json else job
+        for piece in pieces:
             click.echo(piece.encode(), nl=False)
         return
     output = output.expanduser()
@@ -138,13 +138,14 @@ def export(
 
 
 def _in_json(about: Mapping[str, object], text: Iterable[str]) -> Iterator[str]:
-    """One object whose `text` is never held whole."""
+    """Yield one JSON object in pieces, so that its `text` is never held whole."""
     yield json.dumps({**about, "text": ""}).removesuffix('"}')
     yield from (json.dumps(piece)[1:-1] for piece in text)
     yield '"}\n'
 
 
 def _open(ref: SessionRef) -> History:
+    """Read a session. Damage is a warning, unless nothing at all could be read."""
     history = History(ref.log)
     session = history.session
     if session.note and not history.outline.rows:
@@ -178,11 +179,11 @@ def _window_json(window: Window) -> dict[str, object]:
 def _window_row(window: Window) -> list[str]:
     # The system prompt stays through every cut, so its seq says nothing of the window.
     seqs = [item.seq for item in window.surface if item.role != "system"]
-    sizes = [words.count(len(window.surface)), words.count(window.tokens)]
     span = f"{min(seqs)}–{max(seqs)}" if seqs else words.UNKNOWN
     return [
         f"#{window.window_no}",
-        *sizes,
+        words.count(len(window.surface)),
+        words.count(window.tokens),
         span,
         moment(window.opened_at),
         moment(window.ended_at),

@@ -13,7 +13,8 @@ class ProgressLine:
     """Shows how far a command has come, and erases itself at the end."""
 
     def __init__(self, label: str, *, at_once: bool = False) -> None:
-        self._label, self._shown = label, ""
+        self._label = label
+        self._visible = False
         self._next_draw = time.monotonic() + (0 if at_once else _QUIET_SECONDS)
 
     def __enter__(self) -> "ProgressLine":
@@ -23,12 +24,14 @@ class ProgressLine:
         self.clear()
 
     def show(self, progress: float) -> None:
+        """Draw the share that is done, unless the line was drawn a moment ago."""
         if time.monotonic() >= self._next_draw and sys.stderr.isatty():
             self._next_draw = time.monotonic() + _REDRAW_SECONDS
-            self._shown = f"{self._label} {progress:4.0%}"
-            click.echo(f"\r{self._shown}", nl=False, err=True)
+            self._visible = True
+            click.echo(f"\r{self._label} {progress:4.0%}", nl=False, err=True)
 
     def clear(self) -> None:
-        if self._shown:
+        """Erase the line, so that something else can be printed."""
+        if self._visible:
             click.echo("\r\x1b[K", nl=False, err=True)
-            self._shown = ""
+            self._visible = False

@@ -1,4 +1,4 @@
-"""`search`."""
+"""The command `search`."""
 
 import json
 from contextlib import closing, suppress
@@ -62,34 +62,34 @@ def search(
     limit: int,
     as_json: bool,
 ) -> None:
-    """Find text in every window of every session, ignoring case. The newest session comes first."""
+    """Find text in every window of every session, ignoring case.
+
+    The newest session comes first.
+    """
     _settings, homes = setup()
     query = Query(text, regex, Filters(frozenset(roles), frozenset(tools), window), ranked)
     require_homes(homes)
     entries = list_and_sweep(homes) if session is None else [pick(homes, session)]
-    # One hit more than is shown tells whether there are more.
-    job = Search(
-        [ref.log for ref in entries],
-        query,
-        limit=limit + 1 if limit else None,
-        inline=len(entries) == 1,
-    )
-    with closing(job):
+    logs = [ref.log for ref in entries]
+    fetched = limit + 1 if limit else None  # one more than is shown tells whether there are more
+    with closing(Search(logs, query, limit=fetched, inline=len(logs) == 1, fork=True)) as job:
         count = _print_hits(job, limit, as_json)
-        if not count and not (as_json or ranked or regex) and len(text.split()) > 1:
-            click.echo(
-                _("--ranked finds messages that have some of these words, in any order."), err=True
-            )
-        with (
-            ProgressLine(_("Indexing for later searches (Ctrl-C skips it)…"), at_once=True) as line,
-            suppress(KeyboardInterrupt),
-        ):
+        is_plain = not (as_json or ranked or regex)
+        if not count and is_plain and len(text.split()) > 1:
+            hint = _("--ranked finds messages that have some of these words, in any order.")
+            click.echo(hint, err=True)
+
+        label = _("Indexing for later searches (Ctrl-C skips it)…")
+        with ProgressLine(label, at_once=True) as line, suppress(KeyboardInterrupt):
             for share in job.index():
                 line.show(share)
 
 
 def _print_hits(job: Search, limit: int, as_json: bool) -> int:
-    count, warned = 0, set()
+    """Print the hits as they come, and return how many were found."""
+    print_session = _print_as_json if as_json else _print_as_text
+    count = 0
+    warned = set()
     with ProgressLine(_("Searching…")) as line:
         try:
             for update in job.run():
@@ -98,12 +98,9 @@ def _print_hits(job: Search, limit: int, as_json: bool) -> int:
                     if found.health != "ok" and found.log not in warned:
                         warned.add(found.log)
                         _warn(found)
-                    _print(
-                        found,
-                        found.hits[: max(0, limit - count) if limit else None],
-                        as_json,
-                        first=not count,
-                    )
+                    shown = found.hits[: max(0, limit - count)] if limit else found.hits
+                    if shown:
+                        print_session(found, shown, first=count == 0)
                     count += len(found.hits)
                 line.show(update.progress)
         finally:
@@ -112,46 +109,42 @@ def _print_hits(job: Search, limit: int, as_json: bool) -> int:
     if not count:
         say("[]" if as_json else _("No message matches."))
     elif 0 < limit < count:
-        click.echo(
-            _("There are more hits than {limit}. --limit 0 shows all.").format(limit=limit),
-            err=True,
-        )
+        message = _("There are more hits than {limit}. --limit 0 shows all.")
+        click.echo(message.format(limit=limit), err=True)
     return count
 
 
 def _warn(found: SessionHits) -> None:
-    from ctxtray.rules.wording import status as words  # slow to import, and seldom needed
+    from ctxtray.rules.wording.status import health  # slow to import, and seldom needed
 
     message = _(
         "Session {id} is {health}: only what is readable was searched. `ctxtray status` says why."
     )
-    click.echo(
-        message.format(id=one_line(found.session_id), health=words.health(found.health)), err=True
-    )
+    click.echo(message.format(id=one_line(found.session_id), health=health(found.health)), err=True)
 
 
-def _print(found: SessionHits, hits: list[Hit], as_json: bool, *, first: bool) -> None:
-    if not hits:
-        return
-    if as_json:
-        click.echo(
-            ("[" if first else ", ") + ", ".join(_json(found, hit) for hit in hits), nl=False
-        )
-        return
-    say(("" if first else "\n") + one_line(f"{found.session_id}  {found.title or ''}"), bold=True)
-    click.echo("\n".join(map(_row, hits)))
-
-
-def _json(found: SessionHits, hit: Hit) -> str:
-    where = {"sessionId": found.session_id, "windowNo": hit.window_no, "seq": hit.seq}
-    return json.dumps(
+def _print_as_json(found: SessionHits, hits: list[Hit], *, first: bool) -> None:
+    """Print the next part of one JSON array, which the caller closes."""
+    objects = [
         {
-            **where,
+            "sessionId": found.session_id,
+            "windowNo": hit.window_no,
+            "seq": hit.seq,
             "role": hit.role,
             "snippet": hit.match.snippet,
             "match": "exact" if hit.exact else "ranked",
         }
-    )
+        for hit in hits
+    ]
+    opening = "[" if first else ", "
+    click.echo(opening + ", ".join(map(json.dumps, objects)), nl=False)
+
+
+def _print_as_text(found: SessionHits, hits: list[Hit], *, first: bool) -> None:
+    if not first:
+        say()
+    say(one_line(f"{found.session_id}  {found.title or ''}"), bold=True)
+    click.echo("\n".join(map(_row, hits)))
 
 
 def _row(hit: Hit) -> str:
@@ -159,4 +152,5 @@ def _row(hit: Hit) -> str:
     place = styled(f"  #{hit.window_no:<3} seq {hit.seq:<6} {hit.role:<9}", dim=True)
     kind = "" if hit.exact else styled("[" + _("ranked") + "] ", dim=True)
     lead = "…" if hit.match.snippet_start else ""
-    return f"{place} {kind}{lead}{inert(before)}{styled(clip(match, 120), fg='yellow', bold=True)}{inert(clip(after, 60))}"
+    marked = styled(clip(match, 120), fg="yellow", bold=True)
+    return f"{place} {kind}{lead}{inert(before)}{marked}{inert(clip(after, 60))}"

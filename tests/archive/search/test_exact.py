@@ -3,6 +3,7 @@ import json
 import multiprocessing
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
@@ -17,15 +18,14 @@ from ctxtray.archive import cache
 from ctxtray.archive.catalog import list_and_sweep, list_entries
 from ctxtray.archive.history import History
 from ctxtray.archive.scan import search_session
-from ctxtray.archive.search import exact, index, runner
+from ctxtray.archive.search import index, runner
 from ctxtray.archive.search.exact import find_exact
-from ctxtray.archive.search.query import Matcher, Query
+from ctxtray.archive.search.query import Query
 from ctxtray.archive.search.ranked import best_hits, shortlists_of
 from ctxtray.archive.search.runner import Search
-from ctxtray.archive.search.sifting import find_by_sifting
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.discovery import log_in
-from ctxtray.paths import cache_dir
+from ctxtray.paths import DshHome, cache_dir
 from tests.support import logs
 from tests.support.logs import LogWriter, cached_files
 from tests.support.platforms import is_private
@@ -48,15 +48,12 @@ def write(writer, written, script):
         if kind == "user":
             written[writer.user(first)] = [first]
         elif kind == "assistant":
-            call = {"type": "tool-call", "id": "c", "name": "x", "arguments": second}
-            data = {
-                "turn": 1,
-                "step": 1,
-                "message": {"content": [{"type": "reasoning", "text": first}, call]},
-            }
-            written[
-                writer.message("assistant/message", {**data, "stream": [{"texts": LETTERS}]})
-            ] = [first, second]
+            arguments = json.dumps({"": second}, ensure_ascii=len(first) % 2 == 0)
+            call = {"type": "tool-call", "id": "c", "name": "x", "arguments": arguments}
+            content = [{"type": "reasoning", "text": first}, call]
+            data = {"turn": 1, "step": 1, "message": {"content": content}}
+            seq = writer.message("assistant/message", {**data, "stream": [{"texts": LETTERS}]})
+            written[seq] = [first, f'{{"": "{second}"}}']
         elif kind == "tool":
             written[writer.result("c", first)] = [first]
         elif len(writer.surface) > 2:
@@ -78,6 +75,10 @@ def holding(written, needle):
     ]
 
 
+def unescaped(escapes):
+    return json.loads(f'"{escapes[0]}"')
+
+
 def check(writer, written, needle):
     hits = search_session(writer.log, needle)
     folded = needle.casefold()
@@ -85,10 +86,14 @@ def check(writer, written, needle):
     history = History(writer.log)
     for hit, message in zip(hits, history.messages(hit.seq for hit in hits), strict=True):
         block = message.blocks[hit.match.block]
-        matched = (block.text or block.arguments)[hit.match.start : hit.match.end]
+        matched = hit.match.pieces[1]
         assert folded in matched.casefold()
         assert len(matched) <= len(folded)
-        assert hit.match.pieces[1] == matched
+        if block.type == "tool-call":
+            logged = block.arguments[hit.match.start : hit.match.end]
+            assert re.sub(r"(?:\\u....|\\.)+", unescaped, logged) == matched
+        else:
+            assert block.text[hit.match.start : hit.match.end] == matched
         assert hit.window_no == history.locate(hit.seq)[0]
 
 
@@ -135,10 +140,8 @@ def test_search_equals_a_plain_scan_cold_cached_and_after_growth(
         last = list(written.values())[-1][0]
         for needle in [*queries, last[len(last) // 3 : len(last) // 3 + 6].swapcase()]:
             check(writer, written, needle)  # with the index as the last search left it
-            for large in (0, 1 << 20):
-                monkeypatch.setattr(exact, "_LARGE_BYTES", large)
-                cache.forget(writer.log)
-                check(writer, written, needle)
+            cache.forget(writer.log)
+            check(writer, written, needle)
             query = Query(needle, ranked=True)
             ranked = [
                 hit
@@ -151,16 +154,40 @@ def test_search_equals_a_plain_scan_cold_cached_and_after_growth(
 @pytest.mark.parametrize(
     "session_id", [name for name in EXPECTED if not name.startswith("v0") or "migrated" in name]
 )
-def test_sifting_a_recorded_log_places_its_hits_as_the_outline_does(home, session_id):
+def test_a_recorded_log_gives_the_same_hits_with_its_index_and_without(home, session_id):
     copy_sessions(home, session_id)
     log = log_in(log_path(home, session_id).parent)
     for text in ("e", "needle-"):
-        matcher = Matcher(Query(text))
-        assert find_by_sifting(log, matcher, None) == exact._by_reading(log, matcher, None)
+        query = Query(text)
+        assert find_exact(log, query, index.current_index(log)) == find_exact(log, query)
 
 
-def test_a_large_log_with_a_missing_seq_is_read_whole_and_reported(home, monkeypatch):
-    monkeypatch.setattr(exact, "_LARGE_BYTES", 0)
+@pytest.mark.parametrize("text", ["D:\\ledger\\new.csv", 'copy "D:', 'out"\necho', "账本"])
+@pytest.mark.parametrize("route", ["no index", "index", "regex", "ranked"])
+def test_arguments_are_searched_and_shown_as_the_text_that_they_are(home, route, text):
+    command = 'copy "D:\\ledger\\new.csv" "out"\necho 账本'
+    writer = LogWriter(home)
+    seq = writer.assistant(calls=[("pwsh", {"command": command})])
+    if route == "index":
+        index.current_index(writer.log)
+    pattern = re.escape(text) if route == "regex" else text
+    query = Query(pattern, regex=route == "regex", ranked=route == "ranked")
+    updates = Search([writer.log], query, inline=True).run()
+    [hit] = [hit for update in updates for found in update.sessions for hit in found.hits]
+    assert (hit.seq, hit.exact, hit.match.pieces[1]) == (seq, True, text)
+    assert command in hit.match.snippet
+
+
+def test_arguments_that_are_not_json_are_searched_as_they_were_written(home):
+    writer = LogWriter(home)
+    call = {"type": "tool-call", "id": "c", "name": "x", "arguments": '{"path": "D:\\new\\ledger"}'}
+    seq = writer.message(
+        "assistant/message", {"turn": 1, "step": 1, "message": {"content": [call]}}
+    )
+    assert [hit.seq for hit in search_session(writer.log, "D:\\new\\ledger")] == [seq]
+
+
+def test_a_log_with_a_missing_seq_is_searched_and_reported(home):
     writer = LogWriter(home)
     writer.seq += 1
     seq = writer.user("needle")
@@ -179,7 +206,9 @@ def test_a_first_search_builds_no_index_and_a_later_one_reads_only_what_may_be_a
     unread = writer.path.stat().st_size
     seq = writer.user("needle one")
     assert search_session(writer.log, "other") == []
-    assert [path.stat().st_size for path in cached_files()] == [0]
+    assert cached_files() == []
+    assert [hit.seq for hit in search_session(writer.log, "needle")] == [seq]
+    assert index.existing_index(writer.log) is None
     assert search_session(writer.log, "other") == []
     stamp = writer.path.stat()
     with writer.path.open("r+b") as file:
@@ -239,7 +268,7 @@ def test_any_cache_file_may_be_spoiled_or_deleted_and_the_cache_may_be_unwritabl
         ):
             path.write_bytes(spoiled)
             assert [hit.seq for hit in search_session(writer.log, "needle")] == seqs
-        assert path.suffix == ".state" or path.read_bytes() == sound
+        assert path.suffix not in (".index", ".outline") or path.read_bytes() == sound
         path.unlink()
         for _first_then_later in range(2):
             assert [hit.seq for hit in search_session(writer.log, "needle")] == seqs
@@ -265,6 +294,26 @@ def test_the_cache_is_private_smaller_than_the_logs_and_goes_with_them(home):
     shutil.rmtree(home.sessions)
     list_entries([home])
     assert cached_files()
+    list_and_sweep([home])
+    assert cached_files() == []
+
+
+def test_the_caches_of_a_home_that_has_moved_go_and_those_of_another_home_stay(home, tmp_path):
+    other = DshHome(tmp_path / "other")
+    index.current_index(LogWriter(other, "kept").log)
+    of_the_other = set(cached_files())
+    index.current_index(LogWriter(home, "deleted").log)
+    moved = DshHome(home.root.rename(tmp_path / "moved"))
+    LogWriter(moved, "new")
+    shutil.rmtree(moved.sessions / "--project--" / "deleted")
+    list_and_sweep([moved])
+    assert set(cached_files()) == of_the_other
+
+
+def test_caches_that_do_not_say_whose_they_are_go(home):
+    unnamed = cache_dir() / "sessions" / "of-an-earlier-release"
+    unnamed.mkdir(parents=True)
+    (unnamed / "0123.index").write_bytes(b"words of a session")
     list_and_sweep([home])
     assert cached_files() == []
 

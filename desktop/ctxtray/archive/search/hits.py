@@ -2,37 +2,48 @@
 
 from msgspec import Struct
 
+from ctxtray.archive.content import logged_position
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Item
 from ctxtray.logs.discovery import LogFile
-from ctxtray.logs.events import Health, Role
+from ctxtray.logs.events import Health, Message, Role
 
 _LONGEST_MATCH = 1000
 
 
 class Match(Struct, gc=False):
-    """A place in a message: the first exact match, or else a word in the passage that fits the query best."""
+    """A place in a message: the first exact match, or else a word of the best passage."""
 
     block: int
     start: int
     end: int
-    """`start` and `end` index the text of `content.parts(message)[block]`."""
-    snippet: str
-    """A piece of that text exactly as logged, so it must be made inert before it is shown."""
+    """`start` and `end` index the block's text, or a call's arguments, as logged."""
+    pieces: tuple[str, str, str]
+    """The text before the match, the match, and the text after. They are not yet inert."""
     snippet_start: int
+    """Where the first piece begins in the text that was searched."""
 
     @classmethod
-    def within(cls, block: int, text: str, start: int, end: int, context: int) -> "Match":
-        """With a third of `context` characters before it, and the rest after."""
+    def within(
+        cls, text: str, span: tuple[int, int], context: int, message: Message | None, block: int
+    ) -> "Match":
+        """Make a match in the text of a message's block, or in a title if there is no message.
+
+        A third of the `context` characters come before the match, and the rest after it.
+        """
+        start, end = span
         before = context // 3
-        first, last = max(0, start - before), min(end, start + _LONGEST_MATCH) + context - before
-        return cls(block, start, end, text[first:last], first)
+        first = max(0, start - before)
+        last = min(end, start + _LONGEST_MATCH) + context - before
+        pieces = (text[first:start], text[start : min(end, last)], text[end:last])
+        if message:
+            start = logged_position(message.blocks[block], start)
+            end = logged_position(message.blocks[block], end)
+        return cls(block, start, end, pieces, first)
 
     @property
-    def pieces(self) -> tuple[str, str, str]:
-        """The snippet before the match, the match, and the rest."""
-        start, end = self.start - self.snippet_start, self.end - self.snippet_start
-        return self.snippet[:start], self.snippet[start:end], self.snippet[end:]
+    def snippet(self) -> str:
+        return "".join(self.pieces)
 
 
 class Hit(Struct, gc=False):
@@ -50,6 +61,7 @@ class Hit(Struct, gc=False):
 
     @classmethod
     def of(cls, window_no: int, item: Item, match: Match, *, exact: bool = True) -> "Hit":
+        """Make the hit for a match in this item."""
         return cls(window_no, item.seq, item.row, item.role, item.label, item.time, match, exact)
 
 
@@ -67,5 +79,6 @@ class SessionHits(Struct):
 
     @classmethod
     def of(cls, history: History, hits: list[Hit]) -> "SessionHits":
+        """Put these hits under their session's name and health."""
         session = history.session
         return cls(history.log, session.id, session.title, session.updated_at, session.health, hits)

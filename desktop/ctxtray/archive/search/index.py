@@ -1,6 +1,7 @@
-"""A session's word index: which messages hold which words. It holds no text, so hits are read from the log.
+"""A session's word index: which messages hold which words. Hits are read from the log itself.
 
-SQLite's FTS5 was not used: it cannot find a piece of a word, and a damaged page of it gives a wrong answer in silence.
+SQLite's FTS5 was not used: it cannot find a piece of a word, and a damaged page of it gives a wrong
+answer in silence.
 """
 
 from array import array
@@ -8,8 +9,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import accumulate, count
-from operator import add
+from itertools import accumulate
 
 import msgspec
 import zstandard
@@ -20,7 +20,7 @@ from ctxtray.archive import cache
 from ctxtray.archive.history import History, current_history
 from ctxtray.archive.outline import Item
 from ctxtray.archive.search.query import texts_of
-from ctxtray.archive.search.words import SEAM, Probe, with_seams, words_of
+from ctxtray.archive.search.terms import SEAM, Probe, with_seams, words_of
 from ctxtray.archive.tracker import only_appended
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.discovery import LogFile, Stamp
@@ -31,11 +31,12 @@ KIND = "index"
 
 _FULL_ENTRIES = 255  # a message adds two at most, and an entry's number must fit in a byte
 _FULL_WORDS = 200_000
-_FEW_SEGMENTS, _FEW_MESSAGES = 4, 40
+_FEW_SEGMENTS = 4
+_FEW_MESSAGES = 40
 
 
 class Entry(Struct, array_like=True, gc=False):
-    """A message's text. A call of `ctx_history` or its result, an echo, has an entry apart from the rest."""
+    """A message's text. An echo (see `texts_of`) has an entry apart from the rest."""
 
     row: int
     role: Role
@@ -55,24 +56,28 @@ class Postings(Struct, array_like=True):
     """An array of the line feeds in the vocabulary, each of which starts a word."""
 
     def occurrences(self, vocabulary: bytes, probe: Probe) -> tuple[bytearray, bytearray]:
-        """The places of the words that the probe finds: in the query's own form, and in others."""
-        places, lines = (
-            memoryview(self.place_starts).cast("I"),
-            memoryview(self.line_starts).cast("I"),
-        )
-        same, other, at = bytearray(), bytearray(), -1
-        while (at := vocabulary.find(probe.start, at + 1)) >= 0:
-            match = probe.pattern and probe.pattern.match(vocabulary, at)
-            if match or not probe.pattern:
-                line = bisect_right(lines, at) - 1
-                (other if match and match.lastindex else same).extend(
-                    self.places[places[line] : places[line + 1]]
-                )
-                at = lines[line + 1] - 1
-        return same, other
+        """Return the places of the words that a probe finds: in its own form, and in others."""
+        place_starts = memoryview(self.place_starts).cast("I")
+        line_starts = memoryview(self.line_starts).cast("I")
+        same_form = bytearray()
+        other_forms = bytearray()
+        at = vocabulary.find(probe.start)
+        while at >= 0:
+            match = probe.pattern.match(vocabulary, at) if probe.pattern else None
+            if probe.pattern and not match:
+                at = vocabulary.find(probe.start, at + 1)
+                continue
+            line = bisect_right(line_starts, at) - 1
+            places = self.places[place_starts[line] : place_starts[line + 1]]
+            if match and match.lastindex:
+                other_forms += places
+            else:
+                same_form += places
+            at = vocabulary.find(probe.start, line_starts[line + 1])
+        return same_form, other_forms
 
     def with_all(self, vocabulary: bytes, pieces: list[Probe]) -> set[int]:
-        """The numbers of the entries that may hold a text, given its `pieces_of`."""
+        """Return the numbers of the entries that may hold a text, given its `pieces_of`."""
         numbers = set(range(len(self.entries)))
         for piece in pieces:
             if numbers:
@@ -81,7 +86,7 @@ class Postings(Struct, array_like=True):
 
 
 class Segment(Struct, array_like=True):
-    """The index of a run of messages. Its two halves are packed apart, since most searches need only the first."""
+    """The index of a run of messages, in two halves, since most searches unpack only the first."""
 
     first_row: int
     packed_vocabulary: memoryview
@@ -105,14 +110,14 @@ class Index(Struct):
     segments: list[Segment]
 
     def rows_that_may_hold(self, pieces: list[Probe]) -> set[int]:
+        """Return the rows of the messages that may hold a text, given its `pieces_of`."""
         rows: set[int] = set()
         for segment in self.segments:
             vocabulary = segment.vocabulary()
             if all(piece.start in vocabulary for piece in pieces):
                 postings = segment.postings()
-                rows.update(
-                    postings.entries[number].row for number in postings.with_all(vocabulary, pieces)
-                )
+                numbers = postings.with_all(vocabulary, pieces)
+                rows.update(postings.entries[number].row for number in numbers)
         return rows
 
 
@@ -120,38 +125,25 @@ _decode_postings = msgspec.msgpack.Decoder(Postings).decode
 _decode_segment = msgspec.msgpack.Decoder(Segment).decode
 
 
-def _encode_index(index: Index) -> Iterator[bytes]:
-    """The index without its segments, then each segment, every record after its length."""
-    for record in map(msgspec.msgpack.encode, [replace(index, segments=[]), *index.segments]):
-        yield len(record).to_bytes(4) + record
-
-
-def _decode_index(data: bytes) -> Index:
-    records: list[memoryview] = []
-    rest = memoryview(data)
-    while rest or not records:
-        end = 4 + int.from_bytes(rest[:4])
-        records.append(rest[4:end])
-        rest = rest[end:]
-    return replace(
-        msgspec.msgpack.decode(records[0], type=Index),
-        segments=list(map(_decode_segment, records[1:])),
-    )
-
-
 def current_index(log: LogFile) -> Index:
-    """The index of the log as it is now. It is built if there is none to go on from."""
-    if index := existing_index(log):
-        return index
-    builder = _Builder([])
-    return _stored(log, builder.finish(History(log, on_message=builder.add)))
+    """Return the index of the log as it is now. It is built if there is none to go on from."""
+    index = existing_index(log)
+    if index is None:
+        builder = _Builder([])
+        index = builder.finish(History(log, on_message=builder.add))
+        _store(log, index)
+    return index
 
 
 def existing_index(log: LogFile) -> Index | None:
-    """The stored index, extended if the log has grown. None if it is missing, damaged, or of another log."""
+    """Return the stored index, extended if the log has grown, or None if there is none to use."""
+    data = cache.load(log, KIND)
+    if not data:
+        return None
     with suppress(msgspec.DecodeError, OSError, CtxtrayError):
-        index = _decode_index(cache.load(log, KIND) or b"")
-        if index.stamp == (stamp := log.stamp()):
+        index = _decode_index(data)
+        stamp = log.stamp()
+        if index.stamp == stamp:
             return index
         if index.stamp and index.segments and only_appended(log, index.stamp, stamp, index.cursor):
             return _extended(index, current_history(log))
@@ -159,25 +151,47 @@ def existing_index(log: LogFile) -> Index | None:
 
 
 def _extended(index: Index, history: History) -> Index:
-    """A few new messages of a long session get a segment that is not stored, since that would rewrite the whole file.
-
-    Otherwise the last segment is made again, so that a log that grows by small steps does not get many small ones.
-    """
-    *kept, last = index.segments
+    """Return the index with the log's new messages in it."""
+    *earlier, last = index.segments
     items = [item for _window_no, item in history.all_items() if item.row >= last.first_row]
     new = [item for item in items if item.row >= index.next_row]
-    passing = len(index.segments) > _FEW_SEGMENTS and len(new) <= _FEW_MESSAGES
-    builder = _Builder(index.segments if passing else kept)
-    for item, message in history.stream(new if passing else items):
+    # A few new messages of a long session are not worth writing the whole file again.
+    worth_storing = len(index.segments) <= _FEW_SEGMENTS or len(new) > _FEW_MESSAGES
+    if worth_storing:
+        builder = _Builder(earlier)  # the last is made again, or small steps would give many
+    else:
+        builder = _Builder(index.segments)
+        items = new
+    for item, message in history.stream(items):
         builder.add(item, message)
     extended = builder.finish(history)
-    return extended if passing else _stored(history.log, extended)
+    if worth_storing:
+        _store(history.log, extended)
+    return extended
 
 
-def _stored(log: LogFile, index: Index) -> Index:
+def _store(log: LogFile, index: Index) -> None:
     # A damaged log is always read afresh, since it may be mended in place.
-    if not (index.sound and cache.store(log, KIND, _encode_index(index))):
-        cache.discard(log, KIND)
+    stored = index.sound and cache.store(log, KIND, _encode_index(index))
+    if not stored:
+        cache.forget(log, KIND)
+
+
+def _encode_index(index: Index) -> Iterator[bytes]:
+    """Yield the index without its segments and then each segment, each after its length."""
+    for record in map(msgspec.msgpack.encode, [replace(index, segments=[]), *index.segments]):
+        yield len(record).to_bytes(4) + record
+
+
+def _decode_index(data: bytes) -> Index:
+    records = []
+    rest = memoryview(data)
+    while rest:
+        end = 4 + int.from_bytes(rest[:4])
+        records.append(rest[4:end])
+        rest = rest[end:]
+    index = msgspec.msgpack.decode(records[0], type=Index)
+    index.segments = [_decode_segment(record) for record in records[1:]]
     return index
 
 
@@ -188,57 +202,62 @@ class _Builder:
         self._segments = segments
         self._entries: list[Entry] = []
         self._places: defaultdict[bytes, bytearray] = defaultdict(bytearray)
-        self._words = self._next_row = 0
+        self._words = 0
+        self._next_row = 0
 
     def add(self, item: Item, message: Message) -> None:
-        places, self._next_row = self._places, item.row + 1
-        for echo in (False, True):
-            if texts := [
-                text for _block, text, is_echo in texts_of(item, message) if is_echo == echo
-            ]:
-                words, number = words_of("\n".join(texts)), len(self._entries)
-                for word in words:
-                    places[word].append(number)
-                self._entries.append(Entry(item.row, item.role, echo, len(words)))
-                self._words += len(words)
+        """Index the next message."""
+        self._next_row = item.row + 1
+        texts: dict[bool, list[str]] = {}
+        for _block, text, is_echo in texts_of(message, item.label):
+            texts.setdefault(is_echo, []).append(text)
+        places = self._places
+        for is_echo, group in texts.items():
+            words = words_of("\n".join(group))
+            number = len(self._entries)
+            for word in words:
+                places[word].append(number)
+            self._entries.append(Entry(item.row, item.role, is_echo, len(words)))
+            self._words += len(words)
         if len(self._entries) >= _FULL_ENTRIES or self._words >= _FULL_WORDS:
             self._close_segment()
 
     def finish(self, history: History) -> Index:
+        """Return the index, which reaches as far as this history has read."""
         self._close_segment()
-        session, state = history.session, history.state
         return Index(
-            state.stamp,
-            state.cursor,
-            self._next_row,
-            session.title,
-            session.health == "ok",
-            self._segments,
+            stamp=history.state.stamp,
+            cursor=history.state.cursor,
+            next_row=self._next_row,
+            title=history.session.title,
+            sound=history.session.health == "ok",
+            segments=self._segments,
         )
 
     def _close_segment(self) -> None:
-        if self._entries:
-            lines, places = with_seams(self._places), list(self._places.values())
-            # A word with seams stands twice: in parts for ranking, and whole for exact search.
-            for number in [number for number, line in enumerate(lines) if SEAM[0] in line]:
-                lines.append(lines[number].replace(SEAM, b""))
-                places.append(places[number])
-            place_starts, line_starts = (
-                accumulate(map(len, each), initial=0) for each in (places, lines)
-            )
-            starts = array("I", place_starts), array("I", map(add, line_starts, count()))
-            postings = msgspec.msgpack.encode(
-                Postings(self._entries, b"".join(places), *map(bytes, starts))
-            )
-            vocabulary = b"\n".join([b"", *lines, b""])
-            self._segments.append(
-                Segment(self._entries[0].row, _packed(vocabulary), _packed(postings))
-            )
-        self._entries, self._words = [], 0
+        if not self._entries:
+            return
+        words = with_seams(self._places)
+        places = list(self._places.values())
+        # A word with seams stands twice: in parts for ranking, and whole for exact search.
+        for number in [number for number, word in enumerate(words) if SEAM[0] in word]:
+            words.append(words[number].replace(SEAM, b""))
+            places.append(places[number])
+
+        vocabulary = b"\n".join([b"", *words, b""])
+        line_starts = array("I", accumulate([len(word) + 1 for word in words], initial=0))
+        place_starts = array("I", accumulate(map(len, places), initial=0))
+        postings = Postings(
+            self._entries, b"".join(places), bytes(place_starts), bytes(line_starts)
+        )
+        packed_postings = _packed(msgspec.msgpack.encode(postings))
+        self._segments.append(Segment(self._entries[0].row, _packed(vocabulary), packed_postings))
+
+        self._entries = []
+        self._words = 0
         self._places.clear()
 
 
 def _packed(data: bytes) -> memoryview:
-    return memoryview(
-        bytearray(zstandard.compress(data, 1))
-    )  # a copy, since zstandard keeps room for the worst case
+    # A copy, since zstandard keeps room for the worst case.
+    return memoryview(bytearray(zstandard.compress(data, 1)))

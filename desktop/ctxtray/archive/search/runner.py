@@ -7,10 +7,13 @@ from typing import TypeVar
 
 from msgspec import Struct
 
+from ctxtray.archive import cache
 from ctxtray.archive.search.exact import find_exact
 from ctxtray.archive.search.hits import SessionHits
-from ctxtray.archive.search.index import current_index
+from ctxtray.archive.search.index import current_index, existing_index
 from ctxtray.archive.search.query import Query
+from ctxtray.archive.search.ranked import best_hits, shortlists_of
+from ctxtray.archive.workers import PoolClosed, WorkerPool
 from ctxtray.logs.discovery import LogFile
 
 T = TypeVar("T")
@@ -38,7 +41,8 @@ class _Batch(Struct):
 class Search:
     """One search. Exact hits come newest session first, and ranked hits best first.
 
-    Iterate `run()` and then `index()` on any one thread. `close()`, from any thread, cancels them and ends the workers.
+    Iterate `run()` and then `index()` on any one thread. `close()`, from any thread, cancels them
+    and ends the workers.
     """
 
     def __init__(
@@ -48,70 +52,75 @@ class Search:
         *,
         limit: int | None = None,
         inline: bool = False,
+        fork: bool = False,
     ) -> None:
-        """With `inline` there are no workers, which starts sooner but holds the GIL and cannot be cancelled."""
-        self._logs, self._query, self._limit = logs, query, limit
-        self._unindexed: list[LogFile] = []
-        self._pool = None
-        if not inline:
-            from ctxtray.archive.workers import WorkerPool
+        """With `inline` there are no workers, so it holds the GIL and cannot be cancelled.
 
-            self._pool = WorkerPool()
+        `fork` is passed to the WorkerPool.
+        """
+        self._logs = logs
+        self._query = query
+        self._limit = limit
+        self._to_index: list[LogFile] = []
+        self._pool = None if inline else WorkerPool(fork=fork)
 
     def close(self) -> None:
+        """Cancel the search, and end its workers."""
         if self._pool:
             self._pool.close()
 
     def run(self) -> Iterator[Update]:
-        """Raises CtxtrayError if a regular expression runs away."""
-        return (self._ranked if self._query.ranked else self._exact)(_batches(self._logs))
+        """Yield the hits as they come. Raises CtxtrayError if a regular expression runs away."""
+        batches = _batches(self._logs)
+        return self._ranked(batches) if self._query.ranked else self._exact(batches)
 
     def index(self) -> Iterator[float]:
-        """Build the indexes that the search missed, so that the next is quicker. Gives the share that is done."""
-        if batches := _batches(self._unindexed):
-            yield 0
-        for done, _none in enumerate(
-            self._map(partial(_index, batch.logs) for batch in batches), 1
-        ):
+        """Build the indexes that the search missed, and yield the share that is done."""
+        batches = _batches(self._to_index)
+        if not batches:
+            return
+        yield 0
+        jobs = (partial(_index, batch.logs) for batch in batches)
+        for done, _none in enumerate(self._map(jobs), 1):
             yield done / len(batches)
 
     def _map(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
-        """It ends early if the search is closed."""
-        if not self._pool:
+        """Yield the jobs' results in their order, until the search is closed."""
+        if self._pool:
+            with suppress(PoolClosed):
+                yield from self._pool.map(jobs)
+        else:
             yield from (job() for job in jobs)
-            return
-        from ctxtray.archive.workers import PoolClosed
-
-        with suppress(PoolClosed):
-            yield from self._pool.map(jobs)
 
     def _exact(self, batches: list[_Batch]) -> Iterator[Update]:
+        # An index costs several searches, so a home that was never read before does not get one.
+        indexing_pays = any(map(cache.has_home_of, self._logs))
         held: list[SessionHits] = []
         room = self._limit
         jobs = (partial(_find_in, batch.logs, self._query, self._limit) for batch in batches)
         for done, (found, unindexed) in enumerate(self._map(jobs), 1):
-            self._unindexed += unindexed
-            held = sorted(
-                held + found, key=lambda session: (-session.updated_at, session.session_id)
-            )
-            # No event is later than its file's last write, so a session past that has no newer one to wait for.
-            unread = batches[done].modified_at if done < len(batches) else -1
+            if indexing_pays:
+                self._to_index += unindexed
+            held += found
+            held.sort(key=lambda session: (-session.updated_at, session.session_id))
+
+            # No event is later than its file's last write. So a session that is newer than every
+            # unread file has none to wait for.
+            newest_unread = batches[done].modified_at if done < len(batches) else None
             due = []
-            while held and held[0].updated_at > unread and room != 0:
-                due.append(session := held.pop(0))
+            while held and room != 0:
+                if newest_unread is not None and held[0].updated_at <= newest_unread:
+                    break
+                session = held.pop(0)
                 if room is not None:
                     del session.hits[room:]
                     room -= len(session.hits)
+                due.append(session)
             yield Update(done / len(batches), due)
             if room == 0:
                 return
 
     def _ranked(self, batches: list[_Batch]) -> Iterator[Update]:
-        from ctxtray.archive.search.ranked import (  # an exact search starts sooner without
-            best_hits,
-            shortlists_of,
-        )
-
         shortlists = []
         jobs = (partial(shortlists_of, batch.logs, self._query, self._limit) for batch in batches)
         for done, found in enumerate(self._map(jobs), 1):
@@ -124,10 +133,18 @@ class Search:
 def _find_in(
     logs: list[LogFile], query: Query, limit: int | None
 ) -> tuple[list[SessionHits], list[LogFile]]:
-    unindexed: list[LogFile] = []
-    return [
-        found for log in logs if (found := find_exact(log, query, limit, unindexed.append))
-    ], unindexed
+    """Return what was found in these logs, and those of them that lack an index."""
+    sessions = []
+    unindexed = []
+    for log in logs:
+        index = None if query.regex else existing_index(log)
+        found = find_exact(log, query, index, limit)
+        if found:
+            sessions.append(found)
+        is_damaged = found and found.health != "ok"  # its index would not be stored
+        if not index and not query.regex and not is_damaged:
+            unindexed.append(log)
+    return sessions, unindexed
 
 
 def _index(logs: list[LogFile]) -> None:
@@ -136,15 +153,17 @@ def _index(logs: list[LogFile]) -> None:
 
 
 def _batches(logs: Sequence[LogFile]) -> list[_Batch]:
-    """Newest first. A job for each log would cost more than searching its index does."""
-    stamps = []
+    """Group logs into jobs, newest first. A job for each would cost more than its search does."""
+    files = []
     for log in logs:
-        with suppress(FileNotFoundError):
-            stamps.append((log, *log.stamp()))
+        size_and_time = log.size_and_time()
+        if size_and_time:  # or it was deleted meanwhile
+            files.append((log, *size_and_time))
+    files.sort(key=lambda file: file[2], reverse=True)
     batches: list[_Batch] = []
-    for log, size, modified_ns, _inode in sorted(stamps, key=lambda found: found[2], reverse=True):
+    for log, size, modified_at in files:
         if not batches or batches[-1].size + size > _BATCH_BYTES:
-            batches.append(_Batch(modified_ns // 1_000_000))
+            batches.append(_Batch(modified_at))
         batches[-1].logs.append(log)
         batches[-1].size += size
     return batches

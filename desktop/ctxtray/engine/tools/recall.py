@@ -56,6 +56,13 @@ class _Finding(Struct):
     """None unless the hit is in a call or a result."""
     in_view: bool
 
+    def whole(self, home: Path) -> str:
+        """Return all of the message, or all of the call and its result."""
+        if self.exchange and self.exchange.result:
+            call = _section(self.exchange.call_alone(), home)
+            return f"\n{call}\n{_section(self.exchange.result, home)}"
+        return message_text(self.message, home)
+
     def counterpart(self) -> str:
         """Return the text of a call's result, or of a result's call."""
         if not self.exchange:
@@ -157,24 +164,24 @@ class Recall(Struct, frozen=True):
         ranked = [(session.log, hit) for session in found for hit in session.hits]
         findings = {}
         for log in dict.fromkeys(log for log, _hit in ranked):
-            history = current_history(log)
-            hits = {hit.row: hit for other, hit in ranked if other == log}
-            items = [item for _window_no, item in history.all_items() if item.row in hits]
-            messages = history.load(items)
-            exchanges = exchanges_of(history, messages)
-            live = history.windows[-1].seqs if log == self.asker.log else []
-            in_view = set(live)  # a pruned or trimmed result is here under its copy's seq
-            for item, message in zip(items, messages, strict=True):
-                hit = hits[item.row]
-                exchange = None
-                for each in exchanges[message.seq]:
-                    if hit.role == "tool" or each.call is message.blocks[hit.match.block]:
-                        exchange = each
-                last = exchange.result if exchange and exchange.result else message
-                findings[log, hit.row] = _Finding(
-                    history.session.id, hit, message, exchange, last.seq in in_view
-                )
+            hits = [hit for other, hit in ranked if other == log]
+            for finding in self._findings_in(current_history(log), hits):
+                findings[log, finding.hit.row] = finding
         return [findings[log, hit.row] for log, hit in ranked]
+
+    def _findings_in(self, history: History, hits: Sequence[Hit]) -> Iterator[_Finding]:
+        items = {item.row: item for _window_no, item in history.all_items()}
+        messages = history.load([items[hit.row] for hit in hits])
+        exchanges = exchanges_of(history, messages)
+        # A pruned or trimmed result is not in view: the window has its copy's seq.
+        in_view = set(history.windows[-1].seqs) if history.log == self.asker.log else set()
+        for hit, message in zip(hits, messages, strict=True):
+            exchange = None
+            for each in exchanges[message.seq]:
+                if hit.role == "tool" or each.call is message.blocks[hit.match.block]:
+                    exchange = each
+            last = exchange.result if exchange and exchange.result else message
+            yield _Finding(history.session.id, hit, message, exchange, last.seq in in_view)
 
     def _hit_lines(self, findings: Sequence[_Finding]) -> list[str]:
         exact = [each for each in findings if each.hit.exact]
@@ -204,18 +211,14 @@ class Recall(Struct, frozen=True):
 
     def _hit_text(self, finding: _Finding, number: int) -> str:
         """Word a hit: whole if it is the first and is short, or else as an excerpt."""
-        hit, exchange = finding.hit, finding.exchange
+        hit = finding.hit
+        exchange = finding.exchange
         place = self._place(finding.session_id, hit.window_no, hit)
         if number == 0:
-            messages = [finding.message]
-            if exchange and exchange.result:
-                messages = [exchange.call_alone(), exchange.result]
-            home = self.asker.home.root
-            if sum(len(message_text(each, home)) for each in messages) < _WHOLE_LENGTH:
-                if len(messages) == 1:
-                    whole = message_text(finding.message, home)
-                else:
-                    whole = "\n" + "\n".join(_section(each, home) for each in messages)
+            whole = finding.whole(self.asker.home.root)
+            if len(whole) >= _WHOLE_LENGTH and hit.role == "tool":
+                whole = message_text(finding.message, self.asker.home.root)  # without its long call
+            if len(whole) < _WHOLE_LENGTH:
                 end = "\n[end of this hit, which is whole]" if "\n" in whole else ""
                 return f"{place}: {whole}{end}"
 
@@ -306,8 +309,9 @@ def _without_repeats(findings: Iterable[_Finding]) -> list[_Finding]:
     """Keep one hit of a call and its result, and one of those that would read the same."""
     joined: dict[tuple[str, int], _Finding] = {}
     for finding in findings:
-        hit, exchange = finding.hit, finding.exchange
-        key = (finding.session_id, exchange.result.seq if exchange and exchange.result else hit.seq)
+        hit = finding.hit
+        result = finding.exchange.result if finding.exchange else None
+        key = (finding.session_id, result.seq if result else hit.seq)
         # Where both match, the result's passage tells more than the call's.
         if key not in joined or (hit.role == "tool" and hit.exact == joined[key].hit.exact):
             joined[key] = finding
@@ -345,7 +349,8 @@ def _refusals(history: History, seqs: Sequence[int]) -> Iterator[str]:
 
 def _window_lines(history: History, window: Window) -> Iterator[str]:
     """Say what a window was about: its size, its first and last requests, and its changed files."""
-    number, seqs = window.window_no, window.seqs
+    number = window.window_no
+    seqs = window.seqs
     span = f"seqs {min(seqs)}-{max(seqs)}" if seqs else "empty"
     state = "live" if window.live else f"closed by {window.closed_by}"
     yield f"window #{number}: {span}, {len(seqs)} messages, {window.tokens} tokens, {state}"
