@@ -10,11 +10,16 @@ from ctxtray.paths import own_command
 
 PEERS = ("tokscale", "rg", "search-clanker-history", "agentsview")
 
+OURS = "ctxtray"
+BASELINE = "baseline"
+
 _NEEDLE = needle(0, 3)
 _FLOOR = str(Path(__file__).with_name("floor.py"))
 
 
 class Contender(NamedTuple):
+    """A command that does one of the jobs."""
+
     job: str
     name: str
     command: list[str]
@@ -30,45 +35,44 @@ class Contender(NamedTuple):
 
 
 def find_peers(given: dict[str, str]) -> dict[str, str]:
-    """Each peer's program."""
-    return {name: path for name in PEERS if (path := given.get(name) or shutil.which(name))}
+    """Return the program of each peer that was given or is on PATH."""
+    programs = {name: given.get(name) or shutil.which(name) for name in PEERS}
+    return {name: program for name, program in programs.items() if program}
 
 
-def contenders(home: Path, peers: dict[str, str]) -> list[Contender]:
-    ours = own_command()
-    found = [
-        Contender("floor", "zstandard", [sys.executable, _FLOOR, str(home)], ""),
-        Contender(
-            "sessions",
-            "ctxtray",
-            [*ours, "sessions", "--json"],
-            '"session-00000"',
-            ("cold", "warm"),
-        ),
-        Contender(
-            "usage",
-            "ctxtray",
-            [*ours, "usage", "--by", "model", "--json"],
-            "flash",
-            ("cold", "warm"),
-        ),
-        Contender(
-            "search",
-            "ctxtray",
-            [*ours, "search", _NEEDLE, "--json"],
-            _NEEDLE,
-            ("cold", "indexing", "warm"),
-        ),
+def contenders(home: Path, peers: dict[str, str], baseline: str | None) -> list[Contender]:
+    """Return all that runs on this home. `baseline` is the program of another Context Tray."""
+    found = [Contender("floor", "zstandard", [sys.executable, _FLOOR, str(home)], "")]
+    found += _context_tray(OURS, own_command())
+    if baseline:
+        found += _context_tray(BASELINE, [baseline])
+    for peer in _known_peers(home):
+        if peer.name in peers:
+            found.append(peer._replace(command=[peers[peer.name], *peer.command]))
+    return found
+
+
+def _context_tray(name: str, program: list[str]) -> list[Contender]:
+    sessions = [*program, "sessions", "--json"]
+    usage = [*program, "usage", "--by", "model", "--json"]
+    search = [*program, "search", _NEEDLE, "--json"]
+    return [
+        Contender("sessions", name, sessions, '"session-00000"', ("cold", "warm")),
+        Contender("usage", name, usage, "flash", ("cold", "warm")),
+        Contender("search", name, search, _NEEDLE, ("cold", "indexing", "warm")),
     ]
-    offline = (("TOKSCALE_PRICING_CACHE_ONLY", "1"),)
-    known = [
+
+
+def _known_peers(home: Path) -> list[Contender]:
+    """Return each peer, with the arguments of its command but not its program."""
+    return [
         Contender(
             "sessions",
             "tokscale",
             ["models", "-c", "dsh", "--json", "--no-spinner"],
             "flash",
-            ("cold", "warm"),
-            offline,
+            states=("cold", "warm"),
+            environment=(("TOKSCALE_PRICING_CACHE_ONLY", "1"),),
         ),
         Contender("search", "rg", ["-z", "-i", "-F", _NEEDLE, str(home / "sessions")], _NEEDLE),
         Contender(
@@ -88,14 +92,8 @@ def contenders(home: Path, peers: dict[str, str]) -> list[Contender]:
                 ("AGENTSVIEW_DISABLE_UPDATE_CHECK", "1"),
                 ("AGENTSVIEW_NO_DAEMON", "1"),
             ),
-            files=(
-                (".agentsview/config.toml", "result_content_blocked_categories = []\n"),
-            ),  # or it skips file reads
+            # Without this, it skips the files that were read.
+            files=((".agentsview/config.toml", "result_content_blocked_categories = []\n"),),
             slow=True,
         ),
-    ]
-    return found + [
-        peer._replace(command=[peers[peer.name], *peer.command])
-        for peer in known
-        if peer.name in peers
     ]

@@ -30,48 +30,39 @@ WORKLOADS = {
 
 
 def ensure_home(folder: Path, name: str, scale: int = 1) -> Path:
-    """`scale` multiplies the sessions."""
+    """Return a workload's home, and generate it if need be. `scale` multiplies the sessions."""
     home = folder.absolute() / (name if scale == 1 else f"{name}-x{scale}")
     if not home.is_dir():
         print(f"Generating {home}", file=sys.stderr)
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            _generate(
-                Path(scratch, name),
-                WORKLOADS[name]._replace(sessions=WORKLOADS[name].sessions * scale),
-            )
+            sessions, steps = WORKLOADS[name]
+            _generate(Path(scratch, name), Workload(sessions * scale, steps))
             Path(scratch, name).rename(home)
     return home
 
 
 def log_path(home: Path, number: int) -> Path:
-    return (
-        home
-        / "sessions"
-        / f"--srv-demo-project{number % 12}--"
-        / f"session-{number:05}"
-        / "session.v4.jsonl.zstd"
-    )
+    """Return where the log of the session with this number is."""
+    project = home / "sessions" / f"--srv-demo-project{number % 12}--"
+    return project / f"session-{number:05}" / "session.v4.jsonl.zstd"
 
 
 def start_log(home: Path, number: int, created_at: int) -> BinaryIO:
-    """A new log with its header, open for unbuffered appends."""
+    """Return a new log with its header, open for unbuffered appends."""
     path = log_path(home, number)
     path.parent.mkdir(parents=True)
-    header = {"type": "session", "version": 4, "id": path.parent.name, "createdAt": created_at}
+    header = {
+        "type": "session",
+        "version": 4,
+        "id": path.parent.name,
+        "createdAt": created_at,
+        "cwd": f"/srv/demo/project{number % 12}",
+        "isSeeded": False,
+        "delegationDepth": 0,
+    }
     file = path.open("ab", buffering=0)
-    file.write(
-        frame(
-            [
-                header
-                | {
-                    "cwd": f"/srv/demo/project{number % 12}",
-                    "isSeeded": False,
-                    "delegationDepth": 0,
-                }
-            ]
-        )
-    )
+    file.write(frame([header]))
     return file
 
 

@@ -24,17 +24,19 @@ class Timing(NamedTuple):
 
 
 def machine() -> str:
+    """Describe this machine, for the head of a report."""
     return (
         f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, Python {platform.python_version()}"
     )
 
 
 def verdict(bar: str, held: bool) -> str:
+    """Say whether a bar held."""
     return f"{bar} {'holds' if held else 'MISSED'}"
 
 
 def scratch_environment(user: Path, dsh_home: Path) -> dict[str, str]:
-    """Nothing of the real user's: every program keeps its settings and caches under `user`."""
+    """Return an environment in which every program keeps its settings and caches under `user`."""
     user.mkdir(parents=True, exist_ok=True)
     if not (user / ".dsh").exists():
         (user / ".dsh").symlink_to(dsh_home)
@@ -45,8 +47,10 @@ def scratch_environment(user: Path, dsh_home: Path) -> dict[str, str]:
 
 
 def timed(command: Sequence[str], environment: dict[str, str]) -> Timing:
+    """Run a command, and time it with its workers."""
     with tempfile.TemporaryFile() as output:
-        before, start = os.times(), time.perf_counter()
+        before = os.times()
+        start = time.perf_counter()
         subprocess.run(
             command,
             env=environment,
@@ -55,31 +59,27 @@ def timed(command: Sequence[str], environment: dict[str, str]) -> Timing:
             stderr=output,
             check=False,
         )
-        seconds, after = time.perf_counter() - start, os.times()
+        seconds = time.perf_counter() - start
+        after = os.times()
         output.seek(0)
-        cpu = (
-            after.children_user
-            + after.children_system
-            - before.children_user
-            - before.children_system
-        )
-        return Timing(seconds, cpu, output.read().decode(errors="replace"))
+        user = after.children_user - before.children_user
+        system = after.children_system - before.children_system
+        return Timing(seconds, user + system, output.read().decode(errors="replace"))
 
 
 def peak_mib(command: Sequence[str], environment: dict[str, str]) -> float:
-    """The largest sum of resident memory over the process and its workers. Pages that they share count in each."""
-    peak, silent = 0, subprocess.DEVNULL
+    """Run a command, and return the largest sum of resident memory over it and its workers.
+
+    Pages that they share count in each.
+    """
+    peak = 0
+    silent = subprocess.DEVNULL
     with psutil.Popen(
         command, env=environment, stdin=silent, stdout=silent, stderr=silent
     ) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(
-                    peak,
-                    sum(
-                        each.memory_info().rss
-                        for each in [process, *process.children(recursive=True)]
-                    ),
-                )
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
             time.sleep(_SAMPLE_SECONDS)
     return float(peak / MIB)

@@ -1,4 +1,4 @@
-"""`python -m bench.recall`: how often a message is found again by three of its words and one that it lacks."""
+"""`python -m bench.recall`: how often three of a message's words and one other find it again."""
 
 import json
 import os
@@ -23,9 +23,7 @@ from tests.support.logs import LogWriter
 
 _TOP = 5
 _ENGLISH_WORD = re.compile(r"\b[A-Za-z]{4,}\b")
-_CHINESE_WORD = re.compile(
-    "[一-鿿]{2}"
-)  # there is no segmenter here, so a pair may straddle two words
+_CHINESE_WORD = re.compile("[一-鿿]{2}")  # with no segmenter, a pair may straddle two words
 _PARAGRAPHS_IN_A_SESSION = 400
 
 _folder = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -68,31 +66,26 @@ def main(sessions: Path, chinese: Path | None, queries: int) -> None:
         "Clear",
         "Of those, top five",
     ]
-    print_table(
-        [
-            [*heading, "Messages"],
-            *([*_figures(tally), name] for name, tally in tallies.items() if tally),
-        ],
-        right=range(6),
-    )
+    rows = [[*_figures(tally), name] for name, tally in tallies.items() if tally]
+    print_table([[*heading, "Messages"], *rows], right=range(6))
     print(f"A query is clear if at most {_TOP} different messages have all three words.")
 
 
 def _figures(tally: Counter[str]) -> list[str]:
     shares = [tally[key] / tally["queries"] for key in ("top", "first", "exact", "clear")]
-    return [
-        str(tally["queries"]),
-        *(f"{share:.1%}" for share in [*shares, tally["clear_top"] / max(1, tally["clear"])]),
-    ]
+    shares.append(tally["clear_top"] / max(1, tally["clear"]))
+    return [str(tally["queries"]), *(f"{share:.1%}" for share in shares)]
 
 
 def _ask(
     log: LogFile, role: str | None, word: re.Pattern[str], separator: str, count: int
 ) -> Counter[str]:
-    history, chance, tally = History(log), random.Random(f"{log.guessed_id} {role}"), Counter[str]()
-    messages = [
-        message for _item, message in history.stream(item for _window, item in history.all_items())
-    ]
+    """Look for `count` random messages of this role, and count how the searches went."""
+    history = History(log)
+    chance = random.Random(f"{log.guessed_id} {role}")
+    tally: Counter[str] = Counter()
+    items = [item for _window_no, item in history.all_items()]
+    messages = [message for _item, message in history.stream(items)]
     texts = {message.seq: message.text.casefold() for message in messages}
     words = {seq: list(dict.fromkeys(word.findall(text))) for seq, text in texts.items()}
     everything = [each for found in words.values() for each in found]
@@ -102,26 +95,17 @@ def _ask(
         if role in (None, message.role) and len(words[message.seq]) >= 3
     ]
     for seq in chance.sample(targets, min(count, len(targets))):
-        held = [
-            words[seq][at] for at in sorted(chance.sample(range(len(words[seq])), 3), reverse=True)
-        ]
+        places = sorted(chance.sample(range(len(words[seq])), 3), reverse=True)
+        held = [words[seq][at] for at in places]
+        lacking = [each for each in everything if each not in texts[seq]]
         asked = list(held)
-        asked.insert(
-            chance.randrange(4),
-            chance.choice([each for each in everything if each not in texts[seq]]),
-        )
+        asked.insert(chance.randrange(4), chance.choice(lacking))
         query = Query(separator.join(asked), ranked=True)
-        hits = [
-            hit
-            for found in best_hits(shortlists_of([log], query, _TOP), query, _TOP)
-            for hit in found.hits
-        ]
-        ranked = [
-            texts[hit.seq] for hit in hits
-        ]  # a message that repeats the wanted one to the letter is as good
-        clear = (
-            len({text for other, text in texts.items() if set(held) <= set(words[other])}) <= _TOP
-        )
+        best = best_hits(shortlists_of([log], query, _TOP), query, _TOP)
+        # Texts are compared, since a message that repeats the wanted one is as good.
+        ranked = [texts[hit.seq] for found in best for hit in found.hits]
+        holders = {text for other, text in texts.items() if set(held) <= set(words[other])}
+        clear = len(holders) <= _TOP
         tally.update(
             queries=1,
             top=texts[seq] in ranked,
