@@ -12,7 +12,7 @@ def rig(home):
 
 @pytest.fixture
 def session(rig, tmp_path):
-    """An idle session that has had one turn and has enough to archive. Its folder is `tmp_path / "work"`."""
+    """An idle session in `tmp_path / "work"` that has had one turn, and enough to archive."""
     (tmp_path / "work").mkdir()
     made = rig.session(cwd=str(tmp_path / "work"))
     made.start_turn()

@@ -34,8 +34,9 @@ from ctxtray.engine.publisher import Publisher
 from ctxtray.engine.secrets import Secrets
 from ctxtray.engine.startup import start_up
 from ctxtray.engine.token_counter import TokenizerLoader
-from ctxtray.engine.tools import notes, registry
+from ctxtray.engine.tools import registry
 from ctxtray.i18n import _, set_language
+from ctxtray.logs.calls import NOTES_TOOL
 from ctxtray.logs.dialect import NEWEST_FORMAT
 from ctxtray.logs.discovery import LogFile, find_log
 from ctxtray.notes import forks
@@ -182,7 +183,7 @@ class Engine:
         settings = self._settings.current
         tools = registry.definitions(settings)
         if self._dsh.store_warning():  # only the notes work without a log
-            notes_only = [tool for tool in tools if tool["name"] == notes.NAME]
+            notes_only = [tool for tool in tools if tool["name"] == NOTES_TOOL]
             return Agenda(Offer(notes_only), visit, load=[])
         self._secrets.prefetch()
         offer = Offer(tools, slash.definitions(settings), skills.definitions())
@@ -261,7 +262,7 @@ class Engine:
         first_read = loaded.tracker is None
         tracker = self._read_log(loaded, hook)
         if isinstance(tracker, str):
-            if not isinstance(hook, ToolCall) or hook.name != notes.NAME:
+            if not isinstance(hook, ToolCall) or hook.name != NOTES_TOOL:
                 return self._decline(loaded, hook, tracker)
             # Notes are files of their own, so they work where the log is of no use.
             no_log = LogFile(self._home.sessions / loaded.id, NEWEST_FORMAT, compressed=False)

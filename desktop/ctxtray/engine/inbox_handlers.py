@@ -29,7 +29,7 @@ from ctxtray.notes.notebook import freshness
 from ctxtray.rules.carry.room import LEAST_BUDGET, room_for
 from ctxtray.rules.policy import trim
 from ctxtray.rules.policy.progress import tag_of
-from ctxtray.rules.wording.notices import Notice, ask_for_notes
+from ctxtray.rules.wording.notices import Notice, ask_for_notes, trim_stub
 
 Result = Directive | Receipt | None
 
@@ -194,7 +194,7 @@ def _trim(context: HookContext, inbox: Inbox, command: TrimCommand) -> Result:
     if not inbox.take(command):
         return None
     results = trim.choose(session, command.seqs)
-    stubs = [Stub(node.seq, trim.stub(command.mark, node)) for node in results]
+    stubs = [Stub(node.seq, trim_stub(command.mark, node.original)) for node in results]
     return Directive(trim=TrimOrder(command.mark, session.next_seq, session.version, stubs))
 
 

@@ -1,5 +1,7 @@
 """A session's numbers, as `ctxtray status --json` prints them."""
 
+import math
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
@@ -8,7 +10,6 @@ from ctxtray.logs.dialect import can_append
 from ctxtray.logs.events import Health
 from ctxtray.rules.carry.cut import is_archivable, refusal
 from ctxtray.rules.carry.room import room_for
-from ctxtray.rules.policy.forecast import Forecast, forecast
 from ctxtray.rules.policy.lines import (
     HostTerms,
     Lines,
@@ -17,7 +18,7 @@ from ctxtray.rules.policy.lines import (
     limit_tokens,
     lines_for,
 )
-from ctxtray.rules.session.activity import Activity, WaitingFor, read_activity
+from ctxtray.rules.session.activity import Activity, WaitingFor
 from ctxtray.rules.session.state import Session
 from ctxtray.rules.usage.totals import UsageTotal, total_of
 from ctxtray.rules.wording.advice import Advice, advise
@@ -26,6 +27,13 @@ from ctxtray.settings import Settings
 Band = Literal["quiet", "remind", "handoff"]
 
 ACTIVE_MS = 30 * 60 * 1000
+"""For this long after its last event, a session counts as active."""
+
+# A forecast rests on the recent steps, if they are enough and grew the window steadily.
+_RECENT_STEPS = 12
+_FEWEST_STEPS = 4
+_STEADY_FACTOR = 3  # between the growth of the first half and of the second
+_LARGEST_SHARE = 0.6  # of one step in the whole growth
 
 
 class EngineView(Struct, frozen=True, rename="camel"):
@@ -39,8 +47,18 @@ class EngineView(Struct, frozen=True, rename="camel"):
     """The surface that `likely_tokens` was measured on."""
 
 
+class Forecast(Struct, frozen=True):
+    """The steps and the time that are left before the limit."""
+
+    steps: int
+    seconds: int
+
+
 class Status(Struct, frozen=True, rename="camel", kw_only=True):
-    """The reading that the tray, the viewer and the command line show. docs/numbers.md explains each field."""
+    """The reading that the tray, the viewer and the command line show.
+
+    docs/numbers.md explains each field.
+    """
 
     session_id: str
     title: str | None
@@ -57,7 +75,7 @@ class Status(Struct, frozen=True, rename="camel", kw_only=True):
     activity_since: int = 0
     """The time of the event that began the activity."""
     turn_ms: int | None = None
-    """How long the last turn took, a goal's rounds together. None while one is open, or if it was cut short."""
+    """How long the last turn took, a goal's rounds together. None if it is open or cut short."""
     usage: UsageTotal = UsageTotal()
     projected_tokens: int | None
     likely_tokens: int | None
@@ -102,32 +120,53 @@ class Status(Struct, frozen=True, rename="camel", kw_only=True):
 
     @property
     def name(self) -> str:
+        """What to call the session in a list."""
         return self.title or self.request or self.session_id
 
 
 def percent(part: int | None, whole: int | None) -> float | None:
+    """Return the percentage to one decimal place, or None if a size is unknown."""
     return round(100 * part / whole, 1) if part is not None and whole else None
 
 
 def full_scale(limit: int | None, window: int | None, settings: Settings) -> int | None:
-    """The tokens at which the gauge reads 100%."""
+    """Return the tokens at which the gauge reads 100%."""
     return limit if settings.gauge_basis == "limit" else window
 
 
 def band_of(gauge_pct: float | None, settings: Settings) -> Band | None:
+    """Return the band, and so the colour, of a reading of the gauge."""
     if gauge_pct is None:
         return None
-    return (
-        "handoff"
-        if gauge_pct >= settings.handoff_at
-        else "remind"
-        if gauge_pct >= settings.remind_at
-        else "quiet"
-    )
+    if gauge_pct >= settings.handoff_at:
+        return "handoff"
+    if gauge_pct >= settings.remind_at:
+        return "remind"
+    return "quiet"
+
+
+def forecast(session: Session, left: int) -> Forecast | None:
+    """Return how long `left` tokens will last, or None if the growth is too short or unsteady."""
+    recent = session.points[-_RECENT_STEPS - 1 :]
+    points = [point for point in recent if point.window_no == session.window_no]
+    growth = [after.prompt - before.prompt for before, after in pairwise(points)]
+    if left <= 0 or len(growth) < _FEWEST_STEPS:
+        return None
+    half = len(growth) // 2
+    slower, faster = sorted((sum(growth[:half]), sum(growth[-half:])))
+    total = sum(growth)
+    if slower <= 0 or total <= 0:
+        return None
+    if faster > slower * _STEADY_FACTOR or max(growth) > total * _LARGEST_SHARE:
+        return None
+    steps = math.ceil(left * len(growth) / total)
+    # The median leaves out the person's pauses.
+    step_ms = sorted(after.time - before.time for before, after in pairwise(points))[half]
+    return Forecast(steps, max(0, round(steps * step_ms / 1000)))
 
 
 def _engine_would_act(session: Session, lines: Lines) -> bool:
-    """An engine promises its policy for sessions that it has not loaded, and so has not checked."""
+    """Return whether an engine could roll this session over, once it has loaded it."""
     has_room = lines.rollover_line is not None and lines.rollover_line > least_line(session)
     return session.health == "ok" and can_append(session.version) and has_room
 
@@ -139,27 +178,33 @@ def status_of(
     *,
     dsh_gone: bool = False,
 ) -> Status:
-    """`dsh_gone` takes a clock and the engines' files to know: see `connection.live_status`."""
+    """Return the session's numbers.
+
+    `engine` is what a running engine says about it. `dsh_gone` says that the dsh which ran it has
+    ended, which takes a clock and the engines' files to know: see `live.status`.
+    """
     engine = engine or EngineView()
-    meter, route, lines = session.meter, session.route, lines_for(session, settings, engine.host)
-    likely = session.likely_tokens if session.has_reading else None
-    if (
-        likely is not None
-        and engine.likely_tokens is not None
-        and engine.surface_seq == session.surface_seq
-    ):
-        likely = engine.likely_tokens
+    meter = session.meter
+    route = session.route
+    lines = lines_for(session, settings, engine.host)
+
+    if not session.has_reading:
+        likely = None
+    elif engine.likely_tokens is not None and engine.surface_seq == session.surface_seq:
+        likely = engine.likely_tokens  # the engine may have a tokenizer
+    else:
+        likely = session.likely_tokens
     auto = engine.auto and _engine_would_act(session, lines)
     limit = limit_tokens(lines, auto=auto)
     remaining = None if limit is None or likely is None else max(0, limit - likely)
     gauge_pct = percent(likely, full_scale(limit, lines.window, settings))
-    archivable = (
-        is_archivable(session, room_for(session, settings, lines))
-        if session.health == "ok"
-        else None
-    )
-    reading = read_activity(session.work, failed=session.last_error is not None, dsh_gone=dsh_gone)
-    halted = reading.activity != "working" and reading.since > 0
+
+    archivable = None
+    if session.health == "ok":
+        archivable = is_archivable(session, room_for(session, settings, lines))
+    failed = session.last_error is not None
+    activity, since, waiting_for = session.work.activity(failed=failed, dsh_gone=dsh_gone)
+    halted = activity != "working" and since > 0
     return Status(
         session_id=session.id,
         title=session.title,
@@ -169,9 +214,9 @@ def status_of(
         parent_session=session.parent,
         top_level=session.top_level,
         updated_at=session.updated_at,
-        activity=reading.activity,
-        waiting_for=reading.waiting_for,
-        activity_since=reading.since,
+        activity=activity,
+        waiting_for=waiting_for,
+        activity_since=since,
         turn_ms=session.work.turn_ms,
         usage=total_of(session.spending, settings),
         projected_tokens=meter.projected,

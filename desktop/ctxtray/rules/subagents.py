@@ -8,39 +8,47 @@ from ctxtray.rules.status import Status
 
 
 def ancestors(session_id: str, parents: Mapping[str, str]) -> Iterator[str]:
-    """Nearest first. `parents` holds subagents only, since a fork is a session of its own."""
+    """Yield the ids of the sessions above this one, nearest first.
+
+    `parents` holds subagents only, since a fork is a session of its own.
+    """
     seen = {session_id}
-    while (session_id := parents.get(session_id, session_id)) not in seen:
-        seen.add(session_id)
-        yield session_id
+    parent = parents.get(session_id)
+    while parent is not None and parent not in seen:  # damaged logs can form a circle
+        yield parent
+        seen.add(parent)
+        parent = parents.get(parent)
 
 
 def with_subagents(statuses: Sequence[Status]) -> list[Status]:
-    """The statuses in their order, with each subagent's wait counted as its parent's too."""
+    """Return the statuses in their order, with each subagent's wait counted as its parent's too."""
     parents = {
-        each.session_id: each.parent_session
-        for each in statuses
-        if each.parent_session and not each.top_level
+        status.session_id: status.parent_session
+        for status in statuses
+        if status.parent_session and not status.top_level
     }
-    subagents = [each for each in statuses if each.session_id in parents]
-    waiting = sorted(
-        (each for each in subagents if each.waiting_for), key=lambda each: -each.activity_since
-    )
-    first_wait = {above: each for each in waiting for above in ancestors(each.session_id, parents)}
-    working = (each for each in subagents if each.activity == "working")
-    busy = {above for each in working for above in ancestors(each.session_id, parents)}
+    longest_waits: dict[str, Status] = {}
+    busy = set()
+    for subagent in statuses:
+        for above in ancestors(subagent.session_id, parents):
+            if subagent.activity == "working":
+                busy.add(above)
+            longest = longest_waits.get(above, subagent)
+            if subagent.waiting_for and subagent.activity_since <= longest.activity_since:
+                longest_waits[above] = subagent
 
-    def inherit(status: Status) -> Status:
-        if not status.waiting_for and (wait := first_wait.get(status.session_id)):
-            return replace(
+    result = []
+    for status in statuses:
+        waiting = longest_waits.get(status.session_id)
+        if waiting and not status.waiting_for:
+            status = replace(
                 status,
                 activity="waiting",
-                waiting_for=wait.waiting_for,
-                activity_since=wait.activity_since,
+                waiting_for=waiting.waiting_for,
+                activity_since=waiting.activity_since,
             )
-        # A parent writes nothing while it awaits a subagent, so its silence does not mean that dsh is gone.
-        if status.activity == "stopped" and status.session_id in busy:
-            return replace(status, activity="working")
-        return status
-
-    return [inherit(status) for status in statuses]
+        elif status.activity == "stopped" and status.session_id in busy:
+            # A parent writes nothing while it awaits a subagent, so its dsh is not gone.
+            status = replace(status, activity="working")
+        result.append(status)
+    return result

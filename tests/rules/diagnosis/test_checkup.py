@@ -124,8 +124,8 @@ def test_a_little_that_is_outdated_is_offered_and_not_prescribed(writer, ctxtray
     assert "2 reads of src/core.py" in text
     assert "A trim would free 10,508 tokens, at the cost of one cache miss" in text
     assert (
-        f"add up to {check(writer).breakdown.total:,}. The gauge's 25,009 is the provider's own count"
-        in text
+        f"add up to {check(writer).breakdown.total:,}. "
+        "The gauge's 25,009 is the provider's own count" in text
     )
 
 

@@ -1,4 +1,7 @@
-"""Who needs the person, from a log alone. tests/dsh/test_activity.py holds these rows against real dsh."""
+"""Who needs the person, from a log alone.
+
+tests/dsh/test_activity.py holds these rows against real dsh.
+"""
 
 from itertools import count
 

@@ -1,4 +1,4 @@
-"""The wordings are those of the sources named in rules/provider_errors.py."""
+"""The wordings are those of the sources named in rules/session/provider_errors.py."""
 
 import pytest
 
@@ -8,24 +8,30 @@ from ctxtray.rules.session.provider_errors import kind_of, named_window
 OVERFLOWS = {
     "request (30412 tokens) exceeds the available context size (30000 tokens)": 30_000,
     "the request exceeds the available context size, try increasing it": None,
-    "This model's maximum context length is 16384 tokens. However, you requested 122946 tokens": 16_384,
+    "This model's maximum context length is 16384 tokens. "
+    "However, you requested 122946 tokens": 16_384,
     "The decoder prompt (length 21535) is longer than the maximum model length of 16384.": 16_384,
-    "The prompt (total length 25938) is too long to fit into the model (context length 4096).": 4096,
+    "The prompt (total length 25938) is too long to fit into the model "
+    "(context length 4096).": 4096,
     "Input prompt (35247 tokens) is too long and exceeds limit of 1000": 1000,
     "prompt too long; exceeded max context length by 7232 tokens": None,
     "The prompt is too long: 267657, model maximum context length: 262143": 262_143,
-    "Trying to keep the first 111490 tokens when context the overflows. However, the model is loaded with context "
-    "length of only 32768 tokens, which is not enough.": 32_768,
+    "Trying to keep the first 111490 tokens when context the overflows. "
+    "However, the model is loaded with context length of only 32768 tokens, "
+    "which is not enough.": 32_768,
     "Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)": 7424,
-    "The number of tokens to keep from the initial prompt is greater than the context length (n_keep: 13055>= "
-    "n_ctx: 4096).": 4096,
+    "The number of tokens to keep from the initial prompt is greater than the context length "
+    "(n_keep: 13055>= n_ctx: 4096).": 4096,
     "prompt is too long: 213462 tokens > 200000 maximum": 200_000,
-    "input length and `max_tokens` exceed context limit: 199759 + 8192 > 200000, decrease input length": 200_000,
-    "Input tokens exceed the configured limit of 272000 tokens. Your messages resulted in 289650 tokens.": 272_000,
+    "input length and `max_tokens` exceed context limit: 199759 + 8192 > 200000, "
+    "decrease input length": 200_000,
+    "Input tokens exceed the configured limit of 272000 tokens. "
+    "Your messages resulted in 289650 tokens.": 272_000,
     "Your input exceeds the context window of this model": None,
     "Requested token count exceeds the model's maximum context length of 131,072 tokens": 131_072,
     "Input length (265330) exceeds model's maximum context length (262144).": 262_144,
-    "The input token count (1196265) exceeds the maximum number of tokens allowed (1048575)": 1_048_575,
+    "The input token count (1196265) exceeds the maximum number of tokens "
+    "allowed (1048575)": 1_048_575,
     "This model's maximum prompt length is 131072 but the request contains 537812 tokens": 131_072,
     "Input length 140000 exceeds the maximum allowed input length of 131072 tokens.": 131_072,
     "The input (9000 tokens) is longer than the model's context length (8192 tokens).": 8192,

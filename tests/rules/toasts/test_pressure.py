@@ -1,4 +1,7 @@
-"""The corners of the toast rules. tests/ui/test_tray_toasts.py has the rules as a person meets them."""
+"""The corners of the toast rules.
+
+tests/ui/tray/test_toasts.py has the rules as a person meets them.
+"""
 
 import pytest
 from msgspec.structs import replace

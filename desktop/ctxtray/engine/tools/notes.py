@@ -13,7 +13,6 @@ from ctxtray.errors import CtxtrayError
 from ctxtray.notes.notebook import DEFAULT_TITLE, Notebook, as_one_text, sessions_with_notes
 from ctxtray.text import clip
 
-NAME = "ctx_notes"
 DESCRIPTION = (
     "Notes that outlive the context window and open the next one. Keep the goal, decisions, "
     "findings and the next step here. list also shows other sessions, whose notes can be read and "

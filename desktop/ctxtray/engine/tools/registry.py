@@ -12,6 +12,7 @@ from ctxtray.engine.tools import history, notes
 from ctxtray.engine.tools.arguments import checked, schema_of
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
+from ctxtray.logs.calls import NOTES_TOOL
 from ctxtray.logs.dialect import Json
 from ctxtray.rules.diagnosis.checkup import diagnose
 from ctxtray.rules.policy import automatic as policy
@@ -141,7 +142,7 @@ def _fields(context: HookContext, names: tuple[str, ...]) -> Json:
 
 
 _TOOLS = {
-    notes.NAME: _Tool(notes.DESCRIPTION, notes.run, notes.Arguments),
+    NOTES_TOOL: _Tool(notes.DESCRIPTION, notes.run, notes.Arguments),
     history.NAME: _Tool(history.DESCRIPTION, history.run, history.Arguments),
     "get_context_remaining": _Tool(
         "The tokens used, the window, and the tokens that remain.", _remaining

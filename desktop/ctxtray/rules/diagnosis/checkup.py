@@ -1,19 +1,21 @@
 """The check-up behind the skills, the command line and the viewer."""
 
 import heapq
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from msgspec import Struct
 
 from ctxtray.i18n import _
 from ctxtray.logs.events import Role
-from ctxtray.rules.diagnosis.contents import Group, heaviest_groups, name_of
 from ctxtray.rules.diagnosis.findings import Finding, session_findings, summary_findings
 from ctxtray.rules.policy import trim
-from ctxtray.rules.session.state import Session
+from ctxtray.rules.policy.lines import proposed_window
+from ctxtray.rules.session.state import Node, Session
 from ctxtray.rules.status import Band, Status
+from ctxtray.rules.wording import findings as sentences
 from ctxtray.rules.wording import status as words
-from ctxtray.rules.wording.advice import Advice, proposed_window
+from ctxtray.rules.wording.advice import Advice
 from ctxtray.text import one_line
 
 PrescribedAction = Literal[
@@ -24,13 +26,15 @@ _SUMMARY_WORKS_BELOW = 0.95
 _HEAVIEST = 8
 _LEAST_SHARE_LISTED = 0.005
 _SUSPECTS = 3
-# A trim costs a cache miss, so it is prescribed only for a large part of the messages that is also large in itself.
+# A trim costs a cache miss, so it is prescribed only for a large share of the messages that is
+# also large in itself: so many tokens, or in a small window such a share of the limit.
 _TRIM_SHARE = 0.4
-_TRIM_TOKENS, _TRIM_SHARE_OF_LIMIT = 20_000, 0.2
+_TRIM_TOKENS = 20_000
+_TRIM_SHARE_OF_LIMIT = 0.2
 
 
 class Breakdown(Struct, rename="camel"):
-    """The live window by part, at dsh's prices."""
+    """The live window by part, by dsh's meter."""
 
     system_tokens: int
     tools_tokens: int
@@ -38,6 +42,7 @@ class Breakdown(Struct, rename="camel"):
 
     @property
     def total(self) -> int:
+        """The three parts together."""
         return self.system_tokens + self.tools_tokens + self.message_tokens
 
 
@@ -49,6 +54,18 @@ class HeavyMessage(Struct):
     label: str
     tokens: int
     name: str
+
+
+class Group(Struct, rename="camel"):
+    """The tool results about one file or command, or one other message, by dsh's meter."""
+
+    name: str
+    """Such as "7 reads of core.py"."""
+    role: Role
+    seqs: list[int]
+    tokens: int
+    outdated_tokens: int
+    """The part that a trim would take."""
 
 
 class Prescription(Struct):
@@ -82,133 +99,153 @@ class Diagnosis(Struct, rename="camel"):
 
 
 def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
-    """`connected` says whether a rollover can be asked for."""
-    likely, window = status.likely_tokens, status.window
-    possible = likely < window * _SUMMARY_WORKS_BELOW if likely is not None and window else None
-    due = None
+    """Check the session up. `connected` says whether a rollover can be asked for."""
+    summary_possible = None
+    if status.likely_tokens is not None and status.window:
+        summary_possible = status.likely_tokens < status.window * _SUMMARY_WORKS_BELOW
+    summary_due = None
     if status.projected_tokens is not None and status.host_line is not None:
-        due = not status.auto and status.projected_tokens >= status.host_line
-    system = sum(node.tokens for node in session.surface if node.role == "system")
-    messages = max(0, session.surface_tokens - system - session.shadow_excess)
-    heaviest = heapq.nlargest(_HEAVIEST, session.surface, key=lambda node: node.tokens)
-    size = proposed_window(session, window)
-    proposal = {status.route_key: size} if size and status.route_key else {}
+        summary_due = not status.auto and status.projected_tokens >= status.host_line
+
+    system_tokens = sum(node.tokens for node in session.surface if node.role == "system")
+    message_tokens = max(0, session.surface_tokens - system_tokens - session.shadow_excess)
+    heaviest = []
+    for node in heapq.nlargest(_HEAVIEST, session.surface, key=lambda node: node.tokens):
+        name = sentences.name_of([node], session.cwd)
+        heaviest.append(HeavyMessage(node.original, node.role, node.label, node.tokens, name))
     outdated = trim.outdated(session)
     outdated_seqs = {seq for group in outdated for seq in group.seqs}
-    conversation = [node for node in session.surface if node.role != "system"]
-    groups = heaviest_groups(session, conversation, _HEAVIEST, outdated_seqs)
+    groups = _heaviest_groups(session.surface, session.cwd, _HEAVIEST, outdated_seqs)
+
+    size = proposed_window(session, status.window)
+    findings = summary_findings(summary_possible, summary_due)
+    findings += session_findings(session, status, has_proposal=size is not None)
     prescription = _prescribe(
-        session, status, proposal, connected=connected, can_summarise=possible is not False
+        session, status, size, connected=connected, can_summarise=summary_possible is not False
     )
     if connected and prescription.action in ("continue", "rollover") and not status.advice:
-        prescription = _trim_instead(status, outdated, messages) or prescription
+        prescription = _trim_instead(status, outdated, message_tokens) or prescription
     return Diagnosis(
         session_id=session.id,
         band=status.band,
         gauge_pct=status.gauge_pct,
-        summary_possible=possible,
-        summary_due=due,
-        breakdown=Breakdown(system + session.hidden_system_tokens, session.tools_tokens, messages),
-        heaviest=[
-            HeavyMessage(n.original, n.role, n.label, n.tokens, name_of(session, [n]))
-            for n in heaviest
-        ],
-        groups=[group for group in groups if group.tokens >= messages * _LEAST_SHARE_LISTED],
+        summary_possible=summary_possible,
+        summary_due=summary_due,
+        breakdown=Breakdown(
+            system_tokens + session.hidden_system_tokens, session.tools_tokens, message_tokens
+        ),
+        heaviest=heaviest,
+        groups=[group for group in groups if group.tokens >= message_tokens * _LEAST_SHARE_LISTED],
         outdated=outdated,
         trim_tokens=sum(group.tokens for group in outdated),
         last_error=status.last_error,
-        findings=[*summary_findings(possible, due), *session_findings(session, status, proposal)],
-        real_windows=proposal,
+        findings=findings,
+        real_windows={status.route_key: size} if size and status.route_key else {},
         prescription=prescription,
     )
+
+
+def _heaviest_groups(
+    nodes: Sequence[Node], cwd: str | None, most: int, outdated: Collection[int] = ()
+) -> list[Group]:
+    """Group all but system messages by what they are about, and return the largest groups.
+
+    `outdated` holds the seqs that a trim would take.
+    """
+    alike: dict[object, list[Node]] = {}
+    for node in nodes:
+        if node.role == "system":
+            continue
+        key: object = node.seq
+        if node.subject and not node.trimmed:
+            key = (node.label, node.subject.key or node.subject.text)
+        alike.setdefault(key, []).append(node)
+    largest = heapq.nlargest(
+        most, alike.values(), key=lambda members: sum(node.tokens for node in members)
+    )
+    return [
+        Group(
+            name=sentences.name_of(members, cwd),
+            role=members[0].role,
+            seqs=[node.original for node in members],
+            tokens=sum(node.tokens for node in members),
+            outdated_tokens=sum(node.tokens for node in members if node.original in outdated),
+        )
+        for members in largest
+    ]
 
 
 def _prescribe(
     session: Session,
     status: Status,
-    proposal: dict[str, int],
+    real_size: int | None,
     *,
     connected: bool,
     can_summarise: bool,
 ) -> Prescription:
-    hand_off, go_on = _("Hand off to a new session."), _("Keep working.")
+    """Choose the one thing to do. `real_size` is a smaller window size that the provider named."""
     if status.health != "ok":
-        return Prescription("handoff", hand_off, status.note)
+        return Prescription("handoff", _(sentences.HAND_OFF), status.note)
     if status.advice:
         return _after_failure(session, status.advice, connected=connected)
-    for route, size in proposal.items():
-        why = _(
-            "The provider refuses above {size:,} tokens, but the window is taken to be {window}."
+    if real_size:
+        what = _(sentences.SET_REAL_WINDOW).format(route=status.route_key, size=real_size)
+        why = _(sentences.WINDOW_IS_SMALLER).format(
+            size=real_size, window=words.count(status.window)
         )
-        what = _('Add "{route}" = {size} to realWindows.').format(route=route, size=size)
-        return Prescription(
-            "set-real-window", what, why.format(size=size, window=words.count(status.window))
-        )
+        return Prescription("set-real-window", what, why)
     if status.band is None:
-        return Prescription("continue", go_on, words.usage(status))
-    why = _("The gauge is at {percent}: {usage}.").format(
+        return Prescription("continue", _(sentences.KEEP_WORKING), words.usage(status))
+
+    why = _(sentences.GAUGE_IS_AT).format(
         percent=words.percent(status.gauge_pct), usage=words.usage(status)
     )
     if status.band == "quiet" or (status.auto and status.band == "remind"):
-        return Prescription("continue", go_on, f"{why} {words.outlook(status)}")
+        return Prescription("continue", _(sentences.KEEP_WORKING), f"{why} {words.outlook(status)}")
     if status.archivable is False:
-        return Prescription("handoff", hand_off, f"{why} {status.refusal}")
+        return Prescription("handoff", _(sentences.HAND_OFF), f"{why} {status.refusal}")
     if connected:
-        return Prescription("rollover", _("Roll over: the old window stays in the archive."), why)
+        return Prescription("rollover", _(sentences.ROLL_OVER), why)
     if session.switching:
-        return Prescription("run-a-turn", _("Run one turn on the new model, then /compact."), why)
+        return Prescription("run-a-turn", _(sentences.RUN_A_TURN), why)
     if can_summarise and not _summary_failed(session):
-        return Prescription(
-            "compact", _("Run /compact, or connect Context Tray and roll over."), why
-        )
-    return Prescription("handoff", hand_off, why + " " + _("A summary is unlikely to work now."))
+        return Prescription("compact", _(sentences.COMPACT), why)
+    return Prescription("handoff", _(sentences.HAND_OFF), f"{why} {_(sentences.SUMMARY_UNLIKELY)}")
 
 
 def _after_failure(session: Session, advice: Advice, *, connected: bool) -> Prescription:
+    """Prescribe the remedy for a failed turn, and name what a content filter may object to."""
     refused = session.refused
-    said = session.last_error or (refused.message if refused else "")
-    why = _("{cause} The error: {words}").format(cause=advice.cause, words=one_line(said, 300))
+    error = session.last_error or (refused.message if refused else "")
+    why = _(sentences.TURN_FAILED).format(cause=advice.cause, words=one_line(error, 300))
     if refused and refused.kind == "content":
-        new = [
-            node
-            for node in session.surface
-            if node.original > session.accepted_seq and node.role != "system"
-        ]
-        names = [
-            f"{group.name} (seq {group.seqs[-1]})"
-            for group in heaviest_groups(session, new, _SUSPECTS)
-        ]
-        if names:
-            why += "\n" + _("New since the last accepted request: {names}").format(
-                names=", ".join(names)
-            )
+        unaccepted = [node for node in session.surface if node.original > session.accepted_seq]
+        suspects = _heaviest_groups(unaccepted, session.cwd, _SUSPECTS)
+        if suspects:
+            names = ", ".join(f"{group.name} (seq {group.seqs[-1]})" for group in suspects)
+            why += "\n" + _(sentences.SUSPECTS).format(names=names)
     if advice.action == "rollover" and not connected:
-        return Prescription(
-            "handoff", _("Connect Context Tray and roll over, or hand off to a new session."), why
-        )
+        return Prescription("handoff", _(sentences.CONNECT_OR_HAND_OFF), why)
     return Prescription(advice.action, advice.remedy, why)
 
 
 def _trim_instead(
     status: Status, outdated: list[trim.TrimGroup], message_tokens: int
 ) -> Prescription | None:
+    """Prescribe a trim if it would free enough to be worth its cache miss."""
     freed = sum(group.tokens for group in outdated)
     least = min(_TRIM_TOKENS, (status.limit_tokens or _TRIM_TOKENS) * _TRIM_SHARE_OF_LIMIT)
     if not outdated or freed < max(least, message_tokens * _TRIM_SHARE):
         return None
-    why = _(
-        "{percent} of the messages is outdated, above all {largest}. A trim costs one cache miss."
-    ).format(
-        percent=words.percent(100 * freed / max(freed, message_tokens)), largest=outdated[0].text
-    )
-    return Prescription("trim", _("Trim the outdated results, and keep the window."), why)
+    share = words.percent(100 * freed / max(freed, message_tokens))
+    why = _(sentences.MUCH_IS_OUTDATED).format(percent=share, largest=outdated[0].text)
+    return Prescription("trim", _(sentences.TRIM), why)
 
 
 def _summary_failed(session: Session) -> bool:
-    """Whether a summary of the live window has been tried in vain."""
-    opened = max(
-        (node.seq for node in session.surface if node.role in ("anchor", "summary")), default=-1
-    )
+    """Return whether a summary of the live window has been tried in vain."""
+    openers = [node.seq for node in session.surface if node.role in ("anchor", "summary")]
+    opened_at = max(openers, default=-1)
     return any(
-        failure.during == "compaction" and failure.seq > opened for failure in session.failures
+        failure.during == "compaction" and failure.seq > opened_at for failure in session.failures
     )

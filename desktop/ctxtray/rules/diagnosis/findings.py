@@ -1,7 +1,6 @@
 """What a diagnosis points out besides its prescription."""
 
 import re
-from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -9,6 +8,7 @@ from ctxtray.i18n import _
 from ctxtray.rules.session.state import Failure, Session
 from ctxtray.rules.status import Status
 from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording.findings import BY_KIND
 
 _LOW_CACHE_RATE = 0.5
 _REQUESTS_TO_JUDGE_CACHE = 8
@@ -21,87 +21,60 @@ class Finding(Struct):
     text: str
 
 
-def summary_findings(possible: bool | None, due: bool | None) -> Iterator[Finding]:
-    if possible:
-        yield Finding(
-            "summary-possible",
-            _("A summary can still work (under 95% of the window), with no guarantee."),
-        )
-    elif possible is False:
-        yield Finding(
-            "summary-impossible", _("The window is over 95% full: a summary request would not fit.")
-        )
+def summary_findings(possible: bool | None, due: bool | None) -> list[Finding]:
+    """Return what is known of dsh's own summary: whether it can work, and whether it is due."""
+    findings = []
+    if possible is not None:
+        findings.append(_finding("summary-possible" if possible else "summary-impossible"))
     if due:
-        yield Finding("summary-due", _("dsh's own summary is due at the next step."))
+        findings.append(_finding("summary-due"))
+    return findings
 
 
-def session_findings(
-    session: Session, status: Status, proposal: dict[str, int]
-) -> Iterator[Finding]:
+def session_findings(session: Session, status: Status, *, has_proposal: bool) -> list[Finding]:
+    """Return what is worth knowing of the session's model, its counts and its failures.
+
+    `has_proposal` says that the provider has named a smaller window size.
+    """
+    findings = []
     if status.window_inflated:
-        text = _(
-            "dsh declares a window of {declared}, but the real one is {real}, so dsh's own figure reads low."
-        )
-        values = {
-            "declared": words.count(status.declared_window),
-            "real": words.count(status.real_window),
-        }
-        yield Finding("inflated-window", text.format(**values))
+        declared = words.count(status.declared_window)
+        real = words.count(status.real_window)
+        findings.append(_finding("inflated-window", declared=declared, real=real))
     rate = status.cache_hit_rate
+    enough_requests = len(session.points) >= _REQUESTS_TO_JUDGE_CACHE
     if session.estimator.doubted:
-        text = _("The provider's token counts are missing or false. The gauge shows an estimate.")
-        yield Finding("doubted-counts", text)
-    elif (
-        rate is not None
-        and rate < _LOW_CACHE_RATE
-        and len(session.points) >= _REQUESTS_TO_JUDGE_CACHE
-    ):
-        text = _(
-            "Only {percent} of the prompts came from the cache. Changing models, tools or history resets it."
-        )
-        yield Finding("low-cache-rate", text.format(percent=words.percent(rate * 100)))
+        findings.append(_finding("doubted-counts"))
+    elif enough_requests and rate is not None and rate < _LOW_CACHE_RATE:
+        findings.append(_finding("low-cache-rate", percent=words.percent(rate * 100)))
     if session.switching:
-        yield Finding(
-            "model-switch",
-            _("The model was switched. Run one turn before /compact, which uses the old one."),
-        )
+        findings.append(_finding("model-switch"))
     if session.summaries:
-        text = _(
-            "Windows closed by a model's summary: {count}. Their full text is still in the archive."
-        )
-        yield Finding("summaries", text.format(count=session.summaries))
-    remedies = {
-        finding.kind: finding for failure in session.failures if (finding := _remedy(failure))
-    }
-    yield from remedies.values()
-    if "context-overflow" in remedies and not proposal and not status.real_window:
-        text = _(
-            "If this recurs, the window is smaller than declared. Find it by trial and put 80% in realWindows."
-        )
-        yield Finding("unknown-capacity", text)
+        findings.append(_finding("summaries", count=session.summaries))
+
+    newest_seqs = {}
+    for failure in session.failures:
+        kind = _kind_of(failure)
+        if kind:
+            newest_seqs[kind] = failure.seq
+    findings += [_finding(kind, seq=seq) for kind, seq in newest_seqs.items()]
+    if "context-overflow" in newest_seqs and not has_proposal and not status.real_window:
+        findings.append(_finding("unknown-capacity"))
+    return findings
 
 
-def _remedy(failure: Failure) -> Finding | None:
+def _kind_of(failure: Failure) -> str | None:
+    """Return the kind of finding that a failure gives, if we know a remedy for it."""
     if failure.kind == "too-large":
-        kind, text = (
-            "context-overflow",
-            _("Seq {seq}: the context overflowed. Roll over, or use a larger model."),
-        )
-    elif re.search("idle.{0,3}time", failure.message, re.IGNORECASE):
-        kind, text = (
-            "idle-timeout",
-            _("Seq {seq}: the stream timed out. Do not retry; roll over or hand off."),
-        )
-    elif "not smaller" in failure.message:
-        kind, text = (
-            "summary-not-smaller",
-            _("Seq {seq}: the summary was not smaller. There is nothing left to gain."),
-        )
-    elif failure.during == "compaction":
-        kind, text = (
-            "compaction-failed",
-            _("Seq {seq}: a compaction failed. A rollover needs no model, so try that."),
-        )
-    else:
-        return None
-    return Finding(kind, text.format(seq=failure.seq))
+        return "context-overflow"
+    if re.search("idle.{0,3}time", failure.message, re.IGNORECASE):
+        return "idle-timeout"
+    if "not smaller" in failure.message:
+        return "summary-not-smaller"
+    if failure.during == "compaction":
+        return "compaction-failed"
+    return None
+
+
+def _finding(kind: str, **values: object) -> Finding:
+    return Finding(kind, _(BY_KIND[kind]).format(**values))

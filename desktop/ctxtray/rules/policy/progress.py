@@ -1,4 +1,7 @@
-"""What the automatic policy remembers of a session. It comes from the log, so a new engine knows it too."""
+"""What the automatic policy remembers of a session.
+
+It all comes from the log, so a new engine knows it too.
+"""
 
 from collections.abc import Sequence
 
@@ -7,6 +10,7 @@ from msgspec import Struct
 from ctxtray.logs import events as ev
 from ctxtray.rules.session.state import Node
 
+_NEW_CONTEXT_TOOL = "new_context"
 _KEPT_NOTICES = 16
 _SHORT_WINDOW_STEPS = 2
 
@@ -20,81 +24,107 @@ class Delivery(Struct, frozen=True):
 
 
 def notice_id(tag: str, nonce: str) -> str:
+    """Return a message id from which `tag_of` can read the tag."""
     return f"{ev.OWN_SOURCE}-{nonce}:{tag}"
 
 
 def tag_of(message_id: str) -> str:
+    """Return the tag in the id of one of our notices, or "" for any other message."""
     return message_id.partition(":")[2] if message_id.startswith(ev.OWN_SOURCE) else ""
 
 
 class PolicyState:
-    """Follows a log's events to know which notices were given, and whether windows and turns make progress."""
+    """Follows a log to know which notices were given, and whether the agent makes progress."""
 
     def __init__(self) -> None:
         self.steps = 0
         self.delivered: dict[str, Delivery] = {}
         """Our most recent notices, by tag."""
         self.new_context_asked = False
+        """The model has asked for a fresh window, and none has opened since."""
+        self.last_turn = 0
+        self.last_ending = ""
+        """dsh's reason for the end of that turn."""
+        self.last_turn_silent = False
+        """That turn ended on max-tokens with nothing said."""
         self.silent_turns = 0
-        """Turns in a row that ended on max-tokens with nothing said."""
-        self.last_turn, self.last_turn_silent, self.last_ending = 0, False, ""
+        """How many turns in a row were silent."""
         self.fruitless_windows = 0
+        """How many windows in a row were `fruitless` when they closed."""
         self._windows = 0
         self._opened_at_step = 0
         self._calls: set[int] = set()
+        """Hashes of the calls in the live window."""
         self._earlier_calls: set[int] = set()
-        self._person_wrote = self._spoke = False
+        self._person_wrote = False
+        self._spoke = False
         self._new_context_calls: list[str] = []
 
     def __call__(self, event: ev.Event, _removed: Sequence[Node]) -> None:
         if type(event) is ev.Message:
-            self._follow(event)
+            self._follow_message(event)
         elif type(event) is ev.Dispatch:
-            self.new_context_asked |= event.name == "new_context" and not event.is_error
+            if event.name == _NEW_CONTEXT_TOOL and not event.is_error:
+                self.new_context_asked = True
         elif type(event) is ev.TurnStart:
-            self._spoke = self.last_turn_silent = False
+            self._spoke = False
+            self.last_turn_silent = False
         elif type(event) is ev.TurnEnd:
-            self.last_turn, self.last_ending = event.turn, event.reason
+            self.last_turn = event.turn
+            self.last_ending = event.reason
             self.last_turn_silent = event.reason == "max-tokens" and not self._spoke
-            self.silent_turns = (
-                0 if event.reason == "completed" else self.silent_turns + self.last_turn_silent
-            )
+            if self.last_turn_silent:
+                self.silent_turns += 1
+            elif event.reason == "completed":
+                self.silent_turns = 0
         elif type(event) is ev.SeedEnd and event.inherited:
             self.new_context_asked = False
 
     def told(self, tag: str) -> bool:
-        """Whether this notice was given in the live window."""
+        """Return whether this notice was given in the live window."""
         return tag in self.delivered and self.delivered[tag].windows == self._windows
 
     @property
     def fruitless(self) -> bool:
-        """The live window is short, and holds neither a word from the person nor a call that the last did not."""
+        """Whether the live window is short, with no word from the person and no new call."""
         short = self.steps - self._opened_at_step <= _SHORT_WINDOW_STEPS
         return short and not self._person_wrote and self._calls <= self._earlier_calls
 
-    def _follow(self, message: ev.Message) -> None:
+    def _follow_message(self, message: ev.Message) -> None:
         if message.role == "assistant":
-            calls = message.calls
-            self.steps += 1
-            self._spoke = bool(calls or message.text.strip())
-            self._calls.update(
-                hash((call.name, call.arguments)) for call in calls if call.name != "new_context"
-            )
-            self._new_context_calls = [call.id for call in calls if call.name == "new_context"]
+            self._follow_step(message)
         elif message.role == "tool":
-            accepted = message.call_id in self._new_context_calls and not (
-                message.is_error or message.replaces
-            )
-            self.new_context_asked |= accepted
+            succeeded = not message.is_error and not message.replaces
+            if succeeded and message.call_id in self._new_context_calls:
+                self.new_context_asked = True
         elif message.role == "person":
-            self._person_wrote, self.silent_turns = True, 0
+            self._person_wrote = True
+            self.silent_turns = 0
         elif message.role in ("anchor", "summary"):
-            self.fruitless_windows = self.fruitless_windows + 1 if self.fruitless else 0
-            self._windows += 1
-            self._earlier_calls, self._calls, self._opened_at_step = self._calls, set(), self.steps
-            self._person_wrote = self.new_context_asked = False
+            self._open_window()
         elif message.source == ev.OWN_SOURCE:
-            self.delivered.pop(tag := tag_of(message.id), None)
+            tag = tag_of(message.id)
+            self.delivered.pop(tag, None)  # so that it counts as the newest
             self.delivered[tag] = Delivery(message.time, self.steps, self._windows)
             if len(self.delivered) > _KEPT_NOTICES:
                 del self.delivered[next(iter(self.delivered))]
+
+    def _follow_step(self, reply: ev.Message) -> None:
+        calls = reply.calls
+        self.steps += 1
+        self._spoke = bool(calls or reply.text.strip())
+        self._new_context_calls = []
+        for call in calls:
+            if call.name == _NEW_CONTEXT_TOOL:
+                self._new_context_calls.append(call.id)
+            else:
+                self._calls.add(hash((call.name, call.arguments)))
+
+    def _open_window(self) -> None:
+        self.fruitless_windows = self.fruitless_windows + 1 if self.fruitless else 0
+        self._windows += 1
+        self._opened_at_step = self.steps
+        self._earlier_calls = self._calls
+        self._calls = set()
+        self._person_wrote = False
+        self.new_context_asked = False

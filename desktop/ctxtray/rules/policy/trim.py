@@ -1,23 +1,22 @@
-"""Which tool results a trim takes, and the stub that it leaves for each."""
+"""Which tool results a trim takes."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
 from ctxtray.errors import CtxtrayError
-from ctxtray.i18n import N_, _, ngettext
+from ctxtray.i18n import N_, _
 from ctxtray.rules.session.state import Node, Session
 from ctxtray.rules.session.subjects import END_OF_FILE, Subject
-from ctxtray.text import one_line
+from ctxtray.rules.wording import reasons
+from ctxtray.rules.wording.findings import trim_group_text
 
 NOTHING_OUTDATED = N_("Nothing is outdated: no large tool result in this window has a newer copy.")
 
 _STUB_TOKENS = 50  # at most
 _WORTH_A_STUB = 2 * _STUB_TOKENS
-_STUB = re.compile(r"\[ctxtray trim (\w+)\] .{1,200}")
 
-_Lines = tuple[int, int]
+_LineRange = tuple[int, int]
 
 
 class TrimGroup(Struct, rename="camel"):
@@ -27,77 +26,76 @@ class TrimGroup(Struct, rename="camel"):
     """Such as "6 older reads of core.py, 61,000 tokens"."""
     seqs: list[int]
     tokens: int
-    """At dsh's prices."""
-
-
-def stub(mark: str, node: Node) -> str:
-    """What the model sees in place of a result. The mark shows in the log which command put it there."""
-    return f"[ctxtray trim {mark}] This result was removed to make room. ctx_history reads it at seq {node.original}."
-
-
-def mark_of(text: str) -> str | None:
-    """None if the text is no stub."""
-    found = _STUB.fullmatch(text)
-    return found[1] if found else None
+    """By dsh's meter."""
 
 
 def outdated(session: Session) -> list[TrimGroup]:
-    """What a trim with no seqs would take, largest first."""
-    return _grouped(_outdated(session), older=True)
+    """Return what a trim with no seqs would take, largest first."""
+    return _grouped(_outdated_results(session), older=True)
 
 
 def chosen(session: Session, seqs: Sequence[int]) -> list[TrimGroup]:
-    """What a trim of these seqs would take, largest first."""
+    """Return what a trim of these seqs would take, largest first."""
     return _grouped(choose(session, seqs), older=False)
 
 
 def choose(session: Session, seqs: Sequence[int] = ()) -> list[Node]:
-    """The results at these seqs, or with none the outdated ones. Raises CtxtrayError with the reason to refuse."""
+    """Return the results at these seqs, or with no seqs the outdated ones.
+
+    Raises CtxtrayError with the reason if the trim must be refused.
+    """
     if not seqs:
-        if nodes := list(_outdated(session)):
-            return nodes
-        raise CtxtrayError(_(NOTHING_OUTDATED))
+        results = list(_outdated_results(session))
+        if not results:
+            raise CtxtrayError(_(NOTHING_OUTDATED))
+        return results
+    # A pruned result can be named by its own seq or by that of its original.
     live = {seq: node for node in session.surface for seq in (node.seq, node.original)}
     found = {}
     for seq in seqs:
-        if reason := _refusal(session, live.get(seq), seq):
-            raise CtxtrayError(
-                _("Nothing was trimmed: {reason}").format(reason=reason.format(seq=seq))
-            )
+        refusal = _refusal(session, live.get(seq), seq)
+        if refusal:
+            reason = _(refusal).format(seq=seq)
+            raise CtxtrayError(_(reasons.NOTHING_TRIMMED).format(reason=reason))
         found[live[seq].seq] = live[seq]
     return list(found.values())
 
 
 def _refusal(session: Session, node: Node | None, seq: int) -> str | None:
     if not 0 <= seq < session.next_seq:
-        return _("this session has no seq {seq}.")
+        return reasons.NO_SUCH_SEQ
     if node is None:
-        return _("seq {seq} is no message of the live window.")
+        return reasons.NOT_IN_WINDOW
     if node.role != "tool":
-        return _("seq {seq} is no tool result.")
+        return reasons.NOT_A_RESULT
     if node.trimmed:
-        return _("seq {seq} is trimmed already.")
+        return reasons.TRIMMED_ALREADY
     if node.tokens <= _STUB_TOKENS:
-        return _("seq {seq} is no longer than the line that would replace it.")
+        return reasons.TOO_SHORT_TO_TRIM
     return None
 
 
-def _outdated(session: Session) -> Iterator[Node]:
-    """Reads whose lines later reads or a later write cover, and outputs of a command that was run again."""
-    newer: dict[int, list[_Lines]] = {}
+def _outdated_results(session: Session) -> Iterator[Node]:
+    """Yield the results that have a newer copy, newest first.
+
+    These are reads whose lines later reads or a later write cover, and outputs of a command that
+    was run again.
+    """
+    newer_copies: dict[int, list[_LineRange]] = {}
     for node in reversed(session.surface):
         subject = node.subject
         if subject is None or subject.kind == "other":
             continue
-        copies = newer.setdefault(subject.key, [])
-        if _covered(subject, copies):
+        copies = newer_copies.setdefault(subject.key, [])
+        if _is_covered(subject, copies):
             if subject.kind != "write" and node.tokens >= _WORTH_A_STUB:
                 yield node
         elif node.seq == node.original:  # what was pruned or trimmed is no copy any more
             copies.append((subject.first, END_OF_FILE if subject.to_end else subject.last))
 
 
-def _covered(subject: Subject, copies: list[_Lines]) -> bool:
+def _is_covered(subject: Subject, copies: list[_LineRange]) -> bool:
+    """Return whether the copies together hold every line that the subject showed."""
     reached = subject.first - 1
     for first, last in sorted(copies):
         if first <= reached + 1:
@@ -106,27 +104,14 @@ def _covered(subject: Subject, copies: list[_Lines]) -> bool:
 
 
 def _grouped(nodes: Iterable[Node], *, older: bool) -> list[TrimGroup]:
-    alike: dict[object, list[Node]] = {}
+    """Group `older` copies by their file or command. Any other result stands alone."""
+    alike: dict[int, list[Node]] = {}
     for node in nodes:
         key = node.subject.key if older and node.subject else node.original
         alike.setdefault(key, []).append(node)
     groups = []
     for members in alike.values():
         tokens = sum(node.tokens for node in members)
-        text = _("{what}, {tokens:,} tokens").format(
-            what=_describe(members, older=older), tokens=tokens
-        )
-        groups.append(TrimGroup(text, sorted(node.original for node in members), tokens))
-    return sorted(groups, key=lambda group: -group.tokens)
-
-
-def _describe(nodes: list[Node], *, older: bool) -> str:
-    node, count = nodes[0], len(nodes)
-    name = one_line(node.subject.name, 60) if node.subject else ""
-    if not older:
-        return f"{one_line(node.label, 60)} {name}".strip() or _("Tool result")
-    if node.subject and node.subject.kind == "read":
-        text = ngettext("{count} older read of {name}", "{count} older reads of {name}", count)
-    else:
-        text = ngettext("{count} older output of {name}", "{count} older outputs of {name}", count)
-    return text.format(count=count, name=name)
+        seqs = sorted(node.original for node in members)
+        groups.append(TrimGroup(trim_group_text(members, tokens, older=older), seqs, tokens))
+    return sorted(groups, key=lambda group: group.tokens, reverse=True)

@@ -1,17 +1,16 @@
 """What a session's agent is doing, and whether it needs the person."""
 
-from collections.abc import Callable
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
 from ctxtray.logs import events as ev
+from ctxtray.logs.calls import kind_of_tool
 from ctxtray.text import well_formed
 
 Activity = Literal["working", "waiting", "done", "failed", "stopped"]
 WaitingFor = Literal["approval", "question", "plan"]
 
-_ASKING_TOOLS: dict[str, WaitingFor] = {"ask_user_question": "question", "exit_plan_mode": "plan"}
 _CUT_SHORT = ("aborted", "interrupted", "forked")
 
 
@@ -23,7 +22,7 @@ class Wait(Struct, array_like=True, gc=False):
 
 
 class Work(Struct):
-    """What is under way in a session: the part of the fold's state that its activity is read from."""
+    """What is under way in a session: its turn, its goal, its jobs, and what it waits for."""
 
     in_turn: bool = False
     loaded_at: int = 0
@@ -43,96 +42,97 @@ class Work(Struct):
 
     @property
     def goes_on(self) -> bool:
+        """Whether the log shows a turn, a goal or a job that has not ended."""
         return self.in_turn or self.goal_runs or bool(self.jobs)
 
+    def activity(self, *, failed: bool, dsh_gone: bool) -> tuple[Activity, int, WaitingFor | None]:
+        """Return the activity, the time of the event that began it, and what the agent waits for.
+
+        `failed` says that the last turn ended in an error.
+        """
+        if self.in_turn and dsh_gone:
+            return "stopped", self.changed_at, None
+        if self.waits:
+            oldest = next(iter(self.waits.values()))
+            return "waiting", oldest.since, oldest.kind
+        if failed:
+            return "failed", self.turn_ended_at, None
+        if self.goes_on and not dsh_gone:
+            return "working", self.changed_at, None
+        return "done", self.changed_at, None
+
+    def follow(self, event: ev.Event) -> None:
+        """Apply an event that is no message."""
+        match event:
+            case ev.CallStarted():
+                kind = kind_of_tool(event.name)
+                if kind in ("question", "plan"):
+                    self.waits[well_formed(event.id)] = Wait(kind, event.time)
+            case ev.TurnStart():
+                self._start_turn(event.time)
+            case ev.TurnEnd():
+                self._end_turn(event)
+            case ev.ApprovalAsked():
+                self.waits[well_formed(event.id)] = Wait("approval", event.time)
+            case ev.ApprovalDecided() | ev.Dispatch():
+                self.answered(event.id, event.time)
+            case ev.JobChanged():
+                if event.running:
+                    self.jobs.add(well_formed(event.id))
+                else:
+                    self.jobs.discard(well_formed(event.id))
+                self.changed_at = event.time
+            case ev.GoalChanged():
+                self._change_goal(event)
+            case ev.SeedEnd():
+                self._reload(event.time)
+
     def answered(self, wait_id: str, time: int) -> None:
-        if self.waits.pop(well_formed(wait_id), None):
+        """End the wait for this call or approval, if there is one."""
+        wait = self.waits.pop(well_formed(wait_id), None)
+        if wait:
             self.changed_at = time
 
+    def _start_turn(self, time: int) -> None:
+        self.in_turn = True
+        self.turn_started_at = time
+        self.changed_at = time
+        self.turn_ms = None
+        self.waits.clear()
+        if not self.goal_runs:
+            self.began_at = time
 
-class CurrentActivity(Struct, frozen=True):
-    """An activity, with the time of the event that began it."""
+    def _end_turn(self, end: ev.TurnEnd) -> None:
+        self.turn_ms = None
+        if self.in_turn and end.reason not in _CUT_SHORT:
+            self.turn_ms = max(0, end.time - self.began_at)
+        self.in_turn = False
+        self.turn_ended_at = end.time
+        self.changed_at = end.time
+        self.waits.clear()
+        if end.reason != "completed":
+            # dsh runs no more rounds, though the log still calls the goal active.
+            self.goal_runs = False
 
-    activity: Activity
-    since: int
-    waiting_for: WaitingFor | None = None
+    def _change_goal(self, goal: ev.GoalChanged) -> None:
+        # Editing a goal whose rounds have stopped does not start them again.
+        runs = goal.phase == "active" and (self.goal_runs or goal.operation != "edit")
+        if runs == self.goal_runs:
+            return
+        if runs and not self.in_turn:
+            self.began_at = goal.time
+            self.turn_ms = None
+        self.goal_runs = runs
+        self.changed_at = goal.time
 
+    def _reload(self, time: int) -> None:
+        """End all that does not outlive its dsh or pass into a fork.
 
-def read_activity(work: Work, *, failed: bool, dsh_gone: bool) -> CurrentActivity:
-    if work.in_turn and dsh_gone:
-        return CurrentActivity("stopped", work.changed_at)
-    if wait := next(iter(work.waits.values()), None):
-        return CurrentActivity("waiting", wait.since, wait.kind)
-    if failed:
-        return CurrentActivity("failed", work.turn_ended_at)
-    return CurrentActivity("working" if work.goes_on and not dsh_gone else "done", work.changed_at)
-
-
-def _turn_start(work: Work, event: ev.TurnStart) -> None:
-    work.in_turn, work.turn_started_at, work.changed_at, work.turn_ms = (
-        True,
-        event.time,
-        event.time,
-        None,
-    )
-    work.waits.clear()
-    if not work.goal_runs:
-        work.began_at = event.time
-
-
-def _turn_end(work: Work, event: ev.TurnEnd) -> None:
-    timed = work.in_turn and event.reason not in _CUT_SHORT
-    work.turn_ms = max(0, event.time - work.began_at) if timed else None
-    work.in_turn, work.turn_ended_at, work.changed_at = False, event.time, event.time
-    work.waits.clear()
-    # After any other end dsh runs no more rounds, though the log still calls the goal active.
-    work.goal_runs &= event.reason == "completed"
-
-
-def _call_started(work: Work, call: ev.CallStarted) -> None:
-    if kind := _ASKING_TOOLS.get(call.name):
-        work.waits[well_formed(call.id)] = Wait(kind, call.time)
-
-
-def _approval_asked(work: Work, approval: ev.ApprovalAsked) -> None:
-    work.waits[well_formed(approval.id)] = Wait("approval", approval.time)
-
-
-def _answered(work: Work, event: ev.ApprovalDecided | ev.Dispatch) -> None:
-    work.answered(event.id, event.time)
-
-
-def _job(work: Work, job: ev.JobChanged) -> None:
-    (work.jobs.add if job.running else work.jobs.discard)(well_formed(job.id))
-    work.changed_at = job.time
-
-
-def _goal(work: Work, goal: ev.GoalChanged) -> None:
-    runs = goal.phase == "active" and (work.goal_runs or goal.operation != "edit")
-    if runs == work.goal_runs:
-        return
-    if runs and not work.in_turn:
-        work.began_at, work.turn_ms = goal.time, None
-    work.goal_runs, work.changed_at = runs, goal.time
-
-
-def _seed_end(work: Work, event: ev.SeedEnd) -> None:
-    """Nothing outlives its dsh or passes into a fork, except an open turn, which dsh closes with an event."""
-    if work.goes_on:
-        work.turn_ms = None
-    work.waits.clear()
-    work.jobs.clear()
-    work.goal_runs, work.loaded_at = False, event.time
-
-
-HANDLERS: dict[type[ev.Event], Callable[[Work, Any], None]] = {
-    ev.TurnStart: _turn_start,
-    ev.TurnEnd: _turn_end,
-    ev.CallStarted: _call_started,
-    ev.Dispatch: _answered,
-    ev.ApprovalAsked: _approval_asked,
-    ev.ApprovalDecided: _answered,
-    ev.JobChanged: _job,
-    ev.GoalChanged: _goal,
-    ev.SeedEnd: _seed_end,
-}
+        An open turn stays, since dsh closes it with an event.
+        """
+        if self.goes_on:
+            self.turn_ms = None
+        self.waits.clear()
+        self.jobs.clear()
+        self.goal_runs = False
+        self.loaded_at = time

@@ -5,39 +5,37 @@ from msgspec import Struct
 from ctxtray.logs.events import Message, Usage
 
 OVERHEAD = 4
+"""The tokens that dsh adds for each message, and for each block in it."""
 
 
 def quarter(text: str) -> int:
-    """A quarter of the text's length in UTF-16, rounded up."""
-    return (
-        (len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2) + 3
-    ) // 4
+    """Return a quarter of the text's length in UTF-16, rounded up."""
+    if text.isascii():
+        return (len(text) + 3) // 4
+    length = len(text.encode("utf-16-le", "surrogatepass")) // 2
+    return (length + 3) // 4
 
 
-def price_text(text: str) -> int:
-    return OVERHEAD + quarter(text) if text else 0
-
-
-def price(message: Message) -> int:
+def meter_tokens(message: Message) -> int:
+    """Return the tokens that dsh's meter counts for a message."""
     if not message.blocks and message.role in ("assistant", "system", "developer"):
         return 0
     if message.role == "system":
         return OVERHEAD + quarter("".join(block.text for block in message.blocks))
     total = OVERHEAD * (1 + message.wrappers + len(message.blocks))
     for block in message.blocks:
-        total += (
-            quarter(block.name) + quarter(block.arguments)
-            if block.type == "tool-call"
-            else quarter(block.text)
-        )
+        if block.type == "tool-call":
+            total += quarter(block.name) + quarter(block.arguments)
+        else:
+            total += quarter(block.text)
     return total
 
 
 class Meter(Struct):
-    """dsh's reading of a session: the last reported prompt, plus its own price of what has changed since."""
+    """dsh's reading of a session: the last reported prompt, plus its count of the change since."""
 
     total: int = 0
-    """A running total of prices. Only its changes mean anything."""
+    """A running total of meter tokens. Only its changes mean anything."""
     total_at_usage: int = 0
     last_prompt: int | None = None
     peak_prompt: int = 0
@@ -47,7 +45,7 @@ class Meter(Struct):
     """The last usage, which a later report of the same attempt replaces."""
 
     def report(self, usage: Usage) -> bool:
-        """Take the provider's count, and say whether it belongs to a new request."""
+        """Take the provider's count, and return whether it belongs to a new request."""
         earlier = self.replaceable
         repeat = earlier is not None and earlier.step == usage.step and earlier.turn == usage.turn
         if earlier is not None and repeat:
@@ -55,22 +53,25 @@ class Meter(Struct):
             self.cache_read_sum -= earlier.cache_read
         self.prompt_sum += usage.prompt
         self.cache_read_sum += usage.cache_read
-        self.replaceable, self.last_prompt, self.total_at_usage = usage, usage.prompt, self.total
+        self.replaceable = usage
+        self.last_prompt = usage.prompt
+        self.total_at_usage = self.total
         self.peak_prompt = max(self.peak_prompt, usage.prompt)
         return not repeat
 
     def retry(self, turn: int, step: int) -> None:
+        """Count this step's next report as a new request."""
         if self.replaceable and (self.replaceable.turn, self.replaceable.step) == (turn, step):
             self.replaceable = None
 
     @property
     def projected(self) -> int | None:
-        return (
-            None
-            if self.last_prompt is None
-            else max(0, self.last_prompt + self.total - self.total_at_usage)
-        )
+        """dsh's estimate of the next request. None until the provider has reported usage."""
+        if self.last_prompt is None:
+            return None
+        return max(0, self.last_prompt + self.total - self.total_at_usage)
 
     @property
     def cache_hit_rate(self) -> float | None:
+        """The share of all prompt tokens that were read from the cache."""
         return round(self.cache_read_sum / self.prompt_sum, 4) if self.prompt_sum else None

@@ -1,7 +1,7 @@
 """Reading a provider's error: what it objects to, and the window that it names.
 
-Unless a line says otherwise, a wording comes from the list in pi-ai's `utils/overflow.js`, which ships in dsh 0.2.1.
-The codes are those of dsh's own adapters.
+Unless a comment says otherwise, a wording comes from the list in pi-ai's `utils/overflow.js`,
+which ships in dsh 0.2.1. The codes are those of dsh's own adapters.
 """
 
 import re
@@ -20,10 +20,12 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 _NAMED_WINDOW = _any_of(
-    # OpenAI, DeepSeek, OpenRouter, LiteLLM, Together, DS4, llama.cpp; vLLM (vllm-project/vllm, issues 20409 and 12165);
-    # LM Studio (lmstudio-ai/lmstudio-bug-tracker, issue 546); and can1357/oh-my-pi, issue 1618
+    # OpenAI, DeepSeek, OpenRouter, LiteLLM, Together, DS4, llama.cpp; vLLM (vllm-project/vllm,
+    # issues 20409 and 12165); LM Studio (lmstudio-ai/lmstudio-bug-tracker, issue 546); and
+    # can1357/oh-my-pi, issue 1618
     rf"context (?:size|length|window)(?: is only| is| of only| of|:)? \(?{_SIZE}",
-    rf"maximum (?:prompt length is|model length of) {_SIZE}",  # xAI; vLLM (xorbitsai/inference, issue 3785)
+    # xAI; vLLM (xorbitsai/inference, issue 3785)
+    rf"maximum (?:prompt length is|model length of) {_SIZE}",
     rf"n_ctx:? \(?{_SIZE}",  # LM Studio: anomalyco/opencode, issue 11141
     rf"context limit: \d+ \+ \d+ > {_SIZE}",  # Anthropic: continuedev/continue, issue 6080
     rf"tokens > {_SIZE}",  # Anthropic
@@ -44,7 +46,8 @@ _TOO_LARGE = _any_of(
 )
 _CONTENT_FILTER = _any_of(
     r"content exists risk",  # DeepSeek: deepseek-ai/awesome-deepseek-integration, issue 13
-    r"data_?inspection_?failed|inappropriate content",  # Alibaba: CommandCodeAI/command-code, issue 813
+    # Alibaba: CommandCodeAI/command-code, issue 813
+    r"data_?inspection_?failed|inappropriate content",
     r"content violates",  # xAI: UKGovernmentBEIS/inspect_ai, pull request 2267
     r"content was flagged",  # OpenAI: CyberStrikeus/CyberStrike, issue 111
     r"content[ _](?:filter|policy)",
@@ -54,23 +57,28 @@ _ACCOUNT = _any_of(r"balance|credit|quota|billing|arrearage|api.key")
 
 
 def kind_of(error: RequestError, *, model_has_answered: bool) -> ErrorKind:
-    """A request that a model calls invalid after it accepted earlier ones is refused for what came since."""
+    """Return what the provider objects to.
+
+    A request that a model calls invalid after it accepted earlier ones is taken to be refused for
+    the content that came since.
+    """
     if error.code == "CONTEXT_WINDOW_EXCEEDED" or error.status == 413:
         return "too-large"
     if error.code in ("QUOTA", "RATE_LIMIT") or _THROTTLED.search(error.message):
         return "other"
     if _TOO_LARGE.search(error.message) or named_window(error.message):
         return "too-large"
+    if _CONTENT_FILTER.search(error.message):
+        return "content"
     invalid = error.code == "INVALID_REQUEST" and not _ACCOUNT.search(error.message)
-    return (
-        "content"
-        if _CONTENT_FILTER.search(error.message) or (invalid and model_has_answered)
-        else "other"
-    )
+    return "content" if invalid and model_has_answered else "other"
 
 
 def named_window(message: str) -> int | None:
-    """The limit in tokens that an overflow's words give."""
+    """Return the window size in tokens that an error's message gives, if any."""
     found = _NAMED_WINDOW.search(message)
-    size = int(found[found.lastindex or 0].replace(",", "")) if found else 0
+    if found is None:
+        return None
+    digits = found[found.lastindex or 0]  # each pattern has one group, and one pattern matched
+    size = int(digits.replace(",", ""))
     return size if size >= _SMALLEST_WINDOW else None

@@ -1,4 +1,7 @@
-"""What is known of a session after its events so far. Its size follows the live window, not the log."""
+"""What is known of a session after its events so far.
+
+Its size follows the live window, not the log.
+"""
 
 from typing import Literal
 
@@ -6,8 +9,7 @@ from msgspec import Struct, field
 
 from ctxtray.logs.events import Health, Role
 from ctxtray.rules.session.activity import Work
-from ctxtray.rules.session.counts import CountCheck
-from ctxtray.rules.session.estimate import Estimator, ScriptTokens
+from ctxtray.rules.session.estimate import CountCheck, Estimator, ScriptTokens
 from ctxtray.rules.session.meter import Meter
 from ctxtray.rules.session.provider_errors import ErrorKind
 from ctxtray.rules.session.subjects import Subject
@@ -22,7 +24,7 @@ class Node(Struct, array_like=True, gc=False):
     seq: int
     role: Role
     tokens: int
-    """dsh's price."""
+    """By dsh's meter."""
     narrow: int
     wide: int
     """Our estimate of its tokens, for Latin text and for CJK text."""
@@ -33,7 +35,7 @@ class Node(Struct, array_like=True, gc=False):
     original: int
     """The seq that holds the full text: its own, unless this is a pruned copy."""
     reasoning: int = 0
-    """The part of its price that some providers do not send again."""
+    """The part of its tokens that some providers do not send again."""
     subject: Subject | None = None
     """What a tool result is about."""
     trimmed: bool = False
@@ -41,11 +43,12 @@ class Node(Struct, array_like=True, gc=False):
 
     @property
     def weight(self) -> int:
+        """Our estimate of its tokens, narrow and wide together."""
         return self.narrow + self.wide
 
 
 class Point(Struct, array_like=True, gc=False):
-    """One request, with the provider's count, or with our estimate where that could not be believed."""
+    """One request, with the provider's count, or our estimate if that was not believed."""
 
     seq: int
     time: int
@@ -100,6 +103,7 @@ class Route(Struct, frozen=True, rename="camel"):
 
     @property
     def key(self) -> str | None:
+        """The `provider/model` by which settings name it. None until a model is known."""
         return f"{self.provider}/{self.model}" if self.model else None
 
 
@@ -120,26 +124,29 @@ class Session(Struct):
     created_at: int = 0
     updated_at: int = 0
     worked_at: int = 0
-    """When the person last wrote or the agent last called a tool that is not ours. Older notes are stale."""
+    """When the person last wrote, or a tool not ours was last called. Older notes are stale."""
     next_seq: int = 0
     inherited_until: int | None = None
     """In a fork, the events before this seq are its parent's."""
     health: Health = "ok"
     note: str = ""
+    """Why the health is not ok, in words."""
 
     route: Route = Route()
     switching: bool = False
     """Another model has been chosen, and no request has used it yet."""
     tools_tokens: int = 0
     hidden_system_tokens: int = 0
-    """The price of a system prompt that is not on the surface."""
+    """The meter tokens of a system prompt that is not on the surface."""
     header_weight: ScriptTokens = (0, 0)
+    """The weight of that system prompt and of the tools' definitions."""
 
     surface: list[Node] = []
+    """The messages that the model sees, in order."""
     surface_tokens: int = 0
     reasoning_tokens: int = 0
     shadow_excess: int = 0
-    """How much more dsh took off for its cuts than we price them at: a migration changes prices, but not cuts."""
+    """How much more dsh took off for its cuts than the messages come to since a migration."""
     surface_seq: int = -1
     """The last event that changed the surface."""
     returning: dict[str, ScriptTokens] = {}
@@ -168,6 +175,7 @@ class Session(Struct):
     opening_prompt: int | None = None
     """The live window's first request."""
     summaries: int = 0
+    """How many windows a model's summary has closed."""
     compaction_count: int = 0
     compaction_errors: int = 0
     failures: list[Failure] = []
@@ -175,7 +183,7 @@ class Session(Struct):
     refused: Failure | None = None
     """The last request, if the provider refused it and no cut has come since."""
     accepted_seq: int = -1
-    """`surface_seq` at the last request that the provider accepted. It has accepted no message with a higher seq."""
+    """`surface_seq` at the last request that the provider accepted."""
     accepted_route: str | None = None
     accepted_prompt: int = 0
     """The largest request that this model has accepted."""
@@ -189,16 +197,20 @@ class Session(Struct):
     """Something tried to compact, or the model changed, since the last request."""
 
     def closed_by(self, compaction_id: str) -> Closing | None:
-        return next(
-            (closing for closing in self.closings if closing.compaction_id == compaction_id), None
-        )
+        """Return how a window was closed by this compaction, if it is a recent one."""
+        for closing in self.closings:
+            if closing.compaction_id == compaction_id:
+                return closing
+        return None
 
     @property
     def name(self) -> str:
+        """What to call the session in a list."""
         return self.title or self.request or self.id
 
     @property
     def top_level(self) -> bool:
+        """Whether it is a session of its own, and not a subagent's."""
         return self.origin != "subagent"
 
     @property
@@ -208,6 +220,7 @@ class Session(Struct):
 
     @property
     def fixed_weight(self) -> int:
+        """The weight of the system prompt and the tools."""
         head = self.head
         return sum(self.header_weight) + (head.weight if head else 0)
 
@@ -218,17 +231,23 @@ class Session(Struct):
 
     @property
     def likely_tokens(self) -> int:
+        """Our estimate of the next request."""
         returning = sum(self.estimator.tokens(*weight) for weight in self.returning.values())
         return self.estimator.likely(self.fixed_weight) + returning
 
     @property
     def has_reading(self) -> bool:
-        """Whether there is a count, or it is clear that none will come. One answer may only have been cut short."""
+        """Whether there is a count, or it is clear that none will come.
+
+        One answer with no count may only have been cut short.
+        """
         return bool(self.points or self.estimator.uncounted > 1 or self.too_large)
 
     @property
     def estimated(self) -> bool:
         """Whether the last request has no count that we believe, or a cut has come since."""
-        last = self.points[-1] if self.points else None
-        counted = last and (last.prompt, last.window_no) == (self.meter.last_prompt, self.window_no)
-        return self.has_reading and (not counted or self.estimator.uncounted > 0)
+        if not self.points:
+            return self.has_reading
+        last = self.points[-1]
+        believed = last.prompt == self.meter.last_prompt and not self.estimator.uncounted
+        return not believed or last.window_no != self.window_no

@@ -1,4 +1,7 @@
-"""When a wait, a failure or the end of a long turn is told in a toast. Each is told once, and only when it is new."""
+"""When a toast tells of a wait, a failure or the end of a long turn.
+
+Each is told once, and only while it is new.
+"""
 
 from typing import Literal
 
@@ -12,9 +15,8 @@ NewsKind = Literal["waiting", "failed", "done"]
 
 _LONG_TURN_MS = 60_000
 _RECENT_MS = 60_000
-_WAIT_HELD_MS = (
-    300  # dsh settles some approvals by itself, and logs that in its next batch, within 200 ms
-)
+# dsh settles some approvals by itself, and logs that in its next batch, within 200 ms.
+_WAIT_HELD_MS = 300
 
 
 class News(Struct, frozen=True):
@@ -34,10 +36,14 @@ class Attention(Struct, frozen=True):
     """When its toast appears. None if it has none."""
 
     def shows(self, now: int) -> bool:
-        return self.raised_at is not None and not 0 < self.raised_at - now <= _WAIT_HELD_MS
+        """Return whether its toast is up."""
+        if self.raised_at is None:
+            return False
+        held_back = 0 < self.raised_at - now <= _WAIT_HELD_MS
+        return not held_back
 
 
-def news_of(status: Status) -> News | None:
+def _news_of(status: Status) -> News | None:
     match status.activity:
         case "waiting" | "failed":
             return News(status.activity, status.activity_since)
@@ -55,18 +61,29 @@ def attend(
     started_at: int,
     wanted: bool,
 ) -> Attention:
-    """The state after this reading. `wanted` says that the session is active and not muted."""
-    news, seen = news_of(status), known.news if known else None
-    if news is None or not (wanted and status.top_level and news.kind in settings.notify_on):
-        return Attention(news or seen, status.updated_at)
-    if known and news == seen:
+    """Decide whether this reading raises, keeps or ends a toast, and return the new state.
+
+    `started_at` is when the tray started. `wanted` says that the session is active and not muted.
+    """
+    news = _news_of(status)
+    if news is None:
+        return Attention(known.news if known else None, status.updated_at)
+    no_toast = Attention(news, status.updated_at)
+    if not wanted or not status.top_level or news.kind not in settings.notify_on:
+        return no_toast
+
+    if known and known.news == news:
+        if known.raised_at is None:
+            return no_toast
         # A wait or a failure stays up until it is over.
-        stays = known.raised_at is not None and (
-            news.kind != "done" or is_ahead(known.raised_at + TOAST_MS, now)
-        )
-        return Attention(news, status.updated_at, known.raised_at if stays else None)
-    # Growth that we watched needs no clock, which may have jumped, or differ from that of dsh's machine.
+        if news.kind == "done" and not is_ahead(known.raised_at + TOAST_MS, now):
+            return no_toast
+        return Attention(news, status.updated_at, known.raised_at)
+
+    # If we saw the log grow we need no clock, which may have jumped or differ from dsh's.
     watched = known is not None and known.updated_at != status.updated_at
     recent = news.time >= started_at and abs(now - news.time) < _RECENT_MS
-    raised_at = now + _WAIT_HELD_MS if news.kind == "waiting" else now
-    return Attention(news, status.updated_at, raised_at if watched or recent else None)
+    if not watched and not recent:
+        return no_toast
+    delay = _WAIT_HELD_MS if news.kind == "waiting" else 0
+    return Attention(news, status.updated_at, now + delay)

@@ -1,4 +1,7 @@
-"""When a session's toast appears, and when it goes."""
+"""When a toast tells that a window is filling up, and when it goes.
+
+Each band raises one toast, and can raise another only after the gauge has fallen below it.
+"""
 
 from collections.abc import Sequence
 
@@ -10,7 +13,9 @@ from ctxtray.rules.status import Band, Status, band_of, full_scale, percent
 from ctxtray.settings import Settings
 
 TOAST_MS = 60_000
+"""How long a toast stays up."""
 CUT_TOAST_MS = 15_000
+"""How long a rollover is told in place of the toast that it ended."""
 
 _BANDS_UP_TO: dict[Band, tuple[Band, ...]] = {
     "quiet": (),
@@ -20,20 +25,24 @@ _BANDS_UP_TO: dict[Band, tuple[Band, ...]] = {
 
 
 class Alerts(Struct, frozen=True, rename="camel"):
-    """What one session has raised. A band with a deadline, even a past one, raises nothing more."""
+    """The toasts that one session has raised."""
 
     deadlines: dict[Band, int] = {}
+    """When each band's toast goes. A band with a deadline, even a past one, raises no other."""
     compactions: int = 0
     window_no: int = 1
     cut_deadline: int = 0
     """If a compaction ended a toast: until when a rollover is told in its place."""
 
     def showing(self, now: int) -> Band | None:
-        return next(
-            (band for band, deadline in self.deadlines.items() if is_ahead(deadline, now)), None
-        )
+        """Return the band whose toast is up, if any."""
+        for band, deadline in self.deadlines.items():
+            if is_ahead(deadline, now):
+                return band
+        return None
 
     def hidden(self) -> "Alerts":
+        """Return the same alerts with no toast up."""
         return replace(self, deadlines=dict.fromkeys(self.deadlines, 0), cut_deadline=0)
 
 
@@ -46,18 +55,25 @@ def advance(
     *,
     wanted: bool,
 ) -> Alerts:
-    """The alerts after this reading. `wanted` says that the session is active and not muted."""
+    """Decide whether this reading raises, keeps or ends a toast, and return the new alerts.
+
+    `wanted` says that the session is active and not muted.
+    """
     wanted = wanted and status.top_level and settings.enable_reminder
-    may_show, cut_deadline = wanted and not status.compacting, alerts.cut_deadline
-    if alerts.showing(now) and status.compaction_count != alerts.compactions:
-        cut_deadline = now + CUT_TOAST_MS
+    may_show = wanted and not status.compacting
+    compacted = status.compaction_count != alerts.compactions
+    showing = alerts.showing(now)
+
+    # A compaction ends the toast, and the rollover is told in its place for a moment.
+    cut_deadline = now + CUT_TOAST_MS if showing and compacted else alerts.cut_deadline
     if not wanted or not is_ahead(cut_deadline, now):
         cut_deadline = 0
-    if not may_show or status.compaction_count != alerts.compactions or not alerts.showing(now):
+    if compacted or not may_show or not showing:
         alerts = alerts.hidden()
     if status.band is None or status.health != "ok":
         return replace(alerts, compactions=status.compaction_count, cut_deadline=cut_deadline)
-    # Windows that opened while nobody watched hold readings too.
+
+    # Forget each band that the gauge has fallen below, also in windows that nobody watched.
     unseen = [
         point.prompt for point in points if point.window_no > alerts.window_no and point.prompt
     ]
@@ -65,14 +81,18 @@ def advance(
     lowest = band_of(percent(min(unseen, default=None), full), settings) or status.band
     reached = _BANDS_UP_TO[status.band]
     deadlines = {
-        band: time
-        for band, time in alerts.deadlines.items()
+        band: deadline
+        for band, deadline in alerts.deadlines.items()
         if band in reached and band in _BANDS_UP_TO[lowest]
     }
-    if may_show and reached and status.band not in deadlines:
-        deadlines = dict.fromkeys(reached, 0) | {status.band: now + TOAST_MS}
+
+    # A band that is newly reached raises its toast, and silences those below it.
+    if may_show and status.band != "quiet" and status.band not in deadlines:
+        deadlines = dict.fromkeys(reached, 0)
+        deadlines[status.band] = now + TOAST_MS
     return Alerts(deadlines, status.compaction_count, status.window_no, cut_deadline)
 
 
 def is_ahead(deadline: int, now: int) -> bool:
+    """Return whether a toast's deadline has yet to come."""
     return 0 < deadline - now <= TOAST_MS  # a clock that was set back must not keep a toast up

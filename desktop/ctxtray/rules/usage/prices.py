@@ -20,10 +20,8 @@ _MODELS = {
     "deepseek-v4-flash-vision-exp": _FLASH,
     "deepseek-v4-pro": _PRO,
 }
-_PROVIDERS = (
-    "deepseek-official",
-    "deepseek",
-)  # dsh's own adapter and pi-ai's, both for api.deepseek.com
+# dsh's own adapter and pi-ai's, both for api.deepseek.com.
+_PROVIDERS = ("deepseek-official", "deepseek")
 _PEAK_PRICES = {
     f"{provider}/{model}": prices for provider in _PROVIDERS for model, prices in _MODELS.items()
 }
@@ -31,13 +29,14 @@ _OFF_PEAK_SHARE = 0.5
 
 _HOUR_MS = 3_600_000
 _PEAK_HOURS_UTC = frozenset({1, 2, 3, 6, 7, 8, 9})
-# In days since 1970: 25 September and 1 to 7 October 2026, China's public holidays since peak prices began in August.
-# From the State Council's notice of 4 November 2025, https://politics.gmw.cn/2025-11/04/content_38391083.htm
+# In days since 1970: 25 September and 1 to 7 October 2026, China's public holidays since peak
+# prices began in August. From the State Council's notice of 4 November 2025,
+# https://politics.gmw.cn/2025-11/04/content_38391083.htm
 _HOLIDAYS = frozenset({20_721, *range(20_727, 20_734)})
 
 
 def list_prices(currency: str) -> dict[str, Price]:
-    """DeepSeek's peak prices by `provider/model`. Empty for a currency in which it publishes none."""
+    """Return DeepSeek's peak prices by `provider/model`, if it publishes any in this currency."""
     return {
         route: prices[currency.upper()]
         for route, prices in _PEAK_PRICES.items()
@@ -46,16 +45,18 @@ def list_prices(currency: str) -> dict[str, Price]:
 
 
 def price_at(route: str | None, time: int, settings: Settings) -> tuple[Price, float] | None:
-    """The price, and the share of it that is charged at this time. None if the model has no price."""
+    """Return the model's price and the share of it that is charged at this time, if it has one."""
     if route in settings.prices:
         return settings.prices[route], 1
-    if price := _PEAK_PRICES.get(route or "", {}).get(settings.currency.upper()):
-        return price, 1 if _is_peak(time) else _OFF_PEAK_SHARE
-    return None
+    price = _PEAK_PRICES.get(route or "", {}).get(settings.currency.upper())
+    if price is None:
+        return None
+    share = 1 if _is_peak(time) else _OFF_PEAK_SHARE
+    return price, share
 
 
 def _is_peak(time: int) -> bool:
-    """In peak hours the date in Beijing is the date in UTC."""
+    # In peak hours the date in Beijing is the date in UTC.
     day, hour = divmod(time // _HOUR_MS, 24)
     weekday = (day + 3) % 7  # 1970 began on a Thursday
     return hour in _PEAK_HOURS_UTC and weekday < 5 and day not in _HOLIDAYS

@@ -26,11 +26,20 @@ class Spend(Struct, array_like=True, gc=False):
 
     @property
     def tokens(self) -> int:
+        """All its tokens, of prompts and of answers."""
         return self.input + self.cache_read + self.cache_write + self.output
+
+    def add(self, other: "Spend") -> None:
+        """Add what another used to this one."""
+        self.input += other.input
+        self.cache_read += other.cache_read
+        self.cache_write += other.cache_write
+        self.output += other.output
+        self.unreported += other.unreported
 
 
 class Spending(Struct):
-    """The part of the fold's state that usage is read from. It grows with the hours worked, not with the requests."""
+    """What a session has used. It grows with the hours worked, not with the requests."""
 
     settled: list[Spend] = []
     latest: Spend | None = None
@@ -44,30 +53,30 @@ class Spending(Struct):
             yield self.latest
 
     def request(self, time: int, route: str | None, usage: Usage, *, is_new: bool) -> None:
+        """Record a report of usage. One that is not new replaces the last."""
         if is_new and self.latest:
             self._settle(self.latest)
             self.latest = None
         if usage.prompt or usage.output:
-            self.latest, self.reported = _spend(time, route, usage), True
+            self.latest = _spend(time, route, usage)
+            self.reported = True
 
     def reply(self, time: int, route: str | None) -> None:
+        """Record a reply, which counts as unreported if no usage came with it."""
         if not self.reported:
             self._settle(_spend(time, route, None))
         self.reported = False
 
     def summary(self, time: int, route: str | None, usage: Usage | None) -> None:
+        """Record a request for a summary."""
         self._settle(_spend(time, route, usage))
 
     def _settle(self, spend: Spend) -> None:
         last = self.settled[-1] if self.settled else None
-        if last is None or last.time != spend.time or last.route != spend.route:
+        if last and last.time == spend.time and last.route == spend.route:
+            last.add(spend)
+        else:
             self.settled.append(spend)
-            return
-        last.input += spend.input
-        last.cache_read += spend.cache_read
-        last.cache_write += spend.cache_write
-        last.output += spend.output
-        last.unreported += spend.unreported
 
 
 def _spend(time: int, route: str | None, usage: Usage | None) -> Spend:

@@ -27,6 +27,7 @@ class UsageTotal(Struct, frozen=True, rename="camel", kw_only=True):
 
     @property
     def tokens(self) -> int | None:
+        """All the tokens, or None if none were reported."""
         counts = (
             self.input_tokens,
             self.cache_read_tokens,
@@ -37,34 +38,36 @@ class UsageTotal(Struct, frozen=True, rename="camel", kw_only=True):
 
 
 def total_of(spends: Iterable[Spend], settings: Settings) -> UsageTotal:
-    uncached = cache_read = cache_write = output = unreported = 0
-    costs, unpriced = [], set()
+    """Add up the tokens that were used, and estimate their cost."""
+    total = Spend(time=0, route=None)
+    costs = []
+    unpriced = set()
     for spend in spends:
-        unreported += spend.unreported
+        total.add(spend)
         if not spend.tokens:
             continue
-        uncached += spend.input
-        cache_read += spend.cache_read
-        cache_write += spend.cache_write
-        output += spend.output
-        if (cost := _cost(spend, settings)) is None:
+        cost = _cost(spend, settings)
+        if cost is None:
             unpriced.add(spend.route or "")
         else:
             costs.append(cost)
-    prompt, currency = uncached + cache_read + cache_write, settings.currency.upper()
-    if not prompt + output:
-        return UsageTotal(currency=currency, partial=unreported > 0, unreported_requests=unreported)
+
+    currency = settings.currency.upper()
+    partial = bool(unpriced or total.unreported)
+    if not total.tokens:
+        return UsageTotal(currency=currency, partial=partial, unreported_requests=total.unreported)
+    prompt = total.tokens - total.output
     return UsageTotal(
-        input_tokens=uncached,
-        cache_read_tokens=cache_read,
-        cache_write_tokens=cache_write,
-        output_tokens=output,
-        cache_hit_rate=round(cache_read / prompt, 4) if prompt else None,
+        input_tokens=total.input,
+        cache_read_tokens=total.cache_read,
+        cache_write_tokens=total.cache_write,
+        output_tokens=total.output,
+        cache_hit_rate=round(total.cache_read / prompt, 4) if prompt else None,
         cost=round(sum(costs), 10) if costs else None,
         currency=currency,
-        partial=bool(unpriced or unreported),
+        partial=partial,
         unpriced_models=tuple(sorted(unpriced)),
-        unreported_requests=unreported,
+        unreported_requests=total.unreported,
     )
 
 
@@ -73,13 +76,12 @@ def _cost(spend: Spend, settings: Settings) -> float | None:
     if found is None:
         return None
     price, share = found
-    read, write = (
-        price.input if own is None else own for own in (price.cache_read, price.cache_write)
-    )
+    read_price = price.input if price.cache_read is None else price.cache_read
+    write_price = price.input if price.cache_write is None else price.cache_write
     per_million = (
         spend.input * price.input
-        + spend.cache_read * read
-        + spend.cache_write * write
+        + spend.cache_read * read_price
+        + spend.cache_write * write_price
         + spend.output * price.output
     )
     return per_million * share / 1_000_000

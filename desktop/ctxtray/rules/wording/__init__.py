@@ -1,1 +1,1 @@
-"""Sentences for people, the same in the terminal, the tray and the viewer."""
+"""Sentences for people, the same on every surface, and our notices to the model."""

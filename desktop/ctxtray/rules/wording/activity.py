@@ -6,7 +6,7 @@ from ctxtray.rules.status import Status
 
 
 def activity_label(status: Status) -> str:
-    """A word or two, for a row in a list."""
+    """Return the activity in a word or two, for a row in a list."""
     return {
         "approval": _("Needs approval"),
         "question": _("Has a question"),
@@ -19,6 +19,7 @@ def activity_label(status: Status) -> str:
 
 
 def activity_sentence(status: Status) -> str:
+    """Return the activity as a sentence."""
     if status.waiting_for:
         return wait_sentence(status.waiting_for)
     return {
@@ -30,6 +31,7 @@ def activity_sentence(status: Status) -> str:
 
 
 def wait_sentence(waiting_for: WaitingFor) -> str:
+    """Return a sentence that says what the agent waits for."""
     return {
         "approval": _("The agent is waiting for your approval in dsh."),
         "question": _("The agent is waiting for your answer in dsh."),

@@ -2,7 +2,6 @@
 
 from ctxtray.i18n import _
 from ctxtray.rules.diagnosis.checkup import Diagnosis
-from ctxtray.rules.diagnosis.contents import Group
 from ctxtray.rules.status import Status, percent
 from ctxtray.rules.wording import status as words
 
@@ -10,28 +9,29 @@ _LISTED = 5
 
 
 def prescription_text(diagnosis: Diagnosis) -> str:
+    """Say what to do, and on the next line why."""
     return f"{diagnosis.prescription.what}\n{diagnosis.prescription.why}"
 
 
 def sizes_text(diagnosis: Diagnosis, status: Status) -> str:
-    """A window has up to three sizes. Wherever one is shown beside another, this says how they differ."""
+    """Say how a window's sizes differ: by dsh's meter, on our gauge, and on dsh's."""
     text = _(
         "These sizes are at dsh's flat price of four characters a token, and add up to {total}."
     )
     sentences = [text.format(total=words.count(diagnosis.breakdown.total))]
     if status.likely_tokens is not None:
-        counted = _(
-            "The gauge's {tokens} is the provider's own count, plus an estimate of what came since."
-        )
-        text = (
-            _("The gauge's {tokens} is our estimate of the provider's count.")
-            if status.estimated
-            else counted
-        )
+        if status.estimated:
+            text = _("The gauge's {tokens} is our estimate of the provider's count.")
+        else:
+            text = _(
+                "The gauge's {tokens} is the provider's own count, plus an estimate of what came "
+                "since."
+            )
         sentences.append(text.format(tokens=words.count(status.likely_tokens)))
     if status.projected_tokens is not None and status.declared_window:
         text = _(
-            "dsh shows {percent}: it adds its flat price to the reported count, and divides by the whole {window}."
+            "dsh shows {percent}: it adds its flat price to the reported count, and divides by "
+            "the whole {window}."
         )
         share = words.percent(percent(status.projected_tokens, status.declared_window))
         sentences.append(text.format(percent=share, window=words.count(status.declared_window)))
@@ -39,48 +39,44 @@ def sizes_text(diagnosis: Diagnosis, status: Status) -> str:
 
 
 def trim_text(diagnosis: Diagnosis) -> str:
-    """What a trim would take, or nothing."""
+    """Say what a trim would take. The text is empty if nothing is outdated."""
     if not diagnosis.outdated:
         return ""
     text = _(
-        "A trim would free {tokens:,} tokens, at the cost of one cache miss. The originals stay in the archive."
+        "A trim would free {tokens:,} tokens, at the cost of one cache miss. The originals stay "
+        "in the archive."
     )
-    lines = [
-        text.format(tokens=diagnosis.trim_tokens),
-        *(f"- {g.text}" for g in diagnosis.outdated[:_LISTED]),
-    ]
-    if rest := diagnosis.outdated[_LISTED:]:
-        more = _("{count} more, {tokens:,} tokens").format(
-            count=len(rest), tokens=sum(g.tokens for g in rest)
-        )
+    lines = [text.format(tokens=diagnosis.trim_tokens)]
+    lines += [f"- {group.text}" for group in diagnosis.outdated[:_LISTED]]
+    rest = diagnosis.outdated[_LISTED:]
+    if rest:
+        tokens = sum(group.tokens for group in rest)
+        more = _("{count} more, {tokens:,} tokens").format(count=len(rest), tokens=tokens)
         lines.append(f"- {more}")
     return "\n".join(lines)
 
 
 def report_text(diagnosis: Diagnosis, status: Status) -> str:
-    parts, trim = diagnosis.breakdown, trim_text(diagnosis)
-    filled = _(
-        "In the window: system {system:,}, tools {tools:,}, messages {messages:,} tokens. The heaviest:"
-    )
-    contents = [
-        f"{words.band(status.band)} · {words.whereabouts(status)}",
-        filled.format(
-            system=parts.system_tokens, tools=parts.tools_tokens, messages=parts.message_tokens
-        ),
-        *(f"{group.tokens:>10,}  {group.name} (seq {_seqs(group)})" for group in diagnosis.groups),
-        sizes_text(diagnosis, status),
-    ]
-    sections = [
-        prescription_text(diagnosis),
-        "\n".join(contents),
-        trim and trim + "\n" + _("Run `ctxtray trim` to do it."),
-        "\n".join(f"- {finding.text}" for finding in diagnosis.findings),
-    ]
-    return "\n\n".join(filter(None, sections))
+    """Return the whole check-up: what to do, what fills the window, and the findings."""
+    parts = diagnosis.breakdown
+    heading = _(
+        "In the window: system {system:,}, tools {tools:,}, messages {messages:,} tokens. "
+        "The heaviest:"
+    ).format(system=parts.system_tokens, tools=parts.tools_tokens, messages=parts.message_tokens)
+    contents = [f"{words.band(status.band)} · {words.whereabouts(status)}", heading]
+    for group in diagnosis.groups:
+        contents.append(f"{group.tokens:>10,}  {group.name} (seq {_list_seqs(group.seqs)})")
+    contents.append(sizes_text(diagnosis, status))
+
+    sections = [prescription_text(diagnosis), "\n".join(contents)]
+    if diagnosis.outdated:
+        sections.append(trim_text(diagnosis) + "\n" + _("Run `ctxtray trim` to do it."))
+    if diagnosis.findings:
+        sections.append("\n".join(f"- {finding.text}" for finding in diagnosis.findings))
+    return "\n\n".join(sections)
 
 
-def _seqs(group: Group) -> str:
-    seqs = group.seqs
-    return (
-        ", ".join(map(str, seqs)) if len(seqs) <= _LISTED else f"{seqs[0]}, {seqs[1]}, … {seqs[-1]}"
-    )
+def _list_seqs(seqs: list[int]) -> str:
+    if len(seqs) > _LISTED:
+        return f"{seqs[0]}, {seqs[1]}, … {seqs[-1]}"
+    return ", ".join(map(str, seqs))

@@ -1,6 +1,7 @@
 """Our messages to the model. They are in English whatever the person's language."""
 
 import math
+import re
 
 from msgspec import Struct
 
@@ -35,6 +36,8 @@ ROOM_LEFT = (
     "left. It will roll over by itself and stay searchable, so do not cut the work short. Keep "
     "what matters in ctx_notes."
 )
+
+_TRIM_STUB = re.compile(r"\[ctxtray trim (\w+)\] .{1,200}")
 
 
 class Notice(Struct, frozen=True):
@@ -77,3 +80,20 @@ def ask_for_notes(
         most=most,
         then="Then go on with the work." if working else "Then end your turn.",
     )
+
+
+def trim_stub(mark: str, seq: int) -> str:
+    """Return what the model sees in place of the trimmed result at this seq.
+
+    The mark shows in the log which command put it there.
+    """
+    return (
+        f"[ctxtray trim {mark}] This result was removed to make room. "
+        f"ctx_history reads it at seq {seq}."
+    )
+
+
+def trim_mark_of(text: str) -> str | None:
+    """Return the mark in a trim's stub, or None if the text is no stub."""
+    found = _TRIM_STUB.fullmatch(text)
+    return found[1] if found else None

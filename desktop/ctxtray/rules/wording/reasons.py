@@ -58,7 +58,6 @@ WAS_LATE = N_(
 )
 
 # A trim is refused.
-NOTHING_OUTDATED = N_("Nothing is outdated: no large tool result in this window has a newer copy.")
 NOTHING_TRIMMED = N_("Nothing was trimmed: {reason}")
 NO_SUCH_SEQ = N_("this session has no seq {seq}.")
 NOT_IN_WINDOW = N_("seq {seq} is no message of the live window.")

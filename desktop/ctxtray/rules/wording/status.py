@@ -1,8 +1,8 @@
 """A status in words, the same in the terminal, the panel, the tooltip and the toasts."""
 
-from ctxtray.i18n import _
+from ctxtray.i18n import _, ngettext
 from ctxtray.logs.events import Health, Role
-from ctxtray.rules.status import Band, Status
+from ctxtray.rules.status import Band, Forecast, Status
 from ctxtray.rules.status import percent as share
 from ctxtray.text import one_line
 
@@ -10,24 +10,29 @@ UNKNOWN = "–"
 
 
 def count(tokens: int | None) -> str:
+    """Return a number of tokens with its separators, or a dash if it is unknown."""
     return UNKNOWN if tokens is None else f"{tokens:,}"
 
 
 def percent(value: float | None) -> str:
+    """Return a whole percentage, or a dash if it is unknown."""
     # Rounded down, so that 85% is never shown before the band that starts there.
     return UNKNOWN if value is None else f"{int(value)}%"
 
 
 def band(value: Band | None) -> str:
+    """Return the name of a band of the gauge."""
     names = {"quiet": _("Room to work"), "remind": _("Filling up"), "handoff": _("Almost full")}
     return names[value] if value else _("No reading yet")
 
 
 def health(value: Health) -> str:
+    """Return the word for a log's health."""
     return {"ok": _("healthy"), "damaged": _("damaged"), "unsupported": _("unsupported")}[value]
 
 
 def role_name(role: Role) -> str:
+    """Return what to call a message's author."""
     return {
         "system": _("System prompt"),
         "developer": _("Developer"),
@@ -41,52 +46,65 @@ def role_name(role: Role) -> str:
 
 
 def usage(status: Status) -> str:
+    """Say how many tokens are used, and how many are left."""
     if status.likely_tokens is None:
         return _("No reading yet: the provider has not reported usage.")
-    used = ("≈" if status.estimated else "") + count(status.likely_tokens)
+    used = count(status.likely_tokens)
+    if status.estimated:
+        used = f"≈{used}"
     if status.remaining_tokens is None:
-        return _("{used} tokens used. The window is unknown: add a realWindows entry.").format(
-            used=used
-        )
-    return _("{used} tokens used, {left} left").format(
-        used=used, left=count(status.remaining_tokens)
-    )
+        text = _("{used} tokens used. The window is unknown: add a realWindows entry.")
+    else:
+        text = _("{used} tokens used, {left} left")
+    return text.format(used=used, left=count(status.remaining_tokens))
 
 
 def outlook(status: Status) -> str:
-    """What will end this window, and roughly when."""
+    """Say what will end this window, and roughly when."""
     if status.limit_tokens is None or status.health != "ok":
         return ""
-    values = {"forecast": status.forecast, "limit": count(status.limit_tokens)}
     if status.auto:
-        soon, later = (
-            _("Rolls over by itself in {forecast}."),
-            _("Rolls over by itself at {limit} tokens."),
-        )
+        in_time = _("Rolls over by itself in {forecast}.")
+        at_size = _("Rolls over by itself at {limit} tokens.")
     elif status.limit_tokens == status.host_line:
-        soon, later = _("dsh summarises in {forecast}."), _("dsh summarises at {limit} tokens.")
+        in_time = _("dsh summarises in {forecast}.")
+        at_size = _("dsh summarises at {limit} tokens.")
     else:
-        soon, later = (
-            _("The window is full in {forecast}."),
-            _("The window is full at {limit} tokens."),
-        )
-    return (soon if status.forecast else later).format(**values)
+        in_time = _("The window is full in {forecast}.")
+        at_size = _("The window is full at {limit} tokens.")
+    if status.forecast:
+        return in_time.format(forecast=_forecast_text(status.forecast))
+    return at_size.format(limit=count(status.limit_tokens))
+
+
+def _forecast_text(forecast: Forecast) -> str:
+    minutes = round(forecast.seconds / 60)
+    if minutes < 1:
+        duration = _("under a minute")
+    elif minutes < 120:
+        duration = _("{count} min").format(count=minutes)
+    else:
+        duration = _("{count} h").format(count=round(minutes / 60))
+    steps = forecast.steps
+    text = ngettext("about {steps:,} step, {duration}", "about {steps:,} steps, {duration}", steps)
+    return text.format(steps=steps, duration=duration)
 
 
 def limit_name(status: Status) -> str:
-    """What happens at `limit_tokens`, as a label."""
+    """Return a label for what happens at the limit."""
     if status.auto:
         return _("rolls over")
     return _("dsh summarises") if status.limit_tokens == status.host_line else _("window full")
 
 
 def whereabouts(status: Status) -> str:
+    """Return the window's number and the model's name."""
     window = _("Window #{number}").format(number=status.window_no)
     return f"{window} · {one_line(status.model, 60)}" if status.model else window
 
 
 def host_reading(status: Status) -> str:
-    """dsh's own figure, which uses another ruler."""
+    """Say what dsh's own gauge shows, which measures against the declared window size."""
     return _("dsh shows {percent}: {tokens} of {window}").format(
         percent=percent(share(status.projected_tokens, status.declared_window)),
         tokens=count(status.projected_tokens),

@@ -10,83 +10,87 @@ _SIGNS = {"USD": "$", "CNY": "¥", "EUR": "€", "GBP": "£"}
 
 
 def money(amount: float, currency: str) -> str:
-    """An amount under a cent keeps its digits, so that it does not look free."""
-    digits = f"{amount:,.2f}" if amount >= 0.01 or not amount else f"{max(amount, 0.0001):.4f}"
-    return _SIGNS[currency] + digits if currency in _SIGNS else f"{digits} {currency}"
+    """Return an amount with its currency. One under a cent keeps its digits, lest it look free."""
+    is_tiny = 0 < amount < 0.01
+    digits = f"{max(amount, 0.0001):.4f}" if is_tiny else f"{amount:,.2f}"
+    if currency in _SIGNS:
+        return _SIGNS[currency] + digits
+    return f"{digits} {currency}"
 
 
 def cost(total: UsageTotal) -> str:
-    """Such as `≈$1.20`, or `≥$1.20` for a partial one."""
-    return (
-        UNKNOWN
-        if total.cost is None
-        else ("≥" if total.partial else "≈") + money(total.cost, total.currency)
-    )
+    """Return the cost as `≈$1.20`, or as `≥$1.20` if it is partial."""
+    if total.cost is None:
+        return UNKNOWN
+    sign = "≥" if total.partial else "≈"
+    return sign + money(total.cost, total.currency)
 
 
 def cache_rate(total: UsageTotal) -> str:
-    return (
-        UNKNOWN if total.cache_hit_rate is None else f"{int(total.cache_hit_rate * 10_000) // 100}%"
-    )
+    """Return the cache hit rate as a whole percentage, rounded down."""
+    if total.cache_hit_rate is None:
+        return UNKNOWN
+    return f"{int(total.cache_hit_rate * 10_000) // 100}%"
 
 
 def usage_sentence(total: UsageTotal) -> str:
+    """Say how many tokens were used, and what they cost."""
     if total.tokens is None:
         return _("Usage is unknown: the provider has reported none.")
-    values = {"tokens": count(total.tokens), "cached": cache_rate(total), "cost": cost(total)}
     if total.cost is None:
-        return _(
-            "{tokens} tokens in all requests, {cached} cached. The model has no price."
-        ).format(**values)
-    if total.partial:
-        return _(
+        text = _("{tokens} tokens in all requests, {cached} cached. The model has no price.")
+    elif total.partial:
+        text = _(
             "{tokens} tokens in all requests, {cached} cached. Estimated cost {cost} (partial)."
-        ).format(**values)
-    return _("{tokens} tokens in all requests, {cached} cached. Estimated cost {cost}.").format(
-        **values
-    )
+        )
+    else:
+        text = _("{tokens} tokens in all requests, {cached} cached. Estimated cost {cost}.")
+    return text.format(tokens=count(total.tokens), cached=cache_rate(total), cost=cost(total))
 
 
 def omissions(total: UsageTotal) -> list[str]:
-    """Why a total is partial, a sentence for each cause."""
+    """Say why a total is partial, with a sentence for each cause."""
     sentences = []
     if total.unpriced_models:
-        models = one_line(
-            ", ".join(model or _("an unnamed model") for model in total.unpriced_models)
-        )
+        models = ", ".join(model or _("an unnamed model") for model in total.unpriced_models)
         message = _(
-            "The total is partial: no {currency} price is known for {models}. Add it to the prices setting."
+            "The total is partial: no {currency} price is known for {models}. Add it to the "
+            "prices setting."
         )
-        sentences.append(message.format(currency=total.currency, models=models))
-    if number := total.unreported_requests:
+        sentences.append(message.format(currency=total.currency, models=one_line(models)))
+    if total.unreported_requests:
         message = ngettext(
             "The total is partial: the provider reported no usage for {count:,} request.",
             "The total is partial: the provider reported no usage for {count:,} requests.",
-            number,
+            total.unreported_requests,
         )
-        sentences.append(message.format(count=number))
+        sentences.append(message.format(count=total.unreported_requests))
     return sentences
 
 
 def estimate_note() -> str:
+    """Say that costs are estimates, and from which prices."""
     message = _("Costs are estimates, from your prices or DeepSeek's list prices of {date}.")
     return message.format(date=LIST_PRICES_DATE)
 
 
 def groupings() -> dict[str, str]:
+    """Return the name of each way to group usage."""
     return {"day": _("Day"), "project": _("Project"), "session": _("Session"), "model": _("Model")}
 
 
 def figure_headings() -> list[str]:
+    """Return the headings of the figures in a table of usage."""
     return [_("Input"), _("Cache read"), _("Cache write"), _("Output"), _("Cache hits"), _("Cost")]
 
 
 def figures(total: UsageTotal) -> list[str]:
-    """The cells under `figure_headings`."""
-    counts = (
-        total.input_tokens,
-        total.cache_read_tokens,
-        total.cache_write_tokens,
-        total.output_tokens,
-    )
-    return [*map(count, counts), cache_rate(total), cost(total)]
+    """Return the cells under `figure_headings`."""
+    return [
+        count(total.input_tokens),
+        count(total.cache_read_tokens),
+        count(total.cache_write_tokens),
+        count(total.output_tokens),
+        cache_rate(total),
+        cost(total),
+    ]

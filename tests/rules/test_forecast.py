@@ -2,8 +2,8 @@ from itertools import accumulate
 
 import pytest
 
-from ctxtray.rules.policy.forecast import Forecast, forecast
 from ctxtray.rules.session.state import Point, Session
+from ctxtray.rules.status import Forecast, forecast
 
 
 def growing_by(*steps):
