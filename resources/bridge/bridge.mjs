@@ -1,5 +1,10 @@
-// Context Tray's bridge, a dsh plugin. It forwards hooks, tools and commands to the Python engine and appends the
-// events that the engine asks for. It decides nothing, and whatever goes wrong here, dsh carries on without us.
+// Context Tray's bridge, a dsh plugin. It forwards hooks, tools and commands to the Python engine,
+// and appends the events that the engine asks for. It decides nothing, and whatever goes wrong
+// here, dsh carries on without us.
+//
+// `Engine` keeps the engine's process alive, `commitCut` and `commitTrim` write to a session,
+// `HostCompaction` holds dsh's own summary back, and `Bridge` ties them to dsh's hooks. The
+// questions and answers are described in ctxtray/engine/protocol.py.
 import { spawn } from 'node:child_process'
 import { randomUUID } from 'node:crypto'
 import fs from 'node:fs'
@@ -7,41 +12,62 @@ import path from 'node:path'
 import { fileURLToPath } from 'node:url'
 
 /**
- * dsh's objects have no published types here, so they are checked at run time, before anything is written.
+ * dsh's objects have no published types here. They are checked at run time, before any write.
  * @typedef {any} Dsh
  * @typedef {{ command: string[], env: Record<string, string>, configDir: string }} Launch
  * @typedef {{ sessionId?: string, [field: string]: unknown }} Question
- * @typedef {{ id: string, trigger: string, seq: number, version: number, turn: number | null, seqs: number[],
- *   anchor: object, account: string, resend: number[] }} Cut
- * @typedef {{ mark: string, seq: number, version: number, stubs: { seq: number, text: string }[] }} Trim
- * @typedef {{ cut?: Cut, trim?: Trim, handled?: boolean, recheck?: boolean, retry?: boolean, messages?: object[],
- *   followup?: object, resumeGoal?: boolean, reply?: unknown, failed?: boolean, late?: boolean }} Directive
- * @typedef {{ tools: { name: string, description: string, parameters: object, output: object }[],
+ * @typedef {{
+ *   id: string, trigger: string, seq: number, version: number, turn: number | null,
+ *   seqs: number[], anchor: object, account: string, resend: number[],
+ * }} Cut
+ * @typedef {{
+ *   mark: string, seq: number, version: number, stubs: { seq: number, text: string }[],
+ * }} Trim
+ * @typedef {{
+ *   cut?: Cut, trim?: Trim, handled?: boolean, recheck?: boolean, retry?: boolean,
+ *   messages?: object[], followup?: object, resumeGoal?: boolean, reply?: unknown,
+ *   failed?: boolean, late?: boolean,
+ * }} Directive
+ * @typedef {{
+ *   tools: { name: string, description: string, parameters: object, output: object }[],
  *   commands: { name: string, description: string }[],
- *   skills: { name: string, description: string, content: string }[] }} Offer
+ *   skills: { name: string, description: string, content: string }[],
+ * }} Offer
  */
 
 export const name = 'ctxtray'
 export const inject = ['agents', 'sessions']
 
+/** The same number as in ctxtray/connection/presence.py. */
 const PROTOCOL = 3
+/** How long an ordinary step waits for the engine. */
 const STEP_MS = 1500
+/** How long any other question waits. */
 const LONG_MS = 10_000
+/** How long after that a silent engine counts as hung. */
 const HUNG_MS = 20_000
 const TICK_MS = 30_000
 const FIRST_RETRY_MS = 250
+/** How often one hook is asked about, with a cut or a trim in between. */
 const ROUNDS = 8
 const KEPT_COMMANDS = 8
 const DOWN =
   "Context Tray's engine is not answering. Carry on without it; `ctxtray doctor` names the cause."
 const DISAGREES = "dsh's own view of the window differs from the log's; nothing was written"
 
+/** The folder that holds this file, and all that we share with the tray. */
 const shared = path.dirname(fileURLToPath(import.meta.url))
 
-/** @param {unknown} error */
-const describe = (error) => String(error instanceof Error ? error.message : error).slice(0, 300)
+/**
+ * Return an error's message, shortened.
+ * @param {unknown} error
+ */
+function describe(error) {
+  return String(error instanceof Error ? error.message : error).slice(0, 300)
+}
 
 /**
+ * Return what the action returns, or undefined if it throws.
  * @template T
  * @param {() => T} action
  * @returns {T | undefined}
@@ -54,15 +80,26 @@ function attempt(action) {
   }
 }
 
-/** Not running, and with nothing queued. @param {Dsh} agent */
-const isIdle = (agent) => agent.status === 'idle' && !agent.inbox.hasPending
-
-/** @returns {Launch} */
-const readLaunch = () => JSON.parse(fs.readFileSync(path.join(shared, 'engine.json'), 'utf8'))
+/**
+ * Return whether the agent is not running and has nothing queued.
+ * @param {Dsh} agent
+ */
+function isIdle(agent) {
+  return agent.status === 'idle' && !agent.inbox.hasPending
+}
 
 /**
- * Node resolves links in our own path, so the folder above `shared` need not be the home.
- * @param {Dsh} ctx @returns {string}
+ * Read how the engine is started.
+ * @returns {Launch}
+ */
+function readLaunch() {
+  return JSON.parse(fs.readFileSync(path.join(shared, 'engine.json'), 'utf8'))
+}
+
+/**
+ * Return dsh's home. Node resolves links in our path, so it need not be the folder above `shared`.
+ * @param {Dsh} ctx
+ * @returns {string}
  */
 function homeOf(ctx) {
   const home = attempt(() => ctx.get('dshHomePath')())
@@ -70,30 +107,38 @@ function homeOf(ctx) {
   return holdsUs ? home : path.dirname(shared)
 }
 
-/** Which dsh this is, and where it keeps its sessions. @param {Dsh} ctx */
+/**
+ * Return which dsh this is and where it keeps its sessions, once it has a store.
+ * @param {Dsh} ctx
+ */
 function factsOf(ctx) {
   const store = ctx.get('sessionPersistence')
+  if (!store) return undefined
   const manifest = attempt(() =>
     JSON.parse(fs.readFileSync(ctx.get('profileContext').installAnchor, 'utf8')),
   )
   /** @param {unknown} value */
   const text = (value) => (typeof value === 'string' ? value : undefined)
-  return (
-    store && {
-      dshVersion: text(manifest?.version),
-      store: text(store.name),
-      sessionRoot: text(store.root),
-    }
-  )
+  return {
+    dshVersion: text(manifest?.version),
+    store: text(store.name),
+    sessionRoot: text(store.root),
+  }
 }
 
-/** The engine's process: one JSON line for each question, one for each answer. */
+/** The engine's process: one JSON line for each question, and one for each answer. */
 class Engine {
   /** @type {import('node:child_process').ChildProcessWithoutNullStreams | undefined} */
   #child
-  /** @type {Map<number, (answer: any) => void>} */
+  /**
+   * What to call with the answer to each open question, by the question's id.
+   * @type {Map<number, (answer: any) => void>}
+   */
   #waiting = new Map()
-  /** Questions past their deadline, each with its session. @type {Map<number, string | undefined>} */
+  /**
+   * The session of each question that is past its deadline, by the question's id.
+   * @type {Map<number, string | undefined>}
+   */
   #overdue = new Map()
   /** @type {Promise<void> | undefined} */
   #starting
@@ -102,36 +147,47 @@ class Engine {
   #retryMs = FIRST_RETRY_MS
   #lastId = 0
   #ready = false
-  /** @type {string | undefined} */
+  /**
+   * What ended the last engine, until a new one is ready.
+   * @type {string | undefined}
+   */
   #fault
 
-  /** @param {string} home @param {string} profile @param {() => Promise<void>} onReady */
-  constructor(home, profile, onReady) {
+  /**
+   * @param {string} home
+   * @param {string} profile
+   * @param {() => Promise<void>} wake Called when the engine has started, or was late.
+   */
+  constructor(home, profile, wake) {
     this.home = home
     this.profile = profile
-    this.onReady = onReady
+    this.wake = wake
   }
 
   get ready() {
     return this.#ready
   }
 
-  /** An engine that is starting is worth the wait, unless the last one failed. */
+  /** Wait for an engine that is starting, unless the last one failed. */
   async started() {
     if (!this.#ready && !this.#fault) await this.#starting
   }
 
   /**
-   * A session's step never queues behind its late answer. A tool call does, or a note would be lost.
-   * @param {string} kind @param {string} [sessionId]
+   * Return whether the engine takes this question now.
+   *
+   * A step never queues behind its session's late answer. A tool call or a command does, or a note
+   * would be lost.
+   * @param {string} kind
+   * @param {string} [sessionId]
    */
   takes(kind, sessionId) {
-    return (
-      this.#ready &&
-      (kind === 'tool' || kind === 'command' || ![...this.#overdue.values()].includes(sessionId))
-    )
+    if (!this.#ready) return false
+    if (kind === 'tool' || kind === 'command') return true
+    return ![...this.#overdue.values()].includes(sessionId)
   }
 
+  /** Start a new engine, in place of any that runs. */
   start() {
     this.#starting = this.#start()
     return this.#starting
@@ -142,21 +198,27 @@ class Engine {
     try {
       this.#spawn(readLaunch())
     } catch (error) {
-      return this.#lost(describe(error))
+      this.#lost(describe(error))
+      return
     }
     const child = this.#child
     const hello = { protocol: PROTOCOL, profile: this.profile, fault: this.#fault }
     const greeted = await this.#send('hello', hello, LONG_MS)
-    if (child !== this.#child) return
-    if (!greeted) return this.#lost('it did not start in time')
+    if (child !== this.#child) return // it has ended or been replaced meanwhile
+    if (!greeted) {
+      this.#lost('it did not start in time')
+      return
+    }
     this.#ready = true
     this.#fault = undefined
-    this.#later(() => {
-      if (child === this.#child) this.#retryMs = FIRST_RETRY_MS // it has lasted, so it is not crashing in a loop
-    }, LONG_MS)
-    await this.onReady()
+    setTimeout(() => {
+      // It has lasted, so it is not crashing in a loop.
+      if (child === this.#child) this.#retryMs = FIRST_RETRY_MS
+    }, LONG_MS).unref()
+    await this.wake()
   }
 
+  /** Let a healthy engine finish, or kill any other. Open questions get no answer. */
   stop() {
     clearTimeout(this.#retry)
     if (this.#ready && this.#overdue.size === 0) this.#child?.stdin.end()
@@ -168,149 +230,188 @@ class Engine {
   }
 
   /**
-   * Resolves to undefined if the engine is missing, dead or slow.
-   * @param {string} kind @param {Question} question @param {number} deadline
+   * Ask a question. The answer is undefined if the engine is missing, dead or slow.
+   * @param {string} kind
+   * @param {Question} question
+   * @param {number} timeoutMs
    * @returns {Promise<any>}
    */
-  async ask(kind, question, deadline) {
-    return this.takes(kind, question.sessionId) ? this.#send(kind, question, deadline) : undefined
+  async ask(kind, question, timeoutMs) {
+    if (!this.takes(kind, question.sessionId)) return undefined
+    return this.#send(kind, question, timeoutMs)
   }
 
-  /** @param {string} kind @param {Question} question @param {number} deadline */
-  #send(kind, question, deadline) {
-    const id = ++this.#lastId
-    const line = `${JSON.stringify({ ...question, id, kind, expiresAt: Date.now() + deadline })}\n`
+  /**
+   * @param {string} kind
+   * @param {Question} question
+   * @param {number} timeoutMs
+   */
+  #send(kind, question, timeoutMs) {
+    this.#lastId += 1
+    const id = this.#lastId
+    const line = JSON.stringify({ ...question, id, kind, expiresAt: Date.now() + timeoutMs })
     return new Promise((resolve) => {
-      // If dsh itself was busy, the answer may be waiting in the pipe, which is read before immediates run.
-      const timer = setTimeout(
-        () => setImmediate(() => this.#giveUp(id, kind, question.sessionId)),
-        deadline,
-      )
+      // If dsh itself was busy, the answer may be in the pipe, which is read before immediates run.
+      const timer = setTimeout(() => {
+        setImmediate(() => this.#giveUp(id, kind, question.sessionId))
+      }, timeoutMs)
       this.#waiting.set(id, (answer) => {
         clearTimeout(timer)
         this.#waiting.delete(id)
         resolve(answer)
       })
-      this.#child?.stdin.write(line)
+      this.#child?.stdin.write(`${line}\n`)
     })
   }
 
   /**
-   * One session's trouble is no reason to restart the engine. Only a late wake, which is nobody's, shows that it hangs.
-   * @param {number} id @param {string} kind @param {string} [sessionId]
+   * Stop waiting for an answer.
+   *
+   * One session's trouble is no reason to restart the engine. It leads to a wake, which is about no
+   * session, and only if that is late too does the engine hang.
+   * @param {number} id
+   * @param {string} kind
+   * @param {string} [sessionId]
    */
   #giveUp(id, kind, sessionId) {
     const resolve = this.#waiting.get(id)
     if (!resolve) return
     if (kind !== 'tool') this.#overdue.set(id, sessionId)
     resolve(undefined)
-    if (sessionId) this.onReady()
-    else this.#later(() => this.#overdue.has(id) && this.#lost('it stopped answering'), HUNG_MS)
+    if (sessionId) {
+      this.wake()
+      return
+    }
+    setTimeout(() => {
+      if (this.#overdue.has(id)) this.#lost('it stopped answering')
+    }, HUNG_MS).unref()
   }
 
   /** @param {Launch} launch */
   #spawn({ command, env }) {
+    const [program, ...args] = command
     const options = { cwd: this.home, env: { ...process.env, ...env }, windowsHide: true }
-    const child = spawn(command[0], [...command.slice(1), this.home], options)
+    const child = spawn(program, [...args, this.home], options)
     this.#child = child
-    let [unread, complaint] = ['', '']
-    child.on('error', (error) => child === this.#child && this.#lost(describe(error)))
-    child.on('close', (code, signal) => {
-      const cause = complaint.trim().split('\n').at(-1)
-      if (child === this.#child)
-        this.#lost(describe(`it ended with ${signal ?? `code ${code}`} ${cause}`.trim()))
-    })
+
+    // The engine never keeps dsh from exiting.
+    child.unref()
     for (const stream of [child.stdin, child.stdout, child.stderr]) {
       stream.on('error', () => {}) // `close` reports it
-      Reflect.get(stream, 'unref')?.call(stream) // the engine never keeps dsh from exiting
+      Reflect.get(stream, 'unref')?.call(stream)
     }
-    child.unref()
-    child.stderr.setEncoding('utf8').on('data', (text) => {
-      complaint = (complaint + text).slice(-2000)
-    })
+
+    let unread = ''
     child.stdout.setEncoding('utf8').on('data', (text) => {
       const lines = (unread + text).split('\n')
       unread = lines.pop() ?? ''
-      for (const line of lines) this.#receive(attempt(() => JSON.parse(line)))
+      for (const line of lines) this.#receive(line)
+    })
+
+    let errorOutput = ''
+    child.stderr.setEncoding('utf8').on('data', (text) => {
+      errorOutput = (errorOutput + text).slice(-2000)
+    })
+    child.on('error', (error) => {
+      if (child === this.#child) this.#lost(describe(error))
+    })
+    child.on('close', (code, signal) => {
+      if (child !== this.#child) return
+      const ending = signal ?? `code ${code}`
+      const lastLine = errorOutput.trim().split('\n').at(-1)
+      this.#lost(describe(`it ended with ${ending} ${lastLine}`.trim()))
     })
   }
 
-  /** @param {{ id: number, answer: unknown } | undefined} line */
+  /** @param {string} line */
   #receive(line) {
-    if (!line) return
-    this.#waiting.get(line.id)?.(line.answer ?? undefined)
-    if (this.#overdue.delete(line.id)) this.onReady() // a late answer is dropped; look again
+    const message = attempt(() => JSON.parse(line))
+    if (!message) return
+    const resolve = this.#waiting.get(message.id)
+    if (resolve) resolve(message.answer ?? undefined)
+    const wasOverdue = this.#overdue.delete(message.id)
+    if (wasOverdue) this.wake() // the late answer is dropped, so look again
   }
 
-  /** @param {string} cause */
+  /**
+   * Give the engine up, and start another after a pause that grows with each failure.
+   * @param {string} cause
+   */
   #lost(cause) {
     // An engine that was running gets one silent restart, since dsh itself may be shutting down.
-    if (!this.#ready) attempt(() => this.#record(cause))
+    if (!this.#ready) attempt(() => this.#recordFault(cause))
     this.#fault = cause
     this.stop()
-    this.#retry = this.#later(() => this.start(), this.#retryMs)
+    this.#retry = setTimeout(() => this.start(), this.#retryMs).unref()
     this.#retryMs = Math.min(2 * this.#retryMs, TICK_MS)
   }
 
-  /** @param {string} message */
-  #record(message) {
-    if (message === this.#fault && fs.existsSync(path.join(shared, 'bridge-fault.json'))) return
+  /**
+   * Tell the tray and `ctxtray doctor` why the engine does not start.
+   * @param {string} message
+   */
+  #recordFault(message) {
+    const file = path.join(shared, 'bridge-fault.json')
+    if (message === this.#fault && fs.existsSync(file)) return
     const draft = path.join(shared, `.${randomUUID()}.tmp`)
-    fs.writeFileSync(draft, JSON.stringify({ version: 1, time: Date.now(), message }), {
-      mode: 0o600,
-    })
-    fs.renameSync(draft, path.join(shared, 'bridge-fault.json'))
-  }
-
-  /** @param {() => unknown} action @param {number} delay */
-  #later(action, delay) {
-    return setTimeout(action, delay).unref()
+    const fault = { version: 1, time: Date.now(), message }
+    fs.writeFileSync(draft, JSON.stringify(fault), { mode: 0o600 })
+    fs.renameSync(draft, file)
   }
 }
 
 /**
- * Logged events by seq. dsh has deprecated `eventAt` for its query service, which some profiles lack.
- * @param {Dsh} ctx @param {Dsh} session @param {number[]} seqs
+ * Read logged events by seq. dsh has deprecated `eventAt` for a service that some profiles lack.
+ * @param {Dsh} ctx
+ * @param {Dsh} session
+ * @param {number[]} seqs
  * @returns {Promise<Dsh[]>}
  */
 function readEvents(ctx, session, seqs) {
   /** @param {number} seq */
-  const query = async (seq) =>
-    (await ctx.get('sessionQuery').readEvent({ sessionId: session.header.id, seq })).target
+  const query = async (seq) => {
+    const found = await ctx.get('sessionQuery').readEvent({ sessionId: session.header.id, seq })
+    return found.target
+  }
   return Promise.all(seqs.map((seq) => session.eventAt?.(seq) ?? query(seq)))
 }
 
 /**
- * What the model sees, at the prices that dsh's meter will subtract.
- * @param {Dsh} ctx @param {Dsh} session
- * @returns {{ seq: number, price: number }[]}
+ * Return the messages that the model sees, each with the tokens that dsh's meter will take off.
+ * @param {Dsh} ctx
+ * @param {Dsh} session
+ * @returns {{ seq: number, tokens: number }[]}
  */
-function pricedSurface(ctx, session) {
+function meteredSurface(ctx, session) {
   const { nodes } = ctx.get('tokenMeter').measure(session)
   return nodes.map((/** @type {Dsh} */ node) => ({
     seq: node.seq,
-    price: node.heuristicTokens ?? node.tokens,
+    tokens: node.heuristicTokens ?? node.tokens,
   }))
 }
 
 /**
  * Replace tool results as dsh's own pruner does. Outside an open turn this would ruin the session.
- * @param {Dsh} ctx @param {Dsh} session @param {Trim} trim @param {Dsh[]} originals
+ * @param {Dsh} ctx
+ * @param {Dsh} session
+ * @param {Trim} trim
+ * @param {Dsh[]} originals The events that the trim's stubs replace.
  */
 function commitTrim(ctx, session, { version, stubs }, originals) {
-  const prices = new Map(pricedSurface(ctx, session).map(({ seq, price }) => [seq, price]))
+  const tokensAt = new Map(meteredSurface(ctx, session).map(({ seq, tokens }) => [seq, tokens]))
   const agrees = originals.every(
-    ({ type, seq }) => type === 'tool/result' && Number.isSafeInteger(prices.get(seq)),
+    ({ type, seq }) => type === 'tool/result' && Number.isSafeInteger(tokensAt.get(seq)),
   )
   if (!agrees || session.header.version !== version) throw new Error(DISAGREES)
   for (const [index, { seq, text }] of stubs.entries()) {
     const { data } = originals[index]
     const stub = [{ type: 'text', text }]
+    // Before format 4, a result's content is wrapped in one more block.
     const content = version < 4 ? [{ ...data.message.content[0], content: stub }] : stub
     session.append('compaction/prune', {
       shadowedRange: { start: seq, end: seq },
       shadowedSeqs: [seq],
-      shadowedTokenCount: prices.get(seq),
+      shadowedTokenCount: tokensAt.get(seq),
     })
     const replacing = {
       surfaceOp: { op: 'replace', startSeq: seq, endSeq: seq },
@@ -321,36 +422,39 @@ function commitTrim(ctx, session, { version, stubs }, originals) {
 }
 
 /**
- * Append dsh's four compaction events. All is checked before the first, and the bracket is always closed.
- * @param {Dsh} ctx @param {Dsh} session @param {Cut} cut @param {Dsh[]} carried
+ * Append dsh's four compaction events. All is checked before the first, and the last always comes.
+ * @param {Dsh} ctx
+ * @param {Dsh} session
+ * @param {Cut} cut
+ * @param {Dsh[]} resent The events to append again after the cut.
  */
-function commitCut(
-  ctx,
-  session,
-  { id: compactionId, version, turn, seqs, anchor, account },
-  carried,
-) {
-  const surface = pricedSurface(ctx, session)
-  const first = surface.findIndex((node) => node.seq === seqs[0])
+function commitCut(ctx, session, cut, resent) {
+  const { id: compactionId, turn, seqs } = cut
+  const start = seqs[0]
+  const end = seqs.at(-1)
+  const surface = meteredSurface(ctx, session)
+  const first = surface.findIndex((node) => node.seq === start)
   const nodes = surface.slice(first, first + seqs.length)
-  const shadowedTokenCount = nodes.reduce((sum, node) => sum + node.price, 0)
-  const agrees = first >= 0 && seqs.every((seq, index) => seq === nodes[index]?.seq)
-  if (!agrees || session.header.version !== version || !Number.isSafeInteger(shadowedTokenCount)) {
-    throw new Error(DISAGREES)
-  }
-  const [start, end] = [seqs[0], seqs.at(-1)]
+  const shadowedTokenCount = nodes.reduce((sum, node) => sum + node.tokens, 0)
+  const agrees =
+    first >= 0 &&
+    seqs.every((seq, index) => seq === nodes[index]?.seq) &&
+    session.header.version === cut.version &&
+    Number.isSafeInteger(shadowedTokenCount)
+  if (!agrees) throw new Error(DISAGREES)
+
   const opened = session.append('compaction/start', { compactionId, turn })
   try {
     const summary = session.append('compaction/summary', {
       compactionId,
-      summary: [{ type: 'text', text: account }],
+      summary: [{ type: 'text', text: cut.account }],
       shadowedRange: { start, end },
       shadowedSeqs: seqs,
       shadowedTokenCount,
       provider: name,
       model: 'none',
     })
-    session.append('user/message', anchor, {
+    session.append('user/message', cut.anchor, {
       surfaceOp: { op: 'replace', startSeq: start, endSeq: end },
       sourceEventSeqs: [opened.seq, summary.seq, ...seqs],
     })
@@ -359,89 +463,168 @@ function commitCut(
     session.append('compaction/end', { compactionId, turn, error: describe(error) || 'failed' })
     throw error
   }
-  for (const { data } of carried)
+  for (const { data } of resent) {
     session.append('user/message', { ...data, id: randomUUID() }, { surfaceOp: 'append' })
+  }
 }
 
-/** dsh's own automatic summary. It stands down call by call, only for an agent whose step the engine handled. */
+/**
+ * Make a trim, unless the session has moved on since the engine planned it.
+ * @param {Dsh} ctx
+ * @param {Dsh} session
+ * @param {Trim} trim
+ */
+async function makeTrim(ctx, session, trim) {
+  const seqs = trim.stubs.map((stub) => stub.seq)
+  const originals = await readEvents(ctx, session, seqs)
+  if (session.seq === trim.seq) commitTrim(ctx, session, trim, originals)
+}
+
+/**
+ * Make a cut and return true, unless the session has moved on since the engine planned it.
+ * @param {Dsh} ctx
+ * @param {Dsh} agent
+ * @param {Cut} cut
+ */
+async function makeCut(ctx, agent, cut) {
+  const { session } = agent
+  const resent = await readEvents(ctx, session, cut.resend)
+  if (session.seq !== cut.seq) return false
+  if (cut.turn !== null) {
+    commitCut(ctx, session, cut, resent)
+    return true
+  }
+  if (agent.status !== 'idle') return false
+  // Between turns, maintenance keeps /compact and the next prompt out. It runs its job at once.
+  await agent.runMaintenance(async () => commitCut(ctx, session, cut, resent))
+  return true
+}
+
+/** dsh's own automatic summary. It stands down only for a step that the engine has handled. */
 class HostCompaction {
-  /** @type {WeakSet<object>} */
+  /**
+   * The agents whose current step the engine has handled.
+   * @type {WeakSet<object>}
+   */
   handled = new WeakSet()
-  /** @type {Map<Function, [service: Dsh, method: string]>} */
-  #shadows = new Map()
+  /**
+   * Each wrapper that we have put on a service, with its place.
+   * @type {Map<Function, [service: Dsh, method: string]>}
+   */
+  #wrappers = new Map()
 
   /** @param {(agent: Dsh, config: Dsh, signal: AbortSignal) => Promise<boolean>} handlesSwitch */
   constructor(handlesSwitch) {
     this.handlesSwitch = handlesSwitch
   }
 
-  /** The terms that apply to this agent, and whether the summary can be held back. @param {Dsh} ctx @param {Dsh} agent */
-  terms(ctx, agent) {
+  /**
+   * Wrap this agent's compaction service. Return its terms, and whether it can be held back.
+   * @param {Dsh} ctx
+   * @param {Dsh} agent
+   */
+  attach(ctx, agent) {
     const found = ctx.get('agentPresets')?.serviceFor(agent, 'compaction') ?? ctx.get('compaction')
     if (!found) return { auto: false }
     const service = found[Symbol.for('cordis.original')] ?? found
-    const { auto, thresholdRatio, headroomTokens, retainRatio, retainTokens, modelPolicies } =
-      service.config ?? {}
-    const yields = this.#shadow(service, 'compactIfNeeded', (agent) => this.handled.has(agent))
-    // After 0.2.1, a model switch goes straight to this method, and may do so before our own listener has run.
-    this.#shadow(service, 'compactPressure', (agent, header, signal, isSwitch) => {
-      return isSwitch === true && this.handlesSwitch(agent, header?.config, signal)
+    const yields = this.#wrap(service, 'compactIfNeeded', (agent) => this.handled.has(agent))
+    // After dsh 0.2.1 a model switch goes straight to this method, perhaps before our listener.
+    this.#wrap(service, 'compactPressure', (agent, header, signal, isSwitch) => {
+      if (isSwitch !== true) return false
+      return this.handlesSwitch(agent, header?.config, signal)
     })
+    const config = service.config ?? {}
     return {
-      auto,
-      thresholdRatio,
-      headroomTokens,
-      retainRatio,
-      retainTokens,
-      modelPolicies,
+      auto: config.auto,
+      thresholdRatio: config.thresholdRatio,
+      headroomTokens: config.headroomTokens,
+      retainRatio: config.retainRatio,
+      retainTokens: config.retainTokens,
+      modelPolicies: config.modelPolicies,
       yields,
     }
   }
 
+  /** Take our wrappers off. */
   restore() {
-    for (const [shadow, [service, method]] of this.#shadows) {
-      if (service[method] === shadow) delete service[method]
+    for (const [wrapper, [service, method]] of this.#wrappers) {
+      if (service[method] === wrapper) delete service[method]
     }
   }
 
   /**
-   * Have a method of the service do nothing for the calls that `holdsBack` chooses. False if that cannot be done.
-   * @param {Dsh} service @param {string} method @param {(...call: Dsh[]) => boolean | Promise<boolean>} holdsBack
+   * Have a method do nothing for the calls that `holdsBack` chooses. Return whether that worked.
+   * @param {Dsh} service
+   * @param {string} method
+   * @param {(...call: Dsh[]) => boolean | Promise<boolean>} holdsBack
    */
-  #shadow(service, method, holdsBack) {
+  #wrap(service, method, holdsBack) {
     const original = service[method]
     if (typeof original === 'function' && !Object.hasOwn(service, method)) {
-      /** @this {Dsh} @param {Dsh[]} call */
-      async function shadow(...call) {
-        return (await holdsBack(...call)) ? null : original.apply(this, call)
+      /**
+       * @this {Dsh}
+       * @param {Dsh[]} call
+       */
+      async function wrapper(...call) {
+        const heldBack = await holdsBack(...call)
+        return heldBack ? null : original.apply(this, call)
       }
-      if (Reflect.set(service, method, shadow)) this.#shadows.set(shadow, [service, method])
+      const wrapped = Reflect.set(service, method, wrapper)
+      if (wrapped) this.#wrappers.set(wrapper, [service, method])
     }
-    return this.#shadows.has(service[method])
+    return this.#wrappers.has(service[method])
   }
 }
 
+/** Passes dsh's hooks, tools and commands to the engine, and carries out its answers. */
 class Bridge {
   #host = new HostCompaction((agent, config, signal) => this.#route(agent, config, signal))
-  /** The turn of each agent's last step. @type {WeakMap<object, number>} */
+  /**
+   * The turn of each agent's last step.
+   * @type {WeakMap<object, number>}
+   */
   #turns = new WeakMap()
-  /** Sessions whose hook is going on without the engine's answer. @type {WeakSet<object>} */
+  /**
+   * Sessions whose hook is going on without the engine's answer.
+   * @type {WeakSet<object>}
+   */
   #late = new WeakSet()
-  /** The summaries that dsh made in them, until the engine has been told. @type {Set<object>} */
+  /**
+   * The summaries that dsh made in them, until the engine has been told.
+   * @type {Set<object>}
+   */
   #lateSummaries = new Set()
-  /** The last slash commands that each agent was told had failed. @type {WeakMap<object, string[]>} */
+  /**
+   * The ids of the last slash commands that were reported as failed, for each agent.
+   * @type {WeakMap<object, string[]>}
+   */
   #abandoned = new WeakMap()
-  /** One conversation with the engine at a time for each agent, tool calls apart. @type {WeakMap<object, Promise<unknown>>} */
+  /**
+   * Each agent's last conversation with the engine, for which its next one waits.
+   * @type {WeakMap<object, Promise<unknown>>}
+   */
   #queues = new WeakMap()
-  /** Agents that have made a request since they were loaded. @type {WeakSet<object>} */
+  /**
+   * Agents that have made a request since they were loaded.
+   * @type {WeakSet<object>}
+   */
   #routed = new WeakSet()
-  /** @type {WeakSet<object>} */
+  /**
+   * Agents about which the engine wants to be asked again, once their step's model is known.
+   * @type {WeakSet<object>}
+   */
   #rechecks = new WeakSet()
   /** @type {Offer} */
   #offer = { tools: [], commands: [], skills: [] }
-  /** @type {Map<string, () => void>} */
+  /**
+   * How to withdraw each thing that we have registered.
+   * @type {Map<string, () => void>}
+   */
   #registered = new Map()
-  /** Names that another plugin holds. @type {Set<string>} */
+  /**
+   * Names that another plugin holds.
+   * @type {Set<string>}
+   */
   #clashes = new Set()
   /** @type {Map<string, fs.FSWatcher>} */
   #watchers = new Map()
@@ -459,9 +642,11 @@ class Bridge {
     this.engine = new Engine(homeOf(ctx), profile ?? '', () => this.wake())
   }
 
+  /** Listen to dsh and to our folders, and start the engine. */
   async open() {
     const { ctx } = this
-    const tick = setInterval(() => this.wake(), TICK_MS).unref() // for file systems that raise no events
+    // The tick is for file systems that raise no events.
+    const tick = setInterval(() => this.wake(), TICK_MS).unref()
     ctx.effect(() => () => {
       clearInterval(tick)
       this.#close()
@@ -471,7 +656,7 @@ class Bridge {
     ctx.on('agent/request', this.#beforeRequest.bind(this), { prepend: true })
     ctx.on('agent/request-error', this.#afterError.bind(this), { prepend: true })
     ctx.on('agent/status', (/** @type {Dsh} */ { agent, status }) => {
-      if (status === 'idle') setImmediate(() => this.#visit(agent, true))
+      if (status === 'idle') setImmediate(() => this.#visit(agent, { turnEnded: true }))
     })
     ctx.on('session/event', (/** @type {Dsh} */ session, /** @type {Dsh} */ { type, seq }) => {
       if (type !== 'compaction/summary' || !this.#late.has(session)) return
@@ -482,11 +667,15 @@ class Bridge {
       this.#register()
       this.wake()
     })
-    ctx.on('agent/disposed', () => void setImmediate(() => this.wake()))
+    ctx.on('agent/disposed', () => {
+      setImmediate(() => this.wake())
+    })
     for (const service of ['sessionController', 'sessionPersistence', 'commands', 'skills']) {
-      ctx.inject([service], () => void this.wake())
+      ctx.inject([service], () => {
+        this.wake()
+      })
     }
-    this.#watch()
+    this.#watchFolders()
     await this.engine.start()
   }
 
@@ -498,25 +687,37 @@ class Bridge {
     for (const dispose of this.#registered.values()) attempt(dispose)
   }
 
-  #watch() {
-    /** @param {string | undefined} folder @param {(file: string | null) => unknown} onChange */
-    const watch = (folder, onChange) => {
-      if (!folder || this.#watchers.has(folder)) return
-      const watcher = attempt(() =>
-        fs.watch(folder, { persistent: false }, (_event, file) => onChange(file)),
-      )
-      watcher?.on('error', () => this.#watchers.delete(folder))
-      if (watcher) this.#watchers.set(folder, watcher)
+  /** Wake the engine for a new command or setting, and restart it when engine.json is written. */
+  #watchFolders() {
+    /** @param {string | null} file */
+    const wakeUnlessDraft = (file) => {
+      if (!file?.startsWith('.')) this.wake()
     }
-    watch(path.join(shared, 'inbox'), (file) => file?.startsWith('.') || this.wake())
-    watch(attempt(readLaunch)?.configDir, (file) => file?.startsWith('.') || this.wake())
-    watch(
-      shared,
-      (file) => file === 'engine.json' && (attempt(readLaunch) ? this.engine.start() : this.wake()),
-    )
+    this.#watch(path.join(shared, 'inbox'), wakeUnlessDraft)
+    this.#watch(attempt(readLaunch)?.configDir, wakeUnlessDraft)
+    this.#watch(shared, (file) => {
+      if (file !== 'engine.json') return
+      if (attempt(readLaunch)) this.engine.start()
+      else this.wake() // we have been disconnected
+    })
   }
 
-  /** Tell the engine which sessions are loaded, and learn what to offer and which of them have work waiting. */
+  /**
+   * Watch a folder, if it exists and is not watched yet.
+   * @param {string | undefined} folder
+   * @param {(file: string | null) => void} onChange
+   */
+  #watch(folder, onChange) {
+    if (!folder || this.#watchers.has(folder)) return
+    const watcher = attempt(() =>
+      fs.watch(folder, { persistent: false }, (_event, file) => onChange(file)),
+    )
+    if (!watcher) return
+    watcher.on('error', () => this.#watchers.delete(folder))
+    this.#watchers.set(folder, watcher)
+  }
+
+  /** Queue a wake, unless one is queued already. */
   wake() {
     if (!this.#wakeQueued) {
       this.#wakeQueued = true
@@ -525,50 +726,54 @@ class Bridge {
     return this.#waking
   }
 
+  /** Tell the engine which sessions are loaded, and learn what to offer and where work waits. */
   async #wake() {
     this.#wakeQueued = false
     if (this.#closed) return
-    this.#watch()
+    this.#watchFolders()
     const loader = this.ctx.get('sessionController')
     /** @type {Map<string, Dsh>} */
-    const agents = new Map(
-      this.ctx.agents.list().map((/** @type {Dsh} */ agent) => [agent.session.header.id, agent]),
-    )
-    const [clashes, lateSummaries] = [[...this.#clashes], [...this.#lateSummaries]]
+    const agents = new Map()
+    for (const agent of this.ctx.agents.list()) agents.set(agent.session.header.id, agent)
     const question = {
       sessions: [...agents.keys()],
-      loadsSessions: !!loader,
-      clashes,
-      lateSummaries,
+      loadsSessions: Boolean(loader),
+      clashes: [...this.#clashes],
+      lateSummaries: [...this.#lateSummaries],
+      dsh: factsOf(this.ctx),
     }
-    const answer = await this.engine.ask('wake', { ...question, dsh: factsOf(this.ctx) }, LONG_MS)
-    if (!answer?.offer) return
-    for (const summary of lateSummaries) this.#lateSummaries.delete(summary)
-    this.#offer = answer.offer
+    const agenda = await this.engine.ask('wake', question, LONG_MS)
+    if (!agenda?.offer) return
+    for (const summary of question.lateSummaries) this.#lateSummaries.delete(summary)
+    this.#offer = agenda.offer
     this.#register()
-    for (const id of answer.visit) this.#visit(agents.get(id), false)
-    for (const id of answer.load) Promise.resolve(loader.resolveAgent(id)).catch(() => {})
+    for (const id of agenda.visit) this.#visit(agents.get(id), { turnEnded: false })
+    for (const id of agenda.load) Promise.resolve(loader.resolveAgent(id)).catch(() => {})
   }
 
-  /** Not before there is an agent: by then every other plugin has its names, and a clash cannot stop dsh starting. */
+  /** Bring the tools, commands and skills that we have registered in line with the offer. */
   #register() {
-    if (
-      this.#closed ||
-      (this.#registered.size === 0 && !attempt(() => this.ctx.agents.list().length))
-    )
-      return
+    if (this.#closed) return
+    // Once there is an agent every other plugin has its names, so a clash cannot stop dsh starting.
+    const hasAgent = attempt(() => this.ctx.agents.list().length > 0)
+    if (this.#registered.size === 0 && !hasAgent) return
+
     const { tools, commands, skills } = this.#offer
-    /** @type {[string, { name: string }][]} */
+    /** @type {[service: string, definition: Dsh][]} */
     const wanted = []
     for (const tool of tools) wanted.push(['tools', this.#tool(tool)])
     for (const command of commands) wanted.push(['commands', this.#command(command)])
-    for (const skill of skills) wanted.push(['skills', Object.assign({ source: 'runtime' }, skill)])
-    const keys = new Set(wanted.map((entry) => JSON.stringify(entry))) // an upgraded engine may redefine a name
+    for (const skill of skills) wanted.push(['skills', { source: 'runtime', ...skill }])
+    // The key is the whole definition, since a new engine may redefine a name.
+    const wantedByKey = new Map(wanted.map((entry) => [JSON.stringify(entry), entry]))
+
     for (const [key, dispose] of this.#registered) {
-      if (!keys.has(key) && this.#registered.delete(key)) attempt(dispose)
+      if (wantedByKey.has(key)) continue
+      this.#registered.delete(key)
+      attempt(dispose)
     }
-    for (const [service, definition] of wanted) {
-      const [key, label] = [JSON.stringify([service, definition]), `${service}/${definition.name}`]
+    for (const [key, [service, definition]] of wantedByKey) {
+      const label = `${service}/${definition.name}`
       if (this.#registered.has(key) || this.#clashes.has(label) || !this.ctx.get(service)) continue
       try {
         this.#registered.set(key, this.ctx.get(service).register(definition))
@@ -579,95 +784,123 @@ class Bridge {
     }
   }
 
-  /** @param {Offer['tools'][number]} tool */
-  #tool({ output, ...tool }) {
-    /** @param {unknown} _args @param {unknown} value */
+  /**
+   * Return dsh's definition of a tool that the engine runs.
+   * @param {Offer['tools'][number]} tool
+   */
+  #tool(tool) {
+    /**
+     * @param {unknown} _args
+     * @param {unknown} value
+     */
     const render = (_args, value) => [
       { type: 'text', text: typeof value === 'string' ? value : JSON.stringify(value) },
     ]
-    /** @param {object} args @param {Dsh} call */
+    /**
+     * @param {object} args
+     * @param {Dsh} call
+     */
     const execute = async (args, { agent }) => {
-      const meter = attempt(
-        () => tool.name === 'context_pressure' && this.ctx.get('tokenMeter').measure(agent.session),
-      )
-      const question = { name: tool.name, arguments: args, meterTokens: meter?.totalTokens }
+      let meterTokens
+      if (tool.name === 'context_pressure') {
+        meterTokens = attempt(() => this.ctx.get('tokenMeter').measure(agent.session).totalTokens)
+      }
+      const question = { name: tool.name, arguments: args, meterTokens }
       const { reply, failed } = await this.#consult(agent, 'tool', question, LONG_MS)
       if (failed || reply === undefined) throw new Error(String(reply ?? DOWN))
       return reply
     }
-    return { ...tool, output: { schema: output, render }, execute }
+    return { ...tool, output: { schema: tool.output, render }, execute }
   }
 
-  /** @param {Offer['commands'][number]} command */
+  /**
+   * Return dsh's definition of a slash command that the engine runs.
+   * @param {Offer['commands'][number]} command
+   */
   #command(command) {
     /** @param {Dsh} call */
     const handler = async ({ agent, rawInput }) => {
-      const question = { name: command.name, input: rawInput ?? '', commandId: randomUUID() }
+      const commandId = randomUUID()
+      const question = { name: command.name, input: rawInput ?? '', commandId }
       const { reply, failed, followup } = await this.#consult(agent, 'command', question, LONG_MS)
       if (followup) agent.followup(followup)
       if (!failed && reply !== undefined) return { kind: 'success', text: reply }
-      // The engine may have queued it before it fell silent. What is said to have failed must never run.
-      this.#abandoned.set(
-        agent,
-        [...(this.#abandoned.get(agent) ?? []), question.commandId].slice(-KEPT_COMMANDS),
-      )
+      // The engine may have queued it before it fell silent. What we call failed must never run.
+      const earlier = this.#abandoned.get(agent) ?? []
+      this.#abandoned.set(agent, [...earlier, commandId].slice(-KEPT_COMMANDS))
       return { kind: 'error', text: reply ?? `❌ ${DOWN}` }
     }
     return { ...command, handler }
   }
 
-  /** @param {Dsh} step @param {() => Promise<Dsh>} next */
+  /**
+   * Ask the engine before a step, and add its notices to the step's input.
+   * @param {Dsh} step
+   * @param {() => Promise<Dsh>} next
+   */
   async #beforeStep({ agent, turn, step, messages }, next) {
-    const first = !this.#routed.has(agent)
     this.#turns.set(agent, turn)
-    const directive = await this.#consult(
-      agent,
-      'step',
-      { turn, first, messages },
-      first ? LONG_MS : STEP_MS,
-    )
-    this.#rechecks[directive.recheck ? 'add' : 'delete'](agent)
+    const first = !this.#routed.has(agent)
+    const timeoutMs = first ? LONG_MS : STEP_MS // at first the engine has the whole log to read
+    const directive = await this.#consult(agent, 'step', { turn, first, messages }, timeoutMs)
+    if (directive.recheck) this.#rechecks.add(agent)
+    else this.#rechecks.delete(agent)
+
     const decision = await this.#leaveToDsh(agent, directive, next)
-    // An empty first step, or one whose input a plugin took away, ends the turn. A reminder must not revive it.
-    const ending = decision.messages?.length === 0 && (step === 1 || messages.length > 0)
-    if (decision.kind !== 'enter' || !directive.messages || ending) return decision
+    // An empty first step ends the turn, as does one whose input a plugin took away. A notice must
+    // not revive it.
+    const endsTurn = decision.messages?.length === 0 && (step === 1 || messages.length > 0)
+    if (decision.kind !== 'enter' || !directive.messages || endsTurn) return decision
     return { ...decision, messages: [...decision.messages, ...directive.messages] }
   }
 
-  /** The first place that sees a model switch. @param {Dsh} request @param {() => Promise<Dsh>} next */
+  /**
+   * Ask the engine before a request whose model may be new. No earlier hook sees a model switch.
+   * @param {Dsh} request
+   * @param {() => Promise<Dsh>} next
+   */
   async #beforeRequest({ agent, turn, signal }, next) {
     this.#turns.set(agent, turn)
     const config = await next()
     const logged = attempt(() => agent.session.requestHeader().config)
     const switched =
       logged && (logged.provider !== config?.provider || logged.model !== config?.model)
-    if (this.#rechecks.delete(agent) || switched || (logged && !this.#routed.has(agent))) {
-      await this.#route(agent, config, signal)
-    }
+    const resumed = logged && !this.#routed.has(agent)
+    const recheck = this.#rechecks.delete(agent)
+    if (recheck || switched || resumed) await this.#route(agent, config, signal)
     this.#routed.add(agent)
     return config
   }
 
   /**
-   * Tell the engine which model the coming request goes to, and say whether it has seen to the room for it.
-   * @param {Dsh} agent @param {Dsh} config @param {AbortSignal} signal
+   * Tell the engine the model of the coming request. Return whether it has seen to the room for it.
+   * @param {Dsh} agent
+   * @param {Dsh} config
+   * @param {AbortSignal} signal
    */
   async #route(agent, config, signal) {
     try {
-      const { provider, model, maxTokens } = config
+      const { provider, model } = config
       const info = await this.ctx.get('llm').resolveModelInfo(provider, model, signal)
-      const limits = {
-        maxTokens: maxTokens ?? info.defaultMaxTokens,
+      const route = {
+        provider,
+        model,
+        maxTokens: config.maxTokens ?? info.defaultMaxTokens,
         contextWindow: info.context?.contextWindow,
       }
-      const question = { turn: this.#turns.get(agent), route: { provider, model, ...limits } }
-      return (await this.#consult(agent, 'route', question, LONG_MS)).handled === true
+      const question = { turn: this.#turns.get(agent), route }
+      const directive = await this.#consult(agent, 'route', question, LONG_MS)
+      return directive.handled === true
     } catch {
       return false // if the request overflows, recovery has another chance
     }
   }
 
-  /** Which errors mean "too large" is for the engine to say. @param {Dsh} error @param {() => Promise<Dsh>} next */
+  /**
+   * Ask the engine after any failed request. It is for the engine to say which were too large.
+   * @param {Dsh} error
+   * @param {() => Promise<Dsh>} next
+   */
   async #afterError({ agent, turn, step, signal }, next) {
     if (signal?.aborted) return next()
     const directive = await this.#consult(agent, 'overflow', { turn, step }, LONG_MS)
@@ -676,7 +909,9 @@ class Bridge {
 
   /**
    * Run dsh's own listeners, its compaction among them, on the terms of the engine's answer.
-   * @param {Dsh} agent @param {Directive} directive @param {() => Promise<Dsh>} next
+   * @param {Dsh} agent
+   * @param {Directive} directive
+   * @param {() => Promise<Dsh>} next
    */
   async #leaveToDsh(agent, { handled, late }, next) {
     if (handled) this.#host.handled.add(agent)
@@ -689,106 +924,128 @@ class Bridge {
     }
   }
 
-  /** @param {Dsh} agent @param {boolean} turnEnded */
-  async #visit(agent, turnEnded) {
+  /**
+   * Ask the engine about an agent between turns, and start a turn if it says so.
+   * @param {Dsh} agent
+   * @param {{ turnEnded: boolean }} question
+   */
+  async #visit(agent, question) {
     if (agent?.status !== 'idle') return
-    const { followup, resumeGoal } = await this.#consult(agent, 'idle', { turnEnded }, LONG_MS)
+    const { followup, resumeGoal } = await this.#consult(agent, 'idle', question, LONG_MS)
     if (!followup) return
-    const resumed = attempt(() => {
-      if (!resumeGoal) return false
-      const { id, revision } = this.ctx.get('goals').get(agent)
-      this.ctx.get('goals').resume(agent, { id, revision })
-      return true
-    })
-    if (!resumed) attempt(() => agent.followup(followup))
+    if (resumeGoal) {
+      try {
+        const goals = this.ctx.get('goals')
+        const { id, revision } = goals.get(agent)
+        goals.resume(agent, { id, revision })
+        return
+      } catch {
+        // The goal cannot be resumed, so the followup starts the turn.
+      }
+    }
+    attempt(() => agent.followup(followup))
   }
 
   /**
-   * Never rejects: with no answer, the directive is empty and dsh does as it would without us.
-   * @param {Dsh} agent @param {string} kind @param {Question} question @param {number} deadline
+   * Put a question about an agent to the engine, after that agent's earlier ones.
+   *
+   * It never rejects. With no answer the directive is empty, and dsh does as it would without us.
+   * @param {Dsh} agent
+   * @param {string} kind
+   * @param {Question} question
+   * @param {number} timeoutMs
    * @returns {Promise<Directive>}
    */
-  async #consult(agent, kind, question, deadline) {
+  async #consult(agent, kind, question, timeoutMs) {
     await this.engine.started()
     if (!agent) return {}
     if (!this.engine.takes(kind, agent.session.header.id)) return { late: this.engine.ready }
-    const converse = () => this.#converse(agent, kind, question, deadline).catch(() => ({}))
+    const converse = () => this.#converse(agent, kind, question, timeoutMs).catch(() => ({}))
     if (kind === 'tool') return converse() // it appends nothing, and no step may wait for it
-    const directive = (this.#queues.get(agent) ?? Promise.resolve()).then(converse)
+    const earlier = this.#queues.get(agent) ?? Promise.resolve()
+    const directive = earlier.then(converse)
     this.#queues.set(agent, directive)
     return directive
   }
 
   /**
-   * Ask; if the answer is a cut or a trim, make it and ask again with the outcome.
-   * @param {Dsh} agent @param {string} kind @param {Question} question @param {number} deadline
+   * Ask the engine. If it orders a cut or a trim, make it and ask again with the outcome.
+   * @param {Dsh} agent
+   * @param {string} kind
+   * @param {Question} question
+   * @param {number} timeoutMs
    * @returns {Promise<Directive>}
    */
-  async #converse(agent, kind, question, deadline) {
+  async #converse(agent, kind, question, timeoutMs) {
     const { ctx } = this
-    const { session } = agent
     let outcome
     /** @type {Record<string, string>} */
     const trimErrors = {}
-    /** What is true if the engine falls silent after a cut was made. @type {Directive} */
-    let soFar = {}
+    /**
+     * The answer if the engine falls silent after a cut was made.
+     * @type {Directive}
+     */
+    let fallback = {}
     for (let round = 0; round < ROUNDS; round++) {
       const facts = this.#facts(agent, kind)
-      await ctx.sessions.flush(session)
+      await ctx.sessions.flush(agent.session)
+      /** @type {Question} */
+      const asked = { ...question, ...facts, outcome, trimErrors }
       /** @type {Directive | undefined} */
-      const directive = await this.engine.ask(
-        kind,
-        { ...question, ...facts, outcome, trimErrors },
-        deadline,
-      )
-      if (!directive) return { ...soFar, late: this.engine.ready }
+      const directive = await this.engine.ask(kind, asked, timeoutMs)
+      if (!directive) return { ...fallback, late: this.engine.ready }
+
       const { cut, trim } = directive
       if (trim && kind === 'step') {
         try {
-          const seqs = trim.stubs.map((stub) => stub.seq)
-          const originals = await readEvents(ctx, session, seqs)
-          if (session.seq === trim.seq) commitTrim(ctx, session, trim, originals)
+          await makeTrim(ctx, agent.session, trim)
         } catch (error) {
           trimErrors[trim.mark] = describe(error) || 'failed'
         }
-        continue
-      }
-      if (!cut) return kind !== 'idle' || isIdle(agent) ? directive : {}
-      try {
-        const carried = await readEvents(ctx, session, cut.resend)
-        if (session.seq !== cut.seq || (cut.turn === null && agent.status !== 'idle')) continue
-        // Between turns, maintenance keeps /compact and the next prompt out. It runs its job at once.
-        if (cut.turn === null)
-          await agent.runMaintenance(async () => commitCut(ctx, session, cut, carried))
-        else commitCut(ctx, session, cut, carried)
-        outcome = { id: cut.id, trigger: cut.trigger }
-        soFar = { handled: true, retry: true, reply: directive.reply }
-      } catch (error) {
-        outcome = { id: cut.id, trigger: cut.trigger, error: describe(error) }
+      } else if (cut) {
+        try {
+          const made = await makeCut(ctx, agent, cut)
+          if (!made) continue
+          outcome = { id: cut.id, trigger: cut.trigger }
+          fallback = { handled: true, retry: true, reply: directive.reply }
+        } catch (error) {
+          outcome = { id: cut.id, trigger: cut.trigger, error: describe(error) }
+        }
+      } else {
+        const noLongerIdle = kind === 'idle' && !isIdle(agent)
+        return noLongerIdle ? {} : directive
       }
     }
-    return soFar
+    return fallback
   }
 
-  /** What every question says about its session. @param {Dsh} agent @param {string} kind */
+  /**
+   * Return what every question says about its session.
+   * @param {Dsh} agent
+   * @param {string} kind
+   */
   #facts(agent, kind) {
     return {
       sessionId: agent.session.header.id,
       seq: agent.session.seq,
       resting: agent.status === 'idle',
       idle: isIdle(agent),
-      host: this.#host.terms(this.ctx, agent),
+      host: this.#host.attach(this.ctx, agent),
       goal: kind === 'idle' ? attempt(() => this.ctx.get('goals').get(agent).phase) : undefined,
       abandoned: this.#abandoned.get(agent),
     }
   }
 }
 
-/** @param {Dsh} ctx */
+/**
+ * Start the bridge. dsh calls this when it loads the plugin.
+ * @param {Dsh} ctx
+ */
 export async function apply(ctx) {
   try {
     await new Bridge(ctx).open()
   } catch (error) {
-    attempt(() => ctx.logger.warn(`ctxtray: ${describe(error)}`)) // throwing would stop dsh 0.1.5 from starting
+    // Throwing would stop dsh 0.1.5 from starting.
+    attempt(() => ctx.logger.warn(`ctxtray: ${describe(error)}`))
   }
 }
