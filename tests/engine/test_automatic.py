@@ -189,8 +189,11 @@ def test_every_window_is_asked_for_notes_and_is_worked_in_before_it_ends(rig, se
     dice = random.Random(seed)
     window = dice.choice([32_000, 64_000, 100_000, 128_000, 200_000])
     report = dice.choice([lambda prompt: prompt, lambda prompt: prompt, lambda _prompt: 0])
-    session, asked, gained = begin(rig, window=window, reserve=window // 16), False, 0
-    while (number := window_no(session)) < 4:
+    session = begin(rig, window=window, reserve=window // 16)
+    asked = False
+    gained = 0
+    while window_no(session) < 4:
+        number = window_no(session)
         limit = status_of(read_session(session.log), Settings(), EngineView(auto=True)).limit_tokens
         size = dice.randint(100, min(6000, limit // 5))
         work(session, size, report=report)
@@ -200,4 +203,5 @@ def test_every_window_is_asked_for_notes_and_is_worked_in_before_it_ends(rig, se
         if window_no(session) > number:
             assert asked
             assert gained > limit / 3
-            asked, gained = False, 0
+            asked = False
+            gained = 0

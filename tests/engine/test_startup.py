@@ -18,7 +18,8 @@ from ctxtray.paths import DshHome
 def test_an_engine_that_the_installer_ended_is_no_incident(
     tmp_path, monkeypatch, upgraded_ago, kinds
 ):
-    home, stamp = DshHome.at(tmp_path / "dsh"), tmp_path / "upgraded"
+    home = DshHome.at(tmp_path / "dsh")
+    stamp = tmp_path / "upgraded"
     home.shared.mkdir(parents=True)
     monkeypatch.setattr(startup, "upgrade_stamp", lambda: stamp)
     if upgraded_ago is not None:

@@ -74,7 +74,8 @@ def test_a_trim_runs_once_across_a_crash(rig, session, reads, appended):
 
 
 def test_a_rollover_that_comes_first_voids_the_trim(session, reads):
-    trim, rollover = session.send("trim"), session.send()
+    trim = session.send("trim")
+    rollover = session.send()
     session.idle()
     assert rollover().status == "done"
     assert "is for window #1" in trim().message

@@ -111,14 +111,18 @@ class EngineSession(LogWriter):
 
     def converse(self, kind, **fields):
         """Ask, append what is ordered and ask again, as the bridge does. Return the last answer."""
-        while (directive := self.ask(kind, **fields)).cut or directive.trim:
+        directive = self.ask(kind, **fields)
+        while directive.cut or directive.trim:
             if directive.trim:
                 self.append_trim(directive.trim)
             else:
                 self.append_cut(directive.cut)
                 fields["outcome"] = protocol.CutOutcome(directive.cut.id, directive.cut.trigger)
-        for message in [*directive.messages, *filter(None, [directive.followup])]:
+            directive = self.ask(kind, **fields)
+        for message in directive.messages:
             self.message("user/message", message)
+        if directive.followup:
+            self.message("user/message", directive.followup)
         return directive
 
     def step(self, **fields):

@@ -76,10 +76,8 @@ def test_dsh_s_own_line(found, host_line):
 
 
 def test_where_dsh_cannot_stand_down_our_lines_move_below_its_own():
-    found, host = (
-        after_rollover(1_000_000, 256_000, 650_000),
-        HostTerms(headroom_tokens=65_536, yields=False),
-    )
+    found = after_rollover(1_000_000, 256_000, 650_000)
+    host = HostTerms(headroom_tokens=65_536, yields=False)
     lines = lines_for(found, Settings(), host)
     assert lines.trigger_line < lines.host_line
 

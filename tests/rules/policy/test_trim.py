@@ -98,9 +98,12 @@ def test_arguments_of_another_shape_are_left_alone(writer, arguments):
     st.lists(st.tuples(st.sampled_from("ab"), st.integers(0, 7), st.integers(1, 8)), max_size=12)
 )
 def test_a_read_is_outdated_exactly_if_later_ones_hold_each_of_its_lines(reads):
-    session, lines = Session("s", 4), {}
+    session = Session("s", 4)
+    lines = {}
     for number, (path, start, length) in enumerate(reads):
-        first, last, seq = start * 50 + 1, min(LINES, (start + length) * 50), 2 * number + 1
+        first = start * 50 + 1
+        last = min(LINES, (start + length) * 50)
+        seq = 2 * number + 1
         call = ev.Block(
             "tool-call",
             id="c",
@@ -125,11 +128,9 @@ def test_a_seq_that_is_no_live_result_is_refused_with_the_reason(writer):
     archived = read(writer)
     asked = writer.user("Go on")
     writer.compact()
-    small, trimmed, pruned = (
-        writer.tool("bash", {"command": "true"}, "ok"),
-        read(writer),
-        read(writer),
-    )
+    small = writer.tool("bash", {"command": "true"}, "ok")
+    trimmed = read(writer)
+    pruned = read(writer)
     shorten(writer, trimmed, "[ctxtray trim 0a1b2c3d] Removed.")
     copy = shorten(writer, pruned, BULK[:1000])
     session = read_session(writer.log)

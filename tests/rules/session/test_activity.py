@@ -13,12 +13,12 @@ from ctxtray.settings import Settings
 from tests.support.logs import LogWriter, text
 
 START = ("turn/start", {"turn": 1})
-APPROVAL, DECISION = (
-    ("approval/asked", {"id": "a1", "toolName": "bash"}),
-    ("approval/decided", {"id": "a1"}),
-)
-JOB, JOB_END = ("job/registered", {"jobId": "j1"}), ("job/settled", {"jobId": "j1"})
-RESTART, FORK = ("session/end-seed", {}), ("session/end-seed", {"inherited": True})
+APPROVAL = ("approval/asked", {"id": "a1", "toolName": "bash"})
+DECISION = ("approval/decided", {"id": "a1"})
+JOB = ("job/registered", {"jobId": "j1"})
+JOB_END = ("job/settled", {"jobId": "j1"})
+RESTART = ("session/end-seed", {})
+FORK = ("session/end-seed", {"inherited": True})
 IN_CODE = {"subCallId": "c1:1", "name": "ask_user_question", "arguments": {}}
 
 

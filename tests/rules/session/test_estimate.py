@@ -21,7 +21,8 @@ def test_chinese_is_priced_at_the_rate_that_the_session_has_shown(home):
 
 
 def test_context_that_dsh_sends_again_counts_from_the_cut_on(home):
-    log, skills = LogWriter(home), "A skill and its use. " * 400
+    log = LogWriter(home)
+    skills = "A skill and its use. " * 400
     log.user("Read")
     log.user(skills, "skill-catalog")
     log.tool("read", {}, "row " * 9000, prompt=2150)

@@ -6,7 +6,8 @@ from ctxtray.rules.status import status_of
 from ctxtray.rules.toasts.attention import attend
 from ctxtray.settings import Settings
 
-START, HOUR = 10**12, 3_600_000
+START = 10**12
+HOUR = 3_600_000
 
 
 def status(activity, since):
@@ -20,7 +21,8 @@ def status(activity, since):
 
 def told(*readings):
     """Whether a toast shows after each (status, time)."""
-    known, shown = None, []
+    known = None
+    shown = []
     for reading, now in readings:
         known = attend(known, reading, Settings(), now, started_at=START, wanted=True)
         shown.append(known.shows(now + 500))

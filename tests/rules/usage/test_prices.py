@@ -10,7 +10,8 @@ from ctxtray.rules.usage.totals import total_of
 from ctxtray.rules.wording.usage import money
 from ctxtray.settings.schema import Price, Settings
 
-FLASH, MILLION = "deepseek-official/deepseek-flash", 1_000_000
+FLASH = "deepseek-official/deepseek-flash"
+MILLION = 1_000_000
 PEAK, OFF_PEAK = "2026-12-21T09:00", "2026-12-21T12:00"
 
 

@@ -63,29 +63,28 @@ class Work(Struct):
 
     def follow(self, event: ev.Event) -> None:
         """Apply an event that is no message."""
-        match event:
-            case ev.CallStarted():
-                kind = kind_of_tool(event.name)
-                if kind in ("question", "plan"):
-                    self.waits[well_formed(event.id)] = Wait(kind, event.time)
-            case ev.TurnStart():
-                self._start_turn(event.time)
-            case ev.TurnEnd():
-                self._end_turn(event)
-            case ev.ApprovalAsked():
-                self.waits[well_formed(event.id)] = Wait("approval", event.time)
-            case ev.ApprovalDecided() | ev.Dispatch():
-                self.answered(event.id, event.time)
-            case ev.JobChanged():
-                if event.running:
-                    self.jobs.add(well_formed(event.id))
-                else:
-                    self.jobs.discard(well_formed(event.id))
-                self.changed_at = event.time
-            case ev.GoalChanged():
-                self._change_goal(event)
-            case ev.SeedEnd():
-                self._reload(event.time)
+        if type(event) is ev.CallStarted:
+            kind = kind_of_tool(event.name)
+            if kind in ("question", "plan"):
+                self.waits[well_formed(event.id)] = Wait(kind, event.time)
+        elif type(event) is ev.TurnStart:
+            self._start_turn(event.time)
+        elif type(event) is ev.TurnEnd:
+            self._end_turn(event)
+        elif type(event) is ev.ApprovalAsked:
+            self.waits[well_formed(event.id)] = Wait("approval", event.time)
+        elif type(event) is ev.ApprovalDecided or type(event) is ev.Dispatch:
+            self.answered(event.id, event.time)
+        elif type(event) is ev.JobChanged:
+            if event.running:
+                self.jobs.add(well_formed(event.id))
+            else:
+                self.jobs.discard(well_formed(event.id))
+            self.changed_at = event.time
+        elif type(event) is ev.GoalChanged:
+            self._change_goal(event)
+        elif type(event) is ev.SeedEnd:
+            self._reload(event.time)
 
     def answered(self, wait_id: str, time: int) -> None:
         """End the wait for this call or approval, if there is one."""

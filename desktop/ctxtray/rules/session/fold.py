@@ -1,4 +1,8 @@
-"""Folding a log's events into a Session, one at a time."""
+"""Folding a log's events into a Session, one at a time.
+
+Every event of every log passes through here, so types are told apart with `type(event) is`, which
+is several times as fast as `match`.
+"""
 
 from collections.abc import Sequence
 from typing import Literal, TypeVar
@@ -33,84 +37,80 @@ def apply(
         session.updated_at = event.time
     if event.seq >= 0:
         session.next_seq = event.seq + 1
-    # Nearly all events are of the first three types.
-    if type(event) is ev.Other:
-        return ()
     if type(event) is ev.Message:
         return _add_message(session, event, count_tokens)
-    if type(event) is not ev.CallStarted:
-        _follow_session(session, event)
-        _follow_requests(session, event)
+    if type(event) is ev.Other:
+        return ()
+    _follow_session(session, event)
+    _follow_requests(session, event)
     session.work.follow(event)
     return ()
 
 
 def _follow_session(session: Session, event: ev.Event) -> None:
     """Apply an event that says what the session is, where it works, or that a turn is open."""
-    match event:
-        case ev.TurnStart():
-            session.turn = event.turn
+    if type(event) is ev.TurnStart:
+        session.turn = event.turn
+        session.last_error = None
+    elif type(event) is ev.TurnEnd:
+        session.turn = None
+        session.last_error = None
+        if event.reason == "error":
+            error = event.error or ev.RequestError()
+            session.last_error = _shorten(error.message or error.code or event.reason)
+    elif type(event) is ev.Header:
+        session.id = well_formed(event.id)
+        session.version = event.version
+        session.created_at = event.time
+        session.cwd = event.cwd and well_formed(event.cwd)
+        session.project = session.cwd
+        session.parent = event.parent and well_formed(event.parent)
+        session.origin = event.origin and well_formed(event.origin)
+    elif type(event) is ev.Title:
+        session.title = well_formed(event.title)
+    elif type(event) is ev.GoalChanged:
+        _name_after(session, event.objective)
+    elif type(event) is ev.DirectoryChanged:
+        session.cwd = well_formed(event.cwd)
+    elif type(event) is ev.Break:
+        _mark_unhealthy(session, event.health, event.note)
+    elif type(event) is ev.SeedEnd:
+        session.compacting = False
+        session.unchallenged_prompt = 0
+        session.too_large = None
+        if event.inherited:  # a fork answers neither for its parent's costs nor for its errors
+            session.spending = Spending()
+            session.inherited_until = event.seq
             session.last_error = None
-        case ev.TurnEnd():
-            session.turn = None
-            session.last_error = None
-            if event.reason == "error":
-                error = event.error or ev.RequestError()
-                session.last_error = _shorten(error.message or error.code or event.reason)
-        case ev.Header():
-            session.id = well_formed(event.id)
-            session.version = event.version
-            session.created_at = event.time
-            session.cwd = event.cwd and well_formed(event.cwd)
-            session.project = session.cwd
-            session.parent = event.parent and well_formed(event.parent)
-            session.origin = event.origin and well_formed(event.origin)
-        case ev.Title():
-            session.title = well_formed(event.title)
-        case ev.GoalChanged():
-            _name_after(session, event.objective)
-        case ev.DirectoryChanged():
-            session.cwd = well_formed(event.cwd)
-        case ev.Break():
-            _mark_unhealthy(session, event.health, event.note)
-        case ev.SeedEnd():
-            session.compacting = False
-            session.unchallenged_prompt = 0
-            session.too_large = None
-            if event.inherited:  # a fork answers neither for its parent's costs nor for its errors
-                session.spending = Spending()
-                session.inherited_until = event.seq
-                session.last_error = None
 
 
 def _follow_requests(session: Session, event: ev.Event) -> None:
     """Apply an event about the model, a request to it, or a compaction."""
-    match event:
-        case ev.RequestHeader():
-            _change_header(session, event)
-        case ev.RequestContext():
-            session.route = replace(session.route, context_window=event.window)
-        case ev.ModelSelected():
-            session.switching = True
-        case ev.Attempt():
-            _record_attempt(session, event)
-        case ev.RetryStarted():
-            session.meter.retry(event.turn, event.step)
-        case ev.CompactionStart():
-            session.compaction_count += 1
-            session.compacting = True
-            _challenge(session)
-        case ev.ReplacedTokens():
-            compaction_id = event.compaction_id and well_formed(event.compaction_id)
-            session.shadow = (event.seq, event.tokens, compaction_id)
-            if event.summarised_by:
-                session.spending.summary(event.time, well_formed(event.summarised_by), event.usage)
-            _challenge(session)
-        case ev.CompactionEnd():
-            session.compacting = False
-            if event.error is not None:
-                session.compaction_errors += 1
-                _record_failure(session, event.seq, "compaction", ev.RequestError(event.error))
+    if type(event) is ev.RequestHeader:
+        _change_header(session, event)
+    elif type(event) is ev.RequestContext:
+        session.route = replace(session.route, context_window=event.window)
+    elif type(event) is ev.ModelSelected:
+        session.switching = True
+    elif type(event) is ev.Attempt:
+        _record_attempt(session, event)
+    elif type(event) is ev.RetryStarted:
+        session.meter.retry(event.turn, event.step)
+    elif type(event) is ev.CompactionStart:
+        session.compaction_count += 1
+        session.compacting = True
+        _challenge(session)
+    elif type(event) is ev.ReplacedTokens:
+        compaction_id = event.compaction_id and well_formed(event.compaction_id)
+        session.shadow = (event.seq, event.tokens, compaction_id)
+        if event.summarised_by:
+            session.spending.summary(event.time, well_formed(event.summarised_by), event.usage)
+        _challenge(session)
+    elif type(event) is ev.CompactionEnd:
+        session.compacting = False
+        if event.error is not None:
+            session.compaction_errors += 1
+            _record_failure(session, event.seq, "compaction", ev.RequestError(event.error))
 
 
 # Messages
