@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ctxtray.i18n import _
 from ctxtray.logs import events as ev
-from ctxtray.logs.calls import OWN_TOOLS as OWN_TOOLS
+from ctxtray.logs.calls import OWN_TOOLS
 from ctxtray.rules.carry.layout import trigger_of
 from ctxtray.rules.session.estimate import CountCheck, TokenCounter, by_script, weigh
 from ctxtray.rules.session.meter import OVERHEAD, meter_tokens, quarter
