@@ -2,13 +2,13 @@
 
 import json
 import os
+import subprocess
 import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
 from select import select
 from statistics import median
-from subprocess import PIPE
 from typing import NamedTuple
 
 import click
@@ -23,7 +23,7 @@ _SAMPLE_SECONDS = 0.02
 _TOUR = [sys.executable, "-c", "from bench.viewer_tour import main; main()"]
 # Each figure's name, unit and bar.
 _ROWS = {
-    "first_ms": ("First opening, with no cache", "ms", None),
+    "first_ms": ("First opening", "ms", None),
     "open_median_ms": ("Opening a window, median", "ms", None),
     "open_ms": ("Opening a window, slowest", "ms", 150),
     "scroll_ms": ("Longest block while scrolling", "ms", 50),
@@ -57,14 +57,15 @@ class _Weight(NamedTuple):
     help="Where homes are kept.",
 )
 @click.option("--on-screen", is_flag=True, help="Draw on $DISPLAY, and not offscreen.")
-def main(repeats: int, folder: Path, on_screen: bool) -> None:
-    """Tour the viewer, each time with no cache. Exit with 1 if a median misses its bar."""
+@click.option("--cached", is_flag=True, help="Read the session once before each run.")
+def main(repeats: int, folder: Path, on_screen: bool, cached: bool) -> None:
+    """Tour the viewer, each time as a new user. Exit with 1 if a median misses its bar."""
     home = ensure_home(folder, "long")
     if on_screen:
         screen = {key: os.environ[key] for key in ("DISPLAY", "XAUTHORITY") if key in os.environ}
     else:
         screen = {"QT_QPA_PLATFORM": "offscreen"}
-    runs = [_run(home, screen) for _number in range(repeats)]
+    runs = [_run(home, screen, cached) for _number in range(repeats)]
 
     table = [["", "Median", "Range", "Bar"]]
     missed = False
@@ -83,12 +84,19 @@ def main(repeats: int, folder: Path, on_screen: bool) -> None:
     sys.exit(missed)
 
 
-def _run(home: Path, screen: dict[str, str]) -> dict[str, float]:
+def _run(home: Path, screen: dict[str, str], cached: bool) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as user:
         environment = scratch_environment(Path(user), home) | screen
         environment["QT_LOGGING_RULES"] = "default.warning=false"
+        if cached:
+            command = [sys.executable, "-m", "ctxtray", "windows"]
+            subprocess.run(command, env=environment, stdout=subprocess.DEVNULL, check=True)
         with psutil.Popen(
-            _TOUR, env=environment, cwd=Path(__file__).parents[1], stdin=PIPE, stdout=PIPE
+            _TOUR,
+            env=environment,
+            cwd=Path(__file__).parents[1],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
         ) as tour:
             _no_figures, weights = _weigh_until_report(tour)
             before = weights[-1].mib

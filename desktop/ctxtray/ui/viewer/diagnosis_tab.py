@@ -279,7 +279,7 @@ class DiagnosisTab(QScrollArea):
         if self.heaviest.bars:  # they are made after the button, and would come after it
             self.setTabOrder(self.heaviest.bars[-1], self.trim)
 
-        # A message that is no tool result is named by its text, which we read only on show.
+        # Other messages than tool results are named by their text, read only while we are shown.
         if unnamed and self.isVisible():
             self._gists.update(dict.fromkeys(unnamed, ""))
             job = partial(live_gists, overview.ref, unnamed)

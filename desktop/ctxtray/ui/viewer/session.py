@@ -67,14 +67,17 @@ class OpenSession(QObject):
         self.go(NavigationTarget(ref, at_end=True))
 
     def open_live(self) -> None:
+        """Go to the end of the open session's live window."""
         if self.ref:
             self.open(self.ref)
 
     def open_window(self, window_no: int, at_end: bool = False) -> None:
+        """Go to the start, or the end, of one of the open session's windows."""
         if self.ref:
             self.go(NavigationTarget(self.ref, window_no, at_end))
 
     def open_seq(self, seq: int) -> None:
+        """Go to the message that is nearest to this seq."""
         if self.ref:
             self.go(NavigationTarget(self.ref, seq=seq))
 

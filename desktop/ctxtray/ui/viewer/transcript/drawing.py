@@ -131,12 +131,14 @@ def fitted(size: QSize, room: QSize) -> QSize:
 
 
 def draw_image(painter: QPainter, box: QRectF, image: QImage) -> None:
+    """Draw an attached image at the left of its strip."""
     size = fitted(image.size(), box.adjusted(0, GRID, -PADDING, -GRID).size().toSize())
     painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
     painter.drawImage(QRectF(box.left(), box.top() + GRID, size.width(), size.height()), image)
 
 
 def draw_reasoning_bar(painter: QPainter, box: QRectF) -> None:
+    """Draw one strip's part of the line beside the model's reasoning."""
     painter.fillRect(
         QRectF(box.left() + PADDING, box.top(), 2, box.height()), QColor(theme.colors().line)
     )

@@ -64,6 +64,7 @@ class Navigator:
 
     @property
     def has_selection(self) -> bool:
+        """Whether the selection holds any text, and is not just a clicked place."""
         return self.selection is not None and self.selection[0] != self.selection[1]
 
     def reveal(self, row: int, match: Match | None = None) -> None:
