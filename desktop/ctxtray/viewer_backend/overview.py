@@ -1,5 +1,6 @@
 """The open session: its windows, pressure, notes and diagnosis, and the steps of one window."""
 
+from array import array
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -118,10 +119,10 @@ def load_overview(
             for window in windows
         ],
         pressure=Pressure(
-            seqs=[point.seq for point in points],
-            times=[point.time for point in points],
-            prompts=[point.prompt for point in points],
-            window_nos=[point.window_no for point in points],
+            seqs=array("q", [point.seq for point in points]),
+            times=array("q", [point.time for point in points]),
+            prompts=array("q", [point.prompt for point in points]),
+            window_nos=array("q", [point.window_no for point in points]),
         ),
         tools=sorted(tools - {""}),
         last_seq=session.next_seq - 1,

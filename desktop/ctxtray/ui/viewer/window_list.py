@@ -25,6 +25,8 @@ class WindowList(QListWidget):
         self.setAccessibleName(_("Windows"))
         self.setUniformItemSizes(True)
         CaptionDelegate(self)
+        self._listed: dict[int, Window] = {}
+        """The window that each row describes."""
         self.currentRowChanged.connect(self._choose)
 
     def show_windows(self, windows: list[Window], window_no: int) -> None:
@@ -33,20 +35,25 @@ class WindowList(QListWidget):
             if len(windows) != self.count():
                 self.clear()
                 self.addItems([""] * len(windows))
+                self._listed = {}
             for row, window in enumerate(reversed(windows)):
-                caption = Caption(
-                    title=f"#{window.window_no}  {ending(window)}",
-                    detail=span(window.opened_at, window.ended_at),
-                    aside=_("{count} tokens").format(count=short_count(window.tokens)),
-                    icon=_ICONS[window.closed_by],
-                )
-                item = self.item(row)
-                if item.data(CAPTION_ROLE) != caption:
-                    item.setText(str(caption))
-                    item.setData(CAPTION_ROLE, caption)
-                    item.setToolTip(tooltip_text(f"{caption.title}\n{caption.detail}"))
+                if self._listed.get(row) != window:
+                    self._describe(row, window)
             if self.currentRow() != len(windows) - window_no:
                 self.setCurrentRow(len(windows) - window_no)
+
+    def _describe(self, row: int, window: Window) -> None:
+        self._listed[row] = window
+        caption = Caption(
+            title=f"#{window.window_no}  {ending(window)}",
+            detail=span(window.opened_at, window.ended_at),
+            aside=_("{count} tokens").format(count=short_count(window.tokens)),
+            icon=_ICONS[window.closed_by],
+        )
+        item = self.item(row)
+        item.setText(str(caption))
+        item.setData(CAPTION_ROLE, caption)
+        item.setToolTip(tooltip_text(f"{caption.title}\n{caption.detail}"))
 
     def _choose(self, row: int) -> None:
         if row >= 0:
