@@ -1,3 +1,3 @@
 """Context Tray: a desktop companion for DeepSeek Harness (dsh)."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
