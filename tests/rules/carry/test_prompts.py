@@ -124,6 +124,16 @@ def test_a_short_reply_keeps_the_end_of_what_it_answers_when_all_else_is_gone(lo
     assert re.fullmatch(r"….{50,600}\(A\) SQLite or \(B\) Postgres\? \(seq \d+\)", question)
 
 
+def test_the_list_that_the_request_chooses_from_is_whole_when_all_else_gives_way(log):
+    for number in range(400):
+        log.turn(f"Now take up part {number} of the ledger, and tell me", "It is fine. " * 50)
+    log.turn("What are the choices?", REQUIREMENTS + "\nWhich one?")
+    log.begin("do 20")
+    for number in range(100):
+        log.tool("mcp__mail__send", {"to": number}, "sent")
+    assert REQUIREMENTS in log.anchor()
+
+
 @pytest.mark.parametrize("how", ["result", "timed", "run_code"])
 def test_an_answer_to_a_question_follows_the_question(log, how):
     options = [{"label": "Blue", "description": "the staging cluster"}, {"label": "Green"}]

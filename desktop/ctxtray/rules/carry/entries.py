@@ -14,6 +14,7 @@ from ctxtray.rules.carry.scope import Scope
 WHOLE = sys.maxsize
 
 _LINE_TOKENS = 150  # up to here, a message of the agent's is shortened to one line
+_WORTH_SHORTENING = 1.25  # times its tokens; a message that is any shorter stays whole
 _QUESTION_TOKENS = 200
 _BRIEF_TOKENS = 30
 _DETAIL_TOKENS = 100
@@ -88,7 +89,9 @@ class Prose:
         """Return the message. Of one that a short reply answers, the end matters most."""
         quote = style.quote
         is_answered = self.sizes is ANSWERED_WORDS
-        if tokens > _LINE_TOKENS or quote.measure(self.text.start) < tokens:
+        if self.text.is_whole and quote.measure(self.text.start) <= tokens * _WORTH_SHORTENING:
+            text = quote.mask(self.text.start)
+        elif tokens > _LINE_TOKENS:
             start_share = 0.3 if is_answered else 0.65
             text = quote.verbatim(self.text, tokens, self.seq, start_share=start_share)
         else:

@@ -22,7 +22,8 @@ _NEWEST_HELD_WHOLE = 1_000_000
 _MOST_HELD = 3_000_000
 _ENTRY_OVERHEAD = 300
 
-_SHORT_REPLY_TOKENS = 12
+_SHORT_REPLY_TOKENS = 8
+_SHORT_ANSWER_TOKENS = 16  # after a question
 _SHORTEST_REPORT = 200  # before dsh 0.2, a subagent's report is the result of the call
 _PARENT_AGENT = "the agent that you work for"
 _SPEAKERS = {
@@ -125,7 +126,7 @@ class Journal:
         if any(block.type == "opaque" for block in message.blocks):
             prompt.remarks = ("with an attachment",)
         before = self.entries[-1] if self.entries else None
-        if isinstance(before, Prose) and _is_short_reply(prompt.text):
+        if isinstance(before, Prose) and _is_short_reply(prompt.text, before.text):
             prompt.replies_to = before
             before.sizes = entries.ANSWERED_WORDS
         self._typed_command = None
@@ -241,5 +242,8 @@ def category_of(entry: Entry) -> str:
     return "calls" if isinstance(entry, Call) else "runs of reads"
 
 
-def _is_short_reply(text: Excerpt) -> bool:
-    return 0 < text.length < 100 and rough_tokens(text.start) <= _SHORT_REPLY_TOKENS
+def _is_short_reply(text: Excerpt, before: Excerpt) -> bool:
+    """Tell whether a message is too short to be understood without the one before it."""
+    asks = "?" in before.end[-500:] or "？" in before.end[-500:]
+    most_tokens = _SHORT_ANSWER_TOKENS if asks else _SHORT_REPLY_TOKENS
+    return 0 < text.length < 100 and rough_tokens(text.start) <= most_tokens

@@ -21,7 +21,6 @@ _SHORT_MESSAGE_REACH = 32  # rules are short, so short messages outlast long one
 _BARE_REPLY = 10  # characters; "B" or "yes" says nothing without its question
 _QUESTION_TOKENS = 40  # of what a short reply answers
 _LEFT_OUT_TOKENS = 130  # of the line that says what is left out
-_NEWEST_AGE = 20  # entries; this keeps the very newest from outranking all others
 _MOST_LISTED_SEQS = 8
 
 
@@ -91,6 +90,8 @@ class _Ladder:
                 return False
             if prompt.text.length <= _BARE_REPLY:
                 self._show_question(prompt)
+        if self._journal.request:  # "do 1" needs all of the list that it chooses from
+            self._show_question(self._journal.request, self._limit // 8)
         for prompt in reversed(self._instructions):
             self._show_question(prompt)
         return True
@@ -141,14 +142,14 @@ class _Ladder:
         """Yield each entry that has this rung, newest first, with its rank and its tokens there."""
         for entry in reversed(self._entries):
             if rung in entry.sizes:
-                age = self._entries[-1].position - entry.position + _NEWEST_AGE
+                age = self._entries[-1].position - entry.position + 1
                 yield age / rung.value, entry, entry.sizes[rung]
 
-    def _show_question(self, prompt: Prompt) -> None:
+    def _show_question(self, prompt: Prompt, tokens: int = _QUESTION_TOKENS) -> None:
         """Show the end of what a short reply answers."""
         question = prompt.replies_to
-        if prompt in self._lines and question and self._style.scope.may_quote(question.seq):
-            self._show(question, _QUESTION_TOKENS)
+        if question and self._style.scope.may_quote(question.seq):
+            self._show(question, tokens)
 
     def _show(self, entry: Entry, tokens: int) -> None:
         """Write an entry with this many tokens for its text, if that is more and if it fits."""
