@@ -18,24 +18,23 @@ from ctxtray.viewer_backend.overview import Overview
 from ctxtray.viewer_backend.shapes import RawEvent
 
 
-class _SeqDialog(QDialog):
-    """A dialog with a field for one of the session's seqs."""
-
-    def __init__(self, parent: QWidget, title: str, overview: Overview, seq: int) -> None:
-        super().__init__(parent)
-        self.setWindowTitle(title)
-        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        last = min(max(0, overview.last_seq), 2**31 - 1)  # the most that a spin box holds
-        self.seq = named(QSpinBox(maximum=last, value=min(seq, last)), "seq")
-        self.seq.setMinimumWidth(14 * GRID)
-        self.seq.selectAll()
+def _seq_field(overview: Overview, seq: int) -> QSpinBox:
+    """Return a field for one of the session's seqs, with this one selected in it."""
+    last = min(max(0, overview.last_seq), 2**31 - 1)  # the most that a spin box holds
+    field = named(QSpinBox(maximum=last, value=min(seq, last)), "seq")
+    field.setMinimumWidth(14 * GRID)
+    field.selectAll()
+    return field
 
 
-class GoToDialog(_SeqDialog):
+class GoToDialog(QDialog):
     """Goes to the message at a seq."""
 
     def __init__(self, parent: QWidget, session: OpenSession, overview: Overview, seq: int) -> None:
-        super().__init__(parent, _("Go to seq"), overview, seq)
+        super().__init__(parent)
+        self.setWindowTitle(_("Go to seq"))
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.seq = _seq_field(overview, seq)
         go = button(_("Go"), self.accept, "primary")
         raw = button(_("Show the raw event"), self._show_raw)
         go.setDefault(True)
@@ -51,11 +50,14 @@ class GoToDialog(_SeqDialog):
         self.reject()
 
 
-class RawDialog(_SeqDialog):
+class RawDialog(QDialog):
     """Shows any event as it was logged."""
 
     def __init__(self, parent: QWidget, worker: Worker, overview: Overview, seq: int) -> None:
-        super().__init__(parent, _("Raw event"), overview, seq)
+        super().__init__(parent)
+        self.setWindowTitle(_("Raw event"))
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.seq = _seq_field(overview, seq)
         self._ref = overview.ref
         self.view = Transcript(worker, _("Raw event"))
         message = ElidedLabel(tone="muted")
