@@ -1,4 +1,4 @@
-"""What Context Tray costs and saves inside real dsh: time added to a step, click to receipt, and a long task."""
+"""What Context Tray costs and saves in real dsh: a step, a click, recall, and a long task."""
 
 import random
 import time
@@ -36,7 +36,8 @@ class Stepper:
     """One dsh, whose steps are timed from a reply of the model to the next request."""
 
     def __init__(self, rig: Rig, flavour: str, earlier_steps: int) -> None:
-        self._rig, self._hooks = rig, rig.work.parent / "hooks.txt"
+        self._rig = rig
+        self._hooks = rig.work.parent / "hooks.txt"
         self.step_ms: list[float] = []
         plugin = Path(__file__).with_name("plugins") / "stopwatch.mjs"
         rows = [
@@ -79,7 +80,8 @@ def engine_mib(rig: Rig) -> float:
     return psutil.Process(rig.engines()[0].pid).memory_info().rss / MIB
 
 
-def write_history(rig: Rig, steps: int) -> None:
+def write_history(rig: Rig, steps: int, *, leave_full: bool = False) -> None:
+    """Write a session of this many steps, which ends on a fresh window or on a full one."""
     path = (
         rig.home.sessions / f"-{str(rig.work).replace('/', '-')}--" / "s1" / "session.v4.jsonl.zstd"
     )
@@ -90,12 +92,13 @@ def write_history(rig: Rig, steps: int) -> None:
         story = Story(file, 0, 1)
         for _turn in range(steps // STEPS_PER_TURN):
             story.turn()
-        story.roll_over()
-        story.flush()
+        if not leave_full:
+            story.roll_over()
+            story.flush()
 
 
 def step_cost(flavour: str, earlier_steps: int) -> str:
-    """The two take turns, so that both meet the same load."""
+    """Time a plain and a connected dsh. They take turns, so that both meet the same load."""
     with ExitStack() as stack:
         plain, ours = (
             Stepper(stack.enter_context(scratch_rig(connected=on)), flavour, earlier_steps)
@@ -105,19 +108,23 @@ def step_cost(flavour: str, earlier_steps: int) -> str:
             texts = list(long_task.outputs(_STEPS_IN_TURN, seed=turn))
             for stepper in (plain, ours) if turn % 2 else (ours, plain):
                 stepper.turn(texts)
-        cells = [
-            f"{median(without):.1f} → {median(with_us):.1f} ms ({median(with_us) - median(without):+.1f})"
-            for without, with_us in ((plain.hook_ms, ours.hook_ms), (plain.step_ms, ours.step_ms))
-        ]
+        cells = [_change(plain.hook_ms, ours.hook_ms), _change(plain.step_ms, ours.step_ms)]
         return f"| {earlier_steps:,} | {' | '.join(cells)} | {ours.engine_mib:.0f} MiB |"
 
 
+def _change(plain_ms: list[float], our_ms: list[float]) -> str:
+    before = median(plain_ms)
+    after = median(our_ms)
+    return f"{before:.1f} → {after:.1f} ms ({after - before:+.1f})"
+
+
 def click_to_receipt(earlier_steps: int) -> str:
-    """From the call that the round button makes until the receipt is on disk, on a window with the largest carry."""
-    times, dice = [], random.Random(1)
+    """Time rollovers from the round button's call until the receipt is on disk."""
+    times = []
+    dice = random.Random(1)
     with scratch_rig() as rig:
         if earlier_steps:
-            write_history(rig, earlier_steps)
+            write_history(rig, earlier_steps, leave_full=True)
         dsh = rig.start(window=1_000_000)
         session = dsh.resume() if earlier_steps else dsh.new()
         for number in range(_CLICKS):
@@ -126,21 +133,28 @@ def click_to_receipt(earlier_steps: int) -> str:
             rig.model.steps.clear()
             time.sleep(dice.uniform(0.1, 0.3))
             start = time.perf_counter()
-            receipt = client.wait(
-                rig.home, client.request(pick([rig.home], "s1"), Settings(), "rollover"), 10
-            )
+            command = client.request(pick([rig.home], "s1"), Settings(), "rollover")
+            receipt = client.wait(rig.home, command, 10)
             times.append(1000 * (time.perf_counter() - start))
             if receipt.status != "done":
                 raise click.ClickException(str(receipt))
-        return f"| {earlier_steps:,} | {median(times):.0f} ms | {p95(times):.0f} ms | {engine_mib(rig):.0f} MiB |"
+        cells = [
+            f"{earlier_steps:,}",
+            f"{rig.session().likely_tokens:,}",
+            f"{median(times):.0f} ms",
+            f"{p95(times):.0f} ms",
+            f"{engine_mib(rig):.0f} MiB",
+        ]
+    return f"| {' | '.join(cells)} |"
 
 
 def recall_cost() -> str:
-    """Ranked searches of a long session through real dsh, in the CPU time of the engine and its worker."""
+    """Measure the CPU time of the engine and its worker for searches of a long session."""
     with scratch_rig() as rig:
         write_history(rig, 12_000)
         rig.model.count_tokens = lambda _parts: 50_000
-        session, times = rig.start(window=10_000_000).resume(), []
+        session = rig.start(window=10_000_000).resume()
+        times: list[float] = []
 
         def cpu_seconds() -> float:
             engine = psutil.Process(rig.engines()[0].pid)
@@ -190,10 +204,9 @@ def main(parts: tuple[str, ...], flavour: str) -> None:
         for earlier_steps in (0, 12_000) if flavour == "sdk" else (0,):
             print(step_cost(flavour, earlier_steps), flush=True)
     if "click" in parts or not parts:
-        print(
-            "\n| Earlier steps | Click to receipt, median | 95th percentile | Engine's memory |\n|---|---|---|---|"
-        )
-        for earlier_steps in (0, 12_000):
+        print("\n| Earlier steps | New window | Median | 95th percentile | Engine's memory |")
+        print("|---|---|---|---|---|")
+        for earlier_steps in (0, 3000, 12_000):
             print(click_to_receipt(earlier_steps), flush=True)
         print()
     if "recall" in parts or not parts:
