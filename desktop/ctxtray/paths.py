@@ -74,21 +74,16 @@ def dsh_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
     from_environment = os.environ.get("DSH_HOME", "").strip()
     if from_environment:
         return [DshHome.at(from_environment)]
-    default = DshHome.at("~/.dsh")
-    existing = [home for home in (default, _dsh_desktop_home()) if home.root.is_dir()]
-    return existing or [default]
 
-
-def _dsh_desktop_home() -> DshHome:
-    """Return DSH Desktop's home, which is in Electron's folder for application data.
-
-    The source is github.com/dataelement/dsh-desktop.
-    """
+    # DSH Desktop (github.com/dataelement/dsh-desktop) has a home in Electron's application data.
     if sys.platform == "darwin":
         app_data = Path.home() / _MACOS_SUPPORT
     else:
         app_data = platformdirs.user_config_path(roaming=True)
-    return DshHome.at(app_data / "dsh-desktop" / "harness")
+    default = DshHome.at("~/.dsh")
+    desktop = DshHome.at(app_data / "dsh-desktop" / "harness")
+    existing = [home for home in (default, desktop) if home.root.is_dir()]
+    return existing or [default]
 
 
 def own_home() -> Path | None:

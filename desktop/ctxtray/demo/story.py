@@ -30,7 +30,7 @@ _TASK = "Find the invoice that breaks the importer. Check every ledger file."
 _RULE = "Demo: fix the flaky importer. One rule: never edit a ledger file, and never push."
 _INVOICE = "INV-00042"
 _CHECK = f"You are in a new window. What was my rule? And what did the row of {_INVOICE} say?"
-_FILES = 40
+_LEDGERS = [f"ledger-{number:02}.csv" for number in range(1, 41)]
 _ROWS = 380
 _PAUSE_AT_PERCENT = 93
 
@@ -63,7 +63,7 @@ class _Agent(ModelServer):
     def _work(self, gauge: float) -> Reply:
         if gauge >= _PAUSE_AT_PERCENT:
             return Reply("My window is almost full. Click the round button, and I will go on.")
-        name = _ledger_name(self._files_read % _FILES)
+        name = _LEDGERS[self._files_read % len(_LEDGERS)]
         self._files_read += 1
         delay = 4.0 if gauge >= Settings().remind_at else 1.1  # time to read the yellow toast
         return Reply(f"Checking `{name}`.", calls=[("read", {"file_path": name})], delay=delay)
@@ -158,14 +158,10 @@ class Story:
             raise InterruptedError
 
 
-def _ledger_name(number: int) -> str:
-    return f"ledger-{number + 1:02}.csv"
-
-
 def _write_ledgers(folder: Path) -> None:
     folder.mkdir()
     dice = random.Random(1)
-    for number in range(_FILES):
+    for number, name in enumerate(_LEDGERS):
         rows = []
         for invoice in range(number * _ROWS, (number + 1) * _ROWS):
             date = f"2025-{dice.randint(1, 12):02}-{dice.randint(1, 28):02}"
@@ -173,4 +169,4 @@ def _write_ledgers(folder: Path) -> None:
             amount = dice.uniform(5, 9000)
             state = dice.choice(["paid", "open", "late"])
             rows.append(f"INV-{invoice:05},{date},{currency},{amount:.2f},{state}\n")
-        (folder / _ledger_name(number)).write_text("".join(rows), "utf-8")
+        (folder / name).write_text("".join(rows), "utf-8")

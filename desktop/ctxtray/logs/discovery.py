@@ -91,19 +91,14 @@ def session_folder(root: Path, path: Path) -> str | None:
 
 def find_logs(root: Path) -> list[LogFile]:
     """Return the current log of every session."""
-    return _logs_in(session_folders(root))
+    return logs_in(session_folders(root))
 
 
 def find_log(root: Path, session_id: str) -> LogFile | None:
     """Return the newest log in a folder that dsh would name after this id."""
     name = folder_name(session_id)
-    logs = _logs_in(Path(project.path, name) for project in _entries(root))
+    logs = logs_in(Path(project.path, name) for project in _entries(root))
     return max(logs, key=LogFile.modified_ms, default=None)
-
-
-def logs_beside(log: LogFile) -> list[LogFile]:
-    """Return the logs of the other sessions of a log's project."""
-    return _logs_in(folders_beside(log))
 
 
 def folder_name(session_id: str) -> str:
@@ -121,7 +116,8 @@ def id_of_folder(name: str) -> str:
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _logs_in(folders: Iterable[str | Path]) -> list[LogFile]:
+def logs_in(folders: Iterable[str | Path]) -> list[LogFile]:
+    """Return the current log of each folder that has one."""
     return [log for log in map(log_in, folders) if log is not None]
 
 

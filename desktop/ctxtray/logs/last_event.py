@@ -18,7 +18,11 @@ def last_event_time(log: LogFile) -> int | None:
     """
     with suppress(OSError):
         size = log.path.stat().st_size
-        tail = _last_frame_bytes(log, size)
+        with log.path.open("rb", buffering=0) as file:
+            file.seek(max(0, size - _SEARCHED_BYTES))
+            end = file.read(_SEARCHED_BYTES)
+        # Begin with the last frame, which is enough unless it is long or torn, or the log is plain.
+        tail = len(end) - end.rfind(FRAME_HEADER) if FRAME_HEADER in end else _SEARCHED_BYTES
         while True:
             rows = read_rows(log, Cursor(offset=max(0, size - tail)))
             time = max((event.time for event, _line in rows), default=0)
@@ -26,14 +30,3 @@ def last_event_time(log: LogFile) -> int | None:
                 return time or None
             tail *= 8
     return None
-
-
-def _last_frame_bytes(log: LogFile, size: int) -> int:
-    """Guess how much of the log's end to read.
-
-    The guess is right unless the log is plain, or its last frame is long or torn.
-    """
-    with log.path.open("rb", buffering=0) as file:
-        file.seek(max(0, size - _SEARCHED_BYTES))
-        end = file.read(_SEARCHED_BYTES)
-    return len(end) - end.rfind(FRAME_HEADER) if FRAME_HEADER in end else _SEARCHED_BYTES

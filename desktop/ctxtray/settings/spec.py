@@ -192,17 +192,13 @@ def respell_choices(values: Mapping[str, Any]) -> dict[str, Any]:
         spec = specs().get(key)
         if spec is None or not isinstance(spec.item, inspect.LiteralType):
             continue
-        if isinstance(value, list | tuple):
-            respelled[key] = [_respell_choice(spec, item) for item in value]
-        else:
-            respelled[key] = _respell_choice(spec, value)
+        is_list = isinstance(value, list | tuple)
+        items = list(value) if is_list else [value]
+        for index, item in enumerate(items):
+            if isinstance(item, str) and item.lower() in spec.choices:
+                items[index] = item.lower()
+        respelled[key] = items if is_list else items[0]
     return respelled
-
-
-def _respell_choice(spec: Spec, value: Any) -> Any:
-    if isinstance(value, str) and value.lower() in spec.choices:
-        return value.lower()
-    return value
 
 
 def from_text(spec: Spec, text: str) -> Any:

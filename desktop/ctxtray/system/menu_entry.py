@@ -57,15 +57,11 @@ def ensure_entry() -> None:
         return
     # The tray works without it, and `menu-entry add` says what is wrong.
     with suppress(CtxtrayError, OSError):
-        if not _is_current():
-            add_entry()
-
-
-def _is_current() -> bool:
-    if not entry_path().exists() or not _icon_path().exists():
-        return False
-    lines = entry_path().read_text("utf-8", "replace").splitlines()
-    return f"Exec={launch_value(own_command(), chosen_homes())}" in lines
+        if entry_path().exists() and _icon_path().exists():
+            lines = entry_path().read_text("utf-8", "replace").splitlines()
+            if f"Exec={launch_value(own_command(), chosen_homes())}" in lines:
+                return
+        add_entry()
 
 
 def _icon_path() -> Path:

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from ctxtray.rules.masking.companies import find_companies
+from ctxtray.rules.masking.companies import find_chinese_companies, find_western_companies
 from ctxtray.rules.masking.contacts import find_emails, find_ids, find_phones
 from ctxtray.rules.masking.keys import find_keys
 from ctxtray.rules.masking.labelled import find_labelled
@@ -20,7 +20,8 @@ _FINDERS = (
     ("email", find_emails),
     ("id", find_ids),
     ("phone", find_phones),
-    ("company", find_companies),
+    ("company", find_western_companies),
+    ("company", find_chinese_companies),
 )
 _TERM_SEPARATOR = r"[\s_-]"
 

@@ -59,14 +59,8 @@ _INTRODUCES_NAME = "是：:给与跟向"
 _ENDS_CHINESE_PHRASE = re.compile(rf"[^{_HAN}A-Za-z]|[的和与及是在已签发]|\Z")
 
 
-def find_companies(text: str) -> Iterator[Span]:
-    """Yield each company's name, with its suffix."""
-    yield from _western(text)
-    if not text.isascii():
-        yield from _chinese(text)
-
-
-def _western(text: str) -> Iterator[Span]:
+def find_western_companies(text: str) -> Iterator[Span]:
+    """Yield each name that ends in Inc., Ltd, GmbH or the like, with that suffix."""
     done = 0
     for suffix in _SUFFIX.finditer(text):
         name = _NAME.search(text, max(done, suffix.start() - 150), suffix.start())
@@ -84,7 +78,10 @@ def _western(text: str) -> Iterator[Span]:
         yield start, suffix.end()
 
 
-def _chinese(text: str) -> Iterator[Span]:
+def find_chinese_companies(text: str) -> Iterator[Span]:
+    """Yield each name that ends in 有限公司, 集团 or the like, with that suffix."""
+    if text.isascii():
+        return
     done = 0
     for suffix in _CHINESE_SUFFIX.finditer(text):
         start = max(done, suffix.start() - 20)

@@ -113,6 +113,7 @@ _NOT_A_VALUE = re.compile(
     r"(?i:pass|pwd|secret|token|key|required|optional|missing|invalid|incorrect|empty|hidden|unset"
     r"|expired|enabled|disabled|unknown|bytes|boolean|number|object|varchar|bcrypt|argon)"
 )
+_SEPARATORS = re.compile("[ _-]")
 _DOTTED = re.compile(r"[A-Za-z]\w*(?:\.\w+)+!?")
 _JOINED_WORDS = re.compile(r"[A-Za-z]+(?:[._-][A-Za-z]+)+\d?!?")
 # A name that holds one of these words is a program's, or a remark.
@@ -187,7 +188,8 @@ def _secret_after(text: str, found: re.Match[str]) -> Span | None:
         return start, end
 
     # What is left is plain words, which count only where nothing but a secret would stand.
-    if needs is not _Needs.LITERAL or _letters(value) in _letters(label):
+    repeats_label = _SEPARATORS.sub("", value.lower()) in _SEPARATORS.sub("", label.lower())
+    if needs is not _Needs.LITERAL or repeats_label:
         return None
     is_secret = _is_phrase(value) if is_literal else _is_setting(text, found, name, value)
     return (start, end) if is_secret else None
@@ -261,10 +263,6 @@ def _trimmed(value: str) -> str:
         value = value[:-1]
         unopened -= 1
     return value
-
-
-def _letters(text: str) -> str:
-    return re.sub("[ _-]", "", text.lower())
 
 
 def _is_dotted_password(value: str) -> bool:
