@@ -8,7 +8,7 @@ from ctxtray.archive import cache
 from ctxtray.archive.readings import read_session
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.i18n import _
-from ctxtray.logs.discovery import LogFile, find_log, find_logs, logs_beside
+from ctxtray.logs.discovery import LogFile, find_log, find_logs, folders_beside, logs_in
 from ctxtray.logs.follow import read_header
 from ctxtray.paths import DshHome
 from ctxtray.text import one_line
@@ -56,7 +56,7 @@ def project_logs(log: LogFile) -> list[LogFile]:
     own = read_header(log)
     if own and own.cwd:
         # Several directories can share a folder, since dsh shortens their names.
-        for other in logs_beside(log):
+        for other in logs_in(folders_beside(log)):
             header = read_header(other)
             if header and header.cwd == own.cwd:
                 logs.append(other)
