@@ -101,6 +101,11 @@ def find_log(root: Path, session_id: str) -> LogFile | None:
     return max(logs, key=LogFile.modified_ms, default=None)
 
 
+def logs_beside(log: LogFile) -> list[LogFile]:
+    """Return the logs of the other sessions of a log's project."""
+    return logs_in(folders_beside(log))
+
+
 def folder_name(session_id: str) -> str:
     """Spell an id as one safe path segment, as dsh does."""
 

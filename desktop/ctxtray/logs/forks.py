@@ -9,7 +9,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from ctxtray.logs.discovery import LogFile, folders_beside, logs_in
+from ctxtray.logs.discovery import LogFile, logs_beside
 from ctxtray.logs.events import Event, Header, SeedEnd
 from ctxtray.logs.follow import Cursor, read_rows
 
@@ -56,7 +56,7 @@ def _older_relatives(log: LogFile, header: Header) -> list[tuple[LogFile, Header
         return []
     _header, first_event = start
     relatives = []
-    for other in logs_in(folders_beside(log)):
+    for other in logs_beside(log):
         if other.modified_ms() < first_event.time - _FILE_TIME_LAG_MS:
             continue
         other_start = _start(other)
