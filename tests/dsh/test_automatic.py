@@ -24,12 +24,7 @@ PIXEL = (
 
 def triggers(rig):
     """Return the reason that each of our anchors gives."""
-    anchors = [
-        event["data"]["summary"][0]["text"] for event in rig.events(kind="compaction/summary")
-    ]
-    return [
-        re.search("Reason: (.*)", anchor)[1] for anchor in anchors if anchor.startswith("[ctxtray")
-    ]
+    return [re.search("Reason: (.*)", anchor)[1] for anchor in rig.anchors()]
 
 
 def assert_context_is_there_once(rig):

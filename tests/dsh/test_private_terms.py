@@ -12,7 +12,7 @@ def anchor_after(rig, session, ctxtray):
     rig.model.script(rig.reads(), rig.reads(size=100))
     assert session.say("Audit the Bluebird account for 青鸟计划") == "completed"
     assert ctxtray("rollover", session.id, "--wait", 60, "--json").json["status"] == "done"
-    return rig.events(session.id, "compaction/summary")[-1]["data"]["summary"][0]["text"]
+    return rig.anchors(session.id)[-1]
 
 
 def test_they_are_masked_and_a_locked_keyring_leaves_the_free_text_out(

@@ -136,6 +136,13 @@ class Rig:
         ]
         return [row for row in rows[1:] if row["type"].startswith(kind)]
 
+    def anchors(self, session_id=None):
+        """Return the text of each anchor that we wrote into a session, oldest first."""
+        messages = self.events(session_id, "user/message")
+        replacing = [row for row in messages if row.get("surfaceOp", "append") != "append"]
+        texts = [row["data"]["content"][0]["text"] for row in replacing]
+        return [text for text in texts if text.startswith("[ctxtray rollover]")]
+
     def send(self, action, session_id=None, window_no=1, **options):
         """Send a command as the button does, and return a function that waits for its receipt."""
         inbox = Inbox(self.home)
