@@ -1,4 +1,5 @@
-// Plays the person at dsh's page, who answers only when the test puts a file in `folder`. See person.py.
+// Plays the person at dsh's page, who answers only when the test puts a file in `folder`. See
+// person.py.
 import { existsSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'

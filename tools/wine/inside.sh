@@ -17,7 +17,8 @@ mount --bind "$work" "$debian/work"
 # Wine's own programs are started first, or they would hold the command's output open.
 # Output goes through a pipe because Windows Python refuses some Unix handles.
 # shellcheck disable=SC2016 # expanded inside
-chroot "$debian" env -i PATH=/usr/bin:/usr/sbin HOME=/work/home LANG="${CTXTRAY_WINE_LANG:-en_US.UTF-8}" \
+chroot "$debian" env -i PATH=/usr/bin:/usr/sbin HOME=/work/home \
+    LANG="${CTXTRAY_WINE_LANG:-en_US.UTF-8}" \
     WINEPREFIX="/work/$prefix" WINEDEBUG=-all WINEPATH='C:\python;C:\python\Library\bin' \
     WINEDLLOVERRIDES='mscoree,mshtml=;winemenubuilder.exe=d;mscms=n' DISPLAY=:0 \
     bash -o pipefail -c '

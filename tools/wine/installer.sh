@@ -10,7 +10,8 @@ version=$("$checkout/.venv/bin/python" -c 'import ctxtray; print(ctxtray.__versi
 # shellcheck disable=SC2016 # expanded inside
 "$checkout/tools/wine/inside.sh" env -C src version="$version" sh -ec '
     wine .venv/Scripts/python.exe packaging/build.py
-    makensis -V2 -INPUTCHARSET UTF8 "-XTarget amd64-unicode" -DVERSION="$version" -DBUNDLE="$PWD/dist/ctxtray" \
+    makensis -V2 -INPUTCHARSET UTF8 "-XTarget amd64-unicode" \
+        -DVERSION="$version" -DBUNDLE="$PWD/dist/ctxtray" \
         -DOUTPUT="$PWD/dist/ctxtray-$version-setup.exe" packaging/windows/installer.nsi'
 mkdir -p "$checkout/dist"
 cp "$drive"/src/dist/*.zip "$drive"/src/dist/*-setup.exe "$checkout/dist/"

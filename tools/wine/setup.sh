@@ -7,7 +7,8 @@ pip="$checkout/.venv/bin/python -m pip --quiet --disable-pip-version-check"
 
 step_debian() {
     # shellcheck disable=SC2016 # apt's own placeholder
-    mirror=${DEBIAN_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)}
+    mirror=${DEBIAN_MIRROR:-$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' |
+        head -n 1)}
     if [ -z "$mirror" ]; then
         echo "apt knows no Debian mirror. Run apt-get update, or set DEBIAN_MIRROR." >&2
         exit 1
@@ -17,9 +18,11 @@ step_debian() {
     printf '#!/bin/sh\nexit 101\n' >"$debian/usr/sbin/policy-rc.d" # starts no services
     chmod +x "$debian/usr/sbin/policy-rc.d"
     cp /etc/hosts /etc/resolv.conf "$debian/etc/"
-    DEBIAN_FRONTEND=noninteractive LC_ALL=C unshare --mount --pid --fork --mount-proc --root "$debian" sh -ec '
+    DEBIAN_FRONTEND=noninteractive LC_ALL=C \
+        unshare --mount --pid --fork --mount-proc --root "$debian" sh -ec '
         apt-get update
-        eatmydata apt-get install -y --no-install-recommends wine wine64 fonts-wine fonts-wqy-microhei \
+        eatmydata apt-get install -y --no-install-recommends \
+            wine wine64 fonts-wine fonts-wqy-microhei \
             fonts-dejavu-core locales xvfb xdotool openbox iproute2 nsis
         localedef -i en_US -f UTF-8 en_US.UTF-8
         localedef -i zh_CN -f UTF-8 zh_CN.UTF-8'
@@ -33,22 +36,27 @@ step_python() {
     rm -rf "${work:?}/python/lib" "${work:?}/python/bin" # `lib` would collide with `Lib`
 }
 
-# Prints what locks ask for on Windows, less the linters. pip would judge the markers by this machine.
+# Prints what locks ask for on Windows, less the linters.
+# pip would judge the markers by this machine.
 for_windows() {
     sed -e :a -e '/\\$/N; s/\\\n//; ta' "$@" | grep '^[a-z]' |
-        grep -v -E "'linux'|'darwin'|< '3.12'|^(mypy|ruff|librt|ast-serialize|grimp|import-linter|types-)" |
+        grep -v -E -e "'linux'|'darwin'|< '3.12'" \
+            -e "^(mypy|ruff|librt|ast-serialize|grimp|import-linter|types-)" |
         sed 's/;[^-]*//' | sort -u -t= -k1,1
 }
 
 step_wheels() {
     rm -rf "$work/wheels"
     mkdir "$work/wheels"
-    for_windows "$checkout/requirements/dev.lock" "$checkout/requirements/bundle.lock" >"$work/wheels/tests.txt"
+    for_windows "$checkout/requirements/dev.lock" "$checkout/requirements/bundle.lock" \
+        >"$work/wheels/tests.txt"
     for_windows "$checkout/requirements/dsh-0.1.5.lock" >"$work/wheels/dsh-0.1.5.txt"
     for list in "$work"/wheels/*.txt; do
-        $pip download --no-deps --platform win_amd64 --python-version 3.12 --only-binary :all: -d "$work/wheels" -r "$list"
+        $pip download --no-deps --platform win_amd64 --python-version 3.12 --only-binary :all: \
+            -d "$work/wheels" -r "$list"
     done
-    $pip download --no-deps -d "$work/wheels" editables # hatchling asks for it to install a checkout
+    # hatchling asks for this one to install a checkout.
+    $pip download --no-deps -d "$work/wheels" editables
 }
 
 # Links NAME.dll from assembly on stdin and the exports in NAME.def.
@@ -76,7 +84,9 @@ step_dlls() {
 
     # mscms.dll answers that there is no colour profile.
     printf 'LIBRARY mscms.dll\nEXPORTS\n' >mscms.def
-    printf '%s = none\n' GetColorProfileFromHandle CloseColorProfile WcsCreateIccProfile OpenColorProfileW >>mscms.def
+    printf '%s = none\n' \
+        GetColorProfileFromHandle CloseColorProfile WcsCreateIccProfile \
+        OpenColorProfileW >>mscms.def
     printf '.globl none\nnone: xor %%eax,%%eax\nret\n' | link_dll mscms
 }
 
@@ -85,13 +95,15 @@ step_prefix() {
     "$checkout/tools/wine/inside.sh" true
     cp -a "$work/python" "$drive/python"
     cp "$work"/dlls/*.dll "$drive/windows/system32/"
-    cp "$debian"/usr/share/fonts/truetype/dejavu/*.ttf "$debian"/usr/share/fonts/truetype/wqy/* "$drive/windows/Fonts/"
+    cp "$debian"/usr/share/fonts/truetype/dejavu/*.ttf \
+        "$debian"/usr/share/fonts/truetype/wqy/* "$drive/windows/Fonts/"
     copy_checkout
     # shellcheck disable=SC2016 # expanded inside
     "$checkout/tools/wine/inside.sh" sh -ec '
         cd src
         wine python -m venv .venv
-        install="wine .venv/Scripts/python.exe -m pip install --no-compile --no-deps --no-index -f Z:/work/wheels"
+        install="wine .venv/Scripts/python.exe -m pip install"
+        install="$install --no-compile --no-deps --no-index -f Z:/work/wheels"
         $install -r Z:/work/wheels/tests.txt
         $install -r Z:/work/wheels/dsh-0.1.5.txt --target .venv/dsh-0.1.5
         $install -e .'

@@ -6,4 +6,5 @@ set -eu
 "$checkout/tools/wine/setup.sh"
 copy_checkout
 env -C "$checkout" .venv/bin/python -m tests.support.release "$drive/src"
-exec "$checkout/tools/wine/inside.sh" env -C src wine .venv/Scripts/python.exe -m pytest -n 2 --dist worksteal "$@"
+exec "$checkout/tools/wine/inside.sh" env -C src \
+    wine .venv/Scripts/python.exe -m pytest -n 2 --dist worksteal "$@"

@@ -1,6 +1,6 @@
-// Gives dsh 0.2.1 two changes that upstream's source has made since: `session.eventAt` is not for plugins, and a model
-// switch calls `compactPressure` from a listener that runs before ours. Here that call fails the turn, as it does
-// upstream when the summary cannot make room.
+// Gives dsh 0.2.1 two changes that upstream's source has made since: `session.eventAt` is not for
+// plugins, and a model switch calls `compactPressure` from a listener that runs before ours. Here
+// that call fails the turn, as it does upstream when the summary cannot make room.
 export function apply(ctx) {
   ctx.on('agent/created', ({ agent: { session } }) => {
     const eventAt = session.eventAt

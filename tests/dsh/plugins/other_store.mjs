@@ -1,4 +1,5 @@
-// No installable dsh ships a second session store, so this gives the real one the name of dsh's SQLite store.
+// No installable dsh ships a second session store, so this gives the real one the name of dsh's
+// SQLite store.
 export const name = 'other-store'
 export const inject = ['sessionPersistence']
 
