@@ -154,7 +154,7 @@ def test_a_window_that_the_model_asks_for_has_its_todos_notes_and_files(shared, 
     sent = shared.model.last
     assert "Check the rounding" in sent
     assert "Old chore" not in sent
-    assert "Files changed: report.md" in sent
+    assert "Files changed, newest first: report.md" in sent
     assert "⚠️ STALE" in sent
     assert "The cursor is at row 77." in sent
 

@@ -35,7 +35,8 @@ def test_a_huge_paste_is_archived_and_its_two_ends_are_carried(shared, session):
     assert session.say("Never mind") == "completed"
     messages = shared.events(kind="user/message")
     (paste,) = [row["seq"] for row in messages if len(str(row["data"])) > 900_000]
-    assert re.search(rf"(?s)seq {paste}\b.*PASTE-START.*PASTE-END.*Never mind", shared.model.last)
+    carried = rf'(?s)<person seq="{paste}"[^>]*>PASTE-START.*PASTE-END</person>.*Never mind'
+    assert re.search(carried, shared.model.last)
 
 
 @on_both_wire_formats
