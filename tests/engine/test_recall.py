@@ -84,7 +84,8 @@ def test_what_is_still_in_view_comes_last(session, ask):
     in_view = session.user("staging port?")
     reply = ask("search", query="staging port")
     assert seqs(reply) == [exact, ranked, in_view]
-    assert f"still in your context.\nExact hits:\nseq {in_view} " in reply
+    assert reply.endswith(f"seq {in_view} (window #2, person) [still in view]: staging port?")
+    assert seqs(ask("search", query="staging port?"))[0] == in_view
 
 
 @pytest.mark.parametrize(("length", "whole"), [(1999, True), (2000, False)])

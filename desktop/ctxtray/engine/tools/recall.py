@@ -190,7 +190,10 @@ class Recall(Struct, frozen=True):
         ranked.sort(key=lambda each: each.in_view)
         if exact:
             del ranked[_MOST_RANKED_AFTER_EXACT:]
-        shown = sorted(exact[:_MOST_EXACT] + ranked, key=lambda each: each.in_view)
+        shown = exact[:_MOST_EXACT] + ranked
+        # If every exact hit is in view they stay first, or a mere guess would lead the answer.
+        if exact and not exact[0].in_view:
+            shown.sort(key=lambda each: each.in_view)
 
         how = "by seqs, with its session" if self.scope else "by seqs"
         lines = [f"Hits: {len(shown)}, best first. Read any {how}."]
@@ -200,9 +203,6 @@ class Recall(Struct, frozen=True):
             lines.append("There are more exact hits: add words or a filter.")
         previous = None
         for number, finding in enumerate(shown):
-            if finding.in_view and not (previous and previous.in_view):
-                lines.append("What follows is still in your context.")
-                previous = None
             if not previous or previous.hit.exact != finding.hit.exact:
                 lines.append("Exact hits:" if finding.hit.exact else _RANKED_HEADING)
             lines.append(self._hit_text(finding, number))
@@ -214,6 +214,8 @@ class Recall(Struct, frozen=True):
         hit = finding.hit
         exchange = finding.exchange
         place = self._place(finding.session_id, hit.window_no, hit)
+        if finding.in_view:
+            place += " [still in view]"
         if number == 0:
             whole = finding.whole(self.asker.home.root)
             if len(whole) >= _WHOLE_LENGTH and hit.role == "tool":
