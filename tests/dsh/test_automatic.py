@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from ctxtray.live.statuses import all_statuses
+from ctxtray.live.status import all_statuses
 from ctxtray.settings import Settings
 from tests.support.harness import MODEL, on, wait_for
 from tests.support.long_task import chinese

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ctxtray.demo.sandbox import models_row
+from ctxtray.demo.model import models_row
 from tests.support.harness import MODEL
 from tests.support.model import Reply, call
 

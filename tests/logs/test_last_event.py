@@ -2,7 +2,7 @@ import random
 
 from ctxtray.archive.readings import read_session
 from ctxtray.logs.discovery import find_logs
-from ctxtray.logs.last_event import last_event_time
+from ctxtray.logs.follow import last_event_time
 from tests.support.logs import LogWriter
 from tests.support.recorded import copy_sessions
 

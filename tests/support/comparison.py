@@ -7,7 +7,7 @@ from itertools import count
 
 from ctxtray.archive.catalog import pick
 from ctxtray.commands.client import request
-from ctxtray.live.statuses import read_status
+from ctxtray.live.status import read_status
 from ctxtray.settings import Settings
 from tests.support.harness import MODEL, wait_for
 from tests.support.long_task import chinese, code, english

@@ -24,7 +24,7 @@ from ctxtray.archive.catalog import pick
 from ctxtray.archive.readings import read_session
 from ctxtray.commands.inbox import Inbox, new_command
 from ctxtray.connection.presence import live_engines
-from ctxtray.demo.sandbox import models_row, offline_environment
+from ctxtray.demo.model import models_row, offline_environment
 from ctxtray.logs.follow import Cursor, read_rows
 from ctxtray.paths import DshHome
 from tests.support.model import ScriptedModel, call

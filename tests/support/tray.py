@@ -1,7 +1,7 @@
 """Filling a real dsh session for the tray to follow, and finding the tray's parts on a screen."""
 
 from ctxtray.archive.catalog import pick
-from ctxtray.live.statuses import read_status
+from ctxtray.live.status import read_status
 from ctxtray.settings.file import load_settings
 from ctxtray.ui.common.theme import LIGHT
 from tests.support.desktop import pixels

@@ -44,7 +44,6 @@ def test_it_starts_this_installation_and_is_removed_whole(ctxtray, home):
 @pytest.mark.parametrize("demo", [False, True])
 def test_the_tray_adds_it_and_the_demo_does_not(monkeypatch, demo):
     monkeypatch.setattr("ctxtray.ui.tray.app.run", lambda demo: None)
-    monkeypatch.setattr("ctxtray.cli.tray.find_spec", lambda _name: None)
     start_tray(demo=demo)
     assert len(files_in_profile()) == (0 if demo else 2)
 

@@ -10,9 +10,8 @@ from msgspec import to_builtins
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Window
 from ctxtray.archive.steps import Entry, Step, ToolRun, shown_items
-from ctxtray.logs.decode import parse
+from ctxtray.logs.decode import parse, without_fragments
 from ctxtray.logs.events import Break, TurnEnd
-from ctxtray.logs.fragments import without_fragments
 from ctxtray.rules.masking import Masker
 
 _VERSION = 1

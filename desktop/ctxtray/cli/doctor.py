@@ -25,7 +25,7 @@ from ctxtray.connection.state import connection, warnings
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.files import remove, write_atomic
 from ctxtray.i18n import _
-from ctxtray.live.statuses import all_statuses
+from ctxtray.live.status import all_statuses
 from ctxtray.paths import DshHome, config_file, log_dir
 from ctxtray.rules.wording.status import count
 from ctxtray.settings import Settings

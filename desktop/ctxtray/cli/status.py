@@ -24,7 +24,7 @@ from ctxtray.cli.progress import ProgressLine
 from ctxtray.clock import moment
 from ctxtray.errors import UsageError
 from ctxtray.i18n import _
-from ctxtray.live.statuses import all_statuses, read_status
+from ctxtray.live.status import all_statuses, read_status
 from ctxtray.rules.status import Status, full_scale
 from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording.activity import activity_label, activity_sentence

@@ -1,7 +1,5 @@
 """Starting the tray."""
 
-import sys
-from importlib.util import find_spec
 from threading import Thread
 
 from ctxtray.connection.install import repoint_at_installation
@@ -22,9 +20,6 @@ def start_tray(*, demo: bool = False) -> None:
         for home in dsh_homes(LiveSettings().current.homes):
             # A home on a slow network drive must not hold up the icon.
             Thread(target=repoint_at_installation, args=[home], daemon=True).start()
-    if find_spec("_sha1"):
-        # hashlib then uses Python's own digests. OpenSSL's would keep 4 MiB resident.
-        sys.modules.setdefault("_hashlib", None)  # type: ignore[arg-type]
     from ctxtray.ui.tray.app import run  # Qt may load only after `check_desktop`
 
     run(demo=demo)

@@ -1,4 +1,4 @@
-"""A loopback server that real dsh takes for its model."""
+"""A loopback server that real dsh takes for its model, and the settings that keep dsh to it."""
 
 import json
 import threading
@@ -105,6 +105,23 @@ class _Handler(BaseHTTPRequestHandler):
                 body = "".join(self.server.stream(self.path, reply))
             self.end_headers()
             self.wfile.write(body.encode())
+
+
+def offline_environment(model_url: str) -> dict[str, str]:
+    """Return the variables that send dsh to a local model and switch its telemetry off."""
+    return {
+        "DSH_TELEMETRY_MODE": "DISABLED",
+        "DEEPSEEK_API_KEY": "none",
+        "DEEPSEEK_BASE_URL": model_url,
+        "NO_PROXY": "127.0.0.1",
+        "no_proxy": "127.0.0.1",
+    }
+
+
+def models_row(windows: dict[str, int], reserve: int) -> Json:
+    """Return the row of a patch file that declares models, by name and window size."""
+    models = [{"id": name, "contextWindow": window} for name, window in windows.items()]
+    return {"id": "llm-deepseek", "config": {"maxTokens": reserve, "models": models}}
 
 
 def _content_blocks(message_id: str, reply: Reply) -> list[tuple[Json, Json]]:

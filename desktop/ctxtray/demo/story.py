@@ -14,8 +14,7 @@ from typing import Self
 from ctxtray.archive.catalog import pick
 from ctxtray.archive.readings import read_session
 from ctxtray.connection.install import connect
-from ctxtray.demo.model import ModelServer, Reply
-from ctxtray.demo.sandbox import models_row, offline_environment
+from ctxtray.demo.model import ModelServer, Reply, models_row, offline_environment
 from ctxtray.logs.dialect import Json
 from ctxtray.paths import DshHome
 from ctxtray.rules.session.estimate import rough_tokens

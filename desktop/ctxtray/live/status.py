@@ -1,13 +1,13 @@
 """A session's status at this moment: its log, joined with what the engines and the clock say."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from ctxtray.archive.catalog import SessionRef
-from ctxtray.archive.readings import read_session
+from ctxtray.archive.catalog import SessionRef, list_and_sweep
+from ctxtray.archive.readings import read_session, read_sessions
 from ctxtray.clock import now_ms
 from ctxtray.connection.engine_state import read_fault
-from ctxtray.connection.presence import Presence, ended_engines, is_loaded, view_of
+from ctxtray.connection.presence import Presence, ended_engines, is_loaded, live_engines, view_of
 from ctxtray.logs.discovery import folder_name, folders_beside, log_in, size_and_time
 from ctxtray.logs.follow import read_header
 from ctxtray.paths import DshHome
@@ -33,6 +33,27 @@ def status_with_subagents(
     sessions = [session, *_live_subagents(ref, engines, now)]
     statuses = [live_status(ref.home, engines, each, settings, now) for each in sessions]
     return with_subagents(statuses)[0]
+
+
+def read_status(ref: SessionRef, settings: Settings) -> Status:
+    """Read one session, and return its status."""
+    return status_with_subagents(ref, live_engines(ref.home), read_session(ref.log), settings)
+
+
+def all_statuses(
+    homes: Sequence[DshHome],
+    settings: Settings,
+    progress: Callable[[float], None] = lambda _share: None,
+) -> list[Status]:
+    """Return every session's status, newest first. `progress` is told the share that is done."""
+    engines = {home: live_engines(home) for home in homes}
+    refs = list_and_sweep(homes)
+    sessions = read_sessions([ref.log for ref in refs])
+    statuses = []
+    for ref, session in zip(refs, sessions, strict=True):
+        statuses.append(live_status(ref.home, engines[ref.home], session, settings, now_ms()))
+        progress(len(statuses) / len(refs))
+    return sorted(with_subagents(statuses), key=lambda status: status.updated_at, reverse=True)
 
 
 def _dsh_is_gone(home: DshHome, engines: Sequence[Presence], session: Session, now: int) -> bool:

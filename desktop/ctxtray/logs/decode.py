@@ -55,6 +55,17 @@ def parse(line: bytes) -> dict[str, Any]:
     return row
 
 
+def without_fragments(row: dict[str, Any]) -> dict[str, Any]:
+    """Return a message's row without its stream and replay state.
+
+    Those hold the text again, in fragments that may be cut at any point.
+    """
+    data = {key: value for key, value in row["data"].items() if key not in ("stream", "meta")}
+    message = data.get("message", data)
+    message.get("source", {}).pop("replayState", None)
+    return {**row, "data": data}
+
+
 def _has_too_many_values(line: bytes) -> bool:
     """Count a line's values by the commas and opening brackets that stand outside its strings."""
     if sum(map(line.count, b",[{")) <= MAX_VALUES:  # taking the strings out is slow

@@ -1,11 +1,13 @@
 """Reading a log from where the last read stopped. Logs are only ever opened for reading."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from io import BytesIO
 from typing import BinaryIO
 from zlib import crc32
 
 from msgspec import Struct
+from zstandard import FRAME_HEADER
 
 from ctxtray.i18n import _
 from ctxtray.logs.decode import TooComplex, Unreadable, decode
@@ -19,6 +21,8 @@ _FRAME_SEAL_BYTES = 32  # these hold the frame's own checksum
 _PLAIN_SEAL_BYTES = 16 << 10  # lines often end alike
 # A huge unreadable line counts as several breaks, so that such lines end the reading sooner.
 _BYTES_PER_BREAK = MAX_LINE_BYTES // MAX_BREAKS
+
+_SEARCHED_BYTES = 16 << 10
 
 
 class Cursor(Struct):
@@ -76,6 +80,28 @@ def read_header(log: LogFile) -> Header | None:
     except (OSError, StopIteration):
         return None
     return first if isinstance(first, Header) else None
+
+
+def last_event_time(log: LogFile) -> int | None:
+    """Return the time of a log's last event, or None if nothing is readable.
+
+    Ever longer ends of the log are read, until one holds a whole event. A start inside a frame or
+    a line does no harm: the reader takes it for damage, which has no time, and goes on after it.
+    """
+    with suppress(OSError):
+        size = log.path.stat().st_size
+        with log.path.open("rb", buffering=0) as file:
+            file.seek(max(0, size - _SEARCHED_BYTES))
+            end = file.read(_SEARCHED_BYTES)
+        # Begin with the last frame, which is enough unless it is long or torn, or the log is plain.
+        tail = len(end) - end.rfind(FRAME_HEADER) if FRAME_HEADER in end else _SEARCHED_BYTES
+        while True:
+            rows = read_rows(log, Cursor(offset=max(0, size - tail)))
+            time = max((event.time for event, _line in rows), default=0)
+            if time or tail >= size:
+                return time or None
+            tail *= 8
+    return None
 
 
 def _rows(batches: Iterator[Batch | Gap], cursor: Cursor) -> Iterator[tuple[Event, bytes]]:

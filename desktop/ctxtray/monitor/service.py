@@ -220,7 +220,7 @@ class Monitor:
 
     def _notice(self, change: Change) -> None:
         """Pass a change on to the homes, and keep the watches in step with the folders."""
-        watch_dropped = self._watcher.outdated_by(change)
+        watch_dropped = self._watcher.drop_outdated(change)
         leads_to_watched_folder = change.is_folder and any(
             folder.is_relative_to(change.path) for folder in self._folders_to_watch()
         )

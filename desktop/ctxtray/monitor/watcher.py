@@ -85,7 +85,7 @@ class Watcher(events.FileSystemEventHandler):
                     self._watches[target] = self._schedule(target)
             renewed = True
 
-    def outdated_by(self, change: Change) -> bool:
+    def drop_outdated(self, change: Change) -> bool:
         """Drop the watch of a folder that went or lost events, and return whether there was one."""
         outdated = [target for target in self._watches if target.path == change.path]
         for target in outdated:

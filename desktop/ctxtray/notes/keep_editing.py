@@ -5,8 +5,7 @@ from ctxtray.archive.readings import read_session
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.notes.keeps import MAX_KEEP_CHARACTERS, Keeps
-from ctxtray.rules.carry.anchor import keep_lines
-from ctxtray.rules.carry.plan import quoter_for
+from ctxtray.rules.carry.anchor import keep_lines, quoter_for
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.policy.lines import lines_for
 from ctxtray.rules.session.state import Session

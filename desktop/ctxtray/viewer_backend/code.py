@@ -41,7 +41,7 @@ _SIGNS: dict[str, tuple[Kind, Style]] = {
 _BOX_NAMES = {lead: name for name, lead in BOXES.items()}
 _BOX_WIDTH = len(BOXES["pending"])
 _ANCHOR_LABEL = re.compile(
-    r"^(?:\[seq \d[^\]\n]{0,80}\]|(?:Reason|Task|Request|Focus|Last action|Keep \d+):)", re.M
+    r"^(?:▎.*|\[seq \d[^\]\n]{0,80}\]|(?:Reason|Task|Request|Focus|Last action|Keep \d+):)", re.M
 )
 _JSON_TOKEN = re.compile(
     r'(?P<string>"(?:[^"\\]++|\\.)*+"?)(?P<colon>\s*:)?|(?P<scalar>-?\d[\d.eE+-]*|true|false|null)'

@@ -9,8 +9,7 @@ from ctxtray.archive.readings import read_session
 from ctxtray.archive.workers import report
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.events import Health
-from ctxtray.logs.follow import read_header
-from ctxtray.logs.last_event import last_event_time
+from ctxtray.logs.follow import last_event_time, read_header
 from ctxtray.paths import DshHome
 from ctxtray.text import well_formed
 

@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtCore import QEvent, QPoint
 from PySide6.QtWidgets import QApplication, QMenu
 
-from ctxtray.system.gnome import menu_room
+from ctxtray.system.linux_desktops import menu_room
 from ctxtray.ui.tray.controller import CopyDialog
 from tests.support.running_tray import QUIET, YELLOW, ask_approval, offscreen
 

@@ -6,7 +6,7 @@ import pytest
 from PySide6.QtGui import QImage
 
 from ctxtray.connection.install import connect
-from ctxtray.demo.sandbox import models_row
+from ctxtray.demo.model import models_row
 from ctxtray.viewer_backend.cards import load_cards
 from tests.support.harness import MODEL, Rig
 from tests.support.model import Reply, call, text_of

@@ -1,7 +1,6 @@
 """The anchor: the message that opens a new window."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from msgspec import Struct
 
@@ -65,7 +64,7 @@ class AnchorWriter:
         self._sources = sources
         self._occasion = occasion
         self.quote = quoter_for(session, masker)
-        terms_only = partial(_mask_private_terms, masker) if masker else None
+        terms_only = masker.mask_private_terms if masker else None
         self._quote_unmasked = Quoter(terms_only, self.quote.measure)
 
     def keeps(self, tokens: int) -> str:
@@ -238,13 +237,6 @@ def quoter_for(session: Session, masker: Masker | None) -> Quoter:
         return round(narrow * narrow_rate + wide * wide_rate)
 
     return Quoter(masker, measure)
-
-
-def _mask_private_terms(masker: Masker, text: str) -> str:
-    for start, end, kind in reversed(masker.find(text)):
-        if kind == "private":
-            text = f"{text[:start]}[private]{text[end:]}"
-    return text
 
 
 def keep_lines(keeps: Sequence[str]) -> list[str]:

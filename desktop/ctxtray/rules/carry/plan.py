@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxtray.rules.carry.anchor import AnchorWriter, quoter_for
+from ctxtray.rules.carry.anchor import AnchorWriter
 from ctxtray.rules.carry.cut import SMALLEST_ANCHOR, archived_by, cut_with_tail, deepest_cut
 from ctxtray.rules.carry.inputs import Occasion, Sources
 from ctxtray.rules.carry.ladder import FittedJournal
@@ -12,8 +12,6 @@ from ctxtray.rules.carry.room import LEAST_BUDGET, Room, tokens_after, tokens_of
 from ctxtray.rules.masking import Masker
 from ctxtray.rules.session.estimate import by_script
 from ctxtray.rules.session.state import Node, Session
-
-__all__ = ["Carry", "plan_carry", "quoter_for"]
 
 _SLACK = 300  # the anchor is written with margins, and says more when there is a tail
 _TAIL_SHARE_OF_BUDGET = 1 / 4  # at least

@@ -25,6 +25,9 @@ _FINDERS = (
 )
 _TERM_SEPARATOR = r"[\s_-]"
 
+Place = tuple[int, int, str]
+"""The start, the end and the kind of something to mask."""
+
 
 class Masker:
     """Replaces secrets, personal data and private terms in a text with their kind, such as `[key]`.
@@ -39,29 +42,30 @@ class Masker:
 
     def __call__(self, text: str) -> str:
         """Return the text, masked."""
+        return self._replace(text, self.find(text))
+
+    def mask_private_terms(self, text: str) -> str:
+        """Return the text with only the private terms masked."""
+        if not self._terms:
+            return text
+        terms = (place for place in self._candidates(text) if place[2] == "private")
+        return self._replace(text, _joined(terms))
+
+    def find(self, text: str) -> list[Place]:
+        """Return each place to mask, in order, with overlaps joined."""
+        return _joined(self._candidates(text))
+
+    def _replace(self, text: str, places: list[Place]) -> str:
         pieces = []
         done = 0
-        for start, end, kind in self.find(text):
+        for start, end, kind in places:
             pieces += [text[done:start], f"[{kind}]"]
             self.counts[kind] += 1
             done = end
         pieces.append(text[done:])
         return "".join(pieces)
 
-    def find(self, text: str) -> list[tuple[int, int, str]]:
-        """Return the start, end and kind of each place to mask, in order, with overlaps joined."""
-        # Of places that start together the longest comes first, and gives its kind to the rest.
-        candidates = sorted(self._candidates(text), key=lambda place: (place[0], -place[1]))
-        places: list[tuple[int, int, str]] = []
-        for start, end, kind in candidates:
-            if places and start < places[-1][1]:
-                last_start, last_end, last_kind = places[-1]
-                places[-1] = (last_start, max(end, last_end), last_kind)
-            else:
-                places.append((start, end, kind))
-        return places
-
-    def _candidates(self, text: str) -> Iterator[tuple[int, int, str]]:
+    def _candidates(self, text: str) -> Iterator[Place]:
         """Run every finder on the whole text, so that masking one thing never hides another."""
         forms = plain_forms(text)
         for form in forms:
@@ -83,6 +87,18 @@ class Masker:
             if all(word in folded for word in words):
                 for found in re.finditer(pattern, text, re.IGNORECASE):
                     yield found.span()
+
+
+def _joined(candidates: Iterable[Place]) -> list[Place]:
+    """Sort places, and join those that overlap under the kind of the first and longest."""
+    places: list[Place] = []
+    for start, end, kind in sorted(candidates, key=lambda place: (place[0], -place[1])):
+        if places and start < places[-1][1]:
+            last_start, last_end, last_kind = places[-1]
+            places[-1] = (last_start, max(end, last_end), last_kind)
+        else:
+            places.append((start, end, kind))
+    return places
 
 
 def _read_term(term: str) -> tuple[list[str], str]:

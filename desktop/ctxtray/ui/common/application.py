@@ -5,7 +5,7 @@ from PySide6.QtGui import QPixmapCache
 from PySide6.QtWidgets import QApplication
 
 from ctxtray.i18n import locale_in_use
-from ctxtray.system.gnome import qt_arguments
+from ctxtray.system.linux_desktops import qt_arguments
 
 _PIXMAP_CACHE_KIB = 256
 """Qt's default of 10 MiB would fill up with every look that the icon has had."""

@@ -53,7 +53,7 @@ class Changes(QObject):
                 if not isinstance(job, Change):
                     folders = job
                 elif not self.ignores(job):
-                    watcher.outdated_by(job)
+                    watcher.drop_outdated(job)
                     self._call_in(self._delay_ms)
                 try:
                     newly_watched = watcher.watch(folders)

@@ -18,7 +18,7 @@ from PySide6.QtWidgets import QApplication
 from ctxtray.app_log import log_uncaught_errors, open_log
 from ctxtray.i18n import _
 from ctxtray.paths import state_dir
-from ctxtray.system.gnome import on_gnome
+from ctxtray.system.linux_desktops import on_gnome
 from ctxtray.ui.common.application import new_application
 from ctxtray.ui.common.background import on_ui_thread
 from ctxtray.ui.common.icon import TrayIcon

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QMenu
 
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import HomeView, SessionView
-from ctxtray.system.gnome import menu_room
+from ctxtray.system.linux_desktops import menu_room
 from ctxtray.text import one_line
 from ctxtray.ui.common.widgets import menu_text
 from ctxtray.ui.tray.model import TrayModel

@@ -7,7 +7,7 @@ from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QBitmap, QColor, QGuiApplication, QPainter
 from PySide6.QtWidgets import QWidget
 
-from ctxtray.system.wayland import compositor_floats_small_windows
+from ctxtray.system.linux_desktops import compositor_floats_small_windows
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.shapes import pen, smooth_painter
 from ctxtray.ui.common.theme import GRID

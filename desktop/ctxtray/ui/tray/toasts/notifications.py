@@ -17,7 +17,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QImage, QPixmap
 
 from ctxtray.i18n import _
-from ctxtray.system.wayland import activation_token
+from ctxtray.system.linux_desktops import activation_token
 from ctxtray.ui.common.background import on_ui_thread
 from ctxtray.ui.common.icon import draw_look
 from ctxtray.ui.tray.toasts.content import Toast, ToastId

@@ -1,10 +1,14 @@
-"""What a program must allow for under GNOME Shell."""
+"""What a program must allow for under GNOME Shell and under Wayland compositors."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 # Measured in GNOME Shell 48 with its default theme.
 _LINE_PIXELS = 37
 _OTHER_PIXELS = 100  # the top bar, the menu's padding and two separators
+
+_TOKEN = "XDG_ACTIVATION_TOKEN"
 
 
 def on_gnome() -> bool:
@@ -27,3 +31,22 @@ def menu_room(screen_height: int) -> int | None:
     It cuts off the rest. Return None on other desktops, whose menus scroll or take a second column.
     """
     return (screen_height - _OTHER_PIXELS) // _LINE_PIXELS if on_gnome() else None
+
+
+def compositor_floats_small_windows() -> bool:
+    """Return whether the compositor keeps a window of fixed size above the tiled ones.
+
+    Wayland has no way to ask to stay on top, but sway does this by itself.
+    """
+    return "SWAYSOCK" in os.environ
+
+
+@contextmanager
+def activation_token(token: str | None) -> Iterator[None]:
+    """Lend Qt the desktop's proof of a click, so that a window may come to the front."""
+    if token:
+        os.environ[_TOKEN] = token
+    try:
+        yield
+    finally:
+        os.environ.pop(_TOKEN, None)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ctxtray.system.gnome import qt_arguments
+from ctxtray.system.linux_desktops import qt_arguments
 
 
 @pytest.mark.parametrize(
