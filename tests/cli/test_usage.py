@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import time
+import uuid
 from collections import Counter
 from datetime import datetime, timedelta
 
@@ -220,3 +221,55 @@ def test_a_fork_whose_header_counts_what_it_inherited_pays_only_for_the_rest(hom
     fork = LogWriter(home, "fork", parentSession="s1", seedLength=4)
     reply(fork, 1, 100), reply(fork, 2, 7)
     assert rows("--by", "session")["fork"]["inputTokens"] == 7
+
+
+@pytest.mark.parametrize(
+    ("kind", "data", "unreported"),
+    [
+        ("web/deepseek-search-llm-request", {"body": {}}, 1),
+        ("session/title-llm-request", {}, 1),
+        ("compaction/end", {"compactionId": str(uuid.UUID(int=1)), "error": "cut short"}, 1),
+        ("compaction/end", {"compactionId": uuid.UUID(int=1).hex, "error": "disk full"}, 0),
+        ("compaction/end", {"compactionId": "my-command-w1", "error": "disk full"}, 0),
+    ],
+)
+def test_a_request_whose_usage_dsh_does_not_log_makes_the_cost_partial(
+    home, rows, kind, data, unreported
+):
+    config_file().write_text(PRICE)
+    writer = LogWriter(home)
+    reply(writer, 1, 1000)
+    writer.event(kind, data)
+    row = rows("--by", "session")["s1"]
+    assert (row["cost"], row["unreportedRequests"]) == (1, unreported)
+    assert row["partial"] == bool(unreported)
+
+
+@pytest.mark.parametrize(
+    ("reported", "counted"),
+    [
+        ((10_000, 0, 10_000, 1), [0, 0, 10_000, 1]),
+        ((10_000, 10_000, 0, 1), [0, 10_000, 0, 1]),
+        ((5000, 0, 5000, 1), [5000, 0, 5000, 1]),
+        ((10_000, 0, 9000, 1), [10_000, 0, 9000, 1]),
+    ],
+)
+def test_a_count_that_is_given_twice_counts_once_if_the_text_shows_it(
+    home, ctxtray, reported, counted
+):
+    writer = LogWriter(home)
+    writer.user("word " * 8000)
+    reply(writer, 1, *reported)
+    status = ctxtray("status", "--json").json
+    assert counts(status["usage"]) == counted
+    assert status["likelyTokens"] == pytest.approx(sum(counted), abs=20)
+    assert status["lastTokens"] == sum(reported[:3])
+
+
+def test_a_gateway_that_gave_a_count_twice_is_known_for_it(home, rows):
+    writer = LogWriter(home)
+    writer.user("word " * 8000)
+    reply(writer, 1, 10_000, 0, 10_000, 1)
+    writer.user("汉字" * 500)
+    reply(writer, 2, 500, 10_000, 500, 1)
+    assert counts(rows("--by", "session")["s1"]) == [0, 10_000, 10_500, 2]

@@ -7,6 +7,7 @@ import pytest
 from ctxtray.paths import config_file
 from ctxtray.rules.usage.spending import Spend
 from ctxtray.rules.usage.totals import total_of
+from ctxtray.rules.wording import usage as words
 from ctxtray.rules.wording.usage import money
 from ctxtray.settings.schema import Price, Settings
 
@@ -15,12 +16,15 @@ MILLION = 1_000_000
 PEAK, OFF_PEAK = "2026-12-21T09:00", "2026-12-21T12:00"
 
 
-def cost(beijing_time, route=FLASH, **settings):
+def total(beijing_time, route=FLASH, unreported=0, **settings):
     """Of a million tokens of each kind."""
     time = int(datetime.fromisoformat(f"{beijing_time}+08:00").timestamp() * 1000)
-    return total_of(
-        [Spend(time, route, MILLION, MILLION, MILLION, MILLION)], Settings(**settings)
-    ).cost
+    spend = Spend(time, route, MILLION, MILLION, MILLION, MILLION, unreported)
+    return total_of([spend], Settings(**settings))
+
+
+def cost(beijing_time, route=FLASH, **settings):
+    return total(beijing_time, route, **settings).cost
 
 
 @pytest.mark.parametrize(
@@ -45,6 +49,48 @@ def test_peak_hours_are_beijing_s_working_hours(time):
 )
 def test_other_hours_weekends_and_holidays_cost_half(time):
     assert cost(time) == pytest.approx(cost(PEAK) / 2)
+
+
+@pytest.mark.parametrize(
+    "day", ["01-01", "02-05", "02-09", "02-12", "04-05", "05-05", "06-09", "09-15", "10-07"]
+)
+def test_the_holidays_of_2027_cost_half(day):
+    assert cost(f"2027-{day}T10:00") == pytest.approx(cost(PEAK) / 2)
+
+
+@pytest.mark.parametrize(
+    ("time", "shown", "upper_bound"),
+    [
+        ("2027-02-15T10:00", "≈$1.81", False),
+        ("2027-12-31T17:00", "≈$1.81", False),
+        ("2028-01-03T10:00", "≤$1.81", True),
+        ("2028-01-03T20:00", "≈$0.90", False),
+    ],
+)
+def test_peak_hours_beyond_the_known_holidays_give_an_upper_bound(time, shown, upper_bound):
+    found = total(time)
+    assert (words.cost(found), found.upper_bound) == (shown, upper_bound)
+    assert ("holidays after 2027" in "".join(words.omissions(found))) == upper_bound
+
+
+def test_a_partial_upper_bound_is_no_bound():
+    assert words.cost(total("2028-01-03T10:00", unreported=1)) == "≈$1.81"
+
+
+@pytest.mark.parametrize(
+    ("time", "yuan"),
+    [
+        ("2026-08-14T10:00", 1 + 0.02 + 1 + 2),
+        ("2026-08-16T23:45", 1 + 0.02 + 1 + 2),
+        ("2026-08-17T00:00", (3 + 0.1 + 3 + 9) / 2),
+        ("2026-08-22T10:00", 3 + 0.1 + 3 + 9),  # the only Saturday with peak hours
+        ("2026-08-23T10:00", (3 + 0.1 + 3 + 9) / 2),
+        ("2026-09-10T11:45", 3 + 0.1 + 3 + 9),
+        ("2026-09-10T14:00", 2 + 0.04 + 2 + 8),
+    ],
+)
+def test_a_request_gets_the_list_price_of_its_day(time, yuan):
+    assert cost(time, "deepseek/deepseek-v4-flash", currency="CNY") == pytest.approx(yuan)
 
 
 def test_list_prices_are_never_converted_and_hold_only_at_deepseek():

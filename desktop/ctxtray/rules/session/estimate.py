@@ -9,8 +9,9 @@ from collections.abc import Callable
 from math import ceil
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
-from ctxtray.logs.events import Message
+from ctxtray.logs.events import Message, Usage
 from ctxtray.rules.session.meter import OVERHEAD
 
 ScriptTokens = tuple[int, int]
@@ -72,6 +73,12 @@ def weigh(message: Message, count_tokens: TokenCounter) -> ScriptTokens:
     return narrow, wide
 
 
+def may_repeat_cached(usage: Usage) -> bool:
+    """Tell whether the input tokens equal a count of cached ones, which some gateways repeat."""
+    uncached = usage.prompt - usage.cache_read - usage.cache_write
+    return uncached > 0 and uncached in (usage.cache_read, usage.cache_write)
+
+
 class CountCheck(Struct):
     """Judges whether one model's counts can be true, against dsh's meter.
 
@@ -83,6 +90,20 @@ class CountCheck(Struct):
     """The count, the meter's tokens and the wide weight of the request before."""
     latin_count: int = 0
     latin_metered: int = 0
+    repeats_cached: bool = False
+    """The provider has been seen to report cached tokens as input too."""
+
+    def counted_once(self, usage: Usage, expected: int, *, has_all_text: bool) -> Usage:
+        """Return a usage that `may_repeat_cached` without its input tokens, if it does.
+
+        Equal counts may be chance, so the size that is `expected` of the text must show it once.
+        Where the log lacks part of the text, a count far above that size shows nothing.
+        """
+        once = usage.cache_read + usage.cache_write
+        fits_better = abs(once - expected) < abs(usage.prompt - expected)
+        if fits_better and (has_all_text or once <= 2 * expected):
+            self.repeats_cached = True
+        return replace(usage, prompt=once) if self.repeats_cached else usage
 
     def judge(self, count: int, metered: int, wide: int, window: int | None) -> bool:
         """Take in a request's count, and return whether it is believed.

@@ -4,6 +4,7 @@ Every event of every log passes through here, so types are told apart with `type
 is several times as fast as `match`.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Literal, TypeVar
 
@@ -13,7 +14,13 @@ from ctxtray.i18n import _
 from ctxtray.logs import events as ev
 from ctxtray.logs.calls import OWN_TOOLS
 from ctxtray.rules.carry.layout import trigger_of
-from ctxtray.rules.session.estimate import CountCheck, TokenCounter, by_script, weigh
+from ctxtray.rules.session.estimate import (
+    CountCheck,
+    TokenCounter,
+    by_script,
+    may_repeat_cached,
+    weigh,
+)
 from ctxtray.rules.session.meter import OVERHEAD, meter_tokens, quarter
 from ctxtray.rules.session.provider_errors import kind_of, named_window
 from ctxtray.rules.session.state import Closing, Failure, Node, Point, Session, TrimRecord
@@ -27,6 +34,11 @@ T = TypeVar("T")
 _KEPT_POINTS = 120
 _KEPT_RECORDS = 8
 _REQUEST_LENGTH = 80
+# How dsh 0.2.1rc2 names a request whose usage it does not log: `session/title-llm-request` and
+# `web/deepseek-search-llm-request`.
+_SIDE_REQUEST_SUFFIX = "llm-request"
+# A rollover asks no model, even if it fails. dsh's own compactions have UUIDs, with hyphens.
+_ROLLOVER_ID = re.compile(r"[0-9a-f]{32}|.+-w\d+")
 
 
 def apply(
@@ -40,6 +52,8 @@ def apply(
     if type(event) is ev.Message:
         return _add_message(session, event, count_tokens)
     if type(event) is ev.Other:
+        if event.type.endswith(_SIDE_REQUEST_SUFFIX):
+            session.spending.side_request(event.time, session.route.key)
         return ()
     _follow_session(session, event)
     _follow_requests(session, event)
@@ -54,6 +68,7 @@ def _follow_session(session: Session, event: ev.Event) -> None:
         session.last_error = None
     elif type(event) is ev.TurnEnd:
         session.turn = None
+        session.spending.reported = False
         session.last_error = None
         if event.reason == "error":
             error = event.error or ev.RequestError()
@@ -62,6 +77,7 @@ def _follow_session(session: Session, event: ev.Event) -> None:
         session.id = well_formed(event.id)
         session.version = event.version
         session.created_at = event.time
+        session.spending.inherited = event.is_fork or event.seed_length > 0
         session.cwd = event.cwd and well_formed(event.cwd)
         session.project = session.cwd
         session.parent = event.parent and well_formed(event.parent)
@@ -104,12 +120,15 @@ def _follow_requests(session: Session, event: ev.Event) -> None:
         compaction_id = event.compaction_id and well_formed(event.compaction_id)
         session.shadow = (event.seq, event.tokens, compaction_id)
         if event.summarised_by:
-            session.spending.summary(event.time, well_formed(event.summarised_by), event.usage)
+            route = well_formed(event.summarised_by)
+            session.spending.side_request(event.time, route, event.usage)
         _challenge(session)
     elif type(event) is ev.CompactionEnd:
         session.compacting = False
         if event.error is not None:
             session.compaction_errors += 1
+            if not _ROLLOVER_ID.fullmatch(event.id):
+                session.spending.side_request(event.time, session.route.key)
             _record_failure(session, event.seq, "compaction", ev.RequestError(event.error))
 
 
@@ -267,6 +286,10 @@ def _record_usage(session: Session, event: ev.Event, usage: ev.Usage) -> None:
     """Take in the provider's count of a request, and learn from it if it can be believed."""
     earlier_prompt = session.meter.last_prompt or 0
     is_new = session.meter.report(usage)
+    if may_repeat_cached(usage):
+        usage = session.count_check.counted_once(
+            usage, session.likely_tokens, has_all_text=session.tools_tokens > 0
+        )
     session.spending.request(event.time, session.route.key, usage, is_new=is_new)
     if is_new:
         if not session.challenged and earlier_prompt > session.unchallenged_prompt:

@@ -22,7 +22,7 @@ class Spend(Struct, array_like=True, gc=False):
     cache_write: int = 0
     output: int = 0
     unreported: int = 0
-    """Requests that were answered with no usage, or with zeros."""
+    """Requests for which the log holds no usage, or zeros."""
 
     @property
     def tokens(self) -> int:
@@ -45,12 +45,20 @@ class Spending(Struct):
     latest: Spend | None = None
     """The last request, kept apart because a later report of the same attempt replaces it."""
     reported: bool = False
-    """Whether usage has come since the last reply."""
+    """Whether usage has come since the last reply, and in this turn."""
+    inherited: bool = False
+    """Whether all of it is the parent's: this is a fork, and its own events have not begun."""
 
     def __iter__(self) -> Iterator[Spend]:
         yield from self.settled
         if self.latest:
             yield self.latest
+
+    def final(self) -> list[Spend]:
+        """Return what no later event can change or take away."""
+        if self.inherited:
+            return []
+        return self.settled if self.reported else list(self)
 
     def request(self, time: int, route: str | None, usage: Usage, *, is_new: bool) -> None:
         """Record a report of usage. One that is not new replaces the last."""
@@ -67,8 +75,8 @@ class Spending(Struct):
             self._settle(_spend(time, route, None))
         self.reported = False
 
-    def summary(self, time: int, route: str | None, usage: Usage | None) -> None:
-        """Record a request for a summary."""
+    def side_request(self, time: int, route: str | None, usage: Usage | None = None) -> None:
+        """Record a request that is no step, such as one for a summary or a web search."""
         self._settle(_spend(time, route, usage))
 
     def _settle(self, spend: Spend) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from ctxtray.rules.usage.prices import price_at
+from ctxtray.rules.usage.prices import Tariff, tariff_at
 from ctxtray.rules.usage.spending import Spend
 from ctxtray.settings import Settings
 
@@ -24,6 +24,8 @@ class UsageTotal(Struct, frozen=True, rename="camel", kw_only=True):
     """Whether `cost` leaves requests out, for one of the next two reasons."""
     unpriced_models: tuple[str, ...] = ()
     unreported_requests: int = 0
+    upper_bound: bool = False
+    """Whether `cost` takes for working days some that may be holidays, which cost less."""
 
     @property
     def tokens(self) -> int | None:
@@ -42,15 +44,17 @@ def total_of(spends: Iterable[Spend], settings: Settings) -> UsageTotal:
     total = Spend(time=0, route=None)
     costs = []
     unpriced = set()
+    upper_bound = False
     for spend in spends:
         total.add(spend)
         if not spend.tokens:
             continue
-        cost = _cost(spend, settings)
-        if cost is None:
+        tariff = tariff_at(spend.route, spend.time, settings)
+        if tariff is None:
             unpriced.add(spend.route or "")
         else:
-            costs.append(cost)
+            costs.append(_cost(spend, tariff))
+            upper_bound |= tariff.upper_bound
 
     currency = settings.currency.upper()
     partial = bool(unpriced or total.unreported)
@@ -68,14 +72,12 @@ def total_of(spends: Iterable[Spend], settings: Settings) -> UsageTotal:
         partial=partial,
         unpriced_models=tuple(sorted(unpriced)),
         unreported_requests=total.unreported,
+        upper_bound=upper_bound,
     )
 
 
-def _cost(spend: Spend, settings: Settings) -> float | None:
-    found = price_at(spend.route, spend.time, settings)
-    if found is None:
-        return None
-    price, share = found
+def _cost(spend: Spend, tariff: Tariff) -> float:
+    price = tariff.price
     read_price = price.input if price.cache_read is None else price.cache_read
     write_price = price.input if price.cache_write is None else price.cache_write
     per_million = (
@@ -84,4 +86,4 @@ def _cost(spend: Spend, settings: Settings) -> float | None:
         + spend.cache_write * write_price
         + spend.output * price.output
     )
-    return per_million * share / 1_000_000
+    return per_million * tariff.share / 1_000_000

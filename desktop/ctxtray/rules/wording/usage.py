@@ -1,7 +1,7 @@
 """Usage in words, the same in the terminal, the panel and the viewer."""
 
 from ctxtray.i18n import _, ngettext
-from ctxtray.rules.usage.prices import LIST_PRICES_DATE
+from ctxtray.rules.usage.prices import LAST_HOLIDAY_YEAR, LIST_PRICES_DATE
 from ctxtray.rules.usage.totals import UsageTotal
 from ctxtray.rules.wording.status import UNKNOWN, count
 from ctxtray.text import one_line
@@ -19,10 +19,15 @@ def money(amount: float, currency: str) -> str:
 
 
 def cost(total: UsageTotal) -> str:
-    """Return the cost as `≈$1.20`, or as `≥$1.20` if it is partial."""
+    """Return the cost as `≈$1.20`, or with `≥` or `≤` if it can err in one direction only."""
     if total.cost is None:
         return UNKNOWN
-    sign = "≥" if total.partial else "≈"
+    if total.partial == total.upper_bound:
+        sign = "≈"
+    elif total.partial:
+        sign = "≥"
+    else:
+        sign = "≤"
     return sign + money(total.cost, total.currency)
 
 
@@ -49,7 +54,7 @@ def usage_sentence(total: UsageTotal) -> str:
 
 
 def omissions(total: UsageTotal) -> list[str]:
-    """Say why a total is partial, with a sentence for each cause."""
+    """Say why a total is partial or an upper bound, with a sentence for each cause."""
     sentences = []
     if total.unpriced_models:
         models = ", ".join(model or _("an unnamed model") for model in total.unpriced_models)
@@ -60,11 +65,19 @@ def omissions(total: UsageTotal) -> list[str]:
         sentences.append(message.format(currency=total.currency, models=one_line(models)))
     if total.unreported_requests:
         message = ngettext(
-            "The total is partial: the provider reported no usage for {count:,} request.",
-            "The total is partial: the provider reported no usage for {count:,} requests.",
+            "The total is partial: the provider or dsh reported no usage for {count:,} request. "
+            "dsh logs none for web searches, titles and failed summaries.",
+            "The total is partial: the provider or dsh reported no usage for {count:,} requests. "
+            "dsh logs none for web searches, titles and failed summaries.",
             total.unreported_requests,
         )
         sentences.append(message.format(count=total.unreported_requests))
+    if total.upper_bound:
+        message = _(
+            "The cost may be too high: China's holidays after {year} are not known, so they are "
+            "priced as working days. Update Context Tray."
+        )
+        sentences.append(message.format(year=LAST_HOLIDAY_YEAR))
     return sentences
 
 
