@@ -16,11 +16,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ctxtray.connection.install import connect
+from ctxtray.live.tray_state import TrayState, save_state
 from ctxtray.notes.notebook import Notebook
 from ctxtray.paths import DshHome
 from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
-from ctxtray.ui.tray.state import TrayState, save_state
 from tests.support.desktop import X11, stop
 from tests.support.harness import Rig, wait_for
 from tests.support.person import Person

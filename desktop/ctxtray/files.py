@@ -135,6 +135,23 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
+def is_locked(path: Path) -> bool:
+    """Return whether a process holds this lock file, as it does to show that it lives."""
+    from filelock import FileLock, Timeout
+
+    if not path.exists():
+        return False
+    try:
+        # A short wait tells another reader's probe from the owner's hold. On Windows the file
+        # would go with the release, and with it the sign that its owner was killed.
+        with FileLock(path, preserve_lock_file=True).acquire(timeout=0.002, poll_interval=0.001):
+            return False
+    except Timeout:
+        return True
+    except OSError:
+        return False
+
+
 def explain(error: Exception) -> str:
     """Word an error for the person. A file's error gives the file and the cause."""
     if isinstance(error, OSError) and error.filename and error.strerror:

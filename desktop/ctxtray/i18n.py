@@ -3,20 +3,31 @@
 import gettext
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from ctxtray.paths import resource
 
 _catalog = gettext.NullTranslations()
+_thread_catalog: ContextVar[gettext.NullTranslations] = ContextVar("catalog")
 
 
 def set_language(language: str | None) -> None:
     """Switch to `en` or `zh`, or to the system's language if given None."""
     global _catalog
-    language = language or _desktop_language()
-    languages = [language] if language else None
-    _catalog = gettext.translation("ctxtray", resource("translations"), languages, fallback=True)
+    _catalog = _load_catalog(language or _desktop_language())
+
+
+@contextmanager
+def in_language(language: str) -> Iterator[None]:
+    """Translate into `en` or `zh` inside this block, on this thread alone."""
+    token = _thread_catalog.set(_load_catalog(language))
+    try:
+        yield
+    finally:
+        _thread_catalog.reset(token)
 
 
 def locale_in_use() -> str | None:
@@ -26,17 +37,22 @@ def locale_in_use() -> str | None:
 
 def _(message: str) -> str:
     """Translate a message."""
-    return _catalog.gettext(message)
+    return _thread_catalog.get(_catalog).gettext(message)
 
 
 def ngettext(one: str, many: str, count: int) -> str:
     """Translate a message whose wording depends on a count."""
-    return _catalog.ngettext(one, many, count)
+    return _thread_catalog.get(_catalog).ngettext(one, many, count)
 
 
 def N_(message: str) -> str:
     """Mark a constant for translation; pass it to `_` when it is shown."""
     return message
+
+
+def _load_catalog(language: str | None) -> gettext.NullTranslations:
+    languages = [language] if language else None
+    return gettext.translation("ctxtray", resource("translations"), languages, fallback=True)
 
 
 def _desktop_language() -> str | None:

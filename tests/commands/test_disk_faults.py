@@ -12,9 +12,9 @@ import pytest
 from ctxtray import files
 from ctxtray.connection.engine_state import fault_path, state_path
 from ctxtray.connection.presence import PresenceFile
+from ctxtray.live.tray_state import TrayState, load_state, state_file
 from ctxtray.paths import config_file
 from ctxtray.settings.file import load_settings
-from ctxtray.ui.tray.state import TrayState, load_state, state_file
 from tests.support.fuzz import mutate_bytes
 from tests.support.logs import LogWriter, cached_files
 

@@ -6,8 +6,8 @@ import pytest
 from PySide6.QtCore import QRect
 
 from ctxtray.connection.install import connect
+from ctxtray.live.tray_state import TrayState, save_state
 from ctxtray.ui.common.theme import LIGHT
-from ctxtray.ui.tray.state import TrayState, save_state
 from tests.support.desktop import X11, Sway, pixels, stop
 from tests.support.harness import wait_for
 from tests.support.logs import LogWriter

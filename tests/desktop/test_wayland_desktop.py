@@ -3,7 +3,7 @@
 import pytest
 
 from ctxtray.connection.install import connect
-from ctxtray.ui.tray.state import load_state
+from ctxtray.live.tray_state import load_state
 from tests.support.desktop import Sway, stop
 from tests.support.harness import Rig, wait_for
 from tests.support.logs import LogWriter

@@ -6,7 +6,7 @@ import pytest
 
 from ctxtray.commands.inbox import Inbox
 from ctxtray.connection.install import connect
-from ctxtray.ui.tray.state import TrayState, load_state, save_state
+from ctxtray.live.tray_state import TrayState, load_state, save_state
 from tests.support.desktop import X11, stop
 from tests.support.harness import Rig, wait_for
 from tests.support.logs import LogWriter

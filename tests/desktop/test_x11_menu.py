@@ -9,9 +9,9 @@ import pytest
 from ctxtray.commands.inbox import Inbox, new_command
 from ctxtray.connection.install import connect
 from ctxtray.connection.state import connection
+from ctxtray.live.tray_state import load_state
 from ctxtray.settings.file import load_settings
 from ctxtray.ui.common.theme import LIGHT
-from ctxtray.ui.tray.state import load_state
 from tests.support.desktop import X11, pixels
 from tests.support.harness import wait_for
 from tests.support.logs import LogWriter

@@ -12,9 +12,9 @@ import psutil
 from ctxtray.archive.history import History
 from ctxtray.commands.inbox import Inbox, Receipt, new_command
 from ctxtray.files import read_json
+from ctxtray.live.tray_state import TrayState, save_state
 from ctxtray.paths import DshHome
 from ctxtray.ui.common.theme import LIGHT
-from ctxtray.ui.tray.state import TrayState, save_state
 from tests.support.desktop import X11, pixels
 from tests.support.harness import Rig, wait_for
 from tests.support.model import Reply

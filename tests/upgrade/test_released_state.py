@@ -5,8 +5,8 @@ import json
 import msgspec
 import pytest
 
+from ctxtray.live.tray_state import load_state, state_file
 from ctxtray.system.private_terms import terms_for_masking
-from ctxtray.ui.tray.state import load_state, state_file
 from tests.support.keyrings import secret_service  # noqa: F401
 from tests.support.release import FIRST_RELEASE, LAST_RELEASE, RELEASES, Installation
 

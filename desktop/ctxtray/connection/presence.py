@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxtray.clock import now_ms
-from ctxtray.files import private_dir, read_json, write_json
+from ctxtray.files import is_locked, private_dir, read_json, write_json
 from ctxtray.paths import DshHome
 from ctxtray.rules.status import ACTIVE_MS, EngineView
 
@@ -91,20 +91,7 @@ def ended_engines(home: DshHome, since: int, *, killed_since: int) -> list[Prese
 
 def is_alive(home: DshHome, engine_id: str) -> bool:
     """Return whether the engine with this id still holds its lock."""
-    from filelock import FileLock, Timeout
-
-    path = home.presence / f"{engine_id}.lock"
-    if not path.exists():
-        return False
-    try:
-        # A short wait tells another reader's probe from the engine's own hold. On Windows the file
-        # would go with the release, and with it the sign that the engine was killed.
-        with FileLock(path, preserve_lock_file=True).acquire(timeout=0.002, poll_interval=0.001):
-            return False
-    except Timeout:
-        return True
-    except OSError:
-        return False
+    return is_locked(home.presence / f"{engine_id}.lock")
 
 
 def sweep(home: DshHome) -> None:

@@ -13,12 +13,12 @@ from ctxtray.connection.engine_state import (
     update_state,
 )
 from ctxtray.files import write_json
+from ctxtray.live.tray_state import load_state, state_file
 from ctxtray.paths import config_file, own_command, state_dir
 from ctxtray.settings.file import load_settings, save_settings
 from ctxtray.ui.common.icon import Look, draw_look, icon_for
 from ctxtray.ui.settings.fields import SettingRow
 from ctxtray.ui.settings.window import SettingsWindow
-from ctxtray.ui.tray.state import load_state, state_file
 from tests.support.running_tray import QUIET, RED, YELLOW, offscreen
 
 pytestmark = offscreen

@@ -17,6 +17,7 @@ from PySide6.QtWidgets import QApplication
 
 from ctxtray.app_log import log_uncaught_errors, open_log
 from ctxtray.i18n import _
+from ctxtray.live.tray_state import marked_as_running
 from ctxtray.paths import state_dir
 from ctxtray.system.linux_desktops import on_gnome
 from ctxtray.ui.common.application import new_application
@@ -46,7 +47,7 @@ def run(*, demo: bool) -> None:
         if on_wayland() and not on_gnome():
             _dock_in_each_new_bar(icon)
         icon.show()
-        with closing(Tray(app, icon, TrayModel(demo=demo))) as tray:
+        with marked_as_running(), closing(Tray(app, icon, TrayModel(demo=demo))) as tray:
             instance.listen(on_ui_thread(tray, tray.open_panel))
             app.exec()
 

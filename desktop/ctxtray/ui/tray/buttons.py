@@ -4,13 +4,14 @@ from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 
 from ctxtray.i18n import _
+from ctxtray.monitor.button import Phase, button_state
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.glyphs import draw_glyph
 from ctxtray.ui.common.shapes import draw_disc, pen, smooth_painter, square
 from ctxtray.ui.common.widgets import PaintedButton, tooltip_text
 from ctxtray.ui.tray.model import TrayModel
-from ctxtray.ui.tray.wording import Phase, button_state, name_of
+from ctxtray.ui.tray.wording import name_of
 
 
 class RoundButton(PaintedButton):

@@ -10,13 +10,14 @@ from PySide6.QtGui import QAction, QGuiApplication
 from PySide6.QtWidgets import QMenu
 
 from ctxtray.i18n import _
+from ctxtray.monitor.button import button_state
 from ctxtray.monitor.snapshot import HomeView, SessionView
 from ctxtray.system.linux_desktops import menu_room
 from ctxtray.text import one_line
 from ctxtray.ui.common.widgets import menu_text
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.overlay import can_float
-from ctxtray.ui.tray.wording import button_state, name_of, need_of, reading
+from ctxtray.ui.tray.wording import name_of, need_of, reading
 
 _HELD_SECONDS = 15
 _MOST_SESSIONS = 12

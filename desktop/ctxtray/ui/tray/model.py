@@ -17,6 +17,8 @@ from ctxtray.connection import install
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
 from ctxtray.i18n import _
+from ctxtray.live.tray_state import TrayState, load_state, save_state
+from ctxtray.monitor.button import DONE_MS
 from ctxtray.monitor.service import Monitor
 from ctxtray.monitor.snapshot import SessionView, Snapshot
 from ctxtray.paths import DshHome, own_command
@@ -26,10 +28,7 @@ from ctxtray.rules.toasts.pressure import TOAST_MS, Alerts, advance
 from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
 from ctxtray.ui.common.background import on_ui_thread, run_in_background
-from ctxtray.ui.tray.state import TrayState, load_state, save_state
 
-DONE_MS = 3000
-"""How long the button shows that it has rolled over. A double click falls within it."""
 _REMEMBERED = 500
 """For how many sessions that are no longer followed we keep what was told."""
 

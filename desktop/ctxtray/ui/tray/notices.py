@@ -8,12 +8,13 @@ from functools import partial
 from ctxtray.clock import moment
 from ctxtray.connection.engine_state import Incident, IncidentKind
 from ctxtray.i18n import N_, _
+from ctxtray.monitor.button import button_state
 from ctxtray.monitor.snapshot import HomeView, SessionView
 from ctxtray.paths import can_demo
 from ctxtray.text import clip, one_line
 from ctxtray.ui.common.widgets import CardKind
 from ctxtray.ui.tray.model import TrayModel
-from ctxtray.ui.tray.wording import button_state, dotted
+from ctxtray.ui.tray.wording import dotted
 
 _BY_URGENCY = ("danger", "accent", "plain")
 _LAST_TIME_MS = 2**32 * 1000

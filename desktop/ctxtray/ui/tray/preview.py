@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QPlainTextEdit
 
 from ctxtray.i18n import _
 from ctxtray.live.preview import Preview, preview_again
+from ctxtray.monitor.button import button_state
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording.rollover import SPEAKER_MARK, sections
@@ -18,7 +19,7 @@ from ctxtray.ui.common.widgets import ElidedLabel, Label, button
 from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.refresher import Refresher
-from ctxtray.ui.tray.wording import button_state, name_of
+from ctxtray.ui.tray.wording import name_of
 
 _TYPING_REST_MS = 200
 

@@ -1,7 +1,6 @@
 """What the icon, the menu, the panel and the toasts say about a session."""
 
 from pathlib import PureWindowsPath
-from typing import Literal, NamedTuple
 
 from ctxtray.commands.inbox import ROLLOVER_ACTIONS
 from ctxtray.i18n import _
@@ -13,9 +12,6 @@ from ctxtray.rules.wording.activity import activity_label
 from ctxtray.text import one_line
 from ctxtray.ui.common.icon import Look
 from ctxtray.ui.common.theme import Tone
-from ctxtray.ui.tray.model import DONE_MS
-
-Phase = Literal["ready", "waiting", "done", "grey"]
 
 ACTIVITY_LOOKS: dict[Activity, tuple[str, Tone]] = {
     "working": ("play", "muted"),
@@ -25,14 +21,6 @@ ACTIVITY_LOOKS: dict[Activity, tuple[str, Tone]] = {
     "stopped": ("stop", "muted"),
 }
 """The icon and the tone of each activity."""
-
-
-class ButtonState(NamedTuple):
-    """What the round button can do now, and the words beside it."""
-
-    phase: Phase
-    title: str
-    detail: str
 
 
 def dotted(*parts: str) -> str:
@@ -56,30 +44,6 @@ def need_of(view: SessionView) -> str:
     return _("{activity}: {session}").format(
         activity=activity_label(view.status), session=name_of(view, 32)
     )
-
-
-def button_state(view: SessionView | None, now: int, *, fresh: bool = False) -> ButtonState:
-    """Return whether the session can be rolled over now, and the words that say so.
-
-    `fresh` asks about a clean start, which is allowed even if it would free no room.
-    """
-    title = _("Roll over")
-    if view is None:
-        return ButtonState("grey", title, _("No active session"))
-    receipt = view.receipt
-    # A trim may wait for an hour on an idle session, and a rollover makes it needless.
-    trimming = view.waiting is not None and view.waiting.action == "trim"
-    if view.waiting_message and not trimming:
-        return ButtonState("waiting", _("Waiting"), view.waiting_message)
-    if receipt and receipt.rolled_over and 0 <= now - receipt.time < DONE_MS:
-        return ButtonState("done", _("Rolled over"), _("The old window stays in the archive."))
-    if view.status.refusal and (not fresh or view.status.compacting):
-        return ButtonState("grey", title, view.status.refusal)
-    if not view.takes_commands:
-        return ButtonState("grey", title, _("Connect to dsh to roll over."))
-    if trimming:
-        return ButtonState("ready", title, _("A trim waits for the agent's next step."))
-    return ButtonState("ready", title, _("A fresh window, with no model call."))
 
 
 def automatic_rollover(view: SessionView, now: int, within_ms: int) -> Closing | None:

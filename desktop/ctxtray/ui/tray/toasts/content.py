@@ -9,6 +9,7 @@ from functools import partial
 
 from ctxtray.commands.inbox import Receipt
 from ctxtray.i18n import _, ngettext
+from ctxtray.monitor.button import button_state
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.rules.status import Band
 from ctxtray.rules.toasts.pressure import CUT_TOAST_MS, TOAST_MS, is_ahead
@@ -19,14 +20,7 @@ from ctxtray.ui.common.theme import Tone
 from ctxtray.ui.tray.menu import Windows
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.notices import Choice, failure_notice
-from ctxtray.ui.tray.wording import (
-    ACTIVITY_LOOKS,
-    automatic_rollover,
-    button_state,
-    dotted,
-    name_of,
-    project_of,
-)
+from ctxtray.ui.tray.wording import ACTIVITY_LOOKS, automatic_rollover, dotted, name_of, project_of
 
 _MOST_TOASTS = 3
 

@@ -1,12 +1,17 @@
-"""What the tray remembers between runs."""
+"""What the tray remembers between runs, and whether one is running.
 
+While none is, the engine keeps the alerts here for dsh's page, so that nothing is told twice.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from ctxtray.files import read_json, write_json
+from ctxtray.files import is_locked, private_dir, read_json, write_json
 from ctxtray.paths import state_dir
 from ctxtray.rules.toasts.pressure import Alerts
 
@@ -50,3 +55,23 @@ def save_state(state: TrayState) -> None:
     )
     # This runs on the UI thread, which must not wait for a busy disk.
     write_json(state_file(), newest, durable=False)
+
+
+@contextmanager
+def marked_as_running() -> Iterator[None]:
+    """Let other processes see that a tray runs. It also runs if its folder takes no lock."""
+    from filelock import FileLock  # slow to import
+
+    with ExitStack() as held:
+        with suppress(OSError):
+            private_dir(state_dir())
+            held.enter_context(FileLock(_running_lock(), timeout=1))
+        yield
+
+
+def tray_is_running() -> bool:
+    return is_locked(_running_lock())
+
+
+def _running_lock() -> Path:
+    return state_dir() / "tray-running.lock"
