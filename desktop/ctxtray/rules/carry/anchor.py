@@ -1,6 +1,7 @@
 """The anchor: the message that opens a new window."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from msgspec import Struct
 
@@ -49,7 +50,7 @@ class Anchor(Struct, frozen=True):
 
 
 class AnchorWriter:
-    """Writes the anchor of one rollover. Asked again for another cut, it masks nothing twice."""
+    """Writes the anchor of one rollover. Asked again for another cut, it writes no line twice."""
 
     def __init__(
         self,
@@ -65,7 +66,10 @@ class AnchorWriter:
         self._occasion = occasion
         self.quote = quoter_for(session, masker)
         terms_only = masker.mask_private_terms if masker else None
-        self._quote_unmasked = Quoter(terms_only, self.quote.measure)
+        unmasked = Quoter(terms_only, self.quote.measure)
+        open_turn = recap.journal.turn if session.turn is not None else None
+        self._style = Style(self.quote, unmasked, recap.scope((), ()), session.cwd, open_turn)
+        self._style.folder = state_writers.outside_folder(recap.state, self._style)
 
     def keeps(self, tokens: int) -> str:
         """Write the focus and each keep, whole and unmasked, since the person chose them."""
@@ -95,10 +99,7 @@ class AnchorWriter:
         measure = self.quote.measure
         archived = archived_by(session, cut)
         tail = session.surface[cut:]
-        open_turn = journal.turn if session.turn is not None else None
-        scope = self._recap.scope(archived, tail)
-        style = Style(self.quote, self._quote_unmasked, scope, session.cwd, open_turn)
-        style.folder = state_writers.outside_folder(self._recap.state, style)
+        style = replace(self._style, scope=self._recap.scope(archived, tail))
 
         parts = [self._opening(archived, tail, style, tokens // 20), keeps]
         tokens -= measure(_INTRODUCTIONS["journal"]) + 10

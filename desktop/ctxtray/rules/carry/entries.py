@@ -66,6 +66,15 @@ class Style:
     """The turn whose prompts are not masked."""
     folder: str = ""
     """A masked folder outside the working directory, for which paths say "…/"."""
+    rendered: dict[tuple["Entry", int], tuple[str, int]] = field(default_factory=dict)
+    """What `render` has returned. A second draft of the anchor starts with the first one's."""
+
+    def render(self, entry: "Entry", tokens: int) -> tuple[str, int]:
+        """Return an entry's line with this many tokens for its text, and the line's size."""
+        if (entry, tokens) not in self.rendered:
+            line = entry.render(self, tokens)
+            self.rendered[entry, tokens] = (line, self.quote.measure(line) + 1)
+        return self.rendered[entry, tokens]
 
     def path(self, path: str) -> str:
         """Return a short form of a path. It is masked first, since a term can span folders."""

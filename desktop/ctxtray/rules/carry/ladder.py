@@ -111,10 +111,11 @@ class _Ladder:
     def add_work(self, limit: int) -> None:
         """Add and lengthen the other entries, until one that is not shown yet does not fit."""
         self._limit = min(self._limit, limit)
+        largest = self._limit // 4
         steps = heapq.merge(*map(self._steps, Rung), key=lambda step: step[0])
         for _rank, entry, tokens in steps:
             if self._style.scope.may_quote(entry.seq):
-                self._show(entry, min(tokens, self._limit // 4))
+                self._show(entry, min(tokens, largest))
                 if entry not in self._lines:
                     return
 
@@ -155,8 +156,7 @@ class _Ladder:
         """Write an entry with this many tokens for its text, if that is more and if it fits."""
         if entry in self._lines and tokens <= self._lines[entry].granted:
             return
-        text = entry.render(self._style, tokens)
-        size = self._style.quote.measure(text) + 1
+        text, size = self._style.render(entry, tokens)
         growth = size - (self._lines[entry].size if entry in self._lines else 0)
         if self._used + growth <= self._limit:
             self._lines[entry] = _Line(text, size, tokens)

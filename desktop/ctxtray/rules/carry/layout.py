@@ -17,7 +17,7 @@ _PART = re.compile(rf"^<({_PARTS})>\n(.*?)\n</\1>$", re.MULTILINE | re.DOTALL)
 _TRIGGER_LINE = re.compile(r"^Reason: ([\w-]+)$", re.MULTILINE)
 _TAG_START = re.compile(rf"[<＜](?=[^\w<>]{{0,20}}(?:{_PARTS}|prompt)(?![\w.-]))", re.IGNORECASE)
 _LABELLED_LINE = re.compile(
-    r"(?<![^\n\r\v\f\x85\u2028\u2029])"
+    r"[\n\r\v\f\x85\u2028\u2029]"
     r"(?=[ \t]{0,20}(?:\[ctxtray|(?:Reason|Task|Request|Last action|Focus[ \w]{0,20}|Keep \d+):))"
 )
 MESSAGE = re.compile(
@@ -72,4 +72,4 @@ def escape_tags(text: str) -> str:
 
 def escape_labels(text: str) -> str:
     """Keep a quoted line from starting like one of the anchor's own."""
-    return _LABELLED_LINE.sub("| ", text)
+    return _LABELLED_LINE.sub(r"\g<0>| ", "\n" + text)[1:]
