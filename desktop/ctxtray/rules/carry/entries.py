@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass, field
-from enum import Enum
+from enum import IntEnum
 from itertools import groupby
 
 from ctxtray.logs.calls import relative_path
@@ -25,7 +25,7 @@ _REFUSED_WORDS = (
 )
 
 
-class Rung(Enum):
+class Rung(IntEnum):
     """A rung of the ladder, in the order in which they give way.
 
     The value is how far back the rung reaches, as a multiple of the first one's reach.

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from ctxtray.rules.carry.entries import Entry, Prompt, Rung, Style, seq_range
+from ctxtray.rules.carry.entries import Call, Entry, Prompt, Prose, Rung, Style, seq_range
 from ctxtray.rules.carry.journal import Journal, category_of
 from ctxtray.rules.carry.quoting import common_cap
 
@@ -21,6 +21,7 @@ _SHORT_MESSAGE_REACH = 32  # rules are short, so short messages outlast long one
 _BARE_REPLY = 10  # characters; "B" or "yes" says nothing without its question
 _QUESTION_TOKENS = 40  # of what a short reply answers
 _LEFT_OUT_TOKENS = 130  # of the line that says what is left out
+_USUAL_ENTRY_TOKENS = 40
 _MOST_LISTED_SEQS = 8
 
 
@@ -78,6 +79,7 @@ class _Ladder:
                 share = min(share, self._least_tokens(prompt))
             self._show(prompt, max(share, _QUESTION_TOKENS))
 
+        self._prepare_masking()
         ranked = []
         for age, prompt in enumerate(reversed(self._instructions), 1):
             reach = _SHORT_MESSAGE_REACH if prompt.text.length <= _SHORT_MESSAGE else 1
@@ -132,6 +134,17 @@ class _Ladder:
         counts = Counter(map(category_of, shown))
         return FittedJournal("\n".join(lines), counts, is_complete=not left_out)
 
+    def _prepare_masking(self) -> None:
+        """Mask in bulk the newest messages and commands, which will most likely be shown."""
+        count = max(1, self._limit // _USUAL_ENTRY_TOKENS)
+        texts = []
+        for entry in self._entries[-count:]:
+            if isinstance(entry, Prompt | Prose):
+                texts.append(entry.text)
+            elif isinstance(entry, Call) and entry.command:
+                texts.append(entry.command)
+        self._style.quote.prepare(texts)
+
     def _foremost(self) -> list[Prompt]:
         """Return the latest request and the opening one, which come before any other message."""
         request = self._journal.request
@@ -144,7 +157,7 @@ class _Ladder:
         for entry in reversed(self._entries):
             if rung in entry.sizes:
                 age = self._entries[-1].position - entry.position + 1
-                yield age / rung.value, entry, entry.sizes[rung]
+                yield age / rung, entry, entry.sizes[rung]
 
     def _show_question(self, prompt: Prompt, tokens: int = _QUESTION_TOKENS) -> None:
         """Show the end of what a short reply answers."""

@@ -14,6 +14,8 @@ WITHHELD = "(withheld: the private terms cannot be read)"
 
 _GAP_TOKENS = 24  # of the line that stands for a text's middle
 _LONGEST_SCRAP = 100  # characters of a broken word or line that may be dropped beside a cut
+_SHORT_TEXT = 400  # characters
+_BATCH = 16
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
 Writer = Callable[[int], str]
@@ -40,6 +42,16 @@ class Quoter:
         if text not in self._masked:  # a text is tried at several lengths
             self._masked[text] = escape_tags(self._mask(well_formed(text)))
         return self._masked[text]
+
+    def prepare(self, excerpts: Iterable[Excerpt]) -> None:
+        """Speed up the masking of many short texts. Most hold no secret, as one call can show."""
+        short = (each.start for each in excerpts if each.is_whole and each.length <= _SHORT_TEXT)
+        texts = [text for text in short if text not in self._masked]
+        for start in range(0, len(texts), _BATCH):
+            batch = texts[start : start + _BATCH]
+            joined = "\n\n".join(batch)
+            if self.mask(joined) == joined:
+                self._masked.update(zip(batch, batch, strict=True))
 
     def line(self, text: Excerpt | str, tokens: int, *, from_end: bool = False) -> str:
         """Return the start of a text, or its end, on one line."""
