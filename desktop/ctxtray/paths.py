@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -70,7 +71,7 @@ def dsh_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
     default home and DSH Desktop's.
     """
     if configured:
-        return list(dict.fromkeys(DshHome.at(path) for path in configured))
+        return _without_links_to_others(DshHome.at(path) for path in configured)
     from_environment = os.environ.get("DSH_HOME", "").strip()
     if from_environment:
         return [DshHome.at(from_environment)]
@@ -83,7 +84,15 @@ def dsh_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
     default = DshHome.at("~/.dsh")
     desktop = DshHome.at(app_data / "dsh-desktop" / "harness")
     existing = [home for home in (default, desktop) if home.root.is_dir()]
-    return existing or [default]
+    return _without_links_to_others(existing) or [default]
+
+
+def _without_links_to_others(homes: Iterable[DshHome]) -> list[DshHome]:
+    """Keep the first of the homes that are one folder."""
+    by_folder: dict[str, DshHome] = {}
+    for home in homes:
+        by_folder.setdefault(os.path.realpath(home.root), home)
+    return list(by_folder.values())
 
 
 def own_home() -> Path | None:

@@ -10,6 +10,7 @@ import pytest
 
 from ctxtray.archive import tracker
 from ctxtray.archive.readings import read_session
+from ctxtray.archive.usage_record import merged, read_record
 from ctxtray.clock import now_ms
 from ctxtray.commands.inbox import EXPIRY_MS, Inbox, new_command
 from ctxtray.connection import install
@@ -320,3 +321,40 @@ def test_watching_a_home_of_a_moved_installation_does_not_mend_it(home, watched,
     watched.start()
     assert watched.snapshot.homes[0].state == "broken"
     assert install.read_launch(home).command[0] == gone
+
+
+def recorded_tokens(home):
+    return sum(spend.input for account in merged(read_record(home)) for spend in account.spends)
+
+
+def test_a_session_that_is_deleted_at_once_keeps_its_usage(home, watched):
+    log = LogWriter(home)
+    watched.start()
+    log.fill_to(1000)
+    watched.reaches(s1=1000)
+    delete_watched(log.path.parent)
+    watched.reaches()
+    assert recorded_tokens(home) == 1000
+
+
+def test_the_usage_of_sessions_from_before_the_tray_is_recorded(home, watched):
+    old = LogWriter(home, "old", clock=lambda: now_ms() - 2 * ACTIVE_MS)
+    old.fill_to(1000)
+    os.utime(old.path, (1, 1))
+    LogWriter(home).fill_to(20)
+    watched.start()
+    watched.offset = 6000
+    watched.monitor.refresh()
+    wait_for(lambda: recorded_tokens(home) > 20)
+    assert recorded_tokens(home) == 1020
+
+
+def test_a_session_in_a_home_and_in_its_copy_is_shown_once(home, watched, tmp_path):
+    log = LogWriter(home)
+    log.fill_to(1000)
+    copy = shutil.copytree(home.root, tmp_path / "copy")
+    save_settings({"homes": [str(copy), str(home.root)]})
+    watched.start()
+    log.fill_to(2000)
+    watched.reaches(s1=2000)
+    assert [view.ref.home for view in watched.snapshot.sessions] == [home]

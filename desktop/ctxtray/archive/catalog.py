@@ -1,5 +1,6 @@
 """The sessions of one or more dsh homes, and picking one by name."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -9,7 +10,7 @@ from ctxtray.archive.readings import read_session
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.i18n import _
 from ctxtray.logs.discovery import LogFile, find_log, find_logs, folders_beside, logs_in
-from ctxtray.logs.follow import read_header
+from ctxtray.logs.follow import last_event_time, read_header
 from ctxtray.paths import DshHome
 from ctxtray.text import one_line
 
@@ -37,17 +38,27 @@ def missing_homes(homes: Sequence[DshHome]) -> str:
 
 
 def list_entries(homes: Sequence[DshHome]) -> list[SessionRef]:
-    """Return every session, the most recently written first. No log is opened."""
+    """Return every session once, the most recently written first."""
+    return _without_copies(homes, every_copy(homes))
+
+
+def every_copy(homes: Sequence[DshHome]) -> list[SessionRef]:
+    """Return every log, the most recently written first. None is opened."""
     entries = [SessionRef(home, log) for home in homes for log in find_logs(home.sessions)]
     return sorted(entries, key=lambda ref: ref.log.modified_ms(), reverse=True)
 
 
 def list_and_sweep(homes: Sequence[DshHome]) -> list[SessionRef]:
-    """Return every session, and delete the caches of those that are gone: they hold their text."""
-    entries = list_entries(homes)
+    """Do as `list_entries`, and delete the caches of sessions that are gone: they hold text."""
+    entries = every_copy(homes)
+    sweep(homes, entries)
+    return _without_copies(homes, entries)
+
+
+def sweep(homes: Sequence[DshHome], entries: Sequence[SessionRef]) -> None:
+    """Delete the caches of every log but these."""
     for home in homes:
         cache.forget_others(home.sessions, (ref.log.folder for ref in entries if ref.home is home))
-    return entries
 
 
 def project_logs(log: LogFile) -> list[LogFile]:
@@ -73,10 +84,13 @@ def pick(homes: Sequence[DshHome], name: str | None) -> SessionRef:
     require_homes(homes)
     if name is None:
         return _latest(list_entries(homes))
+    named = []
     for home in homes:
         log = find_log(home.sessions, name) if name else None
         if log and _id_of(log) == name:
-            return SessionRef(home, log)
+            named.append(SessionRef(home, log))
+    if named:
+        return _without_copies(homes, named)[0]
 
     refs = {_id_of(ref.log): ref for ref in list_entries(homes)}
     if name in refs:
@@ -92,6 +106,31 @@ def pick(homes: Sequence[DshHome], name: str | None) -> SessionRef:
     some = ", ".join(one_line(found) for found in sorted(matches)[:5])
     message = _('{count} sessions start with "{name}", such as {some}. Give more of the id.')
     raise UsageError(message.format(count=len(matches), name=name, some=some))
+
+
+def _without_copies(homes: Sequence[DshHome], entries: list[SessionRef]) -> list[SessionRef]:
+    """Keep of each session's copies the one that goes furthest, or else that of the first home.
+
+    Only logs whose folders have the same name are opened.
+    """
+    namesakes = defaultdict(list)
+    for ref in entries:
+        namesakes[ref.log.path.parts[-2]].append(ref)
+    if len(namesakes) == len(entries):
+        return entries
+
+    copies = defaultdict(list)
+    for refs in namesakes.values():
+        for ref in refs:
+            header = read_header(ref.log) if len(refs) > 1 else None
+            if header:
+                copies[header.id, header.time].append(ref)
+    dropped = set()
+    for refs in copies.values():
+        # A file's own time is that of the copying.
+        refs.sort(key=lambda ref: (-(last_event_time(ref.log) or 0), homes.index(ref.home)))
+        dropped.update(refs[1:])
+    return [ref for ref in entries if ref not in dropped]
 
 
 def _id_of(log: LogFile) -> str:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from ctxtray import __version__
 from ctxtray.app_log import log_crash, logger
 from ctxtray.archive.tracker import Tracker
+from ctxtray.archive.usage_record import account_of, record
 from ctxtray.archive.workers import WorkerPool
 from ctxtray.commands import client
 from ctxtray.commands.inbox import Command, Inbox, TrimCommand
@@ -25,6 +26,7 @@ from ctxtray.engine.protocol import (
     Directive,
     Hello,
     Hook,
+    Idle,
     LateSummary,
     Offer,
     ToolCall,
@@ -32,7 +34,7 @@ from ctxtray.engine.protocol import (
 )
 from ctxtray.engine.publisher import Publisher
 from ctxtray.engine.secrets import Secrets
-from ctxtray.engine.startup import start_up
+from ctxtray.engine.startup import look_after_logs, start_up
 from ctxtray.engine.token_counter import TokenizerLoader
 from ctxtray.engine.tools import registry
 from ctxtray.i18n import _, set_language
@@ -87,6 +89,8 @@ class Engine:
         if isinstance(question, Wake):
             return self._wake(question)
         directive = self._hook(self._loaded_session(question.session_id), question)
+        if isinstance(question, Idle) and question.turn_ended:
+            self._record_usage(self._loaded_session(question.session_id))
         logger.debug(
             "%s in session %s at seq %d: %s, in %.1f ms",
             type(question).__name__,
@@ -109,6 +113,8 @@ class Engine:
     def close(self) -> None:
         """Stop the workers, and publish what is still unwritten."""
         self._workers.close()
+        for loaded in list(self._sessions.values()):
+            self._record_usage(loaded)
         if self._housekeeping:  # it may be in the middle of replacing the bridge
             self._housekeeping.join(_HOUSEKEEPING_SECONDS)
         self._publisher.close()
@@ -166,9 +172,12 @@ class Engine:
             self._adopt(wake.dsh)
         self._loads_sessions = wake.loads_sessions
         self._obstacle = self._find_obstacle(wake.clashes)
+        unloaded = [each for each in list(self._sessions.values()) if each.id not in wake.sessions]
         self._sessions = {
             session_id: self._loaded_session(session_id) for session_id in wake.sessions
         }
+        for loaded in unloaded:
+            self._record_usage(loaded)
         self._publisher.touch()
         for summary in wake.late_summaries:
             self._report_late(summary)
@@ -213,6 +222,18 @@ class Engine:
             loaded.home = self._home
         with suppress(OSError):
             save_facts(self._home, dsh)
+        Thread(target=look_after_logs, args=(self._home, self._workers), daemon=True).start()
+
+    def _record_usage(self, loaded: LoadedSession) -> None:
+        """Add what a session has used to the record that outlasts its log."""
+        with loaded.lock:
+            if loaded.tracker is None:
+                return
+            # The first is all that is left if the log has just been deleted.
+            accounts = [account_of(loaded.tracker.session)]
+            loaded.tracker.refresh()
+            accounts.append(account_of(loaded.tracker.session))
+        record(self._home, accounts)
 
     def _report_late(self, summary: LateSummary) -> None:
         """Raise an incident for a summary that we would have prevented, had we been in time."""

@@ -3,12 +3,17 @@
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
+from ctxtray.archive.catalog import list_and_sweep
+from ctxtray.archive.usage_record import backlog_of, catch_up, was_ever_caught_up
+from ctxtray.archive.workers import PoolClosed, WorkerPool
 from ctxtray.commands.inbox import Inbox
 from ctxtray.connection.engine_state import fault_path, read_fault
 from ctxtray.connection.presence import sweep
 from ctxtray.engine.protocol import Hello
 from ctxtray.engine.publisher import Publisher
+from ctxtray.errors import CtxtrayError
 from ctxtray.files import remove
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome, upgrade_stamp
@@ -30,6 +35,14 @@ def start_up(home: DshHome, hello: Hello, publisher: Publisher) -> threading.Thr
     thread = threading.Thread(target=_clean_up, args=(home, publisher), daemon=True)
     thread.start()
     return thread
+
+
+def look_after_logs(home: DshHome, workers: WorkerPool) -> None:
+    """Delete the caches of deleted sessions, and record the usage from before we were connected."""
+    list_and_sweep([home])
+    if not was_ever_caught_up(home) and backlog_of(home).logs:
+        with suppress(CtxtrayError, OSError, PoolClosed):  # the next engine tries again
+            workers.run(partial(catch_up, home))
 
 
 def _just_upgraded() -> bool:

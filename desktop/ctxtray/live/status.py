@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ctxtray.archive.catalog import SessionRef, list_and_sweep
 from ctxtray.archive.readings import read_session, read_sessions
+from ctxtray.archive.usage_record import Backlog, account_of, record
 from ctxtray.clock import now_ms
 from ctxtray.connection.engine_state import read_fault
 from ctxtray.connection.presence import Presence, ended_engines, is_loaded, live_engines, view_of
@@ -36,8 +37,10 @@ def status_with_subagents(
 
 
 def read_status(ref: SessionRef, settings: Settings) -> Status:
-    """Read one session, and return its status."""
-    return status_with_subagents(ref, live_engines(ref.home), read_session(ref.log), settings)
+    """Read one session, record its usage, and return its status."""
+    session = read_session(ref.log)
+    record(ref.home, [account_of(session)])
+    return status_with_subagents(ref, live_engines(ref.home), session, settings)
 
 
 def all_statuses(
@@ -45,14 +48,23 @@ def all_statuses(
     settings: Settings,
     progress: Callable[[float], None] = lambda _share: None,
 ) -> list[Status]:
-    """Return every session's status, newest first. `progress` is told the share that is done."""
+    """Return every session's status, newest first, and record the usage that is new.
+
+    `progress` is told the share that is done.
+    """
     engines = {home: live_engines(home) for home in homes}
     refs = list_and_sweep(homes)
+    backlogs = {
+        home: Backlog(home, [ref.log for ref in refs if ref.home is home]) for home in homes
+    }
     sessions = read_sessions([ref.log for ref in refs])
     statuses = []
     for ref, session in zip(refs, sessions, strict=True):
         statuses.append(live_status(ref.home, engines[ref.home], session, settings, now_ms()))
+        backlogs[ref.home].add(ref.log, session)
         progress(len(statuses) / len(refs))
+    for backlog in backlogs.values():
+        backlog.save()
     return sorted(with_subagents(statuses), key=lambda status: status.updated_at, reverse=True)
 
 

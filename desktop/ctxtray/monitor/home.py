@@ -158,6 +158,7 @@ class HomeMonitor:
         return SessionView(
             key=key,
             ref=SessionRef(self.home, tracker.log),
+            created_at=session.created_at,
             status=status,
             root_key=root_key,
             points=tuple(session.points),

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Container
+from collections.abc import Callable, Container
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +11,7 @@ from threading import Lock, Thread
 from ctxtray.archive import cache
 from ctxtray.archive.readings import open_tracker, remember
 from ctxtray.archive.tracker import Tracker
+from ctxtray.archive.usage_record import account_of, backlog_of, catch_up, record
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.discovery import LogFile, log_in, session_folders, size_and_time
 from ctxtray.paths import DshHome
@@ -19,14 +20,17 @@ from ctxtray.rules.status import ACTIVE_MS
 # How long a log must be quiet before its reading is cached, and before it is indexed for search.
 _SAVE_AFTER_MS = 10_000
 _INDEX_AFTER_MS = 120_000
+# How long after the start the usage of the logs that are not followed is recorded.
+_CATCH_UP_AFTER_MS = 5000
 
-_indexing_lock = Lock()
+_worker_lock = Lock()
 
 
 @dataclass
 class Followed:
     """A log that is read as it grows."""
 
+    home: DshHome
     tracker: Tracker
     grew_at: int = 0
     """When we last saw it grow, or 0."""
@@ -47,10 +51,15 @@ class Followed:
         return max(recent) + ACTIVE_MS if recent else None
 
     def save(self) -> None:
-        """Bring the cache up to what has been read."""
+        """Bring the cache and the record of usage up to what has been read."""
         if self.unsaved:
             remember(self.tracker)
+            self.record_usage()
             self.unsaved = False
+
+    def record_usage(self) -> None:
+        """Add what the session has used to the record that outlasts its log."""
+        record(self.home, [account_of(self.tracker.session)])
 
     def store_when_quiet(self, now: int) -> list[int]:
         """Cache and index the log once it is quiet, so that no command or search waits for that.
@@ -69,8 +78,7 @@ class Followed:
                 due.append(self.grew_at + _INDEX_AFTER_MS)
             else:
                 self.indexed_at = self.grew_at
-                log = self.tracker.log
-                Thread(target=_index_in_worker, args=[log], name="indexing", daemon=True).start()
+                _start_in_worker("indexing", partial(_index, self.tracker.log))
         return due
 
 
@@ -83,11 +91,14 @@ class Logs:
         """Every log's size, and the time in milliseconds at which it was last written."""
         self.unread: dict[str, int] = {}
         """The logs to look into, last first, each with when we saw it grow, or 0."""
+        self._home = home
         self._root = home.sessions
         self._newest: dict[str, LogFile] = {}
         """The logs that were written last. Emptied when any log changes."""
         self._swept = False
         """Whether the caches of deleted sessions are gone."""
+        self._started_at: int | None = None
+        self._caught_up = False
 
     def changed(self, newest: int) -> set[str]:
         """Return the logs that have changed with no file event.
@@ -132,7 +143,8 @@ class Logs:
             return
         log = log_in(folder)
         if log:
-            self.followed[folder] = Followed(open_tracker(log))
+            self.followed[folder] = Followed(self._home, open_tracker(log))
+            self.followed[folder].record_usage()
 
     def read_next(self, now: int) -> None:
         """Read one more log that may be active, or may be the latest."""
@@ -156,7 +168,7 @@ class Logs:
             cache.forget_others(self._root, self.stamps)
             self._swept = True
         latest = self._latest()
-        due = []
+        due = self._catch_up_when_due(now)
         for folder, followed in list(self.followed.items()):
             due += followed.store_when_quiet(now)
             active_until = followed.active_until(now)
@@ -165,6 +177,18 @@ class Logs:
             elif folder != latest and folder not in kept:
                 del self.followed[folder]
         return due
+
+    def _catch_up_when_due(self, now: int) -> list[int]:
+        """Have the usage recorded of logs that were written while we did not run. Return when."""
+        if self._caught_up or not self.stamps.keys() - self.followed.keys():
+            return []
+        self._started_at = self._started_at or now
+        if 0 <= now - self._started_at < _CATCH_UP_AFTER_MS:
+            return [self._started_at + _CATCH_UP_AFTER_MS]
+        self._caught_up = True
+        if any(str(log.folder) not in self.followed for log in backlog_of(self._home).logs):
+            _start_in_worker("recording", partial(catch_up, self._home))
+        return []
 
     def _latest(self) -> str | None:
         """Return the followed top-level session that was active last."""
@@ -202,19 +226,25 @@ class Logs:
         self._newest.clear()
         self._swept = False
         self.unread.pop(folder, None)
-        self.followed.pop(folder, None)
+        followed = self.followed.pop(folder, None)
+        if followed and followed.unsaved:
+            followed.record_usage()
 
 
 def _oldest_first(stamps: dict[str, tuple[int, int]]) -> list[str]:
     return sorted(stamps, key=lambda folder: stamps[folder][1])
 
 
-def _index_in_worker(log: LogFile) -> None:
+def _start_in_worker(name: str, job: Callable[[], None]) -> None:
+    Thread(target=_run_in_worker, args=[job], name=name, daemon=True).start()
+
+
+def _run_in_worker(job: Callable[[], None]) -> None:
     from ctxtray.archive.workers import WorkerPool  # the tray should not load this at its start
 
-    # If it fails, the next search builds the index.
-    with _indexing_lock, closing(WorkerPool()) as pool, suppress(CtxtrayError, OSError):
-        pool.run(partial(_index, log))
+    # If it fails, the next command that needs the result does the job.
+    with _worker_lock, closing(WorkerPool()) as pool, suppress(CtxtrayError, OSError):
+        pool.run(job)
 
 
 def _index(log: LogFile) -> None:

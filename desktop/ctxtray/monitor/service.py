@@ -18,7 +18,7 @@ from ctxtray.connection.homes import find_homes, may_move_sessions
 from ctxtray.files import explain
 from ctxtray.i18n import _, set_language
 from ctxtray.monitor.home import HomeMonitor
-from ctxtray.monitor.snapshot import SessionView, Snapshot
+from ctxtray.monitor.snapshot import SessionView, Snapshot, without_copies
 from ctxtray.monitor.watcher import Change, Watcher, call_on_exit, config_folders
 from ctxtray.paths import DshHome
 from ctxtray.settings.file import LiveSettings
@@ -153,7 +153,7 @@ class Monitor:
             settings=settings,
             settings_error=self._settings.error,
             homes=tuple(home.view() for home in self._homes.values()),
-            sessions=tuple(sessions),
+            sessions=without_copies(sessions),
             polling=self._why_polling(),
         )
         pause = max(0, min(due) - now) / 1000 if due else math.inf

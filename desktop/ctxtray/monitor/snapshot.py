@@ -1,5 +1,7 @@
 """All that the tray shows, as one value that never changes."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from ctxtray.archive.catalog import SessionRef
@@ -21,6 +23,7 @@ class SessionView(Struct, frozen=True, kw_only=True):
     root_key: str | None = None
     """For a subagent, the key of the topmost session that it works for."""
     ref: SessionRef
+    created_at: int = 0
     status: Status
     points: tuple[Point, ...]
     active: bool
@@ -112,6 +115,16 @@ class Snapshot(Struct, frozen=True, kw_only=True):
             return pinned_view
         urgent = self.needing_person()
         return urgent[0] if urgent else self.subject(pinned)
+
+
+def without_copies(views: Sequence[SessionView]) -> tuple[SessionView, ...]:
+    """Keep of each session's copies the one that goes furthest, or else the first."""
+    furthest: dict[tuple[str, int], SessionView] = {}
+    for view in views:
+        session = (view.status.session_id, view.created_at)
+        if session not in furthest or view.status.updated_at > furthest[session].status.updated_at:
+            furthest[session] = view
+    return tuple(furthest.values())
 
 
 def urgency(view: SessionView) -> tuple[int, float]:

@@ -31,7 +31,7 @@ class UsageReport(Struct, frozen=True):
     days: list[DayUsage]
     tables: dict[Grouping, list[UsageRow]]
     refs: dict[str, SessionRef]
-    """The sessions, by the keys of their rows."""
+    """The sessions that still have a log, by the keys of their rows."""
 
 
 def usage_report(homes: Sequence[DshHome], settings: Settings, days: int | None) -> UsageReport:
@@ -46,5 +46,5 @@ def usage_report(homes: Sequence[DshHome], settings: Settings, days: int | None)
     # All time begins at the first day with a request.
     while not days and len(bars) > _FEWEST_DAYS and bars[0].total is None:
         del bars[0]
-    refs = {spender.id: spender.ref for spender in spenders}
+    refs = {spender.id: spender.ref for spender in spenders if spender.ref}
     return UsageReport(usage_total(spenders, settings, since), bars, tables, refs)

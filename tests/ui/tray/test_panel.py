@@ -240,6 +240,14 @@ def test_the_usage_line_gives_tokens_without_a_price_and_a_cost_with_one(bench):
     bench.until(lambda: bench.says("This session ≈$1.18 · today ≈$1.78"))
 
 
+def test_the_sessions_cost_includes_its_subagents(bench):
+    save_settings({"prices": {"acme/m1": {"input": 2, "output": 8}}})
+    bench.session("busy", YELLOW)
+    bench.session("helper", QUIET, parentSession="busy", origin="subagent")
+    bench.start()
+    bench.until(lambda: bench.says("This session ≈$1.78 · today ≈$1.78"))
+
+
 def test_the_settings_show_each_threshold_in_tokens_for_the_current_model(bench):
     bench.start().open_settings()
     window = bench.window(SettingsWindow)

@@ -231,7 +231,7 @@ class Panel(QWidget):
         if self.view and self._figures:
             today = self._figures.today.result
             self.rollover.present_sizes(self._figures.preview(self.view))
-            self._reading.present_usage(self.view.status.usage, today)
+            self._reading.present_usage(self._figures.usage(self.view), today)
 
     def _fit(self) -> None:
         """Take the height of the content, as far as the screen allows."""

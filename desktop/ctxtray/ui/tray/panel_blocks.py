@@ -69,15 +69,15 @@ class Reading(QWidget):
         say(self._host, dotted(host, one_line(status.model or "", 60)))
         say(self._problem, wrappable(status.note))
 
-    def present_usage(self, session: UsageTotal, today: UsageTotal | None) -> None:
+    def present_usage(self, session: UsageTotal | None, today: UsageTotal | None) -> None:
         """Show what the session and the day have used, with the details in a tooltip."""
         line = _("This session {session} · today {today}")
         self._usage.setText(line.format(session=_amount(session), today=_amount(today)))
-        details = [
-            usage_words.usage_sentence(session),
-            *usage_words.omissions(today or session),
-            usage_words.estimate_note(),
-        ]
+        details = []
+        if session:
+            details.append(usage_words.usage_sentence(session))
+            details += usage_words.omissions(today or session)
+        details.append(usage_words.estimate_note())
         self._usage.setToolTip(tooltip_text("\n".join(details)))
 
 

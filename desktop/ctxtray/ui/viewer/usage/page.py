@@ -141,7 +141,7 @@ class UsagePage(QFrame):
             self.table.show_rows(by, self.report.tables[by])
 
     def _choose_session(self, key: str) -> None:
-        if self.report:
+        if self.report and key in self.report.refs:
             self.session_chosen.emit(self.report.refs[key])
 
 
