@@ -6,16 +6,14 @@ from ctxtray.archive.readings import read_session
 from ctxtray.engine import protocol
 
 STEP = {"first": False, "messages": []}
+LINES = "".join(f"\n{number}: a line" for number in range(1, 500))
 
 
 @pytest.fixture
 def reads(session):
     """The seqs of three reads of one file, in a turn that has ended."""
     session.start_turn()
-    seqs = [
-        session.tool("read", {"file_path": "core.py"}, f"COPY-{n}\n" + "a line\n" * 500)
-        for n in range(3)
-    ]
+    seqs = [session.tool("read", {"file_path": "core.py"}, f"COPY-{n}" + LINES) for n in range(3)]
     session.end_turn()
     return seqs
 
@@ -65,9 +63,7 @@ def test_a_trim_runs_once_across_a_crash(rig, session, reads, appended):
     order = session.ask(protocol.Step, **STEP).trim
     if appended:
         session.append_trim(order)
-        session.tool(
-            "read", {"file_path": "core.py"}, "a line\n" * 500
-        )  # a second run would find work again
+        session.tool("read", {"file_path": "core.py"}, LINES)  # a second run would find work again
     rig.restart()
     session.step()
     assert (receipt().status, receipt().archived_events, trimmed(session)) == ("done", 2, reads[:2])

@@ -13,6 +13,7 @@ _TRIGGERS = {
     "pressure": N_("pressure"),
     "new_context": N_("agent"),
     "context-overflow": N_("overflow"),
+    "signed-thinking": N_("refused thinking"),
     "model-switch": N_("model switch"),
     "max-tokens": N_("output limit"),
 }

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 from ctxtray.logs import events as ev
+from ctxtray.logs.calls import has_failed
 from ctxtray.logs.follow import Cursor
 from ctxtray.logs.seek import Place
 from ctxtray.rules.carry.layout import trigger_of
@@ -28,6 +29,7 @@ class Item(Struct, array_like=True, gc=False):
     row: int
     """Its position in the log, which is unique even where a damaged log repeats a seq."""
     is_error: bool = False
+    """The call failed. Unlike dsh, we count a command that ended with an error too."""
     inherited: bool = False
     pruned_seq: int | None = None
     """The shortened copy that the model saw instead."""
@@ -152,9 +154,9 @@ class Outline(Struct):
 
         label = ", ".join(dict.fromkeys(session.open_calls.values())) if node.calls else node.label
         row = len(self.rows) // _ROW.size - 1
-        item = Item(
-            message.seq, message.role, label, message.time, node.tokens, row, message.is_error
-        )
+        item = Item(message.seq, message.role, label, message.time, node.tokens, row)
+        if message.role == "tool":
+            item.is_error = has_failed(label, message.text, is_error=message.is_error)
         item.has_text = message.role == "assistant" and bool(message.text.strip())
         self.live[at : at + len(removed)] = [item]
         if self.last_breaks:

@@ -16,7 +16,7 @@ from ctxtray.i18n import _
 from ctxtray.live.preview import Preview, Previewer
 from ctxtray.paths import DshHome
 from ctxtray.rules.carry.inputs import checked_focus
-from ctxtray.rules.policy.trim import NOTHING_OUTDATED, chosen, outdated
+from ctxtray.rules.policy.trim import NOTHING_OUTDATED, check_allowed, chosen, outdated
 from ctxtray.rules.session.state import Session
 from ctxtray.text import one_line
 
@@ -153,6 +153,7 @@ def trim(
 def _print_trim_preview(session: Session, seqs: tuple[int, ...], as_json: bool) -> None:
     if session.health != "ok":
         raise CtxtrayError(session.note)
+    check_allowed(session)
     groups = chosen(session, seqs) if seqs else outdated(session)
     tokens = sum(group.tokens for group in groups)
     if as_json:

@@ -13,6 +13,7 @@ from ctxtray.i18n import _
 from ctxtray.rules.carry.layout import Trigger
 from ctxtray.rules.policy import automatic as policy
 from ctxtray.rules.wording import notices, reasons
+from ctxtray.rules.wording.advice import crowded_out_text
 
 _TRIES_IN_A_WINDOW = 2
 
@@ -66,17 +67,25 @@ def before_request(context: HookContext) -> Directive:
 
 
 def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
-    """Roll over and retry if the request was too large.
+    """Roll over and retry if the request was refused for its size or its signed thinking.
 
     A step is retried once, since dsh does not bound retries.
     """
     position = (overflow.turn, overflow.step)
     if overflow.outcome:
-        context.loaded.overflowed = position
+        if overflow.outcome.trigger == "context-overflow":
+            context.loaded.overflowed = position
         return Directive(retry=not overflow.outcome.error)
     refused = context.session.refused
+    if refused and refused.kind == "signature":
+        return _drop_thinking(context)
     if refused is None or refused.kind != "too-large":
         context.log("the error is left to dsh, since the request was not refused as too large")
+        return Directive()
+    crowded_out = crowded_out_text(context.session)
+    if crowded_out:
+        context.log("gives up, since the system prompt and the tools leave no room")
+        context.report("recovery-gave-up", " ".join(crowded_out))
         return Directive()
     if not _may_act(context, needs_room=False):
         return Directive()
@@ -108,6 +117,16 @@ def when_idle(context: HookContext, idle: Idle) -> Directive:
         context.log("a silent turn is left alone, since autoContinue is off or this is a subagent")
         return Directive()
     return _recover(context, idle, may_roll=may_roll)
+
+
+def _drop_thinking(context: HookContext) -> Directive:
+    """Cut again with no tail. What our own cut or trim broke is mended even with `auto` off."""
+    session = context.session
+    we_changed_it = session.trims or session.window_no - 1 > session.summaries
+    if not context.settings.auto and not we_changed_it:
+        context.log("the refused thinking is left to dsh, since automatic rollover is off")
+        return Directive()
+    return _roll_over(context, "signed-thinking")
 
 
 def _recover(context: HookContext, idle: Idle, *, may_roll: bool) -> Directive:
@@ -190,7 +209,7 @@ def _may_act(context: HookContext, *, needs_room: bool = True) -> bool:
 def _roll_over(context: HookContext, trigger: Trigger) -> Directive:
     """Order a cut. The directive is empty if there must be none."""
     reason = policy.no_progress(context.policy_state)
-    if reason and trigger != "max-tokens":  # recovery from max-tokens has a bound of its own
+    if reason and trigger not in ("max-tokens", "signed-thinking"):  # they have their own bounds
         context.log(f"stands down: {reason}")
         context.loaded.braked = True
         context.report("standing-down", reason)

@@ -76,9 +76,8 @@ PATH_KEYS = ("file_path", "path")
 _TOPIC_KEYS = ("command", "pattern", "query", "url", "description", "name", *PATH_KEYS)
 
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
-_READ_FOOTER = re.compile(
-    r"Showing lines (\d{1,15})-(\d{1,15})|End of file - total (\d{1,15}) lines"
-)
+_NUMBERED_LINE = re.compile(rb"\n\d{1,15}: ([^\r\n]*)")
+_FIRST_NUMBER = re.compile(r"\n(\d{1,15}): ")
 _SHELL_MARKER = re.compile(
     r"^\[(?:(?:exit code:|Command finished with exit code|shell exited: code) (?P<code>-?\d{1,10})"
     r"|(?:Command )?(?P<cause>(?:timed out|(?:shell )?killed by signal|stopped:|shell exited)"
@@ -180,14 +179,21 @@ def read_outcome(call: ToolCall, result: str, *, is_error: bool) -> Outcome:
         return Outcome("refused" if _REFUSAL.match(result) else "failed", result)
     if call.kind != "command":
         return Outcome("ok", result)
-    markers = list(_SHELL_MARKER.finditer(result, max(0, len(result) - _FOOTER_LENGTH)))
-    if not markers:
+    marker = _last_marker(result)
+    if marker is None:
         return Outcome("ok", result)
-    last = markers[-1]
-    output = result[: last.start()]
-    if last["code"] == "0":
+    output = result[: marker.start()]
+    if marker["code"] == "0":
         return Outcome("ok", output)
-    return Outcome("failed", output, last["cause"] or f"exit {last['code']}")
+    return Outcome("failed", output, marker["cause"] or f"exit {marker['code']}")
+
+
+def has_failed(tool: str, result: str, *, is_error: bool) -> bool:
+    """Tell from a tool's name and result whether its call failed, as `read_outcome` would."""
+    if is_error or kind_of_tool(tool) != "command":
+        return is_error
+    marker = _last_marker(result)
+    return marker is not None and marker["code"] != "0"
 
 
 def changed_files(call: ToolCall, outcome: Outcome) -> list[str]:
@@ -195,13 +201,12 @@ def changed_files(call: ToolCall, outcome: Outcome) -> list[str]:
     return call.paths if call.changes_files and outcome.status == "ok" else []
 
 
-def lines_read(result: str) -> tuple[int | None, int, bool] | None:
-    """Return a read's first line if its result names it, its last, and whether the file ends."""
-    footers = _READ_FOOTER.findall(result[-_FOOTER_LENGTH:])
-    if not footers:
-        return None
-    first, last, total = footers[-1]
-    return (None, int(total), True) if total else (int(first), int(last), False)
+def numbered_lines(result: str) -> tuple[int, list[bytes]]:
+    """Return the number of the first line that a `read` shows, and its lines in UTF-8."""
+    first = _FIRST_NUMBER.search(result)
+    if first is None:
+        return 1, []
+    return int(first[1]), _NUMBERED_LINE.findall(result.encode(errors="surrogatepass"))
 
 
 def is_approved_plan(call: ToolCall, outcome: Outcome) -> bool:
@@ -253,6 +258,11 @@ def json_object(text: str) -> Json:
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def _last_marker(result: str) -> re.Match[str] | None:
+    markers = list(_SHELL_MARKER.finditer(result, max(0, len(result) - _FOOTER_LENGTH)))
+    return markers[-1] if markers else None
 
 
 def _answers(questions: object, answers: object) -> list[Answer]:

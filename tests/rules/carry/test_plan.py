@@ -108,21 +108,49 @@ def test_what_a_filter_refused_is_in_no_later_anchor(log):
         assert "forbidden" not in anchor
 
 
-@pytest.mark.parametrize(("words", "clicks"), [("Content Exists Risk", 1), ("Bad request", 2)])
-def test_the_person_s_own_message_is_left_out_only_when_nothing_else_can_be_the_cause(
-    log, words, clicks
-):
+def refuse_and_roll_over(log, words="Bad request"):
+    log.refuse(words)
+    log.end(None, "error")
+    assert archivable(log)
+    return roll_over(log)
+
+
+@pytest.mark.parametrize("words", ["Content Exists Risk", "Bad request"])
+def test_the_person_s_own_message_is_left_out_only_when_nothing_else_can_be_the_cause(log, words):
     log.turn("never push")
     log.begin("a forbidden word")
-    anchors = []
-    for _click in range(clicks):
+    log.refuse(words)
+    log.begin("continue")
+    assert "a forbidden word" in refuse_and_roll_over(log, words).anchor
+    log.begin("Now add the tests")
+    anchor = refuse_and_roll_over(log, words).anchor
+    assert "forbidden" not in anchor
+    assert "never push" in anchor
+    assert "Now add the tests" in anchor
+
+
+@pytest.mark.parametrize(("model", "words"), [("typo", "Bad request"), ("m1", "Model Not Exist")])
+def test_a_wrong_model_never_costs_the_person_s_words(log, model, words):
+    log.turn("never push")
+    log.route(window=100_000, reserve=4000, model=model)
+    log.begin("Rename the module")
+    for _twice in range(2):
         log.refuse(words)
-        log.end(None, "error")
-        assert archivable(log)
-        anchors.append(roll_over(log).anchor)
-        log.begin("Go on")
-    assert ["forbidden" in anchor for anchor in anchors] == [True] * (clicks - 1) + [False]
-    assert "never push" in anchors[-1]
+        log.begin("continue")
+        log.refuse(words)
+        roll_over(log, Occasion(fresh=True))
+    assert "Rename the module" in log.anchor()
+
+
+def test_a_new_window_that_may_be_too_large_shrinks_before_any_words_are_left_out(log):
+    log.turn("never push")
+    log.begin("START " + "word " * 12_000 + "END")
+    first = refuse_and_roll_over(log)
+    assert "unknown cause" in first.anchor
+    log.begin("continue")
+    second = refuse_and_roll_over(log)
+    assert second.after_tokens < 4000 < first.after_tokens
+    assert "START word" in second.anchor
 
 
 sizes = st.sampled_from([1, 300, 5000, 40_000, 400_000])

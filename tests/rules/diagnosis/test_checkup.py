@@ -112,7 +112,7 @@ def test_results_are_grouped_by_file_and_command_with_what_a_trim_would_free(wri
         "trim",
         64_056,
     )
-    assert "6 older reads of core.py" in diagnosis.prescription.why
+    assert "6 older reads of src/core.py" in diagnosis.prescription.why
     assert check(writer, connected=False).prescription.action == "continue"
 
 

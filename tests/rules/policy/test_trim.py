@@ -18,14 +18,15 @@ BULK = "a line of the output\n" * 100
 LINES = 400
 
 
-def shown(first=1, last=LINES):
-    """A result of dsh's `read`."""
-    footer = (
-        f"End of file - total {LINES} lines"
-        if last == LINES
-        else f"Showing lines {first}-{last} of {LINES}."
-    )
-    return f"<content>\n{BULK}\n({footer})\n</content>"
+def line(number):
+    return f"line {number} of the file"
+
+
+def shown(first=1, last=LINES, changed=None):
+    """A result of dsh's `read`. `changed` gives other text for some lines, by their numbers."""
+    texts = {number: line(number) for number in range(first, last + 1)} | (changed or {})
+    body = "\n".join(f"{number}: {text}" for number, text in texts.items())
+    return f"<content>\n{body}\n\n(Showing lines {first}-{last} of {LINES}.)\n</content>"
 
 
 @pytest.fixture
@@ -33,8 +34,8 @@ def writer(home):
     return LogWriter(home)
 
 
-def read(writer, path="src/core.py"):
-    return writer.tool("read", {"file_path": path}, shown())
+def read(writer, path="src/core.py", changed=None):
+    return writer.tool("read", {"file_path": path}, shown(changed=changed))
 
 
 def outdated(writer):
@@ -52,16 +53,58 @@ def test_older_copies_are_grouped_and_named(writer):
     ]
     groups = trim.outdated(read_session(writer.log))
     assert [(group.text, group.seqs) for group in groups] == [
-        ("2 older reads of core.py, 1,094 tokens", reads[:2]),
+        ("2 older reads of src/core.py, 5,134 tokens", reads[:2]),
         ("1 older output of make test, 533 tokens", runs[:1]),
     ]
 
 
-def test_a_write_outdates_the_reads_before_it_and_an_edit_does_not(writer):
-    old = read(writer)
-    writer.tool("edit", {"file_path": "src/core.py", "old_string": "a", "new_string": "b"}, BULK)
+def test_files_of_one_name_are_told_apart(writer):
+    for folder in ("/project/web/src", "/project/api/src", "/project/docs"):
+        writer.event("working-directory/change", {"cwd": folder})
+        read(writer, "index.js")
+        read(writer, "index.js")
+    groups = trim.outdated(read_session(writer.log))
+    names = {group.text.split()[4] for group in groups}
+    assert names == {"web/src/index.js,", "api/src/index.js,", "docs/index.js,"}
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "second"),
+    [
+        ("bash", {"command": "./next-page"}, BULK + "page 2"),
+        ("bash", {"command": "curl host"}, BULK + "[exit code: 6]"),
+        ("bash", {"command": "curl host"}, BULK + "[Command finished with exit code 7]"),
+        ("grep", {"pattern": "line"}, "No matches found"),
+    ],
+)
+def test_an_output_stays_if_the_rerun_tells_something_else(writer, tool, arguments, second):
+    writer.tool(tool, arguments, BULK)
+    writer.tool(tool, arguments, second)
     assert outdated(writer) == []
+
+
+@pytest.mark.parametrize("changed", [{7: "rotated"}, {7: line(8), 8: line(7)}])
+def test_a_read_stays_if_the_file_has_changed_out_of_sight(writer, changed):
+    read(writer)
+    read(writer, changed=changed)
+    assert outdated(writer) == []
+
+
+def test_a_read_is_outdated_if_an_edit_and_a_later_read_hold_its_lines(writer):
+    old = read(writer)
+    edit = {"file_path": "src/core.py", "old_string": line(7), "new_string": "mended"}
+    writer.tool("edit", edit, "Updated file")
+    assert outdated(writer) == []
+    read(writer, changed={7: "mended"})
+    assert outdated(writer) == [old]
+
+
+def test_a_write_outdates_a_read_only_if_it_repeats_its_lines(writer):
+    old = read(writer)
     writer.tool("write", {"file_path": "src/core.py", "content": "new"}, "Updated file")
+    assert outdated(writer) == []
+    longer = "\n".join(map(line, range(LINES + 5)))
+    writer.tool("write", {"file_path": "src/core.py", "content": longer}, "Updated file")
     assert outdated(writer) == [old]
 
 
@@ -86,7 +129,7 @@ def test_the_same_words_in_another_folder_are_another_thing(writer):
 
 @pytest.mark.parametrize(
     "arguments",
-    [[], {"file_path": 7}, {"file_path": "a", "offset": 10**30}, {"file_path": "\ud800"}],
+    [[], {"file_path": 7}, {"file_path": "\ud800"}],
 )
 def test_arguments_of_another_shape_are_left_alone(writer, arguments):
     for _twice in range(2):

@@ -41,6 +41,13 @@ OVERFLOWS = {
     "Range of input length should be [1, 129024]": 129_024,
     "413 status code (no body)": None,
     "Failed to buffer the request body: length limit exceeded": None,
+    "Input token exceed the limit (request id: 2026091410)": None,
+    "Input validation error: `inputs` tokens + `max_new_tokens` must be <= 32768. "
+    "Given: 40000 `inputs` tokens and 60 `max_new_tokens`": 32_768,
+    "Input validation error: `inputs` must have less than 4096 tokens. Given: 4545": 4096,
+    "Total tokens of multi-modal content and text exceed max message tokens": None,
+    "Prompt tokens limit exceeded: 270000 > 163840": None,
+    "Prompt 超长": None,
 }
 
 
@@ -66,7 +73,16 @@ def test_an_overflow_is_known_by_its_words_and_gives_the_window_that_it_names(wo
         (RequestError("Throttling error: Too many tokens", "PI_AI_ERROR"), True, "other"),
         (RequestError("Content Exists Risk", "INVALID_REQUEST", 400), False, "content"),
         (RequestError("Content violates usage guidelines.", "AUTH", 403), True, "content"),
-        (RequestError("bad request", "INVALID_REQUEST", 400), True, "content"),
+        (RequestError("bad request", "INVALID_REQUEST", 400), True, "unknown"),
+        (RequestError("Model Not Exist", "INVALID_REQUEST", 400), True, "other"),
+        (RequestError("Invalid model name: m2", "INVALID_REQUEST", 400), True, "other"),
+        (RequestError("Input token exceed the limit", "QUOTA", 400), True, "too-large"),
+        (RequestError("Input tokens exceed your quota", "QUOTA", 400), True, "other"),
+        (RequestError("context deadline exceeded", "SERVER", 500), True, "other"),
+        (RequestError("Input image exceeds 5 MB", "INVALID_REQUEST", 400), True, "unknown"),
+        (RequestError("`max_new_tokens` must be <= 1920", "INVALID_REQUEST"), False, "other"),
+        (RequestError("Input tokens per minute exceeded", "INVALID_REQUEST"), True, "other"),
+        (RequestError("messages.1: Invalid `signature` in `thinking` block"), True, "signature"),
         (RequestError("bad request", "INVALID_REQUEST", 400), False, "other"),
         (RequestError("Your credit balance is too low", "INVALID_REQUEST", 400), True, "other"),
         (RequestError("Insufficient Balance", "QUOTA", 402), True, "other"),

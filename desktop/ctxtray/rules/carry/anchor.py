@@ -165,6 +165,15 @@ class AnchorWriter:
             if seqs:
                 text += f" Do not read or fetch the tool result at seq {seqs} again."
             return text
+        if session.refused and session.refused.kind == "unknown":
+            cause = self.quote.string(session.refused.message, 40)
+            return (
+                f"The provider refused the last request for an unknown cause ({cause}), so what "
+                f"you and the tools wrote after seq {session.accepted_seq} is left out. Your last "
+                "calls did run. Read only what you need of it, since it may be the cause."
+            )
+        if seqs and session.signs_thinking:
+            return f"Archived unread, so read it with ctx_history: the tool result at seq {seqs}."
         if seqs:
             return f"Too large for this window, so archived unread: the tool result at seq {seqs}."
         return ""

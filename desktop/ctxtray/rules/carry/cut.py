@@ -9,6 +9,7 @@ from itertools import accumulate
 from ctxtray.i18n import N_, _
 from ctxtray.logs.events import RESENT_AFTER_CUT
 from ctxtray.rules.carry.room import LEAST_BUDGET, Room, tokens_of
+from ctxtray.rules.session.provider_errors import MAY_BE_CONTENT
 from ctxtray.rules.session.state import Node, Session
 
 LEAST_GAIN = 1000
@@ -39,11 +40,11 @@ def cut_with_tail(session: Session, room: Room, anchor_tokens: int, tail_tokens:
     """Find the cut that also keeps the newest whole steps, up to `tail_tokens`.
 
     A step whose results the model has not read may take more, since the model would only ask for
-    them again.
+    them again. No step stays for a provider that would refuse its thinking after a cut.
     """
     surface = session.surface
     chosen = deepest_cut(session, room)
-    if _is_filtered(session):
+    if _is_filtered(session) or session.signs_thinking:
         return chosen
     unanswered = tokens_of(session, surface[chosen:])
     last_step = _last_index(surface, _is_step)
@@ -64,6 +65,8 @@ def is_archivable(session: Session, room: Room, *, fresh: bool = False) -> bool:
     archived = archived_by(session, cut_with_tail(session, room, LEAST_BUDGET, 0))
     if fresh or _is_filtered(session):
         return bool(archived)
+    if session.refused and session.refused.kind == "signature":
+        return any(node.role == "assistant" for node in archived)
     if room.overfull and tokens_of(session, archived) >= LEAST_BUDGET + LEAST_GAIN:
         return True
     opened_at = next((node.seq for node in archived if node.role == "anchor"), -1)
@@ -102,8 +105,8 @@ def _is_a_gain(nodes: Iterable[Node]) -> bool:
 
 
 def _is_filtered(session: Session) -> bool:
-    """Tell whether the provider refuses something new, so that nothing new may stay."""
-    return session.refused is not None and session.refused.kind == "content"
+    """Tell whether the provider may refuse something new, so that nothing new may stay."""
+    return session.refused is not None and session.refused.kind in MAY_BE_CONTENT
 
 
 def _possible_cuts(session: Session) -> Iterator[tuple[int, int]]:

@@ -20,7 +20,7 @@ _BRIEF_TOKENS = 30
 _DETAIL_TOKENS = 100
 _MOST_LOOKUPS = 40
 _REFUSED_WORDS = (
-    "(Left out, because the provider refuses it. Do not read it; "
+    "(Left out, because the provider refused even a new window that held it. Do not read it; "
     "ask the person to put it differently.)"
 )
 

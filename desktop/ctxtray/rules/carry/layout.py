@@ -4,7 +4,13 @@ import re
 from typing import Literal, NamedTuple, get_args
 
 Trigger = Literal[
-    "manual", "pressure", "new_context", "context-overflow", "model-switch", "max-tokens"
+    "manual",
+    "pressure",
+    "new_context",
+    "context-overflow",
+    "model-switch",
+    "max-tokens",
+    "signed-thinking",
 ]
 PartName = Literal["keeps", "notes", "state", "journal"]
 

@@ -35,7 +35,7 @@ class Recap:
             case ev.Message():
                 self._replace(event, removed)
                 self._add_message(event)
-                self.refused.add(event)
+                self.refused.add(event, removed)
             case ev.Dispatch():  # it is no message, so it goes by the seq of its `run_code` step
                 call = calls.read_call(event.name, event.arguments)
                 outcome = calls.read_outcome(call, event.result, is_error=event.is_error)
@@ -67,6 +67,8 @@ class Recap:
                 self.journal.end_turn(event.reason)
             case ev.Attempt(failure=ev.RequestError() as failure):
                 self.refused.refuse(failure)
+            case ev.RequestHeader():
+                self.refused.change_route(event)
             case ev.CommandRun():
                 self.journal.add_command(event)
             case ev.Title():

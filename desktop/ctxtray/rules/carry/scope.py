@@ -5,7 +5,11 @@ from collections.abc import Container, Sequence
 from msgspec import Struct
 
 from ctxtray.logs import events as ev
-from ctxtray.rules.session.provider_errors import kind_of
+from ctxtray.rules.session.meter import meter_tokens
+from ctxtray.rules.session.provider_errors import MAY_BE_CONTENT, kind_of
+from ctxtray.rules.session.state import Node
+
+_HARMLESS_GROWTH = 4000  # tokens beyond the largest accepted request, such as a small anchor's
 
 
 class Scope(Struct, frozen=True):
@@ -37,51 +41,75 @@ class Scope(Struct, frozen=True):
 
 
 class RefusedContent:
-    """Tracks what a provider's filter objects to. Quoting that would block the session again."""
+    """Tracks what a provider may object to. Quoting that would block the session again.
+
+    A cut first leaves out what the model and its tools added since the last accepted request. The
+    person's words are suspected only if the request after such a cut is refused too.
+    """
 
     def __init__(self) -> None:
         self._output: list[range] = []
         self._words: list[range] = []
         self._last_seq = -1
         self._accepted_seq = -1
+        self._route = ("", "")
+        self._accepted_route: tuple[str, str] | None = None
+        self._tokens = 0
+        self._accepted_tokens = 0
         self._start_over()
 
     def _start_over(self) -> None:
         self._prompts: list[int] = []
         """The person's messages that the provider has not accepted."""
+        self._first_refused: list[int] | None = None
+        """Those of them that were in the first refused request."""
         self._suspects: list[int] = []
-        self._refusals = 0
-        self._has_results = False
-        self._cut_in_vain = False
+        self._cuts = 0
         self.is_refused = False
-        """The last request was refused for its content, and no cut has come since."""
+        """The last request may have been refused for its content, and no cut has come since."""
 
-    def add(self, message: ev.Message) -> None:
-        """Follow a message that has joined the surface."""
+    def add(self, message: ev.Message, removed: Sequence[Node]) -> None:
+        """Follow a message that has joined the surface in place of these nodes."""
         if message.role == "assistant":
             self._accepted_seq = self._last_seq
+            self._accepted_route = self._route
+            self._accepted_tokens = max(self._accepted_tokens, self._tokens)
             self._start_over()
         elif message.role == "person":
             self._prompts.append(message.seq)
-        elif message.role == "tool":
-            self._has_results = True
         elif message.role in ("anchor", "summary") and self.is_refused:
             self._output, self._words = self.ranges()
-            self._cut_in_vain = True
             self.is_refused = False
+            if message.role == "anchor":  # a summary keeps the newest steps, which stay suspect
+                self._cuts += 1
         self._last_seq = message.seq
+        self._tokens += meter_tokens(message) - sum(node.tokens for node in removed)
+
+    def change_route(self, header: ev.RequestHeader) -> None:
+        """Follow the model of the coming requests. Another one has refused nothing yet."""
+        route = (header.provider, header.model)
+        if route != self._route:
+            self._route = route
+            self._accepted_tokens = 0
+            self._cuts = 0
 
     def refuse(self, error: ev.RequestError) -> None:
         """Follow a request that has failed."""
-        self.is_refused = kind_of(error, model_has_answered=self._accepted_seq >= 0) == "content"
-        if self.is_refused:
-            self._refusals += 1
-        # The person's words are blamed last: one unexplained refusal may be the provider's fault.
-        names_a_filter = kind_of(error, model_has_answered=False) == "content"
-        if self._cut_in_vain:
+        kind = kind_of(error, model_has_answered=self._accepted_route == self._route)
+        self.is_refused = kind in MAY_BE_CONTENT
+        if not self.is_refused:
+            return
+        if self._first_refused is None:
+            self._first_refused = list(self._prompts)
+        cuts_in_vain = self._cuts
+        if kind == "unknown" and self._tokens > self._accepted_tokens + _HARMLESS_GROWTH:
+            cuts_in_vain -= 1  # the size may be the cause, and only the second cut rules that out
+        if cuts_in_vain <= 0:
+            self._suspects = []
+        elif cuts_in_vain == 1:
+            self._suspects = self._first_refused
+        else:
             self._suspects = list(self._prompts)
-        elif not self._has_results and (names_a_filter or self._refusals > 1):
-            self._suspects = self._prompts[:-1] or list(self._prompts)
 
     def ranges(self) -> tuple[list[range], list[range]]:
         """Return the refused seqs of the model and its tools, and those of the person."""

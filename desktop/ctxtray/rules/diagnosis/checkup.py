@@ -11,6 +11,7 @@ from ctxtray.logs.events import Role
 from ctxtray.rules.diagnosis.findings import Finding, session_findings, summary_findings
 from ctxtray.rules.policy import trim
 from ctxtray.rules.policy.lines import proposed_window
+from ctxtray.rules.session.provider_errors import MAY_BE_CONTENT
 from ctxtray.rules.session.state import Node, Session
 from ctxtray.rules.status import Band, Status
 from ctxtray.rules.wording import findings as sentences
@@ -218,7 +219,7 @@ def _after_failure(session: Session, advice: Advice, *, connected: bool) -> Pres
     refused = session.refused
     error = session.last_error or (refused.message if refused else "")
     why = _(sentences.TURN_FAILED).format(cause=advice.cause, words=one_line(error, 300))
-    if refused and refused.kind == "content":
+    if refused and refused.kind in MAY_BE_CONTENT:
         unaccepted = [node for node in session.surface if node.original > session.accepted_seq]
         suspects = _heaviest_groups(unaccepted, session.cwd, _SUSPECTS)
         if suspects:

@@ -160,6 +160,9 @@ def lines_after_cut(
     if refused and refused.kind == "too-large" and likely <= ceiling:
         # The lines do not explain the refusal, so stay well under the refused request.
         ceiling = int(min(likely, refused.window or likely) * _SHARE_OF_REFUSED)
+    elif refused and refused.kind == "unknown" and session.opening_prompt is None:
+        # Even a new window was refused. Rule its size out before its words are suspected.
+        ceiling = min(ceiling, max(session.accepted_prompt, least_line(session)))
     if settings.auto and lines.base_line is not None:
         line = lines.base_line
         limit = line + settings.fallback_buffer_tokens

@@ -1,5 +1,6 @@
 """Which tool results a trim takes."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
@@ -7,7 +8,7 @@ from msgspec import Struct
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import N_, _
 from ctxtray.rules.session.state import Node, Session
-from ctxtray.rules.session.subjects import END_OF_FILE, Subject
+from ctxtray.rules.session.subjects import Subject, short_name
 from ctxtray.rules.wording import reasons
 from ctxtray.rules.wording.findings import trim_group_text
 
@@ -15,8 +16,6 @@ NOTHING_OUTDATED = N_("Nothing is outdated: no large tool result in this window 
 
 _STUB_TOKENS = 50  # at most
 _WORTH_A_STUB = 2 * _STUB_TOKENS
-
-_LineRange = tuple[int, int]
 
 
 class TrimGroup(Struct, rename="camel"):
@@ -29,14 +28,51 @@ class TrimGroup(Struct, rename="camel"):
     """By dsh's meter."""
 
 
+class _NewerCopies:
+    """What the later calls that stay in the window tell of one file or command."""
+
+    def __init__(self) -> None:
+        self._results: set[int | None] = set()
+        self._numbered_lines: set[tuple[int, int]] = set()
+        self._lines: set[int] = set()
+        self._was_changed = False
+
+    def add(self, subject: Subject) -> None:
+        """Take in a call that stays."""
+        self._lines.update(subject.lines)
+        if subject.kind in ("write", "edit"):
+            self._was_changed = True
+        else:
+            self._results.add(subject.checksum)
+            self._numbered_lines.update(enumerate(subject.lines, subject.first))
+
+    def hold(self, subject: Subject) -> bool:
+        """Tell whether they repeat an older result, or each line of an older read."""
+        if subject.checksum in self._results:
+            return True
+        if not subject.lines:
+            return False
+        if self._was_changed:  # the agent's own change moves lines, and its call shows how
+            return self._lines.issuperset(subject.lines)
+        return self._numbered_lines.issuperset(enumerate(subject.lines, subject.first))
+
+
 def outdated(session: Session) -> list[TrimGroup]:
     """Return what a trim with no seqs would take, largest first."""
-    return _grouped(_outdated_results(session), older=True)
+    if session.signs_thinking:
+        return []
+    return _grouped(session, _outdated_results(session), older=True)
 
 
 def chosen(session: Session, seqs: Sequence[int]) -> list[TrimGroup]:
     """Return what a trim of these seqs would take, largest first."""
-    return _grouped(choose(session, seqs), older=False)
+    return _grouped(session, choose(session, seqs), older=False)
+
+
+def check_allowed(session: Session) -> None:
+    """Raise CtxtrayError if the provider would refuse the window after any trim."""
+    if session.signs_thinking:
+        raise CtxtrayError(_(reasons.NOTHING_TRIMMED).format(reason=_(reasons.SIGNED_THINKING)))
 
 
 def choose(session: Session, seqs: Sequence[int] = ()) -> list[Node]:
@@ -44,6 +80,7 @@ def choose(session: Session, seqs: Sequence[int] = ()) -> list[Node]:
 
     Raises CtxtrayError with the reason if the trim must be refused.
     """
+    check_allowed(session)
     if not seqs:
         results = list(_outdated_results(session))
         if not results:
@@ -76,42 +113,32 @@ def _refusal(session: Session, node: Node | None, seq: int) -> str | None:
 
 
 def _outdated_results(session: Session) -> Iterator[Node]:
-    """Yield the results that have a newer copy, newest first.
-
-    These are reads whose lines later reads or a later write cover, and outputs of a command that
-    was run again.
-    """
-    newer_copies: dict[int, list[_LineRange]] = {}
+    """Yield the results, newest first, of which later messages hold all that they told."""
+    newer: defaultdict[int, _NewerCopies] = defaultdict(_NewerCopies)
     for node in reversed(session.surface):
         subject = node.subject
-        if subject is None or subject.kind == "other":
+        if subject is None or subject.checksum is None:
             continue
-        copies = newer_copies.setdefault(subject.key, [])
-        if _is_covered(subject, copies):
-            if subject.kind != "write" and node.tokens >= _WORTH_A_STUB:
+        copies = newer[subject.key]
+        if subject.kind in ("read", "command") and copies.hold(subject):
+            if node.tokens >= _WORTH_A_STUB:
                 yield node
         elif node.seq == node.original:  # what was pruned or trimmed is no copy any more
-            copies.append((subject.first, END_OF_FILE if subject.to_end else subject.last))
+            copies.add(subject)
 
 
-def _is_covered(subject: Subject, copies: list[_LineRange]) -> bool:
-    """Return whether the copies together hold every line that the subject showed."""
-    reached = subject.first - 1
-    for first, last in sorted(copies):
-        if first <= reached + 1:
-            reached = max(reached, last)
-    return reached >= max(subject.first, subject.last)
-
-
-def _grouped(nodes: Iterable[Node], *, older: bool) -> list[TrimGroup]:
+def _grouped(session: Session, nodes: Iterable[Node], *, older: bool) -> list[TrimGroup]:
     """Group `older` copies by their file or command. Any other result stands alone."""
     alike: dict[int, list[Node]] = {}
     for node in nodes:
         key = node.subject.key if older and node.subject else node.original
         alike.setdefault(key, []).append(node)
+    subjects = [node.subject for node in session.surface if node.subject]
     groups = []
     for members in alike.values():
         tokens = sum(node.tokens for node in members)
         seqs = sorted(node.original for node in members)
-        groups.append(TrimGroup(trim_group_text(members, tokens, older=older), seqs, tokens))
+        subject = members[0].subject
+        name = short_name(subject, subjects) if subject else ""
+        groups.append(TrimGroup(trim_group_text(members, name, tokens, older=older), seqs, tokens))
     return sorted(groups, key=lambda group: group.tokens, reverse=True)

@@ -154,7 +154,7 @@ def _add_message(
         node.label = session.open_calls.get(message.call_id, "")
         subject = session.open_subjects.get(message.call_id)
         if subject:
-            node.subject = as_answered(subject, message)
+            node.subject = as_answered(subject, node.label, message)
         if session.work.waits:
             session.work.answered(message.call_id, message.time)
     elif message.role == "person":
@@ -340,6 +340,8 @@ def _record_attempt(session: Session, attempt: ev.Attempt) -> None:
         return
     failure = _record_failure(session, attempt.seq, "request", attempt.failure)
     session.refused = failure
+    if failure.kind == "signature" and failure.route not in session.signing_routes:
+        session.signing_routes.append(failure.route)
     if failure.kind != "too-large":
         return
     if not session.too_large or failure.prompt < session.too_large.prompt:

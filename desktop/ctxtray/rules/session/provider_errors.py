@@ -9,9 +9,17 @@ from typing import Literal
 
 from ctxtray.logs.events import RequestError
 
-ErrorKind = Literal["too-large", "content", "other"]
+ErrorKind = Literal["too-large", "content", "signature", "unknown", "other"]
+"""`signature` is the model's signed thinking, which holds only after the messages that it followed.
+
+`unknown` is a request that a model calls invalid, with no cause that we know, after it has accepted
+others. `other` is a fault that no change to the window would mend.
+"""
+
+MAY_BE_CONTENT = ("content", "unknown")
 
 _SMALLEST_WINDOW = 512
+_READ_LENGTH = 500  # a provider may go on to quote the request
 _SIZE = r"(\d{1,3}(?:,\d{3})+|\d{3,9})(?!\d)"
 
 
@@ -36,11 +44,22 @@ _NAMED_WINDOW = _any_of(
     rf"token limit: {_SIZE}",  # Kimi
     rf"model with {_SIZE} maximum context length",  # Mistral
     rf"range of input length should be \[1, ?{_SIZE}",  # Alibaba
+    # Text Generation Inference: huggingface/text-generation-inference, issues 695 and 835
+    rf"inputs\W.{{0,40}}must (?:be <=|have less than) {_SIZE}",
+)
+# Providers word an overflow in ever new ways, but each says that the input is too much.
+_INPUT = (
+    r"(?:\b(?:inputs?|prompts?|context|messages|conversation|history|total tokens|request size)"
+    r"(?![a-z])|输入|上下文|提示词|对话|消息)"
+)
+_TOO_MUCH = (
+    r"(?:exceed|too (?:long|large|big)|overflow|(?:longer|larger|greater) than"
+    r"|(?:over|above|beyond) the (?:\w+ )?(?:limit|max)|超[长过出限]|[过太]长)"
 )
 _TOO_LARGE = _any_of(
     r"context[ _](?:length|window|size)",  # Ollama says by how much, and so names no window
-    r"(?:prompt|input) (?:is )?too long|prompt exceeds max length",
-    r"token count.{0,40}exceeds",
+    rf"{_INPUT}.{{0,60}}{_TOO_MUCH}|{_TOO_MUCH}.{{0,40}}{_INPUT}",
+    r"(?:token count|number of tokens).{0,40}exceed",
     r"reduce the length of the messages|too many tokens|token limit",
     r"^413\b|(?:request|payload|entity|body)[ _]too[ _]large|length limit exceeded",
 )
@@ -52,26 +71,44 @@ _CONTENT_FILTER = _any_of(
     r"content was flagged",  # OpenAI: CyberStrikeus/CyberStrike, issue 111
     r"content[ _](?:filter|policy)",
 )
-_THROTTLED = _any_of(r"throttling|rate.?limit|too many requests")
+# Anthropic: anomalyco/opencode, issue 48637
+_SIGNATURE = _any_of(
+    r"signature.{0,40}(?:thinking|thought)|(?:thinking|thought).{0,40}signature",
+    r"thinking.{0,80}(?:cannot be modified|bound to a different)",
+)
+_THROTTLED = _any_of(r"throttling|rate.?limit|too many requests|per (?:min|hour|day)|\bTPM\b")
 _ACCOUNT = _any_of(r"balance|credit|quota|billing|arrearage|api.key")
+_SETUP = _any_of(
+    r"model.{0,80}(?:not.(?:exist|found|supported|available|a valid)|deprecated|decommissioned)",
+    r"(?:unknown|invalid|unsupported|no such|not a valid|supported(?: API)?).(?:model|parameter)",
+    r"模型.{0,40}不存在",
+)
+_OTHER_LIMIT = _any_of(
+    r"deadline|timed? ?out",
+    r"\b(?:image|file|tool name)s?\b.{0,40}(?:exceed|too (?:long|large|big))",
+    r"^\W*max_\w*tokens\b",
+)
 
 
 def kind_of(error: RequestError, *, model_has_answered: bool) -> ErrorKind:
-    """Return what the provider objects to.
-
-    A request that a model calls invalid after it accepted earlier ones is taken to be refused for
-    the content that came since.
-    """
+    """Return what the provider objects to."""
+    message = error.message[:_READ_LENGTH]
     if error.code == "CONTEXT_WINDOW_EXCEEDED" or error.status == 413:
         return "too-large"
-    if error.code in ("QUOTA", "RATE_LIMIT") or _THROTTLED.search(error.message):
+    if error.code == "RATE_LIMIT" or _THROTTLED.search(message):
         return "other"
-    if _TOO_LARGE.search(error.message) or named_window(error.message):
+    # DeepSeek's overflow can carry a quota's code: deepseek-ai/deepseek-harness, discussion 3399.
+    if error.code == "QUOTA" and (error.status != 400 or _ACCOUNT.search(message)):
+        return "other"
+    if _SIGNATURE.search(message):
+        return "signature"
+    if named_window(message) or (_TOO_LARGE.search(message) and not _OTHER_LIMIT.search(message)):
         return "too-large"
-    if _CONTENT_FILTER.search(error.message):
+    if _CONTENT_FILTER.search(message):
         return "content"
-    invalid = error.code == "INVALID_REQUEST" and not _ACCOUNT.search(error.message)
-    return "content" if invalid and model_has_answered else "other"
+    if error.code != "INVALID_REQUEST" or _ACCOUNT.search(message) or _SETUP.search(message):
+        return "other"
+    return "unknown" if model_has_answered else "other"
 
 
 def named_window(message: str) -> int | None:

@@ -189,6 +189,8 @@ class Session(Struct):
     """The largest request that this model has accepted."""
     too_large: Failure | None = None
     """The smallest request that it has refused as too large, since dsh loaded the session."""
+    signing_routes: list[str | None] = []
+    """The routes that have refused the model's own thinking because the window had changed."""
     last_error: str | None = None
     """The provider's words, if the last turn ended in an error and no other has begun."""
     unchallenged_prompt: int = 0
@@ -212,6 +214,11 @@ class Session(Struct):
     def top_level(self) -> bool:
         """Whether it is a session of its own, and not a subagent's."""
         return self.origin != "subagent"
+
+    @property
+    def signs_thinking(self) -> bool:
+        """Whether the provider refuses a step of the model's once anything before it changes."""
+        return self.route.key in self.signing_routes
 
     @property
     def head(self) -> Node | None:

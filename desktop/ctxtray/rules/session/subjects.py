@@ -1,18 +1,23 @@
-"""What a tool result is about: which lines of which file, or which command."""
+"""What a tool result is about: which file or command, and checksums of what it told."""
 
-import ntpath
-import sys
+from array import array
+from collections.abc import Iterable
 from typing import Literal
 from zlib import crc32
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxtray.logs.calls import ToolCall, absolute_path, lines_read, read_call
+from ctxtray.logs.calls import (
+    OLD_TEXT_KEYS,
+    ToolCall,
+    absolute_path,
+    has_failed,
+    numbered_lines,
+    read_call,
+)
 from ctxtray.logs.events import Block, Message
 from ctxtray.text import clip, well_formed
-
-END_OF_FILE = sys.maxsize
 
 _LENGTH = 200
 
@@ -20,21 +25,26 @@ _LENGTH = 200
 class Subject(Struct, array_like=True, frozen=True, gc=False):
     """The file or the command behind a tool result."""
 
-    kind: Literal["read", "write", "command", "other"]
+    kind: Literal["read", "write", "edit", "command", "other"]
     text: str
-    """The path, command or pattern as the agent gave it, shortened."""
+    """The file's whole path, or the command or pattern as the agent gave it, shortened."""
     key: int = 0
     """The same for the same file, or for the same command in the same folder."""
+    checksum: int | None = None
+    """Of the whole result, if the call succeeded."""
     first: int = 1
-    last: int = END_OF_FILE
-    """The lines that a read showed."""
-    to_end: bool = True
-    """Whether it showed that the file has no further line."""
+    """The number of the first line that a read showed."""
+    packed_lines: bytes = b""
 
     @property
-    def name(self) -> str:
-        """What to call it in a short line: a file's last part, or the command."""
-        return ntpath.basename(self.text) if self.kind in ("read", "write") else self.text
+    def lines(self) -> "array[int]":
+        """A checksum for each line that a read showed, a write wrote or an edit took out."""
+        return array("I", self.packed_lines)
+
+    @property
+    def is_file(self) -> bool:
+        """Whether `text` is a path."""
+        return self.kind in ("read", "write", "edit")
 
 
 def subject_of(block: Block, cwd: str | None) -> Subject | None:
@@ -43,47 +53,61 @@ def subject_of(block: Block, cwd: str | None) -> Subject | None:
     topic = call.topic
     if not topic or topic != well_formed(topic):
         return None
+    if call.paths and call.kind != "patch":
+        return _file_subject(call, absolute_path(topic, cwd))
     text = clip(topic, _LENGTH)
-    if call.name == "read" and call.paths:  # other reading tools do not say which lines they show
-        return _read_subject(call, text, _path_key(topic, cwd))
-    if call.kind == "write" and call.paths:
-        return Subject("write", text, _path_key(topic, cwd))
     if call.kind == "command" and call.body and not call.arguments.get("run_in_background"):
-        folder = _path_key(call.text_of("workdir") or ".", cwd)
-        return Subject("command", text, _key("$ " + topic, folder))
+        folder = _checksum(absolute_path(call.text_of("workdir") or ".", cwd))
+        return Subject("command", text, _checksum("$ " + topic, folder))
     if call.kind == "search":
-        key = _key(call.name + block.arguments, _path_key(".", cwd))
+        key = _checksum(call.name + block.arguments, _checksum(absolute_path(".", cwd)))
         return Subject("command", f"{call.name} {text}", key)
     return Subject("other", text)
 
 
-def as_answered(subject: Subject, result: Message) -> Subject:
-    """Return the subject as far as the result bears it out. A failed call is a copy of nothing."""
-    if result.is_error:
-        return Subject("other", subject.name)
-    if subject.kind != "read" or not result.blocks:
+def as_answered(subject: Subject, tool: str, result: Message) -> Subject:
+    """Return the subject with what its result told. A failed call is a copy of nothing."""
+    if subject.kind == "other":
         return subject
-    shown = lines_read(result.blocks[0].text)
-    if shown is None:
-        return subject
-    first, last, to_end = shown
-    return replace(subject, first=first or subject.first, last=last, to_end=to_end)
+    text = result.text
+    is_all_text = all(block.type == "text" for block in result.blocks)
+    if not is_all_text or has_failed(tool, text, is_error=result.is_error):
+        return replace(subject, packed_lines=b"")
+    if tool != "read":  # no other tool's lines have a form that we know
+        return replace(subject, checksum=_checksum(text))
+    first, lines = numbered_lines(text)
+    return replace(subject, checksum=_checksum(text), first=first, packed_lines=_pack(lines))
 
 
-def _read_subject(call: ToolCall, text: str, key: int) -> Subject:
-    first = call.arguments.get("offset") or 1
-    limit = call.arguments.get("limit") or 0
-    if not isinstance(first, int) or not isinstance(limit, int):
-        return Subject("other", text)
-    last = first + limit - 1 if limit else END_OF_FILE
-    if not 0 < first <= last <= END_OF_FILE:
-        return Subject("other", text)
-    return Subject("read", text, key, first, last, to_end=not limit)
+def short_name(subject: Subject, others: Iterable[Subject]) -> str:
+    """Return the command, or as much of a path's end as tells it from the other files."""
+    if not subject.is_file:
+        return subject.text
+    path = subject.text
+    rivals = {other.text for other in others if other.is_file} - {path}
+    for start in reversed(range(len(path))):
+        if path[start] in "/\\" and not any(rival.endswith(path[start:]) for rival in rivals):
+            return path[start + 1 :]
+    return path
 
 
-def _path_key(path: str, cwd: str | None) -> int:
-    return _key(absolute_path(path, cwd))
+def _file_subject(call: ToolCall, path: str) -> Subject:
+    text = path if len(path) <= _LENGTH else "…" + path[-_LENGTH:]
+    key = _checksum(path)
+    if call.kind == "write":
+        return Subject("write", text, key, packed_lines=_pack(_split(call.body)))
+    if call.kind == "edit":
+        return Subject("edit", text, key, packed_lines=_pack(_split(call.text_of(*OLD_TEXT_KEYS))))
+    return Subject("read", text, key)
 
 
-def _key(text: str, within: int = 0) -> int:
+def _split(text: str) -> list[bytes]:
+    return text.encode(errors="surrogatepass").splitlines()
+
+
+def _pack(lines: Iterable[bytes]) -> bytes:
+    return array("I", map(crc32, lines)).tobytes()
+
+
+def _checksum(text: str, within: int = 0) -> int:
     return crc32(text.encode(errors="surrogatepass"), within)

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ctxtray.i18n import N_, _
+from ctxtray.logs.events import RESENT_AFTER_CUT
 from ctxtray.rules.policy.lines import proposed_window
 from ctxtray.rules.session.state import Session
 
@@ -21,6 +22,7 @@ _BY_CODE = {
     "RATE_LIMIT": (N_("The provider is limiting requests."), N_("Wait a little, then send again.")),
 }
 _OTHER = (N_("The last turn failed."), N_("Mend what the error names, then send again."))
+_LEAST_CONVERSATION = 2000  # tokens; an anchor would be no smaller
 
 
 class Advice(Struct, frozen=True, rename="camel"):
@@ -46,6 +48,9 @@ def advise(session: Session, window: int | None, *, archivable: bool) -> Advice 
         cause, remedy = _BY_CODE.get(failure.code if failure else "", _OTHER)
         return Advice("retry", _(cause), _(remedy))
 
+    crowded_out = crowded_out_text(session)
+    if crowded_out:
+        return Advice("retry", *crowded_out)
     size = proposed_window(session, window)
     if failure.kind == "too-large" and size:
         cause = _("The provider takes only {size:,} tokens.").format(size=size)
@@ -58,9 +63,37 @@ def advise(session: Session, window: int | None, *, archivable: bool) -> Advice 
     if failure.kind == "too-large":
         cause = _("The provider refused the last request as too long.")
         remedy = _("Roll over: the old window stays in the archive.")
+    elif failure.kind == "signature":
+        cause = _("The provider refused the model's earlier thinking.")
+        remedy = _("Roll over: the old window stays in the archive.")
+    elif failure.kind == "unknown":
+        cause = _("The provider refused the request, and the cause is unknown.")
+        remedy = _(
+            "Send again. If that fails too, roll over: it helps if the request is too long or "
+            "holds something that the provider filters."
+        )
     else:
         cause = _("The provider refuses something in the request, as a content filter does.")
         remedy = _("Roll over: it archives what came since the last accepted request.")
     if not archivable:
         return Advice("handoff", cause, _("Hand off to a new session."))
     return Advice("rollover", cause, remedy)
+
+
+def crowded_out_text(session: Session) -> tuple[str, str] | None:
+    """Return the cause and the remedy if a request was too large with hardly any conversation."""
+    if session.refused is None or session.refused.kind != "too-large":
+        return None
+    conversation = [
+        node
+        for node in session.surface
+        if node.role != "system" and node.label not in RESENT_AFTER_CUT
+    ]
+    if sum(node.weight for node in conversation) >= min(_LEAST_CONVERSATION, session.fixed_weight):
+        return None
+    cause = _("The system prompt and the tools leave no room in this model's window.")
+    remedy = _(
+        "They take about {tokens:,} tokens, Context Tray's tools included. Use a larger window, "
+        "lower the model's maxTokens, or run `ctxtray disconnect` to take our tools out."
+    )
+    return cause, remedy.format(tokens=session.fixed_tokens)

@@ -83,8 +83,8 @@ def name_of(nodes: Sequence[Node], cwd: str | None) -> str:
     if subject is None:
         return f"{role_name(node.role)} · {label}" if label else role_name(node.role)
     name = relative_path(subject.text, cwd)
-    if subject.kind in ("read", "write") and len(name) > _NAME_LENGTH:
-        name = subject.name
+    if subject.is_file and len(name) > _NAME_LENGTH:
+        name = "…" + name[1 - _NAME_LENGTH :]
     name = one_line(name, _NAME_LENGTH)
 
     count = len(nodes)
@@ -99,11 +99,12 @@ def name_of(nodes: Sequence[Node], cwd: str | None) -> str:
     return text.format(count=count, name=name)
 
 
-def trim_group_text(nodes: Sequence[Node], tokens: int, *, older: bool) -> str:
+def trim_group_text(nodes: Sequence[Node], name: str, tokens: int, *, older: bool) -> str:
     """Describe results that a trim would take, as in "6 older reads of core.py, 61,000 tokens"."""
     node = nodes[0]
     count = len(nodes)
-    name = one_line(node.subject.name, _NAME_LENGTH) if node.subject else ""
+    is_file = node.subject and node.subject.is_file  # a path has been shortened with more care
+    name = one_line(name, len(name) if is_file else _NAME_LENGTH)
     if not older:
         what = f"{one_line(node.label, _NAME_LENGTH)} {name}".strip() or _("Tool result")
     elif node.subject and node.subject.kind == "read":

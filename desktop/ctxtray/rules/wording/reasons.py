@@ -59,6 +59,10 @@ WAS_LATE = N_(
 
 # A trim is refused.
 NOTHING_TRIMMED = N_("Nothing was trimmed: {reason}")
+SIGNED_THINKING = N_(
+    "this provider signs the model's thinking, and refuses it once an earlier message has "
+    "changed. Roll over instead."
+)
 NO_SUCH_SEQ = N_("this session has no seq {seq}.")
 NOT_IN_WINDOW = N_("seq {seq} is no message of the live window.")
 NOT_A_RESULT = N_("seq {seq} is no tool result.")

@@ -19,6 +19,7 @@ _REASONS: dict[Trigger, str] = {
     "context-overflow": N_("The provider refused the last window as too large."),
     "model-switch": N_("The last window was too large for the new model."),
     "max-tokens": N_("The model ran out of room for its answer."),
+    "signed-thinking": N_("The provider refused the model's earlier thinking."),
 }
 _PART_TITLES = {
     "keeps": N_("Your keeps"),
