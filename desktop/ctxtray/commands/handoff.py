@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 from ctxtray.archive.catalog import SessionRef
+from ctxtray.archive.lineage import add_earlier_sessions
 from ctxtray.archive.tracker import Tracker
 from ctxtray.commands.inbox import Command, Receipt, receipt_for
 from ctxtray.connection.state import Connection
@@ -75,7 +76,9 @@ def write_draft(command: Command, ref: SessionRef, settings: Settings) -> Receip
     tracker = Tracker(ref.log, Recap)
     tracker.refresh()
     sources = read_sources(ref.home, settings, tracker.session, tracker.log)
-    return save_draft(command, tracker.session, tracker.listener(Recap), sources, current_masker())
+    recap = tracker.listener(Recap)
+    add_earlier_sessions(recap, ref.log.root)
+    return save_draft(command, tracker.session, recap, sources, current_masker())
 
 
 def save_draft(

@@ -9,6 +9,7 @@ from functools import cached_property
 from msgspec.structs import replace
 
 from ctxtray.app_log import logger
+from ctxtray.archive.lineage import add_earlier_sessions
 from ctxtray.archive.tracker import Tracker
 from ctxtray.archive.workers import WorkerPool
 from ctxtray.connection.engine_state import IncidentKind
@@ -63,6 +64,8 @@ class LoadedSession:
             if log and (not self.tracker or log != self.tracker.log):
                 self.tracker = Tracker(log, PolicyState, Recap)
                 self.tracker.refresh()
+        if self.tracker:  # now, since a step that rolls over has no time for more logs
+            add_earlier_sessions(self.tracker.listener(Recap), self.tracker.log.root)
         # The past is weighed by script, which is quick. Only what is new needs the tokenizer.
         if self.tracker and self.tracker.count_tokens is not count_tokens:
             self.tracker.count_tokens = count_tokens

@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxtray.archive.catalog import SessionRef
+from ctxtray.archive.lineage import add_earlier_sessions
 from ctxtray.archive.tracker import Tracker
 from ctxtray.connection.presence import live_engines, view_of
 from ctxtray.errors import CtxtrayError
@@ -74,7 +75,9 @@ class Previewer:
         sources = read_sources(self._home, settings, session, self._tracker.log)
         occasion = Occasion("manual", fresh, focus.strip())
         masker = current_masker() if private_terms else Masker()
-        carry = plan_carry(session, self._tracker.listener(Recap), room, sources, occasion, masker)
+        recap = self._tracker.listener(Recap)
+        add_earlier_sessions(recap, self._tracker.log.root)
+        carry = plan_carry(session, recap, room, sources, occasion, masker)
         return replace(
             before,
             anchor=carry.anchor,

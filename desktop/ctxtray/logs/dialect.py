@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ctxtray.logs.events import OWN_SOURCE, ROOT_INSTRUCTIONS
+from ctxtray.logs.events import OWN_SOURCE, ROOT_INSTRUCTIONS, Continues
 
 NEWEST_FORMAT = 4
 _OLDEST_WRITABLE_FORMAT = 3
@@ -52,6 +52,12 @@ def notice_message(version: int, message_id: str, text: str, summary: str) -> Js
     else:
         source = {"kind": "plugin", "plugin": OWN_SOURCE}
     return _user_message(message_id, text, {**source, "form": "notice", "summary": summary})
+
+
+def opening_messages(link: Continues, anchor: str, summary: str) -> dict[int, Json]:
+    """Build the message that opens a continued session, for each format that dsh may choose."""
+    versions = range(_OLDEST_WRITABLE_FORMAT, NEWEST_FORMAT + 1)
+    return {each: notice_message(each, link.message_id, anchor, summary) for each in versions}
 
 
 def _user_message(message_id: str, text: str, source: Json) -> Json:

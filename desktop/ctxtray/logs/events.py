@@ -1,5 +1,6 @@
 """A log's events, the same for every format version."""
 
+import re
 from collections.abc import Sequence
 from typing import Literal
 
@@ -35,6 +36,9 @@ CONTEXT_SOURCES = RESENT_AFTER_CUT | {
     "working-directory",
 }
 """Their messages tell the agent about its surroundings, and ask nothing of it."""
+
+_OPENING_PREFIX = "ctxtray-continues-v1:"  # the bridge has it too
+_OPENING_ID = re.compile(rf"{_OPENING_PREFIX}([0-9]{{1,15}}):(.+)", re.DOTALL)
 
 
 class Block(Struct, gc=False):
@@ -74,6 +78,24 @@ class Todo(Struct, gc=False):
 
     content: str
     status: str
+
+
+class Continues(Struct, frozen=True, gc=False):
+    """Which session a new one continues, and the time of that one's last event by then."""
+
+    session_id: str
+    time: int
+
+    @property
+    def message_id(self) -> str:
+        """The id of the anchor that opens the new session, which is all that records the link."""
+        return f"{_OPENING_PREFIX}{self.time}:{self.session_id}"
+
+    @classmethod
+    def of(cls, message_id: str) -> "Continues | None":
+        """Return the link that a message's id records, if it records one."""
+        found = _OPENING_ID.fullmatch(message_id)
+        return cls(found[2], int(found[1])) if found else None
 
 
 class Event(Struct, gc=False):

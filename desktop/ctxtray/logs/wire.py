@@ -132,6 +132,8 @@ class UserRow(SurfaceRow, tag="user/message"):
         role: ev.Role = "person" if source.kind == "user" else "injected"
         if name in ("compact", "compact-checkpoint"):
             role = "anchor" if any(_ROLLOVER.match(block.text) for block in blocks) else "summary"
+        elif name == ev.OWN_SOURCE and ev.Continues.of(self.data.id):
+            role = "anchor"
         elif name == ev.NESTED_INSTRUCTIONS and source.baseline:
             name = ev.ROOT_INSTRUCTIONS
         return ev.Message(

@@ -11,8 +11,8 @@ from ctxtray.rules.carry import state_writers
 from ctxtray.rules.carry.cut import archived_by
 from ctxtray.rules.carry.entries import Call, Lookups, Style, seq_range
 from ctxtray.rules.carry.inputs import Occasion, Sources
-from ctxtray.rules.carry.ladder import FittedJournal, fit_journal
-from ctxtray.rules.carry.layout import PERSON, PartName, enclose_part, escape_tags
+from ctxtray.rules.carry.ladder import Chapter, FittedJournal, fit_journal
+from ctxtray.rules.carry.layout import PERSON, PartName, enclose_part, escape_tags, quoted_id
 from ctxtray.rules.carry.quoting import Quoter
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import LEAST_BUDGET, tokens_of
@@ -96,30 +96,58 @@ class AnchorWriter:
         """Write the anchor for a cut in at most `tokens`. Its parts have shares of `budget`."""
         session = self._session
         journal = self._recap.journal
-        measure = self.quote.measure
         archived = archived_by(session, cut)
         tail = session.surface[cut:]
         style = replace(self._style, scope=self._recap.scope(archived, tail))
 
         parts = [self._opening(archived, tail, style, tokens // 20), keeps]
+        return self._finish(
+            parts, Chapter(journal, style), budget, tokens, tokens_of(session, archived)
+        )
+
+    def write_for_new_session(self, keeps: str, budget: int) -> Anchor:
+        """Write the anchor that opens a session which continues this one. All of it is masked."""
+        session = self._session
+        scope = self._recap.scope((), ())
+        style = Style(self.quote, self.quote, scope, session.project, open_turn=None)
+        style.folder = state_writers.outside_folder(self._recap.state, style)
+        lines = [
+            f"[ctxtray] This session continues session {quoted_id(session.id)}.",
+            "Reason: continue",
+            "ctx_history searches the earlier sessions too, word for word. The seqs here are that "
+            "session's, unless they stand under another's heading: to read one, also give the id "
+            "as session. A masked value, such as [key], can be read at its seq. The reply to this "
+            "message is Context Tray's, not yours. Go on from the person's next message; do not "
+            "start over.",
+            *self._labels(style, budget // 20),
+        ]
+        chapter = Chapter(self._recap.journal, style, session.id)
+        return self._finish(["\n".join(lines), keeps], chapter, budget, budget, budget)
+
+    def _finish(
+        self, parts: list[str], chapter: Chapter, budget: int, tokens: int, replaced: int
+    ) -> Anchor:
+        """Add the notes, the state and the journal. `replaced` is what the anchor stands for."""
+        measure = self.quote.measure
+        style = chapter.style
+        chapters = [*earlier_chapters(self._recap, style), chapter]
         tokens -= measure(_INTRODUCTIONS["journal"]) + 10
-        for_person = min(budget // 2, self._instruction_tokens(style))
+        for_person = min(budget // 2, sum(map(self._instruction_tokens, chapters)))
         free = tokens - measure("\n".join(parts)) - for_person - 2 * _FRAME_TOKENS
         parts += self._notes_and_state(style, budget, int(free * _STATE_SHARE))
 
         taken = measure("\n".join(parts))
         # After a summary or a clean start, the journal must not make the window larger than it was.
-        for_work = max(tokens_of(session, archived) - taken, LEAST_BUDGET)
-        fitted = fit_journal(
-            journal, style, tokens - taken, for_pastes=budget // 2, for_work=for_work
-        )
+        for_work = max(replaced - taken, LEAST_BUDGET)
+        fitted = fit_journal(chapters, tokens - taken, for_pastes=budget // 2, for_work=for_work)
         parts.append(_part("journal", [fitted.text]))
         text = "\n".join(part for part in parts if part)
         return Anchor(text, measure(text), fitted)
 
-    def _instruction_tokens(self, style: Style) -> int:
+    def _instruction_tokens(self, chapter: Chapter) -> int:
         """Estimate what the person's words and the latest request would take in full."""
-        journal = self._recap.journal
+        journal = chapter.journal
+        style = chapter.style
         prompts = {*journal.instructions, journal.request}
         texts = (p.text.start for p in prompts if p and not style.scope.in_tail(p.seq))
         return sum(self.quote.measure(text) + _FRAME_TOKENS for text in texts)
@@ -146,13 +174,20 @@ class AnchorWriter:
             f"Reason: {self._occasion.trigger}",
             " ".join(directions),
             self._unread(archived),
+            *self._labels(style, tokens),
+        ]
+        return "\n".join(line for line in lines if line)
+
+    def _labels(self, style: Style, tokens: int) -> list[str]:
+        """Write the lines that say what the task, the request and the last action are."""
+        lines = [
             f"Task: {self._task(style, min(tokens, 40))}",
             f"Request: {self._request(style, min(tokens, 60))}",
             f"Last action: {self._last_action(style, min(tokens, 60))}",
         ]
         if style.folder:
             lines.append(f"In paths, …/ stands for {self.quote.string(style.folder, 150)}.")
-        return "\n".join(line for line in lines if line)
+        return lines
 
     def _unread(self, archived: list[Node]) -> str:
         """Say which tool results the cut takes before the model has read them."""
@@ -228,6 +263,7 @@ class AnchorWriter:
             *notes,
             (self.quote.sentence(directory), 120),
             *state_writers.aim_items(state, turn, style, budget),
+            *state_writers.earlier_items(self._recap, style, budget),
             (state_writers.todo_writer(state, turn, style), 1500),
             (state_writers.files_writer(state, style), max(300, budget // 15)),
             *state_writers.context_items(state, style, budget),
@@ -235,6 +271,15 @@ class AnchorWriter:
         ]
         texts = self.quote.fill(items, tokens)
         return [_part("notes", texts[: len(notes)]), _part("state", texts[len(notes) :])]
+
+
+def earlier_chapters(recap: Recap, style: Style) -> list[Chapter]:
+    """Return the journal's chapters for the sessions that this one continues, oldest first."""
+    chapters = []
+    for earlier in recap.earlier:
+        masked = replace(style, scope=earlier.recap.scope((), ()), open_turn=None)
+        chapters.append(Chapter(earlier.recap.journal, masked, earlier.id, earlier.has_log))
+    return chapters
 
 
 def quoter_for(session: Session, masker: Masker | None) -> Quoter:

@@ -7,11 +7,11 @@ quotes no tool's output and no command's arguments, which no masking could make 
 import re
 
 from ctxtray.rules.carry import state_writers
-from ctxtray.rules.carry.anchor import keep_lines, quoter_for
+from ctxtray.rules.carry.anchor import earlier_chapters, keep_lines, quoter_for
 from ctxtray.rules.carry.entries import Call, Prose, Style
 from ctxtray.rules.carry.inputs import Sources
 from ctxtray.rules.carry.journal import Journal
-from ctxtray.rules.carry.ladder import fit_journal
+from ctxtray.rules.carry.ladder import Chapter, fit_journal
 from ctxtray.rules.carry.layout import MESSAGE
 from ctxtray.rules.carry.quoting import Writer
 from ctxtray.rules.carry.recap import Recap
@@ -34,7 +34,8 @@ def draft_checkpoint(
 
     # The keeps are masked here too.
     goal = [quote.mask(quote.first(line, _BUDGET)) for line in keep_lines(sources.keeps)]
-    words = fit_journal(recap.journal, style, _BUDGET // 2, for_pastes=_BUDGET // 2, for_work=0)
+    chapters = [*earlier_chapters(recap, style), Chapter(recap.journal, style)]
+    words = fit_journal(chapters, _BUDGET // 2, for_pastes=_BUDGET // 2, for_work=0)
     goal.append(MESSAGE.sub(r"[seq \g<seq>] \g<text>", words.text))
 
     status = list(state_writers.aim_items(state, recap.journal.turn, style, _BUDGET))

@@ -1,7 +1,10 @@
 """The journal: all that was said and done in a session, oldest first, in bounded memory."""
 
+import json
 import re
 from collections.abc import Container
+from contextlib import suppress
+from itertools import zip_longest
 
 from ctxtray.logs import calls
 from ctxtray.logs import events as ev
@@ -11,7 +14,7 @@ from ctxtray.rules.carry import entries
 from ctxtray.rules.carry.call_entries import as_call, as_lookup
 from ctxtray.rules.carry.entries import Call, Entry, Lookups, Prompt, Prose, Sizes
 from ctxtray.rules.carry.excerpts import Excerpt
-from ctxtray.rules.carry.layout import PERSON
+from ctxtray.rules.carry.layout import MESSAGE, PERSON, SESSION_HEADING, anchor_parts
 from ctxtray.rules.session.estimate import rough_tokens
 
 # In characters. Of a longer text, the start and the end are held.
@@ -151,6 +154,22 @@ class Journal:
             sizes = entries.PROSE  # a plugin may add such a message to every step
         self._add_request(self._prompt(message.seq, message.text, speaker, sizes))
 
+    def add_quoted(self, text: str) -> None:
+        """Add the entries that an anchor's journal shows, for a session whose log is gone."""
+        seq = 0
+        done = 0
+        for message in [*MESSAGE.finditer(text), None]:
+            work = text[done : message.start() if message else None].strip()
+            if work:
+                self._add(Prose(seq, Excerpt.of(work, *_PROSE_ENDS), entries.CLOSING_WORDS))
+            if message:
+                seq = int(message["seq"])
+                sizes = entries.CLOSING_WORDS if message["source"] else entries.INSTRUCTION
+                prompt = self._prompt(seq, message["text"], message["source"] or PERSON, sizes)
+                prompt.remarks = (message["remark"],) if message["remark"] else ()
+                self._add(prompt)
+                done = message.end()
+
     def withdraw(self, seqs: Container[int]) -> None:
         """Remove a prompt that was taken back, with the work that it led to."""
         self.entries = [entry for entry in self.entries if entry.seq not in seqs]
@@ -231,6 +250,21 @@ class Journal:
                 self._held -= entry.held + _ENTRY_OVERHEAD
                 self.forgotten.setdefault(category_of(entry), []).append(entry.seq)
         self.entries = [entry for entry in self.entries if entry not in dropped]
+
+
+def quoted_journals(anchor: str) -> dict[str, Journal]:
+    """Return what a continued session's anchor holds of each earlier session, oldest first."""
+    text = "".join(anchor[at:end] for name, at, end in anchor_parts(anchor) if name == "journal")
+    # A message may quote a heading, so headings are sought with the messages blanked out.
+    outside_messages = MESSAGE.sub(lambda message: " " * len(message[0]), text)
+    headings = list(SESSION_HEADING.finditer(outside_messages))
+    journals = {}
+    for heading, following in zip_longest(headings, headings[1:]):
+        journal = Journal()
+        journal.add_quoted(text[heading.end() : following.start() if following else None])
+        with suppress(ValueError):
+            journals[json.loads(heading["id"])] = journal
+    return journals
 
 
 def category_of(entry: Entry) -> str:

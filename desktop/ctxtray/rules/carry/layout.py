@@ -1,5 +1,6 @@
 """The anchor's fixed form, for the code that writes it and the code that reads it."""
 
+import json
 import re
 from typing import Literal, NamedTuple, get_args
 
@@ -32,6 +33,11 @@ MESSAGE = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 """Matches what `enclose_message` writes."""
+SESSION_HEADING = re.compile(
+    r'^\[ctxtray: from session (?P<id>"(?:[^"\\\n]|\\.)*").*\]$', re.MULTILINE
+)
+"""Matches what `session_heading` writes."""
+OWN_SESSION_HEADING = "[ctxtray: from this session.]"
 
 
 class AnchorPart(NamedTuple):
@@ -69,6 +75,16 @@ def enclose_message(speaker: str, seq: int, remark: str, text: str) -> str:
     if remark:
         attributes += f' remark="{remark}"'
     return f"<{tag} {attributes}>{text}</{tag}>"
+
+
+def session_heading(session_id: str, remarks: str) -> str:
+    """Return the line above the part of a journal that comes from an earlier session."""
+    return f"[ctxtray: from session {quoted_id(session_id)}. {remarks}]"
+
+
+def quoted_id(session_id: str) -> str:
+    """Return a session's id as a JSON string. It is never masked, since it must be followed."""
+    return escape_tags(json.dumps(session_id))
 
 
 def escape_tags(text: str) -> str:

@@ -75,6 +75,16 @@ def plan_carry(
     )
 
 
+def plan_opening(
+    session: Session, recap: Recap, room: Room, sources: Sources, focus: str, masker: Masker
+) -> str:
+    """Write the anchor that opens a new session which continues this one. It has no tail."""
+    writer = AnchorWriter(session, recap, sources, Occasion(focus=masker(focus)), masker)
+    keeps = writer.keeps(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
+    budget = _budget(room, writer.quote.measure(keeps), 0, fresh=False)
+    return writer.write_for_new_session(keeps, budget).text
+
+
 def _budget(room: Room, keeps_tokens: int, unanswered: int, *, fresh: bool) -> int:
     """Return the tokens for the anchor and the tail's steps, beside the input that must stay."""
     wanted = 0 if fresh else min(room.budget, room.comfortable - unanswered)

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from ctxtray.logs import calls
 from ctxtray.logs import events as ev
@@ -15,11 +16,25 @@ _PASTE_TOKENS = 2000
 _NO_RESULT = Outcome("failed", "", "no result was recorded")
 
 
-class Recap:
-    """Listens to a tracker. It never reads an anchor, so no rollover makes it forget."""
+class EarlierSession(NamedTuple):
+    """A session that a later one continues."""
 
-    def __init__(self) -> None:
-        self.journal = Journal()
+    id: str
+    recap: "Recap"
+    has_log: bool = True
+
+
+class Recap:
+    """Listens to a tracker. It takes nothing from an anchor, so no rollover makes it forget."""
+
+    def __init__(self, journal: Journal | None = None) -> None:
+        self.journal = journal or Journal()
+        self.continues: ev.Continues | None = None
+        self.opening = ""
+        """The anchor that a continued session began with, in case an earlier log is gone."""
+        self.earlier: list[EarlierSession] = []
+        """The sessions that it continues, oldest first, once `archive.lineage` has read them."""
+        self._awaits_own_reply = False
         self.state = State()
         self.refused = RefusedContent()
         self.title: str | None = None
@@ -84,7 +99,17 @@ class Recap:
                 self._compacting = False
 
     def _add_message(self, message: ev.Message) -> None:
-        if message.role == "assistant":
+        link = ev.Continues.of(message.id) if message.role == "anchor" else None
+        is_own_reply = self._awaits_own_reply and message.role == "assistant" and not message.usage
+        if message.role in ("assistant", "person"):
+            self._awaits_own_reply = False
+        if is_own_reply:  # the bridge's answer to that anchor is none of the agent's words
+            return
+        if link:
+            self.continues = link
+            self.opening = message.text
+            self._awaits_own_reply = True
+        elif message.role == "assistant":
             self._close_calls()
             self._open_calls = {block.id: block for block in message.calls}
             self._step_seq = message.seq

@@ -9,7 +9,9 @@ from ctxtray.logs.calls import relative_path
 from ctxtray.rules.carry.entries import Style
 from ctxtray.rules.carry.excerpts import Excerpt
 from ctxtray.rules.carry.inputs import NoteText
+from ctxtray.rules.carry.layout import quoted_id
 from ctxtray.rules.carry.quoting import Writer
+from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.state import Document, State
 
 Item = tuple[Writer, int]
@@ -62,6 +64,23 @@ def aim_items(state: State, turn: int, style: Style, budget: int) -> Iterator[It
     if goal and goal.objective:
         objective = Document.of(goal.seq, goal.objective).text
         yield quote.block(f"Goal ({goal.phase}):", objective, goal.seq), budget // 4
+
+
+def earlier_items(recap: Recap, style: Style, budget: int) -> Iterator[Item]:
+    """Yield the last plan and the changed files of the sessions that this one continues."""
+    plan = recap.state.plan
+    paths: list[str] = []
+    for earlier in reversed(recap.earlier):
+        state = earlier.recap.state
+        paths += map(style.path, reversed(state.changed_files))
+        if state.plan and not plan:
+            plan = state.plan
+            place = f"session {quoted_id(earlier.id)}, seq {plan.seq}"
+            heading = f"The plan that the person approved earlier ({place}):"
+            yield style.quote.block(heading, plan.text, plan.seq), budget // 3
+    heading = "Files changed in earlier sessions:"
+    listing = style.quote.listing(heading, list(dict.fromkeys(paths)), separator=", ")
+    yield listing, max(300, budget // 15)
 
 
 def context_items(state: State, style: Style, budget: int) -> Iterator[Item]:

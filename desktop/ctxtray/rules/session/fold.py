@@ -147,7 +147,10 @@ def _add_message(
     narrow, wide = weigh(message, count_tokens)
     node = Node(message.seq, message.role, meter_tokens(message), narrow, wide, 0, "", message.seq)
 
-    if message.role == "assistant":
+    if message.role == "assistant" and session.awaits_own_reply and not message.usage:
+        session.awaits_own_reply = False  # no request was made, so nothing was spent or learnt
+    elif message.role == "assistant":
+        session.awaits_own_reply = False
         _record_acceptance(session)
         _record_reply(session, message, node)
     elif message.role == "tool":
@@ -160,7 +163,12 @@ def _add_message(
     elif message.role == "person":
         _name_after(session, message.text)
         session.worked_at = message.time
+        session.awaits_own_reply = False
     else:
+        link = ev.Continues.of(message.id) if message.role == "anchor" else None
+        if link:
+            session.continues = well_formed(link.session_id)
+            session.awaits_own_reply = True
         node.label = well_formed(message.source)
         session.returning.pop(node.label, None)
 

@@ -118,6 +118,10 @@ class Session(Struct):
     """The folder that the agent works in now."""
     parent: str | None = None
     origin: str | None = None
+    continues: str | None = None
+    """The id of the session that this one continues."""
+    awaits_own_reply: bool = False
+    """The anchor that opens it has come, and the next reply is the bridge's, not a model's."""
     title: str | None = None
     request: str | None = None
     """The start of the first thing that it was asked to do."""
