@@ -2,14 +2,16 @@
 
 import json
 import re
+import shutil
 import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 
-from ctxtray.connection.dsh_facts import LOG_STORE, DshFacts, save_facts
+from ctxtray.connection.dsh_facts import LOG_STORE, DshFacts, facts_path, save_facts
 from ctxtray.connection.homes import find_homes
+from ctxtray.files import write_json
 from ctxtray.paths import DshHome
 from tests.support.logs import LogWriter
 
@@ -41,6 +43,38 @@ def test_a_root_that_a_patch_file_moves_is_followed_without_connecting(patch, ro
     LogWriter(DshHome(home.root, moved), "moved")
     assert ctxtray("status", "--json").json["sessionId"] == "moved"
     assert f"Sessions in {moved}: 1" in ctxtray("doctor").output
+
+
+def save_as_released(home, facts):
+    write_json(facts_path(home), facts)
+
+
+@pytest.mark.parametrize("save", [save_facts, save_as_released])
+@pytest.mark.parametrize("relocate", [shutil.copytree, shutil.move])
+@pytest.mark.parametrize("folder", ["sessions", "data/logs"])
+def test_a_home_that_was_copied_or_moved_is_read_in_its_new_place(
+    save, relocate, folder, home, tmp_path, monkeypatch, ctxtray
+):
+    if folder != "sessions":
+        home.patch.write_text(
+            f"- id: {LOG_STORE}\n  config:\n    root: !!js dshHomePath('{folder}')\n"
+        )
+    LogWriter(DshHome(home.root, home.root / folder), "before")
+    save(home, DshFacts(store=LOG_STORE, session_root=str(home.root / folder)))
+    new = tmp_path / "new"
+    relocate(home.root, new)
+    LogWriter(DshHome(new, new / folder), "after")
+    monkeypatch.setenv("DSH_HOME", str(new))
+    listed = ctxtray("sessions", "--json").json
+    assert {each["sessionId"] for each in listed} == {"before", "after"}
+
+
+def test_a_session_root_outside_the_home_stays_when_the_home_moves(home, tmp_path):
+    outside = tmp_path / "disk" / "sessions"
+    outside.mkdir(parents=True)
+    save_facts(home, DshFacts(store=LOG_STORE, session_root=str(outside)))
+    new = home.root.rename(tmp_path / "new")
+    assert find_homes((str(new),)) == [DshHome(new, outside)]
 
 
 def test_a_store_that_a_patch_file_swaps_in_is_named(home, ctxtray):

@@ -6,7 +6,7 @@ Its report is safe to paste: it holds no titles, no session text and no user nam
 import platform
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -15,18 +15,24 @@ import click
 from msgspec import Struct
 
 from ctxtray import __version__
+from ctxtray.archive import cache
+from ctxtray.archive.catalog import every_copy
+from ctxtray.archive.tracker import Tracker
 from ctxtray.cli.common import json_option, print_json, setup, styled
-from ctxtray.clock import moment
+from ctxtray.clock import moment, now_ms
 from ctxtray.commands import client
 from ctxtray.connection import install
 from ctxtray.connection.engine_state import EngineState, Reason, read_state
 from ctxtray.connection.homes import facts_of, find_homes
+from ctxtray.connection.presence import Presence, is_loaded
 from ctxtray.connection.state import connection, warnings
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.files import remove, write_atomic
 from ctxtray.i18n import _
 from ctxtray.live.status import all_statuses
+from ctxtray.notes.notebook import deleted_sessions_with_notes
 from ctxtray.paths import DshHome, config_file, log_dir
+from ctxtray.rules.status import ACTIVE_MS
 from ctxtray.rules.wording.status import count
 from ctxtray.settings import Settings
 from ctxtray.system import private_terms, tokenizer
@@ -37,6 +43,7 @@ Verdict = Literal["ok", "warning", "problem"]
 
 _MOST_LISTED = 5
 _MOST_ROLLOVERS = 3
+_NEWEST_CHECKED = 20
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗", "red")}
 _CONNECTION_VERDICTS: dict[str, Verdict] = {
     "broken": "problem",
@@ -124,6 +131,7 @@ def _check_home(home: DshHome, settings: Settings) -> Iterator[Check]:
         yield Check("home", "problem", link.message)
         return
 
+    _forget_damaged_logs(home, link.engines)
     statuses = all_statuses([home], settings)
     folder = home.moved_sessions or home.root
     message = _("Sessions in {path}: {count}").format(path=folder, count=len(statuses))
@@ -131,6 +139,10 @@ def _check_home(home: DshHome, settings: Settings) -> Iterator[Check]:
     unhealthy = [status for status in statuses if status.health != "ok"]
     for status in unhealthy[:_MOST_LISTED]:
         yield Check("session", "warning", f"{one_line(status.session_id)}: {status.note}")
+    deleted = deleted_sessions_with_notes(home, settings)
+    if deleted and not facts_of(home).store_warning():
+        message = _("Deleted sessions that left notes: {count}. See `ctxtray notes --deleted`.")
+        yield Check("notes", "ok", message.format(count=len(deleted)))
 
     yield Check("connection", _CONNECTION_VERDICTS[link.state], link.message)
     version_warning = facts_of(home).version_warning()
@@ -153,6 +165,22 @@ def _check_home(home: DshHome, settings: Settings) -> Iterator[Check]:
     state = read_state(home)
     if state:
         yield from _describe_engine_state(state)
+
+
+def _forget_damaged_logs(home: DshHome, engines: Sequence[Presence]) -> None:
+    """Read the logs in use from their first byte, and drop the caches of any that is damaged.
+
+    A cache goes on from where reading stopped, and so hides damage to the bytes before.
+    """
+    now = now_ms()
+    for position, ref in enumerate(every_copy([home])):
+        log = ref.log
+        is_active = now - log.modified_ms() < ACTIVE_MS or is_loaded(engines, log.guessed_id)
+        if is_active or position < _NEWEST_CHECKED:
+            tracker = Tracker(log)
+            tracker.refresh()
+            if tracker.session.health != "ok":
+                cache.forget(log)
 
 
 def _check_disk(home: DshHome) -> Iterator[Check]:

@@ -2,6 +2,7 @@
 
 import click
 
+from ctxtray.archive.catalog import pick
 from ctxtray.archive.readings import read_session
 from ctxtray.cli.common import (
     complete_session,
@@ -9,13 +10,18 @@ from ctxtray.cli.common import (
     print_json,
     say,
     session_argument,
+    setup,
     setup_for,
 )
 from ctxtray.clock import moment
+from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.files import utf8_text
 from ctxtray.i18n import _
+from ctxtray.logs.discovery import find_log
 from ctxtray.notes.keep_editing import add_keep, kept_message, list_keeps, remove_keep
-from ctxtray.notes.notebook import Notebook, freshness
+from ctxtray.notes.notebook import Freshness, Note, Notebook, deleted_sessions_with_notes, freshness
+from ctxtray.paths import DshHome
+from ctxtray.settings import Settings
 from ctxtray.text import one_line
 
 _session_option = click.option(
@@ -28,24 +34,69 @@ _session_option = click.option(
 
 @click.command()
 @session_argument
+@click.option("--deleted", is_flag=True, help="List the notes that deleted sessions have left.")
 @json_option
-def notes(session: str | None, as_json: bool) -> None:
+def notes(session: str | None, deleted: bool, as_json: bool) -> None:
     """Show the notes that the agent keeps across a session's windows, newest first."""
-    settings, ref = setup_for(session)
+    settings, homes = setup()
+    if deleted and session:
+        raise UsageError(_("Give a session or --deleted, not both."))
+    if deleted:
+        _print_left_notes(_left_notes(homes, settings), as_json)
+        return
+    try:
+        ref = pick(homes, session)
+    except CtxtrayError:
+        left = _left_notes(homes, settings)
+        if session is None or session not in left:
+            raise
+        _print_notes(session, left[session], "fresh", as_json)
+        return
     state = read_session(ref.log)
     all_notes = Notebook(ref.home, settings, state.id).notes()
-    age = freshness(all_notes, state.worked_at)
+    _print_notes(state.id, all_notes, freshness(all_notes, state.worked_at), as_json)
+
+
+def _left_notes(homes: list[DshHome], settings: Settings) -> dict[str, list[Note]]:
+    """Return the notes of the sessions that have no log in any home, by the sessions' ids."""
+    left = {}
+    for home in homes:
+        for session_id in deleted_sessions_with_notes(home, settings):
+            found = Notebook(home, settings, session_id).notes()
+            if found and not any(find_log(other.sessions, session_id) for other in homes):
+                left[session_id] = found
+    return left
+
+
+def _print_left_notes(left: dict[str, list[Note]], as_json: bool) -> None:
     if as_json:
-        listed = [
-            {
-                "title": note.title,
-                "path": utf8_text(str(note.path)),
-                "modifiedAt": note.modified_at,
-                "text": note.text(),
-            }
-            for note in all_notes
-        ]
-        print_json({"sessionId": state.id, "freshness": age, "notes": listed})
+        print_json([_as_json(session_id, found, "fresh") for session_id, found in left.items()])
+        return
+    if not left:
+        say(_("No deleted session has left notes."))
+        return
+    say(_("These are the notes of deleted sessions. Delete the files that you no longer need."))
+    for found in left.values():
+        for note in found:
+            say(f"{moment(note.modified_at)}  {note.path}")
+
+
+def _as_json(session_id: str, all_notes: list[Note], age: Freshness) -> dict[str, object]:
+    listed = [
+        {
+            "title": note.title,
+            "path": utf8_text(str(note.path)),
+            "modifiedAt": note.modified_at,
+            "text": note.text(),
+        }
+        for note in all_notes
+    ]
+    return {"sessionId": session_id, "freshness": age, "notes": listed}
+
+
+def _print_notes(session_id: str, all_notes: list[Note], age: Freshness, as_json: bool) -> None:
+    if as_json:
+        print_json(_as_json(session_id, all_notes, age))
         return
 
     if age == "none":

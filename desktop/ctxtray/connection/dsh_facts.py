@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxtray.files import read_json, write_json
 from ctxtray.i18n import _
@@ -51,7 +52,13 @@ def read_facts(home: DshHome) -> DshFacts | None:
 
 
 def save_facts(home: DshHome, facts: DshFacts) -> None:
-    """Store what dsh has said, unless that is stored already."""
+    """Store what dsh has said, unless that is stored already.
+
+    The usual session root is left out, so that the file stays true if the home is copied or moved.
+    """
+    usual_root = DshHome(home.root).sessions
+    if facts.session_root and Path(facts.session_root).resolve() == usual_root.resolve():
+        facts = replace(facts, session_root=None)
     if facts != read_facts(home):
         write_json(facts_path(home), facts, durable=False)
 

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ctxtray.connection.dsh_facts import LOG_STORE, DshFacts, facts_path, read_facts
 from ctxtray.connection.old_plugins import is_disabled, patch_rows
 from ctxtray.files import read_bytes
@@ -19,7 +21,12 @@ def find_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
 
 def facts_of(home: DshHome) -> DshFacts:
     """Return what dsh last said or, until it has run connected, what its patch files say."""
-    return read_facts(home) or _facts_from_patches(home)
+    facts = read_facts(home)
+    if facts is None:
+        return _facts_from_patches(home)
+    if facts.session_root and _is_of_another_home(Path(facts.session_root), home):
+        return replace(facts, session_root=_facts_from_patches(home).session_root)
+    return facts
 
 
 def with_session_root(home: DshHome, facts: DshFacts) -> DshHome:
@@ -36,6 +43,15 @@ def with_session_root(home: DshHome, facts: DshFacts) -> DshHome:
 def may_move_sessions(home: DshHome, changed: Path) -> bool:
     """Return whether `find_homes` should be asked again after this file has changed."""
     return changed in (facts_path(home), home.patch)
+
+
+def _is_of_another_home(root: Path, home: DshHome) -> bool:
+    """Tell whether a session root lies in the home from which this one was copied or moved."""
+    if root.is_relative_to(home.root) or root.resolve().is_relative_to(home.root.resolve()):
+        return False
+    if not root.parent.is_dir() or DshHome(root.parent).profiles.is_dir():
+        return True
+    return any(facts_path(DshHome(folder)).exists() for folder in root.parents)
 
 
 def _facts_from_patches(home: DshHome) -> DshFacts:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from ctxtray.clock import now_ms
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import locked, read_bytes, retry_read, utf8_path, utf8_text, write_atomic
-from ctxtray.logs.discovery import folder_name, id_of_folder
+from ctxtray.logs.discovery import find_logs, folder_name, id_of_folder
 from ctxtray.paths import DshHome
 from ctxtray.settings import Settings
 from ctxtray.text import well_formed
@@ -68,6 +68,13 @@ def sessions_with_notes(home: DshHome, settings: Settings) -> list[str]:
         for path in root.glob("*/*.md"):
             ids.add(id_of_folder(path.parent.name))
     return sorted(ids)
+
+
+def deleted_sessions_with_notes(home: DshHome, settings: Settings) -> list[str]:
+    """Return the ids of the sessions that have notes and no log in this home, sorted."""
+    with_notes = sessions_with_notes(home, settings)
+    with_log = {log.guessed_id for log in find_logs(home.sessions)} if with_notes else set()
+    return [session_id for session_id in with_notes if session_id not in with_log]
 
 
 class Notebook:

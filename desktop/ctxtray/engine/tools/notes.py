@@ -10,7 +10,14 @@ from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.tools.arguments import Offset, checked, page
 from ctxtray.engine.tools.recall import notes_elsewhere
 from ctxtray.errors import CtxtrayError
-from ctxtray.notes.notebook import DEFAULT_TITLE, Notebook, as_one_text, sessions_with_notes
+from ctxtray.logs.discovery import find_log
+from ctxtray.notes.notebook import (
+    DEFAULT_TITLE,
+    Notebook,
+    as_one_text,
+    deleted_sessions_with_notes,
+    sessions_with_notes,
+)
 from ctxtray.text import clip
 
 DESCRIPTION = (
@@ -43,7 +50,9 @@ def run(context: HookContext, arguments: Any) -> str:
     if call.action in ("write", "append"):
         return _write(context, call)
     notebook = context.notebook
-    if call.session:
+    if call.session not in ("", context.loaded.id):
+        if _keeps_logs(context) and not find_log(context.loaded.home.sessions, call.session):
+            raise CtxtrayError("There is no such session. list shows those that have notes.")
         notebook = Notebook(context.loaded.home, context.settings, call.session)
     if call.action == "read":
         text = _read(notebook, call.title)
@@ -52,6 +61,11 @@ def run(context: HookContext, arguments: Any) -> str:
     else:
         text = _list(context, notebook)
     return page(context, text, call.offset)
+
+
+def _keeps_logs(context: HookContext) -> bool:
+    """Tell whether this dsh keeps logs, so that a session which has none was deleted."""
+    return context.loaded.tracker is not None
 
 
 def _write(context: HookContext, call: Arguments) -> str:
@@ -95,9 +109,12 @@ def _list(context: HookContext, notebook: Notebook) -> str:
     if not lines:
         lines.append(_NO_NOTES)
     home = context.loaded.home
+    left_out = {context.loaded.id}
+    if _keeps_logs(context):
+        left_out.update(deleted_sessions_with_notes(home, context.settings))
     others = {}
     for session_id in sessions_with_notes(home, context.settings):
-        if session_id == context.loaded.id:
+        if session_id in left_out:
             continue
         notes = Notebook(home, context.settings, session_id).notes()
         if notes:

@@ -295,7 +295,7 @@ def notes_elsewhere(
     logs = {log.guessed_id: log for log in find_logs(home.sessions)}
     rows = []
     for name, found in notes.items():
-        about = "its log is gone"
+        about = "no log"
         same_project = False
         if name in logs:
             session = read_session(logs[name])

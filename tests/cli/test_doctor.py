@@ -1,0 +1,19 @@
+"""What `doctor` finds that the other commands cannot."""
+
+from tests.support.logs import LogWriter
+
+
+def test_damage_to_bytes_that_were_already_read_is_found_though_the_log_grew(home, ctxtray):
+    writer = LogWriter(home)
+    start = writer.path.stat().st_size
+    writer.fill_to(1000)
+    writer.fill_to(2000)
+    ctxtray("status")
+    with writer.path.open("r+b") as file:
+        file.seek(start + 20)
+        file.write(b"\0\0\0\0")
+    writer.fill_to(3000)
+    checks = ctxtray("doctor", "--json").json["checks"]
+    (message,) = [check["message"] for check in checks if check["name"] == "session"]
+    assert message.startswith(f"s1: The log is damaged at byte {start}")
+    assert ctxtray("status", "--json").json["health"] == "damaged"
