@@ -55,8 +55,8 @@ const DOWN =
   "Context Tray's engine is not answering. Carry on without it; `ctxtray doctor` names the cause."
 const DISAGREES = "dsh's own view of the window differs from the log's; nothing was written"
 
-/** The folder that holds this file, and all that we share with the tray. */
-const shared = path.dirname(fileURLToPath(import.meta.url))
+/** The folder of all that we share with the tray. It holds this file, or a copy of it. */
+let shared = path.dirname(fileURLToPath(import.meta.url))
 
 /**
  * Return an error's message, shortened.
@@ -97,14 +97,17 @@ function readLaunch() {
 }
 
 /**
- * Return dsh's home. Node resolves links in our path, so it need not be the folder above `shared`.
+ * Return dsh's home, and point `shared` into it. It need not be the folder above this file: Node
+ * resolves links in our path, and a copied home loads the original's bridge until it is mended.
  * @param {Dsh} ctx
  * @returns {string}
  */
-function homeOf(ctx) {
+function adoptHome(ctx) {
   const home = attempt(() => ctx.get('dshHomePath')())
-  const holdsUs = attempt(() => fs.realpathSync(path.join(home, name)) === fs.realpathSync(shared))
-  return holdsUs ? home : path.dirname(shared)
+  const isConnected = attempt(() => fs.existsSync(path.join(home, name, 'engine.json')))
+  if (!isConnected) return path.dirname(shared)
+  shared = fs.realpathSync(path.join(home, name))
+  return home
 }
 
 /**
@@ -639,7 +642,7 @@ class Bridge {
     const profile = attempt(
       () => ctx.get('profileContext')?.name ?? path.basename(fileURLToPath(ctx.baseUrl)),
     )
-    this.engine = new Engine(homeOf(ctx), profile ?? '', () => this.wake())
+    this.engine = new Engine(adoptHome(ctx), profile ?? '', () => this.wake())
   }
 
   /** Listen to dsh and to our folders, and start the engine. */

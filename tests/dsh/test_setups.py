@@ -1,9 +1,11 @@
 """Setups that people really have, on real dsh."""
 
 import json
+import shutil
 
 import pytest
 
+from ctxtray.archive.readings import read_session
 from ctxtray.connection.dsh_facts import NEWEST_TESTED, read_facts
 from ctxtray.connection.homes import find_homes
 from ctxtray.connection.install import connect, installed_bridge
@@ -55,6 +57,23 @@ def test_an_awkward_patch_file_a_linked_folder_and_a_moved_session_root(
         assert rig.resumes_plainly()
 
 
+def test_dsh_on_a_copied_home_is_served_there_and_leaves_the_original_alone(
+    home, tmp_path, monkeypatch, ctxtray, plain_dsh
+):
+    connect(home)
+    copy = DshHome(shutil.copytree(home.root, tmp_path / "copy"))
+    monkeypatch.setenv("DSH_HOME", str(copy.root))
+    before = set(home.root.rglob("*"))
+    with Rig(copy, plain_dsh) as rig:
+        dsh = rig.start()
+        assert _rolls_over(rig, dsh.new("copied"), ctxtray)
+        dsh.close()
+        assert installed_bridge(copy).parent == copy.shared
+        assert set(home.root.rglob("*")) == before
+
+        assert rig.resumes_plainly("copied")
+
+
 def test_the_home_of_dsh_desktop_is_watched_and_connected_on_request(
     tmp_path, monkeypatch, ctxtray, plain_dsh
 ):
@@ -71,6 +90,16 @@ def test_the_home_of_dsh_desktop_is_watched_and_connected_on_request(
         assert _rolls_over(rig, dsh.new("desktop"), ctxtray)
         dsh.close()
         assert rig.resumes_plainly("desktop")
+
+
+def test_what_a_session_used_outlasts_it_with_no_tray_and_no_command(own, ctxtray):
+    dsh = own.start()
+    assert dsh.new("spent").say("Go.") == "completed"
+    dsh.close()
+    used = sum(spend.input for spend in read_session(own.log("spent")).spending)
+    assert own.resumes_plainly("spent")
+    shutil.rmtree(own.log("spent").folder)
+    assert [row["inputTokens"] for row in ctxtray("usage", "--json").json] == [used]
 
 
 def test_with_another_store_doctor_says_so_and_notes_work(home, plugin, ctxtray):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
@@ -9,6 +10,7 @@ from ctxtray.notes.notebook import Notebook
 from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
 from tests.support.harness import wait_for
+from tests.support.logs import LogWriter
 from tests.support.model import Reply, call, last_result, text_of
 from tests.support.platforms import not_under_wine
 
@@ -45,6 +47,7 @@ def test_the_six_tools_and_three_skills(rig, flavour):
         assert len(answer) < 300
     assert not (rig.home.shared / "notes").exists()
 
+    other = LogWriter(rig.home, "other")
     Notebook(rig.home, Settings(), "other").write("", "Theirs.")
     *_writes, read, found, listed, theirs = results(
         rig,
@@ -62,6 +65,7 @@ def test_the_six_tools_and_three_skills(rig, flavour):
         "Theirs.",
     )
     assert "Other sessions with notes:\nother (" in listed
+    shutil.rmtree(other.path.parent)
 
     remaining, pressure, history, windows, *skills = results(
         rig,
