@@ -1,0 +1,244 @@
+"""What our button and our notices show in dsh's page, and what a click there does.
+
+The page is given figures and reasons, and no conversation text.
+"""
+
+import threading
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from ctxtray.archive.catalog import SessionRef
+from ctxtray.archive.readings import open_tracker
+from ctxtray.clock import now_ms
+from ctxtray.commands import client
+from ctxtray.commands.inbox import Command, Receipt, RolloverCommand, receipt_for
+from ctxtray.commands.receipts import rolled_over
+from ctxtray.connection.presence import Presence
+from ctxtray.connection.state import Connection
+from ctxtray.engine.protocol import PageMessage, PageQuestion, PageView
+from ctxtray.errors import CtxtrayError
+from ctxtray.files import explain, locked
+from ctxtray.i18n import _, in_language
+from ctxtray.live.status import live_status
+from ctxtray.live.tray_state import load_state, save_state, state_file, tray_is_running
+from ctxtray.logs.discovery import find_log
+from ctxtray.monitor.button import ButtonState, button_state
+from ctxtray.monitor.snapshot import SessionView
+from ctxtray.paths import DshHome
+from ctxtray.rules.session.state import Session
+from ctxtray.rules.status import ACTIVE_MS
+from ctxtray.rules.toasts.pressure import CUT_TOAST_MS, TOAST_MS, Alerts, advance, is_ahead
+from ctxtray.rules.wording import status as words
+from ctxtray.settings import Settings
+
+_FOLLOWED_LOGS = 12
+# How soon the page asks again. It also asks whenever dsh shows a change.
+_BUSY_MS = 400
+_MESSAGE_MS = 1000
+_IDLE_MS = 5000
+
+
+class Page:
+    """Answers dsh's page. It reads the logs apart from the hooks, so that no step waits for it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._tracker = lru_cache(_FOLLOWED_LOGS)(open_tracker)
+        self._receipts: dict[str, Receipt] = {}
+        """By the session's id, the receipt of its last rollover, which may be a queued one."""
+
+    def answer(
+        self, question: PageQuestion, home: DshHome, settings: Settings, engine: Presence
+    ) -> PageView | None:
+        """Do what was clicked, and return what to show. Return None if the page has given up."""
+        with self._lock, in_language(question.language):
+            if question.expires_at is not None and now_ms() >= question.expires_at:
+                return None
+            if engine.standing_down:
+                return _grey(engine.standing_down)
+            log = find_log(home.sessions, question.session_id)
+            if log is None:
+                return _grey(_("This session has no history yet."))
+
+            ref = SessionRef(home, log)
+            view = self._read(ref, settings, engine)
+            if question.action != "view":
+                self._act(question, view, settings)
+                view = self._read(ref, settings, engine)
+            return _draw(view, settings)
+
+    def _act(self, question: PageQuestion, view: SessionView, settings: Settings) -> None:
+        """Send or cancel a rollover, as the tray's button does, and keep the receipt."""
+        session_id = view.status.session_id
+        try:
+            if question.action == "cancel" and isinstance(view.waiting, RolloverCommand):
+                self._receipts[session_id] = client.cancel(view.ref.home, view.waiting)
+            elif question.action == "rollover" and _button(view).phase == "ready":
+                receipt = client.request(view.ref, settings, "rollover", question.window_no)
+                self._receipts[session_id] = receipt
+        except (CtxtrayError, OSError) as error:
+            if question.action == "cancel" and isinstance(error, CtxtrayError):
+                return  # it is too late, and the rollover's own receipt follows
+            now = now_ms()
+            self._receipts[session_id] = Receipt(
+                id=str(now),
+                action="rollover",
+                session_id=session_id,
+                status="failed",
+                message=explain(error),
+                time=now,
+            )
+
+    def _read(self, ref: SessionRef, settings: Settings, engine: Presence) -> SessionView:
+        """Return the session as the tray would see it now."""
+        # The commands come first, so that the log is never older than a receipt.
+        log_id = ref.log.guessed_id
+        commands = [each for each in client.waiting(ref.home) if each.session_id == log_id]
+        waiting = min(commands, key=lambda command: command.action == "trim", default=None)
+        receipt = self._follow_receipt(ref.home, log_id, waiting)
+
+        tracker = self._tracker(ref.log)
+        tracker.refresh()
+        session = tracker.session
+        now = now_ms()
+        status = live_status(ref.home, [engine], session, settings, now)
+        waiting_message = ""
+        if waiting:
+            link = Connection("running", "", [engine])
+            waiting_message = client.queued(waiting, link, status.waiting_for).message
+        return SessionView(
+            key=str(ref.log.folder),
+            ref=ref,
+            status=status,
+            points=tuple(session.points),
+            active=status.activity == "working" or now - status.updated_at < ACTIVE_MS,
+            in_turn=session.turn is not None,
+            notes="none",  # the page does not show them
+            takes_commands=True,
+            waiting=waiting,
+            waiting_message=waiting_message,
+            receipt=_reworded(receipt, session) if receipt else None,
+            closing=session.closings[-1] if session.closings else None,
+        )
+
+    def _follow_receipt(
+        self, home: DshHome, session_id: str, waiting: Command | None
+    ) -> Receipt | None:
+        """Return the final receipt of the last rollover that the page has sent, or seen waiting."""
+        if isinstance(waiting, RolloverCommand):
+            self._receipts[session_id] = receipt_for(waiting, "queued", "")
+        if session_id not in self._receipts:
+            return None
+        receipt = client.wait(home, self._receipts[session_id], 0)
+        self._receipts[session_id] = receipt
+        return None if receipt.status == "queued" else receipt
+
+
+def _reworded(receipt: Receipt, session: Session) -> Receipt:
+    """Return a rollover's receipt in the page's language, which need not be the engine's."""
+    if not receipt.rolled_over or receipt.window_no is None:
+        return receipt
+    command = RolloverCommand(
+        version=1, id=receipt.id, session_id=session.id, window_no=receipt.window_no - 1
+    )
+    closing = session.closed_by(command.compaction_id)
+    if closing is None:
+        return receipt
+    worded = rolled_over(command, closing, receipt.remaining_tokens, receipt.fresh_notes)
+    return replace(receipt, message=worded.message)
+
+
+def _button(view: SessionView) -> ButtonState:
+    if view.status.health != "ok":
+        return ButtonState("grey", _("Roll over"), view.status.note)
+    return button_state(view, now_ms())
+
+
+def _grey(reason: str) -> PageView:
+    return PageView(phase="grey", title=_("Roll over"), detail=reason, again_ms=_IDLE_MS)
+
+
+def _draw(view: SessionView, settings: Settings) -> PageView:
+    """Return the button and the messages for a session."""
+    status = view.status
+    button = _button(view)
+    receipt = _receipt_message(view, button)
+    notice = _notice(view, button, settings)
+    if status.activity == "working" or status.compacting or button.phase in ("waiting", "done"):
+        again_ms = _BUSY_MS
+    elif receipt or notice:
+        again_ms = _MESSAGE_MS
+    else:
+        again_ms = _IDLE_MS
+
+    percent = status.gauge_pct if status.health == "ok" else None
+    reading = words.usage(status)
+    if percent is not None:
+        reading = f"{words.percent(percent)} · {reading}\n{words.outlook(status)}"
+    return PageView(
+        phase=button.phase,
+        title=button.title,
+        detail=button.detail,
+        reading=reading if status.health == "ok" else None,
+        percent=percent,
+        band=status.band,
+        window_no=status.window_no,
+        receipt=receipt,
+        notice=notice,
+        again_ms=again_ms,
+    )
+
+
+def _receipt_message(view: SessionView, button: ButtonState) -> PageMessage | None:
+    """Return what a command waits for, or else what became of the last rollover."""
+    if view.waiting and button.phase == "waiting":
+        message = PageMessage(f"waiting {view.waiting.id}", "waiting", "", button.detail)
+        if isinstance(view.waiting, RolloverCommand):
+            message.action = "cancel"
+        return message
+    receipt = view.receipt
+    if receipt is None:
+        return None
+    shown_ms = CUT_TOAST_MS if receipt.ok else TOAST_MS
+    if not is_ahead(receipt.time + shown_ms, now_ms()):
+        return None
+    title, _newline, text = receipt.message.partition("\n")
+    return PageMessage(receipt.id, "done" if receipt.ok else "failed", title, text)
+
+
+def _notice(view: SessionView, button: ButtonState, settings: Settings) -> PageMessage | None:
+    """Return the yellow or the red warning, or the rollover that ended it, as a toast would."""
+    try:
+        alerts = _advance_alerts(view, settings)
+    except OSError:  # a warning that cannot be remembered would never end
+        return None
+    now = now_ms()
+    band = alerts.showing(now)
+    if band:
+        text = words.outlook(view.status) or words.usage(view.status)
+        message = PageMessage(f"{band} {alerts.deadlines[band]}", band, words.band(band), text)
+        if button.phase == "ready":
+            message.action = "rollover"
+        return message
+    if is_ahead(alerts.cut_deadline, now) and view.closing and view.closing.automatic:
+        text = _("The old window stays in the archive.")
+        return PageMessage(f"cut {alerts.cut_deadline}", "done", _("Rolled over by itself"), text)
+    return None
+
+
+def _advance_alerts(view: SessionView, settings: Settings) -> Alerts:
+    """Apply the toasts' rules to the tray's stored alerts. A running tray does that itself."""
+    if tray_is_running():
+        return Alerts()
+    with locked(state_file()):
+        state = load_state()
+        wanted = view.active and view.key not in state.muted
+        before = state.alerts.get(view.key, Alerts())
+        after = advance(before, view.status, view.points, settings, now_ms(), wanted=wanted)
+        alerts = state.alerts | {view.key: after}
+        if not after.deadlines and not after.cut_deadline:
+            del alerts[view.key]
+        if alerts != state.alerts:
+            save_state(replace(state, alerts=alerts))
+    return after
