@@ -19,8 +19,8 @@
 
 Reflect.get(window, '__ModuleLoader__').load({
   id: 'ctxtray-page',
-  /** @param {(name: string) => Dsh} require */
-  factory(require) {
+  /** @param {(name: string) => Dsh} importModule */
+  factory(importModule) {
     /** How often we ask just after dsh has shown a change, which its log gets a moment later. */
     const QUICK_MS = 300
     const QUICK_FOR_MS = 1500
@@ -242,7 +242,7 @@ Reflect.get(window, '__ModuleLoader__').load({
      * @param {(sessionId: string) => Feed} feedOf
      */
     function addViews(ctx, feedOf) {
-      const { createElement: h, Fragment, useSyncExternalStore } = require('react')
+      const { createElement: h, Fragment, useSyncExternalStore } = importModule('react')
 
       /**
        * @param {Feed} feed
