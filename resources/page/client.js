@@ -71,7 +71,7 @@ Reflect.get(window, '__ModuleLoader__').load({
       .ctxtray-control {
         display: grid; place-items: center; flex: none; height: 28px; min-width: 28px; padding: 0;
         border: 0; border-radius: 14px; background: none; font: inherit; cursor: pointer;
-        color: var(--dsw-alias-label-secondary); outline: none;
+        color: var(--dsw-alias-label-secondary); outline: none; corner-shape: round;
       }
       .ctxtray-control:hover { background: var(--dsw-alias-interactive-bg-hover); }
       .ctxtray-control:focus-visible {
@@ -95,7 +95,7 @@ Reflect.get(window, '__ModuleLoader__').load({
       }
       .ctxtray-message::before {
         content: ''; flex: none; width: 8px; height: 8px; border-radius: 4px;
-        background: var(--tone);
+        background: var(--tone); corner-shape: round;
       }
       .ctxtray-message p { flex: 1; min-width: 0; margin: 4px 0; overflow-wrap: anywhere; }
       .ctxtray-message b {
