@@ -3,13 +3,14 @@
 // here, dsh carries on without us.
 //
 // `Engine` keeps the engine's process alive, `commitCut` and `commitTrim` write to a session,
-// `HostCompaction` holds dsh's own summary back, and `Bridge` ties them to dsh's hooks. The
+// `HostCompaction` holds dsh's own summary back, `Page` loads our part of dsh's page,
+// and `Bridge` ties them to dsh's hooks. The
 // questions and answers are described in ctxtray/engine/protocol.py.
 import { spawn } from 'node:child_process'
-import { randomUUID } from 'node:crypto'
+import { createHash, randomUUID } from 'node:crypto'
 import fs from 'node:fs'
 import path from 'node:path'
-import { fileURLToPath } from 'node:url'
+import { fileURLToPath, pathToFileURL } from 'node:url'
 
 /**
  * dsh's objects have no published types here. They are checked at run time, before any write.
@@ -171,6 +172,10 @@ class Engine {
     return this.#ready
   }
 
+  get fault() {
+    return this.#fault
+  }
+
   /** Wait for an engine that is starting, unless the last one failed. */
   async started() {
     if (!this.#ready && !this.#fault) await this.#starting
@@ -279,7 +284,7 @@ class Engine {
   #giveUp(id, kind, sessionId) {
     const resolve = this.#waiting.get(id)
     if (!resolve) return
-    if (kind !== 'tool') this.#overdue.set(id, sessionId)
+    if (kind !== 'tool' && kind !== 'page') this.#overdue.set(id, sessionId)
     resolve(undefined)
     if (sessionId) {
       this.wake()
@@ -579,6 +584,95 @@ class HostCompaction {
   }
 }
 
+/**
+ * Our part of dsh's page, which `ctxtray connect` puts in a folder named by the hash of its files.
+ *
+ * A broken part would blank the page or stop dsh from starting. So it has no row in the patch file,
+ * and we load it only when it is whole, into a series of dsh that it has been run on.
+ */
+class Page {
+  static ROW = 'ctxtray-page'
+  static SERIES = '0.2.'
+  static FILES = ['client.js', 'host.mjs', 'package.json']
+  /** @type {string | undefined} */
+  #folder
+  /** @type {Dsh} */
+  #entry
+  #loading = Promise.resolve()
+
+  /**
+   * @param {Dsh} ctx
+   * @param {Engine} engine
+   */
+  constructor(ctx, engine) {
+    this.ctx = ctx
+    this.engine = engine
+  }
+
+  /** Return the page's address while our part is in it. It never holds dsh's token. */
+  address() {
+    if (!this.#entry) return undefined
+    const url = attempt(() => new URL(this.ctx.get('webApp').getAdvertisedUrl()))
+    return url && url.origin + url.pathname
+  }
+
+  /**
+   * Pass a question from the page to the engine, and return its view or why there is none.
+   * @param {Question} question
+   */
+  async answer(question) {
+    const timeoutMs = question.action === 'view' ? STEP_MS : LONG_MS
+    const answer = await this.engine.ask('page', question, timeoutMs)
+    return answer?.phase ? { view: answer } : { cause: answer?.reply ?? this.engine.fault }
+  }
+
+  /** Load the part that is installed now, in place of any other. */
+  update() {
+    const hasPage = this.ctx.get('clientModules') && this.ctx.get('webApp')
+    const fits = hasPage && factsOf(this.ctx)?.dshVersion?.startsWith(Page.SERIES)
+    this.load(fits ? attempt(() => fs.readdirSync(shared).find(Page.#isWhole)) : undefined)
+  }
+
+  /** @param {string | undefined} folder The part to load, or undefined for none. */
+  load(folder) {
+    if (folder === this.#folder) return
+    this.#folder = folder
+    this.#loading = this.#loading.then(() => this.#replace(folder)).catch(() => {})
+  }
+
+  /** @param {string | undefined} folder */
+  async #replace(folder) {
+    const { loader } = this
+    const old = loader.store[Page.ROW]
+    // In an upgrade, the row may be the last bridge's still, or the next one's already.
+    if (old && (folder || old === this.#entry)) {
+      const disposal = old.fiber?.dispose()
+      loader.remove(Page.ROW)
+      await disposal
+    }
+    this.#entry = undefined
+    if (folder) {
+      const plugin = pathToFileURL(path.join(shared, folder, 'host.mjs')).href
+      await loader.create({ id: Page.ROW, name: plugin })
+      this.#entry = loader.store[Page.ROW]
+    }
+    this.engine.wake()
+  }
+
+  /** The root's, since our own context is gone by the time that we unload the part. */
+  get loader() {
+    return this.ctx.root.get('loader')
+  }
+
+  /** @param {string} folder */
+  static #isWhole(folder) {
+    if (!folder.startsWith('page-')) return false
+    const read = (/** @type {string} */ file) => fs.readFileSync(path.join(shared, folder, file))
+    const content = attempt(() => Buffer.concat(Page.FILES.map(read))) ?? ''
+    return folder === `page-${createHash('sha256').update(content).digest('hex').slice(0, 12)}`
+  }
+}
+
 /** Passes dsh's hooks, tools and commands to the engine, and carries out its answers. */
 class Bridge {
   #host = new HostCompaction((agent, config, signal) => this.#route(agent, config, signal))
@@ -643,6 +737,7 @@ class Bridge {
       () => ctx.get('profileContext')?.name ?? path.basename(fileURLToPath(ctx.baseUrl)),
     )
     this.engine = new Engine(adoptHome(ctx), profile ?? '', () => this.wake())
+    this.page = new Page(ctx, this.engine)
   }
 
   /** Listen to dsh and to our folders, and start the engine. */
@@ -670,6 +765,10 @@ class Bridge {
       this.#register()
       this.wake()
     })
+    ctx.on('ctxtray/page', (/** @type {Question} */ question) => this.page.answer(question))
+    ctx.inject(['clientModules', 'webApp'], () => {
+      this.wake()
+    })
     ctx.on('agent/disposed', () => {
       setImmediate(() => this.wake())
     })
@@ -686,6 +785,7 @@ class Bridge {
     this.#closed = true
     this.engine.stop()
     this.#host.restore()
+    this.page.load(undefined)
     for (const watcher of this.#watchers.values()) watcher.close()
     for (const dispose of this.#registered.values()) attempt(dispose)
   }
@@ -699,6 +799,7 @@ class Bridge {
     this.#watch(path.join(shared, 'inbox'), wakeUnlessDraft)
     this.#watch(attempt(readLaunch)?.configDir, wakeUnlessDraft)
     this.#watch(shared, (file) => {
+      if (file?.startsWith('page-')) this.wake()
       if (file !== 'engine.json') return
       if (attempt(readLaunch)) this.engine.start()
       else this.wake() // we have been disconnected
@@ -734,6 +835,7 @@ class Bridge {
     this.#wakeQueued = false
     if (this.#closed) return
     this.#watchFolders()
+    this.page.update()
     const loader = this.ctx.get('sessionController')
     /** @type {Map<string, Dsh>} */
     const agents = new Map()
@@ -744,6 +846,7 @@ class Bridge {
       clashes: [...this.#clashes],
       lateSummaries: [...this.#lateSummaries],
       dsh: factsOf(this.ctx),
+      pageUrl: this.page.address(),
     }
     const agenda = await this.engine.ask('wake', question, LONG_MS)
     if (!agenda?.offer) return

@@ -13,6 +13,7 @@ import pytest
 
 from ctxtray.connection.install import connect
 from ctxtray.paths import config_file
+from tests.support.browser import BROWSER_FIX_ROW
 from tests.support.harness import FLAVOURS, PlainDsh, Rig, wait_for
 from tests.support.person import Person
 from tests.support.scratch import use_scratch
@@ -47,7 +48,7 @@ class SharedRig(Rig):
             plugin_row("meter_readings", readings=str(self.readings)),
         ]
         if flavour == "web":
-            rows.append(self.person.row)
+            rows += [self.person.row, BROWSER_FIX_ROW]
         self.dsh = self.start(flavour, windows={"large": 400_000}, rows=rows)
         self._windows = dict(self.model.windows)
 

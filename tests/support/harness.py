@@ -306,7 +306,8 @@ class Web:
             return re.search(r"(http://127\.0\.0\.1:\d+)\S*(?=\s)", printed)
 
         found = wait_for(address, 120)
-        self._origin = found[1]
+        self.printed_address = found[0]
+        self.origin = found[1]
         with suppress(urllib.error.HTTPError):  # only the cookie matters
             self._client.open(found[0]).close()
 
@@ -326,7 +327,7 @@ class Web:
         }
         headers = {"content-type": "application/json"}
         request = urllib.request.Request(
-            f"{self._origin}/api/{method}", json.dumps(body).encode(), headers
+            f"{self.origin}/api/{method}", json.dumps(body).encode(), headers
         )
         with self._client.open(request) as response:
             result = json.load(response)["result"]

@@ -12,8 +12,9 @@ from msgspec import Struct
 from ctxtray.connection import patch
 from ctxtray.connection.dsh_facts import facts_path
 from ctxtray.connection.engine_state import fault_path
+from ctxtray.connection.page import install_page, remove_page
 from ctxtray.connection.presence import PROTOCOL, live_engines
-from ctxtray.errors import CtxtrayError
+from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.files import (
     locked,
     private_dir,
@@ -26,6 +27,7 @@ from ctxtray.files import (
 )
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome, config_file, own_home, own_program, resource
+from ctxtray.settings.file import load_settings
 from ctxtray.system.autostart import login_item
 from ctxtray.system.macos import require_lasting_path
 
@@ -78,6 +80,7 @@ def connect(home: DshHome) -> bool:
         manifest = home.shared / "package.json"
         if not manifest.exists():
             write_json(manifest, {})
+        page_changed = _update_page(home)
         if not launch_is_current:
             write_json(_launch_path(home), _this_launch())
         if not bridge_is_current:
@@ -91,7 +94,7 @@ def connect(home: DshHome) -> bool:
             write_atomic(home.patch, edited)
         for old_bridge in set(home.bridges()) - {bridge}:
             remove(old_bridge)
-    return not (row_is_current and bridge_is_current and launch_is_current)
+    return page_changed or not (row_is_current and bridge_is_current and launch_is_current)
 
 
 def disconnect(home: DshHome) -> bool:
@@ -108,6 +111,7 @@ def disconnect(home: DshHome) -> bool:
         records = [_launch_path(home), _restore_path(home), fault_path(home), facts_path(home)]
         for path in [*home.bridges(), *records]:
             remove(path, missing_ok=True)
+        remove_page(home)
     return True
 
 
@@ -181,6 +185,15 @@ def read_patch(path: Path) -> str | None:
     except UnicodeDecodeError:
         message = _("{path} is not UTF-8 text. Save it as UTF-8.")
         raise CtxtrayError(message.format(path=path)) from None
+
+
+def _update_page(home: DshHome) -> bool:
+    """Install or remove our part of dsh's page, and return whether anything had to change."""
+    try:
+        wanted = load_settings().page_button
+    except UsageError:  # the settings may well say that it is not wanted
+        return False
+    return install_page(home) if wanted else remove_page(home)
 
 
 def _patch_without_us(home: DshHome, text: str | None) -> str | None:

@@ -73,9 +73,7 @@ def session_address(ref: SessionRef, settings: Settings) -> str:
     for engine in owners or engines:
         if engine.page_url and engine.page_url.startswith(("http://", "https://")):
             return f"{engine.page_url}#ctxtray={quote(session_id, safe='')}"
-    elsewhere = _(
-        "A dsh with no page has this session. Go to that dsh, or stop it and try again."
-    )
+    elsewhere = _("A dsh with no page has this session. Go to that dsh, or stop it and try again.")
     raise CtxtrayError(why_page_is_off(ref.home, settings) or elsewhere)
 
 

@@ -30,6 +30,8 @@ class Presence(Struct, rename="camel", kw_only=True):
     protocol: int = 1
     """The engine's own. The first release wrote none."""
     profile: str
+    page_url: str | None = None
+    """The address of its dsh's page, with no token, while our part is in that page."""
     standing_down: str | None = None
     """Why this engine only watches."""
     auto: bool = False

@@ -14,12 +14,14 @@ from ctxtray.archive.usage_record import account_of, record
 from ctxtray.archive.workers import WorkerPool
 from ctxtray.commands import client
 from ctxtray.commands.inbox import Command, Inbox, TrimCommand
+from ctxtray.connection import install
 from ctxtray.connection.dsh_facts import DshFacts, save_facts
 from ctxtray.connection.homes import with_session_root
 from ctxtray.connection.old_plugins import find_rivals
 from ctxtray.connection.presence import PROTOCOL, Presence, is_loaded, live_engines
 from ctxtray.engine import hooks, inbox_handlers, rollover, skills, slash
 from ctxtray.engine.hook_context import HookContext, LoadedSession
+from ctxtray.engine.page import Page
 from ctxtray.engine.protocol import (
     Agenda,
     AnyQuestion,
@@ -29,6 +31,8 @@ from ctxtray.engine.protocol import (
     Idle,
     LateSummary,
     Offer,
+    PageQuestion,
+    PageView,
     ToolCall,
     Wake,
 )
@@ -69,25 +73,25 @@ class Engine:
         self._sessions: dict[str, LoadedSession] = {}
         self._housekeeping: Thread | None = None
         self._crashes: set[str] = set()
+        self._page = Page()
+        self._page_url: str | None = None
         self._secrets = Secrets()
         self._workers = WorkerPool(_WORKER_IDLE_SECONDS)
         self._publisher = Publisher(home, self._presence)
         self._tokenizer = TokenizerLoader(self._publisher)
         set_language(self._settings.current.language)
 
-    def answer(self, question: AnyQuestion) -> Directive | Agenda | bool:
+    def answer(self, question: AnyQuestion) -> Directive | Agenda | PageView | bool | None:
         """Answer one question from the bridge."""
         started = time.monotonic()
-        settings_changed = self._settings.refresh()
-        if settings_changed:
-            set_language(self._settings.current.language)
-        if self._settings.error is None:
-            self._had_good_settings = True
+        self._refresh_settings()
         if isinstance(question, Hello):
             self._greet(question)
             return True
         if isinstance(question, Wake):
             return self._wake(question)
+        if isinstance(question, PageQuestion):
+            return self._page.answer(question, self._home, self._settings.current, self._presence())
         directive = self._hook(self._loaded_session(question.session_id), question)
         if isinstance(question, Idle) and question.turn_ended:
             self._record_usage(self._loaded_session(question.session_id))
@@ -118,6 +122,16 @@ class Engine:
         if self._housekeeping:  # it may be in the middle of replacing the bridge
             self._housekeeping.join(_HOUSEKEEPING_SECONDS)
         self._publisher.close()
+
+    def _refresh_settings(self) -> None:
+        had_page_button = self._settings.current.page_button
+        settings_changed = self._settings.refresh()
+        if settings_changed:
+            set_language(self._settings.current.language)
+        if self._settings.current.page_button != had_page_button:
+            Thread(target=install.refresh, args=[self._home], daemon=True).start()
+        if self._settings.error is None:
+            self._had_good_settings = True
 
     def _greet(self, hello: Hello) -> None:
         """Start up, also for a bridge of another release.
@@ -157,6 +171,7 @@ class Engine:
             pid=os.getpid(),
             engine_version=__version__,
             profile=self._profile,
+            page_url=self._page_url,
             standing_down=reason,
             auto=auto,
             loads_sessions=self._loads_sessions and not reason,
@@ -171,6 +186,7 @@ class Engine:
         if wake.dsh and wake.dsh != self._dsh:
             self._adopt(wake.dsh)
         self._loads_sessions = wake.loads_sessions
+        self._page_url = wake.page_url
         self._obstacle = self._find_obstacle(wake.clashes)
         unloaded = [each for each in list(self._sessions.values()) if each.id not in wake.sessions]
         self._sessions = {

@@ -4,7 +4,7 @@ After an upgrade, a running dsh may keep the old bridge and start the new engine
 watches. It must still understand that bridge's questions, so a new field has a default.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct, convert
 
@@ -47,6 +47,18 @@ class Wake(Question):
     """What dsh refused to register because another plugin holds the name, as `service/name`."""
     late_summaries: list[LateSummary] = []
     dsh: DshFacts | None = None
+    page_url: str | None = None
+    """The address of dsh's page, while our part is in it."""
+
+
+class PageQuestion(Question, tag="page"):
+    """dsh's page wants to know what to show for a session, perhaps after a click."""
+
+    session_id: str
+    language: Literal["en", "zh"]
+    action: Literal["view", "rollover", "cancel"]
+    window_no: int | None = None
+    """For a rollover, the window that the page showed."""
 
 
 class CutOutcome(Struct):
@@ -133,7 +145,9 @@ class SlashCommand(Hook, tag="command"):
     command_id: str
 
 
-AnyQuestion = Hello | Wake | Step | Routed | Overflow | Idle | ToolCall | SlashCommand
+AnyQuestion = (
+    Hello | Wake | PageQuestion | Step | Routed | Overflow | Idle | ToolCall | SlashCommand
+)
 
 
 class CutOrder(Struct):
@@ -218,3 +232,29 @@ class Agenda(Struct):
     """The loaded sessions to ask about, because a command waits for them."""
     load: list[str]
     """The sessions to load, for the same reason."""
+
+
+class PageMessage(Struct, omit_defaults=True):
+    """A line above the input box of dsh's page."""
+
+    id: str
+    tone: str
+    title: str
+    text: str
+    action: Literal["rollover", "cancel"] | None = None
+
+
+class PageView(Struct, rename="camel", omit_defaults=True, kw_only=True):
+    """The answer to a PageQuestion: the round button, and the messages above it."""
+
+    phase: str
+    title: str
+    detail: str
+    reading: str | None = None
+    percent: float | None = None
+    band: str | None = None
+    window_no: int | None = None
+    receipt: PageMessage | None = None
+    notice: PageMessage | None = None
+    again_ms: int
+    """How soon the page should ask again."""

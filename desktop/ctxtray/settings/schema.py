@@ -249,6 +249,14 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "dsh", N_("Profiles"), N_("The dsh profiles in which the engine acts."), unset=N_("All")
         ),
     ] = None
+    page_button: Annotated[
+        bool,
+        _about(
+            "dsh",
+            N_("Button in dsh's page"),
+            N_("Show the round button and the warnings in dsh's page. Open in dsh needs it too."),
+        ),
+    ] = True
     enable_pressure_tool: Annotated[
         bool,
         _about(
