@@ -47,6 +47,13 @@ MASKED = {
         "user id: «+14155550132», «+8613800000000», «+6561234567»",
         "account: «13812345678»\n* «13812345679» / «13812345670»\n> «13800138000»",
     ],
+    "card": [
+        "Charge «4111 1111 1111 1111» 12/30, or «5555-5555-5555-4444».",
+        "Amex «3782 822463 10005»",
+        '{"card_number": "«4111111111111111»"}',
+        "My card is «378282246310005».",
+        "银行卡号：«6200000000000000000»，或 «6200 0000 0000 0000 000»",
+    ],
     "email": [
         "Write to «li.wei+dsh@mail.contoso.com».",
         "邮箱是«zhang_san@contoso.cn»，谢谢",
@@ -112,6 +119,8 @@ MASKED = {
         "Uid=app;Pwd=«swordfish»;",
         "CREATE USER app IDENTIFIED BY '«swordfish»';",
         "PGPASSWORD=«swordfish» psql",
+        "[client]\r\nuser = root\r\n; local\r\n\r\npassword = «swordfish»\r\n",
+        "1: [pypi]\n2: username = bob\n3: password = «my_dog_rex»",
         "db:\n  password: «swordfish»\n  port: 5432",
         'passphrase = "«correct horse battery staple»"',
         "my password is «hunter2».",
@@ -227,6 +236,9 @@ PREFIXED = [
 ]
 
 SURVIVORS = [
+    "snowflake 4111111111111111, sizes 4096 4096 4096 4096, card 4111111111111112",
+    "1000 4111 1111 1111 1111 2000",
+    "[section]\ndef login():\n    password = swordfish\n",
     'keyring.set_password("Service", account, value)',
     "+86400000000000 ns; docker run mysql -p3306; postgres://db:5432/shop?user=a@b",
     'pip install "pkg@v2.dev"; 密码：SHA-512/256; the password is UTF-16LE',

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from ctxtray.rules.masking.companies import find_chinese_companies, find_western_companies
-from ctxtray.rules.masking.contacts import find_emails, find_ids, find_phones
+from ctxtray.rules.masking.contacts import find_cards, find_emails, find_ids, find_phones
 from ctxtray.rules.masking.keys import find_keys
 from ctxtray.rules.masking.labelled import find_labelled
 from ctxtray.rules.masking.plain import Span, narrowed, plain_forms
@@ -19,6 +19,7 @@ _FINDERS = (
     ("key", find_labelled),
     ("email", find_emails),
     ("id", find_ids),
+    ("card", find_cards),
     ("phone", find_phones),
     ("company", find_western_companies),
     ("company", find_chinese_companies),

@@ -1,4 +1,4 @@
-"""Finding e-mail addresses, phone numbers and Chinese ID numbers."""
+"""Finding e-mail addresses, phone numbers, card numbers and Chinese ID numbers."""
 
 import re
 from collections.abc import Iterator
@@ -43,6 +43,15 @@ _BIRTH_DATE = r"(?:18|19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])"
 _ID = re.compile(rf"{_OPEN}[1-9]\d{{5}} ?{_BIRTH_DATE} ?\d{{3}}[\dXx]{_CLOSE}")
 # An ID number is looked for by the century of birth, since few places have one.
 _CENTURIES = ("18", "19", "20")
+_CARD = re.compile(
+    r"[2-6]\d{3}(?:(?P<gap>[ -])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}(?:(?P=gap)\d{3})?"
+    rf"|\d{{6}}(?P=gap)\d{{5}})|\d{{11,15}}){_CLOSE}(?! \d{{4}})"
+)
+_CARD_START = re.compile(rf"{_OPEN}(?<!\d{{4}} )")
+_CARD_LABEL = re.compile(
+    r"(?:(?i:card|visa|amex|\bpan|\bcc)(?i:[ _-]?(?:number|num|no))?(?: is)?|卡号?)"
+    r"""[ .:：=#"'是为]{0,5}\Z"""
+)
 _MOBILE = r"1[3-9]\d(?:\d{8}|[ -]\d{4}[ -]\d{4})"
 _PHONE = re.compile(
     rf"(?:{_OPEN}|(?<=1[3-9]\d{{9}}/))(?:(?:(?:\+|00)?86[ -]?)?{_MOBILE}"  # Chinese
@@ -96,6 +105,15 @@ def find_ids(text: str) -> Iterator[Span]:
             yield found.span()
 
 
+def find_cards(text: str) -> Iterator[Span]:
+    """Yield each payment card's number that is grouped as on the card, or has a label."""
+    for found in _CARD.finditer(text):
+        start = found.start()
+        is_marked = found["gap"] or follows(_CARD_LABEL, text, start, 24)
+        if is_marked and _CARD_START.match(text, start) and _passes_luhn(found[0]):
+            yield found.span()
+
+
 def find_phones(text: str) -> Iterator[Span]:
     """Yield each phone number."""
     for digits in _DIGITS.finditer(text):
@@ -107,6 +125,13 @@ def find_phones(text: str) -> Iterator[Span]:
         for found in _PHONE.finditer(text, max(0, digits.start() - 1), digits.end() + 2):
             if not _is_quantity(text, found):
                 yield found.span()
+
+
+def _passes_luhn(number: str) -> bool:
+    """Tell whether a number ends in the check digit of the Luhn formula, as a card's does."""
+    digits = [int(digit) for digit in reversed(number) if digit.isdecimal()]
+    doubled = [sum(divmod(2 * digit, 10)) for digit in digits[1::2]]
+    return (sum(digits[::2]) + sum(doubled)) % 10 == 0
 
 
 def _takes_mail(domain: str, ending: str) -> bool:

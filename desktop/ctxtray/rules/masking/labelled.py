@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 
-from ctxtray.rules.masking.plain import Span, places_of
+from ctxtray.rules.masking.plain import Span, follows, places_of
 from ctxtray.rules.masking.values import (
     is_code,
     is_generated,
@@ -122,6 +122,12 @@ _PROGRAM_WORD = re.compile(
     r"|options|params?|props|req|request|body|data|form|input|payload|state|user|account|creds?"
     r"|credentials|auth|db|var|local|values?|text|str|string|types?|field|pw|hash(?:ed|lib)?|plain"
     r"|raw|default|not|no|auto|only|same|too|[a-z](?=\.))(?![a-z])"
+)
+# An INI file's heading, and only settings or comments after it. Each line may have a number.
+_INI_SECTION = re.compile(
+    r"""(?:^|["'])(?:\d+[:\t] ?)?\ufeff?\[[\w .:/-]{1,60}\]\r?\n"""
+    r"(?:(?:\d+[:\t] ?)?+[ \t]*+(?:[#;].*+|[\w.-]++ *+=.*+|[\w-]*+\r?)\n)*+.*+\Z",
+    re.MULTILINE,
 )
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
@@ -294,7 +300,7 @@ def _is_setting(text: str, found: re.Match[str], name: str, value: str) -> bool:
     in_connection_string = joint == "=" and text.startswith(";", end)
     if not _ENDS_STATEMENT.match(text, end) and not in_connection_string:
         return False
-    may_be_variable = " =" in joint
+    may_be_variable = " =" in joint and not follows(_INI_SECTION, text, found.start(), 600)
 
     if _JOINED_WORDS.fullmatch(value):
         if _NOT_A_VALUE.search(value) or _PROGRAM_WORD.search(value):
