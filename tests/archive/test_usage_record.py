@@ -1,6 +1,7 @@
 """Spent money stays spent, and counts once."""
 
 import json
+import multiprocessing
 import random
 import shutil
 import uuid
@@ -159,6 +160,29 @@ def test_a_writer_that_dies_midway_loses_and_doubles_nothing(home, monkeypatch, 
     assert recorded(home)["a"] == 100
     record(home, [account("b", 20)])
     assert (recorded(home), len(day_files(home))) == ({"a": 100, "b": 20}, 1)
+
+
+def keep_recording(home, name, saved):
+    for tokens in range(1, 100_000):
+        record(home, [account(name, tokens)])
+        saved.value = tokens
+
+
+def test_two_processes_that_are_killed_as_they_write_lose_nothing(home):
+    home.sessions.mkdir()
+    spawn = multiprocessing.get_context("spawn")
+    saved = {name: spawn.Value("i", 0, lock=False) for name in "ab"}
+    writers = [spawn.Process(target=keep_recording, args=(home, *each)) for each in saved.items()]
+    for writer in writers:
+        writer.start()
+    try:
+        wait_for(lambda: all(count.value >= 20 for count in saved.values()))
+    finally:
+        for writer in writers:
+            writer.kill()
+            writer.join()
+    found = recorded(home)
+    assert all(found[name] - count.value in (0, 1) for name, count in saved.items())
 
 
 def test_writers_at_the_same_time_lose_nothing(home):
