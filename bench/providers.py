@@ -1,6 +1,6 @@
 """Run the same task on plain and on connected dsh, with awkward providers.
 
-The run fails if anyone is worse off for connecting.
+The run fails if anyone is worse off for connecting, or if a message of the person's is lost.
 """
 
 import click
@@ -28,17 +28,18 @@ def main(flavour: str, window: int, turns: int, seed: int, only: str) -> None:
     for connected in (False, True):
         with scratch_rig(connected=connected) as rig:
             runs.append(compare_on(rig, flavour, providers, window=window, turns=turns, seed=seed))
-    print(f"| Provider | Turns completed, of {turns} | Overflows | Summary requests |")
-    print("|---|---|---|---|")
+    print("| Provider | Turns completed | Overflows | Summary requests | Your messages in view |")
+    print("|---|---|---|---|---|")
     worse = []
     for name in providers:
         plain, ours = (run[name] for run in runs)
         cells = (
             f"{getattr(plain, cell)} → {getattr(ours, cell)}"
-            for cell in ("completed", "overflows", "summaries")
+            for cell in ("completed", "overflows", "summaries", "in_view")
         )
         print(f"| {name} | {' | '.join(cells)} |")
-        if ours.completed < plain.completed or ours.overflows > plain.overflows:
+        has_lost_words = ours.in_view < turns
+        if ours.completed < plain.completed or ours.overflows > plain.overflows or has_lost_words:
             worse.append(name)
     if worse:
         raise click.ClickException(f"Connected did worse with: {'; '.join(worse)}.")

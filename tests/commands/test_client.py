@@ -143,6 +143,18 @@ def test_with_dsh_stopped_a_hand_off_is_drafted_and_no_file_is_lost(writer, ctxt
     ]
 
 
+def test_a_draft_quotes_no_output_and_no_arguments(writer, ctxtray, tmp_path):
+    output = "cannot reach OUTPUT-WORD as root:sunflowerhill@tcp(db)\n[exit code: 2]"
+    writer.tool("bash", {"command": "migrate ARGUMENT-WORD"}, output)
+    writer.tool("bash", {"command": "KEY=VARIABLE-WORD deploy"}, output)
+    writer.tool("mcp__db__query", {"dsn": "ARGUMENT-WORD"}, output)
+    ctxtray("handoff")
+    draft = (tmp_path / "project" / "CHECKPOINT.md").read_text()
+    assert "migrate, exit 2" in draft
+    assert "WORD" not in draft
+    assert "sunflowerhill" not in draft
+
+
 def test_a_hand_off_to_a_folder_that_is_gone_says_so(home, ctxtray):
     LogWriter(home, cwd="/no/such/folder").fill_to(100)
     assert "/no/such/folder" in ctxtray("handoff", code=1).output

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.comparison import PROVIDERS, run_task
 from tests.support.harness import MODEL, Rig, on, wait_for
-from tests.support.model import Reply, text_of
+from tests.support.model import Reply, ThinkingSigner, text_of
 from tests.support.scratch import use_scratch
 
 pytestmark = pytest.mark.dsh
@@ -53,6 +53,79 @@ def test_a_rollover_gets_a_session_past_a_content_filter(shared, session, ctxtra
     assert "Content Exists Risk" in prescription["why"]
     ctxtray("rollover", session.id)
     assert session.say("Go on without it") == "completed"
+
+
+def refuse_above(model, tokens, words):
+    model.refuse = lambda request: Reply(refusal=words) if request["prompt"] > tokens else None
+
+
+@on_both_wire_formats
+@pytest.mark.parametrize(
+    "words",
+    ["Input token exceed the limit", "`inputs` tokens + `max_new_tokens` must be <= 32768"],
+)
+def test_an_overflow_in_words_that_dsh_does_not_know_costs_no_turn(shared, session, words):
+    refuse_above(shared.model, 28_000, words)
+    shared.model.script(*[shared.reads(size=15_000) for _ in range(5)])
+    assert session.say("Read them all") == "completed"
+    assert shared.session().window_no > 1
+
+
+@on_both_wire_formats
+@pytest.mark.parametrize("words", ["Bad Request", "Model Not Exist"])
+def test_a_rollover_after_two_refusals_keeps_the_request(shared, session, ctxtray, words):
+    shared.model.script(shared.reads())
+    session.say("Read it")
+    refuse_above(shared.model, 0, words)
+    assert [session.say("Rename the module"), session.say("continue")] == ["error", "error"]
+    why = diagnosis(shared, ctxtray)["prescription"]["why"]
+    assert ("cause is unknown" in why, "filter" in why) == (words == "Bad Request", False)
+    ctxtray("rollover", session.id)
+    shared.model.reset()
+    assert session.say("Go on") == "completed"
+    assert "Rename the module" in shared.model.last
+
+
+@on("sdk")
+def test_a_bare_400_at_a_size_that_plain_dsh_never_reaches_costs_no_turn(shared, session):
+    refuse_above(shared.model, 45_000, "Bad Request")
+    shared.model.script(*[shared.reads(size=15_000) for _ in range(14)])
+    assert session.say("Read them all") == "completed"
+    assert "unknown cause" in shared.anchors()[0]
+    assert "Read them all" in shared.model.last
+
+
+@on_both_wire_formats
+@pytest.mark.parametrize("action", ["rollover", "trim"])
+def test_thinking_that_is_refused_after_our_change_costs_no_turn(shared, session, action):
+    read = shared.reads(size=9000)
+
+    def send_and_read(_request):
+        shared.send(action)
+        return shared.reads(size=500)
+
+    shared.model.signer = ThinkingSigner()
+    shared.model.script(read, read, read, send_and_read, read, read)
+    assert session.say("Read it again and again") == "completed"
+    assert "Read it again and again" in shared.model.last
+    window_no = shared.session().window_no
+    assert window_no == {"rollover": 3, "trim": 2}[action]
+
+    assert "signs the model's thinking" in shared.send("trim", window_no=window_no)().message
+    assert shared.send("rollover", window_no=window_no)().status == "done"
+    assert session.say("Go on") == "completed"
+    assert shared.session().window_no == window_no + 1  # it had no tail, so one cut was enough
+
+
+@on("web")
+def test_a_window_with_no_room_for_the_tools_is_named(own, flavour, ctxtray):
+    dsh = own.start(flavour, window=16_384)
+    assert dsh.new().say("Hello") == "error"
+    cause = "The system prompt and the tools leave no room"
+    wait_for(lambda: own.session().turn is None)
+    assert cause in ctxtray("status", own.session_id, "--json").json["advice"]["cause"]
+    wait_for(lambda: cause in ctxtray("doctor").output)
+    assert own.resumes_plainly()
 
 
 @on_both_wire_formats

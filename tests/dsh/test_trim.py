@@ -60,6 +60,16 @@ def test_a_trim_during_a_turn_leaves_the_newest_copy(shared, session):
     assert_meters_agree(shared, shared.readings)
 
 
+@on("sdk", "0.1.5")
+def test_a_result_stays_if_the_same_call_then_tells_something_else(shared, session):
+    for page in ("FIRST", "SECOND"):
+        (shared.work / "page.txt").write_text(f"a row of the {page} page\n" * 100)
+        shared.model.script(call("read", file_path="page.txt"), call("grep", pattern="a row"))
+        assert session.say("Get the next page") == "completed"
+    assert shared.model.last.count("of the FIRST page") == 200
+    assert "Nothing is outdated" in shared.send("trim")().message
+
+
 def test_a_trim_asked_for_while_idle_waits_for_a_turn(shared, session):
     read_thrice(shared, session)
     receipt = shared.send("trim")

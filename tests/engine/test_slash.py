@@ -1,5 +1,8 @@
 """The slash commands."""
 
+import errno
+import os
+
 
 def test_the_commands_that_take_words_declare_it(rig):
     takes_words = {command["name"] for command in rig.wake().offer.commands if "input" in command}
@@ -19,6 +22,17 @@ def test_a_focus_past_the_limit_is_refused(rig, session):
     assert answer.failed
     assert "limit is 2,000" in answer.reply
     assert rig.inbox.pending() == []
+
+
+def test_a_full_disk_is_named_with_the_file(rig, session, monkeypatch):
+    def fail(_descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fail)
+        answer = session.slash("smart-compact", command_id="mine")
+    assert answer.failed
+    assert answer.reply == f"❌ {rig.home.inbox / 'mine.json'}: No space left on device"
 
 
 def test_words_after_handoff_go_to_the_agent_and_write_nothing(rig, session):

@@ -1,6 +1,7 @@
 """One seeded task, to run on plain and on connected dsh against awkward providers."""
 
 import random
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
@@ -11,7 +12,7 @@ from ctxtray.live.status import read_status
 from ctxtray.settings import Settings
 from tests.support.harness import MODEL, wait_for
 from tests.support.long_task import chinese, code, english
-from tests.support.model import Reply, is_summary, text_of
+from tests.support.model import Reply, ThinkingSigner, is_summary, text_of
 
 _RESERVE = 4000
 _SMALL_MODEL = "small"
@@ -29,6 +30,7 @@ class Provider:
     filters: bool = False
     throttles: bool = False
     switches: bool = False
+    signs: bool = False
 
 
 PROVIDERS = {
@@ -43,6 +45,8 @@ PROVIDERS = {
     "413 at half the window": Provider(
         share_of_window=0.5, too_large="Payload Too Large", too_large_status=413
     ),
+    "bare 400 at half the window": Provider(share_of_window=0.5, too_large="Bad Request"),
+    "signed thinking": Provider(signs=True),
     "400 from a content filter": Provider(filters=True),
     "429 now and then": Provider(throttles=True),
     "switch to a model of half the size": Provider(switches=True),
@@ -57,6 +61,8 @@ class Outcome:
     """Steps that were refused for their size. Refused summary requests do not count."""
     summaries: int = 0
     """Summary requests."""
+    in_view: int = 0
+    """The person's messages that the last step's request held."""
 
 
 def compare_on(rig, flavour, providers, *, window, turns, seed):
@@ -103,6 +109,8 @@ def _play(model, provider, declared):
             window = int(declared * provider.share_of_window)
         if is_summary(asked):
             outcome.summaries += 1
+        else:
+            outcome.in_view = len(set(re.findall(r"Audit batch \d+", text_of(asked))))
         if provider.throttles and next(requests) % 15 == 0:
             return Reply(refusal="Too many tokens, please wait before trying again.", status=429)
         if asked["prompt"] + asked.get("max_tokens", 0) > window:
@@ -116,6 +124,7 @@ def _play(model, provider, declared):
 
     model.report = provider.report
     model.refuse = refuse
+    model.signer = ThinkingSigner() if provider.signs else None
     model.steps.clear()
     model.summaries.clear()
     return outcome

@@ -9,6 +9,11 @@ from dataclasses import replace
 
 from ctxtray.demo.model import ModelServer, Reply
 
+# Anthropic's words: anomalyco/opencode, issue 48637
+_INVALID_SIGNATURE = (
+    "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
+)
+
 
 def three_bytes_a_token(value):
     return len(json.dumps(value, ensure_ascii=False).encode(errors="replace")) // 3
@@ -53,6 +58,28 @@ def last_result(request):
     return None
 
 
+class ThinkingSigner:
+    """Accepts the model's thinking only after the very messages that it first followed."""
+
+    def __init__(self):
+        self._contexts = {}
+
+    def sign(self, request):
+        """Return the thinking for the answer to this request."""
+        thinking = f"Signed thought {len(self._contexts)}."
+        self._contexts[thinking] = hash(text_of(request))
+        return thinking
+
+    def refuse(self, request):
+        """Return a refusal if any thinking in the request follows other messages now."""
+        messages = request["messages"]
+        for index, message in enumerate(messages):
+            for text in filter(self._contexts.__contains__, _strings(message)):
+                if self._contexts[text] != hash(text_of({"messages": messages[:index]})):
+                    return Reply(refusal=f"messages.{index}.content.0: {_INVALID_SIGNATURE}")
+        return None
+
+
 class ScriptedModel(ModelServer):
     """A model that gives the queued replies in turn, and then says "Done.".
 
@@ -71,6 +98,8 @@ class ScriptedModel(ModelServer):
         """The count that it reports for a prompt of this size; None reports no usage."""
         self.refuse = lambda request: None
         """Sees every request first, summaries too, and may return a refusal."""
+        self.signer = None
+        """A ThinkingSigner, if the model thinks in every step and that is enforced."""
         self.replies = deque()
         self.steps = []
         self.summaries = []
@@ -99,6 +128,8 @@ class ScriptedModel(ModelServer):
         if not request.get("tools"):
             return Reply("Fix the flaky importer", prompt_tokens=prompt)
         refusal = self.refuse(request)
+        if self.signer and not refusal:
+            refusal = self.signer.refuse(request)
         if refusal:
             return refusal
         reported = self.report(prompt)
@@ -115,6 +146,8 @@ class ScriptedModel(ModelServer):
         reply = self._next(request)
         if callable(reply):
             reply = reply(request)
+        if self.signer:
+            reply = replace(reply, thinking=self.signer.sign(request))
         cached = self._cached if self._cached < (reported or 0) else 0
         self._cached = prompt
         return replace(reply, prompt_tokens=reported, cached_tokens=cached)

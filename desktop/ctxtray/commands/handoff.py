@@ -1,9 +1,10 @@
 """CHECKPOINT.md: who can write it, keeping the old one, and drafting it from the log."""
 
 import os
-import shutil
 import time
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.lineage import add_earlier_sessions
@@ -11,7 +12,7 @@ from ctxtray.archive.tracker import Tracker
 from ctxtray.commands.inbox import Command, Receipt, receipt_for
 from ctxtray.connection.state import Connection
 from ctxtray.errors import CtxtrayError
-from ctxtray.files import explain, utf8_path, utf8_text, write_atomic
+from ctxtray.files import explain, replacing, utf8_path, utf8_text, write_atomic
 from ctxtray.i18n import _
 from ctxtray.live.preview import current_masker
 from ctxtray.notes.sources import read_sources
@@ -23,7 +24,16 @@ from ctxtray.rules.session.state import Session
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
 
+FILE_NAME = "CHECKPOINT.md"
+
 _TOKENS_TO_WRITE = 4000
+
+
+class OldCheckpoint(NamedTuple):
+    """A checkpoint as it was before something could replace it."""
+
+    content: bytes
+    stat: os.stat_result
 
 
 def agent_can_write(session: Session, status: Status, link: Connection, settings: Settings) -> bool:
@@ -49,25 +59,37 @@ def checkpoint_path(cwd: str | None) -> Path:
     if cwd:
         folder = utf8_path(cwd)
         if folder.is_absolute() and folder.is_dir():
-            return folder / "CHECKPOINT.md"
+            return folder / FILE_NAME
     message = _("The session's folder ({path}) is not on this machine.")
     raise CtxtrayError(message.format(path=cwd or "?"))
 
 
+def read_old(path: Path) -> OldCheckpoint | None:
+    """Return the checkpoint at this path, if there is one."""
+    return OldCheckpoint(path.read_bytes(), path.stat()) if path.is_file() else None
+
+
 def keep_old(path: Path) -> Path | None:
-    """Copy an existing checkpoint aside, named after its time, and return the copy."""
-    if not path.is_file():
-        return None
-    content = path.read_bytes()
-    stamp = time.strftime("%Y%m%d-%H%M%S", time.localtime(path.stat().st_mtime))
+    """Copy an existing checkpoint aside, and return the copy."""
+    old = read_old(path)
+    return keep_copy(path, old) if old else None
+
+
+def keep_copy(path: Path, old: OldCheckpoint) -> Path:
+    """Save an old checkpoint beside `path`, named after its time, and return the copy."""
+    stamp = time.strftime("%Y%m%d-%H%M%S", time.localtime(old.stat.st_mtime))
     copy = path.with_name(f"CHECKPOINT.{stamp}.md")
     number = 0
     while os.path.lexists(copy):
-        if copy.is_file() and copy.read_bytes() == content:
+        if copy.is_file() and copy.read_bytes() == old.content:
             return copy
         number += 1
         copy = path.with_name(f"CHECKPOINT.{stamp}-{number}.md")
-    shutil.copy2(path, copy)
+    with replacing(copy) as file:
+        file.write(old.content)
+    with suppress(OSError):  # not every file system keeps them
+        os.utime(copy, ns=(old.stat.st_atime_ns, old.stat.st_mtime_ns))
+        copy.chmod(old.stat.st_mode)
     return copy
 
 

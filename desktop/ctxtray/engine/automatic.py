@@ -73,12 +73,14 @@ def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
     """
     position = (overflow.turn, overflow.step)
     if overflow.outcome:
-        if overflow.outcome.trigger == "context-overflow":
+        if overflow.outcome.trigger != "signed-thinking":
             context.loaded.overflowed = position
         return Directive(retry=not overflow.outcome.error)
     refused = context.session.refused
     if refused and refused.kind == "signature":
         return _drop_thinking(context)
+    if _outgrew_dsh_s_line(context) and context.loaded.overflowed != position:
+        return _roll_over(context, "pressure") if _may_act(context) else Directive()
     if refused is None or refused.kind != "too-large":
         context.log("the error is left to dsh, since the request was not refused as too large")
         return Directive()
@@ -117,6 +119,15 @@ def when_idle(context: HookContext, idle: Idle) -> Directive:
         context.log("a silent turn is left alone, since autoContinue is off or this is a subagent")
         return Directive()
     return _recover(context, idle, may_roll=may_roll)
+
+
+def _outgrew_dsh_s_line(context: HookContext) -> bool:
+    """Return whether a refusal with no known cause may be due to a size that only we allowed."""
+    refused = context.session.refused
+    host_line = context.lines.host_line
+    if refused is None or refused.kind != "unknown" or host_line is None:
+        return False
+    return refused.prompt > max(host_line, context.session.accepted_prompt)
 
 
 def _drop_thinking(context: HookContext) -> Directive:

@@ -13,6 +13,7 @@ from ctxtray.archive.lineage import add_earlier_sessions
 from ctxtray.archive.tracker import Tracker
 from ctxtray.archive.workers import WorkerPool
 from ctxtray.connection.engine_state import IncidentKind
+from ctxtray.engine.checkpoint_guard import CheckpointGuard
 from ctxtray.engine.protocol import Hook, Routed, Step
 from ctxtray.engine.publisher import Publisher
 from ctxtray.engine.secrets import Secrets
@@ -54,6 +55,7 @@ class LoadedSession:
         """The windows in which an automatic rollover failed."""
         self.reported: set[object] = set()
         """Incidents already raised."""
+        self.checkpoints = CheckpointGuard()
 
     def read(self, seq: int, count_tokens: TokenCounter) -> Tracker | None:
         """Catch up with the log, which dsh has flushed up to `seq`. Return None if it has none."""

@@ -2,12 +2,13 @@
 
 from msgspec.structs import replace
 
+from ctxtray.commands.handoff import FILE_NAME
 from ctxtray.commands.inbox import Command, Inbox, RolloverCommand, new_command
 from ctxtray.engine import inbox_handlers, skills
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive, SlashCommand
 from ctxtray.errors import CtxtrayError
-from ctxtray.files import explain
+from ctxtray.files import explain, utf8_path
 from ctxtray.i18n import _
 from ctxtray.logs.dialect import Json
 from ctxtray.notes.keep_editing import add_to, kept_message
@@ -50,7 +51,14 @@ def definitions(settings: Settings) -> list[Json]:
 
 
 def run(context: HookContext, slash: SlashCommand) -> Directive:
-    """Run the command that the person typed."""
+    """Run the command that the person typed. An error that they can mend becomes the answer."""
+    try:
+        return _dispatch(context, slash)
+    except (CtxtrayError, OSError) as error:
+        return Directive.failure(explain(error))
+
+
+def _dispatch(context: HookContext, slash: SlashCommand) -> Directive:
     if slash.name == "smart-compact":
         return _smart_compact(context, slash)
     if slash.name == "keep":
@@ -65,10 +73,7 @@ def run(context: HookContext, slash: SlashCommand) -> Directive:
 
 
 def _smart_compact(context: HookContext, slash: SlashCommand) -> Directive:
-    try:
-        focus = checked_focus(slash.input)
-    except CtxtrayError as error:
-        return Directive.failure(str(error))
+    focus = checked_focus(slash.input)
     command = new_command("rollover", context.loaded.id, context.session.window_no, focus=focus)
     command = replace(command, id=slash.command_id)
     if slash.outcome:  # the cut may have been made for a click that was waiting already
@@ -90,10 +95,7 @@ def _keep(context: HookContext, text: str) -> Directive:
         lines = [f"{number}. {kept}" for number, kept in enumerate(keeps.texts(), 1)]
         if lines:
             return Directive(reply="\n".join(lines))
-    try:
-        added = add_to(keeps, context.session, context.settings, text)
-    except (CtxtrayError, OSError) as error:
-        return Directive.failure(explain(error))
+    added = add_to(keeps, context.session, context.settings, text)
     return Directive(reply="✅ " + kept_message(added))
 
 
@@ -101,6 +103,7 @@ def _handoff(context: HookContext, slash: SlashCommand) -> Directive:
     """Have CHECKPOINT.md written. Words such as "resume" go to the agent, and we write nothing."""
     words = slash.input.strip()
     if words:
+        context.loaded.checkpoints.watch([utf8_path(context.session.cwd or "") / FILE_NAME])
         text = f"[ctxtray] The person typed: /handoff {words}\n\n{skills.handoff()}"
         followup = context.message(Notice("handoff", "/handoff", text))
         return Directive(reply="✅ " + _("Passed on to the agent."), followup=followup)

@@ -13,7 +13,7 @@ from ctxtray.text import clip, well_formed
 
 T = TypeVar("T", bound=Struct)
 
-Offset = Annotated[int, Meta(ge=0, description="Where to go on, as the last page said.")]
+Offset = Annotated[int, Meta(ge=0)]
 
 _PAGES_IN_A_WINDOW = 4
 _SMALLEST_PAGE = 100

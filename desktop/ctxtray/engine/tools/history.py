@@ -15,12 +15,10 @@ from ctxtray.logs.events import Role
 
 NAME = HISTORY_TOOL
 DESCRIPTION = (
-    "The whole history, word for word, earlier context windows included. search takes a phrase or "
-    "several words: exact hits come first, then messages ranked by those words. With a filter and "
-    'no query it lists the messages, so role "person" gives all that the person wrote. read '
-    "returns messages by seq, a call with its result. list says what each window was about."
+    "The whole history, word for word, earlier windows included. search takes a phrase or words, "
+    "or only filters. read takes seqs. list outlines each window."
 )
-_SESSION = 'Another session\'s id, or "project" for every session in this working directory.'
+_SESSION = 'Another session\'s id, or "project" for all in this folder.'
 
 
 class Arguments(Struct):
@@ -28,12 +26,10 @@ class Arguments(Struct):
 
     action: Literal["list", "search", "read"]
     query: str = ""
-    seqs: Annotated[
-        tuple[int, ...], Meta(max_length=200, description="For read, from search or the anchor.")
-    ] = ()
+    seqs: Annotated[tuple[int, ...], Meta(max_length=200)] = ()
     role: Role | None = None
-    tool: Annotated[str, Meta(description="Only this tool's calls and results.")] = ""
-    window: Annotated[int, Meta(ge=0, description="Only the window with this number.")] = 0
+    tool: str = ""
+    window: Annotated[int, Meta(ge=0)] = 0
     session: Annotated[str, Meta(description=_SESSION)] = ""
     offset: Offset = 0
 

@@ -21,9 +21,8 @@ from ctxtray.notes.notebook import (
 from ctxtray.text import clip
 
 DESCRIPTION = (
-    "Notes that outlive the context window and open the next one. Keep the goal, decisions, "
-    "findings and the next step here. list also shows other sessions, whose notes can be read and "
-    "searched."
+    "Notes that open the next context window: the goal, decisions, findings, next step. "
+    "read without a title gives all. list also shows other sessions."
 )
 _NO_NOTES = "There are no notes yet."
 _ALIASES = {"content": "text", "keyword": "query", "sessionId": "session"}
@@ -33,14 +32,10 @@ class Arguments(Struct):
     """What the model passes."""
 
     action: Literal["write", "append", "read", "search", "list"]
-    text: Annotated[str | None, Meta(description="Markdown, for write and append.")] = None
-    title: Annotated[
-        str | None, Meta(description="The note's name. read gives all notes without one.")
-    ] = None
+    text: str | None = None
+    title: str | None = None
     query: str = ""
-    session: Annotated[
-        str, Meta(description="Another session's id, for read, search and list.")
-    ] = ""
+    session: Annotated[str, Meta(description="Another session's id, to read.")] = ""
     offset: Offset = 0
 
 

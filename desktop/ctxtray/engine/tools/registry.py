@@ -1,10 +1,10 @@
 """The model's six tools."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive, ToolCall
@@ -42,7 +42,7 @@ _HISTORY_FIELDS = (
 
 
 class _PressureArguments(Struct):
-    diagnose: Annotated[bool, Meta(description="Add the check-up and its prescription.")] = False
+    diagnose: bool = False
 
 
 class _Tool(Struct):
@@ -144,22 +144,19 @@ def _fields(context: HookContext, names: tuple[str, ...]) -> Json:
 _TOOLS = {
     NOTES_TOOL: _Tool(notes.DESCRIPTION, notes.run, notes.Arguments),
     history.NAME: _Tool(history.DESCRIPTION, history.run, history.Arguments),
-    "get_context_remaining": _Tool(
-        "The tokens used, the window, and the tokens that remain.", _remaining
-    ),
+    "get_context_remaining": _Tool("Context tokens used and remaining.", _remaining),
     "new_context": _Tool(
-        "Open a fresh context window after this step, at a natural break. Write ctx_notes first. "
-        "The old window stays searchable with ctx_history.",
+        "Open a fresh context window, at a natural break. Write ctx_notes first.",
         _new_context,
     ),
     "context_pressure": _Tool(
-        "How full the context window is, with the model and cache rate.",
+        "How full the context is. diagnose adds advice.",
         _pressure,
         _PressureArguments,
         "object",
     ),
     "context_history": _Tool(
-        "This session's peak and last prompt sizes, and its compaction counts.",
+        "Peak prompt size and compaction counts.",
         lambda context, _arguments: _fields(context, _HISTORY_FIELDS),
         output="object",
     ),

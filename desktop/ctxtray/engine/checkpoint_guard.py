@@ -1,0 +1,112 @@
+"""Keeping the old text of any CHECKPOINT.md that the agent replaces, whatever asked it to.
+
+A file is read before a tool can change it, and copied only once it has changed. So a tool that
+merely reads it leaves nothing behind in the person's repository.
+"""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from ctxtray.commands.handoff import FILE_NAME, OldCheckpoint, keep_copy, read_old
+from ctxtray.files import utf8_path
+from ctxtray.logs.calls import ToolCall
+from ctxtray.rules.carry.entries import Call
+from ctxtray.rules.carry.journal import Journal
+
+_MOST_FOLDERS = 2000
+_MOST_WORDS = 500
+_MOST_MOVES = 20
+_WORD = re.compile(r""""([^"\n]+)"|'([^'\n]+)'|([^\s;&|<>()=,"']+)""")
+_MOVE = re.compile(r"\b(?:cd|pushd|Set-Location)\s+([^;&|\n]+)", re.IGNORECASE)
+
+
+class CheckpointGuard:
+    """Watches the checkpoints that one session's agent may replace, until the agent rests."""
+
+    def __init__(self) -> None:
+        self._watched: dict[Path, OldCheckpoint] = {}
+        self._drafts: set[bytes] = set()
+        """What the agent has written since it last rested, which needs no copy."""
+
+    def watch(self, paths: Iterable[Path]) -> None:
+        """Remember what these files hold now."""
+        for path in paths:
+            with suppress(OSError, ValueError):  # a word need not be a path
+                old = read_old(path)
+                if old:
+                    self._watched.setdefault(path, old)
+
+    def keep_replaced(self) -> None:
+        """Copy the old text of each watched file that has changed or gone."""
+        for path, old in list(self._watched.items()):
+            new = read_old(path)
+            if new and new.content == old.content:
+                continue
+            if old.content not in self._drafts and path.parent.is_dir():
+                keep_copy(path, old)
+            if new:
+                self._drafts.add(new.content)
+            del self._watched[path]
+
+    def rest(self) -> None:
+        """Stop watching, since the next change may be the person's own."""
+        self._watched.clear()
+        self._drafts.clear()
+
+
+def within_reach(call: ToolCall, cwd: str, journal: Journal) -> Iterator[Path]:
+    """Yield the places at which this call may write a checkpoint."""
+    folder = utf8_path(cwd)
+    yield folder / FILE_NAME
+    words = call.paths or _words(_texts(call))
+    if call.kind in ("command", "code") and FILE_NAME.upper() in call.body.upper():
+        # A shell can be in any folder, and the log does not say in which.
+        words += _words(_moves(journal))
+        for below in _folders_under(folder):
+            yield below / FILE_NAME
+    for word in words:
+        if word.startswith(("\\\\", "//")) and not call.paths:  # Windows would call that host
+            continue
+        with suppress(ValueError, RuntimeError):  # it is no path
+            path = folder / utf8_path(os.path.expandvars(word)).expanduser()
+            yield path if path.name.upper() == FILE_NAME.upper() else path / FILE_NAME
+
+
+def _texts(call: ToolCall) -> list[str]:
+    return [value for value in call.arguments.values() if isinstance(value, str)]
+
+
+def _words(texts: list[str]) -> list[str]:
+    """Return the texts, and then the words in them."""
+    words = ["".join(groups) for text in texts for groups in _WORD.findall(text)]
+    return (texts + words)[:_MOST_WORDS]
+
+
+def _moves(journal: Journal) -> list[str]:
+    """Return the folders to which the latest commands have moved a shell."""
+    moves: list[str] = []
+    for entry in reversed(journal.entries):
+        if isinstance(entry, Call) and entry.command:
+            moves += _MOVE.findall(entry.command.start)
+        if len(moves) >= _MOST_MOVES:
+            break
+    return moves
+
+
+def _folders_under(root: Path) -> Iterator[Path]:
+    """Yield the folders of a project, nearest first, without hidden ones and dependencies."""
+    waiting = deque([root])
+    for _count in range(_MOST_FOLDERS):
+        if not waiting:
+            return
+        folder = waiting.popleft()
+        yield folder
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                is_own = not entry.name.startswith(".") and entry.name != "node_modules"
+                if is_own and entry.is_dir(follow_symlinks=False):
+                    waiting.append(Path(entry.path))
