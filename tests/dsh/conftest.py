@@ -13,7 +13,7 @@ import pytest
 
 from ctxtray.connection.install import connect
 from ctxtray.paths import config_file
-from tests.support.browser import BROWSER_FIX_ROW
+from tests.support.browser import BROWSER_FIX_ROW, chromium
 from tests.support.harness import FLAVOURS, PlainDsh, Rig, wait_for
 from tests.support.person import Person
 from tests.support.scratch import use_scratch
@@ -130,6 +130,12 @@ def own(home, plain_dsh):
     connect(home)
     with Rig(home, plain_dsh) as made:
         made.session_id = new_session_id()
+        yield made
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as made:
         yield made
 
 

@@ -1,8 +1,13 @@
 """The system's Chromium on the page of a real `dsh web`."""
 
+import os
 import shutil
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.support.platforms import not_under_wine
+from tests.support.programs import needs
 
 BUTTON = "[data-ctxtray=button]"
 NOTICE = "[data-ctxtray=notice]"
@@ -14,21 +19,34 @@ BROWSER_FIX_ROW = {
 }
 """dsh's page loads only with this row in its configuration."""
 
+needs_browser = [not_under_wine("it has no Chromium"), needs("chromium")]
+
+
+def expect(locator):
+    """Return Playwright's assertions on a locator. Playwright is slow to import."""
+    from playwright import sync_api
+
+    sync_api.expect.set_options(timeout=60_000)  # it only keeps a failure from hanging
+    return sync_api.expect(locator)
+
 
 @contextmanager
 def chromium():
     """Yield a headless browser that resolves no name, and so reaches only loopback."""
-    from playwright.sync_api import expect, sync_playwright
+    from playwright.sync_api import sync_playwright
 
-    expect.set_options(timeout=60_000)  # it only keeps a failure from hanging
     flags = [
         "--disable-gpu",
         "--disable-quic",
         "--no-proxy-server",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
     ]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags)
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"),
+            args=flags,
+            env={"PATH": os.environ["PATH"], "HOME": scratch},
+        )
         yield browser
         browser.close()
 
