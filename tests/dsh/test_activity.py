@@ -8,6 +8,8 @@ from tests.support.person import WAITS, Person
 
 pytestmark = pytest.mark.dsh
 
+ASKED = {"approval": "deploy", "question": "Which database?", "plan": "Migrate the ledger"}
+
 
 @pytest.fixture
 def reaches(ctxtray):
@@ -27,7 +29,8 @@ def reaches(ctxtray):
 @pytest.mark.parametrize("kind", WAITS)
 def test_a_wait_ends_with_its_answer(shared, session, kind, reaches, ctxtray):
     shared.person.cause_wait(session, kind)
-    assert reaches("waiting")["waitingFor"] == kind
+    waiting = reaches("waiting")
+    assert (waiting["waitingFor"], waiting["waitingText"]) == (kind, ASKED[kind])
     assert f"waiting:{kind}" in ctxtray("status", session.id, "--line").output
     shared.person.answer()
     done = reaches("done")
@@ -49,14 +52,14 @@ def test_a_failure_ends_with_the_next_turn_and_uses_no_tokens(shared, session, r
 
 
 @on("web")
-def test_a_job_keeps_a_session_working(shared, session, reaches):
+def test_a_job_that_outlasts_its_turn_is_named(shared, session, reaches):
     shared.person.start_job(session)
     wait_for(lambda: shared.events(kind="turn/end"))
     assert shared.session().turn is None
-    reaches("working")
+    assert reaches("done")["jobs"] == ["make all"]
     shared.person.finish_job()
     wait_for(lambda: len(shared.events(kind="turn/end")) == 2)  # dsh tells the agent
-    reaches("done")
+    assert reaches("done")["jobs"] == []
 
 
 @on("web")
@@ -71,6 +74,21 @@ def test_the_rounds_of_a_goal_are_one_piece_of_work(shared, session, reaches):
     assert not shared.session().work.goes_on
     began = shared.events(kind="goal/change")[0]["time"]
     assert failed["turnMs"] == failed["activitySince"] - began
+
+
+@on("web")
+def test_a_reply_cut_at_max_tokens_stopped_short(shared, session, reaches):
+    shared.model.script(Reply("The first half", truncated=True))
+    assert session.say("Write it all") == "max-tokens"
+    assert reaches("done")["stoppedShort"] == "max-tokens"
+
+
+@on("web")
+def test_a_goal_out_of_rounds_stopped_short(shared, session, reaches):
+    shared.model.script(call("create_goal", objective="Migrate the ledger", max_goal_rounds=1))
+    session.say("Set a goal")
+    wait_for(lambda: len(shared.events(kind="goal/change")) == 2)
+    assert reaches("done")["stoppedShort"] == "goal-rounds"
 
 
 @on("web")

@@ -27,7 +27,7 @@ from ctxtray.i18n import _
 from ctxtray.live.status import all_statuses, read_status
 from ctxtray.rules.status import Status, full_scale
 from ctxtray.rules.wording import status as words
-from ctxtray.rules.wording.activity import activity_label, activity_sentence
+from ctxtray.rules.wording.activity import activity_detail, activity_label, activity_sentence
 from ctxtray.rules.wording.usage import usage_sentence
 from ctxtray.settings import Settings
 from ctxtray.text import inert, one_line
@@ -128,6 +128,9 @@ def _describe(status: Status) -> Iterator[str]:
         yield styled(outlook)
 
     yield styled(activity_sentence(status), fg=_ACTIVITY_COLOURS.get(status.activity))
+    detail = activity_detail(status)
+    if detail:
+        yield styled(detail)
     if status.last_error:
         yield styled(one_line(status.last_error, 300), fg="red")
     if status.advice:

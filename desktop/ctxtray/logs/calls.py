@@ -221,6 +221,14 @@ def started_subagent(result: str) -> str | None:
     return found[1] if found else None
 
 
+def asked_of_person(call: ToolCall) -> str:
+    """Return what a call puts before the person: its questions, or the heading of its plan."""
+    if call.kind == "plan":
+        return call.body.strip().partition("\n")[0].lstrip("# ")
+    questions = _objects(call.arguments.get("questions"))
+    return "\n".join(str(each["question"]) for each in questions if each.get("question"))
+
+
 def answers_to(call: ToolCall, outcome: Outcome) -> list[Answer]:
     """Return what the person said through a call: their answers, or their feedback on a plan."""
     if call.kind == "question" and outcome.status == "ok":

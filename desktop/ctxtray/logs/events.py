@@ -18,6 +18,7 @@ NESTED_INSTRUCTIONS = "agent-instructions"
 SKILL_INVOCATION = "skill-invocation"
 GOAL = "goal"
 AGENT_MESSAGE = "agent-message"
+SUBAGENT_SETTLED = "subagent-settled"
 LATE_ANSWER = "user-question-reply"
 CHAT_APP = "im"  # dsh's docs/persistence-changes/2026-10-28-im-message-source.md
 RESENT_AFTER_CUT = frozenset(
@@ -243,6 +244,7 @@ class CallStarted(Event):
 
     id: str
     name: str
+    arguments: str = ""
 
 
 class Dispatch(Event):
@@ -259,6 +261,8 @@ class ApprovalAsked(Event):
     """A tool may run only if the person allows it."""
 
     id: str
+    tool: str = ""
+    reason: str = ""
 
 
 class ApprovalDecided(Event):
@@ -283,6 +287,8 @@ class GoalChanged(Event):
     objective: str
     phase: str | None
     """`active`, `paused`, `blocked` or `complete`; None once it is cleared."""
+    out_of_rounds: bool = False
+    """It is blocked because it has had all its rounds."""
 
 
 class TurnStart(Event):

@@ -442,15 +442,19 @@ class CallData(Shape):
     call_id: str = ""
     sub_call_id: str = ""
     name: str = ""
+    arguments: Any = None
+    """The model's own JSON text, or an object for a call inside `run_code`."""
 
 
 class CallRow(Row, tag="tool/call"):
     data: CallData
 
     def event(self) -> ev.Event:
-        return ev.CallStarted(
-            self.seq, self.time, self.data.sub_call_id or self.data.call_id, self.data.name
-        )
+        data = self.data
+        call_id = data.sub_call_id or data.call_id
+        is_text = isinstance(data.arguments, str)
+        arguments = data.arguments if is_text else compact_json(data.arguments)
+        return ev.CallStarted(self.seq, self.time, call_id, data.name, arguments)
 
 
 class DispatchStartRow(CallRow, tag="tool/ptc-dispatch-start"):
@@ -463,7 +467,6 @@ class TextPart(Shape):
 
 class DispatchData(CallData):
     content: list[TextPart] = []
-    arguments: Any = None
     is_error: bool = False
 
 
@@ -481,13 +484,16 @@ class DispatchRow(Row, tag="tool/ptc-dispatch"):
 
 class ApprovalData(Shape):
     id: str = ""
+    tool_name: str = ""
+    reason: str = ""
 
 
 class AskedRow(Row, tag="approval/asked"):
     data: ApprovalData
 
     def event(self) -> ev.Event:
-        return ev.ApprovalAsked(self.seq, self.time, self.data.id)
+        data = self.data
+        return ev.ApprovalAsked(self.seq, self.time, data.id, data.tool_name, data.reason)
 
 
 class DecidedRow(Row, tag="approval/decided"):
@@ -517,9 +523,14 @@ class JobSettledRow(JobRow, tag="job/settled"):
     pass
 
 
+class Blocker(Shape):
+    code: str = ""
+
+
 class Goal(Shape):
     objective: str = ""
     phase: str | None = None
+    blocked_reason: Blocker | None = None
 
 
 class GoalData(Shape):
@@ -532,7 +543,11 @@ class GoalRow(Row, tag="goal/change"):
 
     def event(self) -> ev.Event:
         goal = self.data.goal or Goal()
-        return ev.GoalChanged(self.seq, self.time, self.data.operation, goal.objective, goal.phase)
+        blocker = goal.blocked_reason or Blocker()
+        out_of_rounds = blocker.code == "round-limit"
+        return ev.GoalChanged(
+            self.seq, self.time, self.data.operation, goal.objective, goal.phase, out_of_rounds
+        )
 
 
 class TurnData(Shape):

@@ -18,7 +18,7 @@ from ctxtray.rules.policy.lines import (
     limit_tokens,
     lines_for,
 )
-from ctxtray.rules.session.activity import Activity, WaitingFor
+from ctxtray.rules.session.activity import Activity, StoppedShort, WaitingFor
 from ctxtray.rules.session.state import Session
 from ctxtray.rules.usage.totals import UsageTotal, total_of
 from ctxtray.rules.wording.advice import Advice, advise
@@ -72,6 +72,11 @@ class Status(Struct, frozen=True, rename="camel", kw_only=True):
     updated_at: int
     activity: Activity = "done"
     waiting_for: WaitingFor | None = None
+    waiting_text: str | None = None
+    """The question, the plan's heading, or the tool and its reason."""
+    stopped_short: StoppedShort | None = None
+    jobs: tuple[str, ...] = ()
+    """The labels of the background jobs that still run."""
     activity_since: int = 0
     """The time of the event that began the activity."""
     turn_ms: int | None = None
@@ -203,7 +208,7 @@ def status_of(
     if session.health == "ok":
         archivable = is_archivable(session, room_for(session, settings, lines))
     failed = session.last_error is not None
-    activity, since, waiting_for = session.work.activity(failed=failed, dsh_gone=dsh_gone)
+    activity, since, wait = session.work.activity(failed=failed, dsh_gone=dsh_gone)
     halted = activity != "working" and since > 0
     return Status(
         session_id=session.id,
@@ -215,7 +220,10 @@ def status_of(
         top_level=session.top_level,
         updated_at=session.updated_at,
         activity=activity,
-        waiting_for=waiting_for,
+        waiting_for=wait.kind if wait else None,
+        waiting_text=wait.text if wait and wait.text else None,
+        stopped_short=session.work.stopped_short if activity == "done" else None,
+        jobs=() if dsh_gone else tuple(job.label for job in session.work.jobs.values()),
         activity_since=since,
         turn_ms=session.work.turn_ms,
         usage=total_of(session.spending, settings),

@@ -21,7 +21,7 @@ def ancestors(session_id: str, parents: Mapping[str, str]) -> Iterator[str]:
 
 
 def with_subagents(statuses: Sequence[Status]) -> list[Status]:
-    """Return the statuses in their order, with each subagent's wait counted as its parent's too."""
+    """Return the statuses in their order, with a subagent's work and waits as its parent's too."""
     parents = {
         status.session_id: status.parent_session
         for status in statuses
@@ -45,10 +45,12 @@ def with_subagents(statuses: Sequence[Status]) -> list[Status]:
                 status,
                 activity="waiting",
                 waiting_for=waiting.waiting_for,
+                waiting_text=waiting.waiting_text,
+                stopped_short=None,
                 activity_since=waiting.activity_since,
             )
-        elif status.activity == "stopped" and status.session_id in busy:
-            # A parent writes nothing while it awaits a subagent, so its dsh is not gone.
-            status = replace(status, activity="working")
+        elif status.activity in ("done", "stopped") and status.session_id in busy:
+            # A parent writes nothing while it awaits a subagent, so it only looks stopped.
+            status = replace(status, activity="working", stopped_short=None)
         result.append(status)
     return result

@@ -3,6 +3,7 @@
 tests/dsh/test_activity.py holds these rows against real dsh.
 """
 
+import json
 from itertools import count
 
 import pytest
@@ -15,7 +16,8 @@ from tests.support.logs import LogWriter, text
 START = ("turn/start", {"turn": 1})
 APPROVAL = ("approval/asked", {"id": "a1", "toolName": "bash"})
 DECISION = ("approval/decided", {"id": "a1"})
-JOB = ("job/registered", {"jobId": "j1"})
+JOB = ("job/registered", {"jobId": "j1", "kind": "bash", "label": "npm run dev"})
+WORKFLOW = ("job/registered", {"jobId": "j1", "kind": "workflow", "label": "review"})
 JOB_END = ("job/settled", {"jobId": "j1"})
 RESTART = ("session/end-seed", {})
 FORK = ("session/end-seed", {"inherited": True})
@@ -26,8 +28,19 @@ def end(kind="completed", **more):
     return "turn/end", {"turn": 1, "reason": {"kind": kind, **more}}
 
 
-def call(name, call_id="c1"):
-    return "tool/call", {"callId": call_id, "name": name}
+def call(name, call_id="c1", **arguments):
+    return "tool/call", {"callId": call_id, "name": name, "arguments": json.dumps(arguments)}
+
+
+def said(source):
+    return "user/message", {"content": text("Here it is."), "source": {"kind": source}}
+
+
+def blocked(code):
+    return "goal/change", {
+        "operation": "block",
+        "goal": {"objective": "Ship it", "phase": "blocked", "blockedReason": {"code": code}},
+    }
 
 
 def result(call_id="c1"):
@@ -52,7 +65,8 @@ def status_after(home):
         writer = LogWriter(home, clock=lambda: 1)
         writer.clock = count(1_000_000, 1000).__next__
         for kind, data in rows:
-            (writer.message if "message" in data else writer.event)(kind, data)
+            is_message = kind in ("tool/result", "user/message")
+            (writer.message if is_message else writer.event)(kind, data)
         read_session(writer.log)  # the second reading comes from the cache
         return status_of(read_session(writer.log), Settings(), **options)
 
@@ -86,7 +100,9 @@ def status_after(home):
             "working",
             None,
         ),
-        ([START, JOB, end()], "working", None),
+        ([START, JOB, end()], "done", None),
+        ([START, WORKFLOW, end()], "working", None),
+        ([START, WORKFLOW, end(), JOB_END], "done", None),
         ([START, JOB, end(), JOB_END], "done", None),
         ([START, JOB, FAILURE], "failed", None),
         ([START, JOB, end(), RESTART], "done", None),
@@ -127,6 +143,9 @@ def test_nothing_goes_on_without_dsh(status_after, rows, activity):
         ([START, call("read"), end(), ("session/title", {"title": "Later"}), RESTART], 2, 2000),
         ([START, JOB, FAILURE, JOB_END], 2, 2000),
         ([goal(), START, end(), START, goal("complete", "complete"), end()], 5, 5000),
+        ([START, JOB, end(), JOB_END], 2, 2000),
+        ([START, end(), START, said("subagent-settled"), end()], 4, 4000),
+        ([START, end(), START, said("user"), said("subagent-settled"), end()], 5, 3000),
         ([START, call("read"), end("aborted")], 2, None),
         ([START, call("read"), end("interrupted")], 2, None),
     ],
@@ -134,6 +153,69 @@ def test_nothing_goes_on_without_dsh(status_after, rows, activity):
 def test_an_activity_keeps_the_time_of_the_event_that_began_it(status_after, rows, second, turn_ms):
     status = status_after(*rows)
     assert (status.activity_since, status.turn_ms) == (1_000_000 + 1000 * second, turn_ms)
+
+
+@pytest.mark.parametrize(
+    ("rows", "why"),
+    [
+        ([START, end()], None),
+        ([START, end("max-tokens")], "max-tokens"),
+        ([START, end("max-tokens"), RESTART], "max-tokens"),
+        ([START, end("max-tokens"), FORK], None),
+        ([START, end("max-tokens"), START, end()], None),
+        ([goal(), START, blocked("model-reported")], None),
+        ([goal(), START, blocked("model-reported"), end()], "goal-blocked"),
+        ([goal(), START, end(), blocked("round-limit")], "goal-rounds"),
+        ([goal(), START, end(), blocked("round-limit"), goal("clear", None)], None),
+    ],
+)
+def test_work_that_stopped_short_says_why(status_after, rows, why):
+    assert status_after(*rows).stopped_short == why
+
+
+def test_jobs_are_named_for_as_long_as_they_run(status_after):
+    assert status_after(START, JOB, end()).jobs == ("npm run dev",)
+
+
+def test_jobs_end_with_their_dsh(status_after):
+    assert status_after(START, JOB, end(), dsh_gone=True).jobs == ()
+
+
+QUESTIONS = {"questions": [{"question": "Which one?"}, {"question": "Why \ud800?"}, 7]}
+
+
+@pytest.mark.parametrize(
+    ("row", "asked"),
+    [
+        (APPROVAL, "bash"),
+        (("approval/asked", {"toolName": "bash", "reason": "Needs root"}), "bash: Needs root"),
+        (call("ask_user_question", **QUESTIONS), "Which one?\nWhy \ufffd?"),
+        (
+            ("tool/ptc-dispatch-start", IN_CODE | {"arguments": QUESTIONS}),
+            "Which one?\nWhy \ufffd?",
+        ),
+        (call("ask_user_question", questions="nonsense"), None),
+        (call("exit_plan_mode", plan="\n# Migrate\n\n1. Copy."), "Migrate"),
+        (call("bash", command="ls"), None),
+    ],
+)
+def test_a_wait_says_what_the_agent_wants(status_after, row, asked):
+    assert status_after(START, row).waiting_text == asked
+
+
+def test_a_parent_works_until_its_whole_tree_has_finished(home, ctxtray):
+    parent = LogWriter(home, "parent")
+    child = LogWriter(home, "child", origin="subagent", parentSession="parent")
+    grandchild = LogWriter(home, "grandchild", origin="subagent", parentSession="child")
+    for writer in (parent, child, grandchild):
+        writer.event(*START)
+    parent.event(*end())
+    child.event(*end())
+    assert ctxtray("status", "parent", "--json").json["activity"] == "working"
+    grandchild.event(*APPROVAL)
+    assert ctxtray("status", "parent", "--json").json["waitingText"] == "bash"
+    grandchild.event(*end())
+    assert ctxtray("status", "parent", "--json").json["activity"] == "done"
 
 
 def test_a_session_with_no_title_is_named_by_its_first_request(home, ctxtray):

@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from ctxtray.connection.presence import Presence, PresenceFile
 from ctxtray.rules.status import EngineView
 from ctxtray.settings.file import load_settings, save_settings
+from ctxtray.system.secrets import Secrets
 from tests.support.running_tray import (
     QUIET,
     YELLOW,
@@ -71,9 +72,39 @@ def test_only_a_long_turn_is_told_when_it_is_done(bench, log, seconds, titles):
     bench.pass_time(seconds)
     end_turn(log)
     bench.reaches(log, "done")
+    bench.pass_time(1)
     assert bench.titles() == titles
     bench.pass_time(60)
     assert bench.toasts() == []
+
+
+def test_the_panel_and_the_toast_say_why_work_stopped_short_and_what_still_runs(bench, log):
+    begin_turn(log)
+    log.event("job/registered", {"jobId": "j1", "kind": "bash", "label": "npm run dev"})
+    log.event("turn/end", {"turn": 1, "reason": {"kind": "max-tokens"}})
+    bench.until(lambda: bench.titles() == ["Stopped short"])
+    for window in (bench.tray.panel, *bench.toasts()):
+        assert "The reply was cut off" in shown_text(window)
+        assert "Still running: npm run dev" in shown_text(window)
+
+
+def ask(log, reason):
+    begin_turn(log)
+    log.event("approval/asked", {"id": "a1", "toolName": "bash", "reason": reason})
+
+
+def test_what_the_agent_wants_stays_text_and_is_masked_in_the_toast(bench, log):
+    ask(log, "<b>Mail</b> bob@corp.io")
+    bench.until(bench.toasts)
+    assert bench.says("“bash: <b>Mail</b> bob@corp.io”")
+    assert "“bash: <b>Mail</b> [email]”" in shown_text(bench.toasts()[0])
+
+
+def test_a_toast_quotes_nothing_while_the_private_terms_cannot_be_read(bench, log, monkeypatch):
+    monkeypatch.setattr(Secrets, "masker", lambda _self: None)
+    ask(log, "Deploy Bluebird")
+    bench.until(bench.toasts)
+    assert bench.toasts()[0].toast.text == "The agent is waiting for your approval in dsh."
 
 
 def test_muting_and_notify_on_silence_the_toast_but_not_the_icon(bench, log):

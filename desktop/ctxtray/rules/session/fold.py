@@ -97,6 +97,7 @@ def _follow_session(session: Session, event: ev.Event) -> None:
         if event.inherited:  # a fork answers neither for its parent's costs nor for its errors
             session.spending = Spending()
             session.inherited_until = event.seq
+            session.work.stopped_short = None
             session.last_error = None
 
 
@@ -158,8 +159,6 @@ def _add_message(
         subject = session.open_subjects.get(message.call_id)
         if subject:
             node.subject = as_answered(subject, node.label, message)
-        if session.work.waits:
-            session.work.answered(message.call_id, message.time)
     elif message.role == "person":
         _name_after(session, message.text)
         session.worked_at = message.time
@@ -172,6 +171,7 @@ def _add_message(
         node.label = well_formed(message.source)
         session.returning.pop(node.label, None)
 
+    session.work.follow_message(message)
     session.surface_seq = message.seq
     session.surface_tokens += node.tokens
     session.estimator.add(narrow, wide)

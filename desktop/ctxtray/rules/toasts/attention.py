@@ -1,4 +1,4 @@
-"""When a toast tells of a wait, a failure or the end of a long turn.
+"""When a toast tells of a wait, a failure or the end of a long or unfinished turn.
 
 Each is told once, and only while it is new.
 """
@@ -15,8 +15,9 @@ NewsKind = Literal["waiting", "failed", "done"]
 
 _LONG_TURN_MS = 60_000
 _RECENT_MS = 60_000
-# dsh settles some approvals by itself, and logs that in its next batch, within 200 ms.
-_WAIT_HELD_MS = 300
+# dsh settles some approvals by itself, and wakes a parent when its subagent ends. It logs either in
+# its next batch, within 200 ms.
+_HELD_MS = 300
 
 
 class News(Struct, frozen=True):
@@ -39,7 +40,7 @@ class Attention(Struct, frozen=True):
         """Return whether its toast is up."""
         if self.raised_at is None:
             return False
-        held_back = 0 < self.raised_at - now <= _WAIT_HELD_MS
+        held_back = 0 < self.raised_at - now <= _HELD_MS
         return not held_back
 
 
@@ -47,7 +48,7 @@ def _news_of(status: Status) -> News | None:
     match status.activity:
         case "waiting" | "failed":
             return News(status.activity, status.activity_since)
-        case "done" if (status.turn_ms or 0) > _LONG_TURN_MS:
+        case "done" if status.stopped_short or (status.turn_ms or 0) > _LONG_TURN_MS:
             return News("done", status.activity_since)
     return None
 
@@ -85,5 +86,5 @@ def attend(
     recent = news.time >= started_at and abs(now - news.time) < _RECENT_MS
     if not watched and not recent:
         return no_toast
-    delay = _WAIT_HELD_MS if news.kind == "waiting" else 0
+    delay = 0 if news.kind == "failed" else _HELD_MS
     return Attention(news, status.updated_at, now + delay)

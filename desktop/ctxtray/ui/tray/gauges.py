@@ -17,7 +17,7 @@ from ctxtray.ui.common.glyphs import draw_glyph
 from ctxtray.ui.common.shapes import draw_disc, draw_ring, pen, smooth_painter, square
 from ctxtray.ui.common.theme import TextRole, Tone
 from ctxtray.ui.common.widgets import Label
-from ctxtray.ui.tray.wording import ACTIVITY_LOOKS, gauge_text
+from ctxtray.ui.tray.wording import activity_look, gauge_text
 
 
 def _band_color(band: Band | None) -> str:
@@ -59,7 +59,7 @@ class ActivityLabel(Label):
         self.setContentsMargins(self._side + 3, 0, 0, 0)
 
     def present(self, status: Status) -> None:
-        self._glyph, self._tone = ACTIVITY_LOOKS[status.activity]
+        self._glyph, self._tone = activity_look(status)
         self.setText(activity_label(status))
         self.set_tone(self._tone)
 

@@ -27,6 +27,7 @@ from ctxtray.rules.toasts.attention import Attention, attend
 from ctxtray.rules.toasts.pressure import TOAST_MS, Alerts, advance
 from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
+from ctxtray.system.secrets import Secrets
 from ctxtray.ui.common.background import on_ui_thread, run_in_background
 
 _REMEMBERED = 500
@@ -56,6 +57,7 @@ class TrayModel(QObject):
         self._started_at = clock()
         self.asked: dict[str, int] = {}
         """When each session was last given a command from here."""
+        self._secrets = Secrets()
         self._monitor = Monitor(on_ui_thread(self, self._adopt), clock)
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self.review)
@@ -95,6 +97,23 @@ class TrayModel(QObject):
     def subject(self) -> SessionView | None:
         """Return the session that the menu and the floating button act on."""
         return self.snapshot.subject(self.state.pinned)
+
+    def masked(self, view: SessionView) -> SessionView:
+        """Return the session with its texts masked, for a toast, since desktops keep those.
+
+        While the private terms cannot be read, the texts are left out.
+        """
+        mask = self._secrets.masker() or (lambda _text: "")
+        status = view.status
+        status = replace(
+            status,
+            title=mask(status.name),
+            request=None,
+            waiting_text=status.waiting_text and mask(status.waiting_text),
+            last_error=status.last_error and mask(status.last_error),
+            jobs=tuple(mask(label) or "…" for label in status.jobs),
+        )
+        return replace(view, status=status)
 
     def ask(
         self, view: SessionView, action: Action, *, fresh: bool = False, focus: str = ""

@@ -10,7 +10,7 @@ from ctxtray.rules.status import Status
 from ctxtray.rules.usage.totals import UsageTotal
 from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording import usage as usage_words
-from ctxtray.rules.wording.activity import activity_label, activity_sentence
+from ctxtray.rules.wording.activity import activity_detail, activity_label, activity_sentence
 from ctxtray.settings import Settings
 from ctxtray.text import one_line
 from ctxtray.ui.common.formats import clock, short_count
@@ -21,7 +21,7 @@ from ctxtray.ui.tray.buttons import RoundButton
 from ctxtray.ui.tray.gauges import Ring, Sparkline, band_tone
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.notices import PanelNotice
-from ctxtray.ui.tray.wording import ACTIVITY_LOOKS, automatic_rollover, dotted, headline, name_of
+from ctxtray.ui.tray.wording import activity_look, automatic_rollover, dotted, headline, name_of
 
 _OUTCOME_SHOWN_MS = 10 * 60 * 1000
 
@@ -36,6 +36,7 @@ class Reading(QWidget):
         self._used = Label(role="heading")
         self._left = Label(role="heading")
         self._outlook = Label(role="caption", wrap=True)
+        self._detail = Label(wrap=True)
         self._problem = Label(role="caption", tone="danger", wrap=True)
         self._sparkline = Sparkline()
         self._host = ElidedLabel(role="caption", tone="muted")
@@ -47,7 +48,8 @@ class Reading(QWidget):
         text = column(None, self._headline, self._figures, self._outlook, None)
         captions = column(self._host, self._usage, gap=2)
         self._history = holding(column(self._sparkline, captions, gap=6))
-        self.setLayout(column(row(self._ring, text, gap=12), self._problem, self._history, gap=6))
+        top = row(self._ring, text, gap=12)
+        self.setLayout(column(top, self._detail, self._problem, self._history, gap=6))
 
     def present(self, view: SessionView, settings: Settings, *, brief: bool) -> None:
         """Show a session. `brief` leaves out its history, to make room for a failure."""
@@ -56,7 +58,7 @@ class Reading(QWidget):
         self._ring.present(view, (settings.remind_at, settings.handoff_at))
         self._sparkline.present(view, settings)
         if view.needs_person:
-            _glyph, tone = ACTIVITY_LOOKS[status.activity]
+            _glyph, tone = activity_look(status)
             say(self._headline, activity_label(status), tone)
         else:
             say(self._headline, headline(view), band_tone(status))
@@ -65,6 +67,7 @@ class Reading(QWidget):
         self._used.setText(f"≈{used}" if status.estimated else used)
         self._left.setText(words.count(status.remaining_tokens))
         say(self._outlook, _outlook(status))
+        say(self._detail, wrappable(activity_detail(status)))
         host = words.host_reading(status) if status.projected_tokens is not None else ""
         say(self._host, dotted(host, one_line(status.model or "", 60)))
         say(self._problem, wrappable(status.note))
@@ -94,7 +97,7 @@ def _outlook(status: Status) -> str:
     """Return the sentence under the figures, on what will happen next."""
     if status.health != "ok":
         return ""
-    if status.activity in ("waiting", "stopped"):
+    if status.activity in ("waiting", "stopped") or status.stopped_short:
         return activity_sentence(status)
     if status.likely_tokens is None:
         return _("The gauge starts with the model's first answer.")

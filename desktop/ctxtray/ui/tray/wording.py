@@ -7,20 +7,25 @@ from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.rules.session.activity import Activity
 from ctxtray.rules.session.state import Closing
+from ctxtray.rules.status import Status
 from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording.activity import activity_label
 from ctxtray.text import one_line
 from ctxtray.ui.common.icon import Look
 from ctxtray.ui.common.theme import Tone
 
-ACTIVITY_LOOKS: dict[Activity, tuple[str, Tone]] = {
+_ACTIVITY_LOOKS: dict[Activity, tuple[str, Tone]] = {
     "working": ("play", "muted"),
     "waiting": ("pause", "info"),
     "done": ("check", "muted"),
     "failed": ("break", "danger"),
     "stopped": ("stop", "muted"),
 }
-"""The icon and the tone of each activity."""
+
+
+def activity_look(status: Status) -> tuple[str, Tone]:
+    """Return the icon and the tone of a session's activity."""
+    return ("stop", "accent") if status.stopped_short else _ACTIVITY_LOOKS[status.activity]
 
 
 def dotted(*parts: str) -> str:

@@ -14,13 +14,13 @@ from ctxtray.monitor.snapshot import SessionView
 from ctxtray.rules.status import Band
 from ctxtray.rules.toasts.pressure import CUT_TOAST_MS, TOAST_MS, is_ahead
 from ctxtray.rules.wording import status as words
-from ctxtray.rules.wording.activity import activity_label, activity_sentence
+from ctxtray.rules.wording.activity import activity_detail, activity_label, activity_sentence
 from ctxtray.ui.common.layout import wrappable
 from ctxtray.ui.common.theme import Tone
 from ctxtray.ui.tray.menu import Windows
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.notices import Choice, failure_notice
-from ctxtray.ui.tray.wording import ACTIVITY_LOOKS, automatic_rollover, dotted, name_of, project_of
+from ctxtray.ui.tray.wording import activity_look, automatic_rollover, dotted, name_of, project_of
 
 _MOST_TOASTS = 3
 
@@ -93,33 +93,35 @@ def _session_toasts(model: TrayModel, windows: Windows, view: SessionView) -> It
 
 def _activity_toast(model: TrayModel, windows: Windows, view: SessionView, raised_at: int) -> Toast:
     """Return the toast for a turn that is done, waits for the person, or has failed."""
-    status = view.status
-    glyph, tone = ACTIVITY_LOOKS[status.activity]
+    masked = model.masked(view)
+    status = masked.status
+    glyph, tone = activity_look(status)
     failure = None
     if status.activity == "failed":
-        failure = failure_notice(model, view, windows.hand_off)
-    deadline = None
-    if status.activity == "done":
+        failure = failure_notice(model, masked, lambda _masked: windows.hand_off(view))
+    if status.activity == "waiting":
+        text = activity_detail(status) or activity_sentence(status)
+    elif status.stopped_short:
+        text = f"{activity_sentence(status)}\n{activity_detail(status)}"
+    elif status.activity == "done":
         minutes = (status.turn_ms or 0) // 60_000
         text = _("The turn took {minutes:,} min.").format(minutes=minutes)
+        text += f"\n{activity_detail(status)}"
         tone = "good"
-        deadline = raised_at + TOAST_MS
-    elif status.activity == "waiting":
-        text = activity_sentence(status)
     elif failure:
-        text = wrappable(f"{failure.title}\n{failure.text}")
+        text = f"{failure.title}\n{failure.text}"
     else:
-        text = wrappable(status.last_error or "")
+        text = status.last_error or ""
     return Toast(
         id=(view.key, f"{status.activity} {status.activity_since}"),
         view=view,
-        session=dotted(name_of(view), project_of(view)),
+        session=dotted(name_of(masked), project_of(view)),
         tone=tone,
         glyph=glyph,
         title=activity_label(status),
-        text=text,
+        text=wrappable(text.strip()),
         raised_at=raised_at,
-        deadline=deadline,
+        deadline=raised_at + TOAST_MS if status.activity == "done" else None,
         choices=failure.choices if failure else (),
         dismiss=partial(model.dismiss_news, view.key),
         open=partial(windows.open_panel, view.key),
@@ -152,7 +154,7 @@ def _pressure_toast(
     return Toast(
         id=(view.key, band),
         view=view,
-        session=name_of(view),
+        session=name_of(model.masked(view)),
         tone="danger" if band == "handoff" else "accent",
         title=words.band(band),
         text=view.waiting_message or words.outlook(view.status) or words.usage(view.status),
@@ -170,7 +172,7 @@ def _rollover_toast(model: TrayModel, windows: Windows, view: SessionView, deadl
     return Toast(
         id=(view.key, f"window {view.status.window_no}"),
         view=view,
-        session=name_of(view),
+        session=name_of(model.masked(view)),
         tone="good",
         glyph="rollover",
         title=_("Rolled over by itself"),
@@ -195,7 +197,7 @@ def _receipt_toast(
     return Toast(
         id=(view.key, receipt.id),
         view=view,
-        session=name_of(view),
+        session=name_of(model.masked(view)),
         tone="good" if receipt.ok else "danger",
         glyph="check" if receipt.ok else "break",
         title=title,
