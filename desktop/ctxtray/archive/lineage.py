@@ -1,14 +1,19 @@
-"""Following a continued session back through the sessions that came before it."""
+"""Following a session back through those that it continues, and on to those that continue it."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from ctxtray.archive.tracker import Tracker
-from ctxtray.logs.discovery import find_log
-from ctxtray.logs.events import Event
+from ctxtray.logs.discovery import LogFile, find_log, folders_beside, logs_in
+from ctxtray.logs.events import Continues, Event, Message
+from ctxtray.logs.follow import Cursor, read_rows
 from ctxtray.rules.carry.journal import quoted_journals
 from ctxtray.rules.carry.recap import EarlierSession, Recap
 from ctxtray.rules.session.state import Node
+
+# `continue` names its sessions with a UUID of version 5, and dsh with one of version 4.
+_NAMED_BY_US = re.compile(r"session-\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}$")
 
 
 def add_earlier_sessions(recap: Recap, root: Path) -> None:
@@ -35,6 +40,22 @@ def add_earlier_sessions(recap: Recap, root: Path) -> None:
             known = from_log or Recap(journal)
             found[session_id] = EarlierSession(session_id, known, has_log=from_log is not None)
     recap.earlier = list(reversed(found.values()))
+
+
+def later_logs(log: LogFile, session_id: str) -> list[LogFile]:
+    """Return the logs of the sessions that continue this one, the latest written first."""
+    ours = [folder for folder in folders_beside(log) if _NAMED_BY_US.search(str(folder))]
+    later = [other for other in logs_in(ours) if _continued_id(other) == session_id]
+    return sorted(later, key=LogFile.modified_ms, reverse=True)
+
+
+def _continued_id(log: LogFile) -> str | None:
+    """Return the id of the session that this one continues, from the start of its log."""
+    for event, _line in read_rows(log, Cursor()):
+        if isinstance(event, Message) and event.role in ("anchor", "assistant"):
+            link = Continues.of(event.id)
+            return link.session_id if link else None
+    return None
 
 
 def _read_until(root: Path, session_id: str, time: int) -> Recap | None:

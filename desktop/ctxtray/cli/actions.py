@@ -1,4 +1,4 @@
-"""The subcommands that send the engine a command: `rollover`, `trim` and `handoff`."""
+"""The subcommands that send the engine a command: `rollover`, `trim`, `handoff` and `continue`."""
 
 import math
 import sys
@@ -193,6 +193,23 @@ def handoff(session: str | None, wait: float | None, yes: bool, as_json: bool) -
         question = _("Write CHECKPOINT.md in {path}? An existing one is kept as a copy.")
         click.confirm(question.format(path=folder), abort=True, err=True)
     receipt = client.request(ref, settings, "handoff")
+    _await_receipt(ref.home, receipt, wait, as_json)
+
+
+@click.command("continue")
+@session_argument
+@click.option(
+    "--focus", default="", metavar="TEXT", help="Words for the agent, which go into the anchor."
+)
+@_wait_option
+@json_option
+def continue_(session: str | None, focus: str, wait: float | None, as_json: bool) -> None:
+    """Go on in a new session, with no model call.
+
+    It has this one's journal, notes, keeps, preset, model and permissions. It needs `dsh web`.
+    """
+    settings, ref = setup_for(session)
+    receipt = client.request(ref, settings, "continue", focus=focus)
     _await_receipt(ref.home, receipt, wait, as_json)
 
 

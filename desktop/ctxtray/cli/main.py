@@ -1,6 +1,7 @@
 """The `ctxtray` command, which finds and runs its subcommands."""
 
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -21,6 +22,7 @@ _MODULES = {
     "rollover": "actions",
     "trim": "actions",
     "handoff": "actions",
+    "continue": "actions",
     "windows": "archive",
     "read": "archive",
     "search": "search",
@@ -52,7 +54,8 @@ class _LazyGroup(click.Group):
         if cmd_name not in _MODULES:
             return None
         module = import_module(f"ctxtray.cli.{_MODULES[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        function = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name.replace("-", "_")
+        command: click.Command = getattr(module, function)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

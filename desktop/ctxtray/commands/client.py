@@ -11,6 +11,7 @@ from ctxtray.commands import handoff, receipts
 from ctxtray.commands.inbox import (
     Action,
     Command,
+    ContinueCommand,
     HandOffCommand,
     Inbox,
     NotesFirstCommand,
@@ -82,7 +83,7 @@ def _reason_not_to_send(
         return link.message
     if not settings.enabled:
         return _("The engine is switched off. Set enabled = true.")
-    if status.health != "ok":
+    if status.health != "ok" and not isinstance(command, ContinueCommand):
         return status.note
     needs_gain = isinstance(command, RolloverCommand) and not command.fresh
     # If dsh has the session loaded, its engine knows better than the file.
@@ -96,7 +97,12 @@ def queued(command: Command, link: Connection, waiting_for: WaitingFor | None = 
     reachable = any(
         engine.loads_sessions or command.session_id in engine.sessions for engine in link.engines
     )
-    if waiting_for:
+    if isinstance(command, ContinueCommand):
+        if any(engine.loads_sessions for engine in link.engines):
+            message = _("Waiting for dsh to make the new session.")
+        else:
+            message = _("Waiting for `dsh web` to start, for up to an hour.")
+    elif waiting_for:
         message = wait_sentence(waiting_for) + " " + _("This runs once you have replied.")
     elif isinstance(command, HandOffCommand):
         message = _("Waiting for the agent to write CHECKPOINT.md.")
@@ -141,6 +147,8 @@ def settle(home: DshHome, leave: Collection[str] = ()) -> None:
     for command in inbox.pending():
         if command.session_id in leave:
             continue
+        if isinstance(command, ContinueCommand) and find_log(home.sessions, command.new_session_id):
+            continue  # however late, the next engine finishes what has been begun
         expired = command.expired(now_ms())
         if not expired and is_loaded(live_engines(home), command.session_id):
             continue

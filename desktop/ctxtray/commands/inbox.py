@@ -23,7 +23,7 @@ from ctxtray.i18n import _
 from ctxtray.paths import DshHome
 from ctxtray.rules.carry.inputs import MAX_FOCUS_LENGTH
 
-Action = Literal["rollover", "notes-then-rollover", "handoff", "trim"]
+Action = Literal["rollover", "notes-then-rollover", "handoff", "trim", "continue"]
 Outcome = Literal["done", "queued", "refused", "failed"]
 
 ROLLOVER_ACTIONS: tuple[Action, ...] = ("rollover", "notes-then-rollover")
@@ -112,7 +112,24 @@ class TrimCommand(BaseCommand, tag="trim"):
         return f"{checksum:08x}"
 
 
-Command = RolloverCommand | NotesFirstCommand | HandOffCommand | TrimCommand
+class ContinueCommand(BaseCommand, tag="continue", kw_only=True):
+    """Make a new session that goes on from this one, which is only read."""
+
+    window_no: Annotated[int, Meta(ge=1)] = 1
+    """It is ignored, since the whole session is continued."""
+    focus: Annotated[str, Meta(max_length=MAX_FOCUS_LENGTH)] = ""
+    """The person's words for the new session's anchor."""
+
+    @property
+    def new_session_id(self) -> str:
+        """The id of the session to make, which is the same for every engine that tries."""
+        import uuid  # it is slow to import, and few commands need it
+
+        name = f"{self.id}-{self.created_at}-{self.session_id}"
+        return f"session-{uuid.uuid5(uuid.NAMESPACE_OID, name)}"
+
+
+Command = RolloverCommand | NotesFirstCommand | HandOffCommand | TrimCommand | ContinueCommand
 
 
 class Receipt(Struct, rename="camel", kw_only=True):
@@ -133,6 +150,8 @@ class Receipt(Struct, rename="camel", kw_only=True):
     fresh_notes: bool | None = None
     path: str | None = None
     """The checkpoint of a hand-off."""
+    new_session_id: str | None = None
+    """The session that `continue` made."""
 
     @property
     def ok(self) -> bool:

@@ -3,9 +3,12 @@
 The client and the engine both ask here, so that they give the same answer.
 """
 
+from pathlib import Path
+
 from ctxtray.clock import now_ms
 from ctxtray.commands.inbox import (
     Command,
+    ContinueCommand,
     HandOffCommand,
     Receipt,
     RolloverCommand,
@@ -16,6 +19,7 @@ from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _, ngettext
 from ctxtray.rules.policy import trim
 from ctxtray.rules.session.state import Closing, Session, TrimRecord
+from ctxtray.text import one_line
 
 
 def already_done(command: Command, session: Session) -> Receipt | None:
@@ -42,6 +46,8 @@ def refused(command: Command, session: Session | None, *, loaded: bool) -> Recei
 
 
 def _why_it_cannot_run(command: Command, session: Session, loaded: bool) -> str | None:
+    if isinstance(command, ContinueCommand):
+        return _why_not_continued(session)
     if command.window_no != session.window_no and not isinstance(command, HandOffCommand):
         message = _("Not run: the command is for window #{asked}, and the session is in #{live}.")
         return message.format(asked=command.window_no, live=session.window_no)
@@ -52,6 +58,19 @@ def _why_it_cannot_run(command: Command, session: Session, loaded: bool) -> str 
             trim.choose(session, command.seqs)
         except CtxtrayError as error:
             return str(error)
+    return None
+
+
+def _why_not_continued(session: Session) -> str | None:
+    if not session.top_level:
+        return _("Not run: this is a subagent. Continue the session that it works for.")
+    if session.blank:
+        return session.note or _("Not run: nothing has been said in this session yet.")
+    if not session.project:
+        return _("Not run: the log does not say which folder this session works in.")
+    if not Path(session.project).is_dir():
+        message = _("Not run: this session's folder, {path}, is gone.")
+        return message.format(path=one_line(session.project, 300))
     return None
 
 

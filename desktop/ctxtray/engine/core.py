@@ -13,18 +13,21 @@ from ctxtray.archive.tracker import Tracker
 from ctxtray.archive.usage_record import account_of, record
 from ctxtray.archive.workers import WorkerPool
 from ctxtray.commands import client
-from ctxtray.commands.inbox import Command, Inbox, TrimCommand
+from ctxtray.commands.inbox import Command, ContinueCommand, Inbox, TrimCommand
 from ctxtray.connection import install
 from ctxtray.connection.dsh_facts import DshFacts, save_facts
 from ctxtray.connection.homes import with_session_root
 from ctxtray.connection.old_plugins import find_rivals
 from ctxtray.connection.presence import PROTOCOL, Presence, is_loaded, live_engines
 from ctxtray.engine import hooks, inbox_handlers, rollover, skills, slash
+from ctxtray.engine.continuing import Continuations
 from ctxtray.engine.hook_context import HookContext, LoadedSession
 from ctxtray.engine.page import Page
 from ctxtray.engine.protocol import (
     Agenda,
     AnyQuestion,
+    Continue,
+    ContinueOrder,
     Directive,
     Hello,
     Hook,
@@ -76,12 +79,15 @@ class Engine:
         self._page = Page()
         self._page_url: str | None = None
         self._secrets = Secrets()
+        self._continuations = Continuations(home, self._secrets)
         self._workers = WorkerPool(_WORKER_IDLE_SECONDS)
         self._publisher = Publisher(home, self._presence)
         self._tokenizer = TokenizerLoader(self._publisher)
         set_language(self._settings.current.language)
 
-    def answer(self, question: AnyQuestion) -> Directive | Agenda | PageView | bool | None:
+    def answer(
+        self, question: AnyQuestion
+    ) -> Directive | Agenda | ContinueOrder | PageView | bool | None:
         """Answer one question from the bridge."""
         started = time.monotonic()
         self._refresh_settings()
@@ -90,6 +96,8 @@ class Engine:
             return True
         if isinstance(question, Wake):
             return self._wake(question)
+        if isinstance(question, Continue):
+            return self._continue(question)
         if isinstance(question, PageQuestion):
             return self._page.answer(question, self._home, self._settings.current, self._presence())
         directive = self._hook(self._loaded_session(question.session_id), question)
@@ -200,19 +208,29 @@ class Engine:
         with suppress(OSError):  # tried again at the next wake
             client.settle(self._home, leave=wake.sessions)
 
-        commands = self._inbox.pending()
+        commands = self._session_commands()
+        continues = bool(self._continuations.waiting())
         waiting = dict.fromkeys(command.session_id for command in commands)
         visit = [session_id for session_id in waiting if session_id in self._sessions]
         if self._standing_down():
-            return Agenda(Offer(), visit, load=[])
+            return Agenda(Offer(), visit, continues=continues, load=[])
         settings = self._settings.current
         tools = registry.definitions(settings)
         if self._dsh.store_warning():  # only the notes work without a log
             notes_only = [tool for tool in tools if tool["name"] == NOTES_TOOL]
-            return Agenda(Offer(notes_only), visit, load=[])
+            return Agenda(Offer(notes_only), visit, continues=continues, load=[])
         self._secrets.prefetch()
         offer = Offer(tools, slash.definitions(settings), skills.definitions())
-        return Agenda(offer, visit, load=self._sessions_to_load(commands))
+        return Agenda(offer, visit, continues=continues, load=self._sessions_to_load(commands))
+
+    def _continue(self, question: Continue) -> ContinueOrder | None:
+        reason = self._standing_down() or self._dsh.store_warning()
+        if not reason and not question.makes_sessions:
+            reason = _(reasons.NEEDS_WEB)
+        if reason and not question.outcome:
+            self._continuations.refuse(reason)
+            return None
+        return self._continuations.answer(question, self._settings.current)
 
     def _sessions_to_load(self, commands: list[Command]) -> list[str]:
         """Return the sessions for which a command waits and which no dsh has loaded."""
@@ -230,10 +248,15 @@ class Engine:
             and find_log(self._home.sessions, session_id)
         ]
 
+    def _session_commands(self) -> list[Command]:
+        """Return the waiting commands that need their session loaded."""
+        return [each for each in self._inbox.pending() if not isinstance(each, ContinueCommand)]
+
     def _adopt(self, dsh: DshFacts) -> None:
         """Look for logs where this dsh keeps them, and tell the tray and the command line."""
         self._dsh = dsh
         self._home = with_session_root(self._home, dsh)
+        self._continuations.home = self._home
         for loaded in list(self._sessions.values()):
             loaded.home = self._home
         with suppress(OSError):
@@ -349,6 +372,6 @@ class Engine:
         since = self._old_bridge_since
         may_reload = since is not None and time.monotonic() - since < _RELOAD_SECONDS
         if not may_reload:
-            commands = [each for each in self._inbox.pending() if each.session_id == loaded.id]
+            commands = [each for each in self._session_commands() if each.session_id == loaded.id]
             inbox_handlers.refuse(self._inbox, commands, reason)
         return Directive.failure(reason)

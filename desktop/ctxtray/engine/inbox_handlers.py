@@ -10,6 +10,7 @@ from ctxtray.app_log import logger
 from ctxtray.commands import handoff
 from ctxtray.commands.inbox import (
     Command,
+    ContinueCommand,
     HandOffCommand,
     Inbox,
     NotesFirstCommand,
@@ -77,6 +78,8 @@ def _handle(context: HookContext, inbox: Inbox, command: Command) -> Result:
                 return receipt_for(command, "failed", explain(error))
         case TrimCommand():
             return _trim(context, inbox, command)
+        case ContinueCommand():
+            return None  # it needs no loaded session, and `continuing` answers it
         case _:
             assert_never(command)
 

@@ -10,6 +10,7 @@ from msgspec import Struct, convert
 
 from ctxtray.connection.dsh_facts import DshFacts
 from ctxtray.logs.dialect import Json
+from ctxtray.logs.setup import Model, Permissions
 from ctxtray.rules.carry.layout import Trigger
 from ctxtray.rules.policy.lines import HostTerms
 from ctxtray.rules.session.state import Route
@@ -59,6 +60,25 @@ class PageQuestion(Question, tag="page"):
     action: Literal["view", "rollover", "cancel"]
     window_no: int | None = None
     """For a rollover, the window that the page showed."""
+
+
+class ContinueOutcome(Struct, rename="camel"):
+    """How the bridge fared with a ContinueOrder."""
+
+    session_id: str
+    missing_preset: str | None = None
+    missing_model: str | None = None
+    error: str | None = None
+    title: str = ""
+    narrowed: bool = False
+    """The session got the narrowest permissions in place of the old ones."""
+
+
+class Continue(Question):
+    """dsh has started, and may make a session. After that, the bridge asks with the `outcome`."""
+
+    makes_sessions: bool
+    outcome: ContinueOutcome | None = None
 
 
 class CutOutcome(Struct):
@@ -145,9 +165,8 @@ class SlashCommand(Hook, tag="command"):
     command_id: str
 
 
-AnyQuestion = (
-    Hello | Wake | PageQuestion | Step | Routed | Overflow | Idle | ToolCall | SlashCommand
-)
+_AnyHook = Step | Routed | Overflow | Idle | ToolCall | SlashCommand
+AnyQuestion = Hello | Wake | Continue | PageQuestion | _AnyHook
 
 
 class CutOrder(Struct):
@@ -182,6 +201,23 @@ class TrimOrder(Struct):
     """The bridge appends only if this is still the next seq."""
     version: int
     stubs: list[Stub]
+
+
+class ContinueOrder(Struct, rename="camel"):
+    """A session for the bridge to make, or to finish. It is the answer to a Continue."""
+
+    session_id: str
+    cwd: str
+    earlier_id: str
+    preset: str | None
+    model: Model | None
+    permissions: Permissions | None
+    """None if they cannot be known."""
+    title: str
+    openings: dict[int, Json]
+    """The message with the anchor, for each log format. Empty if the session has it already."""
+    reply: str
+    """What the bridge answers to it, in the model's place."""
 
 
 class Directive(Struct, rename="camel", omit_defaults=True):
@@ -232,6 +268,8 @@ class Agenda(Struct):
     """The loaded sessions to ask about, because a command waits for them."""
     load: list[str]
     """The sessions to load, for the same reason."""
+    continues: bool = False
+    """A `continue` command waits, so the bridge should ask a Continue."""
 
 
 class PageMessage(Struct, omit_defaults=True):

@@ -18,6 +18,7 @@ from ctxtray.notes.notebook import Notebook, freshness
 from ctxtray.paths import DshHome
 from ctxtray.rules.status import Status
 from ctxtray.rules.subagents import ancestors, with_subagents
+from ctxtray.rules.toasts.pressure import TOAST_MS
 from ctxtray.settings import Settings
 
 _Part = Literal["logs", "link", "warnings", "incidents", "commands"]
@@ -105,12 +106,19 @@ class HomeMonitor:
 
         kept = {pinned, *self.sending, *self._active_keys(now)}
         ids_with_commands = {command.session_id for command in self._waiting}
+        # An idle session that has just been continued stays, so that its receipt can be read.
+        shown_until = {
+            session_id: receipt.time + TOAST_MS
+            for session_id, receipt in self._receipts.items()
+            if session_id and 0 <= now - receipt.time < TOAST_MS
+        }
+        ids_with_commands.update(shown_until)
         for key, followed in self.logs.followed.items():
             if followed.tracker.session.id in ids_with_commands:
                 kept.add(key)
         due = self.logs.evict_idle(now, kept)
         expiries = [command.created_at + EXPIRY_MS + 1 for command in self._waiting]
-        return due + expiries
+        return [*due, *expiries, *shown_until.values()]
 
     def view(self) -> HomeView:
         """Return the home's part of a snapshot."""
@@ -164,6 +172,7 @@ class HomeMonitor:
             points=tuple(session.points),
             active=active,
             in_turn=session.turn is not None,
+            blank=session.blank,
             notes=freshness(notes, session.worked_at),
             takes_commands=self.link.takes_commands,
             waiting=commands[0] if commands else None,

@@ -91,6 +91,8 @@ class Logs:
         """Every log's size, and the time in milliseconds at which it was last written."""
         self.unread: dict[str, int] = {}
         """The logs to look into, last first, each with when we saw it grow, or 0."""
+        self._recent_count = 0
+        """How many of the most recent sessions are followed, however long they have been idle."""
         self._home = home
         self._root = home.sessions
         self._newest: dict[str, LogFile] = {}
@@ -146,10 +148,19 @@ class Logs:
             self.followed[folder] = Followed(self._home, open_tracker(log))
             self.followed[folder].record_usage()
 
+    def follow_recent(self, count: int) -> None:
+        """Follow this many of the most recent sessions that are not blank."""
+        if count > self._recent_count:
+            idle = [each for each in _oldest_first(self.stamps) if each not in self.followed]
+            self.unread = dict.fromkeys(idle, 0) | self.unread
+        self._recent_count = count
+
     def read_next(self, now: int) -> None:
-        """Read one more log that may be active, or may be the latest."""
+        """Read one more log that may be active, or may be among the latest."""
         latest = self._latest()
-        horizon = min(now - ACTIVE_MS, self.followed[latest].last_event) if latest else 0
+        horizon = 0
+        if latest and len(self._recent()) == self._recent_count:
+            horizon = min(now - ACTIVE_MS, *(self.followed[each].last_event for each in latest))
         while self.unread:
             folder, grew_at = self.unread.popitem()
             _size, written_at = self.stamps[folder]
@@ -174,7 +185,7 @@ class Logs:
             active_until = followed.active_until(now)
             if active_until:
                 due.append(active_until)
-            elif folder != latest and folder not in kept:
+            elif folder not in latest and folder not in kept:
                 del self.followed[folder]
         return due
 
@@ -190,14 +201,22 @@ class Logs:
             _start_in_worker("recording", partial(catch_up, self._home))
         return []
 
-    def _latest(self) -> str | None:
-        """Return the followed top-level session that was active last."""
+    def _latest(self) -> set[str]:
+        """Return the followed top-level session that was active last, and the recent ones."""
+        return {*self._top_level()[:1], *self._recent()}
+
+    def _recent(self) -> list[str]:
+        used = [each for each in self._top_level() if not self.followed[each].tracker.session.blank]
+        return used[: self._recent_count]
+
+    def _top_level(self) -> list[str]:
+        """Return the followed top-level sessions, the one that was active last first."""
         top_level = [
             folder
             for folder, followed in self.followed.items()
             if followed.tracker.session.top_level
         ]
-        return max(top_level, key=lambda folder: self.followed[folder].last_event, default=None)
+        return sorted(top_level, key=lambda folder: self.followed[folder].last_event, reverse=True)
 
     def _record(self, folder: str, stamp: tuple[int, int], now: int) -> None:
         """Store a log's size and time. Read what is new if it is followed, and else queue it."""

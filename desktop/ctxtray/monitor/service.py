@@ -45,6 +45,7 @@ class Monitor:
         self._running = True
         self._homes: dict[DshHome, HomeMonitor] = {}
         self._pinned: str | None = None
+        self._recent_count = 0
         self._snapshot = Snapshot()
         self._engine_pids: set[int] = set()
         self._must_rewatch = True
@@ -65,6 +66,10 @@ class Monitor:
     def pin(self, key: str | None) -> None:
         """Keep following this session even while it is idle. None ends that."""
         self._jobs.put(lambda: setattr(self, "_pinned", key))
+
+    def follow_recent(self, count: int) -> None:
+        """Also follow this many of each home's most recent sessions."""
+        self._jobs.put(lambda: setattr(self, "_recent_count", count))
 
     def refresh(self) -> None:
         """Check what no file announces: a killed engine, a moved home, time passed in sleep."""
@@ -141,6 +146,7 @@ class Monitor:
         due: list[int] = []
         sessions: list[SessionView] = []
         for home in self._homes.values():
+            home.logs.follow_recent(self._recent_count)
             due += home.update(now, self._pinned)
             sessions += home.session_views(settings, now)
             if home.logs.unread:

@@ -28,6 +28,7 @@ class SessionView(Struct, frozen=True, kw_only=True):
     points: tuple[Point, ...]
     active: bool
     in_turn: bool
+    blank: bool = False
     notes: Freshness
     takes_commands: bool
     waiting: Command | None
@@ -37,6 +38,11 @@ class SessionView(Struct, frozen=True, kw_only=True):
     """The last final one since the tray started."""
     closing: Closing | None = None
     """How the last window ended."""
+
+    @property
+    def can_continue(self) -> bool:
+        """Whether to offer a new session that continues this one."""
+        return self.status.top_level and not self.blank
 
     @property
     def needs_person(self) -> bool:
@@ -69,7 +75,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     settings_error: str | None = None
     homes: tuple[HomeView, ...] = ()
     sessions: tuple[SessionView, ...] = ()
-    """The active ones, each home's latest, the pinned one, and any with a waiting command."""
+    """The active ones, each home's latest ones, the pinned one, and any with a command."""
     polling: str | None = None
     """Why changes are polled for, in words."""
     fault: str | None = None

@@ -11,12 +11,14 @@ from msgspec.structs import replace
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.headings import ending
 from ctxtray.archive.history import History
+from ctxtray.archive.lineage import later_logs
 from ctxtray.archive.outline import Item, Window
+from ctxtray.archive.readings import read_session
 from ctxtray.archive.steps import steps_of
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.live.diagnosis import check_up
-from ctxtray.logs.discovery import log_in
+from ctxtray.logs.discovery import LogFile, find_log, log_in
 from ctxtray.logs.events import Role
 from ctxtray.monitor.watcher import misses_appends
 from ctxtray.notes.keeps import Keeps
@@ -34,6 +36,14 @@ class Pressure(Struct):
     times: Sequence[int]
     prompts: Sequence[int]
     window_nos: Sequence[int]
+
+
+class Relative(Struct, frozen=True):
+    """A session that the open one continues, or that continues it."""
+
+    name: str
+    ref: SessionRef | None
+    """None if its log is gone."""
 
 
 class Overview(Struct):
@@ -60,6 +70,9 @@ class Overview(Struct):
     """The folders whose change would change this."""
     polled: bool
     """Whether the log must be polled, since its file system does not report appends."""
+    can_continue: bool
+    earlier: Relative | None
+    later: list[Relative]
 
 
 _open: History | None = None
@@ -134,7 +147,19 @@ def load_overview(
         found=found,
         watched=[history.log.folder, notebook.folder, keeps.folder, ref.home.presence],
         polled=misses_appends(history.log.path),
+        can_continue=session.top_level and not session.blank,
+        earlier=_earlier(ref, session.continues) if session.continues else None,
+        later=[_relative(ref, log) for log in later_logs(ref.log, session.id)],
     )
+
+
+def _earlier(ref: SessionRef, session_id: str) -> Relative:
+    log = find_log(ref.home.sessions, session_id)
+    return _relative(ref, log) if log else Relative(session_id, None)
+
+
+def _relative(ref: SessionRef, log: LogFile) -> Relative:
+    return Relative(read_session(log).name, replace(ref, log=log))
 
 
 def _sources_of(history: History, window_no: int) -> list[Source]:

@@ -40,7 +40,8 @@ def run(context: HookContext, arguments: Any) -> str:
     roles = frozenset([call.role] if call.role else [])
     filters = Filters(roles, frozenset(call.tool.split()), call.window or None)
     asker = SessionRef(context.loaded.home, context.tracker.log)
-    recall = Recall(asker, call.session.strip(), filters)
+    earlier = tuple(each.id for each in reversed(context.recap.earlier) if each.has_log)
+    recall = Recall(asker, call.session.strip(), filters, earlier)
     if call.action == "search":
         answer = context.workers.run(partial(recall.search, call.query))
     elif call.action == "read":

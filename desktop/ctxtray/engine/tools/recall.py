@@ -79,6 +79,8 @@ class Recall(Struct, frozen=True):
     scope: str
     """Nothing for the asker's own session, PROJECT, or a session's id."""
     filters: Filters
+    earlier: tuple[str, ...] = ()
+    """The ids of the sessions that the asker continues, newest first. They count as its own."""
 
     def search(self, text: str) -> str:
         """Answer `search`: the hits for this text, or without one a list."""
@@ -113,7 +115,10 @@ class Recall(Struct, frozen=True):
             raise CtxtrayError("read needs seqs, such as [12, 15]. search and list give them.")
         history = History(self._logs()[0])
         messages = history.messages(seqs)
-        refusals = "\n".join(_refusals(history, seqs))
+        remarks = list(_refusals(history, seqs))
+        if self.earlier and not self.scope:
+            remarks.append(f"These are this session's seqs. {self._about_earlier()}")
+        refusals = "\n".join(remarks)
         if not messages:
             raise CtxtrayError(refusals)
 
@@ -139,12 +144,21 @@ class Recall(Struct, frozen=True):
         history = History(self._logs()[0])
         number = self.filters.window_no
         windows = [history.window(number)] if number else history.windows
-        return "\n".join(line for window in windows for line in _window_lines(history, window))
+        lines = [line for window in windows for line in _window_lines(history, window)]
+        if self.earlier and not self.scope:
+            lines.append(self._about_earlier())
+        return "\n".join(lines)
+
+    def _about_earlier(self) -> str:
+        ids = ", ".join(self.earlier)
+        return f"For a session that this one continues, give its id as session: {ids}"
 
     def _logs(self) -> list[LogFile]:
         """Return the logs in scope. Another project is reached only by a session's whole id."""
         if not self.scope:
-            return [self.asker.log]
+            ids = () if self.filters.window_no else self.earlier  # each has its own window #1
+            earlier = [find_log(self.asker.home.sessions, each) for each in ids]
+            return [self.asker.log, *filter(None, earlier)]
         if self.scope == PROJECT:
             return project_logs(self.asker.log)
         log = find_log(self.asker.home.sessions, self.scope)
@@ -195,7 +209,7 @@ class Recall(Struct, frozen=True):
         if exact and not exact[0].in_view:
             shown.sort(key=lambda each: each.in_view)
 
-        how = "by seqs, with its session" if self.scope else "by seqs"
+        how = "by seqs, with its session" if self.scope or self.earlier else "by seqs"
         lines = [f"Hits: {len(shown)}, best first. Read any {how}."]
         if not exact:
             lines.append("No message holds the query exactly.")
@@ -272,7 +286,8 @@ class Recall(Struct, frozen=True):
         who = message.label or message.role
         if message.role == "assistant" and message.label:
             who = f"assistant calling {who}"
-        where = f", session {session_id}, {moment(message.time)}" if self.scope else ""
+        is_named = self.scope or session_id in self.earlier
+        where = f", session {session_id}, {moment(message.time)}" if is_named else ""
         return f"seq {message.seq} (window #{window_no}, {who}{where})"
 
     def _session_line(self, log: LogFile) -> str:

@@ -215,6 +215,11 @@ class Session(Struct):
         return self.title or self.request or self.id
 
     @property
+    def blank(self) -> bool:
+        """Whether nothing has been said or done in it yet."""
+        return not (self.worked_at or self.continues or self.points)
+
+    @property
     def top_level(self) -> bool:
         """Whether it is a session of its own, and not a subagent's."""
         return self.origin != "subagent"

@@ -47,6 +47,11 @@ SILENT_TURNS = N_(
     "Raise maxTokens or lower the reasoning effort, then send a message."
 )
 
+# No new session can be made.
+NEEDS_WEB = N_(
+    "Not run: only `dsh web` can make a new session. Start it, or use `ctxtray handoff`."
+)
+
 # The engine itself was at fault.
 CRASHED = N_("The engine met an error, {cause}, and left that step to dsh. Please report it.")
 WAS_DOWN = N_(

@@ -105,7 +105,7 @@ class Tray(QObject):
         if self.panel is None:
             panel = Panel(self.model, sheet=sheet)
             panel.wants_menu.connect(lambda at: self._pop_up(at, panel.view))
-            panel.wants_viewer.connect(lambda: self.open_viewer(panel.view))
+            panel.wants_viewer.connect(self.open_viewer)
             panel.wants_usage.connect(self.open_usage)
             panel.wants_settings.connect(self.open_settings)
             panel.wants_preview.connect(self.open_preview)

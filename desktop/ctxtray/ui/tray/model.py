@@ -58,6 +58,7 @@ class TrayModel(QObject):
         self.asked: dict[str, int] = {}
         """When each session was last given a command from here."""
         self._secrets = Secrets()
+        self._recent_count = 0
         self._monitor = Monitor(on_ui_thread(self, self._adopt), clock)
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
         self._timer.timeout.connect(self.review)
@@ -76,6 +77,12 @@ class TrayModel(QObject):
     def refresh(self) -> None:
         """Have the monitor look again, for changes that nothing announces."""
         self._monitor.refresh()
+
+    def follow_recent(self, count: int) -> None:
+        """Have later snapshots hold this many of the most recent sessions, even if idle."""
+        if count != self._recent_count:
+            self._recent_count = count
+            self._monitor.follow_recent(count)
 
     def review(self) -> None:
         """Apply the toast rules at this moment, redraw, and sleep until the next deadline."""

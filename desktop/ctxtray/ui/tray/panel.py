@@ -19,6 +19,7 @@ from ctxtray.ui.tray.notices import failure_notice, notices
 from ctxtray.ui.tray.overlay import beside, free_area, inside, make_overlay, on_wayland, paint_sheet
 from ctxtray.ui.tray.panel_blocks import NoticeStack, Reading, RolloverCard
 from ctxtray.ui.tray.panel_figures import PanelFigures
+from ctxtray.ui.tray.recent_list import RECENT_COUNT, RecentList
 from ctxtray.ui.tray.session_list import SessionList
 from ctxtray.ui.tray.wording import dotted, name_of, project_of
 
@@ -35,7 +36,7 @@ class Panel(QWidget):
     """Shows one session in full and the others in a list. While hidden, it computes nothing."""
 
     wants_menu = Signal(QPoint)
-    wants_viewer = Signal()
+    wants_viewer = Signal(object)
     wants_usage = Signal()
     wants_settings = Signal()
     wants_preview = Signal(object)
@@ -95,17 +96,23 @@ class Panel(QWidget):
         self.rollover = RolloverCard(self._model)
         self.rollover.button.clicked.connect(self._stay_with_session)
         self.rollover.wants_preview.connect(self.wants_preview)
+        self._continue = button(_("Continue in a new session"), lambda: self._go_on(self.view))
         self._notices = NoticeStack()
         self.others = SessionList()
         self.others.chosen.connect(self._choose)
+        self.recent = RecentList()
+        self.recent.wants_viewer.connect(self.wants_viewer)
+        self.recent.wants_to_continue.connect(self._go_on)
         blocks = column(
             header,
             self._empty,
             self._reading,
             self._failure,
             self.rollover,
+            self._continue,
             self._notices,
             self.others,
+            self.recent,
             None,
             gap=10,
         )
@@ -129,7 +136,7 @@ class Panel(QWidget):
         self._connection = ElidedLabel(role="caption", tone="muted")
         footer = row(
             self._connection,
-            button(_("Archive"), self.wants_viewer.emit, "quiet"),
+            button(_("Archive"), lambda: self.wants_viewer.emit(self.view), "quiet"),
             button(_("Usage"), self.wants_usage.emit, "quiet"),
             button(_("Settings"), self.wants_settings.emit, "quiet"),
             gap=0,
@@ -184,6 +191,12 @@ class Panel(QWidget):
         if self.sheet and self.view:
             self._chosen = self.view.key
 
+    def _go_on(self, view: SessionView | None) -> None:
+        """Continue a session in a new one, and show the old one, which gets the receipt."""
+        if view:
+            self._model.ask(view, "continue")
+            self._choose(view.key)
+
     def _present(self, view: SessionView | None) -> None:
         self.view = view
         model = self._model
@@ -211,6 +224,10 @@ class Panel(QWidget):
         self._failure.present([failure] if failure else [])
         self._notices.present(notices(model)[:_MOST_NOTICES])
         self.others.present(model.snapshot, view)
+        self._continue.setVisible(view is not None and view.can_continue)
+        all_idle = not any(each.active and not each.blank for each in model.snapshot.sessions)
+        model.follow_recent(RECENT_COUNT if all_idle else 0)
+        self.recent.present(model.snapshot.sessions if all_idle else (), view)
 
     def _connection_text(self, view: SessionView | None) -> str:
         """Return how we are connected to the session's dsh home, or to the first home."""
@@ -298,6 +315,7 @@ class Panel(QWidget):
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._chosen = None
+        self._model.follow_recent(0)
         if self._figures:
             self._figures.deleteLater()
             self._figures = None

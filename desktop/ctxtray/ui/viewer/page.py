@@ -13,6 +13,7 @@ from ctxtray.ui.common.layout import column, holding, padded, row, say, wrappabl
 from ctxtray.ui.common.theme import GRID, Tone
 from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label, rule
 from ctxtray.ui.viewer.diagnosis_tab import DiagnosisTab
+from ctxtray.ui.viewer.lineage_bar import LineageBar
 from ctxtray.ui.viewer.notes_tab import NotesTab
 from ctxtray.ui.viewer.session import NavigationTarget, OpenSession
 from ctxtray.ui.viewer.transcript_tab import TranscriptTab
@@ -34,6 +35,7 @@ class Page(QStackedWidget):
         self.reading = TranscriptTab(session)
         self.notes = NotesTab(session)
         self.diagnosis = DiagnosisTab(session)
+        self.lineage = LineageBar(session)
         self.blank = Blank()
         self.transcript = self.reading.view
         self.conversation = self.reading.switch
@@ -63,7 +65,8 @@ class Page(QStackedWidget):
         names.setStretch(0, 1)
         facts = row(self._about, self._usage, gap=2 * GRID)
         facts.setStretch(0, 1)
-        head = padded(column(names, facts, self.fault, gap=4), 3 * GRID, 2 * GRID, 3 * GRID, 4)
+        lines = column(names, facts, self.fault, self.lineage, gap=4)
+        head = padded(lines, 3 * GRID, 2 * GRID, 3 * GRID, 4)
 
         self.tabs = named(QTabBar(expanding=False, usesScrollButtons=False), _("Views"))
         self._stack = QStackedWidget()
@@ -107,6 +110,7 @@ class Page(QStackedWidget):
         self._ref = overview.ref
         self._patience.stop()
         self._describe(overview)
+        self.lineage.show_overview(overview)
         self.notes.show_overview(overview)
         self.diagnosis.show_overview(overview)
         if target and (same_session or target.hit):

@@ -7,6 +7,7 @@ from PySide6.QtCore import QMargins, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QKeySequence, QResizeEvent, QShortcut
 from PySide6.QtWidgets import QPushButton, QSplitter, QStackedWidget, QWidget
 
+from ctxtray.commands.inbox import Receipt
 from ctxtray.connection.homes import find_homes
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome
@@ -21,7 +22,7 @@ from ctxtray.ui.viewer.export_dialog import ExportDialog
 from ctxtray.ui.viewer.page import Page
 from ctxtray.ui.viewer.search_pane import SearchPane
 from ctxtray.ui.viewer.seq_dialogs import GoToDialog
-from ctxtray.ui.viewer.session import NavigationTarget, OpenSession
+from ctxtray.ui.viewer.session import CommandSender, NavigationTarget, OpenSession
 from ctxtray.ui.viewer.session_tree import SessionTree
 from ctxtray.ui.viewer.usage.page import UsagePage
 from ctxtray.ui.viewer.widgets import Snackbar
@@ -48,6 +49,7 @@ class ViewerWindow(QWidget):
         self.search = SearchPane(self.session)
         self.page = Page(self.session)
         self.usage = UsagePage()
+        self._sender = CommandSender(self, self.session)
         self._lay_out()
         self.snackbar = Snackbar(self)
         self._connect()
@@ -100,6 +102,10 @@ class ViewerWindow(QWidget):
     def _lay_out(self) -> None:
         self._sidebar_button = IconButton("sidebar", _("Sidebar"), "Ctrl+B")
         self._seq_button = IconButton("seq", _("Go to seq"), "Ctrl+G")
+        self.continue_button = button(_("Continue"), self._continue)
+        self.continue_button.setAccessibleName(_("Continue in a new session"))
+        tip = _("Continue in a new session") + "  " + key_names("Ctrl+N")
+        self.continue_button.setToolTip(tooltip_text(tip))
         self.export = button(_("Export…"), self._export)
         self.usage_button = QPushButton(_("Usage"))
         self.usage_button.setCheckable(True)
@@ -107,7 +113,7 @@ class ViewerWindow(QWidget):
         tip = _("What all sessions used and cost") + "  " + key_names("Ctrl+4")
         self.usage_button.setToolTip(tooltip_text(tip))
         self.search.field.setMaximumWidth(72 * GRID)
-        actions = (self._seq_button, self.export, self.usage_button)
+        actions = (self._seq_button, self.continue_button, self.export, self.usage_button)
         search = (self.search.field, self.search.scope)
         bar = row(self._sidebar_button, *search, None, *actions, margin=GRID)
         bar.setStretch(1, 1)
@@ -159,6 +165,8 @@ class ViewerWindow(QWidget):
         self.usage.session_chosen.connect(self.session.open)
         self.usage.session_chosen.connect(self._focus_transcript)
         self.page.diagnosis.settings_saved.connect(self.apply_settings)
+        self._sender.answered.connect(self._continued)
+        self._sender.failed.connect(self.snackbar.say)
         self.page.transcript.told.connect(self.snackbar.say)
         self.page.notes.view.told.connect(self.snackbar.say)
 
@@ -171,6 +179,7 @@ class ViewerWindow(QWidget):
             "Esc": self._escape,
             "Ctrl+G": self._go_to_seq,
             "Ctrl+E": self._export,
+            "Ctrl+N": self._continue,
             "Ctrl+B": self._toggle_sidebar,
             "Alt+Left": partial(self.page.step_window, -1),
             "Alt+Right": partial(self.page.step_window, 1),
@@ -219,6 +228,8 @@ class ViewerWindow(QWidget):
         shows_session = self.session.overview is not None and not self.usage_button.isChecked()
         for control in (self.export, self._seq_button, self.windows):
             control.setEnabled(shows_session)
+        overview = self.session.overview
+        self.continue_button.setEnabled(bool(shows_session and overview and overview.can_continue))
 
     def _searched(self) -> None:
         self.sidebar.setCurrentWidget(self.search if self.search.active else self._browser)
@@ -232,6 +243,7 @@ class ViewerWindow(QWidget):
         on_usage = self.usage_button.isChecked()
         for control in (self._seq_button, self.export):
             control.setHidden(self._narrow and (self.search.active or on_usage))
+        self.continue_button.setHidden(self._narrow)
         self.usage_button.setHidden(self._narrow and not on_usage)
 
     def _switch_view(self, to_usage: bool) -> None:
@@ -297,6 +309,14 @@ class ViewerWindow(QWidget):
             dialog = ExportDialog(self, overview, conversation=self.page.conversation.isChecked())
             dialog.exported.connect(self.snackbar.say)
             dialog.open()
+
+    def _continue(self) -> None:
+        if self.session.overview and self.continue_button.isEnabled():
+            self._sender.send(self.session.overview, "continue")
+
+    def _continued(self, receipt: Receipt) -> None:
+        self.snackbar.say(receipt.message)
+        self.session.refresh()  # for the link to the new session
 
     def _go_to_seq(self) -> None:
         overview = self.session.overview

@@ -1,0 +1,210 @@
+"""Carrying out the command `continue`: ordering the new session, and answering for it.
+
+The old session is only read, so no dsh need have it loaded. The new session's id follows from the
+command, and the bridge skips what is done already, so any engine can finish what another began.
+"""
+
+import threading
+
+from filelock import FileLock, Timeout
+from msgspec.structs import replace
+
+from ctxtray.archive.lineage import add_earlier_sessions
+from ctxtray.archive.readings import read_session
+from ctxtray.archive.tracker import Tracker
+from ctxtray.clock import now_ms
+from ctxtray.commands import receipts
+from ctxtray.commands.inbox import ContinueCommand, Inbox, Receipt, receipt_for
+from ctxtray.connection.presence import live_engines
+from ctxtray.engine.protocol import Continue, ContinueOrder, ContinueOutcome
+from ctxtray.engine.secrets import Secrets
+from ctxtray.errors import CtxtrayError
+from ctxtray.files import explain
+from ctxtray.i18n import _
+from ctxtray.logs.dialect import opening_messages
+from ctxtray.logs.discovery import find_log
+from ctxtray.logs.events import Continues
+from ctxtray.logs.setup import read_setup
+from ctxtray.notes import inheritance
+from ctxtray.notes.sources import read_sources
+from ctxtray.paths import DshHome
+from ctxtray.rules.carry.inputs import Sources
+from ctxtray.rules.carry.plan import plan_opening
+from ctxtray.rules.carry.recap import Recap
+from ctxtray.rules.carry.room import room_for
+from ctxtray.rules.policy.lines import lines_for
+from ctxtray.rules.session.state import Session
+from ctxtray.rules.wording import reasons
+from ctxtray.settings import Settings
+from ctxtray.text import one_line
+
+_DOUBLE_CLICK_MS = 5000
+_TITLE_LENGTH = 60
+
+
+class Continuations:
+    """The `continue` commands of one home, which run one at a time."""
+
+    def __init__(self, home: DshHome, secrets: Secrets) -> None:
+        self.home = home
+        self._inbox = Inbox(home)
+        self._secrets = secrets
+        self._answering = threading.Lock()
+        # Held from an order to its outcome, so that two dsh do not both make the session.
+        self._making = FileLock(home.shared / ".continue.lock", thread_local=False)
+
+    def waiting(self) -> list[ContinueCommand]:
+        """Return the commands that have no receipt yet, oldest first."""
+        return [each for each in self._inbox.pending() if isinstance(each, ContinueCommand)]
+
+    def refuse(self, reason: str) -> None:
+        """Refuse the commands that have not begun, unless another dsh can carry them out."""
+        if any(engine.loads_sessions for engine in live_engines(self.home)):
+            return
+        for command in self.waiting():
+            withdrawn = self._inbox.withdraw(command.id)
+            if withdrawn:
+                self._inbox.answer(receipt_for(command, "refused", reason))
+
+    def answer(self, question: Continue, settings: Settings) -> ContinueOrder | None:
+        """Return the session for the bridge to make, or write the command's receipt."""
+        with self._answering:
+            try:
+                self._making.acquire(blocking=False)
+            except Timeout:
+                return None
+            order = None
+            try:
+                order = self._answer(question, settings)
+            finally:
+                if order is None:
+                    self._making.release(force=True)
+            return order
+
+    def _answer(self, question: Continue, settings: Settings) -> ContinueOrder | None:
+        commands = self.waiting()
+        if question.outcome:
+            made = question.outcome.session_id
+            commands = [each for each in commands if each.new_session_id == made]
+        if not commands:
+            return None
+        command = commands[0]
+        taken = self._inbox.take(command)
+        if not taken:
+            return None
+        try:
+            result = self._next_step(command, question.outcome, settings)
+        except (CtxtrayError, OSError) as error:
+            result = receipt_for(command, "failed", explain(error))
+        if isinstance(result, ContinueOrder):
+            return result
+
+        if find_log(self.home.sessions, command.new_session_id):
+            result.new_session_id = command.new_session_id
+        else:
+            inheritance.discard(self.home, settings, command.new_session_id)
+        self._inbox.answer(result)
+        return None
+
+    def _next_step(
+        self, command: ContinueCommand, outcome: ContinueOutcome | None, settings: Settings
+    ) -> ContinueOrder | Receipt:
+        if outcome:
+            return _receipt(command, outcome)
+        log = find_log(self.home.sessions, command.session_id)
+        if log is None:
+            return receipt_for(
+                command, "refused", _(reasons.NO_LOG).format(path=self.home.sessions)
+            )
+        tracker = Tracker(log, Recap)
+        tracker.refresh()
+        session = tracker.session
+
+        begun = find_log(self.home.sessions, command.new_session_id)
+        if not begun:
+            receipt = receipts.refused(command, session, loaded=False)
+            receipt = receipt or self._repeated_receipt(command, session)
+            if receipt:
+                return receipt
+        sources = read_sources(self.home, settings, session, log)
+        if not begun:
+            inheritance.bequeath(self.home, settings, session, sources, command.new_session_id)
+        opened = begun is not None and read_session(begun).continues is not None
+        return self._order(command, tracker, sources, settings, opened=opened)
+
+    def _repeated_receipt(self, command: ContinueCommand, session: Session) -> Receipt | None:
+        """Return the first click's answer, if this command is the second of a double click."""
+        if command.focus:
+            return None
+        since = command.created_at - _DOUBLE_CLICK_MS
+        if session.turn is None:  # the person may have said more in between
+            since = max(since, session.updated_at)
+        for receipt in map(self._inbox.receipt, self._inbox.receipt_ids()):
+            if not receipt or receipt.status != "done" or not receipt.new_session_id:
+                continue
+            if receipt.session_id == command.session_id and since < receipt.time <= now_ms():
+                return replace(receipt, id=command.id, time=now_ms())
+        return None
+
+    def _order(
+        self,
+        command: ContinueCommand,
+        tracker: Tracker,
+        sources: Sources,
+        settings: Settings,
+        *,
+        opened: bool,
+    ) -> ContinueOrder:
+        """Describe the new session. `opened` says that its log has the anchor already."""
+        session = tracker.session
+        log = tracker.log
+        masker = self._secrets.masker()
+        if masker is None:
+            raise CtxtrayError(
+                _("Not run: the private terms cannot be read. Unlock the keyring, and try again.")
+            )
+
+        recap = tracker.listener(Recap)
+        add_earlier_sessions(recap, log.root)
+        room = room_for(session, settings, lines_for(session, settings, None))
+        anchor = plan_opening(session, recap, room, sources, command.focus, masker)
+
+        setup = read_setup(log)
+        name = one_line(masker(session.name), _TITLE_LENGTH)
+        link = Continues(command.session_id, session.updated_at)
+        summary = _("Continued from an earlier session")
+        return ContinueOrder(
+            session_id=command.new_session_id,
+            cwd=session.project or "",
+            earlier_id=command.session_id,
+            preset=setup.preset,
+            model=setup.model,
+            permissions=setup.permissions,
+            title=name if session.continues else _("Continued: {title}").format(title=name),
+            openings={} if opened else opening_messages(link, anchor, summary),
+            reply=_(
+                "**This is Context Tray, not the model.** This session continues an earlier one. "
+                "The agent has its journal, notes and keeps, and can look up the rest. "
+                "Say what to do next."
+            ),
+        )
+
+
+def _receipt(command: ContinueCommand, outcome: ContinueOutcome) -> Receipt:
+    """Return the receipt for what the bridge reports."""
+    if outcome.missing_preset:
+        message = _("Not run: dsh no longer has this session's preset, {name}.")
+        return receipt_for(command, "refused", message.format(name=outcome.missing_preset))
+    if outcome.missing_model:
+        message = _("Not run: dsh no longer has this session's model, {name}.")
+        return receipt_for(command, "refused", message.format(name=outcome.missing_model))
+    if outcome.error:
+        message = _("dsh could not finish the new session: {cause}\nThe old one is as it was.")
+        return receipt_for(command, "failed", message.format(cause=outcome.error))
+    lines = [
+        _("Continued in a new session."),
+        _("It is in dsh's sidebar as “{title}”.").format(title=outcome.title),
+    ]
+    if outcome.narrowed:
+        lines.append("⚠️ " + _("It is read-only, since the old permissions cannot be known."))
+    return receipt_for(command, "done", "\n".join(lines))

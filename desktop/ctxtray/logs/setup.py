@@ -1,0 +1,87 @@
+"""Reading from a log how its session is set up: the preset, the model and the permissions.
+
+The events are folded as the dsh 0.2.1rc2 runtime folds them, in `agentPresetProjectionDefinition`,
+`applyModelSelectionProjection` and `applyPermissionEvent`.
+"""
+
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from ctxtray.logs import events as ev
+from ctxtray.logs.decode import parse
+from ctxtray.logs.discovery import LogFile
+from ctxtray.logs.follow import Cursor, read_rows
+
+_PERMISSION_FIELDS = {
+    "permission/preset": "preset",
+    "sandbox/mode": "mode",
+    "approval/policy": "policy",
+}
+
+
+class Model(Struct, frozen=True, rename="camel", omit_defaults=True):
+    """A model as dsh selects it."""
+
+    provider: str
+    model: str
+    reasoning_effort: str | None = None
+
+
+class Permissions(Struct, frozen=True):
+    """What the agent may do: the sandbox's mode, the approval policy, and their preset."""
+
+    mode: str
+    policy: str
+    preset: str | None = None
+
+
+class Setup(Struct):
+    """What a session's next request would run with. None stands for what the log does not say."""
+
+    preset: str | None = None
+    model: Model | None = None
+    permissions: Permissions | None = None
+
+
+def read_setup(log: LogFile) -> Setup:
+    """Return the setup at the end of a log."""
+    setup = Setup()
+    selected = None
+    permissions: dict[str, Any] = {}
+    is_whole = True
+    cursor = Cursor()
+    for event, line in read_rows(log, cursor):
+        with suppress(LookupError, TypeError, msgspec.ValidationError):
+            match event:
+                case ev.Break():
+                    is_whole = False
+                case ev.Header():
+                    setup.preset = msgspec.convert(parse(line)["agentPreset"], str)
+                case ev.Other(type="agent-preset/selected"):
+                    setup.preset = msgspec.convert(parse(line)["data"]["agentPreset"], str)
+                case ev.Other() if event.type in _PERMISSION_FIELDS:
+                    field = _PERMISSION_FIELDS[event.type]
+                    permissions.pop(field, None)  # an unreadable value must not leave an older one
+                    permissions[field] = parse(line)["data"][field]
+                case ev.ModelSelected():
+                    selected = msgspec.convert(parse(line)["data"], Model)
+                case ev.RequestHeader():
+                    setup.model = _model_of(parse(line)["data"]["header"])
+                    if setup.model == selected:
+                        selected = None
+    setup.model = selected or setup.model
+    if is_whole and not cursor.bad_tail:  # what is lost may have narrowed them
+        with suppress(msgspec.ValidationError):
+            setup.permissions = msgspec.convert(permissions, Permissions)
+    return setup
+
+
+def _model_of(header: dict[str, Any]) -> Model:
+    """Return a request's model, with no reasoning effort if that was only the default."""
+    model = msgspec.convert(header["config"], Model)
+    if header.get("adapterDefaults", {}).get("reasoningEffort"):
+        return Model(model.provider, model.model)
+    return model

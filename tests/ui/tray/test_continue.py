@@ -1,0 +1,72 @@
+"""Continuing from the panel, and its list of recent sessions."""
+
+from PySide6.QtCore import Qt
+
+from ctxtray.commands.inbox import Inbox, receipt_for
+from tests.support.running_tray import QUIET, offscreen
+
+pytestmark = offscreen
+
+DAY_MS = 24 * 60 * 60 * 1000
+
+
+def yesterdays(bench, count):
+    """Write sessions that are a day old by the time that the tray starts."""
+    logs = []
+    for number in range(count):
+        bench.offset = -DAY_MS + number * 60_000
+        logs.append(bench.session(f"task {number}", QUIET, cwd=str(bench.home.root)))
+    bench.offset += 60_000
+    bench.session("blank")
+    bench.session("helper", QUIET, origin="subagent")
+    bench.offset = 0
+    return logs
+
+
+def offered(bench):
+    names = [f"task {number}" for number in range(7)] + ["blank", "helper"]
+    recent = bench.tray.panel.recent
+    return [name for name in names if bench.button(recent, f"Continue {name} in a new session")]
+
+
+def test_the_panel_continues_its_session(bench):
+    panel = bench.start().panel
+    bench.session("calm", QUIET, cwd=str(bench.home.root))
+    bench.click(panel, "Continue in a new session")
+    bench.until(lambda: bench.commands() == [("continue", "calm", 1)])
+    bench.until(lambda: bench.says("Waiting for `dsh web` to start"))
+
+
+def test_the_recent_sessions_are_listed_only_while_none_is_active(bench):
+    yesterdays(bench, 7)
+    panel = bench.start().panel
+    bench.until(lambda: offered(bench) == ["task 3", "task 4", "task 5", "task 6"])
+    bench.session("new", QUIET)
+    bench.until(lambda: not panel.recent.isVisible())
+    bench.until(lambda: len(bench.model.snapshot.sessions) == 1)
+
+
+def test_a_recent_session_is_continued_by_keyboard_and_its_receipt_stays(bench):
+    yesterdays(bench, 3)
+    panel = bench.start().panel
+    bench.until(lambda: "task 0" in offered(bench))
+    go_on = bench.button(panel, "Continue task 0 in a new session")
+    bench.qtbot.keyClick(go_on, Qt.Key.Key_Space)
+    bench.until(lambda: bench.commands() == [("continue", "task 0", 1)])
+
+    bench.session("new", QUIET)
+    inbox = Inbox(bench.home)
+    (command,) = inbox.pending()
+    inbox.take(command)
+    inbox.answer(receipt_for(command, "done", "Continued in a new session."))
+    bench.until(lambda: bench.says("Continued in a new session."))
+
+
+def test_a_recent_session_is_opened_in_the_archive(bench, monkeypatch):
+    opened = []
+    monkeypatch.setattr(
+        "ctxtray.ui.tray.controller.Tray.open_viewer", lambda _tray, view: opened.append(view)
+    )
+    yesterdays(bench, 2)
+    bench.click(bench.start().panel, "Open task 0 in the archive")
+    assert [view.status.session_id for view in opened] == ["task 0"]
