@@ -4,8 +4,8 @@ import re
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# Markdown's own signs, and what turns a bare address into a link.
-_MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~@]|:(?=//)|(?<=www)\.|^[-+#]")
+# Markdown's own signs, and what turns a bare address into a link. Inside a word, `_` is no sign.
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+#]")
 
 
 def well_formed(text: str) -> str:

@@ -32,6 +32,60 @@ def test_markdown_keeps_the_text_exact_and_its_markup_inert(home, ctxtray):
     assert "html_block" not in {token.type for token in tokens}
 
 
+def fences(markdown):
+    tokens = MarkdownIt().parse(markdown)
+    return [(token.info, token.content) for token in tokens if token.type == "fence"]
+
+
+def test_an_edit_is_a_diff_and_a_command_is_code_each_before_its_result(home, ctxtray):
+    writer = LogWriter(home)
+    path = "src/" + "deep/" * 12 + "my_parser.py"
+    edit = {"file_path": f"/project/{path}", "old_string": 'a\nb(",")', "new_string": "a\nb(x)"}
+    step = writer.assistant(calls=[("edit", edit), ("bash", {"command": 'dir "D:\\new"'})])
+    failed = writer.result(f"c{step}-1", "No such folder.", error=True)
+    edited = writer.result(f"c{step}-0", "Edited.")
+    writer.assistant(calls=[("mcp__mail__send", {"body": "Dear Ann,\nhello"})])
+    markdown = ctxtray("export").stdout
+    assert fences(markdown)[1:] == [
+        ("diff", ' a\n-b(",")\n+b(x)\n'),
+        ("text", "Edited.\n"),
+        ("bash", 'dir "D:\\new"\n'),
+        ("text", "No such folder.\n"),
+        ("text", '{"body": "Dear Ann,\nhello"}\n'),
+    ]
+    assert f"#### edit · {path} · seq {edited}\n" in markdown
+    assert f"#### bash · seq {failed} · failed\n" in markdown
+    assert markdown.count("no result") == 1
+
+
+def test_a_diff_is_masked_as_its_file_would_be(home, ctxtray):
+    old = "name,password\n" + "".join(f"user{number},swordfish\n" for number in range(12))
+    edit = {"file_path": "`a.```", "old_string": old, "new_string": old + "ann,sunflower\n"}
+    LogWriter(home).tool("edit", edit, "Edited.")
+    markdown = ctxtray("export", "--masked").stdout
+    assert "\n user11,[key]\n+ann,[key]\n" in markdown
+    assert "swordfish" not in markdown
+
+
+@pytest.mark.parametrize(
+    ("title", "flags", "name"),
+    [
+        ("Fix: the ../importer?", [], "Fix-the-importer.md"),
+        ("发票导入", ["--window", 1, "--format", "jsonl"], "发票导入-window-1.jsonl"),
+        ("长" * 300, [], "长" * 48 + ".md"),
+        ("Call 13812345678", ["--masked"], "s1.md"),
+        ("NUL", [], "s1.md"),
+        ("???", [], "s1.md"),
+    ],
+)
+def test_an_export_into_a_folder_is_named_by_title(home, ctxtray, tmp_path, title, flags, name):
+    LogWriter(home, title=title).user("Hello")
+    path = ctxtray("export", "-o", f"{tmp_path}/", *flags, "--json").json["path"]
+    assert path == str(tmp_path / name)
+    assert "Hello" in (tmp_path / name).read_text("utf-8")
+    assert "--force" in ctxtray("export", "-o", f"{tmp_path}/", *flags, code=1).stderr
+
+
 def test_jsonl_holds_a_windows_messages_as_logged(home, ctxtray, tmp_path):
     copy_sessions(home, "v4-unicode one")
     ctxtray("export", "--window", 1, "-o", tmp_path / "out.jsonl")
@@ -56,7 +110,7 @@ def test_masking_reaches_every_copy(home, kind):
     verbatim, masked = (
         "".join(Export(history, kind, None, masker)) for masker in (None, Masker(["蓝鲸"]))
     )
-    for leak in ("1381234", "ann@", "hunter2", "u84dd"):
+    for leak in ("1381234", "ann@", "hunter2", "u84dd" if kind == "jsonl" else "蓝鲸"):
         assert leak in verbatim
         assert leak not in masked
     assert "蓝鲸" not in masked

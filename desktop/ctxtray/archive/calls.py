@@ -85,8 +85,13 @@ class _Answer(Struct):
     custom: str = ""
 
 
-def view_of_call(name: str, logged_arguments: str, result: str, cwd: str | None) -> CallView:
-    """Work out how to show a call, from its arguments as they were logged and its result."""
+def view_of_call(
+    name: str, logged_arguments: str, result: str, cwd: str | None, *, compact: bool = True
+) -> CallView:
+    """Work out how to show a call, from its arguments as they were logged and its result.
+
+    A `compact` view shortens long paths, and has a short command as its subject.
+    """
     if len(logged_arguments) >= _LONGEST_PARSED:
         return CallView("", "", None, complete=False, language="")
     call = read_call(name, logged_arguments)
@@ -99,10 +104,13 @@ def view_of_call(name: str, logged_arguments: str, result: str, cwd: str | None)
         shown, body = _body(call, result, language)
     except msgspec.ValidationError:
         shown, body = (), None
+    if compact and call.kind == "command" and _is_own_subject(call):
+        shown, body = (), None
 
     rest = {key: value for key, value in call.arguments.items() if key not in shown}
     if any(paths):
-        rest[call.key_of(*PATH_KEYS) or "path"] = ", ".join(_short_path(p, cwd) for p in paths)
+        show_path = _short_path if compact else relative_path
+        rest[call.key_of(*PATH_KEYS) or "path"] = ", ".join(show_path(p, cwd) for p in paths)
     candidates = PATH_KEYS if call.paths else (*_SUBJECTS, *rest)
     subject_key = next((key for key in candidates if isinstance(rest.get(key), str)), "")
     subject = rest[subject_key] if subject_key else ""
@@ -144,7 +152,7 @@ def _body(call: ToolCall, result: str, language: str) -> tuple[tuple[str, ...], 
             return (key,), CallBody("diff", call.body, language)
         case "write":
             return (key,), CallBody("code", call.body, language)
-        case "command" if not _is_own_subject(call):
+        case "command":
             return (key,), CallBody("code", call.body, call.name)
         case "code":
             return (key,), CallBody("code", call.body, "typescript")

@@ -1,5 +1,6 @@
 """A window or a session as Markdown or JSONL, written piece by piece."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
@@ -16,6 +17,10 @@ from ctxtray.rules.masking import Masker
 
 Format = Literal["markdown", "jsonl"]
 
+SUFFIXES = {"markdown": ".md", "jsonl": ".jsonl"}
+
+_LONGEST_NAME = 48
+_WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)\d", re.IGNORECASE)
 _TOKENS_PER_LOAD = 250_000
 _ENTRIES_PER_LOAD = 250
 
@@ -89,6 +94,23 @@ class Export:
     def _entries(self, window: Window) -> Sequence[Entry]:
         steps = steps_of(self._history, window.window_no)
         return list(conversation(steps)) if self._conversation else steps
+
+
+def file_name(
+    title: str, session_id: str, kind: Format, window_no: int | None, *, masked: bool
+) -> str:
+    """Name an export by its title. A masked one gets the id, which gives nothing away."""
+    name = "" if masked else _as_file_name(title)
+    name = name or _as_file_name(session_id) or "session"
+    if window_no:
+        name += f"-window-{window_no}"
+    return name + SUFFIXES[kind]
+
+
+def _as_file_name(text: str) -> str:
+    """Return the text's first words joined by hyphens, or "" if they can name no file."""
+    name = "-".join(re.findall(r"\w+", text))[:_LONGEST_NAME].rstrip("-")
+    return "" if _WINDOWS_DEVICE.fullmatch(name) else name
 
 
 def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from ctxtray.archive.calls import late_answer, view_of_call
-from ctxtray.archive.content import paired_calls
-from ctxtray.archive.headings import ending, failure_facts, item_heading, run_heading
+from ctxtray.archive.calls import CallBody, late_answer, view_of_call
+from ctxtray.archive.content import block_text, paired_calls
+from ctxtray.archive.headings import ending, failure_facts, item_heading, item_marks, run_heading
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Item, Window
 from ctxtray.archive.steps import LATE_ANSWER, Entry, Step, ToolRun, is_spoken, shown_items
@@ -19,6 +19,7 @@ from ctxtray.rules.masking import Masker
 from ctxtray.text import inert, markdown_text, one_line
 
 _BACKTICKS = re.compile("``+")
+_LANGUAGE = re.compile("[A-Za-z0-9+-]{1,20}")
 
 
 class MarkdownWriter:
@@ -37,7 +38,9 @@ class MarkdownWriter:
             facts.append(session.cwd)
         if self._masked:
             facts.append(_("masked"))
-        return f"# {self._line(session.title or session.id)}\n\n{self._line(' · '.join(facts))}\n"
+        # A request is cut short to serve as a name, and half a secret would not be masked.
+        name = (session.title or session.id) if self._masked else session.name
+        return f"# {self._line(name)}\n\n{self._line(' · '.join(facts))}\n"
 
     def window(self, window: Window) -> str:
         """Return a window's heading."""
@@ -50,12 +53,8 @@ class MarkdownWriter:
         loaded = iter(self._history.load(shown_items(batch)))
         for entry in batch:
             match entry:
-                case Step(words_only=True):
-                    yield from self._words(entry.items[0], [next(loaded) for _item in entry.shown])
                 case Step():
-                    for item in entry.items:
-                        yield self._heading(item_heading(item))
-                        yield from map(self._block, next(loaded).blocks)
+                    yield from self._step(entry, [next(loaded) for _item in entry.shown])
                 case ToolRun():
                     title, tools, marks = run_heading(entry)
                     ends = sorted({entry.folded[0].seq, entry.folded[-1].seq})
@@ -67,37 +66,53 @@ class MarkdownWriter:
                 case Break():
                     yield f"\n> ⚠️ {self._line(entry.note)}\n"
 
-    def _words(self, item: Item, messages: list[Message]) -> Iterator[str]:
-        """Yield what a step says to the person: its text, questions and plans, with the answers."""
+    def _step(self, step: Step, messages: list[Message]) -> Iterator[str]:
+        """Yield what a step says, and then each of its calls with its result."""
+        item = step.items[0]
         message = messages[0]
         yield self._heading(item_heading(replace(item, label="") if message.calls else item))
-        answer = late_answer(message.text) if item.label == LATE_ANSWER else None
+        answer = late_answer(self._mask(message.text)) if item.label == LATE_ANSWER else None
         if answer:
             yield self._fenced(answer.text)
             return
-        for block in message.blocks:
-            if block.type not in ("reasoning", "tool-call"):
-                yield self._block(block)
+        left_out = ("tool-call", "reasoning") if step.words_only else ("tool-call",)
+        yield from (self._block(block) for block in message.blocks if block.type not in left_out)
+
+        results = {at: (step.shown[at], messages[at]) for at in range(1, len(messages))}
         for index, answered_by in paired_calls(messages):
             call = message.blocks[index]
-            if not is_spoken(call.name):
-                continue
-            result = messages[answered_by].text if answered_by else ""
-            body = view_of_call(call.name, call.arguments, result, None).body
-            yield self._fenced(body.text if body else call.arguments)
-            if result and not (body and body.holds_result):
-                yield self._fenced(result)
+            result = results.pop(answered_by or 0, None)
+            if is_spoken(call.name) or not step.words_only:
+                yield from self._call(call, result)
+        for stray_item, stray in results.values():
+            yield self._heading(item_heading(stray_item))
+            yield from map(self._block, stray.blocks)
+
+    def _call(self, call: Block, result: tuple[Item, Message] | None) -> Iterator[str]:
+        """Yield a call as the viewer shows it: a diff, a command or code, and then its result."""
+        # A secret is known by its label and its layout, which a diff or a heading would lose.
+        call = replace(call, arguments=self._mask(call.arguments))
+        answer = self._mask(result[1].text) if result and is_spoken(call.name) else ""
+        cwd = self._mask(self._history.session.cwd or "")
+        view = view_of_call(call.name, call.arguments, answer, cwd, compact=False)
+        outcome = [f"seq {result[0].seq}", *item_marks(result[0])] if result else [_("no result")]
+        facts = [call.name, view.subject, view.options if view.complete else "", *outcome]
+        yield f"\n#### {self._line(' · '.join(fact for fact in facts if fact))}\n"
+
+        if not view.complete:
+            yield self._fenced(block_text(call))
+        if view.body:
+            yield self._fenced(view.body.text, _language_of(view.body))
+        if result and not (view.body and view.body.holds_result):
+            yield from map(self._block, result[1].blocks)
 
     def _block(self, block: Block) -> str:
         if block.type == "opaque":
             caption = _("Attachment: {what}").format(what=attachment_of(block).description)
             return f"\n{self._line(caption)}\n"
-        if block.type == "tool-call":
-            heading = self._line(_("Tool call: {name}").format(name=block.name))
-            return f"\n{heading}\n{self._fenced(block.arguments, 'json')}"
         if block.type == "reasoning":
             return f"\n{_('Reasoning')}\n{self._fenced(block.text)}"
-        return self._fenced(block.text)
+        return self._fenced(block_text(block))
 
     def _heading(self, text: str) -> str:
         return f"\n### {self._line(text)}\n"
@@ -111,3 +126,10 @@ class MarkdownWriter:
         longest_run = max(map(len, _BACKTICKS.findall(text)), default=2)
         fence = "`" * (longest_run + 1)
         return f"\n{fence}{language}\n{text}\n{fence}\n"
+
+
+def _language_of(body: CallBody) -> str:
+    """Return the word after a fence's opening. A session's own word counts only if it is plain."""
+    if body.kind in ("diff", "markdown"):
+        return body.kind
+    return body.language if _LANGUAGE.fullmatch(body.language) else "text"

@@ -1,6 +1,7 @@
 """The commands `windows`, `read` and `export`."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import click
 
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.content import message_text
-from ctxtray.archive.export import Export, Format
+from ctxtray.archive.export import Export, Format, file_name
 from ctxtray.archive.headings import ending, item_heading
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Window
@@ -96,9 +97,9 @@ def read(session: str, seqs: tuple[int, ...], as_json: bool) -> None:
 @click.option(
     "-o",
     "--output",
-    type=click.Path(path_type=Path),
+    type=click.Path(),
     metavar="FILE",
-    help="Write here instead of printing.",
+    help="Write here instead of printing. In a FOLDER/, the file is named by the title.",
 )
 @click.option("--force", is_flag=True, help="Replace FILE if it exists.")
 @json_option
@@ -108,7 +109,7 @@ def export(
     kind: Format | None,
     masked: bool,
     conversation: bool,
-    output: Path | None,
+    output: str | None,
     force: bool,
     as_json: bool,
 ) -> None:
@@ -116,25 +117,30 @@ def export(
     _settings, ref = setup_for(session)
     history = _open(ref)
     if kind is None:
-        kind = "jsonl" if output and output.suffix.lower() == ".jsonl" else "markdown"
+        kind = "jsonl" if output and Path(output).suffix.lower() == ".jsonl" else "markdown"
     job = Export(history, kind, window, _masker() if masked else None, conversation=conversation)
     about = {"sessionId": history.session.id, "windowNo": window, "format": kind, "masked": masked}
-    if output is None or output == Path("-"):
+    if output is None or output == "-":
         pieces = _in_json(about, job) if as_json else job
         for piece in pieces:
             click.echo(piece.encode(), nl=False)
         return
-    output = output.expanduser()
-    if output.is_file() and not force:
+    path = Path(output).expanduser()
+    if os.path.basename(output) in ("", ".", ".."):  # noqa: PTH119 - a Path drops the last slash
+        path /= file_name(history.session.name, history.session.id, kind, window, masked=masked)
+    if path.is_dir():
+        message = _("{path} is not a regular file. To export into a folder, end its name with /.")
+        raise CtxtrayError(message.format(path=path))
+    if path.is_file() and not force:
         raise CtxtrayError(
-            _("{path} already exists. Choose another name, or add --force.").format(path=output)
+            _("{path} already exists. Choose another name, or add --force.").format(path=path)
         )
     with ProgressLine(_("Exporting…")) as line:
-        job.save(output, overwrite=force, report=line.show)
+        job.save(path, overwrite=force, report=line.show)
     if as_json:
-        print_json({**about, "path": str(output.absolute())})
+        print_json({**about, "path": str(path.absolute())})
     else:
-        say(_("Exported to {path}").format(path=output))
+        say(_("Exported to {path}").format(path=path))
 
 
 def _in_json(about: Mapping[str, object], text: Iterable[str]) -> Iterator[str]:

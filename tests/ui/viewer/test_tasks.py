@@ -79,6 +79,19 @@ def test_export_the_session_verbatim_and_replace_a_file_only_when_told(reader, l
     assert (said[0], said[-1]) == (PRIVATE, "Second window.")
 
 
+def test_an_export_is_named_by_title_until_it_is_masked(reader, log, tmp_path):
+    log.event("session/title", {"title": "Call 13812345678"})
+    log.user("Hello")
+    reader.open().press("Ctrl+E")
+    dialog = reader.dialog(ExportDialog)
+    dialog.kind.setCurrentIndex(1)
+    assert dialog.path.text().endswith("Call-13812345678-window-1.jsonl")
+    dialog.path.setText(str(tmp_path / "Call-13812345678-window-1.jsonl"))
+    dialog.masked.setChecked(True)
+    assert dialog.path.text() == str(tmp_path / f"{log.id}-window-1.jsonl")
+    reader.press("Esc")
+
+
 def test_a_cancelled_export_leaves_nothing_behind(reader, log, tmp_path):
     for _message in range(20):
         log.user(f"{PRIVATE} " * 20_000)

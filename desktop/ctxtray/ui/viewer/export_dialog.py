@@ -19,6 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from ctxtray.archive.export import SUFFIXES, file_name
 from ctxtray.files import new_draft_name, remove
 from ctxtray.i18n import _
 from ctxtray.text import one_line
@@ -29,8 +30,6 @@ from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.viewer.widgets import named
 from ctxtray.viewer_backend.actions import ExportChoices, save_export
 from ctxtray.viewer_backend.overview import Overview
-
-_SUFFIXES = {"markdown": ".md", "jsonl": ".jsonl"}
 
 
 class ExportDialog(QDialog):
@@ -56,8 +55,9 @@ class ExportDialog(QDialog):
         self.kind = named(QComboBox(), _("Format"))
         self.kind.addItem("Markdown", "markdown")
         self.kind.addItem("JSONL", "jsonl")
-        self.path = named(QLineEdit(self._suggested_path()), _("File"))
         self.masked = QCheckBox(_("Mask personal data, keys and private terms"))
+        self._last_suggested = self._suggested_name()
+        self.path = named(QLineEdit(str(_documents() / self._last_suggested)), _("File"))
         self.conversation = QCheckBox(_("Conversation only"))
         self.conversation.setChecked(conversation)
         form = QFormLayout(verticalSpacing=GRID, horizontalSpacing=2 * GRID)
@@ -79,36 +79,34 @@ class ExportDialog(QDialog):
 
         self.scope.currentIndexChanged.connect(self._rename)
         self.kind.currentIndexChanged.connect(self._rename)
+        self.kind.currentIndexChanged.connect(self._change_suffix)
+        self.masked.toggled.connect(self._rename)
         self.path.textChanged.connect(lambda: self._ready(""))
         self._ready("")
 
-    def _suggested_path(self) -> str:
-        """Return a path that holds no title, which a masked export must not give away."""
-        documents = QStandardPaths.writableLocation(
-            QStandardPaths.StandardLocation.DocumentsLocation
-        )
-        folder = Path(documents) if documents and Path(documents).is_dir() else Path.home()
-        name = re.sub(r"[^\w-]+", "-", self._overview.status.session_id)[:48]
+    def _suggested_name(self) -> str:
+        status = self._overview.status
+        kind = self.kind.currentData()
         window_no = self.scope.currentData()
-        if window_no:
-            name += f"-window-{window_no}"
-        return str(folder / (name + _SUFFIXES[self.kind.currentData()]))
+        masked = self.masked.isChecked()
+        return file_name(status.name, status.session_id, kind, window_no, masked=masked)
 
     def _rename(self) -> None:
-        """Make the path follow the choices. Of a path that the person gave, change the suffix."""
-        suggested = self._suggested_path()
-        if self.path.isModified():
-            path = re.sub(r"\.(md|jsonl)$", _SUFFIXES[self.kind.currentData()], self.path.text())
-        else:
-            path = suggested
-        self.path.setText(path)
-        self.path.setModified(path != suggested)
+        """Make the file's name follow the choices, unless the person has given another."""
+        path = Path(self.path.text())
+        name = self._suggested_name()
+        if path.name == self._last_suggested:
+            self.path.setText(str(path.with_name(name)))
+        self._last_suggested = name
+
+    def _change_suffix(self) -> None:
+        suffix = SUFFIXES[self.kind.currentData()]
+        self.path.setText(re.sub(r"\.(md|jsonl)$", suffix, self.path.text()))
 
     def _browse(self) -> None:
         chosen, _filter = QFileDialog.getSaveFileName(self, _("Export"), self.path.text())
         if chosen:
             self.path.setText(chosen)
-            self.path.setModified(True)
             self._may_replace = chosen  # that dialog has asked
 
     def _export(self) -> None:
@@ -161,6 +159,11 @@ class ExportDialog(QDialog):
         self.save.setText(_("Export"))
         self.progress.setHidden(self.save.isEnabled())
         say(self.message, wrappable(message))
+
+
+def _documents() -> Path:
+    folder = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
+    return Path(folder) if folder and Path(folder).is_dir() else Path.home()
 
 
 def _abandon(worker: Worker, path: Path, draft_name: str) -> None:
