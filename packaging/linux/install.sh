@@ -13,11 +13,8 @@ case "${1-}" in
     echo "Installed. Start Context Tray from the menu, or run $bin/ctxtray"
     ;;
 --remove)
-    "$here/ctxtray" disconnect || true # there may be no dsh home
-    "$here/ctxtray" autostart off
-    "$here/ctxtray" menu-entry remove
+    "$here/ctxtray" uninstall --yes
     rm -f "$bin/ctxtray"
-    echo "Removed. You can delete $here"
     ;;
 *)
     echo "Usage: $0 [--remove]" >&2

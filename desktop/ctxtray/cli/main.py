@@ -32,6 +32,7 @@ _MODULES = {
     "diagnose": "status",
     "connect": "connection",
     "disconnect": "connection",
+    "uninstall": "uninstall",
     "doctor": "doctor",
     "private-terms": "private_terms",
     "tokenizer": "tokenizer",
