@@ -11,6 +11,7 @@ from ctxtray.logs.events import Health, Role
 from ctxtray.rules.session.activity import Work
 from ctxtray.rules.session.estimate import CountCheck, Estimator, ScriptTokens
 from ctxtray.rules.session.meter import Meter
+from ctxtray.rules.session.preamble import Preamble
 from ctxtray.rules.session.provider_errors import ErrorKind
 from ctxtray.rules.session.subjects import Subject
 from ctxtray.rules.usage.spending import Spending
@@ -144,6 +145,7 @@ class Session(Struct):
     """The meter tokens of a system prompt that is not on the surface."""
     header_weight: ScriptTokens = (0, 0)
     """The weight of that system prompt and of the tools' definitions."""
+    preamble: Preamble = field(default_factory=Preamble)
 
     surface: list[Node] = []
     """The messages that the model sees, in order."""
