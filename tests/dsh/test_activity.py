@@ -92,6 +92,15 @@ def test_a_goal_out_of_rounds_stopped_short(shared, session, reaches):
 
 
 @on("web")
+def test_a_session_that_resumes_a_hand_off_has_a_name(shared, session, reaches):
+    session.command("/handoff resume")
+    wait_for(lambda: shared.model.steps)
+    wait_for(lambda: shared.events(kind="turn/end"))
+    done = reaches("done")
+    assert (done["title"], done["request"]) == (None, "/handoff resume")
+
+
+@on("web")
 def test_a_click_says_that_the_agent_waits(shared, session, reaches, ctxtray):
     shared.model.script(shared.reads(), shared.reads())
     session.say("Read")
@@ -110,8 +119,10 @@ def test_a_killed_dsh_stops_a_waiting_session_until_its_next_turn(own, reaches):
     person.cause_wait(dsh.new(), "question")
     reaches("waiting")
     wait_for(lambda: any(own.session_id in engine.sessions for engine in own.engines()))
+    running = reaches("waiting")
     dsh.kill()
-    assert reaches("stopped")["waitingFor"] is None
+    stopped = reaches("stopped")
+    assert (stopped["waitingFor"], stopped["limitTokens"]) == (None, running["limitTokens"])
 
     again = own.start("web")
     wait_for(own.engines)
@@ -119,6 +130,6 @@ def test_a_killed_dsh_stops_a_waiting_session_until_its_next_turn(own, reaches):
     again.resume().send("Go on")
     # dsh first closes the turn that was cut off.
     wait_for(lambda: len(own.events(kind="turn/end")) == 2)
-    reaches("done")
+    assert reaches("done")["title"] == own.events(kind="session/title")[-1]["data"]["title"]
     again.close()
     assert own.resumes_plainly()

@@ -5,12 +5,16 @@ import time
 
 import pytest
 
+from ctxtray.archive.catalog import pick
 from ctxtray.clock import now_ms
 from ctxtray.connection.engine_state import BridgeFault, fault_path
 from ctxtray.connection.install import connect, disconnect
 from ctxtray.connection.presence import Presence, PresenceFile, sweep
 from ctxtray.files import write_json
+from ctxtray.live.diagnosis import check_up
 from ctxtray.rules.status import EngineView
+from ctxtray.settings import Settings
+from ctxtray.settings.file import save_settings
 from tests.support.logs import LogWriter
 
 MINUTE = 60_000
@@ -161,3 +165,37 @@ def test_a_subagent_that_is_still_loaded_has_waited_for_hours(home, activity):
     engine = engine_with(home, "s1", "a child")
     assert activity() == "plan"
     engine.close()
+
+
+@pytest.mark.parametrize(("minutes_ago", "has_forecast"), [(1, True), (30_000, False)])
+def test_a_turn_left_open_long_ago_has_no_forecast(home, ctxtray, minutes_ago, has_forecast):
+    writer = in_a_turn(home, minutes_ago=minutes_ago)
+    for step in range(1, 9):
+        writer.assistant("Ok.", prompt=1000 * step)
+    _diagnosis, diagnosed = check_up(pick([home], "s1"), Settings())
+    assert bool(diagnosed.forecast) == has_forecast
+    assert bool(ctxtray("status", "--json").json["forecast"]) == has_forecast
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "stays"),
+    [
+        (lambda _home, _writer: None, True),
+        (lambda home, _writer: disconnect(home), False),
+        (lambda _home, _writer: save_settings({"auto": False}), False),
+        (lambda _home, writer: writer.event("turn/start", {"turn": 2}), False),
+    ],
+)
+def test_the_gauge_stays_when_dsh_stops_unless_no_engine_will_act(home, ctxtray, meanwhile, stays):
+    connect(home)
+    writer = LogWriter(home, window=1_000_000, reserve=256_000)
+    writer.fill_to(200_000)
+    engine = PresenceFile(home)
+    engine.publish(Presence(pid=1, engine_version="1", profile="web", auto=True))
+    running = ctxtray("status", "--json").json["gaugePct"]
+    engine.close()
+    writer.clock = lambda: now_ms() + 1000
+    meanwhile(home, writer)
+    stopped = ctxtray("status", "--json").json
+    assert (running, stopped["gaugePct"]) == (26.9, 26.9 if stays else 29.5)
+    assert ctxtray("sessions", "--json").json == [stopped]

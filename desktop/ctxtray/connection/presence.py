@@ -91,6 +91,24 @@ def ended_engines(home: DshHome, since: int, *, killed_since: int) -> list[Prese
     return engines
 
 
+class LastEngine(Struct, frozen=True):
+    """The engine that ran last on a home that has none now."""
+
+    presence: Presence
+    ended_at: int | None
+    """None if it was killed, which leaves no time."""
+
+
+def last_engine(home: DshHome) -> LastEngine | None:
+    """Return the engine that was seen last, if its file is still there."""
+    path = max(home.presence.glob("*.json"), key=_last_seen, default=None)
+    presence = read_json(path, Presence) if path else None
+    if path is None or presence is None:
+        return None
+    was_killed = path.with_suffix(".lock").exists()
+    return LastEngine(presence, None if was_killed else _last_seen(path))
+
+
 def is_alive(home: DshHome, engine_id: str) -> bool:
     """Return whether the engine with this id still holds its lock."""
     return is_locked(home.presence / f"{engine_id}.lock")

@@ -2,11 +2,12 @@
 
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.readings import read_session
-from ctxtray.connection.presence import view_of
+from ctxtray.clock import now_ms
 from ctxtray.connection.state import connection
+from ctxtray.live.status import live_status
 from ctxtray.rules.diagnosis.checkup import Diagnosis, diagnose
 from ctxtray.rules.session.state import Session
-from ctxtray.rules.status import Status, status_of
+from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
 
 
@@ -17,6 +18,6 @@ def check_up(
     if session is None:
         session = read_session(ref.log)
     link = connection(ref.home)
-    status = status_of(session, settings, view_of(link.engines, session.id))
+    status = live_status(ref.home, link.engines, session, settings, now_ms())
     connected = settings.enabled and link.state in ("installed", "running")
     return diagnose(session, status, connected=connected), status

@@ -8,12 +8,20 @@ from ctxtray.archive.readings import read_session, read_sessions
 from ctxtray.archive.usage_record import Backlog, account_of, record
 from ctxtray.clock import now_ms
 from ctxtray.connection.engine_state import read_fault
-from ctxtray.connection.presence import Presence, ended_engines, is_loaded, live_engines, view_of
+from ctxtray.connection.presence import (
+    LastEngine,
+    Presence,
+    ended_engines,
+    is_loaded,
+    last_engine,
+    live_engines,
+    view_of,
+)
 from ctxtray.logs.discovery import folder_name, folders_beside, log_in, size_and_time
 from ctxtray.logs.follow import read_header
 from ctxtray.paths import DshHome
 from ctxtray.rules.session.state import Session
-from ctxtray.rules.status import ACTIVE_MS, Status, status_of
+from ctxtray.rules.status import ACTIVE_MS, EngineView, Status, status_of
 from ctxtray.rules.subagents import with_subagents
 from ctxtray.settings import Settings
 
@@ -22,8 +30,7 @@ def live_status(
     home: DshHome, engines: Sequence[Presence], session: Session, settings: Settings, now: int
 ) -> Status:
     """Return a session's status, without its subagents. `engines` are the home's live ones."""
-    gone = _dsh_is_gone(home, engines, session, now)
-    return status_of(session, settings, view_of(engines, session.id), dsh_gone=gone)
+    return _status(home, engines, _stand_in(home, engines, settings), session, settings, now)
 
 
 def status_with_subagents(
@@ -53,6 +60,7 @@ def all_statuses(
     `progress` is told the share that is done.
     """
     engines = {home: live_engines(home) for home in homes}
+    stand_ins = {home: _stand_in(home, engines[home], settings) for home in homes}
     refs = list_and_sweep(homes)
     backlogs = {
         home: Backlog(home, [ref.log for ref in refs if ref.home is home]) for home in homes
@@ -60,12 +68,46 @@ def all_statuses(
     sessions = read_sessions([ref.log for ref in refs])
     statuses = []
     for ref, session in zip(refs, sessions, strict=True):
-        statuses.append(live_status(ref.home, engines[ref.home], session, settings, now_ms()))
-        backlogs[ref.home].add(ref.log, session)
+        home = ref.home
+        statuses.append(_status(home, engines[home], stand_ins[home], session, settings, now_ms()))
+        backlogs[home].add(ref.log, session)
         progress(len(statuses) / len(refs))
     for backlog in backlogs.values():
         backlog.save()
     return sorted(with_subagents(statuses), key=lambda status: status.updated_at, reverse=True)
+
+
+def _status(
+    home: DshHome,
+    engines: Sequence[Presence],
+    stand_in: LastEngine | None,
+    session: Session,
+    settings: Settings,
+    now: int,
+) -> Status:
+    view = _last_view(stand_in, session) if stand_in else view_of(engines, session.id)
+    return status_of(session, settings, view, dsh_gone=_dsh_is_gone(home, engines, session, now))
+
+
+def _stand_in(home: DshHome, engines: Sequence[Presence], settings: Settings) -> LastEngine | None:
+    """Return the last engine while dsh is stopped, since the next will go on as it did."""
+    if engines or not settings.enabled or not _engine_ends_with_dsh(home):
+        return None
+    last = last_engine(home)
+    # Automation may have been paused since.
+    return last if last and (settings.auto or not last.presence.auto) else None
+
+
+def _last_view(last: LastEngine, session: Session) -> EngineView | None:
+    """Return what the last engine said of a session, unless a dsh has run it without one since."""
+    if last.ended_at is not None and session.work.turn_started_at > last.ended_at:
+        return None
+    return view_of([last.presence], session.id)
+
+
+def _engine_ends_with_dsh(home: DshHome) -> bool:
+    """Return whether an ended engine means an ended dsh: it neither crashed nor was removed."""
+    return read_fault(home) is None and bool(home.bridges())
 
 
 def _dsh_is_gone(home: DshHome, engines: Sequence[Presence], session: Session, now: int) -> bool:
@@ -78,8 +120,7 @@ def _dsh_is_gone(home: DshHome, engines: Sequence[Presence], session: Session, n
     if abs(now - session.updated_at) >= ACTIVE_MS:
         return True
     ended = ended_engines(home, session.work.turn_started_at, killed_since=session.work.loaded_at)
-    # An engine ends with its dsh, unless it crashed or was disconnected.
-    return is_loaded(ended, session.id) and read_fault(home) is None and bool(home.bridges())
+    return is_loaded(ended, session.id) and _engine_ends_with_dsh(home)
 
 
 def _live_subagents(ref: SessionRef, engines: Sequence[Presence], now: int) -> Iterator[Session]:

@@ -43,6 +43,8 @@ class SessionSummary(Struct):
     updated_at: int
     windows: int
     health: Health
+    stamp: tuple[int, int] | None = None
+    """The log's size and time just before it was read."""
 
 
 def list_sessions(homes: Sequence[DshHome]) -> Listing:
@@ -81,7 +83,21 @@ def list_sessions(homes: Sequence[DshHome]) -> Listing:
 def report_summaries(refs: Sequence[SessionRef]) -> None:
     """Read these sessions, and report the summary of each as soon as it is known."""
     for ref in refs:
-        session = read_session(ref.log)
-        report(
-            SessionSummary(ref, session.name, session.updated_at, session.window_no, session.health)
-        )
+        report(_summary_of(ref))
+
+
+def changed_summaries(known: Sequence[SessionSummary]) -> list[SessionSummary]:
+    """Return new summaries of those sessions whose logs have changed, and are still there."""
+    return [
+        _summary_of(summary.ref)
+        for summary in known
+        if summary.ref.log.size_and_time() not in (summary.stamp, None)
+    ]
+
+
+def _summary_of(ref: SessionRef) -> SessionSummary:
+    stamp = ref.log.size_and_time()
+    session = read_session(ref.log)
+    return SessionSummary(
+        ref, session.name, session.updated_at, session.window_no, session.health, stamp
+    )

@@ -233,3 +233,8 @@ def test_a_session_with_no_title_is_named_by_its_first_request(home, ctxtray):
 
 def test_a_session_that_began_with_a_goal_is_named_by_it(status_after):
     assert status_after(goal()).name == "Ship it"
+
+
+@pytest.mark.parametrize("source", ["im", "schedule"])
+def test_a_session_that_the_person_did_not_begin_is_named_by_its_request(status_after, source):
+    assert status_after(said("runtime-context"), said(source)).request == "Here it is."

@@ -29,7 +29,13 @@ def status(log):
     [
         (("Insufficient Balance", "QUOTA", 402), "retry", "run out of credit"),
         (("Authentication Fails", "AUTH", 401), "retry", "key"),
-        (("Bad gateway", "SERVER", 502), "retry", "failed"),
+        (("Bad gateway", "SERVER", 502), "retry", "failed to answer"),
+        (("No", "ACCOUNT_QUOTA", 402), "retry", "run out of credit"),
+        (("No", "ACCOUNT_TOKEN_INVALID", 401), "retry", "no longer valid"),
+        (("No", "ACCOUNT_SIGN_IN_REQUIRED", None), "retry", "not signed in"),
+        (("No", "MISSING_CREDENTIAL", None), "retry", "no key"),
+        (("No", "INVALID_CREDENTIAL", None), "retry", "malformed"),
+        (("No", "CONTENT_REFUSED", None), "rollover", "content filter"),
         (("Payload Too Large", "INVALID_REQUEST", 413), "rollover", "too long"),
         (("Content Exists Risk", "INVALID_REQUEST", 400), "rollover", "content filter"),
         ((LLAMA, "CONTEXT_WINDOW_EXCEEDED", 400), "set-real-window", "30,000"),
@@ -45,6 +51,12 @@ def test_a_failed_turn_gets_its_cause_and_remedy_until_the_next_begins(log, erro
     assert error[0] in prescription.why
     log.event("turn/start", {"turn": 2})
     assert (status(log).last_error, status(log).advice) == (None, None)
+
+
+def test_an_error_before_any_request_has_its_remedy_too(log):
+    error = {"message": "no API key", "code": "MISSING_CREDENTIAL"}
+    log.event("turn/end", {"turn": 1, "reason": {"kind": "error", "error": error}})
+    assert status(log).advice.remedy.startswith("Add the key")
 
 
 def test_one_click_saves_the_named_window_and_the_gauge_is_true(log):

@@ -53,6 +53,8 @@ class Work(Struct):
     """By the id of the call or approval, oldest first."""
     jobs: dict[str, Job] = {}
     goal_runs: bool = False
+    error_code: str = ""
+    """dsh's name for the error that ended the last turn, which can come before any request."""
     stopped_short: StoppedShort | None = None
     """Why the last turn or its goal ended before the work did."""
 
@@ -136,6 +138,7 @@ class Work(Struct):
         if self.in_turn and end.reason not in _CUT_SHORT:
             self.turn_ms = max(0, end.time - self.began_at)
         self.in_turn = False
+        self.error_code = _kept(end.error.code) if end.error else ""
         self.turn_ended_at = end.time
         self.changed_at = end.time
         self.waits.clear()

@@ -34,6 +34,7 @@ T = TypeVar("T")
 _KEPT_POINTS = 120
 _KEPT_RECORDS = 8
 _REQUEST_LENGTH = 80
+_REQUEST_SOURCES = (ev.CHAT_APP, ev.AGENT_MESSAGE, "schedule", "webhook")
 # How dsh 0.2.1rc2 names a request whose usage it does not log: `session/title-llm-request` and
 # `web/deepseek-search-llm-request`.
 _SIDE_REQUEST_SUFFIX = "llm-request"
@@ -86,6 +87,9 @@ def _follow_session(session: Session, event: ev.Event) -> None:
         session.title = well_formed(event.title)
     elif type(event) is ev.GoalChanged:
         _name_after(session, event.objective)
+    elif type(event) is ev.CommandRun and event.name == "handoff":
+        # dsh makes no title from a command, and `/handoff resume` begins a session.
+        _name_after(session, f"/{event.name} {event.words}")
     elif type(event) is ev.DirectoryChanged:
         session.cwd = well_formed(event.cwd)
     elif type(event) is ev.Break:
@@ -168,6 +172,8 @@ def _add_message(
         if link:
             session.continues = well_formed(link.session_id)
             session.awaits_own_reply = True
+        if message.source in _REQUEST_SOURCES:
+            _name_after(session, message.text)
         node.label = well_formed(message.source)
         session.returning.pop(node.label, None)
 

@@ -18,6 +18,14 @@ others. `other` is a fault that no change to the window would mend.
 
 MAY_BE_CONTENT = ("content", "unknown")
 
+_QUOTA_CODES = ("QUOTA", "ACCOUNT_QUOTA")
+_OTHER_CODES = (
+    "RATE_LIMIT",
+    "ACCOUNT_SIGN_IN_REQUIRED",
+    "ACCOUNT_TOKEN_INVALID",
+    "INVALID_CREDENTIAL",
+    "MISSING_CREDENTIAL",
+)
 _SMALLEST_WINDOW = 512
 _READ_LENGTH = 500  # a provider may go on to quote the request
 _SIZE = r"(\d{1,3}(?:,\d{3})+|\d{3,9})(?!\d)"
@@ -95,10 +103,12 @@ def kind_of(error: RequestError, *, model_has_answered: bool) -> ErrorKind:
     message = error.message[:_READ_LENGTH]
     if error.code == "CONTEXT_WINDOW_EXCEEDED" or error.status == 413:
         return "too-large"
-    if error.code == "RATE_LIMIT" or _THROTTLED.search(message):
+    if error.code == "CONTENT_REFUSED":  # new in dsh 0.2.2
+        return "content"
+    if error.code in _OTHER_CODES or _THROTTLED.search(message):
         return "other"
     # DeepSeek's overflow can carry a quota's code: deepseek-ai/deepseek-harness, discussion 3399.
-    if error.code == "QUOTA" and (error.status != 400 or _ACCOUNT.search(message)):
+    if error.code in _QUOTA_CODES and (error.status != 400 or _ACCOUNT.search(message)):
         return "other"
     if _SIGNATURE.search(message):
         return "signature"

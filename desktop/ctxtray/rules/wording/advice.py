@@ -9,18 +9,65 @@ from ctxtray.logs.events import RESENT_AFTER_CUT
 from ctxtray.rules.policy.lines import proposed_window
 from ctxtray.rules.session.state import Session
 
-# The cause and the remedy, by dsh's code for the error.
-_BY_CODE = {
-    "QUOTA": (
+_CHECK_KEY = N_("Check the key in dsh's settings, then send again.")
+_SIGN_IN = N_("Sign in to DeepSeek in dsh, then send again.")
+_WAIT = N_("Wait a little, then send again.")
+_CHANGE_MODEL = N_("Choose another model, then send again.")
+
+# Each cause and its remedy, with the codes that dsh 0.2.1rc2 has for it.
+_REMEDIES = (
+    (
         N_("The account has run out of credit."),
         N_("Top it up or choose another model, then send again."),
+        ("QUOTA", "ACCOUNT_QUOTA"),
     ),
-    "AUTH": (
-        N_("The provider does not accept the key."),
-        N_("Check the key in dsh's settings, then send again."),
+    (N_("The provider does not accept the key."), _CHECK_KEY, ("AUTH",)),
+    (N_("The stored key is malformed."), _CHECK_KEY, ("INVALID_CREDENTIAL",)),
+    (
+        N_("dsh has no key for this provider."),
+        N_("Add the key in dsh's settings, then send again."),
+        ("MISSING_CREDENTIAL",),
     ),
-    "RATE_LIMIT": (N_("The provider is limiting requests."), N_("Wait a little, then send again.")),
-}
+    (N_("dsh is not signed in."), _SIGN_IN, ("ACCOUNT_SIGN_IN_REQUIRED",)),
+    (N_("The sign-in is no longer valid."), _SIGN_IN, ("ACCOUNT_TOKEN_INVALID",)),
+    (N_("The provider is limiting requests."), _WAIT, ("RATE_LIMIT",)),
+    (
+        N_("The provider failed to answer."),
+        _WAIT,
+        ("SERVER", "EMPTY_RESPONSE", "INVALID_RESPONSE", "MALFORMED_RESPONSE"),
+    ),
+    (
+        N_("The connection to the provider failed."),
+        N_("Check the network and the provider's address, then send again."),
+        ("TRANSPORT", "TIMEOUT", "STREAM_CLOSED"),
+    ),
+    (
+        N_("This model needs a newer dsh."),
+        N_("Upgrade dsh or choose another model, then send again."),
+        ("CLIENT_UPGRADE_REQUIRED",),
+    ),
+    (
+        N_("dsh cannot use this model."),
+        _CHANGE_MODEL,
+        ("MODEL_UNSUPPORTED", "UNKNOWN_MODEL", "NO_ADAPTER"),
+    ),
+    (
+        N_("The model cannot take something in the request."),
+        _CHANGE_MODEL,
+        ("UNSUPPORTED_CONTENT", "UNSUPPORTED_OPTION", "IMAGE_OFFLOAD_REQUIRED"),
+    ),
+    (
+        N_("The model does not have this reasoning effort."),
+        N_("Choose another effort, then send again."),
+        ("UNSUPPORTED_REASONING_EFFORT",),
+    ),
+    (
+        N_("dsh could not summarise the session for the new model."),
+        N_("Roll over or go back to the last model, then send again."),
+        ("MODEL_SWITCH_COMPACTION_FAILED",),  # new in dsh 0.2.2
+    ),
+)
+_BY_CODE = {code: (cause, remedy) for cause, remedy, codes in _REMEDIES for code in codes}
 _OTHER = (N_("The last turn failed."), N_("Mend what the error names, then send again."))
 _LEAST_CONVERSATION = 2000  # tokens; an anchor would be no smaller
 
@@ -45,7 +92,7 @@ def advise(session: Session, window: int | None, *, archivable: bool) -> Advice 
         matching = [each for each in session.failures if each.message == session.last_error]
         failure = matching[-1] if matching else None
     if failure is None or failure.kind == "other":
-        cause, remedy = _BY_CODE.get(failure.code if failure else "", _OTHER)
+        cause, remedy = _BY_CODE.get(failure.code if failure else session.work.error_code, _OTHER)
         return Advice("retry", _(cause), _(remedy))
 
     crowded_out = crowded_out_text(session)

@@ -17,6 +17,7 @@ from ctxtray.paths import DshHome
 from ctxtray.rules.wording import status as words
 from ctxtray.text import one_line
 from ctxtray.ui.common import theme
+from ctxtray.ui.common.background import run_in_background
 from ctxtray.ui.common.changes import Changes
 from ctxtray.ui.common.formats import when
 from ctxtray.ui.common.glyphs import ICON, draw_icon
@@ -27,6 +28,7 @@ from ctxtray.viewer_backend.listing import (
     Listed,
     Listing,
     SessionSummary,
+    changed_summaries,
     list_sessions,
     report_summaries,
 )
@@ -85,6 +87,7 @@ class SessionTree(QTreeWidget):
         self._items: dict[Node | None, _TreeLine] = {}
         self._open: SessionRef | None = None
         self._changes = Changes(self, self._list, _RELIST_MS)
+        self._appends = Changes(self, self._catch_up, _RELIST_MS)
         self.itemExpanded.connect(self._fill)
         self.itemCollapsed.connect(lambda item: self._unfolded.discard(item.node))
         self.itemClicked.connect(self._activate)
@@ -194,6 +197,7 @@ class SessionTree(QTreeWidget):
                 self.setCurrentItem(self._items[self._open])
             elif focused in self._items:
                 self.setCurrentItem(self._items[focused])
+        self._watch_shown()
         self.executeDelayedItemsLayout()
         self.verticalScrollBar().setValue(position)
 
@@ -201,6 +205,24 @@ class SessionTree(QTreeWidget):
         self._unfolded.add(item.node)
         if not item.childCount():
             self._add_children(item, item.node)
+            self._watch_shown()
+
+    def _watch_shown(self) -> None:
+        """Watch the logs that have a line, but for the open one, of which `mark` tells."""
+        self._appends.watch(ref.log.folder for ref in self._shown_others())
+
+    def _shown_others(self) -> list[SessionRef]:
+        return [ref for ref in self._items if isinstance(ref, SessionRef) and ref != self._open]
+
+    def _catch_up(self) -> None:
+        """Read what the shown logs have gained, which is too little to start the worker for."""
+        known = [self._summaries[ref] for ref in self._shown_others() if ref in self._summaries]
+
+        def describe(summaries: list[SessionSummary]) -> None:
+            for summary in summaries:
+                self._describe(summary)
+
+        run_in_background(self, partial(changed_summaries, known), describe)
 
     def _add_children(self, parent: QTreeWidgetItem, node: Node | None) -> None:
         """Add the newest few children, and the one on the way to the open session."""
@@ -272,6 +294,7 @@ class SessionTree(QTreeWidget):
     def _moved(self, item: _TreeLine | None) -> None:
         if item and not item.more and isinstance(item.node, SessionRef) and item.node != self._open:
             self._open = item.node
+            self._watch_shown()
             self.chosen.emit(item.node)
 
     def _activate(self, item: _TreeLine) -> None:
