@@ -1,9 +1,11 @@
 """Activity and usage, read from what real `dsh web` writes."""
 
+import threading
+
 import pytest
 
 from tests.support.harness import on, wait_for
-from tests.support.model import Reply, call
+from tests.support.model import Reply, call, text_of
 from tests.support.person import WAITS, Person
 
 pytestmark = pytest.mark.dsh
@@ -98,6 +100,27 @@ def test_a_session_that_resumes_a_hand_off_has_a_name(shared, session, reaches):
     wait_for(lambda: shared.events(kind="turn/end"))
     done = reaches("done")
     assert (done["title"], done["request"]) == (None, "/handoff resume")
+
+
+@on("web")
+def test_a_parent_works_until_its_subagent_has_reported(shared, session, ctxtray):
+    may_report = threading.Event()
+
+    def report(_request):
+        may_report.wait(60)
+        return Reply("March is fine.")
+
+    def status():
+        return ctxtray("status", session.id, "--json").json
+
+    shared.model.script(report, only_if=lambda request: "Delegate it" not in text_of(request))
+    shared.model.script(call("subagent", description="March", prompt="Check March"))
+    session.say("Delegate it")
+    wait_for(lambda: status()["activity"] == "working")
+    may_report.set()
+    wait_for(lambda: len(shared.events(kind="turn/end")) == 2)
+    done = wait_for(lambda: status()["activity"] == "done" and status())
+    assert done["turnMs"] == done["activitySince"] - shared.events(kind="turn/start")[0]["time"]
 
 
 @on("web")

@@ -199,3 +199,13 @@ def test_the_gauge_stays_when_dsh_stops_unless_no_engine_will_act(home, ctxtray,
     stopped = ctxtray("status", "--json").json
     assert (running, stopped["gaugePct"]) == (26.9, 26.9 if stays else 29.5)
     assert ctxtray("sessions", "--json").json == [stopped]
+
+
+def test_a_subagent_in_another_project_keeps_its_parent_working(home, activity):
+    LogWriter(home)
+    folder = in_a_turn(home, "child", parentSession="s1", origin="subagent").path.parent
+    (home.sessions / "--worktree--").mkdir()
+    folder.rename(home.sessions / "--worktree--" / folder.name)
+    engine = engine_with(home, "s1", "child")
+    assert activity() == "working"
+    engine.close()

@@ -17,7 +17,13 @@ from ctxtray.connection.presence import (
     live_engines,
     view_of,
 )
-from ctxtray.logs.discovery import folder_name, folders_beside, log_in, size_and_time
+from ctxtray.logs.discovery import (
+    folder_name,
+    folders_beside,
+    logs_in,
+    session_folders,
+    size_and_time,
+)
 from ctxtray.logs.follow import read_header
 from ctxtray.paths import DshHome
 from ctxtray.rules.session.state import Session
@@ -124,18 +130,16 @@ def _dsh_is_gone(home: DshHome, engines: Sequence[Presence], session: Session, n
 
 
 def _live_subagents(ref: SessionRef, engines: Sequence[Presence], now: int) -> Iterator[Session]:
-    """Yield the subagents in this session's project that a dsh may still be running."""
-    loaded_folders = tuple(
+    """Yield the subagents that a dsh has loaded, and those lately written in this project."""
+    loaded_names = tuple(
         os.sep + folder_name(session_id) for engine in engines for session_id in engine.sessions
     )
+    folders = {each for each in session_folders(ref.home.sessions) if each.endswith(loaded_names)}
     for folder in folders_beside(ref.log):
         _size, written_at = size_and_time(folder) or (0, 0)
-        may_be_running = now - written_at < ACTIVE_MS or folder.endswith(loaded_folders)
-        if not may_be_running:
-            continue
-        log = log_in(folder)
-        if log is None:
-            continue
+        if now - written_at < ACTIVE_MS:
+            folders.add(folder)
+    for log in logs_in(folders - {str(ref.log.folder)}):
         header = read_header(log)
         if header and header.origin == "subagent":
             yield read_session(log)
