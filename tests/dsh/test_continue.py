@@ -22,6 +22,11 @@ def continued(rig, session_id=None):
     return receipt.new_session_id
 
 
+def listed(dsh, session_id):
+    items = dsh.rpc("session/list", _request={})["items"]
+    return next(item for item in items if item["sessionId"] == session_id)
+
+
 def default_model(dsh):
     return dsh.rpc("session/modelCatalog")["default"]["model"]
 
@@ -40,6 +45,7 @@ def test_the_new_session_has_the_words_notes_keeps_and_history(shared, session, 
     shared.created.append(new_id)
     assert len(model.steps) == requests
     assert list(shared.session(new_id).spending) == []
+    assert not listed(shared.dsh, new_id)["blank"]  # or the sidebar would hide it
 
     model.script(call("ctx_history", action="search", query="OSPREY"))
     assert shared.dsh.resume(new_id).say("Go on") == "completed"
@@ -77,6 +83,17 @@ def test_a_double_click_makes_one_session(shared, session):
     receipts = [answer() for answer in [shared.send("continue"), shared.send("continue")]]
     assert [receipt.status for receipt in receipts] == ["done", "done"]
     assert receipts[0].new_session_id == receipts[1].new_session_id
+
+
+@on("web")
+def test_a_chain_of_five_holds_the_first_request(shared, session):
+    session.say("Mend the ZEBRA importer")
+    session_id = session.id
+    for number in range(5):
+        session_id = continued(shared, session_id)
+        shared.dsh.resume(session_id).say(f"Step {number}")
+    assert shared.model.last.count("Mend the ZEBRA importer</person>") == 1
+    assert "Step 3</person>" in shared.model.last
 
 
 def copy_of(rig, change):
@@ -127,32 +144,37 @@ def test_another_profile_refuses_and_names_handoff(shared, session):
     assert "ctxtray handoff" in receipt.message
 
 
-def test_the_next_dsh_finishes_the_same_session_after_each_kill(own, plugin):
-    trap = own.work.with_name("trap")
+def test_the_next_dsh_finishes_the_same_session_after_each_kill(rig, plugin):
+    trap = rig.work.with_name("trap")
     rows = [plugin("killer", trap=str(trap))]
-    dsh = own.start("web", windows={"large": 400_000}, rows=rows)
+    dsh = rig.start("web", windows={"large": 400_000}, rows=rows)
     old = dsh.new()
     old.select("large")
     old.say("Mend the ZEBRA importer")
     old.command("/permission read-only")
-    requests = len(own.model.steps)
+    dsh.new(f"{old.id}-other")  # which makes the usual model the default
+    wait_for(lambda: default_model(dsh) == "scripted")
+    requests = len(rig.model.steps)
 
     answer = None
     for event_type in ("agent/inbox/spliced", "turn/start"):
         trap.write_text(event_type)
         if answer:
-            dsh = own.start("web", windows={"large": 400_000}, rows=rows)
+            dsh = rig.start("web", windows={"large": 400_000}, rows=rows)
         else:
-            answer = own.send("continue")
+            answer = rig.send("continue")
         wait_for(lambda dsh=dsh: psutil.Process(dsh.pid).status() == psutil.STATUS_ZOMBIE)
-        (command,) = Inbox(own.home).pending()
-        assert read_setup(own.log(command.new_session_id)).permissions.mode == "read-only"
+        (command,) = Inbox(rig.home).pending()
+        assert read_setup(rig.log(command.new_session_id)).permissions.mode == "read-only"
 
-    dsh = own.start("web", windows={"large": 400_000})
+    dsh = rig.start("web", windows={"large": 400_000})
     new_id = answer().new_session_id
     assert new_id == command.new_session_id
-    assert len(own.model.steps) == requests
+    assert len(rig.model.steps) == requests
     dsh.resume(new_id).say("Go on")
-    assert own.model.last.count("Mend the ZEBRA importer</person>") == 1
-    assert own.model.steps[-1]["model"] == "large"
-    assert own.resumes_plainly(new_id)
+    assert rig.model.last.count("Mend the ZEBRA importer</person>") == 1
+    assert rig.model.steps[-1]["model"] == "large"
+    assert default_model(dsh) == "scripted"
+    dsh.close()
+    assert rig.resumes_plainly(new_id)
+    assert rig.resumes_plainly(new_id)

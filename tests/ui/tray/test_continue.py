@@ -1,5 +1,8 @@
 """Continuing from the panel, and its list of recent sessions."""
 
+from pathlib import Path
+from types import SimpleNamespace
+
 from PySide6.QtCore import Qt
 
 from ctxtray.commands.inbox import Inbox, receipt_for
@@ -60,6 +63,17 @@ def test_a_recent_session_is_continued_by_keyboard_and_its_receipt_stays(bench):
     inbox.take(command)
     inbox.answer(receipt_for(command, "done", "Continued in a new session."))
     bench.until(lambda: bench.says("Continued in a new session."))
+
+
+def test_a_double_click_continues_no_second_session(bench, monkeypatch):
+    monkeypatch.setattr("ctxtray.ui.tray.recent_list.time", SimpleNamespace(monotonic=lambda: 1.0))
+    yesterdays(bench, 3)
+    panel = bench.start().panel
+    bench.until(lambda: len(offered(bench)) == 3)
+    go_on = bench.button(panel, "Continue task 1 in a new session")
+    go_on.click()
+    go_on.click()
+    assert [Path(key).name for key in bench.model.asked] == ["task~00201"]
 
 
 def test_a_recent_session_is_opened_in_the_archive(bench, monkeypatch):

@@ -38,8 +38,8 @@ def test_a_session_is_continued_by_keyboard_and_the_two_are_linked(reader, home,
     reader.until(lambda: reader.window.snackbar.text() == "Continued in a new session.")
     reader.until(link.isVisible)
 
-    for wording, log in (("→ Continued in Continued: Fix", new), ("← Continues Fix", old)):
-        assert link.accessibleName().startswith(wording)
+    for text, log in (("Later session →", new), ("← Earlier session", old)):
+        assert link.text() == text
         link.setFocus()
         reader.press("Space")
         reader.until(lambda log=log: reader.overview and reader.overview.ref.log == log.log)
@@ -49,5 +49,5 @@ def test_the_link_to_a_deleted_session_says_so(reader, home, old):
     new = make_new(home, new_command("continue", old.id, 1))
     shutil.rmtree(old.path.parent)
     link = reader.open(new.id).page.lineage.links[0]
-    assert (link.text(), link.isEnabled()) == ("← Continues old", False)
+    assert (link.text(), link.isEnabled()) == ("← Earlier session", False)
     assert "deleted" in link.toolTip()

@@ -151,7 +151,7 @@ class Recall(Struct, frozen=True):
 
     def _about_earlier(self) -> str:
         ids = ", ".join(self.earlier)
-        return f"For a session that this one continues, give its id as session: {ids}"
+        return f"It continues these, newest first, whose id you can give as session: {ids}"
 
     def _logs(self) -> list[LogFile]:
         """Return the logs in scope. Another project is reached only by a session's whole id."""

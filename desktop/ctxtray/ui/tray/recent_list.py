@@ -1,9 +1,10 @@
 """The panel's list of the most recent sessions, for when none is active."""
 
+import time
 from collections.abc import Sequence
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QApplication, QWidget
 
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import SessionView
@@ -25,7 +26,7 @@ class _RecentRow(QWidget):
         self._name = ElidedLabel()
         self._place = ElidedLabel(role="caption", tone="muted")
         self._open = button(_("Open"), lambda: owner.wants_viewer.emit(self._view), "quiet")
-        self._continue = button(_("Continue"), lambda: owner.wants_to_continue.emit(self._view))
+        self._continue = button(_("Continue"), lambda: owner.go_on(self._view))
         text = column(self._name, self._place, gap=0)
         self.setLayout(row(text, self._open, self._continue, gap=4))
 
@@ -48,8 +49,18 @@ class RecentList(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
+        self._deaf_until = 0.0
         self._rows = [_RecentRow(self) for _each in range(RECENT_COUNT - 1)]
         self.setLayout(column(Label(_("Recent sessions"), "heading"), *self._rows, gap=6))
+
+    def go_on(self, view: SessionView | None) -> None:
+        """Ask for a session to be continued, unless this is the second click of a double click.
+
+        By then the first has moved another session under the pointer.
+        """
+        if time.monotonic() >= self._deaf_until:
+            self._deaf_until = time.monotonic() + QApplication.doubleClickInterval() / 1000
+            self.wants_to_continue.emit(view)
 
     def present(self, sessions: Sequence[SessionView], shown: SessionView | None) -> None:
         """List the latest of these sessions, apart from the one that is `shown` in full."""

@@ -2,19 +2,16 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QPushButton, QWidget
 
 from ctxtray.i18n import _
 from ctxtray.text import one_line
 from ctxtray.ui.common.layout import row
-from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.common.widgets import button, menu_text, tooltip_text
+from ctxtray.ui.common.widgets import button, tooltip_text
 from ctxtray.ui.viewer.session import OpenSession
 from ctxtray.viewer_backend.overview import Overview, Relative
 
 _MOST_LINKS = 3
-_LINK_WIDTH = 36 * GRID
 
 
 class LineageBar(QWidget):
@@ -27,16 +24,15 @@ class LineageBar(QWidget):
         self.links = [button("", partial(self._follow, n), "quiet") for n in range(_MOST_LINKS)]
         for link in self.links:
             link.setObjectName("link")
-            link.setMinimumWidth(8 * GRID)  # so that a narrow window need not grow
         self.setLayout(row(*self.links, None))
 
     def show_overview(self, overview: Overview) -> None:
         """Show this session's links."""
         named = []
         if overview.earlier:
-            named.append(("← " + _("Continues {session}"), overview.earlier))
-        named += [("→ " + _("Continued in {session}"), each) for each in overview.later]
-        self._relatives = [relative for _wording, relative in named]
+            named.append(("← " + _("Earlier session"), overview.earlier))
+        named += [(_("Later session") + " →", each) for each in overview.later]
+        self._relatives = [relative for _text, relative in named]
         for number, link in enumerate(self.links):
             link.setVisible(number < len(named))
             if number < len(named):
@@ -49,10 +45,9 @@ class LineageBar(QWidget):
             self._session.open(ref)
 
 
-def _describe(link: QPushButton, wording: str, relative: Relative) -> None:
-    text = wording.format(session=one_line(relative.name))
-    shown = link.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, _LINK_WIDTH)
-    link.setText(menu_text(shown))
-    link.setAccessibleName(text)
+def _describe(link: QPushButton, text: str, relative: Relative) -> None:
+    about = one_line(relative.name) if relative.ref else _("Its log has been deleted.")
+    link.setText(text)
+    link.setToolTip(tooltip_text(about))
+    link.setAccessibleDescription(about)
     link.setEnabled(relative.ref is not None)
-    link.setToolTip(tooltip_text(text if relative.ref else _("Its log has been deleted.")))
