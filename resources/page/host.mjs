@@ -12,20 +12,22 @@ export const inject = ['connection']
 const ACTIONS = ['view', 'rollover', 'cancel']
 const LANGUAGES = ['en', 'zh']
 const MAX_BODY_BYTES = 2048
+/** If a body is not read to its end, the connection drops, and the refusal may be lost with it. */
+const MAX_READ_BYTES = 65_536
 /** A browser has six connections for all of dsh's tabs, and a slow engine must not fill them. */
 const MOST_WAITING = 2
 
 /**
- * Return a request's body, or undefined as soon as it is too large.
+ * Return a request's body, or undefined if it is too large.
  * @param {Request} request
  */
 async function readBody(request) {
   let body = Buffer.alloc(0)
   if (!request.body) return ''
   const reader = request.body.getReader()
-  while (body.length <= MAX_BODY_BYTES) {
+  while (body.length <= MAX_READ_BYTES) {
     const { done, value } = await reader.read()
-    if (done) return body.toString()
+    if (done) return body.length <= MAX_BODY_BYTES ? body.toString() : undefined
     body = Buffer.concat([body, value])
   }
   return undefined

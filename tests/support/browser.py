@@ -69,3 +69,8 @@ def show(tab, dsh, session_id):
 
     with tab.expect_response(asks_about_it):
         tab.goto(f"{dsh.origin}/#ctxtray={session_id}")
+
+
+def expect_page(tab):
+    """Check that dsh's own page has loaded. A faulty part would leave it blank."""
+    expect(tab.get_by_role("button", name="New Session").first).to_be_visible()

@@ -318,6 +318,10 @@ class Web:
     def kill(self):
         self._process.kill()
 
+    def front_page(self):
+        with self._client.open(self.origin) as response:
+            return response.read().decode()
+
     def rpc(self, method, **args):
         body = {
             "type": "client-request",

@@ -24,6 +24,7 @@ from ctxtray.commands import client
 from ctxtray.connection import install
 from ctxtray.connection.engine_state import EngineState, Reason, read_state
 from ctxtray.connection.homes import facts_of, find_homes
+from ctxtray.connection.page import why_page_is_off
 from ctxtray.connection.presence import Presence, is_loaded
 from ctxtray.connection.state import connection, warnings
 from ctxtray.errors import CtxtrayError, UsageError
@@ -154,6 +155,9 @@ def _check_home(home: DshHome, settings: Settings) -> Iterator[Check]:
         if cause:
             message = _("The engine cannot start: {cause}. Run `ctxtray connect`.")
             yield Check("engine", "problem", message.format(cause=cause))
+    if link.engines or (link.takes_commands and not settings.page_button):
+        shown = _("The round button is in dsh's page.")
+        yield Check("page", "ok", why_page_is_off(home, settings) or shown)
 
     cautions = warnings(home)
     cautions += [engine.standing_down for engine in link.engines if engine.standing_down]

@@ -23,6 +23,7 @@ _MODULES = {
     "trim": "actions",
     "handoff": "actions",
     "continue": "actions",
+    "open": "browser",
     "windows": "archive",
     "read": "archive",
     "search": "search",

@@ -18,6 +18,8 @@ from ctxtray.settings import Settings
 
 _FILES = ("client.js", "host.mjs", "package.json")
 """The bridge hashes them in this order too."""
+_DRAFT = "page-draft"
+"""The part comes and goes through this folder, so that a running dsh never sees half of it."""
 
 
 def install_page(home: DshHome) -> bool:
@@ -31,8 +33,7 @@ def install_page(home: DshHome) -> bool:
     if _folders(home) == [folder] and _is_whole(folder):
         return False
     remove_page(home)
-    # The bridge watches the folder above, so the part must appear there in one step.
-    draft = home.shared / "page-draft"
+    draft = home.shared / _DRAFT
     for name in _FILES:
         write_atomic(draft / name, (source / name).read_bytes())
     rename(draft, folder)
@@ -42,8 +43,12 @@ def install_page(home: DshHome) -> bool:
 def remove_page(home: DshHome) -> bool:
     """Remove the part, and return whether it was there."""
     folders = _folders(home)
-    for folder in folders:
-        shutil.rmtree(folder)
+    draft = home.shared / _DRAFT
+    if draft in folders:
+        shutil.rmtree(draft)
+    for folder in set(folders) - {draft}:
+        rename(folder, draft)
+        shutil.rmtree(draft)
     return bool(folders)
 
 
@@ -80,6 +85,11 @@ def session_address(ref: SessionRef, settings: Settings) -> str:
 def login_hint() -> str:
     """Return what to do if the browser has not logged in to dsh."""
     return _("If the page asks for a login, first open the address that dsh printed at its start.")
+
+
+def no_browser(address: str) -> str:
+    """Return what to do if no browser starts."""
+    return _("No browser could be started. Open {address} in yours.").format(address=address)
 
 
 def _top_session_id(ref: SessionRef) -> str:

@@ -14,7 +14,7 @@ from ctxtray.clock import now_ms
 from ctxtray.commands import client
 from ctxtray.commands.inbox import Command, Receipt, RolloverCommand, receipt_for
 from ctxtray.commands.receipts import rolled_over
-from ctxtray.connection.presence import Presence
+from ctxtray.connection.presence import Presence, live_engines
 from ctxtray.connection.state import Connection
 from ctxtray.engine.protocol import PageMessage, PageQuestion, PageView
 from ctxtray.errors import CtxtrayError
@@ -102,10 +102,12 @@ class Page:
         tracker.refresh()
         session = tracker.session
         now = now_ms()
-        status = live_status(ref.home, [engine], session, settings, now)
+        # Another dsh may have the session, and then its lines hold.
+        engines = [engine] if session.id in engine.sessions else live_engines(ref.home)
+        status = live_status(ref.home, engines, session, settings, now)
         waiting_message = ""
         if waiting:
-            link = Connection("running", "", [engine])
+            link = Connection("running", "", engines)
             waiting_message = client.queued(waiting, link, status.waiting_for).message
         return SessionView(
             key=str(ref.log.folder),
@@ -175,7 +177,7 @@ def _draw(view: SessionView, settings: Settings) -> PageView:
     percent = status.gauge_pct if status.health == "ok" else None
     reading = words.usage(status)
     if percent is not None:
-        reading = f"{words.percent(percent)} · {reading}\n{words.outlook(status)}"
+        reading = f"{words.gauge(status)} · {reading}\n{words.outlook(status)}"
     return PageView(
         phase=button.phase,
         title=button.title,
@@ -216,7 +218,7 @@ def _notice(view: SessionView, button: ButtonState, settings: Settings) -> PageM
     now = now_ms()
     band = alerts.showing(now)
     if band:
-        text = words.outlook(view.status) or words.usage(view.status)
+        text = words.warning(view.status)
         message = PageMessage(f"{band} {alerts.deadlines[band]}", band, words.band(band), text)
         if button.phase == "ready":
             message.action = "rollover"

@@ -66,10 +66,9 @@ def test_a_menu_that_gnome_would_cut_off_is_folded_and_keeps_every_action(
     def texts(menu):
         return [action.text() for action in menu.actions() if not action.isSeparator()]
 
-    monkeypatch.setenv("XDG_CURRENT_DESKTOP", desktop)
-    bench.model.review()
     whole = texts(bench.tray.menu)
     assert "More" not in whole
+    monkeypatch.setenv("XDG_CURRENT_DESKTOP", desktop)
     for number in range(2, 6):
         other = bench.session(f"s{number}", QUIET)
         ask_approval(other)
@@ -80,7 +79,7 @@ def test_a_menu_that_gnome_would_cut_off_is_folded_and_keeps_every_action(
         # GNOME opens each submenu in place.
         for title in ("More for this session", "Pin a session", "More"):
             assert len(lines + texts(submenu(bench, title))) <= menu_room(768), title
-        extras = whole[whole.index("Start clean") : whole.index("Pin “s1”")]
+        extras = whole[whole.index("Open in dsh") : whole.index("Pin “s1”")]
         assert texts(submenu(bench, "More for this session")) == extras
         assert texts(submenu(bench, "More")) == whole[whole.index("Pause automation") : -1]
         submenu(bench, "More").actions()[0].trigger()

@@ -20,6 +20,17 @@ def percent(value: float | None) -> str:
     return UNKNOWN if value is None else f"{int(value)}%"
 
 
+def gauge(status: Status) -> str:
+    """Return the session's percentage, marked if it is an estimate."""
+    if status.gauge_pct is None:
+        return UNKNOWN
+    if status.gauge_pct < 1:
+        return "<1%"
+    if status.estimated:
+        return "≈" + percent(status.gauge_pct)
+    return percent(status.gauge_pct)
+
+
 def band(value: Band | None) -> str:
     """Return the name of a band of the gauge."""
     names = {"quiet": _("Room to work"), "remind": _("Filling up"), "handoff": _("Almost full")}
@@ -75,6 +86,11 @@ def outlook(status: Status) -> str:
     if status.forecast:
         return in_time.format(forecast=_forecast_text(status.forecast))
     return at_size.format(limit=count(status.limit_tokens))
+
+
+def warning(status: Status) -> str:
+    """Return the text of the yellow or the red warning, for a toast and for dsh's page."""
+    return outlook(status) or usage(status)
 
 
 def _forecast_text(forecast: Forecast) -> str:

@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QSizePolicy, QWidget
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.rules.status import Band, Status, full_scale
+from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording.activity import activity_label
 from ctxtray.settings import Settings
 from ctxtray.ui.common import theme
@@ -17,7 +18,7 @@ from ctxtray.ui.common.glyphs import draw_glyph
 from ctxtray.ui.common.shapes import draw_disc, draw_ring, pen, smooth_painter, square
 from ctxtray.ui.common.theme import TextRole, Tone
 from ctxtray.ui.common.widgets import Label
-from ctxtray.ui.tray.wording import activity_look, gauge_text
+from ctxtray.ui.tray.wording import activity_look
 
 
 def _band_color(band: Band | None) -> str:
@@ -85,8 +86,8 @@ class Ring(QWidget):
         """Show a session's reading. `marks` are the yellow and the red threshold, in percent."""
         self._view = view
         self._marks = marks
-        name = _("Context gauge: {percent}").format(percent=gauge_text(view)) if view else ""
-        self.setAccessibleName(name)
+        name = _("Context gauge: {percent}")
+        self.setAccessibleName(name.format(percent=words.gauge(view.status)) if view else "")
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
@@ -104,7 +105,7 @@ class Ring(QWidget):
                 painter.setPen(pen(color, 2))
                 painter.drawLine(center + ray * (side / 2 + 3), center + ray * (side / 2 + 6))
             if self._role and self._view:
-                text = gauge_text(self._view)
+                text = words.gauge(self._view.status)
                 font = theme.font(self._role)
                 font.setBold(True)
                 room = (side - 2 * self._stroke) * 0.8

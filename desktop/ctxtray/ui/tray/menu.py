@@ -220,6 +220,7 @@ class TrayMenu(_ItemMenu):
         start_clean = partial(model.ask, view, "rollover", fresh=True)
         muted = view.key in model.state.muted
         return [
+            _MenuItem(_("Open in dsh"), partial(model.open_in_dsh, view)),
             _MenuItem(_("Start clean"), start_clean if ready else None),
             _MenuItem(_("Preview…"), partial(self._windows.open_preview, view)),
             _MenuItem(_("Hand off…"), partial(self._windows.hand_off, view)),

@@ -29,6 +29,7 @@ from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
 from ctxtray.system.secrets import Secrets
 from ctxtray.ui.common.background import on_ui_thread, run_in_background
+from ctxtray.ui.common.browser import open_in_dsh
 
 _REMEMBERED = 500
 """For how many sessions that are no longer followed we keep what was told."""
@@ -180,6 +181,16 @@ class TrayModel(QObject):
 
     def set_real_window(self, view: SessionView) -> None:
         self._attempt("settings", lambda: apply_real_window(view.status))
+
+    def open_in_dsh(self, view: SessionView) -> None:
+        """Bring the person to the session in dsh's page, or tell them what to do."""
+        self.forget_failure()
+        try:
+            open_in_dsh(view.ref, self.snapshot.settings)
+        except (CtxtrayError, OSError) as error:
+            self._fail(explain(error))
+        else:
+            self.dismiss_news(view.key)
 
     def start_demo(self) -> None:
         """Start the demo as a process of its own."""

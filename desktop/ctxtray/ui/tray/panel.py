@@ -75,6 +75,8 @@ class Panel(QWidget):
         self._whereabouts = ElidedLabel(role="caption", tone="muted")
         # This is a widget, since an empty layout would leave the title no width.
         self._subtitle = holding(row(self._activity, self._whereabouts, gap=0))
+        self._open = IconButton("open", _("Open in dsh"))
+        self._open.clicked.connect(self._open_in_dsh)
         self._pin = IconButton("pin", _("Pin this session"))
         self._pin.setCheckable(True)
         self._pin.clicked.connect(
@@ -84,7 +86,7 @@ class Panel(QWidget):
         more.clicked.connect(
             lambda: self.wants_menu.emit(more.mapToGlobal(more.rect().bottomLeft()))
         )
-        return row(column(self._title, self._subtitle, gap=2), self._pin, more, gap=2)
+        return row(column(self._title, self._subtitle, gap=2), self._open, self._pin, more, gap=2)
 
     def _build_body(self) -> QScrollArea:
         header = self._build_header()
@@ -183,6 +185,10 @@ class Panel(QWidget):
         self._chosen = key
         self._present(self._model.snapshot.session(key))
 
+    def _open_in_dsh(self) -> None:
+        if self.view:
+            self._model.open_in_dsh(self.view)
+
     def _stay_with_session(self) -> None:
         """Keep showing the clicked session, and so its receipt, until the sheet hides.
 
@@ -200,7 +206,7 @@ class Panel(QWidget):
     def _present(self, view: SessionView | None) -> None:
         self.view = view
         model = self._model
-        for part in (self._subtitle, self._pin, self._reading, self.rollover):
+        for part in (self._subtitle, self._open, self._pin, self._reading, self.rollover):
             part.setVisible(view is not None)
         self._empty.setVisible(view is None)
         failure = None

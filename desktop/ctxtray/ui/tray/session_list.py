@@ -13,7 +13,7 @@ from ctxtray.ui.common.layout import column, holding, padded, row, say
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label
 from ctxtray.ui.tray.gauges import ActivityLabel, Ring, band_tone
-from ctxtray.ui.tray.wording import dotted, gauge_text, name_of, project_of
+from ctxtray.ui.tray.wording import dotted, name_of, project_of
 
 _INDENT = 28
 _MOST_ROWS = 40
@@ -70,7 +70,7 @@ class SessionRow(QWidget):
             name = _("Subagent: {session}").format(session=name)
         project = "" if line.nested else project_of(view)
         place = dotted(project, _subagents(line.subagents))
-        percent = gauge_text(view) if status.health == "ok" else words.health(status.health)
+        percent = words.gauge(status) if status.health == "ok" else words.health(status.health)
         indent = _INDENT if line.nested else 0
 
         self._inside.setContentsMargins(GRID + indent, 0, GRID, 0)

@@ -69,18 +69,6 @@ def headline(view: SessionView) -> str:
     return words.band(status.band)
 
 
-def gauge_text(view: SessionView) -> str:
-    """Return the session's percentage, marked if it is an estimate."""
-    percent = view.status.gauge_pct
-    if percent is None:
-        return words.percent(None)
-    if percent < 1:
-        return "<1%"
-    if view.status.estimated:
-        return "≈" + words.percent(percent)
-    return words.percent(percent)
-
-
 def look_of(view: SessionView | None, *, trouble: bool, waiting: bool = False) -> Look:
     """Return how the icon shows this session."""
     if view is None:
@@ -99,7 +87,7 @@ def reading(view: SessionView) -> str:
     """Return the percentage, if there is one, and the headline."""
     if view.status.gauge_pct is None:
         return headline(view)
-    return dotted(gauge_text(view), headline(view))
+    return dotted(words.gauge(view.status), headline(view))
 
 
 def summary(view: SessionView) -> str:

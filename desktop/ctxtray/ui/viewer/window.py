@@ -9,11 +9,14 @@ from PySide6.QtWidgets import QPushButton, QSplitter, QStackedWidget, QWidget
 
 from ctxtray.commands.inbox import Receipt
 from ctxtray.connection.homes import find_homes
+from ctxtray.errors import CtxtrayError
+from ctxtray.files import explain
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome
 from ctxtray.settings import Settings
 from ctxtray.text import one_line
 from ctxtray.ui.common.application import translate_qt
+from ctxtray.ui.common.browser import open_in_dsh
 from ctxtray.ui.common.formats import key_names
 from ctxtray.ui.common.layout import column, holding, padded, row
 from ctxtray.ui.common.theme import GRID
@@ -101,6 +104,7 @@ class ViewerWindow(QWidget):
 
     def _lay_out(self) -> None:
         self._sidebar_button = IconButton("sidebar", _("Sidebar"), "Ctrl+B")
+        self._open_button = IconButton("open", _("Open in dsh"), "Ctrl+O")
         self._seq_button = IconButton("seq", _("Go to seq"), "Ctrl+G")
         self.continue_button = button(_("Continue"), self._continue)
         self.continue_button.setAccessibleName(_("Continue in a new session"))
@@ -113,7 +117,8 @@ class ViewerWindow(QWidget):
         tip = _("What all sessions used and cost") + "  " + key_names("Ctrl+4")
         self.usage_button.setToolTip(tooltip_text(tip))
         self.search.field.setMaximumWidth(72 * GRID)
-        actions = (self._seq_button, self.continue_button, self.export, self.usage_button)
+        icons = (self._seq_button, self._open_button)
+        actions = (*icons, self.continue_button, self.export, self.usage_button)
         search = (self.search.field, self.search.scope)
         bar = row(self._sidebar_button, *search, None, *actions, margin=GRID)
         bar.setStretch(1, 1)
@@ -159,6 +164,7 @@ class ViewerWindow(QWidget):
         self.search.entered.connect(self._focus_transcript)
         self.search.field.edit.textEdited.connect(self._show_hits)
         self._sidebar_button.clicked.connect(self._toggle_sidebar)
+        self._open_button.clicked.connect(self._open_in_dsh)
         self._seq_button.clicked.connect(self._go_to_seq)
         self.usage_button.toggled.connect(self._switch_view)
 
@@ -178,6 +184,7 @@ class ViewerWindow(QWidget):
             "Alt+R": self.search.field.regex.toggle,
             "Esc": self._escape,
             "Ctrl+G": self._go_to_seq,
+            "Ctrl+O": self._open_in_dsh,
             "Ctrl+E": self._export,
             "Ctrl+N": self._continue,
             "Ctrl+B": self._toggle_sidebar,
@@ -226,7 +233,7 @@ class ViewerWindow(QWidget):
 
     def _enable_actions(self) -> None:
         shows_session = self.session.overview is not None and not self.usage_button.isChecked()
-        for control in (self.export, self._seq_button, self.windows):
+        for control in (self.export, self._open_button, self._seq_button, self.windows):
             control.setEnabled(shows_session)
         overview = self.session.overview
         self.continue_button.setEnabled(bool(shows_session and overview and overview.can_continue))
@@ -241,7 +248,7 @@ class ViewerWindow(QWidget):
     def _make_room(self) -> None:
         """Hide the buttons for which a narrow window's bar has no room."""
         on_usage = self.usage_button.isChecked()
-        for control in (self._seq_button, self.export):
+        for control in (self._open_button, self._seq_button, self.export):
             control.setHidden(self._narrow and (self.search.active or on_usage))
         self.continue_button.setHidden(self._narrow)
         self.usage_button.setHidden(self._narrow and not on_usage)
@@ -317,6 +324,14 @@ class ViewerWindow(QWidget):
     def _continued(self, receipt: Receipt) -> None:
         self.snackbar.say(receipt.message)
         self.session.refresh()  # for the link to the new session
+
+    def _open_in_dsh(self) -> None:
+        overview = self.session.overview
+        if overview:
+            try:
+                open_in_dsh(overview.ref, self.session.settings)
+            except (CtxtrayError, OSError) as error:
+                self.snackbar.say(explain(error))
 
     def _go_to_seq(self) -> None:
         overview = self.session.overview

@@ -112,6 +112,8 @@ def _activity_toast(model: TrayModel, windows: Windows, view: SessionView, raise
         text = f"{failure.title}\n{failure.text}"
     else:
         text = status.last_error or ""
+    remedies = failure.choices if failure else ()
+    go_there = Choice(_("Open in dsh"), partial(model.open_in_dsh, view), primary=not remedies)
     return Toast(
         id=(view.key, f"{status.activity} {status.activity_since}"),
         view=view,
@@ -122,7 +124,7 @@ def _activity_toast(model: TrayModel, windows: Windows, view: SessionView, raise
         text=wrappable(text.strip()),
         raised_at=raised_at,
         deadline=raised_at + TOAST_MS if status.activity == "done" else None,
-        choices=failure.choices if failure else (),
+        choices=(*remedies, go_there),
         dismiss=partial(model.dismiss_news, view.key),
         open=partial(windows.open_panel, view.key),
         mute=partial(model.mute, view.key, True),
@@ -157,7 +159,7 @@ def _pressure_toast(
         session=name_of(model.masked(view)),
         tone="danger" if band == "handoff" else "accent",
         title=words.band(band),
-        text=view.waiting_message or words.outlook(view.status) or words.usage(view.status),
+        text=view.waiting_message or words.warning(view.status),
         raised_at=deadline - TOAST_MS,
         deadline=deadline,
         choices=tuple(choices),

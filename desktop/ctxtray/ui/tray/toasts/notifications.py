@@ -17,12 +17,13 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QImage, QPixmap
 
 from ctxtray.i18n import _
+from ctxtray.rules.wording import status as words
 from ctxtray.system.linux_desktops import activation_token
 from ctxtray.ui.common.background import on_ui_thread
 from ctxtray.ui.common.icon import draw_look
 from ctxtray.ui.tray.toasts.content import Toast, ToastId
 from ctxtray.ui.tray.toasts.windows import draw_emblem
-from ctxtray.ui.tray.wording import gauge_text, look_of
+from ctxtray.ui.tray.wording import look_of
 
 _NAME = "org.freedesktop.Notifications"
 _SERVER = DBusAddress("/org/freedesktop/Notifications", _NAME, _NAME)
@@ -113,7 +114,7 @@ class _Bus:
             self._connect()
         title = toast.title
         if toast.glyph is None:
-            title += f" · {gauge_text(toast.view)}"
+            title += f" · {words.gauge(toast.view.status)}"
         # The colon is for GNOME, which runs the lines together.
         body = ":\n".join(line for line in (toast.session, toast.text) if line)
         (capabilities,) = self._call("GetCapabilities")

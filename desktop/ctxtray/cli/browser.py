@@ -1,0 +1,26 @@
+"""`open`, which brings the person to a session in dsh's page."""
+
+import webbrowser
+
+import click
+
+from ctxtray.cli.common import say, session_argument, setup_for
+from ctxtray.connection.page import login_hint, no_browser, session_address
+from ctxtray.errors import CtxtrayError
+
+
+@click.command()
+@session_argument
+@click.option("--print", "only_print", is_flag=True, help="Print the address. Start no browser.")
+def open(session: str | None, only_print: bool) -> None:
+    """Open a session in dsh's page."""
+    settings, ref = setup_for(session)
+    address = session_address(ref, settings)
+    if only_print:
+        say(address)
+        return
+    opened = webbrowser.open(address)
+    if not opened:
+        raise CtxtrayError(no_browser(address))
+    say(address)
+    say(login_hint())
