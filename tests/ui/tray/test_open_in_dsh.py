@@ -37,3 +37,11 @@ def test_with_dsh_stopped_the_panel_says_what_to_do(bench, log, opened):
     bench.click(bench.tray.panel, "Open in dsh")
     bench.until(lambda: bench.says("Start it with `dsh web`."))
     assert opened == []
+
+
+def test_a_long_remedy_is_not_cut_short_beside_it(bench, log):
+    log.refuse("request (30412 tokens) exceeds the available context size (30000 tokens)")
+    bench.until(bench.toasts)
+    remedy = bench.button(bench.toasts()[0], "Set the window to 30,000 tokens")
+    assert remedy.width() >= remedy.sizeHint().width()
+    assert bench.button(bench.toasts()[0], "Open in dsh")

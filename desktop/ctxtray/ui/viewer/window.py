@@ -248,9 +248,10 @@ class ViewerWindow(QWidget):
     def _make_room(self) -> None:
         """Hide the buttons for which a narrow window's bar has no room."""
         on_usage = self.usage_button.isChecked()
-        for control in (self._open_button, self._seq_button, self.export):
+        for control in (self._seq_button, self.export):
             control.setHidden(self._narrow and (self.search.active or on_usage))
-        self.continue_button.setHidden(self._narrow)
+        for control in (self._open_button, self.continue_button):
+            control.setHidden(self._narrow)
         self.usage_button.setHidden(self._narrow and not on_usage)
 
     def _switch_view(self, to_usage: bool) -> None:

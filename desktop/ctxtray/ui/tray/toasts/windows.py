@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QObject, QPoint, QRect, QRectF, Qt
 from PySide6.QtGui import QMouseEvent, QPaintDevice, QPaintEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QPushButton, QWidget
 
 from ctxtray.i18n import _
 from ctxtray.ui.common import theme
@@ -76,17 +76,25 @@ class ToastWindow(QWidget):
         text = row(column(self._text))
         top = row(self._emblem, column(heading, text, None, gap=2), gap=12)
         top.setAlignment(self._emblem, Qt.AlignmentFlag.AlignTop)
-        button_rows = [
-            row(*self._buttons[start : start + 2], None)
-            for start in range(0, len(self._buttons), 2)
-        ]
-        if self.toast.mute:
+        mute = button(_("Mute"), self.toast.mute, "quiet") if self.toast.mute else None
+        button_rows = [row(*buttons, None) for buttons in self._in_rows(mute)]
+        if mute:
             last_row = button_rows[-1] if button_rows else text
-            last_row.addWidget(button(_("Mute"), self.toast.mute, "quiet"))
+            last_row.addWidget(mute)
         layout = column(top, gap=12, margin=2 * GRID)
         if button_rows:
             layout.addLayout(column(*button_rows))
         self.setLayout(layout)
+
+    def _in_rows(self, mute: QWidget | None) -> list[list[QPushButton]]:
+        """Return the buttons in pairs, but part the last pair if it leaves no room for `mute`."""
+        rows = [self._buttons[start : start + 2] for start in range(0, len(self._buttons), 2)]
+        if not rows or mute is None:
+            return rows
+        needed = sum(part.sizeHint().width() + GRID for part in (*rows[-1], mute)) + 3 * GRID
+        if needed <= sheet_width(self):
+            return rows
+        return [*rows[:-1], *([made] for made in rows[-1])]
 
     def _choose(self, number: int) -> None:
         self.toast.choices[number].act()
