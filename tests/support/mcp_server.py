@@ -1,4 +1,7 @@
-"""An MCP server on stdio, with one tool that comments on an issue."""
+"""An MCP server on stdio, with one tool that comments on an issue.
+
+Its arguments add more tools: each is the length of one's description.
+"""
 
 import json
 import sys
@@ -14,7 +17,11 @@ def answer(request):
             "serverInfo": {"name": "tracker", "version": "1"},
         }
     if request["method"] == "tools/list":
-        return {"tools": [TOOL]}
+        more = [
+            {**TOOL, "name": f"tool_{number}", "description": "x" * int(length)}
+            for number, length in enumerate(sys.argv[1:])
+        ]
+        return {"tools": [TOOL, *more]}
     return {"content": [{"type": "text", "text": "created 9912"}]}
 
 

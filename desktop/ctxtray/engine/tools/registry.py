@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive, ToolCall
@@ -20,6 +21,7 @@ from ctxtray.rules.status import percent
 from ctxtray.settings import Settings
 from ctxtray.text import well_formed
 
+_MOST_STARTUP_PARTS = 8  # a line for every tool would itself fill a small window
 _PRESSURE_FIELDS = (
     "surfaceTokens",
     "window",
@@ -125,7 +127,8 @@ def _pressure(context: HookContext, arguments: Any) -> Json:
         **_fields(context, _PRESSURE_FIELDS),
     }
     if checked(arguments, _PressureArguments).diagnose:
-        reading["diagnosis"] = diagnose(context.session, status, connected=True)
+        diagnosis = diagnose(context.session, status, connected=True)
+        reading["diagnosis"] = replace(diagnosis, startup=diagnosis.startup[:_MOST_STARTUP_PARTS])
     if total is None:
         reading["note"] = "dsh's meter gave no reading."
     elif not status.window:

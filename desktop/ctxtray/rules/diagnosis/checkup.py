@@ -9,6 +9,7 @@ from msgspec import Struct
 from ctxtray.i18n import _
 from ctxtray.logs.events import Role
 from ctxtray.rules.diagnosis.findings import Finding, session_findings, summary_findings
+from ctxtray.rules.diagnosis.startup import StartupPart, startup_parts
 from ctxtray.rules.policy import trim
 from ctxtray.rules.policy.lines import proposed_window
 from ctxtray.rules.session.provider_errors import MAY_BE_CONTENT
@@ -87,6 +88,7 @@ class Diagnosis(Struct, rename="camel"):
     summary_possible: bool | None
     summary_due: bool | None
     breakdown: Breakdown
+    startup: list[StartupPart]
     heaviest: list[HeavyMessage]
     groups: list[Group]
     outdated: list[trim.TrimGroup]
@@ -110,6 +112,7 @@ def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
 
     system_tokens = sum(node.tokens for node in session.surface if node.role == "system")
     message_tokens = max(0, session.surface_tokens - system_tokens - session.shadow_excess)
+    system_tokens += session.hidden_system_tokens
     heaviest = []
     for node in heapq.nlargest(_HEAVIEST, session.surface, key=lambda node: node.tokens):
         name = sentences.name_of([node], session.cwd)
@@ -132,9 +135,8 @@ def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
         gauge_pct=status.gauge_pct,
         summary_possible=summary_possible,
         summary_due=summary_due,
-        breakdown=Breakdown(
-            system_tokens + session.hidden_system_tokens, session.tools_tokens, message_tokens
-        ),
+        breakdown=Breakdown(system_tokens, session.tools_tokens, message_tokens),
+        startup=startup_parts(session, system_tokens),
         heaviest=heaviest,
         groups=[group for group in groups if group.tokens >= message_tokens * _LEAST_SHARE_LISTED],
         outdated=outdated,

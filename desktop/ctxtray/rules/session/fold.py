@@ -176,6 +176,9 @@ def _add_message(
             _name_after(session, message.text)
         node.label = well_formed(message.source)
         session.returning.pop(node.label, None)
+        if message.role in ("injected", "developer"):
+            is_before_work = session.accepted_seq < 0
+            session.preamble.add_context(message, node.tokens, is_before_work=is_before_work)
 
     session.work.follow_message(message)
     session.surface_seq = message.seq
@@ -403,6 +406,7 @@ def _change_header(session: Session, header: ev.RequestHeader) -> None:
     session.switching = False
     session.tools_tokens = OVERHEAD + quarter(header.tools) if header.tools else 0
     session.hidden_system_tokens = OVERHEAD + quarter(header.system) if header.system else 0
+    session.preamble.set_tools(header.tools, session.tools_tokens)
 
     weight = by_script(header.tools + header.system)
     if weight != session.header_weight:

@@ -1,11 +1,33 @@
 """A diagnosis in words, for the terminal, for dsh and for the viewer."""
 
-from ctxtray.i18n import _
+from collections import defaultdict
+from typing import NamedTuple
+
+from ctxtray.i18n import N_, _, ngettext
 from ctxtray.rules.diagnosis.checkup import Diagnosis
+from ctxtray.rules.diagnosis.startup import PartKind, StartupPart
 from ctxtray.rules.status import Status, percent
 from ctxtray.rules.wording import status as words
+from ctxtray.text import one_line
 
 _LISTED = 5
+_STARTUP_NAMES = {
+    "system": N_("System prompt"),
+    "tool": N_("Tools of dsh and its plugins"),
+    "mcp": N_("MCP server {name}"),
+    "instructions": N_("Instructions in {name}"),
+    "skills": N_("Skill catalogue"),
+    "context": N_("Other context"),
+    "ctxtray": N_("Context Tray's tools and skills"),
+}
+
+
+class StartupLine(NamedTuple):
+    """The parts of a window's first request that are switched off in one place."""
+
+    kind: PartKind
+    text: str
+    tokens: int
 
 
 def prescription_text(diagnosis: Diagnosis) -> str:
@@ -56,6 +78,30 @@ def trim_text(diagnosis: Diagnosis) -> str:
     return "\n".join(lines)
 
 
+def startup_heading(diagnosis: Diagnosis) -> str:
+    """Say what a window costs before any work."""
+    tokens = sum(part.tokens for part in diagnosis.startup)
+    return _("Before any work, a window costs {tokens:,} tokens").format(tokens=tokens)
+
+
+def startup_lines(diagnosis: Diagnosis) -> list[StartupLine]:
+    """Return a line for each MCP server, file and other kind of part, the largest first."""
+    groups: dict[tuple[PartKind, str], list[StartupPart]] = defaultdict(list)
+    for part in diagnosis.startup:
+        name = part.name if part.kind == "instructions" else part.server
+        groups[part.kind, name or ""].append(part)
+
+    lines = []
+    for (kind, name), parts in groups.items():
+        text = _(_STARTUP_NAMES[kind]).format(name=one_line(name))
+        if kind in ("tool", "mcp"):
+            text += " · " + _largest_tool(parts)
+        elif kind == "context":
+            text += " · " + one_line(", ".join(part.name for part in parts), 60)
+        lines.append(StartupLine(kind, text, sum(part.tokens for part in parts)))
+    return sorted(lines, key=lambda line: line.tokens, reverse=True)
+
+
 def report_text(diagnosis: Diagnosis, status: Status) -> str:
     """Return the whole check-up: what to do, what fills the window, and the findings."""
     parts = diagnosis.breakdown
@@ -69,11 +115,23 @@ def report_text(diagnosis: Diagnosis, status: Status) -> str:
     contents.append(sizes_text(diagnosis, status))
 
     sections = [prescription_text(diagnosis), "\n".join(contents)]
+    if diagnosis.startup:
+        lines = [f"{line.tokens:>10,}  {line.text}" for line in startup_lines(diagnosis)]
+        sections.append("\n".join([startup_heading(diagnosis), *lines]))
     if diagnosis.outdated:
         sections.append(trim_text(diagnosis) + "\n" + _("Run `ctxtray trim` to do it."))
     if diagnosis.findings:
         sections.append("\n".join(f"- {finding.text}" for finding in diagnosis.findings))
     return "\n\n".join(sections)
+
+
+def _largest_tool(tools: list[StartupPart]) -> str:
+    text = ngettext(
+        "{count} tool, {name} ({tokens:,})",
+        "{count} tools, the largest {name} ({tokens:,})",
+        len(tools),
+    )
+    return text.format(count=len(tools), name=one_line(tools[0].name), tokens=tools[0].tokens)
 
 
 def _list_seqs(seqs: list[int]) -> str:

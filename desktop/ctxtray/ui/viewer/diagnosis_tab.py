@@ -11,8 +11,9 @@ from PySide6.QtWidgets import QPushButton, QScrollArea, QSizePolicy, QWidget
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.commands.inbox import Action, Receipt
 from ctxtray.i18n import N_, _
+from ctxtray.rules.diagnosis.checkup import Diagnosis
 from ctxtray.rules.wording import status as words
-from ctxtray.rules.wording.diagnosis import sizes_text, trim_text
+from ctxtray.rules.wording.diagnosis import sizes_text, startup_heading, startup_lines, trim_text
 from ctxtray.settings.file import save_settings
 from ctxtray.text import inert
 from ctxtray.ui.common import theme
@@ -34,6 +35,13 @@ _BUTTONS = {
     "handoff": N_("Hand off…"),
     "compact": N_("Copy /compact"),
     "set-real-window": N_("Save the setting"),
+}
+_STARTUP_ICONS = {
+    "system": "system",
+    "instructions": "note",
+    "skills": "checklist",
+    "context": "injected",
+    "ctxtray": "anchor",
 }
 
 
@@ -202,6 +210,8 @@ class DiagnosisTab(QScrollArea):
         self.trim_outcome = Label(wrap=True)
         offer = column(Label(_("Outdated results"), "heading"), self.outdated, row(self.trim, None))
         self._offer = holding(padded(offer, *section_margins))
+        self.startup = Shares()
+        self._startup_title = Label(role="heading")
         self._findings_title = Label(_("Findings"), "heading")
         self.findings = Label(wrap=True)
 
@@ -214,6 +224,8 @@ class DiagnosisTab(QScrollArea):
             self.heaviest,
             self._offer,
             padded(column(self.trim_outcome), *remark_margins),
+            padded(row(self._startup_title), *section_margins),
+            self.startup,
             padded(column(self._findings_title, self.findings), *section_margins),
             None,
         )
@@ -254,6 +266,7 @@ class DiagnosisTab(QScrollArea):
         )
         self.sizes.setText(sizes_text(diagnosis, overview.status))
         self._show_heaviest()
+        self._show_startup(diagnosis)
 
         self.outdated.setText(wrappable(trim_text(diagnosis)))
         self._offer.setVisible(bool(diagnosis.outdated))
@@ -263,6 +276,14 @@ class DiagnosisTab(QScrollArea):
 
     def showEvent(self, event: QShowEvent) -> None:
         self._show_heaviest()
+
+    def _show_startup(self, diagnosis: Diagnosis) -> None:
+        shares = [
+            Share(_STARTUP_ICONS.get(line.kind, "event"), line.text, line.tokens)
+            for line in startup_lines(diagnosis)
+        ]
+        self.startup.show_shares(shares, sum(share.tokens for share in shares))
+        say(self._startup_title, startup_heading(diagnosis) if shares else "")
 
     def _show_heaviest(self) -> None:
         overview = self._overview
