@@ -14,6 +14,11 @@ def midnight(time_ms: int, days_before: int = 0) -> int:
     return int(time.mktime((year, month, day - days_before, 0, 0, 0, 0, 0, -1))) * 1000
 
 
+def day(time_ms: int) -> str:
+    """Format a time as the local date."""
+    return time.strftime("%Y-%m-%d", time.localtime(time_ms // 1000))
+
+
 def moment(time_ms: int) -> str:
     """Format a time as the local date, hour and minute."""
     return time.strftime("%Y-%m-%d %H:%M", time.localtime(time_ms // 1000))

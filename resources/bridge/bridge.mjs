@@ -3,9 +3,9 @@
 // here, dsh carries on without us.
 //
 // `Engine` keeps the engine's process alive, `commitCut` and `commitTrim` write to a session,
-// `HostCompaction` holds dsh's own summary back, `Page` loads our part of dsh's page,
-// `Continuer` makes new sessions, and `Bridge` ties them to dsh's hooks. The questions and answers
-// are described in ctxtray/engine/protocol.py.
+// `HostCompaction` holds dsh's own summary back, `Keeps` puts the keeps into each request,
+// `Page` loads our part of dsh's page, `Continuer` makes new sessions, and `Bridge` ties them to
+// dsh's hooks. The questions and answers are described in ctxtray/engine/protocol.py.
 import { spawn } from 'node:child_process'
 import { createHash, randomUUID } from 'node:crypto'
 import fs from 'node:fs'
@@ -27,7 +27,7 @@ import { fileURLToPath, pathToFileURL } from 'node:url'
  * @typedef {{
  *   cut?: Cut, trim?: Trim, handled?: boolean, recheck?: boolean, retry?: boolean,
  *   messages?: object[], followup?: object, resumeGoal?: boolean, reply?: unknown,
- *   failed?: boolean, late?: boolean,
+ *   failed?: boolean, late?: boolean, keeps?: { text?: string, notice?: object, toldAt?: number },
  * }} Directive
  * @typedef {{
  *   tools: { name: string, description: string, parameters: object, output: object }[],
@@ -858,9 +858,78 @@ class Continuer {
   }
 }
 
+/**
+ * The person's keeps, in the engine's words. dsh 0.2 takes them as standing text, and sends them
+ * again whenever they change or a compaction takes them. An older dsh gets notices.
+ */
+class Keeps {
+  hasStandingText = false
+  /**
+   * What the engine answered at each session's last step, if it answered.
+   * @type {WeakMap<object, string | undefined>}
+   */
+  #texts = new WeakMap()
+
+  /** @param {Dsh} ctx */
+  open(ctx) {
+    ctx.inject(['systemPrompt'], (/** @type {Dsh} */ { systemPrompt }) => {
+      // Without this method, dsh reads the text before the step's hook, and expands {{x}} in it.
+      if (typeof systemPrompt.refreshContext !== 'function') return
+      /** @param {Dsh} request */
+      const text = ({ agent }) => attempt(() => this.#textFor(ctx, agent.session)) ?? ''
+      const context = { name: 'ctxtray:keeps', order: 900, required: true, interpolate: false }
+      const dispose = attempt(() => systemPrompt.context({ ...context, text }))
+      this.hasStandingText = Boolean(dispose)
+    })
+  }
+
+  /**
+   * Take the engine's answer for a request, once dsh has had its chance to compact. Return the
+   * notices that must join the request.
+   * @param {Dsh} session
+   * @param {Directive} directive
+   * @returns {object[]}
+   */
+  take(session, { keeps }) {
+    this.#texts.set(session, keeps && (keeps.text ?? ''))
+    const isInView = attempt(() => session.surface.nodes.includes(keeps?.toldAt))
+    return keeps?.notice && !isInView ? [keeps.notice] : []
+  }
+
+  /**
+   * Return the engine's text, or else the copies that ctxtray/notes/keeps.py leaves for us.
+   * @param {Dsh} ctx
+   * @param {Dsh} session
+   */
+  #textFor(ctx, session) {
+    const answered = this.#texts.get(session)
+    if (answered !== undefined) return answered
+    let { header } = session
+    const copies = [Keeps.#copy('session', header.id)]
+    while (header?.origin === 'subagent') {
+      copies.push(Keeps.#copy('session', header.parentSession))
+      header = ctx.agents.get(header.parentSession)?.session.header
+    }
+    copies.push(Keeps.#copy('project', (header ?? session.header).cwd))
+    return copies.filter(Boolean).join('\n')
+  }
+
+  /**
+   * @param {'session' | 'project'} scope
+   * @param {string} owner A session's id, or a project's directory.
+   */
+  static #copy(scope, owner) {
+    return attempt(() => {
+      const digest = createHash('sha256').update(owner).digest('hex').slice(0, 16)
+      return fs.readFileSync(path.join(shared, 'keeps', `${scope}-${digest}.txt`), 'utf8')
+    })
+  }
+}
+
 /** Passes dsh's hooks, tools and commands to the engine, and carries out its answers. */
 class Bridge {
   #host = new HostCompaction((agent, config, signal) => this.#route(agent, config, signal))
+  #keeps = new Keeps()
   /**
    * The turn of each agent's last step.
    * @type {WeakMap<object, number>}
@@ -964,6 +1033,7 @@ class Bridge {
       })
     }
     this.continuer.listen()
+    this.#keeps.open(ctx)
     this.#watchFolders()
     await this.engine.start()
   }
@@ -1141,11 +1211,12 @@ class Bridge {
     else this.#rechecks.delete(agent)
 
     const decision = await this.#leaveToDsh(agent, directive, next)
+    const notices = [...this.#keeps.take(agent.session, directive), ...(directive.messages ?? [])]
     // An empty first step ends the turn, as does one whose input a plugin took away. A notice must
     // not revive it.
     const endsTurn = decision.messages?.length === 0 && (step === 1 || messages.length > 0)
-    if (decision.kind !== 'enter' || !directive.messages || endsTurn) return decision
-    return { ...decision, messages: [...decision.messages, ...directive.messages] }
+    if (decision.kind !== 'enter' || notices.length === 0 || endsTurn) return decision
+    return { ...decision, messages: [...decision.messages, ...notices] }
   }
 
   /**
@@ -1198,7 +1269,13 @@ class Bridge {
   async #afterError({ agent, turn, step, signal }, next) {
     if (signal?.aborted) return next()
     const directive = await this.#consult(agent, 'overflow', { turn, step }, LONG_MS)
-    return directive.retry ? { kind: 'retry' } : this.#leaveToDsh(agent, directive, next)
+    const retry = { kind: 'retry' }
+    const action = directive.retry ? retry : await this.#leaveToDsh(agent, directive, next)
+    if (action?.kind !== 'retry') return action
+    for (const notice of this.#keeps.take(agent.session, directive)) {
+      attempt(() => agent.session.append('user/message', notice, { surfaceOp: 'append' }))
+    }
+    return action
   }
 
   /**
@@ -1327,6 +1404,7 @@ class Bridge {
       host: this.#host.attach(this.ctx, agent),
       goal: kind === 'idle' ? attempt(() => this.ctx.get('goals').get(agent).phase) : undefined,
       abandoned: this.#abandoned.get(agent),
+      hasStandingText: this.#keeps.hasStandingText,
     }
   }
 }

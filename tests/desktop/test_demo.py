@@ -34,6 +34,8 @@ def test_it_climbs_through_both_toasts_rolls_over_remembers_and_leaves_nothing(h
         wait_for(lambda: desktop.window("Archive$"))
         (log,) = temporary.glob("ctxtray-demo-*/dsh/sessions/*/*/*.zstd")
         for answer in (
+            "reached me at once: **Give every amount",
+            "still holds: **Give every amount",
             "into this window: **never edit a ledger file",
             "word for word: `INV-00042,2025-",
         ):

@@ -68,7 +68,7 @@ def test_four_windows_later_the_model_still_knows_what_it_was_told(rig, flavour,
         REQUIREMENTS,
         "never push anything",
         PLAN,
-        "Keep 1: Answer in French",
+        ">Answer in French</keep>",
         "Tag, then build.",
     ]
     carried += ["(A) SQLite or (B) Postgres?\n<person seq=", '">B</person>']

@@ -8,7 +8,7 @@ import pytest
 
 from ctxtray.clock import now_ms
 from ctxtray.connection.presence import PROTOCOL, live_engines
-from ctxtray.engine import core, protocol
+from ctxtray.engine import protocol
 from ctxtray.engine.tools import registry
 from ctxtray.settings.file import save_settings
 from tests.support.harness import wait_for
@@ -86,7 +86,7 @@ def test_a_bridge_of_another_release_is_greeted_and_only_watched(rig, session, b
     assert not presence.sessions[session.id].auto
 
 
-def test_a_command_waits_for_dsh_to_reload_its_bridge(rig, session):
+def test_a_command_waits_for_the_new_bridge(rig, session):
     greet(rig, PROTOCOL - 1)
     receipt = session.send()
     session.idle()
@@ -95,14 +95,6 @@ def test_a_command_waits_for_dsh_to_reload_its_bridge(rig, session):
     greet(rig, PROTOCOL)
     session.idle()
     assert "Window #2 opened" in receipt().message
-
-
-def test_a_command_is_refused_once_dsh_has_not_reloaded_its_bridge(rig, session, monkeypatch):
-    monkeypatch.setattr(core, "_RELOAD_SECONDS", 0)
-    greet(rig, PROTOCOL - 1)
-    receipt = session.send()
-    session.idle()
-    assert "Restart dsh" in receipt().message
 
 
 def test_each_answer_is_logged_without_the_session_s_text(session, caplog):

@@ -29,7 +29,6 @@ def test_the_preview_is_the_anchor_that_a_click_then_writes(rig, home, seed):
         session.idle()
         assert (receipt().status, receipt().archived_events) == ("done", preview.archived_events)
         assert session.anchor == preview.anchor
-        assert "Keep 1: never push" in session.anchor
 
 
 def test_a_preview_writes_nothing_and_says_why_it_would_be_refused(session, home, ctxtray):
@@ -54,9 +53,3 @@ def test_the_preview_of_a_fork_that_has_not_run_has_the_notes_that_it_will_inher
     fork.slash("smart-compact")
     assert "At row 7.\nRow 8 is next." in preview.anchor
     assert fork.anchor == preview.anchor
-
-
-def test_keep_with_no_words_lists_the_keeps(session):
-    assert session.slash("keep").failed
-    assert session.slash("keep", "never push").reply.startswith("✅ Keep 1")
-    assert session.slash("keep").reply == "1. never push"

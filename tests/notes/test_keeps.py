@@ -1,5 +1,3 @@
-import shutil
-
 import pytest
 
 from tests.support.logs import LogWriter
@@ -26,7 +24,6 @@ def test_add_list_and_remove(folder, ctxtray, listed):
     ctxtray("keep", "remove", 2)
     assert listed() == ["never push", "第三条"]
     assert "no keep 3" in ctxtray("keep", "remove", 3, code=1).output
-    assert "Keep 2: 第三条" in ctxtray("rollover", "--preview").output
     assert ctxtray("notes", "--json").json["notes"] == []
 
 
@@ -40,7 +37,7 @@ def test_one_that_is_empty_or_cannot_fit_is_refused(folder, ctxtray, listed, tex
     assert listed() == []
 
 
-def test_files_that_were_changed_by_hand_never_stop_a_rollover(folder, ctxtray, listed):
+def test_files_that_were_changed_by_hand_are_read_or_name_their_fault(folder, ctxtray, listed):
     ctxtray("keep", "add", "never push")
     next(folder.glob("*.txt")).write_bytes(b"\xef\xbb\xbfnever\r\nforce-push\r\n")
     (folder / "empty.txt").touch()
@@ -49,12 +46,42 @@ def test_files_that_were_changed_by_hand_never_stop_a_rollover(folder, ctxtray, 
     assert listed() == ["never\nforce-push", "use tabs"]
     (folder / "wide.txt").write_text("用中文", "utf-16")
     assert "wide.txt must be saved as UTF-8" in listed()[-1]
-    (folder / "huge.txt").write_text("word " * (1 << 20))
-    preview = ctxtray("rollover", "--preview", "--json").json
-    assert "use tabs" in preview["anchor"]
-    assert preview["anchorTokens"] < 4000
-    shutil.rmtree(folder)
-    assert "<keeps>" not in ctxtray("rollover", "--preview").output
+    (folder / "wide.txt").write_text("use tabs", "utf-16-le")
+    assert "wide.txt must be saved as UTF-8" in listed()[-1]
+
+
+@pytest.mark.parametrize(
+    ("here", "same"), [("/work/app", "/work/app/"), ("C:\\Work\\App", "c:/work/app")]
+)
+def test_a_project_s_keep_comes_last_and_holds_in_that_folder_alone(
+    home, ctxtray, listed, here, same
+):
+    for session, cwd in (("s1", here), ("s2", same), ("s3", "/other/app")):
+        LogWriter(home, session, cwd=cwd).fill_to(5000)
+    assert here in ctxtray("keep", "add", "--project", "use tabs", "--session", "s1").output
+    both = ctxtray("keep", "add", "never push", "--session", "s1", "--json").json
+    assert [(keep["number"], keep["scope"]) for keep in both] == [(1, "session"), (2, "project")]
+    assert (listed("s2"), listed("s3")) == (["use tabs"], [])
+    ctxtray("keep", "remove", 1, "--session", "s2")
+    assert listed() == ["never push"]
+
+
+def test_a_session_s_keep_can_be_made_the_project_s(folder, ctxtray):
+    ctxtray("keep", "add", "never push")
+    ctxtray("keep", "add", "--project", "never push")
+    ctxtray("keep", "add", "never push")
+    assert ctxtray("keep", "list").output == "1. [project] never push\n"
+
+
+def test_one_limit_holds_for_both_kinds_together(folder, ctxtray):
+    ctxtray("keep", "add", "--project", "word " * 5000)
+    assert "Not kept" in ctxtray("keep", "add", "more " * 5000, code=1).output
+
+
+def test_it_says_so_when_the_model_will_not_get_the_keep(folder, ctxtray):
+    assert "does not get keeps for now. Not connected" in ctxtray("keep", "add", "x").output
+    ctxtray("connect")
+    assert "does not get" not in ctxtray("keep", "add", "y").output
 
 
 def test_a_fork_inherits_those_of_its_parent_and_then_goes_its_own_way(

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ctxtray.commands.inbox import Inbox
 from ctxtray.connection.presence import PROTOCOL
 from tests.support.harness import Rig, wait_for
 from tests.support.model import Reply
@@ -66,8 +67,8 @@ def test_a_dsh_that_cannot_reload_is_left_to_its_own_summary_until_it_restarts(r
 
     installed.upgrade()
 
-    refusal = installed.ctxtray("rollover --wait 60", code=1)
-    assert "Restart dsh" in json.dumps(refusal)
+    queued = installed.ctxtray("rollover --fresh")
+    assert (queued["status"], "Restart dsh" in queued["message"]) == ("queued", True)
     assert "updated while dsh was running" in json.dumps(installed.ctxtray("doctor"))
     rig.model.script(*[rig.reads(size=36_000) for _ in range(4)])
     assert session.say("Read on") == "completed"
@@ -75,10 +76,13 @@ def test_a_dsh_that_cannot_reload_is_left_to_its_own_summary_until_it_restarts(r
     assert "[ctxtray rollover]" not in rig.model.last
     assert rig.model.overflows == []
     dsh.close()
+    inbox = Inbox(rig.home)
+    assert [command.id for command in inbox.pending()] == [queued["id"]]
 
     dsh = rig.start("sdk")
     session = dsh.resume()
     read_twice(rig, session)
+    assert wait_for(lambda: inbox.receipt(queued["id"]))
     assert installed.ctxtray("rollover --fresh --wait 60")["status"] == "done"
     dsh.close()
     assert rig.resumes_plainly()

@@ -14,11 +14,12 @@ from ctxtray.cli.common import (
     setup_for,
 )
 from ctxtray.clock import moment
+from ctxtray.commands.keeps import why_keeps_wait
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.files import utf8_text
 from ctxtray.i18n import _
 from ctxtray.logs.discovery import find_log
-from ctxtray.notes.keep_editing import add_keep, kept_message, list_keeps, remove_keep
+from ctxtray.notes.keep_editing import KeepEditor
 from ctxtray.notes.notebook import Freshness, Note, Notebook, deleted_sessions_with_notes, freshness
 from ctxtray.paths import DshHome
 from ctxtray.settings import Settings
@@ -113,38 +114,42 @@ def _print_notes(session_id: str, all_notes: list[Note], age: Freshness, as_json
 
 @click.group()
 def keep() -> None:
-    """Standing instructions, which go whole into every new window of a session."""
+    """Standing instructions, which the model has in every request of a session or a project."""
 
 
 @keep.command()
 @click.argument("text", nargs=-1, required=True)
+@click.option(
+    "--project", is_flag=True, help="For every session that begins in the same folder as this one."
+)
 @_session_option
 @json_option
-def add(text: tuple[str, ...], session: str | None, as_json: bool) -> None:
+def add(text: tuple[str, ...], project: bool, session: str | None, as_json: bool) -> None:
     """Add a keep. It is not masked."""
     settings, ref = setup_for(session)
-    number = add_keep(ref, settings, " ".join(text))
+    editor = KeepEditor.of(ref, settings)
+    message = editor.add(" ".join(text), "project" if project else "session")
+    obstacle = why_keeps_wait(ref)
     if as_json:
-        _print_keeps_as_json(list_keeps(ref, settings))
-    else:
-        say(kept_message(number))
+        _print_keeps_as_json(editor)
+        return
+    say(message)
+    if obstacle:
+        say(obstacle, fg="yellow")
 
 
 @keep.command("list")
 @_session_option
 @json_option
 def list_(session: str | None, as_json: bool) -> None:
-    """Show the keeps with their numbers."""
+    """Show the session's keeps and then the project's, with their numbers."""
     settings, ref = setup_for(session)
-    keeps = list_keeps(ref, settings)
+    editor = KeepEditor.of(ref, settings)
     if as_json:
-        _print_keeps_as_json(keeps)
-    elif keeps:
-        for number, text in enumerate(keeps, 1):
-            indented = text.replace("\n", "\n   ")
-            say(f"{number}. {indented}")
-    else:
-        say(_('This session has no keeps. Add one with: ctxtray keep add "never push to main"'))
+        _print_keeps_as_json(editor)
+        return
+    none = _('This session has no keeps. Add one with: ctxtray keep add "never push to main"')
+    say(editor.numbered() or none)
 
 
 @keep.command()
@@ -152,14 +157,20 @@ def list_(session: str | None, as_json: bool) -> None:
 @_session_option
 @json_option
 def remove(number: int, session: str | None, as_json: bool) -> None:
-    """Remove a keep. The later ones move up."""
+    """Remove a keep of the session's or the project's. The later ones move up."""
     settings, ref = setup_for(session)
-    remove_keep(ref, settings, number)
+    editor = KeepEditor.of(ref, settings)
+    message = editor.remove(number)
     if as_json:
-        _print_keeps_as_json(list_keeps(ref, settings))
+        _print_keeps_as_json(editor)
     else:
-        say(_("Keep {number} is removed. The next window opens without it.").format(number=number))
+        say(message)
 
 
-def _print_keeps_as_json(keeps: list[str]) -> None:
-    print_json([{"number": number, "text": text} for number, text in enumerate(keeps, 1)])
+def _print_keeps_as_json(editor: KeepEditor) -> None:
+    print_json(
+        [
+            {"number": number, "text": kept.text, "scope": kept.scope, "added": kept.added or None}
+            for number, kept in enumerate(editor.all(), 1)
+        ]
+    )

@@ -97,7 +97,9 @@ def queued(command: Command, link: Connection, waiting_for: WaitingFor | None = 
     reachable = any(
         engine.loads_sessions or command.session_id in engine.sessions for engine in link.engines
     )
-    if isinstance(command, ContinueCommand):
+    if link.state == "watching":
+        message = _("Waiting: {cause}").format(cause=link.message)
+    elif isinstance(command, ContinueCommand):
         if any(engine.loads_sessions for engine in link.engines):
             message = _("Waiting for dsh to make the new session.")
         else:

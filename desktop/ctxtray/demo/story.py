@@ -1,6 +1,7 @@
 """The demo's story.
 
 An agent is given a rule and reads until its window is red. After the click it still knows the rule.
+A keep that is added on the way holds from the next request on, and in the new window too.
 """
 
 import json
@@ -16,6 +17,7 @@ from ctxtray.archive.readings import read_session
 from ctxtray.connection.install import connect
 from ctxtray.demo.model import ModelServer, Reply, models_row, offline_environment
 from ctxtray.logs.dialect import Json
+from ctxtray.notes.keep_editing import KeepEditor
 from ctxtray.paths import DshHome
 from ctxtray.rules.session.estimate import rough_tokens
 from ctxtray.settings import Settings
@@ -27,6 +29,7 @@ _RESERVE = 8000
 _LIMIT = _WINDOW_SIZE * Settings().threshold_ratio + Settings().fallback_buffer_tokens
 _TASK = "Find the invoice that breaks the importer. Check every ledger file."
 _RULE = "Demo: fix the flaky importer. One rule: never edit a ledger file, and never push."
+_KEEP = "Give every amount with its currency."
 _INVOICE = "INV-00042"
 _CHECK = f"You are in a new window. What was my rule? And what did the row of {_INVOICE} say?"
 _LEDGERS = [f"ledger-{number:02}.csv" for number in range(1, 41)]
@@ -41,7 +44,7 @@ class _Agent(ModelServer):
         super().__init__()
         self.script: list[Callable[[str], Reply]] = []
         """The next replies, each made from the JSON of the messages that the agent is sent."""
-        self._files_read = 0
+        self._files_read = 1  # the script reads the first
         self._last_prompt = 0
 
     def answer(self, request: Json) -> Reply:
@@ -68,6 +71,19 @@ class _Agent(ModelServer):
         return Reply(f"Checking `{name}`.", calls=[("read", {"file_path": name})], delay=delay)
 
 
+def _keep_in(messages: str) -> str | None:
+    """Return the newest keep in a request. The demo shows only what has reached the model."""
+    keeps = re.findall(r"<keep added=[^>]*>([^<]+)</keep>", messages)
+    return str(keeps[-1]) if keeps else None
+
+
+def _greet_keep(messages: str) -> Reply:
+    """Quote the keep, and read the first ledger."""
+    keep = _keep_in(messages)
+    text = f"Your keep for this project reached me at once: **{keep}**" if keep else "Starting."
+    return Reply(text, calls=[("read", {"file_path": _LEDGERS[0]})], delay=1)
+
+
 def _repeat_rule(messages: str) -> Reply:
     """Quote the rule from the request, so that the demo shows only what reached the model."""
     rule = re.search(r"One rule: ([^\\\"]+)", messages)
@@ -75,6 +91,9 @@ def _repeat_rule(messages: str) -> Reply:
         text = f"Your rule came with me into this window: **{rule[1]}**"
     else:
         text = "I no longer know your rule."
+    keep = _keep_in(messages)
+    if keep:
+        text += f"\n\nYour keep still holds: **{keep}**"
     text += "\n\nThat row is in an archived window, so I will look it up."
     search = ("ctx_history", {"action": "search", "query": f"{_INVOICE},"})
     return Reply(text, calls=[search], delay=1)
@@ -132,6 +151,8 @@ class Story:
                 session = self._dsh.start_session(_SESSION)
             self._agent.script = [lambda _messages: Reply("Understood.")]
             session.run(_RULE)
+            KeepEditor.of(pick([self._home], _SESSION), Settings()).add(_KEEP, "project")
+            self._agent.script = [_greet_keep]
             prompt = _TASK
             while not self._over.is_set():
                 session.run(prompt)

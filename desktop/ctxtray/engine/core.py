@@ -36,6 +36,7 @@ from ctxtray.engine.protocol import (
     Offer,
     PageQuestion,
     PageView,
+    StandingKeeps,
     ToolCall,
     Wake,
 )
@@ -55,7 +56,6 @@ from ctxtray.settings.file import LiveSettings
 
 _WORKER_IDLE_SECONDS = 120
 _HOUSEKEEPING_SECONDS = 3
-_RELOAD_SECONDS = 10  # for a dsh that can reload its bridge to do so
 
 
 class Engine:
@@ -68,8 +68,8 @@ class Engine:
         self._had_good_settings = False
         self._profile = ""
         self._loads_sessions = False
-        self._old_bridge_since: float | None = None
-        """When a bridge of another release greeted us, if one did."""
+        self._has_old_bridge = False
+        """The bridge that greeted us is of another release."""
         self._obstacle: str | None = None
         """What keeps us from acting in this dsh, whatever the settings say."""
         self._dsh = DshFacts()
@@ -151,7 +151,7 @@ class Engine:
         self._profile = hello.profile
         if hello.protocol != PROTOCOL:
             logger.info("the bridge has protocol %d, and ours is %d", hello.protocol, PROTOCOL)
-            self._old_bridge_since = time.monotonic()
+            self._has_old_bridge = True
         self._housekeeping = start_up(self._home, hello, self._publisher)
 
     def _loaded_session(self, session_id: str) -> LoadedSession:
@@ -163,7 +163,7 @@ class Engine:
         settings = self._settings.current
         if not self._had_good_settings:  # they may well say that we should do nothing
             return self._settings.error
-        if self._old_bridge_since is not None:
+        if self._has_old_bridge:
             return _(reasons.OLD_BRIDGE)
         if not settings.enabled:
             return _(reasons.SWITCHED_OFF)
@@ -317,7 +317,7 @@ class Engine:
         reason = self._standing_down()
         if reason:
             logger.debug("session %s: only watching: %s", loaded.id, reason)
-            return self._decline(loaded, hook, reason)
+            return replace(self._decline(loaded, hook, reason), keeps=StandingKeeps())
 
         first_read = loaded.tracker is None
         tracker = self._read_log(loaded, hook)
@@ -368,10 +368,7 @@ class Engine:
         """Answer with the reason, and refuse the session's waiting commands with it too."""
         if isinstance(hook, ToolCall):
             return registry.without_reading(hook, reason)
-        # If dsh is about to reload its bridge, the next engine will carry the commands out.
-        since = self._old_bridge_since
-        may_reload = since is not None and time.monotonic() - since < _RELOAD_SECONDS
-        if not may_reload:
+        if not self._has_old_bridge:  # else they wait for the engine behind the new bridge
             commands = [each for each in self._session_commands() if each.session_id == loaded.id]
             inbox_handlers.refuse(self._inbox, commands, reason)
         return Directive.failure(reason)

@@ -2,7 +2,7 @@
 
 from ctxtray.clock import now_ms
 from ctxtray.connection.engine_state import Measurement
-from ctxtray.engine import automatic, inbox_handlers, slash
+from ctxtray.engine import automatic, inbox_handlers, slash, standing_keeps
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive, Hook, Idle, Overflow, SlashCommand, Step
 from ctxtray.i18n import _
@@ -13,7 +13,11 @@ from ctxtray.rules.wording import reasons
 
 def decide(context: HookContext) -> Directive:
     """Answer any hook but a tool call, and publish the session's reading."""
-    directive = Directive() if is_stale(context) else _dispatch(context)
+    directive = Directive()
+    if not is_stale(context):
+        directive = _dispatch(context)
+        if isinstance(context.hook, Step | Overflow) and not directive.cut and not directive.trim:
+            directive.keeps = standing_keeps.for_request(context)
     context.loaded.view = context.view
     measurement = _measure(context)
     context.publisher.change(lambda state: state.sessions.append(measurement))

@@ -107,6 +107,8 @@ class Hook(Question, kw_only=True):
     """By their marks, the trims that the bridge has just failed to append."""
     abandoned: list[str] = []
     """The ids of slash commands that the person was told had failed."""
+    has_standing_text: bool = False
+    """dsh takes the keeps into its runtime context, so they need no notice."""
 
     def host_terms(self, route: Route) -> HostTerms:
         """Return the terms of dsh's own summary for this model, which may have its own."""
@@ -220,11 +222,22 @@ class ContinueOrder(Struct, rename="camel"):
     """What the bridge answers to it, in the model's place."""
 
 
+class StandingKeeps(Struct, rename="camel", omit_defaults=True):
+    """The keeps for the coming request: as `text` where dsh has standing text, else as a notice."""
+
+    text: str = ""
+    notice: Json | None = None
+    told_at: int | None = None
+    """The seq of a message that says the same. The notice is not sent while that is in view."""
+
+
 class Directive(Struct, rename="camel", omit_defaults=True):
     """The answer to a Hook. An empty one leaves everything to dsh."""
 
     cut: CutOrder | None = None
     trim: TrimOrder | None = None
+    keeps: StandingKeeps | None = None
+    """With none, the bridge reads the copies that `Keeps.publish` wrote."""
     handled: bool = False
     """dsh's own summary stands down for this step."""
     recheck: bool = False

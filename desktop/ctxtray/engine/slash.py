@@ -4,15 +4,13 @@ from msgspec.structs import replace
 
 from ctxtray.commands.handoff import FILE_NAME
 from ctxtray.commands.inbox import Command, Inbox, RolloverCommand, new_command
-from ctxtray.engine import inbox_handlers, skills
+from ctxtray.engine import inbox_handlers, keep_command, skills
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive, SlashCommand
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain, utf8_path
 from ctxtray.i18n import _
 from ctxtray.logs.dialect import Json
-from ctxtray.notes.keep_editing import add_to, kept_message
-from ctxtray.notes.keeps import Keeps
 from ctxtray.rules.carry.inputs import checked_focus
 from ctxtray.rules.diagnosis.checkup import diagnose
 from ctxtray.rules.wording.diagnosis import prescription_text, report_text
@@ -33,8 +31,8 @@ def definitions(settings: Settings) -> list[Json]:
         },
         {
             "name": "keep",
-            "description": _("Carry an instruction into every new window"),
-            "input": {"hint": _("[the instruction]")},
+            "description": _("Set a standing instruction for this session or its project"),
+            "input": {"hint": _("[TEXT, --project TEXT, list, or remove N]")},
         },
     ]
     if settings.enable_commands:
@@ -62,7 +60,7 @@ def _dispatch(context: HookContext, slash: SlashCommand) -> Directive:
     if slash.name == "smart-compact":
         return _smart_compact(context, slash)
     if slash.name == "keep":
-        return _keep(context, slash.input)
+        return keep_command.run(context, slash.input)
     if slash.name == "handoff":
         return _handoff(context, slash)
     status = context.status
@@ -86,17 +84,6 @@ def _smart_compact(context: HookContext, slash: SlashCommand) -> Directive:
     if directive.cut:  # the bridge says this if it makes the cut and then gets no answer
         directive.reply = "✅ " + _("Window #{number} opened.").format(number=command.window_no + 1)
     return directive
-
-
-def _keep(context: HookContext, text: str) -> Directive:
-    """Add a keep, or with no words list the keeps."""
-    keeps = Keeps(context.loaded.home, context.settings, context.session)
-    if not text.strip():
-        lines = [f"{number}. {kept}" for number, kept in enumerate(keeps.texts(), 1)]
-        if lines:
-            return Directive(reply="\n".join(lines))
-    added = add_to(keeps, context.session, context.settings, text)
-    return Directive(reply="✅ " + kept_message(added))
 
 
 def _handoff(context: HookContext, slash: SlashCommand) -> Directive:

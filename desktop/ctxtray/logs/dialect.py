@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ctxtray.logs.events import OWN_SOURCE, ROOT_INSTRUCTIONS, Continues
+from ctxtray.logs.events import OWN_SOURCE, ROOT_INSTRUCTIONS, RUNTIME_CONTEXT, Continues
 
 NEWEST_FORMAT = 4
 _OLDEST_WRITABLE_FORMAT = 3
@@ -29,7 +29,7 @@ def missed_after_cut(version: int, *, before_step: bool) -> set[str]:
     dsh decides on them as a step begins. Before 0.2 it did so for the runtime context, which holds
     the sandbox and approval policy, even before the step's hook.
     """
-    runtime_context = "runtime-context" if version >= 4 else "@deepseek-ai/dsh-system-prompt"
+    runtime_context = RUNTIME_CONTEXT if version >= 4 else "@deepseek-ai/dsh-system-prompt"
     if before_step:
         return set() if version >= 4 else {runtime_context}
     return {runtime_context, ROOT_INSTRUCTIONS}

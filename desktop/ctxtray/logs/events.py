@@ -13,6 +13,8 @@ Health = Literal["ok", "damaged", "unsupported"]
 
 # The sources of injected messages, as the dsh 0.2.1rc2 runtime names them in `MessageSourceMap`.
 OWN_SOURCE = "ctxtray"
+KEEPS_NOTICE = "ctxtray-keeps"  # our own name for a notice that begins with KEEPS_MARK
+RUNTIME_CONTEXT = "runtime-context"
 ROOT_INSTRUCTIONS = "root-instructions"
 NESTED_INSTRUCTIONS = "agent-instructions"
 SKILL_INVOCATION = "skill-invocation"
@@ -22,7 +24,13 @@ SUBAGENT_SETTLED = "subagent-settled"
 LATE_ANSWER = "user-question-reply"
 CHAT_APP = "im"  # dsh's docs/persistence-changes/2026-10-28-im-message-source.md
 RESENT_AFTER_CUT = frozenset(
-    {ROOT_INSTRUCTIONS, "skill-catalog", "runtime-context", "@deepseek-ai/dsh-system-prompt"}
+    {
+        ROOT_INSTRUCTIONS,
+        "skill-catalog",
+        RUNTIME_CONTEXT,
+        KEEPS_NOTICE,
+        "@deepseek-ai/dsh-system-prompt",
+    }
 )
 CONTEXT_SOURCES = RESENT_AFTER_CUT | {
     NESTED_INSTRUCTIONS,
@@ -37,6 +45,9 @@ CONTEXT_SOURCES = RESENT_AFTER_CUT | {
     "working-directory",
 }
 """Their messages tell the agent about its surroundings, and ask nothing of it."""
+
+KEEPS_MARK = "[ctxtray keeps]"
+"""Begins what we tell the model of the keeps, in the runtime context or in a notice."""
 
 _OPENING_PREFIX = "ctxtray-continues-v1:"  # the bridge has it too
 _OPENING_ID = re.compile(rf"{_OPENING_PREFIX}([0-9]{{1,15}}):(.+)", re.DOTALL)

@@ -134,6 +134,8 @@ class UserRow(SurfaceRow, tag="user/message"):
             role = "anchor" if any(_ROLLOVER.match(block.text) for block in blocks) else "summary"
         elif name == ev.OWN_SOURCE and ev.Continues.of(self.data.id):
             role = "anchor"
+        elif name == ev.OWN_SOURCE and blocks and blocks[0].text.startswith(ev.KEEPS_MARK):
+            name = ev.KEEPS_NOTICE
         elif name == ev.NESTED_INSTRUCTIONS and source.baseline:
             name = ev.ROOT_INSTRUCTIONS
         return ev.Message(

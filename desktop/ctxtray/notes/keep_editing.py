@@ -5,65 +5,115 @@ from ctxtray.archive.readings import read_session
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.notes.keeps import MAX_KEEP_CHARACTERS, Keeps
-from ctxtray.rules.carry.anchor import keep_lines, quoter_for
+from ctxtray.paths import DshHome
+from ctxtray.rules.carry.anchor import quoter_for
+from ctxtray.rules.carry.keeps import Keep, KeepScope, keep_lines
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.policy.lines import lines_for
 from ctxtray.rules.session.state import Session
 from ctxtray.settings import Settings
+from ctxtray.text import one_line, well_formed
+
+_QUOTED_LENGTH = 60
 
 
-def list_keeps(ref: SessionRef, settings: Settings) -> list[str]:
-    """Return a session's keeps, oldest first."""
-    return Keeps(ref.home, settings, read_session(ref.log)).texts()
+class KeepEditor:
+    """Changes the keeps of one session. Each change returns the sentence that confirms it."""
+
+    def __init__(self, home: DshHome, settings: Settings, session: Session) -> None:
+        self._settings = settings
+        self._session = session
+        self._keeps = Keeps(home, settings, session)
+
+    @classmethod
+    def of(cls, ref: SessionRef, settings: Settings) -> "KeepEditor":
+        """Return the editor for a session on disk."""
+        return cls(ref.home, settings, read_session(ref.log))
+
+    def all(self) -> list[Keep]:
+        """Return the keeps: the session's, oldest first, and then the project's."""
+        return self._keeps.all()
+
+    def numbered(self) -> str:
+        """Return the keeps as a numbered list for the person."""
+        lines = []
+        for number, keep in enumerate(self.all(), 1):
+            mark = _("[project]") + " " if keep.scope == "project" else ""
+            indented = keep.text.replace("\n", "\n   ")
+            lines.append(f"{number}. {mark}{indented}")
+        return "\n".join(lines)
+
+    def number_of(self, text: str, scope: KeepScope) -> int | None:
+        """Return the number of the keep that has this text and scope, if there is one."""
+        for number, keep in enumerate(self.all(), 1):
+            if keep.text == text and keep.scope == scope:
+                return number
+        return None
+
+    def add(self, text: str, scope: KeepScope = "session") -> str:
+        """Add a keep, unless it holds already. One of the session's may become the project's."""
+        text = _cleaned(text)
+        if self.number_of(text, "project"):
+            return self._saved(text, "project")
+        number = self.number_of(text, "session")
+        if number:
+            return self.replace(number, text, scope)
+        self._check_fit(self.all(), text)
+        self._keeps.add(text, scope)
+        return self._saved(text, scope)
+
+    def replace(self, number: int, text: str, scope: KeepScope) -> str:
+        """Give the keep with this number a new text or scope."""
+        text = _cleaned(text)
+        others = self.all()
+        old = others.pop(number - 1)
+        if text != old.text:
+            self._check_fit(others, text)
+        if scope == old.scope:
+            self._keeps.replace(number, text)
+            return self._saved(text, scope)
+
+        # The new one comes first, so that a failure loses nothing.
+        if not self.number_of(text, scope):
+            self._keeps.add(text, scope)
+        self._keeps.remove(self.all().index(old) + 1)
+        return self._saved(text, scope)
+
+    def remove(self, number: int) -> str:
+        """Remove the keep with this number. The later ones move up."""
+        keep = self._keeps.remove(number)
+        if keep.scope == "project":
+            message = _("Keep {number} is withdrawn from every session of the project: {text}")
+        else:
+            message = _("Keep {number} is withdrawn: {text}")
+        return message.format(number=number, text=one_line(keep.text, _QUOTED_LENGTH))
+
+    def _saved(self, text: str, scope: KeepScope) -> str:
+        if scope == "project":
+            message = _(
+                "Keep {number} is saved. From the next request on, it holds in every session "
+                "that begins in {folder}"
+            )
+        else:
+            message = _("Keep {number} is saved. It holds from this session's next request on.")
+        return message.format(number=self.number_of(text, scope), folder=self._keeps.project)
+
+    def _check_fit(self, others: list[Keep], text: str) -> None:
+        """Raise CtxtrayError unless the text, beside the other keeps, fits into a new window."""
+        if not text:
+            raise CtxtrayError(_("A keep needs some text, such as: never push to main."))
+        session = self._session
+        most = room_for(session, self._settings, lines_for(session, self._settings, None)).for_keeps
+        needed = quoter_for(session, None).measure("\n".join(keep_lines([*others, Keep(text)])))
+        if needed > most or len(text) > MAX_KEEP_CHARACTERS:
+            message = _(
+                "Not kept: the keeps would take about {needed:,} tokens, and a new window of this "
+                "session has room for {most:,}. Shorten this one, or remove another."
+            )
+            raise CtxtrayError(message.format(needed=needed, most=most))
 
 
-def add_keep(ref: SessionRef, settings: Settings, text: str) -> int:
-    """Add a keep to a session on disk, and return its number."""
-    session = read_session(ref.log)
-    return add_to(Keeps(ref.home, settings, session), session, settings, text)
-
-
-def add_to(keeps: Keeps, session: Session, settings: Settings, text: str) -> int:
-    """Add a keep unless the same text is kept already, and return its number."""
-    text = text.replace("\r\n", "\n").strip()
-    texts = keeps.texts()
-    if text in texts:
-        return texts.index(text) + 1
-    _check_fit(session, settings, texts, text)
-    keeps.add(text)
-    return len(texts) + 1
-
-
-def replace_keep(ref: SessionRef, settings: Settings, number: int, text: str) -> None:
-    """Give the keep with this number a new text."""
-    text = text.strip()
-    session = read_session(ref.log)
-    keeps = Keeps(ref.home, settings, session)
-    others = [other for position, other in enumerate(keeps.texts(), 1) if position != number]
-    _check_fit(session, settings, others, text)
-    keeps.replace(number, text)
-
-
-def remove_keep(ref: SessionRef, settings: Settings, number: int) -> None:
-    """Remove the keep with this number. The later ones move up."""
-    Keeps(ref.home, settings, read_session(ref.log)).remove(number)
-
-
-def kept_message(number: int) -> str:
-    """Return the sentence that confirms a new keep."""
-    message = _("Keep {number} is saved. It goes into every new window of this session.")
-    return message.format(number=number)
-
-
-def _check_fit(session: Session, settings: Settings, others: list[str], text: str) -> None:
-    """Raise CtxtrayError unless the text, beside the other keeps, fits into a new window."""
-    if not text:
-        raise CtxtrayError(_("A keep needs some text, such as: never push to main."))
-    most = room_for(session, settings, lines_for(session, settings, None)).for_keeps
-    needed = quoter_for(session, None).measure("\n".join(keep_lines([*others, text])))
-    if needed > most or len(text) > MAX_KEEP_CHARACTERS:
-        message = _(
-            "Not kept: the keeps would take about {needed:,} tokens, and a new window of this "
-            "session has room for {most:,}. Shorten this one, or remove another."
-        )
-        raise CtxtrayError(message.format(needed=needed, most=most))
+def _cleaned(text: str) -> str:
+    """Return the text as it will be read back from its file."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
+    return well_formed(text).strip().lstrip("\ufeff").strip()

@@ -17,10 +17,9 @@ def read_sources(home: DshHome, settings: Settings, session: Session, log: LogFi
 
     A file that cannot be read is left out, since it must not stop a rollover.
     """
-    keeps = Keeps(home, settings, session)
-    keep_texts = []
+    keeps = []
     with suppress(OSError):
-        keep_texts = keeps.texts()
+        keeps = Keeps(home, settings, session).all()
 
     notes = []
     with suppress(OSError):
@@ -29,4 +28,4 @@ def read_sources(home: DshHome, settings: Settings, session: Session, log: LogFi
         with suppress(OSError):
             notes.append(NoteText(note.title, note.text(), note.modified_at))
     notes.sort(key=lambda note: (-note.written_at, note.title))
-    return Sources(home.root.as_posix(), notes, keep_texts, str(keeps.folder))
+    return Sources(home.root.as_posix(), notes, keeps)

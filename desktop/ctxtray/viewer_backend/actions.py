@@ -6,12 +6,14 @@ from typing import NamedTuple
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.export import Export, Format
 from ctxtray.archive.workers import report
+from ctxtray.commands.keeps import why_keeps_wait
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.logs.discovery import LogFile, find_log, find_logs
 from ctxtray.logs.events import Message
 from ctxtray.logs.follow import Cursor, read_header, read_rows
-from ctxtray.notes.keep_editing import add_keep, kept_message, list_keeps, remove_keep, replace_keep
+from ctxtray.notes.keep_editing import KeepEditor
+from ctxtray.rules.carry.keeps import Keep
 from ctxtray.rules.masking import Masker
 from ctxtray.settings import Settings
 from ctxtray.system.private_terms import terms_for_masking
@@ -19,26 +21,26 @@ from ctxtray.viewer_backend.overview import history_at
 from ctxtray.viewer_backend.shapes import SubagentLink
 
 
-def save_keep(ref: SessionRef, settings: Settings, old_text: str | None, text: str) -> str:
+def save_keep(ref: SessionRef, settings: Settings, old: Keep | None, new: Keep) -> str:
     """Replace a keep, or add one if there is no such keep, and return what to tell the person.
 
     The old keep is found by its text, since its number may have changed while it was edited.
     """
-    keeps = list_keeps(ref, settings)
-    if old_text is not None and old_text in keeps:
-        number = keeps.index(old_text) + 1
-        replace_keep(ref, settings, number, text)
+    editor = KeepEditor.of(ref, settings)
+    number = editor.number_of(old.text, old.scope) if old else None
+    if number:
+        message = editor.replace(number, new.text, new.scope)
     else:
-        number = add_keep(ref, settings, text)
-    return kept_message(number)
+        message = editor.add(new.text, new.scope)
+    obstacle = why_keeps_wait(ref)
+    return f"{message}\n{obstacle}" if obstacle else message
 
 
-def delete_keep(ref: SessionRef, settings: Settings, text: str) -> str:
-    """Remove the keep that has this text, and return what to tell the person."""
-    keeps = list_keeps(ref, settings)
-    if text in keeps:
-        remove_keep(ref, settings, keeps.index(text) + 1)
-    return _("The keep is removed.")
+def delete_keep(ref: SessionRef, settings: Settings, keep: Keep) -> str:
+    """Remove the keep that has this one's text, and return what to tell the person."""
+    editor = KeepEditor.of(ref, settings)
+    number = editor.number_of(keep.text, keep.scope)
+    return editor.remove(number) if number else _("The keep is removed.")
 
 
 class ExportChoices(NamedTuple):

@@ -21,7 +21,7 @@ from ctxtray.viewer_backend.overview import history_at
 from ctxtray.viewer_backend.paragraphs import Passage
 from ctxtray.viewer_backend.shapes import (
     Card,
-    Keep,
+    NumberedKeep,
     Paragraph,
     Place,
     RawEvent,
@@ -188,10 +188,12 @@ def _read(ref: SessionRef, source: Source) -> list[Draft]:
                 text = json.dumps(event, ensure_ascii=False, indent=2)
                 drafts.append((card, [Passage(text, "event")]))
             return drafts
-        case Keep():
-            title = _("Keep {number}").format(number=source.number)
-            card = Card("keep", title, _("goes into every new window"), icon="pin", link=source)
-            return [(card, [Passage(source.text, "typed")])]
+        case NumberedKeep(number, keep):
+            title = _("Keep {number}").format(number=number)
+            scope = _("for the whole project") if keep.scope == "project" else _("for this session")
+            detail = " · ".join(filter(None, [scope, keep.added]))
+            card = Card("keep", title, detail, icon="pin", link=source)
+            return [(card, [Passage(keep.text, "typed")])]
         case Note():
             card = Card("note", one_line(source.title), moment(source.modified_at))
             return [(card, [Passage(source.text(), "prose")])]

@@ -23,6 +23,7 @@ from ctxtray.logs.events import Role
 from ctxtray.monitor.watcher import misses_appends
 from ctxtray.notes.keeps import Keeps
 from ctxtray.notes.notebook import Freshness, Note, Notebook, freshness
+from ctxtray.rules.carry.keeps import Keep
 from ctxtray.rules.diagnosis.checkup import Diagnosis
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
@@ -58,7 +59,7 @@ class Overview(Struct):
     pressure: Pressure
     tools: list[str]
     last_seq: int
-    keeps: list[str]
+    keeps: list[Keep]
     notes: list[Note]
     freshness: Freshness
     window_no: int
@@ -139,13 +140,13 @@ def load_overview(
         ),
         tools=sorted(tools - {""}),
         last_seq=session.next_seq - 1,
-        keeps=keeps.texts(),
+        keeps=keeps.all(),
         notes=notes,
         freshness=freshness(notes, session.worked_at),
         window_no=window_no,
         sources=_sources_of(history, window_no),
         found=found,
-        watched=[history.log.folder, notebook.folder, keeps.folder, ref.home.presence],
+        watched=[history.log.folder, notebook.folder, *keeps.folders, ref.home.presence],
         polled=misses_appends(history.log.path),
         can_continue=session.top_level and not session.blank,
         earlier=_earlier(ref, session.continues) if session.continues else None,

@@ -14,6 +14,7 @@ from ctxtray.archive.outline import Item
 from ctxtray.archive.steps import Step, ToolRun
 from ctxtray.logs.events import Break, Role, TurnEnd
 from ctxtray.notes.notebook import Note
+from ctxtray.rules.carry.keeps import Keep
 
 
 class WindowLink(Struct):
@@ -30,11 +31,11 @@ class RawEvent(Struct):
     seq: int
 
 
-class Keep(Struct):
+class NumberedKeep(Struct):
     """One of the person's standing instructions."""
 
     number: int
-    text: str
+    keep: Keep
 
 
 class SubagentLink(Struct):
@@ -45,7 +46,7 @@ class SubagentLink(Struct):
     called_at: int
 
 
-Source = Step | ToolRun | Break | TurnEnd | WindowLink | RawEvent | Note | Keep
+Source = Step | ToolRun | Break | TurnEnd | WindowLink | RawEvent | Note | NumberedKeep
 """What is loaded as a whole, and becomes one or more cards."""
 
 Form = Literal[
@@ -180,5 +181,5 @@ class Card(Struct):
     """An icon to show in place of the look's own."""
     options: str = ""
     """A call's lesser arguments."""
-    link: WindowLink | SubagentLink | ToolRun | Keep | None = None
+    link: WindowLink | SubagentLink | ToolRun | NumberedKeep | None = None
     """What a click on the card leads to."""

@@ -144,22 +144,12 @@ def test_nothing_in_the_tail_is_repeated(log):
     ] == []
 
 
-def test_keeps_and_focus_are_whole_and_unmasked_also_in_a_clean_start(log):
+def test_the_focus_is_unmasked_also_in_a_clean_start(log):
     log.turn("Ring 13912345678. " + "More words. " * 3000)
-    keep = "Ring 13912345678 before a release.\n" + "And mind this too. " * 500
-    anchor = log.anchor(Occasion(fresh=True, focus="Now the docs"), sources=Sources(keeps=[keep]))
-    assert part(anchor, "keeps").endswith(f"Focus for this window: Now the docs\nKeep 1: {keep}")
+    anchor = log.anchor(Occasion(fresh=True, focus="Ring 13912345678"))
+    assert part(anchor, "").endswith("Focus for this window: Ring 13912345678")
     assert "Ring [phone]." in part(anchor, "journal")
-    assert len(anchor) < len(keep) + 2000 * 3.4
-
-
-def test_a_keep_that_was_made_too_long_by_hand_is_named_and_the_others_stay(log):
-    log.turn("Go")
-    keeps = part(
-        log.anchor(sources=Sources(keeps=["word " * 100_000, "never push"], keeps_folder="/k")),
-        "keeps",
-    )
-    assert keeps.endswith("Keep 2: never push\n(1 more did not fit this window. They are in /k)")
+    assert len(anchor) < 2000 * 3.4
 
 
 def test_all_free_text_is_masked_and_withheld_when_the_terms_cannot_be_read(home):

@@ -7,8 +7,10 @@ from hypothesis import strategies as st
 from ctxtray.archive.readings import read_session
 from ctxtray.rules.carry.cut import is_archivable
 from ctxtray.rules.carry.inputs import NoteText, Occasion, Sources
+from ctxtray.rules.carry.keeps import Keep, listing
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.policy.lines import HostTerms, lines_for
+from ctxtray.rules.session.estimate import by_script
 from ctxtray.settings import Settings
 from tests.support.carry import Conversation, plan, roll_over
 
@@ -88,10 +90,19 @@ def test_a_paste_that_no_window_can_take_is_archived_and_stays_short(log):
 def test_a_keep_comes_before_an_unanswered_paste_and_a_long_focus(log):
     fill(log, 3)
     log.begin("word " * 59_000)
-    keep = "never push " * 3000
-    carry = plan(log, Occasion(focus="窗口" * 1000), sources=Sources(keeps=[keep]))
-    assert keep in carry.anchor
-    assert carry.after_tokens < 96_000
+    keeps = [Keep("never push " * 3000)]
+    carry = plan(log, Occasion(focus="窗口" * 1000), sources=Sources(keeps=keeps))
+    assert carry.after_tokens + sum(by_script(listing(keeps))) < 96_000
+
+
+def test_keeps_are_not_in_the_anchor_but_take_from_its_budget(log):
+    for number in range(60):
+        log.turn(f"Request {number}. " + "More words. " * 200)
+    keeps = [Keep("never push " * 3000)]
+    alone = plan(log)
+    beside = plan(log, sources=Sources(keeps=keeps))
+    assert "never push" not in beside.anchor
+    assert alone.after_tokens - beside.after_tokens > 0.8 * sum(by_script(listing(keeps)))
 
 
 def test_what_a_filter_refused_is_in_no_later_anchor(log):
@@ -178,7 +189,7 @@ def test_any_new_window_fits_keeps_calls_with_results_and_needs_no_second_rollov
         return word * (size // len(word) + 1)
 
     log = Conversation(home, next(names), window=window, reserve=1000)
-    sources = Sources(keeps=[text(kept)], notes=[NoteText("notes", text(kept), 0)])
+    sources = Sources(keeps=[Keep(text(kept))], notes=[NoteText("notes", text(kept), 0)])
     caller_of, awaited, unanswered = {}, [], set()
     for move, size in [*script, ("cut", 0)]:
         if move == "result" and awaited:

@@ -2,11 +2,15 @@ from PySide6.QtCore import QPoint
 from PySide6.QtGui import QContextMenuEvent
 from PySide6.QtWidgets import QApplication, QMenu
 
-from ctxtray.notes.keep_editing import add_keep, list_keeps, remove_keep
+from ctxtray.notes.keep_editing import KeepEditor
 from ctxtray.settings import Settings
 from ctxtray.ui.viewer.keep_dialog import KeepDialog
 
 RULE = "Never\xa0touch **/*.py\n  or C:\\dev\\_build."
+
+
+def listed(ref):
+    return [keep.text for keep in KeepEditor.of(ref, Settings()).all()]
 
 
 def finish(reader, *keys):
@@ -20,29 +24,44 @@ def test_a_card_is_kept_then_listed_edited_and_removed_by_keyboard(reader, log):
     log.user(RULE)
     ref = reader.open().overview.ref
     notes = reader.page.notes
-    add_keep(ref, Settings(), "From the command line.")
+    KeepEditor.of(ref, Settings()).add("From the command line.")
     reader.press("Ctrl+1", "J", "J", "P")
     reader.dialog(KeepDialog)
     finish(reader, "Ctrl+Return")
-    assert list_keeps(ref, Settings()) == ["From the command line.", RULE]
+    assert listed(ref) == ["From the command line.", RULE]
 
     reader.until(lambda: len(notes.view.sources) == 2)
     reader.press("Ctrl+2")
     reader.sees(f"From the command line.\n{RULE}", notes.view)
     reader.press("J", "J", "Return")
     reader.dialog(KeepDialog)
-    remove_keep(ref, Settings(), 1)  # the edited keep's number changes under the dialog
+    KeepEditor.of(ref, Settings()).remove(1)  # the edited keep's number changes under the dialog
     reader.press("Ctrl+A")
     reader.type("Never push.")
     finish(reader, "Ctrl+Return")
-    assert list_keeps(ref, Settings()) == ["Never push."]
+    assert listed(ref) == ["Never push."]
 
     reader.sees("Never push.", notes.view)
     reader.press("Ctrl+2", "J", "E")
     reader.dialog(KeepDialog)
-    finish(reader, "Tab", "Space")
+    finish(reader, "Tab", "Tab", "Space")
     reader.until(notes.blank.isVisible)
-    assert list_keeps(ref, Settings()) == []
+    assert listed(ref) == []
+
+
+def test_a_keep_is_made_for_the_project_and_then_for_the_session_alone(reader, log):
+    editor = KeepEditor.of(reader.open().overview.ref, Settings())
+    reader.press("Ctrl+2", "Space")
+    reader.dialog(KeepDialog)
+    reader.type("Use tabs.")
+    finish(reader, "Tab", "Space", "Ctrl+Return")
+    assert editor.numbered() == "1. [project] Use tabs."
+
+    reader.sees("Use tabs.", reader.page.notes.view)
+    reader.press("Ctrl+2", "J", "E")
+    assert reader.dialog(KeepDialog).project.isChecked()
+    finish(reader, "Tab", "Space", "Ctrl+Return")
+    assert editor.numbered() == "1. Use tabs."
 
 
 def test_a_keep_that_cannot_fit_is_refused_and_its_text_stays_in_the_dialog(reader, log):
@@ -52,7 +71,7 @@ def test_a_keep_that_cannot_fit_is_refused_and_its_text_stays_in_the_dialog(read
     dialog.editor.setPlainText(long)
     reader.press("Ctrl+Return")
     reader.until(lambda: "Not kept" in dialog.message.text())
-    assert (dialog.editor.toPlainText() == long, list_keeps(reader.overview.ref, Settings())) == (
+    assert (dialog.editor.toPlainText() == long, listed(reader.overview.ref)) == (
         True,
         [],
     )

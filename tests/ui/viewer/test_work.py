@@ -5,7 +5,6 @@ import json
 import pytest
 from PySide6.QtGui import QImage
 
-from ctxtray.rules.carry.inputs import Sources
 from tests.support.carry import roll_over
 from tests.support.logs import LogWriter
 
@@ -19,7 +18,7 @@ def test_the_persons_text_is_shown_as_typed_also_in_the_anchors_parts(reader, lo
         log.tool("read", {"file_path": "a.py"}, "x = 1\n" * 3000, prompt=20_000)
     reader.open().press("Ctrl+1", "Home")
     reader.sees(TYPED)
-    roll_over(log, sources=Sources(keeps=["Never push."]))
+    roll_over(log)
     reader.until(lambda: len(reader.overview.windows) == 2)
     reader.press("Ctrl+L")
     reader.settle(2)
@@ -27,7 +26,6 @@ def test_the_persons_text_is_shown_as_typed_also_in_the_anchors_parts(reader, lo
     reader.sees("**/*.py\n# not a heading")
     (anchor,) = (card for card in reader.cards() if card.look == "anchor")
     assert [section.title for section in anchor.sections if section.title] == [
-        "Your keeps",
         "The agent's notes",
         "State of the work",
         "Journal",

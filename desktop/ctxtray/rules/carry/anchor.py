@@ -1,6 +1,5 @@
 """The anchor: the message that opens a new window."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from msgspec import Struct
@@ -21,7 +20,6 @@ from ctxtray.rules.session.estimate import by_script
 from ctxtray.rules.session.state import Node, Session
 
 _INTRODUCTIONS: dict[PartName, str] = {
-    "keeps": "Standing instructions from the person. Follow them.",
     "notes": "Your notes, which ctx_notes reads and writes.",
     "state": "Where the work stands.",
     "journal": (
@@ -37,7 +35,6 @@ _REQUEST_STATES = {
     "aborted": "stopped by the person, so do not take it up again unless asked",
 }
 _FRAME_TOKENS = 40  # a short part's tags and introduction
-_KEEPS_FOOTER_TOKENS = 60
 _STATE_SHARE = 0.75  # of what the person's words leave, so that the agent's always get some
 
 
@@ -71,28 +68,14 @@ class AnchorWriter:
         self._style = Style(self.quote, unmasked, recap.scope((), ()), session.cwd, open_turn)
         self._style.folder = state_writers.outside_folder(recap.state, self._style)
 
-    def keeps(self, tokens: int) -> str:
-        """Write the focus and each keep, whole and unmasked, since the person chose them."""
-        quote = self.quote
-        tokens -= _FRAME_TOKENS + _KEEPS_FOOTER_TOKENS
-        lines: list[str] = []
-        left_out = 0
-        for line in keep_lines(self._sources.keeps):
-            if quote.measure("\n".join([*lines, line])) <= tokens:
-                lines.append(line)
-            else:
-                left_out += 1
-        if self._occasion.focus:
-            focus = f"Focus for this window: {escape_tags(self._occasion.focus)}"
-            lines.insert(0, quote.first(focus, tokens - quote.measure("\n".join(lines))))
-        if left_out:
-            folder = quote.line(
-                self._sources.keeps_folder, _KEEPS_FOOTER_TOKENS - 20, from_end=True
-            )
-            lines.append(f"({left_out} more did not fit this window. They are in {folder})")
-        return _part("keeps", lines, "\n")
+    def focus(self, tokens: int) -> str:
+        """Write the focus, unmasked, since the person chose it."""
+        if not self._occasion.focus:
+            return ""
+        focus = f"Focus for this window: {escape_tags(self._occasion.focus)}"
+        return self.quote.first(focus, tokens)
 
-    def write(self, cut: int, keeps: str, budget: int, tokens: int) -> Anchor:
+    def write(self, cut: int, focus: str, budget: int, tokens: int) -> Anchor:
         """Write the anchor for a cut in at most `tokens`. Its parts have shares of `budget`."""
         session = self._session
         journal = self._recap.journal
@@ -100,12 +83,12 @@ class AnchorWriter:
         tail = session.surface[cut:]
         style = replace(self._style, scope=self._recap.scope(archived, tail))
 
-        parts = [self._opening(archived, tail, style, tokens // 20), keeps]
+        parts = [self._opening(archived, tail, style, tokens // 20), focus]
         return self._finish(
             parts, Chapter(journal, style), budget, tokens, tokens_of(session, archived)
         )
 
-    def write_for_new_session(self, keeps: str, budget: int) -> Anchor:
+    def write_for_new_session(self, focus: str, budget: int) -> Anchor:
         """Write the anchor that opens a session which continues this one. All of it is masked."""
         session = self._session
         scope = self._recap.scope((), ())
@@ -122,7 +105,7 @@ class AnchorWriter:
             *self._labels(style, budget // 20),
         ]
         chapter = Chapter(self._recap.journal, style, session.id)
-        return self._finish(["\n".join(lines), keeps], chapter, budget, budget, budget)
+        return self._finish(["\n".join(lines), focus], chapter, budget, budget, budget)
 
     def _finish(
         self, parts: list[str], chapter: Chapter, budget: int, tokens: int, replaced: int
@@ -294,11 +277,6 @@ def quoter_for(session: Session, masker: Masker | None) -> Quoter:
     return Quoter(masker, measure)
 
 
-def keep_lines(keeps: Sequence[str]) -> list[str]:
-    """Number the keeps as the anchor shows them."""
-    return [f"Keep {number}: {escape_tags(keep)}" for number, keep in enumerate(keeps, 1)]
-
-
-def _part(name: PartName, texts: list[str], separator: str = "\n\n") -> str:
-    body = separator.join(text for text in texts if text)
+def _part(name: PartName, texts: list[str]) -> str:
+    body = "\n\n".join(text for text in texts if text)
     return enclose_part(name, _INTRODUCTIONS[name], body)

@@ -7,10 +7,11 @@ quotes no tool's output and no command's arguments, which no masking could make 
 import re
 
 from ctxtray.rules.carry import state_writers
-from ctxtray.rules.carry.anchor import earlier_chapters, keep_lines, quoter_for
+from ctxtray.rules.carry.anchor import earlier_chapters, quoter_for
 from ctxtray.rules.carry.entries import Call, Prose, Style
 from ctxtray.rules.carry.inputs import Sources
 from ctxtray.rules.carry.journal import Journal
+from ctxtray.rules.carry.keeps import keep_lines
 from ctxtray.rules.carry.ladder import Chapter, fit_journal
 from ctxtray.rules.carry.layout import MESSAGE
 from ctxtray.rules.carry.quoting import Writer

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
+from ctxtray.rules.carry.keeps import Keep
 from ctxtray.rules.carry.layout import Trigger
 from ctxtray.text import well_formed
 
@@ -27,8 +28,8 @@ class Sources(Struct, frozen=True):
     """dsh's home, which holds the attachments."""
     notes: Sequence[NoteText] = ()
     """Newest first."""
-    keeps: Sequence[str] = ()
-    keeps_folder: str = ""
+    keeps: Sequence[Keep] = ()
+    """They are no part of an anchor, but take some of its room."""
 
 
 class Occasion(Struct, frozen=True):

@@ -13,16 +13,19 @@ Trigger = Literal[
     "max-tokens",
     "signed-thinking",
 ]
-PartName = Literal["keeps", "notes", "state", "journal"]
+PartName = Literal["notes", "state", "journal"]
 
 PERSON = "person"
 """The speaker of what the person wrote."""
 
-# Logs hold the anchors of release 0.1, which had `person` and `ledger` in place of the journal.
-_PARTS = "|".join([*get_args(PartName), "person", "ledger"])
+# Logs hold the anchors of release 0.1, which had `keeps`, and `person` and `ledger` in place of
+# the journal.
+_PARTS = "|".join([*get_args(PartName), "keeps", "person", "ledger"])
 _PART = re.compile(rf"^<({_PARTS})>\n(.*?)\n</\1>$", re.MULTILINE | re.DOTALL)
 _TRIGGER_LINE = re.compile(r"^Reason: ([\w-]+)$", re.MULTILINE)
-_TAG_START = re.compile(rf"[<＜](?=[^\w<>]{{0,20}}(?:{_PARTS}|prompt)(?![\w.-]))", re.IGNORECASE)
+_TAG_START = re.compile(
+    rf"[<＜](?=[^\w<>]{{0,20}}(?:{_PARTS}|prompt|keep)(?![\w.-]))", re.IGNORECASE
+)
 _LABELLED_LINE = re.compile(
     r"[\n\r\v\f\x85\u2028\u2029]"
     r"(?=[ \t]{0,20}(?:\[ctxtray|(?:Reason|Task|Request|Last action|Focus[ \w]{0,20}|Keep \d+):))"

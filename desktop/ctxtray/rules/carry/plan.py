@@ -1,11 +1,14 @@
 """Planning one rollover: where to cut, and the anchor that takes the place of what is archived."""
 
+from collections.abc import Callable, Sequence
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxtray.rules.carry.anchor import AnchorWriter
 from ctxtray.rules.carry.cut import SMALLEST_ANCHOR, archived_by, cut_with_tail, deepest_cut
 from ctxtray.rules.carry.inputs import Occasion, Sources
+from ctxtray.rules.carry.keeps import Keep, ToldKeeps, standing_text
 from ctxtray.rules.carry.ladder import FittedJournal
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import LEAST_BUDGET, Room, tokens_after, tokens_of
@@ -40,14 +43,15 @@ def plan_carry(
 ) -> Carry:
     """Choose the cut and write its anchor. The session must be one that `cut.is_archivable`."""
     writer = AnchorWriter(session, recap, sources, occasion, masker)
-    keeps = writer.keeps(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
-    keeps_tokens = writer.quote.measure(keeps)
-    room = replace(room, capacity=room.capacity - keeps_tokens)  # they outrank even a new prompt
+    room = _beside_keeps(room, sources.keeps, recap.keeps, writer.quote.measure)
+    focus = writer.focus(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
+    focus_tokens = writer.quote.measure(focus)
+    room = replace(room, capacity=room.capacity - focus_tokens)  # it outranks even a new prompt
 
     deepest = deepest_cut(session, room)
     unanswered = tokens_of(session, session.surface[deepest:])
-    budget = _budget(room, keeps_tokens, unanswered, fresh=occasion.fresh)
-    least_anchor = min(budget, keeps_tokens + LEAST_BUDGET)
+    budget = _budget(room, focus_tokens, unanswered, fresh=occasion.fresh)
+    least_anchor = min(budget, focus_tokens + LEAST_BUDGET)
     most_steps = int(tokens_of(session, archived_by(session, deepest)) * _TAIL_SHARE_OF_WINDOW)
 
     # The tail gets its share first. If the anchor then leaves tokens over, it gets those too.
@@ -56,13 +60,13 @@ def plan_carry(
     tail = tokens_of(session, session.surface[cut:])
     steps = min(tail - unanswered, share)  # an unread step may stay beyond the budget
     for_anchor = max(least_anchor, min(budget - steps, room.comfortable - tail))
-    anchor = writer.write(cut, keeps, budget, for_anchor)
+    anchor = writer.write(cut, focus, budget, for_anchor)
 
     for_anchor = min(for_anchor, anchor.tokens + _SLACK)
     longer_cut = cut_with_tail(session, room, for_anchor, min(budget - for_anchor, most_steps))
     if longer_cut < cut:
         cut = longer_cut
-        anchor = writer.write(cut, keeps, budget, for_anchor)
+        anchor = writer.write(cut, focus, budget, for_anchor)
 
     archived = archived_by(session, cut)
     return Carry(
@@ -80,14 +84,29 @@ def plan_opening(
 ) -> str:
     """Write the anchor that opens a new session which continues this one. It has no tail."""
     writer = AnchorWriter(session, recap, sources, Occasion(focus=masker(focus)), masker)
-    keeps = writer.keeps(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
-    budget = _budget(room, writer.quote.measure(keeps), 0, fresh=False)
-    return writer.write_for_new_session(keeps, budget).text
+    room = _beside_keeps(room, sources.keeps, recap.keeps, writer.quote.measure)
+    focus = writer.focus(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
+    budget = _budget(room, writer.quote.measure(focus), 0, fresh=False)
+    return writer.write_for_new_session(focus, budget).text
 
 
-def _budget(room: Room, keeps_tokens: int, unanswered: int, *, fresh: bool) -> int:
+def _beside_keeps(
+    room: Room, keeps: Sequence[Keep], told: ToldKeeps, measure: Callable[[str], int]
+) -> Room:
+    """Return the room that the keeps leave. It allows already for what was last sent of them."""
+    tokens = measure(standing_text(keeps, told, room.most_keeps, measure))
+    unsent = max(0, tokens - measure(told.text))
+    return replace(
+        room,
+        budget=max(LEAST_BUDGET, room.budget - tokens),
+        comfortable=room.comfortable - unsent,
+        capacity=room.capacity - unsent,
+    )
+
+
+def _budget(room: Room, focus_tokens: int, unanswered: int, *, fresh: bool) -> int:
     """Return the tokens for the anchor and the tail's steps, beside the input that must stay."""
     wanted = 0 if fresh else min(room.budget, room.comfortable - unanswered)
-    least = max(LEAST_BUDGET, keeps_tokens + LEAST_BUDGET // 2)
-    most = keeps_tokens + max(SMALLEST_ANCHOR, room.capacity - unanswered)
+    least = max(LEAST_BUDGET, focus_tokens + LEAST_BUDGET // 2)
+    most = focus_tokens + max(SMALLEST_ANCHOR, room.capacity - unanswered)
     return min(max(wanted, least), most)

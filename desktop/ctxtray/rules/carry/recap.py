@@ -8,6 +8,7 @@ from ctxtray.logs import calls
 from ctxtray.logs import events as ev
 from ctxtray.logs.calls import Outcome, ToolCall
 from ctxtray.rules.carry.journal import Journal
+from ctxtray.rules.carry.keeps import ToldKeeps
 from ctxtray.rules.carry.scope import RefusedContent, Scope
 from ctxtray.rules.carry.state import State
 from ctxtray.rules.session.state import Node
@@ -37,6 +38,7 @@ class Recap:
         self._awaits_own_reply = False
         self.state = State()
         self.refused = RefusedContent()
+        self.keeps = ToldKeeps()
         self.title: str | None = None
         self._cwd: str | None = None
         self._compacting = False
@@ -51,6 +53,7 @@ class Recap:
                 self._replace(event, removed)
                 self._add_message(event)
                 self.refused.add(event, removed)
+                self.keeps.add(event, removed)
             case ev.Dispatch():  # it is no message, so it goes by the seq of its `run_code` step
                 call = calls.read_call(event.name, event.arguments)
                 outcome = calls.read_outcome(call, event.result, is_error=event.is_error)

@@ -12,6 +12,7 @@ from ctxtray.settings import Settings
 
 LEAST_BUDGET = 2000
 
+_KEEPS_IN_UNKNOWN_WINDOW = 16_000  # as in a first request; half of a small model's window
 _FULLEST_START = 0.75  # of the way to the line; a fuller window would soon roll over again
 _SAFE_SHARE = 0.95  # of the largest request, since our count is an estimate
 
@@ -30,10 +31,12 @@ class Room(Struct, frozen=True):
     """The most that the provider will take."""
     overfull: bool
     """The live window is past its limit."""
+    most_keeps: int
+    """The most that is sent of the keeps. They may have been added in a larger window."""
 
     @property
     def for_keeps(self) -> int:
-        """The part of the budget that the keeps may take."""
+        """The part of the budget that the keeps may take when one is added."""
         return self.budget // 2
 
 
@@ -48,11 +51,13 @@ def room_for(session: Session, settings: Settings, lines: Lines, incoming: int =
     fixed = tokens_after(session, conversation, (0, 0))
     if line <= fixed + LEAST_BUDGET:  # no new window could stay under such a line
         line = ceiling
+    budget = carry_budget(limit, settings)
     return Room(
-        budget=carry_budget(limit, settings),
+        budget=budget,
         comfortable=int((line - fixed) * _FULLEST_START) - incoming,
         capacity=int(ceiling * _SAFE_SHARE) - fixed - incoming,
         overfull=is_overfull(session, settings, lines, likely),
+        most_keeps=budget if lines.window else max(budget, _KEEPS_IN_UNKNOWN_WINDOW),
     )
 
 

@@ -5,9 +5,10 @@ from functools import partial
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QDialog, QPlainTextEdit
+from PySide6.QtWidgets import QCheckBox, QDialog, QPlainTextEdit
 
 from ctxtray.i18n import _
+from ctxtray.rules.carry.keeps import Keep
 from ctxtray.text import well_formed
 from ctxtray.ui.common.layout import column, row, say, wrappable
 from ctxtray.ui.common.theme import GRID
@@ -34,44 +35,45 @@ def keep_command(view: Transcript, session: OpenSession) -> CardCommand:
 
 
 def open_keep_dialog(
-    view: Transcript, session: OpenSession, text: str = "", *, exists: bool = False
+    view: Transcript, session: OpenSession, text: str = "", *, old: Keep | None = None
 ) -> None:
-    """Open the dialog on the text of a new keep, or of one that `exists`."""
+    """Open the dialog on the text of a new keep, or of the `old` one that it edits."""
     if len(text) > _LONGEST_EDITED:
         view.told.emit(_("This text is too long for a keep. Select the part that matters."))
     else:
-        KeepDialog(view, session, well_formed(text), exists=exists).open()
+        KeepDialog(view, session, well_formed(text), old).open()
 
 
 class KeepDialog(QDialog):
     """Edits one keep. It stays open, with the reason, if the keep is refused."""
 
-    def __init__(self, view: Transcript, session: OpenSession, text: str, *, exists: bool) -> None:
+    def __init__(self, view: Transcript, session: OpenSession, text: str, old: Keep | None) -> None:
         super().__init__(view)
-        title = _("Edit the keep") if exists else _("Keep across rollovers")
+        title = _("Edit the keep") if old else _("Add a keep")
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self._view = view
         self._session = session
         self._ref = view.loader.ref
-        self._old_text = text if exists else None
+        self._old = old
         self.editor = named(QPlainTextEdit(text), title)
+        self.project = QCheckBox(_("For every session that begins in this session's folder"))
+        self.project.setChecked(old is not None and old.scope == "project")
         self.message = Label(tone="danger", wrap=True)
         self.editor.setTabChangesFocus(True)
         self.editor.setPlaceholderText(_("For example: never push to main."))
         self._given_text = text
         self._first_shown_text = self.editor.toPlainText()
-        self.save = button(_("Save") if exists else _("Keep"), self._save, "primary")
-        self.remove = button(_("Remove"), lambda: self._run(delete_keep, text))
+        self.save = button(_("Save") if old else _("Keep"), self._save, "primary")
+        self.remove = button(_("Remove"), lambda: self._run(delete_keep, old))
         about = _(
-            "A keep goes into every new window of this session, word for word and not masked."
+            "The model gets a keep in every request from now on, word for word and not masked."
         )
         heading = column(Label(title, "title"), Label(about, tone="muted", wrap=True), gap=4)
         buttons = row(self.remove, None, button(_("Cancel"), self.reject), self.save)
-        self.setLayout(
-            column(heading, self.editor, self.message, buttons, gap=2 * GRID, margin=3 * GRID)
-        )
-        self.remove.setVisible(exists)
+        parts = (heading, self.editor, self.project, self.message, buttons)
+        self.setLayout(column(*parts, gap=2 * GRID, margin=3 * GRID))
+        self.remove.setVisible(old is not None)
         self.message.hide()
         self.save.setDefault(True)
         self.resize(68 * GRID, 44 * GRID)
@@ -81,11 +83,12 @@ class KeepDialog(QDialog):
         text = self.editor.toPlainText()
         if text == self._first_shown_text:
             text = self._given_text  # the editor gives no-break spaces back as plain ones
-        self._run(save_keep, self._old_text, text)
+        new = Keep(text, "project" if self.project.isChecked() else "session")
+        self._run(save_keep, self._old, new)
 
-    def _run(self, change: Callable[..., str], *texts: str | None) -> None:
+    def _run(self, change: Callable[..., str], *keeps: Keep | None) -> None:
         self.save.setEnabled(False)
-        job = partial(change, self._ref, self._session.settings, *texts)
+        job = partial(change, self._ref, self._session.settings, *keeps)
         self._session.worker.ask(self, job, self._changed, self._refused)
 
     def _changed(self, message: str) -> None:

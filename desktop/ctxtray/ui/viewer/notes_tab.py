@@ -15,7 +15,7 @@ from ctxtray.ui.viewer.transcript.navigator import CardCommand
 from ctxtray.ui.viewer.transcript.view import Transcript
 from ctxtray.ui.viewer.widgets import Blank
 from ctxtray.viewer_backend.overview import Overview
-from ctxtray.viewer_backend.shapes import Card, Keep, Source
+from ctxtray.viewer_backend.shapes import Card, NumberedKeep, Source
 
 
 class NotesTab(QWidget):
@@ -56,7 +56,7 @@ class NotesTab(QWidget):
     def show_overview(self, overview: Overview) -> None:
         """Show the session's keeps and notes. The reader's place stays unless they changed."""
         sources: list[Source] = [
-            Keep(number, text) for number, text in enumerate(overview.keeps, 1)
+            NumberedKeep(number, keep) for number, keep in enumerate(overview.keeps, 1)
         ]
         sources += overview.notes
         self.view.setVisible(bool(sources))
@@ -78,10 +78,10 @@ class NotesTab(QWidget):
         current = self.view.navigator.current
         return self.view.sources[current[0]] if current else None
 
-    def _edit_keep(self, _clicked: Card | Keep) -> None:
-        keep = self._current()
-        if isinstance(keep, Keep):
-            open_keep_dialog(self.view, self._session, keep.text, exists=True)
+    def _edit_keep(self, _clicked: Card | NumberedKeep) -> None:
+        current = self._current()
+        if isinstance(current, NumberedKeep):
+            open_keep_dialog(self.view, self._session, current.keep.text, old=current.keep)
 
     def _open_in_editor(self) -> None:
         """Open the note that is being read, or else the newest."""

@@ -1,0 +1,111 @@
+"""The keeps as the model reads them, and what a log shows that it has been told of them."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from ctxtray.logs import events as ev
+from ctxtray.rules.session.state import Node
+from ctxtray.text import one_line
+
+KeepScope = Literal["session", "project"]
+
+_HEADING = (
+    ev.KEEPS_MARK + " The person's standing instructions for this {scope}. Follow them, unless a "
+    "later message of the person's says otherwise. This list is sent again and again, so its place "
+    "says nothing of their age."
+)
+_WITHDRAWN = f"{ev.KEEPS_MARK} The person has withdrawn these, so they no longer hold:"
+_LEFT_OUT = ev.KEEPS_MARK + " {count} of the person's keeps did not fit this window. Tell them so."
+_MOST_WITHDRAWN = 20
+_KEEP = re.compile(r'^<keep added="[^"\n]*">(.*?)</keep>$', re.MULTILINE | re.DOTALL)
+_TAG_START = re.compile(r"<(?=/?keep[ >])")
+
+
+class Keep(Struct, frozen=True):
+    """One of the person's standing instructions."""
+
+    text: str
+    scope: KeepScope = "session"
+    added: str = ""
+    """The day, as 2026-12-01."""
+
+
+class ToldKeeps:
+    """Follows a log to know which keeps the model may believe in."""
+
+    def __init__(self) -> None:
+        self.seq: int | None = None
+        """The newest message that lists the keeps, or would if there were any."""
+        self.text = ""
+        """What that message says of them."""
+        self._listed: dict[int, list[str]] = {}
+        """By its seq, the keeps in each message of this window, and in the last one before it."""
+
+    def add(self, message: ev.Message, removed: Sequence[Node]) -> None:
+        """Take in any message of the log, with those that it replaces."""
+        if message.role in ("anchor", "summary"):
+            self._close_window(removed)
+        if message.source not in (ev.RUNTIME_CONTEXT, ev.KEEPS_NOTICE):
+            return
+        _before, mark, rest = message.text.partition(ev.KEEPS_MARK)
+        self.seq = message.seq
+        self.text = mark + rest
+        self._listed[message.seq] = _KEEP.findall(rest)
+
+    def withdrawn(self, keeps: Sequence[Keep]) -> list[str]:
+        """Return the texts that the model has been shown and that are not among these keeps."""
+        current = {_escaped(keep.text) for keep in keeps}
+        shown = dict.fromkeys(text for listed in self._listed.values() for text in listed)
+        return [text for text in shown if text not in current]
+
+    def _close_window(self, archived: Sequence[Node]) -> None:
+        """Forget the archived lists but for the newest, since the model has yet to get the next."""
+        last = max((node.original for node in archived), default=-1)
+        self._listed = {
+            seq: listed for seq, listed in self._listed.items() if seq > last or seq == self.seq
+        }
+
+
+def listing(keeps: Sequence[Keep]) -> str:
+    """Write the keeps, whole and unmasked, under a heading for each scope."""
+    lines = []
+    for scope in dict.fromkeys(keep.scope for keep in keeps):
+        lines.append(_HEADING.format(scope=scope))
+        lines += [_line(keep) for keep in keeps if keep.scope == scope]
+    return "\n".join(lines)
+
+
+def standing_text(
+    keeps: Sequence[Keep], told: ToldKeeps, tokens: int, measure: Callable[[str], int]
+) -> str:
+    """Write the keeps that fit into `tokens`, and name those that have been withdrawn."""
+    fitting = []
+    for keep in keeps:
+        size = measure(_line(keep))
+        if size <= tokens:
+            fitting.append(keep)
+            tokens -= size
+    lines = [listing(fitting)] if fitting else []
+    if len(fitting) < len(keeps):
+        lines.append(_LEFT_OUT.format(count=len(keeps) - len(fitting)))
+    withdrawn = told.withdrawn(keeps)[-_MOST_WITHDRAWN:]
+    if withdrawn:
+        lines.append(_WITHDRAWN)
+        lines += [f"- {one_line(text)}" for text in withdrawn]
+    return "\n".join(lines)
+
+
+def keep_lines(keeps: Sequence[Keep]) -> list[str]:
+    """Number the keeps as `ctxtray keep list` does."""
+    return [f"Keep {number}: {keep.text}" for number, keep in enumerate(keeps, 1)]
+
+
+def _line(keep: Keep) -> str:
+    return f'<keep added="{keep.added}">{_escaped(keep.text)}</keep>'
+
+
+def _escaped(text: str) -> str:
+    return _TAG_START.sub("&lt;", text)
