@@ -24,6 +24,7 @@ from ctxtray.archive.catalog import pick
 from ctxtray.archive.readings import read_session
 from ctxtray.commands.inbox import Inbox, new_command
 from ctxtray.connection.presence import live_engines
+from ctxtray.demo.dsh import CALLING_OUT
 from ctxtray.demo.model import models_row, offline_environment
 from ctxtray.logs.follow import Cursor, read_rows
 from ctxtray.paths import DshHome
@@ -35,20 +36,8 @@ MODEL = "scripted"
 _OLD_RUNTIME = Path(
     sys.prefix, "dsh-0.1.5", "deepseek_harness_runtime", "runtime", bundled_runtime_path().name
 )
-_CALLING_OUT = (
-    "deepseek-account",
-    "llm-deepseek-account",
-    "account-controller",
-    "ui-settings-account",
-    "plugin-manager",
-    "ui-plugin-manager",
-    "web-search-deepseek",
-    "web-deepseek-api",
-    "web-fetch-http",
-    "session-telemetry-otel",
-)
 _BROKEN_IN_OLD_WEB = ("session-title-llm", "agent-presets", "ui-agent-preset")
-_DISABLED_ROWS = {"web": _CALLING_OUT, "0.1.5 web": _CALLING_OUT + _BROKEN_IN_OLD_WEB}
+_DISABLED_ROWS = {"web": CALLING_OUT, "0.1.5 web": CALLING_OUT + _BROKEN_IN_OLD_WEB}
 
 
 def on(*flavours):

@@ -52,7 +52,8 @@ def demo() -> None:
         root = Path(folder).resolve()
         os.environ["DSH_HOME"] = str(root / "dsh")
         os.environ["CTXTRAY_HOME"] = str(root / "ctxtray")
-        save_settings({"language": settings.language})
+        # Nobody can log in to the page of the demo's dsh.
+        save_settings({"language": settings.language, "pageButton": False})
         stopped = _("The demo's dsh stopped: {cause}")
         with Story(root, on_failure=lambda cause: say(stopped.format(cause=cause))):
             start_tray(demo=True)

@@ -56,7 +56,7 @@ class Tray(QObject):
         self._preview: PreviewWindow | None = None
         self._settings = model.snapshot.settings
         self._greeted = False
-        self._demo_window_no = 1
+        self._demo_windows: set[tuple[str, int]] = set()
         model.start()
         theme.install(app)
         app.setWindowIcon(icon_for(APP_LOOK))
@@ -179,10 +179,18 @@ class Tray(QObject):
         self._present_settings()
         self._present_floating()
         self._greet(pending)
-        if self.model.demo and view and view.status.window_no > self._demo_window_no:
-            self._demo_window_no = view.status.window_no
-            self.open_viewer(view)  # what the agent still knows is the point of the demo
+        if self.model.demo:
+            self._show_demo_results()
         self._present_toasts()
+
+    def _show_demo_results(self) -> None:
+        """Open the viewer on each new window or session, to show what the agent still knows."""
+        for view in self.model.snapshot.sessions:
+            window = (view.key, view.status.window_no)
+            if window not in self._demo_windows and not view.blank:
+                if self._demo_windows:
+                    self.open_viewer(view)
+                self._demo_windows.add(window)
 
     def _present_icon(self, view: SessionView | None, pending: list[PanelNotice]) -> None:
         needy = self.model.snapshot.needing_person()

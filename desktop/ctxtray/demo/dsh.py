@@ -1,0 +1,81 @@
+"""The demo's dsh. It is `dsh web`, since no other profile can make a new session."""
+
+import json
+import os
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from ctxtray.errors import CtxtrayError
+from ctxtray.logs.dialect import Json
+from ctxtray.paths import resource
+
+CALLING_OUT = (
+    "deepseek-account",
+    "llm-deepseek-account",
+    "account-controller",
+    "ui-settings-account",
+    "plugin-manager",
+    "ui-plugin-manager",
+    "web-search-deepseek",
+    "web-deepseek-api",
+    "web-fetch-http",
+    "session-telemetry-otel",
+)
+"""The rows of the web profile that could reach the network."""
+
+_TURN_ENDED = "ctxtray demo: the turn has ended"
+_EXIT_SECONDS = 10
+
+
+def web_rows(model: str) -> list[Json]:
+    """Return the rows of a patch file that keep dsh offline, choose its model and let us type."""
+    driver = {
+        "id": "ctxtray-demo",
+        "name": str(resource("demo/driver.mjs")),
+        "config": {"turnEnded": _TURN_ENDED},
+    }
+    return [
+        *({"id": name, "disabled": True} for name in CALLING_OUT),
+        {"id": "agent-default-model", "config": {"provider": "deepseek-official", "model": model}},
+        {"insert": [driver]},
+    ]
+
+
+class WebDsh:
+    """A running `dsh web` whose home has the `web_rows`."""
+
+    def __init__(self, work: Path, environment: dict[str, str]) -> None:
+        from deepseek_harness_runtime import bundled_runtime_path
+
+        self._process = subprocess.Popen(
+            [bundled_runtime_path(), "--profile", "web", "--no-open", "--port", "0"],
+            cwd=work,
+            env={**os.environ, **environment},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+        )
+
+    def say(self, session_id: str, text: str) -> None:
+        """Run a turn, in a session that is made if need be. Raise CtxtrayError if dsh ends."""
+        prompt = json.dumps({"sessionId": session_id, "text": text})
+        print(prompt, file=self._process.stdin, flush=True)
+        last_line = ""
+        for line in self._process.stdout or ():
+            if line.strip() == _TURN_ENDED:
+                return
+            last_line = line.strip() or last_line
+        raise CtxtrayError(last_line)
+
+    def close(self) -> None:
+        """End dsh, and wait for that."""
+        if self._process.stdin:
+            with suppress(OSError):
+                self._process.stdin.close()
+        try:
+            self._process.wait(_EXIT_SECONDS)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
