@@ -17,7 +17,6 @@ from ctxtray.commands import receipts
 from ctxtray.commands.inbox import ContinueCommand, Inbox, Receipt, receipt_for
 from ctxtray.connection.presence import live_engines
 from ctxtray.engine.protocol import Continue, ContinueOrder, ContinueOutcome
-from ctxtray.engine.secrets import Secrets
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
 from ctxtray.i18n import _
@@ -36,6 +35,7 @@ from ctxtray.rules.policy.lines import lines_for
 from ctxtray.rules.session.state import Session
 from ctxtray.rules.wording import reasons
 from ctxtray.settings import Settings
+from ctxtray.system.secrets import Secrets
 from ctxtray.text import one_line
 
 _DOUBLE_CLICK_MS = 5000

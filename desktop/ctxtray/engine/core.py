@@ -41,7 +41,6 @@ from ctxtray.engine.protocol import (
     Wake,
 )
 from ctxtray.engine.publisher import Publisher
-from ctxtray.engine.secrets import Secrets
 from ctxtray.engine.startup import look_after_logs, start_up
 from ctxtray.engine.token_counter import TokenizerLoader
 from ctxtray.engine.tools import registry
@@ -53,6 +52,7 @@ from ctxtray.notes import forks
 from ctxtray.paths import DshHome
 from ctxtray.rules.wording import reasons
 from ctxtray.settings.file import LiveSettings
+from ctxtray.system.secrets import Secrets
 
 _WORKER_IDLE_SECONDS = 120
 _HOUSEKEEPING_SECONDS = 3

@@ -16,7 +16,6 @@ from ctxtray.connection.engine_state import IncidentKind
 from ctxtray.engine.checkpoint_guard import CheckpointGuard
 from ctxtray.engine.protocol import Hook, Routed, Step
 from ctxtray.engine.publisher import Publisher
-from ctxtray.engine.secrets import Secrets
 from ctxtray.logs.dialect import Json, notice_message
 from ctxtray.logs.discovery import find_log
 from ctxtray.notes.notebook import Notebook
@@ -31,6 +30,7 @@ from ctxtray.rules.session.state import Route, Session
 from ctxtray.rules.status import EngineView, Status, status_of
 from ctxtray.rules.wording.notices import Notice
 from ctxtray.settings import Settings
+from ctxtray.system.secrets import Secrets
 
 
 class LoadedSession:

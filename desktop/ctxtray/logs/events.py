@@ -43,6 +43,14 @@ CONTEXT_SOURCES = RESENT_AFTER_CUT | {
     "tool-registry",
     "user-approval",
     "working-directory",
+    # Added since, according to dsh's docs/persistence-changes up to 2026-11-24.
+    "action-cards",
+    "cua-activity",
+    "cua-held-inputs",
+    "cua-inputs-released",
+    "plugin-reference",
+    "subagent-user-message",
+    "todo-reminder",
 }
 """Their messages tell the agent about its surroundings, and ask nothing of it."""
 

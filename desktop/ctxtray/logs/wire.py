@@ -417,6 +417,10 @@ class DirectoryRow(Row, tag="working-directory/change"):
         return ev.DirectoryChanged(self.seq, self.time, self.data.cwd)
 
 
+class WorkspaceRootRow(DirectoryRow, tag="workspace-root/change"):
+    """Its successor, in dsh's docs/persistence-changes of 2026-11-13."""
+
+
 class TodoData(Shape):
     todos: list[ev.Todo]
 
@@ -628,6 +632,7 @@ ROWS: tuple[type[Struct], ...] = (
     PruneRow,
     TitleRow,
     DirectoryRow,
+    WorkspaceRootRow,
     TodoRow,
     CommandRow,
     CallRow,
