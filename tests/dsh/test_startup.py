@@ -44,7 +44,7 @@ def test_the_parts_and_the_first_message_add_up_to_the_first_request(own, plugin
     assert "skill-catalog" in [part["name"] for part in parts if part["kind"] == "ctxtray"]
     project, user = (part for part in parts if part["kind"] == "instructions")
     assert (project["name"], user["name"]) == ("AGENTS.md", "$DSH_HOME/AGENTS.md")
-    line = "MCP server tracker · 40 tools, the largest mcp__tracker__tool_17 (1,5"
+    line = "MCP server tracker · 40 tools, largest: mcp__tracker__tool_17 (1,5"
     assert line in ctxtray("diagnose", own.session_id).output
     assert line in session.command("/diagnose")["text"]
     dsh.close()

@@ -82,9 +82,10 @@ def test_pressure_and_diagnose_answer_with_no_model_call(shared, filled):
     assert len(shared.model.steps) == requests
 
 
-def test_smart_compact_rolls_over_once_with_no_model_call(shared, filled):
+def test_either_name_rolls_over_once_with_no_model_call(shared, filled):
     requests = len(shared.model.steps)
-    assert filled.command("/smart-compact")["text"].startswith("✅ Window #2 opened.\n")
+    assert filled.command("/rollover the ZEBRA rows")["text"].startswith("✅ Window #2 opened.\n")
+    assert "the ZEBRA rows" in shared.anchors()[0]
     refused = filled.command("/smart-compact")
     assert (refused["kind"], refused["text"][0]) == ("error", "❌")
     assert len(shared.model.steps) == requests

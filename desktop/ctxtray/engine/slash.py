@@ -25,8 +25,13 @@ def definitions(settings: Settings) -> list[Json]:
     """
     commands: list[Json] = [
         {
-            "name": "smart-compact",
+            "name": "rollover",
             "description": _("Open a fresh context window, with no model call"),
+            "input": {"hint": _("[what to focus on]")},
+        },
+        {
+            "name": "smart-compact",
+            "description": _("The same as /rollover"),
             "input": {"hint": _("[what to focus on]")},
         },
         {
@@ -57,8 +62,8 @@ def run(context: HookContext, slash: SlashCommand) -> Directive:
 
 
 def _dispatch(context: HookContext, slash: SlashCommand) -> Directive:
-    if slash.name == "smart-compact":
-        return _smart_compact(context, slash)
+    if slash.name in ("rollover", "smart-compact"):
+        return _rollover(context, slash)
     if slash.name == "keep":
         return keep_command.run(context, slash.input)
     if slash.name == "handoff":
@@ -70,7 +75,7 @@ def _dispatch(context: HookContext, slash: SlashCommand) -> Directive:
     return Directive(reply=report_text(diagnosis, status))
 
 
-def _smart_compact(context: HookContext, slash: SlashCommand) -> Directive:
+def _rollover(context: HookContext, slash: SlashCommand) -> Directive:
     focus = checked_focus(slash.input)
     command = new_command("rollover", context.loaded.id, context.session.window_no, focus=focus)
     command = replace(command, id=slash.command_id)

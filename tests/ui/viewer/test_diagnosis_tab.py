@@ -35,3 +35,13 @@ def test_the_sidebar_sizes_windows_as_the_gauge_does(reader, log):
     log.fill_to(9000)
     overview = reader.open().overview
     assert [window.tokens for window in overview.windows] == [25_000, overview.status.likely_tokens]
+
+
+def test_what_a_window_costs_before_any_work_is_shown(reader, log):
+    tools = [{"name": "mcp__mail__list"}, {"name": "mcp__mail__send", "description": "x" * 4000}]
+    config = {"provider": "acme", "model": "m1"}
+    log.event("request/header", {"header": {"config": config, "tools": tools}})
+    log.user("Hello")
+    server, system = (bar.share for bar in reader.open().page.diagnosis.startup.bars)
+    assert server.name.startswith("MCP server mail · 2 tools, largest: mcp__mail__send (1,0")
+    assert system.name == "System prompt"

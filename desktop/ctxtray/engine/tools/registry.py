@@ -107,7 +107,7 @@ def _remaining(context: HookContext, _arguments: Any) -> str:
 
 def _new_context(context: HookContext, _arguments: Any) -> str:
     if not context.settings.auto:
-        raise CtxtrayError("Automatic rollover is switched off. The person can run /smart-compact.")
+        raise CtxtrayError("Automatic rollover is switched off. The person can run /rollover.")
     reason = (
         context.status.refusal
         or policy.no_room(context.session, context.lines)

@@ -128,7 +128,7 @@ def report_text(diagnosis: Diagnosis, status: Status) -> str:
 def _largest_tool(tools: list[StartupPart]) -> str:
     text = ngettext(
         "{count} tool, {name} ({tokens:,})",
-        "{count} tools, the largest {name} ({tokens:,})",
+        "{count} tools, largest: {name} ({tokens:,})",
         len(tools),
     )
     return text.format(count=len(tools), name=one_line(tools[0].name), tokens=tools[0].tokens)
