@@ -1,6 +1,7 @@
 """`uninstall`, which takes Context Tray out of dsh and the desktop, and names what stays."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -58,10 +59,11 @@ def uninstall(yes: bool, as_json: bool) -> None:
 
 def _remove_all(homes: list[DshHome]) -> tuple[list[str], list[str]]:
     """Return the places that we were taken out of, and the faults. A fault stops no other step."""
-    steps = [partial(_disconnect, home) for home in homes]
+    steps: list[Callable[[], str | None]] = [partial(_disconnect, home) for home in homes]
+    steps += [_remove_login_item, _remove_menu_entry]
     removed = []
     problems = []
-    for step in (*steps, _remove_login_item, _remove_menu_entry):
+    for step in steps:
         try:
             place = step()
         except (CtxtrayError, OSError) as error:

@@ -17,6 +17,7 @@ KEEPS_NOTICE = "ctxtray-keeps"  # our own name for a notice that begins with KEE
 RUNTIME_CONTEXT = "runtime-context"
 ROOT_INSTRUCTIONS = "root-instructions"
 NESTED_INSTRUCTIONS = "agent-instructions"
+SKILL_CATALOG = "skill-catalog"
 SKILL_INVOCATION = "skill-invocation"
 GOAL = "goal"
 AGENT_MESSAGE = "agent-message"
@@ -26,7 +27,7 @@ CHAT_APP = "im"  # dsh's docs/persistence-changes/2026-10-28-im-message-source.m
 RESENT_AFTER_CUT = frozenset(
     {
         ROOT_INSTRUCTIONS,
-        "skill-catalog",
+        SKILL_CATALOG,
         RUNTIME_CONTEXT,
         KEEPS_NOTICE,
         "@deepseek-ai/dsh-system-prompt",

@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from ctxtray.logs import events as ev
 from ctxtray.logs.calls import OWN_TOOLS
-from ctxtray.rules.session.preamble import SKILL_CATALOG
 from ctxtray.rules.session.state import Session
 
 PartKind = Literal["system", "tool", "mcp", "instructions", "skills", "context", "ctxtray"]
@@ -15,7 +14,7 @@ PartKind = Literal["system", "tool", "mcp", "instructions", "skills", "context",
 _MCP_TOOL = re.compile(r"mcp__(.+?)__.")  # as dsh's MCP client names a server's tool
 _CONTEXT_KINDS: dict[str, PartKind] = {
     ev.ROOT_INSTRUCTIONS: "instructions",
-    SKILL_CATALOG: "skills",
+    ev.SKILL_CATALOG: "skills",
 }
 
 

@@ -12,8 +12,6 @@ from ctxtray.text import clip, well_formed
 Sizes = list[tuple[str, int]]
 """Names, each with its tokens or its length."""
 
-SKILL_CATALOG = "skill-catalog"
-
 _LONGEST_NAME = 200
 _MOST_SOURCES = 50
 _PROMPT_SOURCES = (ev.GOAL, ev.AGENT_MESSAGE, ev.CHAT_APP)
@@ -60,9 +58,9 @@ def _lengths(message: ev.Message) -> Sizes:
         files = zip(pieces[::2], pieces[1::2], strict=True)
         return [(path, len(path) + len(text)) for path, text in files]
     lengths: dict[str, int] = {}
-    if message.source == SKILL_CATALOG:
+    if message.source == ev.SKILL_CATALOG:
         for line in _SKILL_LINE.finditer(message.text):
-            owner = ev.OWN_SOURCE if line[1] in _OWN_SKILLS else SKILL_CATALOG
+            owner = ev.OWN_SOURCE if line[1] in _OWN_SKILLS else ev.SKILL_CATALOG
             lengths[owner] = lengths.get(owner, 0) + len(line[0])
     return list(lengths.items())
 
