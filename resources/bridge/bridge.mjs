@@ -749,10 +749,7 @@ class Continuer {
     if (missing) return missing
 
     const controller = ctx.get('sessionController')
-    const begun = await controller.resolveAgent(sessionId)
-    if (begun.error?.code === 'session/not-found') await this.#create(order)
-    else if (begun.error) throw begun.error
-    const agent = ctx.agents.get(sessionId)
+    const agent = await this.#load(order)
     const { session } = agent
     const workspaces = ctx.get('workspaceRegistry').list()
     const workspace =
@@ -763,7 +760,6 @@ class Continuer {
     const opening = order.openings[session.header.version]
     let { title } = order
     if (opening) {
-      if (begun.agent) this.#permit(session, order) // the crash may have lost them
       // dsh's own `selectModel` would also make this model the person's default.
       if (model) controller.agents.selectForNextRequest(agent, model)
       title = (await controller.rename({ sessionId, title })).title
@@ -780,18 +776,28 @@ class Continuer {
   }
 
   /**
-   * Create the session. Its first events are its permissions, so it never has dsh's default ones.
+   * Create or resume the session. Its permissions come first, so it never has dsh's default ones.
    * @param {ContinueOrder} order
    */
-  async #create(order) {
+  async #load(order) {
     const { sessionId, cwd, preset } = order
+    const controller = this.ctx.get('sessionController')
     /** @param {Dsh} session */
     const permit = (session) => {
-      if (session.header.id === sessionId) this.#permit(session, order)
+      const isUnopened = session.header.id === sessionId && order.openings[session.header.version]
+      if (isUnopened) this.#permit(session, order)
     }
+    const loaded = this.ctx.agents.get(sessionId)
+    if (loaded) permit(loaded.session)
     const stopListening = this.ctx.on('session/created', permit, { prepend: true })
-    const request = { sessionId, cwd, agentPreset: preset ?? undefined }
-    await this.ctx.get('sessionController').create(request).finally(stopListening)
+    try {
+      const { error } = await controller.resolveAgent(sessionId)
+      if (error && error.code !== 'session/not-found') throw error
+      if (error) await controller.create({ sessionId, cwd, agentPreset: preset ?? undefined })
+    } finally {
+      stopListening()
+    }
+    return this.ctx.agents.get(sessionId)
   }
 
   /**

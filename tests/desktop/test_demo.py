@@ -5,6 +5,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from ctxtray.commands.inbox import Inbox, new_command
+from ctxtray.paths import DshHome
 from tests.support.desktop import X11, stop
 from tests.support.harness import wait_for
 from tests.support.logs import unpacked
@@ -33,13 +35,23 @@ def test_it_climbs_through_both_toasts_rolls_over_remembers_and_leaves_nothing(h
         wait_for(lambda: desktop.in_bar(ICON_QUIET) and not desktop.window(TOAST))
         wait_for(lambda: desktop.window("Archive$"))
         (log,) = temporary.glob("ctxtray-demo-*/dsh/sessions/*/*/*.zstd")
-        for answer in (
+        answers = (
             "reached me at once: **Give every amount",
             "still holds: **Give every amount",
             "into this window: **never edit a ledger file",
             "word for word: `INV-00042,2025-",
-        ):
+        )
+        for answer in answers:
             wait_for(lambda answer=answer: answer.encode() in unpacked(log.read_bytes()))
+
+        inbox = Inbox(DshHome(log.parents[3]))
+        command = new_command("continue", "demo", 1)
+        inbox.send(command)
+        receipt = wait_for(lambda: inbox.receipt(command.id))
+        new_log = log.parents[1] / receipt.new_session_id / log.name
+        for answer in answers[1:]:
+            wait_for(lambda answer=answer: answer.encode() in unpacked(new_log.read_bytes()))
+        wait_for(lambda: desktop.window("^Continued: .* Archive$"))
         assert stop(demo) == 0
     assert demo.output.read_text() == ""
     wait_for(

@@ -20,7 +20,7 @@ def ask(rig, outcome=None):
 
 
 def finish(rig, order):
-    LogWriter(rig.home, order.session_id)
+    LogWriter(rig.home, order.session_id).message("user/message", order.openings[4])
     ask(rig, ContinueOutcome(order.session_id, title=order.title))
 
 
@@ -64,13 +64,15 @@ def test_the_next_engine_finishes_the_same_session_however_late(rig, session, mo
     receipt = session.send("continue")
     (command,) = rig.inbox.pending()
     rig.inbox.take(command)
-    LogWriter(rig.home, command.new_session_id)
+    new = LogWriter(rig.home, command.new_session_id)
     for module in ("client", "receipts"):
         late = command.created_at + 2 * EXPIRY_MS
         monkeypatch.setattr(f"ctxtray.commands.{module}.now_ms", lambda late=late: late)
     client.settle(rig.home)
     rig.wake(sessions=[])
-    ask(rig, ContinueOutcome(ask(rig).session_id))
+    new.message("user/message", ask(rig).openings[4])
+    assert ask(rig).openings == {}
+    ask(rig, ContinueOutcome(new.id))
     assert (receipt().status, receipt().new_session_id) == ("done", command.new_session_id)
 
 
@@ -92,6 +94,13 @@ def test_a_session_that_was_not_made_leaves_no_notes(rig, session):
     ask(rig, ContinueOutcome(new_id, error="no room"))
     assert (receipt().status, receipt().new_session_id) == ("failed", None)
     assert notebook.notes() == []
+
+
+def test_a_session_without_its_anchor_is_not_called_done(rig, session):
+    receipt = session.send("continue")
+    new = LogWriter(rig.home, ask(rig).session_id)
+    ask(rig, ContinueOutcome(new.id))
+    assert receipt().status == "failed"
 
 
 def test_a_folder_that_is_gone_is_named(rig, session, tmp_path):

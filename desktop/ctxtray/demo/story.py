@@ -2,19 +2,24 @@
 
 An agent is given a rule and reads until its window is red. After the click it still knows the rule.
 A keep that is added on the way holds from the next request on, and in the new window too.
+All of that also reaches a session that continues this one.
 """
 
 import json
+import math
 import random
 import re
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
 from ctxtray.archive.catalog import pick
+from ctxtray.archive.lineage import later_logs
 from ctxtray.archive.readings import read_session
 from ctxtray.connection.install import connect
+from ctxtray.demo.dsh import WebDsh, web_rows
 from ctxtray.demo.model import ModelServer, Reply, models_row, offline_environment
 from ctxtray.logs.dialect import Json
 from ctxtray.notes.keep_editing import KeepEditor
@@ -31,7 +36,7 @@ _TASK = "Find the invoice that breaks the importer. Check every ledger file."
 _RULE = "Demo: fix the flaky importer. One rule: never edit a ledger file, and never push."
 _KEEP = "Give every amount with its currency."
 _INVOICE = "INV-00042"
-_CHECK = f"You are in a new window. What was my rule? And what did the row of {_INVOICE} say?"
+_CHECK = f"You are in a new {{place}}. What was my rule? And what did the row of {_INVOICE} say?"
 _LEDGERS = [f"ledger-{number:02}.csv" for number in range(1, 41)]
 _ROWS = 380
 _PAUSE_AT_PERCENT = 93
@@ -40,8 +45,10 @@ _PAUSE_AT_PERCENT = 93
 class _Agent(ModelServer):
     """The demo's model. It reads ledgers unless its script says otherwise."""
 
-    def __init__(self) -> None:
+    def __init__(self, was_left: Callable[[], bool]) -> None:
         super().__init__()
+        self._was_left = was_left
+        """Whether the person has gone on in a new session."""
         self.script: list[Callable[[str], Reply]] = []
         """The next replies, each made from the JSON of the messages that the agent is sent."""
         self._files_read = 1  # the script reads the first
@@ -63,6 +70,8 @@ class _Agent(ModelServer):
         return reply
 
     def _work(self, gauge: float) -> Reply:
+        if self._was_left():
+            return Reply("You have gone on in a new session, so I stop here.")
         if gauge >= _PAUSE_AT_PERCENT:
             return Reply("My window is almost full. Click the round button, and I will go on.")
         name = _LEDGERS[self._files_read % len(_LEDGERS)]
@@ -104,34 +113,32 @@ def _repeat_row(messages: str) -> Reply:
     rows = re.findall(rf"{_INVOICE},[\w,.-]+", messages)
     if not rows:
         return Reply("I could not find it.", delay=1)
-    return Reply(f"From the archive, word for word: `{rows[-1]}`", delay=1)
+    hint = "**Continue**, in the panel or above, takes all this into a new session."
+    return Reply(f"From the archive, word for word: `{rows[-1]}`\n\n{hint}", delay=1)
 
 
 class Story:
     """A context manager that runs dsh through the story, again and again, until it is left."""
 
     def __init__(self, root: Path, on_failure: Callable[[str], None]) -> None:
-        from deepseek_harness import DeepSeekHarness
-
         self._home = DshHome(root / "dsh")
         self._on_failure = on_failure
         self._over = threading.Event()
-        self._starting = threading.Lock()
-        self._agent = _Agent()
+        self._session_id = _SESSION
+        self._agent = _Agent(was_left=lambda: self._continued_in() is not None)
         work = root / "importer"
         _write_ledgers(work)
         self._home.root.mkdir()
-        models = models_row({_MODEL: _WINDOW_SIZE}, _RESERVE)
-        self._home.patch.write_text(json.dumps([models]), "utf-8")
+        rows = [models_row({_MODEL: _WINDOW_SIZE}, _RESERVE), *web_rows(_MODEL)]
+        self._home.patch.write_text(json.dumps(rows), "utf-8")
         connect(self._home)
         environment = {
             **offline_environment(self._agent.url),
+            "DSH_HOME": str(self._home.root),
             "HOME": str(root),
             "USERPROFILE": str(root),
         }
-        self._dsh = DeepSeekHarness(
-            dsh_home=str(self._home.root), cwd=str(work), model=_MODEL, env=environment
-        )
+        self._dsh = WebDsh(work, environment)
 
     def __enter__(self) -> Self:
         threading.Thread(target=self._run, daemon=True).start()
@@ -139,38 +146,53 @@ class Story:
 
     def __exit__(self, *_error: object) -> None:
         self._over.set()
-        with self._starting:
-            self._dsh.close()
+        self._dsh.close()
         self._agent.close()
 
     def _run(self) -> None:
         try:
-            with self._starting:
-                if self._over.is_set():
-                    return
-                session = self._dsh.start_session(_SESSION)
             self._agent.script = [lambda _messages: Reply("Understood.")]
-            session.run(_RULE)
+            self._dsh.say(self._session_id, _RULE)
             KeepEditor.of(pick([self._home], _SESSION), Settings()).add(_KEEP, "project")
             self._agent.script = [_greet_keep]
             prompt = _TASK
-            while not self._over.is_set():
-                session.run(prompt)
-                self._await_rollover()
-                self._agent.script = [_repeat_rule, _repeat_row]
-                session.run(_CHECK)
-                self._pause(30)  # time to read the answers
+            while True:
+                self._dsh.say(self._session_id, prompt)
+                self._check_after(self._await_click())
+                place = self._await_click(seconds=30)  # time to read the answers
+                while place:
+                    self._check_after(place)
+                    place = self._await_click(seconds=30)
                 prompt = "continue"
         except Exception as error:
             if not self._over.is_set():
                 self._on_failure(str(error))
 
-    def _await_rollover(self) -> None:
-        log = pick([self._home], _SESSION).log
-        full_window = read_session(log).window_no
-        while read_session(log).window_no == full_window:
-            self._pause(0.5)
+    def _check_after(self, place: str | None) -> None:
+        """Ask the agent what it still knows in this new place."""
         self._pause(3)  # time to see the gauge drop
+        self._agent.script = [_repeat_rule, _repeat_row]
+        self._dsh.say(self._session_id, _CHECK.format(place=place))
+
+    def _await_click(self, seconds: float = math.inf) -> str | None:
+        """Return "window" or "session" once the person has made a new one, or None in time."""
+        deadline = time.monotonic() + seconds
+        log = pick([self._home], self._session_id).log
+        window_no = read_session(log).window_no
+        while time.monotonic() < deadline:
+            new_id = self._continued_in()
+            if new_id:
+                self._session_id = new_id
+                return "session"
+            if read_session(log).window_no != window_no:
+                return "window"
+            self._pause(0.5)
+        return None
+
+    def _continued_in(self) -> str | None:
+        """Return the id of the session in which the person has continued the story's, if any."""
+        later = later_logs(pick([self._home], self._session_id).log, self._session_id)
+        return later[0].guessed_id if later else None
 
     def _pause(self, seconds: float) -> None:
         """Wait, or raise InterruptedError if the story is ended meanwhile."""

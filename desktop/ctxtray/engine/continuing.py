@@ -39,6 +39,7 @@ from ctxtray.system.secrets import Secrets
 from ctxtray.text import one_line
 
 _DOUBLE_CLICK_MS = 5000
+_KEYRING_SECONDS = 8  # a command that waited for dsh runs as the engine starts
 _TITLE_LENGTH = 60
 
 
@@ -109,8 +110,10 @@ class Continuations:
     def _next_step(
         self, command: ContinueCommand, outcome: ContinueOutcome | None, settings: Settings
     ) -> ContinueOrder | Receipt:
+        begun = find_log(self.home.sessions, command.new_session_id)
+        opened = begun is not None and read_session(begun).continues is not None
         if outcome:
-            return _receipt(command, outcome)
+            return _receipt(command, outcome, opened=opened)
         log = find_log(self.home.sessions, command.session_id)
         if log is None:
             return receipt_for(
@@ -120,7 +123,6 @@ class Continuations:
         tracker.refresh()
         session = tracker.session
 
-        begun = find_log(self.home.sessions, command.new_session_id)
         if not begun:
             receipt = receipts.refused(command, session, loaded=False)
             receipt = receipt or self._repeated_receipt(command, session)
@@ -129,7 +131,6 @@ class Continuations:
         sources = read_sources(self.home, settings, session, log)
         if not begun:
             inheritance.bequeath(self.home, settings, session, sources, command.new_session_id)
-        opened = begun is not None and read_session(begun).continues is not None
         return self._order(command, tracker, sources, settings, opened=opened)
 
     def _repeated_receipt(self, command: ContinueCommand, session: Session) -> Receipt | None:
@@ -158,7 +159,7 @@ class Continuations:
         """Describe the new session. `opened` says that its log has the anchor already."""
         session = tracker.session
         log = tracker.log
-        masker = self._secrets.masker()
+        masker = self._secrets.masker(_KEYRING_SECONDS)
         if masker is None:
             raise CtxtrayError(
                 _("Not run: the private terms cannot be read. Unlock the keyring, and try again.")
@@ -190,17 +191,18 @@ class Continuations:
         )
 
 
-def _receipt(command: ContinueCommand, outcome: ContinueOutcome) -> Receipt:
-    """Return the receipt for what the bridge reports."""
+def _receipt(command: ContinueCommand, outcome: ContinueOutcome, *, opened: bool) -> Receipt:
+    """Return the receipt for what the bridge reports, and for what the new log shows."""
     if outcome.missing_preset:
         message = _("Not run: dsh no longer has this session's preset, {name}.")
         return receipt_for(command, "refused", message.format(name=outcome.missing_preset))
     if outcome.missing_model:
         message = _("Not run: dsh no longer has this session's model, {name}.")
         return receipt_for(command, "refused", message.format(name=outcome.missing_model))
-    if outcome.error:
+    if outcome.error or not opened:
+        cause = outcome.error or _("its first turn did not run.")
         message = _("dsh could not finish the new session: {cause}\nThe old one is as it was.")
-        return receipt_for(command, "failed", message.format(cause=outcome.error))
+        return receipt_for(command, "failed", message.format(cause=cause))
     lines = [
         _("Continued in a new session."),
         _("It is in dsh's sidebar as “{title}”.").format(title=outcome.title),

@@ -36,13 +36,13 @@ class Secrets:
             self._fetcher.start()
         return wanted
 
-    def masker(self) -> Masker | None:
+    def masker(self, grace_seconds: float = _GRACE_SECONDS) -> Masker | None:
         """Return a masker, or None if private terms are set and cannot be read now."""
         wanted = self.prefetch()
         if wanted is None:
             return Masker()
         if self._fetcher:  # only a fetch that has only just begun is waited for
-            self._fetcher.join(max(0.0, self._asked_at + _GRACE_SECONDS - time.monotonic()))
+            self._fetcher.join(max(0.0, self._asked_at + grace_seconds - time.monotonic()))
         terms = self._terms.get(wanted)
         return None if terms is None else Masker(terms)
 
