@@ -78,7 +78,7 @@ Reflect.get(window, '__ModuleLoader__').load({
         box-shadow: 0 0 0 2px var(--dsw-alias-state-business-primary);
       }
       .ctxtray-control[aria-disabled=true] { background: none; cursor: default; }
-      .ctxtray-control[data-phase=grey] { color: var(--dsw-alias-label-dimmed); }
+      .ctxtray-control[data-phase=grey] { color: var(--dsw-alias-label-caption); }
       .ctxtray-control[data-phase=done] { color: var(--tone); }
       .ctxtray-control svg { fill: none; stroke-linecap: round; stroke-linejoin: round; }
       .ctxtray-action {

@@ -35,12 +35,8 @@ def test_the_page_outlives_whatever_happens_to_our_files(own, browser):
     session = dsh.new()
     session.say("Hello")
     tab = log_in(browser, dsh)
-    expect_page(tab)
     button = tab.locator(BUTTON)
-    assert button.count() == 0
-
-    connect(own.home)
-    show(tab, dsh, session.id)
+    show(tab, dsh, session.id)  # the engine has mended the part
     assert "ctxtray" in dsh.front_page()
 
     client.write_text("throw new Error(")

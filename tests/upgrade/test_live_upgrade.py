@@ -55,6 +55,7 @@ def test_a_running_web_reloads_the_bridge_at_the_first_command(rig, installed, r
     assert session.say("And on") == "completed"
     assert "[ctxtray trim " in rig.model.last
     (engine,) = rig.engines()
+    assert engine.page_url == f"{dsh.origin}/"
     assert (engine.protocol, engine.standing_down, rig.model.summaries) == (PROTOCOL, None, [])
     dsh.close()
     assert rig.resumes_plainly()
