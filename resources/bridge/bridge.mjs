@@ -605,6 +605,7 @@ class Page {
   /** @type {Dsh} */
   #entry
   #loading = Promise.resolve()
+  #onChange = () => this.engine.wake()
 
   /**
    * @param {Dsh} ctx
@@ -642,6 +643,10 @@ class Page {
   /** @param {string | undefined} folder The part to load, or undefined for none. */
   load(folder) {
     if (folder === this.#folder) return
+    // dsh would serve a script that is damaged later. Polling holds no file open, as Windows needs.
+    const script = (/** @type {string} */ part) => path.join(shared, part, 'client.js')
+    if (this.#folder) fs.unwatchFile(script(this.#folder), this.#onChange)
+    if (folder) fs.watchFile(script(folder), { persistent: false, interval: 500 }, this.#onChange)
     this.#folder = folder
     this.#loading = this.#loading.then(() => this.#replace(folder)).catch(() => {})
   }

@@ -1,6 +1,7 @@
 """Our part of dsh's page, in a real browser on real `dsh web`."""
 
 import json
+import os
 import threading
 from contextlib import contextmanager, suppress
 
@@ -234,6 +235,22 @@ def test_the_button_is_grey_while_dsh_compacts(shared, session, tab):
         compaction.join()
 
 
+def test_the_button_is_grey_while_the_log_is_damaged(shared, tab):
+    path = shared.log().path
+    size = path.stat().st_size
+    with path.open("ab") as log:
+        log.write(b"not a frame" * 10)
+    try:
+        expect_grey(tab, "damaged")
+    finally:
+        os.truncate(path, size)
+
+
+def test_the_button_is_grey_while_dsh_does_not_answer(tab):
+    with tab.route("**/api/ctxtray", lambda route: route.abort()):
+        expect_grey(tab, "dsh is not answering")
+
+
 def test_a_frozen_engine_and_ten_tabs_do_not_stall_the_page(shared, session, tab):
     # Ten tabs share one browser's connections, as these ten askers do. Ten real ones take 30 s.
     ask_for_ever = """sessionId => {
@@ -273,10 +290,9 @@ def test_corrupt_files_of_ours_leave_the_button_working(shared, tab):
 
 def test_a_reason_that_holds_html_stays_text(tab):
     markup = "<img src=x onerror=alert(1)>"
-    tab.route("**/api/ctxtray", lambda route: route.fulfill(json={"cause": markup}))
-    expect_grey(tab, markup)
-    assert tab.locator("[data-ctxtray] img").count() == 0
-    tab.unroute_all(behavior="wait")
+    with tab.route("**/api/ctxtray", lambda route: route.fulfill(json={"cause": markup})):
+        expect_grey(tab, markup)
+        assert tab.locator("[data-ctxtray] img").count() == 0
 
 
 def test_an_address_with_an_unknown_session_changes_nothing(shared, tab):
