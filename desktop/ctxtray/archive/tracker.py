@@ -72,7 +72,7 @@ class Tracker:
                 "The log is empty or has no header. "
                 "If dsh is not just starting it, delete its folder."
             )
-            fault = Break(-1, 0, "damaged", note)
+            fault = Break(seq=-1, time=0, health="damaged", note=note)
         if fault and session.health == "ok":
             return replace(session, health=fault.health, note=fault.note)
         return session
@@ -100,7 +100,7 @@ class Tracker:
         except OSError as error:
             self._start()
             note = _("The log cannot be read: {cause}").format(cause=well_formed(explain(error)))
-            self._unreadable = Break(-1, 0, "damaged", note)
+            self._unreadable = Break(seq=-1, time=0, health="damaged", note=note)
         return True
 
     def _read(self) -> None:

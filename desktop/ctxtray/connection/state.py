@@ -20,13 +20,18 @@ from ctxtray.i18n import _
 from ctxtray.paths import DshHome
 
 State = Literal["no-home", "disconnected", "broken", "installed", "watching", "running"]
+"""
+no-home       The folder does not exist.
+disconnected  The bridge is not installed in it.
+broken        The bridge is installed, but its engine cannot run.
+installed     The bridge is installed, and waits for dsh to start.
+watching      Engines run, but leave every session to dsh or to another plugin.
+running       An engine runs, and looks after its sessions.
+"""
 
 
 class Connection(Struct, frozen=True):
-    """The state of a home's connection, with a sentence about it and the live engines.
-
-    `installed` waits for dsh to start, and `watching` has only engines that stand down.
-    """
+    """The state of a home's connection, with a sentence about it and the live engines."""
 
     state: State
     message: str

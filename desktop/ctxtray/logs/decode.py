@@ -1,4 +1,4 @@
-"""One line of a log to one event."""
+"""Decoding one line of a log, which is a JSON object called a row, into one event."""
 
 import json
 import re
@@ -18,6 +18,7 @@ _EARLY_STEERING = "steering/message"
 _decode_known = msgspec.json.Decoder(Union[wire.ROWS]).decode  # noqa: UP007
 _decode_any = msgspec.json.Decoder(wire.AnyRow).decode
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
+_MOST_STRINGS_REMOVED = MAX_VALUES // 10  # bounds the time spent on one line
 
 
 class Unreadable(Exception):
@@ -67,19 +68,26 @@ def without_fragments(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def _has_too_many_values(line: bytes) -> bool:
-    """Count a line's values by the commas and opening brackets that stand outside its strings."""
-    if sum(map(line.count, b",[{")) <= MAX_VALUES:  # taking the strings out is slow
+    """Tell by the commas and opening brackets outside a line's strings whether it is too large."""
+    if _count_separators(line) <= MAX_VALUES:  # taking the strings out is slow
         return False
-    without_strings = re.sub(_STRING, b"", line, count=MAX_VALUES // 10)
-    return sum(map(without_strings.count, b",[{")) > MAX_VALUES
+    without_strings = re.sub(_STRING, b"", line, count=_MOST_STRINGS_REMOVED)
+    return _count_separators(without_strings) > MAX_VALUES
+
+
+def _count_separators(line: bytes) -> int:
+    return line.count(b",") + line.count(b"[") + line.count(b"{")
 
 
 def _decode_slowly(line: bytes) -> Event:
-    """Decode a rare row: another type, an attachment, a lone surrogate, usage only in a stream."""
+    """Decode a row that the fast decoder has refused."""
+    # Most such rows have a type that we do not read, and only their seq and time matter.
     with suppress(ValueError, RecursionError):
         other = _decode_any(line)
         if other.type not in _SHAPES and other.type != _EARLY_STEERING:
             return other.event()
+
+    # The rest have a known type in a rare shape, such as with an attachment or a lone surrogate.
     row = _upgrade_early_row(parse(line))
     shape = _SHAPES.get(row["type"], wire.AnyRow)
     try:
@@ -92,7 +100,12 @@ def _decode_slowly(line: bytes) -> Event:
         message = _(
             "Event {seq} ({type}) has a shape that this version does not know. Update Context Tray."
         )
-        return Break(-1, 0, "unsupported", message.format(seq=row["seq"], type=row["type"]))
+        return Break(
+            seq=-1,
+            time=0,
+            health="unsupported",
+            note=message.format(seq=row["seq"], type=row["type"]),
+        )
     return event
 
 

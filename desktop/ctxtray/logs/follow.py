@@ -178,7 +178,7 @@ def _damage(offset: int, cause: str) -> Break:
         "The rest is shown, but dsh will refuse to resume it; "
         "restore it from a backup, or hand off to a new session."
     )
-    return Break(-1, 0, "damaged", message.format(offset=offset, cause=cause))
+    return Break(seq=-1, time=0, health="damaged", note=message.format(offset=offset, cause=cause))
 
 
 def _refusal(offset: int, cause: str) -> Break:
@@ -186,11 +186,18 @@ def _refusal(offset: int, cause: str) -> Break:
         "The log is past Context Tray's limits at byte {offset}: {cause}. "
         "The numbers are incomplete; hand off to a new session."
     )
-    return Break(-1, 0, "unsupported", message.format(offset=offset, cause=cause))
+    return Break(
+        seq=-1, time=0, health="unsupported", note=message.format(offset=offset, cause=cause)
+    )
 
 
 def _too_new(version: int) -> Break:
     message = _(
         "The log has format {version}, and this version reads up to {newest}. Update Context Tray."
     )
-    return Break(-1, 0, "unsupported", message.format(version=version, newest=NEWEST_FORMAT))
+    return Break(
+        seq=-1,
+        time=0,
+        health="unsupported",
+        note=message.format(version=version, newest=NEWEST_FORMAT),
+    )

@@ -25,6 +25,7 @@ from ctxtray.viewer_backend.shapes import (
     Paragraph,
     Place,
     RawEvent,
+    SectionKey,
     Source,
     Spot,
     WindowLink,
@@ -63,29 +64,27 @@ def text_between(
     sources: Sequence[Source],
     start: Place,
     end: Place,
-    unfolded: Container[tuple[int, int, int]],
+    unfolded: Container[SectionKey],
 ) -> str:
     """Return the text between two places, with an empty line between blocks.
 
     `sources` run from the one that holds `start` to the one that holds `end`.
     """
-    first_section = start[:3]
-    last_section = end[:3]
     pieces = []
-    for source_no, source in enumerate(sources, start[0]):
+    for source_no, source in enumerate(sources, start.source):
         for card_no, (_card, passages) in enumerate(_read(ref, source)):
             has_rendering = any(passage.is_rendering for passage in passages)
             for section_no, passage in enumerate(passages):
-                section = source_no, card_no, section_no
-                if not first_section <= section <= last_section:
+                section = SectionKey(source_no, card_no, section_no)
+                if not start.section_key <= section <= end.section_key:
                     continue
                 if has_rendering and passage.hidden and section not in unfolded:
                     continue  # the rendering says the same
                 text = passage.text
-                if section == last_section:
-                    text = text[: end[3]]
-                if section == first_section:
-                    text = text[start[3] :]
+                if section == end.section_key:
+                    text = text[: end.offset]
+                if section == start.section_key:
+                    text = text[start.offset :]
                 if text:
                     pieces.append(text)
     return "\n\n".join(pieces)

@@ -83,11 +83,44 @@ Kind = Literal[
 ]
 """How one paragraph is set."""
 
-Place = tuple[int, int, int, int]
-"""Source, card, section, and an offset into that section's whole text."""
-
 PREVIEW = -1
 """The chunk that a folded section shows."""
+
+
+class CardKey(NamedTuple):
+    """Which card: the number of its source, and its number among that source's cards."""
+
+    source: int
+    card: int
+
+
+class SectionKey(NamedTuple):
+    """Which section of which card."""
+
+    source: int
+    card: int
+    section: int
+
+    @property
+    def card_key(self) -> CardKey:
+        return CardKey(self.source, self.card)
+
+
+class Place(NamedTuple):
+    """A place in a transcript, with its offset in a section's text. Places sort as they read."""
+
+    source: int
+    card: int
+    section: int
+    offset: int
+
+    @property
+    def card_key(self) -> CardKey:
+        return CardKey(self.source, self.card)
+
+    @property
+    def section_key(self) -> SectionKey:
+        return SectionKey(self.source, self.card, self.section)
 
 
 class Spot(NamedTuple):

@@ -112,7 +112,7 @@ class Reader:
     def cards(self, view=None):
         """Return the cards on screen."""
         view = view or self.view
-        keys = dict.fromkeys(row.place[:2] for row in view.scroller.visible())
+        keys = dict.fromkeys(row.place.card_key for row in view.scroller.visible())
         cards = [view.scroller.strips.card(key) for key in keys]
         return [card for card in cards if card]
 

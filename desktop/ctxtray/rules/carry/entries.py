@@ -26,9 +26,9 @@ _REFUSED_WORDS = (
 
 
 class Rung(IntEnum):
-    """A rung of the ladder, in the order in which they give way.
+    """A kind of content, in the order in which they are left out when the journal is too long.
 
-    The value is how far back the rung reaches, as a multiple of the first one's reach.
+    The value is its weight: a rung with twice the weight is kept for entries twice as old.
     """
 
     DETAIL = 1

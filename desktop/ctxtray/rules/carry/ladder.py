@@ -1,13 +1,23 @@
-"""Fitting the journal into a number of tokens.
+"""Choosing what the journal holds when not all of it fits.
 
-The journal is built up from nothing, the most valuable piece first, until the tokens run out. The
-person's words come first. All else comes in the order of its age divided by its rung's reach. So
-the oldest turns give way first, and each gives way rung by rung, as `entries.Rung` lists them.
+The journal starts empty, and entries are added in order of priority until the tokens run out:
+
+1. The person's messages, with long pastes shortened.
+2. More of those pastes.
+3. The agent's messages and calls. Their priority is age / weight, lowest first, where the age is
+   counted in entries and the weights are those of `entries.Rung`.
+
+For example, a read (weight 3) from 30 entries ago has priority 10, and a push (weight 48) from 96
+entries ago has priority 2, so the push is added first. An entry can be on several rungs: a call is
+first added as a short line, and gets its detail later. So old turns lose their detail first, then
+their reads, and so on up the ladder.
 """
 
 import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -16,14 +26,22 @@ from ctxtray.rules.carry.journal import Journal, category_of
 from ctxtray.rules.carry.layout import OWN_SESSION_HEADING, session_heading
 from ctxtray.rules.carry.quoting import common_cap
 
-_PASTE_START = 1000  # the characters that a shortened paste keeps of its start
-_SHORT_MESSAGE = 300  # characters
-_SHORT_MESSAGE_REACH = 32  # rules are short, so short messages outlast long ones
-_BARE_REPLY = 10  # characters; "B" or "yes" says nothing without its question
-_QUESTION_TOKENS = 40  # of what a short reply answers
-_LEFT_OUT_TOKENS = 130  # of the line that says what is left out
+# Lengths, in characters.
+_PASTE_START = 1000  # what a shortened paste keeps of its start
+_SHORT_MESSAGE = 300
+_BARE_REPLY = 10  # a reply such as "B" or "yes" says nothing without its question
+
+# Sizes, in tokens.
+_QUESTION_TOKENS = 40  # for the question that a short reply answers
+_MARKUP_TOKENS = 40  # for a message's tags, and for the mark where it is shortened
+_LEFT_OUT_TOKENS = 130  # for the line that says what is left out
+_HEADING_MARGIN = 30  # for the same remark in an earlier session's heading
 _USUAL_ENTRY_TOKENS = 40
-_HEADING_MARGIN = 30  # for what an earlier session's heading says is left out
+
+# Short messages often state standing instructions, so they are kept longer than long ones.
+_SHORT_MESSAGE_WEIGHT = 32
+_START_SHARE = 0.75  # of a shortened paste; the rest is its end
+_MASKING_GROWTH = 1.02  # a masked text can be a little longer than the original
 _MOST_LISTED_SEQS = 8
 
 
@@ -68,11 +86,14 @@ def fit_journal(
     Long messages of the person's grow only until the journal takes `for_pastes`, and the agent's
     words and calls only until it takes `for_work`.
     """
-    ladder = _Ladder(chapters, tokens - _LEFT_OUT_TOKENS)
-    if ladder.add_instructions():
-        ladder.grow_pastes(for_pastes)
-        ladder.add_work(for_work)
-    return ladder.result()
+    builder = _JournalBuilder(chapters, tokens - _LEFT_OUT_TOKENS)
+    builder.add_first_and_latest_request()
+    all_messages_fit = builder.add_person_messages()
+    if all_messages_fit:
+        builder.add_questions()
+        builder.lengthen_pastes(for_pastes)
+        builder.add_work(for_work)
+    return builder.result()
 
 
 class _Line(Struct):
@@ -84,7 +105,15 @@ class _Line(Struct):
     """The tokens that its text was allowed."""
 
 
-class _Ladder:
+class _Candidate(NamedTuple):
+    """An entry at one of its sizes, which waits for its turn to be added."""
+
+    priority: float
+    entry: Entry
+    tokens: int
+
+
+class _JournalBuilder:
     """A journal that is being built up."""
 
     def __init__(self, chapters: Sequence[Chapter], tokens: int) -> None:
@@ -95,7 +124,7 @@ class _Ladder:
         self._instructions: list[Prompt] = []
         self._chapter_of: dict[Entry, Chapter] = {}
         self._positions: dict[Entry, int] = {}
-        """Counted through all chapters."""
+        """Each entry's number, counted through all chapters."""
         start = 0
         for chapter in chapters:
             journal = chapter.journal
@@ -107,57 +136,68 @@ class _Ladder:
             if journal.entries:
                 start += journal.entries[-1].position + 1
         self._headed: set[Chapter] = set()
-        """The chapters whose heading has been paid for."""
+        """The chapters whose heading is already counted in `_used`."""
         self._lines: dict[Entry, _Line] = {}
         self._used = 0
 
-    def add_instructions(self) -> bool:
-        """Add the person's messages, pastes shortened, and tell whether all of them fit."""
-        for prompt in self._foremost():
+    def add_first_and_latest_request(self) -> None:
+        """Add the two messages that matter most, each in up to a quarter of the tokens."""
+        for prompt in self._first_and_latest_request():
             share = self._limit // 4
-            if prompt.is_unread(self._style(prompt).scope):
-                share = min(share, self._least_tokens(prompt))
-            self._show(prompt, max(share, _QUESTION_TOKENS))
+            if self._is_unread(prompt):
+                share = min(share, self._shortened_size(prompt))
+            self._try_to_show(prompt, max(share, _MARKUP_TOKENS), self._limit)
 
+    def add_person_messages(self) -> bool:
+        """Add the person's other messages, with pastes shortened. Return whether all fit."""
         self._prepare_masking()
-        ranked = []
+        priorities = {}
         for age, prompt in enumerate(reversed(self._instructions), 1):
-            reach = _SHORT_MESSAGE_REACH if prompt.text.length <= _SHORT_MESSAGE else 1
-            ranked.append((age / reach, prompt))
-        ranked.sort(key=lambda pair: pair[0])
-        for _rank, prompt in ranked:
+            weight = _SHORT_MESSAGE_WEIGHT if prompt.text.length <= _SHORT_MESSAGE else 1
+            priorities[prompt] = age / weight
+
+        for prompt in sorted(priorities, key=lambda prompt: priorities[prompt]):
             if prompt not in self._lines:
-                self._show(prompt, self._least_tokens(prompt))
-            if prompt not in self._lines:
-                return False
+                is_shown = self._try_to_show(prompt, self._shortened_size(prompt), self._limit)
+                if not is_shown:
+                    return False
             if prompt.text.length <= _BARE_REPLY:
-                self._show_question(prompt)
+                self._show_question(prompt, _QUESTION_TOKENS)
+        return True
+
+    def add_questions(self) -> None:
+        """Add the end of each message of the agent's that a short reply answers."""
         if self._request:  # "do 1" needs all of the list that it chooses from
             self._show_question(self._request, self._limit // 8)
         for prompt in reversed(self._instructions):
-            self._show_question(prompt)
-        return True
+            self._show_question(prompt, _QUESTION_TOKENS)
 
-    def grow_pastes(self, limit: int) -> None:
-        """Give the shortened messages the same larger size, as far as the limit allows."""
-        prompts = dict.fromkeys([*self._foremost(), *self._instructions])
-        pastes = [p for p in prompts if p in self._lines and not p.is_unread(self._style(p).scope)]
-        ranges = [(self._lines[paste].size, self._whole_tokens(paste)) for paste in pastes]
-        others = self._used - sum(size for size, _whole in ranges)
-        cap = common_cap(ranges, min(limit, self._limit) - others)
-        for paste, (size, whole) in zip(pastes, ranges, strict=True):
-            if size < min(cap, whole):
-                self._show(paste, whole if whole <= cap else cap - _QUESTION_TOKENS)
+    def lengthen_pastes(self, limit: int) -> None:
+        """Give the shortened messages the same larger size, until the journal takes `limit`."""
+        current_and_full_sizes = {}
+        for prompt in [*self._first_and_latest_request(), *self._instructions]:
+            is_paste = prompt.text.length > _PASTE_START
+            if is_paste and prompt in self._lines and not self._is_unread(prompt):
+                current_and_full_sizes[prompt] = (self._lines[prompt].size, self._full_size(prompt))
+
+        sizes = list(current_and_full_sizes.values())
+        used_elsewhere = self._used - sum(current for current, _full in sizes)
+        tokens_per_paste = common_cap(sizes, min(limit, self._limit) - used_elsewhere)
+        for paste, (current, full) in current_and_full_sizes.items():
+            if current < full <= tokens_per_paste:
+                self._try_to_show(paste, full, self._limit)
+            elif current < tokens_per_paste < full:
+                self._try_to_show(paste, tokens_per_paste - _MARKUP_TOKENS, self._limit)
 
     def add_work(self, limit: int) -> None:
-        """Add and lengthen the other entries, until one that is not shown yet does not fit."""
-        self._limit = min(self._limit, limit)
-        largest = self._limit // 4
-        steps = heapq.merge(*map(self._steps, Rung), key=lambda step: step[0])
-        for _rank, entry, tokens in steps:
+        """Add and lengthen the agent's entries by priority, until a new one would pass `limit`."""
+        limit = min(limit, self._limit)
+        largest_entry = limit // 4
+        candidates = heapq.merge(*map(self._candidates, Rung), key=attrgetter("priority"))
+        for _priority, entry, tokens in candidates:
             if self._may_quote(entry):
-                self._show(entry, min(tokens, largest))
-                if entry not in self._lines:
+                is_shown = self._try_to_show(entry, min(tokens, largest_entry), limit)
+                if not is_shown:
                     return
 
     def result(self) -> FittedJournal:
@@ -212,51 +252,59 @@ class _Ladder:
                 texts.append(entry.command)
         self._chapters[-1].style.quote.prepare(texts)
 
-    def _foremost(self) -> list[Prompt]:
+    def _first_and_latest_request(self) -> list[Prompt]:
         """Return the latest request and the opening one, which come before any other message."""
         request = self._request
         if request is None or self._style(request).scope.in_tail(request.seq):
             return self._instructions[:1]
         return [request, *self._instructions[:1]]
 
-    def _steps(self, rung: Rung) -> Iterator[tuple[float, Entry, int]]:
-        """Yield each entry that has this rung, newest first, with its rank and its tokens there."""
+    def _candidates(self, rung: Rung) -> Iterator[_Candidate]:
+        """Yield each entry that is on this rung, newest first."""
         for entry in reversed(self._entries):
             if rung in entry.sizes:
                 age = self._positions[self._entries[-1]] - self._positions[entry] + 1
-                yield age / rung, entry, entry.sizes[rung]
+                yield _Candidate(age / rung, entry, entry.sizes[rung])
 
-    def _show_question(self, prompt: Prompt, tokens: int = _QUESTION_TOKENS) -> None:
+    def _show_question(self, prompt: Prompt, tokens: int) -> None:
         """Show the end of what a short reply answers."""
         question = prompt.replies_to
         if question and self._may_quote(question):
-            self._show(question, tokens)
+            self._try_to_show(question, tokens, self._limit)
 
-    def _show(self, entry: Entry, tokens: int) -> None:
-        """Write an entry with this many tokens for its text, if that is more and if it fits."""
-        if entry in self._lines and tokens <= self._lines[entry].granted:
-            return
+    def _try_to_show(self, entry: Entry, tokens: int, limit: int) -> bool:
+        """Add or lengthen an entry, unless the journal would then pass `limit`.
+
+        `tokens` is what its text may take. Return whether the entry is now shown, at any length.
+        """
+        shown = self._lines.get(entry)
+        if shown and tokens <= shown.granted:
+            return True
         chapter = self._chapter_of[entry]
         text, size = chapter.style.render(entry, tokens)
-        growth = size - (self._lines[entry].size if entry in self._lines else 0)
+        growth = size - (shown.size if shown else 0)
         if chapter.session_id is not None and chapter not in self._headed:
             growth += chapter.style.quote.measure(chapter.heading(())) + _HEADING_MARGIN
-        if self._used + growth <= self._limit:
-            self._headed.add(chapter)
-            self._lines[entry] = _Line(text, size, tokens)
-            self._used += growth
+        if self._used + growth > limit:
+            return shown is not None
+        self._headed.add(chapter)
+        self._lines[entry] = _Line(text, size, tokens)
+        self._used += growth
+        return True
 
-    def _least_tokens(self, prompt: Prompt) -> int:
-        """Return the size at which a message keeps its start. A quarter of it goes to its end."""
-        start = self._style(prompt).quote.measure(prompt.text.start[: _PASTE_START + 100])
-        return start * 4 // 3 + 40
+    def _is_unread(self, prompt: Prompt) -> bool:
+        return prompt.is_unread(self._style(prompt).scope)
 
-    def _whole_tokens(self, prompt: Prompt) -> int:
+    def _shortened_size(self, prompt: Prompt) -> int:
+        """Return the fewest tokens in which a message still keeps its start."""
+        # A tenth more, since the text is then cut back to a line break.
+        start = prompt.text.start[: round(_PASTE_START * 1.1)]
+        return int(self._style(prompt).quote.measure(start) / _START_SHARE) + _MARKUP_TOKENS
+
+    def _full_size(self, prompt: Prompt) -> int:
         """Estimate a message's whole size, since masking a long paste only to measure is slow."""
-        if prompt.text.length <= _PASTE_START:
-            return 0
         text = prompt.text.start if prompt.text.is_whole else prompt.text.start + prompt.text.end
-        return round(self._style(prompt).quote.measure(text) * 1.02) + _QUESTION_TOKENS
+        return round(self._style(prompt).quote.measure(text) * _MASKING_GROWTH) + _MARKUP_TOKENS
 
 
 def _left_out_line(left_out: dict[str, list[int]]) -> str:

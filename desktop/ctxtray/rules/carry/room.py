@@ -46,16 +46,17 @@ def room_for(session: Session, settings: Settings, lines: Lines, incoming: int =
     `incoming` is the size of input that is about to join the window.
     """
     likely = session.likely_tokens + incoming
-    line, limit, ceiling = lines_after_cut(session, settings, lines, likely)
+    next_lines = lines_after_cut(session, settings, lines, likely)
+    line = next_lines.rollover_line
     conversation = session.surface[1:] if session.head else session.surface
     fixed = tokens_after(session, conversation, (0, 0))
     if line <= fixed + LEAST_BUDGET:  # no new window could stay under such a line
-        line = ceiling
-    budget = carry_budget(limit, settings)
+        line = next_lines.ceiling
+    budget = carry_budget(next_lines.limit, settings)
     return Room(
         budget=budget,
         comfortable=int((line - fixed) * _FULLEST_START) - incoming,
-        capacity=int(ceiling * _SAFE_SHARE) - fixed - incoming,
+        capacity=int(next_lines.ceiling * _SAFE_SHARE) - fixed - incoming,
         overfull=is_overfull(session, settings, lines, likely),
         most_keeps=budget if lines.window else max(budget, _KEEPS_IN_UNKNOWN_WINDOW),
     )

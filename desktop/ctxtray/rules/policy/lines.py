@@ -1,17 +1,19 @@
 """The sizes at which something happens to a context window. They are all worked out here.
 
-From the lowest to the highest:
+Such a size is called a line. From the lowest to the highest, with the figures for a window of
+128,000 tokens of which 8,000 are reserved for the answer:
 
-- the rollover line, where the model is asked for its notes;
-- the trigger line, where the window rolls over;
-- the ceiling, the largest request that the engine lets through;
-- the usable window, the largest request that the provider takes.
+- the rollover line, where the model is asked for its notes: 96,000 (`thresholdRatio`);
+- the trigger line, where the window rolls over: 104,192 (`fallbackBufferTokens` more);
+- the ceiling, the largest request that the engine lets through: 120,000, or less once the provider
+  has refused a smaller one;
+- the usable window, the largest request that the provider takes: 120,000.
 
 The limit that the gauge shows is `limit_tokens`: the trigger line under automatic rollover, and
 otherwise the size at which dsh summarises or the window is full.
 """
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -56,9 +58,12 @@ class Lines(Struct, frozen=True):
     """A session's window size and the sizes at which something happens, in tokens."""
 
     real_window: int | None
+    """The model's true size, by the person's settings or our own table."""
     window: int | None
+    """The smaller of the true size and the size that dsh declares."""
     window_source: WindowSource
     window_inflated: bool | None
+    """Whether dsh declares more than the true size."""
     host_line: int | None
     """Where dsh summarises."""
     usable_window: int | None = None
@@ -80,6 +85,14 @@ class Lines(Struct, frozen=True):
     def recovery_line(self) -> float:
         """Above this, a turn that ended on max-tokens rolls over before it goes on."""
         return (self.usable_window or 0) / 2
+
+
+class NextLines(NamedTuple):
+    """The sizes that a new window can count on, in tokens."""
+
+    rollover_line: int
+    limit: int
+    ceiling: int
 
 
 def limit_tokens(lines: Lines, *, auto: bool) -> int | None:
@@ -121,13 +134,8 @@ def lines_for(
         # The buffer covers the gap between dsh's meter and ours.
         ceiling = min(ceiling, host_line - buffer)
 
-    ratio = settings.provider_thresholds.get(route.provider or "", settings.threshold_ratio)
-    ratio = settings.model_thresholds.get(route.key or "", ratio)
-    base_line = max(0, min(int(ratio * window), ceiling - buffer))
-    trigger_line = base_line + buffer
-    held_until = min(_held_until(session, settings), ceiling - buffer)
-    if held_until > trigger_line and base_line > least_line(session):
-        trigger_line = held_until
+    base_line = max(0, min(int(_ratio_for(route, settings) * window), ceiling - buffer))
+    trigger_line = _trigger_line(session, settings, base_line, ceiling)
     return Lines(
         real_window=real,
         window=window,
@@ -148,20 +156,20 @@ def least_line(session: Session) -> int:
 
 
 def lines_after_cut(
-    session: Session, settings: Settings, lines: Lines, likely: int
-) -> tuple[int, int, int]:
-    """Return the rollover line, the limit and the ceiling that a new window can count on.
+    session: Session, settings: Settings, lines: Lines, live_tokens: int
+) -> NextLines:
+    """Return the lines of the window that a rollover would open now.
 
     They leave out what `minAddedTokens` may add, since that depends on how full the new window
-    starts. `likely` is the size of the live window.
+    starts. `live_tokens` is the size of the live window.
     """
     ceiling = lines.ceiling or _UNBOUNDED
     refused = session.refused
-    if refused and refused.kind == "too-large" and likely <= ceiling:
+    if refused and refused.kind == "too-large" and live_tokens <= ceiling:
         # The lines do not explain the refusal, so stay well under the refused request.
-        ceiling = int(min(likely, refused.window or likely) * _SHARE_OF_REFUSED)
+        ceiling = int(min(live_tokens, refused.window or live_tokens) * _SHARE_OF_REFUSED)
     elif refused and refused.kind == "unknown" and session.opening_prompt is None:
-        # Even a new window was refused. Rule its size out before its words are suspected.
+        # Even a new window was refused. Try a smaller one before assuming that its content was.
         ceiling = min(ceiling, max(session.accepted_prompt, least_line(session)))
     if settings.auto and lines.base_line is not None:
         line = lines.base_line
@@ -170,18 +178,18 @@ def lines_after_cut(
         line = limit_tokens(lines, auto=False) or 0
         limit = line
     if not limit:  # an unknown window is at least as large as any request so far
-        limit = max(likely, session.meter.peak_prompt)
-    return min(line, ceiling), min(limit, ceiling), ceiling
+        limit = max(live_tokens, session.meter.peak_prompt)
+    return NextLines(min(line, ceiling), min(limit, ceiling), ceiling)
 
 
-def is_overfull(session: Session, settings: Settings, lines: Lines, likely: int) -> bool:
+def is_overfull(session: Session, settings: Settings, lines: Lines, live_tokens: int) -> bool:
     """Return whether a live window of this size is past its limit, or was refused as too large."""
     if session.refused and session.refused.kind == "too-large":
         return True
     if lines.window is None:
         return False
     limit = limit_tokens(lines, auto=settings.auto) or 0
-    return likely >= min(limit, lines.ceiling or _UNBOUNDED)
+    return live_tokens >= min(limit, lines.ceiling or _UNBOUNDED)
 
 
 def proposed_window(session: Session, window: int | None) -> int | None:
@@ -234,10 +242,10 @@ def _host_line(session: Session, route: Route, host: HostTerms | None) -> int | 
 def _usable_window(window: int, route: Route, accepted: int) -> int:
     """Return the window size less the room that is reserved for the answer."""
     reserve = route.max_tokens or 0
-    # A maxTokens meant for the declared size can take most of the real one. A server that answers
-    # all the same does not keep that reserve.
-    ignored = reserve >= window or (reserve > window / 2 and accepted > window - reserve)
-    if ignored and window < (route.context_window or 0):
+    # dsh's maxTokens may be meant for a declared size that is too large. If it is implausible for
+    # the true size, or the server has answered in spite of it, reserve an eighth instead.
+    is_implausible = reserve >= window or (reserve > window / 2 and accepted > window - reserve)
+    if is_implausible and window < (route.context_window or 0):
         reserve = window // 8
     return max(0, window - reserve)
 
@@ -263,9 +271,23 @@ def _ceiling(session: Session, route: Route, usable: int, buffer: int) -> int:
     return min(ceiling, fits)
 
 
-def _held_until(session: Session, settings: Settings) -> int:
-    """Return the size to which `minAddedTokens` lets a window that we opened grow, or 0."""
+def _ratio_for(route: Route, settings: Settings) -> float:
+    """Return the share of the window that is set for this model, for its provider, or for all."""
+    ratio = settings.provider_thresholds.get(route.provider or "", settings.threshold_ratio)
+    return settings.model_thresholds.get(route.key or "", ratio)
+
+
+def _trigger_line(session: Session, settings: Settings, base_line: int, ceiling: int) -> int:
+    """Return where the window rolls over: one buffer above the base line, or later.
+
+    It is later in a window that we opened, which may first grow by `minAddedTokens`, so that
+    rollovers do not follow each other closely.
+    """
+    buffer = settings.fallback_buffer_tokens
+    usual = base_line + buffer
     opened_by_us = session.closings and session.closings[-1].by == "rollover"
-    if not opened_by_us or not settings.min_added_tokens:
-        return 0
-    return (session.opening_prompt or session.likely_tokens) + settings.min_added_tokens
+    has_room_to_work = base_line > least_line(session)
+    if not opened_by_us or not has_room_to_work or not settings.min_added_tokens:
+        return usual
+    grown = (session.opening_prompt or session.likely_tokens) + settings.min_added_tokens
+    return max(usual, min(grown, ceiling - buffer))

@@ -76,7 +76,7 @@ class NotesTab(QWidget):
 
     def _current(self) -> Source | None:
         current = self.view.navigator.current
-        return self.view.sources[current[0]] if current else None
+        return self.view.sources[current.source] if current else None
 
     def _edit_keep(self, _clicked: Card | NumberedKeep) -> None:
         current = self._current()

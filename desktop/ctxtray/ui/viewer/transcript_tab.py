@@ -113,9 +113,9 @@ class TranscriptTab(QWidget):
     def _reading(self) -> Item | None:
         """Return the current message if it is on screen, else one in the middle of the screen."""
         current = self.view.navigator.current
-        on_screen = [strip.place[0] for strip in self.view.scroller.visible()]
-        if current and current[0] in on_screen:
-            candidates = [current[0]]
+        on_screen = [strip.place.source for strip in self.view.scroller.visible()]
+        if current and current.source in on_screen:
+            candidates = [current.source]
         elif self.view.scroller.at_end:
             candidates = on_screen[-1:]
         else:

@@ -49,7 +49,7 @@ class Canvas:
         visible = scroller.visible()
         with smooth_painter(viewport) as painter:
             painter.fillRect(viewport.rect(), QColor(theme.colors().surface))
-            for key in dict.fromkeys(strip.place[:2] for strip in visible):
+            for key in dict.fromkeys(strip.place.card_key for strip in visible):
                 card = scroller.strips.card(key)
                 top, bottom = (edge - scroller.top for edge in scroller.strips.extent(key))
                 # The frame of a huge message reaches further than a painter can. It is cut off on
@@ -70,12 +70,12 @@ class Canvas:
         box = self._scroller.box(strip)
         hovered, command = hover
         card = strips.card(strip.place)
-        if card is None or not strip.height or strip.kind == "foot" or strip.place[3] == END:
+        if card is None or not strip.height or strip.kind == "foot" or strip.place.offset == END:
             return
         if strip.kind == "head":
-            key = strip.place[:2]
+            key = strip.place.card_key
             icons = []
-            if key == self._navigator.current or (hovered and hovered.place[:2] == key):
+            if key == self._navigator.current or (hovered and hovered.place.card_key == key):
                 icons = [button.icon for button in buttons(self._commands, card)]
             hovered_icon = command.icon if command else ""
             drawing.draw_heading(painter, box, card, icons, hovered_icon=hovered_icon)
@@ -88,7 +88,7 @@ class Canvas:
             return
         box.setLeft(self._scroller.text_left(strip))
         if strip.kind == "fold":
-            unfolded = strip.place[:3] in strips.unfolded
+            unfolded = strip.place.section_key in strips.unfolded
             drawing.draw_fold(painter, box, section, unfolded=unfolded, hovered=strip is hovered)
         elif strip.image is not None and not strip.image.isNull():
             drawing.draw_image(painter, box, strip.image)
@@ -115,10 +115,10 @@ class Canvas:
                 yield (start, end), _mark(selected=False)
         if self._navigator.selection:
             first, last = sorted(self._navigator.selection)
-            section = strip.place[:3]
-            if first[:3] <= section <= last[:3]:
-                start = first[3] if first[:3] == section else 0
-                end = last[3] if last[:3] == section else END
+            section = strip.place.section_key
+            if first.section_key <= section <= last.section_key:
+                start = first.offset if first.section_key == section else 0
+                end = last.offset if last.section_key == section else END
                 yield shown_span(paragraph, start, end), _mark(selected=True)
 
 

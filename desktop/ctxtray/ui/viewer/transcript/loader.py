@@ -59,7 +59,7 @@ class Loader:
         strips = self._scroller.strips
         texts = [strip for strip in near if strip.kind == "text" and strip.paragraphs is None]
         images = [strip for strip in near if strip.kind == "image" and strip.image is None]
-        waiting = [strip.place[0] for strip in near if strip.kind == "wait"]
+        waiting = [strip.place.source for strip in near if strip.kind == "wait"]
         self._busy = bool(texts or images or waiting)
         if texts:
             wanted = []

@@ -10,10 +10,10 @@ from ctxtray.archive.steps import Step, ToolRun
 from ctxtray.text import clip
 from ctxtray.ui.viewer.transcript.loader import Loader
 from ctxtray.ui.viewer.transcript.scroller import MARGIN, Scroller
-from ctxtray.ui.viewer.transcript.strips import BEFORE, END, CardKey, SectionKey
+from ctxtray.ui.viewer.transcript.strips import BEFORE, END
 from ctxtray.ui.viewer.widgets import announce
 from ctxtray.viewer_backend.cards import locate
-from ctxtray.viewer_backend.shapes import Card, Place, Spot
+from ctxtray.viewer_backend.shapes import Card, CardKey, Place, SectionKey, Spot
 
 _LONGEST_ANNOUNCEMENT = 600
 
@@ -33,6 +33,13 @@ def buttons(commands: list[CardCommand], card: Card) -> list[CardCommand]:
     return [command for command in commands if command.icon and command.applies(card)]
 
 
+class Selection(NamedTuple):
+    """Where a selection was started, and where it was taken, which may be earlier."""
+
+    start: Place
+    end: Place
+
+
 @dataclass
 class _Target:
     """A message that is being scrolled to."""
@@ -49,8 +56,7 @@ class Navigator:
 
     def __init__(self, scroller: Scroller, loader: Loader) -> None:
         self.current: CardKey | None = None
-        self.selection: tuple[Place, Place] | None = None
-        """Where it was started, and where it was taken."""
+        self.selection: Selection | None = None
         self.target: _Target | None = None
         self._scroller = scroller
         self._loader = loader
@@ -65,7 +71,7 @@ class Navigator:
     @property
     def has_selection(self) -> bool:
         """Whether the selection holds any text, and is not just a clicked place."""
-        return self.selection is not None and self.selection[0] != self.selection[1]
+        return self.selection is not None and self.selection.start != self.selection.end
 
     def reveal(self, row: int, match: Match | None = None) -> None:
         """Go to the message in this row of the log, and select the match."""
@@ -97,27 +103,27 @@ class Navigator:
         self._scroller.viewport.update()
 
     def select(self, start: Place, end: Place) -> None:
-        self.selection = start, end
+        self.selection = Selection(start, end)
         self._scroller.viewport.update()
 
     def select_card(self) -> None:
         """Select all of the current card."""
         if self.current:
-            self.select((*self.current, BEFORE, 0), (*self.current, END, 0))
+            self.select(Place(*self.current, BEFORE, 0), Place(*self.current, END, 0))
 
     def extend_selection(self, characters: int) -> None:
         """Move the selection's end. Without a selection, begin at the current card's start."""
         if self.current:
-            card_start = (*self.current, 0, 0)
+            card_start = Place(*self.current, 0, 0)
             start, end = self.selection or (card_start, card_start)
-            self.select(start, (*end[:3], max(0, end[3] + characters)))
+            self.select(start, end._replace(offset=max(0, end.offset + characters)))
 
     def step(self, direction: int, *, reading: bool = False) -> None:
         """Go to the next or previous card. When `reading`, first scroll through this one."""
         scroller = self._scroller
         strips = scroller.strips
         height = scroller.viewport.height()
-        on_screen = [strip.place[:2] for strip in scroller.visible()]
+        on_screen = [strip.place.card_key for strip in scroller.visible()]
         if not on_screen:
             return
         if self.current is None or self.current not in on_screen:
@@ -128,10 +134,10 @@ class Navigator:
         top, bottom = strips.extent(self.current)
         if direction > 0:
             more_to_read = bottom > scroller.top + height
-            neighbour = strips.at(bottom).place[:2]
+            neighbour = strips.at(bottom).place.card_key
         else:
             more_to_read = top < scroller.top
-            neighbour = strips.at(top - 1).place[:2]
+            neighbour = strips.at(top - 1).place.card_key
         if reading and more_to_read:
             scroller.scroll_to(scroller.top + direction * 3 * scroller.bar.singleStep())
             return
@@ -154,10 +160,10 @@ class Navigator:
         strips = scroller.strips
         unfold = not strips.unfolded.issuperset(keys)
         for key in keys:
-            heading = strips.holding((*key[:2], BEFORE, 0))
+            heading = strips.holding(Place(*key.card_key, BEFORE, 0))
             with scroller.steady(heading):
                 strips.set_unfolded(key, unfold)
-            top, bottom = strips.extent(key)
+            top, bottom = strips.extent(key.card_key)
             folded_out_of_sight = bottom < scroller.top + 2 * MARGIN
             scroller.scroll_to(top - MARGIN if folded_out_of_sight else scroller.top)
 
@@ -183,7 +189,7 @@ class Navigator:
         scroller = self._scroller
         strips = scroller.strips
         if target.source not in strips.cards:
-            top, _bottom = strips.extent((target.source, 0))
+            top, _bottom = strips.extent(CardKey(target.source, 0))
             scroller.scroll_to(top - MARGIN)
             return target.source >= len(strips.sources)  # it is gone, so we give up
 
@@ -191,14 +197,14 @@ class Navigator:
         if spot is None:
             rows = [card.item.row if card.item else None for card in strips.cards[target.source]]
             card_no = rows.index(target.row) if target.row in rows else 0
-            self.set_current((target.source, card_no))
-            scroller.hold_at((target.source, card_no, BEFORE, 0), MARGIN)
+            self.set_current(CardKey(target.source, card_no))
+            scroller.hold_at(Place(target.source, card_no, BEFORE, 0), MARGIN)
             return True
 
-        key = target.source, spot.card, spot.section
-        place = (*key, spot.start)
-        self.set_current(key[:2])
-        self.select(place, (*key, spot.end))
+        key = SectionKey(target.source, spot.card, spot.section)
+        place = Place(*key, spot.start)
+        self.set_current(key.card_key)
+        self.select(place, Place(*key, spot.end))
         if spot.end > strips.section(key).preview_end and key not in strips.unfolded:
             self.toggle(key)
         strip = strips.holding(place)

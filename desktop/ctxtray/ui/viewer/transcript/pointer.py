@@ -1,4 +1,7 @@
-"""The mouse in a transcript: hovering, clicking and selecting."""
+"""The mouse in a transcript: hovering, clicking and selecting.
+
+A transcript is a column of cards, and each card is drawn as horizontal slices, called strips.
+"""
 
 from collections.abc import Callable
 
@@ -76,28 +79,28 @@ class Pointer(QObject):
         if strip is None:
             return
         navigator.target = None
-        navigator.set_current(strip.place[:2])
+        navigator.set_current(strip.place.card_key)
         if event.button() != Qt.MouseButton.LeftButton:
             return
-        interval = QApplication.doubleClickInterval()
-        is_third_click = self._double_clicked.isValid() and not self._double_clicked.hasExpired(
-            interval
-        )
         if command and navigator.card:
             command.run(navigator.card)
         elif strip.kind == "head":
             self._activate()
         elif strip.kind == "fold":
-            navigator.toggle(strip.place[:3])
-        elif is_third_click:
+            navigator.toggle(strip.place.section_key)
+        elif self._is_third_click():
             self._select_word(point, whole_line=True)
         else:
             place = self._place_at(point)
             if navigator.selection and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-                navigator.select(navigator.selection[0], place)
+                navigator.select(navigator.selection.start, place)
             else:
                 navigator.select(place, place)
             self._dragged_to = point
+
+    def _is_third_click(self) -> bool:
+        timer = self._double_clicked
+        return timer.isValid() and not timer.hasExpired(QApplication.doubleClickInterval())
 
     def _move(self, point: QPointF) -> None:
         if self._dragged_to is None:
@@ -125,16 +128,16 @@ class Pointer(QObject):
         beyond = y - min(max(0, y), self._scroller.viewport.height())
         if beyond:
             self._scroller.scroll_to(self._scroller.top + beyond / 2)
-        self._navigator.select(selection[0], self._place_at(self._dragged_to))
+        self._navigator.select(selection.start, self._place_at(self._dragged_to))
 
     def _select_word(self, point: QPointF, *, whole_line: bool) -> None:
         strip, _command = self._under(point)
         if not (strip and strip.typeset and strip.paragraphs):
             return
-        offset = self._place_at(point)[3]
+        offset = self._place_at(point).offset
         start, end = strip.typeset.word_at(offset, whole_line=whole_line)
-        section = strip.place[:3]
-        self._navigator.select((*section, start), (*section, end))
+        section = strip.place.section_key
+        self._navigator.select(Place(*section, start), Place(*section, end))
         if not whole_line:
             self._double_clicked.start()
 
@@ -171,5 +174,5 @@ class Pointer(QObject):
         strip = scroller.strips.at(point.y() + scroller.top)
         if strip.typeset and strip.paragraphs:
             inside = point - QPointF(scroller.text_left(strip), scroller.box(strip).top())
-            return *strip.place[:3], strip.typeset.offset_at(inside)
-        return *strip.place[:3], max(0, strip.place[3])
+            return Place(*strip.place.section_key, strip.typeset.offset_at(inside))
+        return Place(*strip.place.section_key, max(0, strip.place.offset))

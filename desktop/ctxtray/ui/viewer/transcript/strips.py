@@ -14,7 +14,16 @@ from ctxtray.archive.steps import Step
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.viewer.transcript.typeset import Typeset, face
-from ctxtray.viewer_backend.shapes import PREVIEW, Card, Paragraph, Place, Section, Source
+from ctxtray.viewer_backend.shapes import (
+    PREVIEW,
+    Card,
+    CardKey,
+    Paragraph,
+    Place,
+    Section,
+    SectionKey,
+    Source,
+)
 
 END = sys.maxsize
 """In a place: after every section of a card, or after every character of a section."""
@@ -26,11 +35,6 @@ _SECTION_GAP = GRID
 _GUESSED_COLUMNS = 100
 _OPEN_AT_FIRST = ("event", "keep", "note")
 _place = attrgetter("place")
-
-CardKey = tuple[int, int]
-"""The first two numbers of a place."""
-SectionKey = tuple[int, int, int]
-"""The first three numbers of a place."""
 
 
 @dataclass(slots=True, eq=False)
@@ -73,12 +77,14 @@ class Strips:
                 unchanged.add(number)
             else:
                 guessed_lines = 7 * len(source.shown) if isinstance(source, Step) else 3
-                waiting.append(Strip("wait", (number, 0, BEFORE, 0), line_height * guessed_lines))
-        kept = [strip for strip in self.all if strip.place[0] in unchanged]
+                place = Place(number, 0, BEFORE, 0)
+                waiting.append(Strip("wait", place, line_height * guessed_lines))
+        kept = [strip for strip in self.all if strip.place.source in unchanged]
         self.all = sorted(kept + waiting, key=_place)
         self.cards = {number: cards for number, cards in self.cards.items() if number in unchanged}
         last = len(self.sources) - 1  # a step that is still getting its results stays unfolded
-        self.unfolded = {key for key in self.unfolded if key[0] in unchanged or key[0] == last}
+        staying = unchanged | {last}
+        self.unfolded = {key for key in self.unfolded if key.source in staying}
         self.sources = list(sources)
 
     def fill(self, number: int, cards: list[Card]) -> None:
@@ -87,8 +93,8 @@ class Strips:
         strips: list[Strip] = []
         for index, card in enumerate(cards):
             if card.look in _OPEN_AT_FIRST:
-                self.unfolded.add((number, index, 0))
-            strips += self._card_strips((number, index), card)
+                self.unfolded.add(SectionKey(number, index, 0))
+            strips += self._card_strips(CardKey(number, index), card)
         self._replace((number,), strips)
 
     def set_unfolded(self, key: SectionKey, unfolded: bool) -> None:
@@ -123,19 +129,19 @@ class Strips:
         """Return the strips that reach into this range of heights."""
         return self.all[self._index_at(top) : self._index_at(bottom) + 1]
 
-    def extent(self, key: Sequence[int]) -> tuple[int, int]:
+    def extent(self, key: CardKey) -> tuple[int, int]:
         """Return the top and the bottom of a card."""
-        first, last = self._slice(tuple(key[:2]))
+        first, last = self._slice(key)
         return self.tops[first], self.tops[last]
 
-    def card(self, place: Sequence[int]) -> Card | None:
+    def card(self, place: Place | CardKey) -> Card | None:
         """Return the card at this place or key, or None if it is not loaded."""
-        cards = self.cards.get(place[0], [])
-        return cards[place[1]] if place[1] < len(cards) else None
+        cards = self.cards.get(place.source, [])
+        return cards[place.card] if place.card < len(cards) else None
 
-    def section(self, place: Sequence[int]) -> Section:
+    def section(self, place: Place | SectionKey) -> Section:
         """Return the section at this place or key."""
-        return self.cards[place[0]][place[1]].sections[place[2]]
+        return self.cards[place.source][place.card].sections[place.section]
 
     def _index_of(self, place: Place) -> int:
         return max(0, bisect_right(self.all, place, key=_place) - 1)
@@ -154,31 +160,33 @@ class Strips:
 
     def _card_strips(self, key: CardKey, card: Card) -> Iterator[Strip]:
         heading_height = QFontMetrics(theme.font()).height() + 2 * GRID + 2
-        yield Strip("head", (*key, BEFORE, 0), heading_height if card.title else 0)
+        yield Strip("head", Place(*key, BEFORE, 0), heading_height if card.title else 0)
         for index, section in enumerate(card.sections):
-            yield from self._section_strips((*key, index), section)
-        yield Strip("foot", (*key, END, 0), gap_after(card))
+            yield from self._section_strips(SectionKey(*key, index), section)
+        yield Strip("foot", Place(*key, END, 0), gap_after(card))
 
     def _section_strips(self, key: SectionKey, section: Section) -> Iterator[Strip]:
         unfolded = key in self.unfolded and bool(section.starts)
         if not unfolded and not section.preview:
             return
         line_height = face(section.form).line_height
-        card = self.cards[key[0]][key[1]]
-        yield Strip("seam", (*key, BEFORE), _seam_height(card, section))
+        card = self.cards[key.source][key.card]
+        yield Strip("seam", Place(*key, BEFORE), _seam_height(card, section))
         if unfolded:
             guessed_lines = max(1, section.lines, section.length // _GUESSED_COLUMNS)
             chunk_height = line_height * guessed_lines // len(section.starts)
             for chunk, start in enumerate(section.starts):
-                yield Strip("text", (*key, start), chunk_height, chunk)
+                yield Strip("text", Place(*key, start), chunk_height, chunk)
         else:
             guessed_lines = max(len(section.preview), section.preview_end // _GUESSED_COLUMNS)
-            yield Strip("text", (*key, 0), line_height * guessed_lines, paragraphs=section.preview)
+            yield Strip(
+                "text", Place(*key, 0), line_height * guessed_lines, paragraphs=section.preview
+            )
         if section.image:
-            yield Strip("image", (*key, END - 2), 0)
+            yield Strip("image", Place(*key, END - 2), 0)
         if section.starts:
-            yield Strip("fold", (*key, END - 1), line_height + 6)
-        yield Strip("seam", (*key, END), _SECTION_GAP)
+            yield Strip("fold", Place(*key, END - 1), line_height + 6)
+        yield Strip("seam", Place(*key, END), _SECTION_GAP)
 
 
 def gap_after(card: Card | None) -> int:

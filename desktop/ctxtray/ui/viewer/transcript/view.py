@@ -27,7 +27,7 @@ from ctxtray.ui.viewer.transcript.pointer import Pointer
 from ctxtray.ui.viewer.transcript.scroller import Scroller
 from ctxtray.ui.viewer.transcript.strips import END
 from ctxtray.viewer_backend.cards import text_between
-from ctxtray.viewer_backend.shapes import Card, Source
+from ctxtray.viewer_backend.shapes import Card, Place, SectionKey, Source
 
 Key = Qt.Key
 
@@ -96,7 +96,7 @@ class Transcript(QAbstractScrollArea):
     def update_sources(self, sources: Sequence[Source]) -> None:
         """Show the same transcript, grown or changed. A selection stays if its text has."""
         if self.navigator.selection:
-            reach = max(self.navigator.selection)[0] + 1
+            reach = max(self.navigator.selection).source + 1
             if list(sources[:reach]) != self.sources[:reach]:
                 self.navigator.selection = None
         self.scroller.adopt(sources)
@@ -122,11 +122,11 @@ class Transcript(QAbstractScrollArea):
                 for index, section in enumerate(navigator.card.sections)
                 if section.preview or (*key, index) in unfolded
             )
-            start = (*key, next(shown, 0), 0)
-            end = (*key, END, 0)
+            start = Place(*key, next(shown, 0), 0)
+            end = Place(*key, END, 0)
         else:
             return
-        sources = self.sources[start[0] : end[0] + 1]
+        sources = self.sources[start.source : end.source + 1]
         self.loader.ask(text_between, sources, start, end, unfolded, done=done)
 
     def copy(self) -> None:
@@ -206,7 +206,7 @@ class Transcript(QAbstractScrollArea):
         current = self.navigator.current
         if current:
             keys = [
-                (*current, index)
+                SectionKey(*current, index)
                 for index, section in enumerate(card.sections)
                 if section.starts and section.hidden == hidden
             ]
