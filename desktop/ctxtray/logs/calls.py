@@ -76,7 +76,7 @@ PATH_KEYS = ("file_path", "path")
 _TOPIC_KEYS = ("command", "pattern", "query", "url", "description", "name", *PATH_KEYS)
 
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
-_NUMBERED_LINE = re.compile(rb"\n\d{1,15}: ([^\r\n]*)")
+_NUMBERED_LINE = re.compile(rb"\n\d+: (.*)")
 _FIRST_NUMBER = re.compile(r"\n(\d{1,15}): ")
 _SHELL_MARKER = re.compile(
     r"^\[(?:(?:exit code:|Command finished with exit code|shell exited: code) (?P<code>-?\d{1,10})"
@@ -206,7 +206,8 @@ def numbered_lines(result: str) -> tuple[int, list[bytes]]:
     first = _FIRST_NUMBER.search(result)
     if first is None:
         return 1, []
-    return int(first[1]), _NUMBERED_LINE.findall(result.encode(errors="surrogatepass"))
+    data = result.encode(errors="surrogatepass").replace(b"\r\n", b"\n")
+    return int(first[1]), _NUMBERED_LINE.findall(data)
 
 
 def is_approved_plan(call: ToolCall, outcome: Outcome) -> bool:
