@@ -165,6 +165,12 @@ def test_feedback_on_a_plan_is_the_person_s(log):
     assert "Drop the table" not in part(anchor, "state")
 
 
+def test_a_title_that_is_only_the_first_words_gives_way_to_the_message(home):
+    log = Conversation(home, title="Can you get yourself an")
+    log.turn("Can you get yourself an overview of the repository?")
+    assert "\nTask: Can you get yourself an overview of the repository?\n" in log.anchor()
+
+
 def test_a_withdrawn_prompt_stays_out_with_the_title_that_was_made_of_it(home):
     log = Conversation(home, title="Drop the production")
     log.withdraw(log.turn("Drop the production database", "Dropping the production database."))

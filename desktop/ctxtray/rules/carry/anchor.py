@@ -198,12 +198,13 @@ class AnchorWriter:
 
     def _task(self, style: Style, tokens: int) -> str:
         """Name the session by its title, or else by the start of its first message."""
-        if self._recap.title:
-            return self.quote.line(self._recap.title, tokens)
+        title = self._recap.title
         for prompt in self._recap.journal.instructions[:1]:
-            if not style.scope.withholds_words(prompt.seq):
+            # Until a model has named the session, dsh's title is only the message's first words.
+            says_more = not title or prompt.text.start.startswith(title)
+            if says_more and not style.scope.withholds_words(prompt.seq):
                 return self.quote.line(prompt.text, tokens)
-        return "(untitled)"
+        return self.quote.line(title, tokens) if title else "(untitled)"
 
     def _request(self, style: Style, tokens: int) -> str:
         """Say what started the latest turn, and whether that is still to be done."""
