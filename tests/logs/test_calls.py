@@ -32,6 +32,22 @@ def test_a_call_says_what_it_does_and_which_files_it_changed(made, kind, changed
 
 
 @pytest.mark.parametrize(
+    ("report", "changed"),
+    [
+        ("Completed:\nA a.py\nD b.py\nNot executed:\n- operation 3 (add c.py)", ["a.py", "b.py"]),
+        ("Failed:\n- operation 1 (update a.py, patch line 2): stale\nM quoted.py", []),
+        ("Failed:\n  destination new.py was written; source old.py remains", ["new.py"]),
+    ],
+)
+def test_a_patch_that_stopped_halfway_failed_and_changed_only_what_it_says(report, changed):
+    made = call("apply_patch", input=MOVE)
+    result = f"Patch stopped after 2 of 3 operations.\n{report}"
+    outcome = read_outcome(made, result, is_error=False)
+    assert (outcome.status, outcome.cause) == ("failed", "stopped after 2 of 3 operations")
+    assert changed_files(made, outcome) == changed
+
+
+@pytest.mark.parametrize(
     ("ending", "status", "cause"),
     [
         ("", "ok", ""),

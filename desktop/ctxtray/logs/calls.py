@@ -76,6 +76,10 @@ PATH_KEYS = ("file_path", "path")
 _TOPIC_KEYS = ("command", "pattern", "query", "url", "description", "name", *PATH_KEYS)
 
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+# Newer dsh's packages/fs/tool-fs/src/apply-patch-output.ts, which calls such a result no error.
+_PATCH_STOPPED = re.compile(r"Patch (stopped after \d{1,9} of \d{1,9} operations)")
+_PATCH_COMPLETED = re.compile(r"\nCompleted:((?:\n[AMD] .+)+)")
+_PATCH_HALF_MOVED = re.compile(r"^  destination (.+?) was written; source ", re.MULTILINE)
 _NUMBERED_LINE = re.compile(rb"\n\d+: (.*)")
 _FIRST_NUMBER = re.compile(r"\n(\d{1,15}): ")
 _SHELL_MARKER = re.compile(
@@ -177,6 +181,9 @@ def read_outcome(call: ToolCall, result: str, *, is_error: bool) -> Outcome:
     """Read how a call ended. dsh does not count a command's failure as an error."""
     if is_error:
         return Outcome("refused" if _REFUSAL.match(result) else "failed", result)
+    stopped = _PATCH_STOPPED.match(result) if call.kind == "patch" else None
+    if stopped:
+        return Outcome("failed", result, stopped[1])
     if call.kind != "command":
         return Outcome("ok", result)
     marker = _last_marker(result)
@@ -190,14 +197,16 @@ def read_outcome(call: ToolCall, result: str, *, is_error: bool) -> Outcome:
 
 def has_failed(tool: str, result: str, *, is_error: bool) -> bool:
     """Tell from a tool's name and result whether its call failed, as `read_outcome` would."""
-    if is_error or kind_of_tool(tool) != "command":
-        return is_error
-    marker = _last_marker(result)
-    return marker is not None and marker["code"] != "0"
+    call = ToolCall(tool, kind_of_tool(tool), {})
+    return read_outcome(call, result, is_error=is_error).status != "ok"
 
 
 def changed_files(call: ToolCall, outcome: Outcome) -> list[str]:
     """Return the files that a finished call has changed."""
+    if call.kind == "patch" and _PATCH_STOPPED.match(outcome.output):
+        completed = _PATCH_COMPLETED.search(outcome.output)
+        lines = completed[1].strip().split("\n") if completed else []
+        return [line[2:] for line in lines] + _PATCH_HALF_MOVED.findall(outcome.output)
     return call.paths if call.changes_files and outcome.status == "ok" else []
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from ctxtray.archive.readings import read_session
+from tests.support.carry import part, plan
 from tests.support.logs import LogWriter, text
 
 
@@ -33,6 +34,15 @@ def test_new_kinds_of_context_are_not_taken_for_the_request(log, source):
     anchor = log.anchor()
     assert f"Request: seq {seq}, from a chat app" in anchor
     assert "for your information" not in anchor
+
+
+def test_only_the_finished_part_of_a_stopped_patch_counts_as_changed(log):
+    log.begin("Go")
+    patch = "*** Add File: a.py\n+x\n*** Delete File: b.py"
+    report = "Completed:\nA a.py\nNot executed:\n- operation 2 (delete b.py)"
+    log.tool("apply_patch", {"input": patch}, f"Patch stopped after 1 of 2 operations.\n{report}")
+    log.work()
+    assert part(plan(log).anchor, "state").endswith("Files changed, newest first: a.py")
 
 
 def test_a_system_message_that_is_reset_after_a_cut_stays_the_head(home):
