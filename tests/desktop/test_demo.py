@@ -16,6 +16,11 @@ from tests.support.tray import ICON_QUIET, ICON_RED, ICON_YELLOW, TOAST, round_b
 pytestmark = [pytest.mark.desktop, pytest.mark.dsh, needs(*X11.PROGRAMS)]
 
 
+def answers_in(log):
+    """Return what follows the question in a continued session, whose anchor quotes old answers."""
+    return unpacked(log.read_bytes()).partition(b"You are in a new session")[2]
+
+
 def test_it_climbs_through_both_toasts_rolls_over_remembers_and_leaves_nothing(home, tmp_path):
     temporary = tmp_path / "tmp"
     temporary.mkdir()
@@ -50,7 +55,7 @@ def test_it_climbs_through_both_toasts_rolls_over_remembers_and_leaves_nothing(h
         receipt = wait_for(lambda: inbox.receipt(command.id))
         new_log = log.parents[1] / receipt.new_session_id / log.name
         for answer in answers[1:]:
-            wait_for(lambda answer=answer: answer.encode() in unpacked(new_log.read_bytes()))
+            wait_for(lambda answer=answer: answer.encode() in answers_in(new_log))
         wait_for(lambda: desktop.window("^Continued: .* Archive$"))
         assert stop(demo) == 0
     assert demo.output.read_text() == ""
