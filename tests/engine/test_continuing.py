@@ -76,6 +76,15 @@ def test_the_next_engine_finishes_the_same_session_however_late(rig, session, mo
     assert (receipt().status, receipt().new_session_id) == ("done", command.new_session_id)
 
 
+@pytest.mark.parametrize(("focus", "repeats"), [("the tests", True), ("the manual", False)])
+def test_only_the_same_focus_makes_a_double_click(rig, session, focus, repeats):
+    session.send("continue", focus="the tests")
+    order = ask(rig)
+    session.send("continue", focus=focus)
+    finish(rig, order)
+    assert (ask(rig) is None) == repeats
+
+
 def test_a_click_after_more_was_said_is_no_double_click(rig, session):
     first = session.send("continue")
     finish(rig, ask(rig))

@@ -9,6 +9,7 @@ import threading
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
+from ctxtray.app_log import log_crash
 from ctxtray.archive.lineage import add_earlier_sessions
 from ctxtray.archive.readings import read_session
 from ctxtray.archive.tracker import Tracker
@@ -50,6 +51,7 @@ class Continuations:
         self.home = home
         self._inbox = Inbox(home)
         self._secrets = secrets
+        self._last: ContinueCommand | None = None
         self._answering = threading.Lock()
         # Held from an order to its outcome, so that two dsh do not both make the session.
         self._making = FileLock(home.shared / ".continue.lock", thread_local=False)
@@ -97,6 +99,8 @@ class Continuations:
             result = self._next_step(command, question.outcome, settings)
         except (CtxtrayError, OSError) as error:
             result = receipt_for(command, "failed", explain(error))
+        except Exception as error:  # it would hold up every later command
+            result = receipt_for(command, "failed", log_crash(error))
         if isinstance(result, ContinueOrder):
             return result
 
@@ -105,6 +109,7 @@ class Continuations:
         else:
             inheritance.discard(self.home, settings, command.new_session_id)
         self._inbox.answer(result)
+        self._last = command
         return None
 
     def _next_step(
@@ -135,12 +140,16 @@ class Continuations:
 
     def _repeated_receipt(self, command: ContinueCommand, session: Session) -> Receipt | None:
         """Return the first click's answer, if this command is the second of a double click."""
-        if command.focus:
+        if not command.focus:
+            receipt_ids = self._inbox.receipt_ids()
+        elif self._last and command.repeats(self._last):  # no receipt records a focus
+            receipt_ids = {self._last.id}
+        else:
             return None
         since = command.created_at - _DOUBLE_CLICK_MS
         if session.turn is None:  # the person may have said more in between
             since = max(since, session.updated_at)
-        for receipt in map(self._inbox.receipt, self._inbox.receipt_ids()):
+        for receipt in map(self._inbox.receipt, receipt_ids):
             if not receipt or receipt.status != "done" or not receipt.new_session_id:
                 continue
             if receipt.session_id == command.session_id and since < receipt.time <= now_ms():
