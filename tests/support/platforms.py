@@ -36,10 +36,12 @@ def is_private(path):
 def delete_watched(folder):
     """Delete a folder that is being watched.
 
-    The first deleted file makes the watcher list the folder, and meanwhile Wine refuses.
+    It may take several tries: the monitor may just be writing its record of usage there, and Wine
+    refuses while the watcher lists the folder.
     """
-    for _try in range(20 if WINE else 0):
+    for _try in range(20):
         shutil.rmtree(folder, ignore_errors=True)
+        if not folder.exists():
+            return
         time.sleep(0.05)
-    if folder.exists():
-        shutil.rmtree(folder)
+    shutil.rmtree(folder)

@@ -187,6 +187,9 @@ def test_a_killed_worker_is_replaced_and_none_outlives_the_window(reader, log):
     log.user("One.")
     earlier = set(multiprocessing.active_children())
     reader.open()
+    answers = []  # a worker that is killed during a job is reported, and not replaced
+    reader.window.session.worker.ask(reader.window, os.getpid, answers.append)
+    reader.until(lambda: answers)
     for worker in set(multiprocessing.active_children()) - earlier:
         worker.kill()
         worker.join()

@@ -41,7 +41,7 @@ def test_an_edit_is_a_diff_in_which_a_hit_is_found_and_its_logged_text_is_a_key_
     log.tool("edit", arguments, "Edited.")
     reader.open().sees(' def f():\n-    return 1\n+    return "窗"\nEdited.')
     assert "old_string" not in reader.text()
-    reader.find('return \\"\\u7a97')
+    reader.find('return "窗')
     reader.go_to_hit()
     assert (reader.copied(), "old_string" in reader.text()) == ('return "窗', False)
     reader.press("L")
