@@ -58,6 +58,8 @@ const FIRST_RETRY_MS = 250
 /** How often one hook is asked about, with a cut or a trim in between. */
 const ROUNDS = 8
 const KEPT_COMMANDS = 8
+/** The engine hears of a call with these words before it runs. No other call waits for it. */
+const MAY_REPLACE_CHECKPOINT = /checkpoint|handoff/i
 const DOWN =
   "Context Tray's engine is not answering. Carry on without it; `ctxtray doctor` names the cause."
 const DISAGREES = "dsh's own view of the window differs from the log's; nothing was written"
@@ -191,13 +193,13 @@ class Engine {
    * Return whether the engine takes this question now.
    *
    * A step never queues behind its session's late answer. A tool call or a command does, or a note
-   * would be lost.
+   * or a checkpoint would be lost.
    * @param {string} kind
    * @param {string} [sessionId]
    */
   takes(kind, sessionId) {
     if (!this.#ready) return false
-    if (kind === 'tool' || kind === 'command') return true
+    if (['tool', 'execute', 'command'].includes(kind)) return true
     return ![...this.#overdue.values()].includes(sessionId)
   }
 
@@ -1019,6 +1021,7 @@ class Bridge {
     ctx.on('agent/pre-step', this.#beforeStep.bind(this), { prepend: true })
     ctx.on('agent/request', this.#beforeRequest.bind(this), { prepend: true })
     ctx.on('agent/request-error', this.#afterError.bind(this), { prepend: true })
+    ctx.on('tools/execute', this.#beforeTool.bind(this))
     ctx.on('agent/status', (/** @type {Dsh} */ { agent, status }) => {
       if (status === 'idle') setImmediate(() => this.#visit(agent, { turnEnded: true }))
     })
@@ -1270,6 +1273,18 @@ class Bridge {
     } catch {
       return false // if the request overflows, recovery has another chance
     }
+  }
+
+  /**
+   * Let the engine read a CHECKPOINT.md before a tool can replace it.
+   * @param {Dsh} call
+   * @param {() => Promise<Dsh>} next
+   */
+  async #beforeTool({ agent, name, arguments: args }, next) {
+    if (attempt(() => MAY_REPLACE_CHECKPOINT.test(JSON.stringify(args)))) {
+      await this.#consult(agent, 'execute', { name, arguments: args }, LONG_MS)
+    }
+    return next()
   }
 
   /**

@@ -3,6 +3,12 @@
 import errno
 import os
 
+from ctxtray.engine import protocol
+
+
+def full_disk(*_arguments):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
 
 def test_the_commands_that_take_words_declare_it(rig):
     takes_words = {command["name"] for command in rig.wake().offer.commands if "input" in command}
@@ -25,14 +31,22 @@ def test_a_focus_past_the_limit_is_refused(rig, session):
 
 
 def test_a_full_disk_is_named_with_the_file(rig, session, monkeypatch):
-    def fail(_descriptor):
-        raise OSError(errno.ENOSPC, "No space left on device")
-
     with monkeypatch.context() as patch:
-        patch.setattr(os, "fsync", fail)
+        patch.setattr(os, "fsync", full_disk)
         answer = session.slash("smart-compact", command_id="mine")
     assert answer.failed
     assert answer.reply == f"❌ {rig.home.inbox / 'mine.json'}: No space left on device"
+
+
+def test_a_rollover_is_not_called_failed_if_the_disk_fills_after_it(session, monkeypatch):
+    typed = {"name": "smart-compact", "input": "", "command_id": "mine"}
+    cut = session.ask(protocol.SlashCommand, **typed).cut
+    session.append_cut(cut)
+    outcome = protocol.CutOutcome(cut.id, cut.trigger)
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", full_disk)
+        answer = session.ask(protocol.SlashCommand, outcome=outcome, **typed)
+    assert (answer.reply, answer.failed) == ("✅ Window #2 opened.", False)
 
 
 def test_words_after_handoff_go_to_the_agent_and_write_nothing(rig, session):

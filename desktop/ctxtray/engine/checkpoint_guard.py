@@ -14,12 +14,10 @@ from pathlib import Path
 from ctxtray.commands.handoff import FILE_NAME, OldCheckpoint, keep_copy, read_old
 from ctxtray.files import utf8_path
 from ctxtray.logs.calls import ToolCall
-from ctxtray.rules.carry.entries import Call
-from ctxtray.rules.carry.journal import Journal
+from ctxtray.rules.session.state import Session
 
 _MOST_FOLDERS = 2000
 _MOST_WORDS = 500
-_MOST_MOVES = 20
 _WORD = re.compile(r""""([^"\n]+)"|'([^'\n]+)'|([^\s;&|<>()=,"']+)""")
 _MOVE = re.compile(r"\b(?:cd|pushd|Set-Location)\s+([^;&|\n]+)", re.IGNORECASE)
 
@@ -58,14 +56,14 @@ class CheckpointGuard:
         self._drafts.clear()
 
 
-def within_reach(call: ToolCall, cwd: str, journal: Journal) -> Iterator[Path]:
+def within_reach(call: ToolCall, session: Session) -> Iterator[Path]:
     """Yield the places at which this call may write a checkpoint."""
-    folder = utf8_path(cwd)
+    folder = utf8_path(session.cwd or "")
     yield folder / FILE_NAME
     words = call.paths or _words(_texts(call))
     if call.kind in ("command", "code") and FILE_NAME.upper() in call.body.upper():
         # A shell can be in any folder, and the log does not say in which.
-        words += _words(_moves(journal))
+        words += _words(_moves(session))
         for below in _folders_under(folder):
             yield below / FILE_NAME
     for word in words:
@@ -86,15 +84,10 @@ def _words(texts: list[str]) -> list[str]:
     return (texts + words)[:_MOST_WORDS]
 
 
-def _moves(journal: Journal) -> list[str]:
-    """Return the folders to which the latest commands have moved a shell."""
-    moves: list[str] = []
-    for entry in reversed(journal.entries):
-        if isinstance(entry, Call) and entry.command:
-            moves += _MOVE.findall(entry.command.start)
-        if len(moves) >= _MOST_MOVES:
-            break
-    return moves
+def _moves(session: Session) -> list[str]:
+    """Return the folders to which the window's commands have moved a shell, newest first."""
+    subjects = [node.subject for node in reversed(session.surface) if node.subject]
+    return [folder for subject in subjects for folder in _MOVE.findall(subject.text)]
 
 
 def _folders_under(root: Path) -> Iterator[Path]:

@@ -44,6 +44,7 @@ from ctxtray.engine.publisher import Publisher
 from ctxtray.engine.startup import look_after_logs, start_up
 from ctxtray.engine.token_counter import TokenizerLoader
 from ctxtray.engine.tools import registry
+from ctxtray.files import explain
 from ctxtray.i18n import _, set_language
 from ctxtray.logs.calls import NOTES_TOOL
 from ctxtray.logs.dialect import NEWEST_FORMAT
@@ -117,6 +118,8 @@ class Engine:
         """Return the answer that leaves the step to dsh, and raise an incident once for a cause."""
         cause = log_crash(error)
         message = _(reasons.CRASHED).format(cause=cause)
+        if isinstance(error, OSError) and error.filename:  # such as a full disk, which is no bug
+            message = explain(error)
         if cause not in self._crashes:
             self._crashes.add(cause)
             self._publisher.incident("error", session_id, message)
@@ -126,6 +129,8 @@ class Engine:
         """Stop the workers, and publish what is still unwritten."""
         self._workers.close()
         for loaded in list(self._sessions.values()):
+            with loaded.lock, suppress(OSError):
+                loaded.checkpoints.keep_replaced()
             self._record_usage(loaded)
         if self._housekeeping:  # it may be in the middle of replacing the bridge
             self._housekeeping.join(_HOUSEKEEPING_SECONDS)

@@ -1,11 +1,16 @@
 """Passing a question about one session to the code that decides it."""
 
+import json
+
 from ctxtray.clock import now_ms
 from ctxtray.connection.engine_state import Measurement
 from ctxtray.engine import automatic, inbox_handlers, slash, standing_keeps
+from ctxtray.engine.checkpoint_guard import within_reach
 from ctxtray.engine.hook_context import HookContext
-from ctxtray.engine.protocol import Directive, Hook, Idle, Overflow, SlashCommand, Step
+from ctxtray.engine.protocol import Directive, Execute, Hook, Idle, Overflow, SlashCommand, Step
+from ctxtray.files import explain
 from ctxtray.i18n import _
+from ctxtray.logs.calls import read_call
 from ctxtray.logs.dialect import can_append
 from ctxtray.rules.session.state import Session
 from ctxtray.rules.wording import reasons
@@ -13,6 +18,7 @@ from ctxtray.rules.wording import reasons
 
 def decide(context: HookContext) -> Directive:
     """Answer any hook but a tool call, and publish the session's reading."""
+    _guard_checkpoints(context)
     directive = Directive()
     if not is_stale(context):
         directive = _dispatch(context)
@@ -48,6 +54,23 @@ def is_stale(context: HookContext) -> bool:
     return False
 
 
+def _guard_checkpoints(context: HookContext) -> None:
+    """Copy the checkpoints that have been replaced, and watch those that a coming call may."""
+    hook = context.hook
+    guard = context.loaded.checkpoints
+    try:
+        guard.keep_replaced()
+    except OSError as error:  # it stays watched, so the next hook tries again
+        message = _("The old CHECKPOINT.md could not be copied yet: {cause}")
+        context.report("error", message.format(cause=explain(error)), "checkpoint")
+    else:
+        if isinstance(hook, Idle) and hook.turn_ended and hook.idle:
+            guard.rest()
+    if isinstance(hook, Execute) and context.session.cwd:
+        call = read_call(hook.name, json.dumps(hook.arguments))
+        guard.watch(within_reach(call, context.session))
+
+
 def _dispatch(context: HookContext) -> Directive:
     """Pass the hook on. A command in the inbox goes before what the engine would do unasked."""
     hook = context.hook
@@ -63,6 +86,8 @@ def _dispatch(context: HookContext) -> Directive:
             return inbox_handlers.carry_out(context) or automatic.when_idle(context, hook)
         case Overflow():
             return automatic.after_overflow(context, hook)
+        case Execute():
+            return Directive()
         case SlashCommand():
             return slash.run(context, hook)
         case _:

@@ -159,6 +159,13 @@ class ToolCall(Hook, tag="tool"):
     meter_tokens: int | None = None
 
 
+class Execute(Hook):
+    """A tool is about to run whose arguments speak of a checkpoint or a hand-off."""
+
+    name: str
+    arguments: Any
+
+
 class SlashCommand(Hook, tag="command"):
     """The person typed one of our commands in dsh."""
 
@@ -167,7 +174,7 @@ class SlashCommand(Hook, tag="command"):
     command_id: str
 
 
-_AnyHook = Step | Routed | Overflow | Idle | ToolCall | SlashCommand
+_AnyHook = Step | Routed | Overflow | Idle | ToolCall | Execute | SlashCommand
 AnyQuestion = Hello | Wake | Continue | PageQuestion | _AnyHook
 
 

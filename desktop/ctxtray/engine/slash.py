@@ -58,6 +58,8 @@ def run(context: HookContext, slash: SlashCommand) -> Directive:
     try:
         return _dispatch(context, slash)
     except (CtxtrayError, OSError) as error:
+        if slash.outcome and not slash.outcome.error:  # only the receipt could not be saved
+            return Directive(reply=_opened(context.session.window_no))
         return Directive.failure(explain(error))
 
 
@@ -87,8 +89,12 @@ def _rollover(context: HookContext, slash: SlashCommand) -> Directive:
     queued = _("Queued: the window rolls over at the agent's next step.")
     directive = _through_inbox(context, command, queued)
     if directive.cut:  # the bridge says this if it makes the cut and then gets no answer
-        directive.reply = "✅ " + _("Window #{number} opened.").format(number=command.window_no + 1)
+        directive.reply = _opened(command.window_no + 1)
     return directive
+
+
+def _opened(window_no: int) -> str:
+    return "✅ " + _("Window #{number} opened.").format(number=window_no)
 
 
 def _handoff(context: HookContext, slash: SlashCommand) -> Directive:
