@@ -31,9 +31,9 @@ def test_the_path_gains_the_folder_once_and_is_then_as_it_was(environment):
     folder = Path(r"C:\用户 一\app")
     winreg.SetValueEx(environment, "Path", 0, winreg.REG_EXPAND_SZ, before)
     for _twice in range(2):
-        set_on_path(folder, True)
+        set_on_path(folder, wanted=True)
     assert winreg.QueryValueEx(environment, "Path") == (f"{before};{folder}", winreg.REG_EXPAND_SZ)
-    set_on_path(folder, False)
+    set_on_path(folder, wanted=False)
     assert winreg.QueryValueEx(environment, "Path") == (before, winreg.REG_EXPAND_SZ)
 
 

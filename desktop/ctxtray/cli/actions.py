@@ -112,7 +112,7 @@ def _cancel_waiting(ref: SessionRef) -> Receipt:
     commands = [command for command in client.waiting(ref.home) if command.session_id == session_id]
     if not commands:
         raise CtxtrayError(_("No command is waiting for this session."))
-    # Newest first: only the oldest is likely to be past cancelling, which raises an error.
+    # A command that dsh has taken raises an error. That is likely the oldest, so it comes last.
     receipts = [client.cancel(ref.home, command) for command in reversed(commands)]
     return receipts[0]
 

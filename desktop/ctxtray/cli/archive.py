@@ -39,9 +39,9 @@ from ctxtray.text import inert
 def windows(session: str | None, as_json: bool) -> None:
     """List a session's context windows, oldest first."""
     _settings, ref = setup_for(session)
-    found = _open(ref).windows
+    all_windows = _open(ref).windows
     if as_json:
-        print_json([_window_json(window) for window in found])
+        print_json([_window_json(window) for window in all_windows])
     else:
         heading = [
             _("Window"),
@@ -52,7 +52,7 @@ def windows(session: str | None, as_json: bool) -> None:
             _("To"),
             _("Ended by"),
         ]
-        print_table([heading, *map(_window_row, found)], right=(0, 1, 2))
+        print_table([heading, *map(_window_row, all_windows)], right=(0, 1, 2))
 
 
 @click.command()
@@ -71,13 +71,17 @@ def read(session: str, seqs: tuple[int, ...], as_json: bool) -> None:
         if number:
             say()
         # A damaged log can repeat a seq.
-        found = [each for each in history.all_items() if seq in (each[1].seq, each[1].pruned_seq)]
-        for window_no, item in found:
+        matches = [
+            (window_no, item)
+            for window_no, item in history.all_items()
+            if seq in (item.seq, item.pruned_seq)
+        ]
+        for window_no, item in matches:
             [message] = history.load([item])
             window = _("Window #{number}").format(number=window_no)
             say(f"{window} · {item_heading(item)}", bold=True)
             say(message_text(message, ref.home.root))
-        if not found:
+        if not matches:
             for event in history.raw([seq]):
                 say(f"{event['type']} · seq {seq}", bold=True)
                 say(compact_json(event.get("data")))
@@ -145,8 +149,9 @@ def export(
 
 def _in_json(about: Mapping[str, object], text: Iterable[str]) -> Iterator[str]:
     """Yield one JSON object in pieces, so that its `text` is never held whole."""
-    yield json.dumps({**about, "text": ""}).removesuffix('"}')
-    yield from (json.dumps(piece)[1:-1] for piece in text)
+    yield json.dumps({**about, "text": ""}).removesuffix('"}')  # up to the text's opening quote
+    for piece in text:
+        yield json.dumps(piece)[1:-1]  # escaped, without the quotes around it
     yield '"}\n'
 
 

@@ -23,9 +23,15 @@ from ctxtray.settings.file import load_settings
 from ctxtray.text import inert, one_line
 
 _SHELL_WORD = re.compile(r"\w[\w.-]*")
-# The year comes first, since 01/02 is two dates in two countries.
-_DATE = re.compile(r"(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})日?|(\d{4})(\d\d)(\d\d)")
-_LAST_DAYS = re.compile(r"([1-9]\d{0,3})d")
+# The year must come first, since 01/02 means different days in different countries.
+_DATE = re.compile(
+    r"""
+    (\d{4}) [-/.年] (\d{1,2}) [-/.月] (\d{1,2}) 日?  # 2026-12-01, 2026/12/1 or 2026年12月1日
+    | (\d{4}) (\d\d) (\d\d)                         # 20261201
+    """,
+    re.VERBOSE,
+)
+_LAST_DAYS = re.compile(r"([1-9]\d{0,3})d")  # 7d
 _DAYS_AGO = {"today": 0, "yesterday": 1}
 
 
@@ -49,7 +55,7 @@ def complete_session(_context: click.Context, _parameter: click.Parameter, start
         ids = [ref.log.guessed_id for ref in list_entries(homes)]
     except (CtxtrayError, OSError):
         return []
-    # A shell pastes the id into its line, so it must not read as more than a word.
+    # A shell pastes the id into its command line, so ids with special characters are left out.
     return [name for name in ids if name.startswith(start) and _SHELL_WORD.fullmatch(name)]
 
 

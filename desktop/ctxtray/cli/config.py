@@ -22,7 +22,7 @@ from ctxtray.text import one_line
 @click.pass_context
 def config(ctx: click.Context, as_json: bool) -> None:
     """Show and change the settings. KEY is a setting, or TABLE.NAME for one entry of a table."""
-    with suppress(UsageError):  # a broken file is what some of these commands are for
+    with suppress(UsageError):  # these commands must also run on a broken file, to mend it
         set_language(load_settings().language)
     if ctx.invoked_subcommand is None:
         ctx.invoke(show, as_json=as_json)
@@ -133,21 +133,21 @@ def import_(profile: str | None, apply: bool, overwrite: bool, as_json: bool) ->
     _print_import_plan(plan)
     if apply:
         say(old_settings.describe_import(plan))
-    elif any(found.changes for found in plan):
+    elif any(entry.changes for entry in plan):
         say(_("This is a preview. Add --apply to save."))
-    if any(found.action == "keep" for found in plan):
+    if any(entry.action == "keep" for entry in plan):
         say(_("Add --overwrite to replace the values that you have set."))
 
 
 def _print_import_plan(plan: list[old_settings.Found]) -> None:
     """Print each patch file, and under it what becomes of each of its settings."""
     lines_by_file = defaultdict(list)
-    for found in plan:
-        line = styled(found.outcome(), fg="green" if found.changes else None, dim=not found.changes)
-        if found.key:
-            setting = one_line(f"{found.key} = {as_toml(found.value)}")
+    for entry in plan:
+        line = styled(entry.outcome(), fg="green" if entry.changes else None, dim=not entry.changes)
+        if entry.key:
+            setting = one_line(f"{entry.key} = {as_toml(entry.value)}")
             line = f"{setting}  {line}"
-        lines_by_file[found.source].append(line)
+        lines_by_file[entry.source].append(line)
     for file, lines in lines_by_file.items():
         say(file, bold=True)
         for line in lines:

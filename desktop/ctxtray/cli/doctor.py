@@ -45,6 +45,7 @@ Verdict = Literal["ok", "warning", "problem"]
 _MOST_LISTED = 5
 _MOST_ROLLOVERS = 3
 _NEWEST_CHECKED = 20
+_ENGINE_START_SECONDS = 20
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗", "red")}
 _CONNECTION_VERDICTS: dict[str, Verdict] = {
     "broken": "problem",
@@ -205,7 +206,11 @@ def _why_engine_cannot_start(home: DshHome) -> str | None:
     try:
         # With no home to serve, the engine only loads its code.
         result = subprocess.run(
-            launch.command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20, check=False
+            launch.command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_ENGINE_START_SECONDS,
+            check=False,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         return str(error)

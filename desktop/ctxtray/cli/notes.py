@@ -43,46 +43,48 @@ def notes(session: str | None, deleted: bool, as_json: bool) -> None:
     if deleted and session:
         raise UsageError(_("Give a session or --deleted, not both."))
     if deleted:
-        _print_left_notes(_left_notes(homes, settings), as_json)
+        _print_notes_of_deleted(_notes_of_deleted(homes, settings), as_json)
         return
     try:
         ref = pick(homes, session)
     except CtxtrayError:
-        left = _left_notes(homes, settings)
+        left = _notes_of_deleted(homes, settings)
         if session is None or session not in left:
             raise
         _print_notes(session, left[session], "fresh", as_json)
         return
-    state = read_session(ref.log)
-    all_notes = Notebook(ref.home, settings, state.id).notes()
-    _print_notes(state.id, all_notes, freshness(all_notes, state.worked_at), as_json)
+    reading = read_session(ref.log)
+    all_notes = Notebook(ref.home, settings, reading.id).notes()
+    _print_notes(reading.id, all_notes, freshness(all_notes, reading.worked_at), as_json)
 
 
-def _left_notes(homes: list[DshHome], settings: Settings) -> dict[str, list[Note]]:
+def _notes_of_deleted(homes: list[DshHome], settings: Settings) -> dict[str, list[Note]]:
     """Return the notes of the sessions that have no log in any home, by the sessions' ids."""
     left = {}
     for home in homes:
         for session_id in deleted_sessions_with_notes(home, settings):
-            found = Notebook(home, settings, session_id).notes()
-            if found and not any(find_log(other.sessions, session_id) for other in homes):
-                left[session_id] = found
+            all_notes = Notebook(home, settings, session_id).notes()
+            if all_notes and not any(find_log(other.sessions, session_id) for other in homes):
+                left[session_id] = all_notes
     return left
 
 
-def _print_left_notes(left: dict[str, list[Note]], as_json: bool) -> None:
+def _print_notes_of_deleted(left: dict[str, list[Note]], as_json: bool) -> None:
     if as_json:
-        print_json([_as_json(session_id, found, "fresh") for session_id, found in left.items()])
+        print_json(
+            [_as_json(session_id, all_notes, "fresh") for session_id, all_notes in left.items()]
+        )
         return
     if not left:
         say(_("No deleted session has left notes."))
         return
     say(_("These are the notes of deleted sessions. Delete the files that you no longer need."))
-    for found in left.values():
-        for note in found:
+    for all_notes in left.values():
+        for note in all_notes:
             say(f"{moment(note.modified_at)}  {note.path}")
 
 
-def _as_json(session_id: str, all_notes: list[Note], age: Freshness) -> dict[str, object]:
+def _as_json(session_id: str, all_notes: list[Note], state: Freshness) -> dict[str, object]:
     listed = [
         {
             "title": note.title,
@@ -92,17 +94,17 @@ def _as_json(session_id: str, all_notes: list[Note], age: Freshness) -> dict[str
         }
         for note in all_notes
     ]
-    return {"sessionId": session_id, "freshness": age, "notes": listed}
+    return {"sessionId": session_id, "freshness": state, "notes": listed}
 
 
-def _print_notes(session_id: str, all_notes: list[Note], age: Freshness, as_json: bool) -> None:
+def _print_notes(session_id: str, all_notes: list[Note], state: Freshness, as_json: bool) -> None:
     if as_json:
-        print_json(_as_json(session_id, all_notes, age))
+        print_json(_as_json(session_id, all_notes, state))
         return
 
-    if age == "none":
+    if state == "none":
         say(_("This session has no notes. Ask the agent to write some with ctx_notes."))
-    elif age == "stale":
+    elif state == "stale":
         say(_("⚠️ These notes are stale: the work went on after they were written."), fg="yellow")
     else:
         say(_("These notes are fresh."))

@@ -16,6 +16,8 @@ from ctxtray.i18n import _
 from ctxtray.logs.events import Role
 from ctxtray.text import clip, inert, one_line
 
+_LONGEST_MATCH = 120
+_LONGEST_AFTER_MATCH = 60
 _SPACES = str.maketrans("\n\r\t", "   ")
 
 
@@ -93,15 +95,15 @@ def _print_hits(job: Search, limit: int, as_json: bool) -> int:
     with ProgressLine(_("Searching…")) as line:
         try:
             for update in job.run():
-                for found in update.sessions:
+                for session in update.sessions:
                     line.clear()
-                    if found.health != "ok" and found.log not in warned:
-                        warned.add(found.log)
-                        _warn(found)
-                    shown = found.hits[: max(0, limit - count)] if limit else found.hits
+                    if session.health != "ok" and session.log not in warned:
+                        warned.add(session.log)
+                        _warn(session)
+                    shown = session.hits[: max(0, limit - count)] if limit else session.hits
                     if shown:
-                        print_session(found, shown, first=count == 0)
-                    count += len(found.hits)
+                        print_session(session, shown, first=count == 0)
+                    count += len(session.hits)
                 line.show(update.progress)
         finally:
             if as_json and count:
@@ -114,20 +116,22 @@ def _print_hits(job: Search, limit: int, as_json: bool) -> int:
     return count
 
 
-def _warn(found: SessionHits) -> None:
+def _warn(session: SessionHits) -> None:
     from ctxtray.rules.wording.status import health  # slow to import, and seldom needed
 
     message = _(
         "Session {id} is {health}: only what is readable was searched. `ctxtray status` says why."
     )
-    click.echo(message.format(id=one_line(found.session_id), health=health(found.health)), err=True)
+    click.echo(
+        message.format(id=one_line(session.session_id), health=health(session.health)), err=True
+    )
 
 
-def _print_as_json(found: SessionHits, hits: list[Hit], *, first: bool) -> None:
+def _print_as_json(session: SessionHits, hits: list[Hit], *, first: bool) -> None:
     """Print the next part of one JSON array, which the caller closes."""
     objects = [
         {
-            "sessionId": found.session_id,
+            "sessionId": session.session_id,
             "windowNo": hit.window_no,
             "seq": hit.seq,
             "role": hit.role,
@@ -140,10 +144,10 @@ def _print_as_json(found: SessionHits, hits: list[Hit], *, first: bool) -> None:
     click.echo(opening + ", ".join(map(json.dumps, objects)), nl=False)
 
 
-def _print_as_text(found: SessionHits, hits: list[Hit], *, first: bool) -> None:
+def _print_as_text(session: SessionHits, hits: list[Hit], *, first: bool) -> None:
     if not first:
         say()
-    say(one_line(f"{found.session_id}  {found.title or ''}"), bold=True)
+    say(one_line(f"{session.session_id}  {session.title or ''}"), bold=True)
     click.echo("\n".join(map(_row, hits)))
 
 
@@ -152,5 +156,5 @@ def _row(hit: Hit) -> str:
     place = styled(f"  #{hit.window_no:<3} seq {hit.seq:<6} {hit.role:<9}", dim=True)
     kind = "" if hit.exact else styled("[" + _("ranked") + "] ", dim=True)
     lead = "…" if hit.match.snippet_start else ""
-    marked = styled(clip(match, 120), fg="yellow", bold=True)
-    return f"{place} {kind}{lead}{inert(before)}{marked}{inert(clip(after, 60))}"
+    marked = styled(clip(match, _LONGEST_MATCH), fg="yellow", bold=True)
+    return f"{place} {kind}{lead}{inert(before)}{marked}{inert(clip(after, _LONGEST_AFTER_MATCH))}"

@@ -182,7 +182,7 @@ def sessions(project: str | None, since: int | None, as_json: bool) -> None:
             _("Title"),
         ]
         rows = [_table_row(status) for status in matches]
-        print_table([heading, *rows], right=(4, 5, 6))
+        print_table([heading, *rows], right=(4, 5, 6))  # the gauge, the tokens and the window
     elif statuses:
         say(_("No session matches."))
     else:

@@ -58,7 +58,10 @@ def uninstall(yes: bool, as_json: bool) -> None:
 
 
 def _remove_all(homes: list[DshHome]) -> tuple[list[str], list[str]]:
-    """Return the places that we were taken out of, and the faults. A fault stops no other step."""
+    """Undo each part of the installation, and go on if one of them fails.
+
+    Return the places from which something was removed, and the messages of the failures.
+    """
     steps: list[Callable[[], str | None]] = [partial(_disconnect, home) for home in homes]
     steps += [_remove_login_item, _remove_menu_entry]
     removed = []

@@ -23,7 +23,7 @@ def main(arguments: list[str]) -> None:
         case ["stop", old]:
             _stop(Path(old))
         case ["install"]:
-            set_on_path(folder, True)
+            set_on_path(folder, wanted=True)
             for home in _connected_homes():
                 with suppress(CtxtrayError, OSError):  # `doctor` reports what stands in the way
                     install.restart_engines(home)
@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> None:
 def _stop(folder: Path) -> None:
     """End the programs of the installation in this folder, for an upgrade."""
     upgrade_stamp().touch()
-    # dsh starts a new engine as soon as one ends, so the programs lose their names first.
+    # dsh starts a new engine as soon as one ends, so the programs are renamed first.
     for program in folder.glob("*.exe"):
         rename(program, program.with_suffix(".old"))
     end_programs_in(folder)
@@ -49,7 +49,7 @@ def _uninstall(folder: Path) -> None:
     item = login_item()
     if item.is_current():
         item.turn_off()
-    set_on_path(folder, False)
+    set_on_path(folder, wanted=False)
     end_programs_in(folder)
 
 

@@ -65,7 +65,7 @@ def request(
         return handoff.write_draft(command, ref, settings)
 
     loaded = is_loaded(link.engines, session.id)
-    reason = _reason_not_to_send(command, status, link, settings, loaded)
+    reason = _reason_not_to_send(command, status, link, settings, loaded=loaded)
     if reason:
         return receipt_for(command, "refused", reason)
     refusal = receipts.refused(command, session, loaded=loaded)
@@ -77,7 +77,7 @@ def request(
 
 
 def _reason_not_to_send(
-    command: Command, status: Status, link: Connection, settings: Settings, loaded: bool
+    command: Command, status: Status, link: Connection, settings: Settings, *, loaded: bool
 ) -> str | None:
     if not link.takes_commands:
         return link.message
@@ -85,9 +85,9 @@ def _reason_not_to_send(
         return _("The engine is switched off. Set enabled = true.")
     if status.health != "ok" and not isinstance(command, ContinueCommand):
         return status.note
-    needs_gain = isinstance(command, RolloverCommand) and not command.fresh
+    must_free_room = isinstance(command, RolloverCommand) and not command.fresh
     # If dsh has the session loaded, its engine knows better than the file.
-    if needs_gain and status.archivable is False and not loaded:
+    if must_free_room and status.archivable is False and not loaded:
         return _(NOTHING_TO_ARCHIVE)
     return None
 
@@ -150,7 +150,7 @@ def settle(home: DshHome, leave: Collection[str] = ()) -> None:
         if command.session_id in leave:
             continue
         if isinstance(command, ContinueCommand) and find_log(home.sessions, command.new_session_id):
-            continue  # however late, the next engine finishes what has been begun
+            continue  # the new session exists, so the next engine finishes it, however late
         expired = command.expired(now_ms())
         if not expired and is_loaded(live_engines(home), command.session_id):
             continue
@@ -163,8 +163,8 @@ def settle(home: DshHome, leave: Collection[str] = ()) -> None:
         # A command that an engine has taken is that engine's to answer, until it expires.
         ours_to_answer = inbox.take(command) if expired else inbox.withdraw(command.id)
         if ours_to_answer:
-            done = receipts.already_done(command, session) if session else None
-            inbox.answer(done or refusal)
+            earlier_success = receipts.already_done(command, session) if session else None
+            inbox.answer(earlier_success or refusal)
 
 
 def cancel(home: DshHome, command: Command) -> Receipt:

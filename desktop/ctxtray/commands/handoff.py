@@ -26,7 +26,7 @@ from ctxtray.settings import Settings
 
 FILE_NAME = "CHECKPOINT.md"
 
-_TOKENS_TO_WRITE = 4000
+_TOKENS_TO_WRITE = 4000  # the room that the agent needs in its window to write a checkpoint
 
 
 class OldCheckpoint(NamedTuple):
@@ -87,7 +87,7 @@ def keep_copy(path: Path, old: OldCheckpoint) -> Path:
         copy = path.with_name(f"CHECKPOINT.{stamp}-{number}.md")
     with replacing(copy) as file:
         file.write(old.content)
-    with suppress(OSError):  # not every file system keeps them
+    with suppress(OSError):  # not every file system keeps times and permissions
         os.utime(copy, ns=(old.stat.st_atime_ns, old.stat.st_mtime_ns))
         copy.chmod(old.stat.st_mode)
     return copy
@@ -110,7 +110,7 @@ def save_draft(
     try:
         path = checkpoint_path(session.cwd)
         keep_old(path)
-        if path.is_symlink():  # a project's link must not steer our write out of the project
+        if path.is_symlink():  # writing through a link could change a file outside the project
             path.unlink()
         write_atomic(path, draft_checkpoint(session, recap, sources, masker).encode())
     except (CtxtrayError, OSError) as error:

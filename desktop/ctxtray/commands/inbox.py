@@ -1,8 +1,8 @@
 """Commands for the engine, and their receipts.
 
-A command waits as `inbox/<id>.json`. Whoever renames it to `<id>.taken` owes it a receipt in
-`outbox/<id>.json`, and then deletes it. A taken command that is still there after a crash is
-checked against the log and run again.
+A command waits as `inbox/<id>.json`. A process claims it by renaming it to `<id>.taken`. It must
+then write a receipt to `outbox/<id>.json`, and delete the taken file. A taken command that is still
+there after a crash is run again, unless the log shows that it has run.
 """
 
 import os
@@ -51,7 +51,7 @@ class BaseCommand(
 
     version: Literal[1]
     id: str = ""
-    """The file's name, which wins over any id in the file."""
+    """The file's name without its suffix. An id inside the file is ignored."""
     session_id: Annotated[str, Meta(min_length=1)]
     window_no: Annotated[int, Meta(ge=1)]
     created_at: int = 0
@@ -83,7 +83,7 @@ class RolloverCommand(BaseCommand, tag="rollover"):
     @property
     def compaction_id(self) -> str:
         """The id by which the log shows that the command ran."""
-        # A file name may be used again, but not for the same window.
+        # A script may use a file name again, so the window's number makes the id unique.
         return f"{self.id}-w{self.window_no}"
 
 
@@ -106,8 +106,8 @@ class TrimCommand(BaseCommand, tag="trim"):
 
     @property
     def mark(self) -> str:
-        """The word by which the log shows that the command ran."""
-        # It is short, since the model reads it in every stub.
+        """A code that each trimmed result carries, so that the log shows that the command ran."""
+        # It is short, since the model reads it in each of those results.
         checksum = crc32(f"{self.id}-{self.created_at}".encode())
         return f"{checksum:08x}"
 
@@ -249,7 +249,7 @@ class Inbox:
         return sorted(commands.values(), key=lambda command: (command.created_at, command.id))
 
     def reject_malformed(self) -> None:
-        """Answer the files that spell no command, and move them to the outbox."""
+        """Answer the files that hold no valid command, and move them to the outbox."""
         for path in self._files():
             with suppress(OSError):
                 try:

@@ -104,18 +104,19 @@ class HomeMonitor:
         self.logs.read_next(now)
         self._follow_related()
 
-        kept = {pinned, *self.sending, *self._active_keys(now)}
-        ids_with_commands = {command.session_id for command in self._waiting}
         # An idle session that has just been continued stays, so that its receipt can be read.
         shown_until = {
             session_id: receipt.time + TOAST_MS
             for session_id, receipt in self._receipts.items()
             if session_id and 0 <= now - receipt.time < TOAST_MS
         }
+        ids_with_commands = {command.session_id for command in self._waiting}
         ids_with_commands.update(shown_until)
+        kept = {pinned, *self.sending, *self._active_keys(now)}
         for key, followed in self.logs.followed.items():
             if followed.tracker.session.id in ids_with_commands:
                 kept.add(key)
+
         due = self.logs.evict_idle(now, kept)
         expiries = [command.created_at + EXPIRY_MS + 1 for command in self._waiting]
         return [*due, *expiries, *shown_until.values()]

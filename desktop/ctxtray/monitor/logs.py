@@ -1,4 +1,8 @@
-"""One home's logs. The active ones are followed, and of the rest only size and time are kept."""
+"""One home's logs, and which of them the tray keeps in memory.
+
+A followed log is read as it grows. Of the other logs only a stamp is kept, which is the file's size
+and the time of its last write. A log whose stamp changes joins the queue of unread logs.
+"""
 
 import os
 import sys
@@ -22,6 +26,7 @@ _SAVE_AFTER_MS = 10_000
 _INDEX_AFTER_MS = 120_000
 # How long after the start the usage of the logs that are not followed is recorded.
 _CATCH_UP_AFTER_MS = 5000
+_LOWEST_PRIORITY = 19
 
 _worker_lock = Lock()
 
@@ -46,7 +51,7 @@ class Followed:
 
     def active_until(self, now: int) -> int | None:
         """Return when the session stops counting as active, or None if it is not active."""
-        # A time far ahead of the clock proves nothing.
+        # A time far in the future comes from a wrong clock, and is ignored too.
         recent = [time for time in (self.grew_at, self.last_event) if abs(now - time) < ACTIVE_MS]
         return max(recent) + ACTIVE_MS if recent else None
 
@@ -90,14 +95,14 @@ class Logs:
         self.stamps: dict[str, tuple[int, int]] = {}
         """Every log's size, and the time in milliseconds at which it was last written."""
         self.unread: dict[str, int] = {}
-        """The logs to look into, last first, each with when we saw it grow, or 0."""
+        """The queue of logs to read, which is taken from its end. The values are `grew_at`."""
         self._recent_count = 0
         """How many of the most recent sessions are followed, however long they have been idle."""
         self._home = home
         self._root = home.sessions
-        self._newest: dict[str, LogFile] = {}
+        self._newest_logs: dict[str, LogFile] = {}
         """The logs that were written last. Emptied when any log changes."""
-        self._swept = False
+        self._caches_cleaned = False
         """Whether the caches of deleted sessions are gone."""
         self._started_at: int | None = None
         self._caught_up = False
@@ -109,12 +114,12 @@ class Logs:
         """
         logs = {folder: followed.tracker.log for folder, followed in self.followed.items()}
         if newest:
-            if not self._newest:
+            if not self._newest_logs:
                 for folder in _oldest_first(self.stamps)[-newest:]:
                     log = log_in(folder)
                     if log:
-                        self._newest[folder] = log
-            logs.update(self._newest)
+                        self._newest_logs[folder] = log
+            logs.update(self._newest_logs)
         return {
             folder for folder, log in logs.items() if log.size_and_time() != self.stamps[folder]
         }
@@ -157,40 +162,45 @@ class Logs:
 
     def read_next(self, now: int) -> None:
         """Read one more log that may be active, or may be among the latest."""
-        latest = self._latest()
-        horizon = 0
-        if latest and len(self._recent()) == self._recent_count:
-            horizon = min(now - ACTIVE_MS, *(self.followed[each].last_event for each in latest))
+        always_followed = self._always_followed()
+        # Once enough sessions are followed, a log that was written before this time is skipped.
+        cutoff = 0
+        if always_followed and len(self._recent()) == self._recent_count:
+            oldest_event = min(self.followed[each].last_event for each in always_followed)
+            cutoff = min(now - ACTIVE_MS, oldest_event)
         while self.unread:
             folder, grew_at = self.unread.popitem()
             _size, written_at = self.stamps[folder]
-            if grew_at or written_at >= horizon:
+            if grew_at or written_at >= cutoff:
                 self.follow(folder)
                 if folder in self.followed:
                     self.followed[folder].grew_at = grew_at
                 return
 
     def evict_idle(self, now: int, kept: Container[str | None]) -> list[int]:
-        """Let go of the idle sessions, except the latest and those in `kept`.
+        """Let go of the idle sessions, except those in `kept` and the latest ones.
 
         Return the times at which this should be called again.
         """
-        if not self._swept:
+        if not self._caches_cleaned:
             cache.forget_others(self._root, self.stamps)
-            self._swept = True
-        latest = self._latest()
+            self._caches_cleaned = True
+        always_followed = self._always_followed()
         due = self._catch_up_when_due(now)
         for folder, followed in list(self.followed.items()):
             due += followed.store_when_quiet(now)
             active_until = followed.active_until(now)
             if active_until:
                 due.append(active_until)
-            elif folder not in latest and folder not in kept:
+            elif folder not in always_followed and folder not in kept:
                 del self.followed[folder]
         return due
 
     def _catch_up_when_due(self, now: int) -> list[int]:
-        """Have the usage recorded of logs that were written while we did not run. Return when."""
+        """Record, once, the usage in logs that were written while the tray was not running.
+
+        That waits until a while after the start. Return the time at which it is still due.
+        """
         if self._caught_up or not self.stamps.keys() - self.followed.keys():
             return []
         self._started_at = self._started_at or now
@@ -201,11 +211,12 @@ class Logs:
             _start_in_worker("recording", partial(catch_up, self._home))
         return []
 
-    def _latest(self) -> set[str]:
-        """Return the followed top-level session that was active last, and the recent ones."""
+    def _always_followed(self) -> set[str]:
+        """Return the sessions that stay while idle: the last active one, and the recent ones."""
         return {*self._top_level()[:1], *self._recent()}
 
     def _recent(self) -> list[str]:
+        """Return the most recent followed sessions that are not blank."""
         used = [each for each in self._top_level() if not self.followed[each].tracker.session.blank]
         return used[: self._recent_count]
 
@@ -223,7 +234,7 @@ class Logs:
         old_stamp = self.stamps.get(folder)
         self.stamps[folder] = stamp
         if stamp != old_stamp:
-            self._newest.clear()
+            self._newest_logs.clear()
         size, _written_at = stamp
         old_size, _written_at = old_stamp or (0, 0)
         grew = 0 < old_size < size
@@ -242,8 +253,8 @@ class Logs:
 
     def _forget(self, folder: str) -> None:
         del self.stamps[folder]
-        self._newest.clear()
-        self._swept = False
+        self._newest_logs.clear()
+        self._caches_cleaned = False
         self.unread.pop(folder, None)
         followed = self.followed.pop(folder, None)
         if followed and followed.unsaved:
@@ -270,5 +281,5 @@ def _index(log: LogFile) -> None:
     from ctxtray.archive.search.index import current_index  # only the worker needs it
 
     if sys.platform != "win32":
-        os.nice(19)
+        os.nice(_LOWEST_PRIORITY)
     current_index(log)

@@ -1,12 +1,13 @@
 """The tray's working thread.
 
-It sleeps until a file changes or something falls due, and then publishes a snapshot.
+It sleeps until a file changes or something falls due, and then publishes a snapshot. Where the
+system does not announce every change, it polls each second. A poll checks the followed logs, and
+every tenth poll is a scan, which also checks the other logs.
 """
 
 import math
 import time
 from collections.abc import Callable
-from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
 
@@ -19,7 +20,7 @@ from ctxtray.files import explain
 from ctxtray.i18n import _, set_language
 from ctxtray.monitor.home import HomeMonitor
 from ctxtray.monitor.snapshot import SessionView, Snapshot, without_copies
-from ctxtray.monitor.watcher import Change, Watcher, call_on_exit, config_folders
+from ctxtray.monitor.watcher import Change, Folder, Watcher, call_on_exit, config_folders
 from ctxtray.paths import DshHome
 from ctxtray.settings.file import LiveSettings
 
@@ -27,12 +28,13 @@ _POLL_SECONDS = 1.0
 _POLLS_PER_SCAN = 10
 _LOGS_PER_SCAN = 100
 _FRAME_SECONDS = 1 / 60
+_STOP_SECONDS = 2
 
 
 class Monitor:
     """Follows the homes on a thread of its own, on which it calls `publish`.
 
-    The public methods can be called from any thread. They only queue a job for the monitor's.
+    The public methods can be called from any thread. They only queue a job for that thread.
     """
 
     def __init__(
@@ -61,7 +63,7 @@ class Monitor:
         """End the thread, and wait a moment for it to save what it has read."""
         self._running = False
         self._jobs.put(lambda: None)  # wakes it
-        self._thread.join(timeout=2)
+        self._thread.join(timeout=_STOP_SECONDS)
 
     def pin(self, key: str | None) -> None:
         """Keep following this session even while it is idle. None ends that."""
@@ -191,19 +193,18 @@ class Monitor:
 
     # Watching
 
-    def _folders_to_watch(self) -> dict[Path, bool]:
-        """Return each folder to watch, with whether to do so recursively."""
-        folders = dict.fromkeys(config_folders(), False)
+    def _folders_to_watch(self) -> list[Folder]:
+        folders = [Folder(path) for path in config_folders()]
         for home, monitor in self._homes.items():
             if not monitor.remote:
-                folders[home.root] = False
-                folders[home.sessions] = True
-                folders[home.shared] = True
+                folders.append(Folder(home.root))
+                folders.append(Folder(home.sessions, recursive=True))
+                folders.append(Folder(home.shared, recursive=True))
         return folders
 
     def _watch_folders(self) -> None:
         self._must_rewatch = False
-        folders = {} if self._watch_error else self._folders_to_watch()
+        folders = [] if self._watch_error else self._folders_to_watch()
         try:
             renewed = self._watcher.watch(folders)
         except OSError as error:
@@ -228,7 +229,7 @@ class Monitor:
         """Pass a change on to the homes, and keep the watches in step with the folders."""
         watch_dropped = self._watcher.drop_outdated(change)
         leads_to_watched_folder = change.is_folder and any(
-            folder.is_relative_to(change.path) for folder in self._folders_to_watch()
+            folder.path.is_relative_to(change.path) for folder in self._folders_to_watch()
         )
         if watch_dropped or leads_to_watched_folder:
             self._must_rewatch = True
@@ -278,7 +279,7 @@ class Monitor:
 
     def _poll_instead(self, error: OSError) -> None:
         self._watch_error = error.strerror or str(error)
-        self._watcher.watch({})
+        self._watcher.watch([])
 
     def _why_polling(self) -> str | None:
         if self._watch_error:

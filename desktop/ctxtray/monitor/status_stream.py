@@ -10,7 +10,7 @@ from ctxtray.connection.presence import live_engines
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.live.status import status_with_subagents
-from ctxtray.monitor.watcher import Watcher
+from ctxtray.monitor.watcher import Folder, Watcher
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
 from ctxtray.settings.file import LiveSettings
@@ -27,7 +27,7 @@ def follow_status(
     settings = LiveSettings()
     with closing(Watcher(lambda _change: changed.set())) as watcher:
         try:
-            watcher.watch({ref.log.folder: False, ref.home.presence: False})
+            watcher.watch([Folder(ref.log.folder), Folder(ref.home.presence)])
         except OSError as error:
             message = _("The log cannot be watched ({cause}), so it is checked every second.")
             warn(message.format(cause=error.strerror))

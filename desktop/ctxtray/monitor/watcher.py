@@ -1,10 +1,14 @@
-"""Being told of changes in folders that may not exist yet, or may go and come back."""
+"""Being told of changes in folders that may not exist yet, or may go and come back.
+
+A folder that does not exist cannot be watched. The nearest folder above it is watched as a
+stand-in, until the missing one appears.
+"""
 
 import os
 import re
 import select
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
@@ -33,7 +37,14 @@ _EVENTS: list[type[events.FileSystemEvent]] = [
 _REMOTE_FILE_SYSTEMS = re.compile(
     r"nfs\d?|cifs|smb\w*|9p|drvfs|virtiofs|vboxsf|afs|ceph|fuse\.(sshfs|rclone|gvfsd.*)"
 )
-_DRIVE_REMOTE = 4
+_DRIVE_REMOTE = 4  # what GetDriveTypeW returns for a network drive
+
+
+class Folder(NamedTuple):
+    """A folder to watch, and whether its subfolders are watched too."""
+
+    path: Path
+    recursive: bool = False
 
 
 class Change(NamedTuple):
@@ -44,7 +55,7 @@ class Change(NamedTuple):
 
 
 class _Target(NamedTuple):
-    """A folder to watch. One that was deleted and made again has another inode."""
+    """An existing folder that needs a watch. If it is made again, its inode tells it apart."""
 
     path: Path
     inode: int
@@ -66,11 +77,10 @@ class Watcher(events.FileSystemEventHandler):
         self._observer = Observer()
         self._observer.start()
 
-    def watch(self, folders: Mapping[Path, bool]) -> bool:
+    def watch(self, folders: Sequence[Folder]) -> bool:
         """Watch just these folders, and return whether a watch had to change.
 
-        Each folder maps to whether it is watched recursively. An OSError means that the system
-        has no watch to spare.
+        An OSError means that the system has no watch to spare.
         """
         renewed = False
         while True:  # a folder can appear or go while its watch is being set
@@ -114,7 +124,7 @@ class Watcher(events.FileSystemEventHandler):
             name = os.fsdecode(raw_path)
             if not name or name.endswith(".tmp"):
                 continue
-            # Of a lock only its removal is news, since an engine's last act is to remove its own.
+            # A lock file matters only when it is deleted, which shows that an engine has ended.
             if name.endswith(".lock") and event.event_type != events.EVENT_TYPE_DELETED:
                 continue
             path = Path(name)
@@ -188,17 +198,18 @@ def on_remote_mount(path: Path, mounts: str) -> bool:
     for line in mounts.split("\n"):
         if line:
             _device, mount_point, file_system, *_options = line.split(" ")
-            file_systems[Path(mount_point.replace("\\040", " "))] = file_system
+            mount_point = mount_point.replace("\\040", " ")  # the file escapes spaces in octal
+            file_systems[Path(mount_point)] = file_system
     for folder in (path, *path.parents):
         if folder in file_systems:
             return _REMOTE_FILE_SYSTEMS.fullmatch(file_systems[folder]) is not None
     return False
 
 
-def _targets(folders: Mapping[Path, bool]) -> set[_Target]:
+def _targets(folders: Sequence[Folder]) -> set[_Target]:
     """Return the watches that these folders need now, one for each path."""
     targets: dict[Path, _Target] = {}
-    for folder, recursive in folders.items():
+    for folder, recursive in folders:
         for path in (folder, *folder.parents):
             try:
                 if not path.is_dir():

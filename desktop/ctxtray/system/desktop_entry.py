@@ -4,6 +4,10 @@ import os
 import re
 from pathlib import Path
 
+_CONTROL_OR_SURROGATE = re.compile("[\0-\x1f\ud800-\udfff]")
+_NEEDS_NO_QUOTES = re.compile(r"[\w/.=-]+")
+_SPECIAL_IN_QUOTES = re.compile(r'["`$\\]')  # each of these gets a backslash before it
+
 
 def chosen_homes() -> dict[str, str]:
     """Return the home variables that are set, for an entry to carry.
@@ -16,7 +20,7 @@ def chosen_homes() -> dict[str, str]:
 
 def fits_entry(*words: str) -> bool:
     """Return whether an entry can hold these words: no control characters, and valid UTF-8."""
-    return not any(re.search("[\0-\x1f\ud800-\udfff]", word) for word in words)
+    return not any(_CONTROL_OR_SURROGATE.search(word) for word in words)
 
 
 def entry_text(command: list[str], environment: dict[str, str], fields: dict[str, str]) -> str:
@@ -38,7 +42,8 @@ def launch_value(command: list[str], environment: dict[str, str]) -> str:
     # Always through `env`, since GLib looks for the program before it reads `%%` as `%`.
     words = ["env"]
     words += [f"{name}={value}" for name, value in environment.items()]
-    if "=" in command[0]:  # neither the format nor `env` takes that as a program
+    if "=" in command[0]:
+        # `env` would take such a path for a variable, so a `nice` that changes nothing starts it.
         words += ["nice", "-n", "0"]
     return exec_words(words + command)
 
@@ -47,10 +52,10 @@ def exec_words(words: list[str]) -> str:
     """Quote words for the Exec key, and then escape them as any value is escaped."""
     quoted = []
     for word in words:
-        if re.fullmatch(r"[\w/.=-]+", word):
+        if _NEEDS_NO_QUOTES.fullmatch(word):
             quoted.append(word)
         else:
-            quoted.append('"' + re.sub(r'["`$\\]', r"\\\g<0>", word) + '"')
+            quoted.append('"' + _SPECIAL_IN_QUOTES.sub(r"\\\g<0>", word) + '"')
     return _escaped(" ".join(quoted)).replace("%", "%%")
 
 

@@ -43,7 +43,7 @@ def compositor_floats_small_windows() -> bool:
 
 @contextmanager
 def activation_token(token: str | None) -> Iterator[None]:
-    """Lend Qt the desktop's proof of a click, so that a window may come to the front."""
+    """Pass Qt the token that came with a click. Wayland raises a window only with such a token."""
     if token:
         os.environ[_TOKEN] = token
     try:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _ENTRY = ("ctxtray", "private-terms")
 _MOST_TERMS = 1000
+_SHORTEST_TERM = 2
 _LONGEST_TERM = 200
 _WINDOWS_BYTES = 2560  # the size of one credential
 
@@ -111,7 +112,8 @@ def change_terms(add: Iterable[str] = (), remove: Iterable[str] = ()) -> list[st
 def clear_terms() -> str | None:
     """Delete all terms. Return a remark for the person if there is no keyring.
 
-    The marker goes even then, or anchors would lack their text for good.
+    The marker is deleted even then. While it says that there are terms which cannot be read,
+    anchors leave out all free text.
     """
     with locked(_marker_path()):
         try:
@@ -138,7 +140,7 @@ def describe_count(count: int) -> str:
 
 
 def _store(terms: list[str]) -> None:
-    secret = msgspec.json.encode(_Secret(1, terms)).decode()
+    secret = msgspec.json.encode(_Secret(version=1, terms=terms)).decode()
     if sys.platform == "win32" and len(secret.encode("utf-16-le")) > _WINDOWS_BYTES:
         raise UsageError(
             _("Windows keeps about 1,200 characters of private terms. Remove some first.")
@@ -161,7 +163,7 @@ def _update_marker(terms: list[str]) -> None:
 def _checked(term: str) -> str:
     """Return a term with single spaces, or raise UsageError if it cannot be one."""
     term = " ".join(term.split())
-    if not 2 <= len(term) <= _LONGEST_TERM or not term.isprintable():
+    if not _SHORTEST_TERM <= len(term) <= _LONGEST_TERM or not term.isprintable():
         raise UsageError(_("A private term is 2 to 200 printable characters."))
     return term
 

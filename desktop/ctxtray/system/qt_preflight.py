@@ -9,7 +9,7 @@ from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 
 # Each library that Qt loads, with its Debian package.
-_QT = {
+_COMMON_LIBRARIES = {
     "libGL.so.1": "libgl1",
     "libEGL.so.1": "libegl1",
     "libglib-2.0.so.0": "libglib2.0-0",
@@ -17,7 +17,7 @@ _QT = {
     "libdbus-1.so.3": "libdbus-1-3",
     "libxkbcommon.so.0": "libxkbcommon0",
 }
-_PLATFORMS = {
+_PLATFORM_LIBRARIES = {
     "xcb": {
         "libxcb.so.1": "libxcb1",
         "libxcb-cursor.so.0": "libxcb-cursor0",
@@ -38,7 +38,7 @@ def check_desktop() -> None:
     if sys.platform != "linux":
         return
     platform = _platform()
-    needed = _QT | _PLATFORMS.get(platform, {})
+    needed = _COMMON_LIBRARIES | _PLATFORM_LIBRARIES.get(platform, {})
     missing = [library for library in needed if not _loads(library)]
     if missing:
         message = _(
@@ -62,7 +62,7 @@ def _platform() -> str:
     }
     for choice in (os.environ.get("QT_QPA_PLATFORM") or "wayland;xcb").split(";"):
         name = choice.partition(":")[0].removesuffix("-egl")
-        if reachable.get(name, True):
+        if reachable.get(name, True):  # other platforms, such as offscreen, need no display
             return name
     raise _no_display(
         _("There is no display: neither DISPLAY nor WAYLAND_DISPLAY names one that Qt may use.")
@@ -87,5 +87,6 @@ def _loads(library: str) -> bool:
 def _x_server_answers() -> bool:
     xcb = ctypes.CDLL("libxcb.so.1")
     xcb.xcb_connect.restype = ctypes.c_void_p
-    # Left open: a server that loses its last client resets, and would turn Qt away.
-    return not xcb.xcb_connection_has_error(ctypes.c_void_p(xcb.xcb_connect(None, None)))
+    # It is left open, since a server that loses its last client resets, and would refuse Qt.
+    connection = ctypes.c_void_p(xcb.xcb_connect(None, None))
+    return not xcb.xcb_connection_has_error(connection)

@@ -1,4 +1,7 @@
-"""tiktoken's ranks. They are downloaded only when the user asks, and loaded only by the engine."""
+"""tiktoken's ranks, which are the file that holds its vocabulary.
+
+They are downloaded only when the user asks, and loaded only by the engine.
+"""
 
 import os
 import threading
@@ -18,6 +21,7 @@ URL = "https://openaipublic.blob.core.windows.net/encodings/o200k_base.tiktoken"
 SHA256 = "446a9538cb6c348e3516120d7c08b09f57c36495e2acfffe59a5bf8b0cfb1a2d"
 
 _MAX_BYTES = 8 << 20
+_PIECE_BYTES = 256 << 10
 
 
 def ranks_path() -> Path:
@@ -88,7 +92,7 @@ def _download(
     with urlopen(address, timeout=seconds, context=tls_context()) as response:
         length = int(response.headers.get("Content-Length", 0))
         while max(length, len(data)) <= _MAX_BYTES:
-            piece = response.read1(1 << 18)
+            piece = response.read1(_PIECE_BYTES)
             if not piece or abandoned.is_set():
                 return bytes(data)
             data += piece

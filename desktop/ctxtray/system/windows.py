@@ -18,9 +18,11 @@ _HWND_BROADCAST = 0xFFFF
 _WM_SETTINGCHANGE = 0x1A
 _SMTO_ABORTIFHUNG = 0x2
 _WAIT_MS = 5000
+_MOST_PROCESSES = 65536
+_LONGEST_PATH = 32768
 
 
-def set_on_path(folder: Path, wanted: bool) -> None:
+def set_on_path(folder: Path, *, wanted: bool) -> None:
     """Add the folder to the user's Path, or take it out. Other entries stay as they are written."""
     with winreg.CreateKey(winreg.HKEY_CURRENT_USER, "Environment") as key:
         try:
@@ -29,11 +31,11 @@ def set_on_path(folder: Path, wanted: bool) -> None:
             stored = ""
             kind = winreg.REG_EXPAND_SZ
         entries = stored.split(";") if stored else []
-        others = [entry for entry in entries if Path(entry) != folder]
-        is_listed = others != entries
+        other_entries = [entry for entry in entries if Path(entry) != folder]
+        is_listed = other_entries != entries
         if is_listed == wanted:
             return
-        new_value = ";".join([*others, str(folder)] if wanted else others)
+        new_value = ";".join([*other_entries, str(folder)] if wanted else other_entries)
         if new_value:
             winreg.SetValueEx(key, "Path", 0, kind, new_value)
         else:
@@ -62,13 +64,13 @@ def end_programs_in(folder: Path) -> None:
 def _processes() -> Iterator[tuple[wintypes.HANDLE, Path]]:
     """Yield each other process that this user may end, with its program."""
     kernel = ctypes.windll.kernel32
-    ids = (wintypes.DWORD * 65536)()
+    ids = (wintypes.DWORD * _MOST_PROCESSES)()
     used_bytes = wintypes.DWORD()
     kernel.K32EnumProcesses(ids, ctypes.sizeof(ids), ctypes.byref(used_bytes))
     count = used_bytes.value // ctypes.sizeof(wintypes.DWORD)
 
     access = _PROCESS_TERMINATE | _PROCESS_QUERY_LIMITED_INFORMATION | _SYNCHRONIZE
-    name = ctypes.create_unicode_buffer(32768)
+    name = ctypes.create_unicode_buffer(_LONGEST_PATH)
     for pid in set(ids[:count]) - {os.getpid()}:
         process = wintypes.HANDLE(kernel.OpenProcess(access, 0, pid))
         if not process:

@@ -8,13 +8,10 @@ from threading import Thread
 
 from PySide6.QtCore import QObject, QTimer
 
-from ctxtray.monitor.watcher import Change, Watcher
+from ctxtray.monitor.watcher import Change, Folder, Watcher
 from ctxtray.ui.common.background import on_ui_thread
 
 _POLL_MS = 2000
-
-_Folders = dict[Path, bool]
-"""The folders to watch, each with whether to watch its subfolders too."""
 
 
 class Changes(QObject):
@@ -27,8 +24,8 @@ class Changes(QObject):
         self._delay_ms = delay_ms
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(changed)
-        self._call_in = on_ui_thread(self, self._schedule)
-        jobs: SimpleQueue[Change | _Folders | None] = SimpleQueue()
+        self._schedule_from_thread = on_ui_thread(self, self._schedule)
+        jobs: SimpleQueue[Change | list[Folder] | None] = SimpleQueue()
         self._jobs = jobs
         self.destroyed.connect(lambda: jobs.put(None))
         # Watching thousands of folders takes too long for the UI thread.
@@ -41,27 +38,27 @@ class Changes(QObject):
 
         Call this after each reading. With `polled`, it also schedules the next one.
         """
-        self._jobs.put(dict.fromkeys(folders, recursive))
+        self._jobs.put([Folder(path, recursive) for path in folders])
         if polled:
             self._schedule(_POLL_MS)
 
     def _run(self) -> None:
         """Take changes and new sets of folders from the queue, until None arrives."""
-        folders: _Folders = {}
+        folders: list[Folder] = []
         with closing(Watcher(self._jobs.put)) as watcher:
             for job in iter(self._jobs.get, None):
                 if not isinstance(job, Change):
                     folders = job
                 elif not self.ignores(job):
                     watcher.drop_outdated(job)
-                    self._call_in(self._delay_ms)
+                    self._schedule_from_thread(self._delay_ms)
                 try:
                     newly_watched = watcher.watch(folders)
                 except OSError:
-                    self._call_in(_POLL_MS)
+                    self._schedule_from_thread(_POLL_MS)
                     continue
                 if newly_watched:  # they may have changed between the reading and now
-                    self._call_in(self._delay_ms)
+                    self._schedule_from_thread(self._delay_ms)
 
     def _schedule(self, delay_ms: int) -> None:
         if not self._timer.isActive() or self._timer.remainingTime() > delay_ms:
