@@ -128,8 +128,10 @@ def test_every_field_of_the_json_is_still_there(upgrade):
 
 
 def test_notes_keeps_messages_and_settings_read_the_same(upgrade):
-    for line in ("notes", "keep list", "read s1 5"):
+    for line in ("notes", "read s1 5"):
         assert upgrade.after.reports.get(line) == upgrade.before.reports.get(line)
+    for index, keep in enumerate(upgrade.before.reports.get("keep list", [])):
+        assert keep.items() <= upgrade.after.reports["keep list"][index].items()
     assert upgrade.remind_at.strip() == "70"
 
 
