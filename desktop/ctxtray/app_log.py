@@ -1,6 +1,6 @@
-"""Our own rotating log.
+"""Context Tray's own rotating log, as opposed to dsh's session logs.
 
-It takes counts, kinds and places in the code, and never a conversation's text.
+Log only counts, kinds of event and places in the code, and never a conversation's text.
 """
 
 import logging

@@ -11,6 +11,7 @@ def now_ms() -> int:
 def midnight(time_ms: int, days_before: int = 0) -> int:
     """Return the start of that time's local day, or of a day before it."""
     year, month, day = time.localtime(time_ms // 1000)[:3]
+    # mktime accepts a day before the 1st, and the -1 lets it work out daylight saving time.
     return int(time.mktime((year, month, day - days_before, 0, 0, 0, 0, 0, -1))) * 1000
 
 

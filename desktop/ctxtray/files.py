@@ -142,8 +142,8 @@ def is_locked(path: Path) -> bool:
     if not path.exists():
         return False
     try:
-        # A short wait tells another reader's probe from the owner's hold. On Windows the file
-        # would go with the release, and with it the sign that its owner was killed.
+        # Another caller of this function holds the lock only for an instant, so we wait a little.
+        # The file must stay: it shows that its owner was killed, and Windows would delete it.
         with FileLock(path, preserve_lock_file=True).acquire(timeout=0.002, poll_interval=0.001):
             return False
     except Timeout:

@@ -88,7 +88,7 @@ def dsh_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
 
 
 def _without_links_to_others(homes: Iterable[DshHome]) -> list[DshHome]:
-    """Keep the first of the homes that are one folder."""
+    """Leave out each home that is the same folder as an earlier one, as through a link."""
     by_folder: dict[str, DshHome] = {}
     for home in homes:
         by_folder.setdefault(os.path.realpath(home.root), home)

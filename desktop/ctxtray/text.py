@@ -3,9 +3,17 @@
 import re
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
+# Control characters other than tab and line feed, and those that change the direction of text.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-# Markdown's own signs, and what turns a bare address into a link. Inside a word, `_` is no sign.
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[-+#]")
+_MARKDOWN = re.compile(
+    r"""
+      [\\`*\[\]<>|&~@]              # a sign that Markdown reads anywhere
+    | (?<![^\W_])_ | _(?![^\W_])    # an underscore, unless it is inside a word
+    | :(?=//) | (?<=www)\.          # what turns a bare address into a link
+    | ^[-+#]                        # the start of a list item or a heading
+    """,
+    re.VERBOSE,
+)
 
 
 def well_formed(text: str) -> str:

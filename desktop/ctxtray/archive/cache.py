@@ -1,6 +1,8 @@
-"""Disposable files derived from a log. They are private, checked on load, and go with their log.
+"""Files derived from a log, which save reading it again and can be deleted at any time.
 
-Each home has a folder of them, in which a file named `root` says where the home's logs are.
+A log has one file of each `kind`, such as its state or its outline. The file begins with a checksum
+of the rest, only the user can read it, and it is deleted once the log is gone. Each dsh home has a
+folder of these files, in which one named `root` says where the home's logs are.
 """
 
 # Strings are several times faster than Paths, and this runs for each of thousands of logs.
@@ -21,6 +23,7 @@ from ctxtray.files import private_dir, remove, replacing, write_atomic
 from ctxtray.logs.discovery import LogFile, session_folders
 from ctxtray.paths import cache_dir, own_program
 
+_CHECKSUM_BYTES = 4
 _DRAFT_SECONDS = 60
 _ROOT_FILE = "root"
 _DERIVING_CODE = ("archive/**/*.py", "logs/**/*.py", "rules/**/*.py", "text.py")
@@ -40,8 +43,8 @@ def _code_checksum() -> int:
     return checksum
 
 
-# It seeds each cache's checksum, so that the caches of other code fail. It is taken now, since the
-# sources can change under a process that runs for days.
+# Every cache's checksum starts from this, so a cache that other code wrote fails its check. It is
+# computed on import, since the sources can change under a process that runs for days.
 _CHECK_SEED = _code_checksum()
 
 
@@ -49,7 +52,7 @@ def load(log: LogFile, kind: str) -> bytes | None:
     """Return a cache's content, or None if it is missing, damaged or made by other code."""
     try:
         with open(_path(log, kind), "rb", buffering=0) as file:
-            check = int.from_bytes(file.read(4))
+            check = int.from_bytes(file.read(_CHECKSUM_BYTES))
             data = file.read()
     except OSError:
         return None
@@ -79,12 +82,12 @@ def store(log: LogFile, kind: str, pieces: Iterable[bytes]) -> bool:
             private_dir(path.parent)
             write_atomic(root_file, os.fsencode(log.root))
         with replacing(path) as file:
-            file.seek(4)
+            file.seek(_CHECKSUM_BYTES)
             for piece in pieces:
                 check = zlib.crc32(piece, check)
                 file.write(piece)
             file.seek(0)
-            file.write(check.to_bytes(4))
+            file.write(check.to_bytes(_CHECKSUM_BYTES))
     except OSError:
         return False
     return True
@@ -101,7 +104,7 @@ def forget(log: LogFile, kind: str = "*") -> None:
 def forget_others(root: Path, folders: Iterable[str | Path]) -> None:
     """Delete the caches of sessions that are gone, given the folders of those left in this root.
 
-    Every other home that has caches is looked at too: one that has moved is never named again.
+    The caches of all other homes are checked too, since nobody would ask for a home that has moved.
     """
     own = Path(_folder(root))
     _keep_only(own, folders)
@@ -120,6 +123,7 @@ def _sessions_cached_in(cache_folder: Path) -> list[str]:
 
 
 def _keep_only(cache_folder: Path, folders: Iterable[str | Path]) -> None:
+    """Delete every cache in this folder that is not of one of these sessions' folders."""
     kept = set(map(_digest, folders))
     if not kept:
         shutil.rmtree(cache_folder, ignore_errors=True)

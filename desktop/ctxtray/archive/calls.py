@@ -33,13 +33,16 @@ BOXES = {
 }
 """How a checklist's entries begin. Their further lines are indented as far."""
 
-_SUBJECTS = ("description", "command", "pattern", "query", "file_path", "path", "url", "name")
+_SUBJECT_KEYS = ("description", "command", "pattern", "query", "file_path", "path", "url", "name")
 _KINDS_WITH_BODY = ("edit", "patch", "write", "code", "todos", "question", "plan")
+
+# Lengths, in characters.
 _LONGEST_PARSED = 1 << 20
 _LONGEST_COMMAND_IN_SUBJECT = 80
 _LONGEST_PATH = 48
 _LONGEST_HEADING = 160
-_MOST_COMPARED_LINES = 2000
+
+_MOST_COMPARED_LINES = 2000  # a larger edit is shown as all removed and all added
 _CONTEXT_LINES = 3
 _SEPARATOR = re.compile(r"[/\\]")
 
@@ -101,17 +104,19 @@ def view_of_call(
     paths = call.paths or [call.text_of(*PATH_KEYS)]
     language = PureWindowsPath(paths[0]).suffix[1:]  # this kind of path knows both separators
     try:
-        shown, body = _body(call, result, language)
+        body_keys, body = _body(call, result, language)
     except msgspec.ValidationError:
-        shown, body = (), None
+        body_keys, body = (), None
     if compact and call.kind == "command" and _is_own_subject(call):
-        shown, body = (), None
+        body_keys, body = (), None
 
-    rest = {key: value for key, value in call.arguments.items() if key not in shown}
+    # The arguments that the body does not show go into the heading: one as its subject, and the
+    # other short ones as its options.
+    rest = {key: value for key, value in call.arguments.items() if key not in body_keys}
     if any(paths):
         show_path = _short_path if compact else relative_path
         rest[call.key_of(*PATH_KEYS) or "path"] = ", ".join(show_path(p, cwd) for p in paths)
-    candidates = PATH_KEYS if call.paths else (*_SUBJECTS, *rest)
+    candidates = PATH_KEYS if call.paths else (*_SUBJECT_KEYS, *rest)
     subject_key = next((key for key in candidates if isinstance(rest.get(key), str)), "")
     subject = rest[subject_key] if subject_key else ""
     short = {key: value for key, value in rest.items() if _is_short(value)}

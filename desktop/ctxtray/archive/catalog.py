@@ -15,6 +15,7 @@ from ctxtray.paths import DshHome
 from ctxtray.text import one_line
 
 _ID_PREFIX = "session-"  # dsh puts it before the ids that it makes up, and people leave it out
+_MOST_EXAMPLES = 5
 
 
 class SessionRef(Struct, frozen=True, cache_hash=True):
@@ -84,6 +85,8 @@ def pick(homes: Sequence[DshHome], name: str | None) -> SessionRef:
     require_homes(homes)
     if name is None:
         return _latest(list_entries(homes))
+
+    # A whole id names a folder, so the other logs need not be opened.
     named = []
     for home in homes:
         log = find_log(home.sessions, name) if name else None
@@ -95,27 +98,29 @@ def pick(homes: Sequence[DshHome], name: str | None) -> SessionRef:
     refs = {_id_of(ref.log): ref for ref in list_entries(homes)}
     if name in refs:
         return refs[name]
-    matches = [found for found in refs if found.startswith(name)]
+    matches = [session_id for session_id in refs if session_id.startswith(name)]
     if not matches:
-        matches = [found for found in refs if found.startswith(_ID_PREFIX + name)]
+        matches = [session_id for session_id in refs if session_id.startswith(_ID_PREFIX + name)]
     if len(matches) == 1:
         return refs[matches[0]]
     if not matches:
         message = _('No session starts with "{name}". `ctxtray sessions` lists them.')
         raise CtxtrayError(message.format(name=name))
-    some = ", ".join(one_line(found) for found in sorted(matches)[:5])
+    some = ", ".join(one_line(session_id) for session_id in sorted(matches)[:_MOST_EXAMPLES])
     message = _('{count} sessions start with "{name}", such as {some}. Give more of the id.')
     raise UsageError(message.format(count=len(matches), name=name, some=some))
 
 
 def _without_copies(homes: Sequence[DshHome], entries: list[SessionRef]) -> list[SessionRef]:
-    """Keep of each session's copies the one that goes furthest, or else that of the first home.
+    """Leave out all but one copy of a session that was copied, as from one home to another.
 
-    Only logs whose folders have the same name are opened.
+    The copy with the latest event stays, and of equal ones that of the first home. Only logs whose
+    folders have the same name are opened.
     """
     namesakes = defaultdict(list)
     for ref in entries:
-        namesakes[ref.log.path.parts[-2]].append(ref)
+        folder_name = ref.log.path.parts[-2]
+        namesakes[folder_name].append(ref)
     if len(namesakes) == len(entries):
         return entries
 
@@ -127,7 +132,7 @@ def _without_copies(homes: Sequence[DshHome], entries: list[SessionRef]) -> list
                 copies[header.id, header.time].append(ref)
     dropped = set()
     for refs in copies.values():
-        # A file's own time is that of the copying.
+        # A file's modification time would only tell when it was copied.
         refs.sort(key=lambda ref: (-(last_event_time(ref.log) or 0), homes.index(ref.home)))
         dropped.update(refs[1:])
     return [ref for ref in entries if ref not in dropped]

@@ -61,11 +61,14 @@ def message_text(message: Message, home: Path | None = None) -> str:
 
 
 def paired_calls(step: Sequence[Message]) -> Iterator[tuple[int, int | None]]:
-    """Yield each call of a step's first message: the index of its block, and of its result."""
-    waiting = list(range(1, len(step)))
-    for index, block in enumerate(step[0].blocks):
+    """Pair the calls in a step's first message with their results, which are its other messages.
+
+    Yield each call's index among the blocks, and its result's index in `step` or None.
+    """
+    unpaired = list(range(1, len(step)))
+    for block_index, block in enumerate(step[0].blocks):
         if block.type == "tool-call":
-            answer = next((at for at in waiting if step[at].call_id == block.id), None)
-            if answer is not None:
-                waiting.remove(answer)
-            yield index, answer
+            result_index = next((i for i in unpaired if step[i].call_id == block.id), None)
+            if result_index is not None:
+                unpaired.remove(result_index)
+            yield block_index, result_index

@@ -55,13 +55,13 @@ class Export:
         yield self._writer.opening()
         listed = [(window, self._entries(window)) for window in self._windows]
         total = sum(len(entries) for _window, entries in listed)
-        done = 0
+        written = 0
         for window, entries in listed:
             yield self._writer.window(window)
             for batch in _batches(entries):
                 yield "".join(self._writer.entries(batch))
-                done += len(batch)
-                self.progress = done / total
+                written += len(batch)
+                self.progress = written / total
 
     def save(
         self,

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -10,16 +11,22 @@ from ctxtray.archive.content import block_text, paired_calls
 from ctxtray.archive.headings import ending, failure_facts, item_heading, item_marks, run_heading
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Item, Window
-from ctxtray.archive.steps import LATE_ANSWER, Entry, Step, ToolRun, is_spoken, shown_items
+from ctxtray.archive.steps import Entry, Step, ToolRun, is_spoken, shown_items
 from ctxtray.clock import moment
 from ctxtray.i18n import _
 from ctxtray.logs.attachments import attachment_of
-from ctxtray.logs.events import Block, Break, Message, TurnEnd
+from ctxtray.logs.events import LATE_ANSWER, Block, Break, Message, TurnEnd
 from ctxtray.rules.masking import Masker
 from ctxtray.text import inert, markdown_text, one_line
 
 _BACKTICKS = re.compile("``+")
 _LANGUAGE = re.compile("[A-Za-z0-9+-]{1,20}")
+_LONGEST_LINE = 400
+
+
+class _Result(NamedTuple):
+    item: Item
+    message: Message
 
 
 class MarkdownWriter:
@@ -38,7 +45,8 @@ class MarkdownWriter:
             facts.append(session.cwd)
         if self._masked:
             facts.append(_("masked"))
-        # A request is cut short to serve as a name, and half a secret would not be masked.
+        # With no title, `name` is the start of a request. It may end in half a secret, which the
+        # masker would not recognise.
         name = (session.title or session.id) if self._masked else session.name
         return f"# {self._line(name)}\n\n{self._line(' · '.join(facts))}\n"
 
@@ -78,24 +86,27 @@ class MarkdownWriter:
         left_out = ("tool-call", "reasoning") if step.words_only else ("tool-call",)
         yield from (self._block(block) for block in message.blocks if block.type not in left_out)
 
-        results = {at: (step.shown[at], messages[at]) for at in range(1, len(messages))}
-        for index, answered_by in paired_calls(messages):
-            call = message.blocks[index]
-            result = results.pop(answered_by or 0, None)
+        results = {i: _Result(step.shown[i], messages[i]) for i in range(1, len(messages))}
+        for block_index, result_index in paired_calls(messages):
+            call = message.blocks[block_index]
+            result = None if result_index is None else results.pop(result_index)
             if is_spoken(call.name) or not step.words_only:
                 yield from self._call(call, result)
-        for stray_item, stray in results.values():
-            yield self._heading(item_heading(stray_item))
-            yield from map(self._block, stray.blocks)
+        for unpaired in results.values():
+            yield self._heading(item_heading(unpaired.item))
+            yield from map(self._block, unpaired.message.blocks)
 
-    def _call(self, call: Block, result: tuple[Item, Message] | None) -> Iterator[str]:
+    def _call(self, call: Block, result: _Result | None) -> Iterator[str]:
         """Yield a call as the viewer shows it: a diff, a command or code, and then its result."""
-        # A secret is known by its label and its layout, which a diff or a heading would lose.
+        # Mask first: the masker knows a secret by the text around it, which a diff would change.
         call = replace(call, arguments=self._mask(call.arguments))
-        answer = self._mask(result[1].text) if result and is_spoken(call.name) else ""
+        answer = self._mask(result.message.text) if result and is_spoken(call.name) else ""
         cwd = self._mask(self._history.session.cwd or "")
         view = view_of_call(call.name, call.arguments, answer, cwd, compact=False)
-        outcome = [f"seq {result[0].seq}", *item_marks(result[0])] if result else [_("no result")]
+        if result:
+            outcome = [f"seq {result.item.seq}", *item_marks(result.item)]
+        else:
+            outcome = [_("no result")]
         facts = [call.name, view.subject, view.options if view.complete else "", *outcome]
         yield f"\n#### {self._line(' · '.join(fact for fact in facts if fact))}\n"
 
@@ -104,7 +115,7 @@ class MarkdownWriter:
         if view.body:
             yield self._fenced(view.body.text, _language_of(view.body))
         if result and not (view.body and view.body.holds_result):
-            yield from map(self._block, result[1].blocks)
+            yield from map(self._block, result.message.blocks)
 
     def _block(self, block: Block) -> str:
         if block.type == "opaque":
@@ -118,7 +129,7 @@ class MarkdownWriter:
         return f"\n### {self._line(text)}\n"
 
     def _line(self, text: str) -> str:
-        return markdown_text(one_line(self._mask(text), 400))
+        return markdown_text(one_line(self._mask(text), _LONGEST_LINE))
 
     def _fenced(self, text: str, language: str = "text") -> str:
         """Return the text in a fence that it cannot close. Windows line ends stay as they are."""

@@ -1,4 +1,7 @@
-"""One session by window: an outline in memory, and any message's text a seek away."""
+"""Reading one session window by window.
+
+Only an outline of the messages is kept in memory. Their text is read from the log when asked for.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -15,7 +18,7 @@ from ctxtray.archive.tracker import ReaderState, Tracker
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.logs.decode import Unreadable, decode, parse
-from ctxtray.logs.discovery import LogFile
+from ctxtray.logs.discovery import LogFile, Stamp
 from ctxtray.logs.events import Break, Event, Message
 from ctxtray.logs.seek import lines_at
 from ctxtray.rules.session.state import Node, Point
@@ -49,7 +52,7 @@ class History(Tracker):
             fit_to_cache = remember(self)  # this pass also serves `status` and `sessions`
             if fit_to_cache:
                 data = msgspec.msgpack.encode((self.state, self.outline))
-                cache.store(log, _KIND, [zstandard.compress(data, 1)])
+                cache.store(log, _KIND, [zstandard.compress(data, level=1)])
 
     def _start(self, state: ReaderState | None = None) -> None:
         super()._start(state)
@@ -96,17 +99,17 @@ class History(Tracker):
         """Return a window in reading order, with the breaks of a damaged log in their places."""
         window = self.window(window_no)
         outline = self.outline
-        found: list[Item | Break] = []
+        items: list[Item | Break] = []
         for standing in window.surface:
             for item in (*outline.superseded.get(standing.row, ()), standing):
-                found += outline.breaks.get(item.row, ())
-                found.append(item)
+                items += outline.breaks.get(item.row, ())
+                items.append(item)
         if window.live:
-            found += outline.last_breaks
+            items += outline.last_breaks
             fault = self._unreadable or self.state.cursor.bad_tail
             if fault:
-                found.append(fault)
-        return found
+                items.append(fault)
+        return items
 
     def all_items(self) -> Iterator[tuple[int, Item]]:
         """Yield every message once, with its window's number."""
@@ -140,12 +143,12 @@ class History(Tracker):
 
         A pruned copy gives its original, and a seq that is no message is left out.
         """
-        found: dict[int, list[Item]] = {seq: [] for seq in seqs}
+        by_seq: dict[int, list[Item]] = {seq: [] for seq in seqs}
         for _window_no, item in self.all_items():
             for seq in (item.seq, item.pruned_seq):
-                if seq in found:
-                    found[seq].append(item)
-        distinct = {item.row: item for items in found.values() for item in items}
+                if seq in by_seq:
+                    by_seq[seq].append(item)
+        distinct = {item.row: item for items in by_seq.values() for item in items}
         return self.load(list(distinct.values()))
 
     def load(self, items: Sequence[Item]) -> list[Message]:
@@ -167,13 +170,13 @@ class History(Tracker):
 
     def raw(self, seqs: Iterable[int]) -> list[dict[str, Any]]:
         """Return events of any type as logged, in the order asked. An unknown seq is refused."""
-        found = self.outline.rows_of(seqs)
-        missing = [seq for seq, rows in found.items() if not rows]
+        rows_by_seq = self.outline.rows_of(seqs)
+        missing = [seq for seq, rows in rows_by_seq.items() if not rows]
         if missing:
             message = _("The log holds no event with seq {seq}. Its last is {last}.")
             raise CtxtrayError(message.format(seq=missing[0], last=self.session.next_seq - 1))
         # Format 0 packs several seqs into one line, which is given once.
-        rows = {self.outline.place(row): row for rows in found.values() for row in rows}
+        rows = {self.outline.place(row): row for rows in rows_by_seq.values() for row in rows}
         try:
             return [parse(line) for line in self.lines(list(rows.values()))]
         except Unreadable:
@@ -193,7 +196,7 @@ class History(Tracker):
         Bytes that were read before have changed, which following a log's end cannot notice.
         """
         cache.forget(self.log)
-        self.state.stamp = (0, 0, -1)  # no file has this inode
+        self.state.stamp = Stamp(size=0, modified_ns=0, inode=-1)  # no file has this inode
         return CtxtrayError(_("The log was rewritten while it was being read. Try again."))
 
 

@@ -23,23 +23,24 @@ def add_earlier_sessions(recap: Recap, root: Path) -> None:
     """
     if recap.earlier:
         return
-    found: dict[str, EarlierSession] = {}  # newest first
+    earlier: dict[str, EarlierSession] = {}  # newest first
     later = recap
-    while later.continues and later.continues.session_id not in found:
+    while later.continues and later.continues.session_id not in earlier:
         link = later.continues
         from_log = _read_until(root, link.session_id, link.time)
         if from_log:
-            found[link.session_id] = EarlierSession(link.session_id, from_log)
+            earlier[link.session_id] = EarlierSession(link.session_id, from_log)
             later = from_log
             continue
 
-        # With its log went its link, so the anchor must say which sessions came before.
-        found[link.session_id] = EarlierSession(link.session_id, Recap(), has_log=False)
+        # The log is gone, and with it the link to the session before. But the anchor that opened
+        # the later session quotes the journals of all the earlier ones.
+        earlier[link.session_id] = EarlierSession(link.session_id, Recap(), has_log=False)
         for session_id, journal in reversed(quoted_journals(later.opening).items()):
             from_log = _read_until(root, session_id, link.time)
             known = from_log or Recap(journal)
-            found[session_id] = EarlierSession(session_id, known, has_log=from_log is not None)
-    recap.earlier = list(reversed(found.values()))
+            earlier[session_id] = EarlierSession(session_id, known, has_log=from_log is not None)
+    recap.earlier = list(reversed(earlier.values()))
 
 
 def later_logs(log: LogFile, session_id: str) -> list[LogFile]:

@@ -1,4 +1,9 @@
-"""A session's windows and messages, without their text."""
+"""A session's windows and messages, without their text.
+
+The "surface" is the list of messages that the model is sent, and a window is the surface between
+two compactions. dsh "prunes" a long tool result by replacing it on the surface with a shortened
+copy, and a "trim" of ours does the same with a one-line stub. The log keeps the original.
+"""
 
 import struct
 from array import array
@@ -13,7 +18,7 @@ from ctxtray.logs.seek import Place
 from ctxtray.rules.carry.layout import trigger_of
 from ctxtray.rules.session.state import ClosedBy, Node, Point, Session
 
-_ROW = struct.Struct("qqq")  # seq, offset, line
+_ROW = struct.Struct("qqq")  # an event's seq, and the offset and line of its Place
 
 
 class Item(Struct, array_like=True, gc=False):
@@ -79,16 +84,18 @@ class Outline(Struct):
 
     closed: list[Window] = []
     live: list[Item] = []
-    """Parallel to the session's surface."""
+    """The live window: one item for each node of the session's surface, in the same order."""
     superseded: dict[int, list[Item]] = {}
-    """By the row of the item that took their place."""
+    """The messages that were replaced, by the row of the item that took their place."""
     breaks: dict[int, list[ev.Break]] = {}
-    """By the row of the item that follows them."""
+    """The damaged places, by the row of the item that follows them."""
     last_breaks: list[ev.Break] = []
+    """The damaged places that no item follows yet."""
     failed_turns: dict[int, list[ev.TurnEnd]] = {}
-    """By the row of the item that they follow."""
+    """The turns that ended with an error, by the row of the item that they follow."""
     points: list[Point] = []
     rows: bytearray = bytearray()
+    """One packed `_ROW` for each event, which takes far less memory than a list of tuples."""
 
     def add(
         self, session: Session, cursor: Cursor, event: ev.Event, removed: Sequence[Node]
@@ -124,25 +131,30 @@ class Outline(Struct):
 
     def rows_of(self, seqs: Iterable[int]) -> dict[int, list[int]]:
         """Return the rows that carry each of these seqs: one, unless the log is damaged."""
-        found: dict[int, list[int]] = {seq: [] for seq in seqs}
-        for row, seq in enumerate(array("q", self.rows)[::3]):
-            if seq in found:
-                found[seq].append(row)
-        return found
+        rows_by_seq: dict[int, list[int]] = {seq: [] for seq in seqs}
+        all_seqs = array("q", self.rows)[::3]  # the first of each row's three numbers
+        for row, seq in enumerate(all_seqs):
+            if seq in rows_by_seq:
+                rows_by_seq[seq].append(row)
+        return rows_by_seq
 
     def _add_point(self, recent: list[Point]) -> None:
+        """Copy the newest of the session's points, of which it keeps only the recent ones."""
+        # If the provider reported the same request again, the session has replaced its last point.
+        # Then the one before its newest is not our last, and ours must be replaced too.
         if self.points and recent[-2:-1] != self.points[-1:]:
-            self.points.pop()  # the provider reported the same request again
+            self.points.pop()
         self.points.append(recent[-1])
 
     def _add_message(
         self, session: Session, message: ev.Message, removed: Sequence[Node]
     ) -> Item | None:
-        at = len(self.live)
+        """Change `live` as the message has changed the surface, and return the new item if any."""
+        index = len(self.live)
         if message.replaces:
-            at = next(at for at, node in enumerate(session.surface) if node.seq == message.seq)
-        node = session.surface[at]
-        taken = self.live[at : at + len(removed)]
+            index = next(i for i, node in enumerate(session.surface) if node.seq == message.seq)
+        node = session.surface[index]
+        taken = self.live[index : index + len(removed)]
 
         replaces_one = message.replaces and [old.seq for old in removed] == [message.replaces[0]]
         if replaces_one and message.role == "tool":  # a pruned copy, which gets no item of its own
@@ -158,7 +170,7 @@ class Outline(Struct):
         if message.role == "tool":
             item.is_error = has_failed(label, message.text, is_error=message.is_error)
         item.has_text = message.role == "assistant" and bool(message.text.strip())
-        self.live[at : at + len(removed)] = [item]
+        self.live[index : index + len(removed)] = [item]
         if self.last_breaks:
             self.breaks[row] = self.last_breaks
             self.last_breaks = []

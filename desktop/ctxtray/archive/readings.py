@@ -32,8 +32,8 @@ def open_tracker(log: LogFile) -> Tracker:
 
 def remember(tracker: Tracker) -> bool:
     """Cache the tracker's state, and say whether it was fit for that."""
-    # A damaged log is always read afresh: its note is in the language of the day, and it may be
-    # mended in place.
+    # A damaged log is always read afresh: its note is translated, so it depends on the current
+    # language, and the log may be mended in place.
     if tracker.session.health != "ok":
         return False
     try:
@@ -57,7 +57,7 @@ def read_sessions(logs: Sequence[LogFile]) -> Iterator[Session]:
         return
     from ctxtray.archive.workers import run_all  # slow to import, and most calls find every cache
 
-    batches = [unread[at : at + _LOGS_PER_JOB] for at in range(0, len(unread), _LOGS_PER_JOB)]
+    batches = [unread[i : i + _LOGS_PER_JOB] for i in range(0, len(unread), _LOGS_PER_JOB)]
     first_logs = {batch[0] for batch in batches}
     with closing(run_all(partial(_fill_cache, batch) for batch in batches)) as filled:
         for log in logs:

@@ -10,6 +10,6 @@ def search_session(log: LogFile, text: str) -> list[Hit]:
     """Return the messages that hold this text, ignoring case, in the log's order."""
     search = Search([log], Query(text), inline=True)
     hits = [hit for update in search.run() for found in update.sessions for hit in found.hits]
-    for _share in search.index():
+    for _share in search.index():  # builds the index, which speeds up the next search
         pass
     return hits

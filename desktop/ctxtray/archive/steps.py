@@ -1,4 +1,9 @@
-"""Messages grouped into steps, and the same with only the conversation left standing."""
+"""Grouping a window's messages into steps, for the viewer and the export.
+
+A step is an assistant's message with the results of its calls, or any other message alone. The
+conversation view shows only what is "spoken", which is what the person and the agents say to each
+other, and folds the tool steps in between into one `ToolRun`.
+"""
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -11,14 +16,20 @@ from ctxtray.archive.content import paired_calls
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Item
 from ctxtray.logs.calls import kind_of_tool
-from ctxtray.logs.events import AGENT_MESSAGE, GOAL, Block, Break, Message, TurnEnd
+from ctxtray.logs.events import (
+    AGENT_MESSAGE,
+    GOAL,
+    LATE_ANSWER,
+    SUBAGENT_SETTLED,
+    Block,
+    Break,
+    Message,
+    TurnEnd,
+)
 
 T = TypeVar("T")
 
-LATE_ANSWER = "user-question-reply"
-"""The source of an answer that came after its question had stopped waiting."""
-
-_SPOKEN_SOURCES = (LATE_ANSWER, GOAL, AGENT_MESSAGE, "subagent-settled")
+_SPOKEN_SOURCES = (LATE_ANSWER, GOAL, AGENT_MESSAGE, SUBAGENT_SETTLED)
 
 
 class Step(Struct):
@@ -97,16 +108,16 @@ def is_spoken(tool: str) -> bool:
 def steps_of(history: History, window_no: int) -> list[Step | Break | TurnEnd]:
     """Return a window's steps, with the log's breaks and the failed turns in their places."""
     entries: list[Step | Break | TurnEnd] = []
-    for found in history.items(window_no):
-        if isinstance(found, Break):
-            entries.append(found)
+    for item in history.items(window_no):
+        if isinstance(item, Break):
+            entries.append(item)
             continue
         last = entries[-1] if entries else None
-        if found.role == "tool" and isinstance(last, Step) and last.items[0].role == "assistant":
-            last.items.append(found)
+        if item.role == "tool" and isinstance(last, Step) and last.items[0].role == "assistant":
+            last.items.append(item)
         else:
-            entries.append(Step([found]))
-        entries += history.outline.failed_turns.get(found.row, ())
+            entries.append(Step([item]))
+        entries += history.outline.failed_turns.get(item.row, ())
     return entries
 
 
@@ -125,10 +136,11 @@ def exchanges_of(history: History, messages: Sequence[Message]) -> dict[int, lis
     loaded = given | {item.seq: message for item, message in history.stream(unread)}
     exchanges: dict[int, list[Exchange]] = {seq: [] for seq in given}
     for step in steps:
-        said = [loaded[item.seq] for item in step]
-        caller = said[0]
-        for block, answer in paired_calls(said):
-            exchange = Exchange(caller, caller.blocks[block], said[answer] if answer else None)
+        step_messages = [loaded[item.seq] for item in step]
+        caller = step_messages[0]
+        for block_index, result_index in paired_calls(step_messages):
+            result = None if result_index is None else step_messages[result_index]
+            exchange = Exchange(caller, caller.blocks[block_index], result)
             for message in (caller, exchange.result):
                 if message and message.seq in given:
                     exchanges[message.seq].append(exchange)
@@ -161,7 +173,7 @@ def _speaks(item: Item) -> bool:
 
 
 def _fold(group: list[Step], unfolded_rows: Container[int]) -> Iterator[Step | ToolRun]:
-    """Fold steps of which only the first may speak."""
+    """Yield the words of the first step, which alone can have any, and one run of all the calls."""
     run = ToolRun(group)
     run.unfolded = any(item.row in unfolded_rows for item in run.items)
     if run.unfolded:

@@ -113,6 +113,4 @@ class Tracker:
 
 def only_appended(log: LogFile, known: Stamp, now: Stamp, cursor: Cursor) -> bool:
     """Tell whether a log that has changed still holds all that was read from it."""
-    known_size, _known_time, known_inode = known
-    size, _time, inode = now
-    return inode == known_inode and size != known_size and still_valid(log, cursor)
+    return now.inode == known.inode and now.size != known.size and still_valid(log, cursor)

@@ -1,6 +1,5 @@
 """Usage over many sessions, added up by day, project, session or model."""
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
@@ -11,7 +10,7 @@ from msgspec import Struct, structs
 from ctxtray.archive.catalog import SessionRef, every_copy, sweep
 from ctxtray.archive.readings import read_session, read_sessions
 from ctxtray.archive.usage_record import Account, account_of, merged, read_record, record
-from ctxtray.clock import now_ms
+from ctxtray.clock import day, now_ms
 from ctxtray.i18n import _
 from ctxtray.logs.discovery import log_in, session_folders, size_and_time
 from ctxtray.paths import DshHome
@@ -23,7 +22,7 @@ from ctxtray.settings import Settings
 
 Grouping = Literal["day", "project", "session", "model"]
 
-_FILE_TIME_LAG_MS = 2000
+_FILE_TIME_LAG_MS = 2000  # some file systems round a file's time down by this much
 
 
 class Spender(Struct, frozen=True):
@@ -51,12 +50,12 @@ def read_spenders(
     """Return what each session used, also a deleted one. `progress` is told the share done."""
     refs = every_copy(homes)
     sweep(homes, refs)
-    shown: dict[str, tuple[SessionRef, str]] = {}
+    refs_and_names: dict[str, tuple[SessionRef, str]] = {}
 
     def readings() -> Iterator[tuple[DshHome, Session]]:
         sessions = read_sessions([ref.log for ref in refs])
         for done, (ref, session) in enumerate(zip(refs, sessions, strict=True), 1):
-            shown.setdefault(session.id, (ref, session.name))
+            refs_and_names.setdefault(session.id, (ref, session.name))
             yield ref.home, session
             progress(done / len(refs))
 
@@ -70,7 +69,7 @@ def read_spenders(
         owner = above[-1] if above else account
         key = (owner.id, owner.project)
         if key not in spenders:
-            ref, name = shown.get(owner.id, (None, _("(deleted)")))
+            ref, name = refs_and_names.get(owner.id, (None, _("(deleted)")))
             spenders[key] = Spender(ref, owner.id, name, owner.project, [])
         spenders[key].spends.extend(account.spends)
     return list(spenders.values())
@@ -125,11 +124,6 @@ def usage_with_subagents(
     return total_of(spends, settings)
 
 
-def day_of(time_ms: int) -> str:
-    """Return the key of a day's row: the date in local time."""
-    return time.strftime("%Y-%m-%d", time.localtime(time_ms // 1000))
-
-
 def _written_since(homes: Sequence[DshHome], since: int) -> Iterator[tuple[DshHome, Session]]:
     """Read the logs that were written from this time on, and open no other."""
     for home in homes:
@@ -165,5 +159,5 @@ def _since(spends: Iterable[Spend], since: int) -> Iterable[Spend]:
 
 def _key(by: Grouping, spender: Spender, spend: Spend) -> str:
     if by == "day":
-        return day_of(spend.time)
+        return day(spend.time)
     return {"project": spender.project, "session": spender.id, "model": spend.route or ""}[by]

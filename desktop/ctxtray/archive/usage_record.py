@@ -2,7 +2,7 @@
 
 Each file is of one day. A writer merges that day's files with what it knows, saves the result under
 a new name, and only then deletes the files that it read. Merging keeps the larger figure for each
-session, model and period. So no lock is needed, and nothing counts twice however often it is told.
+session, model and period. So no lock is needed, and nothing counts twice if it is recorded again.
 """
 
 import os
@@ -29,7 +29,9 @@ from ctxtray.rules.usage.spending import Spend
 
 _SUFFIX = ".json.zst"
 _MARKS_FILE = "recorded.json"
-_MOST_LISTINGS = 20
+_MOST_LISTINGS = 20  # how often a reader starts over because a writer has replaced a file
+_DAY_MS = 86_400_000
+_LOWEST_PRIORITY = 19
 
 
 class Account(Struct, frozen=True, rename="camel"):
@@ -50,7 +52,7 @@ class _DayFile(Struct):
 
 
 class _MarksFile(Struct):
-    """Which logs are in the record as they stand. Losing it only costs time."""
+    """The `_mark_of` each log as it was when last recorded. Losing this file only costs time."""
 
     version: Literal[1]
     logs: set[int]
@@ -89,11 +91,11 @@ def read_record(home: DshHome, since: int = 0) -> list[Account]:
     first_day = _day_of(since)
     for _listing in range(_MOST_LISTINGS):
         paths = [path for path in _day_files(home) if path.name >= first_day]
-        found = [_read_day(path) for path in paths]
-        unread = [path for path, accounts in zip(paths, found, strict=True) if accounts is None]
+        contents = [_read_day(path) for path in paths]
+        unread = [path for path, accounts in zip(paths, contents, strict=True) if accounts is None]
         if all(path.exists() for path in unread):  # else a writer has just replaced one
             break
-    return [account for accounts in found for account in accounts or ()]
+    return [account for accounts in contents for account in accounts or ()]
 
 
 def record(home: DshHome, accounts: Iterable[Account]) -> bool:
@@ -148,7 +150,7 @@ class Backlog:
         is_recorded = record(self._home, self._accounts)
         if is_recorded and self._path.parent.is_dir():
             with suppress(OSError):
-                data = msgspec.json.encode(_MarksFile(1, self._marks))
+                data = msgspec.json.encode(_MarksFile(version=1, logs=self._marks))
                 write_atomic(self._path, data, durable=False)
 
 
@@ -160,7 +162,7 @@ def backlog_of(home: DshHome) -> Backlog:
 def catch_up(home: DshHome) -> None:
     """Read and record a home's backlog, at low priority. This is a job for a worker process."""
     if sys.platform != "win32":
-        os.nice(19)
+        os.nice(_LOWEST_PRIORITY)
     backlog = backlog_of(home)
     for log in backlog.logs:
         backlog.add(log, read_session(log))
@@ -173,18 +175,19 @@ def was_ever_caught_up(home: DshHome) -> bool:
 
 
 def _add_to_day(home: DshHome, day: str, accounts: list[Account], paths: list[Path]) -> None:
+    """Merge these accounts with a day's files, and replace those files with one new one."""
     stored = []
     read_paths = []
     for path in paths:
-        found = _read_day(path)
-        if found is not None:  # a file that is damaged, or of a later release, stays as it is
-            stored += found
+        contents = _read_day(path)
+        if contents is not None:  # a file that is damaged, or of a later release, stays as it is
+            stored += contents
             read_paths.append(path)
     sessions = merged([*stored, *accounts])
     if sessions == stored and len(read_paths) == 1:
         return
 
-    data = msgspec.json.encode(_DayFile(1, sessions))
+    data = msgspec.json.encode(_DayFile(version=1, sessions=sessions))
     packed = zstandard.ZstdCompressor(write_checksum=True).compress(data)
     write_atomic(_folder(home) / f"{day}.{os.urandom(6).hex()}{_SUFFIX}", packed)
     for path in read_paths:
@@ -212,7 +215,7 @@ def _folder(home: DshHome) -> Path:
 
 def _day_of(time_ms: int) -> str:
     """Return the date in UTC, by which the files are named."""
-    day = max(0, time_ms) // 86_400_000
+    day = max(0, time_ms) // _DAY_MS
     return (date(1970, 1, 1) + timedelta(day)).isoformat()
 
 

@@ -1,7 +1,7 @@
-"""Worker processes for reading logs. They use a second core, leave the caller's GIL free, and can
-be killed.
+"""Worker processes for reading logs.
 
-`concurrent.futures` was not enough: it cannot end a running job, and cannot report progress.
+They use a second core, leave the caller's GIL free, and can be killed. `concurrent.futures` does
+not serve here, since it can neither end a running job nor report progress.
 """
 
 import multiprocessing
@@ -24,6 +24,7 @@ T = TypeVar("T")
 _MOST_AT_ONCE = min(2, os.cpu_count() or 1)  # each takes about 30 MiB
 
 _to_parent: Connection | None = None
+"""The pipe to the parent, which is set only inside a worker."""
 
 
 class PoolClosed(Exception):
@@ -59,7 +60,7 @@ class WorkerPool:
         waiting = deque(enumerate(jobs))
         busy: dict[_Worker, tuple[int, Callable[[], T]]] = {}
         results: dict[int, T] = {}
-        turn = 0
+        next_result = 0
         try:
             while waiting or busy or results:
                 # Workers get their next jobs first, so that they do not wait for the caller.
@@ -68,18 +69,18 @@ class WorkerPool:
                     number, job = waiting.popleft()
                     busy[worker] = (number, job)
                     worker.send(job)
-                if turn in results:
-                    yield results.pop(turn)
-                    turn += 1
+                if next_result in results:
+                    yield results.pop(next_result)
+                    next_result += 1
                     continue
 
-                worker = _next_to_speak(busy)
+                worker = _wait_for_any(busy)
                 kind, value = worker.receive()
                 if kind == "progress" and progress:
                     progress(value)
                 elif kind == "ended":
                     waiting.appendleft(busy.pop(worker))
-                    self._end_lost(worker)
+                    self._end_dead(worker)
                 elif kind in ("done", "failed"):
                     number, _job = busy.pop(worker)
                     self._give_back(worker)
@@ -130,7 +131,7 @@ class WorkerPool:
         for worker in idle:
             self._end(worker)
 
-    def _end_lost(self, worker: "_Worker") -> None:
+    def _end_dead(self, worker: "_Worker") -> None:
         """Clear up after a dead worker, and raise unless it died before it began its job."""
         self._end(worker)
         if self._closed:
@@ -180,7 +181,11 @@ class _Worker:
             self.pipe.send((locale_in_use() or "en", job))
 
     def receive(self) -> tuple[str, Any]:
-        """Return the next news: `begun`, `progress`, `done`, `failed` or `ended`, and a value."""
+        """Return the kind and the value of the worker's next message.
+
+        `progress` comes with what the job reported, `done` with its result, and `failed` with its
+        error. `begun` says that the job has started, and `ended` that the process has died.
+        """
         try:
             if not self.pipe.poll():
                 return "ended", None
@@ -191,7 +196,7 @@ class _Worker:
         return kind, value
 
 
-def _next_to_speak(workers: Iterable[_Worker]) -> _Worker:
+def _wait_for_any(workers: Iterable[_Worker]) -> _Worker:
     """Wait until one of the workers has sent something or has ended."""
     signs: dict[Any, _Worker] = {}
     for worker in workers:

@@ -14,6 +14,7 @@ Its layout is that of `normalizedImagePath` and `storedFilePath` in dsh's attach
 """
 
 _ID = re.compile(r"sha256:([0-9a-f]{64})")
+# A name that cannot lead out of its folder: not "." or "..", and with no separator or drive.
 _FILE_NAME = re.compile(r"(?!\.\.?\Z)[^/\\:\x00-\x1f]+")
 
 

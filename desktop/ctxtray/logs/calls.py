@@ -75,13 +75,21 @@ OLD_TEXT_KEYS = ("old_string", "old_str")
 PATH_KEYS = ("file_path", "path")
 _TOPIC_KEYS = ("command", "pattern", "query", "url", "description", "name", *PATH_KEYS)
 
+# In a patch: "*** Update File: src/app.py"
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
-# Newer dsh's packages/fs/tool-fs/src/apply-patch-output.ts, which calls such a result no error.
+
+# The result of a patch that failed part of the way, which dsh does not mark as an error. The
+# wording is from packages/fs/tool-fs/src/apply-patch-output.ts in newer dsh. Under "Completed:",
+# each line has A, M or D (added, modified or deleted), a space and a path.
 _PATCH_STOPPED = re.compile(r"Patch (stopped after \d{1,9} of \d{1,9} operations)")
 _PATCH_COMPLETED = re.compile(r"\nCompleted:((?:\n[AMD] .+)+)")
 _PATCH_HALF_MOVED = re.compile(r"^  destination (.+?) was written; source ", re.MULTILINE)
+
+# In the result of a `read`: "12: import os"
 _NUMBERED_LINE = re.compile(rb"\n\d+: (.*)")
 _FIRST_NUMBER = re.compile(r"\n(\d{1,15}): ")
+
+# The line with which a shell's result closes: "[exit code: 2]" or "[timed out after 60000ms]"
 _SHELL_MARKER = re.compile(
     r"^\[(?:(?:exit code:|Command finished with exit code|shell exited: code) (?P<code>-?\d{1,10})"
     r"|(?:Command )?(?P<cause>(?:timed out|(?:shell )?killed by signal|stopped:|shell exited)"
@@ -206,7 +214,8 @@ def changed_files(call: ToolCall, outcome: Outcome) -> list[str]:
     if call.kind == "patch" and _PATCH_STOPPED.match(outcome.output):
         completed = _PATCH_COMPLETED.search(outcome.output)
         lines = completed[1].strip().split("\n") if completed else []
-        return [line[2:] for line in lines] + _PATCH_HALF_MOVED.findall(outcome.output)
+        paths = [line.partition(" ")[2] for line in lines]
+        return paths + _PATCH_HALF_MOVED.findall(outcome.output)
     return call.paths if call.changes_files and outcome.status == "ok" else []
 
 
@@ -284,8 +293,9 @@ def _last_marker(result: str) -> re.Match[str] | None:
 
 
 def _answers(questions: object, answers: object) -> list[Answer]:
+    """Pair each answer with its question. Both are JSON from the log, and may have any shape."""
     by_id = {str(question.get("id")): question for question in _objects(questions)}
-    found = []
+    paired = []
     for answer in _objects(answers):
         question = by_id.get(str(answer.get("id")), {})
         selected = answer.get("selected")
@@ -296,8 +306,8 @@ def _answers(questions: object, answers: object) -> list[Answer]:
                 asked += f" [{option['label']}: {option['description']}]"
         if answer.get("custom"):
             chosen.append(str(answer["custom"]))
-        found.append(Answer(asked, "; ".join(chosen) or "(skipped)"))
-    return found
+        paired.append(Answer(asked, "; ".join(chosen) or "(skipped)"))
+    return paired
 
 
 def _objects(value: Any) -> list[Json]:

@@ -1,4 +1,7 @@
-"""What differs between dsh's generations, apart from the rows that we read."""
+"""What differs between versions of dsh: how it compacts, and the messages that we may append.
+
+Each `version` here is that of the log's format. dsh 0.2 introduced format 4.
+"""
 
 from typing import Any
 
@@ -24,10 +27,12 @@ def default_headroom(version: int) -> int | None:
 
 
 def missed_after_cut(version: int, *, before_step: bool) -> set[str]:
-    """Return the sources of injected messages that dsh resends too late after a cut in a turn.
+    """Return the sources of the messages that the model would lack after a rollover in a turn.
 
-    dsh decides on them as a step begins. Before 0.2 it did so for the runtime context, which holds
-    the sandbox and approval policy, even before the step's hook.
+    dsh injects some messages again once they have left the window, but it checks for that only as
+    a step begins. `before_step` means that the rollover comes in the hook before a step, which is
+    early enough. The exception is dsh before 0.2, which has by then already decided on the runtime
+    context, the message that holds the sandbox and approval policy.
     """
     runtime_context = RUNTIME_CONTEXT if version >= 4 else "@deepseek-ai/dsh-system-prompt"
     if before_step:

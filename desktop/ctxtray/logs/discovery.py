@@ -4,13 +4,20 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
 _LOG_NAME = re.compile(r"session(?:\.v(?P<version>\d{1,6}))?\.jsonl(?P<zstd>\.zstd)?")
+_LARGEST_INODE = 2**63 - 1  # larger ones, which Windows has, would not fit into a cache
 
-Stamp = tuple[int, int, int]
-"""Size, modification time and inode: while they hold, the file is not read."""
+
+class Stamp(NamedTuple):
+    """What tells whether a file has changed. While it stays the same, the file is not read."""
+
+    size: int
+    modified_ns: int
+    inode: int
 
 
 class LogFile(Struct, frozen=True):
@@ -36,8 +43,8 @@ class LogFile(Struct, frozen=True):
 
     def stamp(self) -> Stamp:
         """Return the file's size, modification time and inode. Raise OSError if it is gone."""
-        found = self.path.stat()
-        return found.st_size, found.st_mtime_ns, found.st_ino & (2**63 - 1)
+        stat = self.path.stat()
+        return Stamp(stat.st_size, stat.st_mtime_ns, stat.st_ino & _LARGEST_INODE)
 
     def size_and_time(self) -> tuple[int, int] | None:
         """Return the size and the time of the last write in ms, or None if the file is gone."""
@@ -45,8 +52,8 @@ class LogFile(Struct, frozen=True):
 
     def modified_ms(self) -> int:
         """Return the time of the last write, or 0 if the file is gone."""
-        found = self.size_and_time()
-        return found[1] if found else 0
+        _size, modified_ms = self.size_and_time() or (0, 0)
+        return modified_ms
 
 
 def log_in(folder: str | Path) -> LogFile | None:
@@ -107,7 +114,7 @@ def logs_beside(log: LogFile) -> list[LogFile]:
 
 
 def folder_name(session_id: str) -> str:
-    """Spell an id as one safe path segment, as dsh does."""
+    """Spell an id as one safe path segment, as dsh does: "a/b" becomes "a~002Fb"."""
 
     def escape(found: re.Match[str]) -> str:
         return "~" + found[0].encode("utf-16-be", "surrogatepass").hex("~", 2).upper()

@@ -1,4 +1,8 @@
-"""A log's events, the same for every format version."""
+"""A log's events, the same for every format version.
+
+An event's `seq` is its number in the log. The "surface" is the list of messages that the model is
+sent. The log only grows, but a message can replace a range of the surface, as a summary does.
+"""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +13,14 @@ from msgspec import Struct
 Role = Literal[
     "system", "developer", "person", "injected", "assistant", "tool", "anchor", "summary"
 ]
+"""
+Who a message is from. Besides the usual roles:
+
+injected  A plugin's message, which the model gets in the user's role.
+anchor    The message with which a rollover opens a new window.
+summary   The message with which dsh's own compaction opens a new window.
+"""
+
 Health = Literal["ok", "damaged", "unsupported"]
 
 # The sources of injected messages, as the dsh 0.2.1rc2 runtime names them in `MessageSourceMap`.
@@ -33,6 +45,8 @@ RESENT_AFTER_CUT = frozenset(
         "@deepseek-ai/dsh-system-prompt",
     }
 )
+"""Their messages are sent again once a rollover or a summary has taken them off the surface."""
+
 CONTEXT_SOURCES = RESENT_AFTER_CUT | {
     NESTED_INSTRUCTIONS,
     SKILL_INVOCATION,
@@ -56,7 +70,7 @@ CONTEXT_SOURCES = RESENT_AFTER_CUT | {
 """Their messages tell the agent about its surroundings, and ask nothing of it."""
 
 KEEPS_MARK = "[ctxtray keeps]"
-"""Begins what we tell the model of the keeps, in the runtime context or in a notice."""
+"""Opens the text that gives the model the keeps, which are notes that go into every window."""
 
 _OPENING_PREFIX = "ctxtray-continues-v1:"  # the bridge has it too
 _OPENING_ID = re.compile(rf"{_OPENING_PREFIX}([0-9]{{1,15}}):(.+)", re.DOTALL)
@@ -152,6 +166,7 @@ class Message(Event):
     role: Role
     blocks: Sequence[Block]
     replaces: tuple[int, int] | None
+    """The first and last seq of the range of the surface whose place it takes."""
     id: str = ""
     source: str = ""
     """Who injected it: a plugin's name, OWN_SOURCE or ROOT_INSTRUCTIONS."""

@@ -17,12 +17,15 @@ from ctxtray.logs.events import Break, Event, Header, Other
 from ctxtray.logs.frames import Batch, Gap, compressed_batches, plain_batches
 from ctxtray.logs.limits import MAX_BREAKS, MAX_LINE_BYTES, OverLimit
 
-_FRAME_SEAL_BYTES = 32  # these hold the frame's own checksum
-_PLAIN_SEAL_BYTES = 16 << 10  # lines often end alike
+# How many bytes before a cursor go into its checksum, `Cursor.seal`.
+_FRAME_SEAL_BYTES = 32  # few are enough, since a frame ends with its own checksum
+_PLAIN_SEAL_BYTES = 16 << 10  # many are needed, since different lines often end alike
+
 # A huge unreadable line counts as several breaks, so that such lines end the reading sooner.
 _BYTES_PER_BREAK = MAX_LINE_BYTES // MAX_BREAKS
 
-_SEARCHED_BYTES = 16 << 10
+_SEARCHED_BYTES = 16 << 10  # the end of a log in which its last frame is looked for
+_TAIL_GROWTH = 8  # how much more of the end is read each time that no event is found
 
 
 class Cursor(Struct):
@@ -37,6 +40,7 @@ class Cursor(Struct):
     next_seq: int | None = None
     """The seq that is due. None at the start and after lost bytes, where any may follow."""
     breaks: int = 0
+    """How many damaged places have been met. Reading ends at MAX_BREAKS."""
     bad_tail: Break | None = None
     """Damage with nothing good after it. We stop before it: dsh may cut it and write again."""
     line: int = 0
@@ -100,7 +104,7 @@ def last_event_time(log: LogFile) -> int | None:
             time = max((event.time for event, _line in rows), default=0)
             if time or tail >= size:
                 return time or None
-            tail *= 8
+            tail *= _TAIL_GROWTH
     return None
 
 

@@ -1,6 +1,8 @@
-"""Telling a fork's parent and the end of what it inherited, however its dsh recorded them.
+"""Finding a fork's parent, and where the events that it inherited end.
 
-Format 0 gives the end only as a count in the header. dsh 0.2.2 leaves the parent out of the header.
+A fork is a session whose log begins with a copy of another's events, which dsh calls the seed.
+Usually the header names the parent and a `SeedEnd` event ends the seed. But format 0 gives only the
+seed's length, and dsh 0.2.2 leaves the parent out. This module fills in what is missing.
 """
 
 from collections.abc import Iterator
@@ -13,7 +15,7 @@ from ctxtray.logs.discovery import LogFile, logs_beside
 from ctxtray.logs.events import Event, Header, SeedEnd
 from ctxtray.logs.follow import Cursor, read_rows
 
-_FILE_TIME_LAG_MS = 2000
+_FILE_TIME_LAG_MS = 2000  # some file systems round a file's time down by this much
 
 
 def read_events(log: LogFile, cursor: Cursor) -> Iterator[Event]:
@@ -41,17 +43,18 @@ def parent_of(log: LogFile, header: Header) -> str | None:
         _other, only = relatives[0]
         if not only.is_fork:  # the usual case needs no further reading
             return only.id
-    writers = []
+    candidates = []
     for other, other_header in relatives:
         last = _last_shared(log, other)
         if last:
-            writers.append((last.seq, other_header.id))
-    return max(writers)[1] if writers else None
+            candidates.append((last.seq, other_header.id))
+    _seq, parent_id = max(candidates, default=(0, None))
+    return parent_id
 
 
 def _older_relatives(log: LogFile, header: Header) -> list[tuple[LogFile, Header]]:
     """Return the project's logs that begin with the same event and were made no later."""
-    start = _start(log)
+    start = _header_and_first_event(log)
     if start is None:
         return []
     _header, first_event = start
@@ -59,7 +62,7 @@ def _older_relatives(log: LogFile, header: Header) -> list[tuple[LogFile, Header
     for other in logs_beside(log):
         if other.modified_ms() < first_event.time - _FILE_TIME_LAG_MS:
             continue
-        other_start = _start(other)
+        other_start = _header_and_first_event(other)
         if other_start is None:
             continue
         other_header, other_event = other_start
@@ -68,7 +71,7 @@ def _older_relatives(log: LogFile, header: Header) -> list[tuple[LogFile, Header
     return relatives
 
 
-def _start(log: LogFile) -> tuple[Header, Event] | None:
+def _header_and_first_event(log: LogFile) -> tuple[Header, Event] | None:
     """Return a log's header and first event, or None if it does not have both."""
     with suppress(OSError, ValueError):
         (header, _line), (first, _line) = islice(read_rows(log, Cursor()), 2)

@@ -1,6 +1,7 @@
-"""A log's bytes as batches of whole lines, in bounded memory.
+"""Reading a log's bytes as batches of whole lines, in bounded memory.
 
-A compressed log is a row of Zstandard frames, each with a checksum.
+A compressed log is a series of Zstandard frames, each with a checksum. A frame is "torn" if the
+file ends inside it, which is normal while dsh is writing it, and "corrupt" if it fails to unpack.
 """
 
 from collections.abc import Generator, Iterator
@@ -20,9 +21,10 @@ from ctxtray.logs.limits import (
     OverLimit,
 )
 
-_MAGIC = b"\x28\xb5\x2f\xfd"
+_MAGIC = zstandard.FRAME_HEADER  # the four bytes that open every frame
 _BLOCK_HEADER_BYTES = 3
 _CHECKSUM_BYTES = 4
+_CHECKSUM_FLAG = 0b100  # in the byte that follows the magic number
 _SEARCH_BYTES = 16 << 10  # read at once in the search for the next frame
 _READ_BYTES = 256 << 10  # read at once for a row of small frames
 _SMALL_FRAME_BYTES = 1 << 20  # unpacked; a larger frame is never held whole
@@ -126,11 +128,12 @@ def _block_length(header: bytes | memoryview, frame: bytes | memoryview) -> tupl
     zstandard neither tells where a frame ends nor caps what a piece of one unpacks to, so we walk
     the blocks ourselves. The layout is that of RFC 8878, section 3.1.1.
     """
+    # From the lowest bit up: 1 bit for "last block", 2 for the block's type, and 21 for its size.
     fields = int.from_bytes(header, "little")
     is_last = bool(fields & 1)
     repeats_one_byte = (fields >> 1) & 0b11 == 1
     length = 1 if repeats_one_byte else fields >> 3
-    has_checksum = frame[len(_MAGIC)] & 0b100
+    has_checksum = frame[len(_MAGIC)] & _CHECKSUM_FLAG
     if is_last and has_checksum:
         length += _CHECKSUM_BYTES
     return length, is_last

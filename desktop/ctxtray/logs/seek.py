@@ -9,7 +9,10 @@ from ctxtray.logs.frames import frame_lines, plain_batches
 from ctxtray.logs.limits import OverLimit
 
 Place = tuple[int, int]
-"""A cursor's `offset` and `line` while the row was being handled."""
+"""Where a row is: the offset to start reading at, and the line's number from there, from 1 on.
+
+These are a cursor's `offset` and `line` while the row is being handled.
+"""
 
 
 def lines_at(log: LogFile, places: Iterable[Place]) -> Iterator[tuple[Place, bytes]]:

@@ -73,7 +73,7 @@ def read_setup(log: LogFile) -> Setup:
                     if setup.model == selected:
                         selected = None
     setup.model = selected or setup.model
-    if is_whole and not cursor.bad_tail:  # what is lost may have narrowed them
+    if is_whole and not cursor.bad_tail:  # a lost event may have taken a permission away
         with suppress(msgspec.ValidationError):
             setup.permissions = msgspec.convert(permissions, Permissions)
     return setup

@@ -3,6 +3,9 @@
 Undeclared fields, such as `stream` and `meta`, are most of a log's bytes and are skipped without
 being built. Each `…Row` is the dsh event that its tag names, and the `…Data` above it is that row's
 `data`.
+
+msgspec decodes most lines straight into these classes, which is the "fast path". A line that does
+not fit them takes the "slow path" in `decode`, which first reshapes it.
 """
 
 import json
@@ -17,6 +20,7 @@ Count = Annotated[int, Meta(ge=0, le=2**53)]
 _YEAR_9999 = 253_402_000_000_000  # no later date can be shown
 Time = Annotated[int, Meta(ge=0, le=_YEAR_9999)]
 
+# How an anchor begins: "[ctxtray rollover]", or the same with another plugin's name.
 _ROLLOVER = re.compile(r"\s*\[[\w-]+ rollover\]")
 
 
@@ -43,8 +47,17 @@ class HeaderRow(Shape):
     seed_length: Count = 0
 
     def event(self) -> ev.Event:
-        lineage = self.parent_session, self.origin, self.is_seeded, self.seed_length
-        return ev.Header(-1, self.created_at, self.version, self.id, self.cwd, *lineage)
+        return ev.Header(
+            seq=-1,
+            time=self.created_at,
+            version=self.version,
+            id=self.id,
+            cwd=self.cwd,
+            parent=self.parent_session,
+            origin=self.origin,
+            is_fork=self.is_seeded,
+            seed_length=self.seed_length,
+        )
 
 
 class AnyRow(Shape):
@@ -171,7 +184,8 @@ class Usage(Shape):
     cache_read_tokens: Count = 0
     cache_write_tokens: Count = 0
 
-    def at(self, turn: int, step: int) -> ev.Usage:
+    def of_step(self, turn: int, step: int) -> ev.Usage:
+        """Return the counts with one figure for the whole prompt, cached or not."""
         prompt = self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
         return ev.Usage(
             turn, step, prompt, self.cache_read_tokens, self.output_tokens, self.cache_write_tokens
@@ -184,8 +198,8 @@ class Position(Shape):
     turn: Count
     step: Count
 
-    def place(self, usage: Usage | None) -> ev.Usage | None:
-        return None if usage is None else usage.at(self.turn, self.step)
+    def usage_of(self, usage: Usage | None) -> ev.Usage | None:
+        return None if usage is None else usage.of_step(self.turn, self.step)
 
 
 class AssistantData(Position):
@@ -199,7 +213,7 @@ class AssistantRow(SurfaceRow, tag="assistant/message"):
 
     def event(self) -> ev.Event:
         data = self.data
-        usage = data.place(data.usage)
+        usage = data.usage_of(data.usage)
         return ev.Message(
             self.seq, self.time, "assistant", data.message.content, self.replaces(), usage=usage
         )
@@ -232,7 +246,7 @@ class ChunkRow(Row, tag="assistant/chunk"):
 
     def event(self) -> ev.Event:
         chunk = self.data.chunk
-        return ev.Attempt(self.seq, self.time, self.data.place(chunk.usage), chunk.failure())
+        return ev.Attempt(self.seq, self.time, self.data.usage_of(chunk.usage), chunk.failure())
 
 
 class StreamItem(Shape):
@@ -249,9 +263,8 @@ class AttemptRow(Row, tag="assistant/attempt"):
     def event(self) -> ev.Event:
         chunks = [item.chunk for item in reversed(self.data.stream) if item.chunk]
         usage = next((chunk.usage for chunk in chunks if chunk.usage), None)
-        return ev.Attempt(
-            self.seq, self.time, self.data.place(usage), chunks[0].failure() if chunks else None
-        )
+        failure = chunks[0].failure() if chunks else None
+        return ev.Attempt(self.seq, self.time, self.data.usage_of(usage), failure)
 
 
 class ResultBody(Body):
@@ -347,7 +360,7 @@ class RetryRow(Row, tag="llm/retry-started"):
         return ev.RetryStarted(self.seq, self.time, self.data.turn, self.data.step)
 
 
-class Bracket(Shape):
+class CompactionData(Shape):
     """What the start and the end of a compaction both carry."""
 
     compaction_id: str
@@ -355,20 +368,20 @@ class Bracket(Shape):
 
 
 class StartRow(Row, tag="compaction/start"):
-    data: Bracket
+    data: CompactionData
 
     def event(self) -> ev.Event:
         return ev.CompactionStart(self.seq, self.time, self.data.compaction_id)
 
 
 class EndRow(Row, tag="compaction/end"):
-    data: Bracket
+    data: CompactionData
 
     def event(self) -> ev.Event:
         return ev.CompactionEnd(self.seq, self.time, self.data.compaction_id, self.data.error)
 
 
-class ShadowData(Shape):
+class ReplacedData(Shape):
     """The size of what the next event replaces."""
 
     shadowed_token_count: Count
@@ -380,12 +393,12 @@ class ShadowData(Shape):
 
 
 class SummaryRow(Row, tag="compaction/summary"):
-    data: ShadowData
+    data: ReplacedData
 
     def event(self) -> ev.Event:
         data = self.data
         route = f"{data.provider}/{data.model}" if data.llm_stream_call or data.usage else None
-        usage = data.usage.at(0, 0) if data.usage else None
+        usage = data.usage.of_step(turn=0, step=0) if data.usage else None
         return ev.ReplacedTokens(
             self.seq, self.time, data.shadowed_token_count, data.compaction_id, route, usage
         )
@@ -520,9 +533,8 @@ class JobRow(Row, tag="job/registered"):
 
     def event(self) -> ev.Event:
         data = self.data
-        return ev.JobChanged(
-            self.seq, self.time, data.job_id, data.kind, data.label, type(self) is JobRow
-        )
+        running = type(self) is JobRow
+        return ev.JobChanged(self.seq, self.time, data.job_id, data.kind, data.label, running)
 
 
 class JobSettledRow(JobRow, tag="job/settled"):

@@ -6,8 +6,8 @@ from typing import get_args
 from msgspec import Struct
 
 from ctxtray.archive.catalog import SessionRef
-from ctxtray.archive.usage import Grouping, UsageRow, day_of, read_spenders, usage_rows, usage_total
-from ctxtray.clock import midnight, now_ms
+from ctxtray.archive.usage import Grouping, UsageRow, read_spenders, usage_rows, usage_total
+from ctxtray.clock import day, midnight, now_ms
 from ctxtray.paths import DshHome
 from ctxtray.rules.usage.totals import UsageTotal
 from ctxtray.settings import Settings
@@ -42,7 +42,7 @@ def usage_report(homes: Sequence[DshHome], settings: Settings, days: int | None)
     tables = {by: usage_rows(spenders, by, settings, since) for by in get_args(Grouping)}
     by_day = {row.key: row for row in tables["day"]}
     starts = [midnight(now, before) for before in reversed(range(days or _MOST_DAYS))]
-    bars = [DayUsage(start, by_day.get(day_of(start))) for start in starts]
+    bars = [DayUsage(start, by_day.get(day(start))) for start in starts]
     # All time begins at the first day with a request.
     while not days and len(bars) > _FEWEST_DAYS and bars[0].total is None:
         del bars[0]
