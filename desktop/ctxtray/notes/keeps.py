@@ -27,7 +27,7 @@ _FILE_PATTERN = "[!.]*.txt"
 _MOST_FILES = 1000
 _MOST_COPIED_CHARACTERS = 250_000  # more than can be added, under the default settings
 _NAME_LENGTH = 40
-_TIME_DIGITS = 13
+_TIME_DIGITS = 13  # of a time in milliseconds, which is how we name a keep's file
 
 
 class _Shelf(NamedTuple):
@@ -56,7 +56,7 @@ class Keeps:
             self._forked_from = self._root / folder_name(session.parent)
         self._forked_at = session.created_at
 
-        session_ids, self.project = _chain_of_command(home, session)
+        session_ids, self.project = _owners_and_project(home, session)
         self._shelves = [
             _Shelf("session", owner, self._root / folder_name(owner)) for owner in session_ids
         ]
@@ -148,7 +148,7 @@ class Keeps:
         write_atomic(path, f"{well_formed(text)}\n".encode())
 
 
-def _chain_of_command(home: DshHome, session: Session) -> tuple[list[str], str | None]:
+def _owners_and_project(home: DshHome, session: Session) -> tuple[list[str], str | None]:
     """Return a session's id with those of the agents above it, and where the topmost began."""
     session_ids = [session.id]
     project = session.project
@@ -165,7 +165,10 @@ def _chain_of_command(home: DshHome, session: Session) -> tuple[list[str], str |
 
 
 def _project_folder_name(directory: str) -> str:
-    """Name a project's folder, alike for each spelling of its directory. No session's has an @."""
+    """Name the folder of a project's keeps, the same for each spelling of its directory.
+
+    The name starts with an @, so that it cannot be a session's.
+    """
     if Path(directory).is_absolute() and os.path.isdir(directory):  # noqa: PTH112  # never raises
         directory = os.path.realpath(directory)
     if PureWindowsPath(directory).drive:

@@ -27,6 +27,8 @@ _LEGACY_ROOT = "dsh-smart-compact/notes"
 _LEGACY_TITLE = "smart-compact notes"
 _FORMAT = b"1\n"
 _MAX_NAME_BYTES = 200
+# A character that Windows forbids in a name, or the first letter of a device's name such as "con".
+# It is escaped as in a URL, so % must be too.
 _UNSAFE_ON_WINDOWS = re.compile(
     r'[<>:"|?*%]|^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$)).', re.IGNORECASE
 )

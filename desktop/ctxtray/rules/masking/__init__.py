@@ -7,6 +7,7 @@ the text near it. Every repeat is bounded or consumes what it scans, so the time
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from ctxtray.rules.masking.companies import find_chinese_companies, find_western_companies
 from ctxtray.rules.masking.contacts import find_cards, find_emails, find_ids, find_phones
@@ -26,8 +27,13 @@ _FINDERS = (
 )
 _TERM_SEPARATOR = r"[\s_-]"
 
-Place = tuple[int, int, str]
-"""The start, the end and the kind of something to mask."""
+
+class Place(NamedTuple):
+    """A stretch of text to mask."""
+
+    start: int
+    end: int
+    kind: str
 
 
 class Masker:
@@ -49,7 +55,7 @@ class Masker:
         """Return the text with only the private terms masked."""
         if not self._terms:
             return text
-        terms = (place for place in self._candidates(text) if place[2] == "private")
+        terms = (place for place in self._candidates(text) if place.kind == "private")
         return self._replace(text, _joined(terms))
 
     def find(self, text: str) -> list[Place]:
@@ -58,12 +64,12 @@ class Masker:
 
     def _replace(self, text: str, places: list[Place]) -> str:
         pieces = []
-        done = 0
+        copied_until = 0
         for start, end, kind in places:
-            pieces += [text[done:start], f"[{kind}]"]
+            pieces += [text[copied_until:start], f"[{kind}]"]
             self.counts[kind] += 1
-            done = end
-        pieces.append(text[done:])
+            copied_until = end
+        pieces.append(text[copied_until:])
         return "".join(pieces)
 
     def _candidates(self, text: str) -> Iterator[Place]:
@@ -73,11 +79,11 @@ class Masker:
             for kind, finder in (*_FINDERS, ("private", self._find_terms)):
                 for span in finder(form.text):
                     start, end = form.in_source(span)
-                    yield start, end, kind
+                    yield Place(start, end, kind)
         # What was decoded may have been no escape, like the `\n` in `C:\nancy`.
         if self._terms and len(forms[0].text) < len(text):
             for start, end in self._find_terms(narrowed(text)):
-                yield start, end, "private"
+                yield Place(start, end, "private")
 
     def _find_terms(self, text: str) -> Iterator[Span]:
         if not self._terms:
@@ -93,17 +99,19 @@ class Masker:
 def _joined(candidates: Iterable[Place]) -> list[Place]:
     """Sort places, and join those that overlap under the kind of the first and longest."""
     places: list[Place] = []
-    for start, end, kind in sorted(candidates, key=lambda place: (place[0], -place[1])):
-        if places and start < places[-1][1]:
-            last_start, last_end, last_kind = places[-1]
-            places[-1] = (last_start, max(end, last_end), last_kind)
-        else:
-            places.append((start, end, kind))
+    for place in sorted(candidates, key=lambda place: (place.start, -place.end)):
+        if not places or place.start >= places[-1].end:
+            places.append(place)
+        elif place.end > places[-1].end:
+            places[-1] = places[-1]._replace(end=place.end)
     return places
 
 
 def _read_term(term: str) -> tuple[list[str], str]:
-    """Return a private term's folded words, and a pattern that finds them however they join."""
+    """Return a private term's words in upper case, and a pattern that finds the term.
+
+    The pattern for "Blue Fox" also finds "blue-fox", "blue_fox" and "BlueFox".
+    """
     term = narrowed(term)
     words = [word for word in re.split(_TERM_SEPARATOR, term) if word] or term.split()
     pattern = f"{_TERM_SEPARATOR}*+".join(map(re.escape, words))

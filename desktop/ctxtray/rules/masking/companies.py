@@ -98,7 +98,7 @@ def find_western_companies(text: str) -> Iterator[Span]:
             continue
         if suffix[0] in _AMBIGUOUS_SUFFIXES:
             ends_phrase = _ENDS_PHRASE.match(text, suffix.end())
-            if not ends_phrase or follows(_ARTICLE, text, start, 6):
+            if not ends_phrase or follows(_ARTICLE, text, start, reach=6):
                 continue
         yield start, suffix.end()
 

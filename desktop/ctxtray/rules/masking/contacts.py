@@ -8,14 +8,23 @@ from ctxtray.rules.masking.plain import Span, follows, places_of
 # Patterns spell out their boundaries, since `\b` sees none between 电话 and a digit.
 LATIN = "A-Za-z0-9À-ÖØ-öø-ɏ"
 
+# E-mail addresses.
+
 _DOMAIN = re.compile(
-    r"@(?!\dx\.|v?\d+\.\d)(?P<domain>(?:[A-Za-z0-9-]{1,63}\.){1,8}(?P<ending>[A-Za-z]{2,24}))"
-    r"(?![A-Za-z0-9_(]|:[/~\w])"
+    r"""
+    @ (?! \dx\. | v?\d+\.\d )       # not icon@2x.png, nor a version such as pkg@1.2
+    (?P<domain> (?:[A-Za-z0-9-]{1,63}\.){1,8} (?P<ending>[A-Za-z]{2,24}) )
+    (?! [A-Za-z0-9_(] | :[/~\w] )   # not a call, nor a remote path such as host.com:repo
+    """,
+    re.VERBOSE,
 )
+# What stands before the @, such as "ann.lee" or "sean.o'brien".
 _MAILBOX = re.compile(rf"(?<![{LATIN}._%+-])[{LATIN}._%+-]{{1,64}}+(?:'[{LATIN}.]{{1,64}}+)?\Z")
+_LONGEST_MAILBOX = 130
 # From RFC 2606. Its other names fail the test of the ending.
 _RESERVED = re.compile(r"(?:\A|\.)example\.(?:com|net|org)\Z")
 _NOBODY = re.compile(r"git|no-?reply")
+# What stands before user@host in a command, such as "ssh -p 22 ".
 _REMOTE_LOGIN = re.compile(r"\b(?:ssh|sftp|mosh|ssh-copy-id) (?:-\S+ (?:\S+ )?){0,4}\Z")
 # A package at a branch or tag, such as `pkg@main.dev`, is known by the name or by the command.
 _BRANCH = re.compile(r"(?:main|master|head|latest|next|dev|develop|release|beta|nightly)\.dev")
@@ -35,24 +44,42 @@ _COMMON_ENDINGS = re.compile(
 )
 _FILE_ENDINGS = re.compile("js|ts|py|md|sh|rs|go|rb|cs|kt|gz|xz|db|so|mo|po|ui|tf|hs|el|ex")
 
-_DIGITS = re.compile(r"[0-9][0-9 ()（）./-]{5,}[0-9Xx]")
-# A number inside a path, hash, version or decimal is part of that.
-_OPEN = r"(?=[\d+(（])(?:(?<![A-Za-z0-9_/\\])(?<![A-Za-z0-9][.-])|(?<=[Tt]el\.)|(?<=[Nn]o\.))"
+# Numbers. One that is inside a path, a hash, a version or a decimal is part of that, so each
+# pattern stands between _OPEN and _CLOSE.
+
+_OPEN = (
+    r"(?=[\d+(（])"
+    r"(?:(?<![A-Za-z0-9_/\\])(?<![A-Za-z0-9][.-])"  # not after "a", "/" or "v1."
+    r"|(?<=[Tt]el\.)|(?<=[Nn]o\.))"  # but after "Tel." or "No."
+)
 _CLOSE = r"(?![A-Za-z0-9_]|[.\-/\\][A-Za-z0-9])"
 _BIRTH_DATE = r"(?:18|19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])"
 _ID = re.compile(rf"{_OPEN}[1-9]\d{{5}} ?{_BIRTH_DATE} ?\d{{3}}[\dXx]{_CLOSE}")
 # An ID number is looked for by the century of birth, since few places have one.
 _CENTURIES = ("18", "19", "20")
+_PLACE_DIGITS = 6  # they stand before the date of birth
+
 _CARD = re.compile(
-    r"[2-6]\d{3}(?:(?P<gap>[ -])(?:\d{4}(?P=gap)\d{4}(?P=gap)\d{4}(?:(?P=gap)\d{3})?"
-    rf"|\d{{6}}(?P=gap)\d{{5}})|\d{{11,15}}){_CLOSE}(?! \d{{4}})"
+    rf"""
+    [2-6]\d{{3}}
+    (?: (?P<gap>[ -])
+        (?: \d{{4}} (?P=gap) \d{{4}} (?P=gap) \d{{4}} (?:(?P=gap)\d{{3}})?  # 4-4-4-4 or 4-4-4-4-3
+          | \d{{6}} (?P=gap) \d{{5}} )                                      # 4-6-5
+      | \d{{11,15}} )                                                       # not grouped
+    {_CLOSE} (?![ ]\d{{4}})  # not the start of a longer row of groups
+    """,
+    re.VERBOSE,
 )
 _CARD_START = re.compile(rf"{_OPEN}(?<!\d{{4}} )")
+# Such as "card number: " or "卡号是".
 _CARD_LABEL = re.compile(
     r"(?:(?i:card|visa|amex|\bpan|\bcc)(?i:[ _-]?(?:number|num|no))?(?: is)?|卡号?)"
     r"""[ .:：=#"'是为]{0,5}\Z"""
 )
-_MOBILE = r"1[3-9]\d(?:\d{8}|[ -]\d{4}[ -]\d{4})"
+
+# A stretch that may hold a phone number. The slower patterns are tried only there.
+_DIGITS = re.compile(r"[0-9][0-9 ()（）./-]{5,}[0-9Xx]")
+_MOBILE = r"1[3-9]\d(?:\d{8}|[ -]\d{4}[ -]\d{4})"  # a Chinese one: 138 1234 5678
 _PHONE = re.compile(
     rf"(?:{_OPEN}|(?<=1[3-9]\d{{9}}/))(?:(?:(?:\+|00)?86[ -]?)?{_MOBILE}"  # Chinese
     r"|\+1[ -]?\(?[2-9]\)?(?:[ -]?\(?\d\)?){9}|\+[2-9](?:[ -]?\(?\d\)?){8,14}"  # international
@@ -65,6 +92,9 @@ _PHONE_LABEL = re.compile(
     r"""(?i:phone|mobile|\btel|\bfax|电话|手机号?|传真)[ .:：="'是为]{1,5}\Z"""
 )
 _ANY_PHONE = re.compile(rf"\d(?:[ -]?\d){{6,13}}{_CLOSE}")
+
+# What shows that digits are no phone number: "size: " or "x * " before them, "job " or "userId="
+# before them, or a unit after them.
 _QUANTITY_BEFORE = re.compile(
     r"(?:(?i:size|bytes|length|limit|total|offset|memory|seed|elapsed|duration|nonce|delta|drift"
     r"|skew)\w{0,12}|(?<![A-Za-z])(?:max|count|mem|free|used|time|diff)|大小|容量|内存|字节数|总数)"
@@ -78,6 +108,7 @@ _UNIT_AFTER = re.compile(
     r"|tokens|rows|records|items|lines|ops|cycles|instructions|[kmg]?hz)\b"
     r"|字节|[纳微毫]?秒|[*%] \d)"
 )
+_PAGE_BYTES = 4096  # sizes of memory and of disks are multiples of this
 
 
 def find_emails(text: str) -> Iterator[Span]:
@@ -87,19 +118,23 @@ def find_emails(text: str) -> Iterator[Span]:
         ending = found["ending"].lower()
         if not _takes_mail(domain, ending):
             continue
-        mailbox = _MAILBOX.search(text, max(0, found.start() - 130), found.start())
+        mailbox = _MAILBOX.search(text, max(0, found.start() - _LONGEST_MAILBOX), found.start())
         if not mailbox or _NOBODY.fullmatch(mailbox[0]):
             continue
         start = mailbox.start()
-        is_package = ending not in _SURELY_MAIL and follows(_INSTALL_COMMAND, text, start, 150)
-        if not is_package and not follows(_REMOTE_LOGIN, text, start, 80):
+        is_package = ending not in _SURELY_MAIL and follows(
+            _INSTALL_COMMAND, text, start, reach=150
+        )
+        if not is_package and not follows(_REMOTE_LOGIN, text, start, reach=80):
             yield start, found.end()
 
 
 def find_ids(text: str) -> Iterator[Span]:
     """Yield each Chinese ID number: six digits for a place, a date of birth, and four more."""
     for date in places_of(_CENTURIES, text):
-        start = date - 7 if text[date - 1] == " " else date - 6
+        start = date - _PLACE_DIGITS
+        if text[date - 1] == " ":
+            start -= 1
         found = _ID.match(text, start) if start >= 0 else None
         if found:
             yield found.span()
@@ -109,7 +144,7 @@ def find_cards(text: str) -> Iterator[Span]:
     """Yield each payment card's number that is grouped as on the card, or has a label."""
     for found in _CARD.finditer(text):
         start = found.start()
-        is_marked = found["gap"] or follows(_CARD_LABEL, text, start, 24)
+        is_marked = found["gap"] or follows(_CARD_LABEL, text, start, reach=24)
         if is_marked and _CARD_START.match(text, start) and _passes_luhn(found[0]):
             yield found.span()
 
@@ -119,7 +154,7 @@ def find_phones(text: str) -> Iterator[Span]:
     for digits in _DIGITS.finditer(text):
         # Bare digits in no known form are a phone number only where the text says so.
         bare = _ANY_PHONE.match(text, digits.start())
-        if bare and follows(_PHONE_LABEL, text, digits.start(), 12):
+        if bare and follows(_PHONE_LABEL, text, digits.start(), reach=12):
             yield bare.span()
         # The margins hold a `+` or a bracket before the digits, and what ends them.
         for found in _PHONE.finditer(text, max(0, digits.start() - 1), digits.end() + 2):
@@ -152,13 +187,14 @@ def _is_quantity(text: str, found: re.Match[str]) -> bool:
         return False
     if _UNIT_AFTER.match(text, found.end()):
         return True
-    if found[0].startswith("+861") and len(digits) == 13:  # nothing but a mobile number is so
+    if found[0].startswith("+861") and len(digits) == 13:  # China's code and a mobile number
         return False
-    if follows(_QUANTITY_BEFORE, text, found.start(), 30):
+    if follows(_QUANTITY_BEFORE, text, found.start(), reach=30):
         return True
     number = int(digits)
-    if number % 10**7 == 0:
+    if number % 10**7 == 0:  # a round number
         return True
     if found[0].startswith("+"):
         return number.bit_count() == 1 or (number + 1).bit_count() == 1  # at a power of two
-    return number % 4096 in (0, 4095) or follows(_ID_BEFORE, text, found.start(), 30)
+    is_whole_pages = number % _PAGE_BYTES in (0, _PAGE_BYTES - 1)
+    return is_whole_pages or follows(_ID_BEFORE, text, found.start(), reach=30)

@@ -38,6 +38,7 @@ _KEY = re.compile(
     """,
     re.VERBOSE,
 )
+_LONGER_THAN_A_WORD = 20
 # The secret that follows a cloud's key id, in a row of a table or in the arguments of a call.
 _SECRET_AFTER_ID = re.compile(r"""[\s,;:|"'`]{1,20}([A-Za-z0-9+/]{30,40})(?![\w+/])""")
 
@@ -46,7 +47,8 @@ _SECRET_AFTER_ID = re.compile(r"""[\s,;:|"'`]{1,20}([A-Za-z0-9+/]{30,40})(?![\w+
 _CLASS_OF = dict.fromkeys(string.ascii_letters + string.digits + "_-", "k")
 _CLASS_OF |= dict.fromkeys(".~+/=", ".")
 _CLASSES = "".join(_CLASS_OF.get(chr(code), " ") for code in range(256)).encode()
-# Spelled out, since a literal is searched for far faster than a repeat.
+# Sixteen characters of a body, and the rest of their word.
+# They are spelled out, since a literal is searched for far faster than a repeat.
 _BODY_AND_REST = re.compile(b"k" * 16 + b"[^ ]*")
 
 # Private keys.
@@ -60,12 +62,14 @@ _BASE64_LINES = re.compile(r"(?:[^A-Za-z]{0,40}?[A-Za-z0-9+/=]{16,}+)+")
 # Secrets in a known place. The last group of a pattern that takes part is the secret.
 
 _STRING = r"""(?:'([^'\n]{3,200})'|"([^"\n]{3,200})")"""
+# A command's argument, in quotes or bare.
 _SHELL_WORD = rf"""(?:{_STRING}(?![\w/.])|["']?([^\s"'`]{{3,200}})(?<!;))"""
 # Each pattern opens with a literal, which makes the search for it fast.
 _IN_PLACE = [
     re.compile(pattern, re.VERBOSE)
     for pattern in (
-        # A password in a URL. If it holds a slash, it must not be a port or a drive and a path.
+        # A password in a URL, as in `https://bob:swordfish@host`. The second form is a password
+        # with a slash in it, which must not be a port or a drive that a path follows.
         r"""://(?:
             [^\s/:"'\[]{0,100}+ : ([^\s/"']{1,200}) @(?!sha256:)
           | [^\s/:@"'\[]{0,100}+ : (?!(?:\d{1,5}|\$\w+|<\w+>|%[sd]|(?i:\w*port))[/?#]|(?<=/\w:)/)
@@ -82,8 +86,10 @@ _IN_PLACE = [
           | (?<=/cgi-bin/webhook)/\w+\?(?:[\w=]{1,20}&){0,3}key=([A-Za-z0-9_-]{16,})  # WeCom
         )""",
         r":(?<=\d{6}:)(AA[A-Za-z0-9_-]{30,})",  # a Telegram bot
+        # As in `curl -u bob:swordfish`.
         r"""curl\b (?:[^\n]|\\\n){0,300}? [ ](?:-u[ ]?|--user[ =])
             ["']?[^\s:"']{0,100} : ([^\s"']{3,200})""",
+        # As in SQL's `IDENTIFIED BY 'swordfish'`.
         rf"IDENTIFIED[ ](?:WITH[ ]\w{{1,40}}[ ])?BY[ ](?:{_STRING}|(\w{{4,40}});)",
         rf"identified[ ](?:with[ ]\w{{1,40}}[ ])?by[ ]{_STRING}",
         # A property in XML, as in `<entry key="password">swordfish</entry>`.
@@ -106,6 +112,7 @@ _AT_DATABASE = re.compile(
 _USER_AND_PASSWORD = re.compile(
     r"""(?<![\w./:@-])(?!mailto:|sips?:)[\w.-]{1,64}+:(?!//)([^\s"'`]{3,200})\Z"""
 )
+_LONGEST_LOGIN = 120
 
 # Options that take a password, each with the programs for which it does.
 _OPTION = re.compile(rf"(?P<option>-(?<= -)(?:[pPaw] ?|-password ))(?!-){_SHELL_WORD}")
@@ -118,6 +125,7 @@ _PROGRAMS = {
     "-a ": r"(?:redis|valkey)-cli",
     "-w ": r"ldap(?:search|add|modify|delete|whoami|passwd)",
 }
+# A command goes on after a backslash, or on a line that starts with an option.
 _NEXT_LINE = r"\\\n|\n(?=[ \t]*(?:--?\w|\Z))"  # decoding JSON takes a line's backslash away
 _ARGUMENTS = rf"""(?: (?:"[^"\n]*"|'[^'\n]*'|{_NEXT_LINE}|[^\n|;&])*+)?"""
 _COMMAND_BEFORE = {
@@ -179,7 +187,8 @@ def _is_key(found: re.Match[str]) -> bool:
         return looks_random(found["unknown"])
     if found["body"]:
         longest = max(re.split("[_.-]", found["body"]), key=len)
-        return looks_random(found["body"]) or (len(longest) >= 20 and not longest.isalpha())
+        is_long_run = len(longest) >= _LONGER_THAN_A_WORD and not longest.isalpha()
+        return looks_random(found["body"]) or is_long_run
     return True
 
 
@@ -192,10 +201,11 @@ def _in_known_places(text: str) -> Iterator[Span]:
                 yield found.span(secret)
     for found in _LAST_ARGUMENT.finditer(text):
         secret = found.lastindex or 0
-        if follows(_LOGIN_CALL, text, found.start(), 150) and not is_placeholder(found[secret]):
+        is_login = follows(_LOGIN_CALL, text, found.start(), reach=150)
+        if is_login and not is_placeholder(found[secret]):
             yield found.span(secret)
-    for at in _AT_DATABASE.finditer(text):
-        login = _USER_AND_PASSWORD.search(text, max(0, at.start() - 120), at.start())
+    for host in _AT_DATABASE.finditer(text):
+        login = _USER_AND_PASSWORD.search(text, max(0, host.start() - _LONGEST_LOGIN), host.start())
         if login and not is_placeholder(login[1]):
             yield login.span(1)
 
@@ -207,5 +217,5 @@ def _in_options(text: str) -> Iterator[Span]:
         secret = found.lastindex or 0
         if not command or is_placeholder(found[secret]) or _PORTS.fullmatch(found[secret]):
             continue
-        if follows(command, text, found.start() - 1, 220):
+        if follows(command, text, found.start() - 1, reach=220):
             yield found.span(secret)

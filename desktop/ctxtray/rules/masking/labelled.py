@@ -1,8 +1,11 @@
 """Finding secrets by their label, as in `password = "…"`, `--token …`, `密码：…` or a CSV heading.
 
-The label and the joint, which is what stands between it and the value, decide how much the value
-itself must look like a secret. Anything may be a password, but `key` labels so many things that
-only a random value counts.
+In `db_password = "swordfish"`, the "stem" is `pass`, which is what the text is searched for. The
+"label" is the whole name around it, and the "joint" is what stands between label and value. A joint
+is "firm" if it assigns, as `=` and `:` do, and loose if it could be prose, as a space could.
+
+The label and the joint decide how much the value itself must look like a secret. Anything may be a
+password, but `key` labels so many things that only a random value counts.
 """
 
 import re
@@ -57,14 +60,16 @@ _LABELLED = re.compile(
         (?:["'`*\]]{0,3}(?!-)[\s:=,|>(?\[-]{1,40}+|(?<=[^\x00-\x7f]))
         (?:(?:for|of)[ ][^\n]{1,40}?[ ](?=is))?(?:(?:is|was|to|as):?[ ])?
     )
-    (?:\*\*|[bnru@](?=["']))?(?P<quote>["'`“‘「]?)["']{0,2}
-    (?P<scheme>(?:basic|bearer|token|bot|apikey|ssws)[ ]{1,4})?
-    (?=[!-~]{4})
+    (?:\*\*|[bnru@](?=["']))?                                 # bold type, or a string's prefix
+    (?P<quote>["'`“‘「]?)["']{0,2}
+    (?P<scheme>(?:basic|bearer|token|bot|apikey|ssws)[ ]{1,4})?  # as in an Authorization header
+    (?=[!-~]{4})                                              # the start of the value
     """,
     re.VERBOSE,
 )
 # The rest of the name that a stem is in, and the word before that. It is matched backwards.
 _NAME_BEFORE_REVERSED = re.compile(r"[A-Za-z0-9_.-]*(?: [A-Za-z]{1,12})?")
+_LONGEST_NAME_BEFORE = 40
 _WORD = re.compile("|".join(("[A-Z]?[a-z]+", "[A-Z]+(?![a-z])", *_CHINESE_STEMS)))
 
 # Judging a label by its words, in lower case with a space before each.
@@ -91,21 +96,32 @@ _ENDS_CALL = re.compile(r"""[^"'\n]{1,200}+["']\)""")
 
 # Reading a value.
 
+_SHORTEST = 4
 _LONGEST = 200
+# For each opening quote, the text up to its closing one. A quote before a letter closes nothing.
 _QUOTED = {
     opener: re.compile(rf"(?:[^{closer}\r\n]|{closer}(?=[A-Za-z0-9])){{1,{_LONGEST}}}(?={closer})")
     for opener, closer in zip("\"'`“‘「", "\"'`”’」", strict=True)
 }
 _IN_TAG = re.compile(rf"[^<\r\n]{{1,{_LONGEST}}}?(?=\]\]>|\s{{0,40}}+</(?P<name>[\w:.-]+))")
 _BARE = re.compile(
-    rf"(?:[!#-%(-+\--:=?-\[\]-_a-~]|[&,;](?![\w ]{{1,30}}=)(?=[A-Za-z0-9])){{1,{_LONGEST}}}"
+    rf"""
+    (?: [!#-%(-+\--:=?-\[\]-_a-~]  # printable ASCII, except quotes and & , ; < > \ and the space
+      | [&,;] (?![\w ]{{1,30}}=) (?=[A-Za-z0-9])  # a separator, unless another `name=` follows
+    ){{1,{_LONGEST}}}
+    """,
+    re.VERBOSE,
 )
-_REST = re.compile(r"[A-Za-z0-9+/=_.~%-]*")
+_REST = re.compile(r"[A-Za-z0-9+/=_.~%-]*")  # of a key that is longer than _LONGEST
 _ENDS_STATEMENT = re.compile(r"""[ \t]*(?:[\r\n#&"'`，。；]|;\w|--?[a-z]|\Z)""")
 
 # Judging a value in its place.
 
+_SHORTEST_SETTING = 6
+_LONGER_THAN_A_WORD = 16
+_FIRST_CJK = "\u2e80"
 _ASSIGNMENT = re.compile(r"[A-Za-z_.-]{3,30}[=:][^=]")
+# An address, a path or a file's name, which says where a secret is and is none itself.
 _LOCATION = re.compile(
     r"[a-z]+://|[A-Za-z]:\\|(?:~|\.{0,2})/|[\w./-]+\.(?:pem|key|json|txt|ya?ml|env)\Z"
 )
@@ -141,7 +157,7 @@ _HEADING = re.compile(
     r"""(?:\d+[:\t] ?|.*[:=(] ?["'])?\ufeff?"""  # a line number, or the start of a string
     r'(?P<names>"?\w[\w ()-]*+"?(?:,"?\w[\w ()-]*+"?)++)\r?'
 )
-_CELL = re.compile(r'(?:^|,)(?:"((?:[^"\n]|"")*+)"|([^,"\r\n]*+))', re.MULTILINE)
+_CELL = re.compile(r'(?:^|,)(?:"(?P<quoted>(?:[^"\n]|"")*+)"|(?P<bare>[^,"\r\n]*+))', re.MULTILINE)
 _LONGEST_HEADING = 300
 
 
@@ -150,31 +166,31 @@ def find_labelled(text: str) -> Iterator[Span]:
     lower = text.replace("İ", "I").lower()  # İ alone would become two characters
     stems = _STEMS if text.isascii() else _STEMS + _CHINESE_STEMS
     places = places_of(stems, lower)
-    done = 0
+    read_until = 0
     for place in places:
-        found = _LABELLED.match(lower, place) if place >= done else None
-        if not found:
+        labelled = _LABELLED.match(lower, place) if place >= read_until else None
+        if not labelled:
             continue
-        span = _secret_after(text, found)
+        span = _secret_after(text, labelled)
         if span:
             yield span
-            done = span[1]
+            _start, read_until = span
         else:
-            done = found.start("joint")  # what is no secret may be the next label
+            read_until = labelled.start("joint")  # what is no secret may be the next label
     yield from _in_columns(text, lower, places)
 
 
-def _secret_after(text: str, found: re.Match[str]) -> Span | None:
+def _secret_after(text: str, labelled: re.Match[str]) -> Span | None:
     """Return the place of the value after a label, if that value is a secret."""
-    label = _label(text, found)
-    needs = _needs(label, found)
+    label = _label(text, labelled)
+    needs = _needs(label, labelled)
     if needs is None:
         return None
     name = label.split()[-1]
-    start = found.end()
-    value, is_literal = _read_value(text, found, name)
+    start = labelled.end()
+    value, is_literal = _read_value(text, labelled, name)
     end = start + len(value)
-    if len(value) < 4 or is_placeholder(value) or is_technical_term(value):
+    if len(value) < _SHORTEST or is_placeholder(value) or is_technical_term(value):
         return None
     if not is_literal and _ASSIGNMENT.match(value):
         return None
@@ -197,19 +213,19 @@ def _secret_after(text: str, found: re.Match[str]) -> Span | None:
     repeats_label = _SEPARATORS.sub("", value.lower()) in _SEPARATORS.sub("", label.lower())
     if needs is not _Needs.LITERAL or repeats_label:
         return None
-    is_secret = _is_phrase(value) if is_literal else _is_setting(text, found, name, value)
+    is_secret = _is_phrase(value) if is_literal else _is_setting(text, labelled, name, value)
     return (start, end) if is_secret else None
 
 
-def _label(text: str, found: re.Match[str]) -> str:
+def _label(text: str, labelled: re.Match[str]) -> str:
     """Return the whole name that the stem is part of, with the word before it, as in `API key`."""
-    stem = found.start()
-    before = _NAME_BEFORE_REVERSED.match(text[max(0, stem - 40) : stem][::-1])
+    stem = labelled.start()
+    before = _NAME_BEFORE_REVERSED.match(text[max(0, stem - _LONGEST_NAME_BEFORE) : stem][::-1])
     start = stem - before.end() if before else stem
-    return text[start : found.start("joint")]
+    return text[start : labelled.start("joint")]
 
 
-def _needs(label: str, found: re.Match[str]) -> _Needs | None:
+def _needs(label: str, labelled: re.Match[str]) -> _Needs | None:
     """Return what a value after this label and joint must be, or None if none is a secret."""
     words = " " + " ".join(_WORD.findall(label)).lower()
     if _NO_SECRET.search(words):
@@ -219,32 +235,32 @@ def _needs(label: str, found: re.Match[str]) -> _Needs | None:
     if not _PASSWORD.search(words) and not is_secret_variable:
         if not _MAYBE_SECRET.search(words):
             return None
-        return _Needs.NO_WORD if found["scheme"] and found["firm"] else _Needs.RANDOM
+        return _Needs.NO_WORD if labelled["scheme"] and labelled["firm"] else _Needs.RANDOM
 
-    joint = found["joint"]
-    if found["firm"] or name.startswith("--"):
+    joint = labelled["joint"]
+    if labelled["firm"] or name.startswith("--"):
         return _Needs.LITERAL
     if "\n" in joint or not re.search("pass|密码|口令", words):
         return _Needs.RANDOM
     # As in SQL's `PASSWORD 'swordfish'`. A quote before punctuation closes a string instead.
-    value_start = found.end()
-    opens_string = found["quote"] in ("'", '"') and found.string[value_start].isalnum()
+    value_start = labelled.end()
+    opens_string = labelled["quote"] in ("'", '"') and labelled.string[value_start].isalnum()
     if opens_string and joint.isspace():
         return _Needs.LITERAL
     # As in `setPassword("swordfish")`.
     is_setter = joint == "(" and _PASSWORD_SETTER.fullmatch(name.rpartition(".")[2])
-    if opens_string and is_setter and _ENDS_CALL.match(found.string, value_start):
+    if opens_string and is_setter and _ENDS_CALL.match(labelled.string, value_start):
         return _Needs.LITERAL
     return _Needs.NO_WORD
 
 
-def _read_value(text: str, found: re.Match[str], name: str) -> tuple[str, bool]:
+def _read_value(text: str, labelled: re.Match[str], name: str) -> tuple[str, bool]:
     """Return the value after a label, and whether it is surely text and not a program's code."""
-    start = found.end()
-    quoted = _QUOTED[found["quote"]].match(text, start) if found["quote"] else None
+    start = labelled.end()
+    quoted = _QUOTED[labelled["quote"]].match(text, start) if labelled["quote"] else None
     if quoted:
         return quoted[0], True
-    in_tag = _IN_TAG.match(text, start) if found["tag"] else None
+    in_tag = _IN_TAG.match(text, start) if labelled["tag"] else None
     if in_tag and (in_tag["name"] is None or in_tag["name"].endswith(name)):
         return in_tag[0], True
     bare = _BARE.match(text, start)
@@ -252,10 +268,10 @@ def _read_value(text: str, found: re.Match[str], name: str) -> tuple[str, bool]:
         return "", False
 
     value = bare[0] if len(bare[0]) == _LONGEST else _trimmed(bare[0])
-    if ":" in found["joint"]:  # `${NAME:-value}`, `{Name: value}`
+    if ":" in labelled["joint"]:  # `${NAME:-value}`, `{Name: value}`
         value = value.partition("}")[0]
     # After a shell's `NAME=` or `--name=`, text needs no quotes.
-    in_shell = found["joint"] == "=" and (name.isupper() or name.startswith("-"))
+    in_shell = labelled["joint"] == "=" and (name.isupper() or name.startswith("-"))
     if in_shell and is_code(value):  # `API_KEY=settings.API_KEY` may be an argument in a call
         return value, "." in value and "(" not in value and not _NOT_A_VALUE.search(value)
     return value, in_shell
@@ -284,23 +300,23 @@ def _is_dotted_password(value: str) -> bool:
 def _is_phrase(value: str) -> bool:
     """Return whether words in quotes are a passphrase, and no caption like "Enter a password"."""
     if " " not in value:
-        return max(value) < "\u2e80"  # a caption in Chinese has no spaces
+        return max(value) < _FIRST_CJK  # a caption in Chinese has no spaces
     is_words = value.islower() and value == value.strip() and not _NOT_A_VALUE.search(value)
     return is_words or is_mixed(value.replace(" ", "", 1))
 
 
-def _is_setting(text: str, found: re.Match[str], name: str, value: str) -> bool:
+def _is_setting(text: str, labelled: re.Match[str], name: str, value: str) -> bool:
     """Return whether bare words are a value in a settings file, and no variable in a program."""
-    if len(value) < 6:
+    if len(value) < _SHORTEST_SETTING:
         return False
-    if value.isalpha() and value.islower() and len(value) >= 16:
+    if value.isalpha() and value.islower() and len(value) >= _LONGER_THAN_A_WORD:
         return True
-    end = found.end() + len(value)
-    joint = found["joint"]
+    end = labelled.end() + len(value)
+    joint = labelled["joint"]
     in_connection_string = joint == "=" and text.startswith(";", end)
     if not _ENDS_STATEMENT.match(text, end) and not in_connection_string:
         return False
-    may_be_variable = " =" in joint and not follows(_INI_SECTION, text, found.start(), 600)
+    may_be_variable = " =" in joint and not follows(_INI_SECTION, text, labelled.start(), reach=600)
 
     if _JOINED_WORDS.fullmatch(value):
         if _NOT_A_VALUE.search(value) or _PROGRAM_WORD.search(value):
@@ -313,14 +329,14 @@ def _is_setting(text: str, found: re.Match[str], name: str, value: str) -> bool:
             return False
     elif _NOT_A_VALUE.search(value):
         return False
-    return len(value) >= 16 or (value.islower() and not may_be_variable)
+    return len(value) >= _LONGER_THAN_A_WORD or (value.islower() and not may_be_variable)
 
 
 def _in_columns(text: str, lower: str, stem_places: list[int]) -> Iterator[Span]:
     """Yield the cells of a CSV table that stand under a heading such as `Password`."""
-    done = 0
+    read_until = 0
     for place in stem_places:
-        if place < done or not _COLUMN_END.match(lower, place):
+        if place < read_until or not _COLUMN_END.match(lower, place):
             continue
         reach = max(0, place - _LONGEST_HEADING)
         start = max(reach, lower.rfind("\n", reach, place) + 1)
@@ -334,9 +350,9 @@ def _in_columns(text: str, lower: str, stem_places: list[int]) -> Iterator[Span]
             continue
 
         # The table goes on for as long as lines have as many cells as the heading.
-        done = end
-        while done < len(text):
-            start = done + 1
+        read_until = end
+        while read_until < len(text):
+            start = read_until + 1
             end = text.find("\n", start)
             if end < 0:
                 end = len(text)
@@ -345,7 +361,7 @@ def _in_columns(text: str, lower: str, stem_places: list[int]) -> Iterator[Span]
                 break
             for column in columns:
                 cell = cells[column]
-                group = 2 if cell[1] is None else 1
-                if len(cell[group]) >= 4 and not is_placeholder(cell[group]):
+                group = "bare" if cell["quoted"] is None else "quoted"
+                if len(cell[group]) >= _SHORTEST and not is_placeholder(cell[group]):
                     yield cell.span(group)
-            done = end
+            read_until = end

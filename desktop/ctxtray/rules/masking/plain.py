@@ -16,6 +16,7 @@ _NARROW = str.maketrans("\u00a0\u202f\u3000\u2010\u2011", "   --") | {
 }
 _WIDE = re.compile(f"[{''.join(map(chr, _NARROW))}]")
 
+# A "code" is an escape such as \n or \u00e9, or a terminal's colour code such as ESC[31m.
 _COLOUR_TAIL = r"\[[0-9;:]{0,40}[mK]"
 _COLOUR = re.compile(f"\x1b{_COLOUR_TAIL}")
 # JSON inside JSON doubles the backslashes, so any number up to three levels' worth counts as one.
@@ -97,7 +98,7 @@ def places_of(literals: Iterable[str], text: str) -> list[int]:
     return sorted(places)
 
 
-def follows(pattern: re.Pattern[str], text: str, position: int, reach: int) -> bool:
+def follows(pattern: re.Pattern[str], text: str, position: int, *, reach: int) -> bool:
     """Return whether the pattern is found in the `reach` characters before `position`."""
     return pattern.search(text, max(0, position - reach), position) is not None
 

@@ -2,13 +2,20 @@
 
 import re
 
+# The pieces of "getOAuth2Token" are get, O, Auth, 2 and Token.
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
+# Letters in an order that words hardly have, such as six consonants in a row, "qk" or "vt".
 _UNPRONOUNCEABLE = re.compile(
     r"[^aeiouy]{6}|[jq][^aeiouls]|[^aeiouybdnrsz][jqz]|[^aeiouyn]x|[vz][^aeiouyz]"
 )
 _VOWEL = re.compile("[aeiouy]")
 _JOINTS = re.compile(r"[^A-Za-z0-9]+")
-_SAMPLE = 200
+_SAMPLE = 200  # how many characters of a value are judged
+# A value is random if this many of its characters, and this share of them, belong to no word.
+_LEAST_NOISE = 6
+_LEAST_NOISE_SHARE = 0.4
+_LONGEST_ABBREVIATION = 6
+_SHORTEST_MIXED = 6
 
 _PLACEHOLDER = re.compile(
     r"""
@@ -55,6 +62,7 @@ _CODE = re.compile(
     """,
     re.VERBOSE,
 )
+# Sixteen or more characters that a key may hold, and that are no address and no file's path.
 _GENERATED = re.compile(
     r"(?![a-z]+://|[\w./-]*/[\w-]+\.[a-z]{1,4}\Z)[A-Za-z0-9_+/=.~%:|!@#$^&*?-]{16,}"
 )
@@ -90,7 +98,7 @@ def is_mixed(value: str) -> bool:
 
     `hunter2` and `dXNlcjpwYXNz` are. `swordfish` and `new_password2` are not.
     """
-    if " " in value or len(value) < 6 or not value.isascii():
+    if " " in value or len(value) < _SHORTEST_MIXED or not value.isascii():
         return False
     if re.fullmatch(r"[a-z]+(?:_[a-z]+)+_?\d?", value):
         return False
@@ -106,16 +114,17 @@ def looks_random(value: str) -> bool:
     """
     parts = _JOINTS.split(value[:_SAMPLE])
     noise = sum(map(_noise, parts))
-    return noise >= 6 and noise >= 0.4 * sum(map(len, parts))
+    return noise >= _LEAST_NOISE and noise >= _LEAST_NOISE_SHARE * sum(map(len, parts))
 
 
 def _noise(part: str) -> int:
     """Count the characters of a run of letters and digits that belong to no word."""
     pieces = _PIECE.findall(part)
-    if len(pieces) == 1 and len(part) <= 6:  # an abbreviation or a small number
+    if len(pieces) == 1 and len(part) <= _LONGEST_ABBREVIATION:  # or a small number
         return 0
-    is_scraps = len(pieces) > 3 and len(part) < 3 * len(pieces)
-    shortest = 5 if is_scraps else 3  # among scraps, a short word is chance
+    # Among many pieces of one or two characters, a short word is likely to be there by chance.
+    is_fragmented = len(pieces) > 3 and len(part) < 3 * len(pieces)
+    shortest = 5 if is_fragmented else 3
     return sum(
         len(piece) for piece in pieces if len(piece) < shortest or not _is_word(piece.lower())
     )

@@ -1,4 +1,8 @@
-"""The automatic policy: when to remind the model, when to wait for it, and when to stand down."""
+"""The automatic policy: when to remind the model, when to wait for it, and when to stand down.
+
+To stand down is to leave the session to dsh's own summary. `likely` is our estimate of the next
+request in tokens, and `lines` explains the sizes that it is compared with.
+"""
 
 from ctxtray.i18n import _
 from ctxtray.rules.carry.room import room_for
@@ -24,7 +28,7 @@ def no_room(session: Session, lines: Lines) -> str | None:
 
 
 def no_progress(policy_state: PolicyState) -> str | None:
-    """Return why automatic rollover stops, if windows follow each other in vain.
+    """Return why automatic rollover stops, if several windows in a row brought no new work.
 
     New work in the live window starts it again.
     """

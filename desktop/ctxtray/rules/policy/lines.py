@@ -36,9 +36,9 @@ NOMINAL_WINDOWS = {
 }
 
 _LEAST_ROOM = 3000  # for the smallest anchor, and the least that a rollover frees
-_SHARE_OF_REFUSED = 0.75
-_SHARE_WHILE_DOUBTED = 0.85
-_ROOM_AGAIN_SHARE = 0.8
+_SHARE_OF_REFUSED = 0.75  # of a refused request, which the provider is trusted to take
+_SHARE_WHILE_DOUBTED = 0.85  # of the usable window, while the provider's counts are not believed
+_ROOM_AGAIN_SHARE = 0.8  # of the rollover line
 _UNBOUNDED = 10**12
 
 
@@ -122,7 +122,13 @@ def lines_for(
     host_line = _host_line(session, route, host)
     window = min((size for size in (declared, real) if size), default=None)
     if window is None:
-        return Lines(real, None, source, inflated, host_line)
+        return Lines(
+            real_window=real,
+            window=None,
+            window_source=source,
+            window_inflated=inflated,
+            host_line=host_line,
+        )
 
     buffer = settings.fallback_buffer_tokens
     usable = _usable_window(window, route, accepted)

@@ -1,4 +1,8 @@
-"""Which tool results a trim takes."""
+"""Choosing the tool results that a trim takes.
+
+A trim replaces results in the live window with one-line stubs. By default it takes the outdated
+ones, whose whole content a later message repeats, such as the first of two reads of one file.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -46,7 +50,7 @@ class _NewerCopies:
             self._results.add(subject.checksum)
             self._numbered_lines.update(enumerate(subject.lines, subject.first))
 
-    def hold(self, subject: Subject) -> bool:
+    def cover(self, subject: Subject) -> bool:
         """Tell whether they repeat an older result, or each line of an older read."""
         if subject.checksum in self._results:
             return True
@@ -88,14 +92,14 @@ def choose(session: Session, seqs: Sequence[int] = ()) -> list[Node]:
         return results
     # A pruned result can be named by its own seq or by that of its original.
     live = {seq: node for node in session.surface for seq in (node.seq, node.original)}
-    found = {}
+    by_seq = {}
     for seq in seqs:
         refusal = _refusal(session, live.get(seq), seq)
         if refusal:
             reason = _(refusal).format(seq=seq)
             raise CtxtrayError(_(reasons.NOTHING_TRIMMED).format(reason=reason))
-        found[live[seq].seq] = live[seq]
-    return list(found.values())
+        by_seq[live[seq].seq] = live[seq]
+    return list(by_seq.values())
 
 
 def _refusal(session: Session, node: Node | None, seq: int) -> str | None:
@@ -113,14 +117,14 @@ def _refusal(session: Session, node: Node | None, seq: int) -> str | None:
 
 
 def _outdated_results(session: Session) -> Iterator[Node]:
-    """Yield the results, newest first, of which later messages hold all that they told."""
+    """Yield the results, newest first, whose whole content later messages repeat."""
     newer: defaultdict[int, _NewerCopies] = defaultdict(_NewerCopies)
     for node in reversed(session.surface):
         subject = node.subject
         if subject is None or subject.checksum is None:
             continue
         copies = newer[subject.key]
-        if subject.kind in ("read", "command") and copies.hold(subject):
+        if subject.kind in ("read", "command") and copies.cover(subject):
             if node.tokens >= _WORTH_A_STUB:
                 yield node
         elif node.seq == node.original:  # what was pruned or trimmed is no copy any more

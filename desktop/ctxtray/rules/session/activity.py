@@ -42,9 +42,13 @@ class Work(Struct):
     turn_started_at: int = 0
     turn_ended_at: int = 0
     began_at: int = 0
-    """When the open or last turn began, or the goal or the earlier turn that it goes on with."""
+    """When the current piece of work began.
+
+    That is the start of the open or last turn, unless the turn only goes on with a goal, or was
+    started by a subagent's report. Then it is the start of that goal, or of the earlier work.
+    """
     earlier_began_at: int = 0
-    """The last turn's `began_at`, until it is clear what has started the open one."""
+    """The last turn's `began_at`, kept until it is clear what has started the open turn."""
     turn_ms: int | None = None
     """How long the last turn took. None while one is open, and after one that was cut short."""
     changed_at: int = 0
@@ -90,14 +94,14 @@ class Work(Struct):
             kind = kind_of_tool(event.name)
             if kind in ("question", "plan"):
                 asked = asked_of_person(read_call(event.name, event.arguments))
-                self.waits[well_formed(event.id)] = Wait(kind, event.time, _kept(asked))
+                self.waits[well_formed(event.id)] = Wait(kind, event.time, _shorten(asked))
         elif type(event) is ev.TurnStart:
             self._start_turn(event.time)
         elif type(event) is ev.TurnEnd:
             self._end_turn(event)
         elif type(event) is ev.ApprovalAsked:
             asked = ": ".join(part for part in (event.tool, event.reason) if part)
-            self.waits[well_formed(event.id)] = Wait("approval", event.time, _kept(asked))
+            self.waits[well_formed(event.id)] = Wait("approval", event.time, _shorten(asked))
         elif type(event) is ev.ApprovalDecided or type(event) is ev.Dispatch:
             self.answered(event.id, event.time)
         elif type(event) is ev.JobChanged:
@@ -138,7 +142,7 @@ class Work(Struct):
         if self.in_turn and end.reason not in _CUT_SHORT:
             self.turn_ms = max(0, end.time - self.began_at)
         self.in_turn = False
-        self.error_code = _kept(end.error.code) if end.error else ""
+        self.error_code = _shorten(end.error.code) if end.error else ""
         self.turn_ended_at = end.time
         self.changed_at = end.time
         self.waits.clear()
@@ -151,7 +155,7 @@ class Work(Struct):
     def _change_job(self, change: ev.JobChanged) -> None:
         job_id = well_formed(change.id)
         if change.running:
-            label = _kept(change.label or change.kind or change.id)
+            label = _shorten(change.label or change.kind or change.id)
             self.jobs[job_id] = Job(label, change.kind in _AGENT_JOBS)
             job: Job | None = self.jobs[job_id]
         else:
@@ -187,5 +191,5 @@ class Work(Struct):
         self.loaded_at = time
 
 
-def _kept(text: str) -> str:
+def _shorten(text: str) -> str:
     return well_formed(clip(text, _TEXT_LENGTH))

@@ -1,8 +1,12 @@
 """Our estimate of the next request, which users know as `likelyTokens`.
 
-It is the provider's last believable count, plus the change since, at rates that are learnt from
-the session itself. Text is weighed in two parts, narrow (Latin, code) and wide (CJK), since
-tokenizers differ most in the second.
+A text's "weight" is a first guess at its tokens. It has two parts, narrow (Latin, code) and wide
+(Chinese, Japanese, Korean), since tokenizers differ most in the second. A "count" is the number of
+prompt tokens that the provider reported, and a "rate" turns weight into such tokens.
+
+The estimate is the last believable count, plus the weight added since, times rates that are learnt
+from the session itself. With a count of 50,000, a new result of narrow weight 1,000 and a narrow
+rate of 1.2, it is 51,200.
 """
 
 from collections.abc import Callable
@@ -22,7 +26,9 @@ TokenCounter = Callable[[str], ScriptTokens]
 _NARROW_CHARACTERS = 3.4  # in a token
 _CALL_TOKENS = 30  # the markup round a tool call
 _IMAGE_TOKENS = 1000
-_PRIOR_TOKENS = 200.0  # as much evidence as this stands behind the starting rates of 1
+
+# Rates start at 1, as if this many tokens had shown that, so that one small step moves them little.
+_PRIOR_TOKENS = 200.0
 _LOWEST_RATE = 0.3
 _HIGHEST_RATE = 4.0
 _UNCOUNTED_TO_DOUBT = 3  # one interrupted answer has no count either
@@ -94,10 +100,11 @@ class CountCheck(Struct):
     """The provider has been seen to report cached tokens as input too."""
 
     def counted_once(self, usage: Usage, expected: int, *, has_all_text: bool) -> Usage:
-        """Return a usage that `may_repeat_cached` without its input tokens, if it does.
+        """Correct a usage in which a gateway has counted the cached tokens twice.
 
-        Equal counts may be chance, so the size that is `expected` of the text must show it once.
-        Where the log lacks part of the text, a count far above that size shows nothing.
+        Call it for a usage that `may_repeat_cached`. Equal counts may be chance, so the usage is
+        corrected only after a corrected count has been closer to the `expected` size. If the log
+        lacks part of the request's text, a count far above that size proves nothing.
         """
         once = usage.cache_read + usage.cache_write
         fits_better = abs(once - expected) < abs(usage.prompt - expected)
@@ -240,10 +247,11 @@ class Estimator(Struct):
     def likely(self, fixed: int) -> int:
         """Return the likely size of the window.
 
-        It starts from the count that leaves least to guess. After a cut that is not the last one.
+        It starts from the count that leaves the least weight to guess at. Usually that is the last
+        one, but after a rollover it is the smallest, which is mostly the system prompt and tools.
         """
         weight = self.narrow + self.wide
-        start = Sample(0, 0, 0, 0)
+        start = Sample(prompt=0, narrow=0, wide=0, conversation=0)
         guessed = weight
         if self.last and self.churn <= guessed:
             start = self.last

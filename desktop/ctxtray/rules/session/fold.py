@@ -1,5 +1,8 @@
 """Folding a log's events into a Session, one at a time.
 
+The "surface" is the list of messages that the model is sent, and a `Node` is one of them. Most
+messages are appended to it, but a summary, an anchor or a shortened result replaces a range.
+
 Every event of every log passes through here, so types are told apart with `type(event) is`, which
 is several times as fast as `match`.
 """
@@ -21,9 +24,9 @@ from ctxtray.rules.session.estimate import (
     may_repeat_cached,
     weigh,
 )
-from ctxtray.rules.session.meter import OVERHEAD, meter_tokens, quarter
+from ctxtray.rules.session.meter import CHARACTERS_PER_TOKEN, OVERHEAD, meter_tokens, quarter
 from ctxtray.rules.session.provider_errors import kind_of, named_window
-from ctxtray.rules.session.state import Closing, Failure, Node, Point, Session, TrimRecord
+from ctxtray.rules.session.state import Closing, Failure, Node, Point, Session, Shadow, TrimRecord
 from ctxtray.rules.session.subjects import as_answered, subject_of
 from ctxtray.rules.usage.spending import Spending
 from ctxtray.rules.wording.notices import trim_mark_of
@@ -34,11 +37,12 @@ T = TypeVar("T")
 _KEPT_POINTS = 120
 _KEPT_RECORDS = 8
 _REQUEST_LENGTH = 80
+_ERROR_LENGTH = 500
 _REQUEST_SOURCES = (ev.CHAT_APP, ev.AGENT_MESSAGE, "schedule", "webhook")
 # How dsh 0.2.1rc2 names a request whose usage it does not log: `session/title-llm-request` and
 # `web/deepseek-search-llm-request`.
 _SIDE_REQUEST_SUFFIX = "llm-request"
-# A rollover asks no model, even if it fails. dsh's own compactions have UUIDs, with hyphens.
+# The id of a compaction that is a rollover, and so asked no model. dsh's own ids are UUIDs.
 _ROLLOVER_ID = re.compile(r"[0-9a-f]{32}|.+-w\d+")
 
 
@@ -98,7 +102,7 @@ def _follow_session(session: Session, event: ev.Event) -> None:
         session.compacting = False
         session.unchallenged_prompt = 0
         session.too_large = None
-        if event.inherited:  # a fork answers neither for its parent's costs nor for its errors
+        if event.inherited:  # the parent's costs and errors do not count as the fork's
             session.spending = Spending()
             session.inherited_until = event.seq
             session.work.stopped_short = None
@@ -123,7 +127,7 @@ def _follow_requests(session: Session, event: ev.Event) -> None:
         _challenge(session)
     elif type(event) is ev.ReplacedTokens:
         compaction_id = event.compaction_id and well_formed(event.compaction_id)
-        session.shadow = (event.seq, event.tokens, compaction_id)
+        session.shadow = Shadow(event.seq, event.tokens, compaction_id)
         if event.summarised_by:
             route = well_formed(event.summarised_by)
             session.spending.side_request(event.time, route, event.usage)
@@ -207,7 +211,7 @@ def _record_reply(session: Session, message: ev.Message, node: Node) -> None:
             node.calls += 1
             if block.name not in OWN_TOOLS:
                 session.worked_at = message.time
-    node.reasoning = reasoning_length // 4
+    node.reasoning = reasoning_length // CHARACTERS_PER_TOKEN
     session.reasoning_tokens += node.reasoning
 
 
@@ -226,8 +230,9 @@ def _replace(
     # dsh's meter moves only if the event just before said how many tokens are replaced.
     declared_tokens = removed_tokens
     compaction_id = None
-    if session.shadow and session.shadow[0] == message.seq - 1:
-        _seq, declared_tokens, compaction_id = session.shadow
+    if session.shadow and session.shadow.seq == message.seq - 1:
+        declared_tokens = session.shadow.tokens
+        compaction_id = session.shadow.compaction_id
         session.meter.total += node.tokens - declared_tokens
         session.shadow_excess += declared_tokens - removed_tokens
 
@@ -245,7 +250,10 @@ def _replace(
 
 
 def _find_span(session: Session, seq: int, first: int, last: int) -> slice:
-    """Return the positions on the surface from one seq to another. The first may be the larger."""
+    """Return the range of the surface from the message `first` to the message `last`.
+
+    Seqs need not ascend along the surface, since a replacement is newer than what follows it.
+    """
     seqs = [node.seq for node in session.surface]
     if first in seqs:
         start = seqs.index(first)
@@ -440,7 +448,7 @@ def _name_after(session: Session, request: str) -> None:
 
 
 def _shorten(text: str) -> str:
-    return well_formed(clip(text, 500))
+    return well_formed(clip(text, _ERROR_LENGTH))
 
 
 def _append_recent(items: list[T], item: T, most: int) -> None:

@@ -4,16 +4,15 @@ from msgspec import Struct
 
 from ctxtray.logs.events import Message, Usage
 
+CHARACTERS_PER_TOKEN = 4
 OVERHEAD = 4
 """The tokens that dsh adds for each message, and for each block in it."""
 
 
 def quarter(text: str) -> int:
-    """Return a quarter of the text's length in UTF-16, rounded up."""
-    if text.isascii():
-        return (len(text) + 3) // 4
-    length = len(text.encode("utf-16-le", "surrogatepass")) // 2
-    return (length + 3) // 4
+    """Return dsh's count for a text: a quarter of its length in UTF-16, rounded up."""
+    length = len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+    return (length + CHARACTERS_PER_TOKEN - 1) // CHARACTERS_PER_TOKEN
 
 
 def meter_tokens(message: Message) -> int:

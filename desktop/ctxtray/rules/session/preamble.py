@@ -1,4 +1,8 @@
-"""The tools and the context that dsh sends before any work, each at its share of the flat price."""
+"""The preamble: the tool definitions and the context that dsh sends before any work.
+
+dsh's meter gives one figure for all the tools, and one for each injected message. Here each figure
+is divided among the tools, instruction files or skills that it covers, by the length of their text.
+"""
 
 import re
 from contextlib import suppress

@@ -28,7 +28,7 @@ _OTHER_CODES = (
 )
 _SMALLEST_WINDOW = 512
 _READ_LENGTH = 500  # a provider may go on to quote the request
-_SIZE = r"(\d{1,3}(?:,\d{3})+|\d{3,9})(?!\d)"
+_SIZE = r"(\d{1,3}(?:,\d{3})+|\d{3,9})(?!\d)"  # "131,072" or "131072"
 
 
 def _any_of(*patterns: str) -> re.Pattern[str]:
@@ -91,6 +91,7 @@ _SETUP = _any_of(
     r"(?:unknown|invalid|unsupported|no such|not a valid|supported(?: API)?).(?:model|parameter)",
     r"模型.{0,40}不存在",
 )
+# These also say that something is exceeded, but not the window.
 _OTHER_LIMIT = _any_of(
     r"deadline|timed? ?out",
     r"\b(?:image|file|tool name)s?\b.{0,40}(?:exceed|too (?:long|large|big))",

@@ -1,6 +1,8 @@
 """What is known of a session after its events so far.
 
-Its size follows the live window, not the log.
+It takes memory in proportion to the live window, however long the log is. Sizes come in two units:
+`tokens` are counted as dsh's meter counts them (see `meter`), and a `weight` is our own guess (see
+`estimate`). A "cut" is a rollover or a summary, which takes messages out of the window.
 """
 
 from typing import Literal
@@ -68,6 +70,14 @@ class Closing(Struct, gc=False):
     tokens: int
     automatic: bool = False
     """It was a rollover that the person did not ask for."""
+
+
+class Shadow(Struct, array_like=True, gc=False):
+    """The `ReplacedTokens` event in which dsh says how many tokens its next event replaces."""
+
+    seq: int
+    tokens: int
+    compaction_id: str | None
 
 
 class TrimRecord(Struct, gc=False):
@@ -152,7 +162,7 @@ class Session(Struct):
     surface_tokens: int = 0
     reasoning_tokens: int = 0
     shadow_excess: int = 0
-    """How much more dsh took off for its cuts than the messages come to since a migration."""
+    """By how much dsh's figures for what it replaced exceed ours, as they do after a migration."""
     surface_seq: int = -1
     """The last event that changed the surface."""
     returning: dict[str, ScriptTokens] = {}
@@ -171,8 +181,7 @@ class Session(Struct):
     work: Work = field(default_factory=Work)
     spending: Spending = field(default_factory=Spending)
     compacting: bool = False
-    shadow: tuple[int, int, str | None] | None = None
-    """The last ReplacedTokens event's seq, tokens and compaction."""
+    shadow: Shadow | None = None
     window_no: int = 1
     closings: list[Closing] = []
     """The most recent ones."""

@@ -1,4 +1,7 @@
-"""What a tool result is about: which file or command, and checksums of what it told."""
+"""What a tool result is about: which file or command, and checksums of its content.
+
+They let a trim tell that a newer result repeats an older one, without keeping either's text.
+"""
 
 from array import array
 from collections.abc import Iterable
@@ -66,7 +69,7 @@ def subject_of(block: Block, cwd: str | None) -> Subject | None:
 
 
 def as_answered(subject: Subject, tool: str, result: Message) -> Subject:
-    """Return the subject with what its result told. A failed call is a copy of nothing."""
+    """Add the checksums of a call's result to its subject. A failed call gets none."""
     if subject.kind == "other":
         return subject
     text = result.text
@@ -76,7 +79,9 @@ def as_answered(subject: Subject, tool: str, result: Message) -> Subject:
     if tool != "read":  # no other tool's lines have a form that we know
         return replace(subject, checksum=_checksum(text))
     first, lines = numbered_lines(text)
-    return replace(subject, checksum=_checksum(text), first=first, packed_lines=_pack(lines))
+    return replace(
+        subject, checksum=_checksum(text), first=first, packed_lines=_line_checksums(lines)
+    )
 
 
 def short_name(subject: Subject, others: Iterable[Subject]) -> str:
@@ -95,9 +100,11 @@ def _file_subject(call: ToolCall, path: str) -> Subject:
     text = path if len(path) <= _LENGTH else "…" + path[-_LENGTH:]
     key = _checksum(path)
     if call.kind == "write":
-        return Subject("write", text, key, packed_lines=_pack(_split(call.body)))
+        return Subject("write", text, key, packed_lines=_line_checksums(_split(call.body)))
     if call.kind == "edit":
-        return Subject("edit", text, key, packed_lines=_pack(_split(call.text_of(*OLD_TEXT_KEYS))))
+        return Subject(
+            "edit", text, key, packed_lines=_line_checksums(_split(call.text_of(*OLD_TEXT_KEYS)))
+        )
     return Subject("read", text, key)
 
 
@@ -105,7 +112,7 @@ def _split(text: str) -> list[bytes]:
     return text.encode(errors="surrogatepass").splitlines()
 
 
-def _pack(lines: Iterable[bytes]) -> bytes:
+def _line_checksums(lines: Iterable[bytes]) -> bytes:
     return array("I", map(crc32, lines)).tobytes()
 
 

@@ -25,7 +25,7 @@ class UsageTotal(Struct, frozen=True, rename="camel", kw_only=True):
     unpriced_models: tuple[str, ...] = ()
     unreported_requests: int = 0
     upper_bound: bool = False
-    """Whether `cost` takes for working days some that may be holidays, which cost less."""
+    """Whether `cost` may be too high, since some days may be holidays that we do not know of."""
 
     @property
     def tokens(self) -> int | None:
