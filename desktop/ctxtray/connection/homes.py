@@ -11,6 +11,7 @@ from ctxtray.files import read_bytes
 from ctxtray.paths import DshHome, dsh_homes
 
 _STORE = re.compile(r"session-persistence-\w+")
+# The one expression in a patch file that we can resolve ourselves: dshHomePath("logs")
 _IN_HOME = re.compile(r"""dshHomePath\(["']([^"']+)["']\)""")
 
 

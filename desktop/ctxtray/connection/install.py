@@ -1,4 +1,9 @@
-"""Connecting a dsh home: the bridge's copy, the engine's command, and our patch row."""
+"""Connecting Context Tray to a dsh home, and disconnecting it.
+
+The "bridge" is our small plugin inside dsh, and the "engine" is the Python process that it starts.
+Connecting copies the bridge into the home, records the engine's command beside it, and adds a row
+that loads the bridge to the home's patch file, which is dsh's list of changes to its plugins.
+"""
 
 import sys
 import time
@@ -33,6 +38,7 @@ from ctxtray.system.macos import require_lasting_path
 
 _MAX_PATCH_BYTES = 1 << 20
 _RESTART_SECONDS = 10
+_POLL_SECONDS = 0.02
 
 
 class Launch(Struct, rename="camel"):
@@ -157,7 +163,7 @@ def replace_old_engines(home: DshHome) -> None:
         engines = live_engines(home)
         if engines and all(engine.protocol >= PROTOCOL for engine in engines):
             return
-        time.sleep(0.02)
+        time.sleep(_POLL_SECONDS)
 
 
 def installed_bridge(home: DshHome) -> Path | None:

@@ -1,4 +1,4 @@
-"""The two plugins that we replace, and what they may have left in a profile."""
+"""The two dsh plugins that Context Tray replaces, and what they may have left in a profile."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -61,27 +61,27 @@ def plan_import(
             if profile is None or profile == path.parent.name:
                 plan += _read_settings(path)
 
-    usable = [found for found in plan if not found.reason]
-    for found in usable:
-        key, dot, entry = str(found.key).partition(".")
+    usable = [setting for setting in plan if not setting.reason]
+    for setting in usable:
+        key, dot, entry = str(setting.key).partition(".")
         current = values.get(key)
         if dot:
             current = current.get(entry) if isinstance(current, dict) else None
-        found.current = current
+        setting.current = current
         in_effect = specs()[key].default if current is None else current
 
-        if any(other.key == found.key and other.value != found.value for other in usable):
-            found.reason = _(
+        if any(other.key == setting.key and other.value != setting.value for other in usable):
+            setting.reason = _(
                 "The patch files give it different values. Import one profile, or set it yourself."
             )
-        elif found.value == in_effect:
-            found.action = "same"
+        elif setting.value == in_effect:
+            setting.action = "same"
         elif current is None:
-            found.action = "set"
+            setting.action = "set"
         elif overwrite:
-            found.action = "replace"
+            setting.action = "replace"
         else:
-            found.action = "keep"
+            setting.action = "keep"
     _skip_clashing_thresholds(plan, values)
     return plan
 
@@ -106,7 +106,7 @@ def nothing_to_import() -> str:
 
 
 def _changes(plan: Sequence[Found]) -> dict[str, Any]:
-    return {str(found.key): found.value for found in plan if found.changes}
+    return {str(setting.key): setting.value for setting in plan if setting.changes}
 
 
 def _skip_clashing_thresholds(plan: list[Found], values: dict[str, Any]) -> None:
@@ -115,10 +115,10 @@ def _skip_clashing_thresholds(plan: list[Found], values: dict[str, Any]) -> None
     after_import = values | _changes(plan)
     thresholds = {key: value for key, value in after_import.items() if key in keys}
     for reason in find_problems(thresholds).values():
-        for found in plan:
-            if found.changes and found.key in keys:
-                found.action = "skip"
-                found.reason = reason
+        for setting in plan:
+            if setting.changes and setting.key in keys:
+                setting.action = "skip"
+                setting.reason = reason
 
 
 def _read_settings(path: Path) -> Iterator[Found]:
@@ -152,25 +152,25 @@ def _read_settings(path: Path) -> Iterator[Found]:
 def _convert(name: str, raw: Any, path: Path, patch_text: str) -> Found:
     """Give a value, whose scalars are all text, its setting's type, or the reason to skip it."""
     key, dot, entry = name.partition(".")
-    found = Found(key=name, value=raw, source=str(path))
+    setting = Found(key=name, value=raw, source=str(path))
     if key not in specs():
-        found.reason = _("Context Tray has no such setting.")
-        return found
+        setting.reason = _("Context Tray has no such setting.")
+        return setting
     if raw in ("", "~", "null"):
-        found.reason = _("It has no value.")
-        return found
+        setting.reason = _("It has no value.")
+        return setting
 
     spec = specs()[key]
     if isinstance(raw, str):
-        found.value = item_from_text(spec, raw)
+        setting.value = item_from_text(spec, raw)
     elif isinstance(raw, list):
-        found.value = [
+        setting.value = [
             item_from_text(spec, item) if isinstance(item, str) else item for item in raw
         ]
-    found.reason = problem_with(key, {entry: found.value} if dot else found.value)
+    setting.reason = problem_with(key, {entry: setting.value} if dot else setting.value)
 
     # Parsing drops a value's tag, so look for it in the text.
     tagged_as_js = rf"""{re.escape(entry or key)}["']?\s*:\s*!!js\b"""
-    if found.reason and re.search(tagged_as_js, patch_text):
-        found.reason = _("It is a !!js expression, and those are never evaluated.")
-    return found
+    if setting.reason and re.search(tagged_as_js, patch_text):
+        setting.reason = _("It is a !!js expression, and those are never evaluated.")
+    return setting

@@ -9,7 +9,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
@@ -26,7 +26,10 @@ _LINE_END = re.compile(r"\r\n?|\n")
 _COMMENT_LINE = re.compile(rf" *{re.escape(_COMMENT)}(?:{_LINE_END.pattern})")
 # dsh parses with js-yaml, which follows YAML 1.2. ruamel.yaml 0.19 refuses tabs between tokens
 # and before comments, and it breaks lines where only YAML 1.1 did.
-_SEPARATING_TABS = re.compile(r"(?<=[^ \t\r\n])[ \t]*\t|(?<![^\r\n])[ \t]++(?=[#\[\r\n]|\Z)")
+_SEPARATING_TABS = re.compile(
+    r"(?<=[^ \t\r\n])[ \t]*\t"  # after a token
+    r"|(?<![^\r\n])[ \t]++(?=[#\[\r\n]|\Z)"  # the indent of a comment, a bracket or an empty line
+)
 _OLD_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 # A text of nothing but blanks, comments and the marks of a document's start and end.
 _NO_LIST = re.compile(r"\ufeff?(?:\s|#[^\r\n]*+|---)*(?P<end>\.\.\.(?:\s|#[^\r\n]*+)*)?")
@@ -34,6 +37,17 @@ _NO_LIST = re.compile(r"\ufeff?(?:\s|#[^\r\n]*+|---)*(?P<end>\.\.\.(?:\s|#[^\r\n
 
 class PatchError(Exception):
     """The text is not a patch that we can edit safely."""
+
+
+class _OurRow(NamedTuple):
+    """The YAML nodes of `- insert: [{id: ctxtray, …}]`."""
+
+    item: Any
+    """The item of the top-level list."""
+    inserted: Any
+    """Its `insert` list."""
+    row: Any
+    """Our row in that list."""
 
 
 def parse(text: str) -> list[Any]:
@@ -56,11 +70,10 @@ def walk(value: Any) -> Iterator[dict[str, Any]]:
 @lru_cache(maxsize=4)  # a tray that polls asks about the same text again and again
 def bridge_in(text: str) -> str | None:
     """Return the file that our row loads, or None if the text has no row of ours."""
-    found = _find_our_row(_compose(text))
-    if found is None:
+    ours = _find_our_row(_compose(text))
+    if ours is None:
         return None
-    _item, _inserted, row = found
-    return str(_to_python(row, seen=set()).get("name"))
+    return str(_to_python(ours.row, seen=set()).get("name"))
 
 
 def unused_row_id(text: str) -> str:
@@ -68,11 +81,10 @@ def unused_row_id(text: str) -> str:
 
     A running dsh imports a row's file only when its id is new.
     """
-    found = _find_our_row(_compose(text))
-    if found is None:
+    ours = _find_our_row(_compose(text))
+    if ours is None:
         return ROW_ID
-    _item, _inserted, row = found
-    return _OTHER_ROW_ID if _field(row, "id").value == ROW_ID else ROW_ID
+    return _OTHER_ROW_ID if _field(ours.row, "id").value == ROW_ID else ROW_ID
 
 
 def with_row(text: str, bridge: str, row_id: str = ROW_ID) -> str:
@@ -116,10 +128,10 @@ def without_row(text: str) -> str:
     """Return the text without any row of ours, and without its comment."""
     while True:
         root = _compose(text)
-        found = _find_our_row(root)
-        if found is None:
+        ours = _find_our_row(root)
+        if ours is None:
             return text
-        item, inserted, row = found
+        item, inserted, row = ours
         expected = parse(text)
         index = root.value.index(item)
         holds_only_our_row = len(item.value) == 1 and len(inserted.value) == 1
@@ -205,8 +217,7 @@ def _field(node: Node, name: str) -> Any:
     return None
 
 
-def _find_our_row(root: Any) -> tuple[Any, Any, Any] | None:
-    """Return the nodes of a top-level item, of its `insert` list, and of our row in that list."""
+def _find_our_row(root: Any) -> _OurRow | None:
     if root is None:
         return None
     for item in root.value:
@@ -216,7 +227,7 @@ def _find_our_row(root: Any) -> tuple[Any, Any, Any] | None:
         for row in inserted.value:
             row_id = _field(row, "id")
             if row_id and row_id.value in (ROW_ID, _OTHER_ROW_ID):
-                return item, inserted, row
+                return _OurRow(item, inserted, row)
     return None
 
 

@@ -1,4 +1,9 @@
-"""The anchor: the message that opens a new window."""
+"""Writing the anchor: the message that opens a new window.
+
+It starts with a few lines that say what has happened and what the task is. Three parts follow, each
+between its tags: the agent's notes, the state of the work, and the journal. The journal is written
+last, and gets the tokens that the others have left.
+"""
 
 from dataclasses import replace
 
@@ -12,7 +17,7 @@ from ctxtray.rules.carry.entries import Call, Lookups, Style, seq_range
 from ctxtray.rules.carry.inputs import Occasion, Sources
 from ctxtray.rules.carry.ladder import Chapter, FittedJournal, fit_journal
 from ctxtray.rules.carry.layout import PERSON, PartName, enclose_part, escape_tags, quoted_id
-from ctxtray.rules.carry.quoting import Quoter
+from ctxtray.rules.carry.quoting import Item, Quoter
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import LEAST_BUDGET, tokens_of
 from ctxtray.rules.masking import Masker
@@ -34,7 +39,16 @@ _REQUEST_STATES = {
     "completed": "answered",
     "aborted": "stopped by the person, so do not take it up again unless asked",
 }
+
+# Sizes, in tokens.
 _FRAME_TOKENS = 40  # a short part's tags and introduction
+_JOURNAL_TAG_TOKENS = 10
+_TASK_TOKENS = 40
+_LABEL_TOKENS = 60  # for the request, and for the last action
+_CAUSE_TOKENS = 40  # for a provider's error
+
+_MOST_UNREAD_SEQS = 20
+_RATE_SAMPLE = 10**6  # a weight so large that rounding its tokens does not change the rate
 _STATE_SHARE = 0.75  # of what the person's words leave, so that the agent's always get some
 
 
@@ -65,7 +79,7 @@ class AnchorWriter:
         terms_only = masker.mask_private_terms if masker else None
         unmasked = Quoter(terms_only, self.quote.measure)
         open_turn = recap.journal.turn if session.turn is not None else None
-        self._style = Style(self.quote, unmasked, recap.scope((), ()), session.cwd, open_turn)
+        self._style = Style(self.quote, unmasked, recap.scope(), session.cwd, open_turn)
         self._style.folder = state_writers.outside_folder(recap.state, self._style)
 
     def focus(self, tokens: int) -> str:
@@ -84,14 +98,13 @@ class AnchorWriter:
         style = replace(self._style, scope=self._recap.scope(archived, tail))
 
         parts = [self._opening(archived, tail, style, tokens // 20), focus]
-        return self._finish(
-            parts, Chapter(journal, style), budget, tokens, tokens_of(session, archived)
-        )
+        replaced = tokens_of(session, archived)
+        return self._finish(parts, Chapter(journal, style), budget, tokens, replaced)
 
     def write_for_new_session(self, focus: str, budget: int) -> Anchor:
         """Write the anchor that opens a session which continues this one. All of it is masked."""
         session = self._session
-        scope = self._recap.scope((), ())
+        scope = self._recap.scope()
         style = Style(self.quote, self.quote, scope, session.project, open_turn=None)
         style.folder = state_writers.outside_folder(self._recap.state, style)
         lines = [
@@ -105,16 +118,20 @@ class AnchorWriter:
             *self._labels(style, budget // 20),
         ]
         chapter = Chapter(self._recap.journal, style, session.id)
-        return self._finish(["\n".join(lines), focus], chapter, budget, budget, budget)
+        parts = ["\n".join(lines), focus]
+        return self._finish(parts, chapter, budget, tokens=budget, replaced=budget)
 
     def _finish(
         self, parts: list[str], chapter: Chapter, budget: int, tokens: int, replaced: int
     ) -> Anchor:
-        """Add the notes, the state and the journal. `replaced` is what the anchor stands for."""
+        """Add the notes, the state and the journal to the opening lines, in `tokens` altogether.
+
+        `replaced` is the size of the messages whose place the anchor takes.
+        """
         measure = self.quote.measure
         style = chapter.style
         chapters = [*earlier_chapters(self._recap, style), chapter]
-        tokens -= measure(_INTRODUCTIONS["journal"]) + 10
+        tokens -= measure(_INTRODUCTIONS["journal"]) + _JOURNAL_TAG_TOKENS
         for_person = min(budget // 2, sum(map(self._instruction_tokens, chapters)))
         free = tokens - measure("\n".join(parts)) - for_person - 2 * _FRAME_TOKENS
         parts += self._notes_and_state(style, budget, int(free * _STATE_SHARE))
@@ -164,27 +181,28 @@ class AnchorWriter:
     def _labels(self, style: Style, tokens: int) -> list[str]:
         """Write the lines that say what the task, the request and the last action are."""
         lines = [
-            f"Task: {self._task(style, min(tokens, 40))}",
-            f"Request: {self._request(style, min(tokens, 60))}",
-            f"Last action: {self._last_action(style, min(tokens, 60))}",
+            f"Task: {self._task(style, min(tokens, _TASK_TOKENS))}",
+            f"Request: {self._request(style, min(tokens, _LABEL_TOKENS))}",
+            f"Last action: {self._last_action(style, min(tokens, _LABEL_TOKENS))}",
         ]
         if style.folder:
-            lines.append(f"In paths, …/ stands for {self.quote.string(style.folder, 150)}.")
+            lines.append(f"In paths, …/ stands for {self.quote.string(style.folder, tokens=150)}.")
         return lines
 
     def _unread(self, archived: list[Node]) -> str:
         """Say which tool results the cut takes before the model has read them."""
         session = self._session
         results = (node.original for node in archived if node.role == "tool")
-        seqs = ", ".join([str(seq) for seq in results if seq > session.accepted_seq][:20])
+        unread = [str(seq) for seq in results if seq > session.accepted_seq]
+        seqs = ", ".join(unread[:_MOST_UNREAD_SEQS])
         if session.refused and session.refused.kind == "content":
-            cause = self.quote.string(session.refused.message, 40)
+            cause = self.quote.string(session.refused.message, _CAUSE_TOKENS)
             text = f"The provider refused the last request ({cause}); what was new is left out."
             if seqs:
                 text += f" Do not read or fetch the tool result at seq {seqs} again."
             return text
         if session.refused and session.refused.kind == "unknown":
-            cause = self.quote.string(session.refused.message, 40)
+            cause = self.quote.string(session.refused.message, _CAUSE_TOKENS)
             return (
                 f"The provider refused the last request for an unknown cause ({cause}), so what "
                 f"you and the tools wrote after seq {session.accepted_seq} is left out. Your last "
@@ -213,9 +231,10 @@ class AnchorWriter:
         if request is None:
             return "(none)"
         state = _REQUEST_STATES.get(journal.ending, "broken off, so it may be unfinished")
-        speaker = (
-            "the person" if request.speaker == PERSON else self.quote.line(request.speaker, 30)
-        )
+        if request.speaker == PERSON:
+            speaker = "the person"
+        else:
+            speaker = self.quote.line(request.speaker, tokens=30)
         about = f"seq {request.seq}, from {speaker}, {state}"
         if style.scope.in_tail(request.seq):
             return f"{about}. It follows this message."
@@ -242,16 +261,19 @@ class AnchorWriter:
         turn = self._recap.journal.turn
         worked_at = self._session.worked_at
         notes = list(state_writers.note_items(self._sources.notes, state, worked_at, style, budget))
-        directory = f"Working directory: {self.quote.line(style.cwd, 100)}" if style.cwd else ""
+        directory = ""
+        if style.cwd:
+            directory = f"Working directory: {self.quote.line(style.cwd, tokens=100)}"
+        attachments = state_writers.attachment_writer(state, self._sources.home, style)
         items = [
             *notes,
-            (self.quote.sentence(directory), 120),
+            Item(self.quote.sentence(directory), most_tokens=120),
             *state_writers.aim_items(state, turn, style, budget),
             *state_writers.earlier_items(self._recap, style, budget),
-            (state_writers.todo_writer(state, turn, style), 1500),
-            (state_writers.files_writer(state, style), max(300, budget // 15)),
+            Item(state_writers.todo_writer(state, turn, style), most_tokens=1500),
+            Item(state_writers.files_writer(state, style), most_tokens=max(300, budget // 15)),
             *state_writers.context_items(state, style, budget),
-            (state_writers.attachment_writer(state, self._sources.home, style), 300 + budget // 20),
+            Item(attachments, most_tokens=300 + budget // 20),
         ]
         texts = self.quote.fill(items, tokens)
         return [_part("notes", texts[: len(notes)]), _part("state", texts[len(notes) :])]
@@ -261,15 +283,15 @@ def earlier_chapters(recap: Recap, style: Style) -> list[Chapter]:
     """Return the journal's chapters for the sessions that this one continues, oldest first."""
     chapters = []
     for earlier in recap.earlier:
-        masked = replace(style, scope=earlier.recap.scope((), ()), open_turn=None)
+        masked = replace(style, scope=earlier.recap.scope(), open_turn=None)
         chapters.append(Chapter(earlier.recap.journal, masked, earlier.id, earlier.has_log))
     return chapters
 
 
 def quoter_for(session: Session, masker: Masker | None) -> Quoter:
     """Make a quoter that counts tokens as this session's provider does."""
-    narrow_rate = session.estimator.tokens(10**6, 0) / 10**6
-    wide_rate = session.estimator.tokens(0, 10**6) / 10**6
+    narrow_rate = session.estimator.tokens(narrow=_RATE_SAMPLE, wide=0) / _RATE_SAMPLE
+    wide_rate = session.estimator.tokens(narrow=0, wide=_RATE_SAMPLE) / _RATE_SAMPLE
 
     def measure(text: str) -> int:
         narrow, wide = by_script(text)

@@ -13,18 +13,23 @@ _MOST_PATHS = 20
 _LONGEST_TEXT = 400  # characters of a command, of arguments, or of a change
 _LONGEST_OUTPUT = 200
 _LONGEST_TOPIC = 120
+_LONGEST_LOOKING_COMMAND = 2000
+_SEARCHED_COMMAND_LENGTH = 10_000
 
 _PAST_TENSES = {"write": "wrote", "edit": "edited", "patch": "patched"}
+# The harmless parts of a command: quoted text that runs nothing, and redirections of stderr.
 _QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\`$]|\\.|\$(?!\())*"|2>&1|2>\s*/dev/null""")
 _NEXT_COMMAND = re.compile(r"[;&|\n]+")
 _LOOKING_COMMAND = re.compile(
     r"\s*(?:cd|cat|nl|sed -n|head|tail|rg|grep|ls|find|wc|pwd|Get-Content|Get-ChildItem)(?:\s|$)"
 )
+# A redirection, a nested command, or an option with which find, sed or rg changes or runs things.
 _MAY_WRITE = re.compile(r"[>`]|[$<]\(|\s-(?:exec|ok|delete|fprint|i\b|-pre\b|-in-place)")
 _OUTSIDE_COMMAND = re.compile(
     r"(?<![\w.-])(?:push|publish|deploy|release|upload|gh|glab|curl|wget|ssh|scp|rsync|mail|"
     r"sendmail|kubectl|helm|terraform|aws|az|gcloud|psql|mysql|sudo|systemctl|Invoke-\w+)\b"
 )
+# The name of a tool that only reads, such as "mcp__github__get_issue" or "job_list".
 _READING_NAME = re.compile(r"(?:^|__)(?:get|list|read|search|find|fetch)(?:_|$)|_(?:list|read)$")
 
 
@@ -35,11 +40,13 @@ def as_lookup(seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> Lo
     failed = outcome.status == "failed"
     if call.kind == "read" and call.paths:
         path = calls.absolute_path(call.paths[0][:_LONGEST_PATH], cwd)
-        return Lookup(seq, "read", Excerpt.of(path, _LONGEST_PATH), True, failed)
+        return Lookup(seq, "read", Excerpt.of(path, _LONGEST_PATH), is_path=True, failed=failed)
     if call.kind in ("search", "lookup"):
-        return Lookup(seq, call.name, Excerpt.of(call.topic, _LONGEST_TOPIC), False, failed)
+        topic = Excerpt.of(call.topic, _LONGEST_TOPIC)
+        return Lookup(seq, call.name, topic, is_path=False, failed=failed)
     if call.kind == "command" and _only_looks(call.body):
-        return Lookup(seq, "ran", Excerpt.of(_command(call, cwd), _LONGEST_TOPIC), False, failed)
+        command = Excerpt.of(_command(call, cwd), _LONGEST_TOPIC)
+        return Lookup(seq, "ran", command, is_path=False, failed=failed)
     return None
 
 
@@ -75,9 +82,11 @@ def as_call(seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> Call
         entry.ending = "the person refused it"
     elif not succeeded:
         entry.ending = outcome.cause or "failed"
-    if shows_output and outcome.output.strip():
-        ends = (0, _LONGEST_OUTPUT) if entry.command else (_LONGEST_OUTPUT, 0)
-        entry.output = Excerpt.of(outcome.output.strip(), *ends)
+    output = outcome.output.strip() if shows_output else ""
+    if output and entry.command:  # a command's verdict comes last
+        entry.output = Excerpt.of(output, start=0, end=_LONGEST_OUTPUT)
+    elif output:
+        entry.output = Excerpt.of(output, start=_LONGEST_OUTPUT)
     return entry
 
 
@@ -94,7 +103,7 @@ def _arguments(call: ToolCall) -> str:
 
 def _only_looks(command: str) -> bool:
     """Tell whether each program in a command line only shows or searches files."""
-    if len(command) > 2000:
+    if len(command) > _LONGEST_LOOKING_COMMAND:
         return False
     bare = _QUOTED.sub(" ", command).strip()
     if _MAY_WRITE.search(bare):
@@ -105,7 +114,7 @@ def _only_looks(command: str) -> bool:
 def _reaches_outside(call: ToolCall, paths: tuple[str, ...], cwd: str | None) -> bool:
     """Tell whether a call may have had an effect that the project's files do not show."""
     if call.kind == "command":
-        return _OUTSIDE_COMMAND.search(call.body, 0, 10_000) is not None
+        return _OUTSIDE_COMMAND.search(call.body, 0, _SEARCHED_COMMAND_LENGTH) is not None
     if call.changes_files:
         return any(calls.relative_path(path, cwd) == path for path in paths)
     if call.kind == "other":

@@ -14,13 +14,19 @@ from ctxtray.rules.carry.journal import Journal
 from ctxtray.rules.carry.keeps import keep_lines
 from ctxtray.rules.carry.ladder import Chapter, fit_journal
 from ctxtray.rules.carry.layout import MESSAGE
-from ctxtray.rules.carry.quoting import Writer
+from ctxtray.rules.carry.quoting import Item, Writer
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.masking import Masker
 from ctxtray.rules.session.state import Session
 from ctxtray.text import markdown_text, one_line
 
+# Sizes, in tokens.
 _BUDGET = 12_000
+_FILES_TOKENS = 600
+_COMMANDS_TOKENS = 400
+_ATTACHMENTS_TOKENS = 400
+_TODOS_TOKENS = 1000
+
 _MOST_COMMANDS = 15
 _PROGRAM = re.compile(r"[\w./-]{1,40}(?=\s|$)")
 
@@ -30,7 +36,7 @@ def draft_checkpoint(
 ) -> str:
     """Draft the file for the agent of another session."""
     quote = quoter_for(session, masker)
-    style = Style(quote, quote, recap.scope((), ()), session.cwd, open_turn=None)
+    style = Style(quote, quote, recap.scope(), session.cwd, open_turn=None)
     state = recap.state
 
     # The keeps are masked here too.
@@ -42,20 +48,20 @@ def draft_checkpoint(
     status = list(state_writers.aim_items(state, recap.journal.turn, style, _BUDGET))
     if sources.notes:
         status += state_writers.note_items(sources.notes, state, session.worked_at, style, _BUDGET)
-    status.append((_last_words_writer(recap.journal, style), _BUDGET // 20))
+    status.append(Item(_last_words_writer(recap.journal, style), most_tokens=_BUDGET // 20))
 
-    todos = [quote.line(todo.content, 80) for todo in state.unfinished_todos]
+    todos = [quote.line(todo.content, tokens=80) for todo in state.unfinished_todos]
     stopped = "The person stopped this work. " if state.todos_ending == "aborted" else ""
     evidence = [
-        state_writers.files_writer(state, style)(600),
-        _commands_writer(recap.journal, style)(400),
-        state_writers.attachment_writer(state, sources.home, style)(400),
+        state_writers.files_writer(state, style)(_FILES_TOKENS),
+        _commands_writer(recap.journal, style)(_COMMANDS_TOKENS),
+        state_writers.attachment_writer(state, sources.home, style)(_ATTACHMENTS_TOKENS),
         f"Session {one_line(session.id)}; read any seq with: ctxtray read SESSION SEQ",
     ]
     rows = {
         "Goal": goal,
         "Status": quote.fill(status, _BUDGET // 3),
-        "Next steps": [quote.listing(f"{stopped}Unfinished todos:", todos)(1000)],
+        "Next steps": [quote.listing(f"{stopped}Unfinished todos:", todos)(_TODOS_TOKENS)],
         "Open questions": [],
         "Evidence": evidence,
     }
@@ -86,7 +92,7 @@ def _commands_writer(journal: Journal, style: Style) -> Writer:
     for entry in reversed(journal.entries):
         if isinstance(entry, Call) and entry.command and entry.verb == "ran":
             program = _PROGRAM.match(entry.command.start)
-            name = style.quote.line(program[0], 20) if program else "a command"
+            name = style.quote.line(program[0], tokens=20) if program else "a command"
             lines.append(f"seq {entry.seq}: {name}, {entry.ending or 'no error'}")
         if len(lines) == _MOST_COMMANDS:
             break

@@ -1,6 +1,7 @@
-"""Where a rollover cuts the surface, and when it is refused.
+"""Choosing where a rollover cuts the surface, and telling when it would do no good.
 
-A cut is the index of the first node that stays.
+A cut is the index of the first message that stays. All before it are archived, except for the
+system message, and those from it on are the tail. So a "deeper" cut has a higher index.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -12,8 +13,10 @@ from ctxtray.rules.carry.room import LEAST_BUDGET, Room, tokens_of
 from ctxtray.rules.session.provider_errors import MAY_BE_CONTENT
 from ctxtray.rules.session.state import Node, Session
 
+# Sizes, in tokens.
 LEAST_GAIN = 1000
 SMALLEST_ANCHOR = 600
+
 NOTHING_TO_ARCHIVE = N_("Nothing to archive yet: the window has gained less than 1,000 tokens.")
 
 
@@ -26,7 +29,7 @@ def deepest_cut(session: Session, room: Room) -> int:
     """Find the cut that keeps only the unanswered input, as far as the provider will take it."""
     cuts = _possible_cuts(session)
     deepest, _size = next(cuts, (len(session.surface), 0))
-    if _is_filtered(session):
+    if _content_was_refused(session):
         return deepest
     for cut, size in cuts:
         is_too_large = size > room.capacity - SMALLEST_ANCHOR
@@ -44,7 +47,7 @@ def cut_with_tail(session: Session, room: Room, anchor_tokens: int, tail_tokens:
     """
     surface = session.surface
     chosen = deepest_cut(session, room)
-    if _is_filtered(session) or session.signs_thinking:
+    if _content_was_refused(session) or session.signs_thinking:
         return chosen
     unanswered = tokens_of(session, surface[chosen:])
     last_step = _last_index(surface, _is_step)
@@ -62,8 +65,8 @@ def cut_with_tail(session: Session, room: Room, anchor_tokens: int, tail_tokens:
 
 def is_archivable(session: Session, room: Room, *, fresh: bool = False) -> bool:
     """Tell whether a rollover would do any good. The button and the engine both ask this."""
-    archived = archived_by(session, cut_with_tail(session, room, LEAST_BUDGET, 0))
-    if fresh or _is_filtered(session):
+    archived = archived_by(session, cut_with_tail(session, room, LEAST_BUDGET, tail_tokens=0))
+    if fresh or _content_was_refused(session):
         return bool(archived)
     if session.refused and session.refused.kind == "signature":
         return any(node.role == "assistant" for node in archived)
@@ -91,7 +94,7 @@ def _is_step(node: Node) -> bool:
 
 
 def _last_index(surface: list[Node], matches: Callable[[Node], bool]) -> int | None:
-    return next((at for at in reversed(range(len(surface))) if matches(surface[at])), None)
+    return next((i for i in reversed(range(len(surface))) if matches(surface[i])), None)
 
 
 def _is_a_gain(nodes: Iterable[Node]) -> bool:
@@ -104,8 +107,8 @@ def _is_a_gain(nodes: Iterable[Node]) -> bool:
     return any(total >= LEAST_GAIN for total in accumulate(weights))
 
 
-def _is_filtered(session: Session) -> bool:
-    """Tell whether the provider may refuse something new, so that nothing new may stay."""
+def _content_was_refused(session: Session) -> bool:
+    """Tell whether the last request may have been refused for its content, which must then go."""
     return session.refused is not None and session.refused.kind in MAY_BE_CONTENT
 
 

@@ -19,6 +19,7 @@ _QUESTION_TOKENS = 200
 _BRIEF_TOKENS = 30
 _DETAIL_TOKENS = 100
 _MOST_LOOKUPS = 40
+_LOOKUP_OVERHEAD = 200  # the memory that a Lookup takes besides its topic
 _REFUSED_WORDS = (
     "(Left out, because the provider refused even a new window that held it. Do not read it; "
     "ask the person to put it differently.)"
@@ -142,7 +143,7 @@ class Prompt:
             text = self.quoter(style).verbatim(self.text, tokens, self.seq)
         if self.speaker != PERSON:
             text = escape_labels(text)
-        speaker = self.speaker if self.speaker == PERSON else style.quote.line(self.speaker, 30)
+        speaker = PERSON if self.speaker == PERSON else style.quote.line(self.speaker, tokens=30)
         message = enclose_message(speaker, self.seq, "; ".join(remarks), text)
         if self.question is None:
             return message
@@ -260,7 +261,7 @@ class Lookups:
     @property
     def held(self) -> int:
         """About how many characters it keeps in memory."""
-        return sum(lookup.topic.size + 200 for lookup in self.lookups[:_MOST_LOOKUPS])
+        return sum(lookup.topic.size + _LOOKUP_OVERHEAD for lookup in self.lookups[:_MOST_LOOKUPS])
 
 
 Entry = Prose | Prompt | Call | Lookups

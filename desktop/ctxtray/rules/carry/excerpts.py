@@ -45,11 +45,11 @@ class Excerpt(Struct, gc=False):
 def without_private_keys(text: str) -> str:
     """Mask the private keys in a text. One is longer than the margin, so it goes before any cut."""
     pieces = []
-    done = 0
+    copied_until = 0
     for start, end in private_keys(text):
-        pieces += [text[done:start], "[key]"]
-        done = end
-    return "".join([*pieces, text[done:]])
+        pieces += [text[copied_until:start], "[key]"]
+        copied_until = end
+    return "".join([*pieces, text[copied_until:]])
 
 
 def _head(text: str, length: int) -> str:

@@ -1,4 +1,4 @@
-"""The journal: all that was said and done in a session, oldest first, in bounded memory."""
+"""The journal: all that was said and read_until in a session, oldest first, in bounded memory."""
 
 import json
 import re
@@ -21,12 +21,19 @@ from ctxtray.rules.session.estimate import rough_tokens
 _PROMPT_ENDS = (225_000, 75_000)
 _PROSE_ENDS = (24_000, 16_000)
 _OLD_TEXT_ENDS = (2000, 1000)
-_NEWEST_HELD_WHOLE = 1_000_000
+_QUESTION_START = 1000
+
+# The journal's memory, in characters. Past the most, old texts are shortened and entries dropped.
 _MOST_HELD = 3_000_000
+_HELD_AFTER_DROPPING = _MOST_HELD * 3 // 4
+_NEWEST_HELD_WHOLE = 1_000_000
 _ENTRY_OVERHEAD = 300
 
 _SHORT_REPLY_TOKENS = 8
 _SHORT_ANSWER_TOKENS = 16  # after a question
+_LONGEST_SHORT_REPLY = 100  # characters
+_QUESTION_REACH = 500  # a message asks something if a question mark is this close to its end
+_LONGEST_SOURCE = 200
 _SHORTEST_REPORT = 200  # before dsh 0.2, a subagent's report is the result of the call
 _PARENT_AGENT = "the agent that you work for"
 _SPEAKERS = {
@@ -36,7 +43,7 @@ _SPEAKERS = {
     "schedule": "a schedule",
     "webhook": "a webhook",
     "tool-jobs": "a background job",
-    "subagent-settled": "a subagent",
+    ev.SUBAGENT_SETTLED: "a subagent",
     "team-message": "a teammate",
 }
 
@@ -119,7 +126,7 @@ class Journal:
         """Add the person's answers to the agent's questions."""
         for answer in answers:
             prompt = self._prompt(seq, answer.text, PERSON, entries.INSTRUCTION)
-            prompt.question = Excerpt.of(answer.question, 1000)
+            prompt.question = Excerpt.of(answer.question, _QUESTION_START)
             self._add(prompt)
 
     def add_person(self, message: ev.Message) -> None:
@@ -143,7 +150,8 @@ class Journal:
         """Add a message that dsh or a plugin sent in order to start or steer a turn."""
         self._add_typed_command(message)
         source = message.source
-        speaker = _SPEAKERS.get(source) or re.sub(r"[^\w@/.:-]", "", source[:200]) or "dsh"
+        plain_name = re.sub(r"[^\w@/.:-]", "", source[:_LONGEST_SOURCE])
+        speaker = _SPEAKERS.get(source) or plain_name or "dsh"
         sizes = entries.CLOSING_WORDS
         if source == ev.AGENT_MESSAGE and self.is_subagent:
             speaker = _PARENT_AGENT
@@ -157,9 +165,9 @@ class Journal:
     def add_quoted(self, text: str) -> None:
         """Add the entries that an anchor's journal shows, for a session whose log is gone."""
         seq = 0
-        done = 0
+        read_until = 0
         for message in [*MESSAGE.finditer(text), None]:
-            work = text[done : message.start() if message else None].strip()
+            work = text[read_until : message.start() if message else None].strip()
             if work:
                 self._add(Prose(seq, Excerpt.of(work, *_PROSE_ENDS), entries.CLOSING_WORDS))
             if message:
@@ -168,7 +176,7 @@ class Journal:
                 prompt = self._prompt(seq, message["text"], message["source"] or PERSON, sizes)
                 prompt.remarks = (message["remark"],) if message["remark"] else ()
                 self._add(prompt)
-                done = message.end()
+                read_until = message.end()
 
     def withdraw(self, seqs: Container[int]) -> None:
         """Remove a prompt that was taken back, with the work that it led to."""
@@ -235,15 +243,14 @@ class Journal:
         """Drop the entries that the ladder would give up first, until there is room to spare."""
 
         def weakness(entry: Entry) -> tuple[bool, float]:
-            reach = max((rung.value for rung in entry.sizes), default=1)
-            return entry.sizes is not entries.INSTRUCTION, (
-                self._positions - entry.position
-            ) / reach
+            weight = max((rung.value for rung in entry.sizes), default=1)
+            age = self._positions - entry.position
+            return entry.sizes is not entries.INSTRUCTION, age / weight
 
         self._held = sum(entry.held + _ENTRY_OVERHEAD for entry in self.entries)
         dropped = set()
         for entry in sorted(self.entries[1:-1], key=weakness, reverse=True):
-            if self._held <= _MOST_HELD * 3 // 4:
+            if self._held <= _HELD_AFTER_DROPPING:
                 break
             if entry is not self.request:
                 dropped.add(entry)
@@ -254,7 +261,8 @@ class Journal:
 
 def quoted_journals(anchor: str) -> dict[str, Journal]:
     """Return what a continued session's anchor holds of each earlier session, oldest first."""
-    text = "".join(anchor[at:end] for name, at, end in anchor_parts(anchor) if name == "journal")
+    parts = anchor_parts(anchor)
+    text = "".join(anchor[part.start : part.end] for part in parts if part.name == "journal")
     # A message may quote a heading, so headings are sought with the messages blanked out.
     outside_messages = MESSAGE.sub(lambda message: " " * len(message[0]), text)
     headings = list(SESSION_HEADING.finditer(outside_messages))
@@ -278,6 +286,7 @@ def category_of(entry: Entry) -> str:
 
 def _is_short_reply(text: Excerpt, before: Excerpt) -> bool:
     """Tell whether a message is too short to be understood without the one before it."""
-    asks = "?" in before.end[-500:] or "？" in before.end[-500:]
+    ending = before.end[-_QUESTION_REACH:]
+    asks = "?" in ending or "？" in ending
     most_tokens = _SHORT_ANSWER_TOKENS if asks else _SHORT_REPLY_TOKENS
-    return 0 < text.length < 100 and rough_tokens(text.start) <= most_tokens
+    return 0 < text.length < _LONGEST_SHORT_REPLY and rough_tokens(text.start) <= most_tokens

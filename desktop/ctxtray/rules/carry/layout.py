@@ -23,9 +23,12 @@ PERSON = "person"
 _PARTS = "|".join([*get_args(PartName), "keeps", "person", "ledger"])
 _PART = re.compile(rf"^<({_PARTS})>\n(.*?)\n</\1>$", re.MULTILINE | re.DOTALL)
 _TRIGGER_LINE = re.compile(r"^Reason: ([\w-]+)$", re.MULTILINE)
+_TRIGGER_REACH = 200  # it is the anchor's second line
+# The < of anything that a model could take for one of our tags, such as "</person" or "< notes".
 _TAG_START = re.compile(
     rf"[<＜](?=[^\w<>]{{0,20}}(?:{_PARTS}|prompt|keep)(?![\w.-]))", re.IGNORECASE
 )
+# The break before a line that starts like one of the anchor's own, such as "Task: …".
 _LABELLED_LINE = re.compile(
     r"[\n\r\v\f\x85\u2028\u2029]"
     r"(?=[ \t]{0,20}(?:\[ctxtray|(?:Reason|Task|Request|Last action|Focus[ \w]{0,20}|Keep \d+):))"
@@ -53,15 +56,15 @@ class AnchorPart(NamedTuple):
 
 def trigger_of(anchor: str) -> str | None:
     """Return what caused the rollover that wrote this anchor."""
-    found = _TRIGGER_LINE.search(anchor, 0, 200)
+    found = _TRIGGER_LINE.search(anchor, 0, _TRIGGER_REACH)
     return found[1] if found else None
 
 
 def anchor_parts(anchor: str) -> list[AnchorPart]:
     """Split an anchor into its opening lines and its parts."""
-    found = list(_PART.finditer(anchor))
-    opening = AnchorPart("", 0, found[0].start() - 1 if found else len(anchor))
-    return [opening, *(AnchorPart(part[1], *part.span(2)) for part in found)]
+    parts = list(_PART.finditer(anchor))
+    opening = AnchorPart("", 0, parts[0].start() - 1 if parts else len(anchor))
+    return [opening, *(AnchorPart(part[1], *part.span(2)) for part in parts)]
 
 
 def enclose_part(name: PartName, introduction: str, body: str) -> str:

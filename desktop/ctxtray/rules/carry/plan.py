@@ -46,7 +46,7 @@ def plan_carry(
     room = _beside_keeps(room, sources.keeps, recap.keeps, writer.quote.measure)
     focus = writer.focus(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
     focus_tokens = writer.quote.measure(focus)
-    room = replace(room, capacity=room.capacity - focus_tokens)  # it outranks even a new prompt
+    room = replace(room, capacity=room.capacity - focus_tokens)  # it comes before a new prompt
 
     deepest = deepest_cut(session, room)
     unanswered = tokens_of(session, session.surface[deepest:])
@@ -86,14 +86,18 @@ def plan_opening(
     writer = AnchorWriter(session, recap, sources, Occasion(focus=masker(focus)), masker)
     room = _beside_keeps(room, sources.keeps, recap.keeps, writer.quote.measure)
     focus = writer.focus(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
-    budget = _budget(room, writer.quote.measure(focus), 0, fresh=False)
+    budget = _budget(room, writer.quote.measure(focus), unanswered=0, fresh=False)
     return writer.write_for_new_session(focus, budget).text
 
 
 def _beside_keeps(
     room: Room, keeps: Sequence[Keep], told: ToldKeeps, measure: Callable[[str], int]
 ) -> Room:
-    """Return the room that the keeps leave. It allows already for what was last sent of them."""
+    """Return the room that is left once the keeps are in the window.
+
+    `room` already allows for the keeps as they were last sent, so only their growth reduces it. The
+    budget is reduced by all of them.
+    """
     tokens = measure(standing_text(keeps, told, room.most_keeps, measure))
     unsent = max(0, tokens - measure(told.text))
     return replace(

@@ -5,6 +5,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from math import ceil
+from typing import NamedTuple
 
 from ctxtray.rules.carry.excerpts import MARGIN, Excerpt
 from ctxtray.rules.carry.layout import escape_labels, escape_tags
@@ -13,6 +14,9 @@ from ctxtray.text import well_formed
 WITHHELD = "(withheld: the private terms cannot be read)"
 
 _GAP_TOKENS = 24  # of the line that stands for a text's middle
+_BREAK_TOKENS = 2  # of the line breaks after a heading or an item
+_MORE_TOKENS = 8  # of the "(and more)" that ends a list
+_MEASURED_START = 1000  # characters, which are enough to show that a text is not tiny
 _LONGEST_SCRAP = 100  # characters of a broken word or line that may be dropped beside a cut
 _SHORT_TEXT = 400  # characters
 _BATCH = 16
@@ -20,6 +24,13 @@ _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
 Writer = Callable[[int], str]
 """Writes one item of the anchor in at most that many tokens."""
+
+
+class Item(NamedTuple):
+    """An item of the anchor that has yet to be written, such as the todo list or one note."""
+
+    write: Writer
+    most_tokens: int
 
 
 class Quoter:
@@ -57,9 +68,9 @@ class Quoter:
         """Return the start of a text, or its end, on one line."""
         if self._mask is None:
             return WITHHELD
-        reach = self._reach(tokens)
+        length = self._characters_in(tokens)
         excerpt = Excerpt(text, text, len(text)) if isinstance(text, str) else text
-        excerpt = excerpt.shortened(0, reach) if from_end else excerpt.shortened(reach)
+        excerpt = excerpt.shortened(0, length) if from_end else excerpt.shortened(length)
         masked = self._masked_end(excerpt) if from_end else self._masked_start(excerpt)
         line = escape_tags(" ".join(_COLOUR_CODE.sub("", masked).split()))
         if excerpt.is_whole and self.measure(line) <= tokens:
@@ -78,8 +89,8 @@ class Quoter:
         """Return a text with its line breaks. If it is too long, a line stands for its middle."""
         if self._mask is None:
             return WITHHELD
-        reach = self._reach(min(tokens, excerpt.length))
-        excerpt = excerpt.shortened(ceil(reach * start_share), ceil(reach * (1 - start_share)))
+        length = self._characters_in(min(tokens, excerpt.length))
+        excerpt = excerpt.shortened(ceil(length * start_share), ceil(length * (1 - start_share)))
         if excerpt.is_whole and self.measure(self.mask(excerpt.start)) <= tokens:
             return self.mask(excerpt.start)
         tokens = max(0, tokens - _GAP_TOKENS)
@@ -96,8 +107,8 @@ class Quoter:
         """Make a writer of a heading over a text that is not the person's."""
 
         def write(tokens: int) -> str:
-            room = tokens - self.measure(heading) - 2
-            if room < 2 * _GAP_TOKENS and self.measure(excerpt.start[:1000]) > room:
+            room = tokens - self.measure(heading) - _BREAK_TOKENS
+            if room < 2 * _GAP_TOKENS and self.measure(excerpt.start[:_MEASURED_START]) > room:
                 return heading if room >= 0 else ""
             text = self.verbatim(excerpt, room, seq, start_share=start_share)
             return self.first(f"{heading}\n{escape_labels(text)}", tokens)
@@ -109,7 +120,7 @@ class Quoter:
 
         def write(tokens: int) -> str:
             shown: list[str] = []
-            room = tokens - self.measure(heading) - 8
+            room = tokens - self.measure(heading) - _MORE_TOKENS
             for item in items:
                 room -= self.measure(separator + item) + 1
                 if room < 0:
@@ -128,23 +139,20 @@ class Quoter:
         """Make a writer of a text that is shown whole or not at all."""
         return lambda tokens: text if self.measure(text) <= tokens else ""
 
-    def fill(self, writers: Iterable[tuple[Writer, int]], tokens: int) -> list[str]:
-        """Share the tokens among writers, each given with the most that it may take.
-
-        Returns each writer's text. The largest give way first.
-        """
-        drafts = [(write, write(min(most, tokens))) for write, most in writers]
-        sizes = [self.measure(text) + 2 if text else 0 for _write, text in drafts]
+    def fill(self, items: Sequence[Item], tokens: int) -> list[str]:
+        """Return each item's text. If together they exceed `tokens`, the largest are shortened."""
+        drafts = [item.write(min(item.most_tokens, tokens)) for item in items]
+        sizes = [self.measure(draft) + _BREAK_TOKENS if draft else 0 for draft in drafts]
         cap = common_cap([(0, size) for size in sizes], tokens)
         return [
-            text if size <= cap else write(cap - 2)
-            for (write, text), size in zip(drafts, sizes, strict=True)
+            draft if size <= cap else item.write(cap - _BREAK_TOKENS)
+            for item, draft, size in zip(items, drafts, sizes, strict=True)
         ]
 
     def first(self, text: str, tokens: int) -> str:
         """Return as much of a text's start as fits."""
         tokens = max(0, tokens)
-        text = text[: self._reach(tokens)]
+        text = text[: self._characters_in(tokens)]
         while self.measure(text) > tokens:
             text = text[: len(text) * tokens // self.measure(text)]
         return text
@@ -153,7 +161,7 @@ class Quoter:
         """Return as much of a text's end as fits."""
         return self.first(text[::-1], tokens)[::-1]
 
-    def _reach(self, tokens: int) -> int:
+    def _characters_in(self, tokens: int) -> int:
         """Return the most characters that these tokens can hold."""
         return max(1, int(tokens * self._characters_a_token))
 
@@ -167,7 +175,10 @@ class Quoter:
 
 
 def common_cap(ranges: Sequence[tuple[int, int]], total: int) -> int:
-    """Return the largest cap at which items of these least and full sizes fit in the total."""
+    """Return the largest cap at which items of these least and full sizes fit in the total.
+
+    Full sizes of 10, 50 and 80 in a total of 100 give a cap of 45, since 10 + 45 + 45 is 100.
+    """
 
     def size_at(cap: int) -> int:
         return sum(max(least, min(full, cap)) for least, full in ranges)
@@ -178,8 +189,8 @@ def common_cap(ranges: Sequence[tuple[int, int]], total: int) -> int:
 
 def _to_break(text: str, separator: str) -> str:
     """Drop a broken word or line from the end of a text, unless that is much of it."""
-    at = text.rfind(separator, max(len(text) * 3 // 4, len(text) - _LONGEST_SCRAP))
-    return text[:at] if at > 0 else text
+    position = text.rfind(separator, max(len(text) * 3 // 4, len(text) - _LONGEST_SCRAP))
+    return text[:position] if position > 0 else text
 
 
 def _from_break(text: str, separator: str) -> str:

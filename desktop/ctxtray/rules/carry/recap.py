@@ -13,7 +13,8 @@ from ctxtray.rules.carry.scope import RefusedContent, Scope
 from ctxtray.rules.carry.state import State
 from ctxtray.rules.session.state import Node
 
-_PASTE_TOKENS = 2000
+_PASTE_TOKENS = 2000  # a longer message of the person's counts as a paste
+_LONGEST_PATH = 1000
 _NO_RESULT = Outcome("failed", "", "no result was recorded")
 
 
@@ -26,7 +27,10 @@ class EarlierSession(NamedTuple):
 
 
 class Recap:
-    """Listens to a tracker. It takes nothing from an anchor, so no rollover makes it forget."""
+    """Collects a session's journal and the state of its work, as a listener of a `Tracker`.
+
+    It reads the original events and never an anchor, so repeated rollovers lose nothing.
+    """
 
     def __init__(self, journal: Journal | None = None) -> None:
         self.journal = journal or Journal()
@@ -62,8 +66,8 @@ class Recap:
                 self._add_event(event)
                 self.state.add_event(event, self.journal.turn)
 
-    def scope(self, archived: Sequence[Node], tail: Sequence[Node]) -> Scope:
-        """Return what an anchor may quote after this cut."""
+    def scope(self, archived: Sequence[Node] = (), tail: Sequence[Node] = ()) -> Scope:
+        """Return what an anchor may quote after this cut. By default, nothing stays in view."""
         shortened = {node.original for node in tail if node.original != node.seq}
         gone = {node.original for node in archived} | shortened
         tail_from = min((node.original for node in tail), default=sys.maxsize)
@@ -146,7 +150,7 @@ class Recap:
         self.journal.add_call(seq, call, outcome, self._cwd)
         self.state.add_call(seq, self._step_seq, call, outcome, self.journal.turn)
         for path in calls.changed_files(call, outcome):
-            self.state.add_changed_file(seq, calls.absolute_path(path[:1000], self._cwd))
+            self.state.add_changed_file(seq, calls.absolute_path(path[:_LONGEST_PATH], self._cwd))
 
     def _replace(self, message: ev.Message, removed: Sequence[Node]) -> None:
         """Follow a message that has taken prompts of the person's off the surface."""

@@ -49,7 +49,7 @@ def room_for(session: Session, settings: Settings, lines: Lines, incoming: int =
     next_lines = lines_after_cut(session, settings, lines, likely)
     line = next_lines.rollover_line
     conversation = session.surface[1:] if session.head else session.surface
-    fixed = tokens_after(session, conversation, (0, 0))
+    fixed = tokens_after(session, conversation, anchor=(0, 0))
     if line <= fixed + LEAST_BUDGET:  # no new window could stay under such a line
         line = next_lines.ceiling
     budget = carry_budget(next_lines.limit, settings)

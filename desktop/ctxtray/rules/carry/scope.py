@@ -13,13 +13,16 @@ _HARMLESS_GROWTH = 4000  # tokens beyond the largest accepted request, such as a
 
 
 class Scope(Struct, frozen=True):
-    """The events behind one cut, less those that are still in view or that the provider refused."""
+    """What one anchor may quote: every event but those in the tail, and those that were refused."""
 
     tail_from: int
+    """The first seq of the tail, which stays in the model's view."""
     archived: Container[int]
     """The seqs that this cut takes. After an edit, one of them can be higher than `tail_from`."""
     refused_output: Sequence[range] = ()
+    """The seqs of the model's and the tools' messages that the provider may object to."""
     refused_words: Sequence[range] = ()
+    """The same for the person's messages."""
     unread: Container[int] = ()
     """The pastes that this cut takes before the model has seen them."""
 

@@ -18,6 +18,7 @@ _TEXT_ENDS = (80_000, 20_000)  # characters
 _MOST_ITEMS = 24
 _MOST_FILES = 1000
 _SKILL_NAME = re.compile(r'<skill_content name="([^"\n]{1,200})"')
+_SKILL_NAME_REACH = 2000
 _INSTRUCTIONS = re.compile(
     r"^(?:(?:Additional|Updated) instructions from|(Instructions removed)): (.+)$", re.MULTILINE
 )
@@ -124,10 +125,11 @@ class State:
             self.todos = None
 
     def _add_skill(self, seq: int, text: str) -> None:
-        named = _SKILL_NAME.search(text, 0, 2000)
+        named = _SKILL_NAME.search(text, 0, _SKILL_NAME_REACH)
         _remember(self.skills, named[1] if named else "(unnamed)", Document.of(seq, text))
 
     def _add_instructions(self, seq: int, text: str) -> None:
+        # For each heading, the split gives the pattern's two groups and then the text below it.
         pieces = _INSTRUCTIONS.split(text)[1:]
         for removed, path, content in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
             if removed:

@@ -1,4 +1,8 @@
-"""The anchor's notes and its state of the work, item by item."""
+"""The anchor's notes and its state of the work, item by item.
+
+Nothing is written at once. Each function returns writers, which are called with a number of tokens
+when it is known how many each can have. An item's limit is mostly a share of the anchor's `budget`.
+"""
 
 import re
 from collections import Counter
@@ -10,14 +14,12 @@ from ctxtray.rules.carry.entries import Style
 from ctxtray.rules.carry.excerpts import Excerpt
 from ctxtray.rules.carry.inputs import NoteText
 from ctxtray.rules.carry.layout import quoted_id
-from ctxtray.rules.carry.quoting import Writer
+from ctxtray.rules.carry.quoting import Item, Writer
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.state import Document, State
 
-Item = tuple[Writer, int]
-"""A writer, with the most tokens that it may take."""
-
 _MOST_NOTES = 8
+_MOST_NOTE_TITLES = 100
 _NOTE_ENDS = (60_000, 100_000)  # characters; an appended note has its news at the end
 _SHORTEST_FOLDER = 16
 _LONGEST_FOLDER = 150
@@ -30,26 +32,28 @@ def note_items(
     """Yield the agent's notes, which are given newest first."""
     quote = style.quote
     if not notes:
-        yield quote.sentence("None were written."), 40
+        yield Item(quote.sentence("None were written."), most_tokens=40)
     in_tail = {text: seq for seq, text in state.note_writes.items() if style.scope.in_tail(seq)}
     shown = notes[:_MOST_NOTES]
     for note in shown:
         text = note.text.strip()
-        heading = f"Notes {quote.string(note.title, 30)}"
+        heading = f"Notes {quote.string(note.title, tokens=30)}"
         if note.written_at >= worked_at:
             heading += ", fresh"
         else:
             heading += ", ⚠️ STALE (the work went on after they were written)"
         if text in in_tail:
             pointer = f"{heading}: see your ctx_notes call below (seq {in_tail[text]})."
-            yield quote.sentence(pointer), 80
+            yield Item(quote.sentence(pointer), most_tokens=80)
+            continue
+        writer = quote.block(f"{heading}:", Excerpt.of(text, *_NOTE_ENDS), None, start_share=0.35)
+        # The newest note may take a third of the budget, and the others share a sixth.
+        if note is notes[0]:
+            yield Item(writer, budget // 3)
         else:
-            writer = quote.block(
-                f"{heading}:", Excerpt.of(text, *_NOTE_ENDS), None, start_share=0.35
-            )
-            yield writer, budget // 3 if note is notes[0] else budget // 6 // (len(shown) - 1)
-    titles = [quote.line(note.title, 20) for note in notes[_MOST_NOTES:100]]
-    yield quote.listing("Older notes:", titles, separator=", "), 200
+            yield Item(writer, budget // 6 // (len(shown) - 1))
+    titles = [quote.line(note.title, tokens=20) for note in notes[_MOST_NOTES:_MOST_NOTE_TITLES]]
+    yield Item(quote.listing("Older notes:", titles, separator=", "), most_tokens=200)
 
 
 def aim_items(state: State, turn: int, style: Style, budget: int) -> Iterator[Item]:
@@ -59,11 +63,11 @@ def aim_items(state: State, turn: int, style: Style, budget: int) -> Iterator[It
     if plan and style.scope.may_quote(plan.seq):
         age = _age(turn - state.plan_turn)
         heading = f"The plan that the person approved (seq {plan.seq}, {age}):"
-        yield quote.block(heading, plan.text, plan.seq), budget // 3
+        yield Item(quote.block(heading, plan.text, plan.seq), budget // 3)
     goal = state.goal
     if goal and goal.objective:
         objective = Document.of(goal.seq, goal.objective).text
-        yield quote.block(f"Goal ({goal.phase}):", objective, goal.seq), budget // 4
+        yield Item(quote.block(f"Goal ({goal.phase}):", objective, goal.seq), budget // 4)
 
 
 def earlier_items(recap: Recap, style: Style, budget: int) -> Iterator[Item]:
@@ -77,10 +81,10 @@ def earlier_items(recap: Recap, style: Style, budget: int) -> Iterator[Item]:
             plan = state.plan
             place = f"session {quoted_id(earlier.id)}, seq {plan.seq}"
             heading = f"The plan that the person approved earlier ({place}):"
-            yield style.quote.block(heading, plan.text, plan.seq), budget // 3
+            yield Item(style.quote.block(heading, plan.text, plan.seq), budget // 3)
     heading = "Files changed in earlier sessions:"
     listing = style.quote.listing(heading, list(dict.fromkeys(paths)), separator=", ")
-    yield listing, max(300, budget // 15)
+    yield Item(listing, max(300, budget // 15))
 
 
 def context_items(state: State, style: Style, budget: int) -> Iterator[Item]:
@@ -90,20 +94,23 @@ def context_items(state: State, style: Style, budget: int) -> Iterator[Item]:
     for name, skill in state.skills.items():
         if may_quote(skill.seq):
             heading = (
-                f"Loaded skill {quote.string(name, 30)} "
+                f"Loaded skill {quote.string(name, tokens=30)} "
                 f"(seq {skill.seq}; load it again if it is cut short here):"
             )
-            yield quote.block(heading, skill.text, skill.seq, start_share=0.9), budget // 6
+            yield Item(quote.block(heading, skill.text, skill.seq, start_share=0.9), budget // 6)
     for path, file in state.instructions.items():
         if may_quote(file.seq):
-            heading = f"Instructions from {quote.line(path, 60)} (seq {file.seq}):"
-            yield quote.block(heading, file.text, file.seq), budget // 8
-    jobs = [f"{quote.line(job.id, 30)}: {quote.line(job.label, 40)}" for job in state.jobs.values()]
-    yield quote.listing("Jobs still running:", jobs), 500
+            heading = f"Instructions from {quote.line(path, tokens=60)} (seq {file.seq}):"
+            yield Item(quote.block(heading, file.text, file.seq), budget // 8)
+    jobs = [
+        f"{quote.line(job.id, tokens=30)}: {quote.line(job.label, tokens=40)}"
+        for job in state.jobs.values()
+    ]
+    yield Item(quote.listing("Jobs still running:", jobs), most_tokens=500)
     summary = state.summary
     if summary and may_quote(summary.seq):
         heading = f"dsh's summary of the work before seq {summary.seq}:"
-        yield quote.block(heading, summary.text, summary.seq), budget // 10
+        yield Item(quote.block(heading, summary.text, summary.seq), budget // 10)
 
 
 def todo_writer(state: State, turn: int, style: Style) -> Writer:
@@ -120,7 +127,10 @@ def todo_writer(state: State, turn: int, style: Style) -> Writer:
     progress = f" ({done} of {len(state.todos.todos)} done)" if done else ""
     in_tail = style.scope.in_tail(state.todos.seq)
     if not state.todos_ending and turn == state.todos_turn:
-        lines = [f"({quote.line(t.status, 8)}) {quote.line(t.content, 80)}" for t in unfinished]
+        lines = [
+            f"({quote.line(todo.status, tokens=8)}) {quote.line(todo.content, tokens=80)}"
+            for todo in unfinished
+        ]
         return quote.listing(f"Open todos{progress}:", [] if in_tail else lines)
 
     age = _age(turn - state.todos_turn)
@@ -137,7 +147,7 @@ def todo_writer(state: State, turn: int, style: Style) -> Writer:
         )
     if in_tail:
         return quote.sentence(f"{heading} see your last todo_write below.")
-    return quote.listing(heading, [quote.line(todo.content, 80) for todo in unfinished])
+    return quote.listing(heading, [quote.line(todo.content, tokens=80) for todo in unfinished])
 
 
 def files_writer(state: State, style: Style) -> Writer:
@@ -169,7 +179,7 @@ def attachment_writer(state: State, home: str, style: Style) -> Writer:
         if style.scope.in_tail(seq):
             continue
         for attachment in map(attachment_of, blocks):
-            line = f"of seq {seq}: {quote.line(attachment.description, 60)}"
+            line = f"of seq {seq}: {quote.line(attachment.description, tokens=60)}"
             if attachment.stored_at:
                 line += f" at {quote.line(f'{home}/{attachment.stored_at}', 300)}"
             lines.append(line)
