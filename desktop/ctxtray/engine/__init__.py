@@ -1,4 +1,4 @@
-"""The process behind the bridge. It makes every decision inside dsh.
+"""The process that makes every decision for the bridge, which is our plugin inside dsh.
 
 `server` reads each question, `core` decides whether we act at all, and `hooks` passes it on: to
 `inbox_handlers` for the person's commands, `slash` for those typed in dsh, and `automatic` for

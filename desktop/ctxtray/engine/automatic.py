@@ -1,7 +1,11 @@
 """What the engine does unasked.
 
 It acts before a step, before a request to another model, after an overflow, and between turns.
-An empty Directive leaves the session to dsh, whose own summary may then run.
+An empty Directive leaves the session to dsh, whose own summary may then run. One with `handled`
+keeps that summary from running.
+
+A line is a size in tokens: we roll over at the trigger line, and dsh summarises at the host line.
+A silent turn is one that ended with nothing said.
 """
 
 import math
@@ -74,12 +78,12 @@ def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
     position = (overflow.turn, overflow.step)
     if overflow.outcome:
         if overflow.outcome.trigger != "signed-thinking":
-            context.loaded.overflowed = position
+            context.loaded.retried_step = position
         return Directive(retry=not overflow.outcome.error)
     refused = context.session.refused
     if refused and refused.kind == "signature":
         return _drop_thinking(context)
-    if _outgrew_dsh_s_line(context) and context.loaded.overflowed != position:
+    if _may_be_too_large(context) and context.loaded.retried_step != position:
         return _roll_over(context, "pressure") if _may_act(context) else Directive()
     if refused is None or refused.kind != "too-large":
         context.log("the error is left to dsh, since the request was not refused as too large")
@@ -92,7 +96,7 @@ def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
     if not _may_act(context, needs_room=False):
         return Directive()
 
-    if context.loaded.overflowed != position:
+    if context.loaded.retried_step != position:
         directive = _roll_over(context, "context-overflow")
         if directive.cut:
             return directive
@@ -121,8 +125,11 @@ def when_idle(context: HookContext, idle: Idle) -> Directive:
     return _recover(context, idle, may_roll=may_roll)
 
 
-def _outgrew_dsh_s_line(context: HookContext) -> bool:
-    """Return whether a refusal with no known cause may be due to a size that only we allowed."""
+def _may_be_too_large(context: HookContext) -> bool:
+    """Return whether a refusal that names no cause may be due to the request's size.
+
+    It may if the request was larger than any that was accepted, and dsh would have summarised.
+    """
     refused = context.session.refused
     host_line = context.lines.host_line
     if refused is None or refused.kind != "unknown" or host_line is None:
@@ -131,9 +138,13 @@ def _outgrew_dsh_s_line(context: HookContext) -> bool:
 
 
 def _drop_thinking(context: HookContext) -> Directive:
-    """Cut again with no tail. What our own cut or trim broke is mended even with `auto` off."""
+    """Roll over without the newest steps, whose signed thinking the provider has refused.
+
+    If one of our rollovers or trims may be the cause, this is done even with `auto` off.
+    """
     session = context.session
-    we_changed_it = session.trims or session.window_no - 1 > session.summaries
+    rollovers = session.window_no - 1 - session.summaries
+    we_changed_it = session.trims or rollovers > 0
     if not context.settings.auto and not we_changed_it:
         context.log("the refused thinking is left to dsh, since automatic rollover is off")
         return Directive()
@@ -184,7 +195,7 @@ def _is_due(context: HookContext) -> bool:
 
 
 def _holds_dsh_back(context: HookContext) -> bool:
-    """Return whether dsh's own summary stands down: while our cuts work and our reading is true."""
+    """Return whether to keep dsh from summarising: yes, unless our cut or count has failed."""
     outcome = context.hook.outcome
     if outcome and outcome.error:
         context.log("dsh may summarise, since our cut failed")
@@ -208,9 +219,9 @@ def _may_act(context: HookContext, *, needs_room: bool = True) -> bool:
     reason = policy.no_room(context.session, context.lines) if needs_room else None
     if reason:
         context.report("standing-down", reason, context.route)
-    elif loaded.failed_in.count(context.session.window_no) >= _TRIES_IN_A_WINDOW:
+    elif loaded.failed_windows.count(context.session.window_no) >= _TRIES_IN_A_WINDOW:
         reason = _(reasons.ROLLOVERS_FAIL)
-    loaded.braked = reason is not None
+    loaded.left_to_dsh = reason is not None
     if reason:
         context.log(f"stands down: {reason}")
         context.publisher.skipped(loaded.id, reason)
@@ -222,7 +233,7 @@ def _roll_over(context: HookContext, trigger: Trigger) -> Directive:
     reason = policy.no_progress(context.policy_state)
     if reason and trigger not in ("max-tokens", "signed-thinking"):  # they have their own bounds
         context.log(f"stands down: {reason}")
-        context.loaded.braked = True
+        context.loaded.left_to_dsh = True
         context.report("standing-down", reason)
         context.publisher.skipped(context.loaded.id, reason)
         return Directive()

@@ -18,8 +18,15 @@ from ctxtray.rules.session.state import Session
 
 _MOST_FOLDERS = 2000
 _MOST_WORDS = 500
-_WORD = re.compile(r""""([^"\n]+)"|'([^'\n]+)'|([^\s;&|<>()=,"']+)""")
-_MOVE = re.compile(r"\b(?:cd|pushd|Set-Location)\s+([^;&|\n]+)", re.IGNORECASE)
+_WORD = re.compile(
+    r"""
+    "([^"\n]+)" | '([^'\n]+)'  # a quoted word, without its quotes
+    | ([^\s;&|<>()=,"']+)      # or a bare one, up to a space or a shell's punctuation
+    """,
+    re.VERBOSE,
+)
+# In `cd docs && ls`, this finds the folder `docs`.
+_CHANGE_OF_FOLDER = re.compile(r"\b(?:cd|pushd|Set-Location)\s+([^;&|\n]+)", re.IGNORECASE)
 
 
 class CheckpointGuard:
@@ -63,11 +70,12 @@ def within_reach(call: ToolCall, session: Session) -> Iterator[Path]:
     words = call.paths or _words(_texts(call))
     if call.kind in ("command", "code") and FILE_NAME.upper() in call.body.upper():
         # A shell can be in any folder, and the log does not say in which.
-        words += _words(_moves(session))
+        words += _words(_shell_folders(session))
         for below in _folders_under(folder):
             yield below / FILE_NAME
     for word in words:
-        if word.startswith(("\\\\", "//")) and not call.paths:  # Windows would call that host
+        # A word may only look like a network path, and Windows would connect to that host.
+        if word.startswith(("\\\\", "//")) and not call.paths:
             continue
         with suppress(ValueError, RuntimeError):  # it is no path
             path = folder / utf8_path(os.path.expandvars(word)).expanduser()
@@ -84,10 +92,10 @@ def _words(texts: list[str]) -> list[str]:
     return (texts + words)[:_MOST_WORDS]
 
 
-def _moves(session: Session) -> list[str]:
+def _shell_folders(session: Session) -> list[str]:
     """Return the folders to which the window's commands have moved a shell, newest first."""
     subjects = [node.subject for node in reversed(session.surface) if node.subject]
-    return [folder for subject in subjects for folder in _MOVE.findall(subject.text)]
+    return [folder for subject in subjects for folder in _CHANGE_OF_FOLDER.findall(subject.text)]
 
 
 def _folders_under(root: Path) -> Iterator[Path]:

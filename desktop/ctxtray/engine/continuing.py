@@ -40,7 +40,7 @@ from ctxtray.system.secrets import Secrets
 from ctxtray.text import one_line
 
 _DOUBLE_CLICK_MS = 5000
-_KEYRING_SECONDS = 8  # a command that waited for dsh runs as the engine starts
+_KEYRING_SECONDS = 8  # the engine may have only just started, and not have the terms yet
 _TITLE_LENGTH = 60
 
 
@@ -87,8 +87,8 @@ class Continuations:
     def _answer(self, question: Continue, settings: Settings) -> ContinueOrder | None:
         commands = self.waiting()
         if question.outcome:
-            made = question.outcome.session_id
-            commands = [each for each in commands if each.new_session_id == made]
+            made_id = question.outcome.session_id
+            commands = [each for each in commands if each.new_session_id == made_id]
         if not commands:
             return None
         command = commands[0]
@@ -99,7 +99,7 @@ class Continuations:
             result = self._next_step(command, question.outcome, settings)
         except (CtxtrayError, OSError) as error:
             result = receipt_for(command, "failed", explain(error))
-        except Exception as error:  # it would hold up every later command
+        except Exception as error:  # with no receipt, it would hold up every later command
             result = receipt_for(command, "failed", log_crash(error))
         if isinstance(result, ContinueOrder):
             return result
@@ -115,10 +115,10 @@ class Continuations:
     def _next_step(
         self, command: ContinueCommand, outcome: ContinueOutcome | None, settings: Settings
     ) -> ContinueOrder | Receipt:
-        begun = find_log(self.home.sessions, command.new_session_id)
-        opened = begun is not None and read_session(begun).continues is not None
+        new_log = find_log(self.home.sessions, command.new_session_id)
+        has_anchor = new_log is not None and read_session(new_log).continues is not None
         if outcome:
-            return _receipt(command, outcome, opened=opened)
+            return _receipt(command, outcome, has_anchor=has_anchor)
         log = find_log(self.home.sessions, command.session_id)
         if log is None:
             return receipt_for(
@@ -128,15 +128,15 @@ class Continuations:
         tracker.refresh()
         session = tracker.session
 
-        if not begun:
+        if new_log is None:
             receipt = receipts.refused(command, session, loaded=False)
             receipt = receipt or self._repeated_receipt(command, session)
             if receipt:
                 return receipt
         sources = read_sources(self.home, settings, session, log)
-        if not begun:
+        if new_log is None:
             inheritance.bequeath(self.home, settings, session, sources, command.new_session_id)
-        return self._order(command, tracker, sources, settings, opened=opened)
+        return self._order(command, tracker, sources, settings, has_anchor=has_anchor)
 
     def _repeated_receipt(self, command: ContinueCommand, session: Session) -> Receipt | None:
         """Return the first click's answer, if this command is the second of a double click."""
@@ -163,9 +163,9 @@ class Continuations:
         sources: Sources,
         settings: Settings,
         *,
-        opened: bool,
+        has_anchor: bool,
     ) -> ContinueOrder:
-        """Describe the new session. `opened` says that its log has the anchor already."""
+        """Describe the new session. With `has_anchor`, its first message is not sent again."""
         session = tracker.session
         log = tracker.log
         masker = self._secrets.masker(_KEYRING_SECONDS)
@@ -191,7 +191,7 @@ class Continuations:
             model=setup.model,
             permissions=setup.permissions,
             title=name if session.continues else _("Continued: {title}").format(title=name),
-            openings={} if opened else opening_messages(link, anchor, summary),
+            openings={} if has_anchor else opening_messages(link, anchor, summary),
             reply=_(
                 "**This is Context Tray, not the model.** This session continues an earlier one. "
                 "The agent has its journal, notes and keeps, and can look up the rest. "
@@ -200,7 +200,7 @@ class Continuations:
         )
 
 
-def _receipt(command: ContinueCommand, outcome: ContinueOutcome, *, opened: bool) -> Receipt:
+def _receipt(command: ContinueCommand, outcome: ContinueOutcome, *, has_anchor: bool) -> Receipt:
     """Return the receipt for what the bridge reports, and for what the new log shows."""
     if outcome.missing_preset:
         message = _("Not run: dsh no longer has this session's preset, {name}.")
@@ -208,7 +208,7 @@ def _receipt(command: ContinueCommand, outcome: ContinueOutcome, *, opened: bool
     if outcome.missing_model:
         message = _("Not run: dsh no longer has this session's model, {name}.")
         return receipt_for(command, "refused", message.format(name=outcome.missing_model))
-    if outcome.error or not opened:
+    if outcome.error or not has_anchor:
         cause = outcome.error or _("its first turn did not run.")
         message = _("dsh could not finish the new session: {cause}\nThe old one is as it was.")
         return receipt_for(command, "failed", message.format(cause=cause))

@@ -149,9 +149,9 @@ class Engine:
     def _greet(self, hello: Hello) -> None:
         """Start up, also for a bridge of another release.
 
-        The installed release wins: `start_up` installs its bridge, and we only watch through any
-        other. A dsh that reloads the bridge starts a new engine. One that cannot is left to its
-        own summary until it restarts.
+        In that case this engine only watches, and `start_up` installs the bridge of our release.
+        If dsh then reloads the bridge, it starts a new engine. If it cannot, it uses its own
+        summary until it restarts.
         """
         self._profile = hello.profile
         if hello.protocol != PROTOCOL:
@@ -166,7 +166,7 @@ class Engine:
     def _standing_down(self) -> str | None:
         """Return why this engine only watches, or None if it acts."""
         settings = self._settings.current
-        if not self._had_good_settings:  # they may well say that we should do nothing
+        if not self._had_good_settings:  # the unreadable file may be one that switches us off
             return self._settings.error
         if self._has_old_bridge:
             return _(reasons.OLD_BRIDGE)
@@ -189,7 +189,7 @@ class Engine:
             auto=auto,
             loads_sessions=self._loads_sessions and not reason,
             sessions={
-                loaded.id: replace(loaded.view, auto=auto and not loaded.braked)
+                loaded.id: replace(loaded.view, auto=auto and not loaded.left_to_dsh)
                 for loaded in loaded_sessions
             },
         )
@@ -197,7 +197,7 @@ class Engine:
     def _wake(self, wake: Wake) -> Agenda:
         """Take note of what has changed in dsh, and say what to offer and where commands wait."""
         if wake.dsh and wake.dsh != self._dsh:
-            self._adopt(wake.dsh)
+            self._adopt_dsh_facts(wake.dsh)
         self._loads_sessions = wake.loads_sessions
         self._page_url = wake.page_url
         self._obstacle = self._find_obstacle(wake.clashes)
@@ -257,7 +257,7 @@ class Engine:
         """Return the waiting commands that need their session loaded."""
         return [each for each in self._inbox.pending() if not isinstance(each, ContinueCommand)]
 
-    def _adopt(self, dsh: DshFacts) -> None:
+    def _adopt_dsh_facts(self, dsh: DshFacts) -> None:
         """Look for logs where this dsh keeps them, and tell the tray and the command line."""
         self._dsh = dsh
         self._home = with_session_root(self._home, dsh)
@@ -273,7 +273,7 @@ class Engine:
         with loaded.lock:
             if loaded.tracker is None:
                 return
-            # The first is all that is left if the log has just been deleted.
+            # Take the usage before the refresh too, since the log may just have been deleted.
             accounts = [account_of(loaded.tracker.session)]
             loaded.tracker.refresh()
             accounts.append(account_of(loaded.tracker.session))
@@ -282,7 +282,7 @@ class Engine:
     def _report_late(self, summary: LateSummary) -> None:
         """Raise an incident for a summary that we would have prevented, had we been in time."""
         loaded = self._loaded_session(summary.session_id)
-        if not self._settings.current.auto or self._standing_down() or loaded.braked:
+        if not self._settings.current.auto or self._standing_down() or loaded.left_to_dsh:
             return
         if summary not in loaded.reported:
             loaded.reported.add(summary)
@@ -337,7 +337,7 @@ class Engine:
         if first_read:
             with suppress(OSError):
                 forks.inherit(self._home, context.settings, context.session, tracker.log)
-        self._tokenizer.need()
+        self._tokenizer.start_loading()
         rollover.record_outcome(context)
         return context
 
@@ -358,7 +358,7 @@ class Engine:
                 f"session {loaded.id}: left to dsh for its log (health {session.health}, "
                 f"format {session.version}, {session.next_seq} of {hook.seq} events saved)"
             )
-            loaded.braked = True
+            loaded.left_to_dsh = True
             self._publisher.skipped(loaded.id, reason)
             return reason
         return tracker

@@ -45,14 +45,14 @@ class LoadedSession:
         """Held while a tool runs, which may take long. No hook waits for it."""
         self.tracker: Tracker | None = None
         self.view = EngineView()
-        self.braked = False
-        """Automatic rollover has stood down for it, so it is left to dsh."""
-        self.overflowed: tuple[int | None, int] | None = None
+        self.left_to_dsh = False
+        """Whether automatic rollover has stopped for this session, so that dsh summarises it."""
+        self.retried_step: tuple[int | None, int] | None = None
         """The turn and step that was last retried."""
         self.recovered_turn: int | None = None
         """The last silent turn after which the agent was told to continue."""
-        self.failed_in: list[int] = []
-        """The windows in which an automatic rollover failed."""
+        self.failed_windows: list[int] = []
+        """For each rollover that failed, the number of its window."""
         self.reported: set[object] = set()
         """Incidents already raised."""
         self.checkpoints = CheckpointGuard()
@@ -66,10 +66,13 @@ class LoadedSession:
             if log and (not self.tracker or log != self.tracker.log):
                 self.tracker = Tracker(log, PolicyState, Recap)
                 self.tracker.refresh()
-        if self.tracker:  # now, since a step that rolls over has no time for more logs
-            add_earlier_sessions(self.tracker.listener(Recap), self.tracker.log.root)
-        # The past is weighed by script, which is quick. Only what is new needs the tokenizer.
-        if self.tracker and self.tracker.count_tokens is not count_tokens:
+        if self.tracker is None:
+            return None
+
+        # The sessions that this one continues are read now, since a rollover has no time for it.
+        add_earlier_sessions(self.tracker.listener(Recap), self.tracker.log.root)
+        # What was in the log has been counted by the quick estimate. Only new text is tokenized.
+        if self.tracker.count_tokens is not count_tokens:
             self.tracker.count_tokens = count_tokens
             self.tracker.session.estimator.rates = Rates()
         return self.tracker
@@ -124,7 +127,7 @@ class HookContext:
 
     @cached_property
     def lines(self) -> Lines:
-        """The lines of the live window for that model."""
+        """The sizes, in tokens, at which the live window rolls over with that model."""
         return lines_for(self.session, self.settings, self.host, self.route)
 
     @cached_property
@@ -144,7 +147,7 @@ class HookContext:
     @property
     def view(self) -> EngineView:
         """What the engine tells the tray and the command line about the session."""
-        auto = self.settings.auto and not self.loaded.braked
+        auto = self.settings.auto and not self.loaded.left_to_dsh
         return EngineView(auto, self.host, self.session.likely_tokens, self.session.surface_seq)
 
     @property
@@ -163,7 +166,7 @@ class HookContext:
         return notice_message(self.session.version, message_id, notice.text, notice.summary)
 
     def report(self, kind: IncidentKind, message: str, occasion: object = None) -> None:
-        """Raise an incident, once for an occasion: by default, once in a window."""
+        """Tell the person of an incident, once for each `occasion`, or else once in a window."""
         key = (kind, occasion or self.session.window_no)
         if key not in self.loaded.reported:
             self.loaded.reported.add(key)

@@ -34,7 +34,7 @@ from ctxtray.rules.wording.notices import Notice, ask_for_notes, trim_stub
 
 Result = Directive | Receipt | None
 
-_STEPS_FOR_NOTES = 3
+_STEPS_FOR_NOTES = 3  # how long a rollover waits for the notes that it has asked for
 _FILE_CLOCK_LAG_MS = 10  # a file system stamps files with a coarser clock than dsh stamps events
 
 
@@ -151,7 +151,7 @@ def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Re
         message = _("Cancelled: the turn was stopped before the agent wrote the file.")
         return receipt_for(command, "refused", message)
     if ending == "completed" and path.is_file():
-        # A draft is no better than what the agent let stand.
+        # The agent chose to leave the file, so a draft must not replace it.
         message = _("The agent left CHECKPOINT.md as it was. Its answer says why.")
         return receipt_for(command, "failed", message)
     if ending or (not request and handoff.too_full(context.status)):
@@ -190,7 +190,7 @@ def _trim(context: HookContext, inbox: Inbox, command: TrimCommand) -> Result:
     if refusal:
         return refusal
 
-    # dsh accepts a trim outside an open turn too, and can then never open the session again.
+    # dsh would accept a trim outside an open turn, but could then never open the session again.
     in_turn = isinstance(hook, Step) and session.turn is not None and hook.turn == session.turn
     if not in_turn or session.compacting:
         return None

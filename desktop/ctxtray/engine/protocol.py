@@ -1,5 +1,9 @@
 """What the bridge asks and the engine answers. This is no public interface.
 
+A hook is a question about one session, and a directive is its answer. A directive can hold an
+order, such as for a cut, which is the change to the log that makes a rollover. The bridge carries
+out the order, and then asks the same question again with the outcome.
+
 After an upgrade, a running dsh may keep the old bridge and start the new engine, which then only
 watches. It must still understand that bridge's questions, so a new field has a default.
 """
@@ -128,7 +132,7 @@ class Step(Hook):
     first: bool
     """The agent has made no request since it was loaded, so its model may differ from the log's."""
     messages: list[Json]
-    """The input of this step, which is not on the surface yet."""
+    """The input of this step, which is not in the window yet."""
 
 
 class Routed(Hook, tag="route"):

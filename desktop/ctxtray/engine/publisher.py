@@ -11,7 +11,8 @@ from ctxtray.connection import engine_state as stored
 from ctxtray.connection.presence import Presence, PresenceFile
 from ctxtray.paths import DshHome
 
-_PAUSE_SECONDS = 0.25
+_DELAY_SECONDS = 0.01  # so that the answer to the bridge is sent first
+_PAUSE_SECONDS = 0.25  # between two writes
 
 
 class Publisher:
@@ -79,7 +80,7 @@ class Publisher:
 
     def _run(self) -> None:
         while self._due.wait():
-            time.sleep(0.01)  # the answer goes first
+            time.sleep(_DELAY_SECONDS)
             self._due.clear()
             self.flush()
             time.sleep(_PAUSE_SECONDS)

@@ -17,7 +17,7 @@ from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.session.state import Node
 from ctxtray.rules.wording.rollover import account
 
-_FOR_ROOM = ("pressure", "context-overflow", "model-switch")
+_TRIGGERS_THAT_NEED_ROOM = ("pressure", "context-overflow", "model-switch")
 
 
 def plan(
@@ -46,7 +46,8 @@ def plan(
     sources = context.sources
     occasion = Occasion(trigger, fresh, focus)
     carry = plan_carry(session, context.recap, room, sources, occasion, masker)
-    if trigger in _FOR_ROOM and carry.after_tokens > session.likely_tokens - LEAST_GAIN:
+    freed_tokens = session.likely_tokens - carry.after_tokens
+    if trigger in _TRIGGERS_THAT_NEED_ROOM and freed_tokens < LEAST_GAIN:
         return _refuse(context, _("A rollover would not make this window smaller."))
     masked = dict(masker.counts) if masker else "all free text, as the keyring is unreadable"
     logger.info("anchor: masked %s", masked)
@@ -83,7 +84,7 @@ def record_outcome(context: HookContext) -> None:
             )
         )
     elif outcome.error:
-        context.loaded.failed_in.append(context.session.window_no)
+        context.loaded.failed_windows.append(context.session.window_no)
         context.report("rollover-failed", failure_message(outcome.error))
 
 

@@ -15,9 +15,12 @@ from ctxtray.engine.core import Engine
 from ctxtray.engine.protocol import AnyQuestion
 from ctxtray.paths import DshHome
 
-# Each read of a file hands the interpreter to a busy thread for this long. At Python's default of
-# 5 ms, a few sessions that are reading long logs would make another's step late.
+# After each read of a file, a thread may wait this long for the GIL. At Python's default of 5 ms,
+# a few sessions that are reading long logs would make another session's step late.
 _SWITCH_SECONDS = 0.0002
+
+_STDIN = 0
+_STDOUT = 1
 
 
 def main(arguments: list[str]) -> None:
@@ -27,7 +30,7 @@ def main(arguments: list[str]) -> None:
     """
     if not arguments:
         return
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is meant for dsh, and we follow it
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for dsh, and we end when it does
     open_log("engine")
     questions, answers = _take_pipes()
     engine = Engine(DshHome.at(arguments[0]))
@@ -44,18 +47,19 @@ def main(arguments: list[str]) -> None:
             answers.flush()
 
     sys.setswitchinterval(_SWITCH_SECONDS)
-    for line in questions:  # no pool, since a step would wait whenever other sessions had filled it
+    # Each question gets a thread. In a pool, a step would wait while other sessions filled it.
+    for line in questions:
         threading.Thread(target=answer, args=(line,), daemon=True).start()
     engine.close()
-    os._exit(0)  # a thread may be waiting on a locked keyring
+    os._exit(0)  # at once, since a thread may be waiting on a locked keyring
 
 
 def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
     """Move the bridge's pipes out of the reach of worker processes and of any stray print."""
-    questions = os.fdopen(os.dup(0), "rb")
-    answers = os.fdopen(os.dup(1), "wb")
+    questions = os.fdopen(os.dup(_STDIN), "rb")
+    answers = os.fdopen(os.dup(_STDOUT), "wb")
     nowhere = os.open(os.devnull, os.O_RDWR)
-    for standard in (0, 1):
-        os.dup2(nowhere, standard)
+    os.dup2(nowhere, _STDIN)
+    os.dup2(nowhere, _STDOUT)
     os.close(nowhere)
     return questions, answers

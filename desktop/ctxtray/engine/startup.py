@@ -19,7 +19,7 @@ from ctxtray.i18n import _
 from ctxtray.paths import DshHome, upgrade_stamp
 from ctxtray.rules.wording import reasons
 
-# The swap of the folders, and the bridge's longest pause between two starts.
+# Long enough for the installer to swap its folders, and for the bridge to start an engine again.
 _UPGRADE_SECONDS = 120
 
 

@@ -1,4 +1,8 @@
-"""Weighing text with tiktoken, which is loaded in the background when first needed."""
+"""Counting tokens with tiktoken, which is loaded in the background when first needed.
+
+Wide characters, such as Chinese ones, are counted apart from narrow ones, since models differ in
+what each kind costs.
+"""
 
 import os
 import re
@@ -11,7 +15,9 @@ from ctxtray.rules.session.estimate import ScriptTokens, TokenCounter, by_script
 from ctxtray.system import tokenizer
 
 _WIDE = re.compile("[\u0800-\U0010ffff]+")
-_SLICE = 400
+# A long text is counted by a sample of slices, which make up about a tenth of it.
+_SAMPLE_ONE_IN = 10
+_SLICE = 400  # characters
 _FEWEST_SLICES = 8
 _MOST_SLICES = 64
 
@@ -22,19 +28,19 @@ class TokenizerLoader:
     def __init__(self, publisher: Publisher) -> None:
         self.count_tokens: TokenCounter = by_script
         self._publisher = publisher
-        self._tried: float | None = None
+        self._tried_mtime: float | None = None
         """When the ranks file that we last tried to load was modified."""
 
-    def need(self) -> None:
+    def start_loading(self) -> None:
         """Start to load tiktoken if its ranks have been downloaded, and were not tried yet."""
         if self.count_tokens is not by_script:
             return
         try:
-            stamp = tokenizer.ranks_path().stat().st_mtime
+            mtime = tokenizer.ranks_path().stat().st_mtime
         except OSError:
             return
-        if stamp != self._tried:
-            self._tried = stamp
+        if mtime != self._tried_mtime:
+            self._tried_mtime = mtime
             threading.Thread(target=self._load, daemon=True).start()
 
     def _load(self) -> None:
@@ -64,15 +70,15 @@ def counter_of(encode: Callable[[str], list[int]]) -> TokenCounter:
         sample = _sample(text)
         wide = 0 if sample.isascii() else len(encode("".join(_WIDE.findall(sample))))
         narrow = max(0, len(encode(sample)) - wide)
-        share = len(text) / max(1, len(sample))
-        return round(narrow * share), round(wide * share)
+        scale = len(text) / max(1, len(sample))
+        return round(narrow * scale), round(wide * scale)
 
     return count_tokens
 
 
 def _sample(text: str) -> str:
     """Return even slices of a long text. They weigh it within a few percent, in bounded time."""
-    count = min(_MOST_SLICES, max(_FEWEST_SLICES, len(text) // (10 * _SLICE)))
+    count = min(_MOST_SLICES, max(_FEWEST_SLICES, len(text) // (_SAMPLE_ONE_IN * _SLICE)))
     if len(text) <= count * _SLICE:
         return text
     stride = len(text) // count

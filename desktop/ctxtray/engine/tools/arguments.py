@@ -16,8 +16,9 @@ T = TypeVar("T", bound=Struct)
 Offset = Annotated[int, Meta(ge=0)]
 
 _PAGES_IN_A_WINDOW = 4
-_SMALLEST_PAGE = 100
-_FOOTER_TOKENS = 25
+_SMALLEST_PAGE = 100  # tokens
+_FOOTER_TOKENS = 25  # for the line that says how to get the next page
+_MOST_CHARACTERS_PER_TOKEN = 4
 
 
 def schema_of(shape: type[Struct] | None) -> Json:
@@ -47,6 +48,7 @@ def checked(arguments: Any, shape: type[T], aliases: dict[str, str] | None = Non
     try:
         return msgspec.convert(given, shape, strict=False)
     except msgspec.ValidationError as error:
+        # msgspec writes the argument `query` as `$.query`.
         message = clip(str(error), 200).replace("`$.", "`") + "."
         for name, field in schema_of(shape)["properties"].items():
             if "enum" in field and name in str(error):
@@ -63,7 +65,7 @@ def page(context: HookContext, text: str, offset: int) -> str:
     if line:  # a page must not fill a small window by itself
         share = (line - context.session.fixed_tokens) // _PAGES_IN_A_WINDOW
         tokens = min(tokens, max(_SMALLEST_PAGE, share))
-    rest = text[offset : offset + 4 * tokens]
+    rest = text[offset : offset + _MOST_CHARACTERS_PER_TOKEN * tokens]
     end = offset + fitting_length(rest, tokens - _FOOTER_TOKENS)
     result = well_formed(text[offset:end])  # providers refuse lone surrogates
     if end < len(text):

@@ -77,9 +77,9 @@ def _write(context: HookContext, call: Arguments) -> str:
 def _read(notebook: Notebook, title: str | None) -> str:
     if not title:
         return as_one_text(notebook.notes()) or _NO_NOTES
-    found = notebook.find(title)
-    if found:
-        return found.text()
+    named_note = notebook.find(title)
+    if named_note:
+        return named_note.text()
     titles = ", ".join(note.title for note in notebook.notes()) or "none"
     raise CtxtrayError(f'There is no note "{clip(title, 60)}". Notes: {clip(titles, 300)}.')
 
@@ -107,14 +107,14 @@ def _list(context: HookContext, notebook: Notebook) -> str:
     left_out = {context.loaded.id}
     if _keeps_logs(context):
         left_out.update(deleted_sessions_with_notes(home, context.settings))
-    others = {}
+    notes_by_session = {}
     for session_id in sessions_with_notes(home, context.settings):
         if session_id in left_out:
             continue
         notes = Notebook(home, context.settings, session_id).notes()
         if notes:
-            others[session_id] = notes
-    if others:
-        describe = partial(notes_elsewhere, home, context.session.project, others)
+            notes_by_session[session_id] = notes
+    if notes_by_session:
+        describe = partial(notes_elsewhere, home, context.session.project, notes_by_session)
         lines += context.workers.run(describe)
     return "\n".join(lines)

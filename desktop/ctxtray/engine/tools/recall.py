@@ -1,4 +1,10 @@
-"""The answers of `ctx_history`. A worker imports this, so it needs nothing of the engine."""
+"""The answers of `ctx_history`, the tool with which the model searches and reads the archive.
+
+An exact hit holds the query as it was written, and a ranked hit holds some of its words. A hit is
+in view if it is still in the model's window. Those are listed last, since the model has them.
+
+A worker process imports this module, so it must not import the rest of the engine.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -36,8 +42,9 @@ _MOST_RANKED_AFTER_EXACT = 3
 _FETCHED_PER_SHOWN = 4  # since repeats are dropped, and a call is joined with its result
 
 _RANKED_HEADING = "Ranked hits, which have some or all of the words:"
-_WHOLE_LENGTH = 2000
 _HITS_WITH_LONG_EXCERPT = 12
+# Lengths, in characters.
+_WHOLE_LENGTH = 2000  # a shorter message can be given whole
 _LONG_EXCERPT = 600
 _SHORT_EXCERPT = 120
 
@@ -96,11 +103,11 @@ class Recall(Struct, frozen=True):
         query = Query(text, filters=filters, ranked=True, echoes=False, context=_LONG_EXCERPT)
         limit = _MOST_EXACT * _FETCHED_PER_SHOWN
         shortlists = shortlists_of(self._logs(), query, limit)
-        found = best_hits(shortlists, query, limit, _MOST_RANKED * _FETCHED_PER_SHOWN)
+        sessions = best_hits(shortlists, query, limit, _MOST_RANKED * _FETCHED_PER_SHOWN)
 
-        findings = _without_repeats(self._findings(found))
+        findings = _without_repeats(self._findings(sessions))
         lines = self._hit_lines(findings) if findings else [self._no_hits()]
-        for name in dict.fromkeys(each.session_id for each in found if each.health != "ok"):
+        for name in dict.fromkeys(each.session_id for each in sessions if each.health != "ok"):
             lines.append(f"Session {name} is damaged: only what is readable was searched.")
         return "\n".join(lines)
 
@@ -126,12 +133,12 @@ class Recall(Struct, frozen=True):
         exchanges = exchanges_of(history, messages)
         sections = [refusals] if refusals else []  # first, so that paging cannot hide them
         for message in messages:
-            own = exchanges[message.seq]
-            if message.role == "tool" and own and own[0].caller not in messages:
-                sections.append(_section(own[0].call_alone(), home))
+            calls = exchanges[message.seq]  # a result has at most one
+            if message.role == "tool" and calls and calls[0].caller not in messages:
+                sections.append(_section(calls[0].call_alone(), home))
             sections.append(_section(message, home))
             if message.role == "assistant":
-                sections += [_section(each.result, home) for each in own if each.result]
+                sections += [_section(each.result, home) for each in calls if each.result]
         return "\n\n".join(dict.fromkeys(sections))
 
     def overview(self) -> str:
@@ -173,9 +180,9 @@ class Recall(Struct, frozen=True):
             raise CtxtrayError(f'{cause} "{name}". list with session "{PROJECT}" gives the ids.')
         return named
 
-    def _findings(self, found: Sequence[SessionHits]) -> list[_Finding]:
+    def _findings(self, sessions: Sequence[SessionHits]) -> list[_Finding]:
         """Join each hit with its call or its result, keeping the order."""
-        ranked = [(session.log, hit) for session in found for hit in session.hits]
+        ranked = [(session.log, hit) for session in sessions for hit in session.hits]
         findings = {}
         for log in dict.fromkeys(log for log, _hit in ranked):
             hits = [hit for other, hit in ranked if other == log]
@@ -269,7 +276,8 @@ class Recall(Struct, frozen=True):
             for item, message in history.stream(items[: _MOST_LISTED + 1]):
                 text = message_text(message, self.asker.home.root)
                 text = clip(text, _WHOLE_LENGTH) if item.role == "person" else one_line(text)
-                place = self._place(history.session.id, admitted[item.row][0], item)
+                window_no, _item = admitted[item.row]
+                place = self._place(history.session.id, window_no, item)
                 # A fork repeats its parent's messages, with their seqs and times.
                 lines.setdefault((item.seq, item.time, text), f"{place}: {text}")
         if not lines:
@@ -309,16 +317,17 @@ def notes_elsewhere(
     """Return a line for each session with notes: this project's first, then the newest."""
     logs = {log.guessed_id: log for log in find_logs(home.sessions)}
     rows = []
-    for name, found in notes.items():
+    for name, session_notes in notes.items():
+        written_at = session_notes[0].modified_at  # the newest note comes first
         about = "no log"
         same_project = False
         if name in logs:
             session = read_session(logs[name])
             about = f'"{one_line(session.name, 80)}" in {session.project}'
             same_project = session.project == project
-        titles = clip(", ".join(note.title for note in found), 200)
-        line = f"{name} ({about}, {moment(found[0].modified_at)}): {titles}"
-        rows.append((same_project, found[0].modified_at, line))
+        titles = clip(", ".join(note.title for note in session_notes), 200)
+        line = f"{name} ({about}, {moment(written_at)}): {titles}"
+        rows.append((same_project, written_at, line))
     return ["Other sessions with notes:", *(line for *_order, line in sorted(rows, reverse=True))]
 
 
@@ -341,6 +350,7 @@ def _without_repeats(findings: Iterable[_Finding]) -> list[_Finding]:
 
 
 def _excerpt(hit: Hit, length: int) -> str:
+    """Return about this many characters around a match, of which a third come before it."""
     before, match, after = hit.match.pieces
     kept = before[-(length // 3) :]
     lead = "…" if hit.match.snippet_start or kept != before else ""

@@ -12,7 +12,7 @@ from ctxtray.ui.common.shapes import draw_disc, draw_ring, smooth_painter, squar
 
 Mood = Literal["unknown", "quiet", "remind", "handoff", "rolling"]
 
-# Each usual slot at each usual scale, since a resampled ring is blurred.
+# Each usual size of a tray's icons at each usual scale, since a resampled ring is blurred.
 _SIZES = sorted(
     {int(slot * scale + 0.5) for slot in (16, 18, 22, 24, 32) for scale in (1, 1.25, 1.5, 2)}
     | {128}
@@ -21,14 +21,14 @@ _REPEAT_MS = 2000
 _DISC = "#232120"
 _TRACK = "#66625d"
 _DASHES = "#a9a59e"
-_RED = "#ff5d55"
-# The ring's colour, and the glyph inside it with its weight: colour is never the only signal.
-_MOODS: dict[Mood, tuple[str, str | None, float]] = {
-    "unknown": (_DASHES, None, 0),
-    "quiet": ("#f6f4f1", None, 0),
-    "remind": ("#ffc53d", "dot", 8),
-    "handoff": (_RED, "alert", 4),
-    "rolling": ("#f5a623", None, 0),
+_BLUE_BADGE = "#5cb0ff"
+_RED_BADGE = "#e03a32"
+_RING_COLORS: dict[Mood, str] = {
+    "unknown": _DASHES,
+    "quiet": "#f6f4f1",
+    "remind": "#ffc53d",
+    "handoff": "#ff5d55",
+    "rolling": "#f5a623",
 }
 # Some trays read a tooltip as markup and others as text, so no escape suits them all.
 _NO_MARKUP = str.maketrans("<>&", "‹›＆")
@@ -47,26 +47,30 @@ APP_LOOK = Look("remind", 75)
 
 
 def draw_look(look: Look, size: int) -> QPixmap:
-    """Draw the icon as a square of `size` pixels."""
+    """Draw the icon as a square of `size` pixels. It is designed on a grid of 16 by 16."""
     pixmap = QPixmap(size, size)
     pixmap.fill(Qt.GlobalColor.transparent)
-    color, glyph, weight = _MOODS[look.mood]
+    color = _RING_COLORS[look.mood]
     center = QPointF(8, 8)
     with smooth_painter(pixmap) as painter:
         painter.scale(size / 16, size / 16)
         if look.mood == "rolling":
             draw_disc(painter, square(center, 16), color)
-            draw_glyph(painter, square(center, 12), "rollover", _DISC, 2.3)
+            draw_glyph(painter, square(center, 12), "rollover", _DISC, weight=2.3)
         else:
             draw_disc(painter, square(center, 16), _DISC)
             track = _DASHES if look.percent is None else _TRACK
             draw_ring(painter, square(center, 14), 2.5, look.percent, color, track)
+
+        # A warning has a glyph too, so that colour is never the only signal.
         if look.waiting:
-            _draw_badge(painter, "#5cb0ff", "pause", _DISC)
+            _draw_badge(painter, _BLUE_BADGE, "pause", _DISC)
         elif look.trouble:
-            _draw_badge(painter, "#e03a32", "close", "#ffffff")
-        elif glyph:
-            draw_glyph(painter, square(center, 7), glyph, color, weight)
+            _draw_badge(painter, _RED_BADGE, "close", "#ffffff")
+        elif look.mood == "remind":
+            draw_glyph(painter, square(center, 7), "dot", color, weight=8)
+        elif look.mood == "handoff":
+            draw_glyph(painter, square(center, 7), "alert", color, weight=4)
     return pixmap
 
 
@@ -76,7 +80,7 @@ def _draw_badge(painter: QPainter, color: str, glyph: str, ink: str) -> None:
     draw_disc(painter, square(center, 11), _DISC)
     painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceOver)
     draw_disc(painter, square(center, 9), color)
-    draw_glyph(painter, square(center, 8), glyph, ink, 2.7)
+    draw_glyph(painter, square(center, 8), glyph, ink, weight=2.7)
 
 
 def icon_for(look: Look) -> QIcon:

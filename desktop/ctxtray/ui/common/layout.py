@@ -26,7 +26,7 @@ def _fill(
         if part is None:
             layout.addStretch()
         elif isinstance(part, QLayout):
-            layout.addLayout(part, 1 if isinstance(layout, QHBoxLayout) else 0)
+            layout.addLayout(part, stretch=1 if isinstance(layout, QHBoxLayout) else 0)
         else:
             layout.addWidget(part)
     return layout

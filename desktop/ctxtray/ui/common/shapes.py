@@ -5,6 +5,8 @@ from PySide6.QtGui import QColor, QPaintDevice, QPainter, QPen
 
 _DEGREE = 16
 """Qt measures arcs in sixteenths of a degree."""
+_TOP = 90 * _DEGREE
+_DEGREES_PER_PERCENT = 360 / 100
 _LEAST_PERCENT = 1.5
 """A shorter arc could not be seen."""
 
@@ -51,12 +53,13 @@ def draw_ring(
     painter.setPen(pen(track, width, Qt.PenCapStyle.FlatCap))
     if percent is None:
         # On an icon, only gaps along the pixel grid stay clear.
-        step = 45 if box.width() > 16 else 90
-        gap = step // 7
-        for start in range(0, 360, step):
-            painter.drawArc(circle, (start + gap) * _DEGREE, (step - 2 * gap) * _DEGREE)
+        is_icon = box.width() <= 16
+        dash_degrees = 90 if is_icon else 45
+        gap = dash_degrees // 7
+        for start in range(0, 360, dash_degrees):
+            painter.drawArc(circle, (start + gap) * _DEGREE, (dash_degrees - 2 * gap) * _DEGREE)
         return
     painter.drawEllipse(circle)
-    degrees = min(max(percent, _LEAST_PERCENT), 100) * 3.6
+    degrees = min(max(percent, _LEAST_PERCENT), 100) * _DEGREES_PER_PERCENT
     painter.setPen(pen(color, width, Qt.PenCapStyle.FlatCap))
-    painter.drawArc(circle, 90 * _DEGREE, -round(degrees * _DEGREE))
+    painter.drawArc(circle, _TOP, -round(degrees * _DEGREE))
