@@ -135,10 +135,8 @@ def test_our_folder_may_be_a_link_to_one_that_is_not_there_yet(home, ctxtray, tm
 
 def test_after_an_upgrade_or_a_move_the_bridge_is_refreshed(home, monkeypatch, tmp_path):
     home.patch.write_text(ROW)
-    older = tmp_path / "older.mjs"
-    older.write_text("// An older release.")
     with monkeypatch.context() as before:
-        before.setattr(install, "resource", lambda _name: older)
+        before.setattr(install, "bridge_source", lambda: b"// An older release.")
         before.setattr("sys.executable", str(tmp_path / "moved" / "python"))
         install.connect(home)
     old_bridge = install.installed_bridge(home)

@@ -13,13 +13,9 @@ from ctxtray.connection.state import connection
 @pytest.mark.parametrize(
     ("change", "state"), [(install.disconnect, "disconnected"), (install.connect, "installed")]
 )
-def test_a_disconnect_or_an_upgrade_under_way_is_not_a_fault(
-    change, state, home, monkeypatch, tmp_path
-):
+def test_a_disconnect_or_an_upgrade_under_way_is_not_a_fault(change, state, home, monkeypatch):
     install.connect(home)
-    newer = tmp_path / "bridge.mjs"
-    newer.write_text("// A later release.")
-    monkeypatch.setattr(install, "resource", lambda name: newer)
+    monkeypatch.setattr(install, "bridge_source", lambda: b"// A later release.")
     real_read = install.read_launch
 
     def read_after_the_change(home):

@@ -7,8 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from ctxtray.commands.inbox import Inbox
-from ctxtray.connection.install import installed_bridge
-from ctxtray.paths import resource
+from ctxtray.connection.install import bridge_source, installed_bridge
 from tests.support.harness import Rig, wait_for
 from tests.support.model import call, last_result
 from tests.support.release import FIRST_RELEASE, LAST_RELEASE, RELEASES, Installation
@@ -144,7 +143,7 @@ def test_the_waiting_command_runs_and_the_session_goes_on(upgrade, monkeypatch):
         assert (receipt.status, receipt.window_no) == ("done", 3)
         stored = json.loads((home.outbox / f"{upgrade.queued}.json").read_bytes())
         assert upgrade.old_receipt.keys() <= stored.keys()
-        assert installed_bridge(home).read_bytes() == resource("bridge/bridge.mjs").read_bytes()
+        assert installed_bridge(home).read_bytes() == bridge_source()
         dsh.close()
 
         dsh = rig.start()

@@ -5,6 +5,7 @@ Connecting copies the bridge into the home, records the engine's command beside 
 that loads the bridge to the home's patch file, which is dsh's list of changes to its plugins.
 """
 
+import re
 import sys
 import time
 from collections.abc import Iterator
@@ -38,6 +39,7 @@ from ctxtray.system.macos import require_lasting_path
 
 _MAX_PATCH_BYTES = 1 << 20
 _RESTART_SECONDS = 10
+_JS_IMPORT = re.compile(r"^import [^']*'[^']+'\n", re.MULTILINE)
 _POLL_SECONDS = 0.02
 
 
@@ -63,7 +65,7 @@ class _Restore(Struct):
 def connect(home: DshHome) -> bool:
     """Install or refresh the bridge, and return whether anything had to change."""
     require_lasting_path()
-    source = resource("bridge/bridge.mjs").read_bytes()
+    source = bridge_source()
     # A running dsh reloads code only under a new name.
     bridge = home.shared / f"bridge-{sha256(source).hexdigest()[:12]}.mjs"
     installed_bridge(home)  # raises for an unreadable patch file, before the lock is written
@@ -164,6 +166,14 @@ def replace_old_engines(home: DshHome) -> None:
         if engines and all(engine.protocol >= PROTOCOL for engine in engines):
             return
         time.sleep(_POLL_SECONDS)
+
+
+def bridge_source() -> bytes:
+    """Join the bridge's modules into one file, so that dsh can never find only a part of it."""
+    modules = sorted(resource("bridge").glob("*.mjs"))
+    source = "\n".join(module.read_text("utf-8") for module in modules)
+    node_imports = {line for line in _JS_IMPORT.findall(source) if "'node:" in line}
+    return "".join([*sorted(node_imports), _JS_IMPORT.sub("", source)]).encode()
 
 
 def installed_bridge(home: DshHome) -> Path | None:
