@@ -32,7 +32,7 @@ from ctxtray.viewer_backend.shapes import (
 )
 from ctxtray.viewer_backend.step_cards import Draft, step_cards
 
-_last: tuple[SessionRef, Source, list[Draft]] | None = None
+_last_read: tuple[SessionRef, Source, list[Draft]] | None = None
 """The source that was read last. Scrolling through a huge message asks for it again and again."""
 
 
@@ -41,7 +41,7 @@ def load_cards(ref: SessionRef, sources: Sequence[Source]) -> list[list[Card]]:
     loaded = []
     for source in sources:
         cards = []
-        for card, passages in _drafts(ref, source):
+        for card, passages in _cached_drafts(ref, source):
             sections = [passage.section() for passage in passages]
             cards.append(replace(card, sections=sections))
         loaded.append(cards)
@@ -54,7 +54,7 @@ def load_chunks(
     """Return these chunks, each named by its source and its card, section and chunk numbers."""
     chunks = []
     for source, card_no, section_no, chunk_no in wanted:
-        _card, passages = _drafts(ref, source)[card_no]
+        _card, passages = _cached_drafts(ref, source)[card_no]
         chunks.append(passages[section_no].chunk(chunk_no))
     return chunks
 
@@ -72,7 +72,7 @@ def text_between(
     """
     pieces = []
     for source_no, source in enumerate(sources, start.source):
-        for card_no, (_card, passages) in enumerate(_read(ref, source)):
+        for card_no, (_card, passages) in enumerate(_read_drafts(ref, source)):
             has_rendering = any(passage.is_rendering for passage in passages)
             for section_no, passage in enumerate(passages):
                 section = SectionKey(source_no, card_no, section_no)
@@ -92,7 +92,7 @@ def text_between(
 
 def locate(ref: SessionRef, source: Source, row: int, match: Match) -> Spot | None:
     """Return where a match is shown: in a rendering if one has its text, else as it was logged."""
-    for card_no, (_card, passages) in enumerate(_drafts(ref, source)):
+    for card_no, (_card, passages) in enumerate(_cached_drafts(ref, source)):
         of_block = [
             (section_no, passage)
             for section_no, passage in enumerate(passages)
@@ -100,12 +100,12 @@ def locate(ref: SessionRef, source: Source, row: int, match: Match) -> Spot | No
         ]
         if not of_block:
             continue
-        logged_no, logged = of_block[0]
+        (logged_no, logged), *renderings = of_block
         matched = logged.text[match.start : match.end]
         if logged.form == "arguments":
             with suppress(ValueError):
                 matched = json.loads(f'"{matched}"')  # a rendering has no JSON escapes
-        for section_no, rendering in of_block[1:]:
+        for section_no, rendering in renderings:
             start = rendering.text.find(matched)
             if start >= 0:
                 return Spot(card_no, section_no, start, start + len(matched))
@@ -123,13 +123,15 @@ def live_gists(ref: SessionRef, seqs: Sequence[int]) -> dict[int, str]:
         seq_by_row = {item.row: item.seq for item in source.items if item.seq in gists}
         if not seq_by_row:
             continue
-        blocks = [(card, passage) for card, passages in _read(ref, source) for passage in passages]
-        # A message is named by its longest block, which comes last and overwrites the others.
-        blocks.sort(key=lambda block: len(block[1].text))
-        for card, passage in blocks:
-            row, _block = passage.origin
-            if row in seq_by_row:
-                gists[seq_by_row[row]] = f"{card.title} · {card.detail or one_line(passage.text)}"
+        # A message is named by its longest block.
+        longest: dict[int, int] = {}
+        for card, passages in _read_drafts(ref, source):
+            for passage in passages:
+                row = passage.origin.row
+                if row in seq_by_row and len(passage.text) >= longest.get(row, 0):
+                    longest[row] = len(passage.text)
+                    about = card.detail or one_line(passage.text)
+                    gists[seq_by_row[row]] = f"{card.title} · {about}"
     return gists
 
 
@@ -141,23 +143,23 @@ def logged_line(ref: SessionRef, seq: int) -> str:
     return b"\n".join(history.lines(rows)).decode()
 
 
-def _drafts(ref: SessionRef, source: Source) -> list[Draft]:
+def _cached_drafts(ref: SessionRef, source: Source) -> list[Draft]:
     """Return a source's drafts, or a card that says why they cannot be read."""
-    global _last
-    if _last:
-        last_ref, last_source, drafts = _last
+    global _last_read
+    if _last_read:
+        last_ref, last_source, drafts = _last_read
         if last_ref == ref and last_source == source:
             return drafts
     try:
-        drafts = _read(ref, source)
+        drafts = _read_drafts(ref, source)
     except (CtxtrayError, OSError) as error:
         card = Card("break", _("This cannot be shown"))
         return [(card, [Passage(explain(error), "remark")])]
-    _last = ref, source, drafts
+    _last_read = ref, source, drafts
     return drafts
 
 
-def _read(ref: SessionRef, source: Source) -> list[Draft]:
+def _read_drafts(ref: SessionRef, source: Source) -> list[Draft]:
     match source:
         case Step():
             history = history_at(ref)

@@ -29,10 +29,18 @@ _TOKENS = {
     "Token.Generic.Subheading": Style.NAME,
 }
 # dsh numbers the lines of a file that it reads, and wraps them in these tags.
-_FRAME = re.compile(r"^(?:\d+: ?|<(path|type)>.*</\1>$|</?content>$)", re.MULTILINE)
-# These are not worth a line each.
+_FRAME = re.compile(
+    r"""
+    ^(?: \d+:[ ]?             # a line's number
+    | <(path|type)>.*</\1>$   # <path>src/a.py</path>
+    | </?content>$ )
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+# The lines with these tags are not shown.
 _PLAIN_TAGS = ("<type>file</type>", "<type>image</type>", "<content>", "</content>")
-_DIFF = re.compile(r"^@@ -\d+(?:,\d+)? \+\d+", re.MULTILINE)
+_DIFF = re.compile(r"^@@ -\d+(?:,\d+)? \+\d+", re.MULTILINE)  # @@ -12,3 +12
+# What is no code in a diff: the sign before a line, and the lines that head a hunk or a file.
 _DIFF_MARKUP = re.compile(r"^(?:[-+]|@@.*|\*\*\* .*)", re.MULTILINE)
 _SIGNS: dict[str, tuple[Kind, Style]] = {
     "+": ("added", Style.ADDED),
@@ -41,10 +49,20 @@ _SIGNS: dict[str, tuple[Kind, Style]] = {
 _BOX_NAMES = {lead: name for name, lead in BOXES.items()}
 _BOX_WIDTH = len(BOXES["pending"])
 _ANCHOR_LABEL = re.compile(
-    r"^(?:▎.*|\[seq \d[^\]\n]{0,80}\]|(?:Reason|Task|Request|Focus|Last action|Keep \d+):)", re.M
+    r"""
+    ^(?: ▎.*                      # the line that names a speaker
+    | \[seq[ ]\d[^\]\n]{0,80}\]   # the tag of a journal's entry, such as [seq 12]
+    | (?:Reason|Task|Request|Focus|Last[ ]action|Keep[ ]\d+): )
+    """,
+    re.MULTILINE | re.VERBOSE,
 )
 _JSON_TOKEN = re.compile(
-    r'(?P<string>"(?:[^"\\]++|\\.)*+"?)(?P<colon>\s*:)?|(?P<scalar>-?\d[\d.eE+-]*|true|false|null)'
+    r"""
+    (?P<string> "(?:[^"\\]++|\\.)*+"? )  # a preview may end before the closing quote
+    (?P<colon> \s*: )?                   # with a colon, the string is a key
+    | (?P<scalar> -?\d[\d.eE+-]* | true | false | null )
+    """,
+    re.VERBOSE,
 )
 _ESCAPE = re.compile(r"\\.")
 
@@ -102,7 +120,9 @@ def diff(text: str, language: str) -> Styled:
     for line in lines:
         sign = text[line.start : line.start + 1]
         if sign in _SIGNS:
-            line.kind, styles[line.start] = _SIGNS[sign]
+            kind, style = _SIGNS[sign]
+            line.kind = kind
+            styles[line.start] = style
         elif _DIFF_MARKUP.match(text, line.start):
             paint(styles, line.start, line.end, Style.COMMENT)
     return lines, styles
@@ -112,7 +132,7 @@ def checklist(text: str) -> Styled:
     """Style todos, or questions with their options. What is done, or was not chosen, is muted."""
     lines = plain_lines(text)
     styles = bytearray(len(text))
-    entry_box = ""  # that of the entry which the line begins or continues
+    entry_box = ""  # the checkbox of the entry that this line begins or continues
     for line in lines:
         lead = text[line.start : min(line.start + _BOX_WIDTH, line.end)]
         line.box = _BOX_NAMES.get(lead, "")

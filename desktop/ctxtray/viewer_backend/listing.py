@@ -15,14 +15,14 @@ from ctxtray.text import well_formed
 
 
 class Listed(Struct, gc=False):
-    """What the two ends of a log say about its session."""
+    """What a log's header and last event say about its session."""
 
     ref: SessionRef
     session_id: str
-    project: str
-    parent: str | None
-    subagent: bool
     updated_at: int
+    project: str = ""
+    parent: str | None = None
+    subagent: bool = False
 
 
 class Listing(Struct):
@@ -57,7 +57,7 @@ def list_sessions(homes: Sequence[DshHome]) -> Listing:
         # A copy or a restore gives every file a new time, so the file's own is a last resort.
         updated_at = last_event_time(log) or log.modified_ms()
         if header is None:
-            sessions.append(Listed(ref, well_formed(log.guessed_id), "", None, False, updated_at))
+            sessions.append(Listed(ref, well_formed(log.guessed_id), updated_at))
             continue
         settled.add(str(log.folder))
         parent = header.parent

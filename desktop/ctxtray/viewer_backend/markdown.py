@@ -33,12 +33,15 @@ _MARKS = {
     "*": Style.ITALIC,
     "_": Style.ITALIC,
 }
-_QUOTE = re.compile(r"(?:\s*>)+ ?")
-_LEAD = re.compile(r"\s*(?:([-+*]|\d{1,9}[.)])\s+)?")
-_HASHES = re.compile(r"\s*#{1,6}\s+")
-_CELL = re.compile(r"(?:\\.|[^|])+")
+_QUOTE = re.compile(r"(?:\s*>)+ ?")  # "> > "
+_LEAD = re.compile(r"\s*(?:([-+*]|\d{1,9}[.)])\s+)?")  # indentation, and any "- " or "1. "
+_HASHES = re.compile(r"\s*#{1,6}\s+")  # "## "
+_CELL = re.compile(r"(?:\\.|[^|])+")  # up to the next | that is not escaped
 _HEADINGS: dict[str, Kind] = {"h1": "h1", "h2": "h2"}
 _TABLE_RULE_ROW = 1  # the row of dashes under a table's head
+# A column's share of a table's width is in proportion to these numbers of characters.
+_COLUMN_PADDING = 6
+_WIDEST_COLUMN = 40
 
 
 def markdown(text: str) -> Styled:
@@ -57,7 +60,7 @@ def markdown(text: str) -> Styled:
         elif token.type == "list_item_open":
             item_starts.add(first)
             for line in block:
-                # Markdown counts an unindented line to the item before it; a model seldom does.
+                # In Markdown an unindented line continues the item, but a model seldom means that.
                 if line is block[0] or text[line.start : line.start + 1].isspace():
                     line.indent += 1
         elif token.type == "table_open":
@@ -95,7 +98,8 @@ def _quote(text: str, block: Sequence[Line]) -> None:
 
 def _leaf(text: str, token: "Token", block: Sequence[Line], styles: bytearray) -> None:
     """Set the kind of the lines of a rule, a heading or a code block, and hide their marks."""
-    first, last = block[0], block[-1]
+    first = block[0]
+    last = block[-1]
     if token.type == "hr":
         first.kind = "rule"
         first.start = first.end
@@ -135,7 +139,7 @@ def _table(text: str, block: Sequence[Line]) -> list[list[Line]]:
     edges = [0]
     for column in range(max(map(len, rows))):
         longest = max(row[column].end - row[column].start for row in rows if column < len(row))
-        edges.append(edges[-1] + min(40, longest + 6))
+        edges.append(edges[-1] + min(_WIDEST_COLUMN, longest + _COLUMN_PADDING))
     for row in rows:
         for column, cell in enumerate(row):
             cell.columns = edges[column] / edges[-1], edges[column + 1] / edges[-1]
@@ -159,15 +163,15 @@ def _prose(text: str, line: Line, styles: bytearray, *, starts_item: bool) -> No
 
 def _inline(text: str, start: int, end: int, styles: bytearray, outer_style: int) -> None:
     """Style the code and the emphasis in a stretch of text, and hide their marks."""
-    for found in _INLINE.finditer(text, start, end):
-        if found["code"]:
-            paint(styles, *found.span(), Style.HIDDEN)
-            paint(styles, *found.span("code"), outer_style | Style.CODE)
-        elif found["inner"]:
-            style = outer_style | _MARKS[found["mark"]]
-            paint(styles, *found.span(), Style.HIDDEN)
-            paint(styles, *found.span("inner"), style)
+    for match in _INLINE.finditer(text, start, end):
+        if match["code"]:
+            paint(styles, *match.span(), Style.HIDDEN)
+            paint(styles, *match.span("code"), outer_style | Style.CODE)
+        elif match["inner"]:
+            style = outer_style | _MARKS[match["mark"]]
+            paint(styles, *match.span(), Style.HIDDEN)
+            paint(styles, *match.span("inner"), style)
             if style != outer_style:
-                _inline(text, *found.span("inner"), styles, style)
+                _inline(text, *match.span("inner"), styles, style)
         else:
-            styles[found.start()] = Style.HIDDEN  # the backslash of an escape
+            styles[match.start()] = Style.HIDDEN  # the backslash of an escape

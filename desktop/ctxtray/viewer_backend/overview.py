@@ -31,11 +31,12 @@ from ctxtray.viewer_backend.shapes import Source, WindowLink
 
 
 class Pressure(Struct):
-    """Every request, in columns."""
+    """The size of every request, for the chart. Index n of each list is about request n."""
 
     seqs: Sequence[int]
     times: Sequence[int]
     prompts: Sequence[int]
+    """In tokens."""
     window_nos: Sequence[int]
 
 
@@ -76,19 +77,19 @@ class Overview(Struct):
     later: list[Relative]
 
 
-_open: History | None = None
+_last_history: History | None = None
 
 
 def history_at(ref: SessionRef) -> History:
     """Return the session's history. The worker keeps the last one between jobs."""
-    global _open
-    if _open is None or _open.log.folder != ref.log.folder:
-        _open = None  # free it before the next is read
+    global _last_history
+    if _last_history is None or _last_history.log.folder != ref.log.folder:
+        _last_history = None  # free it before the next is read
         log = log_in(ref.log.folder)
         if log is None:
             raise _gone(ref)
-        _open = History(log)
-    return _open
+        _last_history = History(log)
+    return _last_history
 
 
 def load_overview(

@@ -1,4 +1,8 @@
-"""A block's text as paragraphs that are ready to be set, a chunk at a time."""
+"""Turning a block's text into styled paragraphs, a chunk at a time.
+
+A huge message is never laid out whole. Folded, it shows a preview of its start. Unfolded, it is
+split into chunks of about a screenful, which the transcript asks for as they come into view.
+"""
 
 import re
 import signal
@@ -15,14 +19,14 @@ from ctxtray.text import inert
 from ctxtray.viewer_backend import code
 from ctxtray.viewer_backend.code import Styled
 from ctxtray.viewer_backend.markdown import markdown
-from ctxtray.viewer_backend.shapes import PREVIEW, Form, Line, Paragraph, Section, Style
+from ctxtray.viewer_backend.shapes import PREVIEW, Form, Line, Origin, Paragraph, Section, Style
 
 _CHUNK_CHARACTERS = 2000
 _CHUNK_LINES = 60
 _MOST_CHUNKS = 8000
 _LONGEST_STYLED = 200_000
 _STYLING_SECONDS = 1.0
-_FOLDS: dict[Form, tuple[int, int]] = {
+_PREVIEW_SIZES: dict[Form, tuple[int, int]] = {
     "prose": (40, 2400),
     "typed": (24, 2400),
     "part": (10, 1000),
@@ -36,7 +40,10 @@ _FOLDS: dict[Form, tuple[int, int]] = {
 """The lines and characters that a folded section shows."""
 _FOLD_SLACK = 1.5  # a text that is only this much longer is not folded
 
-_SAME_STYLE = re.compile(rb"(.)\1*+", re.DOTALL)
+_NOT_FROM_LOG = Origin(row=-1, block=0)
+_LAST_SINGLE_UNIT = "\uffff"  # a later character takes two UTF-16 units
+
+_SAME_STYLE = re.compile(rb"(.)\1*+", re.DOTALL)  # a run of equal bytes
 # Control characters, and characters that take two UTF-16 units.
 _UNUSUAL = re.compile("[^\t -~\xa0-\u2027\u202f-\u2065\u206a-\ud7ff\ue000-\uffff]")
 
@@ -47,8 +54,7 @@ class Passage:
 
     text: str
     form: Form
-    origin: tuple[int, int] = (-1, 0)
-    """The item's row and the block's index."""
+    origin: Origin = _NOT_FROM_LOG
     language: str = ""
     title: str = ""
     hidden: bool = False
@@ -70,7 +76,7 @@ class Passage:
             lines=self._line_count,
             preview_end=preview_end,
             preview=self.chunk(PREVIEW) if preview_end else [],
-            starts=self._starts if preview_end < len(self.text) else [],
+            chunk_starts=self._chunk_starts if preview_end < len(self.text) else [],
             title=self.title,
             image=self.image,
         )
@@ -80,16 +86,16 @@ class Passage:
         if number == PREVIEW:
             text = self.text[: self._preview_end]
             lines, styles = self._style(text)
-            return [_paragraph(text, line, styles, 0) for line in lines]
+            return [_paragraph(text, line, styles, base=0) for line in lines]
 
-        is_last = number == len(self._starts) - 1
-        start = self._starts[number]
-        end = len(self.text) if is_last else self._starts[number + 1]
+        is_last = number == len(self._chunk_starts) - 1
+        start = self._chunk_starts[number]
+        end = len(self.text) if is_last else self._chunk_starts[number + 1]
         if len(self.text) > _LONGEST_STYLED:
             # Only an event's JSON can be styled without the text that comes before the chunk.
             text = self.text[start:end]
             lines, styles = self._style(text) if self.form == "event" else _plain(text)
-            return [_paragraph(text, line, styles, start) for line in lines]
+            return [_paragraph(text, line, styles, base=start) for line in lines]
 
         lines, styles = self._styled
         paragraphs = []
@@ -98,7 +104,7 @@ class Passage:
             runs_into = line.start < start < line.end
             if begins_inside or runs_into:
                 clipped = replace(line, start=max(start, line.start), end=min(end, line.end))
-                paragraphs.append(_paragraph(self.text, clipped, styles, 0))
+                paragraphs.append(_paragraph(self.text, clipped, styles, base=0))
         return paragraphs
 
     @cached_property
@@ -107,7 +113,7 @@ class Passage:
 
     @cached_property
     def _preview_end(self) -> int:
-        lines, characters = _FOLDS.get(self.form, (_CHUNK_LINES, _CHUNK_CHARACTERS))
+        lines, characters = _PREVIEW_SIZES.get(self.form, (_CHUNK_LINES, _CHUNK_CHARACTERS))
         if self.form == "arguments":
             newline = "\\n"  # as JSON escapes it
             line_count = self.text.count(newline, 0, 2 * characters)
@@ -119,8 +125,7 @@ class Passage:
         return self._piece_end(0, lines, characters, newline)
 
     @cached_property
-    def _starts(self) -> list[int]:
-        """Where each chunk starts."""
+    def _chunk_starts(self) -> list[int]:
         lines = max(_CHUNK_LINES, self._line_count // _MOST_CHUNKS)
         starts = [0]
         while True:
@@ -139,7 +144,8 @@ class Passage:
         *whole_lines, rest = piece.split(newline, lines)
         if len(whole_lines) < lines and start + characters >= len(self.text):
             return len(self.text)
-        if len(whole_lines) == lines or len(rest) < characters * 0.75:
+        last_line_is_short = len(rest) < characters * 0.75
+        if len(whole_lines) == lines or last_line_is_short:
             return start + len(piece) - len(rest)
         space = piece.rfind(" ", characters // 2)
         if space >= 0:
@@ -173,7 +179,10 @@ def _plain(text: str) -> Styled:
 
 @contextmanager
 def _deadline() -> Iterator[None]:
-    """Raise TimeoutError in a lexer that crafted text made run away. Windows has no timer."""
+    """Raise TimeoutError if the block takes too long, as a lexer can on unusual text.
+
+    On Windows it does nothing, since that has no such timer.
+    """
     if sys.platform == "win32":
         yield
         return
@@ -199,7 +208,7 @@ def _paragraph(text: str, line: Line, styles: bytearray, base: int) -> Paragraph
         piece = text[start:end]
         if style == Style.CONTROL:
             piece = ascii(piece)[1:-1] if piece in "\u2028\u2029" else inert(piece)
-        if len(piece) == end - start and piece[0] <= "\uffff":
+        if len(piece) == end - start and piece[0] <= _LAST_SINGLE_UNIT:
             offsets.extend(range(base + start, base + end))
         else:
             # One logged character is shown as several units: spelled out, or a surrogate pair.
@@ -222,7 +231,7 @@ def _stretches(text: str, line: Line, styles: bytearray) -> Iterator[tuple[int, 
         for unusual in _UNUSUAL.finditer(text, start, end):
             if unusual.start() > start:
                 yield start, unusual.start(), style
-            is_control = unusual[0] <= "\uffff"
+            is_control = unusual[0] <= _LAST_SINGLE_UNIT
             yield unusual.start(), unusual.end(), Style.CONTROL if is_control else style
             start = unusual.end()
         if end > start:

@@ -2,6 +2,9 @@
 
 A source, such as one step of the agent, becomes one or more cards. A card has a section for each
 block of text. A section is loaded in chunks, and a chunk is a list of paragraphs.
+
+A section shows either text as it was logged, or a rendering, which is a more readable form of it,
+such as the diff that an edit's JSON arguments describe.
 """
 
 from collections.abc import Sequence
@@ -84,7 +87,7 @@ Kind = Literal[
 """How one paragraph is set."""
 
 PREVIEW = -1
-"""The chunk that a folded section shows."""
+"""The number of the chunk that a folded section shows."""
 
 
 class CardKey(NamedTuple):
@@ -121,6 +124,13 @@ class Place(NamedTuple):
     @property
     def section_key(self) -> SectionKey:
         return SectionKey(self.source, self.card, self.section)
+
+
+class Origin(NamedTuple):
+    """Where a section's text is in the log: the message's row, and the index of its block."""
+
+    row: int
+    block: int
 
 
 class Spot(NamedTuple):
@@ -182,13 +192,13 @@ class Section(Struct):
     """One block of a message."""
 
     form: Form
-    origin: tuple[int, int] | None
-    """The item's row and the block's index, as in a search hit. None for a rendering."""
+    origin: Origin | None
+    """None for a rendering."""
     length: int
     lines: int
     preview_end: int
     preview: list[Paragraph]
-    starts: list[int]
+    chunk_starts: list[int]
     """Where each chunk of the unfolded text starts. Empty if the preview is all of it."""
     title: str = ""
     image: str | None = None
@@ -197,7 +207,7 @@ class Section(Struct):
     @property
     def hidden(self) -> bool:
         """Whether nothing of it shows until it is unfolded."""
-        return bool(self.starts) and not self.preview
+        return bool(self.chunk_starts) and not self.preview
 
 
 class Card(Struct):

@@ -1,6 +1,7 @@
 """A step's cards: one for what was said, and one for each call with its result."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -25,10 +26,10 @@ from ctxtray.rules.wording.rollover import sections
 from ctxtray.rules.wording.status import role_name
 from ctxtray.text import one_line
 from ctxtray.viewer_backend.paragraphs import Passage
-from ctxtray.viewer_backend.shapes import Card, Form, SubagentLink
+from ctxtray.viewer_backend.shapes import Card, Form, Origin, SubagentLink
 
 Draft = tuple[Card, list[Passage]]
-"""A card that has no sections yet, and their whole texts."""
+"""A card that has no sections yet, and the whole text of each section that it will have."""
 
 _ROLE_FORMS: dict[Role, Form] = {
     "person": "typed",
@@ -57,6 +58,13 @@ _ICONS: dict[CallKind, str] = {
 }
 
 
+class _Result(NamedTuple):
+    """A call's result: what the outline knows of it, and its text."""
+
+    item: Item
+    message: Message
+
+
 def step_cards(step: Step, messages: list[Message], cwd: str | None) -> Iterator[Draft]:
     """Yield the cards of a step, given the messages of the items that it shows."""
     item = step.items[0]
@@ -70,13 +78,15 @@ def step_cards(step: Step, messages: list[Message], cwd: str | None) -> Iterator
             card = replace(card, title="")
         yield card, passages
 
-    results = {at: (step.shown[at], messages[at]) for at in range(1, len(messages))}
-    for block, answered_by in paired_calls(messages):
+    results = {
+        index: _Result(step.shown[index], messages[index]) for index in range(1, len(messages))
+    }
+    for block, result_index in paired_calls(messages):
         call = message.blocks[block]
-        result = results.pop(answered_by or 0, None)
+        result = results.pop(result_index) if result_index else None
         if is_spoken(call.name) or not step.words_only:
             yield from _call_cards(item, block, call, result, cwd)
-    for stray_item, stray in results.values():
+    for stray_item, stray in results.values():  # results that answer none of the calls
         yield _message_card(stray_item, stray, _passages(stray_item, stray))
 
 
@@ -103,19 +113,21 @@ def _message_card(item: Item, message: Message, passages: list[Passage]) -> Draf
 
 
 def _call_cards(
-    caller: Item, block: int, call: Block, result: tuple[Item, Message] | None, cwd: str | None
+    caller: Item, block: int, call: Block, result: _Result | None, cwd: str | None
 ) -> Iterator[Draft]:
     """Yield the card of a call with its result, and a link if it has started a subagent."""
-    item = result[0] if result else caller
-    answer = result[1].text if result else ""
+    item = result.item if result else caller
+    answer = result.message.text if result else ""
     view = view_of_call(call.name, call.arguments, answer, cwd)
-    arguments = Passage(call.arguments, "arguments", (caller.row, block), hidden=view.complete)
+    arguments = Passage(
+        call.arguments, "arguments", Origin(caller.row, block), hidden=view.complete
+    )
     passages = [arguments]
     if view.body:
         passages.append(_rendered(arguments, view.body))
     marks = item_marks(item)
     if result:
-        for output in _passages(*result, view.language):
+        for output in _passages(result.item, result.message, view.language):
             output.hidden = view.body is not None and view.body.holds_result
             passages.append(output)
     else:
@@ -137,15 +149,15 @@ def _rendered(logged: Passage, body: CallBody) -> Passage:
 
 def _passages(item: Item, message: Message, language: str = "") -> list[Passage]:
     """Return a passage for each block that is no call. `language` is that of a quoted file."""
-    found = []
+    passages = []
     text_form: Form = "typed" if message.source == GOAL else _ROLE_FORMS.get(item.role, "context")
     for index, block in enumerate(message.blocks):
         if block.type == "opaque":
             attachment = attachment_of(block)
             caption = _("Attachment: {what}").format(what=attachment.description)
             image = attachment.stored_at if attachment.kind == "image" else None
-            found.append(Passage(caption, "remark", (item.row, index), image=image))
+            passages.append(Passage(caption, "remark", Origin(item.row, index), image=image))
         elif block.text:
             form: Form = "reasoning" if block.type == "reasoning" else text_form
-            found.append(Passage(block.text, form, (item.row, index), language))
-    return found
+            passages.append(Passage(block.text, form, Origin(item.row, index), language))
+    return passages

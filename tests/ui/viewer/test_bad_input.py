@@ -129,7 +129,7 @@ TEXTS = st.lists(
 @given(TEXTS, st.sampled_from(["prose", "typed", "output", "arguments", "diff", "checklist"]))
 def test_every_letter_is_shown_once_and_knows_its_place_in_the_log(text, form):
     passage = Passage(text, form, hidden=True)
-    chunks = range(len(passage.section().starts))
+    chunks = range(len(passage.section().chunk_starts))
     places = []
     for paragraph in (paragraph for chunk in chunks for paragraph in passage.chunk(chunk)):
         units = paragraph.text.encode("utf-16-le")

@@ -1,4 +1,4 @@
-"""A chart of the pressure over a whole session, request by request, with its cuts and limit."""
+"""A chart of each request's size over a whole session, with its rollovers and its limit."""
 
 from bisect import bisect_left, bisect_right
 
@@ -26,6 +26,11 @@ from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.viewer.widgets import draw_focus_ring, tint, write
 from ctxtray.viewer_backend.overview import Overview, Pressure
 
+_FAR_LIMIT = 4  # a limit of this many times the peak is not drawn
+_HEADROOM = 1.08
+_PAGE_KEY_STEPS = 20  # presses of Page Down from the first request to the last
+_PIXELS_PER_POINT = 3
+
 
 class Chart(QWidget):
     """Plots each request's tokens, and goes to a step when it is clicked."""
@@ -40,12 +45,12 @@ class Chart(QWidget):
         self.setMouseTracking(True)
         self._text_height = self.fontMetrics().height() + 4
         self.setFixedHeight(7 * GRID + 2 * self._text_height)
-        self._pressure = Pressure([], [], [], [])
+        self._pressure = Pressure(seqs=[], times=[], prompts=[], window_nos=[])
         self._limit: int | None = None
         self._limit_name = ""
         self._window_no = 0
         self._peak = 0
-        self._highest = 1.0
+        self._top_of_scale = 1.0
         self._reading: int | None = None
         """The index of the request that the reader is at."""
         self._pointed: int | None = None
@@ -61,13 +66,13 @@ class Chart(QWidget):
         self._limit = overview.status.limit_tokens
         self._limit_name = words.limit_name(overview.status)
         self._peak = max(self._pressure.prompts, default=0)
-        if self._limit and self._limit < 4 * self._peak:
+        if self._limit and self._limit < _FAR_LIMIT * self._peak:
             top = max(self._peak, self._limit)
         else:
             # A limit far above a young session would flatten the curve, so it is only named.
             # The empty upper half then says that the window is not full.
             top = max(1, 2 * self._peak)
-        self._highest = 1.08 * top
+        self._top_of_scale = _HEADROOM * top
         self._picture_key = None
         self._pointed = None
         self.setVisible(len(self._pressure.seqs) > 1)
@@ -75,9 +80,9 @@ class Chart(QWidget):
 
     def show_reading(self, seq: int | None) -> None:
         """Mark the request that the reader is at."""
-        numbers = self._pressure.window_nos
-        first = bisect_left(numbers, self._window_no)
-        stop = bisect_right(numbers, self._window_no)
+        window_nos = self._pressure.window_nos
+        first = bisect_left(window_nos, self._window_no)
+        stop = bisect_right(window_nos, self._window_no)
         reading = None
         if seq is not None and first < stop:
             reading = max(first, bisect_right(self._pressure.seqs, seq, first, stop) - 1)
@@ -98,14 +103,14 @@ class Chart(QWidget):
         self.update()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        at = (self._reading or 0) if self._pointed is None else self._pointed
+        current = (self._reading or 0) if self._pointed is None else self._pointed
         last = len(self._pressure.seqs) - 1
-        stride = max(1, last // 20)
+        stride = max(1, last // _PAGE_KEY_STEPS)
         moves: dict[int, int] = {
-            Qt.Key.Key_Left: at - 1,
-            Qt.Key.Key_Right: at + 1,
-            Qt.Key.Key_PageUp: at - stride,
-            Qt.Key.Key_PageDown: at + stride,
+            Qt.Key.Key_Left: current - 1,
+            Qt.Key.Key_Right: current + 1,
+            Qt.Key.Key_PageUp: current - stride,
+            Qt.Key.Key_PageDown: current + stride,
             Qt.Key.Key_Home: 0,
             Qt.Key.Key_End: last,
         }
@@ -114,7 +119,7 @@ class Chart(QWidget):
             self.setAccessibleDescription(self._describe(self._pointed))
             self.update()
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self.seq_wanted.emit(self._pressure.seqs[min(at, last)])
+            self.seq_wanted.emit(self._pressure.seqs[min(current, last)])
         else:
             super().keyPressEvent(event)
 
@@ -161,7 +166,7 @@ class Chart(QWidget):
 
     def _y(self, tokens: int) -> float:
         plot = self._plot()
-        return plot.bottom() - plot.height() * tokens / self._highest
+        return plot.bottom() - plot.height() * tokens / self._top_of_scale
 
     def _index_at(self, x: float) -> int:
         plot = self._plot()
@@ -180,7 +185,7 @@ class Chart(QWidget):
             text = f"{self._limit_name} {short_count(self._limit)}"
             write(painter, room, text, font, colors.muted, right=True, gap=6)
             y = int(room.center().y()) + 0.5
-            if self._limit < self._highest:
+            if self._limit < self._top_of_scale:
                 painter.setPen(_limit_pen())
                 painter.drawLine(QPointF(room.right() - 2 * GRID, y), QPointF(room.right(), y))
             else:
@@ -195,18 +200,18 @@ class Chart(QWidget):
     def _draw_picture(self) -> QPixmap:
         picture = QPixmap(self.size() * self.devicePixelRatioF())
         plot = self._plot()
-        numbers = self._pressure.window_nos
+        window_nos = self._pressure.window_nos
         picture.setDevicePixelRatio(self.devicePixelRatioF())
         picture.fill(Qt.GlobalColor.transparent)
         with smooth_painter(picture) as painter:
             first = 0
-            while first < len(numbers):
-                stop = bisect_left(numbers, numbers[first] + 1, first)
+            while first < len(window_nos):
+                stop = bisect_left(window_nos, window_nos[first] + 1, first)
                 self._draw_window(painter, first, stop)
                 first = stop
             axis = QRectF(plot.left(), plot.bottom(), plot.width(), 1)
             painter.fillRect(axis, QColor(theme.colors().line))
-            if self._limit and self._limit < self._highest:
+            if self._limit and self._limit < self._top_of_scale:
                 y = int(self._y(self._limit)) + 0.5
                 painter.setPen(_limit_pen())
                 painter.drawLine(QPointF(plot.left(), y), QPointF(plot.right(), y))
@@ -223,7 +228,7 @@ class Chart(QWidget):
         right = self._x(stop - 0.5)
 
         # Where requests outnumber pixels, each point is the highest of its stretch.
-        stride = max(1, int(3 * len(prompts) / plot.width()))
+        stride = max(1, int(_PIXELS_PER_POINT * len(prompts) / plot.width()))
         curve = []
         for index in range(first, stop, stride):
             tokens = max(prompts[index : min(stop, index + stride)])

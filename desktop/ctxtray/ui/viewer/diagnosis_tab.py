@@ -1,4 +1,4 @@
-"""The check-up of the live window, with one prescription and the button that carries it out."""
+"""The tab that says what fills the live window, and prescribes one thing to do about it."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -232,7 +232,7 @@ class DiagnosisTab(QScrollArea):
         sheet = holding(parts)
         sheet.setMaximumWidth(104 * GRID)
         centred = row(None, sheet, None, gap=0, margin=3 * GRID)
-        centred.setStretch(1, 1)
+        centred.setStretchFactor(sheet, 1)
         self.setWidget(holding(centred, "sheet"))
 
     def show_overview(self, overview: Overview) -> None:
@@ -300,7 +300,7 @@ class DiagnosisTab(QScrollArea):
         if self.heaviest.bars:  # they are made after the button, and would come after it
             self.setTabOrder(self.heaviest.bars[-1], self.trim)
 
-        # Other messages than tool results are named by their text, read only while we are shown.
+        # A message that is no tool result is named by its text, which is read only for a shown tab.
         if unnamed and self.isVisible():
             self._gists.update(dict.fromkeys(unnamed, ""))
             job = partial(live_gists, overview.ref, unnamed)

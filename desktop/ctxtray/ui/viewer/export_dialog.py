@@ -81,8 +81,8 @@ class ExportDialog(QDialog):
         self.kind.currentIndexChanged.connect(self._rename)
         self.kind.currentIndexChanged.connect(self._change_suffix)
         self.masked.toggled.connect(self._rename)
-        self.path.textChanged.connect(lambda: self._ready(""))
-        self._ready("")
+        self.path.textChanged.connect(lambda: self._await_next_try(""))
+        self._await_next_try("")
 
     def _suggested_name(self) -> str:
         status = self._overview.status
@@ -107,17 +107,17 @@ class ExportDialog(QDialog):
         chosen, _filter = QFileDialog.getSaveFileName(self, _("Export"), self.path.text())
         if chosen:
             self.path.setText(chosen)
-            self._may_replace = chosen  # that dialog has asked
+            self._may_replace = chosen  # the file dialog has already asked about replacing it
 
     def _export(self) -> None:
         text = self.path.text()
         path = Path(os.path.expanduser(text.strip().strip('"')))  # noqa: PTH111 - never raises
         if not path.is_absolute():
-            self._ready(_("Give the file's full path, or choose it with Browse."))
+            self._await_next_try(_("Give the file's full path, or choose it with Browse."))
             return
         if os.path.isfile(path) and self._may_replace != text:  # noqa: PTH113 - never raises
             message = _("{path} already exists. Choose another name, or replace it.")
-            self._ready(message.format(path=path))
+            self._await_next_try(message.format(path=path))
             self._may_replace = text
             self.save.setText(_("Replace"))
             return
@@ -139,21 +139,21 @@ class ExportDialog(QDialog):
         self._worker.ask(
             self,
             partial(save_export, self._overview.ref, choices, path, draft_name),
-            done=lambda _none: self._done(path),
+            done=lambda _none: self._saved(path),
             failed=self._failed,
             progress=lambda share: self.progress.setValue(round(100 * share)),
         )
 
-    def _done(self, path: Path) -> None:
+    def _saved(self, path: Path) -> None:
         self.exported.emit(_("Exported to {path}").format(path=path))
         self.accept()
 
     def _failed(self, cause: str) -> None:
         self.save.setEnabled(True)
         self.progress.hide()
-        self._ready(_("Nothing was exported. {cause}").format(cause=cause))
+        self._await_next_try(_("Nothing was exported. {cause}").format(cause=cause))
 
-    def _ready(self, message: str) -> None:
+    def _await_next_try(self, message: str) -> None:
         """Wait for the person's next attempt, with this message if there is one."""
         self._may_replace = None
         self.save.setText(_("Export"))

@@ -48,9 +48,9 @@ class NotesTab(QWidget):
             ),
         )
         head = padded(row(self.freshness, self.edit, self.add), 3 * GRID, 12, 3 * GRID, 0)
-        head.setStretch(0, 1)
+        head.setStretchFactor(self.freshness, 1)
         layout = column(head, self.view, self.blank, gap=0)
-        layout.setStretch(2, 1)
+        layout.setStretchFactor(self.blank, 1)
         self.setLayout(layout)
 
     def show_overview(self, overview: Overview) -> None:

@@ -31,9 +31,10 @@ from ctxtray.ui.viewer.widgets import CAPTION_ROLE, Caption, CaptionDelegate, In
 from ctxtray.viewer_backend.overview import Overview
 
 _MOST_HITS = 5000
-
 _MOST_RANKED = 50
 _TYPING_MS = 180
+_PROGRESS_STEP = 0.01
+_LONGEST_PIECE = 200  # characters of a match, and of what stands on either side of it
 _SPACE = re.compile(r"\s+")
 _HIT_ROLES = (CAPTION_ROLE, Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.AccessibleTextRole)
 
@@ -47,7 +48,7 @@ class Hits(QStringListModel):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.hits: list[tuple[SessionHits, Hit | None]] = []
-        """None stands for a session's title."""
+        """Each row's session and hit. The hit is None where the session's title matched."""
         self.sessions: list[SessionHits] = []
         self.name_sessions = False
 
@@ -92,25 +93,27 @@ class Hits(QStringListModel):
             caption = Caption("", where, f"#{hit.window_no} · {day(hit.time)}", hit.role)
         match = hit.match if hit else found.title_match
         if match:
-            before, marked, after = (inert(_SPACE.sub(" ", piece[:200])) for piece in match.pieces)
+            pieces = (_SPACE.sub(" ", piece[:_LONGEST_PIECE]) for piece in match.pieces)
+            before, marked, after = map(inert, pieces)
             caption.title = before + marked + after
             caption.match = len(before), len(before + marked)
         return caption if role == CAPTION_ROLE else f"{who}: {caption}"
 
 
-def _perform(
+def _run_search(
     search: Search, logs: list[LogFile], homes: list[DshHome], send: Callable[[Update], None]
 ) -> None:
     """Run a search on this thread, and then build the indexes that it missed.
 
-    Listing is slow too, so the logs of `homes` are added here to `logs`, the search's own list.
+    `logs` is the list that the search was made with. The logs of `homes` are added to it here,
+    since listing them is too slow for the UI thread.
     """
     for home in homes:
         logs.extend(find_logs(home.sessions))
     sent_progress = 0.0
     with closing(search):
         for update in search.run():
-            if update.sessions or update.progress > sent_progress + 0.01:
+            if update.sessions or update.progress > sent_progress + _PROGRESS_STEP:
                 sent_progress = update.progress
                 send(update)
         for progress in search.index():
@@ -160,7 +163,7 @@ class SearchPane(QWidget):
         CaptionDelegate(self.list)
 
         state = padded(row(self.status, self.stop), 4, 0, 0, 0)
-        state.setStretch(0, 1)
+        state.setStretchFactor(self.status, 1)
         head = padded(column(row(self.role, self.tool), state, gap=4), GRID, GRID, GRID, 0)
         self.setLayout(column(head, self.progress, self.list, gap=0))
 
@@ -201,12 +204,12 @@ class SearchPane(QWidget):
         """Stop searching, and keep the hits so far."""
         self._typing.stop()
         if self._search:
-            self._end()
+            self._close_search()
             self._say(_("Stopped. {hits}").format(hits=self._tally()))
 
     def _edited(self) -> None:
         self._enter_on_hit = False
-        self._end()
+        self._close_search()
         if self.active:
             self._typing.start()
             self.changed.emit()
@@ -232,7 +235,7 @@ class SearchPane(QWidget):
 
     def _start(self) -> None:
         self._typing.stop()
-        self._end()
+        self._close_search()
         self.hits.clear()
         self.query = None
         self._searched_scope = self._scope()
@@ -254,7 +257,8 @@ class SearchPane(QWidget):
         )
         titles = log is None and filters == Filters()
         text = self.field.edit.text()
-        self.query = Query(text, self.field.regex.isChecked(), filters, ranked, titles)
+        regex = self.field.regex.isChecked()
+        self.query = Query(text, regex, filters, ranked, titles)
         self.hits.name_sessions = log is None
 
         logs = [log] if log else []
@@ -265,7 +269,8 @@ class SearchPane(QWidget):
         self._say(_("Searching…"))
         send = on_ui_thread(self, partial(self._update, search))
         finish = partial(self._finish, search)
-        run_in_background(self, partial(_perform, search, logs, homes, send), finish, finish)
+        job = partial(_run_search, search, logs, homes, send)
+        run_in_background(self, job, done=finish, failed=finish)
 
     def _update(self, search: Search, update: Update) -> None:
         if search is not self._search:
@@ -285,7 +290,7 @@ class SearchPane(QWidget):
     def _finish(self, search: Search, failure: str | None) -> None:
         if search is not self._search:
             return
-        self._end()
+        self._close_search()
         was_exact = self.query is not None and not self.query.regex and not self.query.ranked
         if failure:
             self._fail(failure)
@@ -295,7 +300,7 @@ class SearchPane(QWidget):
         else:
             self._say(self._tally())
 
-    def _end(self) -> None:
+    def _close_search(self) -> None:
         if self._search:
             self._search.close()
         self._search = None

@@ -1,4 +1,4 @@
-"""Asking for a seq: to go there, or to see that event as it was logged."""
+"""Asking for a seq, which is an event's number: to go there, or to see it as it was logged."""
 
 from functools import partial
 
@@ -65,7 +65,7 @@ class RawDialog(QDialog):
         self.copy = button(_("Copy as logged"), self._copy)
         self.copy.setAutoDefault(False)
         head = row(Label("seq", "heading"), self.seq, message, self.copy, margin=12)
-        head.setStretch(2, 1)
+        head.setStretchFactor(message, 1)
         self.setLayout(column(head, rule(), self.view, gap=0))
         self.resize(96 * GRID, 80 * GRID)
         self.seq.valueChanged.connect(self._show)

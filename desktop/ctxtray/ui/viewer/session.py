@@ -54,7 +54,7 @@ class OpenSession(QObject):
         """Whether the reader is at the end of the live window, and so goes on into the next."""
         self._target: NavigationTarget | None = None
         self._busy = False
-        self._stale = False
+        self._refresh_again = False
         self._changes = Changes(self, self.refresh, _FOLLOW_MS)
 
     def find(self, home: DshHome, session_id: str) -> None:
@@ -94,7 +94,7 @@ class OpenSession(QObject):
     def refresh(self) -> None:
         """Read the session again, or if a reading is under way, once more after it."""
         if self._busy:
-            self._stale = True
+            self._refresh_again = True
             return
         if self.ref is None:
             return
@@ -107,7 +107,7 @@ class OpenSession(QObject):
         elif self.overview and not self.reads_live_end():
             window_no = self.overview.window_no
         self._busy = True
-        self._stale = False
+        self._refresh_again = False
         job = partial(load_overview, self.ref, self.settings, window_no, seq)
         self.worker.ask(self, job, partial(self._loaded, target), partial(self._refused, target))
 
@@ -119,7 +119,7 @@ class OpenSession(QObject):
             self.ref = overview.ref  # a migration gives the session a new log
             self._changes.watch(overview.watched, polled=overview.polled)
             self.arrived.emit(overview, target)
-        if self._stale:
+        if self._refresh_again:
             self.refresh()
 
     def _refused(self, target: NavigationTarget | None, cause: str) -> None:
@@ -155,9 +155,9 @@ class CommandSender(QObject):
         ref = overview.ref
         settings = self._session.settings
         job = partial(client.request, ref, settings, action, overview.status.window_no, **options)
-        self._session.worker.ask(self, job, partial(self._heard, ref), self.failed.emit)
+        self._session.worker.ask(self, job, partial(self._take_receipt, ref), self.failed.emit)
 
-    def _heard(self, ref: SessionRef, receipt: Receipt) -> None:
+    def _take_receipt(self, ref: SessionRef, receipt: Receipt) -> None:
         shown = self._session.overview
         still_open = shown is not None and shown.ref == ref
         if still_open and receipt.status == "queued":
@@ -172,5 +172,5 @@ class CommandSender(QObject):
     def _look_for_receipt(self) -> None:
         if self._awaited:
             ref, queued = self._awaited
-            look = partial(client.wait, ref.home, queued, 0)
-            run_in_background(self, look, partial(self._heard, ref))
+            look = partial(client.wait, ref.home, queued, seconds=0)
+            run_in_background(self, look, partial(self._take_receipt, ref))

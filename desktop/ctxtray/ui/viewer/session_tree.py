@@ -38,7 +38,7 @@ Node = str | SessionRef
 
 _FIRST_PROJECTS = 30
 _FIRST_SESSIONS = 8
-_MORE = 40
+_SHOW_MORE_STEP = 40
 _OPEN_PROJECTS = 3
 _IDLE_SECONDS = 1
 _RELIST_MS = 500
@@ -77,15 +77,15 @@ class SessionTree(QTreeWidget):
         self.homes: list[DshHome] = []
         self.sessions: dict[SessionRef, Listed] = {}
         self._summaries: dict[SessionRef, SessionSummary] = {}
-        self._asked: dict[SessionRef, int] = {}
-        """When each session was last updated, at the time that we asked for its summary."""
+        self._asked_as_of: dict[SessionRef, int] = {}
+        """For each session whose summary we have asked for, its `updated_at` at that time."""
         self._children: dict[Node | None, list[Node]] = {}
         self._parents: dict[Node, Node | None] = {}
-        self._counts: dict[Node | None, int] = {}
+        self._listed_counts: dict[Node | None, int] = {}
         """How many of each node's children are listed."""
         self._unfolded: set[Node | None] = set()
         self._items: dict[Node | None, _TreeLine] = {}
-        self._open: SessionRef | None = None
+        self._open_ref: SessionRef | None = None
         self._changes = Changes(self, self._list, _RELIST_MS)
         self._appends = Changes(self, self._catch_up, _RELIST_MS)
         self.itemExpanded.connect(self._fill)
@@ -102,11 +102,11 @@ class SessionTree(QTreeWidget):
     def mark(self, summary: SessionSummary) -> None:
         """Show which session is open."""
         self._describe(summary)
-        if summary.ref != self._open:
-            self._open = summary.ref
-            if self.sessions and self._open not in self.sessions:
+        if summary.ref != self._open_ref:
+            self._open_ref = summary.ref
+            if self.sessions and self._open_ref not in self.sessions:
                 self._list()
-            self._unfolded.update(self._ancestry(self._open))
+            self._unfolded.update(self._ancestry(self._open_ref))
             self._build()
             self._scroll_to_open()
 
@@ -135,6 +135,7 @@ class SessionTree(QTreeWidget):
         self.worker.ask(self, partial(list_sessions, self.homes), self._arrived)
 
     def _arrived(self, listing: Listing) -> None:
+        # Appends to a log that is already listed do not change the listing.
         settled = listing.settled
         self._changes.ignores = lambda change: (
             not change.is_folder and str(change.path.parent) in settled
@@ -142,14 +143,14 @@ class SessionTree(QTreeWidget):
         self._changes.watch([home.sessions for home in self.homes], recursive=True)
         sessions = {session.ref: session for session in listing.sessions}
         if sessions != self.sessions:
-            open_is_new = self._open not in self.sessions
+            open_is_new = self._open_ref not in self.sessions
             known_nodes = set(self._parents)
             self.sessions = sessions
             self._arrange()
             latest_projects = self._children.get(None, [])[:_OPEN_PROJECTS]
             self._unfolded |= set(latest_projects) - known_nodes
             if open_is_new:
-                self._unfolded.update(self._ancestry(self._open))
+                self._unfolded.update(self._ancestry(self._open_ref))
             self._build()
             if open_is_new:
                 self._scroll_to_open()
@@ -181,8 +182,8 @@ class SessionTree(QTreeWidget):
         return line
 
     def _scroll_to_open(self) -> None:
-        if self._open in self._items:
-            self.scrollToItem(self._items[self._open])
+        if self._open_ref in self._items:
+            self.scrollToItem(self._items[self._open_ref])
 
     def _build(self) -> None:
         """Make all lines anew, keeping the scroll position and the keyboard's place."""
@@ -193,8 +194,8 @@ class SessionTree(QTreeWidget):
             self.clear()
             self._items = {}
             self._add_children(self.invisibleRootItem(), None)
-            if self._open in self._items:
-                self.setCurrentItem(self._items[self._open])
+            if self._open_ref in self._items:
+                self.setCurrentItem(self._items[self._open_ref])
             elif focused in self._items:
                 self.setCurrentItem(self._items[focused])
         self._watch_shown()
@@ -208,11 +209,11 @@ class SessionTree(QTreeWidget):
             self._watch_shown()
 
     def _watch_shown(self) -> None:
-        """Watch the logs that have a line, but for the open one, of which `mark` tells."""
+        """Watch the logs that have a line. The open one is left out, since `mark` updates it."""
         self._appends.watch(ref.log.folder for ref in self._shown_others())
 
     def _shown_others(self) -> list[SessionRef]:
-        return [ref for ref in self._items if isinstance(ref, SessionRef) and ref != self._open]
+        return [ref for ref in self._items if isinstance(ref, SessionRef) and ref != self._open_ref]
 
     def _catch_up(self) -> None:
         """Read what the shown logs have gained, which is too little to start the worker for."""
@@ -227,8 +228,10 @@ class SessionTree(QTreeWidget):
     def _add_children(self, parent: QTreeWidgetItem, node: Node | None) -> None:
         """Add the newest few children, and the one on the way to the open session."""
         children = self._children.get(node, [])
-        way_to_open = self._ancestry(self._open)
-        count = self._counts.setdefault(node, _FIRST_PROJECTS if node is None else _FIRST_SESSIONS)
+        way_to_open = self._ancestry(self._open_ref)
+        count = self._listed_counts.setdefault(
+            node, _FIRST_PROJECTS if node is None else _FIRST_SESSIONS
+        )
         shown = children[:count] + [child for child in children[count:] if child in way_to_open]
         for child in shown:
             item = _TreeLine(child)
@@ -251,9 +254,11 @@ class SessionTree(QTreeWidget):
             parent.addChild(more)
 
         refs = [child for child in shown if isinstance(child, SessionRef)]
-        unread = [ref for ref in refs if self._asked.get(ref) != self.sessions[ref].updated_at]
+        unread = [
+            ref for ref in refs if self._asked_as_of.get(ref) != self.sessions[ref].updated_at
+        ]
         if unread:
-            self._asked.update({ref: self.sessions[ref].updated_at for ref in unread})
+            self._asked_as_of.update({ref: self.sessions[ref].updated_at for ref in unread})
             self.worker.ask(self, partial(report_summaries, unread), progress=self._describe)
 
     def _describe(self, summary: SessionSummary) -> None:
@@ -292,15 +297,20 @@ class SessionTree(QTreeWidget):
         item.show(caption, f"{caption.title}\n{one_line(session.session_id)}")
 
     def _moved(self, item: _TreeLine | None) -> None:
-        if item and not item.more and isinstance(item.node, SessionRef) and item.node != self._open:
-            self._open = item.node
+        if (
+            item
+            and not item.more
+            and isinstance(item.node, SessionRef)
+            and item.node != self._open_ref
+        ):
+            self._open_ref = item.node
             self._watch_shown()
             self.chosen.emit(item.node)
 
     def _activate(self, item: _TreeLine) -> None:
         if item.more:
-            first_new = self._children[item.node][self._counts[item.node]]
-            self._counts[item.node] += _MORE
+            first_new = self._children[item.node][self._listed_counts[item.node]]
+            self._listed_counts[item.node] += _SHOW_MORE_STEP
             # Rebuilding deletes the clicked item, which Qt still holds.
             QTimer.singleShot(0, self, partial(self._continue_at, first_new))
         elif isinstance(item.node, SessionRef):

@@ -46,6 +46,7 @@ class TranscriptTab(QWidget):
         self._session = session
         self._shown: Overview | None = None
         self._unfolded_rows: set[int] = set()
+        """The log's rows whose tool steps are shown in full, even with conversation only."""
         self.chart = Chart()
         self.view = Transcript(session.worker, _("Transcript"))
         self.switch = ConversationSwitch()
@@ -150,7 +151,9 @@ class TranscriptTab(QWidget):
             self._session.open_window(link.window_no, at_end=not link.onward)
         elif isinstance(link, SubagentLink):
             self.view.loader.ask(
-                find_subagent, link, done=lambda ref: self._session.go(NavigationTarget(ref, 1))
+                find_subagent,
+                link,
+                done=lambda ref: self._session.go(NavigationTarget(ref, window_no=1)),
             )
         else:
             rows = {item.row for item in link.items}

@@ -33,6 +33,9 @@ Index = QModelIndex | QPersistentModelIndex
 
 CAPTION_ROLE = Qt.ItemDataRole.UserRole
 
+_SNACKBAR_MS = 1500
+_SNACKBAR_MS_PER_CHARACTER = 50
+
 
 def tint(color: str, strength: float) -> QColor:
     """Return a colour made translucent."""
@@ -208,7 +211,7 @@ class Snackbar(Label):
         self.show()
         self.raise_()
         announce(self, text)
-        self._timer.start(1500 + 50 * len(text))
+        self._timer.start(_SNACKBAR_MS + _SNACKBAR_MS_PER_CHARACTER * len(text))
 
 
 def announce(widget: QWidget, text: str) -> None:

@@ -121,7 +121,7 @@ class ViewerWindow(QWidget):
         actions = (*icons, self.continue_button, self.export, self.usage_button)
         search = (self.search.field, self.search.scope)
         bar = row(self._sidebar_button, *search, None, *actions, margin=GRID)
-        bar.setStretch(1, 1)
+        bar.setStretchFactor(self.search.field, 1)
 
         tree_pane = holding(padded(column(self.tree), 0, GRID, 0, 0))
         heading = padded(row(Label(_("Windows"), "heading")), 2 * GRID, 12, GRID, 4)
@@ -142,7 +142,7 @@ class ViewerWindow(QWidget):
         self._views.addWidget(self.usage)
 
         layout = column(bar, rule(), self._views, gap=0)
-        layout.setStretch(2, 1)
+        layout.setStretchFactor(self._views, 1)
         self.setLayout(layout)
         self.setMinimumSize(52 * GRID, 52 * GRID)
         self._enable_actions()
@@ -208,12 +208,12 @@ class ViewerWindow(QWidget):
         self.usage.set_sources(self.search.homes, self.session.settings)
 
     def _listed(self, listing: Listing) -> None:
-        """Open the latest session, and rather no subagent's, unless one was asked for."""
+        """Unless a session was asked for, open the latest one, if possible not a subagent."""
         if self.session.asked_for:
             return
         if listing.sessions:
-            own = (session for session in listing.sessions if not session.subagent)
-            self.session.open(next(own, listing.sessions[0]).ref)
+            top_level = (session for session in listing.sessions if not session.subagent)
+            self.session.open(next(top_level, listing.sessions[0]).ref)
         else:
             hint = listing.fault or _("Start one in dsh, and it appears here.")
             self.page.say(_("No sessions yet"), hint)

@@ -19,6 +19,8 @@ from ctxtray.ui.viewer.transcript.typeset import Span, shown_span
 from ctxtray.ui.viewer.widgets import tint
 from ctxtray.viewer_backend.shapes import Paragraph
 
+_FRAME_OVERHANG = 4 * GRID  # how far beyond the viewport a card's frame is drawn
+
 
 class Canvas:
     """Paints what is on screen."""
@@ -35,8 +37,8 @@ class Canvas:
     def highlight(self, query: Query | None, matches: Mapping[int, Match]) -> None:
         """Mark the matches of a search.
 
-        A regular expression could run away on the UI thread, so for one we mark only the `matches`
-        that the search found, which are given by row.
+        A regular expression could take long enough to freeze the window. So for one we mark only
+        the `matches` that the search found, which are given by their row in the log.
         """
         self._query = query
         self._matches = matches
@@ -55,8 +57,8 @@ class Canvas:
                 # The frame of a huge message reaches further than a painter can. It is cut off on
                 # the grid, so that the dashes of an edge do not crawl while scrolling.
                 box = scroller.column()
-                box.setTop(max(top, -4 * GRID - (-top % GRID)))
-                box.setBottom(min(bottom - gap_after(card), viewport.height() + 4 * GRID))
+                box.setTop(max(top, -_FRAME_OVERHANG - (-top % GRID)))
+                box.setBottom(min(bottom - gap_after(card), viewport.height() + _FRAME_OVERHANG))
                 if card:
                     current = key == self._navigator.current
                     drawing.draw_frame(painter, box, card, current=current, focused=focused)
@@ -104,14 +106,13 @@ class Canvas:
         """Yield the spans of a paragraph that are matched or selected, each with its look."""
         origin = self._scroller.strips.section(strip.place).origin
         if origin:
-            row, block = origin
-            match = self._matches.get(row)
-            if match and match.block == block:
+            match = self._matches.get(origin.row)
+            if match and match.block == origin.block:
                 yield shown_span(paragraph, match.start, match.end), _mark(selected=False)
         if self._query and not self._query.regex:
             for span in self._query.spans(paragraph.text):
                 # Qt counts in UTF-16 units.
-                start, end = (len(paragraph.text[:at].encode("utf-16-le")) // 2 for at in span)
+                start, end = (len(paragraph.text[:edge].encode("utf-16-le")) // 2 for edge in span)
                 yield (start, end), _mark(selected=False)
         if self._navigator.selection:
             first, last = sorted(self._navigator.selection)

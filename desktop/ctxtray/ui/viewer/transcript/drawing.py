@@ -13,14 +13,16 @@ from ctxtray.ui.viewer.widgets import tint, write
 from ctxtray.viewer_backend.shapes import Card, Section
 
 _BUTTON_WIDTH = 3 * GRID + 4
-_QUIET = ("system", "developer", "injected")
-_ACCENTED = ("person", "keep", "anchor", "link")
+_FEWEST_TOKENS_SHOWN = 1000
+_LONG_LINE = 200  # characters; a text of longer lines is measured in characters
+_QUIET_LOOKS = ("system", "developer", "injected")
+_ACCENTED_LOOKS = ("person", "keep", "anchor", "link")
 
 
 def text_color(card: Card, section: Section) -> str:
     """Return the colour of a section's unstyled text."""
     is_aside = section.form == "remark" and card.look != "break"
-    if card.look in _QUIET or section.form == "reasoning" or is_aside:
+    if card.look in _QUIET_LOOKS or section.form == "reasoning" or is_aside:
         return theme.colors().muted
     return theme.colors().text
 
@@ -40,14 +42,14 @@ def draw_frame(painter: QPainter, box: QRectF, card: Card, *, current: bool, foc
         edge = None
     elif card.look == "anchor":
         edge = QColor(colors.accent)
-    elif card.look == "summary" or card.look in _QUIET:
+    elif card.look == "summary" or card.look in _QUIET_LOOKS:
         edge = QColor(colors.outline)
     elif card.look != "note":
         fill = QColor(colors.window)
     if card.item and card.item.is_error:
         edge = tint(colors.danger, 0.5)
     pen = QPen(edge, 1) if edge else QPen(Qt.PenStyle.NoPen)
-    if card.look in _QUIET:
+    if card.look in _QUIET_LOOKS:
         pen.setDashPattern([4, 4])
     painter.setPen(pen)
     painter.setBrush(fill or Qt.BrushStyle.NoBrush)
@@ -74,7 +76,7 @@ def draw_heading(
     alarming = card.look == "break" or bool(card.item and card.item.is_error)
     if alarming:
         color = colors.danger
-    elif card.look in _ACCENTED:
+    elif card.look in _ACCENTED_LOOKS:
         color = colors.accent_text
     else:
         color = colors.muted
@@ -91,14 +93,14 @@ def draw_heading(
     if card.item:
         facts = []
         if box.width() > 64 * GRID:
-            if card.item.tokens >= 1000:
+            if card.item.tokens >= _FEWEST_TOKENS_SHOWN:
                 facts.append(_("{count} tokens").format(count=short_count(card.item.tokens)))
             facts.append(clock(card.item.time))
         facts.append(f"seq {card.item.seq}")
         text = " · ".join(facts)
         write(painter, room, text, caption_font, colors.muted, right=True, gap=2 * GRID)
 
-    has_tinted_title = alarming or card.look in (*_ACCENTED, *_QUIET, "run")
+    has_tinted_title = alarming or card.look in (*_ACCENTED_LOOKS, *_QUIET_LOOKS, "run")
     title_font = theme.font("body" if card.look == "run" else "heading")
     write(painter, room, card.title, title_font, color if has_tinted_title else colors.text)
     for mark in card.marks:
@@ -152,7 +154,7 @@ def draw_fold(
     draw_icon(painter, "up" if unfolded else "down", color, box.left() - 3, box.center().y() + 2)
     if unfolded:
         text = _("Show less")
-    elif section.lines > len(section.preview) + 1 and section.length < 200 * section.lines:
+    elif section.lines > len(section.preview) + 1 and section.length < _LONG_LINE * section.lines:
         message = ngettext("Show {count:,} line", "Show all {count:,} lines", section.lines)
         text = message.format(count=section.lines)
     else:

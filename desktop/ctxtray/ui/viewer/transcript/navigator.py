@@ -16,6 +16,7 @@ from ctxtray.viewer_backend.cards import locate
 from ctxtray.viewer_backend.shapes import Card, CardKey, Place, SectionKey, Spot
 
 _LONGEST_ANNOUNCEMENT = 600
+_SCROLL_STEPS_PER_KEY = 3
 
 
 class CardCommand(NamedTuple):
@@ -42,7 +43,7 @@ class Selection(NamedTuple):
 
 @dataclass
 class _Target:
-    """A message that is being scrolled to."""
+    """A message that is being scrolled to: the number of its source, and its row in the log."""
 
     source: int
     row: int
@@ -127,7 +128,8 @@ class Navigator:
         if not on_screen:
             return
         if self.current is None or self.current not in on_screen:
-            with_heading = (key for key in on_screen if strips.extent(key)[0] >= scroller.top)
+            # Begin at the first card whose heading is on screen.
+            with_heading = (key for key in on_screen if strips.extent(key).top >= scroller.top)
             self.set_current(next(with_heading, on_screen[0]))
             return
 
@@ -139,7 +141,9 @@ class Navigator:
             more_to_read = top < scroller.top
             neighbour = strips.at(top - 1).place.card_key
         if reading and more_to_read:
-            scroller.scroll_to(scroller.top + direction * 3 * scroller.bar.singleStep())
+            scroller.scroll_to(
+                scroller.top + direction * _SCROLL_STEPS_PER_KEY * scroller.bar.singleStep()
+            )
             return
 
         self.selection = None
@@ -182,15 +186,14 @@ class Navigator:
             self.target = None
 
     def _approach(self, target: _Target) -> bool:
-        """Scroll towards the target, and return whether that is the end of the way.
+        """Scroll towards the target, and return whether it is reached or given up.
 
         Its source and then its chunk must be loaded first, which scrolling to them brings about.
         """
         scroller = self._scroller
         strips = scroller.strips
         if target.source not in strips.cards:
-            top, _bottom = strips.extent(CardKey(target.source, 0))
-            scroller.scroll_to(top - MARGIN)
+            scroller.scroll_to(strips.extent(CardKey(target.source, 0)).top - MARGIN)
             return target.source >= len(strips.sources)  # it is gone, so we give up
 
         spot = target.spot

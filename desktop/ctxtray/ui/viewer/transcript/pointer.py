@@ -21,6 +21,7 @@ from ctxtray.viewer_backend.shapes import Place
 Hover = tuple[Strip | None, CardCommand | None]
 """The strip under the pointer, and the button."""
 
+_DRAG_SCROLL_MS = 30
 _CLICKABLE = ("head", "fold")
 _CURSORS = {
     "text": Qt.CursorShape.IBeamCursor,
@@ -46,7 +47,7 @@ class Pointer(QObject):
         self._commands = commands
         self._activate = activate
         self._dragged_to: QPointF | None = None
-        self._drag_scroll = QTimer(scroller, interval=30)
+        self._drag_scroll = QTimer(scroller, interval=_DRAG_SCROLL_MS)
         self._double_clicked = QElapsedTimer()
         self._drag_scroll.timeout.connect(self._drag)
         scroller.viewport.setMouseTracking(True)

@@ -39,6 +39,7 @@ class Scroller(QObject):
         self.bar.valueChanged.connect(self._scrolled)
         self._loaded: dict[Strip, None] = {}  # a set that keeps its order
         self._correcting = False
+        """Whether we are moving the scroll bar ourselves, and not the reader."""
         self._at_end = False
         self._width = 0.0
 
@@ -140,15 +141,15 @@ class Scroller(QObject):
             return
         # One strip at a time, since each new height changes which others are on screen.
         while True:
-            unset = [
+            not_typeset = [
                 strip
                 for strip in self.visible()
                 if strip.paragraphs is not None and not strip.typeset
             ]
-            if not unset:
+            if not not_typeset:
                 break
             with self.steady():
-                self.typeset(unset[-1] if self._at_end else unset[0])
+                self.typeset(not_typeset[-1] if self._at_end else not_typeset[0])
         self._release_distant()
         self.viewport.update()
         self.arranged.emit()

@@ -1,4 +1,8 @@
-"""A transcript as a column of strips, whose heights are guesses until they have been on screen."""
+"""A transcript as a column of strips, which are horizontal slices of its cards.
+
+A card with one long section has these strips, from the top: head, seam, text, fold, seam, foot. The
+height of a text strip is a guess until it has been on screen.
+"""
 
 import sys
 from bisect import bisect_left, bisect_right
@@ -6,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from operator import attrgetter
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from PySide6.QtGui import QFontMetrics, QImage
 
@@ -33,8 +37,20 @@ BEFORE = -1
 _CARD_GAP = 12
 _SECTION_GAP = GRID
 _GUESSED_COLUMNS = 100
-_OPEN_AT_FIRST = ("event", "keep", "note")
+_GUESSED_LINES_PER_MESSAGE = 7
+_GUESSED_LINES_OTHERWISE = 3
+# These offsets sort an image, and then the "Show all" line, after all of a section's text.
+_IMAGE_OFFSET = END - 2
+_FOLD_OFFSET = END - 1
+_UNFOLDED_AT_FIRST = ("event", "keep", "note")
 _place = attrgetter("place")
+
+
+class Extent(NamedTuple):
+    """The heights at which a card begins and ends."""
+
+    top: int
+    bottom: int
 
 
 @dataclass(slots=True, eq=False)
@@ -76,7 +92,10 @@ class Strips:
             if number < len(self.sources) and self.sources[number] == source:
                 unchanged.add(number)
             else:
-                guessed_lines = 7 * len(source.shown) if isinstance(source, Step) else 3
+                if isinstance(source, Step):
+                    guessed_lines = _GUESSED_LINES_PER_MESSAGE * len(source.shown)
+                else:
+                    guessed_lines = _GUESSED_LINES_OTHERWISE
                 place = Place(number, 0, BEFORE, 0)
                 waiting.append(Strip("wait", place, line_height * guessed_lines))
         kept = [strip for strip in self.all if strip.place.source in unchanged]
@@ -92,7 +111,7 @@ class Strips:
         self.cards[number] = cards
         strips: list[Strip] = []
         for index, card in enumerate(cards):
-            if card.look in _OPEN_AT_FIRST:
+            if card.look in _UNFOLDED_AT_FIRST:
                 self.unfolded.add(SectionKey(number, index, 0))
             strips += self._card_strips(CardKey(number, index), card)
         self._replace((number,), strips)
@@ -129,10 +148,10 @@ class Strips:
         """Return the strips that reach into this range of heights."""
         return self.all[self._index_at(top) : self._index_at(bottom) + 1]
 
-    def extent(self, key: CardKey) -> tuple[int, int]:
+    def extent(self, key: CardKey) -> Extent:
         """Return the top and the bottom of a card."""
         first, last = self._slice(key)
-        return self.tops[first], self.tops[last]
+        return Extent(self.tops[first], self.tops[last])
 
     def card(self, place: Place | CardKey) -> Card | None:
         """Return the card at this place or key, or None if it is not loaded."""
@@ -166,7 +185,7 @@ class Strips:
         yield Strip("foot", Place(*key, END, 0), gap_after(card))
 
     def _section_strips(self, key: SectionKey, section: Section) -> Iterator[Strip]:
-        unfolded = key in self.unfolded and bool(section.starts)
+        unfolded = key in self.unfolded and bool(section.chunk_starts)
         if not unfolded and not section.preview:
             return
         line_height = face(section.form).line_height
@@ -174,8 +193,8 @@ class Strips:
         yield Strip("seam", Place(*key, BEFORE), _seam_height(card, section))
         if unfolded:
             guessed_lines = max(1, section.lines, section.length // _GUESSED_COLUMNS)
-            chunk_height = line_height * guessed_lines // len(section.starts)
-            for chunk, start in enumerate(section.starts):
+            chunk_height = line_height * guessed_lines // len(section.chunk_starts)
+            for chunk, start in enumerate(section.chunk_starts):
                 yield Strip("text", Place(*key, start), chunk_height, chunk)
         else:
             guessed_lines = max(len(section.preview), section.preview_end // _GUESSED_COLUMNS)
@@ -183,9 +202,9 @@ class Strips:
                 "text", Place(*key, 0), line_height * guessed_lines, paragraphs=section.preview
             )
         if section.image:
-            yield Strip("image", Place(*key, END - 2), 0)
-        if section.starts:
-            yield Strip("fold", Place(*key, END - 1), line_height + 6)
+            yield Strip("image", Place(*key, _IMAGE_OFFSET), 0)
+        if section.chunk_starts:
+            yield Strip("fold", Place(*key, _FOLD_OFFSET), line_height + 6)
         yield Strip("seam", Place(*key, END), _SECTION_GAP)
 
 

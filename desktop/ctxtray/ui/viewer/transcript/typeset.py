@@ -1,4 +1,4 @@
-"""One chunk of paragraphs, set at a width.
+"""Breaking a chunk's paragraphs into lines of a given width, and painting them.
 
 Text goes to `QTextLayout`, which knows no markup and loads nothing.
 """
@@ -28,6 +28,10 @@ from ctxtray.viewer_backend.shapes import Form, Kind, Line, Paragraph, Style
 
 _INDENT = 3 * GRID
 _CODE_PADDING = 12
+_MARKER_WIDTH = 100  # room for a bullet or a number, to the left of a list item
+_PROSE_SCALE = 1.08
+_MONO_LINE_SPACING = 1.25
+_LINE_SPACING = 1.35
 _HEADING_SCALES = {"h1": 1.35, "h2": 1.18, "h3": 1.0}
 _BLANK_HEIGHTS = {"gap": GRID, "rule": 2 * GRID, "code-end": GRID}
 _MONO_FORMS = ("arguments", "code", "diff", "output", "event")
@@ -69,17 +73,18 @@ def face(form: Form, kind: Kind = "text") -> Face:
 
 @lru_cache(64)
 def _cached_face(form: Form, kind: Kind, _application_font: str) -> Face:
+    """Make a face. The last argument is only a key, so that a new system font is not missed."""
     mono = form in _MONO_FORMS or kind == "code"
     if mono:
         font = theme.mono_font()
     else:
         font = theme.font("caption" if kind == "code-top" else "body")
         if form in ("prose", "typed", "reasoning"):
-            font.setPointSizeF(font.pointSizeF() * 1.08 * _HEADING_SCALES.get(kind, 1))
+            font.setPointSizeF(font.pointSizeF() * _PROSE_SCALE * _HEADING_SCALES.get(kind, 1))
     if kind in _HEADING_SCALES or kind == "head-cell":
         font.setWeight(QFont.Weight.DemiBold)
     metrics = QFontMetricsF(font)
-    line_height = round(metrics.height() * (1.25 if mono else 1.35))
+    line_height = round(metrics.height() * (_MONO_LINE_SPACING if mono else _LINE_SPACING))
     baseline = round((line_height - metrics.height()) / 2 + metrics.ascent())
     return Face(font, line_height, baseline)
 
@@ -140,8 +145,8 @@ class Typeset:
         self.height = 0.0
         top = 0.0
         for paragraph in paragraphs:
-            starts_row = paragraph.line.columns[0] == 0  # a table's other cells stand beside it
-            if starts_row:
+            left_edge, _right_edge = paragraph.line.columns
+            if left_edge == 0:  # a table's later cells stand beside the first, at the same top
                 top = self.height
             laid_out = self._lay_out(paragraph, top, width)
             self._paragraphs.append(laid_out)
@@ -211,27 +216,27 @@ class Typeset:
         if not above:
             above = self._paragraphs[:1]
         row = [each for each in above if each.box.top() == above[-1].box.top()]
-        found = next((cell for cell in row if point.x() < cell.box.right()), row[-1])
-        inside = point - found.origin
-        line_height = self._faces[found.paragraph.line.kind].line_height
-        line_no = min(max(0, int(inside.y() // line_height)), found.layout.lineCount() - 1)
-        return found.paragraph.offsets[found.layout.lineAt(line_no).xToCursor(inside.x())]
+        laid_out = next((cell for cell in row if point.x() < cell.box.right()), row[-1])
+        inside = point - laid_out.origin
+        line_height = self._faces[laid_out.paragraph.line.kind].line_height
+        line_no = min(max(0, int(inside.y() // line_height)), laid_out.layout.lineCount() - 1)
+        return laid_out.paragraph.offsets[laid_out.layout.lineAt(line_no).xToCursor(inside.x())]
 
     def top_of(self, offset: int) -> float:
         """Return the top of the line that shows this offset of the logged text."""
-        found, position = self._find(offset)
-        return found.origin.y() + found.layout.lineForTextPosition(position).y()
+        laid_out, position = self._find(offset)
+        return laid_out.origin.y() + laid_out.layout.lineForTextPosition(position).y()
 
     def word_at(self, offset: int, *, whole_line: bool) -> Span:
         """Return the span of the word, or of the whole line, at this offset of the logged text."""
-        found, position = self._find(offset)
-        offsets = found.paragraph.offsets
+        laid_out, position = self._find(offset)
+        offsets = laid_out.paragraph.offsets
         if whole_line:
             return offsets[0], offsets[-1]
-        end = found.layout.nextCursorPosition(position, QTextLayout.CursorMode.SkipWords)
-        start = found.layout.previousCursorPosition(end, QTextLayout.CursorMode.SkipWords)
+        end = laid_out.layout.nextCursorPosition(position, QTextLayout.CursorMode.SkipWords)
+        start = laid_out.layout.previousCursorPosition(end, QTextLayout.CursorMode.SkipWords)
         # Qt counts in UTF-16 units, and takes the spaces after a word with it.
-        units = found.paragraph.text.encode("utf-16-le")
+        units = laid_out.paragraph.text.encode("utf-16-le")
         word = units[2 * start : 2 * end].decode("utf-16-le", "replace")
         end -= len(word) - len(word.rstrip())
         if end <= start:
@@ -241,9 +246,9 @@ class Typeset:
     def _find(self, offset: int) -> tuple[_LaidOut, int]:
         """Return the paragraph that shows this logged offset, and the position in it."""
         reaching = (each for each in self._paragraphs if offset <= each.paragraph.line.end)
-        found = next(reaching, self._paragraphs[-1])
-        position, _end = shown_span(found.paragraph, offset, offset)
-        return found, position
+        laid_out = next(reaching, self._paragraphs[-1])
+        position, _end = shown_span(laid_out.paragraph, offset, offset)
+        return laid_out, position
 
     def _decorate(self, painter: QPainter, line: Line, box: QRectF) -> None:
         """Draw what stands behind or beside a paragraph's text."""
@@ -278,7 +283,7 @@ class Typeset:
                 painter, line.box, color, box.left() - _INDENT - 2, box.top() + line_height / 2
             )
         if line.marker:
-            room = QRectF(box.left() - 100 - GRID, box.top(), 100, line_height)
+            room = QRectF(box.left() - _MARKER_WIDTH - GRID, box.top(), _MARKER_WIDTH, line_height)
             alignment = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
             painter.setFont(font)
             painter.setPen(QColor(colors.muted))

@@ -94,10 +94,10 @@ class Transcript(QAbstractScrollArea):
         self.scroller.adopt(sources)
 
     def update_sources(self, sources: Sequence[Source]) -> None:
-        """Show the same transcript, grown or changed. A selection stays if its text has."""
+        """Show the same transcript, grown or changed. A selection stays if its text is the same."""
         if self.navigator.selection:
-            reach = max(self.navigator.selection).source + 1
-            if list(sources[:reach]) != self.sources[:reach]:
+            stop = max(self.navigator.selection).source + 1
+            if list(sources[:stop]) != self.sources[:stop]:
                 self.navigator.selection = None
         self.scroller.adopt(sources)
 
@@ -208,10 +208,10 @@ class Transcript(QAbstractScrollArea):
             keys = [
                 SectionKey(*current, index)
                 for index, section in enumerate(card.sections)
-                if section.starts and section.hidden == hidden
+                if section.chunk_starts and section.hidden == hidden
             ]
             self.navigator.toggle(*keys)
 
 
 def _can_fold(card: Card) -> bool:
-    return any(section.starts and not section.hidden for section in card.sections)
+    return any(section.chunk_starts and not section.hidden for section in card.sections)

@@ -17,6 +17,7 @@ from ctxtray.ui.viewer.widgets import announce, draw_focus_ring, tint, write
 from ctxtray.viewer_backend.usage import DayUsage
 
 _WIDEST_BAR = 6 * GRID
+_BAR_SHARE = 0.72  # of the width that a day has
 
 
 class DayChart(QWidget):
@@ -61,10 +62,10 @@ class DayChart(QWidget):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         last = len(self._days) - 1
-        at = last if self._pointed is None else self._pointed
+        current = last if self._pointed is None else self._pointed
         moves: dict[int, int] = {
-            Qt.Key.Key_Left: at - 1,
-            Qt.Key.Key_Right: at + 1,
+            Qt.Key.Key_Left: current - 1,
+            Qt.Key.Key_Right: current + 1,
             Qt.Key.Key_Home: 0,
             Qt.Key.Key_End: last,
         }
@@ -135,7 +136,7 @@ class DayChart(QWidget):
         if index == self._pointed:
             painter.fillRect(slot, tint(colors.muted, 0.12))
         value = self._value(usage)
-        width = min(_WIDEST_BAR, 0.72 * slot.width())
+        width = min(_WIDEST_BAR, _BAR_SHARE * slot.width())
         if value is None:
             self._write_centred(painter, "?", slot.center().x(), slot.bottom() - self._line_height)
         elif value and usage.total:

@@ -24,6 +24,7 @@ from ctxtray.ui.viewer.widgets import Blank, named
 from ctxtray.viewer_backend.usage import UsageReport, usage_report
 
 _PERIODS = (7, 30, None)  # in days; None is all time
+_FIRST_PERIOD = 30
 _GROUPINGS: tuple[Grouping, ...] = ("project", "session", "model", "day")
 _COST_TAB = 0
 _TOKENS_TAB = 1
@@ -49,7 +50,7 @@ class UsagePage(QFrame):
             if days
         )
         self.period = _tabs(_("Period"), *names, _("All time"))
-        self.period.setCurrentIndex(1)
+        self.period.setCurrentIndex(_PERIODS.index(_FIRST_PERIOD))
         self.cost = _Figure(_("Estimated cost"))
         self.tokens = _Figure(_("Tokens"))
         self.cache_hits = _Figure(_("Cache hits"))
@@ -89,16 +90,17 @@ class UsagePage(QFrame):
         table = column(row(self.grouping, None), rule(), self.table, gap=0)
         footnote = ElidedLabel(usage_words.estimate_note(), "caption", "muted")
         parts = column(figures, self.omissions, chart, table, footnote)
-        parts.setStretch(2, 2)
-        parts.setStretch(3, 3)
+        parts.setStretchFactor(chart, 2)
+        parts.setStretchFactor(table, 3)
+        self._report_page = holding(parts)
         self._body.addWidget(self.blank)
-        self._body.addWidget(holding(parts))
+        self._body.addWidget(self._report_page)
 
         heading = row(Label(_("Usage"), "title"), None, self.period)
         sheet = holding(column(heading, self._body, gap=12))
         sheet.setMaximumWidth(132 * GRID)
         centred = padded(row(None, sheet, None, gap=0), 3 * GRID, 12, 3 * GRID, 12)
-        centred.setStretch(1, 1)
+        centred.setStretchFactor(sheet, 1)
         self.setLayout(centred)
 
     def _read(self) -> None:
@@ -127,7 +129,7 @@ class UsagePage(QFrame):
             self.measure.setCurrentIndex(_TOKENS_TAB)
         self._show_chart()
         self._show_table()
-        self._body.setCurrentIndex(1)
+        self._body.setCurrentWidget(self._report_page)
 
     def _show_chart(self) -> None:
         if self.report:

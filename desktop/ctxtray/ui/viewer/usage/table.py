@@ -27,7 +27,14 @@ _FIELDS = (
 )
 _NAME_COLUMN = _FIELDS.index("name")
 _COST_COLUMN = _FIELDS.index("cost")
-_DROPPED_WHEN_NARROW = (3, 2, 5, 4, 1)  # columns, the least useful first
+# The least useful column comes first.
+_DROPPED_WHEN_NARROW = (
+    "cache_write_tokens",
+    "cache_read_tokens",
+    "cache_hit_rate",
+    "output_tokens",
+    "input_tokens",
+)
 _KEY_ROLE = Qt.ItemDataRole.UserRole
 _SORT_ROLE = Qt.ItemDataRole.UserRole + 1
 _LEAST_NAME_WIDTH = 24 * GRID
@@ -173,7 +180,8 @@ class UsageTable(QTreeView):
 
     def _drop_columns(self) -> None:
         excess = _LEAST_NAME_WIDTH + sum(self._widths) - self.viewport().width()
-        for column in _DROPPED_WHEN_NARROW:
+        for field in _DROPPED_WHEN_NARROW:
+            column = _FIELDS.index(field)
             self.setColumnHidden(column, excess > 0)
             excess -= self._widths[column]
         for column, width in enumerate(self._widths[1:], 1):
