@@ -21,27 +21,21 @@ from tests.support.tray import FLOATING, ICON_DISC, ICON_QUIET, PANEL, middle
 
 pytestmark = [pytest.mark.desktop, needs(*X11.PROGRAMS)]
 
-# The items that are not grey, from the top.
-ITEMS = (
-    "Open panel",
-    "Needs approval",
-    "Roll over",
+# The items that are not grey, from the top. A submenu is a tuple of its items.
+SESSION = (
+    "Open in dsh",
+    "Preview",
     "Write notes",
     "Start clean",
-    "Preview",
+    "Continue",
     "Hand off",
     "Copy",
     "Mute",
-    "Pin",
-    "Pause",
-    "Floating",
-    "Archive",
-    "Usage",
-    "Settings",
-    "Connection",
-    "Quit",
 )
+MORE = ("Pause", "Floating", "Usage", "Settings", "Connection")
+ITEMS = ("Open panel", "Needs approval", "Roll over", SESSION, ("Pin",), "Archive", MORE, "Quit")
 WHILE_A_COMMAND_WAITS = ("Open panel", "Needs approval", "Cancel")
+WHILE_DISCONNECTED = tuple(item for item in ITEMS if item != "Roll over")
 WINDOWS = {
     "Open panel": PANEL,
     "Needs approval": PANEL,
@@ -56,8 +50,8 @@ COMMANDS = {
     "Write notes": ("notes-then-rollover", False),
     "Start clean": ("rollover", True),
 }
-WHILE_DISCONNECTED = tuple(item for item in ITEMS if item not in COMMANDS)
 MENU = "^Context Tray menu"
+SUBMENU = "^Context Tray submenu"
 ICON_ROLLING = "#f5a623"
 TAKE_CLIPBOARD = """
 from PySide6.QtGui import QGuiApplication
@@ -78,14 +72,22 @@ class Menu:
         """Light the item up with the arrow keys, to find it, and click it with the mouse."""
         desktop = self._desktop
         desktop.click(*self._icon, button=3)
-        left, top, _width, height = wait_for(lambda: desktop.window(MENU))
+        box = wait_for(lambda: desktop.window(MENU))
         desktop.run("xdotool", "mousemove", "0", "0")
-        desktop.run("xdotool", "key", *["Down"] * (items.index(item) + 1))
+        line = next(each for each in items if item in (each if type(each) is tuple else [each]))
+        desktop.run("xdotool", "key", *["Down"] * (items.index(line) + 1))
+        if line != item:
+            desktop.run("xdotool", "key", "Right", *["Down"] * line.index(item))
+            box = wait_for(lambda: desktop.window(SUBMENU))
+        left, top, _width, height = box
         lit = wait_for(
             lambda: pixels(desktop.screenshot(), LIGHT.hover, (left + 8, top, 1, height))
         )
         desktop.click(*middle(lit))
         wait_for(lambda: not desktop.window(MENU))
+        if item == "Start clean":  # it asks first
+            wait_for(lambda: desktop.focused().startswith("Start clean"))
+            desktop.run("xdotool", "key", "Return")
 
 
 def test_every_item_works_twice_in_a_row(home, tmp_path):

@@ -27,7 +27,7 @@ def test_each_state_is_shown_and_each_toast_comes_once_and_goes(rig, bench):
 
     def shows(activity, titles, *, waiting=False, trouble=False):
         def seen():
-            view = bench.model.subject()
+            view = bench.model.session_to_show()
             look = tray.icon.look
             return view and (view.status.activity, bench.titles(), look.waiting, look.trouble)
 

@@ -55,7 +55,7 @@ class Watched:
             return self.wakes == before
 
         always_polls = sys.platform != "linux"
-        wait_for(lambda: self.snapshot.polling or quiet() or always_polls, 20)
+        wait_for(lambda: self.snapshot.polling_reason or quiet() or always_polls, 20)
 
     def reaches(self, **readings):
         wait_for(
@@ -130,8 +130,8 @@ def test_sessions_go_idle_by_themselves_and_the_latest_and_the_pinned_stay(watch
     watched.offset = ACTIVE_MS - 500
     watched.start()
     watched.reaches(pinned=1000, second=2000)
-    wait_for(lambda: watched.snapshot.on_icon(None) is None)
-    assert watched.snapshot.subject(None).status.session_id == "second"
+    wait_for(lambda: watched.snapshot.session_for_icon(None) is None)
+    assert watched.snapshot.session_to_show(None).status.session_id == "second"
 
 
 @pytest.mark.parametrize("folder", ["root", "sessions"])
@@ -177,10 +177,10 @@ def test_after_a_jump_in_time_a_session_is_idle_until_it_grows(watched, home, ho
     watched.start()
     watched.offset = hours * 3_600_000
     watched.monitor.refresh()
-    wait_for(lambda: watched.snapshot.on_icon(None) is None, 20)
+    wait_for(lambda: watched.snapshot.session_for_icon(None) is None, 20)
     log.fill_to(2000)
     watched.reaches(s1=2000)
-    assert watched.snapshot.on_icon(None).active
+    assert watched.snapshot.session_for_icon(None).active
     watched.settle()
 
 
@@ -225,7 +225,7 @@ def test_exhausted_watches_fall_back_to_polling_and_say_so(watched, home, monkey
     for prompt in (2000, 3000):
         log.fill_to(prompt)
         watched.reaches(first=1000, second=prompt)
-    assert "max_user_watches" in watched.snapshot.polling
+    assert "max_user_watches" in watched.snapshot.polling_reason
 
 
 def test_a_remote_home_is_polled(watched, home, monkeypatch):
@@ -234,7 +234,7 @@ def test_a_remote_home_is_polled(watched, home, monkeypatch):
     watched.start()
     LogWriter(home).fill_to(1000)
     watched.reaches(s1=1000)
-    assert "network or WSL" in watched.snapshot.polling
+    assert "network or WSL" in watched.snapshot.polling_reason
 
 
 def test_a_system_that_announces_no_append_is_polled_without_a_notice(watched, home, monkeypatch):
@@ -246,7 +246,7 @@ def test_a_system_that_announces_no_append_is_polled_without_a_notice(watched, h
     watched.reaches(s1=1000)
     log.fill_to(2000)
     watched.reaches(s1=2000)
-    assert watched.snapshot.polling is None
+    assert watched.snapshot.polling_reason is None
 
 
 def test_a_poll_that_finds_nothing_builds_no_snapshot(watched, home, monkeypatch):
@@ -280,8 +280,8 @@ def test_where_only_appends_go_unannounced_many_old_logs_are_seldom_looked_at(
     assert looks["old19"] <= 4
 
     old[19].fill_to(3000)
-    wait_for(lambda: watched.snapshot.on_icon(None))
-    assert watched.snapshot.on_icon(None).status.session_id == "old19"
+    wait_for(lambda: watched.snapshot.session_for_icon(None))
+    assert watched.snapshot.session_for_icon(None).status.session_id == "old19"
 
 
 @pytest.mark.parametrize(

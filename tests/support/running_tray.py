@@ -1,14 +1,17 @@
 """The whole tray in the test's process, on real files, with a clock that the test moves."""
 
+from contextlib import closing, contextmanager
+
 import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QCursor
-from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel
+from PySide6.QtWidgets import QAbstractButton, QApplication, QLabel, QMenu
 from shiboken6 import isValid
 
 from ctxtray.clock import now_ms
 from ctxtray.commands.inbox import Inbox
 from ctxtray.connection.install import connect
+from ctxtray.connection.presence import Presence, PresenceFile
 from ctxtray.ui.common.icon import TrayIcon
 from ctxtray.ui.tray.controller import Tray
 from ctxtray.ui.tray.model import TrayModel
@@ -102,7 +105,12 @@ class Bench:
         )
 
     def action(self, text):
-        return next(action for action in self.tray.menu.actions() if action.text() == text)
+        """Return the item of the menu, or of a submenu, that has this text."""
+        return next(action for action in self.actions() if action.text() == text)
+
+    def actions(self):
+        menus = [self.tray.menu, *self.tray.menu.findChildren(QMenu)]
+        return [action for menu in menus for action in menu.actions()]
 
     def says(self, text):
         return text in shown_text(self.tray.panel)
@@ -111,6 +119,14 @@ class Bench:
         widget.setAttribute(Qt.WidgetAttribute.WA_UnderMouse, inside)
         if not inside:
             QApplication.sendEvent(widget, QEvent(QEvent.Type.Leave))
+
+
+@contextmanager
+def automatic_engine(home):
+    """Stand for a running engine that rolls sessions over by itself."""
+    with closing(PresenceFile(home)) as presence:
+        presence.publish(Presence(pid=1, engine_version="1", profile="web", auto=True))
+        yield
 
 
 def begin_turn(log):

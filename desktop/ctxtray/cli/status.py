@@ -54,7 +54,7 @@ def status(session: str | None, line: bool, watch: bool, as_json: bool) -> None:
             _watch(ref, as_json=as_json, line=line)
     else:
         current = read_status(ref, settings)
-        click.echo(_format_status(current, settings, as_json=as_json, line=line))
+        click.echo(_format_status(ref, current, settings, as_json=as_json, line=line))
 
 
 def _watch(ref: SessionRef, *, as_json: bool, line: bool) -> None:
@@ -66,7 +66,7 @@ def _watch(ref: SessionRef, *, as_json: bool, line: bool) -> None:
     shown = None
     with closing(readings):
         for status, settings in readings:
-            text = _format_status(status, settings, as_json=as_json, line=not redraw)
+            text = _format_status(ref, status, settings, as_json=as_json, line=not redraw)
             if text == shown:
                 continue
             if redraw:
@@ -75,12 +75,14 @@ def _watch(ref: SessionRef, *, as_json: bool, line: bool) -> None:
             shown = text
 
 
-def _format_status(status: Status, settings: Settings, *, as_json: bool, line: bool) -> str:
+def _format_status(
+    ref: SessionRef, status: Status, settings: Settings, *, as_json: bool, line: bool
+) -> str:
     if as_json:
         return as_json_text(status)
     if line:
         return _prompt_line(status, settings)
-    return "\n".join(_describe(status))
+    return "\n".join(_describe(status, _outlook(ref, status, settings)))
 
 
 def _prompt_line(status: Status, settings: Settings) -> str:
@@ -111,21 +113,30 @@ def _prompt_line(status: Status, settings: Settings) -> str:
 def _in_thousands(tokens: int | None) -> str:
     if tokens is None or tokens < 1000:
         return words.count(tokens)
-    return f"{tokens // 1000}k"
+    return f"{tokens / 1000:.0f}k"
 
 
-def _describe(status: Status) -> Iterator[str]:
+def _outlook(ref: SessionRef, status: Status, settings: Settings) -> str:
+    """Say what will end the window, and what to do if the gauge is yellow or red."""
+    if status.band in (None, "quiet"):
+        return words.outlook(status)
+    # These read YAML, which is slow to import.
+    from ctxtray.live.diagnosis import read_prescription
+    from ctxtray.rules.wording.diagnosis import advice_and_outlook
+
+    return advice_and_outlook(status, read_prescription(ref, status, settings))
+
+
+def _describe(status: Status, outlook: str) -> Iterator[str]:
     """Yield the lines of the full report."""
     yield styled(one_line(status.name), bold=True)
     if status.gauge_pct is not None:
         filled = min(_BAR_CELLS, round(status.gauge_pct * _BAR_CELLS / 100))
         bar = "█" * filled + "░" * (_BAR_CELLS - filled)
-        gauge = f"{bar} {words.percent(status.gauge_pct)}  {words.band(status.band)}"
+        gauge = f"{bar} {words.gauge(status)}  {words.band(status.band)}"
         yield styled(gauge, fg=_BAND_COLOURS.get(status.band or ""))
     yield styled(words.usage(status))
-    outlook = words.outlook(status)
-    if outlook:
-        yield styled(outlook)
+    yield from map(styled, outlook.splitlines())
 
     yield styled(activity_sentence(status), fg=_ACTIVITY_COLOURS.get(status.activity))
     detail = activity_detail(status)
@@ -137,8 +148,6 @@ def _describe(status: Status) -> Iterator[str]:
         yield styled(status.advice.remedy)
 
     yield styled(words.whereabouts(status))
-    if status.projected_tokens is not None:
-        yield styled(words.host_reading(status))
     if status.usage.tokens or status.usage.partial:
         yield styled(usage_sentence(status.usage))
     yield styled(one_line(f"{status.session_id}  {status.cwd or ''}", 400), dim=True)
@@ -214,7 +223,7 @@ def _table_row(status: Status) -> list[str]:
         project,
         moment(status.updated_at) if status.updated_at else "–",
         activity_label(status),
-        words.percent(status.gauge_pct),
+        words.gauge(status),
         words.count(status.likely_tokens),
         f"#{status.window_no}",
         title,

@@ -97,9 +97,7 @@ def rolled_over(
     """Return the receipt for a rollover. `remaining` and `fresh_notes` are None if unknown."""
     lines = [
         _("Window #{number} opened.").format(number=closing.window_no + 1),
-        _("Archived {events:,} events ({tokens:,} tokens).").format(
-            events=closing.events, tokens=closing.tokens
-        ),
+        _("Archived {events:,} events.").format(events=closing.events),
     ]
     if remaining is not None:
         lines.append(_("About {tokens:,} tokens left.").format(tokens=remaining))

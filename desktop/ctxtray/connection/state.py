@@ -18,6 +18,7 @@ from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome
+from ctxtray.settings import Settings
 
 State = Literal["no-home", "disconnected", "broken", "installed", "watching", "running"]
 """
@@ -40,6 +41,10 @@ class Connection(Struct, frozen=True):
     @property
     def takes_commands(self) -> bool:
         return self.state in ("installed", "watching", "running")
+
+    def acts(self, settings: Settings) -> bool:
+        """Return whether an engine would carry out a rollover, now or once dsh runs."""
+        return settings.enabled and self.state in ("installed", "running")
 
 
 def connection(home: DshHome) -> Connection:

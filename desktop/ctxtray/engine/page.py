@@ -26,10 +26,12 @@ from ctxtray.logs.discovery import find_log
 from ctxtray.monitor.button import ButtonState, button_state
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.paths import DshHome
+from ctxtray.rules.diagnosis.checkup import gauge_prescription
 from ctxtray.rules.session.state import Session
 from ctxtray.rules.status import ACTIVE_MS
 from ctxtray.rules.toasts.pressure import CUT_TOAST_MS, TOAST_MS, Alerts, advance, is_ahead
 from ctxtray.rules.wording import status as words
+from ctxtray.rules.wording.diagnosis import advice_and_outlook
 from ctxtray.settings import Settings
 
 _FOLLOWED_LOGS = 12
@@ -72,8 +74,8 @@ class Page:
         """Send or cancel a rollover, as the tray's button does, and keep the receipt."""
         session_id = view.status.session_id
         try:
-            if question.action == "cancel" and isinstance(view.waiting, RolloverCommand):
-                self._receipts[session_id] = client.cancel(view.ref.home, view.waiting)
+            if question.action == "cancel" and isinstance(view.pending_command, RolloverCommand):
+                self._receipts[session_id] = client.cancel(view.ref.home, view.pending_command)
             elif question.action == "rollover" and _button(view).phase == "ready":
                 receipt = client.request(view.ref, settings, "rollover", question.window_no)
                 self._receipts[session_id] = receipt
@@ -113,12 +115,13 @@ class Page:
             key=str(ref.log.folder),
             ref=ref,
             status=status,
+            prescription=gauge_prescription(session, status, connected=True),
             points=tuple(session.points),
             active=status.activity == "working" or now - status.updated_at < ACTIVE_MS,
             in_turn=session.turn is not None,
             notes="none",  # the page does not show them
             takes_commands=True,
-            waiting=waiting,
+            pending_command=waiting,
             waiting_message=waiting_message,
             receipt=_reworded(receipt, session) if receipt else None,
             closing=session.closings[-1] if session.closings else None,
@@ -177,7 +180,8 @@ def _draw(view: SessionView, settings: Settings) -> PageView:
     percent = status.gauge_pct if status.health == "ok" else None
     reading = words.usage(status)
     if percent is not None:
-        reading = f"{words.gauge(status)} · {reading}\n{words.outlook(status)}"
+        outlook = advice_and_outlook(status, view.prescription)
+        reading = f"{words.gauge(status)} · {reading}\n{outlook}"
     return PageView(
         phase=button.phase,
         title=button.title,
@@ -194,9 +198,9 @@ def _draw(view: SessionView, settings: Settings) -> PageView:
 
 def _receipt_message(view: SessionView, button: ButtonState) -> PageMessage | None:
     """Return what a command waits for, or else what became of the last rollover."""
-    if view.waiting and button.phase == "waiting":
-        message = PageMessage(f"waiting {view.waiting.id}", "waiting", "", button.detail)
-        if isinstance(view.waiting, RolloverCommand):
+    if view.pending_command and button.phase == "waiting":
+        message = PageMessage(f"waiting {view.pending_command.id}", "waiting", "", button.detail)
+        if isinstance(view.pending_command, RolloverCommand):
             message.action = "cancel"
         return message
     receipt = view.receipt
@@ -218,7 +222,7 @@ def _notice(view: SessionView, button: ButtonState, settings: Settings) -> PageM
     now = now_ms()
     band = alerts.showing(now)
     if band:
-        text = words.warning(view.status)
+        text = advice_and_outlook(view.status, view.prescription)
         message = PageMessage(f"{band} {alerts.deadlines[band]}", band, words.band(band), text)
         if button.phase == "ready":
             message.action = "rollover"

@@ -5,7 +5,7 @@ from ctxtray.archive.readings import read_session
 from ctxtray.clock import now_ms
 from ctxtray.connection.state import connection
 from ctxtray.live.status import live_status
-from ctxtray.rules.diagnosis.checkup import Diagnosis, diagnose
+from ctxtray.rules.diagnosis.checkup import Diagnosis, Prescription, diagnose, gauge_prescription
 from ctxtray.rules.session.state import Session
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
@@ -19,5 +19,10 @@ def check_up(
         session = read_session(ref.log)
     link = connection(ref.home)
     status = live_status(ref.home, link.engines, session, settings, now_ms())
-    connected = settings.enabled and link.state in ("installed", "running")
-    return diagnose(session, status, connected=connected), status
+    return diagnose(session, status, connected=link.acts(settings)), status
+
+
+def read_prescription(ref: SessionRef, status: Status, settings: Settings) -> Prescription | None:
+    """Return what to do about a session's gauge, if it is yellow or red."""
+    connected = connection(ref.home).acts(settings)
+    return gauge_prescription(read_session(ref.log), status, connected=connected)

@@ -19,6 +19,7 @@ from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.masking import Masker
 from ctxtray.rules.policy.lines import lines_for
+from ctxtray.rules.status import window_tokens
 from ctxtray.settings import Settings
 from ctxtray.system.private_terms import terms_for_masking
 
@@ -64,9 +65,8 @@ class Previewer:
         room = room_for(
             session, settings, lines_for(session, settings, engine.host if engine else None)
         )
-        before = Preview(
-            session_id=session.id, window_no=session.window_no, before_tokens=session.likely_tokens
-        )
+        size = window_tokens(session, engine)
+        before = Preview(session_id=session.id, window_no=session.window_no, before_tokens=size)
         if session.health != "ok":
             return replace(before, refusal=session.note)
         reason = refusal(session, archivable=is_archivable(session, room, fresh=fresh))

@@ -29,7 +29,7 @@ def button_state(view: SessionView | None, now: int, *, fresh: bool = False) -> 
         return ButtonState("grey", title, _("No active session"))
     receipt = view.receipt
     # A trim may wait for an hour on an idle session, and a rollover makes it needless.
-    trimming = view.waiting is not None and view.waiting.action == "trim"
+    trimming = view.pending_command is not None and view.pending_command.action == "trim"
     if view.waiting_message and not trimming:
         return ButtonState("waiting", _("Waiting"), view.waiting_message)
     if receipt and receipt.rolled_over and 0 <= now - receipt.time < DONE_MS:

@@ -16,6 +16,7 @@ from ctxtray.monitor.snapshot import HomeView, SessionView
 from ctxtray.monitor.watcher import is_remote, misses_appends
 from ctxtray.notes.notebook import Notebook, freshness
 from ctxtray.paths import DshHome
+from ctxtray.rules.diagnosis.checkup import gauge_prescription
 from ctxtray.rules.status import Status
 from ctxtray.rules.subagents import ancestors, with_subagents
 from ctxtray.rules.toasts.pressure import TOAST_MS
@@ -169,6 +170,7 @@ class HomeMonitor:
             ref=SessionRef(self.home, tracker.log),
             created_at=session.created_at,
             status=status,
+            prescription=gauge_prescription(session, status, connected=self.link.acts(settings)),
             root_key=root_key,
             points=tuple(session.points),
             active=active,
@@ -176,7 +178,7 @@ class HomeMonitor:
             blank=session.blank,
             notes=freshness(notes, session.worked_at),
             takes_commands=self.link.takes_commands,
-            waiting=commands[0] if commands else None,
+            pending_command=commands[0] if commands else None,
             waiting_message=waiting_message,
             receipt=self._receipts.get(session.id),
             closing=session.closings[-1] if session.closings else None,

@@ -162,7 +162,7 @@ class Monitor:
             settings_error=self._settings.error,
             homes=tuple(home.view() for home in self._homes.values()),
             sessions=without_copies(sessions),
-            polling=self._why_polling(),
+            polling_reason=self._why_polling(),
         )
         pause = max(0, min(due) - now) / 1000 if due else math.inf
         return snapshot, pause

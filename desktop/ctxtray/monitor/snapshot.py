@@ -10,6 +10,7 @@ from ctxtray.connection.engine_state import Incident
 from ctxtray.connection.state import State
 from ctxtray.notes.notebook import Freshness
 from ctxtray.paths import DshHome
+from ctxtray.rules.diagnosis.checkup import Prescription
 from ctxtray.rules.session.state import Closing, Point
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
@@ -25,13 +26,15 @@ class SessionView(Struct, frozen=True, kw_only=True):
     ref: SessionRef
     created_at: int = 0
     status: Status
+    prescription: Prescription | None = None
+    """What to do about the gauge, while it is yellow or red."""
     points: tuple[Point, ...]
     active: bool
     in_turn: bool
     blank: bool = False
     notes: Freshness
     takes_commands: bool
-    waiting: Command | None
+    pending_command: Command | None
     waiting_message: str
     """Empty unless a command is being sent, or waits."""
     receipt: Receipt | None
@@ -43,6 +46,16 @@ class SessionView(Struct, frozen=True, kw_only=True):
     def can_continue(self) -> bool:
         """Whether to offer a new session that continues this one."""
         return self.status.top_level and not self.blank
+
+    @property
+    def filling(self) -> bool:
+        """Whether the gauge is yellow or red."""
+        return self.status.band in ("remind", "handoff")
+
+    @property
+    def urged(self) -> bool:
+        """Whether the window is filling up, and nothing will roll it over by itself."""
+        return self.prescription is not None and self.prescription.action != "continue"
 
     @property
     def needs_person(self) -> bool:
@@ -76,9 +89,10 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     homes: tuple[HomeView, ...] = ()
     sessions: tuple[SessionView, ...] = ()
     """The active ones, each home's latest ones, the pinned one, and any with a command."""
-    polling: str | None = None
+    polling_reason: str | None = None
     """Why changes are polled for, in words."""
     fault: str | None = None
+    """The error that kept the monitor from reading the homes. There are no sessions then."""
 
     def session(self, key: str | None) -> SessionView | None:
         """Return the session with this key, if it is followed."""
@@ -87,7 +101,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
                 return view
         return None
 
-    def on_icon(self, pinned: str | None) -> SessionView | None:
+    def session_for_icon(self, pinned: str | None) -> SessionView | None:
         """Return the pinned session, or else the active one under most pressure."""
         pinned_view = self.session(pinned)
         if pinned_view:
@@ -101,26 +115,18 @@ class Snapshot(Struct, frozen=True, kw_only=True):
             default=None,
         )
 
-    def subject(self, pinned: str | None) -> SessionView | None:
-        """Return the session that the menu and the floating button act on.
+    def session_to_show(self, pinned: str | None) -> SessionView | None:
+        """Return the session that the panel, the menu and the floating button show.
 
         That is the one on the icon or, while nothing is active, the one that was active last.
         """
         top_level = [view for view in self.sessions if view.status.top_level]
         latest = max(top_level, key=lambda view: view.status.updated_at, default=None)
-        return self.on_icon(pinned) or latest
+        return self.session_for_icon(pinned) or latest
 
     def needing_person(self) -> list[SessionView]:
         """Return the sessions that need the person, the most urgent first."""
         return sorted((view for view in self.sessions if view.needs_person), key=urgency)
-
-    def foremost(self, pinned: str | None) -> SessionView | None:
-        """Return the session that the panel opens on."""
-        pinned_view = self.session(pinned)
-        if pinned_view:
-            return pinned_view
-        urgent = self.needing_person()
-        return urgent[0] if urgent else self.subject(pinned)
 
 
 def without_copies(views: Sequence[SessionView]) -> tuple[SessionView, ...]:

@@ -102,6 +102,7 @@ class Status(Struct, frozen=True, rename="camel", kw_only=True):
     usable_window: int | None
     host_line: int | None
     rollover_line: int | None
+    trigger_line: int | None
     limit_tokens: int | None
     remaining_tokens: int | None
     auto: bool
@@ -170,6 +171,13 @@ def forecast(session: Session, left: int) -> Forecast | None:
     return Forecast(steps, max(0, round(steps * step_ms / 1000)))
 
 
+def window_tokens(session: Session, engine: EngineView | None) -> int:
+    """Return the live window's size, as every surface shows it."""
+    if engine and engine.likely_tokens is not None and engine.surface_seq == session.surface_seq:
+        return engine.likely_tokens  # the engine may have a tokenizer
+    return session.likely_tokens
+
+
 def _engine_would_act(session: Session, lines: Lines) -> bool:
     """Return whether an engine could roll this session over, once it has loaded it."""
     has_room = lines.rollover_line is not None and lines.rollover_line > least_line(session)
@@ -193,12 +201,7 @@ def status_of(
     route = session.route
     lines = lines_for(session, settings, engine.host)
 
-    if not session.has_reading:
-        likely = None
-    elif engine.likely_tokens is not None and engine.surface_seq == session.surface_seq:
-        likely = engine.likely_tokens  # the engine may have a tokenizer
-    else:
-        likely = session.likely_tokens
+    likely = window_tokens(session, engine) if session.has_reading else None
     auto = engine.auto and _engine_would_act(session, lines)
     limit = limit_tokens(lines, auto=auto)
     remaining = None if limit is None or likely is None else max(0, limit - likely)
@@ -246,6 +249,7 @@ def status_of(
         usable_window=lines.usable_window,
         host_line=lines.host_line,
         rollover_line=lines.rollover_line,
+        trigger_line=lines.trigger_line,
         limit_tokens=limit,
         remaining_tokens=remaining,
         auto=auto,

@@ -8,15 +8,18 @@ from ctxtray.i18n import N_
 
 GROUPS = {
     "general": N_("General"),
-    "gauge": N_("Gauge and toasts"),
-    "rollover": N_("Rollover"),
-    "dsh": N_("Inside dsh"),
-    "models": N_("Models"),
     "prices": N_("Prices"),
     "privacy": N_("Privacy"),
+    "rollover": N_("Rollover"),
+    "gauge": N_("Gauge"),
+    "models": N_("Models"),
+    "dsh": N_("Inside dsh"),
+    "folders": N_("Folders"),
     "import": N_("Import"),
 }
-UNITS = {"percent": N_("%"), "tokens": N_("tokens")}
+COMMON_GROUPS = ("general", "prices", "privacy")
+"""Each has a page of the settings window. The others share the page Advanced."""
+UNITS = {"percent": N_("%"), "ratio": N_("%"), "tokens": N_("tokens")}
 CHOICES = {
     None: N_("As the system"),
     "en": "English",
@@ -71,7 +74,7 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
     homes: Annotated[
         tuple[_Name, ...],
         _about(
-            "general",
+            "folders",
             N_("dsh homes"),
             N_("The folders whose sessions are watched. With none listed, it is dsh's own home."),
             holds="folder",
@@ -80,7 +83,7 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
     notes_dir: Annotated[
         _Name | None,
         _about(
-            "general",
+            "folders",
             N_("Notes folder"),
             N_("Where the model's notes are kept. Notes already written are not moved."),
             holds="folder",
@@ -102,7 +105,7 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
     enable_reminder: Annotated[
         bool,
         _about(
-            "gauge",
+            "general",
             N_("Warn at yellow and red"),
             N_("Show a toast when an active session's gauge reaches either."),
         ),
@@ -110,7 +113,7 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
     remind_at: Annotated[
         _Percent,
         _about(
-            "gauge",
+            "general",
             N_("Yellow at"),
             N_("Where the gauge turns yellow and the first toast appears."),
             unit="percent",
@@ -119,7 +122,7 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
     handoff_at: Annotated[
         _Percent,
         _about(
-            "gauge",
+            "general",
             N_("Red at"),
             N_("Where the gauge turns red and the second toast appears."),
             unit="percent",
@@ -128,7 +131,7 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
     notify_on: Annotated[
         tuple[Literal["waiting", "failed", "done"], ...],
         _about(
-            "gauge",
+            "general",
             N_("Tell me when"),
             N_("Each of these raises one toast, unless its session is muted."),
         ),
@@ -137,7 +140,7 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
     auto: Annotated[
         bool,
         _about(
-            "rollover",
+            "general",
             N_("Roll over automatically"),
             N_(
                 "Open a fresh window before this one fills up. "
@@ -148,12 +151,13 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
     threshold_ratio: Annotated[
         _Ratio,
         _about(
-            "rollover",
+            "general",
             N_("Rollover line"),
             N_(
-                "When the window is this full, the model is asked for its notes and a rollover "
-                "follows. 0.75 is 75%."
+                "A share of the model's whole window. There the gauge is nearly full, the model "
+                "is asked for its notes, and a rollover follows."
             ),
+            unit="ratio",
         ),
     ] = 0.75
     fallback_buffer_tokens: Annotated[
@@ -187,8 +191,9 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             N_("Carry into a new window"),
             N_(
                 "How much of a new window your words, the state of the task and the newest steps "
-                "may fill. 0.3 is 30%."
+                "may fill."
             ),
+            unit="ratio",
         ),
     ] = 0.3
     max_carry_tokens: Annotated[
@@ -294,7 +299,8 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
         _about(
             "models",
             N_("Rollover line by provider"),
-            N_("Another rollover line for all of one provider's models. 0.6 is 60% of the window."),
+            N_("Another rollover line for all of one provider's models."),
+            unit="ratio",
             entry="provider",
         ),
     ] = {}
@@ -304,6 +310,7 @@ class Settings(Struct, frozen=True, rename="camel", kw_only=True):
             "models",
             N_("Rollover line by model"),
             N_("Another rollover line for one model. It goes before its provider's."),
+            unit="ratio",
             entry="provider/model",
         ),
     ] = {}

@@ -4,10 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-# Measured in GNOME Shell 48 with its default theme.
-_LINE_PIXELS = 37
-_OTHER_PIXELS = 100  # the top bar, the menu's padding and two separators
-
 _TOKEN = "XDG_ACTIVATION_TOKEN"
 
 
@@ -23,14 +19,6 @@ def qt_arguments() -> list[str]:
     if on_gnome() and "QT_QPA_PLATFORMTHEME" not in os.environ:
         return ["-platformtheme", "xdgdesktopportal"]
     return []
-
-
-def menu_room(screen_height: int) -> int | None:
-    """Return how many lines of a tray menu GNOME shows, counting those of an open submenu.
-
-    It cuts off the rest. Return None on other desktops, whose menus scroll or take a second column.
-    """
-    return (screen_height - _OTHER_PIXELS) // _LINE_PIXELS if on_gnome() else None
 
 
 def compositor_floats_small_windows() -> bool:

@@ -2,7 +2,7 @@ import pytest
 
 from ctxtray.archive.readings import read_session
 from ctxtray.rules.diagnosis.checkup import diagnose
-from ctxtray.rules.status import status_of
+from ctxtray.rules.status import EngineView, status_of
 from ctxtray.settings import Settings
 from tests.support.logs import LogWriter
 
@@ -45,6 +45,21 @@ def test_one_prescription_with_its_number(prompt, connected, action, writer):
         prompt < 950_000,
         prompt > 678_464,
     )
+
+
+@pytest.mark.parametrize("prompt", [650_000, 730_000])
+def test_nothing_is_urged_while_the_engine_will_roll_over(prompt, writer):
+    writer.fill_to(prompt)
+    session = read_session(writer.log)
+    diagnosis = diagnose(session, status_of(session, Settings(), EngineView(True)), connected=True)
+    assert diagnosis.prescription.action == "continue"
+    assert "Rolls over by itself" in diagnosis.prescription.why
+
+
+@pytest.mark.parametrize(("prompt", "told"), [(60_000, False), (670_000, True)])
+def test_that_a_summary_can_work_is_told_only_when_one_is_near(prompt, told, writer):
+    writer.fill_to(prompt)
+    assert ("summary-possible" in kinds(check(writer))) == told
 
 
 def test_after_a_model_switch_a_turn_comes_before_compact(writer):

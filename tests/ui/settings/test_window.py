@@ -16,7 +16,7 @@ from shiboken6 import isValid
 
 from ctxtray.paths import config_file
 from ctxtray.settings.file import load_settings, read_values, save_settings
-from ctxtray.settings.schema import GROUPS
+from ctxtray.settings.schema import COMMON_GROUPS
 from ctxtray.settings.spec import specs
 from ctxtray.system.autostart import login_item
 from ctxtray.system.private_terms import terms_for_masking
@@ -28,6 +28,7 @@ from tests.support.running_tray import QUIET, offscreen, shown_text
 pytestmark = offscreen
 
 Key = Qt.Key
+PAGES = (*COMMON_GROUPS, "advanced")
 
 
 class User:
@@ -52,7 +53,7 @@ class User:
         )
 
     def turn_to(self, group):
-        self.pages.setCurrentRow(list(GROUPS).index(group))
+        self.pages.setCurrentRow(PAGES.index(group if group in PAGES else "advanced"))
 
     def controls(self):
         found = self.window.findChildren(QWidget)
@@ -108,7 +109,7 @@ def test_every_declared_setting_has_a_control_on_its_page(user):
     assert not config_file().exists()
 
 
-@pytest.mark.parametrize("group", GROUPS)
+@pytest.mark.parametrize("group", PAGES)
 def test_tab_reaches_every_control_from_top_to_bottom_and_each_has_a_name(user, qtbot, group):
     save_settings({"remindAt": 80, "homes": ["~/a"], "realWindows.a/b": 1000})
     user.until(
@@ -128,14 +129,15 @@ def test_tab_reaches_every_control_from_top_to_bottom_and_each_has_a_name(user, 
 
 def test_a_change_is_saved_at_once_beside_the_comments_and_can_be_reset(user):
     config_file().write_text("# Mine.\n")
-    user.turn_to("gauge")
     user.type("Yellow at", "70%")
     user.press("Warn at yellow and red")
+    user.turn_to("gauge")
     user.press("Measure against", Key.Key_Down)
     user.until(
         lambda: read_values() == {"remindAt": 70, "enableReminder": False, "gaugeBasis": "window"}
     )
     user.sees("Saved")
+    user.turn_to("general")
     user.press("Reset Yellow at to its default")
     user.until(lambda: user.control("Yellow at").text() == "85")
     assert config_file().read_text() == '# Mine.\nenableReminder = false\ngaugeBasis = "window"\n'
@@ -145,7 +147,6 @@ def test_a_change_is_saved_at_once_beside_the_comments_and_can_be_reset(user):
     ("text", "cause"), [("99", "from 50 to 95"), ("94", "below remindAt"), ("<b>x", '"<b>x"')]
 )
 def test_a_wrong_value_is_explained_in_place_and_stays_to_be_mended(user, text, cause):
-    user.turn_to("gauge")
     field = user.type("Yellow at", text, then=Key.Key_Tab)
     user.sees(cause)
     assert (field.text(), field.property("invalid"), read_values()) == (text, True, {})
@@ -155,6 +156,24 @@ def test_a_wrong_value_is_explained_in_place_and_stays_to_be_mended(user, text, 
     }
     user.type("Yellow at", "90")
     user.until(lambda: read_values().get("remindAt") == 90 and not field.property("invalid"))
+
+
+@pytest.mark.parametrize("text", ["57", "57%", "0.57"])
+def test_a_ratio_is_typed_and_shown_as_a_percentage_and_stored_as_before(user, text):
+    assert user.control("Rollover line").text() == "75"
+    field = user.type("Rollover line", text)
+    user.until(lambda: read_values().get("thresholdRatio") == 0.57 and field.text() == "57")
+
+
+def test_a_ratio_that_is_too_large_is_refused_in_percent(user):
+    user.turn_to("advanced")
+    user.type("Carry into a new window", "60")
+    user.sees("Give a percentage from 0 to 50.")
+    user.type("New entry for Rollover line by provider", "acme", then=None)
+    user.type("Value of the new entry for Rollover line by provider", "120")
+    user.sees("Give a percentage above 0 and up to 100.")
+    user.type("Value of the new entry for Rollover line by provider", "60")
+    user.until(lambda: read_values().get("providerThresholds") == {"acme": 0.6})
 
 
 def test_escape_closes_it_and_saves_what_was_being_typed(user):
@@ -174,7 +193,6 @@ def test_entries_are_added_changed_and_removed(user):
     user.press("Remove zai/glm-5.3")
     user.until(lambda: not load_settings().real_windows)
 
-    user.turn_to("general")
     user.type("New entry for dsh homes", "relative")
     user.sees("is not a full path")
     user.type("New entry for dsh homes", "~/work/.dsh")
@@ -182,7 +200,6 @@ def test_entries_are_added_changed_and_removed(user):
 
 
 def test_an_edit_from_outside_is_followed_and_its_faults_can_be_removed(user):
-    user.turn_to("gauge")
     config_file().write_text("remindAt = “70”\n", "utf-8")
     user.sees("is not plain ASCII")
     assert "Yellow at" not in map(name_of, user.controls())
@@ -198,7 +215,7 @@ def test_a_new_language_keeps_the_page(user):
     before = user.pages
     save_settings({"language": "zh"})
     user.until(lambda: not isValid(before))
-    assert user.pages.currentRow() == list(GROUPS).index("models")
+    assert user.pages.currentRow() == PAGES.index("advanced")
 
 
 def test_a_change_reaches_the_running_tray(user, bench):
@@ -262,7 +279,6 @@ def test_the_names_of_the_pages_do_not_overlap(user):
 
 
 def test_what_is_told_is_chosen_with_check_boxes(user):
-    user.turn_to("gauge")
     user.press("Tell me when: A turn has failed")
     user.until(lambda: load_settings().notify_on == ("waiting", "done"))
 

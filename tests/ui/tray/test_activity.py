@@ -37,7 +37,10 @@ def test_a_wait_shows_everywhere_and_goes_with_its_answer(bench, log):
     tray = bench.tray
     assert tray.icon.look.waiting
     assert tray.icon.toolTip().startswith("Needs approval: importer\n")
-    assert (tray.panel.view.status.session_id, bench.titles()) == ("importer", ["Needs approval"])
+    assert (tray.panel.view.status.session_id, bench.titles()) == ("fuller", ["Needs approval"])
+    bench.click(tray.panel, "Needs approval: importer")
+    assert tray.panel.view.status.session_id == "importer"
+    assert bench.button(tray.panel, "Reply in dsh")
     assert bench.action("Needs approval: importer").isEnabled()
     bench.pass_time(120)
     assert bench.titles() == ["Needs approval"]

@@ -54,6 +54,7 @@ def test_ready_waiting_done_and_grey(bench, log, button, home, qtbot):
 
 
 def test_a_waiting_command_outlasts_a_restart_and_can_be_cancelled(bench, log):
+    bench.fill(log, YELLOW)
     bench.click(bench.tray.panel, "Write notes, then roll over")
     bench.until(lambda: bench.commands() == [("notes-then-rollover", "s1", 1)])
     bench.click(bench.start().panel, "Cancel")
@@ -129,7 +130,8 @@ def test_a_click_is_for_the_window_that_was_pressed_on(bench, log, button, qtbot
 
 
 @pytest.mark.parametrize("scale", [1, 1.25, 1.5, 2])
-def test_it_is_a_true_circle(button, scale):
+def test_it_is_a_true_circle(bench, log, button, scale):
+    bench.fill(log, YELLOW)
     side = int(button.width() * scale)
     image = QImage(side, side, QImage.Format.Format_ARGB32)
     image.setDevicePixelRatio(scale)
@@ -147,12 +149,13 @@ def test_it_is_a_true_circle(button, scale):
 
 
 def test_the_notes_freshness_stands_beside_it(bench, log, home):
+    bench.fill(log, YELLOW)
     assert bench.says("No notes")
     Notebook(home, Settings(), "s1").write("plan", "Next: the tests.")
-    log.assistant("Noted.", prompt=QUIET + 1)
+    log.assistant("Noted.", prompt=YELLOW + 1)
     bench.until(lambda: bench.says("Fresh notes"))
     bench.pass_time(1)
-    bench.fill(log, QUIET + 2)
+    bench.fill(log, YELLOW + 2)
     assert bench.says("Stale notes")
 
 
@@ -173,4 +176,4 @@ def test_a_waiting_trim_leaves_the_button_ready(bench, log, button, home, qtbot)
     bench.until(lambda: bench.says("A trim waits"))
     assert bench.tray.icon.look.mood == "quiet"
     qtbot.mouseClick(button, LEFT)
-    bench.until(lambda: bench.view(log).waiting.action == "rollover")
+    bench.until(lambda: bench.view(log).pending_command.action == "rollover")

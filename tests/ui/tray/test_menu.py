@@ -2,7 +2,6 @@ import pytest
 from PySide6.QtCore import QEvent, QPoint
 from PySide6.QtWidgets import QApplication, QMenu
 
-from ctxtray.system.linux_desktops import menu_room
 from ctxtray.ui.tray.controller import CopyDialog
 from tests.support.running_tray import QUIET, YELLOW, ask_approval, offscreen
 
@@ -59,31 +58,35 @@ def test_many_sessions_are_pinned_from_a_submenu(bench, log):
         assert bench.model.state.pinned == pinned
 
 
-@pytest.mark.parametrize(("desktop", "folds"), [("ubuntu:GNOME", True), ("KDE", False)])
-def test_a_menu_that_gnome_would_cut_off_is_folded_and_keeps_every_action(
-    bench, log, monkeypatch, desktop, folds
-):
+def test_it_has_ten_lines_at_most_however_many_sessions_need_the_person(bench, log):
     def texts(menu):
         return [action.text() for action in menu.actions() if not action.isSeparator()]
 
-    whole = texts(bench.tray.menu)
-    assert "More" not in whole
-    monkeypatch.setenv("XDG_CURRENT_DESKTOP", desktop)
-    for number in range(2, 6):
+    for number in range(2, 12):
         other = bench.session(f"s{number}", QUIET)
         ask_approval(other)
         bench.reaches(other, "waiting")
-    lines = texts(bench.tray.menu)
-    assert ("More" in lines, lines[-1]) == (folds, "Quit")
-    if folds:
-        # GNOME opens each submenu in place.
-        for title in ("More for this session", "Pin a session", "More"):
-            assert len(lines + texts(submenu(bench, title))) <= menu_room(768), title
-        extras = whole[whole.index("Open in dsh") : whole.index("Pin “s1”")]
-        assert texts(submenu(bench, "More for this session")) == extras
-        assert texts(submenu(bench, "More")) == whole[whole.index("Pause automation") : -1]
-        submenu(bench, "More").actions()[0].trigger()
-        bench.until(lambda: not bench.model.snapshot.settings.auto)
+        assert len(texts(bench.tray.menu)) <= 10
+    bench.model.ask(bench.model.session_to_show(), "rollover")
+    bench.until(lambda: "Cancel the waiting command" in texts(bench.tray.menu))
+    assert len(texts(bench.tray.menu)) <= 10
+    for title in ("10 sessions need you", "More for this session", "Pin a session", "More"):
+        assert 0 < len(texts(submenu(bench, title))) <= 8, title
+
+
+@pytest.mark.parametrize(
+    ("item", "title"),
+    [
+        ("Copy /compact", "Copied"),
+        ("Pause automation", "Automation paused"),
+        ("Disconnect from dsh", "Disconnected"),
+    ],
+)
+def test_an_action_of_the_tray_s_own_gives_a_brief_receipt(bench, log, item, title):
+    bench.action(item).trigger()
+    bench.until(lambda: bench.titles() == [title])
+    bench.pass_time(5)
+    assert bench.toasts() == []
 
 
 def test_the_first_line_is_the_reading_and_changes_in_place(bench, log):
@@ -129,5 +132,5 @@ def test_the_floating_button_is_offered_only_where_it_can_float(
     if sway:
         monkeypatch.setenv("SWAYSOCK", "sway.sock")
     bench.model.remember(floating=True)
-    assert ("Floating button" in [action.text() for action in bench.tray.menu.actions()]) == sway
+    assert ("Floating button" in [action.text() for action in bench.actions()]) == sway
     assert bool(bench.tray.floating) == sway

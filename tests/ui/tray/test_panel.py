@@ -15,6 +15,7 @@ from ctxtray.connection.engine_state import (
 from ctxtray.files import write_json
 from ctxtray.live.tray_state import load_state, state_file
 from ctxtray.paths import config_file, own_command, state_dir
+from ctxtray.rules.wording.findings import ROLL_OVER
 from ctxtray.settings.file import load_settings, save_settings
 from ctxtray.ui.common.icon import Look, draw_look, icon_for
 from ctxtray.ui.settings.fields import SettingRow
@@ -31,7 +32,12 @@ def test_the_icon_follows_the_most_pressure_unless_one_is_pinned(bench):
     bench.session("busy", YELLOW)
     bench.session("finished helper", RED, origin="subagent")
     assert icon.look == Look("remind", 87)
-    assert icon.toolTip() == "busy\n87% · Filling up\ndsh summarises at 678,464 tokens."
+    assert icon.toolTip().split("\n") == [
+        "busy",
+        "87% · Filling up",
+        ROLL_OVER,
+        "dsh summarises at 678,464 tokens.",
+    ]
     bench.action("Pin “calm”").trigger()
     assert icon.look == Look("quiet", 44)
     icon = bench.start().icon
@@ -65,9 +71,21 @@ def test_another_session_can_be_chosen(bench):
     panel = bench.start().panel
     bench.session("calm", QUIET)
     bench.session("busy", YELLOW)
-    assert bench.says("dsh shows 59%")
+    assert bench.says("590,009")
     bench.click(panel, "calm, 44%")
     assert panel.rollover.button.accessibleName() == "Roll over calm"
+
+
+def test_with_room_to_work_the_round_button_is_small_and_nothing_is_advised(bench):
+    panel = bench.start().panel
+    log = bench.session(prompt=QUIET)
+    small = panel.rollover.button.width()
+    assert not bench.says(ROLL_OVER)
+    assert not bench.button(panel, "Write notes, then roll over")
+    bench.fill(log, YELLOW)
+    assert bench.says(ROLL_OVER)
+    assert bench.button(panel, "Write notes, then roll over")
+    assert panel.rollover.button.width() > small
 
 
 def test_on_wayland_it_grows_only_into_the_room_below_it_until_it_is_opened_again(

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QAbstractButton, QLineEdit
 from ctxtray.commands.inbox import Inbox
 from ctxtray.live import preview
 from ctxtray.rules.wording.rollover import sections
+from ctxtray.ui.common.confirm import StartCleanDialog
 from ctxtray.ui.common.formats import short_count
 from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.tray.preview import PreviewWindow
@@ -75,10 +76,13 @@ def test_a_focus_that_is_too_long_is_refused_and_kept(bench, log):
     assert len(window.findChild(QLineEdit).text()) == 2001
 
 
-def test_start_clean_needs_no_gain(bench, log, home):
+def test_start_clean_asks_first_and_needs_no_gain(bench, log, home):
     log.compact()
     bench.until(lambda: bench.view(log).status.refusal and not bench.view(log).status.compacting)
-    bench.action("Start clean").trigger()
+    for answer in ("Cancel", "Start clean"):
+        assert not bench.model.asked
+        bench.action("Start clean…").trigger()
+        bench.click(bench.window(StartCleanDialog), answer)
     bench.until(Inbox(home).pending)
     assert [command.fresh for command in Inbox(home).pending()] == [True]
 

@@ -2,10 +2,11 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QDialog
 
+from ctxtray.archive.readings import read_session
 from ctxtray.commands.inbox import Inbox, receipt_for
-from ctxtray.connection.presence import Presence, PresenceFile
+from ctxtray.commands.receipts import rolled_over
 from ctxtray.settings.file import save_settings
-from tests.support.running_tray import QUIET, RED, YELLOW, offscreen, shown_text
+from tests.support.running_tray import QUIET, RED, YELLOW, automatic_engine, offscreen, shown_text
 
 pytestmark = offscreen
 
@@ -149,14 +150,31 @@ def test_the_settings_apply_live(bench, log):
     assert bench.toasts() == []
 
 
-def test_it_says_when_the_engine_will_roll_over(bench, log, home):
-    presence_file = PresenceFile(home)
-    presence_file.publish(Presence(pid=1, engine_version="1", profile="web", auto=True))
-    bench.until(lambda: bench.view(log).status.auto)
-    for prompt in range(360_000, 700_000, 40_000):
-        bench.fill(log, prompt)
-    assert "Rolls over by itself in about 2 steps" in shown_text(bench.toasts()[0])
-    presence_file.close()
+def test_it_says_when_the_engine_will_roll_over_and_urges_nothing(bench, log, home):
+    with automatic_engine(home):
+        bench.until(lambda: bench.view(log).status.auto)
+        for prompt in range(380_000, 720_000, 40_000):
+            bench.fill(log, prompt)
+        (window,) = bench.toasts()
+        assert window.toast.title == "Almost full"
+        assert "Rolls over by itself in about 1 step" in window.toast.text
+        assert [choice.primary for choice in window.toast.choices] == [False]
+
+
+def test_with_the_panel_closed_a_rollover_says_that_it_waits_and_then_that_it_ran(bench, log, home):
+    bench.tray.panel.hide()
+    bench.action("Roll over").trigger()
+    bench.until(lambda: bench.view(log).pending_command)
+    bench.pass_time(2)
+    assert bench.titles() == ["Waiting"]
+    inbox = Inbox(home)
+    (command,) = inbox.pending()
+    inbox.take(command)
+    log.compact()
+    inbox.answer(rolled_over(command, read_session(log.log).closings[-1]))
+    bench.offset = 0
+    bench.until(lambda: bench.titles() == ["Rolled over"])
+    assert "Window #2 opened." in shown_text(bench.toasts()[0])
 
 
 def test_copying_compact_writes_nothing_to_the_session(bench, log):
@@ -164,7 +182,7 @@ def test_copying_compact_writes_nothing_to_the_session(bench, log):
     before = log.path.read_bytes()
     bench.click(bench.toasts()[0], "Copy /compact")
     assert QApplication.clipboard().text() == "/compact"
-    assert (log.path.read_bytes(), bench.commands(), bench.toasts()) == (before, [], [])
+    assert (log.path.read_bytes(), bench.commands(), bench.titles()) == (before, [], ["Copied"])
 
 
 @pytest.mark.parametrize("panel", ["closed", "covered"])

@@ -103,16 +103,13 @@ class Diagnosis(Struct, rename="camel"):
 
 def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
     """Check the session up. `connected` says whether a rollover can be asked for."""
-    summary_possible = None
-    if status.likely_tokens is not None and status.window:
-        summary_possible = status.likely_tokens < status.window * _SUMMARY_WORKS_BELOW
+    summary_possible = _summary_possible(status)
     summary_due = None
     if status.projected_tokens is not None and status.host_line is not None:
         summary_due = not status.auto and status.projected_tokens >= status.host_line
 
-    system_tokens = sum(node.tokens for node in session.surface if node.role == "system")
-    message_tokens = max(0, session.surface_tokens - system_tokens - session.shadow_excess)
-    system_tokens += session.hidden_system_tokens
+    breakdown = _breakdown(session)
+    message_tokens = breakdown.message_tokens
     heaviest = []
     for node in heapq.nlargest(_HEAVIEST, session.surface, key=lambda node: node.tokens):
         name = sentences.name_of([node], session.cwd)
@@ -122,11 +119,9 @@ def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
     groups = _heaviest_groups(session.surface, session.cwd, _HEAVIEST, outdated_seqs)
 
     size = proposed_window(session, status.window)
-    findings = summary_findings(summary_possible, summary_due)
+    findings = summary_findings(status, summary_possible, summary_due)
     findings += session_findings(session, status, has_proposal=size is not None)
-    prescription = _prescribe(
-        session, status, size, connected=connected, can_summarise=summary_possible is not False
-    )
+    prescription = _prescribe(session, status, connected=connected)
     if connected and prescription.action in ("continue", "rollover") and not status.advice:
         prescription = _trim_instead(status, outdated, message_tokens) or prescription
     return Diagnosis(
@@ -135,8 +130,8 @@ def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
         gauge_pct=status.gauge_pct,
         summary_possible=summary_possible,
         summary_due=summary_due,
-        breakdown=Breakdown(system_tokens, session.tools_tokens, message_tokens),
-        startup=startup_parts(session, system_tokens),
+        breakdown=breakdown,
+        startup=startup_parts(session, breakdown.system_tokens),
         heaviest=heaviest,
         groups=[group for group in groups if group.tokens >= message_tokens * _LEAST_SHARE_LISTED],
         outdated=outdated,
@@ -146,6 +141,33 @@ def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
         real_windows={status.route_key: size} if size and status.route_key else {},
         prescription=prescription,
     )
+
+
+def gauge_prescription(session: Session, status: Status, *, connected: bool) -> Prescription | None:
+    """Return what a diagnosis prescribes for a yellow or red gauge, and None for any other.
+
+    A failed turn and a damaged log have their own advice. A trim that is only an offer is left out.
+    """
+    if status.band in (None, "quiet") or status.advice or status.health != "ok":
+        return None
+    prescription = _prescribe(session, status, connected=connected)
+    if prescription.action != "rollover":
+        return prescription
+    message_tokens = _breakdown(session).message_tokens
+    return _trim_instead(status, trim.outdated(session), message_tokens) or prescription
+
+
+def _summary_possible(status: Status) -> bool | None:
+    if status.likely_tokens is None or not status.window:
+        return None
+    return status.likely_tokens < status.window * _SUMMARY_WORKS_BELOW
+
+
+def _breakdown(session: Session) -> Breakdown:
+    system_tokens = sum(node.tokens for node in session.surface if node.role == "system")
+    message_tokens = max(0, session.surface_tokens - system_tokens - session.shadow_excess)
+    system_tokens += session.hidden_system_tokens
+    return Breakdown(system_tokens, session.tools_tokens, message_tokens)
 
 
 def _heaviest_groups(
@@ -178,42 +200,49 @@ def _heaviest_groups(
     ]
 
 
-def _prescribe(
-    session: Session,
-    status: Status,
-    real_size: int | None,
-    *,
-    connected: bool,
-    can_summarise: bool,
-) -> Prescription:
-    """Choose the one thing to do. `real_size` is a smaller window size that the provider named."""
+def _prescribe(session: Session, status: Status, *, connected: bool) -> Prescription:
+    """Choose the one thing to do, a trim apart."""
     if status.health != "ok":
         return Prescription("handoff", _(sentences.HAND_OFF), status.note)
     if status.advice:
         return _after_failure(session, status.advice, connected=connected)
+    real_size = proposed_window(session, status.window)
     if real_size:
         what = _(sentences.SET_REAL_WINDOW).format(route=status.route_key, size=real_size)
         why = _(sentences.WINDOW_IS_SMALLER).format(
             size=real_size, window=words.count(status.window)
         )
         return Prescription("set-real-window", what, why)
-    if status.band is None:
-        return Prescription("continue", _(sentences.KEEP_WORKING), words.usage(status))
 
-    why = _(sentences.GAUGE_IS_AT).format(
-        percent=words.percent(status.gauge_pct), usage=words.usage(status)
-    )
-    if status.band == "quiet" or (status.auto and status.band == "remind"):
-        return Prescription("continue", _(sentences.KEEP_WORKING), f"{why} {words.outlook(status)}")
+    why = _gauge_reason(status)
+    if _needs_nothing(status):
+        return Prescription("continue", _(sentences.KEEP_WORKING), why)
     if status.archivable is False:
         return Prescription("handoff", _(sentences.HAND_OFF), f"{why} {status.refusal}")
     if connected:
         return Prescription("rollover", _(sentences.ROLL_OVER), why)
     if session.switching:
         return Prescription("run-a-turn", _(sentences.RUN_A_TURN), why)
-    if can_summarise and not _summary_failed(session):
+    if _summary_possible(status) is not False and not _summary_failed(session):
         return Prescription("compact", _(sentences.COMPACT), why)
     return Prescription("handoff", _(sentences.HAND_OFF), f"{why} {_(sentences.SUMMARY_UNLIKELY)}")
+
+
+def _needs_nothing(status: Status) -> bool:
+    """Return whether there is room to work, or the engine will make some by itself."""
+    if status.band == "handoff":
+        return status.auto and status.archivable is not False
+    return status.auto or status.band != "remind"
+
+
+def _gauge_reason(status: Status) -> str:
+    """Say how full the window is, and what will end it."""
+    if status.band is None:
+        return words.usage(status)
+    reading = _(sentences.GAUGE_IS_AT).format(
+        percent=words.gauge(status), usage=words.usage(status)
+    )
+    return f"{reading} {words.outlook(status)}"
 
 
 def _after_failure(session: Session, advice: Advice, *, connected: bool) -> Prescription:
@@ -242,7 +271,10 @@ def _trim_instead(
         return None
     share = words.percent(100 * freed / max(freed, message_tokens))
     why = _(sentences.MUCH_IS_OUTDATED).format(percent=share, largest=outdated[0].text)
-    return Prescription("trim", _(sentences.TRIM), why)
+    what = _(sentences.TRIM)
+    if _needs_nothing(status):
+        what = f"{_(sentences.KEEP_WORKING)} {_(sentences.TRIM_WOULD_HELP)}"
+    return Prescription("trim", what, f"{_gauge_reason(status)} {why}")
 
 
 def _summary_failed(session: Session) -> bool:

@@ -21,11 +21,16 @@ class Finding(Struct):
     text: str
 
 
-def summary_findings(possible: bool | None, due: bool | None) -> list[Finding]:
-    """Return what is known of dsh's own summary: whether it can work, and whether it is due."""
+def summary_findings(status: Status, possible: bool | None, due: bool | None) -> list[Finding]:
+    """Return what is known of dsh's own summary: whether it can work, and whether it is due.
+
+    That it can work is said only when one is near.
+    """
     findings = []
-    if possible is not None:
-        findings.append(_finding("summary-possible" if possible else "summary-impossible"))
+    if possible is False:
+        findings.append(_finding("summary-impossible"))
+    elif possible and status.band != "quiet" and not status.auto:
+        findings.append(_finding("summary-possible"))
     if due:
         findings.append(_finding("summary-due"))
     return findings

@@ -4,7 +4,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ctxtray.i18n import N_, _, ngettext
-from ctxtray.rules.diagnosis.checkup import Diagnosis
+from ctxtray.rules.diagnosis.checkup import Diagnosis, Prescription
 from ctxtray.rules.diagnosis.startup import PartKind, StartupPart
 from ctxtray.rules.status import Status, percent
 from ctxtray.rules.wording import status as words
@@ -30,6 +30,12 @@ class StartupLine(NamedTuple):
     tokens: int
 
 
+def advice_and_outlook(status: Status, prescription: Prescription | None) -> str:
+    """Say what to do about a yellow or red gauge, and on the next line what will end the window."""
+    outlook = words.outlook(status)
+    return f"{prescription.what}\n{outlook}" if prescription else outlook
+
+
 def prescription_text(diagnosis: Diagnosis) -> str:
     """Say what to do, and on the next line why."""
     return f"{diagnosis.prescription.what}\n{diagnosis.prescription.why}"
@@ -52,11 +58,13 @@ def sizes_text(diagnosis: Diagnosis, status: Status) -> str:
         sentences.append(text.format(tokens=words.count(status.likely_tokens)))
     if status.projected_tokens is not None and status.declared_window:
         text = _(
-            "dsh shows {percent}: it adds its flat price to the reported count, and divides by "
-            "the whole {window}."
+            "dsh shows {percent}: it adds its flat price to the reported count, which makes "
+            "{tokens}, and divides by the whole {window}."
         )
         share = words.percent(percent(status.projected_tokens, status.declared_window))
-        sentences.append(text.format(percent=share, window=words.count(status.declared_window)))
+        tokens = words.count(status.projected_tokens)
+        window = words.count(status.declared_window)
+        sentences.append(text.format(percent=share, tokens=tokens, window=window))
     return " ".join(sentences)
 
 

@@ -55,6 +55,7 @@ BY_KIND = {
 # What to do.
 KEEP_WORKING = N_("Keep working.")
 TRIM = N_("Trim the outdated results, and keep the window.")
+TRIM_WOULD_HELP = N_("A trim would make this window last longer.")
 ROLL_OVER = N_("Roll over: the old window stays in the archive.")
 COMPACT = N_("Run /compact, or connect Context Tray and roll over.")
 RUN_A_TURN = N_("Run one turn on the new model, then /compact.")

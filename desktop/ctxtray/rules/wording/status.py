@@ -3,7 +3,6 @@
 from ctxtray.i18n import _, ngettext
 from ctxtray.logs.events import Health, Role
 from ctxtray.rules.status import Band, Forecast, Status
-from ctxtray.rules.status import percent as share
 from ctxtray.text import one_line
 
 UNKNOWN = "–"
@@ -74,6 +73,8 @@ def outlook(status: Status) -> str:
     """Say what will end this window, and roughly when."""
     if status.limit_tokens is None or status.health != "ok":
         return ""
+    if status.auto and status.remaining_tokens == 0:
+        return _("Rolls over by itself at the next step.")
     if status.auto:
         in_time = _("Rolls over by itself in {forecast}.")
         at_size = _("Rolls over by itself at {limit} tokens.")
@@ -86,11 +87,6 @@ def outlook(status: Status) -> str:
     if status.forecast:
         return in_time.format(forecast=_forecast_text(status.forecast))
     return at_size.format(limit=count(status.limit_tokens))
-
-
-def warning(status: Status) -> str:
-    """Return the text of the yellow or the red warning, for a toast and for dsh's page."""
-    return outlook(status) or usage(status)
 
 
 def _forecast_text(forecast: Forecast) -> str:
@@ -117,12 +113,3 @@ def whereabouts(status: Status) -> str:
     """Return the window's number and the model's name."""
     window = _("Window #{number}").format(number=status.window_no)
     return f"{window} · {one_line(status.model, 60)}" if status.model else window
-
-
-def host_reading(status: Status) -> str:
-    """Say what dsh's own gauge shows, which measures against the declared window size."""
-    return _("dsh shows {percent}: {tokens} of {window}").format(
-        percent=percent(share(status.projected_tokens, status.declared_window)),
-        tokens=count(status.projected_tokens),
-        window=count(status.declared_window),
-    )

@@ -1,4 +1,4 @@
-"""The question before a hand-off, which writes into the person's project."""
+"""The questions before a hand-off and before a clean start."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog
@@ -11,24 +11,41 @@ from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, Label, button
 
 
-class HandOffDialog(QDialog):
-    """Names the session and the folder, and is accepted if the person agrees."""
+class _Question(QDialog):
+    """Names a session and what would happen to it, and is accepted if the person agrees."""
 
-    def __init__(self, status: Status) -> None:
+    def __init__(self, status: Status, action: str, question: str, text: str) -> None:
         super().__init__()
-        self.setWindowTitle(_("Hand off"))
+        self.setWindowTitle(action)
         self.setWindowFlag(Qt.WindowType.WindowStaysOnTopHint)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        confirm = button(action, self.accept, "primary")
+        confirm.setDefault(True)
+        heading = column(Label(question, "title"), ElidedLabel(one_line(status.name)), gap=4)
+        explanation = Label(wrappable(text), tone="muted", wrap=True)
+        buttons = row(None, button(_("Cancel"), self.reject), confirm)
+        self.setLayout(column(heading, explanation, buttons, gap=2 * GRID, margin=3 * GRID))
+        self.setFixedSize(52 * GRID, self.heightForWidth(52 * GRID))
+
+
+class HandOffDialog(_Question):
+    """Asks before a hand-off, which writes into the person's project."""
+
+    def __init__(self, status: Status) -> None:
         text = _(
             "The agent writes CHECKPOINT.md in {folder}, for a new session to resume from. "
             "If it cannot, a draft is made from the log. "
             "An existing file is kept under another name."
         ).format(folder=status.cwd or "?")
-        confirm = button(_("Hand off"), self.accept, "primary")
-        confirm.setDefault(True)
-        question = Label(_("Hand off this session?"), "title")
-        heading = column(question, ElidedLabel(one_line(status.name)), gap=4)
-        explanation = Label(wrappable(text), tone="muted", wrap=True)
-        buttons = row(None, button(_("Cancel"), self.reject), confirm)
-        self.setLayout(column(heading, explanation, buttons, gap=2 * GRID, margin=3 * GRID))
-        self.setFixedSize(52 * GRID, self.heightForWidth(52 * GRID))
+        super().__init__(status, _("Hand off"), _("Hand off this session?"), text)
+
+
+class StartCleanDialog(_Question):
+    """Asks before a clean start, after which the agent no longer has its work in view."""
+
+    def __init__(self, status: Status) -> None:
+        text = _(
+            "The agent gets a new window with as little as possible, for a change of topic. "
+            "Keeps still hold, and the old window stays in the archive."
+        )
+        super().__init__(status, _("Start clean"), _("Start this session clean?"), text)

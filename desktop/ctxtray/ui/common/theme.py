@@ -45,6 +45,7 @@ class Colors:
     good: str
     good_soft: str
     info: str
+    info_soft: str
     """A session that waits for the person."""
     accent: str = "#f5a623"
     accent_hover: str = "#ffb73d"
@@ -72,6 +73,7 @@ LIGHT = Colors(
     good="#1d7a46",
     good_soft="#e2f3e8",
     info="#1668c7",
+    info_soft="#e4effc",
 )
 DARK = Colors(
     dark=True,
@@ -90,6 +92,7 @@ DARK = Colors(
     good="#62cb8e",
     good_soft="#203729",
     info="#72b6ff",
+    info_soft="#1f3044",
 )
 
 _TYPE_SCALE: dict[TextRole, tuple[float, QFont.Weight]] = {

@@ -22,7 +22,7 @@ from ctxtray.ui.common.glyphs import ICON, draw_icon
 from ctxtray.ui.common.theme import TextRole, Tone
 
 ButtonKind = Literal["primary", "plain", "quiet"]
-CardKind = Literal["plain", "accent", "danger", "good"]
+CardKind = Literal["plain", "accent", "danger", "good", "info"]
 
 
 def tooltip_text(text: str) -> str:

@@ -13,6 +13,7 @@ from ctxtray.settings.schema import CHOICES
 from ctxtray.settings.spec import Spec, as_text, from_text
 from ctxtray.ui.common.layout import row
 from ctxtray.ui.common.widgets import button, restyle
+from ctxtray.ui.settings.ratios import percent_text, ratio_from_text, ratio_problem
 from ctxtray.ui.settings.store import SettingsStore
 from ctxtray.ui.settings.widgets import FormRow, Switch, field, quiet_button
 
@@ -57,6 +58,10 @@ class SettingRow(FormRow):
 
     def save(self, value: Any, name: str | None = None) -> None:
         """Save the setting, or the entry with this `name`. None removes it from the file."""
+        problem = ratio_problem(self.spec, value)
+        if problem:
+            self.refuse(problem)
+            return
         self._refusal = ""
         if value == self.spec.default:
             value = None
@@ -159,7 +164,8 @@ class TextRow(SettingRow):
             self.beside.addWidget(self._field)
 
     def display(self, value: Any) -> None:
-        self._field.setText(as_text(self.spec, value))
+        is_ratio = self.spec.unit == "ratio"
+        self._field.setText(percent_text(value) if is_ratio else as_text(self.spec, value))
 
     def is_resettable(self, value: Any) -> bool:
         return bool(value != self.spec.default)
@@ -179,8 +185,12 @@ class TextRow(SettingRow):
         # An empty field means the default, except where an empty list is a value of its own.
         if not text.strip() and (self.spec.shape == "one" or self.spec.default is None):
             value = self.spec.default
+        elif self.spec.unit == "ratio":
+            value = ratio_from_text(self.spec, text)
         else:
             value = from_text(self.spec, text)
+        if self.spec.unit == "ratio" and text == percent_text(current):
+            value = current  # 0.5% stays, though 0.5 typed anew means 50%
         if value == current:
             self.display(current)
         if value != current or self._field.property("invalid"):

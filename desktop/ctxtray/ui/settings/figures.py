@@ -11,11 +11,11 @@ from ctxtray.text import one_line
 def token_figures(status: Status, settings: Settings) -> dict[str, str]:
     """Return a sentence for each threshold's key, or none while the window size is unknown."""
     line = status.rollover_line
+    trigger = status.trigger_line
     full = full_scale(status.limit_tokens, status.window, settings)
-    if line is None or full is None:
+    if line is None or trigger is None or full is None:
         return {}
     model = one_line(status.model or status.name, 60)
-    trigger = line + settings.fallback_buffer_tokens
     limit = trigger
     if not settings.auto and status.limit_tokens:
         limit = status.limit_tokens
@@ -35,7 +35,7 @@ def token_figures(status: Status, settings: Settings) -> dict[str, str]:
         "carryRatio": _("Up to {figure}").format(figure=in_words(budget)),
         "remindModelAt": in_words(*reminders) if reminders else "",
     }
-    own_line = _("{model} has a line of its own, on the Models page.").format(model=model)
+    own_line = _("{model} has a line of its own, under Advanced.").format(model=model)
     if status.route_key in settings.model_thresholds:
         figures |= {"modelThresholds": in_words(line), "thresholdRatio": own_line}
     elif status.provider in settings.provider_thresholds:

@@ -13,6 +13,7 @@ from ctxtray.ui.common.layout import column, holding, row
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, button
 from ctxtray.ui.settings.fields import SettingRow, choose_folder
+from ctxtray.ui.settings.ratios import percent_text, ratio_from_text, ratio_problem
 from ctxtray.ui.settings.store import SettingsStore
 from ctxtray.ui.settings.widgets import chain_tabs, empty, field, quiet_button
 
@@ -114,14 +115,15 @@ class _NumberCell:
 
     def __init__(self, spec: Spec, name: str) -> None:
         self._spec = spec
-        self.fields = [field(name, "" if spec.unit else "0–1", short=True, unit=spec.unit)]
+        self.fields = [field(name, short=True, unit=spec.unit)]
 
     def read(self) -> Any:
         text = self.fields[0].text()
-        return item_from_text(self._spec, text) if text.strip() else None
+        read = ratio_from_text if self._spec.unit == "ratio" else item_from_text
+        return read(self._spec, text) if text.strip() else None
 
     def texts(self, value: Any) -> list[str]:
-        return [item_as_text(value)]
+        return [percent_text(value) if self._spec.unit == "ratio" else item_as_text(value)]
 
 
 class TableRow(_EntriesRow):
@@ -164,7 +166,7 @@ class TableRow(_EntriesRow):
         if value is None:
             self._new.fields[0].setFocus()
             return
-        problem = problem_with(self.spec.key, {name: value})
+        problem = ratio_problem(self.spec, value) or problem_with(self.spec.key, {name: value})
         if problem:
             self.refuse(problem)
             return

@@ -18,7 +18,7 @@ from ctxtray.paths import config_file
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
 from ctxtray.settings.file import mend_settings
-from ctxtray.settings.schema import GROUPS
+from ctxtray.settings.schema import COMMON_GROUPS, GROUPS
 from ctxtray.settings.spec import Spec, specs
 from ctxtray.text import inert
 from ctxtray.ui.common.application import translate_qt
@@ -106,9 +106,11 @@ class _Content(QWidget):
         self._faults.setContentsMargins(2 * GRID, 12, 2 * GRID, 12)
         self._shown_faults: dict[str, str] | None = None
         stack = QStackedWidget()
-        for group, title in GROUPS.items():
-            self.pages.addItem(_(title))
-            stack.addWidget(_page(_(title), _cards(group, store)))
+        for group in COMMON_GROUPS:
+            self.pages.addItem(_(GROUPS[group]))
+            stack.addWidget(_page(_(GROUPS[group]), _cards(group, store)))
+        self.pages.addItem(_("Advanced"))
+        stack.addWidget(_page(_("Advanced"), _advanced_sections(store)))
         self.pages.currentRowChanged.connect(stack.setCurrentIndex)
         self.pages.setCurrentRow(page)
         self._lay_out(stack)
@@ -178,12 +180,28 @@ class _Content(QWidget):
         )
 
 
-def _cards(group: str, store: SettingsStore) -> list[list[FormRow]]:
-    """Return the rows of one page, grouped into cards."""
+def _advanced_sections(store: SettingsStore) -> list[QWidget]:
+    """Return the heading and the cards of each group that has no page of its own."""
+    parts: list[QWidget] = []
+    for group, title in GROUPS.items():
+        if group not in COMMON_GROUPS:
+            parts += [Label(_(title), "heading"), *_cards(group, store)]
+    return parts
+
+
+def _cards(group: str, store: SettingsStore) -> list[QWidget]:
+    return [rows_card(rows) for rows in _rows_by_card(group, store)]
+
+
+def _rows_by_card(group: str, store: SettingsStore) -> list[list[FormRow]]:
+    """Return the rows of one group, in a list for each card."""
     rows: list[FormRow] = [_row(spec, store) for spec in specs().values() if spec.group == group]
     match group:
         case "general":
-            return [[LoginRow(), *rows]]
+            by_key = {each.objectName(): each for each in rows}
+            rollover = [by_key.pop("auto"), by_key.pop("thresholdRatio")]
+            desktop = [LoginRow(), by_key.pop("language")]
+            return [rollover, list(by_key.values()), desktop]
         case "models":
             return [rows, [TokenizerRow()]]
         case "prices":
@@ -213,9 +231,8 @@ def _row(spec: Spec, store: SettingsStore) -> FormRow:
     return made
 
 
-def _page(title: str, cards: list[list[FormRow]]) -> QScrollArea:
-    frames = [rows_card(rows) for rows in cards]
-    layout = column(Label(title, "title"), *frames, None, gap=2 * GRID)
+def _page(title: str, parts: list[QWidget]) -> QScrollArea:
+    layout = column(Label(title, "title"), *parts, None, gap=2 * GRID)
     body = holding(padded(layout, 3 * GRID, 22, 3 * GRID, 3 * GRID))
     chain_tabs(body)
     page = QScrollArea(widgetResizable=True)

@@ -71,8 +71,13 @@ class RoundButton(PaintedButton):
         draw_glyph(painter, square(center, side / 2), glyph, ink, 1.5)
 
     def ready_colors(self) -> tuple[str, str]:
-        """Return the colours of the disc and of the arrow while the button is ready."""
+        """Return the colours of the disc and of the arrow while the button is ready.
+
+        It is plain while there is room to work.
+        """
         colors = theme.colors()
+        if self.view and not self.view.filling and not self.underMouse():
+            return colors.hover, colors.text
         disc = colors.accent_hover if self.underMouse() else colors.accent
         return disc, colors.on_accent
 

@@ -12,7 +12,7 @@ from shiboken6 import isValid
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.ui.common import theme
-from ctxtray.ui.common.confirm import HandOffDialog
+from ctxtray.ui.common.confirm import HandOffDialog, StartCleanDialog
 from ctxtray.ui.common.icon import APP_LOOK, TrayIcon, icon_for
 from ctxtray.ui.common.layout import column, row
 from ctxtray.ui.common.theme import GRID
@@ -64,7 +64,7 @@ class Tray(QObject):
         self._notifications: Notifications | None = None
         if on_wayland():
             self._use_notifications()
-        self.menu = TrayMenu(model, self, on_icon=True)
+        self.menu = TrayMenu(model, self)
         self._popup = TrayMenu(model, self)
         icon.setContextMenu(self.menu)
         icon.activated.connect(self._clicked)
@@ -155,12 +155,19 @@ class Tray(QObject):
         question.accepted.connect(lambda: self.model.ask(view, "handoff"))
         self._ask(question)
 
+    def start_clean(self, view: SessionView) -> None:
+        """Roll over with as little as possible, once the person has confirmed."""
+        question = StartCleanDialog(view.status)
+        question.accepted.connect(lambda: self.model.ask(view, "rollover", fresh=True))
+        self._ask(question)
+
     def copy_compact(self) -> None:
         """Put dsh's `/compact` command on the clipboard."""
         if on_wayland():
             self._ask(CopyDialog("/compact"))
         else:
             QGuiApplication.clipboard().setText("/compact")
+            self.model.confirm(_("Copied\nPaste it into dsh's input box."))
 
     def _ask(self, question: QDialog) -> None:
         """Show a dialog in place of the one before."""
@@ -173,7 +180,7 @@ class Tray(QObject):
         """Bring everything that is on the screen up to date with the model."""
         if self.model.snapshot.settings != self._settings:
             self._adopt_settings()
-        view = self.model.snapshot.on_icon(self.model.state.pinned)
+        view = self.model.snapshot.session_for_icon(self.model.state.pinned)
         pending = notices(self.model)
         self._present_icon(view, pending)
         self._present_settings()
@@ -223,7 +230,7 @@ class Tray(QObject):
 
     def _present_settings(self) -> None:
         if _exists(self._settings_window):
-            view = self.model.subject()
+            view = self.model.session_to_show()
             self._settings_window.show_figures(view.status if view else None, self._settings)
 
     def _present_toasts(self) -> None:
@@ -232,6 +239,7 @@ class Tray(QObject):
         if panel and panel.view and panel.isVisible() and (panel.sheet or panel.isActiveWindow()):
             key = panel.view.key
             receipt = panel.view.receipt
+            self.model.untold_waits.discard(key)
             if receipt and receipt.time >= self.model.asked.get(key, 0):
                 self.model.asked.pop(key, None)  # the panel shows the receipt, so it needs no toast
         display = self._notifications or self.stack

@@ -123,12 +123,9 @@ class FloatingButton(RoundButton):
 
     def ready_colors(self) -> tuple[str, str]:
         colors = theme.colors()
-        band = self.view.status.band if self.view else None
-        if band == "handoff":
+        if self.view and self.view.status.band == "handoff":
             return colors.danger, colors.surface
-        if band == "remind" or self.underMouse():
-            return super().ready_colors()
-        return colors.hover, colors.text
+        return super().ready_colors()
 
     def _name_session(self) -> None:
         # On Wayland the tag cannot be placed, and the tooltip must do.
@@ -140,7 +137,7 @@ class FloatingButton(RoundButton):
         if self.view and (self.underMouse() or self.isDown()):
             view = self._model.snapshot.session(self.view.key)
         else:
-            view = self._model.subject()
+            view = self._model.session_to_show()
         self.present(view)
         self._name_session()
         if view:

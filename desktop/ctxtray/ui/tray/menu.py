@@ -1,4 +1,7 @@
-"""The menu. It has every action, since some desktops deliver no left click."""
+"""The menu: ten lines at most, with the rest in submenus.
+
+It has every action, since some desktops deliver no left click.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -6,13 +9,12 @@ from functools import partial
 from typing import NamedTuple, Protocol
 
 from PySide6.QtCore import QTimer
-from PySide6.QtGui import QAction, QGuiApplication
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMenu
 
 from ctxtray.i18n import _
 from ctxtray.monitor.button import button_state
 from ctxtray.monitor.snapshot import HomeView, SessionView
-from ctxtray.system.linux_desktops import menu_room
 from ctxtray.text import one_line
 from ctxtray.ui.common.widgets import menu_text
 from ctxtray.ui.tray.model import TrayModel
@@ -20,10 +22,8 @@ from ctxtray.ui.tray.overlay import can_float
 from ctxtray.ui.tray.wording import name_of, need_of, reading
 
 _HELD_SECONDS = 15
-_MOST_SESSIONS = 12
-_MOST_NEEDS = 4
-_MOST_NEEDS_WHEN_SHORT = 2
-_PINS_IN_LINE = 3
+_MOST_SESSIONS = 8
+"""GNOME opens a submenu in place, and on a screen 768 pixels high cuts off all past 18 lines."""
 
 
 class Windows(Protocol):
@@ -35,6 +35,7 @@ class Windows(Protocol):
     def open_settings(self) -> None: ...
     def open_preview(self, view: SessionView) -> None: ...
     def hand_off(self, view: SessionView) -> None: ...
+    def start_clean(self, view: SessionView) -> None: ...
     def copy_compact(self) -> None: ...
     def quit(self) -> None: ...
 
@@ -59,6 +60,7 @@ class _ItemMenu(QMenu):
 
     def __init__(self, parent: QMenu | None = None) -> None:
         super().__init__(parent)
+        self.setWindowTitle("Context Tray submenu" if parent else "Context Tray menu")
         self._items: dict[QAction, _MenuItem] = {}
 
     def set_lines(self, lines: Sequence[_Line]) -> None:
@@ -83,14 +85,11 @@ class _ItemMenu(QMenu):
             actions.append(action)
         self._arrange(actions)
 
-    def offer(self, title: str, items: Sequence[_MenuItem], *, folded: bool) -> Sequence[_Line]:
-        """Return the lines that offer these items in the parent menu.
-
-        That is this submenu if `folded`, and otherwise the items themselves.
-        """
-        self.setTitle(title)
-        self.set_lines(items if folded else [])
-        return [self] if folded else items
+    def submenu(self, title: str, items: Sequence[_MenuItem]) -> list[_Line]:
+        """Fill this submenu, and return its line for the parent menu, or none if it is empty."""
+        self.setTitle(menu_text(title))
+        self.set_lines(items)
+        return [self] if items else []
 
     def _arrange(self, actions: list[QAction]) -> None:
         """Move only what must move, since GNOME takes a second to draw a whole menu again."""
@@ -121,14 +120,12 @@ class _ItemMenu(QMenu):
 class TrayMenu(_ItemMenu):
     """Shows the model as a menu. While it is open, it keeps its lines and its session."""
 
-    def __init__(self, model: TrayModel, windows: Windows, *, on_icon: bool = False) -> None:
+    def __init__(self, model: TrayModel, windows: Windows) -> None:
         super().__init__()
         self._model = model
         self._windows = windows
-        self._on_icon = on_icon
-        """Whether this is the icon's menu, which the desktop may draw."""
         self._view: SessionView | None = None
-        self.setWindowTitle("Context Tray menu")
+        self._needs = _ItemMenu(self)
         self._extras = _ItemMenu(self)
         self._pins = _ItemMenu(self)
         self._more = _ItemMenu(self)
@@ -143,42 +140,21 @@ class TrayMenu(_ItemMenu):
         self._view = view
         # The reading is first, since GNOME's icon has no tooltip and opens this menu on a click.
         gauge = reading(view) if view else _("No active session")
-        top = [
+        lines: list[_Line] = [
             _MenuItem(gauge, None, name="reading"),
             _MenuItem(_("Open panel"), self._windows.open_panel),
+            *self._need_lines(),
+            None,
         ]
-        needs = [
-            _MenuItem(need_of(needy), partial(self._windows.open_panel, needy.key))
-            for needy in self._model.snapshot.needing_person()[:_MOST_NEEDS]
-        ]
-        session = self._session_items(view) if view else []
-        extras = self._extra_items(view) if view else []
-        pins = self._pin_items()
-        general = self._general_items()
-        quit_item = _MenuItem(_("Quit"), self._windows.quit)
-
-        # GNOME opens a submenu in place, so the lines that stay must leave room for it.
-        fold_pins = len(pins) > _PINS_IN_LINE
-        length = len([*top, *needs, *session, *extras, *pins, *general, quit_item])
-        if fold_pins:
-            length += 1
-        short = not self._has_room(length)
-        if short:
-            needs = needs[:_MOST_NEEDS_WHEN_SHORT]
-            fold_pins = len(pins) > 1
-        extra_lines = self._extras.offer(_("More for this session"), extras, folded=short)
-        pin_lines = self._pins.offer(_("Pin a session"), pins, folded=fold_pins)
-        general_lines = self._more.offer(_("More"), general, folded=short)
-
-        lines: list[_Line] = [*top, *needs, None]
         if view:
-            lines += [*session, *extra_lines, *pin_lines, None]
-        lines += [*general_lines, quit_item]
+            lines += self._session_items(view)
+            lines += self._extras.submenu(_("More for this session"), self._extra_items(view))
+            lines += self._pins.submenu(_("Pin a session"), self._pin_items())
+            lines.append(None)
+        lines.append(_MenuItem(_("Archive…"), partial(self._windows.open_viewer, view)))
+        lines += self._more.submenu(_("More"), self._general_items())
+        lines.append(_MenuItem(_("Quit"), self._windows.quit))
         self.set_lines(lines)
-
-    def _has_room(self, lines: int) -> bool:
-        room = menu_room(min(screen.geometry().height() for screen in QGuiApplication.screens()))
-        return not self._on_icon or room is None or lines <= room
 
     def _hold(self) -> None:
         # A menu that the desktop draws for us is never `isVisible`,
@@ -195,38 +171,55 @@ class TrayMenu(_ItemMenu):
         if self._view and time.monotonic() < self._held_until:
             self.show_for(self._model.snapshot.session(self._view.key))
         else:
-            self.show_for(self._model.subject())
+            self.show_for(self._model.session_to_show())
+
+    def _need_lines(self) -> Sequence[_Line]:
+        """Return a line for the session that needs the person, or a submenu for several."""
+        views = self._model.snapshot.needing_person()
+        items = [
+            _MenuItem(need_of(view), partial(self._windows.open_panel, view.key), name=view.key)
+            for view in views[:_MOST_SESSIONS]
+        ]
+        if len(items) < 2:
+            return items
+        return self._needs.submenu(_("{count} sessions need you").format(count=len(views)), items)
 
     def _session_items(self, view: SessionView) -> list[_MenuItem]:
-        """Return the session's name, and the items that roll it over."""
+        """Return the session's name, and the item that does what the round button allows."""
         model = self._model
-        ready = button_state(view, model.clock()).phase == "ready"
         window = _("Window #{number}").format(number=view.status.window_no)
+        name = _MenuItem(f"{name_of(view, 32)} · {window}", None)
+        state = button_state(view, model.clock())
+        if view.pending_command and state.phase == "waiting":
+            return [name, self._cancel_item(view)]
         roll_over = partial(model.ask, view, "rollover")
-        notes_first = partial(model.ask, view, "notes-then-rollover")
-        items = [
-            _MenuItem(f"{name_of(view, 32)} · {window}", None),
-            _MenuItem(_("Roll over"), roll_over if ready else None),
-            _MenuItem(_("Write notes, then roll over"), notes_first if ready else None),
-        ]
-        if view.waiting:
-            items.append(_MenuItem(_("Cancel the waiting command"), partial(model.cancel, view)))
-        return items
+        return [name, _MenuItem(_("Roll over"), roll_over if state.phase == "ready" else None)]
+
+    def _cancel_item(self, view: SessionView) -> _MenuItem:
+        return _MenuItem(_("Cancel the waiting command"), partial(self._model.cancel, view))
 
     def _extra_items(self, view: SessionView) -> list[_MenuItem]:
-        """Return the session's less urgent actions."""
+        """Return the session's other actions."""
         model = self._model
-        ready = button_state(view, model.clock(), fresh=True).phase == "ready"
-        start_clean = partial(model.ask, view, "rollover", fresh=True)
+        phase = button_state(view, model.clock()).phase
+        notes_first = partial(model.ask, view, "notes-then-rollover")
+        can_start_clean = button_state(view, model.clock(), fresh=True).phase == "ready"
+        start_clean = partial(self._windows.start_clean, view)
+        go_on = partial(model.ask, view, "continue")
         muted = view.key in model.state.muted
-        return [
+        items = [
             _MenuItem(_("Open in dsh"), partial(model.open_in_dsh, view)),
-            _MenuItem(_("Start clean"), start_clean if ready else None),
             _MenuItem(_("Preview…"), partial(self._windows.open_preview, view)),
+            _MenuItem(_("Write notes, then roll over"), notes_first if phase == "ready" else None),
+            _MenuItem(_("Start clean…"), start_clean if can_start_clean else None),
+            _MenuItem(_("Continue in a new session"), go_on if view.can_continue else None),
             _MenuItem(_("Hand off…"), partial(self._windows.hand_off, view)),
             _MenuItem(_("Copy /compact"), self._windows.copy_compact),
             _MenuItem(_("Mute this session"), partial(model.mute, view.key, not muted), muted),
         ]
+        if view.pending_command and phase != "waiting":  # a trim, which leaves Roll over in place
+            items.append(self._cancel_item(view))
+        return items
 
     def _pin_items(self) -> list[_MenuItem]:
         """Return an item for each active session. Of too many, subagents are left out."""
@@ -239,7 +232,7 @@ class TrayMenu(_ItemMenu):
             is_pinned = view.key == pinned
             text = _("Pin “{session}”").format(session=name_of(view, 32))
             toggle = partial(self._model.pin, None if is_pinned else view.key)
-            items.append(_MenuItem(text, toggle, checked=is_pinned))
+            items.append(_MenuItem(text, toggle, checked=is_pinned, name=view.key))
         return items
 
     def _general_items(self) -> list[_MenuItem]:
@@ -253,7 +246,6 @@ class TrayMenu(_ItemMenu):
             toggle_floating = partial(model.remember, floating=not floating)
             items.append(_MenuItem(_("Floating button"), toggle_floating, checked=floating))
         items += [
-            _MenuItem(_("Archive…"), partial(self._windows.open_viewer, self._view)),
             _MenuItem(_("Usage…"), self._windows.open_usage),
             _MenuItem(_("Settings…"), self._windows.open_settings),
         ]

@@ -4,7 +4,7 @@ The icon, the menu, the panel, the floating button and the toasts draw this, and
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QProcess, Qt, QTimer, Signal
@@ -24,7 +24,7 @@ from ctxtray.monitor.snapshot import SessionView, Snapshot
 from ctxtray.paths import DshHome, own_command
 from ctxtray.rules.status import Status
 from ctxtray.rules.toasts.attention import Attention, attend
-from ctxtray.rules.toasts.pressure import TOAST_MS, Alerts, advance
+from ctxtray.rules.toasts.pressure import CUT_TOAST_MS, TOAST_MS, Alerts, advance
 from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
 from ctxtray.system.secrets import Secrets
@@ -33,6 +33,17 @@ from ctxtray.ui.common.browser import open_in_dsh
 
 _REMEMBERED = 500
 """For how many sessions that are no longer followed we keep what was told."""
+CONFIRMATION_MS = 5000
+WAIT_TOLD_AFTER_MS = 2000
+"""A command that is answered sooner than this needs no toast to say that it waits."""
+
+
+class Confirmation(NamedTuple):
+    """The receipt of an action that the tray carries out itself."""
+
+    time: int
+    title: str
+    text: str
 
 
 class TrayModel(QObject):
@@ -58,6 +69,9 @@ class TrayModel(QObject):
         self._started_at = clock()
         self.asked: dict[str, int] = {}
         """When each session was last given a command from here."""
+        self.untold_waits: set[str] = set()
+        """The sessions for which the person has yet to see that such a command waits."""
+        self.confirmation: Confirmation | None = None
         self._secrets = Secrets()
         self._recent_count = 0
         self._monitor = Monitor(on_ui_thread(self, self._adopt), clock)
@@ -102,9 +116,9 @@ class TrayModel(QObject):
         self._store(replace(self.state, **changes))
         self.review()
 
-    def subject(self) -> SessionView | None:
-        """Return the session that the menu and the floating button act on."""
-        return self.snapshot.subject(self.state.pinned)
+    def session_to_show(self) -> SessionView | None:
+        """Return the session that the panel, the menu and the floating button show."""
+        return self.snapshot.session_to_show(self.state.pinned)
 
     def masked(self, view: SessionView) -> SessionView:
         """Return the session with its texts masked, for a toast, since desktops keep those.
@@ -128,14 +142,25 @@ class TrayModel(QObject):
     ) -> None:
         """Send a command to a session. Its receipt comes with a later snapshot."""
         self.asked[view.key] = self.clock()
+        self.untold_waits.add(view.key)
         self._monitor.request(view, action, fresh=fresh, focus=focus)
 
     def cancel(self, view: SessionView) -> None:
         """Withdraw the command that is waiting for this session."""
         self.asked.pop(view.key, None)
-        command = view.waiting
+        command = view.pending_command
         if command:
-            self._attempt("cancel", lambda: client.cancel(view.ref.home, command))
+            self._attempt("cancel", lambda: client.cancel(view.ref.home, command).message)
+
+    def confirm(self, message: str) -> None:
+        """Tell the person in a toast that an action is done. The first line is its title."""
+        title, _newline, text = message.partition("\n")
+        self.confirmation = Confirmation(self.clock(), title, text)
+        self.review()
+
+    def dismiss_confirmation(self) -> None:
+        self.confirmation = None
+        self.changed.emit()
 
     def pin(self, key: str | None) -> None:
         """Keep this session on the icon. None unpins it."""
@@ -162,6 +187,11 @@ class TrayModel(QObject):
         self.asked.pop(key, None)
         self.changed.emit()
 
+    def dismiss_wait(self, key: str) -> None:
+        """Hide the toast that says what a session's last command waits for."""
+        self.untold_waits.discard(key)
+        self.changed.emit()
+
     def mark_seen(self, name: str) -> None:
         """Put the notice with this id away for good."""
         self.remember(seen=(*self.state.seen, name))
@@ -171,16 +201,34 @@ class TrayModel(QObject):
         self.changed.emit()
 
     def pause_automation(self, paused: bool) -> None:
-        self._attempt("settings", lambda: save_settings({"auto": not paused}))
+        def save() -> str:
+            save_settings({"auto": not paused})
+            if paused:
+                return _("Automation paused\ndsh summarises by itself again.")
+            return _("Automation resumed\nSessions roll over by themselves.")
+
+        self._attempt("settings", save)
 
     def connect_home(self, home: DshHome) -> None:
-        self._attempt("connect", lambda: install.connect(home))
+        def connect() -> str:
+            install.connect(home)
+            return _("Connected")
+
+        self._attempt("connect", connect)
 
     def disconnect_home(self, home: DshHome) -> None:
-        self._attempt("connect", lambda: install.disconnect(home))
+        def disconnect() -> str:
+            install.disconnect(home)
+            return _("Disconnected\nYour notes and keeps stay.")
+
+        self._attempt("connect", disconnect)
 
     def set_real_window(self, view: SessionView) -> None:
-        self._attempt("settings", lambda: apply_real_window(view.status))
+        def save() -> str:
+            apply_real_window(view.status)
+            return _("The setting is saved.")
+
+        self._attempt("settings", save)
 
     def open_in_dsh(self, view: SessionView) -> None:
         """Bring the person to the session in dsh's page, or tell them what to do."""
@@ -229,11 +277,16 @@ class TrayModel(QObject):
                 yield attention.raised_at + TOAST_MS
         for view in self.snapshot.sessions:
             if view.receipt:
-                shown_ms = DONE_MS if view.receipt.rolled_over else TOAST_MS
-                yield view.receipt.time + shown_ms
+                for shown_ms in (DONE_MS, CUT_TOAST_MS, TOAST_MS):
+                    yield view.receipt.time + shown_ms
+        for asked_at in self.asked.values():
+            yield asked_at + WAIT_TOLD_AFTER_MS
+            yield asked_at + CUT_TOAST_MS
+        if self.confirmation:
+            yield self.confirmation.time + CONFIRMATION_MS
 
-    def _attempt(self, name: str, work: Callable[[], object]) -> None:
-        """Run a job in the background, and tell the person if it fails."""
+    def _attempt(self, name: str, work: Callable[[], str]) -> None:
+        """Run a job in the background, and show the receipt that it returns, or its error."""
 
         def finish(cause: str | None) -> None:
             self.busy.discard(name)
@@ -242,9 +295,13 @@ class TrayModel(QObject):
                 self._fail(cause)
             self.changed.emit()
 
+        def succeed(message: str) -> None:
+            finish(None)
+            self.confirm(message)
+
         self.busy.add(name)
         self.forget_failure()
-        run_in_background(self, work, lambda _result: finish(None), finish)
+        run_in_background(self, work, succeed, finish)
 
     def _fail(self, cause: str) -> None:
         self.failure = cause

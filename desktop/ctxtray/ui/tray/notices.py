@@ -11,6 +11,7 @@ from ctxtray.i18n import N_, _
 from ctxtray.monitor.button import button_state
 from ctxtray.monitor.snapshot import HomeView, SessionView
 from ctxtray.paths import can_demo
+from ctxtray.rules.wording.activity import activity_detail, activity_sentence
 from ctxtray.text import clip, one_line
 from ctxtray.ui.common.widgets import CardKind
 from ctxtray.ui.tray.model import TrayModel
@@ -49,6 +50,16 @@ def notices(model: TrayModel) -> list[PanelNotice]:
         found += _home_notices(model, home)
     unseen = [notice for notice in found if notice.id not in model.state.seen]
     return sorted(unseen, key=lambda notice: _BY_URGENCY.index(notice.kind))
+
+
+def wait_notice(model: TrayModel, view: SessionView) -> PanelNotice | None:
+    """Return what the session's agent waits for, with a button that leads there."""
+    status = view.status
+    if status.activity != "waiting":
+        return None
+    title = activity_sentence(status)
+    go_there = Choice(_("Reply in dsh"), partial(model.open_in_dsh, view), primary=True)
+    return PanelNotice(f"wait {view.key}", "info", title, activity_detail(status), (go_there,))
 
 
 def failure_notice(
@@ -92,8 +103,8 @@ def _tray_notices(model: TrayModel) -> Iterator[PanelNotice]:
         template = _("{cause}\nPins and dismissed toasts will not outlast a restart.")
         text = template.format(cause=model.unsaved)
         yield _until_seen(model, "plain", _("The tray's state cannot be saved"), text)
-    if snapshot.polling:
-        yield _until_seen(model, "plain", _("Polling for changes"), snapshot.polling)
+    if snapshot.polling_reason:
+        yield _until_seen(model, "plain", _("Polling for changes"), snapshot.polling_reason)
 
 
 def _home_notices(model: TrayModel, view: HomeView) -> Iterator[PanelNotice]:

@@ -12,12 +12,12 @@ from ctxtray.ui.common import theme
 from ctxtray.ui.common.layout import column, holding, padded, row, sheet_width
 from ctxtray.ui.common.screens import Screens
 from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label, button, card, rule
+from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label, button, card, restyle, rule
 from ctxtray.ui.tray.gauges import ActivityLabel, Ring
 from ctxtray.ui.tray.model import TrayModel
-from ctxtray.ui.tray.notices import failure_notice, notices
+from ctxtray.ui.tray.notices import failure_notice, notices, wait_notice
 from ctxtray.ui.tray.overlay import beside, free_area, inside, make_overlay, on_wayland, paint_sheet
-from ctxtray.ui.tray.panel_blocks import NoticeStack, Reading, RolloverCard
+from ctxtray.ui.tray.panel_blocks import NeedBanner, NoticeStack, Reading, RolloverCard
 from ctxtray.ui.tray.panel_figures import PanelFigures
 from ctxtray.ui.tray.recent_list import RECENT_COUNT, RecentList
 from ctxtray.ui.tray.session_list import SessionList
@@ -94,11 +94,13 @@ class Panel(QWidget):
         no_session = column(None, Label(_("No session yet"), "title"), hint, None, gap=4)
         self._empty = holding(row(Ring(64, 6), no_session, gap=2 * GRID))
         self._reading = Reading()
-        self._failure = NoticeStack()
+        self._banner = NeedBanner()
+        self._banner.chosen.connect(self._choose)
         self.rollover = RolloverCard(self._model)
         self.rollover.button.clicked.connect(self._stay_with_session)
         self.rollover.wants_preview.connect(self.wants_preview)
         self._continue = button(_("Continue in a new session"), lambda: self._go_on(self.view))
+        self._continue.setObjectName("continue")
         self._notices = NoticeStack()
         self.others = SessionList()
         self.others.chosen.connect(self._choose)
@@ -106,13 +108,13 @@ class Panel(QWidget):
         self.recent.wants_viewer.connect(self.wants_viewer)
         self.recent.wants_to_continue.connect(self._go_on)
         blocks = column(
+            self._banner,
             header,
+            self._notices,
             self._empty,
             self._reading,
-            self._failure,
             self.rollover,
             self._continue,
-            self._notices,
             self.others,
             self.recent,
             None,
@@ -177,9 +179,8 @@ class Panel(QWidget):
             self._present(self._wanted())
 
     def _wanted(self) -> SessionView | None:
-        """Return the session that the person has picked, or else the most pressing one."""
-        snapshot = self._model.snapshot
-        return snapshot.session(self._chosen) or snapshot.foremost(self._model.state.pinned)
+        """Return the session that the person has picked, or else the one on the icon."""
+        return self._model.snapshot.session(self._chosen) or self._model.session_to_show()
 
     def _choose(self, key: str) -> None:
         self._chosen = key
@@ -209,15 +210,17 @@ class Panel(QWidget):
         for part in (self._subtitle, self._open, self._pin, self._reading, self.rollover):
             part.setVisible(view is not None)
         self._empty.setVisible(view is None)
-        failure = None
+        need = None
         if view:
             failure = failure_notice(model, view, self.wants_hand_off.emit)
+            need = wait_notice(model, view) or failure
             window = _("Window #{number}").format(number=view.status.window_no)
             self._title.setText(name_of(view, 200))
             self._activity.present(view.status)
             self._whereabouts.setText(" · " + dotted(window, project_of(view)))
             self._pin.setChecked(view.key == model.state.pinned)
-            self._reading.present(view, model.snapshot.settings, brief=failure is not None)
+            brief = need is not None or not view.active
+            self._reading.present(view, model.snapshot.settings, model.clock(), brief=brief)
             self.rollover.present(view)
             if self._figures is None:
                 self._figures = PanelFigures(self)
@@ -227,13 +230,21 @@ class Panel(QWidget):
         else:
             self._title.setText("Context Tray")
         self._connection.setText(self._connection_text(view))
-        self._failure.present([failure] if failure else [])
-        self._notices.present(notices(model)[:_MOST_NOTICES])
+        needy = model.snapshot.needing_person()
+        self._banner.present([each for each in needy if view is None or each.key != view.key])
+        own_notices = [need] if need else []
+        self._notices.present(own_notices + notices(model)[:_MOST_NOTICES])
         self.others.present(model.snapshot, view)
-        self._continue.setVisible(view is not None and view.can_continue)
+        self._present_continue(view)
         all_idle = not any(each.active and not each.blank for each in model.snapshot.sessions)
         model.follow_recent(RECENT_COUNT if all_idle else 0)
         self.recent.present(model.snapshot.sessions if all_idle else (), view)
+
+    def _present_continue(self, view: SessionView | None) -> None:
+        """Offer a new session once the agent rests, and prominently once the session is idle."""
+        resting = view is not None and view.status.activity not in ("working", "waiting")
+        self._continue.setVisible(view is not None and view.can_continue and resting)
+        restyle(self._continue, "kind", "quiet" if view and view.active else "plain")
 
     def _connection_text(self, view: SessionView | None) -> str:
         """Return how we are connected to the session's dsh home, or to the first home."""
@@ -253,7 +264,8 @@ class Panel(QWidget):
     def _present_figures(self) -> None:
         if self.view and self._figures:
             today = self._figures.today.result
-            self.rollover.present_sizes(self._figures.preview(self.view))
+            preview = self._figures.preview(self.view)
+            self.rollover.present_sizes(self.view.status.likely_tokens, preview)
             self._reading.present_usage(self._figures.usage(self.view), today)
 
     def _fit(self) -> None:

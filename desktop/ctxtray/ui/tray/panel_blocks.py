@@ -1,29 +1,65 @@
-"""The panel's blocks: the reading, the rollover card and the notices."""
+"""The panel's blocks: the banner, the reading, the rollover card and the notices."""
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from ctxtray.i18n import _
 from ctxtray.live.preview import Preview
 from ctxtray.monitor.snapshot import SessionView
-from ctxtray.rules.status import Status
 from ctxtray.rules.usage.totals import UsageTotal
 from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording import usage as usage_words
-from ctxtray.rules.wording.activity import activity_detail, activity_label, activity_sentence
+from ctxtray.rules.wording.activity import activity_detail, activity_sentence
 from ctxtray.settings import Settings
 from ctxtray.text import one_line
-from ctxtray.ui.common.formats import clock, short_count
+from ctxtray.ui.common.formats import clock, short_count, when
 from ctxtray.ui.common.layout import column, holding, padded, row, say, wrappable
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, Label, button, card, restyle, rule, tooltip_text
 from ctxtray.ui.tray.buttons import RoundButton
-from ctxtray.ui.tray.gauges import Ring, Sparkline, band_tone
+from ctxtray.ui.tray.gauges import ActivityLabel, Ring, Sparkline, band_tone
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.notices import PanelNotice
-from ctxtray.ui.tray.wording import activity_look, automatic_rollover, dotted, headline, name_of
+from ctxtray.ui.tray.wording import automatic_rollover, headline, name_of, need_of
 
 _OUTCOME_SHOWN_MS = 10 * 60 * 1000
+_WORTH_SHOWING = 0.9
+"""The sizes are shown if a rollover would leave no more than this share of the window."""
+_BUTTON_SIDE = 64
+_QUIET_BUTTON_SIDE = 48
+
+
+class NeedBanner(QPushButton):
+    """Names another session that needs the person. A click shows that session."""
+
+    chosen = Signal(str)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.setObjectName("need")
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setAccessibleName(_("Other sessions"))
+        self._key = ""
+        self._activity = ActivityLabel()
+        self._name = ElidedLabel()
+        self._more = Label(role="caption", tone="muted")
+        parts = row(self._activity, self._name, self._more)
+        parts.setStretch(1, 1)
+        self.setLayout(padded(parts, 12, 0, 12, 0))
+        self.clicked.connect(lambda: self.chosen.emit(self._key))
+
+    def present(self, views: list[SessionView]) -> None:
+        """Name the first of these sessions, and count the rest."""
+        self.setVisible(bool(views))
+        if not views:
+            return
+        first, *rest = views
+        self._key = first.key
+        self._activity.present(first.status)
+        self._name.setText(name_of(first))
+        say(self._more, f"+{len(rest)}" if rest else "")
+        self.setAccessibleName(need_of(first))
+        restyle(self, "card", "danger" if first.status.activity == "failed" else "info")
 
 
 class Reading(QWidget):
@@ -36,41 +72,53 @@ class Reading(QWidget):
         self._used = Label(role="heading")
         self._left = Label(role="heading")
         self._outlook = Label(role="caption", wrap=True)
-        self._detail = Label(wrap=True)
+        self._advice = Label(role="heading", wrap=True)
+        self._detail = Label(role="caption", wrap=True)
         self._problem = Label(role="caption", tone="danger", wrap=True)
         self._sparkline = Sparkline()
-        self._host = ElidedLabel(role="caption", tone="muted")
+        self._model_name = ElidedLabel(role="caption", tone="muted")
+        self._model_name.setAlignment(Qt.AlignmentFlag.AlignRight)
         self._usage = Label(role="caption", tone="muted")
 
         used = column(self._used, Label(_("tokens used"), "caption", "muted"), gap=0)
         left = column(self._left, Label(_("left"), "caption", "muted"), gap=0)
         self._figures = holding(row(used, left))
         text = column(None, self._headline, self._figures, self._outlook, None)
-        captions = column(self._host, self._usage, gap=2)
+        captions = row(self._usage, self._model_name)
+        captions.setStretch(1, 1)
         self._history = holding(column(self._sparkline, captions, gap=6))
         top = row(self._ring, text, gap=12)
-        self.setLayout(column(top, self._detail, self._problem, self._history, gap=6))
+        self.setLayout(column(top, self._advice, self._detail, self._problem, self._history, gap=6))
 
-    def present(self, view: SessionView, settings: Settings, *, brief: bool) -> None:
-        """Show a session. `brief` leaves out its history, to make room for a failure."""
+    def present(self, view: SessionView, settings: Settings, now: int, *, brief: bool) -> None:
+        """Show a session. `brief` leaves out its history, to make room for what needs doing."""
         status = view.status
         self._history.setVisible(not brief)
         self._ring.present(view, (settings.remind_at, settings.handoff_at))
         self._sparkline.present(view, settings)
-        if view.needs_person:
-            _glyph, tone = activity_look(status)
-            say(self._headline, activity_label(status), tone)
-        else:
-            say(self._headline, headline(view), band_tone(status))
+        idle = not view.active and not view.filling and status.health == "ok"
+        say(self._headline, _("Idle") if idle else headline(view), band_tone(status))
+        self._present_advice(view, now)
         self._figures.setVisible(status.remaining_tokens is not None)
         used = words.count(status.likely_tokens)
         self._used.setText(f"≈{used}" if status.estimated else used)
         self._left.setText(words.count(status.remaining_tokens))
-        say(self._outlook, _outlook(status))
-        say(self._detail, wrappable(activity_detail(status)))
-        host = words.host_reading(status) if status.projected_tokens is not None else ""
-        say(self._host, dotted(host, one_line(status.model or "", 60)))
+        say(self._outlook, _outlook(view))
+        say(self._detail, wrappable(_activity_remarks(view)))
+        self._model_name.setText(one_line(status.model or "", 60))
         say(self._problem, wrappable(status.note))
+
+    def _present_advice(self, view: SessionView, now: int) -> None:
+        """Say what to do about a yellow or red gauge, or that it has just been dealt with."""
+        automatic = automatic_rollover(view, now, _OUTCOME_SHOWN_MS)
+        if view.prescription:
+            tone = band_tone(view.status) if view.urged else "good"
+            say(self._advice, wrappable(view.prescription.what), tone)
+        elif automatic:
+            told = _("Rolled over by itself at {time}.").format(time=clock(automatic.time))
+            say(self._advice, told, "good")
+        else:
+            say(self._advice, "")
 
     def present_usage(self, session: UsageTotal | None, today: UsageTotal | None) -> None:
         """Show what the session and the day have used, with the details in a tooltip."""
@@ -93,19 +141,35 @@ def _amount(total: UsageTotal | None) -> str:
     return usage_words.cost(total)
 
 
-def _outlook(status: Status) -> str:
-    """Return the sentence under the figures, on what will happen next."""
+def _outlook(view: SessionView) -> str:
+    """Return the text under the figures, on what will happen next."""
+    status = view.status
     if status.health != "ok":
         return ""
-    if status.activity in ("waiting", "stopped") or status.stopped_short:
-        return activity_sentence(status)
     if status.likely_tokens is None:
         return _("The gauge starts with the model's first answer.")
-    return words.usage(status) if status.remaining_tokens is None else words.outlook(status)
+    if status.remaining_tokens is None:
+        return words.usage(status)
+    if not view.active and not view.filling:
+        return _("Last active: {time}").format(time=when(status.updated_at))
+    return words.outlook(status)
+
+
+def _activity_remarks(view: SessionView) -> str:
+    """Say why the work stopped, and which jobs still run. A wait has a card of its own."""
+    status = view.status
+    if status.activity == "waiting":
+        return ""
+    stopped = status.activity == "stopped" or status.stopped_short
+    sentence = activity_sentence(status) if stopped else ""
+    return f"{sentence}\n{activity_detail(status)}".strip()
 
 
 class RolloverCard(QFrame):
-    """The round button, with what a click would leave, and what came of the last rollover."""
+    """The round button, with what a click would leave, and the last command's receipt.
+
+    It is small until the gauge turns yellow, and while the agent waits for the person.
+    """
 
     wants_preview = Signal(object)
 
@@ -113,7 +177,7 @@ class RolloverCard(QFrame):
         super().__init__()
         self.setProperty("card", "plain")
         self._model = model
-        self.button = RoundButton(model, 64)
+        self.button = RoundButton(model, _QUIET_BUTTON_SIDE)
         self._title = ElidedLabel(role="heading")
         self._sizes = button(
             _("Preview…"), lambda: self.wants_preview.emit(self.button.view), "quiet"
@@ -124,7 +188,6 @@ class RolloverCard(QFrame):
         self._receipt_text = Label(role="caption", wrap=True)
         self._receipt = card()
         self._receipt.setLayout(row(self._receipt_text, margin=GRID))
-        self._automatic = ElidedLabel(role="caption", tone="muted")
         self._notes = ElidedLabel(role="caption", tone="muted")
         self._with_notes = button(_("Write notes, then roll over"), self._roll_with_notes)
         self._cancel = button(_("Cancel"), self._withdraw)
@@ -134,7 +197,8 @@ class RolloverCard(QFrame):
         top = row(self.button, column(None, heading, self._session, self._detail, None, gap=2))
         bottom = row(self._notes, self._with_notes, self._cancel)
         bottom.setStretch(0, 1)
-        whole = column(top, self._receipt, self._automatic, rule(), bottom)
+        self._options = holding(column(rule(), bottom))
+        whole = column(top, self._receipt, self._options)
         self.setLayout(padded(whole, 12, GRID, 12, GRID))
 
     def present(self, view: SessionView) -> None:
@@ -142,40 +206,42 @@ class RolloverCard(QFrame):
         self.button.present(view)
         state = self.button.state
         self._title.setText(state.title)
+        large = view.filling and view.status.activity != "waiting"
+        side = _BUTTON_SIDE if large else _QUIET_BUTTON_SIDE
+        self.button.setFixedSize(side, side)
         self._session.setText(name_of(view, 200))
-        self._detail.setText(state.detail)
+        needs_words = large or state.phase != "ready" or view.pending_command is not None
+        say(self._detail, state.detail if needs_words else "")
+        self._options.setVisible((large and view.urged) or view.pending_command is not None)
         notes = {"none": _("No notes"), "fresh": _("Fresh notes"), "stale": _("Stale notes")}
         say(self._notes, notes[view.notes], "good" if view.notes == "fresh" else "muted")
-        self._with_notes.setVisible(view.waiting is None)
+        self._with_notes.setVisible(view.pending_command is None)
         self._with_notes.setEnabled(state.phase == "ready")
-        self._cancel.setVisible(view.waiting is not None)
-        self._present_outcome(view)
+        self._cancel.setVisible(view.pending_command is not None)
+        self._present_receipt(view)
 
-    def present_sizes(self, preview: Preview | None) -> None:
-        """Put the sizes before and after a rollover on the link that opens the preview."""
-        if preview is None or preview.after_tokens is None:
+    def present_sizes(self, now: int | None, preview: Preview | None) -> None:
+        """Put the sizes `now` and after a rollover on the link that opens the preview."""
+        after = preview.after_tokens if preview else None
+        if now is None or after is None or after > now * _WORTH_SHOWING:
             text = _("Preview…")
             tooltip = ""
         else:
-            text = f"{short_count(preview.before_tokens)} → {short_count(preview.after_tokens)}"
+            text = f"{short_count(now)} → {short_count(after)}"
             tooltip = _("Tokens now, and after a rollover. Click to preview the new window.")
         self._sizes.setText(text)
         self._sizes.setToolTip(tooltip)
         self._sizes.setAccessibleDescription(tooltip)
 
-    def _present_outcome(self, view: SessionView) -> None:
-        """Tell of a recent receipt or a recent automatic rollover, whichever is the later."""
+    def _present_receipt(self, view: SessionView) -> None:
+        """Show a recent receipt, unless the session has rolled over by itself since."""
         now = self._model.clock()
         receipt = view.receipt
+        automatic = automatic_rollover(view, now, _OUTCOME_SHOWN_MS)
         if receipt and abs(now - receipt.time) >= _OUTCOME_SHOWN_MS:
             receipt = None
-        automatic = automatic_rollover(view, now, _OUTCOME_SHOWN_MS)
-        if automatic and (receipt is None or automatic.time > receipt.time):
-            told = _("Rolled over by itself at {time}.").format(time=clock(automatic.time))
-            say(self._automatic, told)
-            self._receipt.hide()
-            return
-        say(self._automatic, "")
+        if receipt and automatic and automatic.time > receipt.time:
+            receipt = None
         self._receipt.setVisible(receipt is not None and self.button.state.phase != "waiting")
         if receipt:
             self._receipt_text.setText(wrappable(receipt.message))
@@ -199,6 +265,8 @@ class NoticeCard(QFrame):
         restyle(self, "card", notice.kind)
         self.setAccessibleName(notice.title)
         text = Label(wrappable(notice.text), "caption", wrap=True)
+        if not notice.text:
+            text.hide()
         text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         title = Label(notice.title, "heading", wrap=True)
         layout = column(column(title, text, gap=4), margin=12)

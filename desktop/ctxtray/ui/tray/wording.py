@@ -10,6 +10,7 @@ from ctxtray.rules.session.state import Closing
 from ctxtray.rules.status import Status
 from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording.activity import activity_label
+from ctxtray.rules.wording.diagnosis import advice_and_outlook
 from ctxtray.text import one_line
 from ctxtray.ui.common.icon import Look
 from ctxtray.ui.common.theme import Tone
@@ -75,7 +76,8 @@ def look_of(view: SessionView | None, *, trouble: bool, waiting: bool = False) -
         return Look(trouble=trouble, waiting=waiting)
     status = view.status
     trouble = trouble or status.health != "ok"
-    other_command = view.waiting is not None and view.waiting.action not in ROLLOVER_ACTIONS
+    command = view.pending_command
+    other_command = command is not None and command.action not in ROLLOVER_ACTIONS
     rollover_waits = view.waiting_message and not other_command
     if rollover_waits or status.compacting:
         return Look("rolling", None, trouble, waiting)
@@ -91,7 +93,7 @@ def reading(view: SessionView) -> str:
 
 
 def summary(view: SessionView) -> str:
-    """Return the session's name, its reading and its forecast, a line each."""
-    outlook = view.waiting_message or words.outlook(view.status)
+    """Return the session's name, its reading, any advice and its forecast, a line each."""
+    outlook = view.waiting_message or advice_and_outlook(view.status, view.prescription)
     lines = (name_of(view, 48), reading(view), outlook)
     return "\n".join(line for line in lines if line)

@@ -125,7 +125,7 @@ class Page(QStackedWidget):
         self._about.setText(" · ".join(one_line(fact) for fact in facts if fact))
         gauge = words.band(status.band)
         if status.gauge_pct is not None:
-            gauge = f"{words.percent(status.gauge_pct)} · {gauge}"
+            gauge = f"{words.gauge(status)} · {gauge}"
         say(self._gauge, gauge, _BAND_TONES.get(status.band, "muted"))
         self._usage.setText(words.usage(status) if status.remaining_tokens is not None else "")
         say(self.fault, wrappable(status.note) if status.health != "ok" else "")

@@ -15,10 +15,11 @@ from ctxtray.rules.status import Band
 from ctxtray.rules.toasts.pressure import CUT_TOAST_MS, TOAST_MS, is_ahead
 from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording.activity import activity_detail, activity_label, activity_sentence
+from ctxtray.rules.wording.diagnosis import advice_and_outlook
 from ctxtray.ui.common.layout import wrappable
 from ctxtray.ui.common.theme import Tone
 from ctxtray.ui.tray.menu import Windows
-from ctxtray.ui.tray.model import TrayModel
+from ctxtray.ui.tray.model import CONFIRMATION_MS, WAIT_TOLD_AFTER_MS, Confirmation, TrayModel
 from ctxtray.ui.tray.notices import Choice, failure_notice
 from ctxtray.ui.tray.wording import activity_look, automatic_rollover, dotted, name_of, project_of
 
@@ -33,8 +34,8 @@ class Toast:
     """One message about a session, and what a click on each of its parts does."""
 
     id: ToastId
-    view: SessionView
-    session: str
+    view: SessionView | None = None
+    session: str = ""
     tone: Tone
     glyph: str | None = None
     """The icon that stands in place of the gauge."""
@@ -57,6 +58,9 @@ def toasts(model: TrayModel, windows: Windows) -> list[Toast]:
     found: list[Toast] = []
     for view in model.snapshot.sessions:
         found += _session_toasts(model, windows, view)
+    confirmation = model.confirmation
+    if confirmation and is_ahead(confirmation.time + CONFIRMATION_MS, model.clock()):
+        found.append(_confirmation_toast(model, windows, confirmation))
     found.sort(key=lambda toast: toast.raised_at)
     rest = found[_MOST_TOASTS:]
     if len(rest) < 2:
@@ -75,6 +79,7 @@ def _session_toasts(model: TrayModel, windows: Windows, view: SessionView) -> It
             yield _activity_toast(model, windows, view, attention.raised_at)
 
     alerts = model.state.alerts.get(view.key)
+    band = None
     if alerts and not failure_told:  # a failure's toast has the remedy already
         band = alerts.showing(now)
         if band:
@@ -82,13 +87,20 @@ def _session_toasts(model: TrayModel, windows: Windows, view: SessionView) -> It
         elif is_ahead(alerts.cut_deadline, now) and automatic_rollover(view, now, TOAST_MS):
             yield _rollover_toast(model, windows, view, alerts.cut_deadline)
 
-    # A rollover shows in the gauge. Any other answer would go unseen with the panel closed.
-    receipt = view.receipt
+    # With the panel closed, the answer to a click would go unseen.
     asked_at = model.asked.get(view.key)
-    if receipt and asked_at and not receipt.rolled_over:
-        is_recent = receipt.time <= now < receipt.time + TOAST_MS
-        if is_recent and receipt.time >= asked_at:
-            yield _receipt_toast(model, windows, view, receipt)
+    if asked_at is None:
+        return
+    receipt = view.receipt
+    if receipt and receipt.time >= asked_at:
+        deadline = receipt.time + (CUT_TOAST_MS if receipt.rolled_over else TOAST_MS)
+        if receipt.time <= now < deadline:
+            yield _receipt_toast(model, windows, view, receipt, deadline)
+    elif view.pending_command and view.key in model.untold_waits and not band:
+        # A warning says itself what a command waits for.
+        deadline = asked_at + CUT_TOAST_MS
+        if asked_at + WAIT_TOLD_AFTER_MS <= now < deadline:
+            yield _waiting_toast(model, windows, view, deadline)
 
 
 def _activity_toast(model: TrayModel, windows: Windows, view: SessionView, raised_at: int) -> Toast:
@@ -134,7 +146,7 @@ def _activity_toast(model: TrayModel, windows: Windows, view: SessionView, raise
 def _pressure_toast(
     model: TrayModel, windows: Windows, view: SessionView, band: Band, deadline: int
 ) -> Toast:
-    """Return the yellow or the red warning."""
+    """Return the yellow or the red warning. It urges only if nothing will happen by itself."""
     dismiss = partial(model.dismiss_toast, view.key)
     open_panel = partial(windows.open_panel, view.key)
     phase = button_state(view, model.clock()).phase
@@ -146,20 +158,28 @@ def _pressure_toast(
 
     # When it cannot roll over, the panel gives the reason and the remedy.
     roll_over = partial(model.ask, view, "rollover") if ready else open_panel
-    choices = [Choice(_("Roll over"), roll_over, primary=True, enabled=ready or phase == "grey")]
-    if band == "handoff":
+    enabled = ready or phase == "grey"
+    if not view.urged:
+        choices = [Choice(_("Roll over now"), roll_over, enabled=enabled)]
+    elif band == "handoff":
         notes_first = partial(model.ask, view, "notes-then-rollover")
-        choices.append(Choice(_("Write notes, then roll over"), notes_first, enabled=ready))
-        choices.append(Choice(_("Hand off…"), partial(windows.hand_off, view)))
+        choices = [
+            Choice(_("Roll over"), roll_over, primary=True, enabled=enabled),
+            Choice(_("Write notes, then roll over"), notes_first, enabled=ready),
+            Choice(_("Hand off…"), partial(windows.hand_off, view)),
+        ]
     else:
-        choices.append(Choice(_("Copy /compact"), copy))
+        choices = [
+            Choice(_("Roll over"), roll_over, primary=True, enabled=enabled),
+            Choice(_("Copy /compact"), copy),
+        ]
     return Toast(
         id=(view.key, band),
         view=view,
         session=name_of(model.masked(view)),
         tone="danger" if band == "handoff" else "accent",
         title=words.band(band),
-        text=view.waiting_message or words.warning(view.status),
+        text=view.waiting_message or advice_and_outlook(view.status, view.prescription),
         raised_at=deadline - TOAST_MS,
         deadline=deadline,
         choices=tuple(choices),
@@ -187,13 +207,15 @@ def _rollover_toast(model: TrayModel, windows: Windows, view: SessionView, deadl
 
 
 def _receipt_toast(
-    model: TrayModel, windows: Windows, view: SessionView, receipt: Receipt
+    model: TrayModel, windows: Windows, view: SessionView, receipt: Receipt, deadline: int
 ) -> Toast:
     """Return the toast with the answer to a command that was given from the tray."""
     if not receipt.ok:
         title = _("That did not work")
     elif receipt.action == "handoff":
         title = _("Handed off")
+    elif receipt.rolled_over:
+        title = _("Rolled over")
     else:
         title = _("Done")
     return Toast(
@@ -205,9 +227,42 @@ def _receipt_toast(
         title=title,
         text=wrappable(receipt.message),
         raised_at=0,  # the answer to a click never waits for a place
-        deadline=receipt.time + TOAST_MS,
+        deadline=deadline,
         dismiss=partial(model.dismiss_receipt, view.key),
         open=partial(windows.open_panel, view.key),
+    )
+
+
+def _waiting_toast(model: TrayModel, windows: Windows, view: SessionView, deadline: int) -> Toast:
+    """Return the toast for a command that was given from the tray, and cannot run yet."""
+    return Toast(
+        id=(view.key, f"queued {deadline}"),
+        view=view,
+        session=name_of(model.masked(view)),
+        tone="accent",
+        glyph="wait",
+        title=_("Waiting"),
+        text=view.waiting_message,
+        raised_at=0,
+        deadline=deadline,
+        choices=(Choice(_("Cancel"), partial(model.cancel, view)),),
+        dismiss=partial(model.dismiss_wait, view.key),
+        open=partial(windows.open_panel, view.key),
+    )
+
+
+def _confirmation_toast(model: TrayModel, windows: Windows, confirmation: Confirmation) -> Toast:
+    """Return the toast for an action that the tray has carried out itself."""
+    return Toast(
+        id=("", f"confirmed {confirmation.time}"),
+        tone="good",
+        glyph="check",
+        title=confirmation.title,
+        text=confirmation.text,
+        raised_at=0,
+        deadline=confirmation.time + CONFIRMATION_MS,
+        dismiss=model.dismiss_confirmation,
+        open=windows.open_panel,
     )
 
 
@@ -221,8 +276,6 @@ def _summary_toast(rest: list[Toast], windows: Windows) -> Toast:
     title = ngettext("{count} more message", "{count} more messages", len(rest))
     return Toast(
         id=("", "more"),
-        view=rest[0].view,
-        session="",
         tone="text",
         glyph="more",
         title=title.format(count=len(rest)),

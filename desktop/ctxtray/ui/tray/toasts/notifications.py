@@ -113,7 +113,7 @@ class _Bus:
         if self._router is None:
             self._connect()
         title = toast.title
-        if toast.glyph is None:
+        if toast.glyph is None and toast.view:
             title += f" · {words.gauge(toast.view.status)}"
         # The colon is for GNOME, which runs the lines together.
         body = ":\n".join(line for line in (toast.session, toast.text) if line)

@@ -112,7 +112,9 @@ class ToastWindow(QWidget):
             made.setEnabled(choice.enabled)
         self.ensurePolished()
         if not self.underMouse():
-            self.setFixedHeight(self.heightForWidth(self.width()))
+            wraps = self.hasHeightForWidth()  # false for a toast with no text
+            height = self.heightForWidth(self.width()) if wraps else self.sizeHint().height()
+            self.setFixedHeight(height)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         self.toast.open()
