@@ -97,6 +97,7 @@ class Page:
         # The commands come first, so that the log is never older than a receipt.
         log_id = ref.log.guessed_id
         commands = [each for each in client.waiting(ref.home) if each.session_id == log_id]
+        # Show the oldest waiting command, but a trim only if there is no other.
         waiting = min(commands, key=lambda command: command.action == "trim", default=None)
         receipt = self._follow_receipt(ref.home, log_id, waiting)
 
@@ -217,7 +218,7 @@ def _notice(view: SessionView, button: ButtonState, settings: Settings) -> PageM
     """Return the yellow or the red warning, or the rollover that ended it, as a toast would."""
     try:
         alerts = _advance_alerts(view, settings)
-    except OSError:  # a warning that cannot be remembered would never end
+    except OSError:  # if its end time cannot be stored, the warning would show forever
         return None
     now = now_ms()
     band = alerts.showing(now)

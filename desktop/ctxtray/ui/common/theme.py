@@ -131,11 +131,13 @@ def mono_font() -> QFont:
 def install(app: QApplication) -> None:
     """Style the application, now and whenever the system's scheme changes."""
     # Some desktops name no scheme, and say it only through their palette.
-    unnamed = DARK if app.palette().window().color().lightness() < 128 else LIGHT
-    named = {Qt.ColorScheme.Dark: DARK, Qt.ColorScheme.Light: LIGHT}
+    by_palette = DARK if app.palette().window().color().lightness() < 128 else LIGHT
+    by_scheme = {Qt.ColorScheme.Dark: DARK, Qt.ColorScheme.Light: LIGHT}
     app.setStyle("Fusion")
-    app.styleHints().colorSchemeChanged.connect(lambda scheme: apply(app, named.get(scheme, LIGHT)))
-    apply(app, named.get(app.styleHints().colorScheme(), unnamed))
+    app.styleHints().colorSchemeChanged.connect(
+        lambda scheme: apply(app, by_scheme.get(scheme, LIGHT))
+    )
+    apply(app, by_scheme.get(app.styleHints().colorScheme(), by_palette))
 
 
 def apply(app: QApplication, chosen: Colors) -> None:

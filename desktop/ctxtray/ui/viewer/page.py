@@ -20,7 +20,11 @@ from ctxtray.ui.viewer.transcript_tab import TranscriptTab
 from ctxtray.ui.viewer.widgets import Blank, named
 from ctxtray.viewer_backend.overview import Overview
 
-_PATIENCE_MS = 200
+TRANSCRIPT_TAB = 0
+NOTES_TAB = 1
+DIAGNOSIS_TAB = 2
+
+_LOADING_NOTE_MS = 200  # a session that opens sooner needs no "Reading the log…"
 _BAND_TONES: dict[str | None, Tone] = {"remind": "accent", "handoff": "danger"}
 
 
@@ -42,14 +46,16 @@ class Page(QStackedWidget):
         self._lay_out()
 
         reading_note = _("Reading the log…"), _("A long session takes a moment the first time.")
-        self._patience = QTimer(self, singleShot=True, interval=_PATIENCE_MS)
-        self._patience.timeout.connect(lambda: self.say(*reading_note))
+        self._loading_timer = QTimer(self, singleShot=True, interval=_LOADING_NOTE_MS)
+        self._loading_timer.timeout.connect(lambda: self.say(*reading_note))
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
-        self.tabs.currentChanged.connect(lambda tab: self.conversation.setVisible(tab == 0))
-        self.conversation.toggled.connect(lambda: self.tabs.setCurrentIndex(0))
+        self.tabs.currentChanged.connect(
+            lambda tab: self.conversation.setVisible(tab == TRANSCRIPT_TAB)
+        )
+        self.conversation.toggled.connect(lambda: self.tabs.setCurrentIndex(TRANSCRIPT_TAB))
         self._earlier.clicked.connect(lambda: self.step_window(-1))
         self._later.clicked.connect(lambda: self.step_window(1))
-        session.opening.connect(self._patience.start)
+        session.opening.connect(self._loading_timer.start)
         session.arrived.connect(self._show)
         session.failed.connect(lambda cause: self.say(_("This session cannot be opened"), cause))
 
@@ -62,9 +68,9 @@ class Page(QStackedWidget):
         for label in (self._gauge, self._usage):
             label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         names = row(self.title, self._gauge, gap=2 * GRID)
-        names.setStretch(0, 1)
+        names.setStretchFactor(self.title, 1)
         facts = row(self._about, self._usage, gap=2 * GRID)
-        facts.setStretch(0, 1)
+        facts.setStretchFactor(self._about, 1)
         lines = column(names, facts, self.fault, self.lineage, gap=4)
         head = padded(lines, 3 * GRID, 2 * GRID, 3 * GRID, 4)
 
@@ -90,7 +96,7 @@ class Page(QStackedWidget):
 
     def say(self, title: str, detail: str = "") -> None:
         """Show these words in place of a session."""
-        self._patience.stop()
+        self._loading_timer.stop()
         self.blank.say(title, detail)
         self.setCurrentWidget(self.blank)
 
@@ -108,13 +114,13 @@ class Page(QStackedWidget):
     def _show(self, overview: Overview, target: NavigationTarget | None) -> None:
         same_session = self._ref == overview.ref
         self._ref = overview.ref
-        self._patience.stop()
+        self._loading_timer.stop()
         self._describe(overview)
         self.lineage.show_overview(overview)
         self.notes.show_overview(overview)
         self.diagnosis.show_overview(overview)
         if target and (same_session or target.hit):
-            self.tabs.setCurrentIndex(0)
+            self.tabs.setCurrentIndex(TRANSCRIPT_TAB)
         self.setCurrentWidget(self._session_page)
         self.reading.show_overview(overview, target)
 

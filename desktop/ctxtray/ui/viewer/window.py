@@ -22,7 +22,7 @@ from ctxtray.ui.common.layout import column, holding, padded, row
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import IconButton, Label, button, rule, tooltip_text
 from ctxtray.ui.viewer.export_dialog import ExportDialog
-from ctxtray.ui.viewer.page import Page
+from ctxtray.ui.viewer.page import DIAGNOSIS_TAB, NOTES_TAB, TRANSCRIPT_TAB, Page
 from ctxtray.ui.viewer.search_pane import SearchPane
 from ctxtray.ui.viewer.seq_dialogs import GoToDialog
 from ctxtray.ui.viewer.session import CommandSender, NavigationTarget, OpenSession
@@ -194,8 +194,8 @@ class ViewerWindow(QWidget):
             "Ctrl+L": self.session.open_live,
             "Ctrl+0": self._focus_sidebar,
             "Ctrl+1": self._focus_transcript,
-            "Ctrl+2": partial(self._show_tab, 1, self.page.notes),
-            "Ctrl+3": partial(self._show_tab, 2, self.page.diagnosis),
+            "Ctrl+2": partial(self._show_tab, NOTES_TAB, self.page.notes),
+            "Ctrl+3": partial(self._show_tab, DIAGNOSIS_TAB, self.page.diagnosis),
             "Ctrl+4": self.show_usage,
             "Ctrl+W": self.close,
         }
@@ -288,7 +288,7 @@ class ViewerWindow(QWidget):
         focused.setFocus()
 
     def _focus_transcript(self) -> None:
-        self._show_tab(0, self.page.transcript)
+        self._show_tab(TRANSCRIPT_TAB, self.page.transcript)
 
     def _focus_sidebar(self) -> None:
         self.usage_button.setChecked(False)
