@@ -2,7 +2,7 @@
 
 \b
 ring   how soon the ring follows a step
-idle   the CPU time of idle tabs, with and without our part
+idle   the CPU time of an idle page, with and without our part
 kills  whether dsh starts and its page loads after a kill at each step of connect, an upgrade and
        disconnect
 """
@@ -33,7 +33,7 @@ from tests.support.model import Reply
 
 _STEPS = 20
 _STEP_SECONDS = 2
-_SETTLING_SECONDS = 10
+_SETTLING_SECONDS = 60  # dsh and Chromium collect their garbage for a while after a load
 _IDLE_SECONDS = 60
 _NOTE_CHANGES = """button => {
     window.changes = []
@@ -42,7 +42,7 @@ _NOTE_CHANGES = """button => {
 }"""
 
 
-def ring(browser: Any, _tabs: int) -> None:
+def ring(browser: Any) -> None:
     """Time each step of a turn, from its result's event to the ring's first change after that."""
     with scratch_rig() as rig:
         dsh, session = _start(rig)
@@ -70,30 +70,28 @@ def ring(browser: Any, _tabs: int) -> None:
     )
 
 
-def idle(browser: Any, tabs: int) -> None:
-    """Print each process's share of a core while tabs show an idle session."""
+def idle(browser: Any) -> None:
+    """Print each process's share of a core while a tab shows an idle session."""
     with scratch_rig() as rig:
         dsh, session = _start(rig)
-        first = log_in(browser, dsh)
-        show(first, dsh, session.id)
-        for _number in range(tabs - 1):
-            show(first.context.new_page(), dsh, session.id)
+        tab = log_in(browser, dsh)
+        show(tab, dsh, session.id)
         chromiums = [each for each in psutil.Process().children(True) if "chrom" in each.name()]
         groups = [chromiums, [psutil.Process(dsh.pid)], [psutil.Process(rig.engines()[0].pid)]]
-        print(f"| Tabs in view: {tabs} | Chromium | dsh | Engine |\n|---|---|---|---|")
+        print("| Idle page | Chromium | dsh | Engine |\n|---|---|---|---|")
         for label, wanted in (("With our part", True), ("Without", False)):
             save_settings({"pageButton": wanted})
-            expect(first.locator(BUTTON)).to_have_count(int(wanted))
-            first.wait_for_timeout(1000 * _SETTLING_SECONDS)
+            expect(tab.locator(BUTTON)).to_have_count(int(wanted))
+            tab.wait_for_timeout(1000 * _SETTLING_SECONDS)
             before = [_cpu_seconds(group) for group in groups]
-            first.wait_for_timeout(1000 * _IDLE_SECONDS)
+            tab.wait_for_timeout(1000 * _IDLE_SECONDS)
             used = [_cpu_seconds(group) - old for group, old in zip(groups, before, strict=True)]
             cells = " | ".join(f"{seconds / _IDLE_SECONDS:.2%}" for seconds in used)
             print(f"| {label} | {cells} |")
-        first.context.close()
+        tab.context.close()
 
 
-def kills(browser: Any, _tabs: int) -> None:
+def kills(browser: Any) -> None:
     """Start dsh on each state that a kill can leave. A page that fails ends with a traceback."""
     with scratch_rig(connected=False) as rig:
         states = {deed: interrupted_states(rig.home, deed) for deed in DEEDS}
@@ -131,12 +129,11 @@ _PARTS = {"ring": ring, "idle": idle, "kills": kills}
 
 @click.command(help=__doc__)
 @click.argument("parts", nargs=-1, type=click.Choice(list(_PARTS)))
-@click.option("--tabs", default=1, show_default=True, help="How many tabs are idle.")
-def main(parts: tuple[str, ...], tabs: int) -> None:
+def main(parts: tuple[str, ...]) -> None:
     print(machine())
     with chromium() as browser:
         for name in parts or _PARTS:
-            _PARTS[name](browser, tabs)
+            _PARTS[name](browser)
 
 
 if __name__ == "__main__":

@@ -252,7 +252,7 @@ def test_the_button_is_grey_while_dsh_does_not_answer(tab):
 
 
 def test_a_frozen_engine_and_ten_tabs_do_not_stall_the_page(shared, session, tab):
-    # Ten tabs share one browser's connections, as these ten askers do. Ten real ones take 30 s.
+    # These askers stand for ten tabs, since dsh's own event streams stall a sixth real one.
     ask_for_ever = """sessionId => {
         window.asking = true
         const body = JSON.stringify({ action: 'view', sessionId, language: 'en' })
