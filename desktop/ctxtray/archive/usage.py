@@ -12,7 +12,7 @@ from ctxtray.archive.readings import read_session, read_sessions
 from ctxtray.archive.usage_record import Account, account_of, merged, read_record, record
 from ctxtray.clock import day, now_ms
 from ctxtray.i18n import _
-from ctxtray.logs.discovery import log_in, session_folders, size_and_time
+from ctxtray.logs.discovery import FILE_TIME_LAG_MS, log_in, session_folders, size_and_time
 from ctxtray.paths import DshHome
 from ctxtray.rules.session.state import Session
 from ctxtray.rules.subagents import ancestors
@@ -21,8 +21,6 @@ from ctxtray.rules.usage.totals import UsageTotal, total_of
 from ctxtray.settings import Settings
 
 Grouping = Literal["day", "project", "session", "model"]
-
-_FILE_TIME_LAG_MS = 2000  # some file systems round a file's time down by this much
 
 
 class Spender(Struct, frozen=True):
@@ -111,7 +109,7 @@ def usage_with_subagents(
 ) -> UsageTotal:
     """Add up what a session and all the subagents below it have used."""
     session = read_session(ref.log)
-    since = min(session.created_at, now_ms()) - _FILE_TIME_LAG_MS
+    since = min(session.created_at, now_ms()) - FILE_TIME_LAG_MS
     readings = chain([(ref.home, session)], _written_since(homes, since))
     accounts = _with_record(homes, readings, since)
     parents = _parents(accounts)

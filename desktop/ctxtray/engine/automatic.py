@@ -143,8 +143,7 @@ def _drop_thinking(context: HookContext) -> Directive:
     If one of our rollovers or trims may be the cause, this is done even with `auto` off.
     """
     session = context.session
-    rollovers = session.window_no - 1 - session.summaries
-    we_changed_it = session.trims or rollovers > 0
+    we_changed_it = session.trims or session.rollovers
     if not context.settings.auto and not we_changed_it:
         context.log("the refused thinking is left to dsh, since automatic rollover is off")
         return Directive()

@@ -108,6 +108,6 @@ def _measure(context: HookContext) -> Measurement:
         host_line=lines.host_line,
         rollover_line=lines.rollover_line,
         trigger_line=lines.trigger_line,
-        rollovers=session.window_no - 1 - session.summaries,
+        rollovers=session.rollovers,
         foreign_compactions=session.summaries,
     )

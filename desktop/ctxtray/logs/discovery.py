@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+FILE_TIME_LAG_MS = 2000  # some file systems round a file's time down by this much
+
 _LOG_NAME = re.compile(r"session(?:\.v(?P<version>\d{1,6}))?\.jsonl(?P<zstd>\.zstd)?")
 _LARGEST_INODE = 2**63 - 1  # larger ones, which Windows has, would not fit into a cache
 

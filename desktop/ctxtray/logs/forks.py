@@ -11,11 +11,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from ctxtray.logs.discovery import LogFile, logs_beside
+from ctxtray.logs.discovery import FILE_TIME_LAG_MS, LogFile, logs_beside
 from ctxtray.logs.events import Event, Header, SeedEnd
 from ctxtray.logs.follow import Cursor, read_rows
-
-_FILE_TIME_LAG_MS = 2000  # some file systems round a file's time down by this much
 
 
 def read_events(log: LogFile, cursor: Cursor) -> Iterator[Event]:
@@ -60,7 +58,7 @@ def _older_relatives(log: LogFile, header: Header) -> list[tuple[LogFile, Header
     _header, first_event = start
     relatives = []
     for other in logs_beside(log):
-        if other.modified_ms() < first_event.time - _FILE_TIME_LAG_MS:
+        if other.modified_ms() < first_event.time - FILE_TIME_LAG_MS:
             continue
         other_start = _header_and_first_event(other)
         if other_start is None:

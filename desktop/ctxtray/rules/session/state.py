@@ -246,6 +246,11 @@ class Session(Struct):
         return self.surface[0] if self.surface and self.surface[0].role == "system" else None
 
     @property
+    def rollovers(self) -> int:
+        """How many of its windows we have closed, as against dsh's summaries."""
+        return self.window_no - 1 - self.summaries
+
+    @property
     def fixed_weight(self) -> int:
         """The weight of the system prompt and the tools."""
         head = self.head
