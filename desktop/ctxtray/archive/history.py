@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 import zstandard
+from msgspec.structs import replace
 
 from ctxtray.archive import cache
 from ctxtray.archive.outline import Item, Outline, Window
@@ -124,6 +125,19 @@ class History(Tracker):
     def points(self) -> list[Point]:
         """Every request, as the provider counted it."""
         return self.outline.points
+
+    def gauged_windows(self, live_tokens: int | None) -> list[Window]:
+        """Return the windows with the sizes that the gauge gave them, and not at dsh's flat price.
+
+        A closed window has the size of its last request.
+        """
+        windows = self.windows
+        sizes: dict[int, int | None] = {point.window_no: point.prompt for point in self.points}
+        sizes[len(windows)] = live_tokens
+        return [
+            replace(window, tokens=sizes.get(window.window_no) or window.tokens)
+            for window in windows
+        ]
 
     def locate(self, seq: int) -> tuple[int, Item] | None:
         """Return a message's window and item, by its own seq or its pruned copy's."""

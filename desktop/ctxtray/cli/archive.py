@@ -23,9 +23,11 @@ from ctxtray.cli.common import (
     setup_for,
 )
 from ctxtray.cli.progress import ProgressLine
-from ctxtray.clock import moment
+from ctxtray.clock import moment, now_ms
+from ctxtray.connection.presence import live_engines
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
+from ctxtray.live.status import live_status
 from ctxtray.logs.wire import compact_json
 from ctxtray.rules.masking import Masker
 from ctxtray.rules.wording import status as words
@@ -38,11 +40,13 @@ from ctxtray.text import inert
 @json_option
 def windows(session: str | None, as_json: bool) -> None:
     """List a session's context windows, oldest first."""
-    _settings, ref = setup_for(session)
-    all_windows = _open(ref).windows
+    settings, ref = setup_for(session)
+    history = _open(ref)
     if as_json:
-        print_json([_window_json(window) for window in all_windows])
+        print_json([_window_json(window) for window in history.windows])
     else:
+        status = live_status(ref.home, live_engines(ref.home), history.session, settings, now_ms())
+        gauged = history.gauged_windows(status.likely_tokens)
         heading = [
             _("Window"),
             _("Messages"),
@@ -52,7 +56,7 @@ def windows(session: str | None, as_json: bool) -> None:
             _("To"),
             _("Ended by"),
         ]
-        print_table([heading, *map(_window_row, all_windows)], right=(0, 1, 2))
+        print_table([heading, *map(_window_row, gauged)], right=(0, 1, 2))
 
 
 @click.command()

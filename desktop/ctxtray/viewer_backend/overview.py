@@ -116,9 +116,7 @@ def load_overview(
     notebook = Notebook(ref.home, settings, session.id)
     notes = notebook.notes()
 
-    # A closed window has the size of its last request, and the live one that of the gauge.
-    sizes: dict[int, int | None] = {point.window_no: point.prompt for point in points}
-    sizes[len(windows)] = status.likely_tokens
+    gauged = history.gauged_windows(status.likely_tokens)
     tools = {item.label for window in windows for item in window.surface if item.role == "tool"}
     tokens_by_role: Counter[Role] = Counter()
     for node in session.surface:
@@ -129,10 +127,7 @@ def load_overview(
         status=status,
         diagnosis=diagnosis,
         tokens_by_role=dict(tokens_by_role),
-        windows=[
-            replace(window, surface=[], tokens=sizes.get(window.window_no) or window.tokens)
-            for window in windows
-        ],
+        windows=[replace(window, surface=[]) for window in gauged],
         pressure=Pressure(
             seqs=array("q", [point.seq for point in points]),
             times=array("q", [point.time for point in points]),

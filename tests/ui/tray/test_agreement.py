@@ -51,12 +51,13 @@ def test_every_surface_agrees(bench, home, ctxtray, auto, prompt, rereads, advic
         in_viewer = f"{shown_text(viewer)} {diagnosis.what.text()} {diagnosis.why.text()}"
         (toast,) = bench.toasts()
         terminal = ctxtray("status").output
+        windows = ctxtray("windows").output
 
     status = view.status
     assert status.auto == auto
     assert status.likely_tokens != status.projected_tokens
     full = [shown_text(tray.panel), page.reading, in_viewer, terminal, pressure]
-    for text in full:
+    for text in [*full, windows]:
         assert f"{status.likely_tokens:,}" in text
         assert f"{status.projected_tokens:,}" not in text
     outlook = "Rolls over by itself at 744,000" if auto else "dsh summarises at 678,464"

@@ -219,7 +219,7 @@ class Panel(QWidget):
             self._activity.present(view.status)
             self._whereabouts.setText(" · " + dotted(window, project_of(view)))
             self._pin.setChecked(view.key == model.state.pinned)
-            brief = need is not None or not view.active
+            brief = need is not None
             self._reading.present(view, model.snapshot.settings, model.clock(), brief=brief)
             self.rollover.present(view)
             if self._figures is None:

@@ -111,7 +111,9 @@ class Reading(QWidget):
     def _present_advice(self, view: SessionView, now: int) -> None:
         """Say what to do about a yellow or red gauge, or that it has just been dealt with."""
         automatic = automatic_rollover(view, now, _OUTCOME_SHOWN_MS)
-        if view.prescription:
+        # "Keep working" would be wrong while the agent waits, and pointless when it is idle.
+        can_work = view.active and view.status.activity != "waiting"
+        if view.prescription and (view.urged or can_work):
             tone = band_tone(view.status) if view.urged else "good"
             say(self._advice, wrappable(view.prescription.what), tone)
         elif automatic:
