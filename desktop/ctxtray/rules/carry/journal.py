@@ -1,4 +1,4 @@
-"""The journal: all that was said and read_until in a session, oldest first, in bounded memory."""
+"""The journal: all that was said and done in a session, oldest first, in bounded memory."""
 
 import json
 import re
