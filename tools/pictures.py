@@ -46,7 +46,7 @@ def main() -> None:
             desktop.spawn("xcompmgr")
             desktop.start_bar()
             for scheme in WINDOW_COLORS:
-                save_state(TrayState(pinned=str(rig.log("main").folder)))
+                save_state(TrayState())  # so that the toast comes again
                 photograph(desktop, scheme, language)
 
 
