@@ -205,7 +205,7 @@ class TrayModel(QObject):
             save_settings({"auto": not paused})
             if paused:
                 return _("Automation paused\ndsh summarises by itself again.")
-            return _("Automation resumed\nSessions roll over by themselves.")
+            return _("Automation resumed")
 
         self._attempt("settings", save)
 

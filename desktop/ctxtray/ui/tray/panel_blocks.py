@@ -222,14 +222,14 @@ class RolloverCard(QFrame):
         self._cancel.setVisible(view.pending_command is not None)
         self._present_receipt(view)
 
-    def present_sizes(self, now: int | None, preview: Preview | None) -> None:
-        """Put the sizes `now` and after a rollover on the link that opens the preview."""
+    def present_sizes(self, before: int | None, preview: Preview | None) -> None:
+        """Put the sizes before and after a rollover on the link that opens the preview."""
         after = preview.after_tokens if preview else None
-        if now is None or after is None or after > now * _WORTH_SHOWING:
+        if before is None or after is None or after > before * _WORTH_SHOWING:
             text = _("Preview…")
             tooltip = ""
         else:
-            text = f"{short_count(now)} → {short_count(after)}"
+            text = f"{short_count(before)} → {short_count(after)}"
             tooltip = _("Tokens now, and after a rollover. Click to preview the new window.")
         self._sizes.setText(text)
         self._sizes.setToolTip(tooltip)
