@@ -7,6 +7,8 @@ from pathlib import Path
 
 import ctxtray
 from ctxtray.archive import cache
+from ctxtray.archive.readings import read_session
+from ctxtray.rules.policy import trim
 from tests.support.logs import LogWriter, cached_files
 
 
@@ -26,6 +28,14 @@ def test_a_cache_does_not_outlive_the_rules_that_made_it(home, tmp_path):
     with (package / "rules/session/meter.py").open("a") as meter:
         meter.write("OVERHEAD += 100\n")
     assert surface_tokens() > before
+
+
+def test_a_cache_without_subjects_is_not_used_for_a_trim(home):
+    writer = LogWriter(home)
+    for _copy in range(2):
+        writer.tool("read", {"file_path": "a.py"}, "1: pass\n" * 500)
+    assert not any(node.subject for node in read_session(writer.log).surface)
+    assert len(trim.outdated(read_session(writer.log, with_subjects=True))) == 1
 
 
 def test_a_bundle_is_known_by_its_program(tmp_path, monkeypatch):

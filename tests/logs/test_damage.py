@@ -12,6 +12,7 @@ from ctxtray.archive.content import message_text
 from ctxtray.archive.history import History
 from ctxtray.archive.readings import read_session
 from ctxtray.archive.scan import search_session
+from ctxtray.archive.tracker import Tracker
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.discovery import log_in
 from ctxtray.logs.events import Break
@@ -113,7 +114,10 @@ def use_in_every_way(log, content):
     session = read_session(log)
     history = History(log)
     assert history.session == session
-    json.dumps(diagnose(session, status_of(session, Settings()), connected=False).prescription.why)
+    whole = Tracker(log)
+    whole.refresh()
+    diagnosis = diagnose(whole.session, status_of(session, Settings()), connected=False)
+    json.dumps(diagnosis.prescription.why)
     for message in history.load([item for _window_no, item in history.all_items()]):
         message_text(message)
     search_session(log, "e")

@@ -46,7 +46,7 @@ class History(Tracker):
         if cached:
             with suppress(msgspec.DecodeError, zstandard.ZstdError):
                 state, self.outline = _decode(zstandard.decompress(cached))
-        super().__init__(log, state=state)
+        super().__init__(log, state=state, with_subjects=False)
 
         changed = self.refresh()
         if changed:

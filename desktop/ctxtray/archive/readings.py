@@ -16,14 +16,14 @@ _LOGS_PER_JOB = 8
 _decode = msgspec.msgpack.Decoder(ReaderState).decode
 
 
-def open_tracker(log: LogFile) -> Tracker:
+def open_tracker(log: LogFile, *, with_subjects: bool = True) -> Tracker:
     """Return a tracker that has read the log to its end."""
     state = None
     data = cache.load(log, _KIND)
     if data:
         with suppress(msgspec.DecodeError):
             state = _decode(data)
-    tracker = Tracker(log, state=state)
+    tracker = Tracker(log, state=state, with_subjects=with_subjects)
     changed = tracker.refresh()
     if changed:
         remember(tracker)
@@ -44,9 +44,9 @@ def remember(tracker: Tracker) -> bool:
     return True
 
 
-def read_session(log: LogFile) -> Session:
-    """Return a session's state at the end of its log."""
-    return open_tracker(log).session
+def read_session(log: LogFile, *, with_subjects: bool = False) -> Session:
+    """Return a session's state at the end of its log. A trim or a diagnosis needs the subjects."""
+    return open_tracker(log, with_subjects=with_subjects).session
 
 
 def read_sessions(logs: Sequence[LogFile]) -> Iterator[Session]:
@@ -68,4 +68,4 @@ def read_sessions(logs: Sequence[LogFile]) -> Iterator[Session]:
 
 def _fill_cache(logs: Sequence[LogFile]) -> None:
     for log in logs:
-        open_tracker(log)
+        read_session(log)

@@ -35,7 +35,8 @@ class Tracker:
     """Follows one log: it folds each new event into the session, and then tells its listeners.
 
     A listener is given as a function that makes it, since it is made anew whenever reading starts
-    over. Nothing is read before `refresh`.
+    over. Nothing is read before `refresh`. It goes on from `state`, unless that lacks the subjects
+    that are asked for.
     """
 
     def __init__(
@@ -43,17 +44,22 @@ class Tracker:
         log: LogFile,
         *make_listeners: Callable[[], Listener],
         state: ReaderState | None = None,
+        with_subjects: bool = True,
     ) -> None:
         self.log = log
+        self._with_subjects = with_subjects
         self._make_listeners = make_listeners
         self.count_tokens: TokenCounter = by_script
         self._unreadable: Break | None = None
+        if state and with_subjects and not state.session.with_subjects:
+            state = None
         self._start(state)
 
     def _start(self, state: ReaderState | None = None) -> None:
         """Go on from this state, or start from the log's beginning."""
         if state is None:
             session = Session(well_formed(self.log.guessed_id), self.log.version)
+            session.with_subjects = self._with_subjects
             state = ReaderState(session, Cursor())
         self.state = state
         self._listeners = [make() for make in self._make_listeners]

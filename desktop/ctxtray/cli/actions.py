@@ -142,7 +142,7 @@ def trim(
     if len(seqs) > MAX_TRIM_SEQS:
         raise click.BadParameter(f"give at most {MAX_TRIM_SEQS:,}", param_hint="--seq")
     if preview:
-        _print_trim_preview(read_session(ref.log), seqs, as_json)
+        _print_trim_preview(read_session(ref.log, with_subjects=True), seqs, as_json)
         return
     receipt = client.request(ref, settings, "trim", seqs=seqs)
     if wait is None and read_session(ref.log).turn is None:

@@ -54,7 +54,7 @@ def request(
     as `fresh`.
     """
     replace_old_engines(ref.home)
-    session = read_session(ref.log)
+    session = read_session(ref.log, with_subjects=action == "trim")
     link = connection(ref.home)
     status = status_with_subagents(ref, link.engines, session, settings)
     command = new_command(
@@ -155,7 +155,7 @@ def settle(home: DshHome, leave: Collection[str] = ()) -> None:
         if not expired and is_loaded(live_engines(home), command.session_id):
             continue
         log = find_log(home.sessions, command.session_id)
-        session = read_session(log) if log else None
+        session = read_session(log, with_subjects=command.action == "trim") if log else None
         refusal = receipts.refused(command, session, loaded=False)
         if refusal is None:
             continue

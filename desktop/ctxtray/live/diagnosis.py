@@ -6,17 +6,13 @@ from ctxtray.clock import now_ms
 from ctxtray.connection.state import connection
 from ctxtray.live.status import live_status
 from ctxtray.rules.diagnosis.checkup import Diagnosis, Prescription, diagnose, gauge_prescription
-from ctxtray.rules.session.state import Session
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
 
 
-def check_up(
-    ref: SessionRef, settings: Settings, session: Session | None = None
-) -> tuple[Diagnosis, Status]:
-    """Return a session's diagnosis and its status. Pass `session` if it has been read already."""
-    if session is None:
-        session = read_session(ref.log)
+def check_up(ref: SessionRef, settings: Settings) -> tuple[Diagnosis, Status]:
+    """Return a session's diagnosis and its status."""
+    session = read_session(ref.log, with_subjects=True)
     link = connection(ref.home)
     status = live_status(ref.home, link.engines, session, settings, now_ms())
     return diagnose(session, status, connected=link.acts(settings)), status
@@ -24,5 +20,7 @@ def check_up(
 
 def read_prescription(ref: SessionRef, status: Status, settings: Settings) -> Prescription | None:
     """Return what to do about a session's gauge, if it is yellow or red."""
-    connected = connection(ref.home).acts(settings)
-    return gauge_prescription(read_session(ref.log), status, connected=connected)
+    if status.band in (None, "quiet"):
+        return None
+    session = read_session(ref.log, with_subjects=True)
+    return gauge_prescription(session, status, connected=connection(ref.home).acts(settings))

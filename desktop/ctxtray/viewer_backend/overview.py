@@ -15,9 +15,12 @@ from ctxtray.archive.lineage import later_logs
 from ctxtray.archive.outline import Item, Window
 from ctxtray.archive.readings import read_session
 from ctxtray.archive.steps import steps_of
+from ctxtray.clock import now_ms
+from ctxtray.connection.presence import live_engines
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.live.diagnosis import check_up
+from ctxtray.live.status import live_status
 from ctxtray.logs.discovery import LogFile, find_log, log_in
 from ctxtray.logs.events import Role
 from ctxtray.monitor.watcher import misses_appends
@@ -53,7 +56,8 @@ class Overview(Struct):
 
     ref: SessionRef
     status: Status
-    diagnosis: Diagnosis
+    diagnosis: Diagnosis | None
+    """None unless it was asked for, since it takes a reading of its own."""
     tokens_by_role: dict[Role, int]
     windows: list[Window]
     """All windows, without their surfaces, and sized as the gauge and the chart size them."""
@@ -93,7 +97,12 @@ def history_at(ref: SessionRef) -> History:
 
 
 def load_overview(
-    ref: SessionRef, settings: Settings, window_no: int | None, seq: int | None
+    ref: SessionRef,
+    settings: Settings,
+    window_no: int | None,
+    seq: int | None,
+    *,
+    with_diagnosis: bool,
 ) -> Overview:
     """Read the session, with the window that holds `seq`, or `window_no`, or else the live one."""
     history = history_at(ref)
@@ -111,7 +120,10 @@ def load_overview(
     if nearest:
         window_no, found = nearest
 
-    diagnosis, status = check_up(ref, settings, session)
+    diagnosis = None
+    if with_diagnosis:
+        diagnosis, _status = check_up(ref, settings)
+    status = live_status(ref.home, live_engines(ref.home), session, settings, now_ms())
     keeps = Keeps(ref.home, settings, session)
     notebook = Notebook(ref.home, settings, session.id)
     notes = notebook.notes()

@@ -14,7 +14,7 @@ def writer(home):
 
 
 def check(writer, connected=False, **settings):
-    session = read_session(writer.log)
+    session = read_session(writer.log, with_subjects=True)
     return diagnose(session, status_of(session, Settings(**settings)), connected=connected)
 
 
@@ -50,7 +50,7 @@ def test_one_prescription_with_its_number(prompt, connected, action, writer):
 @pytest.mark.parametrize("prompt", [650_000, 730_000])
 def test_nothing_is_urged_while_the_engine_will_roll_over(prompt, writer):
     writer.fill_to(prompt)
-    session = read_session(writer.log)
+    session = read_session(writer.log, with_subjects=True)
     diagnosis = diagnose(session, status_of(session, Settings(), EngineView(True)), connected=True)
     assert diagnosis.prescription.action == "continue"
     assert "Rolls over by itself" in diagnosis.prescription.why

@@ -39,7 +39,11 @@ def read(writer, path="src/core.py", changed=None):
 
 
 def outdated(writer):
-    return sorted(seq for group in trim.outdated(read_session(writer.log)) for seq in group.seqs)
+    return sorted(
+        seq
+        for group in trim.outdated(read_session(writer.log, with_subjects=True))
+        for seq in group.seqs
+    )
 
 
 def test_older_copies_are_grouped_and_named(writer):
@@ -51,7 +55,7 @@ def test_older_copies_are_grouped_and_named(writer):
         writer.tool("bash", {"command": "make\n test", "description": f"Try {n}"}, BULK)
         for n in range(2)
     ]
-    groups = trim.outdated(read_session(writer.log))
+    groups = trim.outdated(read_session(writer.log, with_subjects=True))
     assert [(group.text, group.seqs) for group in groups] == [
         ("2 older reads of src/core.py, 5,134 tokens", reads[:2]),
         ("1 older output of make test, 533 tokens", runs[:1]),
@@ -63,7 +67,7 @@ def test_files_of_one_name_are_told_apart(writer):
         writer.event("working-directory/change", {"cwd": folder})
         read(writer, "index.js")
         read(writer, "index.js")
-    groups = trim.outdated(read_session(writer.log))
+    groups = trim.outdated(read_session(writer.log, with_subjects=True))
     names = {group.text.split()[4] for group in groups}
     assert names == {"web/src/index.js,", "api/src/index.js,", "docs/index.js,"}
 
@@ -176,7 +180,7 @@ def test_a_seq_that_is_no_live_result_is_refused_with_the_reason(writer):
     pruned = read(writer)
     shorten(writer, trimmed, "[ctxtray trim 0a1b2c3d] Removed.")
     copy = shorten(writer, pruned, BULK[:1000])
-    session = read_session(writer.log)
+    session = read_session(writer.log, with_subjects=True)
     reasons = {
         10**6: "has no seq",
         archived: "no message of the live",

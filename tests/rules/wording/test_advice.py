@@ -1,6 +1,6 @@
 import pytest
 
-from ctxtray.archive.readings import read_session
+from ctxtray.archive.readings import open_tracker, read_session
 from ctxtray.errors import CtxtrayError
 from ctxtray.rules.diagnosis.checkup import diagnose
 from ctxtray.rules.status import status_of
@@ -46,7 +46,7 @@ def test_a_failed_turn_gets_its_cause_and_remedy_until_the_next_begins(log, erro
     found = status(log)
     assert (found.last_error, found.advice.action) == (error[0], action)
     assert cause in found.advice.cause
-    prescription = diagnose(read_session(log.log), found, connected=True).prescription
+    prescription = diagnose(open_tracker(log.log).session, found, connected=True).prescription
     assert prescription.action == action
     assert error[0] in prescription.why
     log.event("turn/start", {"turn": 2})
@@ -78,4 +78,4 @@ def test_after_the_rollover_the_advice_is_to_send_again(log):
 def test_a_named_window_is_not_proposed_once_the_provider_has_taken_more(log):
     log.refuse(LLAMA)
     log.assistant("Ok.", prompt=31_000)
-    assert diagnose(read_session(log.log), status(log), connected=True).real_windows == {}
+    assert diagnose(open_tracker(log.log).session, status(log), connected=True).real_windows == {}

@@ -8,6 +8,7 @@ from ctxtray.connection.presence import live_engines, view_of
 from ctxtray.engine.protocol import PageQuestion
 from ctxtray.rules.wording.findings import KEEP_WORKING, ROLL_OVER, TRIM
 from ctxtray.settings.file import save_settings
+from ctxtray.ui.viewer.page import DIAGNOSIS_TAB
 from ctxtray.ui.viewer.window import ViewerWindow
 from tests.support.engine import EngineRig
 from tests.support.harness import wait_for
@@ -46,6 +47,8 @@ def test_every_surface_agrees(bench, home, ctxtray, auto, prompt, rereads, advic
         tray.open_viewer(view)
         viewer = bench.window(ViewerWindow)
         viewer.resize(1200, 800)
+        bench.until(lambda: viewer.session.overview)
+        viewer.page.tabs.setCurrentIndex(DIAGNOSIS_TAB)
         bench.until(lambda: viewer.page.diagnosis.what.text())
         diagnosis = viewer.page.diagnosis
         in_viewer = f"{shown_text(viewer)} {diagnosis.what.text()} {diagnosis.why.text()}"

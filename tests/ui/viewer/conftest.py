@@ -66,6 +66,10 @@ class Reader:
         self.until(lambda: self.overview and window_no in (None, self.overview.window_no))
         self.until(lambda: settled(self.view))
 
+    def open_diagnosis(self):
+        self.press("Ctrl+3")
+        self.until(self.window.page.diagnosis.what.isVisible)
+
     def press(self, *keys):
         for key in keys:
             combination = QKeySequence(key)[0]

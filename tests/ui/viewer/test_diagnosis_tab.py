@@ -13,7 +13,7 @@ def test_outdated_reads_are_named_and_can_be_trimmed_by_keyboard(
         log.tool("read", {"file_path": "core.py"}, "x = 1\n" * 3000)
     tab = reader.open().page.diagnosis
     inbox = Inbox(home)
-    reader.press("Ctrl+3")
+    reader.open_diagnosis()
     assert tab.heaviest.bars[0].share.name == f"{reads} reads of core.py"
     assert f"{reads - 1} older read" in tab.outdated.text()
     assert (tab.act.isVisible(), tab.trim.isVisible()) == (prescribed, not prescribed)
@@ -42,6 +42,8 @@ def test_what_a_window_costs_before_any_work_is_shown(reader, log):
     config = {"provider": "acme", "model": "m1"}
     log.event("request/header", {"header": {"config": config, "tools": tools}})
     log.user("Hello")
-    server, system = (bar.share for bar in reader.open().page.diagnosis.startup.bars)
+    tab = reader.open().page.diagnosis
+    reader.open_diagnosis()
+    server, system = (bar.share for bar in tab.startup.bars)
     assert server.name.startswith("MCP server mail · 2 tools, largest: mcp__mail__send (1,0")
     assert system.name == "System prompt"

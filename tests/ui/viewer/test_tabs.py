@@ -44,7 +44,7 @@ def test_the_heaviest_message_is_named_and_is_a_link(reader, log):
     for _number in range(20):
         log.fill_to(9000, bulk=50)
     tab = reader.open().page.diagnosis
-    reader.press("Ctrl+3")
+    reader.open_diagnosis()
     assert (tab.what.text(), tab.act.isVisible()) == ("Keep working.", False)
     assert tab.shares.bars[0].share.name == "Tool result"
     reader.until(
@@ -68,7 +68,8 @@ def test_the_button_asks_for_a_rollover_once_and_shows_the_receipt(reader, home)
     nearly_full(home)
     tab = reader.open().page.diagnosis
     inbox = Inbox(home)
-    reader.press("Ctrl+3", "Tab")
+    reader.open_diagnosis()
+    reader.press("Tab")
     assert (tab.act.text(), tab.act.hasFocus()) == ("Roll over", True)
     reader.press("Space")
     reader.click(tab.act)
@@ -88,7 +89,7 @@ def test_the_button_rolls_real_dsh_over_and_the_transcript_follows(reader, home)
         session = rig.start(window=60_000).new()
         fill(rig, session, 86)
         tab = reader.open(session.id).page.diagnosis
-        reader.press("Ctrl+3")
+        reader.open_diagnosis()
         assert tab.act.text() == "Roll over"
         reader.click(tab.act)
         reader.until(lambda: "✅" in tab.outcome.text() and tab.what.text() == "Keep working.")
@@ -102,7 +103,7 @@ def test_the_button_rolls_real_dsh_over_and_the_transcript_follows(reader, home)
 def test_unconnected_the_button_copies_compact(reader, home):
     nearly_full(home)
     tab = reader.open().page.diagnosis
-    reader.press("Ctrl+3")
+    reader.open_diagnosis()
     assert reader.copied(lambda: reader.click(tab.act)) == "/compact"
 
 
@@ -116,7 +117,7 @@ def test_the_button_saves_the_limit_that_the_provider_named(reader, home, ctxtra
         "assistant/attempt", {"turn": 1, "step": 2, "stream": [{"chunk": {"reason": reason}}]}
     )
     tab = reader.open().page.diagnosis
-    reader.press("Ctrl+3")
+    reader.open_diagnosis()
     assert tab.act.text() == "Save the setting"
     reader.click(tab.act)
     reader.until(lambda: reader.overview.status.window == 700_000)
@@ -128,7 +129,7 @@ def test_the_button_hands_off_a_damaged_session_after_asking(reader, home, tmp_p
     log.seq += 1
     log.user("Go on.")
     tab = reader.open().page.diagnosis
-    reader.press("Ctrl+3")
+    reader.open_diagnosis()
     reader.click(tab.act)
     reader.dialog(HandOffDialog)
     assert not (tmp_path / "CHECKPOINT.md").exists()

@@ -118,6 +118,7 @@ def _refusal(session: Session, node: Node | None, seq: int) -> str | None:
 
 def _outdated_results(session: Session) -> Iterator[Node]:
     """Yield the results, newest first, whose whole content later messages repeat."""
+    assert session.with_subjects
     newer: defaultdict[int, _NewerCopies] = defaultdict(_NewerCopies)
     for node in reversed(session.surface):
         subject = node.subject

@@ -207,7 +207,8 @@ def _record_reply(session: Session, message: ev.Message, node: Node) -> None:
         elif block.type == "tool-call":
             call_id = well_formed(block.id)
             session.open_calls[call_id] = well_formed(block.name)
-            session.open_subjects[call_id] = subject_of(block, session.cwd)
+            if session.with_subjects:
+                session.open_subjects[call_id] = subject_of(block, session.cwd)
             node.calls += 1
             if block.name not in OWN_TOOLS:
                 session.worked_at = message.time

@@ -170,6 +170,9 @@ class Session(Struct):
     open_calls: dict[str, str] = {}
     open_subjects: dict[str, Subject | None] = {}
     """The tools and the subjects of the last step's calls, by the calls' ids."""
+    with_subjects: bool = True
+    """Whether results get a subject. That is a third of the cost of reading a log, and only a trim
+    and the diagnosis need it."""
     meter: Meter = field(default_factory=Meter)
     count_check: CountCheck = field(default_factory=CountCheck)
     estimator: Estimator = field(default_factory=Estimator)

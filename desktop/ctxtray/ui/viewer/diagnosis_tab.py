@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QGuiApplication, QPaintEvent, QShowEvent
+from PySide6.QtGui import QColor, QGuiApplication, QHideEvent, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QPushButton, QScrollArea, QSizePolicy, QWidget
 
 from ctxtray.archive.catalog import SessionRef
@@ -183,6 +183,7 @@ class DiagnosisTab(QScrollArea):
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self._session = session
         self._overview: Overview | None = None
+        self._diagnosis: Diagnosis | None = None
         self._gists: dict[int, str] = {}
         """A few words on each heavy message, by its seq."""
         self._lay_out()
@@ -229,25 +230,32 @@ class DiagnosisTab(QScrollArea):
             padded(column(self._findings_title, self.findings), *section_margins),
             None,
         )
-        sheet = holding(parts)
-        sheet.setMaximumWidth(104 * GRID)
-        centred = row(None, sheet, None, gap=0, margin=3 * GRID)
-        centred.setStretchFactor(sheet, 1)
+        self._sheet = holding(parts)
+        self._sheet.setMaximumWidth(104 * GRID)
+        self._sheet.hide()
+        centred = row(None, self._sheet, None, gap=0, margin=3 * GRID)
+        centred.setStretchFactor(self._sheet, 1)
         self.setWidget(holding(centred, "sheet"))
 
     def show_overview(self, overview: Overview) -> None:
         """Show the diagnosis of this session's live window."""
-        before = self._overview
-        self._overview = overview
-        diagnosis = overview.diagnosis
-        action = diagnosis.prescription.action
-        if before and before.ref != overview.ref:
+        if self._overview and self._overview.ref != overview.ref:
+            self._diagnosis = None
             self._gists = {}
             self._acting.clear()
             self._trimming.clear()
-        elif before and before.diagnosis.prescription.action == "trim" and action != "trim":
+            self._sheet.hide()
+        self._overview = overview
+        diagnosis = overview.diagnosis
+        if diagnosis is None:  # the tab was hidden when the session was read
+            return
+
+        action = diagnosis.prescription.action
+        if self._diagnosis and self._diagnosis.prescription.action == "trim" and action != "trim":
             # A trim can wait for an hour, and must not keep the next prescription's button grey.
             self.act.setEnabled(True)
+        self._diagnosis = diagnosis
+        self._sheet.show()
 
         self.what.setText(wrappable(diagnosis.prescription.what))
         self.why.setText(wrappable(diagnosis.prescription.why))
@@ -275,7 +283,11 @@ class DiagnosisTab(QScrollArea):
         self._findings_title.setVisible(bool(diagnosis.findings))
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._show_heaviest()
+        self._session.wants_diagnosis = True
+        self._session.refresh()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self._session.wants_diagnosis = False
 
     def _show_startup(self, diagnosis: Diagnosis) -> None:
         shares = [
@@ -287,21 +299,21 @@ class DiagnosisTab(QScrollArea):
 
     def _show_heaviest(self) -> None:
         overview = self._overview
-        if overview is None:
+        if overview is None or self._diagnosis is None:
             return
         shares = []
         unnamed = []
-        for group in overview.diagnosis.groups:
+        for group in self._diagnosis.groups:
             seq = group.seqs[-1]
             shares.append(Share(group.role, self._gists.get(seq) or group.name, group.tokens, seq))
             if group.role != "tool" and seq not in self._gists:
                 unnamed.append(seq)
-        self.heaviest.show_shares(shares, overview.diagnosis.breakdown.total)
+        self.heaviest.show_shares(shares, self._diagnosis.breakdown.total)
         if self.heaviest.bars:  # they are made after the button, and would come after it
             self.setTabOrder(self.heaviest.bars[-1], self.trim)
 
-        # A message that is no tool result is named by its text, which is read only for a shown tab.
-        if unnamed and self.isVisible():
+        # A message that is no tool result is named by its text.
+        if unnamed:
             self._gists.update(dict.fromkeys(unnamed, ""))
             job = partial(live_gists, overview.ref, unnamed)
             self._session.worker.ask(self, job, partial(self._gists_arrived, overview.ref))
@@ -313,9 +325,9 @@ class DiagnosisTab(QScrollArea):
 
     def _carry_out(self) -> None:
         overview = self._overview
-        if overview is None:
+        if overview is None or self._diagnosis is None:
             return
-        action = overview.diagnosis.prescription.action
+        action = self._diagnosis.prescription.action
         if action == "rollover" or action == "trim":
             self._acting.send(overview, action)
         elif action == "handoff":
@@ -327,7 +339,7 @@ class DiagnosisTab(QScrollArea):
             QGuiApplication.clipboard().setText("/compact")
             say(self.outcome, _("Copied. Paste it into dsh's input box."), "text")
         else:
-            sizes = {**self._session.settings.real_windows, **overview.diagnosis.real_windows}
+            sizes = {**self._session.settings.real_windows, **self._diagnosis.real_windows}
             change = {"realWindows": {route: int(size) for route, size in sizes.items()}}
             run_in_background(self, partial(save_settings, change), self._saved, self._acting.fail)
 

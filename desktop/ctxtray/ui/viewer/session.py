@@ -50,6 +50,7 @@ class OpenSession(QObject):
         self.ref: SessionRef | None = None
         self.asked_for = False
         """Whether any session has been asked for yet."""
+        self.wants_diagnosis = False
         self.reads_live_end: Callable[[], bool] = lambda: False
         """Whether the reader is at the end of the live window, and so goes on into the next."""
         self._target: NavigationTarget | None = None
@@ -108,7 +109,14 @@ class OpenSession(QObject):
             window_no = self.overview.window_no
         self._busy = True
         self._refresh_again = False
-        job = partial(load_overview, self.ref, self.settings, window_no, seq)
+        job = partial(
+            load_overview,
+            self.ref,
+            self.settings,
+            window_no,
+            seq,
+            with_diagnosis=self.wants_diagnosis,
+        )
         self.worker.ask(self, job, partial(self._loaded, target), partial(self._refused, target))
 
     def _loaded(self, target: NavigationTarget | None, overview: Overview) -> None:
