@@ -48,10 +48,11 @@ def test_every_surface_agrees(bench, home, ctxtray, auto, prompt, rereads, advic
         viewer = bench.window(ViewerWindow)
         viewer.resize(1200, 800)
         bench.until(lambda: viewer.session.overview)
+        in_viewer = shown_text(viewer)
         viewer.page.tabs.setCurrentIndex(DIAGNOSIS_TAB)
         bench.until(lambda: viewer.page.diagnosis.what.text())
         diagnosis = viewer.page.diagnosis
-        in_viewer = f"{shown_text(viewer)} {diagnosis.what.text()} {diagnosis.why.text()}"
+        in_viewer += f" {diagnosis.what.text()} {diagnosis.why.text()}"
         (toast,) = bench.toasts()
         terminal = ctxtray("status").output
         windows = ctxtray("windows").output
