@@ -80,10 +80,10 @@ def test_a_diff_is_masked_as_its_file_would_be(home, ctxtray):
 )
 def test_an_export_into_a_folder_is_named_by_title(home, ctxtray, tmp_path, title, flags, name):
     LogWriter(home, title=title).user("Hello")
-    path = ctxtray("export", "-o", f"{tmp_path}/", *flags, "--json").json["path"]
-    assert path == str(tmp_path / name)
-    assert "Hello" in (tmp_path / name).read_text("utf-8")
-    assert "--force" in ctxtray("export", "-o", f"{tmp_path}/", *flags, code=1).stderr
+    path = ctxtray("export", "-o", f"{tmp_path}/new/", *flags, "--json").json["path"]
+    assert path == str(tmp_path / "new" / name)
+    assert "Hello" in (tmp_path / "new" / name).read_text("utf-8")
+    assert "--force" in ctxtray("export", "-o", f"{tmp_path}/new/", *flags, code=1).stderr
 
 
 def test_jsonl_holds_a_windows_messages_as_logged(home, ctxtray, tmp_path):

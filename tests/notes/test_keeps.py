@@ -66,6 +66,16 @@ def test_a_project_s_keep_comes_last_and_holds_in_that_folder_alone(
     assert listed() == ["never push"]
 
 
+def test_a_project_s_keep_goes_to_the_current_folder_before_the_latest_session_s(
+    home, ctxtray, listed, tmp_path, monkeypatch
+):
+    LogWriter(home, "s1", cwd=str(tmp_path)).fill_to(5000)
+    LogWriter(home, "s2", cwd="/other/app").fill_to(5000)
+    monkeypatch.chdir(tmp_path)
+    ctxtray("keep", "add", "--project", "use tabs")
+    assert (listed("s1"), listed("s2")) == (["use tabs"], [])
+
+
 def test_a_session_s_keep_can_be_made_the_project_s(folder, ctxtray):
     ctxtray("keep", "add", "never push")
     ctxtray("keep", "add", "--project", "never push")

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -109,6 +110,15 @@ def pick(homes: Sequence[DshHome], name: str | None) -> SessionRef:
     some = ", ".join(one_line(session_id) for session_id in sorted(matches)[:_MOST_EXAMPLES])
     message = _('{count} sessions start with "{name}", such as {some}. Give more of the id.')
     raise UsageError(message.format(count=len(matches), name=name, some=some))
+
+
+def latest_in(homes: Sequence[DshHome], folder: Path) -> SessionRef | None:
+    """Return the session last written to of those that began in this folder, if there is one."""
+    for ref in list_entries(homes):
+        header = read_header(ref.log)
+        if header and header.origin != "subagent" and header.cwd and Path(header.cwd) == folder:
+            return ref
+    return None
 
 
 def _without_copies(homes: Sequence[DshHome], entries: list[SessionRef]) -> list[SessionRef]:

@@ -135,6 +135,7 @@ def export(
         return
     path = Path(output).expanduser()
     if os.path.basename(output) in ("", ".", ".."):  # noqa: PTH119 - a Path drops the last slash
+        path.mkdir(parents=True, exist_ok=True)
         path /= file_name(history.session.name, history.session.id, kind, window, masked=masked)
     if path.is_dir():
         message = _("{path} is not a regular file. To export into a folder, end its name with /.")

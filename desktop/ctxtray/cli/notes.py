@@ -1,8 +1,10 @@
 """`notes` and `keep`: what the agent and the person carry from one window to the next."""
 
+from pathlib import Path
+
 import click
 
-from ctxtray.archive.catalog import pick
+from ctxtray.archive.catalog import latest_in, pick
 from ctxtray.archive.readings import read_session
 from ctxtray.cli.common import (
     complete_session,
@@ -122,13 +124,17 @@ def keep() -> None:
 @keep.command()
 @click.argument("text", nargs=-1, required=True)
 @click.option(
-    "--project", is_flag=True, help="For every session that begins in the same folder as this one."
+    "--project",
+    is_flag=True,
+    help="For every session that begins in the current folder or, if none has, in the session's.",
 )
 @_session_option
 @json_option
 def add(text: tuple[str, ...], project: bool, session: str | None, as_json: bool) -> None:
     """Add a keep. It is not masked."""
-    settings, ref = setup_for(session)
+    settings, homes = setup()
+    here = latest_in(homes, Path.cwd()) if project and session is None else None
+    ref = here or pick(homes, session)
     editor = KeepEditor.of(ref, settings)
     message = editor.add(" ".join(text), "project" if project else "session")
     obstacle = why_keeps_wait(ref)
