@@ -1,12 +1,13 @@
 """The demo's story.
 
-An agent is given a rule and reads until its window is red. After the click it still knows the rule.
+An agent is given a rule and reads until its window is red. It pauses there, so that the person can
+try the round button, and otherwise works on until the window rolls over by itself. Afterwards it
+still knows the rule.
 A keep that is added on the way holds from the next request on, and in the new window too.
 All of that also reaches a session that continues this one.
 """
 
 import json
-import math
 import random
 import re
 import threading
@@ -40,6 +41,11 @@ _CHECK = f"You are in a new {{place}}. What was my rule? And what did the row of
 _LEDGERS = [f"ledger-{number:02}.csv" for number in range(1, 41)]
 _ROWS = 380
 _PAUSE_AT_PERCENT = 93
+_PAUSE_SECONDS = 30
+_PAUSE = (
+    "My window is almost full, and will roll over by itself as I go on. I pause for half a minute, "
+    "in case you would like to try the round button."
+)
 
 
 class _Agent(ModelServer):
@@ -53,15 +59,24 @@ class _Agent(ModelServer):
         """The next replies, each made from the JSON of the messages that the agent is sent."""
         self._files_read = 1  # the script reads the first
         self._last_prompt = 0
+        self._has_paused = False
+        """Whether it has paused in this window."""
 
     def answer(self, request: Json) -> Reply:
         parts = [request.get(part) for part in ("system", "tools", "messages")]
         prompt = rough_tokens(json.dumps(parts))
         if not request.get("tools"):  # dsh asks for a title
             return Reply("Demo: fix the flaky importer", prompt_tokens=prompt)
+        has_shrunk = prompt < self._last_prompt
+        if has_shrunk:
+            self._has_paused = False
         if self.script:
             make_reply = self.script.pop(0)
             reply = make_reply(json.dumps(request["messages"]))
+        elif "write your notes now" in json.dumps(request["messages"][-1]):
+            reply = self._write_notes()
+        elif has_shrunk:
+            reply = Reply("I have room again.")
         else:
             reply = self._work(gauge=100 * prompt / _LIMIT)
         reply.prompt_tokens = prompt
@@ -69,11 +84,16 @@ class _Agent(ModelServer):
         self._last_prompt = prompt
         return reply
 
+    def _write_notes(self) -> Reply:
+        text = f"I have read {self._files_read} ledgers, and none of them breaks the importer."
+        return Reply(calls=[("ctx_notes", {"action": "write", "text": text})], delay=1)
+
     def _work(self, gauge: float) -> Reply:
         if self._was_left():
             return Reply("You have gone on in a new session, so I stop here.")
-        if gauge >= _PAUSE_AT_PERCENT:
-            return Reply("My window is almost full. Click the round button, and I will go on.")
+        if gauge >= _PAUSE_AT_PERCENT and not self._has_paused:
+            self._has_paused = True
+            return Reply(_PAUSE)
         name = _LEDGERS[self._files_read % len(_LEDGERS)]
         self._files_read += 1
         delay = 4.0 if gauge >= Settings().remind_at else 1.1  # time to read the yellow toast
@@ -125,6 +145,7 @@ class Story:
         self._on_failure = on_failure
         self._over = threading.Event()
         self._session_id = _SESSION
+        self._window_no = 1
         self._agent = _Agent(was_left=lambda: self._continued_in() is not None)
         work = root / "importer"
         _write_ledgers(work)
@@ -158,34 +179,32 @@ class Story:
             prompt = _TASK
             while True:
                 self._dsh.say(self._session_id, prompt)
-                self._check_after(self._await_click())
-                place = self._await_click(seconds=30)  # time to read the answers
+                place = self._await_new_place()
                 while place:
                     self._check_after(place)
-                    place = self._await_click(seconds=30)
+                    place = self._await_new_place()
                 prompt = "continue"
         except Exception as error:
             if not self._over.is_set():
                 self._on_failure(str(error))
 
-    def _check_after(self, place: str | None) -> None:
+    def _check_after(self, place: str) -> None:
         """Ask the agent what it still knows in this new place."""
         self._pause(3)  # time to see the gauge drop
         self._agent.script = [_repeat_rule, _repeat_row]
         self._dsh.say(self._session_id, _CHECK.format(place=place))
 
-    def _await_click(self, seconds: float = math.inf) -> str | None:
-        """Return "window" or "session" once the person has made a new one, or None in time."""
-        deadline = time.monotonic() + seconds
-        log = pick([self._home], self._session_id).log
-        window_no = read_session(log).window_no
+    def _await_new_place(self) -> str | None:
+        """Return "window" or "session" once there is a new one, or None when the pause is over."""
+        deadline = time.monotonic() + _PAUSE_SECONDS
         while time.monotonic() < deadline:
             new_id = self._continued_in()
             if new_id:
                 self._session_id = new_id
-                return "session"
-            if read_session(log).window_no != window_no:
-                return "window"
+            window_no = read_session(pick([self._home], self._session_id).log).window_no
+            if new_id or window_no != self._window_no:
+                self._window_no = window_no
+                return "session" if new_id else "window"
             self._pause(0.5)
         return None
 
