@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from ctxtray.commands.inbox import Inbox
-from ctxtray.connection.install import connect
+from ctxtray.connection.install import connect, disconnect
 from ctxtray.live.tray_state import TrayState, load_state, save_state
 from tests.support.desktop import X11, stop
 from tests.support.harness import Rig, wait_for
@@ -66,6 +66,15 @@ def test_a_click_on_the_round_button_rolls_a_filling_session_over(desktop, home)
         assert rig.resumes_plainly()
     assert stop(tray) == 0
     assert tray.output.read_text() == ""
+
+
+def test_at_the_first_start_the_panel_opens_beside_the_icon(desktop, home):
+    disconnect(home)
+    desktop.start_bar()
+    desktop.start_tray()
+    left, _top, width, _height = wait_for(lambda: desktop.window(PANEL))
+    icon_x, _icon_y = middle(wait_for(lambda: desktop.in_bar(ICON_DISC)))
+    assert left < icon_x < left + width
 
 
 def test_a_window_stands_in_until_the_tray_comes_and_the_icon_outlives_a_restart(desktop, home):

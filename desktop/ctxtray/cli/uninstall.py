@@ -151,7 +151,7 @@ def _print_report(
     for problem in problems:
         say(problem, fg="red")
     if removed:
-        say("\n" + _("Taken out:"))
+        say("\n" + _("It was taken out of these places:"))
     for place in removed:
         say(f"  {place}")
     if kept:

@@ -96,7 +96,7 @@ class Logs:
         """Every log's size, and the time in milliseconds at which it was last written."""
         self.unread: dict[str, int] = {}
         """The queue of logs to read, which is taken from its end. The values are `grew_at`."""
-        self._recent_count = 0
+        self._recent_count = 1
         """How many of the most recent sessions are followed, however long they have been idle."""
         self._home = home
         self._root = home.sessions
@@ -154,7 +154,8 @@ class Logs:
             self.followed[folder].record_usage()
 
     def follow_recent(self, count: int) -> None:
-        """Follow this many of the most recent sessions that are not blank."""
+        """Follow this many of the most recent sessions that are not blank, and at least one."""
+        count = max(count, 1)  # the menu offers to continue it
         if count > self._recent_count:
             idle = [each for each in _oldest_first(self.stamps) if each not in self.followed]
             self.unread = dict.fromkeys(idle, 0) | self.unread

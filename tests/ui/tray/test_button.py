@@ -10,7 +10,7 @@ from ctxtray.notes.notebook import Notebook
 from ctxtray.settings import Settings
 from ctxtray.ui.common import theme
 from ctxtray.ui.tray.panel import Panel
-from tests.support.running_tray import QUIET, RED, YELLOW, offscreen, shown_text
+from tests.support.running_tray import QUIET, RED, YELLOW, automatic_engine, offscreen, shown_text
 
 pytestmark = offscreen
 
@@ -45,8 +45,10 @@ def test_ready_waiting_done_and_grey(bench, log, button, home, qtbot):
     assert button.state.phase == "done"
 
     bench.pass_time(3)
+    bench.until(lambda: button.state.phase == "grey")
+    assert not bench.says("Nothing to archive yet")  # it would seem to contradict the receipt
+    bench.pass_time(600)
     bench.until(lambda: bench.says("Nothing to archive yet"))
-    assert button.state.phase == "grey"
     bench.model.asked.clear()
     qtbot.mouseClick(button, LEFT)
     assert not bench.model.asked
@@ -119,6 +121,16 @@ def test_the_sheet_stays_with_the_clicked_session_until_it_hides(bench, log, qtb
     assert sheet.view.status.session_id == "fuller"
 
 
+def test_the_sheet_keeps_its_place_though_qt_takes_it_to_be_in_the_corner(bench, log, qtbot):
+    sheet = Panel(bench.model, sheet=True)
+    qtbot.addWidget(sheet)
+    sheet.open(QRect(700, 0, 22, 22))
+    place = sheet.pos()
+    sheet.move(0, 0)
+    sheet.open(QRect(700, 0, 22, 22))
+    assert sheet.pos() == place
+
+
 def test_a_click_is_for_the_window_that_was_pressed_on(bench, log, button, qtbot):
     qtbot.mousePress(button, LEFT)
     log.compact()
@@ -157,6 +169,21 @@ def test_the_notes_freshness_stands_beside_it(bench, log, home):
     bench.pass_time(1)
     bench.fill(log, YELLOW + 2)
     assert bench.says("Stale notes")
+
+
+@pytest.mark.parametrize("prompt", [640_000, 690_000], ids=["yellow", "red"])
+def test_with_automatic_rollover_notes_are_offered_unless_they_are_fresh(bench, home, prompt):
+    with automatic_engine(home):
+        panel = bench.start().panel
+        log = bench.session(prompt=prompt)
+        bench.until(lambda: bench.says("Keep working."))
+        assert bench.button(panel, "Write notes, then roll over")
+        Notebook(home, Settings(), "s1").write("plan", "Next: the tests.")
+        log.assistant("Noted.", prompt=prompt + 1)
+        bench.until(lambda: not bench.button(panel, "Write notes, then roll over"))
+        bench.pass_time(1)
+        bench.fill(log, prompt + 2)
+        assert bench.button(panel, "Write notes, then roll over")
 
 
 def test_the_floating_button_has_the_colour_of_its_gauge_and_wears_its_session_s_name(bench, log):

@@ -38,6 +38,7 @@ def test_the_panel_continues_its_session(bench):
     bench.click(panel, "Continue in a new session")
     bench.until(lambda: bench.commands() == [("continue", "calm", 1)])
     bench.until(lambda: bench.says("Waiting for `dsh web` to start"))
+    assert not bench.button(panel, "Continue in a new session").isEnabled()
 
 
 def test_the_recent_sessions_are_listed_only_while_none_is_active(bench):
@@ -84,3 +85,14 @@ def test_a_recent_session_is_opened_in_the_archive(bench, monkeypatch):
     yesterdays(bench, 2)
     bench.click(bench.start().panel, "Open task 0 in the archive")
     assert [view.status.session_id for view in opened] == ["task 0"]
+
+
+def test_the_menu_continues_yesterday_s_session_though_a_blank_one_is_newer(bench):
+    yesterdays(bench, 2)
+    bench.start()
+    bench.tray.panel.hide()
+    wanted = "Continue task 1 in a new session"
+    bench.until(lambda: wanted in [action.text() for action in bench.actions()])
+    assert bench.actions()[0].text() == "Idle"
+    bench.action(wanted).trigger()
+    bench.until(lambda: bench.commands() == [("continue", "task 1", 1)])

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QDialog
@@ -254,3 +256,14 @@ def test_many_sessions_raise_three_toasts_and_one_for_the_rest(bench):
     assert bench.titles() == [*["Almost full"] * 3, "5 more messages"]
     bench.click(bench.toasts()[-1], "Dismiss")
     assert bench.titles() == ["Almost full"] * 3
+
+
+def test_a_toast_takes_the_height_of_a_new_text_at_once(bench, log):
+    bench.fill(log, YELLOW)
+    (window,) = bench.toasts()
+    toast = window.toast
+    height = window.height()
+    window.present(replace(toast, text=f"{toast.text}\nOne more line."))
+    assert window.height() > height
+    window.present(toast)
+    assert window.height() == height

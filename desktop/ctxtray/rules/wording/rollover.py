@@ -62,7 +62,7 @@ def account(session: Session, carry: Carry, trigger: Trigger, *, has_notes: bool
     if carry.tail_tokens:
         points.append(_("The newest steps stay as they are."))
     look_back = _(
-        "Nothing is deleted. To look back, ask the agent, open Context Tray's viewer, "
+        "Nothing is deleted. To look back, ask the agent, open **Archive** in Context Tray, "
         "or run `ctxtray search WORD`."
     )
     bullets = "\n".join(f"- {point}" for point in points)

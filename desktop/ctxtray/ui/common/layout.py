@@ -62,3 +62,15 @@ def wrappable(text: str) -> str:
 def sheet_width(widget: QWidget) -> int:
     """Return the width of the panel and the toasts, which grows with a large system font."""
     return max(46 * GRID, 23 * widget.fontMetrics().height())
+
+
+def lay_out_afresh(widget: QWidget) -> None:
+    """Update a widget's layouts now.
+
+    Qt does so only in its event loop or as it shows the widget, too late for choosing a height.
+    """
+    for part in (*reversed(widget.findChildren(QWidget)), widget):
+        layout = part.layout()
+        if layout:
+            layout.invalidate()
+            layout.activate()

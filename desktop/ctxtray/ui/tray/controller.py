@@ -39,6 +39,8 @@ W = TypeVar("W", bound=QWidget)
 _SAME_CLICK_SECONDS = 0.3
 """A click on the icon first takes the focus from the panel, and must not then reopen it."""
 _NEEDS_IN_TOOLTIP = 2
+_UNDOCKED = QRect(0, 0, 22, 22)
+"""Where Qt says that the icon is on X11, until the tray has taken it in."""
 
 
 class Tray(QObject):
@@ -326,7 +328,7 @@ class Tray(QObject):
     def _icon_place(self) -> QRect:
         """Return where the icon is, or else a corner on the side that the desktop has reserved."""
         place = self.icon.geometry()
-        if QSystemTrayIcon.isSystemTrayAvailable() and not place.isEmpty():
+        if QSystemTrayIcon.isSystemTrayAvailable() and not place.isEmpty() and place != _UNDOCKED:
             return place
         screen = QGuiApplication.primaryScreen()
         free = screen.availableGeometry()

@@ -205,14 +205,13 @@ class TrayMenu(_ItemMenu):
         notes_first = partial(model.ask, view, "notes-then-rollover")
         can_start_clean = button_state(view, model.clock(), fresh=True).phase == "ready"
         start_clean = partial(self._windows.start_clean, view)
-        go_on = partial(model.ask, view, "continue")
         muted = view.key in model.state.muted
         items = [
             _MenuItem(_("Open in dsh"), partial(model.open_in_dsh, view)),
             _MenuItem(_("Preview…"), partial(self._windows.open_preview, view)),
             _MenuItem(_("Write notes, then roll over"), notes_first if phase == "ready" else None),
             _MenuItem(_("Start clean…"), start_clean if can_start_clean else None),
-            _MenuItem(_("Continue in a new session"), go_on if view.can_continue else None),
+            self._continue_item(view),
             _MenuItem(_("Hand off…"), partial(self._windows.hand_off, view)),
             _MenuItem(_("Copy /compact"), self._windows.copy_compact),
             _MenuItem(_("Mute this session"), partial(model.mute, view.key, not muted), muted),
@@ -220,6 +219,17 @@ class TrayMenu(_ItemMenu):
         if view.pending_command and phase != "waiting":  # a trim, which leaves Roll over in place
             items.append(self._cancel_item(view))
         return items
+
+    def _continue_item(self, view: SessionView) -> _MenuItem:
+        """Return the item that continues this session or, if it is blank, the last one used."""
+        model = self._model
+        used = [each for each in model.snapshot.sessions if each.can_continue]
+        if view.blank and used:
+            last = max(used, key=lambda each: each.status.updated_at)
+            text = _("Continue {session} in a new session").format(session=name_of(last, 32))
+            return _MenuItem(text, partial(model.ask, last, "continue"))
+        go_on = partial(model.ask, view, "continue")
+        return _MenuItem(_("Continue in a new session"), go_on if view.can_continue else None)
 
     def _pin_items(self) -> list[_MenuItem]:
         """Return an item for each active session. Of too many, subagents are left out."""

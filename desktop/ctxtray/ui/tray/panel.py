@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication, QBoxLayout, QScrollArea, QWidget
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.ui.common import theme
-from ctxtray.ui.common.layout import column, holding, padded, row, sheet_width
+from ctxtray.ui.common.layout import column, holding, lay_out_afresh, padded, row, sheet_width
 from ctxtray.ui.common.screens import Screens
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label, button, card, restyle, rule
@@ -57,6 +57,8 @@ class Panel(QWidget):
         self._insisted_height = 0
         """The last height that we asked the compositor for a second time."""
         self._opened_height = 0
+        self._place = QPoint()
+        """Where a sheet belongs. Qt's own idea of that is unsure while it is being shown."""
         self._figures: PanelFigures | None = None
         self.setWindowTitle(_("Context Tray demo") if model.demo else "Context Tray")
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -160,10 +162,11 @@ class Panel(QWidget):
         needs_placing = self.sheet and not self.isVisible()
         if needs_placing:
             self.move(icon.center() - self.rect().center())  # to be fitted to the icon's screen
-        _lay_out_afresh(self._body)
+        lay_out_afresh(self._body)
         self._fit()
         if needs_placing:
-            self.move(beside(icon, self.size()))
+            self._place = beside(icon, self.size())
+            self.move(self._place)
         self.showNormal()
         self.raise_()
         self.activateWindow()
@@ -244,7 +247,12 @@ class Panel(QWidget):
         """Offer a new session once the agent rests, and prominently once the session is idle."""
         resting = view is not None and view.status.activity not in ("working", "waiting")
         self._continue.setVisible(view is not None and view.can_continue and resting)
-        restyle(self._continue, "kind", "quiet" if view and view.active else "plain")
+        if view is None:
+            return
+        command = view.pending_command
+        self._continue.setEnabled(command is None or command.action != "continue")
+        was_continued = view.receipt is not None and view.receipt.new_session_id is not None
+        restyle(self._continue, "kind", "quiet" if view.active or was_continued else "plain")
 
     def _connection_text(self, view: SessionView | None) -> str:
         """Return how we are connected to the session's dsh home, or to the first home."""
@@ -282,10 +290,10 @@ class Panel(QWidget):
         # An ordinary window is moved back on to the screen only when it has grown. Until the
         # window manager has placed it, Qt takes it to be in the corner, with no frame.
         if self.sheet or (grown and self.windowHandle().isExposed()):
-            frame = self.frameGeometry()
-            place = inside(free_area(self.geometry().center()), frame.topLeft(), frame.size())
-            if place != frame.topLeft():
-                self.move(place)
+            frame = QRect(self._place, self.size()) if self.sheet else self.frameGeometry()
+            self._place = inside(free_area(frame.center()), frame.topLeft(), frame.size())
+            if self._place != self.pos():
+                self.move(self._place)
 
     def _content_height(self) -> int:
         self.ensurePolished()
@@ -352,15 +360,3 @@ class Panel(QWidget):
     def paintEvent(self, event: QPaintEvent) -> None:
         if self.sheet:
             paint_sheet(self, _RADIUS, theme.colors().window)
-
-
-def _lay_out_afresh(widget: QWidget) -> None:
-    """Update the layouts of a hidden widget.
-
-    Qt does so only as it shows the widget, which is too late for choosing a height.
-    """
-    for part in (*reversed(widget.findChildren(QWidget)), widget):
-        layout = part.layout()
-        if layout:
-            layout.invalidate()
-            layout.activate()

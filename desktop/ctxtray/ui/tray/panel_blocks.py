@@ -3,6 +3,7 @@
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
+from ctxtray.commands.inbox import Receipt
 from ctxtray.i18n import _
 from ctxtray.live.preview import Preview
 from ctxtray.monitor.snapshot import SessionView
@@ -96,8 +97,7 @@ class Reading(QWidget):
         self._history.setVisible(not brief)
         self._ring.present(view, (settings.remind_at, settings.handoff_at))
         self._sparkline.present(view, settings)
-        idle = not view.active and not view.filling and status.health == "ok"
-        say(self._headline, _("Idle") if idle else headline(view), band_tone(status))
+        say(self._headline, headline(view), band_tone(status))
         self._present_advice(view, now)
         self._figures.setVisible(status.remaining_tokens is not None)
         used = words.count(status.likely_tokens)
@@ -213,14 +213,22 @@ class RolloverCard(QFrame):
         self.button.setFixedSize(side, side)
         self._session.setText(name_of(view, 200))
         needs_words = large or state.phase != "ready" or view.pending_command is not None
+        receipt = self._recent_receipt(view)
+        # Above a good receipt, "Nothing to archive yet" would read as that command's refusal.
+        if receipt and receipt.ok and state.detail == view.status.refusal:
+            needs_words = False
         say(self._detail, state.detail if needs_words else "")
-        self._options.setVisible((large and view.urged) or view.pending_command is not None)
+        offers_notes = large and (view.urged or view.notes != "fresh")
+        self._options.setVisible(offers_notes or view.pending_command is not None)
         notes = {"none": _("No notes"), "fresh": _("Fresh notes"), "stale": _("Stale notes")}
         say(self._notes, notes[view.notes], "good" if view.notes == "fresh" else "muted")
         self._with_notes.setVisible(view.pending_command is None)
         self._with_notes.setEnabled(state.phase == "ready")
         self._cancel.setVisible(view.pending_command is not None)
-        self._present_receipt(view)
+        self._receipt.setVisible(receipt is not None and state.phase != "waiting")
+        if receipt:
+            self._receipt_text.setText(wrappable(receipt.message))
+            restyle(self._receipt, "card", "good" if receipt.ok else "danger")
 
     def present_sizes(self, before: int | None, preview: Preview | None) -> None:
         """Put the sizes before and after a rollover on the link that opens the preview."""
@@ -235,19 +243,16 @@ class RolloverCard(QFrame):
         self._sizes.setToolTip(tooltip)
         self._sizes.setAccessibleDescription(tooltip)
 
-    def _present_receipt(self, view: SessionView) -> None:
-        """Show a recent receipt, unless the session has rolled over by itself since."""
+    def _recent_receipt(self, view: SessionView) -> Receipt | None:
+        """Return a recent receipt, unless the session has rolled over by itself since."""
         now = self._model.clock()
         receipt = view.receipt
         automatic = automatic_rollover(view, now, _OUTCOME_SHOWN_MS)
         if receipt and abs(now - receipt.time) >= _OUTCOME_SHOWN_MS:
-            receipt = None
+            return None
         if receipt and automatic and automatic.time > receipt.time:
-            receipt = None
-        self._receipt.setVisible(receipt is not None and self.button.state.phase != "waiting")
-        if receipt:
-            self._receipt_text.setText(wrappable(receipt.message))
-            restyle(self._receipt, "card", "good" if receipt.ok else "danger")
+            return None
+        return receipt
 
     def _roll_with_notes(self) -> None:
         if self.button.view:

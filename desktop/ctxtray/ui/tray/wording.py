@@ -61,10 +61,12 @@ def automatic_rollover(view: SessionView, now: int, within_ms: int) -> Closing |
 
 
 def headline(view: SessionView) -> str:
-    """Return a few words on how full the session is, or on why that is not known."""
+    """Return a few words on how full the session is, or say that it is idle or unknown."""
     status = view.status
     if status.health != "ok":
         return _("The log is {health}").format(health=words.health(status.health))
+    if not view.active and not view.filling:
+        return _("Idle")
     if status.gauge_pct is None:
         return words.band(None) if status.likely_tokens is None else _("The window is unknown")
     return words.band(status.band)

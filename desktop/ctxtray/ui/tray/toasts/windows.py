@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QPushButton, QWidget
 from ctxtray.i18n import _
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.glyphs import draw_glyph
-from ctxtray.ui.common.layout import column, row, say, sheet_width
+from ctxtray.ui.common.layout import column, lay_out_afresh, row, say, sheet_width
 from ctxtray.ui.common.screens import Screens
 from ctxtray.ui.common.shapes import draw_disc, smooth_painter, square
 from ctxtray.ui.common.theme import GRID, Tone
@@ -112,6 +112,7 @@ class ToastWindow(QWidget):
             made.setEnabled(choice.enabled)
         self.ensurePolished()
         if not self.underMouse():
+            lay_out_afresh(self)
             wraps = self.hasHeightForWidth()  # false for a toast with no text
             height = self.heightForWidth(self.width()) if wraps else self.sizeHint().height()
             self.setFixedHeight(height)
