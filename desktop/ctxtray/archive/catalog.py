@@ -29,7 +29,7 @@ class SessionRef(Struct, frozen=True, cache_hash=True):
 def require_homes(homes: Sequence[DshHome]) -> None:
     """Refuse if no home exists. The caches of homes that were deleted go with them."""
     if not any(home.root.is_dir() for home in homes):
-        list_and_sweep(homes)
+        list_and_drop_stale_caches(homes)
         raise CtxtrayError(missing_homes(homes))
 
 
@@ -50,7 +50,7 @@ def every_copy(homes: Sequence[DshHome]) -> list[SessionRef]:
     return sorted(entries, key=lambda ref: ref.log.modified_ms(), reverse=True)
 
 
-def list_and_sweep(homes: Sequence[DshHome]) -> list[SessionRef]:
+def list_and_drop_stale_caches(homes: Sequence[DshHome]) -> list[SessionRef]:
     """Do as `list_entries`, and delete the caches of sessions that are gone: they hold text."""
     entries = every_copy(homes)
     sweep(homes, entries)

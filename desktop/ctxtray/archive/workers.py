@@ -79,6 +79,7 @@ class WorkerPool:
                 if kind == "progress" and progress:
                     progress(value)
                 elif kind == "ended":
+                    # The job is tried again, unless it had begun: then `_end_dead` raises.
                     waiting.appendleft(busy.pop(worker))
                     self._end_dead(worker)
                 elif kind in ("done", "failed"):
@@ -136,7 +137,7 @@ class WorkerPool:
         self._end(worker)
         if self._closed:
             raise PoolClosed
-        if not worker.idle:
+        if not worker.between_jobs:
             logger.error("a worker ended with code %s", worker.process.exitcode)
             raise CtxtrayError(_("The process that reads the logs ended unexpectedly. Try again."))
 
@@ -170,7 +171,7 @@ class _Worker:
         context: Any = multiprocessing.get_context(start_method)
         self.pipe, far_end = context.Pipe()
         self.process = context.Process(target=_serve, args=(far_end,), daemon=True)
-        self.idle = False
+        self.between_jobs = False
         """It has finished one job, and not begun the next."""
         self.process.start()
         logger.debug("worker %d started", self.process.pid)
@@ -192,7 +193,7 @@ class _Worker:
             kind, value = self.pipe.recv()
         except (EOFError, OSError):
             return "ended", None
-        self.idle = kind in ("done", "failed")
+        self.between_jobs = kind in ("done", "failed")
         return kind, value
 
 

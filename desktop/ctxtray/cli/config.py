@@ -11,7 +11,7 @@ from ctxtray.connection import old_settings
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.i18n import _, set_language
 from ctxtray.paths import config_file
-from ctxtray.settings.file import load_settings, mend_settings, read_values
+from ctxtray.settings.file import load_settings, read_values, repair_settings
 from ctxtray.settings.spec import as_toml, from_text, item_from_text, plain, spec_for, specs
 from ctxtray.settings.validation import find_problems
 from ctxtray.text import one_line
@@ -83,7 +83,7 @@ def set_(key: str, words: tuple[str, ...], as_json: bool) -> None:
         value = [item_from_text(spec, word) for word in words]
     else:
         value = from_text(spec, " ".join(words))
-    saved = mend_settings({key: value})
+    saved = repair_settings({key: value})
     _report_change(key, saved, as_json)
 
 
@@ -94,7 +94,7 @@ def unset(key: str, as_json: bool) -> None:
     """Return a setting to its default, or remove an unknown key."""
     if key not in read_values():
         _check_name(key)
-    saved = mend_settings({key: None})
+    saved = repair_settings({key: None})
     _report_change(key, saved, as_json)
 
 

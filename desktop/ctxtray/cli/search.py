@@ -6,7 +6,7 @@ from typing import get_args
 
 import click
 
-from ctxtray.archive.catalog import list_and_sweep, pick, require_homes
+from ctxtray.archive.catalog import list_and_drop_stale_caches, pick, require_homes
 from ctxtray.archive.search.hits import Hit, SessionHits
 from ctxtray.archive.search.query import Filters, Query
 from ctxtray.archive.search.runner import Search
@@ -71,9 +71,10 @@ def search(
     _settings, homes = setup()
     query = Query(text, regex, Filters(frozenset(roles), frozenset(tools), window), ranked)
     require_homes(homes)
-    entries = list_and_sweep(homes) if session is None else [pick(homes, session)]
+    entries = list_and_drop_stale_caches(homes) if session is None else [pick(homes, session)]
     logs = [ref.log for ref in entries]
     fetched = limit + 1 if limit else None  # one more than is shown tells whether there are more
+    # One log is searched in this process, and several in forked workers.
     with closing(Search(logs, query, limit=fetched, inline=len(logs) == 1, fork=True)) as job:
         count = _print_hits(job, limit, as_json)
         is_plain = not (as_json or ranked or regex)

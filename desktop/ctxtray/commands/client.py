@@ -68,7 +68,7 @@ def request(
     reason = _reason_not_to_send(command, status, link, settings, loaded=loaded)
     if reason:
         return receipt_for(command, "refused", reason)
-    refusal = receipts.refused(command, session, loaded=loaded)
+    refusal = receipts.refusal_receipt(command, session, loaded=loaded)
     if refusal:
         return refusal
 
@@ -156,7 +156,7 @@ def settle(home: DshHome, leave: Collection[str] = ()) -> None:
             continue
         log = find_log(home.sessions, command.session_id)
         session = read_session(log, with_subjects=command.action == "trim") if log else None
-        refusal = receipts.refused(command, session, loaded=False)
+        refusal = receipts.refusal_receipt(command, session, loaded=False)
         if refusal is None:
             continue
 

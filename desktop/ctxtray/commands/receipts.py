@@ -27,7 +27,7 @@ def already_done(command: Command, session: Session) -> Receipt | None:
     if isinstance(command, RolloverCommand):
         closing = session.closed_by(command.compaction_id)
         if closing:
-            return rolled_over(command, closing)
+            return rollover_receipt(command, closing)
     elif isinstance(command, TrimCommand):
         for record in session.trims:
             if record.mark == command.mark:
@@ -35,7 +35,7 @@ def already_done(command: Command, session: Session) -> Receipt | None:
     return None
 
 
-def refused(command: Command, session: Session | None, *, loaded: bool) -> Receipt | None:
+def refusal_receipt(command: Command, session: Session | None, *, loaded: bool) -> Receipt | None:
     """Return a refusal if the command can never run. `loaded` says that a dsh has the session."""
     if command.expired(now_ms()):
         return receipt_for(command, "refused", _("Not run: the command expired after an hour."))
@@ -88,7 +88,7 @@ def _trimmed(command: TrimCommand, record: TrimRecord) -> Receipt:
     return receipt
 
 
-def rolled_over(
+def rollover_receipt(
     command: Command,
     closing: Closing,
     remaining: int | None = None,

@@ -13,7 +13,7 @@ from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
 from ctxtray.i18n import _, ngettext
 from ctxtray.paths import DshHome
-from ctxtray.settings.file import mend_settings, read_values
+from ctxtray.settings.file import read_values, repair_settings
 from ctxtray.settings.spec import as_toml, item_from_text, specs
 from ctxtray.settings.validation import find_problems, problem_with
 
@@ -90,7 +90,7 @@ def apply_import(plan: Sequence[Found]) -> None:
     """Save the settings that the plan changes."""
     changes = _changes(plan)
     if changes:
-        mend_settings(changes)
+        repair_settings(changes)
 
 
 def describe_import(plan: Sequence[Found]) -> str:

@@ -129,7 +129,7 @@ class Continuations:
         session = tracker.session
 
         if new_log is None:
-            receipt = receipts.refused(command, session, loaded=False)
+            receipt = receipts.refusal_receipt(command, session, loaded=False)
             receipt = receipt or self._repeated_receipt(command, session)
             if receipt:
                 return receipt

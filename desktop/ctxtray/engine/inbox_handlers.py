@@ -19,7 +19,7 @@ from ctxtray.commands.inbox import (
     TrimCommand,
     receipt_for,
 )
-from ctxtray.commands.receipts import already_done, refused, rolled_over
+from ctxtray.commands.receipts import already_done, refusal_receipt, rollover_receipt
 from ctxtray.engine import rollover, skills
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive, Step, Stub, TrimOrder
@@ -89,11 +89,11 @@ def _roll_over(context: HookContext, inbox: Inbox, command: RolloverCommand) -> 
     closing = session.closed_by(command.compaction_id)
     if closing:
         fresh_notes = freshness(context.notebook.notes(), session.worked_at) == "fresh"
-        return rolled_over(command, closing, context.status.remaining_tokens, fresh_notes)
+        return rollover_receipt(command, closing, context.status.remaining_tokens, fresh_notes)
     outcome = context.hook.outcome
     if outcome and outcome.id == command.compaction_id and outcome.error:
         return receipt_for(command, "failed", rollover.failure_message(outcome.error))
-    refusal = refused(command, session, loaded=True)
+    refusal = refusal_receipt(command, session, loaded=True)
     if refusal:
         return refusal
     if not context.can_cut:
@@ -141,7 +141,7 @@ def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Re
         modified_at = path.stat().st_mtime_ns // 1_000_000
         if modified_at >= request.time - _FILE_CLOCK_LAG_MS:
             return handoff.written(command, path, _("The agent wrote CHECKPOINT.md."))
-    refusal = refused(command, session, loaded=True)
+    refusal = refusal_receipt(command, session, loaded=True)
     if refusal:
         return refusal
 
@@ -186,7 +186,7 @@ def _trim(context: HookContext, inbox: Inbox, command: TrimCommand) -> Result:
     if error:
         message = _("The trim failed: {cause}\nThe session is as it was.").format(cause=error)
         return receipt_for(command, "failed", message)
-    refusal = refused(command, session, loaded=True)
+    refusal = refusal_receipt(command, session, loaded=True)
     if refusal:
         return refusal
 

@@ -13,7 +13,7 @@ from ctxtray.archive.readings import open_tracker
 from ctxtray.clock import now_ms
 from ctxtray.commands import client
 from ctxtray.commands.inbox import Command, Receipt, RolloverCommand, receipt_for
-from ctxtray.commands.receipts import rolled_over
+from ctxtray.commands.receipts import rollover_receipt
 from ctxtray.connection.presence import Presence, live_engines
 from ctxtray.connection.state import Connection
 from ctxtray.engine.protocol import PageMessage, PageQuestion, PageView
@@ -151,7 +151,7 @@ def _reworded(receipt: Receipt, session: Session) -> Receipt:
     closing = session.closed_by(command.compaction_id)
     if closing is None:
         return receipt
-    worded = rolled_over(command, closing, receipt.remaining_tokens, receipt.fresh_notes)
+    worded = rollover_receipt(command, closing, receipt.remaining_tokens, receipt.fresh_notes)
     return replace(receipt, message=worded.message)
 
 

@@ -1,4 +1,8 @@
-"""Putting a session's keeps into its coming request."""
+"""Putting the person's keeps, which are rules such as "Never push", into the coming request.
+
+dsh 0.2 takes them as standing text, which it sends again by itself whenever the model would lose
+it. An older dsh has no such text, so there they go as a message.
+"""
 
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import StandingKeeps
@@ -19,10 +23,14 @@ def for_request(context: HookContext) -> StandingKeeps | None:
         stored.publish()  # a file may have been changed by hand
     except OSError:
         return None
-    told = context.recap.keeps
-    tokens = room_for(session, context.settings, context.lines).most_keeps if keeps else 0
-    text = standing_text(keeps, told, tokens, quoter_for(session, None).measure)
+    last_sent = context.recap.keeps
+    max_tokens = room_for(session, context.settings, context.lines).max_keep_tokens if keeps else 0
+    count_tokens = quoter_for(session, masker=None).measure
+    text = standing_text(keeps, last_sent, max_tokens, count_tokens)
     if context.hook.has_standing_text or not text:
         return StandingKeeps(text)
+
+    # The bridge leaves the message out if the same one is still in the window.
+    same_message_seq = last_sent.seq if last_sent.text == text else None
     notice = context.message(Notice("keeps", _("Your keeps"), text))
-    return StandingKeeps(notice=notice, told_at=told.seq if told.text == text else None)
+    return StandingKeeps(notice=notice, told_at=same_message_seq)

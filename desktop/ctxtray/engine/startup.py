@@ -5,7 +5,7 @@ import time
 from contextlib import suppress
 from functools import partial
 
-from ctxtray.archive.catalog import list_and_sweep
+from ctxtray.archive.catalog import list_and_drop_stale_caches
 from ctxtray.archive.usage_record import backlog_of, catch_up, was_ever_caught_up
 from ctxtray.archive.workers import PoolClosed, WorkerPool
 from ctxtray.commands.inbox import Inbox
@@ -39,7 +39,7 @@ def start_up(home: DshHome, hello: Hello, publisher: Publisher) -> threading.Thr
 
 def look_after_logs(home: DshHome, workers: WorkerPool) -> None:
     """Delete the caches of deleted sessions, and record the usage from before we were connected."""
-    list_and_sweep([home])
+    list_and_drop_stale_caches([home])
     if not was_ever_caught_up(home) and backlog_of(home).logs:
         with suppress(CtxtrayError, OSError, PoolClosed):  # the next engine tries again
             workers.run(partial(catch_up, home))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 
-from ctxtray.archive.catalog import SessionRef, list_and_sweep
+from ctxtray.archive.catalog import SessionRef, list_and_drop_stale_caches
 from ctxtray.archive.readings import read_session, read_sessions
 from ctxtray.archive.usage_record import Backlog, account_of, record
 from ctxtray.clock import now_ms
@@ -67,7 +67,7 @@ def all_statuses(
     """
     engines = {home: live_engines(home) for home in homes}
     stand_ins = {home: _stand_in(home, engines[home], settings) for home in homes}
-    refs = list_and_sweep(homes)
+    refs = list_and_drop_stale_caches(homes)
     backlogs = {
         home: Backlog(home, [ref.log for ref in refs if ref.home is home]) for home in homes
     }

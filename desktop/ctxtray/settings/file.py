@@ -66,7 +66,7 @@ def save_settings(changes: Mapping[str, object]) -> Settings:
     return check_settings(_save(changes, mending=False))
 
 
-def mend_settings(changes: Mapping[str, object]) -> dict[str, Any]:
+def repair_settings(changes: Mapping[str, object]) -> dict[str, Any]:
     """Save changes as `save_settings` does, and return the file's new keys and values.
 
     What was wrong before may stay wrong, so that faults can be mended one by one.

@@ -17,35 +17,35 @@ class Secrets:
 
     def __init__(self) -> None:
         self._terms: dict[Marker, list[str]] = {}
-        """The terms that were last fetched, under the marker that they had then."""
+        """The terms that were last fetched, under the version that they had then."""
         self._asked_for: Marker | None = None
         self._asked_at = 0.0
         self._fetcher: threading.Thread | None = None
 
     def prefetch(self) -> Marker | None:
-        """Start to fetch the terms if they have changed. Return their marker, if any are set."""
-        wanted = marker()
-        if wanted is None or wanted in self._terms:
-            return wanted
+        """Start to fetch the terms if they have changed. Return their version, if any are set."""
+        version = marker()
+        if version is None or version in self._terms:
+            return version
         fetching = self._fetcher is not None and self._fetcher.is_alive()
         may_retry = not fetching and time.monotonic() - self._asked_at > _RETRY_SECONDS
-        if wanted != self._asked_for or may_retry:
-            self._asked_for = wanted
+        if version != self._asked_for or may_retry:
+            self._asked_for = version
             self._asked_at = time.monotonic()
-            self._fetcher = threading.Thread(target=self._fetch, args=(wanted,), daemon=True)
+            self._fetcher = threading.Thread(target=self._fetch, args=(version,), daemon=True)
             self._fetcher.start()
-        return wanted
+        return version
 
     def masker(self, grace_seconds: float = _GRACE_SECONDS) -> Masker | None:
         """Return a masker, or None if private terms are set and cannot be read now."""
-        wanted = self.prefetch()
-        if wanted is None:
+        version = self.prefetch()
+        if version is None:
             return Masker()
-        if self._fetcher:  # only a fetch that has only just begun is waited for
+        if self._fetcher:  # wait until at most `grace_seconds` after the fetch began
             self._fetcher.join(max(0.0, self._asked_at + grace_seconds - time.monotonic()))
-        terms = self._terms.get(wanted)
+        terms = self._terms.get(version)
         return None if terms is None else Masker(terms)
 
-    def _fetch(self, wanted: Marker) -> None:
+    def _fetch(self, version: Marker) -> None:
         with suppress(CtxtrayError):
-            self._terms = {wanted: terms_for_masking()}
+            self._terms = {version: terms_for_masking()}

@@ -15,7 +15,7 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from ctxtray.archive import cache
-from ctxtray.archive.catalog import list_and_sweep, list_entries
+from ctxtray.archive.catalog import list_and_drop_stale_caches, list_entries
 from ctxtray.archive.history import History
 from ctxtray.archive.scan import search_session
 from ctxtray.archive.search import index, runner
@@ -294,7 +294,7 @@ def test_the_cache_is_private_smaller_than_the_logs_and_goes_with_them(home):
     shutil.rmtree(home.sessions)
     list_entries([home])
     assert cached_files()
-    list_and_sweep([home])
+    list_and_drop_stale_caches([home])
     assert cached_files() == []
 
 
@@ -306,7 +306,7 @@ def test_the_caches_of_a_home_that_has_moved_go_and_those_of_another_home_stay(h
     moved = DshHome(home.root.rename(tmp_path / "moved"))
     LogWriter(moved, "new")
     shutil.rmtree(moved.sessions / "--project--" / "deleted")
-    list_and_sweep([moved])
+    list_and_drop_stale_caches([moved])
     assert set(cached_files()) == of_the_other
 
 
@@ -314,7 +314,7 @@ def test_caches_that_do_not_say_whose_they_are_go(home):
     unnamed = cache_dir() / "sessions" / "of-an-earlier-release"
     unnamed.mkdir(parents=True)
     (unnamed / "0123.index").write_bytes(b"words of a session")
-    list_and_sweep([home])
+    list_and_drop_stale_caches([home])
     assert cached_files() == []
 
 

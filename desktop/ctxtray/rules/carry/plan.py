@@ -98,7 +98,7 @@ def _beside_keeps(
     `room` already allows for the keeps as they were last sent, so only their growth reduces it. The
     budget is reduced by all of them.
     """
-    tokens = measure(standing_text(keeps, told, room.most_keeps, measure))
+    tokens = measure(standing_text(keeps, told, room.max_keep_tokens, measure))
     unsent = max(0, tokens - measure(told.text))
     return replace(
         room,

@@ -31,7 +31,7 @@ class Room(Struct, frozen=True):
     """The most that the provider will take."""
     overfull: bool
     """The live window is past its limit."""
-    most_keeps: int
+    max_keep_tokens: int
     """The most that is sent of the keeps. They may have been added in a larger window."""
 
     @property
@@ -58,7 +58,7 @@ def room_for(session: Session, settings: Settings, lines: Lines, incoming: int =
         comfortable=int((line - fixed) * _FULLEST_START) - incoming,
         capacity=int(next_lines.ceiling * _SAFE_SHARE) - fixed - incoming,
         overfull=is_overfull(session, settings, lines, likely),
-        most_keeps=budget if lines.window else max(budget, _KEEPS_IN_UNKNOWN_WINDOW),
+        max_keep_tokens=budget if lines.window else max(budget, _KEEPS_IN_UNKNOWN_WINDOW),
     )
 
 

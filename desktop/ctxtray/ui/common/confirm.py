@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QDialog
 from ctxtray.i18n import _
 from ctxtray.rules.status import Status
 from ctxtray.text import one_line
-from ctxtray.ui.common.layout import column, row, wrappable
+from ctxtray.ui.common.layout import STRETCH, column, row, wrappable
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, Label, button
 
@@ -23,7 +23,7 @@ class _Question(QDialog):
         confirm.setDefault(True)
         heading = column(Label(question, "title"), ElidedLabel(one_line(status.name)), gap=4)
         explanation = Label(wrappable(text), tone="muted", wrap=True)
-        buttons = row(None, button(_("Cancel"), self.reject), confirm)
+        buttons = row(STRETCH, button(_("Cancel"), self.reject), confirm)
         self.setLayout(column(heading, explanation, buttons, gap=2 * GRID, margin=3 * GRID))
         self.setFixedSize(52 * GRID, self.heightForWidth(52 * GRID))
 

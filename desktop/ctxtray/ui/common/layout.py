@@ -6,9 +6,12 @@ from ctxtray.text import clip, inert
 from ctxtray.ui.common.theme import GRID, Tone
 from ctxtray.ui.common.widgets import Label
 
+STRETCH = None
+"""Among the parts of a row or a column, empty space that takes up the spare room."""
+
 
 def column(*parts: QWidget | QLayout | None, gap: int = GRID, margin: int = 0) -> QBoxLayout:
-    """Lay the parts out from top to bottom. None stands for stretching space."""
+    """Lay the parts out from top to bottom."""
     return _fill(QVBoxLayout(), parts, gap, margin)
 
 
@@ -32,7 +35,7 @@ def _fill(
     return layout
 
 
-def holding(layout: QLayout, name: str = "") -> QWidget:
+def widget_with_layout(layout: QLayout, name: str = "") -> QWidget:
     """Return a widget that holds the layout. `name` is for the style sheet."""
     widget = QWidget()
     widget.setObjectName(name)
@@ -46,7 +49,7 @@ def padded(layout: QBoxLayout, left: int, top: int, right: int, bottom: int) -> 
     return layout
 
 
-def say(label: Label, text: str, tone: Tone | None = None) -> None:
+def set_text_or_hide(label: Label, text: str, tone: Tone | None = None) -> None:
     """Set a label's text, and hide the label if the text is empty."""
     label.setText(text)
     label.setVisible(bool(text))

@@ -17,7 +17,7 @@ from ctxtray.paths import dsh_homes
 from ctxtray.settings.spec import as_toml
 from ctxtray.text import one_line
 from ctxtray.ui.common.background import run_in_background
-from ctxtray.ui.common.layout import column, holding, row
+from ctxtray.ui.common.layout import column, row, widget_with_layout
 from ctxtray.ui.common.theme import Tone
 from ctxtray.ui.common.widgets import ElidedLabel, Label, button, rule
 from ctxtray.ui.settings.store import SettingsStore
@@ -85,7 +85,7 @@ class ImportRow(FormRow):
                 line = row()
                 line.addWidget(ElidedLabel(one_line(setting)), stretch=1)
                 line.addWidget(Label(found.outcome(), "caption", tone, wrap=True), stretch=1)
-                self._lines.addWidget(holding(line))
+                self._lines.addWidget(widget_with_layout(line))
 
     def _apply(self) -> None:
         plan = self._plan or []

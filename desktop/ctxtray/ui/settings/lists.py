@@ -9,7 +9,7 @@ from ctxtray.i18n import _
 from ctxtray.settings.spec import Spec, item_as_text, item_from_text
 from ctxtray.settings.validation import problem_with
 from ctxtray.text import one_line
-from ctxtray.ui.common.layout import column, holding, row
+from ctxtray.ui.common.layout import column, row, widget_with_layout
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, button
 from ctxtray.ui.settings.fields import SettingRow, choose_folder
@@ -61,7 +61,7 @@ class _EntriesRow(SettingRow):
             remove.setFixedWidth(self.add_button.width())
             entry = row(ElidedLabel(one_line(name, 400)), *controls, remove)
             entry.setStretch(0, 1)
-            self._entries.addWidget(holding(entry))
+            self._entries.addWidget(widget_with_layout(entry))
         chain_tabs(self)
 
 

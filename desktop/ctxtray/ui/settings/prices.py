@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QWidget
 from ctxtray.i18n import N_, _
 from ctxtray.rules.usage.prices import LIST_PRICES_DATE, list_prices
 from ctxtray.settings.spec import Spec, item_as_text, plain
-from ctxtray.ui.common.layout import column, holding, row
+from ctxtray.ui.common.layout import column, row, widget_with_layout
 from ctxtray.ui.common.theme import GRID, TextRole, Tone
 from ctxtray.ui.common.widgets import ElidedLabel, Label
 from ctxtray.ui.settings.lists import Cell, TableRow
@@ -111,7 +111,7 @@ def _line(
         label.setAlignment(Qt.AlignmentFlag.AlignRight)
     line = row(ElidedLabel(name), *labels)
     line.setStretch(0, 1)
-    return holding(line)
+    return widget_with_layout(line)
 
 
 def _column_width(owner: QWidget) -> int:

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
 from ctxtray.monitor.watcher import config_folders
-from ctxtray.settings.file import mend_settings, read_values
+from ctxtray.settings.file import read_values, repair_settings
 from ctxtray.settings.spec import specs
 from ctxtray.settings.validation import find_problems
 from ctxtray.ui.common.changes import Changes
@@ -36,7 +36,7 @@ class SettingsStore(QObject):
     def save(self, changes: dict[str, Any], refused: Callable[[str], object]) -> None:
         """Write the changes to the file, or call `refused` with the reason why not."""
         try:
-            mend_settings(changes)
+            repair_settings(changes)
         except (CtxtrayError, OSError) as error:
             refused(explain(error))
         else:

@@ -19,7 +19,7 @@ from ctxtray.i18n import _
 from ctxtray.settings.schema import UNITS
 from ctxtray.text import inert
 from ctxtray.ui.common import theme
-from ctxtray.ui.common.layout import column, padded, row
+from ctxtray.ui.common.layout import STRETCH, column, padded, row
 from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, button, card, rule
@@ -104,7 +104,7 @@ def field(name: str, placeholder: str = "", *, short: bool = False, unit: str = 
         made.setFixedWidth(made.fontMetrics().horizontalAdvance("0" * 15) + 3 * GRID)
     if unit:
         suffix = Label(_(UNITS[unit]), tone="muted")
-        made.setLayout(padded(row(None, suffix), 0, 0, GRID + 2, 0))
+        made.setLayout(padded(row(STRETCH, suffix), 0, 0, GRID + 2, 0))
         made.setTextMargins(0, 0, suffix.sizeHint().width() + GRID // 2, 0)
     return made
 

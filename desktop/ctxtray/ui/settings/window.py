@@ -17,13 +17,20 @@ from ctxtray.i18n import _, set_language
 from ctxtray.paths import config_file
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
-from ctxtray.settings.file import mend_settings
+from ctxtray.settings.file import repair_settings
 from ctxtray.settings.schema import COMMON_GROUPS, GROUPS
 from ctxtray.settings.spec import Spec, specs
 from ctxtray.text import inert
 from ctxtray.ui.common.application import translate_qt
 from ctxtray.ui.common.background import run_in_background
-from ctxtray.ui.common.layout import column, holding, padded, row, say
+from ctxtray.ui.common.layout import (
+    STRETCH,
+    column,
+    padded,
+    row,
+    set_text_or_hide,
+    widget_with_layout,
+)
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, button, card, tooltip_text
 from ctxtray.ui.settings.fields import ChecksRow, ChoiceRow, SettingRow, SwitchRow, TextRow
@@ -61,7 +68,7 @@ class SettingsWindow(QWidget):
         """Put beside each threshold what it comes to for this session's model."""
         figures = token_figures(status, settings) if status else {}
         for each in self.findChildren(SettingRow):
-            say(each.figure, figures.get(each.spec.key, ""))
+            set_text_or_hide(each.figure, figures.get(each.spec.key, ""))
 
     def closeEvent(self, event: QCloseEvent) -> None:
         focused = self.focusWidget()
@@ -126,7 +133,7 @@ class _Content(QWidget):
         side.addWidget(self.pages, 1)
         side.addWidget(self._saved)
         side.addWidget(opener, 0, Qt.AlignmentFlag.AlignLeft)
-        self._banner_place = holding(row(self._banner))
+        self._banner_place = widget_with_layout(row(self._banner))
         self._banner_place.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 0)
         main = QVBoxLayout()
         main.addWidget(self._banner_place)
@@ -163,7 +170,7 @@ class _Content(QWidget):
                 remedy = quiet_button(_("Remove"), _("Remove {name}").format(name=key), remove)
             entry = row(cause, remedy)
             entry.setStretch(0, 1)
-            self._faults.addWidget(holding(entry))
+            self._faults.addWidget(widget_with_layout(entry))
 
     def _add_fault(self, cause: str) -> None:
         self._faults.addWidget(Label(inert(cause), "caption", "danger", wrap=True))
@@ -172,7 +179,7 @@ class _Content(QWidget):
     def _open_file(self) -> None:
         def create_if_missing() -> None:
             if not config_file().exists():
-                mend_settings({"formatVersion": specs()["formatVersion"].default})
+                repair_settings({"formatVersion": specs()["formatVersion"].default})
 
         url = QUrl.fromLocalFile(config_file())
         run_in_background(
@@ -232,8 +239,8 @@ def _row(spec: Spec, store: SettingsStore) -> FormRow:
 
 
 def _page(title: str, parts: list[QWidget]) -> QScrollArea:
-    layout = column(Label(title, "title"), *parts, None, gap=2 * GRID)
-    body = holding(padded(layout, 3 * GRID, 22, 3 * GRID, 3 * GRID))
+    layout = column(Label(title, "title"), *parts, STRETCH, gap=2 * GRID)
+    body = widget_with_layout(padded(layout, 3 * GRID, 22, 3 * GRID, 3 * GRID))
     chain_tabs(body)
     page = QScrollArea(widgetResizable=True)
     page.setFocusPolicy(Qt.FocusPolicy.NoFocus)

@@ -9,7 +9,15 @@ from PySide6.QtWidgets import QApplication, QBoxLayout, QScrollArea, QWidget
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.ui.common import theme
-from ctxtray.ui.common.layout import column, holding, lay_out_afresh, padded, row, sheet_width
+from ctxtray.ui.common.layout import (
+    STRETCH,
+    column,
+    lay_out_afresh,
+    padded,
+    row,
+    sheet_width,
+    widget_with_layout,
+)
 from ctxtray.ui.common.screens import Screens
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label, button, card, restyle, rule
@@ -76,7 +84,7 @@ class Panel(QWidget):
         self._activity = ActivityLabel()
         self._whereabouts = ElidedLabel(role="caption", tone="muted")
         # This is a widget, since an empty layout would leave the title no width.
-        self._subtitle = holding(row(self._activity, self._whereabouts, gap=0))
+        self._subtitle = widget_with_layout(row(self._activity, self._whereabouts, gap=0))
         self._open = IconButton("open", _("Open in dsh"))
         self._open.clicked.connect(self._open_in_dsh)
         self._pin = IconButton("pin", _("Pin this session"))
@@ -93,8 +101,8 @@ class Panel(QWidget):
     def _build_body(self) -> QScrollArea:
         header = self._build_header()
         hint = Label(_("Sessions appear here by themselves."), tone="muted", wrap=True)
-        no_session = column(None, Label(_("No session yet"), "title"), hint, None, gap=4)
-        self._empty = holding(row(Ring(64, 6), no_session, gap=2 * GRID))
+        no_session = column(STRETCH, Label(_("No session yet"), "title"), hint, STRETCH, gap=4)
+        self._empty = widget_with_layout(row(Ring(64, 6), no_session, gap=2 * GRID))
         self._reading = Reading()
         self._banner = NeedBanner()
         self._banner.chosen.connect(self._choose)
@@ -119,7 +127,7 @@ class Panel(QWidget):
             self._continue,
             self.others,
             self.recent,
-            None,
+            STRETCH,
             gap=10,
         )
         if self._model.demo:
@@ -128,7 +136,7 @@ class Panel(QWidget):
             banner.setLayout(row(Label(text, "caption", "accent", wrap=True), margin=GRID))
             blocks.insertWidget(0, banner)
 
-        self._body = holding(padded(blocks, 16, 14, 16, 10))
+        self._body = widget_with_layout(padded(blocks, 16, 14, 16, 10))
         self._body.installEventFilter(self)
         scroll = QScrollArea(widgetResizable=True)
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)

@@ -14,7 +14,15 @@ from ctxtray.rules.wording.activity import activity_detail, activity_sentence
 from ctxtray.settings import Settings
 from ctxtray.text import one_line
 from ctxtray.ui.common.formats import clock, short_count, when
-from ctxtray.ui.common.layout import column, holding, padded, row, say, wrappable
+from ctxtray.ui.common.layout import (
+    STRETCH,
+    column,
+    padded,
+    row,
+    set_text_or_hide,
+    widget_with_layout,
+    wrappable,
+)
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, Label, button, card, restyle, rule, tooltip_text
 from ctxtray.ui.tray.buttons import RoundButton
@@ -58,7 +66,7 @@ class NeedBanner(QPushButton):
         self._key = first.key
         self._activity.present(first.status)
         self._name.setText(name_of(first))
-        say(self._more, f"+{len(rest)}" if rest else "")
+        set_text_or_hide(self._more, f"+{len(rest)}" if rest else "")
         self.setAccessibleName(need_of(first))
         restyle(self, "card", "danger" if first.status.activity == "failed" else "info")
 
@@ -83,11 +91,11 @@ class Reading(QWidget):
 
         used = column(self._used, Label(_("tokens used"), "caption", "muted"), gap=0)
         left = column(self._left, Label(_("left"), "caption", "muted"), gap=0)
-        self._figures = holding(row(used, left))
-        text = column(None, self._headline, self._figures, self._outlook, None)
+        self._figures = widget_with_layout(row(used, left))
+        text = column(STRETCH, self._headline, self._figures, self._outlook, STRETCH)
         captions = row(self._usage, self._model_name)
         captions.setStretch(1, 1)
-        self._history = holding(column(self._sparkline, captions, gap=6))
+        self._history = widget_with_layout(column(self._sparkline, captions, gap=6))
         top = row(self._ring, text, gap=12)
         self.setLayout(column(top, self._advice, self._detail, self._problem, self._history, gap=6))
 
@@ -97,16 +105,16 @@ class Reading(QWidget):
         self._history.setVisible(not brief)
         self._ring.present(view, (settings.remind_at, settings.handoff_at))
         self._sparkline.present(view, settings)
-        say(self._headline, headline(view), band_tone(status))
+        set_text_or_hide(self._headline, headline(view), band_tone(status))
         self._present_advice(view, now)
         self._figures.setVisible(status.remaining_tokens is not None)
         used = words.count(status.likely_tokens)
         self._used.setText(f"≈{used}" if status.estimated else used)
         self._left.setText(words.count(status.remaining_tokens))
-        say(self._outlook, _outlook(view))
-        say(self._detail, wrappable(_activity_remarks(view)))
+        set_text_or_hide(self._outlook, _outlook(view))
+        set_text_or_hide(self._detail, wrappable(_activity_remarks(view)))
         self._model_name.setText(one_line(status.model or "", 60))
-        say(self._problem, wrappable(status.note))
+        set_text_or_hide(self._problem, wrappable(status.note))
 
     def _present_advice(self, view: SessionView, now: int) -> None:
         """Say what to do about a yellow or red gauge, or that it has just been dealt with."""
@@ -115,12 +123,12 @@ class Reading(QWidget):
         can_work = view.active and view.status.activity != "waiting"
         if view.prescription and (view.urged or can_work):
             tone = band_tone(view.status) if view.urged else "good"
-            say(self._advice, wrappable(view.prescription.what), tone)
+            set_text_or_hide(self._advice, wrappable(view.prescription.what), tone)
         elif automatic:
             told = _("Rolled over by itself at {time}.").format(time=clock(automatic.time))
-            say(self._advice, told, "good")
+            set_text_or_hide(self._advice, told, "good")
         else:
-            say(self._advice, "")
+            set_text_or_hide(self._advice, "")
 
     def present_usage(self, session: UsageTotal | None, today: UsageTotal | None) -> None:
         """Show what the session and the day have used, with the details in a tooltip."""
@@ -196,10 +204,12 @@ class RolloverCard(QFrame):
 
         heading = row(self._title, self._sizes)
         heading.setStretch(0, 1)
-        top = row(self.button, column(None, heading, self._session, self._detail, None, gap=2))
+        top = row(
+            self.button, column(STRETCH, heading, self._session, self._detail, STRETCH, gap=2)
+        )
         bottom = row(self._notes, self._with_notes, self._cancel)
         bottom.setStretch(0, 1)
-        self._options = holding(column(rule(), bottom))
+        self._options = widget_with_layout(column(rule(), bottom))
         whole = column(top, self._receipt, self._options)
         self.setLayout(padded(whole, 12, GRID, 12, GRID))
 
@@ -217,11 +227,13 @@ class RolloverCard(QFrame):
         # Above a good receipt, "Nothing to archive yet" would read as that command's refusal.
         if receipt and receipt.ok and state.detail == view.status.refusal:
             needs_words = False
-        say(self._detail, state.detail if needs_words else "")
+        set_text_or_hide(self._detail, state.detail if needs_words else "")
         offers_notes = large and (view.urged or view.notes != "fresh")
         self._options.setVisible(offers_notes or view.pending_command is not None)
         notes = {"none": _("No notes"), "fresh": _("Fresh notes"), "stale": _("Stale notes")}
-        say(self._notes, notes[view.notes], "good" if view.notes == "fresh" else "muted")
+        set_text_or_hide(
+            self._notes, notes[view.notes], "good" if view.notes == "fresh" else "muted"
+        )
         self._with_notes.setVisible(view.pending_command is None)
         self._with_notes.setEnabled(state.phase == "ready")
         self._cancel.setVisible(view.pending_command is not None)
@@ -283,7 +295,7 @@ class NoticeCard(QFrame):
             made.setEnabled(choice.enabled)
             buttons.append(made)
         if buttons:
-            layout.addLayout(row(*buttons, None))
+            layout.addLayout(row(*buttons, STRETCH))
         self.setLayout(layout)
 
 

@@ -13,7 +13,7 @@ from ctxtray.monitor.snapshot import SessionView
 from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording.rollover import SPEAKER_MARK, sections
 from ctxtray.text import inert
-from ctxtray.ui.common.layout import column, row, say, wrappable
+from ctxtray.ui.common.layout import column, row, set_text_or_hide, wrappable
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, Label, button
 from ctxtray.ui.common.worker import Worker
@@ -104,7 +104,7 @@ class PreviewWindow(QDialog):
             )
         self._session.setText(f"{name_of(view, 200)} · {words.whereabouts(view.status)}")
         self._show_anchor(result.anchor if result else "")
-        say(self._problem, wrappable(problem))
+        set_text_or_hide(self._problem, wrappable(problem))
         is_current = result is not None and result.window_no == view.status.window_no
         self._confirm.setEnabled(is_current and not problem)
 

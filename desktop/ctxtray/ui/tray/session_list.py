@@ -9,7 +9,14 @@ from ctxtray.i18n import _, ngettext
 from ctxtray.monitor.snapshot import SessionView, Snapshot, urgency
 from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording.activity import activity_label
-from ctxtray.ui.common.layout import column, holding, padded, row, say
+from ctxtray.ui.common.layout import (
+    STRETCH,
+    column,
+    padded,
+    row,
+    set_text_or_hide,
+    widget_with_layout,
+)
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label
 from ctxtray.ui.tray.gauges import ActivityLabel, Ring, band_tone
@@ -50,7 +57,7 @@ class SessionRow(QWidget):
         self._percent.setMinimumWidth(self._percent.fontMetrics().horizontalAdvance("00%"))
         self._activity = ActivityLabel()
         self._place = ElidedLabel(role="caption", tone="muted")
-        text = column(None, self._name, row(self._activity, self._place, gap=0), None, gap=0)
+        text = column(STRETCH, self._name, row(self._activity, self._place, gap=0), STRETCH, gap=0)
         self._inside = row(self._ring, text, self._fold, self._percent)
         self._button.setLayout(self._inside)
         self._button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
@@ -78,7 +85,7 @@ class SessionRow(QWidget):
         self._name.setText(name)
         self._activity.present(status)
         self._place.setText(f" · {place}" if place else "")
-        say(self._percent, percent, band_tone(status))
+        set_text_or_hide(self._percent, percent, band_tone(status))
         self._button.setAccessibleName(f"{name}, {percent}")
         self._button.setAccessibleDescription(dotted(activity_label(status), place))
         self._fold.setVisible(line.subagents > 0)
@@ -112,7 +119,9 @@ class SessionList(QScrollArea):
         self._column = column(gap=0)
         self._rest = Label(role="caption", tone="muted")
         rest = padded(row(self._rest), GRID, 0, 0, 0)
-        body = holding(column(row(self._own_fold, None), self._column, rest, None, gap=0))
+        body = widget_with_layout(
+            column(row(self._own_fold, STRETCH), self._column, rest, STRETCH, gap=0)
+        )
         self.setWidget(body)
         self.viewport().setAutoFillBackground(False)
         body.setAutoFillBackground(False)
@@ -137,7 +146,9 @@ class SessionList(QScrollArea):
         self._own_fold.setVisible(own_subagents > 0)
         self._own_fold.setText(f"{arrow} {_subagents(own_subagents)}")
         left_out = len(lines) - _MOST_ROWS
-        say(self._rest, _("and {count:,} more").format(count=left_out) if left_out > 0 else "")
+        set_text_or_hide(
+            self._rest, _("and {count:,} more").format(count=left_out) if left_out > 0 else ""
+        )
         self.setVisible(bool(lines or own_subagents))
 
         height = self._own_fold.sizeHint().height() if own_subagents else 0

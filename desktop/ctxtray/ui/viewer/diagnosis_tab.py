@@ -20,7 +20,15 @@ from ctxtray.ui.common import theme
 from ctxtray.ui.common.background import run_in_background
 from ctxtray.ui.common.confirm import HandOffDialog
 from ctxtray.ui.common.glyphs import ICON, draw_icon
-from ctxtray.ui.common.layout import column, holding, padded, row, say, wrappable
+from ctxtray.ui.common.layout import (
+    STRETCH,
+    column,
+    padded,
+    row,
+    set_text_or_hide,
+    widget_with_layout,
+    wrappable,
+)
 from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, PaintedButton, button, card, restyle
@@ -161,15 +169,15 @@ class _CommandButton:
 
     def clear(self) -> None:
         self._button.setEnabled(True)
-        say(self._outcome, "")
+        set_text_or_hide(self._outcome, "")
 
     def fail(self, cause: str) -> None:
         self._button.setEnabled(True)
-        say(self._outcome, wrappable(cause), "danger")
+        set_text_or_hide(self._outcome, wrappable(cause), "danger")
 
     def _answered(self, receipt: Receipt) -> None:
         self._button.setEnabled(receipt.status != "queued")
-        say(self._outcome, wrappable(str(receipt)), "text" if receipt.ok else "danger")
+        set_text_or_hide(self._outcome, wrappable(str(receipt)), "text" if receipt.ok else "danger")
 
 
 class DiagnosisTab(QScrollArea):
@@ -198,7 +206,7 @@ class DiagnosisTab(QScrollArea):
         self.outcome = Label(wrap=True)
         self._card = card()
         self._card.setLayout(
-            column(self.what, self.why, row(self.act, None), self.outcome, margin=2 * GRID)
+            column(self.what, self.why, row(self.act, STRETCH), self.outcome, margin=2 * GRID)
         )
 
         section_margins = GRID, 2 * GRID, GRID, 0
@@ -209,8 +217,10 @@ class DiagnosisTab(QScrollArea):
         self.outdated = Label(wrap=True)
         self.trim = button(_("Trim"), self._trim)
         self.trim_outcome = Label(wrap=True)
-        offer = column(Label(_("Outdated results"), "heading"), self.outdated, row(self.trim, None))
-        self._offer = holding(padded(offer, *section_margins))
+        offer = column(
+            Label(_("Outdated results"), "heading"), self.outdated, row(self.trim, STRETCH)
+        )
+        self._offer = widget_with_layout(padded(offer, *section_margins))
         self.startup = Shares()
         self._startup_title = Label(role="heading")
         self._findings_title = Label(_("Findings"), "heading")
@@ -228,14 +238,14 @@ class DiagnosisTab(QScrollArea):
             padded(row(self._startup_title), *section_margins),
             self.startup,
             padded(column(self._findings_title, self.findings), *section_margins),
-            None,
+            STRETCH,
         )
-        self._sheet = holding(parts)
+        self._sheet = widget_with_layout(parts)
         self._sheet.setMaximumWidth(104 * GRID)
         self._sheet.hide()
-        centred = row(None, self._sheet, None, gap=0, margin=3 * GRID)
+        centred = row(STRETCH, self._sheet, STRETCH, gap=0, margin=3 * GRID)
         centred.setStretchFactor(self._sheet, 1)
-        self.setWidget(holding(centred, "sheet"))
+        self.setWidget(widget_with_layout(centred, "sheet"))
 
     def show_overview(self, overview: Overview) -> None:
         """Show the diagnosis of this session's live window."""
@@ -279,7 +289,9 @@ class DiagnosisTab(QScrollArea):
         self.outdated.setText(wrappable(trim_text(diagnosis)))
         self._offer.setVisible(bool(diagnosis.outdated))
         self.trim.setVisible(action != "trim")  # the prescription has the same button
-        say(self.findings, "\n\n".join(inert(finding.text) for finding in diagnosis.findings))
+        set_text_or_hide(
+            self.findings, "\n\n".join(inert(finding.text) for finding in diagnosis.findings)
+        )
         self._findings_title.setVisible(bool(diagnosis.findings))
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -295,7 +307,7 @@ class DiagnosisTab(QScrollArea):
             for line in startup_lines(diagnosis)
         ]
         self.startup.show_shares(shares, sum(share.tokens for share in shares))
-        say(self._startup_title, startup_heading(diagnosis) if shares else "")
+        set_text_or_hide(self._startup_title, startup_heading(diagnosis) if shares else "")
 
     def _show_heaviest(self) -> None:
         overview = self._overview
@@ -337,7 +349,7 @@ class DiagnosisTab(QScrollArea):
             question.open()
         elif action == "compact":
             QGuiApplication.clipboard().setText("/compact")
-            say(self.outcome, _("Copied. Paste it into dsh's input box."), "text")
+            set_text_or_hide(self.outcome, _("Copied. Paste it into dsh's input box."), "text")
         else:
             sizes = {**self._session.settings.real_windows, **self._diagnosis.real_windows}
             change = {"realWindows": {route: int(size) for route, size in sizes.items()}}
@@ -348,5 +360,5 @@ class DiagnosisTab(QScrollArea):
             self._trimming.send(self._overview, "trim")
 
     def _saved(self, settings: object) -> None:
-        say(self.outcome, _("The setting is saved."), "text")
+        set_text_or_hide(self.outcome, _("The setting is saved."), "text")
         self.settings_saved.emit(settings)

@@ -23,7 +23,7 @@ from ctxtray.archive.export import SUFFIXES, file_name
 from ctxtray.files import new_draft_name, remove
 from ctxtray.i18n import _
 from ctxtray.text import one_line
-from ctxtray.ui.common.layout import column, row, say, wrappable
+from ctxtray.ui.common.layout import STRETCH, column, row, set_text_or_hide, wrappable
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, Label, button
 from ctxtray.ui.common.worker import Worker
@@ -72,7 +72,7 @@ class ExportDialog(QDialog):
         self.message = Label(tone="danger", wrap=True)
         self.progress = named(QProgressBar(textVisible=False), _("Export progress"))
         self.save = button(_("Export"), self._export, "primary")
-        buttons = row(None, button(_("Cancel"), self.reject), self.save)
+        buttons = row(STRETCH, button(_("Cancel"), self.reject), self.save)
         parts = heading, form, self.message, self.progress, None, buttons
         self.setLayout(column(*parts, gap=2 * GRID, margin=3 * GRID))
         self.save.setDefault(True)
@@ -122,7 +122,7 @@ class ExportDialog(QDialog):
             self.save.setText(_("Replace"))
             return
 
-        say(self.message, "")
+        set_text_or_hide(self.message, "")
         self.save.setEnabled(False)
         self.progress.setValue(0)
         self.progress.show()
@@ -158,7 +158,7 @@ class ExportDialog(QDialog):
         self._may_replace = None
         self.save.setText(_("Export"))
         self.progress.setHidden(self.save.isEnabled())
-        say(self.message, wrappable(message))
+        set_text_or_hide(self.message, wrappable(message))
 
 
 def _documents() -> Path:

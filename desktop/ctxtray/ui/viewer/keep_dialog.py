@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QCheckBox, QDialog, QPlainTextEdit
 from ctxtray.i18n import _
 from ctxtray.rules.carry.keeps import Keep
 from ctxtray.text import well_formed
-from ctxtray.ui.common.layout import column, row, say, wrappable
+from ctxtray.ui.common.layout import STRETCH, column, row, set_text_or_hide, wrappable
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, button
 from ctxtray.ui.viewer.session import OpenSession
@@ -70,7 +70,7 @@ class KeepDialog(QDialog):
             "The model gets a keep in every request from now on, word for word and not masked."
         )
         heading = column(Label(title, "title"), Label(about, tone="muted", wrap=True), gap=4)
-        buttons = row(self.remove, None, button(_("Cancel"), self.reject), self.save)
+        buttons = row(self.remove, STRETCH, button(_("Cancel"), self.reject), self.save)
         parts = (heading, self.editor, self.project, self.message, buttons)
         self.setLayout(column(*parts, gap=2 * GRID, margin=3 * GRID))
         self.remove.setVisible(old is not None)
@@ -98,4 +98,4 @@ class KeepDialog(QDialog):
 
     def _refused(self, cause: str) -> None:
         self.save.setEnabled(True)
-        say(self.message, wrappable(cause))
+        set_text_or_hide(self.message, wrappable(cause))

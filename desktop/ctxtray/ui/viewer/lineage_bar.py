@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QPushButton, QWidget
 
 from ctxtray.i18n import _
 from ctxtray.text import one_line
-from ctxtray.ui.common.layout import row
+from ctxtray.ui.common.layout import STRETCH, row
 from ctxtray.ui.common.widgets import button, tooltip_text
 from ctxtray.ui.viewer.session import OpenSession
 from ctxtray.viewer_backend.overview import Overview, Relative
@@ -24,7 +24,7 @@ class LineageBar(QWidget):
         self.links = [button("", partial(self._follow, n), "quiet") for n in range(_MOST_LINKS)]
         for link in self.links:
             link.setObjectName("link")
-        self.setLayout(row(*self.links, None))
+        self.setLayout(row(*self.links, STRETCH))
 
     def show_overview(self, overview: Overview) -> None:
         """Show this session's links."""

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QWidget
 
 from ctxtray.i18n import _
 from ctxtray.notes.notebook import Note
-from ctxtray.ui.common.layout import column, padded, row, say
+from ctxtray.ui.common.layout import column, padded, row, set_text_or_hide
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, button
 from ctxtray.ui.viewer.keep_dialog import keep_command, open_keep_dialog
@@ -40,7 +40,7 @@ class NotesTab(QWidget):
         self.view.link_followed.connect(self._edit_keep)
         self.add = button(_("Add a keep…"), lambda: open_keep_dialog(self.view, session))
         self.edit = button(_("Open in editor"), self._open_in_editor)
-        self.blank.say(
+        self.blank.show_message(
             _("No keeps or notes"),
             _(
                 "Both outlive a rollover. Keep a standing instruction, "
@@ -67,10 +67,10 @@ class NotesTab(QWidget):
             self.freshness.clear()
         elif overview.freshness == "stale":
             text = _("Stale: the work went on after these notes were written.")
-            say(self.freshness, text, "accent")
+            set_text_or_hide(self.freshness, text, "accent")
         else:
             text = _("Fresh: no work has been done since these notes were written.")
-            say(self.freshness, text, "good")
+            set_text_or_hide(self.freshness, text, "good")
         if overview.ref != self.view.loader.ref or sources != self.view.sources:
             self.view.show_sources(overview.ref, sources)
 

@@ -9,7 +9,15 @@ from ctxtray.archive.headings import ending
 from ctxtray.i18n import _
 from ctxtray.rules.wording import status as words
 from ctxtray.text import one_line
-from ctxtray.ui.common.layout import column, holding, padded, row, say, wrappable
+from ctxtray.ui.common.layout import (
+    STRETCH,
+    column,
+    padded,
+    row,
+    set_text_or_hide,
+    widget_with_layout,
+    wrappable,
+)
 from ctxtray.ui.common.theme import GRID, Tone
 from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label, rule
 from ctxtray.ui.viewer.diagnosis_tab import DiagnosisTab
@@ -47,7 +55,7 @@ class Page(QStackedWidget):
 
         reading_note = _("Reading the log…"), _("A long session takes a moment the first time.")
         self._loading_timer = QTimer(self, singleShot=True, interval=_LOADING_NOTE_MS)
-        self._loading_timer.timeout.connect(lambda: self.say(*reading_note))
+        self._loading_timer.timeout.connect(lambda: self.show_message(*reading_note))
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
         self.tabs.currentChanged.connect(
             lambda tab: self.conversation.setVisible(tab == TRANSCRIPT_TAB)
@@ -57,7 +65,9 @@ class Page(QStackedWidget):
         self._later.clicked.connect(lambda: self.step_window(1))
         session.opening.connect(self._loading_timer.start)
         session.arrived.connect(self._show)
-        session.failed.connect(lambda cause: self.say(_("This session cannot be opened"), cause))
+        session.failed.connect(
+            lambda cause: self.show_message(_("This session cannot be opened"), cause)
+        )
 
     def _lay_out(self) -> None:
         self.title = ElidedLabel(role="title")
@@ -88,16 +98,16 @@ class Page(QStackedWidget):
         self._earlier = IconButton("left", _("Previous window"), "Alt+Left")
         self._later = IconButton("right", _("Next window"), "Alt+Right")
         controls = self.conversation, self._window_label, self._earlier, self._later
-        tab_row = padded(row(self.tabs, None, *controls, gap=4), 12, 0, 2 * GRID, 0)
+        tab_row = padded(row(self.tabs, STRETCH, *controls, gap=4), 12, 0, 2 * GRID, 0)
 
-        self._session_page = holding(column(head, tab_row, rule(), self._stack, gap=0))
+        self._session_page = widget_with_layout(column(head, tab_row, rule(), self._stack, gap=0))
         self.addWidget(self.blank)
         self.addWidget(self._session_page)
 
-    def say(self, title: str, detail: str = "") -> None:
+    def show_message(self, title: str, detail: str = "") -> None:
         """Show these words in place of a session."""
         self._loading_timer.stop()
-        self.blank.say(title, detail)
+        self.blank.show_message(title, detail)
         self.setCurrentWidget(self.blank)
 
     def step_window(self, direction: int) -> None:
@@ -132,9 +142,9 @@ class Page(QStackedWidget):
         gauge = words.band(status.band)
         if status.gauge_pct is not None:
             gauge = f"{words.gauge(status)} · {gauge}"
-        say(self._gauge, gauge, _BAND_TONES.get(status.band, "muted"))
+        set_text_or_hide(self._gauge, gauge, _BAND_TONES.get(status.band, "muted"))
         self._usage.setText(words.usage(status) if status.remaining_tokens is not None else "")
-        say(self.fault, wrappable(status.note) if status.health != "ok" else "")
+        set_text_or_hide(self.fault, wrappable(status.note) if status.health != "ok" else "")
 
         number = overview.window_no
         count = len(overview.windows)

@@ -22,7 +22,7 @@ from ctxtray.rules.wording.status import role_name
 from ctxtray.text import inert, one_line
 from ctxtray.ui.common.background import on_ui_thread, run_in_background
 from ctxtray.ui.common.formats import day
-from ctxtray.ui.common.layout import column, padded, row, say, wrappable
+from ctxtray.ui.common.layout import column, padded, row, set_text_or_hide, wrappable
 from ctxtray.ui.common.theme import GRID, Tone
 from ctxtray.ui.common.widgets import Label, button, restyle
 from ctxtray.ui.viewer.search_field import SearchField
@@ -205,7 +205,7 @@ class SearchPane(QWidget):
         self._typing.stop()
         if self._search:
             self._close_search()
-            self._say(_("Stopped. {hits}").format(hits=self._tally()))
+            self._show_message(_("Stopped. {hits}").format(hits=self._tally()))
 
     def _edited(self) -> None:
         self._enter_on_hit = False
@@ -266,7 +266,7 @@ class SearchPane(QWidget):
         search = Search(logs, self.query, limit=_MOST_RANKED if ranked else _MOST_HITS)
         self._search = search
         self.stop.show()
-        self._say(_("Searching…"))
+        self._show_message(_("Searching…"))
         send = on_ui_thread(self, partial(self._update, search))
         finish = partial(self._finish, search)
         job = partial(_run_search, search, logs, homes, send)
@@ -282,7 +282,7 @@ class SearchPane(QWidget):
         hits = (hit for found in update.sessions for hit in found.hits)
         self._offer_tools(sorted({hit.label for hit in hits if hit.role == "tool"}))
         self._show_count()
-        self._say(_("Searching… {hits}").format(hits=self._tally()))
+        self._show_message(_("Searching… {hits}").format(hits=self._tally()))
         self.changed.emit()
         if self._enter_on_hit:
             self._enter()
@@ -298,7 +298,7 @@ class SearchPane(QWidget):
             self.hits.clear()
             self._launch(ranked=True)
         else:
-            self._say(self._tally())
+            self._show_message(self._tally())
 
     def _close_search(self) -> None:
         if self._search:
@@ -309,10 +309,10 @@ class SearchPane(QWidget):
 
     def _fail(self, cause: str) -> None:
         restyle(self.field, "invalid", True)
-        self._say(wrappable(cause), "danger")
+        self._show_message(wrappable(cause), "danger")
 
-    def _say(self, text: str, tone: Tone = "muted") -> None:
-        say(self.status, text, tone)
+    def _show_message(self, text: str, tone: Tone = "muted") -> None:
+        set_text_or_hide(self.status, text, tone)
         self.field.edit.setAccessibleDescription(text)
 
     def _tally(self) -> str:

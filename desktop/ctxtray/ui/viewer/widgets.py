@@ -24,7 +24,7 @@ from PySide6.QtWidgets import (
 
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.glyphs import ICON, draw_icon
-from ctxtray.ui.common.layout import column, say, wrappable
+from ctxtray.ui.common.layout import STRETCH, column, set_text_or_hide, wrappable
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label
 
@@ -180,11 +180,11 @@ class Blank(QWidget):
         self.detail = Label(tone="muted", wrap=True)
         for label in (self.title, self.detail):
             label.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.setLayout(column(None, self.title, self.detail, None, margin=3 * GRID))
+        self.setLayout(column(STRETCH, self.title, self.detail, STRETCH, margin=3 * GRID))
 
-    def say(self, title: str, detail: str = "") -> None:
-        say(self.title, title)
-        say(self.detail, wrappable(detail))
+    def show_message(self, title: str, detail: str = "") -> None:
+        set_text_or_hide(self.title, title)
+        set_text_or_hide(self.detail, wrappable(detail))
         self.setAccessibleName(f"{title} {detail}")
 
 
@@ -200,7 +200,7 @@ class Snackbar(Label):
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self.hide)
 
-    def say(self, text: str) -> None:
+    def show_message(self, text: str) -> None:
         """Show these words for long enough to read them."""
         room = self.window().rect()
         self.setText(wrappable(text))

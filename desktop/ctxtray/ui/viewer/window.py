@@ -18,7 +18,7 @@ from ctxtray.text import one_line
 from ctxtray.ui.common.application import translate_qt
 from ctxtray.ui.common.browser import open_in_dsh
 from ctxtray.ui.common.formats import key_names
-from ctxtray.ui.common.layout import column, holding, padded, row
+from ctxtray.ui.common.layout import STRETCH, column, padded, row, widget_with_layout
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import IconButton, Label, button, rule, tooltip_text
 from ctxtray.ui.viewer.export_dialog import ExportDialog
@@ -120,12 +120,12 @@ class ViewerWindow(QWidget):
         icons = (self._seq_button, self._open_button)
         actions = (*icons, self.continue_button, self.export, self.usage_button)
         search = (self.search.field, self.search.scope)
-        bar = row(self._sidebar_button, *search, None, *actions, margin=GRID)
+        bar = row(self._sidebar_button, *search, STRETCH, *actions, margin=GRID)
         bar.setStretchFactor(self.search.field, 1)
 
-        tree_pane = holding(padded(column(self.tree), 0, GRID, 0, 0))
+        tree_pane = widget_with_layout(padded(column(self.tree), 0, GRID, 0, 0))
         heading = padded(row(Label(_("Windows"), "heading")), 2 * GRID, 12, GRID, 4)
-        self._window_pane = holding(column(heading, self.windows, gap=0))
+        self._window_pane = widget_with_layout(column(heading, self.windows, gap=0))
         self._window_pane.hide()
         self._browser = _split(Qt.Orientation.Vertical, tree_pane, self._window_pane)
         self._browser.setSizes([500, 280])
@@ -172,9 +172,9 @@ class ViewerWindow(QWidget):
         self.usage.session_chosen.connect(self._focus_transcript)
         self.page.diagnosis.settings_saved.connect(self.apply_settings)
         self._sender.answered.connect(self._continued)
-        self._sender.failed.connect(self.snackbar.say)
-        self.page.transcript.told.connect(self.snackbar.say)
-        self.page.notes.view.told.connect(self.snackbar.say)
+        self._sender.failed.connect(self.snackbar.show_message)
+        self.page.transcript.told.connect(self.snackbar.show_message)
+        self.page.notes.view.told.connect(self.snackbar.show_message)
 
     def _add_keys(self) -> None:
         keys: dict[str, Callable[[], object]] = {
@@ -216,7 +216,7 @@ class ViewerWindow(QWidget):
             self.session.open(next(top_level, listing.sessions[0]).ref)
         else:
             hint = listing.fault or _("Start one in dsh, and it appears here.")
-            self.page.say(_("No sessions yet"), hint)
+            self.page.show_message(_("No sessions yet"), hint)
 
     def _arrived(self, overview: Overview) -> None:
         status = overview.status
@@ -315,7 +315,7 @@ class ViewerWindow(QWidget):
         overview = self.session.overview
         if overview:
             dialog = ExportDialog(self, overview, conversation=self.page.conversation.isChecked())
-            dialog.exported.connect(self.snackbar.say)
+            dialog.exported.connect(self.snackbar.show_message)
             dialog.open()
 
     def _continue(self) -> None:
@@ -323,7 +323,7 @@ class ViewerWindow(QWidget):
             self._sender.send(self.session.overview, "continue")
 
     def _continued(self, receipt: Receipt) -> None:
-        self.snackbar.say(receipt.message)
+        self.snackbar.show_message(receipt.message)
         self.session.refresh()  # for the link to the new session
 
     def _open_in_dsh(self) -> None:
@@ -332,7 +332,7 @@ class ViewerWindow(QWidget):
             try:
                 open_in_dsh(overview.ref, self.session.settings)
             except (CtxtrayError, OSError) as error:
-                self.snackbar.say(explain(error))
+                self.snackbar.show_message(explain(error))
 
     def _go_to_seq(self) -> None:
         overview = self.session.overview

@@ -10,7 +10,14 @@ from PySide6.QtWidgets import QPushButton, QWidget
 from ctxtray.i18n import _
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.glyphs import draw_glyph
-from ctxtray.ui.common.layout import column, lay_out_afresh, row, say, sheet_width
+from ctxtray.ui.common.layout import (
+    STRETCH,
+    column,
+    lay_out_afresh,
+    row,
+    set_text_or_hide,
+    sheet_width,
+)
 from ctxtray.ui.common.screens import Screens
 from ctxtray.ui.common.shapes import draw_disc, smooth_painter, square
 from ctxtray.ui.common.theme import GRID, Tone
@@ -74,10 +81,10 @@ class ToastWindow(QWidget):
         heading = row(column(self._title, self._session, gap=2), close)
         heading.setAlignment(close, Qt.AlignmentFlag.AlignTop)
         text = row(column(self._text))
-        top = row(self._emblem, column(heading, text, None, gap=2), gap=12)
+        top = row(self._emblem, column(heading, text, STRETCH, gap=2), gap=12)
         top.setAlignment(self._emblem, Qt.AlignmentFlag.AlignTop)
         mute = button(_("Mute"), self.toast.mute, "quiet") if self.toast.mute else None
-        button_rows = [row(*buttons, None) for buttons in self._in_rows(mute)]
+        button_rows = [row(*buttons, STRETCH) for buttons in self._in_rows(mute)]
         if mute:
             last_row = button_rows[-1] if button_rows else text
             last_row.addWidget(mute)
@@ -105,7 +112,7 @@ class ToastWindow(QWidget):
         if isinstance(self._emblem, Ring):
             self._emblem.present(toast.view)
         self._title.setText(toast.title)
-        say(self._session, toast.session)
+        set_text_or_hide(self._session, toast.session)
         self._text.setText(toast.text)
         self.setAccessibleName(f"{toast.title}: {toast.session}")
         for made, choice in zip(self._buttons, toast.choices, strict=True):

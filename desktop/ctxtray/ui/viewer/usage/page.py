@@ -14,7 +14,15 @@ from ctxtray.rules.wording import usage as usage_words
 from ctxtray.settings import Settings
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.formats import short_count
-from ctxtray.ui.common.layout import column, holding, padded, row, say, wrappable
+from ctxtray.ui.common.layout import (
+    STRETCH,
+    column,
+    padded,
+    row,
+    set_text_or_hide,
+    widget_with_layout,
+    wrappable,
+)
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, Label, rule
 from ctxtray.ui.common.worker import Worker
@@ -68,7 +76,7 @@ class UsagePage(QFrame):
         self.measure.currentChanged.connect(self._show_chart)
         self.grouping.currentChanged.connect(self._show_table)
         self.table.session_chosen.connect(self._choose_session)
-        self._say(_("Reading the sessions…"))
+        self._show_message(_("Reading the sessions…"))
 
     def set_sources(self, homes: list[DshHome], settings: Settings) -> None:
         """Read these homes from now on, at the prices of these settings."""
@@ -86,20 +94,20 @@ class UsagePage(QFrame):
     def _lay_out(self) -> None:
         figures = row(self.cost, self.tokens, self.cache_hits, gap=12)
         plot = padded(column(self.chart), 0, GRID, 0, 0)
-        chart = column(row(self.measure, None), rule(), plot, gap=0)
-        table = column(row(self.grouping, None), rule(), self.table, gap=0)
+        chart = column(row(self.measure, STRETCH), rule(), plot, gap=0)
+        table = column(row(self.grouping, STRETCH), rule(), self.table, gap=0)
         footnote = ElidedLabel(usage_words.estimate_note(), "caption", "muted")
         parts = column(figures, self.omissions, chart, table, footnote)
         parts.setStretchFactor(chart, 2)
         parts.setStretchFactor(table, 3)
-        self._report_page = holding(parts)
+        self._report_page = widget_with_layout(parts)
         self._body.addWidget(self.blank)
         self._body.addWidget(self._report_page)
 
-        heading = row(Label(_("Usage"), "title"), None, self.period)
-        sheet = holding(column(heading, self._body, gap=12))
+        heading = row(Label(_("Usage"), "title"), STRETCH, self.period)
+        sheet = widget_with_layout(column(heading, self._body, gap=12))
         sheet.setMaximumWidth(132 * GRID)
-        centred = padded(row(None, sheet, None, gap=0), 3 * GRID, 12, 3 * GRID, 12)
+        centred = padded(row(STRETCH, sheet, STRETCH, gap=0), 3 * GRID, 12, 3 * GRID, 12)
         centred.setStretchFactor(sheet, 1)
         self.setLayout(centred)
 
@@ -107,10 +115,12 @@ class UsagePage(QFrame):
         self._due.stop()
         if self.isVisible():
             job = partial(usage_report, *self._sources, _PERIODS[self.period.currentIndex()])
-            self._worker.ask(self, job, self._show, partial(self._say, _("Usage cannot be read")))
+            self._worker.ask(
+                self, job, self._show, partial(self._show_message, _("Usage cannot be read"))
+            )
 
-    def _say(self, title: str, detail: str = "") -> None:
-        self.blank.say(title, detail)
+    def _show_message(self, title: str, detail: str = "") -> None:
+        self.blank.show_message(title, detail)
         self._body.setCurrentWidget(self.blank)
 
     def _show(self, report: UsageReport) -> None:
@@ -118,12 +128,12 @@ class UsagePage(QFrame):
         self.report = report
         total = report.total
         if not report.tables["day"]:
-            self._say(_("No requests were made in this time."))
+            self._show_message(_("No requests were made in this time."))
             return
         self.cost.show_value(usage_words.cost(total))
         self.tokens.show_value(short_count(total.tokens) if total.tokens else words.UNKNOWN)
         self.cache_hits.show_value(usage_words.cache_rate(total))
-        say(self.omissions, wrappable("\n".join(usage_words.omissions(total))))
+        set_text_or_hide(self.omissions, wrappable("\n".join(usage_words.omissions(total))))
         self.measure.setTabEnabled(_COST_TAB, total.cost is not None)
         if is_first and total.unpriced_models:
             self.measure.setCurrentIndex(_TOKENS_TAB)
