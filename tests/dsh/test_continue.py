@@ -2,7 +2,6 @@
 
 import json
 
-import psutil
 import pytest
 
 from ctxtray.commands.inbox import Inbox
@@ -163,7 +162,7 @@ def test_the_next_dsh_finishes_the_same_session_after_each_kill(rig, plugin):
             dsh = rig.start("web", windows={"large": 400_000}, rows=rows)
         else:
             answer = rig.send("continue")
-        wait_for(lambda dsh=dsh: psutil.Process(dsh.pid).status() == psutil.STATUS_ZOMBIE)
+        wait_for(dsh.has_ended)
         (command,) = Inbox(rig.home).pending()
         assert read_setup(rig.log(command.new_session_id)).permissions.mode == "read-only"
 

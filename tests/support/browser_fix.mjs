@@ -3,7 +3,8 @@
 import { registerHooks } from 'node:module'
 
 const PACKAGE = '@deepseek-ai/dsh-host-directory-picker'
-const parentURL = `file:///snapshot/node/node_modules/@deepseek-ai/dsh/node_modules/${PACKAGE}-browse/lib/index.js`
+const SNAPSHOT = process.platform === 'win32' ? 'C:/snapshot' : 'snapshot'
+const parentURL = `file:///${SNAPSHOT}/node/node_modules/@deepseek-ai/dsh/node_modules/${PACKAGE}-browse/lib/index.js`
 
 export function apply() {
   registerHooks({

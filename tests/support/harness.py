@@ -307,6 +307,9 @@ class Web:
     def kill(self):
         self._process.kill()
 
+    def has_ended(self):
+        return self._process.poll() is not None
+
     def front_page(self):
         with self._client.open(self.origin) as response:
             return response.read().decode()
@@ -377,9 +380,9 @@ class _WebSession:
             wait_for(lambda stamp=stamp: self._stamp() != stamp)
 
     def command(self, line):
-        return self._web.rpc(
-            "commands/execute", agentId=self.id, line=line, submittedAttachments=[]
-        )["result"]
+        """Run a slash command. dsh gives no answer until a plugin has registered it."""
+        arguments = {"agentId": self.id, "line": line, "submittedAttachments": []}
+        return wait_for(lambda: self._web.rpc("commands/execute", **arguments))["result"]
 
     def _stamp(self):
         return [
