@@ -120,7 +120,8 @@ def test_even_the_request_in_progress_and_the_focus_are_masked(home):
     old.begin("Write to 13912345678")
     anchor = opening_after(old, "and to 13987654321")
     assert "Write to [" in anchor
-    assert "13912345678" not in anchor and "13987654321" not in anchor
+    assert "13912345678" not in anchor
+    assert "13987654321" not in anchor
 
 
 def test_a_message_that_quotes_a_heading_makes_no_session(home):

@@ -4,7 +4,7 @@ from PySide6.QtGui import QColor, QImage
 
 from ctxtray.archive.readings import read_session
 from ctxtray.commands.inbox import Inbox, new_command
-from ctxtray.commands.receipts import rolled_over
+from ctxtray.commands.receipts import rollover_receipt
 from ctxtray.connection.install import disconnect
 from ctxtray.notes.notebook import Notebook
 from ctxtray.settings import Settings
@@ -40,7 +40,7 @@ def test_ready_waiting_done_and_grey(bench, log, button, home, qtbot):
     (command,) = inbox.pending()
     inbox.take(command)
     log.compact()
-    inbox.answer(rolled_over(command, read_session(log.log).closings[-1]))
+    inbox.answer(rollover_receipt(command, read_session(log.log).closings[-1]))
     bench.until(lambda: bench.says("Window #2 opened.") and bench.says("Window #2 ·"))
     assert button.state.phase == "done"
 

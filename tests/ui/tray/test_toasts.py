@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QApplication, QDialog
 
 from ctxtray.archive.readings import read_session
 from ctxtray.commands.inbox import Inbox, receipt_for
-from ctxtray.commands.receipts import rolled_over
+from ctxtray.commands.receipts import rollover_receipt
 from ctxtray.settings.file import save_settings
 from tests.support.running_tray import QUIET, RED, YELLOW, automatic_engine, offscreen, shown_text
 
@@ -173,7 +173,7 @@ def test_with_the_panel_closed_a_rollover_says_that_it_waits_and_then_that_it_ra
     (command,) = inbox.pending()
     inbox.take(command)
     log.compact()
-    inbox.answer(rolled_over(command, read_session(log.log).closings[-1]))
+    inbox.answer(rollover_receipt(command, read_session(log.log).closings[-1]))
     bench.offset = 0
     bench.until(lambda: bench.titles() == ["Rolled over"])
     assert "Window #2 opened." in shown_text(bench.toasts()[0])
