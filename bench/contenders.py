@@ -42,7 +42,7 @@ def find_peers(given: dict[str, str]) -> dict[str, str]:
 
 def contenders(home: Path, peers: dict[str, str], baseline: str | None) -> list[Contender]:
     """Return all that runs on this home. `baseline` is the program of another Context Tray."""
-    found = [Contender("floor", "zstandard", [sys.executable, _FLOOR, str(home)], "")]
+    found = [Contender("floor", "zstandard", [sys.executable, _FLOOR, str(home / "sessions")], "")]
     found += _context_tray(OURS, own_command())
     if baseline:
         found += _context_tray(BASELINE, [baseline])
