@@ -68,7 +68,10 @@ class Reader:
 
     def open_diagnosis(self):
         self.press("Ctrl+3")
-        self.until(self.window.page.diagnosis.what.isVisible)
+        tab = self.window.page.diagnosis
+        self.until(tab.what.isVisible)
+        # Qt shows new widgets a moment later, and until then Tab skips them.
+        self.until(lambda: all(bar.isVisible() for bar in tab.shares.bars + tab.heaviest.bars))
 
     def press(self, *keys):
         for key in keys:
