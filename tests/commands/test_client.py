@@ -1,12 +1,14 @@
-"""Commands while no engine runs."""
+"""Commands that no engine answers."""
 
 import json
 
 import pytest
 
+from ctxtray import __version__
 from ctxtray.clock import now_ms
 from ctxtray.commands import client
 from ctxtray.commands.inbox import EXPIRY_MS, Inbox, new_command
+from ctxtray.connection.presence import Presence, PresenceFile
 from ctxtray.errors import CtxtrayError
 from tests.support.logs import LogWriter
 
@@ -31,6 +33,18 @@ def test_a_window_with_nothing_to_archive_is_refused(home, ctxtray):
     LogWriter(home).fill_to(500, bulk=50)
     ctxtray("connect")
     assert "less than 1,000 tokens" in ctxtray("rollover", code=1).output
+
+
+def test_the_engine_judges_a_running_session_that_it_has_not_listed_yet(home, ctxtray):
+    log = LogWriter(home)
+    log.event("turn/start", {"turn": 1})
+    log.fill_to(500, bulk=50)
+    ctxtray("connect")
+    engine = PresenceFile(home)
+    engine.publish(Presence(pid=1, engine_version=__version__, profile="sdk"))
+    receipt = ctxtray("rollover", "--wait", 0, "--json").json
+    engine.close()
+    assert receipt["status"] == "queued"
 
 
 def test_a_clean_start_needs_no_gain_and_replaces_a_waiting_rollover_with_other_options(

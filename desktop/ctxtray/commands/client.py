@@ -64,7 +64,9 @@ def request(
     if is_handoff and not handoff.agent_can_write(session, status, link, settings):
         return handoff.write_draft(command, ref, settings)
 
-    loaded = is_loaded(link.engines, session.id)
+    # An engine lists a session a moment after dsh has loaded it, so an open turn counts too.
+    may_be_running = bool(link.engines) and session.turn is not None
+    loaded = may_be_running or is_loaded(link.engines, session.id)
     reason = _reason_not_to_send(command, status, link, settings, loaded=loaded)
     if reason:
         return receipt_for(command, "refused", reason)
