@@ -7,7 +7,7 @@ from ctxtray.archive.tracker import Tracker
 from ctxtray.clock import now_ms
 from ctxtray.notes.notebook import Notebook
 from ctxtray.paths import DshHome
-from ctxtray.rules.carry.inputs import Occasion
+from ctxtray.rules.carry.inputs import RolloverOptions
 from ctxtray.settings import Settings
 from tests.support.carry import roll_over
 from tests.support.logs import LogWriter
@@ -109,7 +109,7 @@ def write_story(home: DshHome, language: str) -> None:
         _investigate(log, language, until=size)
         log.user(asks[1])
         _investigate(log, language, until=0)
-        roll_over(log, Occasion(trigger))
+        roll_over(log, RolloverOptions(trigger))
     Notebook(home, Settings(), MAIN).write("plan", _NOTES[language])
     prompt = _investigate(log, language, until=80_000)
     log.user(asks[2])

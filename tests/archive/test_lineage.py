@@ -10,9 +10,9 @@ from ctxtray.archive.readings import read_session
 from ctxtray.archive.tracker import Tracker
 from ctxtray.logs.dialect import opening_messages
 from ctxtray.logs.events import Continues
-from ctxtray.rules.carry.inputs import Occasion, Sources
-from ctxtray.rules.carry.layout import SESSION_HEADING
-from ctxtray.rules.carry.plan import plan_carry, plan_opening
+from ctxtray.rules.carry.anchor_format import SESSION_HEADING
+from ctxtray.rules.carry.inputs import RolloverOptions, Sources
+from ctxtray.rules.carry.plan import plan_continuation, plan_rollover
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.masking import Masker
@@ -34,12 +34,12 @@ def read(writer):
 
 
 def opening_after(old, focus=""):
-    return plan_opening(*read(old), Sources(), focus, Masker())
+    return plan_continuation(*read(old), Sources(), focus, Masker())
 
 
-def rollover_anchor(writer, occasion=None):
+def rollover_anchor(writer, rollover=None):
     writer.work()
-    return plan_carry(*read(writer), Sources(), occasion or Occasion(), Masker()).anchor
+    return plan_rollover(*read(writer), Sources(), rollover or RolloverOptions(), Masker()).anchor
 
 
 def start(home, name):
@@ -82,7 +82,7 @@ def test_the_end_of_a_chain_holds_the_first_request_with_its_session_and_seq(cha
 
 
 def test_a_clean_start_at_the_end_of_a_chain_stays_small_and_holds_the_first_request(chain):
-    anchor = rollover_anchor(chain[-1], Occasion(fresh=True))
+    anchor = rollover_anchor(chain[-1], RolloverOptions(fresh=True))
     assert person_says(anchor)[0] == FIRST
     assert len(anchor) < 9000
 

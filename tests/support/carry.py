@@ -1,9 +1,9 @@
 """Planning and making a rollover on a hand-written log, with no engine."""
 
 from ctxtray.archive.tracker import Tracker
-from ctxtray.rules.carry.inputs import Occasion, Sources
-from ctxtray.rules.carry.layout import MESSAGE, anchor_parts
-from ctxtray.rules.carry.plan import plan_carry
+from ctxtray.rules.carry.anchor_format import MESSAGE, anchor_parts
+from ctxtray.rules.carry.inputs import RolloverOptions, Sources
+from ctxtray.rules.carry.plan import plan_rollover
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.masking import Masker
@@ -12,24 +12,24 @@ from ctxtray.settings import Settings
 from tests.support.logs import LogWriter, text
 
 
-def plan(writer, occasion=None, *, sources=None, settings=None, masker=Masker):
+def plan(writer, rollover=None, *, sources=None, settings=None, masker=Masker):
     tracker = Tracker(writer.log, Recap)
     tracker.refresh()
     session = tracker.session
     settings = settings or Settings()
     room = room_for(session, settings, lines_for(session, settings, HostTerms()))
-    return plan_carry(
+    return plan_rollover(
         session,
         tracker.listener(Recap),
         room,
         sources or Sources(),
-        occasion or Occasion(),
+        rollover or RolloverOptions(),
         masker(),
     )
 
 
-def roll_over(writer, occasion=None, **options):
-    carry = plan(writer, occasion, **options)
+def roll_over(writer, rollover=None, **options):
+    carry = plan(writer, rollover, **options)
     kept = len(writer.surface) - 1 - len(carry.archived)
     writer.compact(carry.anchor, keep=kept, tokens=sum(node.tokens for node in carry.archived))
     return carry
@@ -82,9 +82,9 @@ class Conversation(LogWriter):
         self.tool("read", {"file_path": "ledger.csv"}, "a row of the ledger\n" * 6000)
         self.assistant("Read.")
 
-    def anchor(self, occasion=None, **options):
+    def anchor(self, rollover=None, **options):
         self.work()
-        return plan(self, occasion, **options).anchor
+        return plan(self, rollover, **options).anchor
 
     def withdraw(self, seq):
         """Replace the surface from this prompt on, as a plugin does that takes a prompt back."""

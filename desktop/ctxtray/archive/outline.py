@@ -15,7 +15,7 @@ from ctxtray.logs import events as ev
 from ctxtray.logs.calls import has_failed
 from ctxtray.logs.follow import Cursor
 from ctxtray.logs.seek import Place
-from ctxtray.rules.carry.layout import trigger_of
+from ctxtray.rules.carry.anchor_format import trigger_of
 from ctxtray.rules.session.state import ClosedBy, Node, Point, Session
 
 _ROW = struct.Struct("qqq")  # an event's seq, and the offset and line of its Place

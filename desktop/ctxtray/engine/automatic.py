@@ -14,7 +14,7 @@ from ctxtray.engine import rollover
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive, Idle, Overflow, Step
 from ctxtray.i18n import _
-from ctxtray.rules.carry.layout import Trigger
+from ctxtray.rules.carry.anchor_format import Trigger
 from ctxtray.rules.policy import automatic as policy
 from ctxtray.rules.wording import notices, reasons
 from ctxtray.rules.wording.advice import crowded_out_text

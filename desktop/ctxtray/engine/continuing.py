@@ -29,7 +29,7 @@ from ctxtray.notes import inheritance
 from ctxtray.notes.sources import read_sources
 from ctxtray.paths import DshHome
 from ctxtray.rules.carry.inputs import Sources
-from ctxtray.rules.carry.plan import plan_opening
+from ctxtray.rules.carry.plan import plan_continuation
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.policy.lines import lines_for
@@ -177,7 +177,7 @@ class Continuations:
         recap = tracker.listener(Recap)
         add_earlier_sessions(recap, log.root)
         room = room_for(session, settings, lines_for(session, settings, None))
-        anchor = plan_opening(session, recap, room, sources, command.focus, masker)
+        anchor = plan_continuation(session, recap, room, sources, command.focus, masker)
 
         setup = read_setup(log)
         name = one_line(masker(session.name), _TITLE_LENGTH)

@@ -15,7 +15,7 @@ from msgspec import Struct, convert
 from ctxtray.connection.dsh_facts import DshFacts
 from ctxtray.logs.dialect import Json
 from ctxtray.logs.setup import Model, Permissions
-from ctxtray.rules.carry.layout import Trigger
+from ctxtray.rules.carry.anchor_format import Trigger
 from ctxtray.rules.policy.lines import HostTerms
 from ctxtray.rules.session.state import Route
 

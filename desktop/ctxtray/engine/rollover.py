@@ -9,10 +9,10 @@ from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import CutOrder, Step
 from ctxtray.i18n import _
 from ctxtray.logs.dialect import anchor_message, missed_after_cut
+from ctxtray.rules.carry.anchor_format import Trigger
 from ctxtray.rules.carry.cut import LEAST_GAIN, is_archivable, refusal
-from ctxtray.rules.carry.inputs import Occasion
-from ctxtray.rules.carry.layout import Trigger
-from ctxtray.rules.carry.plan import plan_carry
+from ctxtray.rules.carry.inputs import RolloverOptions
+from ctxtray.rules.carry.plan import plan_rollover
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.session.state import Node
 from ctxtray.rules.wording.rollover import account
@@ -44,9 +44,9 @@ def plan(
 
     masker = context.secrets.masker()
     sources = context.sources
-    occasion = Occasion(trigger, fresh, focus)
-    carry = plan_carry(session, context.recap, room, sources, occasion, masker)
-    freed_tokens = session.likely_tokens - carry.after_tokens
+    options = RolloverOptions(trigger, fresh, focus)
+    planned = plan_rollover(session, context.recap, room, sources, options, masker)
+    freed_tokens = session.likely_tokens - planned.after_tokens
     if trigger in _TRIGGERS_THAT_NEED_ROOM and freed_tokens < LEAST_GAIN:
         return _refuse(context, _("A rollover would not make this window smaller."))
     masked = dict(masker.counts) if masker else "all free text, as the keyring is unreadable"
@@ -59,10 +59,10 @@ def plan(
         seq=session.next_seq,
         version=session.version,
         turn=context.hook.turn,
-        seqs=[node.seq for node in carry.archived],
-        anchor=anchor_message(session.version, os.urandom(16).hex(), carry.anchor, compaction_id),
-        account=account(session, carry, trigger, has_notes=bool(sources.notes)),
-        resend=_to_resend(context, carry.archived),
+        seqs=[node.seq for node in planned.archived],
+        anchor=anchor_message(session.version, os.urandom(16).hex(), planned.anchor, compaction_id),
+        account=account(session, planned, trigger, has_notes=bool(sources.notes)),
+        resend=_to_resend(context, planned.archived),
     )
 
 

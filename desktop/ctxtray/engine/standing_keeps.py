@@ -8,9 +8,8 @@ from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import StandingKeeps
 from ctxtray.i18n import _
 from ctxtray.notes.keeps import Keeps
-from ctxtray.rules.carry.anchor import quoter_for
 from ctxtray.rules.carry.keeps import standing_text
-from ctxtray.rules.carry.room import room_for
+from ctxtray.rules.carry.room import room_for, token_counter
 from ctxtray.rules.wording.notices import Notice
 
 
@@ -25,7 +24,7 @@ def for_request(context: HookContext) -> StandingKeeps | None:
         return None
     last_sent = context.recap.keeps
     max_tokens = room_for(session, context.settings, context.lines).max_keep_tokens if keeps else 0
-    count_tokens = quoter_for(session, masker=None).measure
+    count_tokens = token_counter(session)
     text = standing_text(keeps, last_sent, max_tokens, count_tokens)
     if context.hook.has_standing_text or not text:
         return StandingKeeps(text)

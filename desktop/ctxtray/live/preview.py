@@ -13,8 +13,8 @@ from ctxtray.connection.presence import live_engines, view_of
 from ctxtray.errors import CtxtrayError
 from ctxtray.notes.sources import read_sources
 from ctxtray.rules.carry.cut import is_archivable, refusal
-from ctxtray.rules.carry.inputs import Occasion, checked_focus
-from ctxtray.rules.carry.plan import plan_carry
+from ctxtray.rules.carry.inputs import RolloverOptions, checked_focus
+from ctxtray.rules.carry.plan import plan_rollover
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.masking import Masker
@@ -73,18 +73,18 @@ class Previewer:
         if reason:
             return replace(before, refusal=reason)
         sources = read_sources(self._home, settings, session, self._tracker.log)
-        occasion = Occasion("manual", fresh, focus.strip())
+        options = RolloverOptions("manual", fresh, focus.strip())
         masker = current_masker() if private_terms else Masker()
         recap = self._tracker.listener(Recap)
         add_earlier_sessions(recap, self._tracker.log.root)
-        carry = plan_carry(session, recap, room, sources, occasion, masker)
+        planned = plan_rollover(session, recap, room, sources, options, masker)
         return replace(
             before,
-            anchor=carry.anchor,
-            after_tokens=carry.after_tokens,
-            anchor_tokens=carry.anchor_tokens,
-            tail_tokens=carry.tail_tokens,
-            archived_events=len(carry.archived),
+            anchor=planned.anchor,
+            after_tokens=planned.after_tokens,
+            anchor_tokens=planned.anchor_tokens,
+            tail_tokens=planned.tail_tokens,
+            archived_events=len(planned.archived),
         )
 
 

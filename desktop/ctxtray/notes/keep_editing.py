@@ -6,9 +6,8 @@ from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.notes.keeps import MAX_KEEP_CHARACTERS, Keeps
 from ctxtray.paths import DshHome
-from ctxtray.rules.carry.anchor import quoter_for
 from ctxtray.rules.carry.keeps import Keep, KeepScope, keep_lines
-from ctxtray.rules.carry.room import room_for
+from ctxtray.rules.carry.room import room_for, token_counter
 from ctxtray.rules.policy.lines import lines_for
 from ctxtray.rules.session.state import Session
 from ctxtray.settings import Settings
@@ -104,7 +103,7 @@ class KeepEditor:
             raise CtxtrayError(_("A keep needs some text, such as: never push to main."))
         session = self._session
         most = room_for(session, self._settings, lines_for(session, self._settings, None)).for_keeps
-        needed = quoter_for(session, None).measure("\n".join(keep_lines([*others, Keep(text)])))
+        needed = token_counter(session)("\n".join(keep_lines([*others, Keep(text)])))
         if needed > most or len(text) > MAX_KEEP_CHARACTERS:
             message = _(
                 "Not kept: the keeps would take about {needed:,} tokens, and a new window of this "

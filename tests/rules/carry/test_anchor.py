@@ -5,8 +5,8 @@ import re
 import pytest
 
 from ctxtray.clock import now_ms
-from ctxtray.rules.carry.inputs import NoteText, Occasion, Sources
-from ctxtray.rules.carry.layout import anchor_parts
+from ctxtray.rules.carry.anchor_format import anchor_parts
+from ctxtray.rules.carry.inputs import NoteText, RolloverOptions, Sources
 from ctxtray.rules.masking import Masker
 from tests.support.carry import Conversation, part, person_says, plan, roll_over
 
@@ -146,7 +146,7 @@ def test_nothing_in_the_tail_is_repeated(log):
 
 def test_the_focus_is_unmasked_also_in_a_clean_start(log):
     log.turn("Ring 13912345678. " + "More words. " * 3000)
-    anchor = log.anchor(Occasion(fresh=True, focus="Ring 13912345678"))
+    anchor = log.anchor(RolloverOptions(fresh=True, focus="Ring 13912345678"))
     assert part(anchor, "").endswith("Focus for this window: Ring 13912345678")
     assert "Ring [phone]." in part(anchor, "journal")
     assert len(anchor) < 2000 * 3.4

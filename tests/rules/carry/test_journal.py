@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ctxtray.rules.carry.inputs import Occasion
+from ctxtray.rules.carry.inputs import RolloverOptions
 from ctxtray.rules.masking import Masker
 from ctxtray.settings import Settings
 from tests.support.carry import Conversation, journal_lines, part, plan, roll_over
@@ -149,7 +149,7 @@ def test_the_journal_does_not_decay_by_being_carried(home):
 def test_a_click_after_a_clean_start_does_not_bring_the_old_work_back(home):
     log = Conversation(home, window=1_000_000)
     write_turns(log, 300)
-    roll_over(log, Occasion(fresh=True))
+    roll_over(log, RolloverOptions(fresh=True))
     log.begin("A new topic")
     log.tool("read", {"file_path": "a.txt"}, "x" * 60_000)
     log.end()

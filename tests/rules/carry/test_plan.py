@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ctxtray.archive.readings import read_session
 from ctxtray.rules.carry.cut import is_archivable
-from ctxtray.rules.carry.inputs import NoteText, Occasion, Sources
+from ctxtray.rules.carry.inputs import NoteText, RolloverOptions, Sources
 from ctxtray.rules.carry.keeps import Keep, listing
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.policy.lines import HostTerms, lines_for
@@ -57,7 +57,7 @@ def test_after_a_rollover_the_window_must_gain_1000_tokens_unless_the_start_is_c
     log.user("Instructions. " * 1000, kind="runtime-context")
     assert not archivable(log)
     assert archivable(log, fresh=True)
-    assert plan(log, Occasion(fresh=True)).after_tokens < 2100 + 4200
+    assert plan(log, RolloverOptions(fresh=True)).after_tokens < 2100 + 4200
     fill(log, 1)
     assert archivable(log)
 
@@ -91,7 +91,7 @@ def test_a_keep_comes_before_an_unanswered_paste_and_a_long_focus(log):
     fill(log, 3)
     log.begin("word " * 59_000)
     keeps = [Keep("never push " * 3000)]
-    carry = plan(log, Occasion(focus="窗口" * 1000), sources=Sources(keeps=keeps))
+    carry = plan(log, RolloverOptions(focus="窗口" * 1000), sources=Sources(keeps=keeps))
     assert carry.after_tokens + sum(by_script(listing(keeps))) < 96_000
 
 
@@ -149,7 +149,7 @@ def test_a_wrong_model_never_costs_the_person_s_words(log, model, words):
         log.refuse(words)
         log.begin("continue")
         log.refuse(words)
-        roll_over(log, Occasion(fresh=True))
+        roll_over(log, RolloverOptions(fresh=True))
     assert "Rename the module" in log.anchor()
 
 
@@ -207,7 +207,7 @@ def test_any_new_window_fits_keeps_calls_with_results_and_needs_no_second_rollov
                 list(log.surface),
                 [n for n in read_session(log.log).surface if n.seq in unanswered],
             )
-            carry = roll_over(log, Occasion(fresh=fresh), sources=sources)
+            carry = roll_over(log, RolloverOptions(fresh=fresh), sources=sources)
             archived, session = [node.seq for node in carry.archived], read_session(log.log)
             lines = lines_for(session, Settings(), HostTerms())
             assert archived == surface[1 : 1 + len(archived)]

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ctxtray.rules.carry.layout import trigger_of
+from ctxtray.rules.carry.anchor_format import trigger_of
 from ctxtray.rules.masking import Masker
 from tests.support.carry import Conversation, journal_lines, part, person_says, plan, roll_over
 

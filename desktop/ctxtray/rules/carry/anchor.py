@@ -12,16 +12,15 @@ from msgspec import Struct
 from ctxtray.logs.calls import OWN_TOOLS
 from ctxtray.logs.events import OWN_SOURCE
 from ctxtray.rules.carry import state_writers
+from ctxtray.rules.carry.anchor_format import PERSON, PartName, enclose_part, escape_tags, quoted_id
 from ctxtray.rules.carry.cut import archived_by
 from ctxtray.rules.carry.entries import Call, Lookups, Style, seq_range
-from ctxtray.rules.carry.inputs import Occasion, Sources
+from ctxtray.rules.carry.inputs import RolloverOptions, Sources
 from ctxtray.rules.carry.ladder import Chapter, FittedJournal, fit_journal
-from ctxtray.rules.carry.layout import PERSON, PartName, enclose_part, escape_tags, quoted_id
 from ctxtray.rules.carry.quoting import Item, Quoter
 from ctxtray.rules.carry.recap import Recap
-from ctxtray.rules.carry.room import LEAST_BUDGET, tokens_of
+from ctxtray.rules.carry.room import LEAST_BUDGET, token_counter, tokens_of
 from ctxtray.rules.masking import Masker
-from ctxtray.rules.session.estimate import by_script
 from ctxtray.rules.session.state import Node, Session
 
 _INTRODUCTIONS: dict[PartName, str] = {
@@ -48,7 +47,6 @@ _LABEL_TOKENS = 60  # for the request, and for the last action
 _CAUSE_TOKENS = 40  # for a provider's error
 
 _MOST_UNREAD_SEQS = 20
-_RATE_SAMPLE = 10**6  # a weight so large that rounding its tokens does not change the rate
 _STATE_SHARE = 0.75  # of what the person's words leave, so that the agent's always get some
 
 
@@ -68,14 +66,14 @@ class AnchorWriter:
         session: Session,
         recap: Recap,
         sources: Sources,
-        occasion: Occasion,
+        options: RolloverOptions,
         masker: Masker | None,
     ) -> None:
         self._session = session
         self._recap = recap
         self._sources = sources
-        self._occasion = occasion
-        self.quote = quoter_for(session, masker)
+        self._options = options
+        self.quote = Quoter(masker, token_counter(session))
         terms_only = masker.mask_private_terms if masker else None
         unmasked = Quoter(terms_only, self.quote.measure)
         open_turn = recap.journal.turn if session.turn is not None else None
@@ -84,9 +82,9 @@ class AnchorWriter:
 
     def focus(self, tokens: int) -> str:
         """Write the focus, unmasked, since the person chose it."""
-        if not self._occasion.focus:
+        if not self._options.focus:
             return ""
-        focus = f"Focus for this window: {escape_tags(self._occasion.focus)}"
+        focus = f"Focus for this window: {escape_tags(self._options.focus)}"
         return self.quote.first(focus, tokens)
 
     def write(self, cut: int, focus: str, budget: int, tokens: int) -> Anchor:
@@ -161,7 +159,7 @@ class AnchorWriter:
             "Recall any detail with ctx_history: search by query, or read by seqs. "
             "A masked value, such as [key], can be read at its seq."
         ]
-        if self._occasion.fresh:
+        if self._options.fresh:
             directions.append("The person chose a clean start, so earlier work is only background.")
         else:
             directions.append("Go on with the work; do not start over.")
@@ -171,7 +169,7 @@ class AnchorWriter:
             directions.append("Any [ctxtray] reminder among them was for the old window.")
         lines = [
             f"[ctxtray rollover] Context window #{number + 1} opened.",
-            f"Reason: {self._occasion.trigger}",
+            f"Reason: {self._options.trigger}",
             " ".join(directions),
             self._unread(archived),
             *self._labels(style, tokens),
@@ -286,18 +284,6 @@ def earlier_chapters(recap: Recap, style: Style) -> list[Chapter]:
         masked = replace(style, scope=earlier.recap.scope(), open_turn=None)
         chapters.append(Chapter(earlier.recap.journal, masked, earlier.id, earlier.has_log))
     return chapters
-
-
-def quoter_for(session: Session, masker: Masker | None) -> Quoter:
-    """Make a quoter that counts tokens as this session's provider does."""
-    narrow_rate = session.estimator.tokens(narrow=_RATE_SAMPLE, wide=0) / _RATE_SAMPLE
-    wide_rate = session.estimator.tokens(narrow=0, wide=_RATE_SAMPLE) / _RATE_SAMPLE
-
-    def measure(text: str) -> int:
-        narrow, wide = by_script(text)
-        return round(narrow * narrow_rate + wide * wide_rate)
-
-    return Quoter(masker, measure)
 
 
 def _part(name: PartName, texts: list[str]) -> str:

@@ -7,15 +7,16 @@ quotes no tool's output and no command's arguments, which no masking could make 
 import re
 
 from ctxtray.rules.carry import state_writers
-from ctxtray.rules.carry.anchor import earlier_chapters, quoter_for
+from ctxtray.rules.carry.anchor import earlier_chapters
+from ctxtray.rules.carry.anchor_format import MESSAGE
 from ctxtray.rules.carry.entries import Call, Prose, Style
 from ctxtray.rules.carry.inputs import Sources
 from ctxtray.rules.carry.journal import Journal
 from ctxtray.rules.carry.keeps import keep_lines
 from ctxtray.rules.carry.ladder import Chapter, fit_journal
-from ctxtray.rules.carry.layout import MESSAGE
-from ctxtray.rules.carry.quoting import Item, Writer
+from ctxtray.rules.carry.quoting import Item, Quoter, Writer
 from ctxtray.rules.carry.recap import Recap
+from ctxtray.rules.carry.room import token_counter
 from ctxtray.rules.masking import Masker
 from ctxtray.rules.session.state import Session
 from ctxtray.text import markdown_text, one_line
@@ -35,7 +36,7 @@ def draft_checkpoint(
     session: Session, recap: Recap, sources: Sources, masker: Masker | None
 ) -> str:
     """Draft the file for the agent of another session."""
-    quote = quoter_for(session, masker)
+    quote = Quoter(masker, token_counter(session))
     style = Style(quote, quote, recap.scope(), session.cwd, open_turn=None)
     state = recap.state
 

@@ -6,8 +6,8 @@ from enum import IntEnum
 from itertools import groupby
 
 from ctxtray.logs.calls import relative_path
+from ctxtray.rules.carry.anchor_format import PERSON, enclose_message, escape_labels, escape_tags
 from ctxtray.rules.carry.excerpts import Excerpt
-from ctxtray.rules.carry.layout import PERSON, enclose_message, escape_labels, escape_tags
 from ctxtray.rules.carry.quoting import Quoter
 from ctxtray.rules.carry.scope import Scope
 

@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
+from ctxtray.rules.carry.anchor_format import Trigger
 from ctxtray.rules.carry.keeps import Keep
-from ctxtray.rules.carry.layout import Trigger
 from ctxtray.text import well_formed
 
 MAX_FOCUS_LENGTH = 2000
@@ -32,7 +32,7 @@ class Sources(Struct, frozen=True):
     """They are no part of an anchor, but take some of its room."""
 
 
-class Occasion(Struct, frozen=True):
+class RolloverOptions(Struct, frozen=True):
     """Why a rollover happens, and what the person asked of it."""
 
     trigger: Trigger = "manual"

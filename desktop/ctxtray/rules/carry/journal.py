@@ -11,10 +11,10 @@ from ctxtray.logs import events as ev
 from ctxtray.logs.calls import Answer, Outcome, ToolCall
 from ctxtray.logs.wire import compact_json
 from ctxtray.rules.carry import entries
+from ctxtray.rules.carry.anchor_format import MESSAGE, PERSON, SESSION_HEADING, anchor_parts
 from ctxtray.rules.carry.call_entries import as_call, as_lookup
 from ctxtray.rules.carry.entries import Call, Entry, Lookups, Prompt, Prose, Sizes
 from ctxtray.rules.carry.excerpts import Excerpt
-from ctxtray.rules.carry.layout import MESSAGE, PERSON, SESSION_HEADING, anchor_parts
 from ctxtray.rules.session.estimate import rough_tokens
 
 # In characters. Of a longer text, the start and the end are held.

@@ -33,7 +33,7 @@ class Keep(Struct, frozen=True):
     """The day, as 2026-12-01."""
 
 
-class ToldKeeps:
+class SentKeeps:
     """Follows a log to know which keeps the model may believe in."""
 
     def __init__(self) -> None:
@@ -79,7 +79,7 @@ def listing(keeps: Sequence[Keep]) -> str:
 
 
 def standing_text(
-    keeps: Sequence[Keep], told: ToldKeeps, tokens: int, measure: Callable[[str], int]
+    keeps: Sequence[Keep], told: SentKeeps, tokens: int, measure: Callable[[str], int]
 ) -> str:
     """Write the keeps that fit into `tokens`, and name those that have been withdrawn."""
     fitting = []

@@ -21,9 +21,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from ctxtray.rules.carry.anchor_format import OWN_SESSION_HEADING, session_heading
 from ctxtray.rules.carry.entries import Call, Entry, Prompt, Prose, Rung, Style, seq_range
 from ctxtray.rules.carry.journal import Journal, category_of
-from ctxtray.rules.carry.layout import OWN_SESSION_HEADING, session_heading
 from ctxtray.rules.carry.quoting import common_cap
 
 # Lengths, in characters.

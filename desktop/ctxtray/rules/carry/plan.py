@@ -7,8 +7,8 @@ from msgspec.structs import replace
 
 from ctxtray.rules.carry.anchor import AnchorWriter
 from ctxtray.rules.carry.cut import SMALLEST_ANCHOR, archived_by, cut_with_tail, deepest_cut
-from ctxtray.rules.carry.inputs import Occasion, Sources
-from ctxtray.rules.carry.keeps import Keep, ToldKeeps, standing_text
+from ctxtray.rules.carry.inputs import RolloverOptions, Sources
+from ctxtray.rules.carry.keeps import Keep, SentKeeps, standing_text
 from ctxtray.rules.carry.ladder import FittedJournal
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import LEAST_BUDGET, Room, tokens_after, tokens_of
@@ -21,7 +21,7 @@ _TAIL_SHARE_OF_BUDGET = 1 / 4  # at least
 _TAIL_SHARE_OF_WINDOW = 1 / 3  # at most, so that a click frees most of the window
 
 
-class Carry(Struct, frozen=True):
+class RolloverPlan(Struct, frozen=True):
     """A planned rollover."""
 
     archived: list[Node]
@@ -33,16 +33,16 @@ class Carry(Struct, frozen=True):
     """The whole of the new window, as the gauge will read it."""
 
 
-def plan_carry(
+def plan_rollover(
     session: Session,
     recap: Recap,
     room: Room,
     sources: Sources,
-    occasion: Occasion,
+    options: RolloverOptions,
     masker: Masker | None,
-) -> Carry:
+) -> RolloverPlan:
     """Choose the cut and write its anchor. The session must be one that `cut.is_archivable`."""
-    writer = AnchorWriter(session, recap, sources, occasion, masker)
+    writer = AnchorWriter(session, recap, sources, options, masker)
     room = _beside_keeps(room, sources.keeps, recap.keeps, writer.quote.measure)
     focus = writer.focus(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
     focus_tokens = writer.quote.measure(focus)
@@ -50,7 +50,7 @@ def plan_carry(
 
     deepest = deepest_cut(session, room)
     unanswered = tokens_of(session, session.surface[deepest:])
-    budget = _budget(room, focus_tokens, unanswered, fresh=occasion.fresh)
+    budget = _budget(room, focus_tokens, unanswered, fresh=options.fresh)
     least_anchor = min(budget, focus_tokens + LEAST_BUDGET)
     most_steps = int(tokens_of(session, archived_by(session, deepest)) * _TAIL_SHARE_OF_WINDOW)
 
@@ -69,7 +69,7 @@ def plan_carry(
         anchor = writer.write(cut, focus, budget, for_anchor)
 
     archived = archived_by(session, cut)
-    return Carry(
+    return RolloverPlan(
         archived=archived,
         anchor=anchor.text,
         journal=anchor.journal,
@@ -79,11 +79,11 @@ def plan_carry(
     )
 
 
-def plan_opening(
+def plan_continuation(
     session: Session, recap: Recap, room: Room, sources: Sources, focus: str, masker: Masker
 ) -> str:
     """Write the anchor that opens a new session which continues this one. It has no tail."""
-    writer = AnchorWriter(session, recap, sources, Occasion(focus=masker(focus)), masker)
+    writer = AnchorWriter(session, recap, sources, RolloverOptions(focus=masker(focus)), masker)
     room = _beside_keeps(room, sources.keeps, recap.keeps, writer.quote.measure)
     focus = writer.focus(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
     budget = _budget(room, writer.quote.measure(focus), unanswered=0, fresh=False)
@@ -91,7 +91,7 @@ def plan_opening(
 
 
 def _beside_keeps(
-    room: Room, keeps: Sequence[Keep], told: ToldKeeps, measure: Callable[[str], int]
+    room: Room, keeps: Sequence[Keep], told: SentKeeps, measure: Callable[[str], int]
 ) -> Room:
     """Return the room that is left once the keeps are in the window.
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Sequence
 from math import ceil
 from typing import NamedTuple
 
+from ctxtray.rules.carry.anchor_format import escape_labels, escape_tags
 from ctxtray.rules.carry.excerpts import MARGIN, Excerpt
-from ctxtray.rules.carry.layout import escape_labels, escape_tags
 from ctxtray.text import well_formed
 
 WITHHELD = "(withheld: the private terms cannot be read)"

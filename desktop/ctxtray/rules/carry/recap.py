@@ -8,7 +8,7 @@ from ctxtray.logs import calls
 from ctxtray.logs import events as ev
 from ctxtray.logs.calls import Outcome, ToolCall
 from ctxtray.rules.carry.journal import Journal
-from ctxtray.rules.carry.keeps import ToldKeeps
+from ctxtray.rules.carry.keeps import SentKeeps
 from ctxtray.rules.carry.scope import RefusedContent, Scope
 from ctxtray.rules.carry.state import State
 from ctxtray.rules.session.state import Node
@@ -42,7 +42,7 @@ class Recap:
         self._awaits_own_reply = False
         self.state = State()
         self.refused = RefusedContent()
-        self.keeps = ToldKeeps()
+        self.keeps = SentKeeps()
         self.title: str | None = None
         self._cwd: str | None = None
         self._compacting = False

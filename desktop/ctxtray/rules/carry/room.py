@@ -1,12 +1,13 @@
 """How much a new window can take."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 
 from msgspec import Struct
 
 from ctxtray.logs.events import RESENT_AFTER_CUT
 from ctxtray.rules.policy.lines import Lines, is_overfull, lines_after_cut
+from ctxtray.rules.session.estimate import by_script
 from ctxtray.rules.session.state import Node, Session
 from ctxtray.settings import Settings
 
@@ -15,6 +16,7 @@ LEAST_BUDGET = 2000
 _KEEPS_IN_UNKNOWN_WINDOW = 16_000  # as in a first request; half of a small model's window
 _FULLEST_START = 0.75  # of the way to the line; a fuller window would soon roll over again
 _SAFE_SHARE = 0.95  # of the largest request, since our count is an estimate
+_RATE_SAMPLE = 10**6  # a weight so large that rounding its tokens does not change the rate
 
 
 class Room(Struct, frozen=True):
@@ -84,3 +86,15 @@ def tokens_after(session: Session, archived: Sequence[Node], anchor: tuple[int, 
     }
     resent_tokens = sum(estimator.tokens(*weight) for weight in resent.values())
     return estimator.likely(session.fixed_weight) + resent_tokens
+
+
+def token_counter(session: Session) -> Callable[[str], int]:
+    """Return a function that estimates a text's tokens as this session's provider counts them."""
+    narrow_rate = session.estimator.tokens(narrow=_RATE_SAMPLE, wide=0) / _RATE_SAMPLE
+    wide_rate = session.estimator.tokens(narrow=0, wide=_RATE_SAMPLE) / _RATE_SAMPLE
+
+    def count_tokens(text: str) -> int:
+        narrow, wide = by_script(text)
+        return round(narrow * narrow_rate + wide * wide_rate)
+
+    return count_tokens

@@ -10,10 +10,10 @@ from collections.abc import Iterator, Sequence
 
 from ctxtray.logs.attachments import attachment_of
 from ctxtray.logs.calls import relative_path
+from ctxtray.rules.carry.anchor_format import quoted_id
 from ctxtray.rules.carry.entries import Style
 from ctxtray.rules.carry.excerpts import Excerpt
 from ctxtray.rules.carry.inputs import NoteText
-from ctxtray.rules.carry.layout import quoted_id
 from ctxtray.rules.carry.quoting import Item, Writer
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.state import Document, State

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from ctxtray.i18n import _
 from ctxtray.logs import events as ev
 from ctxtray.logs.calls import OWN_TOOLS
-from ctxtray.rules.carry.layout import trigger_of
+from ctxtray.rules.carry.anchor_format import trigger_of
 from ctxtray.rules.session.estimate import (
     CountCheck,
     TokenCounter,

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ctxtray.i18n import N_, _
-from ctxtray.rules.carry.layout import MESSAGE, Trigger, anchor_parts
-from ctxtray.rules.carry.plan import Carry
+from ctxtray.rules.carry.anchor_format import MESSAGE, Trigger, anchor_parts
+from ctxtray.rules.carry.plan import RolloverPlan
 from ctxtray.rules.session.state import Session
 from ctxtray.rules.wording.status import role_name
 
@@ -38,7 +38,7 @@ class Section(NamedTuple):
     text: str
 
 
-def account(session: Session, carry: Carry, trigger: Trigger, *, has_notes: bool) -> str:
+def account(session: Session, planned: RolloverPlan, trigger: Trigger, *, has_notes: bool) -> str:
     """Tell the person in Markdown why the live window ends. This quotes no session text."""
     heading = _("Context Tray opened window #{number}.").format(number=session.window_no + 1)
     size = _("Size: {before:,} → about {after:,} tokens, with no model call.")
@@ -46,20 +46,20 @@ def account(session: Session, carry: Carry, trigger: Trigger, *, has_notes: bool
         "Carried in the journal: your messages ({person:,}), the agent's ({agent:,}), "
         "and its calls ({calls:,})."
     )
-    shown = carry.journal.shown
+    shown = planned.journal.shown
     points = [
-        size.format(before=session.likely_tokens, after=carry.after_tokens),
+        size.format(before=session.likely_tokens, after=planned.after_tokens),
         carried.format(
             person=shown["the person's messages"],
             agent=shown["your messages"],
             calls=shown["calls"] + shown["runs of reads"],
         ),
     ]
-    if not carry.journal.is_complete:
+    if not planned.journal.is_complete:
         points[-1] += " " + _("The oldest entries did not fit.")
     if has_notes:
         points.append(_("The agent's notes are carried too."))
-    if carry.tail_tokens:
+    if planned.tail_tokens:
         points.append(_("The newest steps stay as they are."))
     look_back = _(
         "Nothing is deleted. To look back, ask the agent, open **Archive** in Context Tray, "
