@@ -1,4 +1,7 @@
-"""Changing values in the text of config.toml, with its comments and layout left in place."""
+"""Changing values in the text of config.toml while preserving its comments and layout.
+
+This module only transforms text. `settings.file` reads, validates and writes the file.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -11,7 +14,10 @@ from ctxtray.settings.spec import plain, specs
 
 
 def edit(text: str, changes: Mapping[str, object]) -> str:
-    """Apply changes to a text, which must be valid TOML with LF line ends. None removes a key."""
+    """Return the text with the changes applied. A value of None removes its key.
+
+    The text must be valid TOML with LF line ends. A new file starts with `formatVersion`.
+    """
     if not text.strip() and any(value is not None for value in changes.values()):
         text = f"formatVersion = {Settings().format_version}\n"
     for name, value in changes.items():
@@ -22,6 +28,7 @@ def edit(text: str, changes: Mapping[str, object]) -> str:
 
 
 def _edit_one(text: str, key: str, value: Any) -> str:
+    """Return the text with one key set, or removed if `value` is None."""
     document = tomlkit.parse(text)
     if "." in key and key not in document:
         # To change one entry of a table, work out the whole new table.
@@ -43,20 +50,21 @@ def _edit_one(text: str, key: str, value: Any) -> str:
     elif isinstance(value, dict) or (old is not None and not isinstance(old, dict)):
         document[key] = value
     else:
+        # A new top-level key. We choose its position, to keep comments next to their table.
         document.pop(key, None)
         return _add_top_level_line(tomlkit.dumps(document), tomlkit.dumps({key: value}))
     return tomlkit.dumps(document)
 
 
 def _is_commented_table(key: str, table: Any) -> bool:
-    """Return whether this is one of our tables, with a comment anywhere before the next heading."""
+    """Return whether `key` is a table setting whose section in the file contains a comment."""
     if key not in specs() or specs()[key].shape != "table" or not isinstance(table, Table):
         return False
     return any(isinstance(item, Comment) for _key, item in table.value.body)
 
 
 def _update_table(table: Any, entries: dict[str, Any]) -> None:
-    """Make a table hold these entries, touching only those that differ."""
+    """Update a table in place to equal `entries`. Unchanged entries keep their formatting."""
     for name in [name for name in table if name not in entries]:
         del table[name]
     for name, value in entries.items():
@@ -65,7 +73,7 @@ def _update_table(table: Any, entries: dict[str, Any]) -> None:
 
 
 def _update_array(array: Array, items: list[Any]) -> None:
-    """Make an array hold these items, keeping those that it has, with their comments."""
+    """Update an array in place to equal `items`. Unchanged items keep their comments."""
     for index in reversed(range(len(array))):
         if array[index] not in items:
             del array[index]
@@ -78,19 +86,20 @@ def _update_array(array: Array, items: list[Any]) -> None:
 
 def _add_top_level_line(text: str, line: str) -> str:
     """Insert a line above the first table, and above the comments that introduce that table."""
-    top = tomlkit.document()
+    before_tables = tomlkit.document()
     for key, item in tomlkit.parse(text).body:
         if key is not None and not key.is_dotted() and isinstance(item, Table | tomlkit.items.AoT):
             break
-        top.body.append((key, item))
-    else:
+        before_tables.body.append((key, item))
+    else:  # the file has no table
         return text + line
-    lines = top.as_string().splitlines(keepends=True)
+
+    lines = before_tables.as_string().splitlines(keepends=True)
     while lines and lines[-1].lstrip().startswith("#"):
         lines.pop()
     head = "".join(lines).rstrip("\n")
-    place = len(head) + 1 if head else 0
-    rest = text[place:]
+    position = len(head) + 1 if head else 0
+    rest = text[position:]
     if not rest.startswith("\n"):
         line += "\n"  # a blank line before the table
-    return text[:place] + line + rest
+    return text[:position] + line + rest

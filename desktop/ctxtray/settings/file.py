@@ -1,4 +1,8 @@
-"""Reading, checking and saving config.toml."""
+"""Loading, validating and saving config.toml.
+
+Commands call `load_settings` once. The tray and the engine keep a `LiveSettings`, which reloads the
+file when it changes. Problems with the file are raised as UsageError, with a message for the user.
+"""
 
 import os
 import re
@@ -7,7 +11,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -18,14 +22,21 @@ from ctxtray.paths import config_file, own_home
 from ctxtray.settings import Settings
 from ctxtray.text import one_line
 
-# The modules that check and edit are imported on need: with no file, no command pays for them.
+# `spec`, `validation` and `editing` are imported inside the functions that use them. They are slow
+# to import, and are not needed when there is no settings file.
 
 _MAX_BYTES = 1 << 20
-_SAVING_SECONDS = 0.2
+_EDITOR_SAVE_SECONDS = 0.2
 _BOM = "\ufeff"
 _LINE_END = re.compile(r"\r\n?|\n")
 # Before Python 3.14, tomllib gives the place of an error only in its message.
-_ERROR_PLACE = re.compile(r"\(at line (\d+), column (\d+)\)\Z")
+_ERROR_POSITION = re.compile(r"\(at line (\d+), column (\d+)\)\Z")
+
+
+class _Signature(NamedTuple):
+    size: int
+    modified_ns: int
+    inode: int
 
 
 def load_settings() -> Settings:
@@ -38,15 +49,18 @@ def load_settings() -> Settings:
 
 
 def read_values() -> dict[str, Any]:
-    """Return the file's keys and values, unchecked."""
+    """Return the file's keys and values without validating them. A missing file has none."""
     if sys.platform == "darwin" and not own_home():
-        _adopt_xdg_files()
+        _migrate_xdg_files()
     path = config_file()
     return _parse(_read(path), path)
 
 
 def check_settings(values: Mapping[str, Any]) -> Settings:
-    """Make settings from keys as people write them. The error names each wrong key and why."""
+    """Validate values that are keyed as in config.toml, and convert them to `Settings`.
+
+    Raises UsageError with one line for each invalid key.
+    """
     from ctxtray.settings.spec import respell_choices
     from ctxtray.settings.validation import find_problems
 
@@ -58,64 +72,71 @@ def check_settings(values: Mapping[str, Any]) -> Settings:
 
 
 def save_settings(changes: Mapping[str, object]) -> Settings:
-    """Set keys, remove those given as None, and return the new settings.
+    """Write changes to the settings file, and return the new settings.
 
-    A name of the form `table.name` is one entry of a table. Comments stay, and nothing is written
-    unless the whole file is then valid.
+    `changes` maps keys to new values. None removes a key, and a key of the form `table.name`
+    changes one entry of a table. Comments in the file are preserved. If the result would be
+    invalid, nothing is written and UsageError is raised.
     """
-    return check_settings(_save(changes, mending=False))
+    return check_settings(_save(changes, allow_old_problems=False))
 
 
 def repair_settings(changes: Mapping[str, object]) -> dict[str, Any]:
-    """Save changes as `save_settings` does, and return the file's new keys and values.
+    """Like `save_settings`, but allow keys that were already invalid to stay invalid.
 
-    What was wrong before may stay wrong, so that faults can be mended one by one.
+    This lets the user fix a broken file one key at a time. Since the file may still be invalid, its
+    raw keys and values are returned.
     """
-    return _save(changes, mending=True)
+    return _save(changes, allow_old_problems=True)
 
 
 class LiveSettings:
-    """The last good settings of a process that keeps running."""
+    """The settings of a long-running process, which `refresh` keeps up to date.
+
+    While the file is invalid, `current` keeps the last valid settings and `error` says what is
+    wrong.
+    """
 
     def __init__(self) -> None:
         self.current = Settings()
         self.error: str | None = None
-        self._stamp: object = ()
+        self._signature: object = object()  # equal to no signature, so the file is loaded
         self.refresh()
 
     def refresh(self) -> bool:
-        """Load the file if it changed, and return whether it had."""
-        stamp = _stamp()
-        if stamp == self._stamp:
+        """Reload the file if it has changed since the last call, and return whether it has."""
+        signature = _file_signature()
+        if signature == self._signature:
             return False
-        is_empty = stamp is not None and stamp[0] == 0
-        if is_empty:
-            time.sleep(_SAVING_SECONDS)  # an editor that saves in place empties the file first
-            stamp = _stamp()
+        if signature and signature.size == 0:
+            # An editor that saves in place empties the file first, so give it time to finish.
+            time.sleep(_EDITOR_SAVE_SECONDS)
+            signature = _file_signature()
         settings = self.current
         error = None
         try:
             settings = load_settings()
-        except UsageError as fault:
-            error = str(fault)
-        if stamp != _stamp():  # it changed again while it was being read
+        except UsageError as problem:
+            error = str(problem)
+        if signature != _file_signature():  # it changed again while it was being read
             return self.refresh()
         self.current = settings
         self.error = error
-        self._stamp = stamp
+        self._signature = signature
         return True
 
 
-def _stamp() -> tuple[int, int, int] | None:
-    """Return the file's size, time and inode, or None if there is no file."""
+def _file_signature() -> _Signature | None:
+    """Return a value that changes whenever the file does, or None if there is no file."""
     try:
         stat = config_file().stat()
     except OSError:
         return None
-    return stat.st_size, stat.st_mtime_ns, stat.st_ino
+    return _Signature(stat.st_size, stat.st_mtime_ns, stat.st_ino)
 
 
-def _save(changes: Mapping[str, object], *, mending: bool) -> dict[str, Any]:
+def _save(changes: Mapping[str, object], *, allow_old_problems: bool) -> dict[str, Any]:
+    """Apply changes to the file under a lock, and return the file's new keys and values."""
     from ctxtray.settings.editing import edit
     from ctxtray.settings.spec import respell_choices
     from ctxtray.settings.validation import check_changes, find_problems
@@ -126,10 +147,10 @@ def _save(changes: Mapping[str, object], *, mending: bool) -> dict[str, Any]:
     with locked(path):
         old_text = _read(path)
         old_values = _parse(old_text, path)
-        new_text = _restyled(edit(_normalised(old_text), changes), old_text)
+        new_text = _restore_style(edit(_normalise(old_text), changes), old_text)
         new_values = _parse(new_text, path)
         problems = find_problems(new_values)
-        if mending:
+        if allow_old_problems:
             for key in find_problems(old_values):
                 if changes.get(key) is None:
                     problems.pop(key, None)
@@ -141,6 +162,7 @@ def _save(changes: Mapping[str, object], *, mending: bool) -> dict[str, Any]:
 
 
 def _read(path: Path) -> str:
+    """Return the text of the file, or "" if it does not exist."""
     not_utf8 = _("{path} is not UTF-8 text. Save it as UTF-8.")
     try:
         if path.stat().st_size > _MAX_BYTES:
@@ -158,13 +180,13 @@ def _read(path: Path) -> str:
     return text
 
 
-def _normalised(text: str) -> str:
+def _normalise(text: str) -> str:
     """Return the text with LF line ends and no byte order mark."""
     return _LINE_END.sub("\n", text.removeprefix(_BOM))
 
 
-def _restyled(text: str, original: str) -> str:
-    """Give a normalised text the byte order mark and the line ends of the original."""
+def _restore_style(text: str, original: str) -> str:
+    """Undo `_normalise`: give `text` the byte order mark and the line ends of `original`."""
     line_end = _LINE_END.search(original)
     if line_end:
         text = text.replace("\n", line_end[0])
@@ -172,7 +194,8 @@ def _restyled(text: str, original: str) -> str:
 
 
 def _parse(text: str, path: Path) -> dict[str, Any]:
-    text = _normalised(text)
+    """Parse the text as TOML. `path` is only used in the error message."""
+    text = _normalise(text)
     if not text:
         return {}
     from ctxtray.settings.spec import parse_toml
@@ -181,17 +204,20 @@ def _parse(text: str, path: Path) -> dict[str, Any]:
         return parse_toml(text)
     except (ValueError, RecursionError) as error:
         message = _("{path} is not valid TOML: {cause}. Mend it in a text editor.")
-        lines = [message.format(path=path, cause=error), *_show_fault(text, str(error))]
+        lines = [message.format(path=path, cause=error), *_error_context(text, str(error))]
         raise UsageError("\n".join(lines)) from None
 
 
-def _show_fault(text: str, cause: str) -> list[str]:
-    """Return the line that the parser stopped at, and a hint if its message hides the cause."""
-    place = _ERROR_PLACE.search(cause)
+def _error_context(text: str, cause: str) -> list[str]:
+    """Return extra lines for a TOML error: the offending line, and a hint for common mistakes.
+
+    `cause` is the parser's message. The list is empty if that names no position.
+    """
+    position = _ERROR_POSITION.search(cause)
     lines = text.split("\n")
-    if place:
-        number = int(place[1])
-        column = int(place[2]) - 1
+    if position:
+        number = int(position[1])
+        column = int(position[2]) - 1
     elif cause.endswith("(at end of document)"):
         number = text.rstrip().count("\n") + 1
         column = len(lines[number - 1])
@@ -210,10 +236,11 @@ def _show_fault(text: str, cause: str) -> list[str]:
     return shown
 
 
-def _adopt_xdg_files() -> None:
-    """Bring over what earlier releases stored on macOS in a shell that set the XDG variables.
+def _migrate_xdg_files() -> None:
+    """Move the files that earlier releases stored under the XDG variables to macOS's folder.
 
-    A file that is already in the usual folder wins. The old one is renamed, so that it comes once.
+    A file that already exists there is not overwritten. The old file is renamed, so that it is
+    migrated only once.
     """
     for variable in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
         old_folder = Path(os.environ.get(variable, ""), "ctxtray")

@@ -1,4 +1,8 @@
-"""Every setting, declared once: its name, type, range, default, label, group and meaning."""
+"""The declaration of every setting: its name, type, range, default, label and description.
+
+Validation, `ctxtray config`, the settings window and docs/settings.md are all derived from the
+`Settings` class, so a new setting only has to be added here.
+"""
 
 from typing import Annotated, Literal
 
@@ -17,9 +21,11 @@ GROUPS = {
     "folders": N_("Folders"),
     "import": N_("Import"),
 }
+"""The title of each group of settings, in the order in which they are shown."""
 COMMON_GROUPS = ("general", "prices", "privacy")
-"""Each has a page of the settings window. The others share the page Advanced."""
+"""The groups with their own page in the settings window. The others share the Advanced page."""
 UNITS = {"percent": N_("%"), "ratio": N_("%"), "tokens": N_("tokens")}
+"""The label after a number. A ratio is stored from 0 to 1, and shown as a percentage."""
 CHOICES = {
     None: N_("As the system"),
     "en": "English",
@@ -30,6 +36,7 @@ CHOICES = {
     "failed": N_("A turn has failed"),
     "done": N_("A turn of more than a minute is done"),
 }
+"""The label of each value that can be picked from a list."""
 
 _Percent = Annotated[float, Meta(ge=50, le=95)]
 _Ratio = Annotated[float, Meta(gt=0, le=1)]
@@ -46,7 +53,7 @@ class Price(
     omit_defaults=True,
     forbid_unknown_fields=True,
 ):
-    """What a million tokens cost. A cache price that is left out is the `input` price."""
+    """The price of a million tokens. A missing cache price defaults to the `input` price."""
 
     input: _Money
     cache_read: _Money | None = None
@@ -55,7 +62,11 @@ class Price(
 
 
 def _about(group: str | None, label: str, description: str, **hints: str) -> Meta:
-    """Describe a setting for people. The hints are the fields of `spec.Spec` that have defaults."""
+    """Return the metadata that describes a setting to the user.
+
+    `group` is a key of `GROUPS`, or None to hide the setting from the settings window. `hints` may
+    set `unit`, `unset`, `holds` and `entry`, which are explained in `spec.Spec`.
+    """
     return Meta(title=label, description=description, extra={"group": group, **hints})
 
 

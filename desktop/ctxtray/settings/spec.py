@@ -1,4 +1,9 @@
-"""The declarations of schema.py as data, and values as people type and read them."""
+"""A run-time description of each setting, and conversion of its values to and from text.
+
+`specs` turns the annotations of `Settings` into `Spec` objects. The settings window and `ctxtray
+config` use them to display a value (`as_text`), to say which values are valid (`allowed`), and to
+parse what the user types (`from_text`).
+"""
 
 import json
 import re
@@ -17,16 +22,17 @@ from ctxtray.i18n import _
 from ctxtray.settings import Settings
 from ctxtray.text import clip
 
-_SWITCHES = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
-_GROUPED = re.compile(r"[1-9]\d{0,2}(?:[, _]\d{3})+")
-_AMBIGUOUS = re.compile(r"(?!1\.000)[1-9]\d{0,2}\.\d{3}")
+_BOOLEAN_WORDS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
+_THOUSANDS_SEPARATED = re.compile(r"[1-9]\d{0,2}(?:[, _]\d{3})+")  # such as 200,000
+_AMBIGUOUS_NUMBER = re.compile(r"(?!1\.000)[1-9]\d{0,2}\.\d{3}")  # such as 200.000
 _PRICE_EXAMPLE = "{input = 0.3, output = 1.2}"
 
 
 class Spec(Struct, frozen=True, kw_only=True):
-    """One setting's declaration, for the window, the manual and error messages."""
+    """The description of one setting, as declared in schema.py."""
 
     key: str
+    """The name in config.toml, such as `remindAt`."""
     label: str
     description: str
     group: str | None
@@ -35,20 +41,22 @@ class Spec(Struct, frozen=True, kw_only=True):
     item: inspect.Type
     """The type of the value, or of each value in a list or table."""
     unit: str = ""
+    """A key of `schema.UNITS`, if the value is a number with a unit."""
     unset: str = ""
-    """In words, what applies when there is no value."""
+    """What to show when the setting has no value, such as "All"."""
     holds: str = ""
-    """What a text stands for, such as `folder` or `currency`."""
+    """What a string value represents: `folder` or `currency`. Empty for a plain name."""
     entry: str = ""
-    """The form of a table's keys."""
+    """The form of a table's keys, such as `provider/model`."""
 
     @property
     def choices(self) -> tuple[Any, ...]:
-        """The values that the setting is limited to, or none if it is not a choice."""
+        """The allowed values if the setting is a choice, and otherwise an empty tuple."""
         return self.item.values if isinstance(self.item, inspect.LiteralType) else ()
 
     @property
     def is_switch(self) -> bool:
+        """Whether the setting is a boolean."""
         return isinstance(self.item, inspect.BoolType)
 
 
@@ -59,8 +67,8 @@ def specs() -> dict[str, Spec]:
     by_key = {}
     for field in structs.fields(Settings):
         key = field.encode_name
-        about = field.type.__metadata__[-1]
-        item = _bare_type(inspect.type_info(field.type))
+        metadata = field.type.__metadata__[-1]
+        item = _unwrap_type(inspect.type_info(field.type))
         shape: Literal["one", "list", "table"] = "one"
         if isinstance(item, inspect.DictType):
             shape = "table"
@@ -70,40 +78,40 @@ def specs() -> dict[str, Spec]:
             item = item.item_type
         by_key[key] = Spec(
             key=key,
-            label=about.title,
-            description=about.description,
+            label=metadata.title,
+            description=metadata.description,
             default=defaults[key],
             shape=shape,
             item=item,
-            **about.extra,
+            **metadata.extra,
         )
     return by_key
 
 
-def _bare_type(kind: inspect.Type) -> inspect.Type:
+def _unwrap_type(item_type: inspect.Type) -> inspect.Type:
     """Return a type without its metadata and without `| None`."""
-    if isinstance(kind, inspect.Metadata):
-        return _bare_type(kind.type)
-    if isinstance(kind, inspect.UnionType):
-        return _bare_type(kind.types[0])
-    return kind
+    if isinstance(item_type, inspect.Metadata):
+        return _unwrap_type(item_type.type)
+    if isinstance(item_type, inspect.UnionType):
+        return _unwrap_type(item_type.types[0])
+    return item_type
 
 
 def spec_for(key: str) -> Spec:
-    """Return a setting's declaration. The error for an unknown key names the nearest one."""
+    """Return the `Spec` for a key. Raise UsageError, with a suggestion, if the key is unknown."""
     if key in specs():
         return specs()[key]
-    by_spelling = {known.lower(): known for known in specs()}
-    (nearest,) = get_close_matches(key[:80].lower(), by_spelling, n=1, cutoff=0)
+    by_lower_case = {known.lower(): known for known in specs()}
+    (nearest,) = get_close_matches(key[:80].lower(), by_lower_case, n=1, cutoff=0)
     message = _("Unknown key {key}. The nearest valid key is {nearest}.")
-    raise UsageError(message.format(key=clip(key, 80), nearest=by_spelling[nearest]))
+    raise UsageError(message.format(key=clip(key, 80), nearest=by_lower_case[nearest]))
 
 
 # Showing values
 
 
 def plain(value: Any) -> Any:
-    """Return settings or a value as dicts, lists and scalars, with no `.0` on whole numbers."""
+    """Convert settings or a value to dicts, lists and scalars. Whole floats become ints."""
     value = to_builtins(value)
     if isinstance(value, dict):
         return {key: plain(inner) for key, inner in value.items()}
@@ -115,7 +123,7 @@ def plain(value: Any) -> Any:
 
 
 def as_toml(value: Any) -> str:
-    """Write a value as one line of TOML."""
+    """Format a value as one line of TOML."""
     if isinstance(value, dict):
         entries = [f"{as_toml(key)} = {as_toml(inner)}" for key, inner in value.items()]
         return "{" + ", ".join(entries) + "}"
@@ -125,7 +133,7 @@ def as_toml(value: Any) -> str:
 
 
 def as_text(spec: Spec, value: Any) -> str:
-    """Write a value for a text field, in a form that `from_text` reads back."""
+    """Format a setting's value for a text field, in a form that `from_text` can parse."""
     if not isinstance(value, list):
         return item_as_text(value)
     text = ", ".join(map(item_as_text, value))
@@ -135,7 +143,7 @@ def as_text(spec: Spec, value: Any) -> str:
 
 
 def item_as_text(value: Any) -> str:
-    """Write a single value, or one item of a list or table, for a text field."""
+    """Format a single value, or one item of a list or table, for a text field."""
     if value is None or isinstance(value, str):
         return value or ""
     value = plain(value)
@@ -143,7 +151,7 @@ def item_as_text(value: Any) -> str:
 
 
 def allowed(spec: Spec) -> str:
-    """Say in words what a setting takes."""
+    """Describe a setting's valid values, as in "a list, each a full path"."""
     item = allowed_item(spec)
     if spec.shape == "table":
         return _('a table from "{entry}" to {item}').format(entry=spec.entry, item=item)
@@ -153,22 +161,26 @@ def allowed(spec: Spec) -> str:
 
 
 def allowed_item(spec: Spec) -> str:
-    """Say in words what a single value, or one item of a list or table, may be."""
-    kind = spec.item
-    if isinstance(kind, inspect.IntType):
-        return _("a whole number from {low:,} to {high:,}").format(low=kind.ge, high=kind.le)
-    if isinstance(kind, inspect.FloatType):
-        if kind.gt is not None:
-            return _("a number above {low:,} and up to {high:,}").format(low=kind.gt, high=kind.le)
-        return _("a number from {low:,} to {high:,}").format(low=kind.ge, high=kind.le)
-    if isinstance(kind, inspect.StructType):
+    """Describe what is valid for a single value, or for one item of a list or table."""
+    item_type = spec.item
+    if isinstance(item_type, inspect.IntType):
+        return _("a whole number from {low:,} to {high:,}").format(
+            low=item_type.ge, high=item_type.le
+        )
+    if isinstance(item_type, inspect.FloatType):
+        if item_type.gt is not None:
+            return _("a number above {low:,} and up to {high:,}").format(
+                low=item_type.gt, high=item_type.le
+            )
+        return _("a number from {low:,} to {high:,}").format(low=item_type.ge, high=item_type.le)
+    if isinstance(item_type, inspect.StructType):
         words = _("a price such as {example}, which may add cacheRead and cacheWrite")
         return words.format(example=_PRICE_EXAMPLE)
     if spec.holds == "folder":
         return _("a full path")
     if spec.holds == "currency":
         return _("a code of three letters, such as USD or CNY")
-    if isinstance(kind, inspect.StrType):
+    if isinstance(item_type, inspect.StrType):
         return _("a name")
     *others, last = map(as_toml, spec.choices or (True, False))
     if not others:
@@ -180,13 +192,16 @@ def allowed_item(spec: Spec) -> str:
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    """Parse the text of a settings file. Raise ValueError if it is not TOML, or is ambiguous."""
-    values = tomllib.loads(text, parse_float=_Decimal)
-    return respell_choices({key: _read_decimals(key, value) for key, value in values.items()})
+    """Parse the text of a settings file.
+
+    Raises ValueError if it is not valid TOML, or contains an ambiguous number such as 200.000.
+    """
+    values = tomllib.loads(text, parse_float=_FloatText)
+    return respell_choices({key: _convert_floats(key, value) for key, value in values.items()})
 
 
 def respell_choices(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the values with each named choice in its declared letter case, such as en for EN."""
+    """Return a copy of the values with choices in lower case, so that "EN" is read as "en"."""
     respelled = dict(values)
     for key, value in values.items():
         spec = specs().get(key)
@@ -202,9 +217,10 @@ def respell_choices(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def from_text(spec: Spec, text: str) -> Any:
-    """Read a value as a person typed it.
+    """Parse a setting's value as the user typed it.
 
-    Text that is no value of the right type comes back as it is, for the check to refuse.
+    A list may be written in TOML or JSON, or as items separated by commas or spaces. Text that
+    cannot be parsed is returned unchanged, so that validation can reject it with a helpful message.
     """
     if spec.shape == "one":
         return item_from_text(spec, text)
@@ -217,7 +233,7 @@ def from_text(spec: Spec, text: str) -> Any:
 
 
 def item_from_text(spec: Spec, text: str) -> Any:
-    """Read a single value, or one item of a list or table, as `from_text` does."""
+    """Like `from_text`, but for a single value, or one item of a list or table."""
     text = text.strip()
     if isinstance(spec.item, inspect.StructType):
         return _from_toml_or_json(spec.key, text)
@@ -227,7 +243,7 @@ def item_from_text(spec: Spec, text: str) -> Any:
     # A Chinese keyboard types full-width digits and signs.
     typed = unicodedata.normalize("NFKC", text).lower()
     if spec.is_switch:
-        return _SWITCHES.get(typed, text)
+        return _BOOLEAN_WORDS.get(typed, text)
     if spec.choices:
         return {str(choice): choice for choice in spec.choices}.get(typed, text)
 
@@ -236,7 +252,7 @@ def item_from_text(spec: Spec, text: str) -> Any:
         typed = typed.removesuffix("%")
         if spec.unit != "percent":
             scale = 100  # 75% of a ratio is 0.75
-    if _GROUPED.fullmatch(typed):
+    if _THOUSANDS_SEPARATED.fullmatch(typed):
         typed = re.sub(r"\D", "", typed)
     try:
         return plain(round(_unambiguous_float(typed) / scale, 10))
@@ -245,32 +261,33 @@ def item_from_text(spec: Spec, text: str) -> Any:
 
 
 def _from_toml_or_json(key: str, text: str) -> Any:
+    """Parse the value of `key` as TOML or else as JSON. Return the text itself if both fail."""
     with suppress(ValueError, RecursionError):
         return parse_toml(f"{key} = {text}")[key]
     with suppress(ValueError, RecursionError):
-        return _read_decimals(key, json.loads(text, parse_float=_Decimal))
+        return _convert_floats(key, json.loads(text, parse_float=_FloatText))
     return text
 
 
-class _Decimal(str):
-    """A number with a point, as it was written."""
+class _FloatText(str):
+    """The source text of a float, kept because 200.000 and 200.0 are equal once parsed."""
 
 
-def _read_decimals(key: str, value: Any) -> Any:
-    """Turn each `_Decimal` in a setting's value into a float."""
+def _convert_floats(key: str, value: Any) -> Any:
+    """Replace each `_FloatText` in the value of the setting `key` with a float, recursively."""
     if isinstance(value, dict):
-        return {name: _read_decimals(key, inner) for name, inner in value.items()}
+        return {name: _convert_floats(key, inner) for name, inner in value.items()}
     if isinstance(value, list):
-        return [_read_decimals(key, inner) for inner in value]
-    if isinstance(value, _Decimal):
+        return [_convert_floats(key, inner) for inner in value]
+    if isinstance(value, _FloatText):
         # Prices such as 1.875 are common, so there the point is no thousands separator.
         return float(value) if key == "prices" else _unambiguous_float(value)
     return value
 
 
 def _unambiguous_float(text: str) -> float:
-    """Read a number, but refuse 200.000, which is 200 in one country and 200,000 in the next."""
-    if _AMBIGUOUS.fullmatch(text):
+    """Parse a number. Raise ValueError for one like 200.000, which may mean 200 or 200,000."""
+    if _AMBIGUOUS_NUMBER.fullmatch(text):
         message = _("{number} is ambiguous; write it with no thousands separator")
         raise ValueError(message.format(number=text))
     return float(text)

@@ -1,4 +1,9 @@
-"""What is wrong with settings as people write them, key by key."""
+"""Validation of settings, with error messages that tell the user how to fix each problem.
+
+Values are keyed as in config.toml. msgspec checks the types and ranges that schema.py declares.
+This module rewords its errors, and adds the checks that a type cannot express. Each `problem_with`
+function returns a message, or None if the value is valid.
+"""
 
 import re
 from collections.abc import Mapping
@@ -16,7 +21,7 @@ from ctxtray.text import clip
 
 
 def find_problems(values: Mapping[str, Any]) -> dict[str, str]:
-    """Return, for each wrong key, a sentence that names the key, the cause and the remedy."""
+    """Validate a whole settings file, and return an error message for each invalid key."""
     problems = {}
     for key, value in values.items():
         problem = problem_with(key, value)
@@ -32,13 +37,17 @@ def find_problems(values: Mapping[str, Any]) -> dict[str, str]:
             "handoffAt ({red:g}) is below remindAt ({yellow:g}). "
             "Raise the first or lower the second."
         )
-        blamed = "handoffAt" if "handoffAt" in values else "remindAt"
-        problems[blamed] = message.format(red=red, yellow=yellow)
+        key_to_report = "handoffAt" if "handoffAt" in values else "remindAt"
+        problems[key_to_report] = message.format(red=red, yellow=yellow)
     return problems
 
 
 def check_changes(changes: Mapping[str, object]) -> None:
-    """Raise UsageError at the first wrong new value. A name may be `table.name`, for one entry."""
+    """Raise UsageError if one of the new values is invalid.
+
+    `changes` has the form that `file.save_settings` takes: None removes a key, and `table.name` is
+    one entry of a table.
+    """
     for name, value in changes.items():
         if value is None:
             continue
@@ -49,7 +58,7 @@ def check_changes(changes: Mapping[str, object]) -> None:
 
 
 def problem_with(key: str, value: Any) -> str | None:
-    """Return what is wrong with one value, taken apart from all the others, or None."""
+    """Validate one setting on its own, ignoring how it relates to the others."""
     try:
         spec = spec_for(key)
     except UsageError as error:
@@ -65,8 +74,8 @@ def problem_with(key: str, value: Any) -> str | None:
     problems = []
     if spec.shape == "table" and isinstance(value, dict):
         problems = [_problem_with_entry(spec, name, inner) for name, inner in value.items()]
-    elif not _fits(key, value):
-        return _misfit(key, value, allowed(spec), is_single=spec.shape == "one")
+    elif not _has_valid_type(key, value):
+        return _not_allowed(key, value, allowed(spec), is_single=spec.shape == "one")
     elif isinstance(spec.item, inspect.StrType) and value:
         texts = [value] if isinstance(value, str) else value
         check = _problem_with_folder if spec.holds == "folder" else _problem_with_name
@@ -75,6 +84,7 @@ def problem_with(key: str, value: Any) -> str | None:
 
 
 def _problem_with_entry(spec: Spec, name: str, value: Any) -> str | None:
+    """Validate the name and the value of one entry in a table setting."""
     if name in specs():
         message = _("{stray} stands inside [{key}]. Move it above that line.")
         return message.format(stray=name, key=spec.key)
@@ -84,16 +94,18 @@ def _problem_with_entry(spec: Spec, name: str, value: Any) -> str | None:
         return message.format(key=spec.key, name=clip(as_toml(name), 80), entry=spec.entry)
     if isinstance(spec.item, inspect.StructType) and isinstance(value, dict):
         return _problem_with_fields(spec, f"{spec.key}.{clip(as_toml(name), 80)}", value)
-    if not _fits(spec.key, {name: value}):
-        return _misfit(f"{spec.key}.{as_toml(name)}", value, allowed_item(spec), is_single=True)
+    if not _has_valid_type(spec.key, {name: value}):
+        return _not_allowed(
+            f"{spec.key}.{as_toml(name)}", value, allowed_item(spec), is_single=True
+        )
     return None
 
 
 def _problem_with_fields(spec: Spec, key: str, values: dict[str, Any]) -> str | None:
-    """Return what is wrong with an entry that is a table itself, as a price is."""
+    """Validate a table entry that has fields, such as a price. `key` names it in messages."""
     assert isinstance(spec.item, inspect.StructType)
     fields = {field.encode_name: field for field in spec.item.fields}
-    needed = {name: 0 for name, field in fields.items() if field.required}
+    required = {name: 0 for name, field in fields.items() if field.required}
     for name, value in values.items():
         if name in specs():
             message = _("{stray} stands inside [{key}]. Move it above that line.")
@@ -101,9 +113,10 @@ def _problem_with_fields(spec: Spec, key: str, values: dict[str, Any]) -> str | 
         if name not in fields:
             message = _("Unknown key {key}. The valid keys are {keys}.")
             return message.format(key=f"{key}.{clip(name, 80)}", keys=", ".join(fields))
-        if not _fits(spec.key, {key: needed | {name: value}}):
-            return _misfit(f"{key}.{name}", value, _("a number of 0 or more"), is_single=True)
-    for name in needed:
+        # Give the other required fields a valid value, so that only this one can fail.
+        if not _has_valid_type(spec.key, {key: required | {name: value}}):
+            return _not_allowed(f"{key}.{name}", value, _("a number of 0 or more"), is_single=True)
+    for name in required:
         if name not in values:
             message = _("{key} is missing. Add it, as a number of 0 or more.")
             return message.format(key=f"{key}.{name}")
@@ -111,6 +124,7 @@ def _problem_with_fields(spec: Spec, key: str, values: dict[str, Any]) -> str | 
 
 
 def _problem_with_folder(key: str, folder: str) -> str | None:
+    """Validate a path, which must be absolute or start with `~`."""
     if any(character < " " for character in folder):
         message = _(
             "{key}: a backslash in {folder} was read as an escape. Put the path in single quotes."
@@ -125,7 +139,7 @@ def _problem_with_folder(key: str, folder: str) -> str | None:
 
 
 def _problem_with_name(key: str, name: str) -> str | None:
-    """Refuse a list in one pair of quotes, which would match no profile and go unnoticed."""
+    """Validate a profile's name. This catches a list in one string, such as "web, sdk"."""
     if _is_name(name) and not re.search("[,;，；、]", name):
         return None
     message = _(
@@ -134,8 +148,11 @@ def _problem_with_name(key: str, name: str) -> str | None:
     return message.format(key=key, name=clip(as_toml(name), 80))
 
 
-def _misfit(key: str, value: Any, wanted: str, *, is_single: bool) -> str:
-    """Word the refusal of a value that has the wrong type or is out of range."""
+def _not_allowed(key: str, value: Any, wanted: str, *, is_single: bool) -> str:
+    """Return the message for a value that has the wrong type or is out of range.
+
+    `wanted` describes the valid values. `is_single` is false if a list or table was expected.
+    """
     message = _("{key} = {value} is not allowed. Use {wanted}.")
     if is_single and isinstance(value, str):
         needs_no_quotes = value.replace(".", "").isdecimal() or value in ("true", "false")
@@ -144,7 +161,7 @@ def _misfit(key: str, value: Any, wanted: str, *, is_single: bool) -> str:
     return message.format(key=key, value=clip(as_toml(value), 80), wanted=wanted)
 
 
-def _fits(key: str, value: Any) -> bool:
+def _has_valid_type(key: str, value: Any) -> bool:
     """Return whether a value has the declared type and range."""
     try:
         msgspec.convert({key: value}, Settings)
