@@ -1,14 +1,15 @@
-"""Finding a company by its legal suffix and the name just before that.
+"""Finding company names, in English and in Chinese.
 
-Several suffixes are ordinary words too, as in "Fix PLC polling" or 集团客户, so they count only
-where they end a phrase.
+Both finders search for a legal suffix, such as "Ltd", and then look backwards for the start of the
+name. Some suffixes are also ordinary words, as in "Fix PLC polling" or 集团客户.
+Those count only at the end of a phrase.
 """
 
 import re
 from collections.abc import Iterator
 
 from ctxtray.rules.masking.contacts import LATIN
-from ctxtray.rules.masking.plain import Span, follows
+from ctxtray.rules.masking.decoding import Span, is_preceded_by
 
 # These suffixes are ordinary words or abbreviations too.
 _AMBIGUOUS_SUFFIXES = ("Inc", "INC", "Corp", "CORP", "Incorporated", "Limited", "LLC", "LLP", "PLC")
@@ -31,8 +32,8 @@ _NAME = re.compile(
     re.VERBOSE,
 )
 _LONGEST_NAME = 150
-# These have a capital only because they open a sentence.
-_OPENERS = re.compile(
+# Words that are capitalised because they start a sentence, and are not part of the name.
+_SENTENCE_STARTERS = re.compile(
     r"(?:(?:Add|An?|And|Ask|Benchmark|Build|Call|Change|Check|Contact|Create|Debug|Define|Delete"
     r"|Document|Email|Explain|Fix|For|From|Handle|Implement|In|Invoice|Make|Model|Move|Optimi[sz]e"
     r"|Our|Parse|Please|Read|Reduce|Refactor|Remove|Rename|Replace|Review|Run|Support|Tell|Test"
@@ -75,36 +76,37 @@ _NOT_IN_NAME = re.compile(
     r"|创建|注册|新增|添加|区分|包括|用于|关于|适用|针对|客户|类型"
 )
 # Words such as "design" or "listed" can stand inside a name, but do not begin one.
-_CHINESE_OPENERS = re.compile(
+_CHINESE_LEADING_WORDS = re.compile(
     "(?:为|和|设计|分析|查询|统计|优化|重构|修复|修改|删除|导出|导入|处理|管理"
     "|搭建|研究|介绍|列出|筛选|识别|增加|成立|股份|上市"
     "|跨国|中小|企业|母子|其他|不同)*"
 )
 _INTRODUCES_NAME = "是：:给与跟向"  # "is", a colon, "for", "with", "to"
+# Punctuation, a word such as "of", "and" or "is", or the end of the text.
 _ENDS_CHINESE_PHRASE = re.compile(rf"[^{_HAN}A-Za-z]|[的和与及是在已签发]|\Z")
 
 
 def find_western_companies(text: str) -> Iterator[Span]:
-    """Yield each name that ends in Inc., Ltd, GmbH or the like, with that suffix."""
+    """Yield the span of each name that ends in a suffix such as Inc., Ltd or GmbH."""
     search_from = 0
     for suffix in _SUFFIX.finditer(text):
         name = _NAME.search(text, max(search_from, suffix.start() - _LONGEST_NAME), suffix.start())
         search_from = suffix.start()
         if not name:
             continue
-        openers = _OPENERS.match(text, name.start(), name.end())
-        start = openers.end() if openers else name.start()
+        leading_words = _SENTENCE_STARTERS.match(text, name.start(), name.end())
+        start = leading_words.end() if leading_words else name.start()
         if start == name.end():
             continue
         if suffix[0] in _AMBIGUOUS_SUFFIXES:
             ends_phrase = _ENDS_PHRASE.match(text, suffix.end())
-            if not ends_phrase or follows(_ARTICLE, text, start, reach=6):
+            if not ends_phrase or is_preceded_by(_ARTICLE, text, start, reach=6):
                 continue
         yield start, suffix.end()
 
 
 def find_chinese_companies(text: str) -> Iterator[Span]:
-    """Yield each name that ends in 有限公司 (Co., Ltd.), 集团 (group) or the like, with that."""
+    """Yield the span of each name that ends in a suffix such as 有限公司 (Co., Ltd.)."""
     if text.isascii():
         return
     search_from = 0
@@ -117,17 +119,17 @@ def find_chinese_companies(text: str) -> Iterator[Span]:
 
 
 def _chinese_name_start(text: str, suffix: re.Match[str], search_from: int) -> int:
-    """Return where the name before this suffix begins."""
+    """Return where the name before this suffix begins, which is not before `search_from`."""
     start = max(search_from, suffix.start() - _LONGEST_CHINESE_NAME)
     for stop in _NOT_IN_NAME.finditer(text, start, suffix.end()):
         if stop.end() <= suffix.start():
             start = stop.end()
-    openers = _CHINESE_OPENERS.match(text, start, suffix.start())
-    return openers.end() if openers else start
+    leading_words = _CHINESE_LEADING_WORDS.match(text, start, suffix.start())
+    return leading_words.end() if leading_words else start
 
 
 def _is_chinese_company(text: str, suffix: re.Match[str], start: int) -> bool:
-    """Tell whether the text from `start` to the suffix names a company."""
+    """Return whether the text from `start` to the end of the suffix names a company."""
     if suffix.start() - start < 2:
         return False
     if suffix[0] in _LEGAL_FORMS:

@@ -1,9 +1,13 @@
-"""Finding e-mail addresses, phone numbers, card numbers and Chinese ID numbers."""
+"""Finding e-mail addresses, phone numbers, payment card numbers and Chinese ID numbers.
+
+Session logs are full of look-alikes, such as `icon@2x.png` or a file size with eleven digits. So
+each finder matches the shape first, and then checks the surrounding text to rule those out.
+"""
 
 import re
 from collections.abc import Iterator
 
-from ctxtray.rules.masking.plain import Span, follows, places_of
+from ctxtray.rules.masking.decoding import Span, find_all, is_preceded_by
 
 # Patterns spell out their boundaries, since `\b` sees none between 电话 and a digit.
 LATIN = "A-Za-z0-9À-ÖØ-öø-ɏ"
@@ -21,9 +25,9 @@ _DOMAIN = re.compile(
 # What stands before the @, such as "ann.lee" or "sean.o'brien".
 _MAILBOX = re.compile(rf"(?<![{LATIN}._%+-])[{LATIN}._%+-]{{1,64}}+(?:'[{LATIN}.]{{1,64}}+)?\Z")
 _LONGEST_MAILBOX = 130
-# From RFC 2606. Its other names fail the test of the ending.
+# Domains that RFC 2606 reserves for examples. Others, such as .test, are not in _COMMON_ENDINGS.
 _RESERVED = re.compile(r"(?:\A|\.)example\.(?:com|net|org)\Z")
-_NOBODY = re.compile(r"git|no-?reply")
+_NOT_A_PERSON = re.compile(r"git|no-?reply")
 # What stands before user@host in a command, such as "ssh -p 22 ".
 _REMOTE_LOGIN = re.compile(r"\b(?:ssh|sftp|mosh|ssh-copy-id) (?:-\S+ (?:\S+ )?){0,4}\Z")
 # A package at a branch or tag, such as `pkg@main.dev`, is known by the name or by the command.
@@ -34,7 +38,7 @@ _INSTALL_COMMAND = re.compile(
     r"[\"']?[\w@/.:+-]*\Z"
     r"|\b(?:npx|uvx|bunx|uses:) (?:-\S+ )?[\w@/.-]*\Z|git\+\w+://\S*/\Z"
 )
-_SURELY_MAIL = ("com", "net", "org", "edu", "gov", "cn")
+_CERTAIN_MAIL_ENDINGS = ("com", "net", "org", "edu", "gov", "cn")
 # `logo@dark.png` has an address's shape, so the ending must be one that mail goes to.
 _COMMON_ENDINGS = re.compile(
     "com|net|org|edu|gov|mil|int|info|biz|name|pro|mobi|asia|app|dev|xyz|top|vip|ltd|site|online"
@@ -44,20 +48,20 @@ _COMMON_ENDINGS = re.compile(
 )
 _FILE_ENDINGS = re.compile("js|ts|py|md|sh|rs|go|rb|cs|kt|gz|xz|db|so|mo|po|ui|tf|hs|el|ex")
 
-# Numbers. One that is inside a path, a hash, a version or a decimal is part of that, so each
-# pattern stands between _OPEN and _CLOSE.
+# Numbers. Digits inside a path, a hash, a version or a decimal must not match, so the patterns
+# check what comes before and after the number.
 
-_OPEN = (
+_NUMBER_START = (
     r"(?=[\d+(（])"
     r"(?:(?<![A-Za-z0-9_/\\])(?<![A-Za-z0-9][.-])"  # not after "a", "/" or "v1."
     r"|(?<=[Tt]el\.)|(?<=[Nn]o\.))"  # but after "Tel." or "No."
 )
-_CLOSE = r"(?![A-Za-z0-9_]|[.\-/\\][A-Za-z0-9])"
+_NUMBER_END = r"(?![A-Za-z0-9_]|[.\-/\\][A-Za-z0-9])"
 _BIRTH_DATE = r"(?:18|19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])"
-_ID = re.compile(rf"{_OPEN}[1-9]\d{{5}} ?{_BIRTH_DATE} ?\d{{3}}[\dXx]{_CLOSE}")
-# An ID number is looked for by the century of birth, since few places have one.
+_ID = re.compile(rf"{_NUMBER_START}[1-9]\d{{5}} ?{_BIRTH_DATE} ?\d{{3}}[\dXx]{_NUMBER_END}")
+# To find candidates quickly, we search for the first two digits of the year of birth.
 _CENTURIES = ("18", "19", "20")
-_PLACE_DIGITS = 6  # they stand before the date of birth
+_REGION_DIGITS = 6  # they stand before the date of birth
 
 _CARD = re.compile(
     rf"""
@@ -66,11 +70,11 @@ _CARD = re.compile(
         (?: \d{{4}} (?P=gap) \d{{4}} (?P=gap) \d{{4}} (?:(?P=gap)\d{{3}})?  # 4-4-4-4 or 4-4-4-4-3
           | \d{{6}} (?P=gap) \d{{5}} )                                      # 4-6-5
       | \d{{11,15}} )                                                       # not grouped
-    {_CLOSE} (?![ ]\d{{4}})  # not the start of a longer row of groups
+    {_NUMBER_END} (?![ ]\d{{4}})  # not the start of a longer row of groups
     """,
     re.VERBOSE,
 )
-_CARD_START = re.compile(rf"{_OPEN}(?<!\d{{4}} )")
+_CARD_START = re.compile(rf"{_NUMBER_START}(?<!\d{{4}} )")
 # Such as "card number: " or "卡号是".
 _CARD_LABEL = re.compile(
     r"(?:(?i:card|visa|amex|\bpan|\bcc)(?i:[ _-]?(?:number|num|no))?(?: is)?|卡号?)"
@@ -80,18 +84,24 @@ _CARD_LABEL = re.compile(
 # A stretch that may hold a phone number. The slower patterns are tried only there.
 _DIGITS = re.compile(r"[0-9][0-9 ()（）./-]{5,}[0-9Xx]")
 _MOBILE = r"1[3-9]\d(?:\d{8}|[ -]\d{4}[ -]\d{4})"  # a Chinese one: 138 1234 5678
+_PHONE_FORMATS = (
+    rf"(?:(?:\+|00)?86[ -]?)?{_MOBILE}",  # +86 138 1234 5678
+    r"\+1[ -]?\(?[2-9]\)?(?:[ -]?\(?\d\)?){9}",  # +1 212 555 0100
+    r"\+[2-9](?:[ -]?\(?\d\)?){8,14}",  # any other country's code
+    r"(?:\+?1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}",  # (212) 555-0100
+    r"(?:(?<![0-9a-f]{4} )0[1-9]\d\d?[ -]|[(（]0\d{2,3}[)）] ?)\d{3,4}[ -]?\d{4}",  # 010-1234 5678
+    r"07\d{3} \d{6}",  # a British mobile
+)
+# A slash may also separate two Chinese mobile numbers.
 _PHONE = re.compile(
-    rf"(?:{_OPEN}|(?<=1[3-9]\d{{9}}/))(?:(?:(?:\+|00)?86[ -]?)?{_MOBILE}"  # Chinese
-    r"|\+1[ -]?\(?[2-9]\)?(?:[ -]?\(?\d\)?){9}|\+[2-9](?:[ -]?\(?\d\)?){8,14}"  # international
-    r"|(?:\+?1[ .-])?(?:\(\d{3}\) ?\d{3}[ .-]|\d{3}-\d{3}-|\d{3}\.\d{3}\.)\d{4}"  # American
-    r"|(?:(?<![0-9a-f]{4} )0[1-9]\d\d?[ -]|[(（]0\d{2,3}[)）] ?)\d{3,4}[ -]?\d{4}"  # fixed
-    r"|07\d{3} \d{6}"  # a British mobile
-    rf")(?:{_CLOSE}|(?=/{_MOBILE}))"
+    rf"(?:{_NUMBER_START}|(?<=1[3-9]\d{{9}}/))"
+    rf"(?:{'|'.join(_PHONE_FORMATS)})"
+    rf"(?:{_NUMBER_END}|(?=/{_MOBILE}))"
 )
 _PHONE_LABEL = re.compile(
     r"""(?i:phone|mobile|\btel|\bfax|电话|手机号?|传真)[ .:：="'是为]{1,5}\Z"""
 )
-_ANY_PHONE = re.compile(rf"\d(?:[ -]?\d){{6,13}}{_CLOSE}")
+_ANY_PHONE = re.compile(rf"\d(?:[ -]?\d){{6,13}}{_NUMBER_END}")
 
 # What shows that digits are no phone number: "size: " or "x * " before them, "job " or "userId="
 # before them, or a unit after them.
@@ -112,27 +122,27 @@ _PAGE_BYTES = 4096  # sizes of memory and of disks are multiples of this
 
 
 def find_emails(text: str) -> Iterator[Span]:
-    """Yield each e-mail address that may be a person's."""
+    """Yield the span of each e-mail address, except SSH logins and `package@version`."""
     for found in _DOMAIN.finditer(text):
         domain = found["domain"].lower()
         ending = found["ending"].lower()
-        if not _takes_mail(domain, ending):
+        if not _is_mail_domain(domain, ending):
             continue
         mailbox = _MAILBOX.search(text, max(0, found.start() - _LONGEST_MAILBOX), found.start())
-        if not mailbox or _NOBODY.fullmatch(mailbox[0]):
+        if not mailbox or _NOT_A_PERSON.fullmatch(mailbox[0]):
             continue
         start = mailbox.start()
-        is_package = ending not in _SURELY_MAIL and follows(
-            _INSTALL_COMMAND, text, start, reach=150
-        )
-        if not is_package and not follows(_REMOTE_LOGIN, text, start, reach=80):
+        may_be_package = ending not in _CERTAIN_MAIL_ENDINGS
+        if may_be_package and is_preceded_by(_INSTALL_COMMAND, text, start, reach=150):
+            continue
+        if not is_preceded_by(_REMOTE_LOGIN, text, start, reach=80):
             yield start, found.end()
 
 
 def find_ids(text: str) -> Iterator[Span]:
-    """Yield each Chinese ID number: six digits for a place, a date of birth, and four more."""
-    for date in places_of(_CENTURIES, text):
-        start = date - _PLACE_DIGITS
+    """Yield the span of each Chinese ID number: a region, a date of birth and four more digits."""
+    for date in find_all(_CENTURIES, text):
+        start = date - _REGION_DIGITS
         if text[date - 1] == " ":
             start -= 1
         found = _ID.match(text, start) if start >= 0 else None
@@ -141,35 +151,36 @@ def find_ids(text: str) -> Iterator[Span]:
 
 
 def find_cards(text: str) -> Iterator[Span]:
-    """Yield each payment card's number that is grouped as on the card, or has a label."""
+    """Yield the span of each valid card number that is written in groups or has a label."""
     for found in _CARD.finditer(text):
         start = found.start()
-        is_marked = found["gap"] or follows(_CARD_LABEL, text, start, reach=24)
-        if is_marked and _CARD_START.match(text, start) and _passes_luhn(found[0]):
+        is_grouped_or_labelled = found["gap"] or is_preceded_by(_CARD_LABEL, text, start, reach=24)
+        if is_grouped_or_labelled and _CARD_START.match(text, start) and _passes_luhn(found[0]):
             yield found.span()
 
 
 def find_phones(text: str) -> Iterator[Span]:
-    """Yield each phone number."""
+    """Yield the span of each number that has a known phone format or a label such as "tel:"."""
     for digits in _DIGITS.finditer(text):
         # Bare digits in no known form are a phone number only where the text says so.
         bare = _ANY_PHONE.match(text, digits.start())
-        if bare and follows(_PHONE_LABEL, text, digits.start(), reach=12):
+        if bare and is_preceded_by(_PHONE_LABEL, text, digits.start(), reach=12):
             yield bare.span()
-        # The margins hold a `+` or a bracket before the digits, and what ends them.
+        # Widen the range to include a leading `+` or bracket, and the characters after the number.
         for found in _PHONE.finditer(text, max(0, digits.start() - 1), digits.end() + 2):
             if not _is_quantity(text, found):
                 yield found.span()
 
 
 def _passes_luhn(number: str) -> bool:
-    """Tell whether a number ends in the check digit of the Luhn formula, as a card's does."""
+    """Return whether a number has a valid Luhn check digit, as every card number does."""
     digits = [int(digit) for digit in reversed(number) if digit.isdecimal()]
     doubled = [sum(divmod(2 * digit, 10)) for digit in digits[1::2]]
     return (sum(digits[::2]) + sum(doubled)) % 10 == 0
 
 
-def _takes_mail(domain: str, ending: str) -> bool:
+def _is_mail_domain(domain: str, ending: str) -> bool:
+    """Return whether a domain could receive mail. `ending` is its last part, such as "com"."""
     if _RESERVED.search(domain) or _BRANCH.fullmatch(domain):
         return False
     if len(ending) == 2:  # a country's code
@@ -178,9 +189,10 @@ def _takes_mail(domain: str, ending: str) -> bool:
 
 
 def _is_quantity(text: str, found: re.Match[str]) -> bool:
-    """Return whether what has a phone number's shape is a size, a time or an id.
+    """Return whether a match of `_PHONE` is really a size, a duration or an id.
 
-    Sizes from 13 to 20 GB have a mobile number's eleven digits, and a change has a `+`.
+    For example, a size of 13 to 20 GB in bytes has the same eleven digits as a Chinese mobile
+    number, and a difference such as +2147483648 looks like an international number.
     """
     digits = found[0].removeprefix("+")
     if not digits.isdecimal():
@@ -189,7 +201,7 @@ def _is_quantity(text: str, found: re.Match[str]) -> bool:
         return True
     if found[0].startswith("+861") and len(digits) == 13:  # China's code and a mobile number
         return False
-    if follows(_QUANTITY_BEFORE, text, found.start(), reach=30):
+    if is_preceded_by(_QUANTITY_BEFORE, text, found.start(), reach=30):
         return True
     number = int(digits)
     if number % 10**7 == 0:  # a round number
@@ -197,4 +209,4 @@ def _is_quantity(text: str, found: re.Match[str]) -> bool:
     if found[0].startswith("+"):
         return number.bit_count() == 1 or (number + 1).bit_count() == 1  # at a power of two
     is_whole_pages = number % _PAGE_BYTES in (0, _PAGE_BYTES - 1)
-    return is_whole_pages or follows(_ID_BEFORE, text, found.start(), reach=30)
+    return is_whole_pages or is_preceded_by(_ID_BEFORE, text, found.start(), reach=30)

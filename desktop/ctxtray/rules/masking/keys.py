@@ -1,11 +1,19 @@
-"""Finding secrets that show what they are by their shape, or by their place in a URL or command."""
+"""Finding secrets that have no label such as `password =`. There are four finders:
+
+- `find_prefixed_keys`, for API keys with a known prefix, such as `ghp_…`;
+- `private_keys`, for PEM blocks;
+- `find_keys_by_context`, for passwords in URLs, webhooks, SQL and login calls;
+- `find_password_options`, for passwords on a command line.
+
+Secrets with a label are found in `labelled`.
+"""
 
 import base64
 import re
 import string
 from collections.abc import Iterator
 
-from ctxtray.rules.masking.plain import Span, follows
+from ctxtray.rules.masking.decoding import Span, is_preceded_by
 from ctxtray.rules.masking.values import is_placeholder, looks_random
 
 # Keys with an issuer's prefix. Most prefixes are from gitleaks' config/gitleaks.toml.
@@ -19,31 +27,36 @@ _PREFIXES = (
     r"|EAA[AMC]|EZ[AT]K|dapi(?=[0-9a-f]{32})|SK(?=[0-9a-f]{32})|whsec_|ATATT3"
     r"|AIza|GOCSPX-|ya29\.(?:[\w-]{1,15}\.)?|1//0"
 )
+# These begin ids and digests, which look like keys but are not secret.
 _ID_PREFIXES = r"sha\d+|md5|call|toolu|msg|req|resp|chatcmpl|cmpl|run|file|id|session|user|org|cs"
+_KEY_WITH_PREFIX = rf"(?:{_PREFIXES})(?P<body>[A-Za-z0-9_-]{{16,}}+(?:\.[A-Za-z0-9_-]{{16,}})*)"
+# An access key id of AWS, Alibaba Cloud or Tencent Cloud.
+_CLOUD_KEY_ID = (
+    r"(?P<cloud_id>(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}(?![A-Za-z0-9])"
+    r"|(?:LTAI|AKID)[A-Za-z0-9]{12,})"
+)
+_JWT = r"eyJ[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_-]{8,}"
+_BASE64_KEY = r"(?:glc_|ops_eyJ|fm[12][ar]?_[a-z][A-Z]|sntrys_|ABSK|eyJrIjoi)[A-Za-z0-9+/=_]{32,}"
+# A PEM block that was itself encoded in base64. The literal decodes to "-----BEGIN".
+_ENCODED_PEM = r"(?P<encoded_pem>LS0tLS1CRUdJTi[A-Za-z0-9+/]{42})[A-Za-z0-9+/]*=*"
+_KEY_OF_UNKNOWN_ISSUER = (
+    rf"(?!(?:{_ID_PREFIXES})[_-])"
+    r"[a-z][a-z0-9]{1,7}[_-](?:[a-z]{2,7}[_-])?"  # a short prefix, such as "abc_live_"
+    r"(?=[a-z0-9]{0,28}[A-Z])(?=[A-Z0-9]{0,28}[a-z])"  # the body has both cases
+    r"(?P<unknown>[A-Za-z0-9]{28,}+)(?![+/=_-])"
+)
 _KEY = re.compile(
-    rf"""
-    (?<![A-Za-z0-9])(?<![A-Za-z0-9][_-])
-    (?:
-        (?:{_PREFIXES})(?P<body>[A-Za-z0-9_-]{{16,}}+(?:\.[A-Za-z0-9_-]{{16,}})*)
-      | (?P<cloud_id>(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{{16}}(?![A-Za-z0-9])
-                   | (?:LTAI|AKID)[A-Za-z0-9]{{12,}})
-      | eyJ[A-Za-z0-9_-]{{8,}}+\.[A-Za-z0-9_-]{{8,}}+\.[A-Za-z0-9_-]{{8,}}  # a JWT
-      | (?:glc_|ops_eyJ|fm[12][ar]?_[a-z][A-Z]|sntrys_|ABSK|eyJrIjoi)[A-Za-z0-9+/=_]{{32,}}
-      | (?P<encoded_pem>LS0tLS1CRUdJTi[A-Za-z0-9+/]{{42}})[A-Za-z0-9+/]*=*  # -----BEGIN, in base64
-      # Any other issuer: a short prefix that is no id's or digest's, and a long body in both cases.
-      | (?!(?:{_ID_PREFIXES})[_-])[a-z][a-z0-9]{{1,7}}[_-](?:[a-z]{{2,7}}[_-])?
-        (?=[a-z0-9]{{0,28}}[A-Z])(?=[A-Z0-9]{{0,28}}[a-z])
-        (?P<unknown>[A-Za-z0-9]{{28,}}+)(?![+/=_-])
-    )
-    """,
-    re.VERBOSE,
+    r"(?<![A-Za-z0-9])(?<![A-Za-z0-9][_-])"  # not in the middle of a name
+    rf"(?:{_KEY_WITH_PREFIX}|{_CLOUD_KEY_ID}|{_JWT}|{_BASE64_KEY}|{_ENCODED_PEM}"
+    rf"|{_KEY_OF_UNKNOWN_ISSUER})"
 )
 _LONGER_THAN_A_WORD = 20
 # The secret that follows a cloud's key id, in a row of a table or in the arguments of a call.
 _SECRET_AFTER_ID = re.compile(r"""[\s,;:|"'`]{1,20}([A-Za-z0-9+/]{30,40})(?![\w+/])""")
 
-# To find where a key may be, each character is reduced to its class: `k` for one of a key's body,
-# `.` for another that a key may hold, and a space for the rest.
+# _KEY is slow, so it is only run on words that are long enough to hold a key. To find them quickly,
+# the text is translated to one byte per character: `k` for a character of a key's body, `.` for
+# other characters that a key may contain, and a space for the rest.
 _CLASS_OF = dict.fromkeys(string.ascii_letters + string.digits + "_-", "k")
 _CLASS_OF |= dict.fromkeys(".~+/=", ".")
 _CLASSES = "".join(_CLASS_OF.get(chr(code), " ") for code in range(256)).encode()
@@ -59,13 +72,13 @@ _PEM_REACH = 20_000
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}")
 _BASE64_LINES = re.compile(r"(?:[^A-Za-z]{0,40}?[A-Za-z0-9+/=]{16,}+)+")
 
-# Secrets in a known place. The last group of a pattern that takes part is the secret.
+# Secrets that are recognised by their context. The last group that matches is the secret.
 
 _STRING = r"""(?:'([^'\n]{3,200})'|"([^"\n]{3,200})")"""
 # A command's argument, in quotes or bare.
 _SHELL_WORD = rf"""(?:{_STRING}(?![\w/.])|["']?([^\s"'`]{{3,200}})(?<!;))"""
 # Each pattern opens with a literal, which makes the search for it fast.
-_IN_PLACE = [
+_CONTEXT_PATTERNS = [
     re.compile(pattern, re.VERBOSE)
     for pattern in (
         # A password in a URL, as in `https://bob:swordfish@host`. The second form is a password
@@ -139,18 +152,11 @@ _PORTS = re.compile(
 )
 
 
-def find_keys(text: str) -> Iterator[Span]:
-    """Yield each secret that needs no label to be known."""
-    yield from _prefixed(text)
-    yield from private_keys(text)
-    yield from _in_known_places(text)
-    yield from _in_options(text)
-
-
 def private_keys(text: str) -> Iterator[Span]:
-    """Yield each private key in PEM form, whole or cut short. A header with no key stays.
+    """Yield the span of each PEM private key, including one that is truncated.
 
-    Whatever stands between the key's lines goes with it: quotes, `+`, line numbers.
+    The span covers everything between the key's lines, such as quotes or line numbers. A BEGIN line
+    with no key after it is ignored.
     """
     for header in _PEM_START.finditer(text):
         body_start = header.end()
@@ -166,8 +172,8 @@ def private_keys(text: str) -> Iterator[Span]:
             yield header.start(), cut_short.end()
 
 
-def _prefixed(text: str) -> Iterator[Span]:
-    """Yield each key that starts with an issuer's prefix."""
+def find_prefixed_keys(text: str) -> Iterator[Span]:
+    """Yield the span of each key with an issuer's prefix, and of a secret after a cloud key id."""
     classes = text.encode("ascii", "replace").translate(_CLASSES)
     for run in _BODY_AND_REST.finditer(classes):
         start = classes.rfind(b" ", 0, run.start()) + 1
@@ -180,7 +186,7 @@ def _prefixed(text: str) -> Iterator[Span]:
 
 
 def _is_key(found: re.Match[str]) -> bool:
-    """Tell a key from a name with a key's prefix, such as `pk_customer_orders_2024_id`."""
+    """Return whether a match of `_KEY` is a key, and not a name like `pk_customer_orders_id`."""
     if found["encoded_pem"]:
         return b"PRIVATE KEY" in base64.b64decode(found["encoded_pem"])
     if found["unknown"]:
@@ -192,30 +198,34 @@ def _is_key(found: re.Match[str]) -> bool:
     return True
 
 
-def _in_known_places(text: str) -> Iterator[Span]:
-    """Yield the secrets in addresses, in calls and in SQL."""
-    for pattern in _IN_PLACE:
+def find_keys_by_context(text: str) -> Iterator[Span]:
+    """Yield the span of each secret in a URL, a database address, a login call or SQL."""
+    for pattern in _CONTEXT_PATTERNS:
         for found in pattern.finditer(text):
-            secret = found.lastindex or 0
-            if not is_placeholder(found[secret]):
-                yield found.span(secret)
+            secret_group = found.lastindex or 0
+            if not is_placeholder(found[secret_group]):
+                yield found.span(secret_group)
     for found in _LAST_ARGUMENT.finditer(text):
-        secret = found.lastindex or 0
-        is_login = follows(_LOGIN_CALL, text, found.start(), reach=150)
-        if is_login and not is_placeholder(found[secret]):
-            yield found.span(secret)
+        secret_group = found.lastindex or 0
+        is_login = is_preceded_by(_LOGIN_CALL, text, found.start(), reach=150)
+        if is_login and not is_placeholder(found[secret_group]):
+            yield found.span(secret_group)
     for host in _AT_DATABASE.finditer(text):
         login = _USER_AND_PASSWORD.search(text, max(0, host.start() - _LONGEST_LOGIN), host.start())
         if login and not is_placeholder(login[1]):
             yield login.span(1)
 
 
-def _in_options(text: str) -> Iterator[Span]:
-    """Yield the passwords that commands are given with an option, as in `mysql -pPW`."""
+def find_password_options(text: str) -> Iterator[Span]:
+    """Yield the span of each password that is a command-line option, as in `mysql -pSECRET`."""
     for found in _OPTION.finditer(text):
         command = _COMMAND_BEFORE.get(found["option"])
-        secret = found.lastindex or 0
-        if not command or is_placeholder(found[secret]) or _PORTS.fullmatch(found[secret]):
+        secret_group = found.lastindex or 0
+        if (
+            not command
+            or is_placeholder(found[secret_group])
+            or _PORTS.fullmatch(found[secret_group])
+        ):
             continue
-        if follows(command, text, found.start() - 1, reach=220):
-            yield found.span(secret)
+        if is_preceded_by(command, text, found.start() - 1, reach=220):
+            yield found.span(secret_group)

@@ -1,4 +1,8 @@
-"""Judging a value by itself: is it random, a piece of code, or only a stand-in for a secret?"""
+"""Heuristics that classify a candidate secret by its own characters, without its context.
+
+The finders in `keys` and `labelled` use them to tell real secrets from placeholders, source code
+and ordinary words.
+"""
 
 import re
 
@@ -9,11 +13,11 @@ _UNPRONOUNCEABLE = re.compile(
     r"[^aeiouy]{6}|[jq][^aeiouls]|[^aeiouybdnrsz][jqz]|[^aeiouyn]x|[vz][^aeiouyz]"
 )
 _VOWEL = re.compile("[aeiouy]")
-_JOINTS = re.compile(r"[^A-Za-z0-9]+")
-_SAMPLE = 200  # how many characters of a value are judged
-# A value is random if this many of its characters, and this share of them, belong to no word.
-_LEAST_NOISE = 6
-_LEAST_NOISE_SHARE = 0.4
+_SEPARATORS = re.compile(r"[^A-Za-z0-9]+")
+_SAMPLE_LENGTH = 200  # how many characters of a value are judged
+# "Noise" is the characters that are not part of a word. A random value reaches both minimums.
+_MIN_NOISE = 6
+_MIN_NOISE_SHARE = 0.4
 _LONGEST_ABBREVIATION = 6
 _SHORTEST_MIXED = 6
 
@@ -35,11 +39,12 @@ _PLACEHOLDER = re.compile(
     """,
     re.VERBOSE,
 )
-_SIZE = "(?:128|192|224|256|384|512|1024|2048|3072|4096)"
+_KEY_BITS = "(?:128|192|224|256|384|512|1024|2048|3072|4096)"
+# Names of algorithms and encodings, alone or combined, as in "AES-256-GCM" or "salted SHA-1".
 _TECHNICAL_TERMS = re.compile(
     rf"""
     (?:[/+_ -]?(?:
-        (?:aes|rsa|sha3?|shake|blake2[bs]|[hrep]s|p)[_ -]?{_SIZE}(?:/256)?
+        (?:aes|rsa|sha3?|shake|blake2[bs]|[hrep]s|p)[_ -]?{_KEY_BITS}(?:/256)?
       | sha-?[123] | md-?5 | sm[234]
       | aes | rsa | 3?des | rc4 | x?chacha20 | poly1305 | (?:ed|x|curve)25519 | ecdsa | hmac
       | [bs]crypt | argon2(?:id|i|d)? | pbkdf2 | scram | ntlm(?:v[12])? | crc-?32
@@ -62,19 +67,19 @@ _CODE = re.compile(
     """,
     re.VERBOSE,
 )
-# Sixteen or more characters that a key may hold, and that are no address and no file's path.
+# Sixteen or more characters that a key may hold, and that do not form a URL or a file path.
 _GENERATED = re.compile(
     r"(?![a-z]+://|[\w./-]*/[\w-]+\.[a-z]{1,4}\Z)[A-Za-z0-9_+/=.~%:|!@#$^&*?-]{16,}"
 )
 
 
 def is_placeholder(value: str) -> bool:
-    """Return whether a value only stands for a secret, as `${TOKEN}` or `your-key-here` does."""
+    """Return whether a value is a placeholder, such as `${TOKEN}` or `your-key-here`."""
     return bool(_PLACEHOLDER.match(value))
 
 
 def is_technical_term(value: str) -> bool:
-    """Return whether a value says how a secret is kept, as `AES-256` or `base64-encoded` does."""
+    """Return whether a value names an algorithm or encoding, such as `AES-256` or `base64`."""
     return bool(_TECHNICAL_TERMS.fullmatch(value))
 
 
@@ -83,7 +88,7 @@ def is_code(value: str) -> bool:
     code = _CODE.match(value)
     if code is None or looks_random(code[0]):
         return False
-    return not re.search(r"\)[A-Za-z0-9]", value)  # no call goes on with a letter
+    return not re.search(r"\)[A-Za-z0-9]", value)  # in code, no letter follows a ")"
 
 
 def is_generated(value: str) -> bool:
@@ -94,9 +99,10 @@ def is_generated(value: str) -> bool:
 
 
 def is_mixed(value: str) -> bool:
-    """Return whether a value is more than a word or a name.
+    """Return whether a value contains digits, symbols or random letters, as passwords often do.
 
-    `hunter2` and `dXNlcjpwYXNz` are. `swordfish` and `new_password2` are not.
+    This is true of `hunter2` and `dXNlcjpwYXNz`, but not of the plain word `swordfish` or the
+    variable name `new_password2`.
     """
     if " " in value or len(value) < _SHORTEST_MIXED or not value.isascii():
         return False
@@ -108,17 +114,18 @@ def is_mixed(value: str) -> bool:
 
 
 def looks_random(value: str) -> bool:
-    """Return whether a value was generated, as opposed to named by somebody.
+    """Return whether a value looks machine-generated, because little of it consists of words.
 
-    `x7Kq92LmPa0Zr4Tb` and hex were. `pk_customer_orders_2024_id` and `getOAuth2Token` were not.
+    This is true of `x7Kq92LmPa0Zr4Tb` and of hexadecimal strings, but not of
+    `pk_customer_orders_2024_id` or `getOAuth2Token`.
     """
-    parts = _JOINTS.split(value[:_SAMPLE])
-    noise = sum(map(_noise, parts))
-    return noise >= _LEAST_NOISE and noise >= _LEAST_NOISE_SHARE * sum(map(len, parts))
+    parts = _SEPARATORS.split(value[:_SAMPLE_LENGTH])
+    noise = sum(map(_count_noise, parts))
+    return noise >= _MIN_NOISE and noise >= _MIN_NOISE_SHARE * sum(map(len, parts))
 
 
-def _noise(part: str) -> int:
-    """Count the characters of a run of letters and digits that belong to no word."""
+def _count_noise(part: str) -> int:
+    """Count the characters in an alphanumeric string that are not part of a word."""
     pieces = _PIECE.findall(part)
     if len(pieces) == 1 and len(part) <= _LONGEST_ABBREVIATION:  # or a small number
         return 0
@@ -131,5 +138,6 @@ def _noise(part: str) -> int:
 
 
 def _is_word(piece: str) -> bool:
+    """Return whether a lower-case string is pronounceable and not hexadecimal."""
     is_hex = not piece.strip("abcdef")
     return not is_hex and bool(_VOWEL.search(piece)) and not _UNPRONOUNCEABLE.search(piece)
