@@ -1,15 +1,13 @@
-"""What a rollover carries into the new window: a pure function of the log, the notes and the keeps.
+"""Decides what a rollover carries into the new context window.
 
-`plan.plan_rollover` is the entry point. It shares one budget between the anchor, which is the message
-that opens the window, and the tail, which is the newest steps as they are. Most of the anchor is
-the journal: `journal` collects it, `entries` words its lines, and `ladder` fits it.
+A rollover replaces the old messages with one new message, the *anchor*. The newest steps, the
+*tail*, stay after it unchanged. The result is a pure function of the log, the agent's notes and the
+person's keeps, so the preview and the real rollover agree.
 
-Words that these modules share:
+`plan.plan_rollover` is the entry point. It uses the other modules in this order:
 
-surface  The list of messages that the model is sent.
-cut      The place on the surface before which a rollover archives everything.
-journal  What the person and the agent said and did, with a short line for each call.
-notes    Files that the agent has written for itself.
-keeps    The person's standing instructions, which go into every window.
-focus    What the person asks the new window to concentrate on.
+1. `recap` has collected a `journal` and a `work_state` while the log was read.
+2. `room` works out how many tokens the new window can take.
+3. `cut` chooses where the tail begins.
+4. `anchor` writes the anchor. `entries` words the journal's lines, and `ladder` chooses which fit.
 """

@@ -1,4 +1,20 @@
-"""The anchor's fixed form, for the code that writes it and the code that reads it."""
+"""The text format of the anchor, the message that opens a new window after a rollover.
+
+Both the code that writes an anchor and the code that displays one use this module. An anchor has a
+few opening lines, and then *parts* between tags:
+
+    [ctxtray rollover] Context window #2 opened.
+    Reason: manual
+    Task: Fix the importer
+    <journal>
+    What was said and done, oldest first.
+    <person seq="12">Make the importer accept semicolons.</person>
+    - ran `pytest -q` (seq 44): exit 1
+    </journal>
+
+A *seq* is an event's number in the session's log. Quoted text is escaped, so that a tool's output
+cannot imitate these tags and pass for the person's words.
+"""
 
 import json
 import re
@@ -16,14 +32,14 @@ Trigger = Literal[
 PartName = Literal["notes", "state", "journal"]
 
 PERSON = "person"
-"""The speaker of what the person wrote."""
+"""The `speaker` of a message that the person wrote."""
 
 # Logs hold the anchors of release 0.1, which had `keeps`, and `person` and `ledger` in place of
 # the journal.
 _PARTS = "|".join([*get_args(PartName), "keeps", "person", "ledger"])
 _PART = re.compile(rf"^<({_PARTS})>\n(.*?)\n</\1>$", re.MULTILINE | re.DOTALL)
 _TRIGGER_LINE = re.compile(r"^Reason: ([\w-]+)$", re.MULTILINE)
-_TRIGGER_REACH = 200  # it is the anchor's second line
+_TRIGGER_SEARCH_LENGTH = 200  # the trigger is on the anchor's second line
 # The < of anything that a model could take for one of our tags, such as "</person" or "< notes".
 _TAG_START = re.compile(
     rf"[<＜](?=[^\w<>]{{0,20}}(?:{_PARTS}|prompt|keep)(?![\w.-]))", re.IGNORECASE
@@ -55,8 +71,8 @@ class AnchorPart(NamedTuple):
 
 
 def trigger_of(anchor: str) -> str | None:
-    """Return what caused the rollover that wrote this anchor."""
-    found = _TRIGGER_LINE.search(anchor, 0, _TRIGGER_REACH)
+    """Return the cause of the rollover that wrote this anchor, or None if it names none."""
+    found = _TRIGGER_LINE.search(anchor, 0, _TRIGGER_SEARCH_LENGTH)
     return found[1] if found else None
 
 
@@ -73,7 +89,11 @@ def enclose_part(name: PartName, introduction: str, body: str) -> str:
 
 
 def enclose_message(speaker: str, seq: int, remark: str, text: str) -> str:
-    """Return a message to the agent between tags that say whose it is."""
+    """Return a message to the agent between tags that say who sent it.
+
+    Only the person's messages get a `person` tag. All others get a `prompt` tag that names the
+    sender.
+    """
     tag = "person" if speaker == PERSON else "prompt"
     attributes = f'seq="{seq}"'
     if speaker != PERSON:
@@ -94,10 +114,10 @@ def quoted_id(session_id: str) -> str:
 
 
 def escape_tags(text: str) -> str:
-    """Keep quoted text from opening or closing a part or a message."""
+    """Replace the < of anything in quoted text that looks like one of our tags with &lt;."""
     return _TAG_START.sub("&lt;", text)
 
 
 def escape_labels(text: str) -> str:
-    """Keep a quoted line from starting like one of the anchor's own."""
+    """Put "| " before each quoted line that starts like one of the anchor's, such as "Task:"."""
     return _LABELLED_LINE.sub(r"\g<0>| ", "\n" + text)[1:]

@@ -1,4 +1,9 @@
-"""Turning a tool call into a journal entry: what it names, and how much it matters."""
+"""Turns a tool call into an entry of the journal, which a rollover carries into the new window.
+
+A call that only reads or searches becomes a `Lookup`, and shares a line with its neighbours. Any
+other becomes a `Call` with its own line. A call that may have acted outside the project, such as
+`git push`, is marked as more important, since an agent that forgets it would repeat it.
+"""
 
 import re
 
@@ -8,9 +13,11 @@ from ctxtray.logs.wire import compact_json
 from ctxtray.rules.carry.entries import CALL, CALL_WITH_EFFECT, Call, Lookup
 from ctxtray.rules.carry.excerpts import Excerpt, without_private_keys
 
+_MAX_PATHS = 20
+
+# Lengths, in characters.
 _LONGEST_PATH = 1000
-_MOST_PATHS = 20
-_LONGEST_TEXT = 400  # characters of a command, of arguments, or of a change
+_LONGEST_TEXT = 400  # of a command or of arguments
 _LONGEST_OUTPUT = 200
 _LONGEST_TOPIC = 120
 _LONGEST_LOOKING_COMMAND = 2000
@@ -34,7 +41,7 @@ _READING_NAME = re.compile(r"(?:^|__)(?:get|list|read|search|find|fetch)(?:_|$)|
 
 
 def as_lookup(seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> Lookup | None:
-    """Return the call as a part of a run of reads, if all that it did was look."""
+    """Return the call as a `Lookup` if it only read or searched, and otherwise None."""
     if outcome.status == "refused":
         return None
     failed = outcome.status == "failed"
@@ -64,9 +71,9 @@ def as_call(seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> Call
         entry.command = Excerpt.of(_command(call, cwd), _LONGEST_TEXT)
         shows_output = outcome.status != "refused"
     elif paths:
-        entry.paths = paths[:_MOST_PATHS]
-        if len(paths) > _MOST_PATHS:
-            entry.paths += (f"and {len(paths) - _MOST_PATHS:,} more",)
+        entry.paths = paths[:_MAX_PATHS]
+        if len(paths) > _MAX_PATHS:
+            entry.paths += (f"and {len(paths) - _MAX_PATHS:,} more",)
         if succeeded:
             entry.verb = _PAST_TENSES[call.kind]
             entry.old, entry.new = _change(call)
@@ -91,6 +98,7 @@ def as_call(seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> Call
 
 
 def _command(call: ToolCall, cwd: str | None) -> str:
+    """Return a command line without a leading `cd` to the working directory."""
     return call.body.strip().removeprefix(f"cd {cwd} && ")
 
 

@@ -1,7 +1,8 @@
-"""The five rows of CHECKPOINT.md, drafted from the log for when the agent cannot write them.
+"""Drafts CHECKPOINT.md, the hand-off file for another session, when the agent cannot write it.
 
-The file lies in the person's repository and may be committed. So all of it is masked, and it
-quotes no tool's output and no command's arguments, which no masking could make safe.
+The file is a table of five rows, filled from the log and the agent's notes. It is saved in the
+person's repository and may be committed. So all of it is masked, and it quotes no tool's output and
+no command's arguments, which masking could not make safe.
 """
 
 import re
@@ -9,7 +10,7 @@ import re
 from ctxtray.rules.carry import state_writers
 from ctxtray.rules.carry.anchor import earlier_chapters
 from ctxtray.rules.carry.anchor_format import MESSAGE
-from ctxtray.rules.carry.entries import Call, Prose, Style
+from ctxtray.rules.carry.entries import AgentMessage, Call, RenderContext
 from ctxtray.rules.carry.inputs import Sources
 from ctxtray.rules.carry.journal import Journal
 from ctxtray.rules.carry.keeps import keep_lines
@@ -28,7 +29,7 @@ _COMMANDS_TOKENS = 400
 _ATTACHMENTS_TOKENS = 400
 _TODOS_TOKENS = 1000
 
-_MOST_COMMANDS = 15
+_MAX_COMMANDS = 15
 _PROGRAM = re.compile(r"[\w./-]{1,40}(?=\s|$)")
 
 
@@ -36,33 +37,35 @@ def draft_checkpoint(
     session: Session, recap: Recap, sources: Sources, masker: Masker | None
 ) -> str:
     """Draft the file for the agent of another session."""
-    quote = Quoter(masker, token_counter(session))
-    style = Style(quote, quote, recap.scope(), session.cwd, open_turn=None)
+    quoter = Quoter(masker, token_counter(session))
+    context = RenderContext(quoter, quoter, recap.scope(), session.cwd, open_turn=None)
     state = recap.state
 
-    # The keeps are masked here too.
-    goal = [quote.mask(quote.first(line, _BUDGET)) for line in keep_lines(sources.keeps)]
-    chapters = [*earlier_chapters(recap, style), Chapter(recap.journal, style)]
+    # The goal is the person's standing rules (keeps) and their messages, with no calls between.
+    goal = [quoter.mask(quoter.start_of(line, _BUDGET)) for line in keep_lines(sources.keeps)]
+    chapters = [*earlier_chapters(recap, context), Chapter(recap.journal, context)]
     words = fit_journal(chapters, _BUDGET // 2, for_pastes=_BUDGET // 2, for_work=0)
     goal.append(MESSAGE.sub(r"[seq \g<seq>] \g<text>", words.text))
 
-    status = list(state_writers.aim_items(state, recap.journal.turn, style, _BUDGET))
+    status = list(state_writers.plan_and_goal_items(state, recap.journal.turn, context, _BUDGET))
     if sources.notes:
-        status += state_writers.note_items(sources.notes, state, session.worked_at, style, _BUDGET)
-    status.append(Item(_last_words_writer(recap.journal, style), most_tokens=_BUDGET // 20))
+        status += state_writers.note_items(
+            sources.notes, state, session.worked_at, context, _BUDGET
+        )
+    status.append(Item(_last_words_writer(recap.journal, context), max_tokens=_BUDGET // 20))
 
-    todos = [quote.line(todo.content, tokens=80) for todo in state.unfinished_todos]
+    todos = [quoter.one_line(todo.content, tokens=80) for todo in state.unfinished_todos]
     stopped = "The person stopped this work. " if state.todos_ending == "aborted" else ""
     evidence = [
-        state_writers.files_writer(state, style)(_FILES_TOKENS),
-        _commands_writer(recap.journal, style)(_COMMANDS_TOKENS),
-        state_writers.attachment_writer(state, sources.home, style)(_ATTACHMENTS_TOKENS),
+        state_writers.files_writer(state, context)(_FILES_TOKENS),
+        _commands_writer(recap.journal, context)(_COMMANDS_TOKENS),
+        state_writers.attachment_writer(state, sources.home, context)(_ATTACHMENTS_TOKENS),
         f"Session {one_line(session.id)}; read any seq with: ctxtray read SESSION SEQ",
     ]
     rows = {
         "Goal": goal,
-        "Status": quote.fill(status, _BUDGET // 3),
-        "Next steps": [quote.listing(f"{stopped}Unfinished todos:", todos)(_TODOS_TOKENS)],
+        "Status": quoter.write_items(status, _BUDGET // 3),
+        "Next steps": [quoter.list_writer(f"{stopped}Unfinished todos:", todos)(_TODOS_TOKENS)],
         "Open questions": [],
         "Evidence": evidence,
     }
@@ -79,27 +82,28 @@ def draft_checkpoint(
     return "\n".join(lines) + "\n"
 
 
-def _last_words_writer(journal: Journal, style: Style) -> Writer:
+def _last_words_writer(journal: Journal, context: RenderContext) -> Writer:
     for entry in reversed(journal.entries):
-        if isinstance(entry, Prose) and style.scope.may_quote(entry.seq):
+        if isinstance(entry, AgentMessage) and context.scope.may_quote(entry.seq):
             heading = f"The agent's last words (seq {entry.seq}):"
-            return style.quote.block(heading, entry.text, entry.seq)
-    return style.quote.sentence("")
+            return context.quoter.block_writer(heading, entry.text, entry.seq)
+    return context.quoter.fixed_writer("")
 
 
-def _commands_writer(journal: Journal, style: Style) -> Writer:
+def _commands_writer(journal: Journal, context: RenderContext) -> Writer:
     """Make a writer that names each recent command by its program alone."""
     lines = []
     for entry in reversed(journal.entries):
         if isinstance(entry, Call) and entry.command and entry.verb == "ran":
             program = _PROGRAM.match(entry.command.start)
-            name = style.quote.line(program[0], tokens=20) if program else "a command"
+            name = context.quoter.one_line(program[0], tokens=20) if program else "a command"
             lines.append(f"seq {entry.seq}: {name}, {entry.ending or 'no error'}")
-        if len(lines) == _MOST_COMMANDS:
+        if len(lines) == _MAX_COMMANDS:
             break
-    return style.quote.listing("Recent commands, newest first:", lines)
+    return context.quoter.list_writer("Recent commands, newest first:", lines)
 
 
 def _cell(texts: list[str]) -> str:
+    """Join texts into one cell of a Markdown table."""
     lines = [markdown_text(line) for text in texts for line in text.splitlines()]
     return "<br>".join(lines) or "Not recorded."

@@ -1,7 +1,14 @@
-"""Choosing where a rollover cuts the surface, and telling when it would do no good.
+"""Chooses which messages a rollover archives, and tells when a rollover would do no good.
 
-A cut is the index of the first message that stays. All before it are archived, except for the
-system message, and those from it on are the tail. So a "deeper" cut has a higher index.
+`session.surface` is the list of messages that the model is sent. A *cut* is an index into that
+list. The messages before it are archived, except for the system message, and the others stay as the
+*tail*. A *deeper* cut has a higher index, so it archives more:
+
+    index    0       1       2          3     4          5
+    message  system  person  assistant  tool  assistant  person
+
+Here cut 5 keeps only the unanswered message, and cut 2 also keeps both steps. 3 is not a possible
+cut, since it would separate a tool's result from its call.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -13,20 +20,24 @@ from ctxtray.rules.carry.room import LEAST_BUDGET, Room, tokens_of
 from ctxtray.rules.session.provider_errors import MAY_BE_CONTENT
 from ctxtray.rules.session.state import Node, Session
 
-# Sizes, in tokens.
 LEAST_GAIN = 1000
+"""A rollover must free at least this many tokens."""
 SMALLEST_ANCHOR = 600
+"""The tokens that are always left for the anchor, the message that replaces the archived ones."""
 
 NOTHING_TO_ARCHIVE = N_("Nothing to archive yet: the window has gained less than 1,000 tokens.")
 
 
 def archived_by(session: Session, cut: int) -> list[Node]:
-    """Return the nodes that a cut takes: all before it, except for the system message."""
+    """Return the messages that a cut archives: all before it, except for the system message."""
     return session.surface[_first_archivable(session) : cut]
 
 
 def deepest_cut(session: Session, room: Room) -> int:
-    """Find the cut that keeps only the unanswered input, as far as the provider will take it."""
+    """Return the cut that keeps only the input which the model has not answered yet.
+
+    If that input is too large for the provider, or was refused by it, the cut archives it too.
+    """
     cuts = _possible_cuts(session)
     deepest, _size = next(cuts, (len(session.surface), 0))
     if _content_was_refused(session):
@@ -40,10 +51,11 @@ def deepest_cut(session: Session, room: Room) -> int:
 
 
 def cut_with_tail(session: Session, room: Room, anchor_tokens: int, tail_tokens: int) -> int:
-    """Find the cut that also keeps the newest whole steps, up to `tail_tokens`.
+    """Return the cut that keeps the unanswered input and up to `tail_tokens` of the newest steps.
 
-    A step whose results the model has not read may take more, since the model would only ask for
-    them again. No step stays for a provider that would refuse its thinking after a cut.
+    The last step may exceed `tail_tokens` if the model has not read its results yet, since it would
+    only call the tools again. No step is kept if the provider signs the model's reasoning, since
+    the signature is invalid once earlier messages have changed.
     """
     surface = session.surface
     chosen = deepest_cut(session, room)
@@ -64,7 +76,11 @@ def cut_with_tail(session: Session, room: Room, anchor_tokens: int, tail_tokens:
 
 
 def is_archivable(session: Session, room: Room, *, fresh: bool = False) -> bool:
-    """Tell whether a rollover would do any good. The button and the engine both ask this."""
+    """Return whether a rollover would do any good. The button and the engine both use this.
+
+    Normally the window must have grown by `LEAST_GAIN` since it opened. That is not required for a
+    clean start (`fresh`), or if the rollover would remove what the provider has refused.
+    """
     archived = archived_by(session, cut_with_tail(session, room, LEAST_BUDGET, tail_tokens=0))
     if fresh or _content_was_refused(session):
         return bool(archived)
@@ -72,14 +88,15 @@ def is_archivable(session: Session, room: Room, *, fresh: bool = False) -> bool:
         return any(node.role == "assistant" for node in archived)
     if room.overfull and tokens_of(session, archived) >= LEAST_BUDGET + LEAST_GAIN:
         return True
-    opened_at = next((node.seq for node in archived if node.role == "anchor"), -1)
+
+    last_anchor_seq = next((node.seq for node in archived if node.role == "anchor"), -1)
     everything = archived_by(session, len(session.surface))
-    gained = (node for node in everything if node.original > opened_at)
-    return _is_a_gain(gained) and _is_a_gain(archived)
+    added_since = (node for node in everything if node.original > last_anchor_seq)
+    return _is_worth_archiving(added_since) and _is_worth_archiving(archived)
 
 
 def refusal(session: Session, *, archivable: bool) -> str | None:
-    """Return why the session cannot roll over now, if it cannot."""
+    """Return a message that says why the session cannot roll over now, or None if it can."""
     if session.compacting:
         return _("Another compaction is under way.")
     return None if archivable else _(NOTHING_TO_ARCHIVE)
@@ -97,8 +114,8 @@ def _last_index(surface: list[Node], matches: Callable[[Node], bool]) -> int | N
     return next((i for i in reversed(range(len(surface))) if matches(surface[i])), None)
 
 
-def _is_a_gain(nodes: Iterable[Node]) -> bool:
-    """Tell whether they weigh enough, without an anchor and the context that dsh sends again."""
+def _is_worth_archiving(nodes: Iterable[Node]) -> bool:
+    """Return whether the messages reach `LEAST_GAIN`, not counting what the next window has too."""
     weights = (
         node.weight
         for node in nodes
@@ -113,16 +130,16 @@ def _content_was_refused(session: Session) -> bool:
 
 
 def _possible_cuts(session: Session) -> Iterator[tuple[int, int]]:
-    """Yield each cut with the tokens that it leaves, deepest first.
+    """Yield each possible cut with the size of its tail in tokens, deepest first.
 
-    No cut parts a call from its result, or leaves an old anchor or summary in view.
+    No cut separates a call from its result, or leaves an old anchor or summary in the tail.
     """
     surface = session.surface
     deepest = len(surface)
     last = _last_index(surface, lambda node: node.role == "assistant")
     if last is not None:
         results = sum(node.role == "tool" for node in surface[last:])
-        if results < surface[last].calls:  # more are on their way
+        if results < surface[last].calls:  # the step still waits for results, so it must stay
             deepest = last
     if deepest == len(surface):
         yield deepest, 0

@@ -1,4 +1,16 @@
-"""The journal's entries, and what the line of each one says."""
+"""The entries of the journal, and the wording of each entry's line.
+
+The journal tells the agent, after a rollover, what was said and done before it. There are four
+kinds of entry, which `render` writes like this:
+
+    Prompt        <person seq="12">Make the importer accept semicolons.</person>
+    Lookups       - read src/parse.py, src/cli.py (seqs 20-26)
+    AgentMessage  The delimiter is hard-coded in `split_row`.
+    Call          - ran `pytest -q` (seq 44): exit 1, "2 failed, 31 passed"
+
+A *seq* is an event's number in the log, by which the agent can read the original. Each entry can be
+rendered at several lengths, and `ladder` chooses the length.
+"""
 
 import sys
 from dataclasses import dataclass, field
@@ -9,16 +21,18 @@ from ctxtray.logs.calls import relative_path
 from ctxtray.rules.carry.anchor_format import PERSON, enclose_message, escape_labels, escape_tags
 from ctxtray.rules.carry.excerpts import Excerpt
 from ctxtray.rules.carry.quoting import Quoter
-from ctxtray.rules.carry.scope import Scope
+from ctxtray.rules.carry.scope import QuoteScope
 
 WHOLE = sys.maxsize
 
-_LINE_TOKENS = 150  # up to here, a message of the agent's is shortened to one line
-_WORTH_SHORTENING = 1.25  # times its tokens; a message that is any shorter stays whole
+# An agent's message that gets this many tokens or fewer is shortened to a single line.
+_LINE_TOKENS = 150
+# An agent's message stays whole if it exceeds its tokens by no more than this factor.
+_WORTH_SHORTENING = 1.25
 _QUESTION_TOKENS = 200
 _BRIEF_TOKENS = 30
 _DETAIL_TOKENS = 100
-_MOST_LOOKUPS = 40
+_MAX_LOOKUPS = 40
 _LOOKUP_OVERHEAD = 200  # the memory that a Lookup takes besides its topic
 _REFUSED_WORDS = (
     "(Left out, because the provider refused even a new window that held it. Do not read it; "
@@ -27,89 +41,96 @@ _REFUSED_WORDS = (
 
 
 class Rung(IntEnum):
-    """A kind of content, in the order in which they are left out when the journal is too long.
+    """A level of importance. When the journal is too long, the lowest rungs are left out first.
 
-    The value is its weight: a rung with twice the weight is kept for entries twice as old.
+    The value is a weight: a rung with twice the weight is kept for entries that are twice as old.
     """
 
-    DETAIL = 1
+    DETAIL = 1  # a call's changes and output, and the rest of a long message
     READS = 3
-    PROSE = 6
+    PROSE = 6  # what the agent said in the middle of a turn
     CALLS = 8
-    CLOSING_PARAGRAPH = 12
-    EFFECTS = 48
-    CLOSING_LINE = 64
+    CLOSING_PARAGRAPH = 12  # a paragraph of the agent's last message in a turn
+    EFFECTS = 48  # calls that act outside the project, or that the person refused
+    CLOSING_LINE = 64  # one line of the agent's last message in a turn
 
 
-Sizes = dict[Rung, int]
-"""The rungs at which an entry appears or grows, each with the tokens that its text gets there."""
+Rungs = dict[Rung, int]
+"""The rungs that an entry is on, each with the tokens that its text gets if that rung fits."""
 
-PROSE: Sizes = {Rung.PROSE: 250, Rung.DETAIL: WHOLE}
-CLOSING_WORDS: Sizes = {Rung.CLOSING_LINE: 50, Rung.CLOSING_PARAGRAPH: 250, Rung.PROSE: WHOLE}
-ANSWERED_WORDS: Sizes = {**CLOSING_WORDS, Rung.CLOSING_LINE: _LINE_TOKENS}
-CALL: Sizes = {Rung.CALLS: _BRIEF_TOKENS, Rung.DETAIL: _DETAIL_TOKENS}
-CALL_WITH_EFFECT: Sizes = {Rung.EFFECTS: _BRIEF_TOKENS, Rung.DETAIL: _DETAIL_TOKENS}
-LOOKUPS: Sizes = {Rung.READS: _BRIEF_TOKENS}
-INSTRUCTION: Sizes = {}
-"""The person's words are on no rung, since all else gives way before they do."""
+PROSE: Rungs = {Rung.PROSE: 250, Rung.DETAIL: WHOLE}
+CLOSING_WORDS: Rungs = {Rung.CLOSING_LINE: 50, Rung.CLOSING_PARAGRAPH: 250, Rung.PROSE: WHOLE}
+ANSWERED_WORDS: Rungs = {**CLOSING_WORDS, Rung.CLOSING_LINE: _LINE_TOKENS}
+CALL: Rungs = {Rung.CALLS: _BRIEF_TOKENS, Rung.DETAIL: _DETAIL_TOKENS}
+CALL_WITH_EFFECT: Rungs = {Rung.EFFECTS: _BRIEF_TOKENS, Rung.DETAIL: _DETAIL_TOKENS}
+LOOKUPS: Rungs = {Rung.READS: _BRIEF_TOKENS}
+INSTRUCTION: Rungs = {}
+"""The person's messages are on no rung, since everything else is left out before they are."""
 
 
 @dataclass
-class Style:
-    """What every line of one journal is written with."""
+class RenderContext:
+    """What entries need in order to render themselves, for one anchor."""
 
-    quote: Quoter
-    quote_unmasked: Quoter
-    """Masks only the private terms."""
-    scope: Scope
+    quoter: Quoter
+    unmasked_quoter: Quoter
+    """Masks only the person's list of private terms, and no keys or phone numbers."""
+    scope: QuoteScope
     cwd: str | None
     open_turn: int | None
-    """The turn whose prompts are not masked."""
+    """The number of the turn in progress, whose prompts are not masked, or None."""
     folder: str = ""
     """A masked folder outside the working directory, for which paths say "…/"."""
     rendered: dict[tuple["Entry", int], tuple[str, int]] = field(default_factory=dict)
-    """What `render` has returned. A second draft of the anchor starts with the first one's."""
+    """The cache of `render`."""
 
     def render(self, entry: "Entry", tokens: int) -> tuple[str, int]:
         """Return an entry's line with this many tokens for its text, and the line's size."""
         if (entry, tokens) not in self.rendered:
             line = entry.render(self, tokens)
-            self.rendered[entry, tokens] = (line, self.quote.measure(line) + 1)
+            self.rendered[entry, tokens] = (line, self.quoter.count_tokens(line) + 1)
         return self.rendered[entry, tokens]
 
     def path(self, path: str) -> str:
         """Return a short form of a path. It is masked first, since a term can span folders."""
-        masked = self.quote.mask(path)
+        masked = self.quoter.mask(path)
         if self.folder and masked.startswith(self.folder):
             masked = "…/" + masked.removeprefix(self.folder)
-        masked = relative_path(masked, self.cwd and self.quote.mask(self.cwd))
-        return self.quote.last(escape_tags(" ".join(masked.split())), _DETAIL_TOKENS)
+        masked = relative_path(masked, self.cwd and self.quoter.mask(self.cwd))
+        return self.quoter.end_of(escape_tags(" ".join(masked.split())), _DETAIL_TOKENS)
 
 
 @dataclass(slots=True, eq=False)
-class Prose:
+class AgentMessage:
     """A message of the agent's."""
 
     seq: int
     text: Excerpt
-    sizes: Sizes
+    rungs: Rungs
     position: int = 0
 
-    def render(self, style: Style, tokens: int) -> str:
-        """Return the message. Of one that a short reply answers, the end matters most."""
-        quote = style.quote
-        is_answered = self.sizes is ANSWERED_WORDS
-        if self.text.is_whole and quote.measure(self.text.start) <= tokens * _WORTH_SHORTENING:
-            text = quote.mask(self.text.start)
+    def render(self, context: RenderContext, tokens: int) -> str:
+        """Return the message, shortened to about `tokens`.
+
+        If the person gave it a short reply such as "yes", more of its end is kept, since the
+        question is there.
+        """
+        quoter = context.quoter
+        is_answered = self.rungs is ANSWERED_WORDS
+        if (
+            self.text.is_whole
+            and quoter.count_tokens(self.text.start) <= tokens * _WORTH_SHORTENING
+        ):
+            text = quoter.mask(self.text.start)
         elif tokens > _LINE_TOKENS:
             start_share = 0.3 if is_answered else 0.65
-            text = quote.verbatim(self.text, tokens, self.seq, start_share=start_share)
+            text = quoter.multiline(self.text, tokens, self.seq, start_share=start_share)
         else:
-            text = f"{quote.line(self.text, tokens, from_end=is_answered)} (seq {self.seq})"
+            text = f"{quoter.one_line(self.text, tokens, from_end=is_answered)} (seq {self.seq})"
         return escape_labels(text)
 
     @property
-    def held(self) -> int:
+    def memory_size(self) -> int:
         """How many characters it keeps in memory."""
         return self.text.size
 
@@ -120,45 +141,52 @@ class Prompt:
 
     seq: int
     text: Excerpt
-    sizes: Sizes
+    rungs: Rungs
     speaker: str
     turn: int
     remarks: tuple[str, ...] = ()
     question: Excerpt | None = None
     """What the agent asked through a tool, if this is the answer."""
-    replies_to: Prose | None = None
+    replies_to: AgentMessage | None = None
     """What the agent said just before, if this is too short to be understood without it."""
     unread: bool = False
-    """It was too large for any window."""
+    """Whether it was archived before the model saw it, because it was too large."""
     position: int = 0
 
-    def render(self, style: Style, tokens: int) -> str:
+    def render(self, context: RenderContext, tokens: int) -> str:
         """Return the message between its tags, after the question that it answers."""
         remarks = self.remarks
-        if self.is_unread(style.scope):
+        if self.is_unread(context.scope):
             remarks += ("too large for the window, so you have not read it",)
-        if style.scope.withholds_words(self.seq):
+        if context.scope.withholds_words(self.seq):
             text = _REFUSED_WORDS
         else:
-            text = self.quoter(style).verbatim(self.text, tokens, self.seq)
+            text = self.choose_quoter(context).multiline(self.text, tokens, self.seq)
         if self.speaker != PERSON:
             text = escape_labels(text)
-        speaker = PERSON if self.speaker == PERSON else style.quote.line(self.speaker, tokens=30)
+        speaker = (
+            PERSON if self.speaker == PERSON else context.quoter.one_line(self.speaker, tokens=30)
+        )
         message = enclose_message(speaker, self.seq, "; ".join(remarks), text)
         if self.question is None:
             return message
-        return f"- asked {style.quote.string(self.question, _QUESTION_TOKENS)}\n{message}"
+        return f"- asked {context.quoter.in_quotes(self.question, _QUESTION_TOKENS)}\n{message}"
 
-    def quoter(self, style: Style) -> Quoter:
+    @property
+    def is_instruction(self) -> bool:
+        """Whether it comes from whoever the agent works for, which is normally the person."""
+        return self.rungs is INSTRUCTION
+
+    def choose_quoter(self, context: RenderContext) -> Quoter:
         """Return the quoter for this text. The request in progress must keep its exact values."""
-        return style.quote_unmasked if self.turn == style.open_turn else style.quote
+        return context.unmasked_quoter if self.turn == context.open_turn else context.quoter
 
-    def is_unread(self, scope: Scope) -> bool:
+    def is_unread(self, scope: QuoteScope) -> bool:
         """Tell whether this cut, or an earlier one, took the message before the model saw it."""
         return self.unread or self.seq in scope.unread
 
     @property
-    def held(self) -> int:
+    def memory_size(self) -> int:
         """How many characters it keeps in memory."""
         return self.text.size + (self.question.size if self.question else 0)
 
@@ -168,7 +196,7 @@ class Call:
     """A tool call that does more than look, with how it ended."""
 
     seq: int
-    sizes: Sizes
+    rungs: Rungs
     verb: str
     """Such as "edited", or the tool's name."""
     paths: tuple[str, ...] = ()
@@ -182,39 +210,40 @@ class Call:
     output: Excerpt | None = None
     position: int = 0
 
-    def render(self, style: Style, tokens: int) -> str:
+    def render(self, context: RenderContext, tokens: int) -> str:
         """Return the call's line, such as: - ran `pytest -q` (seq 44): exit 1, "2 failed"."""
-        quote = style.quote
-        words = [quote.line(self.verb, _BRIEF_TOKENS)]
+        quoter = context.quoter
+        words = [quoter.one_line(self.verb, _BRIEF_TOKENS)]
         if self.paths:
-            words.append(", ".join(map(style.path, self.paths)))
+            words.append(", ".join(map(context.path, self.paths)))
         if self.command:
-            words.append(f"`{quote.line(self.command, tokens)}`")
+            words.append(f"`{quoter.one_line(self.command, tokens)}`")
         if self.arguments:
-            words.append(quote.line(self.arguments, tokens))
+            words.append(quoter.one_line(self.arguments, tokens))
         line = f"- {' '.join(words)} (seq {self.seq})"
-        results = self._results(quote, tokens)
+        results = self._results(quoter, tokens)
         return f"{line}: {', '.join(results)}" if results else line
 
-    def _results(self, quote: Quoter, tokens: int) -> list[str]:
+    def _results(self, quoter: Quoter, tokens: int) -> list[str]:
+        """Return the phrases that follow the colon: the failure, the change and the output."""
         in_detail = tokens > _BRIEF_TOKENS
-        results = [quote.line(self.ending, _BRIEF_TOKENS)] if self.ending else []
+        results = [quoter.one_line(self.ending, _BRIEF_TOKENS)] if self.ending else []
         if in_detail and self.old and self.new:
-            old = quote.line(self.old, tokens // 4)
-            results.append(f"`{old}` → `{quote.line(self.new, tokens // 2)}`")
+            old = quoter.one_line(self.old, tokens // 4)
+            results.append(f"`{old}` → `{quoter.one_line(self.new, tokens // 2)}`")
         elif in_detail and self.new:
-            results.append(f"added `{quote.line(self.new, tokens // 2)}`")
+            results.append(f"added `{quoter.one_line(self.new, tokens // 2)}`")
         elif in_detail and self.old:
-            results.append(f"removed `{quote.line(self.old, tokens // 4)}`")
+            results.append(f"removed `{quoter.one_line(self.old, tokens // 4)}`")
         if self.output and (in_detail or not self.command):
             from_end = self.command is not None  # a command's verdict comes last
-            results.append(quote.string(self.output, tokens // 2, from_end=from_end))
+            results.append(quoter.in_quotes(self.output, tokens // 2, from_end=from_end))
         if self.command and not results:
             results.append("no error")
         return results
 
     @property
-    def held(self) -> int:
+    def memory_size(self) -> int:
         """About how many characters it keeps in memory."""
         texts = (self.command, self.arguments, self.old, self.new, self.output)
         return sum(text.size for text in texts if text) + sum(map(len, self.paths))
@@ -236,36 +265,36 @@ class Lookups:
     """A run of reads and searches, which share one line."""
 
     seq: int
-    sizes: Sizes
+    rungs: Rungs
     lookups: list[Lookup] = field(default_factory=list)
     position: int = 0
 
-    def render(self, style: Style, tokens: int) -> str:
+    def render(self, context: RenderContext, tokens: int) -> str:
         """Return the run's line, such as: - read a.py, b.py; grep `def parse` (seqs 20-26)."""
-        lookups = [lookup for lookup in self.lookups if style.scope.may_quote(lookup.seq)]
+        lookups = [lookup for lookup in self.lookups if context.scope.may_quote(lookup.seq)]
         phrases = []
-        by_verb = sorted(lookups[:_MOST_LOOKUPS], key=lambda lookup: lookup.verb)
+        by_verb = sorted(lookups[:_MAX_LOOKUPS], key=lambda lookup: lookup.verb)
         for verb, group in groupby(by_verb, key=lambda lookup: lookup.verb):
-            topics = dict.fromkeys(_topic(lookup, style, tokens) for lookup in group)
-            phrases.append(f"{style.quote.line(verb, tokens)} {', '.join(topics)}".rstrip())
-        if len(lookups) > _MOST_LOOKUPS:
-            phrases.append(f"and {len(lookups) - _MOST_LOOKUPS:,} more")
+            topics = dict.fromkeys(_topic(lookup, context, tokens) for lookup in group)
+            phrases.append(f"{context.quoter.one_line(verb, tokens)} {', '.join(topics)}".rstrip())
+        if len(lookups) > _MAX_LOOKUPS:
+            phrases.append(f"and {len(lookups) - _MAX_LOOKUPS:,} more")
         return f"- {'; '.join(phrases)} ({seq_range(lookups[0].seq, lookups[-1].seq)})"
 
     def add(self, lookup: Lookup) -> None:
-        """Add a lookup to the run. Of those past what a line can show, only the seq is held."""
-        if len(self.lookups) >= _MOST_LOOKUPS:
+        """Add a lookup. Past the number that a line shows, its topic is dropped to save memory."""
+        if len(self.lookups) >= _MAX_LOOKUPS:
             lookup.topic = self.lookups[0].topic
         self.lookups.append(lookup)
 
     @property
-    def held(self) -> int:
+    def memory_size(self) -> int:
         """About how many characters it keeps in memory."""
-        return sum(lookup.topic.size + _LOOKUP_OVERHEAD for lookup in self.lookups[:_MOST_LOOKUPS])
+        return sum(lookup.topic.size + _LOOKUP_OVERHEAD for lookup in self.lookups[:_MAX_LOOKUPS])
 
 
-Entry = Prose | Prompt | Call | Lookups
-"""`position` counts the entries before it."""
+Entry = AgentMessage | Prompt | Call | Lookups
+"""Any entry. Its `position` is its number in the journal, counted from 0."""
 
 
 def seq_range(first: int, last: int) -> str:
@@ -273,9 +302,9 @@ def seq_range(first: int, last: int) -> str:
     return f"seq {first}" if first == last else f"seqs {first}-{last}"
 
 
-def _topic(lookup: Lookup, style: Style, tokens: int) -> str:
+def _topic(lookup: Lookup, context: RenderContext, tokens: int) -> str:
     if lookup.is_path:
-        topic = style.path(lookup.topic.start)
+        topic = context.path(lookup.topic.start)
     else:
-        topic = f"`{style.quote.line(lookup.topic, tokens)}`" if lookup.topic.length else ""
+        topic = f"`{context.quoter.one_line(lookup.topic, tokens)}`" if lookup.topic.length else ""
     return f"{topic} (failed)" if lookup.failed else topic

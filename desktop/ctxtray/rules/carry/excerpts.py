@@ -1,4 +1,8 @@
-"""Holding only the ends of a long text, cut so that masking can still see each secret whole."""
+"""Stores only the start and the end of a long text, to save memory.
+
+The text is masked later, when it is quoted. Masking cannot recognise half of a secret, so a text is
+never cut inside a word or a private key, and a margin is stored beyond each cut.
+"""
 
 import re
 
@@ -7,7 +11,7 @@ from msgspec import Struct
 from ctxtray.rules.masking.keys import private_keys
 
 MARGIN = 120
-"""The characters that are held beside a cut. They let masking see a label, and are never shown."""
+"""Extra characters stored at each cut, so that masking sees a label such as "password:"."""
 
 _LONGEST_WORD = 2000
 _WORD = re.compile(rf"[!-~]{{0,{_LONGEST_WORD}}}")
@@ -25,11 +29,11 @@ class Excerpt(Struct, gc=False):
 
     @classmethod
     def of(cls, text: str, start: int, end: int = 0) -> "Excerpt":
-        """Hold at least this many characters of a text's start, and of its end."""
+        """Return an excerpt with at least the text's first `start` and last `end` characters."""
         return cls(text, text, len(text)).shortened(start, end)
 
     def shortened(self, start: int, end: int = 0) -> "Excerpt":
-        """Return an excerpt of the same text that holds less."""
+        """Return an excerpt of the same text, reduced to these lengths of its start and its end."""
         if self.is_whole and self.length <= start + end + 2 * MARGIN:
             return self
         head = _head(self.start, start) if start else ""
@@ -43,7 +47,7 @@ class Excerpt(Struct, gc=False):
 
 
 def without_private_keys(text: str) -> str:
-    """Mask the private keys in a text. One is longer than the margin, so it goes before any cut."""
+    """Replace each private key in a text with "[key]". A key is longer than the margin."""
     pieces = []
     copied_until = 0
     for start, end in private_keys(text):
@@ -53,17 +57,19 @@ def without_private_keys(text: str) -> str:
 
 
 def _head(text: str, length: int) -> str:
+    """Return the first `length` characters, the rest of the word there, and the margin."""
     text = without_private_keys(text)
     return text[: length + _word_length(text[length : length + _LONGEST_WORD]) + MARGIN]
 
 
 def _tail(text: str, length: int) -> str:
+    """Return the last `length` characters, the rest of the word there, and the margin."""
     text = without_private_keys(text)
     before = text[-length - _LONGEST_WORD : -length]
     return text[-length - _word_length(before[::-1]) - MARGIN :]
 
 
 def _word_length(text: str) -> int:
-    """Return the length of the word at the start of a text. A cut inside it could part a key."""
+    """Return the length of the word at the start of a text."""
     word = _WORD.match(text)
     return word.end() if word else 0

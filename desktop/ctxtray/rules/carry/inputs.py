@@ -1,4 +1,4 @@
-"""What a rollover takes from outside the log: the stored notes and keeps, and what was asked."""
+"""The inputs of a rollover that do not come from the log: stored files, and the options."""
 
 from collections.abc import Sequence
 
@@ -14,22 +14,23 @@ MAX_FOCUS_LENGTH = 2000
 
 
 class NoteText(Struct, frozen=True):
-    """One of the agent's notes."""
+    """A note that the agent has written for itself with the `ctx_notes` tool."""
 
     title: str
     text: str
     written_at: int
+    """In milliseconds since the epoch."""
 
 
 class Sources(Struct, frozen=True):
-    """The stored files that an anchor draws on."""
+    """What has been read from disk for a rollover."""
 
     home: str = ""
     """dsh's home, which holds the attachments."""
     notes: Sequence[NoteText] = ()
     """Newest first."""
     keeps: Sequence[Keep] = ()
-    """They are no part of an anchor, but take some of its room."""
+    """The person's standing rules. They are sent separately, but use some of the budget."""
 
 
 class RolloverOptions(Struct, frozen=True):
@@ -37,11 +38,13 @@ class RolloverOptions(Struct, frozen=True):
 
     trigger: Trigger = "manual"
     fresh: bool = False
+    """Whether to carry as little as possible, for a change of topic."""
     focus: str = ""
+    """What the person asks the agent to concentrate on in the new window."""
 
 
 def checked_focus(text: str) -> str:
-    """Return the focus as a command can hold it. Raises CtxtrayError if it is too long."""
+    """Return the focus, stripped and valid as Unicode. Raise CtxtrayError if it is too long."""
     focus = well_formed(text.strip())
     if len(focus) > MAX_FOCUS_LENGTH:
         message = _(

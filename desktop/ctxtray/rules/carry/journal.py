@@ -1,4 +1,12 @@
-"""The journal: all that was said and done in a session, oldest first, in bounded memory."""
+"""Collects the journal: all that was said and done in a session, oldest first.
+
+`recap.Recap` passes the log's events to a `Journal`, which turns them into the entries of
+`entries`. Each entry is given its *rungs*, which say how important it is when the journal must be
+shortened. A *seq* is an event's number in the log.
+
+A session can be far longer than any anchor, so memory is bounded: old texts are shortened, and then
+the least important entries are dropped.
+"""
 
 import json
 import re
@@ -13,20 +21,20 @@ from ctxtray.logs.wire import compact_json
 from ctxtray.rules.carry import entries
 from ctxtray.rules.carry.anchor_format import MESSAGE, PERSON, SESSION_HEADING, anchor_parts
 from ctxtray.rules.carry.call_entries import as_call, as_lookup
-from ctxtray.rules.carry.entries import Call, Entry, Lookups, Prompt, Prose, Sizes
+from ctxtray.rules.carry.entries import AgentMessage, Call, Entry, Lookups, Prompt, Rungs
 from ctxtray.rules.carry.excerpts import Excerpt
 from ctxtray.rules.session.estimate import rough_tokens
 
-# In characters. Of a longer text, the start and the end are held.
+# How many characters are stored of the start and of the end of a long text.
 _PROMPT_ENDS = (225_000, 75_000)
 _PROSE_ENDS = (24_000, 16_000)
 _OLD_TEXT_ENDS = (2000, 1000)
 _QUESTION_START = 1000
 
-# The journal's memory, in characters. Past the most, old texts are shortened and entries dropped.
-_MOST_HELD = 3_000_000
-_HELD_AFTER_DROPPING = _MOST_HELD * 3 // 4
-_NEWEST_HELD_WHOLE = 1_000_000
+# Limits of the journal's memory, in characters.
+_MAX_MEMORY = 3_000_000
+_MEMORY_AFTER_DROPPING = _MAX_MEMORY * 3 // 4
+_NEWEST_KEPT_WHOLE = 1_000_000
 _ENTRY_OVERHEAD = 300
 
 _SHORT_REPLY_TOKENS = 8
@@ -49,12 +57,12 @@ _SPEAKERS = {
 
 
 class Journal:
-    """Collects the entries. It is told of a log's events in order."""
+    """The entries of one session. Its methods must be called in the order of the log's events."""
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.forgotten: dict[str, list[int]] = {}
-        """The seqs of entries too old for any anchor to hold, by `category_of`."""
+        """The seqs of the entries that were dropped to save memory, by `category_of`."""
         self.is_subagent = False
         self.turn = 0
         """How many turns have begun."""
@@ -62,29 +70,34 @@ class Journal:
         """How the turn of `request` ended, or None while it is open."""
         self.request: Prompt | None = None
         """What started the latest turn that had a prompt."""
-        self._has_stepped = False
+        self._agent_has_replied = False
+        """Whether the agent has made a step in the current turn."""
         self._typed_command: ev.CommandRun | None = None
-        self._positions = 0
-        self._held = 0
+        """The last slash command, until a message shows that its words went to the model."""
+        self._next_position = 0
+        self._memory_size = 0
 
     @property
     def instructions(self) -> list[Prompt]:
-        """The messages of whoever the agent works for."""
+        """The messages from whoever the agent works for: the person, or a parent agent."""
         prompts = (entry for entry in self.entries if isinstance(entry, Prompt))
-        return [prompt for prompt in prompts if prompt.sizes is entries.INSTRUCTION]
+        return [prompt for prompt in prompts if prompt.is_instruction]
 
     def start_turn(self) -> None:
         """Begin a turn."""
         if self.request and self.ending is None:  # dsh was killed in the last one
             self.end_turn("interrupted")
         self.turn += 1
-        self._has_stepped = False
+        self._agent_has_replied = False
 
     def end_turn(self, reason: str) -> None:
-        """Mark the turn's closing words, or its request if the turn did not complete."""
+        """End a turn. The agent's last message becomes more important, since it sums the turn up.
+
+        If the turn did not complete, its request gets a remark that says so.
+        """
         last = self.entries[-1] if self.entries else None
-        if isinstance(last, Prose) and last.sizes is entries.PROSE:
-            last.sizes = entries.CLOSING_WORDS
+        if isinstance(last, AgentMessage) and last.rungs is entries.PROSE:
+            last.rungs = entries.CLOSING_WORDS
         if self.request is None or self.ending is not None:
             return
         self.ending = reason
@@ -95,13 +108,17 @@ class Journal:
 
     def add_step(self, message: ev.Message) -> None:
         """Add what the agent said in a step. Its reasoning is not carried."""
-        self._has_stepped = True
+        self._agent_has_replied = True
         text = message.text.strip()
         if text:
-            self._add(Prose(message.seq, Excerpt.of(text, *_PROSE_ENDS), entries.PROSE))
+            self._add(AgentMessage(message.seq, Excerpt.of(text, *_PROSE_ENDS), entries.PROSE))
 
     def add_call(self, seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> None:
-        """Add a call that has ended, with any words of the person's that came through it."""
+        """Add a tool call that has ended.
+
+        A question to the person is added as their answer. A read or a search joins the run of
+        lookups before it. Any other call gets an entry of its own.
+        """
         answers = calls.answers_to(call, outcome)
         if answers:
             self.add_answers(seq, answers)
@@ -113,7 +130,7 @@ class Journal:
                 run = Lookups(seq, entries.LOOKUPS)
                 self._add(run)
             run.add(lookup)
-            self._held += lookup.topic.size + _ENTRY_OVERHEAD
+            self._memory_size += lookup.topic.size + _ENTRY_OVERHEAD
             return
         entry = as_call(seq, call, outcome, cwd)
         self._add(entry)
@@ -136,9 +153,9 @@ class Journal:
         if any(block.type == "opaque" for block in message.blocks):
             prompt.remarks = ("with an attachment",)
         before = self.entries[-1] if self.entries else None
-        if isinstance(before, Prose) and _is_short_reply(prompt.text, before.text):
+        if isinstance(before, AgentMessage) and _is_short_reply(prompt.text, before.text):
             prompt.replies_to = before
-            before.sizes = entries.ANSWERED_WORDS
+            before.rungs = entries.ANSWERED_WORDS
         self._typed_command = None
         self._add_request(prompt)
 
@@ -152,28 +169,32 @@ class Journal:
         source = message.source
         plain_name = re.sub(r"[^\w@/.:-]", "", source[:_LONGEST_SOURCE])
         speaker = _SPEAKERS.get(source) or plain_name or "dsh"
-        sizes = entries.CLOSING_WORDS
+        rungs = entries.CLOSING_WORDS
         if source == ev.AGENT_MESSAGE and self.is_subagent:
             speaker = _PARENT_AGENT
-            sizes = entries.INSTRUCTION
+            rungs = entries.INSTRUCTION
         elif source == ev.CHAT_APP:
-            sizes = entries.INSTRUCTION
-        elif source not in _SPEAKERS and (self._has_stepped or self._has_request):
-            sizes = entries.PROSE  # a plugin may add such a message to every step
-        self._add_request(self._prompt(message.seq, message.text, speaker, sizes))
+            rungs = entries.INSTRUCTION
+        elif source not in _SPEAKERS and (self._agent_has_replied or self._has_request):
+            rungs = entries.PROSE  # a plugin may add such a message to every step
+        self._add_request(self._prompt(message.seq, message.text, speaker, rungs))
 
     def add_quoted(self, text: str) -> None:
-        """Add the entries that an anchor's journal shows, for a session whose log is gone."""
+        """Add entries by parsing the journal in an anchor's text.
+
+        This is only for an earlier session whose log has been deleted. All text between two tagged
+        messages becomes one entry.
+        """
         seq = 0
         read_until = 0
         for message in [*MESSAGE.finditer(text), None]:
             work = text[read_until : message.start() if message else None].strip()
             if work:
-                self._add(Prose(seq, Excerpt.of(work, *_PROSE_ENDS), entries.CLOSING_WORDS))
+                self._add(AgentMessage(seq, Excerpt.of(work, *_PROSE_ENDS), entries.CLOSING_WORDS))
             if message:
                 seq = int(message["seq"])
-                sizes = entries.CLOSING_WORDS if message["source"] else entries.INSTRUCTION
-                prompt = self._prompt(seq, message["text"], message["source"] or PERSON, sizes)
+                rungs = entries.CLOSING_WORDS if message["source"] else entries.INSTRUCTION
+                prompt = self._prompt(seq, message["text"], message["source"] or PERSON, rungs)
                 prompt.remarks = (message["remark"],) if message["remark"] else ()
                 self._add(prompt)
                 read_until = message.end()
@@ -194,10 +215,11 @@ class Journal:
     def _has_request(self) -> bool:
         return self.request is not None and self.request.turn == self.turn
 
-    def _prompt(self, seq: int, text: str, speaker: str, sizes: Sizes) -> Prompt:
-        return Prompt(seq, Excerpt.of(text.strip(), *_PROMPT_ENDS), sizes, speaker, self.turn)
+    def _prompt(self, seq: int, text: str, speaker: str, rungs: Rungs) -> Prompt:
+        return Prompt(seq, Excerpt.of(text.strip(), *_PROMPT_ENDS), rungs, speaker, self.turn)
 
     def _add_typed_command(self, message: ev.Message) -> None:
+        """Add the last slash command as the person's, if this message passes its words on."""
         command = self._typed_command
         if command is None:
             return
@@ -210,57 +232,56 @@ class Journal:
     def _add_request(self, prompt: Prompt) -> None:
         """Add a prompt. The turn's request is its first instruction, or else its first prompt."""
         current = self.request if self._has_request else None
-        is_instruction = prompt.sizes is entries.INSTRUCTION
         if current is None:
-            takes_over = is_instruction or not self._has_stepped
+            becomes_request = prompt.is_instruction or not self._agent_has_replied
         else:
-            outranks = is_instruction and current.sizes is not entries.INSTRUCTION
-            takes_over = outranks and not self._has_stepped
-        if takes_over:
+            outranks = prompt.is_instruction and not current.is_instruction
+            becomes_request = outranks and not self._agent_has_replied
+        if becomes_request:
             self.request = prompt
             self.ending = None
         self._add(prompt)
 
     def _add(self, entry: Entry) -> None:
-        entry.position = self._positions
-        self._positions += 1
+        entry.position = self._next_position
+        self._next_position += 1
         self.entries.append(entry)
-        self._held += entry.held + _ENTRY_OVERHEAD
-        if self._held > _MOST_HELD:
+        self._memory_size += entry.memory_size + _ENTRY_OVERHEAD
+        if self._memory_size > _MAX_MEMORY:
             self._shorten_old_texts()
-            self._forget_weakest()
+            self._drop_least_important()
 
     def _shorten_old_texts(self) -> None:
         """Keep only the ends of long messages, except for the newest and the very first."""
-        held = 0
+        characters = 0
         for entry in reversed(self.entries[1:]):
-            if isinstance(entry, Prompt | Prose):
-                held += entry.text.size
-                if held > _NEWEST_HELD_WHOLE and entry is not self.request:
+            if isinstance(entry, Prompt | AgentMessage):
+                characters += entry.text.size
+                if characters > _NEWEST_KEPT_WHOLE and entry is not self.request:
                     entry.text = entry.text.shortened(*_OLD_TEXT_ENDS)
 
-    def _forget_weakest(self) -> None:
-        """Drop the entries that the ladder would give up first, until there is room to spare."""
+    def _drop_least_important(self) -> None:
+        """Drop the entries that an anchor would leave out first, to free memory."""
 
-        def weakness(entry: Entry) -> tuple[bool, float]:
-            weight = max((rung.value for rung in entry.sizes), default=1)
-            age = self._positions - entry.position
-            return entry.sizes is not entries.INSTRUCTION, age / weight
+        def drop_order(entry: Entry) -> tuple[bool, float]:
+            weight = max((rung.value for rung in entry.rungs), default=1)
+            age = self._next_position - entry.position
+            return entry.rungs is not entries.INSTRUCTION, age / weight
 
-        self._held = sum(entry.held + _ENTRY_OVERHEAD for entry in self.entries)
+        self._memory_size = sum(entry.memory_size + _ENTRY_OVERHEAD for entry in self.entries)
         dropped = set()
-        for entry in sorted(self.entries[1:-1], key=weakness, reverse=True):
-            if self._held <= _HELD_AFTER_DROPPING:
+        for entry in sorted(self.entries[1:-1], key=drop_order, reverse=True):
+            if self._memory_size <= _MEMORY_AFTER_DROPPING:
                 break
             if entry is not self.request:
                 dropped.add(entry)
-                self._held -= entry.held + _ENTRY_OVERHEAD
+                self._memory_size -= entry.memory_size + _ENTRY_OVERHEAD
                 self.forgotten.setdefault(category_of(entry), []).append(entry.seq)
         self.entries = [entry for entry in self.entries if entry not in dropped]
 
 
 def quoted_journals(anchor: str) -> dict[str, Journal]:
-    """Return what a continued session's anchor holds of each earlier session, oldest first."""
+    """Parse a continued session's anchor into a journal for each earlier session, by its id."""
     parts = anchor_parts(anchor)
     text = "".join(anchor[part.start : part.end] for part in parts if part.name == "journal")
     # A message may quote a heading, so headings are sought with the messages blanked out.
@@ -279,7 +300,7 @@ def category_of(entry: Entry) -> str:
     """Return what the anchor calls entries like this one when it leaves some out."""
     if isinstance(entry, Prompt):
         return "the person's messages" if entry.speaker == PERSON else "other prompts"
-    if isinstance(entry, Prose):
+    if isinstance(entry, AgentMessage):
         return "your messages"
     return "calls" if isinstance(entry, Call) else "runs of reads"
 
@@ -288,5 +309,5 @@ def _is_short_reply(text: Excerpt, before: Excerpt) -> bool:
     """Tell whether a message is too short to be understood without the one before it."""
     ending = before.end[-_QUESTION_REACH:]
     asks = "?" in ending or "？" in ending
-    most_tokens = _SHORT_ANSWER_TOKENS if asks else _SHORT_REPLY_TOKENS
-    return 0 < text.length < _LONGEST_SHORT_REPLY and rough_tokens(text.start) <= most_tokens
+    max_tokens = _SHORT_ANSWER_TOKENS if asks else _SHORT_REPLY_TOKENS
+    return 0 < text.length < _LONGEST_SHORT_REPLY and rough_tokens(text.start) <= max_tokens

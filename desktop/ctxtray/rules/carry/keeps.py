@@ -1,4 +1,12 @@
-"""The keeps as the model reads them, and what a log shows that it has been told of them."""
+"""Words the person's *keeps*, standing rules such as "Never push", for the model.
+
+The keeps are sent with every request, each like this:
+
+    <keep added="2026-12-01">Never push</keep>
+
+When the person removes a keep, older messages in the window may still show it. So `SentKeeps`
+follows the log to know which ones the model has seen, and the new text names them as withdrawn.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -19,7 +27,7 @@ _HEADING = (
 )
 _WITHDRAWN = f"{ev.KEEPS_MARK} The person has withdrawn these, so they no longer hold:"
 _LEFT_OUT = ev.KEEPS_MARK + " {count} of the person's keeps did not fit this window. Tell them so."
-_MOST_WITHDRAWN = 20
+_MAX_WITHDRAWN = 20
 _KEEP = re.compile(r'^<keep added="[^"\n]*">(.*?)</keep>$', re.MULTILINE | re.DOTALL)
 _TAG_START = re.compile(r"<(?=/?keep[ >])")
 
@@ -34,11 +42,11 @@ class Keep(Struct, frozen=True):
 
 
 class SentKeeps:
-    """Follows a log to know which keeps the model may believe in."""
+    """Follows a log to know which keeps the model has been shown in the current window."""
 
     def __init__(self) -> None:
         self.seq: int | None = None
-        """The newest message that lists the keeps, or would if there were any."""
+        """The seq (number in the log) of the newest message that can hold the keeps."""
         self.text = ""
         """What that message says of them."""
         self._listed: dict[int, list[str]] = {}
@@ -79,19 +87,19 @@ def listing(keeps: Sequence[Keep]) -> str:
 
 
 def standing_text(
-    keeps: Sequence[Keep], told: SentKeeps, tokens: int, measure: Callable[[str], int]
+    keeps: Sequence[Keep], sent: SentKeeps, tokens: int, count_tokens: Callable[[str], int]
 ) -> str:
-    """Write the keeps that fit into `tokens`, and name those that have been withdrawn."""
+    """Return the text for the next request: the keeps that fit in `tokens`, and the withdrawn."""
     fitting = []
     for keep in keeps:
-        size = measure(_line(keep))
+        size = count_tokens(_line(keep))
         if size <= tokens:
             fitting.append(keep)
             tokens -= size
     lines = [listing(fitting)] if fitting else []
     if len(fitting) < len(keeps):
         lines.append(_LEFT_OUT.format(count=len(keeps) - len(fitting)))
-    withdrawn = told.withdrawn(keeps)[-_MOST_WITHDRAWN:]
+    withdrawn = sent.withdrawn(keeps)[-_MAX_WITHDRAWN:]
     if withdrawn:
         lines.append(_WITHDRAWN)
         lines += [f"- {one_line(text)}" for text in withdrawn]

@@ -1,6 +1,7 @@
 """Choosing what the journal holds when not all of it fits.
 
-The journal starts empty, and entries are added in order of priority until the tokens run out:
+The journal tells the agent, after a rollover, what was said and done before it. Here it starts
+empty, and entries are added in order of priority until the tokens run out:
 
 1. The person's messages, with long pastes shortened.
 2. More of those pastes.
@@ -10,7 +11,7 @@ The journal starts empty, and entries are added in order of priority until the t
 For example, a read (weight 3) from 30 entries ago has priority 10, and a push (weight 48) from 96
 entries ago has priority 2, so the push is added first. An entry can be on several rungs: a call is
 first added as a short line, and gets its detail later. So old turns lose their detail first, then
-their reads, and so on up the ladder.
+their reads, and so on up the ladder of rungs.
 """
 
 import heapq
@@ -22,9 +23,17 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ctxtray.rules.carry.anchor_format import OWN_SESSION_HEADING, session_heading
-from ctxtray.rules.carry.entries import Call, Entry, Prompt, Prose, Rung, Style, seq_range
+from ctxtray.rules.carry.entries import (
+    AgentMessage,
+    Call,
+    Entry,
+    Prompt,
+    RenderContext,
+    Rung,
+    seq_range,
+)
 from ctxtray.rules.carry.journal import Journal, category_of
-from ctxtray.rules.carry.quoting import common_cap
+from ctxtray.rules.carry.quoting import largest_cap
 
 # Lengths, in characters.
 _PASTE_START = 1000  # what a shortened paste keeps of its start
@@ -42,24 +51,28 @@ _USUAL_ENTRY_TOKENS = 40
 _SHORT_MESSAGE_WEIGHT = 32
 _START_SHARE = 0.75  # of a shortened paste; the rest is its end
 _MASKING_GROWTH = 1.02  # a masked text can be a little longer than the original
-_MOST_LISTED_SEQS = 8
+_MAX_LISTED_SEQS = 8
 
 
 class FittedJournal(Struct, frozen=True):
-    """The journal as an anchor holds it."""
+    """The journal's text as it goes into an anchor, with counts for the person's receipt."""
 
     text: str
     shown: Counter[str]
     """How many entries of each category it holds."""
     is_complete: bool
-    """No entry is left out."""
+    """Whether every entry is shown."""
 
 
 class Chapter(Struct, frozen=True, eq=False):
-    """One session's part of the journal. Each session has seqs of its own."""
+    """One session's part of the journal.
+
+    A session that continues earlier ones has a chapter for each. They are kept apart because each
+    log numbers its events (seqs) from the start.
+    """
 
     journal: Journal
-    style: Style
+    context: RenderContext
     session_id: str | None = None
     """None for the session that the anchor is for."""
     has_log: bool = True
@@ -101,8 +114,8 @@ class _Line(Struct):
 
     text: str
     size: int
-    granted: int
-    """The tokens that its text was allowed."""
+    allowed_tokens: int
+    """The limit that it was rendered with."""
 
 
 class _Candidate(NamedTuple):
@@ -114,7 +127,7 @@ class _Candidate(NamedTuple):
 
 
 class _JournalBuilder:
-    """A journal that is being built up."""
+    """Adds entries to a journal one at a time, and keeps count of the tokens used."""
 
     def __init__(self, chapters: Sequence[Chapter], tokens: int) -> None:
         self._chapters = chapters
@@ -128,14 +141,14 @@ class _JournalBuilder:
         start = 0
         for chapter in chapters:
             journal = chapter.journal
-            in_tail = chapter.style.scope.in_tail
+            in_tail = chapter.context.scope.in_tail
             self._entries += [entry for entry in journal.entries if not in_tail(entry.seq)]
-            self._instructions += [p for p in journal.instructions if not in_tail(p.seq)]
+            self._instructions += [each for each in journal.instructions if not in_tail(each.seq)]
             self._chapter_of |= dict.fromkeys(journal.entries, chapter)
             self._positions |= {entry: start + entry.position for entry in journal.entries}
             if journal.entries:
                 start += journal.entries[-1].position + 1
-        self._headed: set[Chapter] = set()
+        self._chapters_with_heading: set[Chapter] = set()
         """The chapters whose heading is already counted in `_used`."""
         self._lines: dict[Entry, _Line] = {}
         self._used = 0
@@ -182,7 +195,7 @@ class _JournalBuilder:
 
         sizes = list(current_and_full_sizes.values())
         used_elsewhere = self._used - sum(current for current, _full in sizes)
-        tokens_per_paste = common_cap(sizes, min(limit, self._limit) - used_elsewhere)
+        tokens_per_paste = largest_cap(sizes, min(limit, self._limit) - used_elsewhere)
         for paste, (current, full) in current_and_full_sizes.items():
             if current < full <= tokens_per_paste:
                 self._try_to_show(paste, full, self._limit)
@@ -234,37 +247,37 @@ class _JournalBuilder:
                 left_out.setdefault(category_of(entry), []).append(entry.seq)
         return left_out
 
-    def _style(self, entry: Entry) -> Style:
-        return self._chapter_of[entry].style
+    def _context(self, entry: Entry) -> RenderContext:
+        return self._chapter_of[entry].context
 
     def _may_quote(self, entry: Entry) -> bool:
-        # What a short reply answers may be so old that the journal has let go of it.
-        return entry in self._chapter_of and self._style(entry).scope.may_quote(entry.seq)
+        # The question behind a short reply may have been dropped from the journal to save memory.
+        return entry in self._chapter_of and self._context(entry).scope.may_quote(entry.seq)
 
     def _prepare_masking(self) -> None:
         """Mask in bulk the newest messages and commands, which will most likely be shown."""
         count = max(1, self._limit // _USUAL_ENTRY_TOKENS)
         texts = []
         for entry in self._entries[-count:]:
-            if isinstance(entry, Prompt | Prose):
+            if isinstance(entry, Prompt | AgentMessage):
                 texts.append(entry.text)
             elif isinstance(entry, Call) and entry.command:
                 texts.append(entry.command)
-        self._chapters[-1].style.quote.prepare(texts)
+        self._chapters[-1].context.quoter.mask_in_bulk(texts)
 
     def _first_and_latest_request(self) -> list[Prompt]:
         """Return the latest request and the opening one, which come before any other message."""
         request = self._request
-        if request is None or self._style(request).scope.in_tail(request.seq):
+        if request is None or self._context(request).scope.in_tail(request.seq):
             return self._instructions[:1]
         return [request, *self._instructions[:1]]
 
     def _candidates(self, rung: Rung) -> Iterator[_Candidate]:
         """Yield each entry that is on this rung, newest first."""
         for entry in reversed(self._entries):
-            if rung in entry.sizes:
+            if rung in entry.rungs:
                 age = self._positions[self._entries[-1]] - self._positions[entry] + 1
-                yield _Candidate(age / rung, entry, entry.sizes[rung])
+                yield _Candidate(age / rung, entry, entry.rungs[rung])
 
     def _show_question(self, prompt: Prompt, tokens: int) -> None:
         """Show the end of what a short reply answers."""
@@ -278,39 +291,43 @@ class _JournalBuilder:
         `tokens` is what its text may take. Return whether the entry is now shown, at any length.
         """
         shown = self._lines.get(entry)
-        if shown and tokens <= shown.granted:
+        if shown and tokens <= shown.allowed_tokens:
             return True
         chapter = self._chapter_of[entry]
-        text, size = chapter.style.render(entry, tokens)
+        text, size = chapter.context.render(entry, tokens)
         growth = size - (shown.size if shown else 0)
-        if chapter.session_id is not None and chapter not in self._headed:
-            growth += chapter.style.quote.measure(chapter.heading(())) + _HEADING_MARGIN
+        if chapter.session_id is not None and chapter not in self._chapters_with_heading:
+            growth += chapter.context.quoter.count_tokens(chapter.heading(())) + _HEADING_MARGIN
         if self._used + growth > limit:
             return shown is not None
-        self._headed.add(chapter)
+        self._chapters_with_heading.add(chapter)
         self._lines[entry] = _Line(text, size, tokens)
         self._used += growth
         return True
 
     def _is_unread(self, prompt: Prompt) -> bool:
-        return prompt.is_unread(self._style(prompt).scope)
+        return prompt.is_unread(self._context(prompt).scope)
 
     def _shortened_size(self, prompt: Prompt) -> int:
         """Return the fewest tokens in which a message still keeps its start."""
         # A tenth more, since the text is then cut back to a line break.
         start = prompt.text.start[: round(_PASTE_START * 1.1)]
-        return int(self._style(prompt).quote.measure(start) / _START_SHARE) + _MARKUP_TOKENS
+        return int(self._context(prompt).quoter.count_tokens(start) / _START_SHARE) + _MARKUP_TOKENS
 
     def _full_size(self, prompt: Prompt) -> int:
         """Estimate a message's whole size, since masking a long paste only to measure is slow."""
         text = prompt.text.start if prompt.text.is_whole else prompt.text.start + prompt.text.end
-        return round(self._style(prompt).quote.measure(text) * _MASKING_GROWTH) + _MARKUP_TOKENS
+        return (
+            round(self._context(prompt).quoter.count_tokens(text) * _MASKING_GROWTH)
+            + _MARKUP_TOKENS
+        )
 
 
 def _left_out_line(left_out: dict[str, list[int]]) -> str:
+    """Return the line that tells the agent how many entries are left out, and at which seqs."""
     phrases = []
     for category, seqs in sorted(left_out.items()):
-        if category == "the person's messages" and 1 < len(seqs) <= _MOST_LISTED_SEQS:
+        if category == "the person's messages" and 1 < len(seqs) <= _MAX_LISTED_SEQS:
             where = "seqs " + ", ".join(map(str, sorted(seqs)))
         else:
             where = seq_range(min(seqs), max(seqs))

@@ -1,4 +1,9 @@
-"""Planning one rollover: where to cut, and the anchor that takes the place of what is archived."""
+"""Plans a rollover: which messages are archived, and which text replaces them.
+
+The new window starts with the *anchor*, a message that we write, followed by the *tail*, the newest
+steps of the old window unchanged. This module divides one budget of tokens between the two. A *cut*
+is the index of the first message of the tail.
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -11,14 +16,16 @@ from ctxtray.rules.carry.inputs import RolloverOptions, Sources
 from ctxtray.rules.carry.keeps import Keep, SentKeeps, standing_text
 from ctxtray.rules.carry.ladder import FittedJournal
 from ctxtray.rules.carry.recap import Recap
-from ctxtray.rules.carry.room import LEAST_BUDGET, Room, tokens_after, tokens_of
+from ctxtray.rules.carry.room import LEAST_BUDGET, Room, token_counter, tokens_after, tokens_of
 from ctxtray.rules.masking import Masker
 from ctxtray.rules.session.estimate import by_script
 from ctxtray.rules.session.state import Node, Session
 
-_SLACK = 300  # the anchor is written with margins, and says more when there is a tail
-_TAIL_SHARE_OF_BUDGET = 1 / 4  # at least
-_TAIL_SHARE_OF_WINDOW = 1 / 3  # at most, so that a click frees most of the window
+# When the anchor is written again for a longer tail, it may grow by this many tokens.
+_REWRITE_MARGIN = 300
+_MIN_TAIL_SHARE_OF_BUDGET = 1 / 4
+# The tail is limited even if the budget is large, so that a rollover frees most of the window.
+_MAX_TAIL_SHARE_OF_WINDOW = 1 / 3
 
 
 class RolloverPlan(Struct, frozen=True):
@@ -30,7 +37,7 @@ class RolloverPlan(Struct, frozen=True):
     anchor_tokens: int
     tail_tokens: int
     after_tokens: int
-    """The whole of the new window, as the gauge will read it."""
+    """The size of the whole new window, as the gauge will show it."""
 
 
 def plan_rollover(
@@ -41,32 +48,40 @@ def plan_rollover(
     options: RolloverOptions,
     masker: Masker | None,
 ) -> RolloverPlan:
-    """Choose the cut and write its anchor. The session must be one that `cut.is_archivable`."""
+    """Choose the cut and write its anchor.
+
+    The caller must have checked `cut.is_archivable`. If `masker` is None, the person's private
+    terms could not be read, and the anchor quotes no text.
+    """
     writer = AnchorWriter(session, recap, sources, options, masker)
-    room = _beside_keeps(room, sources.keeps, recap.keeps, writer.quote.measure)
+    count_tokens = token_counter(session)
+    room = _subtract_keeps(room, sources.keeps, recap.keeps, count_tokens)
     focus = writer.focus(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
-    focus_tokens = writer.quote.measure(focus)
-    room = replace(room, capacity=room.capacity - focus_tokens)  # it comes before a new prompt
+    focus_tokens = count_tokens(focus)
+    room = replace(room, capacity=room.capacity - focus_tokens)
 
+    # Input that the model has not answered yet stays in the window, whatever the budget is.
     deepest = deepest_cut(session, room)
-    unanswered = tokens_of(session, session.surface[deepest:])
-    budget = _budget(room, focus_tokens, unanswered, fresh=options.fresh)
-    least_anchor = min(budget, focus_tokens + LEAST_BUDGET)
-    most_steps = int(tokens_of(session, archived_by(session, deepest)) * _TAIL_SHARE_OF_WINDOW)
+    unanswered_tokens = tokens_of(session, session.surface[deepest:])
+    budget = _budget(room, focus_tokens, unanswered_tokens, fresh=options.fresh)
+    min_anchor = min(budget, focus_tokens + LEAST_BUDGET)
+    max_tail = int(tokens_of(session, archived_by(session, deepest)) * _MAX_TAIL_SHARE_OF_WINDOW)
 
-    # The tail gets its share first. If the anchor then leaves tokens over, it gets those too.
-    share = min(int(budget * _TAIL_SHARE_OF_BUDGET), budget - least_anchor, most_steps)
-    cut = cut_with_tail(session, room, least_anchor, share)
-    tail = tokens_of(session, session.surface[cut:])
-    steps = min(tail - unanswered, share)  # an unread step may stay beyond the budget
-    for_anchor = max(least_anchor, min(budget - steps, room.comfortable - tail))
-    anchor = writer.write(cut, focus, budget, for_anchor)
+    # First give the tail its share, and write the anchor in the rest.
+    tail_share = min(int(budget * _MIN_TAIL_SHARE_OF_BUDGET), budget - min_anchor, max_tail)
+    cut = cut_with_tail(session, room, min_anchor, tail_share)
+    tail_tokens = tokens_of(session, session.surface[cut:])
+    # A step whose results the model has not read may exceed the share, and is not charged for it.
+    charged_tokens = min(tail_tokens - unanswered_tokens, tail_share)
+    anchor_limit = max(min_anchor, min(budget - charged_tokens, room.comfortable - tail_tokens))
+    anchor = writer.write(cut, focus, budget, anchor_limit)
 
-    for_anchor = min(for_anchor, anchor.tokens + _SLACK)
-    longer_cut = cut_with_tail(session, room, for_anchor, min(budget - for_anchor, most_steps))
-    if longer_cut < cut:
-        cut = longer_cut
-        anchor = writer.write(cut, focus, budget, for_anchor)
+    # Then lengthen the tail by what the anchor has left over.
+    anchor_limit = min(anchor_limit, anchor.tokens + _REWRITE_MARGIN)
+    earlier_cut = cut_with_tail(session, room, anchor_limit, min(budget - anchor_limit, max_tail))
+    if earlier_cut < cut:
+        cut = earlier_cut
+        anchor = writer.write(cut, focus, budget, anchor_limit)
 
     archived = archived_by(session, cut)
     return RolloverPlan(
@@ -84,22 +99,23 @@ def plan_continuation(
 ) -> str:
     """Write the anchor that opens a new session which continues this one. It has no tail."""
     writer = AnchorWriter(session, recap, sources, RolloverOptions(focus=masker(focus)), masker)
-    room = _beside_keeps(room, sources.keeps, recap.keeps, writer.quote.measure)
+    count_tokens = token_counter(session)
+    room = _subtract_keeps(room, sources.keeps, recap.keeps, count_tokens)
     focus = writer.focus(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
-    budget = _budget(room, writer.quote.measure(focus), unanswered=0, fresh=False)
+    budget = _budget(room, count_tokens(focus), unanswered_tokens=0, fresh=False)
     return writer.write_for_new_session(focus, budget).text
 
 
-def _beside_keeps(
-    room: Room, keeps: Sequence[Keep], told: SentKeeps, measure: Callable[[str], int]
+def _subtract_keeps(
+    room: Room, keeps: Sequence[Keep], sent: SentKeeps, count_tokens: Callable[[str], int]
 ) -> Room:
-    """Return the room that is left once the keeps are in the window.
+    """Return the room that is left once the keeps, the person's standing rules, are in the window.
 
-    `room` already allows for the keeps as they were last sent, so only their growth reduces it. The
-    budget is reduced by all of them.
+    The keeps count against the budget in full. The other two sizes already allow for the keeps as
+    they were last sent, so they shrink only if the keeps have grown since.
     """
-    tokens = measure(standing_text(keeps, told, room.max_keep_tokens, measure))
-    unsent = max(0, tokens - measure(told.text))
+    tokens = count_tokens(standing_text(keeps, sent, room.max_keep_tokens, count_tokens))
+    unsent = max(0, tokens - count_tokens(sent.text))
     return replace(
         room,
         budget=max(LEAST_BUDGET, room.budget - tokens),
@@ -108,9 +124,13 @@ def _beside_keeps(
     )
 
 
-def _budget(room: Room, focus_tokens: int, unanswered: int, *, fresh: bool) -> int:
-    """Return the tokens for the anchor and the tail's steps, beside the input that must stay."""
-    wanted = 0 if fresh else min(room.budget, room.comfortable - unanswered)
+def _budget(room: Room, focus_tokens: int, unanswered_tokens: int, *, fresh: bool) -> int:
+    """Return how many tokens the anchor and the tail's steps may take together.
+
+    A clean start (`fresh`) gets the smallest budget that still holds the focus. No budget exceeds
+    what the provider accepts beside the unanswered input.
+    """
+    wanted = 0 if fresh else min(room.budget, room.comfortable - unanswered_tokens)
     least = max(LEAST_BUDGET, focus_tokens + LEAST_BUDGET // 2)
-    most = focus_tokens + max(SMALLEST_ANCHOR, room.capacity - unanswered)
+    most = focus_tokens + max(SMALLEST_ANCHOR, room.capacity - unanswered_tokens)
     return min(max(wanted, least), most)

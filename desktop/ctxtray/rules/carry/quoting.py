@@ -1,4 +1,9 @@
-"""Making session text fit to repeat: masked first, then shortened to a number of tokens."""
+"""Prepares text from a session for quoting in an anchor, the message that opens a new window.
+
+Text is first masked, which replaces secrets with placeholders such as "[key]", and only then
+shortened to a number of tokens. In the other order, the rest of a secret that was cut in two would
+no longer be recognised.
+"""
 
 import json
 import re
@@ -13,38 +18,44 @@ from ctxtray.text import well_formed
 
 WITHHELD = "(withheld: the private terms cannot be read)"
 
-_GAP_TOKENS = 24  # of the line that stands for a text's middle
-_BREAK_TOKENS = 2  # of the line breaks after a heading or an item
-_MORE_TOKENS = 8  # of the "(and more)" that ends a list
-_MEASURED_START = 1000  # characters, which are enough to show that a text is not tiny
-_LONGEST_SCRAP = 100  # characters of a broken word or line that may be dropped beside a cut
-_SHORT_TEXT = 400  # characters
-_BATCH = 16
+# Sizes, in tokens.
+_GAP_TOKENS = 24  # the line that replaces the middle of a long text
+_BREAK_TOKENS = 2  # the line breaks after a heading or an item
+_MORE_TOKENS = 8  # the "(and more)" that ends a list
+
+# Lengths, in characters.
+_MEASURED_START = 1000  # enough to tell that a text is not tiny
+_LONGEST_FRAGMENT = 100  # a partial word or line that may be dropped where a text is shortened
+_SHORT_TEXT = 400
+
+_TEXTS_IN_A_BATCH = 16
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
 
 Writer = Callable[[int], str]
-"""Writes one item of the anchor in at most that many tokens."""
+"""A function that takes a limit in tokens, and returns one item of the anchor within it."""
 
 
 class Item(NamedTuple):
     """An item of the anchor that has yet to be written, such as the todo list or one note."""
 
     write: Writer
-    most_tokens: int
+    max_tokens: int
 
 
 class Quoter:
-    """Quotes text for one anchor.
+    """Masks and shortens text for one anchor.
 
-    `mask` is None if the private terms cannot be read, and all text is then withheld. `measure`
-    counts a text's tokens.
+    `mask` is None if the person's private terms cannot be read. Every text is then replaced with
+    `WITHHELD`, since it might hold one of them.
     """
 
-    def __init__(self, mask: Callable[[str], str] | None, measure: Callable[[str], int]) -> None:
-        self.measure = measure
+    def __init__(
+        self, mask: Callable[[str], str] | None, count_tokens: Callable[[str], int]
+    ) -> None:
+        self.count_tokens = count_tokens
         self._mask = mask
         self._masked: dict[str, str] = {}
-        self._characters_a_token = 10_000 / measure("x" * 10_000)
+        self._characters_per_token = 10_000 / count_tokens("x" * 10_000)
 
     def mask(self, text: str) -> str:
         """Return the whole text, masked and unable to open or close one of the anchor's tags."""
@@ -54,18 +65,22 @@ class Quoter:
             self._masked[text] = escape_tags(self._mask(well_formed(text)))
         return self._masked[text]
 
-    def prepare(self, excerpts: Iterable[Excerpt]) -> None:
-        """Speed up the masking of many short texts. Most hold no secret, as one call can show."""
+    def mask_in_bulk(self, excerpts: Iterable[Excerpt]) -> None:
+        """Fill the cache of `mask` for many short texts, faster than one by one.
+
+        Most texts hold no secret. If masking a joined batch changes nothing, none of its texts
+        does.
+        """
         short = (each.start for each in excerpts if each.is_whole and each.length <= _SHORT_TEXT)
         texts = [text for text in short if text not in self._masked]
-        for start in range(0, len(texts), _BATCH):
-            batch = texts[start : start + _BATCH]
+        for start in range(0, len(texts), _TEXTS_IN_A_BATCH):
+            batch = texts[start : start + _TEXTS_IN_A_BATCH]
             joined = "\n\n".join(batch)
             if self.mask(joined) == joined:
                 self._masked.update(zip(batch, batch, strict=True))
 
-    def line(self, text: Excerpt | str, tokens: int, *, from_end: bool = False) -> str:
-        """Return the start of a text, or its end, on one line."""
+    def one_line(self, text: Excerpt | str, tokens: int, *, from_end: bool = False) -> str:
+        """Return the start of a text, or its end, as one line of at most `tokens`."""
         if self._mask is None:
             return WITHHELD
         length = self._characters_in(tokens)
@@ -73,56 +88,62 @@ class Quoter:
         excerpt = excerpt.shortened(0, length) if from_end else excerpt.shortened(length)
         masked = self._masked_end(excerpt) if from_end else self._masked_start(excerpt)
         line = escape_tags(" ".join(_COLOUR_CODE.sub("", masked).split()))
-        if excerpt.is_whole and self.measure(line) <= tokens:
+        if excerpt.is_whole and self.count_tokens(line) <= tokens:
             return line
         if from_end:
-            return "…" + _from_break(self.last(line, tokens - 1), " ")
-        return _to_break(self.first(line, tokens - 1), " ") + "…"
+            return "…" + _drop_partial_start(self.end_of(line, tokens - 1), " ")
+        return _drop_partial_end(self.start_of(line, tokens - 1), " ") + "…"
 
-    def string(self, text: Excerpt | str, tokens: int, *, from_end: bool = False) -> str:
-        """Return a `line` between quotation marks that nothing in it can close."""
-        return json.dumps(self.line(text, tokens, from_end=from_end), ensure_ascii=False)
+    def in_quotes(self, text: Excerpt | str, tokens: int, *, from_end: bool = False) -> str:
+        """Return `one_line` as a JSON string, so that the text cannot close its quotation marks."""
+        return json.dumps(self.one_line(text, tokens, from_end=from_end), ensure_ascii=False)
 
-    def verbatim(
+    def multiline(
         self, excerpt: Excerpt, tokens: int, seq: int | None, *, start_share: float = 0.75
     ) -> str:
-        """Return a text with its line breaks. If it is too long, a line stands for its middle."""
+        """Return a text with its line breaks, in at most `tokens`.
+
+        If it is too long, its middle is replaced with a line that names `seq`, the place in the log
+        where the agent can read all of it. The start gets `start_share` of the tokens.
+        """
         if self._mask is None:
             return WITHHELD
         length = self._characters_in(min(tokens, excerpt.length))
         excerpt = excerpt.shortened(ceil(length * start_share), ceil(length * (1 - start_share)))
-        if excerpt.is_whole and self.measure(self.mask(excerpt.start)) <= tokens:
+        if excerpt.is_whole and self.count_tokens(self.mask(excerpt.start)) <= tokens:
             return self.mask(excerpt.start)
         tokens = max(0, tokens - _GAP_TOKENS)
-        start = self.first(self._masked_start(excerpt), round(tokens * start_share))
-        start = _to_break(start, "\n")
-        end = _from_break(self.last(self._masked_end(excerpt), tokens - self.measure(start)), "\n")
+        start = self.start_of(self._masked_start(excerpt), round(tokens * start_share))
+        start = _drop_partial_end(start, "\n")
+        end = _drop_partial_start(
+            self.end_of(self._masked_end(excerpt), tokens - self.count_tokens(start)), "\n"
+        )
         left_out = max(1, excerpt.length - len(start) - len(end))
         place = "" if seq is None else f"; the whole is at seq {seq}"
         return escape_tags(f"{start}\n[… {left_out:,} characters left out{place} …]\n{end}")
 
-    def block(
+    def block_writer(
         self, heading: str, excerpt: Excerpt, seq: int | None, *, start_share: float = 0.75
     ) -> Writer:
-        """Make a writer of a heading over a text that is not the person's."""
+        """Return a writer of a heading with a text below it. The text must not be the person's."""
 
         def write(tokens: int) -> str:
-            room = tokens - self.measure(heading) - _BREAK_TOKENS
-            if room < 2 * _GAP_TOKENS and self.measure(excerpt.start[:_MEASURED_START]) > room:
+            room = tokens - self.count_tokens(heading) - _BREAK_TOKENS
+            if room < 2 * _GAP_TOKENS and self.count_tokens(excerpt.start[:_MEASURED_START]) > room:
                 return heading if room >= 0 else ""
-            text = self.verbatim(excerpt, room, seq, start_share=start_share)
-            return self.first(f"{heading}\n{escape_labels(text)}", tokens)
+            text = self.multiline(excerpt, room, seq, start_share=start_share)
+            return self.start_of(f"{heading}\n{escape_labels(text)}", tokens)
 
         return write
 
-    def listing(self, heading: str, items: Sequence[str], *, separator: str = "\n- ") -> Writer:
-        """Make a writer of a heading over as many of the items as fit. They are quoted already."""
+    def list_writer(self, heading: str, items: Sequence[str], *, separator: str = "\n- ") -> Writer:
+        """Return a writer of a heading with as many items as fit. They must be masked already."""
 
         def write(tokens: int) -> str:
             shown: list[str] = []
-            room = tokens - self.measure(heading) - _MORE_TOKENS
+            room = tokens - self.count_tokens(heading) - _MORE_TOKENS
             for item in items:
-                room -= self.measure(separator + item) + 1
+                room -= self.count_tokens(separator + item) + 1
                 if room < 0:
                     break
                 shown.append(item)
@@ -135,37 +156,38 @@ class Quoter:
 
         return write
 
-    def sentence(self, text: str) -> Writer:
-        """Make a writer of a text that is shown whole or not at all."""
-        return lambda tokens: text if self.measure(text) <= tokens else ""
+    def fixed_writer(self, text: str) -> Writer:
+        """Return a writer of a text that is shown whole or not at all."""
+        return lambda tokens: text if self.count_tokens(text) <= tokens else ""
 
-    def fill(self, items: Sequence[Item], tokens: int) -> list[str]:
+    def write_items(self, items: Sequence[Item], tokens: int) -> list[str]:
         """Return each item's text. If together they exceed `tokens`, the largest are shortened."""
-        drafts = [item.write(min(item.most_tokens, tokens)) for item in items]
-        sizes = [self.measure(draft) + _BREAK_TOKENS if draft else 0 for draft in drafts]
-        cap = common_cap([(0, size) for size in sizes], tokens)
+        drafts = [item.write(min(item.max_tokens, tokens)) for item in items]
+        sizes = [self.count_tokens(draft) + _BREAK_TOKENS if draft else 0 for draft in drafts]
+        cap = largest_cap([(0, size) for size in sizes], tokens)
         return [
             draft if size <= cap else item.write(cap - _BREAK_TOKENS)
             for item, draft, size in zip(items, drafts, sizes, strict=True)
         ]
 
-    def first(self, text: str, tokens: int) -> str:
+    def start_of(self, text: str, tokens: int) -> str:
         """Return as much of a text's start as fits."""
         tokens = max(0, tokens)
         text = text[: self._characters_in(tokens)]
-        while self.measure(text) > tokens:
-            text = text[: len(text) * tokens // self.measure(text)]
+        while self.count_tokens(text) > tokens:
+            text = text[: len(text) * tokens // self.count_tokens(text)]
         return text
 
-    def last(self, text: str, tokens: int) -> str:
+    def end_of(self, text: str, tokens: int) -> str:
         """Return as much of a text's end as fits."""
-        return self.first(text[::-1], tokens)[::-1]
+        return self.start_of(text[::-1], tokens)[::-1]
 
     def _characters_in(self, tokens: int) -> int:
         """Return the most characters that these tokens can hold."""
-        return max(1, int(tokens * self._characters_a_token))
+        return max(1, int(tokens * self._characters_per_token))
 
     def _masked_start(self, excerpt: Excerpt) -> str:
+        """Mask an excerpt's start, and drop the margin in which a secret may be cut in two."""
         masked = self.mask(excerpt.start)
         return masked if excerpt.is_whole else masked[: -MARGIN // 2]
 
@@ -174,10 +196,11 @@ class Quoter:
         return masked if excerpt.is_whole else masked[MARGIN // 2 :]
 
 
-def common_cap(ranges: Sequence[tuple[int, int]], total: int) -> int:
-    """Return the largest cap at which items of these least and full sizes fit in the total.
+def largest_cap(ranges: Sequence[tuple[int, int]], total: int) -> int:
+    """Return the largest size limit under which all items together fit in `total`.
 
-    Full sizes of 10, 50 and 80 in a total of 100 give a cap of 45, since 10 + 45 + 45 is 100.
+    Each item is a pair of its smallest and its full size. Full sizes of 10, 50 and 80 in a total of
+    100 give a limit of 45, since 10 + 45 + 45 is 100.
     """
 
     def size_at(cap: int) -> int:
@@ -187,11 +210,11 @@ def common_cap(ranges: Sequence[tuple[int, int]], total: int) -> int:
     return bisect_right(range(1, largest + 1), total, key=size_at)
 
 
-def _to_break(text: str, separator: str) -> str:
-    """Drop a broken word or line from the end of a text, unless that is much of it."""
-    position = text.rfind(separator, max(len(text) * 3 // 4, len(text) - _LONGEST_SCRAP))
+def _drop_partial_end(text: str, separator: str) -> str:
+    """Drop a partial word or line from the end of a text, unless that is much of the text."""
+    position = text.rfind(separator, max(len(text) * 3 // 4, len(text) - _LONGEST_FRAGMENT))
     return text[:position] if position > 0 else text
 
 
-def _from_break(text: str, separator: str) -> str:
-    return _to_break(text[::-1], separator)[::-1]
+def _drop_partial_start(text: str, separator: str) -> str:
+    return _drop_partial_end(text[::-1], separator)[::-1]

@@ -1,4 +1,9 @@
-"""Gathering from a log all that an anchor or a drafted checkpoint may need."""
+"""Collects from a session's log everything that a rollover may need to tell the agent.
+
+A `Recap` is called with each event as the log is read. It pairs tool calls with their results, and
+passes everything on to the journal of what was said and done, and to the state of the work. The
+*anchor*, the message that opens a new window, is later written from those two.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -9,8 +14,8 @@ from ctxtray.logs import events as ev
 from ctxtray.logs.calls import Outcome, ToolCall
 from ctxtray.rules.carry.journal import Journal
 from ctxtray.rules.carry.keeps import SentKeeps
-from ctxtray.rules.carry.scope import RefusedContent, Scope
-from ctxtray.rules.carry.state import State
+from ctxtray.rules.carry.scope import QuoteScope, RefusedContent
+from ctxtray.rules.carry.work_state import WorkState
 from ctxtray.rules.session.state import Node
 
 _PASTE_TOKENS = 2000  # a longer message of the person's counts as a paste
@@ -27,9 +32,10 @@ class EarlierSession(NamedTuple):
 
 
 class Recap:
-    """Collects a session's journal and the state of its work, as a listener of a `Tracker`.
+    """A session's journal and the state of its work. It is used as a listener of a `Tracker`.
 
-    It reads the original events and never an anchor, so repeated rollovers lose nothing.
+    It is built from the original events and never from an earlier anchor, so nothing decays over
+    repeated rollovers.
     """
 
     def __init__(self, journal: Journal | None = None) -> None:
@@ -40,7 +46,7 @@ class Recap:
         self.earlier: list[EarlierSession] = []
         """The sessions that it continues, oldest first, once `archive.lineage` has read them."""
         self._awaits_own_reply = False
-        self.state = State()
+        self.state = WorkState()
         self.refused = RefusedContent()
         self.keeps = SentKeeps()
         self.title: str | None = None
@@ -50,15 +56,17 @@ class Recap:
         self._step_seq = -1
 
     def __call__(self, event: ev.Event, removed: Sequence[Node]) -> None:
+        """Take in the next event, with the messages that it has removed from the window."""
         match event:
             case ev.Other():
                 return
             case ev.Message():
-                self._replace(event, removed)
+                self._follow_removal(event, removed)
                 self._add_message(event)
                 self.refused.add(event, removed)
                 self.keeps.add(event, removed)
-            case ev.Dispatch():  # it is no message, so it goes by the seq of its `run_code` step
+            case ev.Dispatch():
+                # A call inside `run_code` has no message of its own, so it gets its step's seq.
                 call = calls.read_call(event.name, event.arguments)
                 outcome = calls.read_outcome(call, event.result, is_error=event.is_error)
                 self._add_call(self._step_seq, call, outcome)
@@ -66,14 +74,15 @@ class Recap:
                 self._add_event(event)
                 self.state.add_event(event, self.journal.turn)
 
-    def scope(self, archived: Sequence[Node] = (), tail: Sequence[Node] = ()) -> Scope:
-        """Return what an anchor may quote after this cut. By default, nothing stays in view."""
+    def scope(self, archived: Sequence[Node] = (), tail: Sequence[Node] = ()) -> QuoteScope:
+        """Return what an anchor may quote if `archived` leaves the window and `tail` stays."""
         shortened = {node.original for node in tail if node.original != node.seq}
         gone = {node.original for node in archived} | shortened
         tail_from = min((node.original for node in tail), default=sys.maxsize)
-        return Scope(tail_from, gone, *self.refused.ranges(), self._unread_pastes(archived))
+        return QuoteScope(tail_from, gone, *self.refused.ranges(), self._unread_pastes(archived))
 
     def _unread_pastes(self, archived: Sequence[Node]) -> set[int]:
+        """Return the seqs of the person's long messages that the model has not answered."""
         if self.refused.is_refused:
             return set()
         unread = (node for node in archived if node.role == "person" and node.seq > self._step_seq)
@@ -110,7 +119,7 @@ class Recap:
         is_own_reply = self._awaits_own_reply and message.role == "assistant" and not message.usage
         if message.role in ("assistant", "person"):
             self._awaits_own_reply = False
-        if is_own_reply:  # the bridge's answer to that anchor is none of the agent's words
+        if is_own_reply:  # a continued session opens with a fixed reply of ours, not the agent's
             return
         if link:
             self.continues = link
@@ -129,7 +138,7 @@ class Recap:
             self.state.add_message(message)
             if message.role == "person":
                 self.journal.add_person(message)
-            elif _steers(message):
+            elif _is_request(message):
                 self.journal.add_injected(message)
 
     def _add_result(self, result: ev.Message) -> None:
@@ -152,8 +161,8 @@ class Recap:
         for path in calls.changed_files(call, outcome):
             self.state.add_changed_file(seq, calls.absolute_path(path[:_LONGEST_PATH], self._cwd))
 
-    def _replace(self, message: ev.Message, removed: Sequence[Node]) -> None:
-        """Follow a message that has taken prompts of the person's off the surface."""
+    def _follow_removal(self, message: ev.Message, removed: Sequence[Node]) -> None:
+        """Update the journal if `message` has replaced messages of the person's in the window."""
         prompts = [node for node in removed if node.role == "person"]
         if not prompts:
             return
@@ -172,8 +181,8 @@ class Recap:
         self.state.withdraw(seqs)
 
 
-def _steers(message: ev.Message) -> bool:
-    """Tell whether an injected message asks something of the agent, and is no mere context."""
+def _is_request(message: ev.Message) -> bool:
+    """Return whether a message from dsh or a plugin asks for something, unlike mere context."""
     if message.role != "injected" or message.replaces or not message.text.strip():
         return False
     if message.source == ev.OWN_SOURCE:  # all our other notices are about the window that ends

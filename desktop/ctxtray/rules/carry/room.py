@@ -1,4 +1,4 @@
-"""How much a new window can take."""
+"""Works out how many tokens a new context window has room for, and estimates messages' sizes."""
 
 from collections.abc import Callable, Sequence
 from copy import copy
@@ -12,10 +12,14 @@ from ctxtray.rules.session.state import Node, Session
 from ctxtray.settings import Settings
 
 LEAST_BUDGET = 2000
+"""The fewest tokens that a rollover carries, however small the window or the setting is."""
 
-_KEEPS_IN_UNKNOWN_WINDOW = 16_000  # as in a first request; half of a small model's window
-_FULLEST_START = 0.75  # of the way to the line; a fuller window would soon roll over again
-_SAFE_SHARE = 0.95  # of the largest request, since our count is an estimate
+# Before the first request the model's window is unknown. This is half of a small model's window.
+_KEEPS_IN_UNKNOWN_WINDOW = 16_000
+# A new window starts at most this full, or it would soon roll over again.
+_FULLEST_START = 0.75
+# Our counts are estimates, so only this share of the provider's limit is used.
+_SAFE_SHARE = 0.95
 _RATE_SAMPLE = 10**6  # a weight so large that rounding its tokens does not change the rate
 
 
@@ -26,15 +30,15 @@ class Room(Struct, frozen=True):
     """
 
     budget: int
-    """For all that crosses the cut."""
+    """How much is carried over from the old window, as the settings ask."""
     comfortable: int
     """The most that a window can start with, and not need another rollover soon."""
     capacity: int
     """The most that the provider will take."""
     overfull: bool
-    """The live window is past its limit."""
+    """Whether the current window is already past its limit."""
     max_keep_tokens: int
-    """The most that is sent of the keeps. They may have been added in a larger window."""
+    """The limit for the keeps, the person's standing rules, in a request."""
 
     @property
     def for_keeps(self) -> int:
@@ -45,20 +49,21 @@ class Room(Struct, frozen=True):
 def room_for(session: Session, settings: Settings, lines: Lines, incoming: int = 0) -> Room:
     """Return the room in the window that a rollover would open now.
 
-    `incoming` is the size of input that is about to join the window.
+    `lines` holds the current window's thresholds. `incoming` is the size of input that dsh is about
+    to add, and that the log does not show yet.
     """
     likely = session.likely_tokens + incoming
     next_lines = lines_after_cut(session, settings, lines, likely)
-    line = next_lines.rollover_line
+    rollover_at = next_lines.rollover_line
     conversation = session.surface[1:] if session.head else session.surface
-    fixed = tokens_after(session, conversation, anchor=(0, 0))
-    if line <= fixed + LEAST_BUDGET:  # no new window could stay under such a line
-        line = next_lines.ceiling
+    empty_window = tokens_after(session, conversation, anchor=(0, 0))
+    if rollover_at <= empty_window + LEAST_BUDGET:  # no new window could stay that small
+        rollover_at = next_lines.ceiling
     budget = carry_budget(next_lines.limit, settings)
     return Room(
         budget=budget,
-        comfortable=int((line - fixed) * _FULLEST_START) - incoming,
-        capacity=int(next_lines.ceiling * _SAFE_SHARE) - fixed - incoming,
+        comfortable=int((rollover_at - empty_window) * _FULLEST_START) - incoming,
+        capacity=int(next_lines.ceiling * _SAFE_SHARE) - empty_window - incoming,
         overfull=is_overfull(session, settings, lines, likely),
         max_keep_tokens=budget if lines.window else max(budget, _KEEPS_IN_UNKNOWN_WINDOW),
     )
@@ -77,7 +82,11 @@ def tokens_of(session: Session, nodes: Sequence[Node]) -> int:
 
 
 def tokens_after(session: Session, archived: Sequence[Node], anchor: tuple[int, int]) -> int:
-    """Return what `likely_tokens` will be once an anchor of this weight replaces these nodes."""
+    """Estimate the next request's size if an anchor replaced the `archived` messages.
+
+    `anchor` is the anchor's size as two counts, for Latin and for CJK text. The result includes the
+    context that dsh sends again after every rollover.
+    """
     estimator = copy(session.estimator)
     estimator.remove(sum(node.narrow for node in archived), sum(node.wide for node in archived))
     estimator.add(*anchor)

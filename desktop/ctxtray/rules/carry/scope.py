@@ -1,4 +1,10 @@
-"""Which events an anchor may quote."""
+"""Decides which events of the log an anchor may quote.
+
+The anchor is the message that replaces the archived messages in a rollover. It must not repeat the
+*tail*, the newest messages, which stay in the window. Nor may it quote what the provider has
+refused, since the next request would be refused too. Events are named by *seq*, their number in the
+log.
+"""
 
 from collections.abc import Container, Sequence
 
@@ -12,8 +18,8 @@ from ctxtray.rules.session.state import Node
 _HARMLESS_GROWTH = 4000  # tokens beyond the largest accepted request, such as a small anchor's
 
 
-class Scope(Struct, frozen=True):
-    """What one anchor may quote: every event but those in the tail, and those that were refused."""
+class QuoteScope(Struct, frozen=True):
+    """What one anchor may quote: every event but those in the tail or that were refused."""
 
     tail_from: int
     """The first seq of the tail, which stays in the model's view."""
@@ -44,10 +50,14 @@ class Scope(Struct, frozen=True):
 
 
 class RefusedContent:
-    """Tracks what a provider may object to. Quoting that would block the session again.
+    """Follows a log to find the messages that a provider may have refused.
 
-    A cut first leaves out what the model and its tools added since the last accepted request. The
-    person's words are suspected only if the request after such a cut is refused too.
+    A provider does not say which message it objects to, so each rollover widens the suspicion:
+
+    1. The first leaves out what the model and its tools added since the last accepted request.
+    2. If the request after it is refused too, the next also leaves out the person's messages that
+       were new in the first refused request.
+    3. After that, all of the person's messages since the last accepted request are left out.
     """
 
     def __init__(self) -> None:
@@ -59,57 +69,59 @@ class RefusedContent:
         self._accepted_route: tuple[str, str] | None = None
         self._tokens = 0
         self._accepted_tokens = 0
-        self._start_over()
+        self._clear_suspicion()
 
-    def _start_over(self) -> None:
+    def _clear_suspicion(self) -> None:
         self._prompts: list[int] = []
         """The person's messages that the provider has not accepted."""
         self._first_refused: list[int] | None = None
         """Those of them that were in the first refused request."""
         self._suspects: list[int] = []
-        self._cuts = 0
+        self._rollovers = 0
+        """How many rollovers have followed a refusal since the last accepted request."""
         self.is_refused = False
-        """The last request may have been refused for its content, and no cut has come since."""
+        """Whether the last request may have been refused for content still in the window."""
 
     def add(self, message: ev.Message, removed: Sequence[Node]) -> None:
-        """Follow a message that has joined the surface in place of these nodes."""
+        """Record a message that has entered the window in place of the `removed` ones."""
         if message.role == "assistant":
             self._accepted_seq = self._last_seq
             self._accepted_route = self._route
             self._accepted_tokens = max(self._accepted_tokens, self._tokens)
-            self._start_over()
+            self._clear_suspicion()
         elif message.role == "person":
             self._prompts.append(message.seq)
         elif message.role in ("anchor", "summary") and self.is_refused:
             self._output, self._words = self.ranges()
             self.is_refused = False
             if message.role == "anchor":  # a summary keeps the newest steps, which stay suspect
-                self._cuts += 1
+                self._rollovers += 1
         self._last_seq = message.seq
         self._tokens += meter_tokens(message) - sum(node.tokens for node in removed)
 
     def change_route(self, header: ev.RequestHeader) -> None:
-        """Follow the model of the coming requests. Another one has refused nothing yet."""
+        """Record the model of the coming requests. A new model has refused nothing yet."""
         route = (header.provider, header.model)
         if route != self._route:
             self._route = route
             self._accepted_tokens = 0
-            self._cuts = 0
+            self._rollovers = 0
 
     def refuse(self, error: ev.RequestError) -> None:
-        """Follow a request that has failed."""
+        """Record a failed request, and decide which of the person's messages are now suspected."""
         kind = kind_of(error, model_has_answered=self._accepted_route == self._route)
         self.is_refused = kind in MAY_BE_CONTENT
         if not self.is_refused:
             return
         if self._first_refused is None:
             self._first_refused = list(self._prompts)
-        cuts_in_vain = self._cuts
+        failed_rollovers = self._rollovers
         if kind == "unknown" and self._tokens > self._accepted_tokens + _HARMLESS_GROWTH:
-            cuts_in_vain -= 1  # the size may be the cause, and only the second cut rules that out
-        if cuts_in_vain <= 0:
+            # The request's size may be the cause, and only a second rollover rules that out.
+            failed_rollovers -= 1
+        if failed_rollovers <= 0:
             self._suspects = []
-        elif cuts_in_vain == 1:
+        elif failed_rollovers == 1:
             self._suspects = self._first_refused
         else:
             self._suspects = list(self._prompts)

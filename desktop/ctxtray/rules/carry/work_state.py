@@ -1,4 +1,9 @@
-"""The state of the work: what stood in the old window, and dsh does not bring back by itself."""
+"""Collects the state of the work: the plan, the todos, loaded skills, changed files and the like.
+
+These are in the model's view before a rollover, and dsh does not send them again after it. So they
+are recorded here as the log is read, and `state_writers` puts them into the new window. A *seq* is
+an event's number in the log.
+"""
 
 import re
 from collections.abc import Container
@@ -14,11 +19,12 @@ from ctxtray.rules.carry.excerpts import Excerpt
 K = TypeVar("K")
 V = TypeVar("V")
 
-_TEXT_ENDS = (80_000, 20_000)  # characters
-_MOST_ITEMS = 24
-_MOST_FILES = 1000
+_TEXT_ENDS = (80_000, 20_000)  # the characters stored of the start and the end of a long text
+_MAX_ITEMS = 24
+_MAX_FILES = 1000
 _SKILL_NAME = re.compile(r'<skill_content name="([^"\n]{1,200})"')
 _SKILL_NAME_REACH = 2000
+# A heading in dsh's notice of AGENTS.md files, such as "Updated instructions from: src/AGENTS.md".
 _INSTRUCTIONS = re.compile(
     r"^(?:(?:Additional|Updated) instructions from|(Instructions removed)): (.+)$", re.MULTILINE
 )
@@ -36,7 +42,7 @@ class Document(Struct, frozen=True):
         return cls(seq, Excerpt.of(text, *_TEXT_ENDS))
 
 
-class State:
+class WorkState:
     """Collects the plan, the goal, the todos and the like, and keeps the newest of each kind."""
 
     def __init__(self) -> None:
@@ -44,21 +50,22 @@ class State:
         self.plan_turn = 0
         self.goal: ev.GoalChanged | None = None
         self.summary: Document | None = None
-        """The last one that dsh's model wrote."""
+        """The last summary that dsh had its model write."""
         self.todos: ev.Todos | None = None
         self.todos_turn = 0
         self.todos_ending = ""
         """How the turn of the todos ended, if it has."""
         self.person_seq = -1
-        """Of the person's last message."""
+        """The seq of the person's last message."""
         self.skills: dict[str, Document] = {}
         self.instructions: dict[str, Document] = {}
         """The nested AGENTS.md files, by path."""
         self.jobs: dict[str, ev.JobChanged] = {}
         self.attachments: dict[int, list[ev.Block]] = {}
         self.note_writes: dict[int, str] = {}
+        """The texts that the agent has saved as notes, by the seq of the call."""
         self.changed_files: dict[str, int] = {}
-        """Each with the seq of its last change, the newest last."""
+        """The seq of each file's last change, by path, the newest last."""
 
     @property
     def unfinished_todos(self) -> list[ev.Todo]:
@@ -96,7 +103,7 @@ class State:
 
     def add_changed_file(self, seq: int, path: str) -> None:
         """Record that a call has changed a file."""
-        _remember(self.changed_files, path, seq, _MOST_FILES)
+        _remember(self.changed_files, path, seq, _MAX_FILES)
 
     def add_event(self, event: ev.Event, turn: int) -> None:
         """Take in an event that is no message."""
@@ -138,7 +145,7 @@ class State:
                 _remember(self.instructions, path, Document.of(seq, content.strip()))
 
 
-def _remember(items: dict[K, V], key: K, value: V, most: int = _MOST_ITEMS) -> None:
+def _remember(items: dict[K, V], key: K, value: V, most: int = _MAX_ITEMS) -> None:
     """Put an item last, and drop the first if there are then too many."""
     items.pop(key, None)
     items[key] = value
