@@ -1,11 +1,10 @@
 """Keeping the old CHECKPOINT.md when a shell, or anything else, replaces it."""
 
 import errno
-import os
 
 import pytest
 
-from ctxtray.engine import protocol
+from ctxtray.engine import checkpoint_guard, protocol
 
 WRITE = "echo New. > CHECKPOINT.md"
 
@@ -85,8 +84,37 @@ def test_a_copy_that_fails_is_reported_and_tried_again(rig, session, checkpoint,
     checkpoint.write_text("New.")
     session.end_turn()
     with monkeypatch.context() as patch:
-        patch.setattr(os, "replace", full_disk)
+        patch.setattr(checkpoint_guard, "keep_copy", full_disk)
         session.idle(turn_ended=True)
     assert copies(checkpoint) == []
     session.idle()
     assert (copies(checkpoint), rig.incidents()) == (["Mine."], ["error"])
+
+
+def test_a_script_whose_call_names_no_checkpoint(session, checkpoint):
+    session.step()
+    checkpoint.write_text("New.")
+    session.end_turn()
+    session.idle(turn_ended=True)
+    assert copies(checkpoint) == ["Mine."]
+
+
+def test_a_job_that_writes_after_the_turn(session, checkpoint):
+    session.step()
+    session.event("job/registered", {"jobId": "j1", "kind": "bash", "label": "make report"})
+    session.end_turn()
+    session.idle(turn_ended=True)
+    checkpoint.write_text("New.")
+    session.start_turn()
+    session.step()
+    assert copies(checkpoint) == ["Mine."]
+
+
+def test_what_the_person_writes_during_a_turn_is_no_draft(session, checkpoint):
+    session.step()
+    checkpoint.write_text("Mine, edited.")
+    session.step()
+    announce(session)
+    checkpoint.write_text("New.")
+    session.step()
+    assert "Mine, edited." in copies(checkpoint)

@@ -1,7 +1,7 @@
 """Keeping the old text of any CHECKPOINT.md that the agent replaces, whatever asked it to.
 
-A file is read before a tool can change it, and copied only once it has changed. So a tool that
-merely reads it leaves nothing behind in the person's repository.
+The working folder's file is read at every step, and any other before a call that names it. A file is
+copied only once it has changed, so reading it leaves nothing behind in the person's repository.
 """
 
 import os
@@ -35,7 +35,9 @@ class CheckpointGuard:
     def __init__(self) -> None:
         self._watched: dict[Path, OldCheckpoint] = {}
         self._drafts: set[bytes] = set()
-        """What the agent has written since it last rested, which needs no copy."""
+        """What the agent has written in this turn, which needs no copy."""
+        self.agent_is_writing = False
+        """A call in this step names a checkpoint. Any other change may be the person's own."""
 
     def watch(self, paths: Iterable[Path]) -> None:
         """Remember what these files hold now."""
@@ -53,14 +55,20 @@ class CheckpointGuard:
                 continue
             if old.content not in self._drafts and path.parent.is_dir():
                 keep_copy(path, old)
-            if new:
+            if new and self.agent_is_writing:
                 self._drafts.add(new.content)
             del self._watched[path]
 
-    def rest(self) -> None:
-        """Stop watching, since the next change may be the person's own."""
-        self._watched.clear()
+    def rest(self, *, jobs_run: bool) -> None:
+        """End the turn. Unless a job may still write, the next change is the person's own."""
         self._drafts.clear()
+        if not jobs_run:
+            self._watched.clear()
+
+
+def in_own_folders(session: Session) -> list[Path]:
+    """Return the checkpoints of the folder in which the session works, and of its project."""
+    return [utf8_path(folder) / FILE_NAME for folder in {session.cwd, session.project} if folder]
 
 
 def within_reach(call: ToolCall, session: Session) -> Iterator[Path]:

@@ -5,7 +5,7 @@ import json
 from ctxtray.clock import now_ms
 from ctxtray.connection.engine_state import Measurement
 from ctxtray.engine import automatic, inbox_handlers, slash, standing_keeps
-from ctxtray.engine.checkpoint_guard import within_reach
+from ctxtray.engine.checkpoint_guard import in_own_folders, within_reach
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive, Execute, Hook, Idle, Overflow, SlashCommand, Step
 from ctxtray.files import explain
@@ -57,7 +57,9 @@ def is_stale(context: HookContext) -> bool:
 def _guard_checkpoints(context: HookContext) -> None:
     """Copy the checkpoints that have been replaced, and watch those that a coming call may."""
     hook = context.hook
+    session = context.session
     guard = context.loaded.checkpoints
+    jobs_run = bool(session.work.jobs)
     try:
         guard.keep_replaced()
     except OSError as error:  # it stays watched, so the next hook tries again
@@ -65,10 +67,15 @@ def _guard_checkpoints(context: HookContext) -> None:
         context.report("error", message.format(cause=explain(error)), "checkpoint")
     else:
         if isinstance(hook, Idle) and hook.turn_ended and hook.idle:
-            guard.rest()
-    if isinstance(hook, Execute) and context.session.cwd:
+            guard.rest(jobs_run=jobs_run)
+    if isinstance(hook, Step) or jobs_run:
+        guard.watch(in_own_folders(session))
+    if isinstance(hook, Step | Idle):
+        guard.agent_is_writing = False
+    elif isinstance(hook, Execute) and session.cwd:
+        guard.agent_is_writing = True
         call = read_call(hook.name, json.dumps(hook.arguments))
-        guard.watch(within_reach(call, context.session))
+        guard.watch(within_reach(call, session))
 
 
 def _dispatch(context: HookContext) -> Directive:

@@ -2,13 +2,12 @@
 
 from msgspec.structs import replace
 
-from ctxtray.commands.handoff import FILE_NAME
 from ctxtray.commands.inbox import Command, Inbox, RolloverCommand, new_command
 from ctxtray.engine import inbox_handlers, keep_command, skills
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive, SlashCommand
 from ctxtray.errors import CtxtrayError
-from ctxtray.files import explain, utf8_path
+from ctxtray.files import explain
 from ctxtray.i18n import _
 from ctxtray.logs.dialect import Json
 from ctxtray.rules.carry.inputs import checked_focus
@@ -101,7 +100,6 @@ def _handoff(context: HookContext, slash: SlashCommand) -> Directive:
     """Have CHECKPOINT.md written. Words such as "resume" go to the agent, and we write nothing."""
     words = slash.input.strip()
     if words:
-        context.loaded.checkpoints.watch([utf8_path(context.session.cwd or "") / FILE_NAME])
         text = f"[ctxtray] The person typed: /handoff {words}\n\n{skills.handoff()}"
         followup = context.message(Notice("handoff", "/handoff", text))
         return Directive(reply="✅ " + _("Passed on to the agent."), followup=followup)
