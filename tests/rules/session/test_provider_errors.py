@@ -48,6 +48,9 @@ OVERFLOWS = {
     "Total tokens of multi-modal content and text exceed max message tokens": None,
     "Prompt tokens limit exceeded: 270000 > 163840": None,
     "Prompt 超长": None,
+    "length of prompt_tokens (51353) must be less than max_seq_len (32768).": 32_768,
+    "Total tokens of image and text exceed max message tokens": None,
+    "max_tokens must be at least 1, got -160": None,
 }
 
 
@@ -91,3 +94,23 @@ def test_an_overflow_is_known_by_its_words_and_gives_the_window_that_it_names(wo
 )
 def test_the_kind_of_an_error(error, answered, kind):
     assert kind_of(error, model_has_answered=answered) == kind
+
+
+@pytest.mark.parametrize(
+    ("words", "kind"),
+    [
+        ("messages.23.content.2: Invalid `data` in `redacted_thinking` block", "signature"),
+        ("The request was rejected because it was considered high risk", "content"),
+        # The rest are made up, in the manner of real ones.
+        ("total message size 5943865 exceeds limit 2097152", "too-large"),
+        ("Prompt must be fewer than 32768 tokens", "too-large"),
+        ("请求的token长度超出模型最大限制", "too-large"),
+        ("The input may contain sensitive information.", "content"),
+        ("You exceeded your monthly token limit", "other"),
+        ("Invalid max_tokens value, the valid range is [1, 8192]", "other"),
+        ("This organization has been disabled.", "other"),
+        ("Invalid 'input[4].call_id': string too long.", "unknown"),
+    ],
+)
+def test_other_wordings_of_a_400(words, kind):
+    assert kind_of(RequestError(words, "INVALID_REQUEST", 400), model_has_answered=True) == kind

@@ -54,21 +54,25 @@ _NAMED_WINDOW = _any_of(
     rf"range of input length should be \[1, ?{_SIZE}",  # Alibaba
     # Text Generation Inference: huggingface/text-generation-inference, issues 695 and 835
     rf"inputs\W.{{0,40}}must (?:be <=|have less than) {_SIZE}",
+    rf"less than max_seq_len \({_SIZE}",  # SiliconFlow: langgenius/dify, issue 19394
 )
 # Providers word an overflow in ever new ways, but each says that the input is too much.
 _INPUT = (
-    r"(?:\b(?:inputs?|prompts?|context|messages|conversation|history|total tokens|request size)"
-    r"(?![a-z])|输入|上下文|提示词|对话|消息)"
+    r"(?:\b(?:inputs?|prompts?|context|messages|conversation|history|total tokens|sequence length"
+    r"|(?:request|message) (?:size|body)|content.length)(?![a-z])"
+    r"|输入|上下文|提示词|对话|消息|tokens? ?(?:数|总数|长度))"
 )
 _TOO_MUCH = (
     r"(?:exceed|too (?:long|large|big)|overflow|(?:longer|larger|greater) than"
-    r"|(?:over|above|beyond) the (?:\w+ )?(?:limit|max)|超[长过出限]|[过太]长)"
+    r"|(?:over|above|beyond) the (?:\w+ )?(?:limit|max)|超[长过出限]|[过太]长"
+    r"|(?:at most|up to|(?:less|fewer|more) than) [\d,]{4,} tokens|supports up to \d{4})"
 )
 _TOO_LARGE = _any_of(
     r"context[ _](?:length|window|size)",  # Ollama says by how much, and so names no window
     rf"{_INPUT}.{{0,60}}{_TOO_MUCH}|{_TOO_MUCH}.{{0,40}}{_INPUT}",
     r"(?:token count|number of tokens).{0,40}exceed",
     r"reduce the length of the messages|too many tokens|token limit",
+    r"max_tokens must be at least 1, got -",  # no room is left: vllm-project/vllm, issue 5700
     r"^413\b|(?:request|payload|entity|body)[ _]too[ _]large|length limit exceeded",
 )
 _CONTENT_FILTER = _any_of(
@@ -77,25 +81,39 @@ _CONTENT_FILTER = _any_of(
     r"data_?inspection_?failed|inappropriate content",
     r"content violates",  # xAI: UKGovernmentBEIS/inspect_ai, pull request 2267
     r"content was flagged",  # OpenAI: CyberStrikeus/CyberStrike, issue 111
-    r"content[ _](?:filter|policy)",
+    r"considered high risk",  # Kimi: 666ghj/BettaFish, issue 228
+    r"(?:text|image) is sensitive",  # NousResearch/hermes-agent, pull request 41110
+    r"content[ _](?:filter|(?:management )?policy)|(?:unsafe|sensitive) (?:content|information)",
+    r"(?:prompt|input) was flagged|(?:不安全|敏感)(?:内容|信息|词)",
 )
 # Anthropic: anomalyco/opencode, issue 48637
 _SIGNATURE = _any_of(
     r"signature.{0,40}(?:thinking|thought)|(?:thinking|thought).{0,40}signature",
-    r"thinking.{0,80}(?:cannot be modified|bound to a different)",
+    r"thinking.{0,80}(?:cannot be modified|bound to a different|must match)",
+    r"invalid .data. in .redacted_thinking",  # anthropics/claude-code, issue 56708
 )
-_THROTTLED = _any_of(r"throttling|rate.?limit|too many requests|per (?:min|hour|day)|\bTPM\b")
-_ACCOUNT = _any_of(r"balance|credit|quota|billing|arrearage|api.key")
+_THROTTLED = _any_of(
+    r"throttling|rate.?limit|too many requests|per (?:min|hour|day)|\bTPM\b|please wait",
+    r"\b(?:hour|dai|week|month)ly\b.{0,30}limit|usage limit",
+)
+_ACCOUNT = _any_of(
+    r"balance|credit|quota|billing|arrearage|api.key|budget has|subscription|余额|额度|欠费",
+    r"(?:account|organi[sz]ation).{0,30}(?:disabled|suspended)|(?:location|region).{0,30}supported",
+)
 _SETUP = _any_of(
     r"model.{0,80}(?:not.(?:exist|found|supported|available|a valid)|deprecated|decommissioned)",
     r"(?:unknown|invalid|unsupported|no such|not a valid|supported(?: API)?).(?:model|parameter)",
     r"模型.{0,40}不存在",
+    r"\b(?:temperature|top_p|reasoning_effort)\b",
+    r"^(?!.*(?:input|prompt|context)).*\bmax_\w*tokens\b",  # with the input, it may be an overflow
 )
 # These also say that something is exceeded, but not the window.
 _OTHER_LIMIT = _any_of(
     r"deadline|timed? ?out",
-    r"\b(?:image|file|tool name)s?\b.{0,40}(?:exceed|too (?:long|large|big))",
-    r"^\W*max_\w*tokens\b",
+    # "Total tokens of image and text exceed…" is an overflow: bytedance/deer-flow, issue 583.
+    r"\b(?:image|file|tool name)s?\b(?! and text).{0,40}(?:exceed|too (?:long|large|big))",
+    r"^\W*max_\w*tokens\b(?!.{0,30}got -)",
+    r"[._](?:id|name|key)\W{1,4}string too long",
 )
 
 
