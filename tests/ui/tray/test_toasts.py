@@ -7,6 +7,8 @@ from PySide6.QtWidgets import QApplication, QDialog
 from ctxtray.archive.readings import read_session
 from ctxtray.commands.inbox import Inbox, receipt_for
 from ctxtray.commands.receipts import rollover_receipt
+from ctxtray.notes.notebook import Notebook
+from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
 from tests.support.running_tray import QUIET, RED, YELLOW, automatic_engine, offscreen, shown_text
 
@@ -222,10 +224,30 @@ def test_hand_off_asks_first(bench, tmp_path):
     assert checkpoint.is_file()
 
 
-def test_the_red_toast_offers_to_write_notes_first(bench, log):
-    bench.fill(log, RED)
-    bench.click(bench.toasts()[0], "Write notes, then roll over")
+def labels(bench):
+    return [choice.label for window in bench.toasts() for choice in window.toast.choices]
+
+
+@pytest.mark.parametrize(("prompt", "last"), [(YELLOW, "Copy /compact"), (RED, "Hand off…")])
+def test_a_warning_leads_with_writing_notes(bench, log, prompt, last):
+    bench.fill(log, prompt)
+    assert labels(bench) == ["Write notes, then roll over", "Roll over", last]
+    (window,) = bench.toasts()
+    assert [choice.primary for choice in window.toast.choices] == [True, False, False]
+    bench.click(window, "Write notes, then roll over")
     bench.until(lambda: bench.commands() == [("notes-then-rollover", "s1", 1)])
+
+
+def test_with_automatic_rollover_the_one_button_writes_notes_unless_they_are_fresh(
+    bench, log, home
+):
+    with automatic_engine(home):
+        bench.until(lambda: bench.view(log).status.auto)
+        bench.fill(log, 640_000)
+        assert labels(bench) == ["Write notes, then roll over"]
+        Notebook(home, Settings(), "s1").write("plan", "Next: the tests.")
+        log.assistant("Noted.", prompt=640_001)
+        bench.until(lambda: labels(bench) == ["Roll over now"])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ctxtray.commands.inbox import Receipt
@@ -146,33 +146,7 @@ def _activity_toast(model: TrayModel, windows: Windows, view: SessionView, raise
 def _pressure_toast(
     model: TrayModel, windows: Windows, view: SessionView, band: Band, deadline: int
 ) -> Toast:
-    """Return the yellow or the red warning. It urges only if nothing will happen by itself."""
-    dismiss = partial(model.dismiss_toast, view.key)
-    open_panel = partial(windows.open_panel, view.key)
-    phase = button_state(view, model.clock()).phase
-    ready = phase == "ready"
-
-    def copy() -> None:
-        windows.copy_compact()
-        dismiss()
-
-    # When it cannot roll over, the panel gives the reason and the remedy.
-    roll_over = partial(model.ask, view, "rollover") if ready else open_panel
-    enabled = ready or phase == "grey"
-    if not view.urged:
-        choices = [Choice(_("Roll over now"), roll_over, enabled=enabled)]
-    elif band == "handoff":
-        notes_first = partial(model.ask, view, "notes-then-rollover")
-        choices = [
-            Choice(_("Roll over"), roll_over, primary=True, enabled=enabled),
-            Choice(_("Write notes, then roll over"), notes_first, enabled=ready),
-            Choice(_("Hand off…"), partial(windows.hand_off, view)),
-        ]
-    else:
-        choices = [
-            Choice(_("Roll over"), roll_over, primary=True, enabled=enabled),
-            Choice(_("Copy /compact"), copy),
-        ]
+    """Return the warning that the gauge has turned yellow or red."""
     return Toast(
         id=(view.key, band),
         view=view,
@@ -182,11 +156,48 @@ def _pressure_toast(
         text=view.waiting_message or advice_and_outlook(view.status, view.prescription),
         raised_at=deadline - TOAST_MS,
         deadline=deadline,
-        choices=tuple(choices),
-        dismiss=dismiss,
-        open=open_panel,
+        choices=_pressure_choices(model, windows, view, band),
+        dismiss=partial(model.dismiss_toast, view.key),
+        open=partial(windows.open_panel, view.key),
         mute=partial(model.mute, view.key, True),
     )
+
+
+def _pressure_choices(
+    model: TrayModel, windows: Windows, view: SessionView, band: Band
+) -> tuple[Choice, ...]:
+    """Return the buttons of a warning, with the best one first. GNOME shows no more than three.
+
+    The agent remembers much more after a rollover if it has fresh notes, so writing them is the
+    best choice unless it has. If the session will roll over by itself, there is only one button,
+    and it is not highlighted.
+    """
+    phase = button_state(view, model.clock()).phase
+    enabled = phase == "ready"
+    label = _("Roll over") if view.urged else _("Roll over now")
+    if phase == "grey":
+        # A rollover is not possible. The panel gives the reason and the remedy.
+        choices = [Choice(label, partial(windows.open_panel, view.key))]
+    else:
+        choices = [Choice(label, partial(model.ask, view, "rollover"), enabled=enabled)]
+        if view.notes != "fresh":
+            notes_first = partial(model.ask, view, "notes-then-rollover")
+            choices.insert(
+                0, Choice(_("Write notes, then roll over"), notes_first, enabled=enabled)
+            )
+    best, *others = choices
+    if not view.urged:
+        return (best,)
+
+    def copy_compact() -> None:
+        windows.copy_compact()
+        model.dismiss_toast(view.key)
+
+    if band == "handoff":
+        others.append(Choice(_("Hand off…"), partial(windows.hand_off, view)))
+    else:
+        others.append(Choice(_("Copy /compact"), copy_compact))
+    return (replace(best, primary=True), *others)
 
 
 def _rollover_toast(model: TrayModel, windows: Windows, view: SessionView, deadline: int) -> Toast:
