@@ -6,12 +6,15 @@ import time
 import pytest
 
 from ctxtray.archive.catalog import pick
+from ctxtray.archive.readings import read_session
 from ctxtray.clock import now_ms
 from ctxtray.connection.engine_state import BridgeFault, fault_path
 from ctxtray.connection.install import connect, disconnect
 from ctxtray.connection.presence import Presence, PresenceFile, sweep
 from ctxtray.files import write_json
 from ctxtray.live.diagnosis import check_up
+from ctxtray.live.preview import Previewer
+from ctxtray.live.status import read_status
 from ctxtray.rules.status import EngineView
 from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
@@ -209,3 +212,15 @@ def test_a_subagent_in_another_project_keeps_its_parent_working(home, activity):
     engine = engine_with(home, "s1", "child")
     assert activity() == "working"
     engine.close()
+
+
+def test_once_dsh_has_stopped_the_preview_still_starts_from_the_gauge_s_size(home):
+    connect(home)
+    LogWriter(home).fill_to(50_000)
+    ref = pick([home], "s1")
+    counted = EngineView(likely_tokens=50_007, surface_seq=read_session(ref.log).surface_seq)
+    engine = PresenceFile(home)
+    engine.publish(Presence(pid=1, engine_version="1", profile="web", sessions={"s1": counted}))
+    engine.close()
+    assert read_status(ref, Settings()).likely_tokens == 50_007
+    assert Previewer(ref).preview(Settings()).before_tokens == 50_007

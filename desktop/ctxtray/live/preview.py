@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.lineage import add_earlier_sessions
 from ctxtray.archive.tracker import Tracker
-from ctxtray.connection.presence import live_engines, view_of
 from ctxtray.errors import CtxtrayError
+from ctxtray.live.status import engine_view
 from ctxtray.notes.sources import read_sources
 from ctxtray.rules.carry.cut import is_archivable, refusal
 from ctxtray.rules.carry.inputs import RolloverOptions, checked_focus
@@ -61,7 +61,7 @@ class Previewer:
         self._tracker.follow_migration()
         self._tracker.refresh()
         session = self._tracker.session
-        engine = view_of(live_engines(self._home), session.id)
+        engine = engine_view(self._home, session, settings)
         room = room_for(
             session, settings, lines_for(session, settings, engine.host if engine else None)
         )

@@ -39,6 +39,12 @@ def live_status(
     return _status(home, engines, _stand_in(home, engines, settings), session, settings, now)
 
 
+def engine_view(home: DshHome, session: Session, settings: Settings) -> EngineView | None:
+    """Return what an engine has published about a session. `live_status` uses the same."""
+    engines = live_engines(home)
+    return _view(engines, _stand_in(home, engines, settings), session)
+
+
 def status_with_subagents(
     ref: SessionRef, engines: Sequence[Presence], session: Session, settings: Settings
 ) -> Status:
@@ -91,7 +97,7 @@ def _status(
     settings: Settings,
     now: int,
 ) -> Status:
-    view = _last_view(stand_in, session) if stand_in else view_of(engines, session.id)
+    view = _view(engines, stand_in, session)
     return status_of(session, settings, view, dsh_gone=_dsh_is_gone(home, engines, session, now))
 
 
@@ -104,8 +110,15 @@ def _stand_in(home: DshHome, engines: Sequence[Presence], settings: Settings) ->
     return last if last and (settings.auto or not last.presence.auto) else None
 
 
-def _last_view(last: LastEngine, session: Session) -> EngineView | None:
-    """Return what the last engine said of a session, unless a dsh has run it without one since."""
+def _view(
+    engines: Sequence[Presence], last: LastEngine | None, session: Session
+) -> EngineView | None:
+    """Return what the live engines say about a session, or what `last` said if one is given.
+
+    The last engine's figures do not count if dsh has run the session without an engine since.
+    """
+    if last is None:
+        return view_of(engines, session.id)
     if last.ended_at is not None and session.work.turn_started_at > last.ended_at:
         return None
     return view_of([last.presence], session.id)

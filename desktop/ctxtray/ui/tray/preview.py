@@ -97,7 +97,8 @@ class PreviewWindow(QDialog):
         if result is None or result.refusal:
             self._sizes.setText(_("No preview") if problem else _("Reading the session…"))
         else:
-            before = words.count(result.before_tokens)
+            # The gauge's figure is newer than the worker's, and the two must not differ.
+            before = words.count(view.status.likely_tokens or result.before_tokens)
             after = words.count(result.after_tokens)
             self._sizes.setText(
                 _("{before} → about {after} tokens").format(before=before, after=after)
