@@ -7,7 +7,7 @@ from typing import Any
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.readings import read_session
 from ctxtray.clock import now_ms
-from ctxtray.commands import handoff, receipts
+from ctxtray.commands import receipts
 from ctxtray.commands.inbox import (
     Action,
     Command,
@@ -60,9 +60,11 @@ def request(
     command = new_command(
         action, session.id, window_no or session.window_no, focus=checked_focus(focus), **fields
     )
-    is_handoff = isinstance(command, HandOffCommand)
-    if is_handoff and not handoff.agent_can_write(session, status, link, settings):
-        return handoff.write_draft(command, ref, settings)
+    if isinstance(command, HandOffCommand):
+        from ctxtray.commands import handoff  # slow to import, and the tray rarely needs it
+
+        if not handoff.agent_can_write(session, status, link, settings):
+            return handoff.write_draft(command, ref, settings)
 
     # An engine lists a session a moment after dsh has loaded it, so an open turn counts too.
     may_be_running = bool(link.engines) and session.turn is not None

@@ -88,21 +88,13 @@ class Previewer:
         )
 
 
-_previewer = lru_cache(1)(Previewer)
+previewer_for = lru_cache(1)(Previewer)
+"""Returns a session's previewer. The last one is kept, so that a worker reads a log only once."""
 
 
-def preview_again(
-    ref: SessionRef,
-    settings: Settings,
-    *,
-    fresh: bool = False,
-    focus: str = "",
-    private_terms: bool = True,
-) -> Preview:
-    """Preview a session in a worker process, which remembers the last session that it read."""
-    return _previewer(ref).preview(
-        settings, fresh=fresh, focus=checked_focus(focus), private_terms=private_terms
-    )
+def preview_in_worker(ref: SessionRef, settings: Settings, *, fresh: bool, focus: str) -> Preview:
+    """Preview a rollover for the tray's preview window, which runs this in a worker process."""
+    return previewer_for(ref).preview(settings, fresh=fresh, focus=checked_focus(focus))
 
 
 def current_masker() -> Masker | None:

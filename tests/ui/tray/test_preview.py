@@ -1,4 +1,6 @@
 import multiprocessing
+import subprocess
+import sys
 
 import pytest
 from PySide6.QtCore import Qt
@@ -97,12 +99,18 @@ def test_the_panel_opens_no_keyring_and_its_worker_ends_when_it_closes(bench, lo
     )
     panel = bench.start().panel
     bench.until(lambda: any("→" in button.text() for button in panel.findChildren(QAbstractButton)))
-    assert {job.keywords["private_terms"] for job in jobs if job.func is preview.preview_again} == {
-        False
-    }
+    monkeypatch.setattr(preview, "current_masker", lambda: pytest.fail("It opens the keyring."))
+    for job in jobs:
+        job()
     assert multiprocessing.active_children()
     panel.hide()
     jobs.clear()
     bench.fill(log, QUIET)
     bench.until(lambda: not multiprocessing.active_children())
     assert jobs == []
+
+
+def test_the_tray_and_its_panel_leave_planning_and_masking_unloaded():
+    script = "import sys, ctxtray.ui.tray.app, ctxtray.ui.tray.panel; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert not {"ctxtray.live.preview", "ctxtray.rules.masking"} & set(loaded)

@@ -12,25 +12,24 @@ from shiboken6 import isValid
 from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.ui.common import theme
-from ctxtray.ui.common.confirm import HandOffDialog, StartCleanDialog
 from ctxtray.ui.common.icon import APP_LOOK, TrayIcon, icon_for
 from ctxtray.ui.common.layout import column, row
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, button
-from ctxtray.ui.tray.floating import FloatingButton
 from ctxtray.ui.tray.menu import TrayMenu
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.notices import PanelNotice, notices
 from ctxtray.ui.tray.overlay import can_float, on_wayland
-from ctxtray.ui.tray.panel import Panel
-from ctxtray.ui.tray.preview import PreviewWindow
 from ctxtray.ui.tray.toasts.content import toasts
 from ctxtray.ui.tray.toasts.windows import ToastStack
 from ctxtray.ui.tray.wording import look_of, need_of, summary
 
-# These are imported on first use: the two windows are large, and jeepney is for Linux only.
+# Each window is imported when it is first opened, so that the tray starts quickly and stays small.
 if TYPE_CHECKING:
     from ctxtray.ui.settings.window import SettingsWindow
+    from ctxtray.ui.tray.floating import FloatingButton
+    from ctxtray.ui.tray.panel import Panel
+    from ctxtray.ui.tray.preview import PreviewWindow
     from ctxtray.ui.tray.toasts.notifications import Notifications
     from ctxtray.ui.viewer.window import ViewerWindow
 
@@ -59,7 +58,6 @@ class Tray(QObject):
         self._settings = model.snapshot.settings
         self._greeted = False
         self._demo_windows: set[tuple[str, int]] = set()
-        model.start()
         theme.install(app)
         app.setWindowIcon(icon_for(APP_LOOK))
         self.stack = ToastStack(self._icon_place, self._panel_place)
@@ -67,11 +65,12 @@ class Tray(QObject):
         if on_wayland():
             self._use_notifications()
         self.menu = TrayMenu(model, self)
-        self._popup = TrayMenu(model, self)
+        self._popup: TrayMenu | None = None
         icon.setContextMenu(self.menu)
         icon.activated.connect(self._clicked)
         model.changed.connect(self._present)
         model.failed.connect(self.open_panel)
+        model.start()
 
     def close(self) -> None:
         """Stop following the sessions, and close every window."""
@@ -100,6 +99,8 @@ class Tray(QObject):
 
     def open_panel(self, key: str | None = None) -> None:
         """Open the panel, on the session with this key if one is given."""
+        from ctxtray.ui.tray.panel import Panel
+
         # A sheet hides when it loses the focus, so it needs an icon to bring it back.
         sheet = QSystemTrayIcon.isSystemTrayAvailable() and not on_wayland() and not self.model.demo
         if self.panel and self.panel.sheet != sheet and not self.panel.isVisible():
@@ -143,6 +144,8 @@ class Tray(QObject):
 
     def open_preview(self, view: SessionView) -> None:
         """Open the preview of this session's rollover, in place of any other session's."""
+        from ctxtray.ui.tray.preview import PreviewWindow
+
         if _exists(self._preview) and self._preview.isVisible():
             if self._preview.view.key == view.key:
                 _bring_up(self._preview)
@@ -153,12 +156,16 @@ class Tray(QObject):
 
     def hand_off(self, view: SessionView) -> None:
         """Hand the session off, once the person has confirmed."""
+        from ctxtray.ui.common.confirm import HandOffDialog
+
         question = HandOffDialog(view.status)
         question.accepted.connect(lambda: self.model.ask(view, "handoff"))
         self._ask(question)
 
     def start_clean(self, view: SessionView) -> None:
         """Roll over with as little as possible, once the person has confirmed."""
+        from ctxtray.ui.common.confirm import StartCleanDialog
+
         question = StartCleanDialog(view.status)
         question.accepted.connect(lambda: self.model.ask(view, "rollover", fresh=True))
         self._ask(question)
@@ -249,6 +256,8 @@ class Tray(QObject):
 
     def _present_floating(self) -> None:
         if self.model.state.floating and self.floating is None and can_float():
+            from ctxtray.ui.tray.floating import FloatingButton
+
             floating = FloatingButton(self.model)
             self.floating = floating
             floating.needs_panel.connect(self.open_panel)
@@ -303,6 +312,8 @@ class Tray(QObject):
 
     def _pop_up(self, at: QPoint, view: SessionView | None) -> None:
         """Show the menu for this session at a point of the screen."""
+        if self._popup is None:
+            self._popup = TrayMenu(self.model, self)
         self._popup.show_for(view)
         self._popup.winId()  # creates the native window, which `windowHandle` returns
         # Wayland places a popup only against a parent.

@@ -4,7 +4,8 @@ The icon, the menu, the panel, the floating button and the toasts draw this, and
 """
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 from PySide6.QtCore import QObject, QProcess, Qt, QTimer, Signal
@@ -27,9 +28,11 @@ from ctxtray.rules.toasts.attention import Attention, attend
 from ctxtray.rules.toasts.pressure import CUT_TOAST_MS, TOAST_MS, Alerts, advance
 from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
-from ctxtray.system.secrets import Secrets
 from ctxtray.ui.common.background import on_ui_thread, run_in_background
 from ctxtray.ui.common.browser import open_in_dsh
+
+if TYPE_CHECKING:
+    from ctxtray.system.secrets import Secrets
 
 _REMEMBERED = 500
 """For how many sessions that are no longer followed we keep what was told."""
@@ -72,7 +75,6 @@ class TrayModel(QObject):
         self.untold_waits: set[str] = set()
         """The sessions for which the person has yet to see that such a command waits."""
         self.confirmation: Confirmation | None = None
-        self._secrets = Secrets()
         self._recent_count = 0
         self._monitor = Monitor(on_ui_thread(self, self._adopt), clock)
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
@@ -247,6 +249,12 @@ class TrayModel(QObject):
         if not started:
             cause = _("{program} could not be started. Run `ctxtray demo` in a terminal.")
             self._fail(cause.format(program=program))
+
+    @cached_property
+    def _secrets(self) -> "Secrets":
+        from ctxtray.system.secrets import Secrets  # slow to import, and only toasts need it
+
+        return Secrets()
 
     def _apply_rules(self, now: int) -> None:
         """Work out, for each session, which toasts are due."""

@@ -280,8 +280,8 @@ class Panel(QWidget):
     def _present_figures(self) -> None:
         if self.view and self._figures:
             today = self._figures.today.result
-            preview = self._figures.preview(self.view)
-            self.rollover.present_sizes(self.view.status.likely_tokens, preview)
+            after = self._figures.tokens_after_rollover(self.view)
+            self.rollover.present_sizes(self.view.status.likely_tokens, after)
             self._reading.present_usage(self._figures.usage(self.view), today)
 
     def _fit(self) -> None:

@@ -5,7 +5,6 @@ from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
 from ctxtray.commands.inbox import Receipt
 from ctxtray.i18n import _
-from ctxtray.live.preview import Preview
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.rules.usage.totals import UsageTotal
 from ctxtray.rules.wording import status as words
@@ -242,9 +241,8 @@ class RolloverCard(QFrame):
             self._receipt_text.setText(wrappable(receipt.message))
             restyle(self._receipt, "card", "good" if receipt.ok else "danger")
 
-    def present_sizes(self, before: int | None, preview: Preview | None) -> None:
+    def present_sizes(self, before: int | None, after: int | None) -> None:
         """Put the sizes before and after a rollover on the link that opens the preview."""
-        after = preview.after_tokens if preview else None
         if before is None or after is None or after > before * _WORTH_SHOWING:
             text = _("Preview…")
             tooltip = ""

@@ -1,29 +1,29 @@
-"""The panel's figures that no snapshot has: what a rollover would leave, and the usage."""
+"""The panel's figures that are too slow to compute for every snapshot.
+
+They are the size that a rollover would leave, the usage of the shown session, and today's usage.
+"""
 
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.usage import recent_usage, usage_with_subagents
 from ctxtray.clock import midnight
-from ctxtray.live.preview import Preview, preview_again
+from ctxtray.live.preview_size import tokens_after_rollover
 from ctxtray.monitor.snapshot import SessionView, Snapshot
-from ctxtray.paths import DshHome
 from ctxtray.rules.usage.totals import UsageTotal
-from ctxtray.settings import Settings
 from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.tray.refresher import Refresher
 
-_SESSION_REST_MS = 1000
-_TODAY_REST_MS = 5000
+_SESSION_PAUSE_MS = 1000
+_TODAY_PAUSE_MS = 5000
 _WORKER_IDLE_SECONDS = 60  # a panel that is an ordinary window may stay open all day
 
 
 class PanelFigures(QObject):
-    """Works the figures out in a worker process, so that the tray neither stalls nor grows.
+    """Computes the figures in a worker process, so that the tray stays responsive and small.
 
-    Deleting this object ends the process.
+    `changed` is emitted whenever a figure arrives. Deleting this object ends the process.
     """
 
     changed = Signal()
@@ -31,44 +31,38 @@ class PanelFigures(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         worker = Worker(self, _WORKER_IDLE_SECONDS)
-        self.today = Refresher[UsageTotal](self, worker, _TODAY_REST_MS)
-        self._preview = Refresher[Preview](self, worker, _SESSION_REST_MS)
-        self._usage = Refresher[tuple[SessionRef, UsageTotal]](self, worker, _SESSION_REST_MS)
-        self._usage.changed.connect(self.changed)
-        self.today.changed.connect(self.changed)
-        self._preview.changed.connect(self.changed)
+        self.today = Refresher[UsageTotal](self, worker, _TODAY_PAUSE_MS)
+        self._usage = Refresher[UsageTotal](self, worker, _SESSION_PAUSE_MS)
+        self._size = Refresher[int | None](self, worker, _SESSION_PAUSE_MS)
+        for refresher in (self.today, self._usage, self._size):
+            refresher.changed.connect(self.changed)
 
-    def preview(self, view: SessionView) -> Preview | None:
-        """Return the preview of this session's live window, or None until there is one."""
-        found = self._preview.result
-        status = view.status
-        if found and found.session_id == status.session_id and found.window_no == status.window_no:
-            return found
-        return None
+    def tokens_after_rollover(self, view: SessionView) -> int | None:
+        """Return the size that a rollover would leave, or None if that is not known."""
+        is_this_window = self._size.subject == (view.ref, view.status.window_no)
+        return self._size.result if is_this_window else None
 
     def usage(self, view: SessionView) -> UsageTotal | None:
         """Return what this session and its subagents have used, or None until that is known."""
-        if self._usage.result is None:
-            return None
-        ref, total = self._usage.result
-        return total if ref == view.ref else None
+        return self._usage.result if self._usage.subject == view.ref else None
 
     def update(self, view: SessionView, snapshot: Snapshot, now: int) -> None:
-        """Work each figure out again, if what it depends on has changed."""
+        """Recompute each figure whose inputs have changed."""
         settings = snapshot.settings
-        homes = [each.home for each in snapshot.homes]
+        homes = [home_view.home for home_view in snapshot.homes]
+        usages = [session.status.usage for session in snapshot.sessions]
         since = midnight(now)
-        usages = [each.status.usage for each in snapshot.sessions]
-        add_up = partial(recent_usage, homes, settings, since)
-        self.today.request((homes, settings, since, usages), add_up)
-        add_up_session = partial(_session_usage, homes, view.ref, settings)
-        self._usage.request((homes, view.ref, settings, usages), add_up_session)
-        # The sizes need no private terms, and the keyring might ask for a password.
-        measure = partial(preview_again, view.ref, settings, private_terms=False)
-        self._preview.request((view.status, view.notes, settings), measure)
-
-
-def _session_usage(
-    homes: list[DshHome], ref: SessionRef, settings: Settings
-) -> tuple[SessionRef, UsageTotal]:
-    return ref, usage_with_subagents(homes, ref, settings)
+        self.today.request(
+            inputs=(homes, settings, since, usages),
+            job=partial(recent_usage, homes, settings, since),
+        )
+        self._usage.request(
+            inputs=(homes, view.ref, settings, usages),
+            job=partial(usage_with_subagents, homes, view.ref, settings),
+            subject=view.ref,
+        )
+        self._size.request(
+            inputs=(view.ref, view.status, view.notes, settings),
+            job=partial(tokens_after_rollover, view.ref, settings),
+            subject=(view.ref, view.status.window_no),
+        )

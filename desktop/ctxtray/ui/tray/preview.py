@@ -7,7 +7,7 @@ from PySide6.QtGui import QFont, QTextCharFormat, QTextCursor
 from PySide6.QtWidgets import QCheckBox, QDialog, QLineEdit, QPlainTextEdit
 
 from ctxtray.i18n import _
-from ctxtray.live.preview import Preview, preview_again
+from ctxtray.live.preview import Preview, preview_in_worker
 from ctxtray.monitor.button import button_state
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.rules.wording import status as words
@@ -89,7 +89,7 @@ class PreviewWindow(QDialog):
         self.view = view
         fresh = self._fresh.isChecked()
         focus = self._focus.text()
-        job = partial(preview_again, view.ref, snapshot.settings, fresh=fresh, focus=focus)
+        job = partial(preview_in_worker, view.ref, snapshot.settings, fresh=fresh, focus=focus)
         self._preview.request((view.status, view.notes, snapshot.settings, fresh, focus), job)
 
         result = self._preview.result

@@ -1,4 +1,4 @@
-"""A figure that takes a while to work out, kept up to date by a worker process."""
+"""A value that is slow to compute, kept up to date by a worker process."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,41 +12,54 @@ T = TypeVar("T")
 
 
 class Refresher(QObject, Generic[T]):
-    """Runs one job at a time, with a rest after each.
+    """Recomputes a value in a worker whenever its inputs change, and emits `changed` afterwards.
 
-    Of the jobs that are requested meanwhile, only the last one runs.
+    One job runs at a time, followed by a pause of `pause_ms`. If several jobs are requested in the
+    meantime, only the last of them runs.
     """
 
     changed = Signal()
 
-    def __init__(self, parent: QObject, worker: Worker, rest_ms: int) -> None:
+    def __init__(self, parent: QObject, worker: Worker, pause_ms: int) -> None:
         super().__init__(parent)
         self.result: T | None = None
+        """What the last job returned. None if it failed, or if none has finished yet."""
+        self.subject: object = None
+        """The `subject` that the last finished job was requested with."""
         self.failure = ""
+        """The error message of the last job, if it failed."""
         self._worker = worker
         self._inputs: object = None
-        self._waiting: Callable[[], T] | None = None
+        self._next: tuple[Callable[[], T], object] | None = None
         self._running = False
-        self._rest = QTimer(self, singleShot=True, interval=rest_ms)
-        self._rest.timeout.connect(self._start)
+        self._pause = QTimer(self, singleShot=True, interval=pause_ms)
+        self._pause.timeout.connect(self._start_next)
 
-    def request(self, inputs: object, job: Callable[[], T]) -> None:
-        """Run the job, unless `inputs`, which is all that its result depends on, is unchanged."""
+    def request(self, inputs: object, job: Callable[[], T], subject: object = None) -> None:
+        """Schedule `job`, unless `inputs` is the same as in the last request.
+
+        `inputs` is everything that the result depends on. `subject` says what the result is about,
+        such as a session, so that a late result is not shown for another one.
+        """
         if inputs != self._inputs:
             self._inputs = inputs
-            self._waiting = job
-            self._start()
+            self._next = (job, subject)
+            self._start_next()
 
-    def _start(self) -> None:
-        if self._waiting and not self._running and not self._rest.isActive():
-            job = self._waiting
-            self._waiting = None
-            self._running = True
-            self._worker.ask(self, job, self._finish, partial(self._finish, None))
+    def _start_next(self) -> None:
+        if self._next is None or self._running or self._pause.isActive():
+            return
+        job, subject = self._next
+        self._next = None
+        self._running = True
+        on_result = partial(self._finish, subject)
+        on_failure = partial(self._finish, subject, None)
+        self._worker.ask(self, job, on_result, on_failure)
 
-    def _finish(self, result: T | None, failure: str = "") -> None:
+    def _finish(self, subject: object, result: T | None, failure: str = "") -> None:
         self.result = result
+        self.subject = subject
         self.failure = failure
         self._running = False
-        self._rest.start()
+        self._pause.start()
         self.changed.emit()
