@@ -1,9 +1,9 @@
-"""Pure decisions. Nothing here touches a file or a clock.
+"""The decisions of Context Tray, as pure functions. Nothing here reads a file or a clock.
 
-- `session` folds a log's events into a session's state, and `status` reads its numbers.
-- `policy` decides when a window ends. `policy.lines` sets the limit.
-- `carry` decides what a rollover takes into the new window, and `masking` what it hides.
-- `toasts` decides when a toast appears and when it goes.
-- `diagnosis` says what fills a window, and `usage` what a session has cost.
-- `wording` holds the sentences.
+- `session` builds a session's state from its log, and `status` computes the numbers that are shown.
+- `policy` decides when a context window rolls over. The limit is set in `policy.lines`.
+- `toasts` decides when a toast appears and disappears.
+- `carry` decides what a rollover takes into the new window, and `masking` hides secrets in it.
+- `diagnosis` explains what fills a window, and `usage` adds up tokens and their cost.
+- `wording` holds the sentences for the user and for the model.
 """

@@ -1,4 +1,8 @@
-"""A session's numbers, as `ctxtray status --json` prints them."""
+"""The numbers that are shown for a session: how full its window is, its limit and its activity.
+
+`status_of` computes a `Status` from a session's state and the settings. The tray, the viewer, the
+command line and dsh's page all display that one object, so they always agree.
+"""
 
 import math
 from itertools import pairwise
@@ -25,26 +29,27 @@ from ctxtray.rules.wording.advice import Advice, advise
 from ctxtray.settings import Settings
 
 Band = Literal["quiet", "remind", "handoff"]
+"""The ranges of the gauge: room to work, yellow (from `remindAt`) and red (from `handoffAt`)."""
 
 ACTIVE_MS = 30 * 60 * 1000
 """For this long after its last event, a session counts as active."""
 
-# A forecast rests on the recent steps, if they are enough and grew the window steadily.
+# A forecast extrapolates from the recent steps, if there are enough and their growth was steady.
 _RECENT_STEPS = 12
-_FEWEST_STEPS = 4
-_STEADY_FACTOR = 3  # between the growth of the first half and of the second
-_LARGEST_SHARE = 0.6  # of one step in the whole growth
+_MIN_STEPS = 4
+_MAX_GROWTH_RATIO = 3  # between the growth of the first half and of the second
+_MAX_STEP_SHARE = 0.6  # of one step in the whole growth
 
 
 class EngineView(Struct, frozen=True, rename="camel"):
-    """What a running engine says about a session."""
+    """What a running engine has published about a session, beyond what its log shows."""
 
     auto: bool = False
     """Whether it will roll the session over by itself."""
     host: HostTerms | None = None
     likely_tokens: int | None = None
     surface_seq: int = -1
-    """The surface that `likely_tokens` was measured on."""
+    """The session's `surface_seq` when `likely_tokens` was measured, to detect a stale value."""
 
 
 class Forecast(Struct, frozen=True):
@@ -55,9 +60,9 @@ class Forecast(Struct, frozen=True):
 
 
 class Status(Struct, frozen=True, rename="camel", kw_only=True):
-    """The reading that the tray, the viewer and the command line show.
+    """A session's numbers, as `ctxtray status --json` prints them.
 
-    docs/numbers.md explains each field.
+    docs/numbers.md explains each field. None means that a value is unknown or does not apply.
     """
 
     session_id: str
@@ -80,12 +85,12 @@ class Status(Struct, frozen=True, rename="camel", kw_only=True):
     activity_since: int = 0
     """The time of the event that began the activity."""
     turn_ms: int | None = None
-    """How long the last turn took, a goal's rounds together. None if it is open or cut short."""
+    """How long the last turn or goal took. None if it is still running or was interrupted."""
     usage: UsageTotal = UsageTotal()
     projected_tokens: int | None
     likely_tokens: int | None
     estimated: bool
-    """The provider's last count is missing or false, or a cut came after it."""
+    """The provider's last count is missing or false, or is from an earlier window."""
     surface_tokens: int
     last_tokens: int | None
     peak_tokens: int
@@ -119,7 +124,7 @@ class Status(Struct, frozen=True, rename="camel", kw_only=True):
     compaction_success: int
     compaction_error: int
     last_error: str | None = None
-    """The provider's words, if the last turn failed."""
+    """The provider's error message, if the last turn failed."""
     advice: Advice | None = None
     health: Health
     note: str
@@ -136,12 +141,12 @@ def percent(part: int | None, whole: int | None) -> float | None:
 
 
 def full_scale(limit: int | None, window: int | None, settings: Settings) -> int | None:
-    """Return the tokens at which the gauge reads 100%."""
+    """Return the size at which the gauge reads 100%: the limit or the window, as configured."""
     return limit if settings.gauge_basis == "limit" else window
 
 
 def band_of(gauge_pct: float | None, settings: Settings) -> Band | None:
-    """Return the band, and so the colour, of a reading of the gauge."""
+    """Return the band that a percentage falls in, or None if the percentage is unknown."""
     if gauge_pct is None:
         return None
     if gauge_pct >= settings.handoff_at:
@@ -151,28 +156,28 @@ def band_of(gauge_pct: float | None, settings: Settings) -> Band | None:
     return "quiet"
 
 
-def forecast(session: Session, left: int) -> Forecast | None:
-    """Return how long `left` tokens will last, or None if the growth is too short or unsteady."""
+def forecast(session: Session, tokens_left: int) -> Forecast | None:
+    """Estimate how long `tokens_left` will last. Return None if recent growth is no guide."""
     recent = session.points[-_RECENT_STEPS - 1 :]
     points = [point for point in recent if point.window_no == session.window_no]
     growth = [after.prompt - before.prompt for before, after in pairwise(points)]
-    if left <= 0 or len(growth) < _FEWEST_STEPS:
+    if tokens_left <= 0 or len(growth) < _MIN_STEPS:
         return None
     half = len(growth) // 2
     slower, faster = sorted((sum(growth[:half]), sum(growth[-half:])))
     total = sum(growth)
     if slower <= 0 or total <= 0:
         return None
-    if faster > slower * _STEADY_FACTOR or max(growth) > total * _LARGEST_SHARE:
+    if faster > slower * _MAX_GROWTH_RATIO or max(growth) > total * _MAX_STEP_SHARE:
         return None
-    steps = math.ceil(left * len(growth) / total)
-    # The median leaves out the person's pauses.
+    steps = math.ceil(tokens_left * len(growth) / total)
+    # Use the median duration, so that the user's pauses do not count.
     step_ms = sorted(after.time - before.time for before, after in pairwise(points))[half]
     return Forecast(steps, max(0, round(steps * step_ms / 1000)))
 
 
 def window_tokens(session: Session, engine: EngineView | None) -> int:
-    """Return the live window's size, as every surface shows it."""
+    """Return the size of the current window, preferring the engine's figure if it is up to date."""
     if engine and engine.likely_tokens is not None and engine.surface_seq == session.surface_seq:
         return engine.likely_tokens  # the engine may have a tokenizer
     return session.likely_tokens
@@ -191,10 +196,10 @@ def status_of(
     *,
     dsh_gone: bool = False,
 ) -> Status:
-    """Return the session's numbers.
+    """Compute the status of a session.
 
-    `engine` is what a running engine says about it. `dsh_gone` says that the dsh which ran it has
-    ended, which takes a clock and the engines' files to know: see `live.status`.
+    `engine` is what a running engine has published about it, if any. `dsh_gone` is true if the dsh
+    process that ran it has exited. `live.status` finds out both.
     """
     engine = engine or EngineView()
     meter = session.meter
@@ -212,7 +217,7 @@ def status_of(
         archivable = is_archivable(session, room_for(session, settings, lines))
     failed = session.last_error is not None
     activity, since, wait = session.work.activity(failed=failed, dsh_gone=dsh_gone)
-    halted = activity != "working" and since > 0
+    is_idle = activity != "working" and since > 0
     return Status(
         session_id=session.id,
         title=session.title,
@@ -256,7 +261,7 @@ def status_of(
         pct=percent(meter.projected, lines.window),
         gauge_pct=gauge_pct,
         band=band_of(gauge_pct, settings),
-        forecast=forecast(session, remaining) if remaining and not halted else None,
+        forecast=forecast(session, remaining) if remaining and not is_idle else None,
         window_no=session.window_no,
         archivable=archivable,
         refusal=None if archivable is None else refusal(session, archivable=archivable),

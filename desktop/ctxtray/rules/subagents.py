@@ -1,4 +1,8 @@
-"""What a subagent's state means for the sessions above it."""
+"""Showing a subagent's activity on the sessions that started it.
+
+A subagent has a log of its own, but the user watches only the top-level session. So while a
+subagent works or waits for an answer, its ancestors are shown as working or waiting too.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -8,20 +12,21 @@ from ctxtray.rules.status import Status
 
 
 def ancestors(session_id: str, parents: Mapping[str, str]) -> Iterator[str]:
-    """Yield the ids of the sessions above this one, nearest first.
+    """Yield the ids of a subagent's parent, grandparent and so on.
 
-    `parents` holds subagents only, since a fork is a session of its own.
+    `parents` maps each subagent's id to its parent's. It must not include forks, which are
+    independent sessions.
     """
     seen = {session_id}
     parent = parents.get(session_id)
-    while parent is not None and parent not in seen:  # damaged logs can form a circle
+    while parent is not None and parent not in seen:  # damaged logs can form a cycle
         yield parent
         seen.add(parent)
         parent = parents.get(parent)
 
 
 def with_subagents(statuses: Sequence[Status]) -> list[Status]:
-    """Return the statuses in their order, with a subagent's work and waits as its parent's too."""
+    """Return the statuses in the same order, each updated with its subagents' activity."""
     parents = {
         status.session_id: status.parent_session
         for status in statuses
@@ -30,12 +35,12 @@ def with_subagents(statuses: Sequence[Status]) -> list[Status]:
     longest_waits: dict[str, Status] = {}
     busy = set()
     for subagent in statuses:
-        for above in ancestors(subagent.session_id, parents):
+        for ancestor in ancestors(subagent.session_id, parents):
             if subagent.activity == "working":
-                busy.add(above)
-            longest = longest_waits.get(above, subagent)
+                busy.add(ancestor)
+            longest = longest_waits.get(ancestor, subagent)
             if subagent.waiting_for and subagent.activity_since <= longest.activity_since:
-                longest_waits[above] = subagent
+                longest_waits[ancestor] = subagent
 
     result = []
     for status in statuses:

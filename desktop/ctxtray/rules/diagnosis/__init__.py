@@ -1,1 +1,4 @@
-"""What fills a window, and what to do about it."""
+"""The diagnosis of a context window: what fills it, and what the user should do.
+
+`checkup.diagnose` is the entry point. It draws on `findings` and `startup`.
+"""

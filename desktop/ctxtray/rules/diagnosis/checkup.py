@@ -1,4 +1,9 @@
-"""The check-up behind the skills, the command line and the viewer."""
+"""Diagnosing a session: what fills its window, and the one action that we recommend.
+
+`diagnose` builds the full report for `ctxtray diagnose`, /diagnose and the viewer.
+`gauge_prescription` returns only the recommendation, for the tray and dsh's page. Sizes of messages
+are in tokens as dsh counts them.
+"""
 
 import heapq
 from collections.abc import Collection, Sequence
@@ -24,19 +29,19 @@ PrescribedAction = Literal[
     "continue", "trim", "rollover", "compact", "handoff", "run-a-turn", "set-real-window", "retry"
 ]
 
-_SUMMARY_WORKS_BELOW = 0.95
-_HEAVIEST = 8
-_LEAST_SHARE_LISTED = 0.005
-_SUSPECTS = 3
-# A trim costs a cache miss, so it is prescribed only for a large share of the messages that is
-# also large in itself: so many tokens, or in a small window such a share of the limit.
-_TRIM_SHARE = 0.4
-_TRIM_TOKENS = 20_000
-_TRIM_SHARE_OF_LIMIT = 0.2
+_MAX_SHARE_FOR_SUMMARY = 0.95
+_MAX_LISTED = 8
+_MIN_SHARE_LISTED = 0.005
+_MAX_SUSPECTS = 3
+# A trim causes a cache miss, so it is recommended only if it frees a large share of the messages,
+# and also a minimum of tokens. In a small window that minimum is a share of the limit.
+_MIN_TRIM_SHARE = 0.4
+_MIN_TRIM_TOKENS = 20_000
+_MIN_TRIM_SHARE_OF_LIMIT = 0.2
 
 
 class Breakdown(Struct, rename="camel"):
-    """The live window by part, by dsh's meter."""
+    """The size of each part of the current window."""
 
     system_tokens: int
     tools_tokens: int
@@ -49,7 +54,7 @@ class Breakdown(Struct, rename="camel"):
 
 
 class HeavyMessage(Struct):
-    """One of the live window's largest messages."""
+    """One of the largest messages in the current window. `seq` is its event's number in the log."""
 
     seq: int
     role: Role
@@ -59,7 +64,7 @@ class HeavyMessage(Struct):
 
 
 class Group(Struct, rename="camel"):
-    """The tool results about one file or command, or one other message, by dsh's meter."""
+    """All the tool results about one file or command, or a single message of another kind."""
 
     name: str
     """Such as "7 reads of core.py"."""
@@ -67,42 +72,44 @@ class Group(Struct, rename="camel"):
     seqs: list[int]
     tokens: int
     outdated_tokens: int
-    """The part that a trim would take."""
+    """The part of `tokens` that a trim would free."""
 
 
 class Prescription(Struct):
-    """The one thing to do now."""
+    """The recommended action. `action` is for programs, and `what` says it to the user."""
 
     action: PrescribedAction
     what: str
     why: str
-    """The reason, with the number that it rests on."""
+    """The reason for the user, with the figure that it is based on."""
 
 
 class Diagnosis(Struct, rename="camel"):
-    """A check-up, as `ctxtray diagnose --json` prints it."""
+    """The full report, as `ctxtray diagnose --json` prints it."""
 
     session_id: str
     band: Band | None
     gauge_pct: float | None
     summary_possible: bool | None
+    """Whether a request for a summary would still fit in the window. None if unknown."""
     summary_due: bool | None
+    """Whether dsh will write its own summary at the next step. None if unknown."""
     breakdown: Breakdown
     startup: list[StartupPart]
     heaviest: list[HeavyMessage]
     groups: list[Group]
     outdated: list[trim.TrimGroup]
     trim_tokens: int
-    """What a trim of all that is outdated would take."""
+    """The tokens that trimming everything in `outdated` would free."""
     last_error: str | None
     findings: list[Finding]
     real_windows: dict[str, int]
-    """An entry to add to the setting of that name."""
+    """A suggested entry for the `realWindows` setting, if the provider has named a size."""
     prescription: Prescription
 
 
 def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
-    """Check the session up. `connected` says whether a rollover can be asked for."""
+    """Build the full report. `connected` is true if an engine can roll over or trim the session."""
     summary_possible = _summary_possible(status)
     summary_due = None
     if status.projected_tokens is not None and status.host_line is not None:
@@ -111,19 +118,21 @@ def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
     breakdown = _breakdown(session)
     message_tokens = breakdown.message_tokens
     heaviest = []
-    for node in heapq.nlargest(_HEAVIEST, session.surface, key=lambda node: node.tokens):
+    for node in heapq.nlargest(_MAX_LISTED, session.surface, key=lambda node: node.tokens):
         name = sentences.name_of([node], session.cwd)
         heaviest.append(HeavyMessage(node.original, node.role, node.label, node.tokens, name))
     outdated = trim.outdated(session)
     outdated_seqs = {seq for group in outdated for seq in group.seqs}
-    groups = _heaviest_groups(session.surface, session.cwd, _HEAVIEST, outdated_seqs)
+    groups = _heaviest_groups(session.surface, session.cwd, _MAX_LISTED, outdated_seqs)
 
-    size = proposed_window(session, status.window)
+    real_size = proposed_window(session, status.window)
+    real_windows = {status.route_key: real_size} if real_size and status.route_key else {}
     findings = summary_findings(status, summary_possible, summary_due)
-    findings += session_findings(session, status, has_proposal=size is not None)
+    findings += session_findings(session, status, has_proposal=real_size is not None)
+
     prescription = _prescribe(session, status, connected=connected)
     if connected and prescription.action in ("continue", "rollover") and not status.advice:
-        prescription = _trim_instead(status, outdated, message_tokens) or prescription
+        prescription = _prescribe_trim(status, outdated, message_tokens) or prescription
     return Diagnosis(
         session_id=session.id,
         band=status.band,
@@ -133,20 +142,21 @@ def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
         breakdown=breakdown,
         startup=startup_parts(session, breakdown.system_tokens),
         heaviest=heaviest,
-        groups=[group for group in groups if group.tokens >= message_tokens * _LEAST_SHARE_LISTED],
+        groups=[group for group in groups if group.tokens >= message_tokens * _MIN_SHARE_LISTED],
         outdated=outdated,
         trim_tokens=sum(group.tokens for group in outdated),
         last_error=status.last_error,
         findings=findings,
-        real_windows={status.route_key: size} if size and status.route_key else {},
+        real_windows=real_windows,
         prescription=prescription,
     )
 
 
 def gauge_prescription(session: Session, status: Status, *, connected: bool) -> Prescription | None:
-    """Return what a diagnosis prescribes for a yellow or red gauge, and None for any other.
+    """Return the recommended action if the gauge is yellow or red, and otherwise None.
 
-    A failed turn and a damaged log have their own advice. A trim that is only an offer is left out.
+    It is also None after a failed turn or for a damaged log, which have their own messages. Unlike
+    `diagnose`, this suggests a trim only in place of a rollover.
     """
     if status.band in (None, "quiet") or status.advice or status.health != "ok":
         return None
@@ -154,13 +164,13 @@ def gauge_prescription(session: Session, status: Status, *, connected: bool) -> 
     if prescription.action != "rollover":
         return prescription
     message_tokens = _breakdown(session).message_tokens
-    return _trim_instead(status, trim.outdated(session), message_tokens) or prescription
+    return _prescribe_trim(status, trim.outdated(session), message_tokens) or prescription
 
 
 def _summary_possible(status: Status) -> bool | None:
     if status.likely_tokens is None or not status.window:
         return None
-    return status.likely_tokens < status.window * _SUMMARY_WORKS_BELOW
+    return status.likely_tokens < status.window * _MAX_SHARE_FOR_SUMMARY
 
 
 def _breakdown(session: Session) -> Breakdown:
@@ -171,22 +181,22 @@ def _breakdown(session: Session) -> Breakdown:
 
 
 def _heaviest_groups(
-    nodes: Sequence[Node], cwd: str | None, most: int, outdated: Collection[int] = ()
+    nodes: Sequence[Node], cwd: str | None, count: int, outdated: Collection[int] = ()
 ) -> list[Group]:
-    """Group all but system messages by what they are about, and return the largest groups.
+    """Group messages by their file or command, and return the `count` largest groups.
 
-    `outdated` holds the seqs that a trim would take.
+    System messages are skipped. `outdated` holds the seqs that a trim would remove.
     """
-    alike: dict[object, list[Node]] = {}
+    nodes_by_key: dict[object, list[Node]] = {}
     for node in nodes:
         if node.role == "system":
             continue
         key: object = node.seq
         if node.subject and not node.trimmed:
             key = (node.label, node.subject.key or node.subject.text)
-        alike.setdefault(key, []).append(node)
+        nodes_by_key.setdefault(key, []).append(node)
     largest = heapq.nlargest(
-        most, alike.values(), key=lambda members: sum(node.tokens for node in members)
+        count, nodes_by_key.values(), key=lambda members: sum(node.tokens for node in members)
     )
     return [
         Group(
@@ -201,11 +211,11 @@ def _heaviest_groups(
 
 
 def _prescribe(session: Session, status: Status, *, connected: bool) -> Prescription:
-    """Choose the one thing to do, a trim apart."""
+    """Choose the action to recommend. The caller may then replace it with a trim."""
     if status.health != "ok":
         return Prescription("handoff", _(sentences.HAND_OFF), status.note)
     if status.advice:
-        return _after_failure(session, status.advice, connected=connected)
+        return _prescribe_after_failure(session, status.advice, connected=connected)
     real_size = proposed_window(session, status.window)
     if real_size:
         what = _(sentences.SET_REAL_WINDOW).format(route=status.route_key, size=real_size)
@@ -236,7 +246,7 @@ def _needs_nothing(status: Status) -> bool:
 
 
 def _gauge_reason(status: Status) -> str:
-    """Say how full the window is, and what will end it."""
+    """Return a text that says how full the window is, and what will end it."""
     if status.band is None:
         return words.usage(status)
     reading = _(sentences.GAUGE_IS_AT).format(
@@ -245,14 +255,14 @@ def _gauge_reason(status: Status) -> str:
     return f"{reading} {words.outlook(status)}"
 
 
-def _after_failure(session: Session, advice: Advice, *, connected: bool) -> Prescription:
-    """Prescribe the remedy for a failed turn, and name what a content filter may object to."""
+def _prescribe_after_failure(session: Session, advice: Advice, *, connected: bool) -> Prescription:
+    """Recommend the remedy for a failed turn, and list what a content filter may have refused."""
     refused = session.refused
     error = session.last_error or (refused.message if refused else "")
     why = _(sentences.TURN_FAILED).format(cause=advice.cause, words=one_line(error, 300))
     if refused and refused.kind in MAY_BE_CONTENT:
         unaccepted = [node for node in session.surface if node.original > session.accepted_seq]
-        suspects = _heaviest_groups(unaccepted, session.cwd, _SUSPECTS)
+        suspects = _heaviest_groups(unaccepted, session.cwd, _MAX_SUSPECTS)
         if suspects:
             names = ", ".join(f"{group.name} (seq {group.seqs[-1]})" for group in suspects)
             why += "\n" + _(sentences.SUSPECTS).format(names=names)
@@ -261,13 +271,15 @@ def _after_failure(session: Session, advice: Advice, *, connected: bool) -> Pres
     return Prescription(advice.action, advice.remedy, why)
 
 
-def _trim_instead(
+def _prescribe_trim(
     status: Status, outdated: list[trim.TrimGroup], message_tokens: int
 ) -> Prescription | None:
-    """Prescribe a trim if it would free enough to be worth its cache miss."""
+    """Recommend a trim if it frees enough to be worth a cache miss. Otherwise return None."""
     freed = sum(group.tokens for group in outdated)
-    least = min(_TRIM_TOKENS, (status.limit_tokens or _TRIM_TOKENS) * _TRIM_SHARE_OF_LIMIT)
-    if not outdated or freed < max(least, message_tokens * _TRIM_SHARE):
+    min_tokens = min(
+        _MIN_TRIM_TOKENS, (status.limit_tokens or _MIN_TRIM_TOKENS) * _MIN_TRIM_SHARE_OF_LIMIT
+    )
+    if not outdated or freed < max(min_tokens, message_tokens * _MIN_TRIM_SHARE):
         return None
     share = words.percent(100 * freed / max(freed, message_tokens))
     why = _(sentences.MUCH_IS_OUTDATED).format(percent=share, largest=outdated[0].text)
@@ -278,7 +290,7 @@ def _trim_instead(
 
 
 def _summary_failed(session: Session) -> bool:
-    """Return whether a summary of the live window has been tried in vain."""
+    """Return whether an attempt to compact the current window has failed."""
     openers = [node.seq for node in session.surface if node.role in ("anchor", "summary")]
     opened_at = max(openers, default=-1)
     return any(

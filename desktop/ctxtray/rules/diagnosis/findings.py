@@ -1,4 +1,7 @@
-"""What a diagnosis points out besides its prescription."""
+"""The findings of a diagnosis: facts worth knowing, such as a low cache hit rate.
+
+This module decides which findings apply. Their texts are in `wording.findings.BY_KIND`.
+"""
 
 import re
 
@@ -15,16 +18,17 @@ _REQUESTS_TO_JUDGE_CACHE = 8
 
 
 class Finding(Struct):
-    """One fact with its remedy. `kind` is for programs."""
+    """One finding. `kind` is a stable name for programs, and `text` is for the user."""
 
     kind: str
     text: str
 
 
 def summary_findings(status: Status, possible: bool | None, due: bool | None) -> list[Finding]:
-    """Return what is known of dsh's own summary: whether it can work, and whether it is due.
+    """Return the findings about dsh's own summary.
 
-    That it can work is said only when one is near.
+    `possible` is whether a summary request would fit, and `due` is whether dsh will send one at the
+    next step. Either is None if unknown.
     """
     findings = []
     if possible is False:
@@ -37,9 +41,9 @@ def summary_findings(status: Status, possible: bool | None, due: bool | None) ->
 
 
 def session_findings(session: Session, status: Status, *, has_proposal: bool) -> list[Finding]:
-    """Return what is worth knowing of the session's model, its counts and its failures.
+    """Return the findings about the session's model, its token counts and its recent failures.
 
-    `has_proposal` says that the provider has named a smaller window size.
+    `has_proposal` is true if the provider has named a smaller window size in an error.
     """
     findings = []
     if status.window_inflated:
@@ -69,7 +73,7 @@ def session_findings(session: Session, status: Status, *, has_proposal: bool) ->
 
 
 def _kind_of(failure: Failure) -> str | None:
-    """Return the kind of finding that a failure gives, if we know a remedy for it."""
+    """Return the kind of finding for a failure, or None if we have no advice for it."""
     if failure.kind == "too-large":
         return "context-overflow"
     if re.search("idle.{0,3}time", failure.message, re.IGNORECASE):
@@ -82,4 +86,5 @@ def _kind_of(failure: Failure) -> str | None:
 
 
 def _finding(kind: str, **values: object) -> Finding:
+    """Return a finding of this kind, with `values` filled into its translated text."""
     return Finding(kind, _(BY_KIND[kind]).format(**values))

@@ -1,4 +1,7 @@
-"""What a window costs before any work, part by part."""
+"""The fixed cost of a window: the system prompt, tools and context sent before any work.
+
+A diagnosis lists these parts, so that the user can see what is worth switching off.
+"""
 
 import re
 from typing import Literal
@@ -24,13 +27,13 @@ class StartupPart(Struct):
     kind: PartKind
     name: str
     tokens: int
-    """By dsh's meter."""
+    """Its size, as dsh counts it."""
     server: str | None = None
     """The MCP server that offers the tool."""
 
 
 def startup_parts(session: Session, system_tokens: int) -> list[StartupPart]:
-    """Return the parts, the largest first."""
+    """Return the non-empty parts, largest first. `system_tokens` is the system prompt's size."""
     parts = [StartupPart("system", "system", system_tokens)]
     parts += [_tool_part(name, tokens) for name, tokens in session.preamble.tools]
     for source, sizes in session.preamble.context.items():
@@ -44,6 +47,7 @@ def startup_parts(session: Session, system_tokens: int) -> list[StartupPart]:
 
 
 def _tool_part(name: str, tokens: int) -> StartupPart:
+    """Classify a tool by its name as an MCP server's, ours or dsh's."""
     mcp_tool = _MCP_TOOL.match(name)
     if mcp_tool:
         return StartupPart("mcp", name, tokens, mcp_tool[1])

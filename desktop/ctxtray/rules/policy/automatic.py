@@ -1,7 +1,10 @@
-"""The automatic policy: when to remind the model, when to wait for it, and when to stand down.
+"""Decisions about automatic rollover, which `engine.automatic` asks for before each request.
 
-To stand down is to leave the session to dsh's own summary. `likely` is our estimate of the next
-request in tokens, and `lines` explains the sizes that it is compared with.
+As a window fills, the model is first reminded of the room that is left, and then asked to write its
+notes. The rollover may wait one step for those notes. If rolling over cannot help, the session is
+left to dsh's own summary.
+
+`likely_tokens` is our estimate of the next request. See `policy.lines` for the thresholds.
 """
 
 from ctxtray.i18n import _
@@ -13,12 +16,15 @@ from ctxtray.rules.wording import notices, reasons
 from ctxtray.rules.wording.notices import NOTES_REQUEST_TOKENS, WRITE_NOTES, Notice
 from ctxtray.settings import Settings
 
-_MOST_FRUITLESS_WINDOWS = 2
-_GUESS_ERROR = 0.25  # of the text that the provider has not counted yet
+_MAX_STALLED_WINDOWS = 2
+_GUESS_ERROR = 0.25  # how wrong our estimate may be for text that the provider has not counted
 
 
 def no_room(session: Session, lines: Lines) -> str | None:
-    """Return why automatic rollover stands down, if its line is too low to work under."""
+    """Return a message for the user if the rollover line is too low to work under, else None.
+
+    That happens when the system prompt and the tools alone nearly reach the line.
+    """
     needed = least_line(session)
     if lines.rollover_line is None or lines.rollover_line > needed:
         return None
@@ -28,27 +34,31 @@ def no_room(session: Session, lines: Lines) -> str | None:
 
 
 def no_progress(policy_state: PolicyState) -> str | None:
-    """Return why automatic rollover stops, if several windows in a row brought no new work.
+    """Return a message for the user if several windows in a row made no progress, else None.
 
-    New work in the live window starts it again.
+    Automatic rollover then pauses until the current window contains new work.
     """
-    if policy_state.fruitless_windows >= _MOST_FRUITLESS_WINDOWS and policy_state.fruitless:
+    if policy_state.stalled_windows >= _MAX_STALLED_WINDOWS and policy_state.is_stalled:
         return _(reasons.NO_PROGRESS)
     return None
 
 
 def reminder(
-    session: Session, policy_state: PolicyState, likely: int, lines: Lines, settings: Settings
+    session: Session,
+    policy_state: PolicyState,
+    likely_tokens: int,
+    lines: Lines,
+    settings: Settings,
 ) -> Notice | None:
-    """Return the notice that is due in a window of this size. Each is given once in a window.
+    """Return the notice to send to the model now, or None. Each is sent once per window.
 
-    From the rollover line on it is the request for notes. Below, it tells of the highest mark of
-    `remindModelAt` that has been crossed.
+    At or above the rollover line, this is the request for notes. Below it, it is a reminder for the
+    highest percentage in `remindModelAt` that has been reached.
     """
     line = lines.rollover_line or 0
-    left = (lines.trigger_line or 0) - likely
-    if likely >= line:
-        if _standing_request(session, policy_state, lines):
+    left = (lines.trigger_line or 0) - likely_tokens
+    if likely_tokens >= line:
+        if _active_notes_request(session, policy_state, lines):
             return None
         when = "after your next step"
         if left > NOTES_REQUEST_TOKENS:
@@ -59,41 +69,45 @@ def reminder(
 
     if policy_state.told(WRITE_NOTES):
         return None
-    for mark in sorted(settings.remind_model_at, reverse=True):
-        tag = f"remind-{mark}"
+    for percentage in sorted(settings.remind_model_at, reverse=True):
+        tag = f"remind-{percentage}"
         if policy_state.told(tag):
             return None
-        if likely * 100 >= mark * line:
-            text = notices.ROOM_LEFT.format(mark=mark, left=left)
-            return Notice(tag, f"Context budget: {mark}% used", text)
+        if likely_tokens * 100 >= percentage * line:
+            text = notices.ROOM_LEFT.format(mark=percentage, left=left)
+            return Notice(tag, f"Context budget: {percentage}% used", text)
     return None
 
 
-def waits_for_notes(session: Session, policy_state: PolicyState, likely: int, lines: Lines) -> bool:
-    """Return whether a rollover that is due waits one step for the model to write its notes.
+def waits_for_notes(
+    session: Session, policy_state: PolicyState, likely_tokens: int, lines: Lines
+) -> bool:
+    """Return whether a rollover that is due should wait one step for the model's notes.
 
-    It waits if the model has had no chance to write them, and the request is sure to fit.
+    It waits if the model has had no chance to write them, and the next request is sure to fit.
     """
-    request = _standing_request(session, policy_state, lines)
+    request = _active_notes_request(session, policy_state, lines)
     if request and policy_state.steps > request.steps:
         return False
     counted = session.points[-1].prompt if session.points else 0
-    largest = likely + abs(likely - counted) * _GUESS_ERROR
+    worst_case = likely_tokens + abs(likely_tokens - counted) * _GUESS_ERROR
     if request is None:
-        largest += NOTES_REQUEST_TOKENS
-    return largest <= (lines.ceiling or 0)
+        worst_case += NOTES_REQUEST_TOKENS
+    return worst_case <= (lines.ceiling or 0)
 
 
 def needs_room_to_recover(session: Session, lines: Lines) -> bool:
-    """Return whether a turn that ended on max-tokens should roll over before it goes on."""
+    """Return whether to roll over before continuing a turn that ran out of output tokens."""
     size_is_known = session.estimator.last and lines.usable_window
     return not size_is_known or session.likely_tokens > lines.recovery_line
 
 
-def _standing_request(session: Session, policy_state: PolicyState, lines: Lines) -> Delivery | None:
-    """Return the live window's request for notes.
+def _active_notes_request(
+    session: Session, policy_state: PolicyState, lines: Lines
+) -> Delivery | None:
+    """Return when the model was asked for notes in this window, or None if it was not.
 
-    It lapses if a trim or a larger model has made room since.
+    The request no longer counts if a trim or a larger model has made room since.
     """
     if not policy_state.told(WRITE_NOTES):
         return None

@@ -1,16 +1,16 @@
-"""The sizes at which something happens to a context window. They are all worked out here.
+"""The token thresholds of a context window, including the limit. They are all computed here.
 
-Such a size is called a line. From the lowest to the highest, with the figures for a window of
-128,000 tokens of which 8,000 are reserved for the answer:
+A threshold is called a line, as in the settings and in `ctxtray status`. `lines_for` computes them.
+For a window of 128,000 tokens, of which 8,000 are reserved for the answer, the defaults give:
 
-- the rollover line, where the model is asked for its notes: 96,000 (`thresholdRatio`);
-- the trigger line, where the window rolls over: 104,192 (`fallbackBufferTokens` more);
-- the ceiling, the largest request that the engine lets through: 120,000, or less once the provider
-  has refused a smaller one;
-- the usable window, the largest request that the provider takes: 120,000.
+    rollover line   96,000   The model is asked to write its notes (`thresholdRatio`).
+    trigger line   104,192   The window rolls over (`fallbackBufferTokens` higher).
+    ceiling        120,000   The largest request that the engine lets through. It is lowered
+                             if the provider refuses a smaller one.
+    usable window  120,000   The window, less the tokens reserved for the answer.
 
-The limit that the gauge shows is `limit_tokens`: the trigger line under automatic rollover, and
-otherwise the size at which dsh summarises or the window is full.
+`limit_tokens` then picks the limit, which is 100% on the gauge. "Host" means dsh, which replaces
+the window with a summary of its own at the host line, unless we prevent that.
 """
 
 from typing import Literal, NamedTuple
@@ -23,9 +23,9 @@ from ctxtray.settings import Settings
 
 WindowSource = Literal["override", "nominal", "declared", "unknown"]
 
-# The most that any route offers, by the catalogue in dsh 0.2.1 (pi-ai's providers/data) or, for
-# DeepSeek, by the size that its own refusals name. A smaller size would cut short everyone who is
-# on a larger route.
+# The largest window that any provider offers for each model. The sizes are from the catalogue in
+# dsh 0.2.1 (pi-ai's providers/data) or, for DeepSeek, from its own error messages. A smaller size
+# would end windows too early for the users of the larger provider.
 NOMINAL_WINDOWS = {
     "deepseek-flash": 1_048_576,
     "deepseek-v4-pro": 1_048_576,
@@ -35,15 +35,15 @@ NOMINAL_WINDOWS = {
     "qwen3.8-max": 1_000_000,
 }
 
-_LEAST_ROOM = 3000  # for the smallest anchor, and the least that a rollover frees
+_MIN_ROOM = 3000  # for the smallest anchor, and the least that a rollover frees
 _SHARE_OF_REFUSED = 0.75  # of a refused request, which the provider is trusted to take
-_SHARE_WHILE_DOUBTED = 0.85  # of the usable window, while the provider's counts are not believed
+_SHARE_WITHOUT_COUNTS = 0.85  # of the usable window, while the provider's counts are not believed
 _ROOM_AGAIN_SHARE = 0.8  # of the rollover line
 _UNBOUNDED = 10**12
 
 
 class HostTerms(Struct, frozen=True, rename="camel"):
-    """The terms of dsh's own automatic summary for one model."""
+    """dsh's configuration of its own automatic summary for one model, as the bridge reads it."""
 
     auto: bool = True
     threshold_ratio: float = 0.8
@@ -51,44 +51,44 @@ class HostTerms(Struct, frozen=True, rename="camel"):
     retain_ratio: float = 0.16
     retain_tokens: int | None = None
     yields: bool = True
-    """Whether the bridge can make it stand down."""
+    """Whether the bridge can suppress that summary."""
 
 
 class Lines(Struct, frozen=True):
-    """A session's window size and the sizes at which something happens, in tokens."""
+    """A session's window size and its thresholds, in tokens. None means that one is unknown."""
 
     real_window: int | None
-    """The model's true size, by the person's settings or our own table."""
+    """The model's true window size, from the `realWindows` setting or `NOMINAL_WINDOWS`."""
     window: int | None
     """The smaller of the true size and the size that dsh declares."""
     window_source: WindowSource
     window_inflated: bool | None
     """Whether dsh declares more than the true size."""
     host_line: int | None
-    """Where dsh summarises."""
+    """The size at which dsh writes its own summary. None also if it never does."""
     usable_window: int | None = None
     ceiling: int | None = None
     """The largest request that the engine lets through."""
     base_line: int | None = None
-    """The rollover line that the ratio gives, before `minAddedTokens` raises it."""
+    """The rollover line from `thresholdRatio` alone, before `minAddedTokens` raises it."""
     rollover_line: int | None = None
-    """Where the model is asked for its notes."""
+    """The size at which the model is asked to write its notes."""
     trigger_line: int | None = None
-    """Where the window rolls over by itself: `fallbackBufferTokens` above the rollover line."""
+    """The size at which the window rolls over automatically."""
 
     @property
     def room_again_line(self) -> float:
-        """A window that has shrunk below this is no longer about to roll over."""
+        """The size below which an earlier request for notes no longer applies."""
         return (self.rollover_line or 0) * _ROOM_AGAIN_SHARE
 
     @property
     def recovery_line(self) -> float:
-        """Above this, a turn that ended on max-tokens rolls over before it goes on."""
+        """The size above which a turn that ran out of output tokens needs a rollover."""
         return (self.usable_window or 0) / 2
 
 
 class NextLines(NamedTuple):
-    """The sizes that a new window can count on, in tokens."""
+    """The thresholds of the window that a rollover would open, in tokens."""
 
     rollover_line: int
     limit: int
@@ -96,9 +96,11 @@ class NextLines(NamedTuple):
 
 
 def limit_tokens(lines: Lines, *, auto: bool) -> int | None:
-    """Return the limit: the size at which the window will really end.
+    """Return the limit: the size at which the window will end, or None if that is unknown.
 
-    The gauge, the chart, the tools and the engine all use it.
+    With automatic rollover (`auto`), this is the trigger line. Otherwise it is the size at which
+    dsh summarises or the window is full, whichever comes first. The gauge, the chart, the model's
+    tools and the engine all use this value.
     """
     if auto and lines.trigger_line is not None:
         return lines.trigger_line
@@ -109,15 +111,15 @@ def limit_tokens(lines: Lines, *, auto: bool) -> int | None:
 def lines_for(
     session: Session, settings: Settings, host: HostTerms | None, route: Route | None = None
 ) -> Lines:
-    """Work out the lines of the session's live window.
+    """Compute the thresholds of the session's current window.
 
-    `host` is what the bridge read, if it runs. `route` is a model that is about to be used in
-    place of the logged one.
+    `host` is None if no bridge has read dsh's configuration, in which case dsh's defaults are
+    assumed. Pass `route` to compute them for a model other than the session's current one.
     """
     route = route or session.route
-    accepted = session.accepted_prompt if route.key == session.route.key else 0
+    accepted_prompt = session.accepted_prompt if route.key == session.route.key else 0
     declared = route.context_window
-    real, source = _real_window(route, settings, accepted)
+    real, source = _real_window(route, settings, accepted_prompt)
     inflated = declared > real if declared and real else None
     host_line = _host_line(session, route, host)
     window = min((size for size in (declared, real) if size), default=None)
@@ -131,13 +133,13 @@ def lines_for(
         )
 
     buffer = settings.fallback_buffer_tokens
-    usable = _usable_window(window, route, accepted)
+    usable = _usable_window(window, route, accepted_prompt)
     ceiling = _ceiling(session, route, usable, buffer)
     if host_line is not None and session.estimator.doubted:
-        # dsh is not held back now, and its meter reads less than our estimate.
+        # Without reliable counts we let dsh summarise, so stay below its line.
         ceiling = min(ceiling, host_line)
     elif host_line is not None and host and not host.yields:
-        # The buffer covers the gap between dsh's meter and ours.
+        # We cannot suppress dsh's summary. The buffer allows for dsh counting differently from us.
         ceiling = min(ceiling, host_line - buffer)
 
     base_line = max(0, min(int(_ratio_for(route, settings) * window), ceiling - buffer))
@@ -157,25 +159,25 @@ def lines_for(
 
 
 def least_line(session: Session) -> int:
-    """Return the size that a rollover line must exceed to leave room to work in."""
-    return session.fixed_tokens + _LEAST_ROOM
+    """Return the size that a rollover line must exceed for a new window to have room for work."""
+    return session.fixed_tokens + _MIN_ROOM
 
 
 def lines_after_cut(
     session: Session, settings: Settings, lines: Lines, live_tokens: int
 ) -> NextLines:
-    """Return the lines of the window that a rollover would open now.
+    """Return the thresholds of the window that a rollover would open now.
 
-    They leave out what `minAddedTokens` may add, since that depends on how full the new window
-    starts. `live_tokens` is the size of the live window.
+    `lines` and `live_tokens` are the thresholds and the size of the current window.
+    `minAddedTokens` is ignored, because its effect depends on how full the new window starts.
     """
     ceiling = lines.ceiling or _UNBOUNDED
     refused = session.refused
     if refused and refused.kind == "too-large" and live_tokens <= ceiling:
-        # The lines do not explain the refusal, so stay well under the refused request.
+        # The provider refused a request that should have fitted, so stay well below its size.
         ceiling = int(min(live_tokens, refused.window or live_tokens) * _SHARE_OF_REFUSED)
     elif refused and refused.kind == "unknown" and session.opening_prompt is None:
-        # Even a new window was refused. Try a smaller one before assuming that its content was.
+        # Even a new window's first request was refused, for no known reason. Try a smaller one.
         ceiling = min(ceiling, max(session.accepted_prompt, least_line(session)))
     if settings.auto and lines.base_line is not None:
         line = lines.base_line
@@ -189,7 +191,7 @@ def lines_after_cut(
 
 
 def is_overfull(session: Session, settings: Settings, lines: Lines, live_tokens: int) -> bool:
-    """Return whether a live window of this size is past its limit, or was refused as too large."""
+    """Return whether a window of `live_tokens` is past its limit, or was refused as too large."""
     if session.refused and session.refused.kind == "too-large":
         return True
     if lines.window is None:
@@ -199,7 +201,10 @@ def is_overfull(session: Session, settings: Settings, lines: Lines, live_tokens:
 
 
 def proposed_window(session: Session, window: int | None) -> int | None:
-    """Return a smaller window size that the provider has named, unless it has taken more since."""
+    """Return the window size that the provider named in an error, if it is below `window`.
+
+    Return None if it named none, or if it has accepted a larger request than that.
+    """
     route = session.route.key
     for failure in reversed(session.failures):
         if failure.window and route and failure.route == route:
@@ -210,15 +215,18 @@ def proposed_window(session: Session, window: int | None) -> int | None:
 
 
 def _real_window(
-    route: Route, settings: Settings, accepted: int
+    route: Route, settings: Settings, accepted_prompt: int
 ) -> tuple[int | None, WindowSource]:
-    """Return the model's real window size, if known, and which size the lines will rest on."""
+    """Return the model's true window size or None, and the source of the size that will be used.
+
+    `accepted_prompt` is the largest request that the provider has accepted for this model.
+    """
     override = settings.real_windows.get(route.key or "")
     if override:
         return int(override), "override"
     declared = route.context_window
     nominal = NOMINAL_WINDOWS.get(route.model or "")
-    if nominal and nominal < accepted:  # the provider has shown that it takes more
+    if nominal and nominal < accepted_prompt:  # the provider has shown that it takes more
         nominal = None
     if nominal and (not declared or nominal < declared):
         return nominal, "nominal"
@@ -245,12 +253,14 @@ def _host_line(session: Session, route: Route, host: HostTerms | None) -> int | 
     return line
 
 
-def _usable_window(window: int, route: Route, accepted: int) -> int:
+def _usable_window(window: int, route: Route, accepted_prompt: int) -> int:
     """Return the window size less the room that is reserved for the answer."""
     reserve = route.max_tokens or 0
     # dsh's maxTokens may be meant for a declared size that is too large. If it is implausible for
     # the true size, or the server has answered in spite of it, reserve an eighth instead.
-    is_implausible = reserve >= window or (reserve > window / 2 and accepted > window - reserve)
+    is_implausible = reserve >= window or (
+        reserve > window / 2 and accepted_prompt > window - reserve
+    )
     if is_implausible and window < (route.context_window or 0):
         reserve = window // 8
     return max(0, window - reserve)
@@ -260,34 +270,34 @@ def _ceiling(session: Session, route: Route, usable: int, buffer: int) -> int:
     """Return the largest request that the provider can be trusted to take."""
     ceiling = usable
     if session.estimator.doubted:
-        ceiling = int(usable * _SHARE_WHILE_DOUBTED)
+        ceiling = int(usable * _SHARE_WITHOUT_COUNTS)
     failure = session.too_large
     if failure is None or failure.route != route.key:
         return ceiling
 
     # The provider has refused a request that the window should have taken.
-    fits = usable
+    trusted = usable
     if failure.window:
-        fits = _usable_window(failure.window, route, session.accepted_prompt)
-    if failure.prompt < fits:
+        trusted = _usable_window(failure.window, route, session.accepted_prompt)
+    if failure.prompt < trusted:
         # It named no size, or our count was not its count: stay well under the refused request.
-        fits = max(session.accepted_prompt, int(failure.prompt * _SHARE_OF_REFUSED))
-    if fits - buffer <= least_line(session):
+        trusted = max(session.accepted_prompt, int(failure.prompt * _SHARE_OF_REFUSED))
+    if trusted - buffer <= least_line(session):
         return ceiling
-    return min(ceiling, fits)
+    return min(ceiling, trusted)
 
 
 def _ratio_for(route: Route, settings: Settings) -> float:
-    """Return the share of the window that is set for this model, for its provider, or for all."""
+    """Return `thresholdRatio`, or its override for this model or else for its provider."""
     ratio = settings.provider_thresholds.get(route.provider or "", settings.threshold_ratio)
     return settings.model_thresholds.get(route.key or "", ratio)
 
 
 def _trigger_line(session: Session, settings: Settings, base_line: int, ceiling: int) -> int:
-    """Return where the window rolls over: one buffer above the base line, or later.
+    """Return the size at which the window rolls over.
 
-    It is later in a window that we opened, which may first grow by `minAddedTokens`, so that
-    rollovers do not follow each other closely.
+    This is normally one buffer above `base_line`. A window that began with a rollover may first
+    grow by `minAddedTokens`, so that rollovers do not follow each other too closely.
     """
     buffer = settings.fallback_buffer_tokens
     usual = base_line + buffer
@@ -295,5 +305,5 @@ def _trigger_line(session: Session, settings: Settings, base_line: int, ceiling:
     has_room_to_work = base_line > least_line(session)
     if not opened_by_us or not has_room_to_work or not settings.min_added_tokens:
         return usual
-    grown = (session.opening_prompt or session.likely_tokens) + settings.min_added_tokens
-    return max(usual, min(grown, ceiling - buffer))
+    after_min_growth = (session.opening_prompt or session.likely_tokens) + settings.min_added_tokens
+    return max(usual, min(after_min_growth, ceiling - buffer))

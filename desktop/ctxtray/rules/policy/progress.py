@@ -1,6 +1,8 @@
-"""What the automatic policy remembers of a session.
+"""The history that automatic rollover needs: which notices were sent, and whether work advances.
 
-It all comes from the log, so a new engine knows it too.
+A notice is a message from us to the model, such as the request for notes. Its tag, which says what
+kind it is, is stored in its message id. So all of this state can be rebuilt from the log after the
+engine restarts.
 """
 
 from collections.abc import Sequence
@@ -11,12 +13,12 @@ from ctxtray.logs import events as ev
 from ctxtray.rules.session.state import Node
 
 _NEW_CONTEXT_TOOL = "new_context"
-_KEPT_NOTICES = 16
+_MAX_REMEMBERED_NOTICES = 16
 _SHORT_WINDOW_STEPS = 2
 
 
 class Delivery(Struct, frozen=True):
-    """When a notice reached the model: the time, and how many steps and cuts had gone before."""
+    """When a notice was sent: the time, and the number of steps and windows completed by then."""
 
     time: int
     steps: int
@@ -24,7 +26,7 @@ class Delivery(Struct, frozen=True):
 
 
 def notice_id(tag: str, nonce: str) -> str:
-    """Return a message id from which `tag_of` can read the tag."""
+    """Return the message id for a notice. `nonce` makes it unique, and `tag_of` reads it."""
     return f"{ev.OWN_SOURCE}-{nonce}:{tag}"
 
 
@@ -34,59 +36,61 @@ def tag_of(message_id: str) -> str:
 
 
 class PolicyState:
-    """Follows a log to know which notices were given, and whether the agent makes progress."""
+    """Collects that history. Call the instance with each event of a session's log, in order."""
 
     def __init__(self) -> None:
         self.steps = 0
+        """How many replies the model has given."""
         self.delivered: dict[str, Delivery] = {}
         """Our most recent notices, by tag."""
         self.new_context_asked = False
         """The model has asked for a fresh window, and none has opened since."""
         self.last_turn = 0
         self.last_ending = ""
-        """dsh's reason for the end of that turn."""
+        """dsh's reason for the end of the last turn, such as "completed"."""
         self.last_turn_silent = False
-        """That turn ended on max-tokens with nothing said."""
+        """The last turn ran out of output tokens before it produced any text or call."""
         self.silent_turns = 0
         """How many turns in a row were silent."""
-        self.fruitless_windows = 0
-        """How many windows in a row were `fruitless` when they closed."""
+        self.stalled_windows = 0
+        """How many windows in a row ended with `is_stalled` true."""
         self._windows = 0
         self._opened_at_step = 0
         self._calls: set[int] = set()
-        """Hashes of the calls in the live window."""
+        """Hashes of the tool calls in the current window."""
         self._earlier_calls: set[int] = set()
+        """The same for the previous window."""
         self._person_wrote = False
-        self._spoke = False
+        self._replied = False
         self._new_context_calls: list[str] = []
 
     def __call__(self, event: ev.Event, _removed: Sequence[Node]) -> None:
         if type(event) is ev.Message:
             self._follow_message(event)
-        elif type(event) is ev.Dispatch:
+        elif type(event) is ev.Dispatch:  # a call from inside `run_code`
             if event.name == _NEW_CONTEXT_TOOL and not event.is_error:
                 self.new_context_asked = True
         elif type(event) is ev.TurnStart:
-            self._spoke = False
+            self._replied = False
             self.last_turn_silent = False
         elif type(event) is ev.TurnEnd:
             self.last_turn = event.turn
             self.last_ending = event.reason
-            self.last_turn_silent = event.reason == "max-tokens" and not self._spoke
+            self.last_turn_silent = event.reason == "max-tokens" and not self._replied
             if self.last_turn_silent:
                 self.silent_turns += 1
             elif event.reason == "completed":
                 self.silent_turns = 0
-        elif type(event) is ev.SeedEnd and event.inherited:
+        elif type(event) is ev.SeedEnd and event.inherited:  # a fork's own events begin
             self.new_context_asked = False
 
     def told(self, tag: str) -> bool:
-        """Return whether this notice was given in the live window."""
+        """Return whether the notice with this tag was sent in the current window."""
         return tag in self.delivered and self.delivered[tag].windows == self._windows
 
     @property
-    def fruitless(self) -> bool:
-        """Whether the live window is short, with no word from the person and no new call."""
+    def is_stalled(self) -> bool:
+        """Whether the current window is short, with no user message and only repeated calls."""
         short = self.steps - self._opened_at_step <= _SHORT_WINDOW_STEPS
         return short and not self._person_wrote and self._calls <= self._earlier_calls
 
@@ -106,13 +110,14 @@ class PolicyState:
             tag = tag_of(message.id)
             self.delivered.pop(tag, None)  # so that it counts as the newest
             self.delivered[tag] = Delivery(message.time, self.steps, self._windows)
-            if len(self.delivered) > _KEPT_NOTICES:
+            if len(self.delivered) > _MAX_REMEMBERED_NOTICES:
                 del self.delivered[next(iter(self.delivered))]
 
     def _follow_step(self, reply: ev.Message) -> None:
+        """Record a reply of the model, and the calls in it."""
         calls = reply.calls
         self.steps += 1
-        self._spoke = bool(calls or reply.text.strip())
+        self._replied = bool(calls or reply.text.strip())
         self._new_context_calls = []
         for call in calls:
             if call.name == _NEW_CONTEXT_TOOL:
@@ -121,7 +126,8 @@ class PolicyState:
                 self._calls.add(hash((call.name, call.arguments)))
 
     def _open_window(self) -> None:
-        self.fruitless_windows = self.fruitless_windows + 1 if self.fruitless else 0
+        """Record that a rollover or a summary has started a new window."""
+        self.stalled_windows = self.stalled_windows + 1 if self.is_stalled else 0
         self._windows += 1
         self._opened_at_step = self.steps
         self._earlier_calls = self._calls

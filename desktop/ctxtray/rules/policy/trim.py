@@ -1,7 +1,9 @@
-"""Choosing the tool results that a trim takes.
+"""Selecting the tool results that a trim removes.
 
-A trim replaces results in the live window with one-line stubs. By default it takes the outdated
-ones, whose whole content a later message repeats, such as the first of two reads of one file.
+A trim makes room without a rollover, by replacing tool results in the current window with one-line
+stubs. The user can name the results by seq, which is an event's number in the log. By default a
+trim takes the outdated results: those whose whole content appears again later, such as the first of
+two reads of an unchanged file.
 """
 
 from collections import defaultdict
@@ -19,70 +21,70 @@ from ctxtray.rules.wording.findings import trim_group_text
 NOTHING_OUTDATED = N_("Nothing is outdated: no large tool result in this window has a newer copy.")
 
 _STUB_TOKENS = 50  # at most
-_WORTH_A_STUB = 2 * _STUB_TOKENS
+_MIN_OUTDATED_TOKENS = 2 * _STUB_TOKENS
 
 
 class TrimGroup(Struct, rename="camel"):
-    """Results that a trim would take and that are about the same thing."""
+    """Results about the same file or command that a trim would remove, for display."""
 
     text: str
     """Such as "6 older reads of core.py, 61,000 tokens"."""
     seqs: list[int]
     tokens: int
-    """By dsh's meter."""
+    """Their total size, as dsh counts it."""
 
 
 class _NewerCopies:
-    """What the later calls that stay in the window tell of one file or command."""
+    """The content that later calls show of one file or command, as checksums."""
 
     def __init__(self) -> None:
-        self._results: set[int | None] = set()
+        self._result_checksums: set[int | None] = set()
         self._numbered_lines: set[tuple[int, int]] = set()
         self._lines: set[int] = set()
         self._was_changed = False
 
     def add(self, subject: Subject) -> None:
-        """Take in a call that stays."""
+        """Add a call that will stay in the window."""
         self._lines.update(subject.lines)
         if subject.kind in ("write", "edit"):
             self._was_changed = True
         else:
-            self._results.add(subject.checksum)
+            self._result_checksums.add(subject.checksum)
             self._numbered_lines.update(enumerate(subject.lines, subject.first))
 
-    def cover(self, subject: Subject) -> bool:
-        """Tell whether they repeat an older result, or each line of an older read."""
-        if subject.checksum in self._results:
+    def repeat(self, subject: Subject) -> bool:
+        """Return whether the added calls repeat this older result, whole or line by line."""
+        if subject.checksum in self._result_checksums:
             return True
         if not subject.lines:
             return False
-        if self._was_changed:  # the agent's own change moves lines, and its call shows how
+        if self._was_changed:  # an edit shifts the lines, so ignore their numbers
             return self._lines.issuperset(subject.lines)
         return self._numbered_lines.issuperset(enumerate(subject.lines, subject.first))
 
 
 def outdated(session: Session) -> list[TrimGroup]:
-    """Return what a trim with no seqs would take, largest first."""
+    """Describe the outdated results, largest group first. Empty if a trim is not allowed."""
     if session.signs_thinking:
         return []
     return _grouped(session, _outdated_results(session), older=True)
 
 
 def chosen(session: Session, seqs: Sequence[int]) -> list[TrimGroup]:
-    """Return what a trim of these seqs would take, largest first."""
+    """Describe the results at these seqs, largest first. Raises CtxtrayError like `choose`."""
     return _grouped(session, choose(session, seqs), older=False)
 
 
 def check_allowed(session: Session) -> None:
-    """Raise CtxtrayError if the provider would refuse the window after any trim."""
+    """Raise CtxtrayError if the provider rejects any change to earlier messages."""
     if session.signs_thinking:
         raise CtxtrayError(_(reasons.NOTHING_TRIMMED).format(reason=_(reasons.SIGNED_THINKING)))
 
 
 def choose(session: Session, seqs: Sequence[int] = ()) -> list[Node]:
-    """Return the results at these seqs, or with no seqs the outdated ones.
+    """Return the results to remove: those at `seqs`, or the outdated ones if `seqs` is empty.
 
-    Raises CtxtrayError with the reason if the trim must be refused.
+    Raises CtxtrayError if any of them cannot be trimmed, or if nothing is outdated.
     """
     check_allowed(session)
     if not seqs:
@@ -90,19 +92,20 @@ def choose(session: Session, seqs: Sequence[int] = ()) -> list[Node]:
         if not results:
             raise CtxtrayError(_(NOTHING_OUTDATED))
         return results
-    # A pruned result can be named by its own seq or by that of its original.
-    live = {seq: node for node in session.surface for seq in (node.seq, node.original)}
+    # A result that dsh has shortened can be named by its own seq or by that of its original.
+    in_window = {seq: node for node in session.surface for seq in (node.seq, node.original)}
     by_seq = {}
     for seq in seqs:
-        refusal = _refusal(session, live.get(seq), seq)
+        refusal = _refusal(session, in_window.get(seq), seq)
         if refusal:
             reason = _(refusal).format(seq=seq)
             raise CtxtrayError(_(reasons.NOTHING_TRIMMED).format(reason=reason))
-        by_seq[live[seq].seq] = live[seq]
+        by_seq[in_window[seq].seq] = in_window[seq]
     return list(by_seq.values())
 
 
 def _refusal(session: Session, node: Node | None, seq: int) -> str | None:
+    """Return the untranslated reason why this seq cannot be trimmed, or None if it can."""
     if not 0 <= seq < session.next_seq:
         return reasons.NO_SUCH_SEQ
     if node is None:
@@ -125,22 +128,22 @@ def _outdated_results(session: Session) -> Iterator[Node]:
         if subject is None or subject.checksum is None:
             continue
         copies = newer[subject.key]
-        if subject.kind in ("read", "command") and copies.cover(subject):
-            if node.tokens >= _WORTH_A_STUB:
+        if subject.kind in ("read", "command") and copies.repeat(subject):
+            if node.tokens >= _MIN_OUTDATED_TOKENS:
                 yield node
-        elif node.seq == node.original:  # what was pruned or trimmed is no copy any more
+        elif node.seq == node.original:  # a shortened result does not count as a copy
             copies.add(subject)
 
 
 def _grouped(session: Session, nodes: Iterable[Node], *, older: bool) -> list[TrimGroup]:
-    """Group `older` copies by their file or command. Any other result stands alone."""
-    alike: dict[int, list[Node]] = {}
+    """Group outdated results (`older`) by file or command. Otherwise make a group of each."""
+    nodes_by_key: dict[int, list[Node]] = {}
     for node in nodes:
         key = node.subject.key if older and node.subject else node.original
-        alike.setdefault(key, []).append(node)
+        nodes_by_key.setdefault(key, []).append(node)
     subjects = [node.subject for node in session.surface if node.subject]
     groups = []
-    for members in alike.values():
+    for members in nodes_by_key.values():
         tokens = sum(node.tokens for node in members)
         seqs = sorted(node.original for node in members)
         subject = members[0].subject

@@ -1,6 +1,8 @@
-"""Where a toast is decided: when it appears, and when it goes.
+"""The rules for when a toast (a pop-up notification) appears and disappears.
 
-`pressure.advance` decides the yellow and red toasts of a window that fills up. `attention.attend`
-decides those for a wait, a failure and the end of a long turn.
-`ui.tray.toasts.content` words them, and adds the toast that answers a click.
+- `pressure.advance` decides the yellow and red toasts for a window that is filling up.
+- `attention.attend` decides the toasts for an agent that is waiting, has failed or has finished.
+
+Both take the previous state and a session's new status, and return the new state. The tray stores
+that state, and `ui.tray.toasts.content` turns it into text.
 """

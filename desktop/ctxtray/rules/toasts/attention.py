@@ -1,6 +1,7 @@
-"""When a toast tells of a wait, a failure or the end of a long or unfinished turn.
+"""The toasts that say that an agent is waiting for the user, has failed or has finished.
 
-Each is told once, and only while it is new.
+A finished turn gets a toast only if it was long or stopped early. Each event is announced once, and
+only while it is recent. All times are in milliseconds.
 """
 
 from typing import Literal
@@ -15,9 +16,9 @@ NewsKind = Literal["waiting", "failed", "done"]
 
 _LONG_TURN_MS = 60_000
 _RECENT_MS = 60_000
-# dsh settles some approvals by itself, and wakes a parent when its subagent ends. It logs either in
-# its next batch, within 200 ms.
-_HELD_MS = 300
+# A toast is delayed, because its cause may vanish at once: dsh grants some approvals by itself, and
+# wakes a parent when its subagent ends. It logs either within 200 ms.
+_DELAY_MS = 300
 
 
 class News(Struct, frozen=True):
@@ -28,23 +29,25 @@ class News(Struct, frozen=True):
 
 
 class Attention(Struct, frozen=True):
-    """What has been seen and told of one session."""
+    """The state of these toasts for one session."""
 
     news: News | None
-    """The last that was seen, whether or not it was told."""
+    """The last event that was seen, whether or not it got a toast."""
     updated_at: int
+    """The time of the session's last event at the last update."""
     raised_at: int | None = None
-    """When its toast appears. None if it has none."""
+    """When the toast appears, or None if there is no toast."""
 
     def shows(self, now: int) -> bool:
-        """Return whether its toast is up."""
+        """Return whether the toast is on screen."""
         if self.raised_at is None:
             return False
-        held_back = 0 < self.raised_at - now <= _HELD_MS
-        return not held_back
+        is_delayed = 0 < self.raised_at - now <= _DELAY_MS
+        return not is_delayed
 
 
 def _news_of(status: Status) -> News | None:
+    """Return the event in this status that deserves a toast, or None."""
     match status.activity:
         case "waiting" | "failed":
             return News(status.activity, status.activity_since)
@@ -54,7 +57,7 @@ def _news_of(status: Status) -> News | None:
 
 
 def attend(
-    known: Attention | None,
+    previous: Attention | None,
     status: Status,
     settings: Settings,
     now: int,
@@ -62,29 +65,32 @@ def attend(
     started_at: int,
     wanted: bool,
 ) -> Attention:
-    """Decide whether this reading raises, keeps or ends a toast, and return the new state.
+    """Show, keep or hide a session's toast for its new status, and return the new state.
 
-    `started_at` is when the tray started. `wanted` says that the session is active and not muted.
+    `previous` is None the first time that a session is seen. `started_at` is when the tray started.
+    `wanted` is false if the session is inactive or muted.
     """
     news = _news_of(status)
     if news is None:
-        return Attention(known.news if known else None, status.updated_at)
+        return Attention(previous.news if previous else None, status.updated_at)
     no_toast = Attention(news, status.updated_at)
     if not wanted or not status.top_level or news.kind not in settings.notify_on:
         return no_toast
 
-    if known and known.news == news:
-        if known.raised_at is None:
+    # The event has been seen before, so at most keep its toast.
+    if previous and previous.news == news:
+        if previous.raised_at is None:
             return no_toast
         # A wait or a failure stays up until it is over.
-        if news.kind == "done" and not is_ahead(known.raised_at + TOAST_MS, now):
+        if news.kind == "done" and not is_ahead(previous.raised_at + TOAST_MS, now):
             return no_toast
-        return Attention(news, status.updated_at, known.raised_at)
+        return Attention(news, status.updated_at, previous.raised_at)
 
-    # If we saw the log grow we need no clock, which may have jumped or differ from dsh's.
-    watched = known is not None and known.updated_at != status.updated_at
-    recent = news.time >= started_at and abs(now - news.time) < _RECENT_MS
-    if not watched and not recent:
+    # The event is new to us. Announce it only if it has just happened. Seeing the log grow proves
+    # that without the clock, which may have jumped or differ from dsh's.
+    log_has_grown = previous is not None and previous.updated_at != status.updated_at
+    is_recent = news.time >= started_at and abs(now - news.time) < _RECENT_MS
+    if not log_has_grown and not is_recent:
         return no_toast
-    delay = 0 if news.kind == "failed" else _HELD_MS
+    delay = 0 if news.kind == "failed" else _DELAY_MS
     return Attention(news, status.updated_at, now + delay)

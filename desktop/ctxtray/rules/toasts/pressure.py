@@ -1,6 +1,8 @@
-"""When a toast tells that a window is filling up, and when it goes.
+"""The toasts that warn that a context window is filling up.
 
-Each band raises one toast, and can raise another only after the gauge has fallen below it.
+The gauge has three bands: "quiet", "remind" (yellow) and "handoff" (red). Entering yellow or red
+shows one toast. That band shows no other until the gauge has dropped below it again. All times are
+in milliseconds.
 """
 
 from collections.abc import Sequence
@@ -13,9 +15,9 @@ from ctxtray.rules.status import Band, Status, band_of, full_scale, percent
 from ctxtray.settings import Settings
 
 TOAST_MS = 60_000
-"""How long a toast stays up."""
+"""How long a toast stays on screen."""
 CUT_TOAST_MS = 15_000
-"""How long a rollover is told in place of the toast that it ended."""
+"""How long the confirmation of a rollover replaces the warning that was on screen."""
 
 _BANDS_UP_TO: dict[Band, tuple[Band, ...]] = {
     "quiet": (),
@@ -25,24 +27,26 @@ _BANDS_UP_TO: dict[Band, tuple[Band, ...]] = {
 
 
 class Alerts(Struct, frozen=True, rename="camel"):
-    """The toasts that one session has raised."""
+    """The state of the warnings for one session. It is saved between runs of the tray."""
 
     deadlines: dict[Band, int] = {}
-    """When each band's toast goes. A band with a deadline, even a past one, raises no other."""
+    """When each band's toast expires. A band that is listed has had its toast, even if expired."""
     compactions: int = 0
+    """The session's number of rollovers and summaries at the last update."""
     window_no: int = 1
+    """The session's window at the last update."""
     cut_deadline: int = 0
-    """If a compaction ended a toast: until when a rollover is told in its place."""
+    """When the confirmation of a rollover expires, or 0 if there is none."""
 
     def showing(self, now: int) -> Band | None:
-        """Return the band whose toast is up, if any."""
+        """Return the band whose toast is on screen, or None."""
         for band, deadline in self.deadlines.items():
             if is_ahead(deadline, now):
                 return band
         return None
 
     def hidden(self) -> "Alerts":
-        """Return the same alerts with no toast up."""
+        """Return a copy in which every toast has expired."""
         return replace(self, deadlines=dict.fromkeys(self.deadlines, 0), cut_deadline=0)
 
 
@@ -55,16 +59,17 @@ def advance(
     *,
     wanted: bool,
 ) -> Alerts:
-    """Decide whether this reading raises, keeps or ends a toast, and return the new alerts.
+    """Show, keep or hide a session's warning for its new status, and return the new state.
 
-    `wanted` says that the session is active and not muted.
+    `points` are the session's recent requests. `wanted` is false if the session is inactive or
+    muted.
     """
     wanted = wanted and status.top_level and settings.enable_reminder
     may_show = wanted and not status.compacting
     compacted = status.compaction_count != alerts.compactions
     showing = alerts.showing(now)
 
-    # A compaction ends the toast, and the rollover is told in its place for a moment.
+    # A rollover or a summary ends the warning. A confirmation takes its place for a moment.
     cut_deadline = now + CUT_TOAST_MS if showing and compacted else alerts.cut_deadline
     if not wanted or not is_ahead(cut_deadline, now):
         cut_deadline = 0
@@ -73,20 +78,16 @@ def advance(
     if status.band is None or status.health != "ok":
         return replace(alerts, compactions=status.compaction_count, cut_deadline=cut_deadline)
 
-    # Forget each band that the gauge has fallen below, also in windows that nobody watched.
-    unseen = [
-        point.prompt for point in points if point.window_no > alerts.window_no and point.prompt
-    ]
-    full = full_scale(status.limit_tokens, status.window, settings)
-    lowest = band_of(percent(min(unseen, default=None), full), settings) or status.band
+    # Forget each band that the gauge has dropped below, so that it can warn again.
     reached = _BANDS_UP_TO[status.band]
+    lowest = _lowest_band_since(alerts.window_no, status, points, settings) or status.band
     deadlines = {
         band: deadline
         for band, deadline in alerts.deadlines.items()
         if band in reached and band in _BANDS_UP_TO[lowest]
     }
 
-    # A band that is newly reached raises its toast, and silences those below it.
+    # A newly reached band shows its toast, and the bands below it count as having had theirs.
     if may_show and status.band != "quiet" and status.band not in deadlines:
         deadlines = dict.fromkeys(reached, 0)
         deadlines[status.band] = now + TOAST_MS
@@ -94,5 +95,17 @@ def advance(
 
 
 def is_ahead(deadline: int, now: int) -> bool:
-    """Return whether a toast's deadline has yet to come."""
+    """Return whether a toast's deadline is still in the future."""
     return 0 < deadline - now <= TOAST_MS  # a clock that was set back must not keep a toast up
+
+
+def _lowest_band_since(
+    window_no: int, status: Status, points: Sequence[Point], settings: Settings
+) -> Band | None:
+    """Return the band of the smallest request in the windows after `window_no`, if any.
+
+    The gauge may have dropped and risen again between two updates.
+    """
+    sizes = [point.prompt for point in points if point.window_no > window_no and point.prompt]
+    full = full_scale(status.limit_tokens, status.window, settings)
+    return band_of(percent(min(sizes, default=None), full), settings)

@@ -1,6 +1,9 @@
-"""What a model's tokens cost: the user's price, else DeepSeek's list price of that day and hour.
+"""The price of a model's tokens at a given time.
 
-When DeepSeek changes its prices, add a `_PriceList`. Changing an old one would reprice the past.
+A price in the user's settings always wins. Otherwise DeepSeek's list price is used, which depends
+on the date and is halved outside peak hours. Times are in milliseconds since the epoch.
+
+When DeepSeek changes its prices, add a `_PriceList`. Editing an old one would change past costs.
 """
 
 from calendar import timegm
@@ -25,9 +28,9 @@ class Tariff(NamedTuple):
 
     price: Price
     share: float = 1
-    """How much of the price is charged."""
+    """The fraction of the price that is charged, which is below 1 outside peak hours."""
     upper_bound: bool = False
-    """The day may be a holiday that we do not know of, on which less is charged."""
+    """The price may be too high, because the holidays of that year are not known."""
 
 
 class _PriceList(NamedTuple):
@@ -41,10 +44,12 @@ class _PriceList(NamedTuple):
 
 
 def _utc(year: int, month: int, day: int, hour: int = 0) -> int:
+    """Return a UTC date and hour in milliseconds since the epoch."""
     return timegm((year, month, day, hour, 0, 0)) * 1000
 
 
 def _by_route(flash: dict[str, Price], pro: dict[str, Price]) -> dict[str, dict[str, Price]]:
+    """Assign the prices of Flash and Pro to every `provider/model` name that they have."""
     models = {
         "deepseek-flash": flash,
         "deepseek-v4-flash": flash,
@@ -112,7 +117,7 @@ _HOLIDAYS_END = _utc(LAST_HOLIDAY_YEAR + 1, 1, 1)
 
 
 def list_prices(currency: str) -> dict[str, Price]:
-    """Return DeepSeek's newest peak prices by `provider/model`, if it has any in this currency."""
+    """Return DeepSeek's current peak prices by `provider/model`. Only USD and CNY have any."""
     return {
         route: prices[currency.upper()]
         for route, prices in _PRICE_LISTS[-1].prices.items()
@@ -121,7 +126,7 @@ def list_prices(currency: str) -> dict[str, Price]:
 
 
 def tariff_at(route: str | None, time: int, settings: Settings) -> Tariff | None:
-    """Return what the model cost at this time, or None if it has no price."""
+    """Return the tariff of `route` (a `provider/model`) at this time, or None if it has none."""
     if route in settings.prices:
         return Tariff(settings.prices[route])
     price_list = _list_at(time)
@@ -136,6 +141,7 @@ def tariff_at(route: str | None, time: int, settings: Settings) -> Tariff | None
 
 
 def _list_at(time: int) -> _PriceList:
+    """Return the price list that was in force at this time."""
     for price_list in reversed(_PRICE_LISTS):
         if price_list.start <= time:
             return price_list
@@ -143,6 +149,7 @@ def _list_at(time: int) -> _PriceList:
 
 
 def _is_peak(time: int, peak_days: int) -> bool:
+    """Return whether this time is in the peak hours of a working day in China."""
     # In peak hours the date in Beijing is the date in UTC.
     day, hour = divmod(time // _HOUR_MS, 24)
     weekday = (day + 3) % 7  # 1970 began on a Thursday

@@ -1,4 +1,4 @@
-"""Tokens added up and priced. Money is an estimate, and no decision rests on it."""
+"""Adding up token usage, and estimating its cost. The cost is only displayed, never acted on."""
 
 from collections.abc import Iterable
 
@@ -10,7 +10,7 @@ from ctxtray.settings import Settings
 
 
 class UsageTotal(Struct, frozen=True, rename="camel", kw_only=True):
-    """What some requests used. The counts are None if no provider reported any."""
+    """The usage of a set of requests. The token counts are None if none were reported."""
 
     input_tokens: int | None = None
     cache_read_tokens: int | None = None
@@ -18,10 +18,10 @@ class UsageTotal(Struct, frozen=True, rename="camel", kw_only=True):
     output_tokens: int | None = None
     cache_hit_rate: float | None = None
     cost: float | None = None
-    """Of the requests whose model has a price; None if none has."""
+    """The cost of the requests whose model has a price, or None if no model has one."""
     currency: str = "USD"
     partial: bool = False
-    """Whether `cost` leaves requests out, for one of the next two reasons."""
+    """Whether `cost` omits some requests: see `unpriced_models` and `unreported_requests`."""
     unpriced_models: tuple[str, ...] = ()
     unreported_requests: int = 0
     upper_bound: bool = False
@@ -29,7 +29,7 @@ class UsageTotal(Struct, frozen=True, rename="camel", kw_only=True):
 
     @property
     def tokens(self) -> int | None:
-        """All the tokens, or None if none were reported."""
+        """The total of prompt and output tokens, or None if none were reported."""
         counts = (
             self.input_tokens,
             self.cache_read_tokens,

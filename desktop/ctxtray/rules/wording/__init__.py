@@ -1,4 +1,5 @@
-"""Sentences for people, the same on every surface, and our notices to the model.
+"""The sentences that we show to the user or send to the model.
 
-The lines of a rollover's journal are worded in `rules.carry.entries`.
+They are kept here so that the tray, the viewer, the command line and dsh's page use the same words.
+The exception is the text of a new window, which is written in `rules.carry`.
 """

@@ -1,6 +1,4 @@
-"""A session's activity in words, the same in the terminal, the tray and the receipts."""
-
-from collections.abc import Sequence
+"""Describing what a session's agent is doing, for the command line and the tray."""
 
 from ctxtray.i18n import _
 from ctxtray.rules.session.activity import WaitingFor
@@ -40,26 +38,19 @@ def activity_sentence(status: Status) -> str:
     }[status.stopped_short or status.activity]
 
 
-def quoted_wait(text: str) -> str:
-    """Return what the agent asks as a short quotation, or nothing if that is not known."""
-    return f"“{one_line(text, 200)}”" if text else ""
-
-
-def jobs_sentence(labels: Sequence[str]) -> str:
-    """Return a sentence that names the jobs that still run, or nothing if there are none."""
-    if not labels:
-        return ""
-    names = ", ".join(one_line(label, 60) for label in labels[:_NAMED_JOBS])
-    if len(labels) > _NAMED_JOBS:
-        names += f" (+{len(labels) - _NAMED_JOBS})"
-    return _("Still running: {jobs}").format(jobs=names)
-
-
 def activity_detail(status: Status) -> str:
-    """Return what the agent asks, or else the jobs that have outlasted its turn."""
+    """Return what a waiting agent asks, or which jobs are still running after its turn.
+
+    The text is empty if there is nothing to add to the activity.
+    """
     if status.activity == "waiting":
-        return quoted_wait(status.waiting_text or "")
-    return "" if status.activity == "working" else jobs_sentence(status.jobs)
+        return f"“{one_line(status.waiting_text)}”" if status.waiting_text else ""
+    if status.activity == "working" or not status.jobs:
+        return ""
+    names = ", ".join(one_line(label, 60) for label in status.jobs[:_NAMED_JOBS])
+    if len(status.jobs) > _NAMED_JOBS:
+        names += f" (+{len(status.jobs) - _NAMED_JOBS})"
+    return _("Still running: {jobs}").format(jobs=names)
 
 
 def wait_sentence(waiting_for: WaitingFor) -> str:

@@ -1,4 +1,8 @@
-"""What to tell a person whose last turn failed: the cause, and the one action that mends it."""
+"""Advice for the user after a failed turn: the cause, and the one action that fixes it.
+
+Errors that have nothing to do with the window, such as a wrong key, are looked up by dsh's error
+code. For the others, the advice depends on what the provider objected to.
+"""
 
 from typing import Literal
 
@@ -12,6 +16,7 @@ from ctxtray.rules.session.state import Session
 _CHECK_KEY = N_("Check the key in dsh's settings, then send again.")
 _SIGN_IN = N_("Sign in to DeepSeek in dsh, then send again.")
 _WAIT = N_("Wait a little, then send again.")
+_ROLL_OVER = N_("Roll over: the old window stays in the archive.")
 _CHANGE_MODEL = N_("Choose another model, then send again.")
 
 # Each cause and its remedy, with the codes that dsh 0.2.1rc2 has for it.
@@ -68,22 +73,42 @@ _REMEDIES = (
     ),
 )
 _BY_CODE = {code: (cause, remedy) for cause, remedy, codes in _REMEDIES for code in codes}
-_OTHER = (N_("The last turn failed."), N_("Mend what the error names, then send again."))
-_LEAST_CONVERSATION = 2000  # tokens; an anchor would be no smaller
+_DEFAULT_ADVICE = (N_("The last turn failed."), N_("Mend what the error names, then send again."))
+
+# The cause and the remedy for each kind of refusal that a rollover can fix.
+_BY_KIND = {
+    "too-large": (N_("The provider refused the last request as too long."), _ROLL_OVER),
+    "signature": (N_("The provider refused the model's earlier thinking."), _ROLL_OVER),
+    "content": (
+        N_("The provider refuses something in the request, as a content filter does."),
+        N_("Roll over: it archives what came since the last accepted request."),
+    ),
+    "unknown": (
+        N_("The provider refused the request, and the cause is unknown."),
+        N_(
+            "Send again. If that fails too, roll over: it helps if the request is too long or "
+            "holds something that the provider filters."
+        ),
+    ),
+}
+_MIN_CONVERSATION_TOKENS = 2000  # a rollover cannot shrink a conversation below this
 
 
 class Advice(Struct, frozen=True, rename="camel"):
-    """Why the last turn failed, and what to do. The provider's words are in `last_error`."""
+    """Why the last turn failed and what to do, as translated sentences."""
 
     action: Literal["rollover", "set-real-window", "handoff", "retry"]
     cause: str
     remedy: str
     real_window: int | None = None
-    """The size that `set-real-window` saves."""
+    """The window size to save, if the action is `set-real-window`."""
 
 
 def advise(session: Session, window: int | None, *, archivable: bool) -> Advice | None:
-    """Return the advice for a session that rests after a failure, and None for any other."""
+    """Return advice if the session's last turn failed and no other has begun. Otherwise None.
+
+    `window` is the window size that we assume. `archivable` is whether a rollover is possible.
+    """
     refused = session.refused
     if session.turn is not None or (refused is None and session.last_error is None):
         return None
@@ -92,7 +117,8 @@ def advise(session: Session, window: int | None, *, archivable: bool) -> Advice 
         matching = [each for each in session.failures if each.message == session.last_error]
         failure = matching[-1] if matching else None
     if failure is None or failure.kind == "other":
-        cause, remedy = _BY_CODE.get(failure.code if failure else session.work.error_code, _OTHER)
+        code = failure.code if failure else session.work.error_code
+        cause, remedy = _BY_CODE.get(code, _DEFAULT_ADVICE)
         return Advice("retry", _(cause), _(remedy))
 
     crowded_out = crowded_out_text(session)
@@ -107,28 +133,18 @@ def advise(session: Session, window: int | None, *, archivable: bool) -> Advice 
         cause = _("The last turn failed, and a new window has opened since.")
         return Advice("retry", cause, _("Send again."))
 
-    if failure.kind == "too-large":
-        cause = _("The provider refused the last request as too long.")
-        remedy = _("Roll over: the old window stays in the archive.")
-    elif failure.kind == "signature":
-        cause = _("The provider refused the model's earlier thinking.")
-        remedy = _("Roll over: the old window stays in the archive.")
-    elif failure.kind == "unknown":
-        cause = _("The provider refused the request, and the cause is unknown.")
-        remedy = _(
-            "Send again. If that fails too, roll over: it helps if the request is too long or "
-            "holds something that the provider filters."
-        )
-    else:
-        cause = _("The provider refuses something in the request, as a content filter does.")
-        remedy = _("Roll over: it archives what came since the last accepted request.")
+    cause, remedy = _BY_KIND[failure.kind]
     if not archivable:
-        return Advice("handoff", cause, _("Hand off to a new session."))
-    return Advice("rollover", cause, remedy)
+        return Advice("handoff", _(cause), _("Hand off to a new session."))
+    return Advice("rollover", _(cause), _(remedy))
 
 
 def crowded_out_text(session: Session) -> tuple[str, str] | None:
-    """Return the cause and the remedy if a request was too large with hardly any conversation."""
+    """Return a cause and a remedy if the system prompt and the tools alone overflow the window.
+
+    That is the case if a request with hardly any conversation was refused as too large. Otherwise
+    return None.
+    """
     if session.refused is None or session.refused.kind != "too-large":
         return None
     conversation = [
@@ -136,7 +152,9 @@ def crowded_out_text(session: Session) -> tuple[str, str] | None:
         for node in session.surface
         if node.role != "system" and node.label not in RESENT_AFTER_CUT
     ]
-    if sum(node.weight for node in conversation) >= min(_LEAST_CONVERSATION, session.fixed_weight):
+    if sum(node.weight for node in conversation) >= min(
+        _MIN_CONVERSATION_TOKENS, session.fixed_weight
+    ):
         return None
     cause = _("The system prompt and the tools leave no room in this model's window.")
     remedy = _(

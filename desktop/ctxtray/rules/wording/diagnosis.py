@@ -1,4 +1,8 @@
-"""A diagnosis in words, for the terminal, for dsh and for the viewer."""
+"""Laying out a `Diagnosis` as text.
+
+`report_text` gives the whole report for the command line and for dsh. The viewer uses the other
+functions to show the parts separately.
+"""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -23,7 +27,7 @@ _STARTUP_NAMES = {
 
 
 class StartupLine(NamedTuple):
-    """The parts of a window's first request that are switched off in one place."""
+    """One row of a window's fixed cost, such as all the tools of one MCP server."""
 
     kind: PartKind
     text: str
@@ -31,18 +35,18 @@ class StartupLine(NamedTuple):
 
 
 def advice_and_outlook(status: Status, prescription: Prescription | None) -> str:
-    """Say what to do about a yellow or red gauge, and on the next line what will end the window."""
+    """Return the recommended action, if any, and on the next line what will end the window."""
     outlook = words.outlook(status)
     return f"{prescription.what}\n{outlook}" if prescription else outlook
 
 
 def prescription_text(diagnosis: Diagnosis) -> str:
-    """Say what to do, and on the next line why."""
+    """Return the recommended action, and on the next line the reason for it."""
     return f"{diagnosis.prescription.what}\n{diagnosis.prescription.why}"
 
 
 def sizes_text(diagnosis: Diagnosis, status: Status) -> str:
-    """Say how a window's sizes differ: by dsh's meter, on our gauge, and on dsh's."""
+    """Explain why the diagnosis, our gauge and dsh's page show different sizes."""
     text = _(
         "These sizes are at dsh's flat price of four characters a token, and add up to {total}."
     )
@@ -69,7 +73,7 @@ def sizes_text(diagnosis: Diagnosis, status: Status) -> str:
 
 
 def trim_text(diagnosis: Diagnosis) -> str:
-    """Say what a trim would take. The text is empty if nothing is outdated."""
+    """Describe what a trim would remove. The text is empty if nothing is outdated."""
     if not diagnosis.outdated:
         return ""
     text = _(
@@ -87,13 +91,13 @@ def trim_text(diagnosis: Diagnosis) -> str:
 
 
 def startup_heading(diagnosis: Diagnosis) -> str:
-    """Say what a window costs before any work."""
+    """Return the heading for `startup_lines`, with their total."""
     tokens = sum(part.tokens for part in diagnosis.startup)
     return _("Before any work, a window costs {tokens:,} tokens").format(tokens=tokens)
 
 
 def startup_lines(diagnosis: Diagnosis) -> list[StartupLine]:
-    """Return a line for each MCP server, file and other kind of part, the largest first."""
+    """Group a window's fixed cost by MCP server, instruction file or kind, largest first."""
     groups: dict[tuple[PartKind, str], list[StartupPart]] = defaultdict(list)
     for part in diagnosis.startup:
         name = part.name if part.kind == "instructions" else part.server
@@ -111,7 +115,7 @@ def startup_lines(diagnosis: Diagnosis) -> list[StartupLine]:
 
 
 def report_text(diagnosis: Diagnosis, status: Status) -> str:
-    """Return the whole check-up: what to do, what fills the window, and the findings."""
+    """Return the whole report: the recommendation, what fills the window, and the findings."""
     parts = diagnosis.breakdown
     heading = _(
         "In the window: system {system:,}, tools {tools:,}, messages {messages:,} tokens. "
@@ -134,6 +138,7 @@ def report_text(diagnosis: Diagnosis, status: Status) -> str:
 
 
 def _largest_tool(tools: list[StartupPart]) -> str:
+    """Return the number of tools and the name of the first, which is the largest."""
     text = ngettext(
         "{count} tool, {name} ({tokens:,})",
         "{count} tools, largest: {name} ({tokens:,})",
@@ -143,6 +148,7 @@ def _largest_tool(tools: list[StartupPart]) -> str:
 
 
 def _list_seqs(seqs: list[int]) -> str:
+    """Format event numbers as a list, abbreviated if there are many."""
     if len(seqs) > _LISTED:
         return f"{seqs[0]}, {seqs[1]}, … {seqs[-1]}"
     return ", ".join(map(str, seqs))

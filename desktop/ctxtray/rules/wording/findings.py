@@ -1,7 +1,7 @@
-"""The words that a check-up is made of: names of messages, findings and prescriptions.
+"""The texts of a diagnosis: its findings, its recommendations and its names for messages.
 
-`rules.diagnosis` chooses among them, and `wording.diagnosis` lays the result out. Pass each
-constant through `_`.
+`rules.diagnosis` chooses among them, and `wording.diagnosis` lays out the report. The constants are
+only marked for translation here, so pass each through `_`.
 """
 
 from collections.abc import Sequence
@@ -77,7 +77,10 @@ SUSPECTS = N_("New since the last accepted request: {names}")
 
 
 def name_of(nodes: Sequence[Node], cwd: str | None) -> str:
-    """Name messages that are about the same thing, as in "7 reads of core.py"."""
+    """Return a name for messages about one file or command, such as "7 reads of core.py".
+
+    Paths are shown relative to `cwd`.
+    """
     node = nodes[-1]
     label = one_line(node.label, 40)
     subject = node.subject
@@ -101,10 +104,13 @@ def name_of(nodes: Sequence[Node], cwd: str | None) -> str:
 
 
 def trim_group_text(nodes: Sequence[Node], name: str, tokens: int, *, older: bool) -> str:
-    """Describe results that a trim would take, as in "6 older reads of core.py, 61,000 tokens"."""
+    """Describe results that a trim would remove, as in "6 older reads of core.py, 61,000 tokens".
+
+    `name` is their file or command. `older` is true if they were selected for being outdated.
+    """
     node = nodes[0]
     count = len(nodes)
-    is_file = node.subject and node.subject.is_file  # a path has been shortened with more care
+    is_file = node.subject and node.subject.is_file  # the caller has already shortened a path
     name = one_line(name, len(name) if is_file else _NAME_LENGTH)
     if not older:
         what = f"{one_line(node.label, _NAME_LENGTH)} {name}".strip() or _("Tool result")

@@ -1,4 +1,7 @@
-"""Our messages to the model. They are in English whatever the person's language."""
+"""The messages that we send to the model, such as the request to write notes.
+
+They are always in English, whatever the user's language.
+"""
 
 import math
 import re
@@ -9,11 +12,13 @@ WRITE_NOTES = "write-notes"
 """The tag of the request for notes before an automatic rollover."""
 
 NOTES_REQUEST_TOKENS = 350
-"""The size of a request for notes, at most."""
+"""An upper bound on the size of the request for notes."""
 
 _USUAL_BUDGET = 25_000  # the carry budget of a 100,000-token window
 _USUAL_WORDS = 1500
 _TOKENS_PER_WORD = 2  # notes are dense with names and paths
+_BUDGET_PER_NOTES_TOKEN = 3  # a new window gives the notes at most a third of its budget
+_SHARE_OF_ANSWER = 0.75  # the notes must fit in one answer, with room to spare
 
 _NOTES_REQUEST = (
     "[ctxtray] This context window rolls over {when}. {kept} So write your notes now with "
@@ -41,12 +46,12 @@ _TRIM_STUB = re.compile(r"\[ctxtray trim (\w+)\] .{1,200}")
 
 
 class Notice(Struct, frozen=True):
-    """A message of ours to the model."""
+    """A message from us to the model."""
 
     tag: str
-    """What the log will know it by."""
+    """The kind of notice. It is stored in the log, so that we can tell that it was sent."""
     summary: str
-    """What the person sees of it."""
+    """The short form that dsh shows to the user."""
     text: str
 
 
@@ -61,17 +66,19 @@ CONTINUE = Notice(
 def ask_for_notes(
     when: str, budget: int, max_tokens: int | None, *, working: bool = True, fresh: bool = False
 ) -> str:
-    """Return the text that asks the model for its notes before a rollover.
+    """Return the message that asks the model to write its notes before a rollover.
 
-    `when` completes "This context window rolls over", `budget` is the carry budget, and
-    `max_tokens` is the longest answer that the model may give. An agent that is not `working`
-    was woken only for its notes. `fresh` is a clean start.
+    - `when` completes the sentence "This context window rolls over …".
+    - `budget` is how many tokens the rollover may carry into the new window.
+    - `max_tokens` is the length of the longest answer that the model may give.
+    - `working` is false if the agent was idle, and is woken only to write its notes.
+    - `fresh` is true if the new window will start nearly empty.
     """
     # A larger window holds more work, but what is worth noting grows more slowly than the work.
     words = _USUAL_WORDS * math.sqrt(budget / _USUAL_BUDGET)
-    words = min(words, budget / 3 / _TOKENS_PER_WORD)  # the anchor has no more room for notes
+    words = min(words, budget / _BUDGET_PER_NOTES_TOKEN / _TOKENS_PER_WORD)
     if max_tokens:
-        words = min(words, max_tokens * 0.75 / _TOKENS_PER_WORD)  # they are written in one answer
+        words = min(words, max_tokens * _SHARE_OF_ANSWER / _TOKENS_PER_WORD)
     most = max(100, int(round(words, -2)))
     return _NOTES_REQUEST.format(
         when=when,
@@ -83,9 +90,9 @@ def ask_for_notes(
 
 
 def trim_stub(mark: str, seq: int) -> str:
-    """Return what the model sees in place of the trimmed result at this seq.
+    """Return the line that the model sees in place of the trimmed result at this seq.
 
-    The mark shows in the log which command put it there.
+    `mark` identifies the trim command, so that the log shows that it has been carried out.
     """
     return (
         f"[ctxtray trim {mark}] This result was removed to make room. "
@@ -94,6 +101,6 @@ def trim_stub(mark: str, seq: int) -> str:
 
 
 def trim_mark_of(text: str) -> str | None:
-    """Return the mark in a trim's stub, or None if the text is no stub."""
+    """Return the `mark` in a text made by `trim_stub`, or None for any other text."""
     found = _TRIM_STUB.fullmatch(text)
     return found[1] if found else None

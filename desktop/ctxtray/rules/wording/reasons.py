@@ -1,4 +1,7 @@
-"""What the person is told when the engine does not act, or gives up. Pass each through `_`."""
+"""Messages that tell the user why the engine did not act, or gave up.
+
+They are only marked for translation here. Pass each through `_` before showing it.
+"""
 
 from ctxtray.i18n import N_
 
@@ -15,12 +18,12 @@ TOOL_CLASH = N_(
     "such as dsh-smart-compact or dsh-context-ops, and restart dsh."
 )
 
-# The session's log is of no use.
+# The session's log cannot be used.
 NO_LOG = N_("The session has no log under {path}.")
 DSH_TOO_OLD = N_("This dsh is too old for a rollover. Update it to 0.1.5 or later.")
 LOG_BEHIND = N_("dsh has not saved the session's latest events. Check that its disk has room.")
 
-# Automatic rollover stands down for one session.
+# Automatic rollover is paused for one session.
 UNKNOWN_WINDOW = N_("The window is unknown. Add a realWindows entry for the model.")
 FALSE_COUNTS = N_(
     "The provider's token counts are missing or false, so this window is left to dsh's own "

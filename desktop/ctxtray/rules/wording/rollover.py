@@ -1,4 +1,8 @@
-"""A rollover in words for the person: its account in dsh's page, and its anchor made readable."""
+"""Describing a rollover to the user.
+
+`account` writes the report that appears in dsh's page. `sections` reformats the anchor, the message
+that opens a new window and is written for the model, so that people can read it in the viewer.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,7 +14,7 @@ from ctxtray.rules.session.state import Session
 from ctxtray.rules.wording.status import role_name
 
 SPEAKER_MARK = "▎"
-"""Begins the line that names a speaker in a readable journal, and no other line."""
+"""Starts each line that names a speaker in the output of `sections`, and no other line."""
 
 _REASONS: dict[Trigger, str] = {
     "manual": N_("You asked for a fresh window."),
@@ -32,14 +36,17 @@ _PART_TITLES = {
 
 
 class Section(NamedTuple):
-    """A part of an anchor as a person reads it. The opening lines have no title."""
+    """One part of an anchor, for display. The title of the introduction is empty."""
 
     title: str
     text: str
 
 
 def account(session: Session, planned: RolloverPlan, trigger: Trigger, *, has_notes: bool) -> str:
-    """Tell the person in Markdown why the live window ends. This quotes no session text."""
+    """Return a Markdown report of why the window is rolled over, and what is carried.
+
+    It contains only counts, and no text from the session.
+    """
     heading = _("Context Tray opened window #{number}.").format(number=session.window_no + 1)
     size = _("Size: {before:,} → about {after:,} tokens, with no model call.")
     carried = _(
@@ -70,27 +77,34 @@ def account(session: Session, planned: RolloverPlan, trigger: Trigger, *, has_no
 
 
 def sections(anchor: str) -> list[Section]:
-    """Split an anchor of any release into titled sections, with speakers in place of tags."""
-    found = []
+    """Split an anchor into titled sections. Anchors written by older releases work too."""
+    result = []
     for name, start, end in anchor_parts(anchor):
         text = anchor[start:end]
         if name in ("notes", "state", "journal"):
             text = text.partition("\n")[2]  # the first line is for the model
         if name == "journal":
-            text = "\n\n".join(_speeches(text.replace(SPEAKER_MARK, "|")))
-        found.append(Section(_(_PART_TITLES[name]) if name else "", text))
-    return found
+            text = "\n\n".join(_journal_blocks(text.replace(SPEAKER_MARK, "|")))
+        result.append(Section(_(_PART_TITLES[name]) if name else "", text))
+    return result
 
 
-def _speeches(journal: str) -> Iterator[str]:
-    """Yield each message to the agent, and each stretch of its work, under the speaker's name."""
-    done = 0
-    for message in [*MESSAGE.finditer(journal), None]:
-        work = journal[done : message.start() if message else None].strip()
+def _journal_blocks(journal: str) -> Iterator[str]:
+    """Split a journal into the messages to the agent, and the agent's work between them.
+
+    Each block starts with a line that names its speaker, except for text before the first message.
+    """
+    work_heading = ""
+    position = 0
+    for message in MESSAGE.finditer(journal):
+        work = journal[position : message.start()].strip()
         if work:
-            yield f"{SPEAKER_MARK} {role_name('assistant')}\n{work}" if done else work
-        if message:
-            speaker = message["source"] or _("You")
-            remark = f" ({message['remark']})" if message["remark"] else ""
-            yield f"{SPEAKER_MARK} {speaker} · seq {message['seq']}{remark}\n{message['text']}"
-            done = message.end()
+            yield work_heading + work
+        speaker = message["source"] or _("You")
+        remark = f" ({message['remark']})" if message["remark"] else ""
+        yield f"{SPEAKER_MARK} {speaker} · seq {message['seq']}{remark}\n{message['text']}"
+        work_heading = f"{SPEAKER_MARK} {role_name('assistant')}\n"
+        position = message.end()
+    work = journal[position:].strip()
+    if work:
+        yield work_heading + work

@@ -1,4 +1,4 @@
-"""A status in words, the same in the terminal, the panel, the tooltip and the toasts."""
+"""Formatting a session's `Status` for the command line, the tray and the viewer."""
 
 from ctxtray.i18n import _, ngettext
 from ctxtray.logs.events import Health, Role
@@ -9,18 +9,18 @@ UNKNOWN = "–"
 
 
 def count(tokens: int | None) -> str:
-    """Return a number of tokens with its separators, or a dash if it is unknown."""
+    """Format a number with thousands separators, or as a dash if it is unknown."""
     return UNKNOWN if tokens is None else f"{tokens:,}"
 
 
 def percent(value: float | None) -> str:
-    """Return a whole percentage, or a dash if it is unknown."""
+    """Format a percentage as a whole number, or as a dash if it is unknown."""
     # Rounded down, so that 85% is never shown before the band that starts there.
     return UNKNOWN if value is None else f"{int(value)}%"
 
 
 def gauge(status: Status) -> str:
-    """Return the session's percentage, marked if it is an estimate."""
+    """Format the gauge's percentage, with `≈` in front if it is an estimate."""
     if status.gauge_pct is None:
         return UNKNOWN
     if status.gauge_pct < 1:
@@ -56,7 +56,7 @@ def role_name(role: Role) -> str:
 
 
 def usage(status: Status) -> str:
-    """Say how many tokens are used, and how many are left."""
+    """Return a text such as "50,000 tokens used, 54,192 left"."""
     if status.likely_tokens is None:
         return _("No reading yet: the provider has not reported usage.")
     used = count(status.likely_tokens)
@@ -70,7 +70,7 @@ def usage(status: Status) -> str:
 
 
 def outlook(status: Status) -> str:
-    """Say what will end this window, and roughly when."""
+    """Return a sentence on what will end this window and when, or "" if that is unknown."""
     if status.limit_tokens is None or status.health != "ok":
         return ""
     if status.auto and status.remaining_tokens == 0:
@@ -90,6 +90,7 @@ def outlook(status: Status) -> str:
 
 
 def _forecast_text(forecast: Forecast) -> str:
+    """Format a forecast, as in "about 12 steps, 5 min"."""
     minutes = round(forecast.seconds / 60)
     if minutes < 1:
         duration = _("under a minute")
@@ -110,6 +111,6 @@ def limit_name(status: Status) -> str:
 
 
 def whereabouts(status: Status) -> str:
-    """Return the window's number and the model's name."""
+    """Return the window's number and the model, as in "Window #2 · deepseek-flash"."""
     window = _("Window #{number}").format(number=status.window_no)
     return f"{window} · {one_line(status.model, 60)}" if status.model else window

@@ -1,4 +1,4 @@
-"""Usage in words, the same in the terminal, the panel and the viewer."""
+"""Formatting token usage and costs for the command line, the tray and the viewer."""
 
 from ctxtray.i18n import _, ngettext
 from ctxtray.rules.usage.prices import LAST_HOLIDAY_YEAR, LIST_PRICES_DATE
@@ -10,7 +10,7 @@ _SIGNS = {"USD": "$", "CNY": "¥", "EUR": "€", "GBP": "£"}
 
 
 def money(amount: float, currency: str) -> str:
-    """Return an amount with its currency. One under a cent keeps its digits, lest it look free."""
+    """Format an amount with its currency. Amounts under a cent get four decimal places."""
     is_tiny = 0 < amount < 0.01
     digits = f"{max(amount, 0.0001):.4f}" if is_tiny else f"{amount:,.2f}"
     if currency in _SIGNS:
@@ -19,7 +19,7 @@ def money(amount: float, currency: str) -> str:
 
 
 def cost(total: UsageTotal) -> str:
-    """Return the cost as `≈$1.20`, or with `≥` or `≤` if it can err in one direction only."""
+    """Format the cost as `≈$1.20`. The sign is `≥` for a lower bound and `≤` for an upper one."""
     if total.cost is None:
         return UNKNOWN
     if total.partial == total.upper_bound:
@@ -54,7 +54,7 @@ def usage_sentence(total: UsageTotal) -> str:
 
 
 def omissions(total: UsageTotal) -> list[str]:
-    """Say why a total is partial or an upper bound, with a sentence for each cause."""
+    """Return a sentence for each reason why the cost may be too low or too high."""
     sentences = []
     if total.unpriced_models:
         models = ", ".join(model or _("an unnamed model") for model in total.unpriced_models)
