@@ -64,9 +64,18 @@ def missing(logs: Iterable[LogFile], kind: str) -> list[LogFile]:
     return [log for log in logs if not os.access(_path(log, kind), os.F_OK)]
 
 
-def has_home_of(log: LogFile) -> bool:
-    """Tell whether anything of this log's home has been cached."""
+def has_folder_for(log: LogFile) -> bool:
+    """Return whether the log's home has a cache folder, which means that it was read before."""
     return os.access(os.path.dirname(_path(log, "")), os.F_OK)
+
+
+def make_folder_for(log: LogFile) -> None:
+    """Create the cache folder of the log's home, unless it exists or cannot be created."""
+    root_file = Path(_path(log, "")).with_name(_ROOT_FILE)
+    with suppress(OSError):
+        if not root_file.exists():
+            private_dir(root_file.parent)
+            write_atomic(root_file, os.fsencode(log.root), durable=False)
 
 
 def store(log: LogFile, kind: str, pieces: Iterable[bytes]) -> bool:
@@ -74,14 +83,10 @@ def store(log: LogFile, kind: str, pieces: Iterable[bytes]) -> bool:
 
     It comes in pieces, so that a large one is never in memory twice.
     """
-    path = Path(_path(log, kind))
-    root_file = path.with_name(_ROOT_FILE)
+    make_folder_for(log)
     check = _CHECK_SEED
     try:
-        if not root_file.exists():
-            private_dir(path.parent)
-            write_atomic(root_file, os.fsencode(log.root))
-        with replacing(path) as file:
+        with replacing(Path(_path(log, kind))) as file:
             file.seek(_CHECKSUM_BYTES)
             for piece in pieces:
                 check = zlib.crc32(piece, check)

@@ -66,8 +66,9 @@ class History(Tracker):
         cursor = self.state.cursor
         on_message = self._on_message
 
-        def add_to_outline(event: Event, removed: Sequence[Node]) -> None:
-            item = outline.add(session, cursor, event, removed)
+        def add_to_outline(event: Event, _removed: Sequence[Node]) -> None:
+            item = outline.add(event, cursor)
+            outline.add_details(event, session)
             if item and on_message and isinstance(event, Message):
                 on_message(item, event)
 
@@ -82,7 +83,7 @@ class History(Tracker):
             closed_by=None,
             trigger=None,
             tokens=session.surface_tokens,
-            opened_at=self.outline.opened_at(session),
+            opened_at=self.outline.live_opened_at,
             ended_at=session.updated_at,
             surface=list(self.outline.live),
         )
@@ -113,13 +114,8 @@ class History(Tracker):
         return items
 
     def all_items(self) -> Iterator[tuple[int, Item]]:
-        """Yield every message once, with its window's number."""
-        superseded = self.outline.superseded
-        for window in self.windows:
-            for standing in window.surface:
-                for item in superseded.get(standing.row, ()):
-                    yield window.window_no, item
-                yield window.window_no, standing
+        """Yield every message once, with the number of its window, in reading order."""
+        return self.outline.all_items()
 
     @property
     def points(self) -> list[Point]:

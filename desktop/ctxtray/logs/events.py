@@ -188,6 +188,11 @@ class Message(Event):
         """The tool calls that the message makes."""
         return [block for block in self.blocks if block.type == "tool-call"]
 
+    @property
+    def closes_window(self) -> bool:
+        """Whether the messages that it replaces become a closed window."""
+        return self.replaces is not None and self.role in ("anchor", "summary")
+
 
 class Attempt(Event):
     """A report from the provider that is no message."""
@@ -352,3 +357,22 @@ class Other(Event):
     type: str
     span: int = 1
     """How many seqs the row covers."""
+
+
+def replaced_range(
+    seqs: list[int], first: int, last: int, *, has_system_message: bool
+) -> tuple[slice, bool]:
+    """Find the messages from seq `first` to seq `last` on a surface that has these `seqs`.
+
+    Return their range, and whether both ends were found. In a damaged log an end can be lost, and
+    then the nearest remaining message is used. A system message at the start is never included in
+    such a guess. Note that `seqs` need not ascend, since a replacement is newer than what follows.
+    """
+    if first in seqs:
+        start = seqs.index(first)
+        if last in seqs[start:]:
+            return slice(start, seqs.index(last, start) + 1), True
+    else:
+        start = 1 if has_system_message else 0
+    stop = max((index + 1 for index, seq in enumerate(seqs) if seq <= last), default=start)
+    return slice(start, max(start, stop)), False

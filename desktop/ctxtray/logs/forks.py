@@ -16,12 +16,16 @@ from ctxtray.logs.events import Event, Header, SeedEnd
 from ctxtray.logs.follow import Cursor, read_rows
 
 
-def read_events(log: LogFile, cursor: Cursor) -> Iterator[Event]:
-    """Yield a log's new events, giving every fork its parent and an inherited `SeedEnd`."""
+def read_events(log: LogFile, cursor: Cursor, *, find_parent: bool = True) -> Iterator[Event]:
+    """Yield a log's new events, with a fork's missing parent and `SeedEnd` filled in.
+
+    Finding the parent can mean reading other logs. Pass `find_parent=False` if it is not needed.
+    """
     for event, _line in read_rows(log, cursor):
         if type(event) is Header:
             cursor.seed_length = event.seed_length
-            event = replace(event, parent=parent_of(log, event))
+            if find_parent:
+                event = replace(event, parent=parent_of(log, event))
         yield event
         if cursor.seed_length and cursor.next_seq and cursor.next_seq >= cursor.seed_length:
             yield SeedEnd(cursor.next_seq - 1, event.time, inherited=True)

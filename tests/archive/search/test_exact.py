@@ -195,6 +195,13 @@ def test_a_log_with_a_missing_seq_is_searched_and_reported(home):
     assert (found.health, [hit.seq for hit in found.hits]) == ("damaged", [seq])
 
 
+def test_a_missing_seq_is_reported_though_nothing_matches(home):
+    writer = LogWriter(home)
+    writer.seq += 1
+    writer.user("hay")
+    assert find_exact(writer.log, Query("needle")).health == "damaged"
+
+
 def test_a_match_is_placed_rightly_far_into_text_that_folding_lengthens():
     text = "ß" * 3000 + "Needle" + "İ"
     assert list(Query("NEEDLE").spans(text)) == [(3000, 3006)]
@@ -206,8 +213,6 @@ def test_a_first_search_builds_no_index_and_a_later_one_reads_only_what_may_be_a
     unread = writer.path.stat().st_size
     seq = writer.user("needle one")
     assert search_session(writer.log, "other") == []
-    assert cached_files() == []
-    assert [hit.seq for hit in search_session(writer.log, "needle")] == [seq]
     assert index.existing_index(writer.log) is None
     assert search_session(writer.log, "other") == []
     stamp = writer.path.stat()

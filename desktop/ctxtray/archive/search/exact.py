@@ -1,25 +1,23 @@
-"""Exact search of one session, with its index or without."""
+"""Exact search of one session.
 
-import re
-from io import BytesIO
+With an index, only the messages that contain all the query's words are read from the log. Without
+one, the whole log is read once. Both ways give the same hits.
+"""
+
 from itertools import islice
 
 from ctxtray.archive.history import History
-from ctxtray.archive.outline import Item
+from ctxtray.archive.outline import Outline
+from ctxtray.archive.readings import read_session
 from ctxtray.archive.search.hits import Hit, Match, SessionHits
 from ctxtray.archive.search.index import Index
 from ctxtray.archive.search.query import Matcher, Query
 from ctxtray.archive.search.terms import pieces_of
-from ctxtray.logs.decode import Unreadable, decode
-from ctxtray.logs.dialect import NEWEST_FORMAT
 from ctxtray.logs.discovery import LogFile
-from ctxtray.logs.events import Break, Message, Title
-from ctxtray.logs.follow import read_header
-from ctxtray.logs.frames import Gap, compressed_batches, plain_batches
-from ctxtray.logs.limits import OverLimit
-
-_USUALLY_ESCAPED = re.compile(r'["\\/\x00-\x1f]')
-_UNUSUAL_ESCAPE = re.compile(rb"\\u(?!00[01])")
+from ctxtray.logs.events import Header, Message, Title
+from ctxtray.logs.follow import Cursor
+from ctxtray.logs.forks import read_events
+from ctxtray.text import well_formed
 
 
 def find_exact(
@@ -48,7 +46,7 @@ def _with_index(
     if index.sound and not rows and not matcher.in_title(index.title):
         return None
     history = History(log)
-    admitted = matcher.query.filters.admitted(history, rows)
+    admitted = matcher.query.filters.admitted(history.outline, rows)
     hits = []
     for item, message in history.stream(item for _window_no, item in admitted.values()):
         match = matcher.first_in(message, item.label)
@@ -56,58 +54,39 @@ def _with_index(
             hits.append(Hit.of(*admitted[item.row], match))
         if len(hits) == limit:
             break
-    return SessionHits.of(history, hits)
+    return SessionHits.of(log, history.session, hits)
 
 
-def _without_index(log: LogFile, matcher: Matcher, limit: int | None) -> SessionHits | None:
-    """Read every message."""
-    if not matcher.query.regex and not _worth_reading(log, matcher):
-        return None
-    matches: dict[int, Match] = {}
+def _without_index(log: LogFile, matcher: Matcher, limit: int | None) -> SessionHits:
+    """Search every message of a log.
 
-    def look_at(item: Item, message: Message) -> None:
-        match = matcher.first_in(message, item.label)
-        if match:
-            matches[item.row] = match
-
-    history = History(log, on_message=look_at)
-    admitted = matcher.query.filters.admitted(history, matches)
-    rows = islice((row for row in matches if row in admitted), limit)
-    return SessionHits.of(history, [Hit.of(*admitted[row], matches[row]) for row in rows])
-
-
-def _worth_reading(log: LogFile, matcher: Matcher) -> bool:
-    """Tell whether a log holds the text, or has a fault to report. Most logs do neither.
-
-    In JSON that is ASCII and has only the usual escapes, the text between those escapes stands as
-    it is. So most lines need not be decoded.
+    This builds only an Outline. A History would also count tokens, which takes as long again.
     """
-    header = read_header(log)
-    if header is None or header.version > NEWEST_FORMAT:
-        return True
-    longest_piece = max(_USUALLY_ESCAPED.split(matcher.query.text.casefold()), key=len)
-    piece = longest_piece.encode("utf-8", "surrogatepass")
-    read_batches = compressed_batches if log.compressed else plain_batches
+    found = SessionHits(log, session_id="", title=None, updated_at=0, health="ok", hits=[])
+    outline = Outline()
+    cursor = Cursor()
+    matches: dict[int, Match] = {}  # by row
     try:
-        with log.path.open("rb") as file:
-            for batch in read_batches(file, 0):
-                if isinstance(batch, Gap):
-                    return True
-                data = batch.data
-                may_hold = (
-                    not data.isascii() or piece in data.lower() or _UNUSUAL_ESCAPE.search(data)
-                )
-                if may_hold and any(_is_hit_or_break(line, matcher) for line in BytesIO(data)):
-                    return True
-    except (OSError, OverLimit, Unreadable):
-        return True
-    return False
+        for event in read_events(log, cursor, find_parent=False):
+            item = outline.add(event, cursor)
+            if event.time > found.updated_at:
+                found.updated_at = event.time
+            if item and type(event) is Message:
+                match = matcher.first_in(event, item.label)
+                if match:
+                    matches[item.row] = match
+            elif type(event) is Header:
+                found.session_id = well_formed(event.id)
+            elif type(event) is Title:
+                found.title = well_formed(event.title)
+    except OSError:
+        return SessionHits.of(log, read_session(log), [])
 
-
-def _is_hit_or_break(line: bytes, matcher: Matcher) -> bool:
-    event = decode(line)
-    if isinstance(event, Message):
-        return matcher.first_in(event) is not None
-    if isinstance(event, Title):
-        return matcher.in_title(event.title) is not None
-    return isinstance(event, Break)
+    if matches:
+        admitted = matcher.query.filters.admitted(outline, matches)
+        rows = islice((row for row in matches if row in admitted), limit)
+        found.hits = [Hit.of(*admitted[row], matches[row]) for row in rows]
+    if outline.is_damaged or cursor.bad_tail or not found.session_id:
+        # Only the session's full state says what is wrong with the log.
+        return SessionHits.of(log, read_session(log), found.hits)
+    return found

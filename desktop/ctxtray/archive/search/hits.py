@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from ctxtray.archive.content import logged_position
-from ctxtray.archive.history import History
 from ctxtray.archive.outline import Item
 from ctxtray.logs.discovery import LogFile
 from ctxtray.logs.events import Health, Message, Role
+from ctxtray.rules.session.state import Session
 
 _LONGEST_MATCH = 1000
 
@@ -78,7 +78,6 @@ class SessionHits(Struct):
     title_match: Match | None = None
 
     @classmethod
-    def of(cls, history: History, hits: list[Hit]) -> "SessionHits":
+    def of(cls, log: LogFile, session: Session, hits: list[Hit]) -> "SessionHits":
         """Put these hits under their session's name and health."""
-        session = history.session
-        return cls(history.log, session.id, session.title, session.updated_at, session.health, hits)
+        return cls(log, session.id, session.title, session.updated_at, session.health, hits)

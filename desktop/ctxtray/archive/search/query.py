@@ -9,8 +9,7 @@ from math import prod
 from msgspec import Struct
 
 from ctxtray.archive.content import block_text
-from ctxtray.archive.history import History
-from ctxtray.archive.outline import Item
+from ctxtray.archive.outline import Item, Outline
 from ctxtray.archive.search.hits import Match
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.i18n import _
@@ -33,7 +32,7 @@ class Filters(Struct, frozen=True):
     window_no: int | None = None
 
     def admitted(
-        self, history: History, rows: Container[int] | None = None
+        self, outline: Outline, rows: Container[int] | None = None
     ) -> dict[int, tuple[int, Item]]:
         """Return the items that pass, by row, each with its window's number.
 
@@ -41,7 +40,7 @@ class Filters(Struct, frozen=True):
         """
         return {
             item.row: (window_no, item)
-            for window_no, item in history.all_items()
+            for window_no, item in outline.all_items()
             if (rows is None or item.row in rows)
             and self.window_no in (None, window_no)
             and (not self.roles or item.role in self.roles)

@@ -112,8 +112,8 @@ def best_hits(
     hits: dict[tuple[LogFile, int], Hit] = {}
     for log, wanted in rows.items():
         history = current_history(log)
-        sessions[log] = SessionHits.of(history, [])
-        admitted = query.filters.admitted(history, wanted)
+        sessions[log] = SessionHits.of(log, history.session, [])
+        admitted = query.filters.admitted(history.outline, wanted)
         for item, message in history.stream(item for _window_no, item in admitted.values()):
             exact = matcher.first_in(message, item.label)
             match = exact or _best_passage(query, item, message, terms, scorer)
@@ -135,7 +135,7 @@ def _shortlist(
     for segment in index.segments:
         candidates += _look_up(segment, terms, pieces, shortlist)
     if candidates and query.filters != Filters():
-        admitted = query.filters.admitted(current_history(log))
+        admitted = query.filters.admitted(current_history(log).outline)
         candidates = [each for each in candidates if each.entry.row in admitted]
     candidates.sort(key=_Scorer([shortlist], terms).of_message, reverse=True)
 
@@ -185,7 +185,7 @@ def _really_exact(
         return {}
     history = current_history(log)
     matcher = Matcher(query)
-    admitted = query.filters.admitted(history, {each.entry.row for each in possible})
+    admitted = query.filters.admitted(history.outline, {each.entry.row for each in possible})
     unread = [each for each in possible if each.entry.row in admitted]
     enough = limit or len(unread)
     portion_size = enough

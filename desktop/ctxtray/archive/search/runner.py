@@ -93,8 +93,11 @@ class Search:
             yield from (job() for job in jobs)
 
     def _exact(self, batches: list[_Batch]) -> Iterator[Update]:
-        # An index costs several searches, so a home that was never read before does not get one.
-        indexing_pays = any(map(cache.has_home_of, self._logs))
+        # Building an index takes as long as several searches, so it waits until a home is read for
+        # the second time. The cache folder is what tells us that next time.
+        indexing_pays = any(cache.has_folder_for(log) for log in self._logs)
+        if self._logs and not indexing_pays:
+            cache.make_folder_for(self._logs[0])
         held: list[SessionHits] = []
         room = self._limit
         jobs = (partial(_find_in, batch.logs, self._query, self._limit) for batch in batches)

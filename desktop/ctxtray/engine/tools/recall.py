@@ -267,7 +267,7 @@ class Recall(Struct, frozen=True):
             history = History(log)
             if self.filters.window_no and self.scope != PROJECT:
                 history.window(self.filters.window_no)  # refuses a number that is past the last
-            admitted = self.filters.admitted(history)
+            admitted = self.filters.admitted(history.outline)
             items = [
                 item
                 for _window_no, item in admitted.values()

@@ -245,31 +245,22 @@ def _replace(
         if mark:
             node.trimmed = True
             _record_trim(session, mark, removed_tokens)
-    elif message.role in ("anchor", "summary"):
+    elif message.closes_window:
         _close_window(session, message, removed, declared_tokens, compaction_id or "")
     return removed
 
 
 def _find_span(session: Session, seq: int, first: int, last: int) -> slice:
-    """Return the range of the surface from the message `first` to the message `last`.
-
-    Seqs need not ascend along the surface, since a replacement is newer than what follows it.
-    """
+    """Return the range of the surface that message `seq` replaces, from `first` to `last`."""
     seqs = [node.seq for node in session.surface]
-    if first in seqs:
-        start = seqs.index(first)
-        if last in seqs[start:]:
-            return slice(start, seqs.index(last, start) + 1)
-    else:
-        start = 1 if session.head else 0
-
-    # An end of the range was lost with a frame, so take the nearest that is left.
-    cause = _(
-        "Event {seq} replaces messages that the log does not hold. dsh will refuse to resume it."
-    )
-    _mark_unhealthy(session, "damaged", cause.format(seq=seq))
-    stop = max((index + 1 for index, found in enumerate(seqs) if found <= last), default=start)
-    return slice(start, max(start, stop))
+    span, is_found = ev.replaced_range(seqs, first, last, has_system_message=bool(session.head))
+    if not is_found:
+        cause = _(
+            "Event {seq} replaces messages that the log does not hold. "
+            "dsh will refuse to resume it."
+        )
+        _mark_unhealthy(session, "damaged", cause.format(seq=seq))
+    return span
 
 
 def _record_trim(session: Session, mark: str, tokens: int) -> None:
