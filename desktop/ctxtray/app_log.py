@@ -18,15 +18,16 @@ from ctxtray.paths import log_dir
 logger = logging.getLogger("ctxtray")
 logger.addHandler(logging.NullHandler())
 
-_DEBUG = "CTXTRAY_DEBUG"
+_DEBUG_VARIABLE = "CTXTRAY_DEBUG"
 _MAX_BYTES = 512 << 10
-_FORMAT = logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s")
+_FORMATTER = logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s")
 
 
-class _SharedFile(RotatingFileHandler):
-    """A log file that several processes write.
+class _SharedFileHandler(RotatingFileHandler):
+    """A handler for a log file that several processes write to.
 
-    Windows renames no open file, so each process takes its turn and closes the file after it.
+    Windows cannot rotate a file that is open. So each record is written under a lock, and the file
+    is closed again afterwards.
     """
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -40,25 +41,25 @@ class _SharedFile(RotatingFileHandler):
 
 def start_debugging() -> None:
     """Log every step, here and in child processes, and show this process's log on stderr."""
-    os.environ[_DEBUG] = "1"
+    os.environ[_DEBUG_VARIABLE] = "1"
     logger.setLevel(logging.DEBUG)
     if sys.stderr:  # a windowed program has none
         handler = logging.StreamHandler()
-        handler.setFormatter(_FORMAT)
+        handler.setFormatter(_FORMATTER)
         logger.addHandler(handler)
 
 
 def open_log(process: str) -> None:
-    """Write this process's log to the file of that name."""
+    """Start writing this process's log to `<process>.log` in our log folder."""
     logging.raiseExceptions = False  # a full disk only costs the log
     with suppress(OSError):
         path = private_dir(log_dir()) / f"{process}.log"
-        handler = _SharedFile(
+        handler = _SharedFileHandler(
             path, maxBytes=_MAX_BYTES, backupCount=2, encoding="utf-8", delay=True
         )
-        handler.setFormatter(_FORMAT)
+        handler.setFormatter(_FORMATTER)
         logger.addHandler(handler)
-        logger.setLevel(logging.DEBUG if os.environ.get(_DEBUG) == "1" else logging.INFO)
+        logger.setLevel(logging.DEBUG if os.environ.get(_DEBUG_VARIABLE) == "1" else logging.INFO)
 
 
 def log_failure(_cause: str) -> None:
@@ -80,7 +81,10 @@ def log_uncaught_errors() -> None:
 
 
 def log_crash(error: BaseException) -> str:
-    """Log and return an error's type and place, but not its message, which may quote a session."""
+    """Log an error's type and stack, and return a summary such as `KeyError (core.py:12)`.
+
+    The error's message is left out, since it may quote a session.
+    """
     kind = type(error).__name__
     frames = extract_tb(error.__traceback__)
     places = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames]

@@ -1,10 +1,10 @@
-"""The time now, and a time in words."""
+"""The current time, and the formatting of times. Every time is in milliseconds since 1970."""
 
 import time
 
 
 def now_ms() -> int:
-    """Return the milliseconds since 1970, the unit of dsh's logs and of all that we store."""
+    """Return the current time. dsh's logs and all our files use the same unit."""
     return time.time_ns() // 1_000_000
 
 

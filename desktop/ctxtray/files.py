@@ -1,4 +1,9 @@
-"""Private folders, atomic writes, locks, and small versioned JSON files."""
+"""File operations that are safe when several processes share the files.
+
+The tray, the command line and the engines all read and write the same small files. So writes are
+atomic, changes are made under a lock, and an operation is retried while Windows reports that the
+file is in use. New files and folders are readable only by the user.
+"""
 
 import os
 import sys
@@ -77,9 +82,11 @@ def new_draft_name() -> str:
 
 @contextmanager
 def replacing(path: Path, draft_name: str | None = None) -> Iterator[BinaryIO]:
-    """Open a private draft, which replaces `path` if the block succeeds and is deleted if not.
+    """Open a temporary file for writing, which replaces `path` when the block ends.
 
-    Readers see the old content or all of the new.
+    Readers see either the old content or all of the new. If the block raises, the temporary file is
+    deleted and `path` is unchanged. `draft_name` is the temporary file's name, by default a random
+    one.
     """
     draft = path.with_name(draft_name or new_draft_name())
     try:
@@ -91,7 +98,7 @@ def replacing(path: Path, draft_name: str | None = None) -> Iterator[BinaryIO]:
             draft.chmod(0o600)  # Windows deletes no read-only file
         with suppress(OSError):
             draft.unlink()
-        # The person knows the file by its own name, not by the draft's.
+        # Name the real file in the error, since the temporary name means nothing to the user.
         if isinstance(error, OSError) and error.filename in (None, str(draft)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
@@ -119,7 +126,7 @@ def write_json(path: Path, value: object, *, durable: bool = True) -> None:
 
 
 def read_json(path: Path, shape: type[T]) -> T | None:
-    """Read a JSON file that we can do without. Return None if it is missing or unusable."""
+    """Read a JSON file as the type `shape`. Return None if it is missing, unreadable or invalid."""
     try:
         return msgspec.json.decode(read_bytes(path), type=shape)
     except (OSError, ValueError, RecursionError):
@@ -136,7 +143,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 def is_locked(path: Path) -> bool:
-    """Return whether a process holds this lock file, as it does to show that it lives."""
+    """Return whether some process holds the lock on this lock file."""
     from filelock import FileLock, Timeout
 
     if not path.exists():
@@ -153,7 +160,7 @@ def is_locked(path: Path) -> bool:
 
 
 def explain(error: Exception) -> str:
-    """Word an error for the person. A file's error gives the file and the cause."""
+    """Return an error's message for the user. For a file error, that is "path: cause"."""
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}"
     return str(error)

@@ -1,4 +1,4 @@
-"""Translation of what people read. What the model reads stays in English."""
+"""Translating messages for the user with gettext. Text for the model always stays in English."""
 
 import gettext
 import os

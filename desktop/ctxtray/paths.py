@@ -1,4 +1,7 @@
-"""Where dsh's files, our own files and our program are."""
+"""The locations of dsh's files, of our own files, and of our program.
+
+Our files go in the platform's usual folders or, if `$CTXTRAY_HOME` is set, all under that one.
+"""
 
 import os
 import re
@@ -20,6 +23,7 @@ class DshHome:
 
     root: Path
     moved_sessions: Path | None = None
+    """The folder of the session logs, if dsh is configured to keep them outside the usual one."""
 
     @classmethod
     def at(cls, path: str | Path) -> "DshHome":
@@ -32,6 +36,7 @@ class DshHome:
 
     @property
     def patch(self) -> Path:
+        """The user's list of changes to dsh's plugins, to which `connect` adds ours."""
         return self.root / "cordis.patch.yml"
 
     @property
@@ -45,14 +50,17 @@ class DshHome:
 
     @property
     def inbox(self) -> Path:
+        """Commands that wait for an engine."""
         return self.shared / "inbox"
 
     @property
     def outbox(self) -> Path:
+        """The receipts of commands."""
         return self.shared / "outbox"
 
     @property
     def presence(self) -> Path:
+        """One file for each engine that is running or has just ended."""
         return self.shared / "presence"
 
     def patches(self) -> list[Path]:
@@ -71,7 +79,7 @@ def dsh_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
     default home and DSH Desktop's.
     """
     if configured:
-        return _without_links_to_others(DshHome.at(path) for path in configured)
+        return _without_duplicates(DshHome.at(path) for path in configured)
     from_environment = os.environ.get("DSH_HOME", "").strip()
     if from_environment:
         return [DshHome.at(from_environment)]
@@ -84,10 +92,10 @@ def dsh_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
     default = DshHome.at("~/.dsh")
     desktop = DshHome.at(app_data / "dsh-desktop" / "harness")
     existing = [home for home in (default, desktop) if home.root.is_dir()]
-    return _without_links_to_others(existing) or [default]
+    return _without_duplicates(existing) or [default]
 
 
-def _without_links_to_others(homes: Iterable[DshHome]) -> list[DshHome]:
+def _without_duplicates(homes: Iterable[DshHome]) -> list[DshHome]:
     """Leave out each home that is the same folder as an earlier one, as through a link."""
     by_folder: dict[str, DshHome] = {}
     for home in homes:
@@ -122,10 +130,13 @@ def log_dir() -> Path:
 
 
 def _own_folder(in_own_home: str, on_macos: str, elsewhere: Path) -> Path:
-    """Choose one of our folders.
+    """Return one of our folders: under `$CTXTRAY_HOME` if it is set, or else the platform's own.
 
-    On macOS platformdirs would follow the XDG variables. A shell may set them, but a program that
-    is started at login or from the Finder never sees them, and the two must agree.
+    `in_own_home` is relative to `$CTXTRAY_HOME`, and `on_macos` to the user's home folder.
+
+    platformdirs is not used on macOS, where it would follow the XDG variables. A shell may set
+    them, but a program that is started at login or from the Finder never sees them, and the two
+    must agree.
     """
     home = own_home()
     if home:
@@ -136,9 +147,10 @@ def _own_folder(in_own_home: str, on_macos: str, elsewhere: Path) -> Path:
 
 
 def own_program() -> str:
-    """Return the interpreter or the bundled program, in the form that has standard streams.
+    """Return the path of the interpreter or the bundled program, in its console form.
 
-    On Windows each has a windowed twin without them, and the engine needs them.
+    On Windows we may be running as `pythonw.exe` or `ctxtrayw.exe`. Those have no standard streams,
+    which the engine needs, so the name without the `w` is returned.
     """
     return re.sub(r"(?i)(python|ctxtray)w\.exe$", r"\1.exe", sys.executable)
 

@@ -1,4 +1,9 @@
-"""The subcommands that send the engine a command: `rollover`, `trim`, `handoff` and `continue`."""
+"""The subcommands that send the engine a command: `rollover`, `trim`, `handoff` and `continue`.
+
+Each sends its command with `commands.client`, waits a while for the receipt, and prints it. The
+exit status is 1 if the command was refused or has failed. A command that is still queued counts as
+a success.
+"""
 
 import math
 import sys
@@ -84,7 +89,7 @@ def rollover(
     else:
         action: Action = "notes-then-rollover" if notes_first else "rollover"
         receipt = client.request(ref, settings, action, fresh=fresh, focus=focus)
-        _await_receipt(ref.home, receipt, wait, as_json)
+        _wait_and_report(ref.home, receipt, wait, as_json)
 
 
 def _print_rollover_preview(preview: Preview, as_json: bool) -> None:
@@ -147,10 +152,11 @@ def trim(
     receipt = client.request(ref, settings, "trim", seqs=seqs)
     if wait is None and read_session(ref.log).turn is None:
         wait = 0  # nothing happens before the next turn
-    _await_receipt(ref.home, receipt, wait, as_json)
+    _wait_and_report(ref.home, receipt, wait, as_json)
 
 
 def _print_trim_preview(session: Session, seqs: tuple[int, ...], as_json: bool) -> None:
+    """Print the tool results that a trim would replace: those in `seqs`, or the outdated ones."""
     if session.health != "ok":
         raise CtxtrayError(session.note)
     check_allowed(session)
@@ -193,7 +199,7 @@ def handoff(session: str | None, wait: float | None, yes: bool, as_json: bool) -
         question = _("Write CHECKPOINT.md in {path}? An existing one is kept as a copy.")
         click.confirm(question.format(path=folder), abort=True, err=True)
     receipt = client.request(ref, settings, "handoff")
-    _await_receipt(ref.home, receipt, wait, as_json)
+    _wait_and_report(ref.home, receipt, wait, as_json)
 
 
 @click.command("continue")
@@ -210,11 +216,11 @@ def continue_(session: str | None, focus: str, wait: float | None, as_json: bool
     """
     settings, ref = setup_for(session)
     receipt = client.request(ref, settings, "continue", focus=focus)
-    _await_receipt(ref.home, receipt, wait, as_json)
+    _wait_and_report(ref.home, receipt, wait, as_json)
 
 
-def _await_receipt(home: DshHome, receipt: Receipt, wait: float | None, as_json: bool) -> None:
-    """Wait for the final receipt and print it. Exit with 1 if the command was refused or failed."""
+def _wait_and_report(home: DshHome, receipt: Receipt, wait: float | None, as_json: bool) -> None:
+    """Wait up to `wait` seconds for the final receipt, print it, and exit with 1 on a failure."""
     if wait is None:
         wait = _DEFAULT_WAIT_SECONDS if connection(home).engines else 0
     receipt = client.wait(home, receipt, wait)

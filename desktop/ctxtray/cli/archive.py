@@ -1,4 +1,8 @@
-"""The commands `windows`, `read` and `export`."""
+"""The `windows`, `read` and `export` commands, which show a session's past from its log.
+
+The log keeps every message, including those that rollovers have removed from the model's window. A
+seq is the number of an event in the log.
+"""
 
 import json
 import os
@@ -41,7 +45,7 @@ from ctxtray.text import inert
 def windows(session: str | None, as_json: bool) -> None:
     """List a session's context windows, oldest first."""
     settings, ref = setup_for(session)
-    history = _open(ref)
+    history = _read_history(ref)
     if as_json:
         print_json([_window_json(window) for window in history.windows])
     else:
@@ -66,7 +70,7 @@ def windows(session: str | None, as_json: bool) -> None:
 def read(session: str, seqs: tuple[int, ...], as_json: bool) -> None:
     """Print events by their seqs: messages as text, or with --json exactly as logged."""
     _settings, ref = setup_for(session)
-    history = _open(ref)
+    history = _read_history(ref)
     events = history.raw(seqs)
     if as_json:
         print_json(events)
@@ -85,7 +89,7 @@ def read(session: str, seqs: tuple[int, ...], as_json: bool) -> None:
             window = _("Window #{number}").format(number=window_no)
             say(f"{window} · {item_heading(item)}", bold=True)
             say(message_text(message, ref.home.root))
-        if not matches:
+        if not matches:  # the event is not a message, so show its data
             for event in history.raw([seq]):
                 say(f"{event['type']} · seq {seq}", bold=True)
                 say(compact_json(event.get("data")))
@@ -123,18 +127,25 @@ def export(
 ) -> None:
     """Export a session, or one window, as Markdown or JSONL."""
     _settings, ref = setup_for(session)
-    history = _open(ref)
+    history = _read_history(ref)
     if kind is None:
         kind = "jsonl" if output and Path(output).suffix.lower() == ".jsonl" else "markdown"
     job = Export(history, kind, window, _masker() if masked else None, conversation=conversation)
-    about = {"sessionId": history.session.id, "windowNo": window, "format": kind, "masked": masked}
+    metadata = {
+        "sessionId": history.session.id,
+        "windowNo": window,
+        "format": kind,
+        "masked": masked,
+    }
     if output is None or output == "-":
-        pieces = _in_json(about, job) if as_json else job
+        pieces = _stream_json(metadata, job) if as_json else job
         for piece in pieces:
             click.echo(piece.encode(), nl=False)
         return
+
     path = Path(output).expanduser()
-    if os.path.basename(output) in ("", ".", ".."):  # noqa: PTH119 - a Path drops the last slash
+    names_a_folder = os.path.basename(output) in ("", ".", "..")  # noqa: PTH119 - keeps a final /
+    if names_a_folder:
         path.mkdir(parents=True, exist_ok=True)
         path /= file_name(history.session.name, history.session.id, kind, window, masked=masked)
     if path.is_dir():
@@ -144,23 +155,24 @@ def export(
         raise CtxtrayError(
             _("{path} already exists. Choose another name, or add --force.").format(path=path)
         )
+
     with ProgressLine(_("Exporting…")) as line:
         job.save(path, overwrite=force, report=line.show)
     if as_json:
-        print_json({**about, "path": str(path.absolute())})
+        print_json({**metadata, "path": str(path.absolute())})
     else:
         say(_("Exported to {path}").format(path=path))
 
 
-def _in_json(about: Mapping[str, object], text: Iterable[str]) -> Iterator[str]:
-    """Yield one JSON object in pieces, so that its `text` is never held whole."""
-    yield json.dumps({**about, "text": ""}).removesuffix('"}')  # up to the text's opening quote
+def _stream_json(metadata: Mapping[str, object], text: Iterable[str]) -> Iterator[str]:
+    """Yield the JSON of `metadata` with an added `text` field, in pieces to save memory."""
+    yield json.dumps({**metadata, "text": ""}).removesuffix('"}')  # up to the text's opening quote
     for piece in text:
         yield json.dumps(piece)[1:-1]  # escaped, without the quotes around it
     yield '"}\n'
 
 
-def _open(ref: SessionRef) -> History:
+def _read_history(ref: SessionRef) -> History:
     """Read a session. Damage is a warning, unless nothing at all could be read."""
     history = History(ref.log)
     session = history.session
@@ -172,6 +184,7 @@ def _open(ref: SessionRef) -> History:
 
 
 def _masker() -> Masker:
+    """Return a masker that knows the private terms. Raise CtxtrayError if they cannot be read."""
     try:
         return Masker(terms_for_masking())
     except CtxtrayError as error:
@@ -193,7 +206,7 @@ def _window_json(window: Window) -> dict[str, object]:
 
 
 def _window_row(window: Window) -> list[str]:
-    # The system prompt stays through every cut, so its seq says nothing of the window.
+    # The system prompt survives every rollover, so its seq is left out of the range.
     seqs = [item.seq for item in window.surface if item.role != "system"]
     span = f"{min(seqs)}–{max(seqs)}" if seqs else words.UNKNOWN
     return [

@@ -1,12 +1,13 @@
-"""`open`, which brings the person to a session in dsh's page."""
+"""The `open` command, which shows a session in dsh's web page."""
 
 import webbrowser
 
 import click
 
 from ctxtray.cli.common import say, session_argument, setup_for
-from ctxtray.connection.page import login_hint, no_browser, session_address
+from ctxtray.connection.page import no_browser, session_address
 from ctxtray.errors import CtxtrayError
+from ctxtray.i18n import _
 
 
 @click.command()
@@ -23,4 +24,4 @@ def open(session: str | None, only_print: bool) -> None:
     if not opened:
         raise CtxtrayError(no_browser(address))
     say(address)
-    say(login_hint())
+    say(_("If the page asks for a login, first open the address that dsh printed at its start."))

@@ -43,7 +43,10 @@ def setup() -> tuple[Settings, list[DshHome]]:
 
 
 def setup_for(session: str | None) -> tuple[Settings, SessionRef]:
-    """Do as `setup` does, and return the settings with the session that SESSION names."""
+    """Call `setup`, and return the settings with the session that a SESSION argument names.
+
+    `session` is an id or the start of one. None means the most recently active session.
+    """
     settings, homes = setup()
     return settings, pick(homes, session)
 
@@ -60,7 +63,7 @@ def complete_session(_context: click.Context, _parameter: click.Parameter, start
 
 
 def parse_since(text: str) -> int:
-    """Return the local midnight, in milliseconds, that begins the day which `text` names."""
+    """Parse the value of `--since`, and return the start of that local day in milliseconds."""
     typed = unicodedata.normalize("NFKC", text).strip().lower()
     if typed in _DAYS_AGO:
         return midnight(now_ms(), _DAYS_AGO[typed])
@@ -108,7 +111,10 @@ def as_json_text(value: object) -> str:
 
 
 def say(text: str = "", **style: Any) -> None:
-    """Print text that may come from a session, with a style of `click.style`."""
+    """Print text with its control characters escaped, since it may come from a session.
+
+    `style` takes the arguments of `click.style`, such as `bold=True`.
+    """
     click.echo(styled(text, **style))
 
 
@@ -121,10 +127,10 @@ def styled(text: str, **style: Any) -> str:
 
 
 def print_table(rows: Sequence[Sequence[str]], *, right: Sequence[int] = ()) -> None:
-    """Print rows in columns, with the first row as the heading.
+    """Print rows in aligned columns, with the first row as the heading.
 
-    `right` numbers the columns that are aligned to the right. The last column is not padded, so
-    free text goes there.
+    `right` holds the indexes of the columns to align to the right. The last column is not padded,
+    so long text belongs there.
     """
     padded_columns = range(len(rows[0]) - 1)
     widths = [max(_width(row[column]) for row in rows) for column in padded_columns]

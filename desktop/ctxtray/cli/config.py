@@ -1,4 +1,4 @@
-"""`config`, which shows, changes and imports the settings."""
+"""The `config` command, which shows, changes and imports the settings."""
 
 from collections import defaultdict
 from contextlib import suppress

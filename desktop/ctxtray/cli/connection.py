@@ -1,4 +1,4 @@
-"""`connect` and `disconnect`, which add the bridge to dsh and take it out."""
+"""The `connect` and `disconnect` commands, which add our plugin to dsh and remove it."""
 
 import click
 
@@ -11,7 +11,7 @@ from ctxtray.paths import DshHome
 
 _home_option = click.option(
     "--home",
-    "only",
+    "chosen_home",
     type=click.Path(exists=True, file_okay=False),
     help="Only this dsh home.",
 )
@@ -20,19 +20,19 @@ _home_option = click.option(
 @click.command()
 @_home_option
 @json_option
-def connect(only: str | None, as_json: bool) -> None:
+def connect(chosen_home: str | None, as_json: bool) -> None:
     """Install the bridge in dsh, for every profile."""
     reports = []
-    for home in _chosen_homes(only):
+    for home in _chosen_homes(chosen_home):
         changed = install.connect(home)
         link = connection(home)
-        cautions = warnings(home)
+        setup_warnings = warnings(home)
         if as_json:
             report = {
                 "home": str(home.root),
                 "changed": changed,
                 "state": link.state,
-                "warnings": cautions,
+                "warnings": setup_warnings,
             }
             reports.append(report)
             continue
@@ -41,14 +41,14 @@ def connect(only: str | None, as_json: bool) -> None:
             headline = _("Added the bridge to {path}.")
         else:
             headline = _("The bridge is already in {path}.")
-        reach = _(
+        scope_note = _(
             "It acts in every profile, also with the tray closed. `ctxtray disconnect` removes it."
         )
         say(headline.format(path=home.patch), bold=True)
-        say(reach)
+        say(scope_note)
         say(link.message)
-        for caution in cautions:
-            say(caution, fg="yellow")
+        for warning in setup_warnings:
+            say(warning, fg="yellow")
     if as_json:
         print_json({"homes": reports})
 
@@ -56,10 +56,10 @@ def connect(only: str | None, as_json: bool) -> None:
 @click.command()
 @_home_option
 @json_option
-def disconnect(only: str | None, as_json: bool) -> None:
+def disconnect(chosen_home: str | None, as_json: bool) -> None:
     """Remove the bridge from dsh. Notes and logs stay."""
     reports = []
-    for home in _chosen_homes(only):
+    for home in _chosen_homes(chosen_home):
         changed = install.disconnect(home)
         if as_json:
             reports.append({"home": str(home.root), "changed": changed})
@@ -71,10 +71,10 @@ def disconnect(only: str | None, as_json: bool) -> None:
         print_json({"homes": reports})
 
 
-def _chosen_homes(only: str | None) -> list[DshHome]:
+def _chosen_homes(chosen_home: str | None) -> list[DshHome]:
     """Return the home that `--home` names, or else every home that exists."""
     _settings, homes = setup()
-    if only:
-        return [DshHome.at(only)]
+    if chosen_home:
+        return [DshHome.at(chosen_home)]
     require_homes(homes)
     return [home for home in homes if home.root.is_dir()]

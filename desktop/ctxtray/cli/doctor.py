@@ -1,6 +1,7 @@
-"""`doctor`, which checks the installation and names each remedy.
+"""The `doctor` command, which checks the installation and says how to fix each problem.
 
-Its report is safe to paste: it holds no titles, no session text and no user name.
+Each `_check_…` function yields the lines of one part of the report. The report is safe to paste
+into a bug report: it holds no titles, no session text and no user name.
 """
 
 import platform
@@ -26,7 +27,7 @@ from ctxtray.connection.engine_state import EngineState, Reason, read_state
 from ctxtray.connection.homes import facts_of, find_homes
 from ctxtray.connection.page import why_page_is_off
 from ctxtray.connection.presence import Presence, is_loaded
-from ctxtray.connection.state import connection, warnings
+from ctxtray.connection.state import Connection, connection, warnings
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.files import remove, write_atomic
 from ctxtray.i18n import _
@@ -42,9 +43,9 @@ from ctxtray.text import one_line
 
 Verdict = Literal["ok", "warning", "problem"]
 
-_MOST_LISTED = 5
-_MOST_ROLLOVERS = 3
-_NEWEST_CHECKED = 20
+_MAX_LISTED = 5
+_MAX_LISTED_ROLLOVERS = 3
+_RECENT_LOGS_TO_VERIFY = 20
 _ENGINE_START_SECONDS = 20
 _MARKS = {"ok": ("✓", "green"), "warning": ("!", "yellow"), "problem": ("✗", "red")}
 _CONNECTION_VERDICTS: dict[str, Verdict] = {
@@ -133,19 +134,32 @@ def _check_home(home: DshHome, settings: Settings) -> Iterator[Check]:
         yield Check("home", "problem", link.message)
         return
 
-    _forget_damaged_logs(home, link.engines)
+    _drop_caches_of_damaged_logs(home, link.engines)
+    yield from _check_sessions(home, settings)
+    yield from _check_connection(home, settings, link)
+    yield from _check_inbox(home)
+    state = read_state(home)
+    if state:
+        yield from _describe_engine_state(state)
+
+
+def _check_sessions(home: DshHome, settings: Settings) -> Iterator[Check]:
+    """Count the sessions, and name those whose logs cannot be read in full."""
     statuses = all_statuses([home], settings)
     folder = home.moved_sessions or home.root
     message = _("Sessions in {path}: {count}").format(path=folder, count=len(statuses))
     yield Check("home", "ok", message)
     unhealthy = [status for status in statuses if status.health != "ok"]
-    for status in unhealthy[:_MOST_LISTED]:
+    for status in unhealthy[:_MAX_LISTED]:
         yield Check("session", "warning", f"{one_line(status.session_id)}: {status.note}")
     deleted = deleted_sessions_with_notes(home, settings)
     if deleted and not facts_of(home).store_warning():
         message = _("Deleted sessions that left notes: {count}. See `ctxtray notes --deleted`.")
         yield Check("notes", "ok", message.format(count=len(deleted)))
 
+
+def _check_connection(home: DshHome, settings: Settings, link: Connection) -> Iterator[Check]:
+    """Check that the engine can run in this home, and that nothing in dsh's setup hinders it."""
     yield Check("connection", _CONNECTION_VERDICTS[link.state], link.message)
     version_warning = facts_of(home).version_warning()
     if version_warning:
@@ -160,28 +174,24 @@ def _check_home(home: DshHome, settings: Settings) -> Iterator[Check]:
         shown = _("The round button is in dsh's page.")
         yield Check("page", "ok", why_page_is_off(home, settings) or shown)
 
-    cautions = warnings(home)
-    cautions += [engine.standing_down for engine in link.engines if engine.standing_down]
-    for caution in dict.fromkeys(cautions):  # each once
-        if caution != link.message:
-            yield Check("profile", "warning", caution)
-
-    yield from _check_inbox(home)
-    state = read_state(home)
-    if state:
-        yield from _describe_engine_state(state)
+    setup_warnings = warnings(home)
+    setup_warnings += [engine.standing_down for engine in link.engines if engine.standing_down]
+    for warning in dict.fromkeys(setup_warnings):  # without duplicates
+        if warning != link.message:
+            yield Check("profile", "warning", warning)
 
 
-def _forget_damaged_logs(home: DshHome, engines: Sequence[Presence]) -> None:
-    """Read the logs in use from their first byte, and drop the caches of any that is damaged.
+def _drop_caches_of_damaged_logs(home: DshHome, engines: Sequence[Presence]) -> None:
+    """Read the recent and active logs from the start, and drop the cache of any that is damaged.
 
-    A cache goes on from where reading stopped, and so hides damage to the bytes before.
+    With a cache, only the new end of a log is read, so damage to its earlier part would go
+    unnoticed.
     """
     now = now_ms()
     for position, ref in enumerate(every_copy([home])):
         log = ref.log
         is_active = now - log.modified_ms() < ACTIVE_MS or is_loaded(engines, log.guessed_id)
-        if is_active or position < _NEWEST_CHECKED:
+        if is_active or position < _RECENT_LOGS_TO_VERIFY:
             tracker = Tracker(log)
             tracker.refresh()
             if tracker.session.health != "ok":
@@ -189,6 +199,7 @@ def _forget_damaged_logs(home: DshHome, engines: Sequence[Presence]) -> None:
 
 
 def _check_disk(home: DshHome) -> Iterator[Check]:
+    """Report a problem if a file cannot be written to our folder in the home."""
     probe = home.shared / ".probe.tmp"
     try:
         write_atomic(probe, b"probe")
@@ -221,12 +232,13 @@ def _why_engine_cannot_start(home: DshHome) -> str | None:
 
 
 def _check_inbox(home: DshHome) -> Iterator[Check]:
+    """Report the commands that are waiting, and those that were rejected as malformed."""
     with suppress(OSError):  # a disk that takes no writes has a check of its own
         client.settle(home)
     waiting = client.waiting(home)
     if waiting:
         yield Check("inbox", "ok", _("Commands waiting: {count}").format(count=len(waiting)))
-    for rejected in sorted(home.outbox.glob("*.rejected"))[:_MOST_LISTED]:
+    for rejected in sorted(home.outbox.glob("*.rejected"))[:_MAX_LISTED]:
         message = _(
             "A malformed command was set aside as {path}; its receipt says why. "
             "Delete it when you have looked."
@@ -235,6 +247,7 @@ def _check_inbox(home: DshHome) -> Iterator[Check]:
 
 
 def _describe_engine_state(state: EngineState) -> Iterator[Check]:
+    """Report what the engines did recently: sessions' sizes, rollovers, refusals and incidents."""
     for measurement in reversed(state.sessions):
         message = _(
             "{session}, {time}: about {likely} tokens in window #{number}; rollover line {line}, "
@@ -253,7 +266,7 @@ def _describe_engine_state(state: EngineState) -> Iterator[Check]:
         )
         yield Check("measurement", "ok", message)
 
-    for rollover in state.rollovers[-_MOST_ROLLOVERS:]:
+    for rollover in state.rollovers[-_MAX_LISTED_ROLLOVERS:]:
         message = _(
             "Rollover at {time} ({trigger}): window #{number} opened, {tokens:,} tokens archived."
         ).format(
@@ -270,7 +283,7 @@ def _describe_engine_state(state: EngineState) -> Iterator[Check]:
     if state.last_refusal:
         template = _("Last refusal, {time}: {message}")
         yield Check("refusal", "ok", _format_reason(template, state.last_refusal))
-    for incident in state.incidents[-_MOST_LISTED:]:
+    for incident in state.incidents[-_MAX_LISTED:]:
         yield Check("incident", "warning", _format_reason("{time}: {message}", incident))
 
 

@@ -1,4 +1,7 @@
-"""The `ctxtray` command, which finds and runs its subcommands."""
+"""The entry point of the `ctxtray` command, which finds and runs its subcommands.
+
+With no subcommand, it starts the tray.
+"""
 
 from importlib import import_module
 from keyword import iskeyword
@@ -53,6 +56,7 @@ class _LazyGroup(click.Group):
         return list(_MODULES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Import a subcommand. Its function has a name like `menu_entry` or `continue_`."""
         if cmd_name not in _MODULES:
             return None
         module = import_module(f"ctxtray.cli.{_MODULES[cmd_name]}")
@@ -90,7 +94,13 @@ def cli(ctx: click.Context, debug: bool) -> None:
     """
     set_language(None)
     if debug:
-        _start_debugging(ctx.invoked_subcommand)
+        from ctxtray import app_log  # logging is slow to import, and most commands never need it
+
+        app_log.start_debugging()
+        if ctx.invoked_subcommand:  # the tray opens a log of its own
+            app_log.open_log("cli")
+        command = ctx.invoked_subcommand or "tray"
+        app_log.logger.debug("command: %s, version %s", command, __version__)
     if ctx.invoked_subcommand is None:
         from ctxtray.cli.tray import start_tray
 
@@ -107,15 +117,6 @@ def completion(shell: str) -> None:
     fish:      ctxtray completion fish | source
     """
     shell_complete(cli, {}, "ctxtray", "_CTXTRAY_COMPLETE", f"{shell}_source")
-
-
-def _start_debugging(command: str | None) -> None:
-    from ctxtray import app_log  # logging is slow to import, and most commands never need it
-
-    app_log.start_debugging()
-    if command:  # the tray opens a log of its own
-        app_log.open_log("cli")
-    app_log.logger.debug("command: %s, version %s", command or "tray", __version__)
 
 
 def main() -> None:

@@ -1,4 +1,8 @@
-"""`notes` and `keep`: what the agent and the person carry from one window to the next."""
+"""The `notes` and `keep` commands.
+
+Notes are what the agent writes down for its next context window. Keeps are the user's standing
+instructions, such as "Never push", which the model gets in every request.
+"""
 
 from pathlib import Path
 
@@ -49,44 +53,48 @@ def notes(session: str | None, deleted: bool, as_json: bool) -> None:
         return
     try:
         ref = pick(homes, session)
-    except CtxtrayError:
-        left = _notes_of_deleted(homes, settings)
-        if session is None or session not in left:
+    except CtxtrayError:  # the session may have been deleted, and its notes left behind
+        by_session = _notes_of_deleted(homes, settings)
+        if session is None or session not in by_session:
             raise
-        _print_notes(session, left[session], "fresh", as_json)
+        _print_notes(session, by_session[session], "fresh", as_json)
         return
-    reading = read_session(ref.log)
-    all_notes = Notebook(ref.home, settings, reading.id).notes()
-    _print_notes(reading.id, all_notes, freshness(all_notes, reading.worked_at), as_json)
+
+    summary = read_session(ref.log)
+    all_notes = Notebook(ref.home, settings, summary.id).notes()
+    _print_notes(summary.id, all_notes, freshness(all_notes, summary.worked_at), as_json)
 
 
 def _notes_of_deleted(homes: list[DshHome], settings: Settings) -> dict[str, list[Note]]:
     """Return the notes of the sessions that have no log in any home, by the sessions' ids."""
-    left = {}
+    by_session = {}
     for home in homes:
         for session_id in deleted_sessions_with_notes(home, settings):
             all_notes = Notebook(home, settings, session_id).notes()
             if all_notes and not any(find_log(other.sessions, session_id) for other in homes):
-                left[session_id] = all_notes
-    return left
+                by_session[session_id] = all_notes
+    return by_session
 
 
-def _print_notes_of_deleted(left: dict[str, list[Note]], as_json: bool) -> None:
+def _print_notes_of_deleted(by_session: dict[str, list[Note]], as_json: bool) -> None:
     if as_json:
         print_json(
-            [_as_json(session_id, all_notes, "fresh") for session_id, all_notes in left.items()]
+            [
+                _notes_json(session_id, all_notes, "fresh")
+                for session_id, all_notes in by_session.items()
+            ]
         )
         return
-    if not left:
+    if not by_session:
         say(_("No deleted session has left notes."))
         return
     say(_("These are the notes of deleted sessions. Delete the files that you no longer need."))
-    for all_notes in left.values():
+    for all_notes in by_session.values():
         for note in all_notes:
             say(f"{moment(note.modified_at)}  {note.path}")
 
 
-def _as_json(session_id: str, all_notes: list[Note], state: Freshness) -> dict[str, object]:
+def _notes_json(session_id: str, all_notes: list[Note], state: Freshness) -> dict[str, object]:
     listed = [
         {
             "title": note.title,
@@ -101,7 +109,7 @@ def _as_json(session_id: str, all_notes: list[Note], state: Freshness) -> dict[s
 
 def _print_notes(session_id: str, all_notes: list[Note], state: Freshness, as_json: bool) -> None:
     if as_json:
-        print_json(_as_json(session_id, all_notes, state))
+        print_json(_notes_json(session_id, all_notes, state))
         return
 
     if state == "none":
@@ -133,17 +141,17 @@ def keep() -> None:
 def add(text: tuple[str, ...], project: bool, session: str | None, as_json: bool) -> None:
     """Add a keep. It is not masked."""
     settings, homes = setup()
-    here = latest_in(homes, Path.cwd()) if project and session is None else None
-    ref = here or pick(homes, session)
+    local_session = latest_in(homes, Path.cwd()) if project and session is None else None
+    ref = local_session or pick(homes, session)
     editor = KeepEditor.of(ref, settings)
     message = editor.add(" ".join(text), "project" if project else "session")
-    obstacle = why_keeps_wait(ref)
+    warning = why_keeps_wait(ref)
     if as_json:
         _print_keeps_as_json(editor)
         return
     say(message)
-    if obstacle:
-        say(obstacle, fg="yellow")
+    if warning:
+        say(warning, fg="yellow")
 
 
 @keep.command("list")
@@ -156,8 +164,8 @@ def list_(session: str | None, as_json: bool) -> None:
     if as_json:
         _print_keeps_as_json(editor)
         return
-    none = _('This session has no keeps. Add one with: ctxtray keep add "never push to main"')
-    say(editor.numbered() or none)
+    no_keeps = _('This session has no keeps. Add one with: ctxtray keep add "never push to main"')
+    say(editor.numbered() or no_keeps)
 
 
 @keep.command()

@@ -1,4 +1,4 @@
-"""`private-terms`, which lists and changes the names that must be masked."""
+"""The `private-terms` command, which lists and changes the names that are always masked."""
 
 import sys
 

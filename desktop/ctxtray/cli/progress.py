@@ -10,7 +10,11 @@ _REDRAW_SECONDS = 0.1
 
 
 class ProgressLine:
-    """Shows how far a command has come, and erases itself at the end."""
+    """A context manager that shows a percentage on standard error, and erases it at the end.
+
+    Unless `at_once` is set, nothing is drawn for the first half second, so quick commands stay
+    quiet.
+    """
 
     def __init__(self, label: str, *, at_once: bool = False) -> None:
         self._label = label
@@ -24,7 +28,7 @@ class ProgressLine:
         self.clear()
 
     def show(self, progress: float) -> None:
-        """Draw the share that is done, unless the line was drawn a moment ago."""
+        """Draw `progress`, a number from 0 to 1, unless the line was drawn a moment ago."""
         if time.monotonic() >= self._next_draw and sys.stderr.isatty():
             self._next_draw = time.monotonic() + _REDRAW_SECONDS
             self._visible = True

@@ -1,4 +1,7 @@
-"""The command `search`."""
+"""The `search` command, which finds text in the logs and prints the hits as they arrive.
+
+After printing, it indexes the logs that it had to scan, so that the next search is faster.
+"""
 
 import json
 from contextlib import closing, suppress
@@ -16,9 +19,9 @@ from ctxtray.i18n import _
 from ctxtray.logs.events import Role
 from ctxtray.text import clip, inert, one_line
 
-_LONGEST_MATCH = 120
-_LONGEST_AFTER_MATCH = 60
-_SPACES = str.maketrans("\n\r\t", "   ")
+_MAX_MATCH_LENGTH = 120
+_MAX_LENGTH_AFTER_MATCH = 60
+_BREAKS_TO_SPACES = str.maketrans("\n\r\t", "   ")
 
 
 @click.command()
@@ -89,7 +92,7 @@ def search(
 
 
 def _print_hits(job: Search, limit: int, as_json: bool) -> int:
-    """Print the hits as they come, and return how many were found."""
+    """Print up to `limit` hits as they arrive, or all if it is 0. Return how many were found."""
     print_session = _print_as_json if as_json else _print_as_text
     count = 0
     warned = set()
@@ -100,7 +103,7 @@ def _print_hits(job: Search, limit: int, as_json: bool) -> int:
                     line.clear()
                     if session.health != "ok" and session.log not in warned:
                         warned.add(session.log)
-                        _warn(session)
+                        _warn_of_damage(session)
                     shown = session.hits[: max(0, limit - count)] if limit else session.hits
                     if shown:
                         print_session(session, shown, first=count == 0)
@@ -117,7 +120,7 @@ def _print_hits(job: Search, limit: int, as_json: bool) -> int:
     return count
 
 
-def _warn(session: SessionHits) -> None:
+def _warn_of_damage(session: SessionHits) -> None:
     from ctxtray.rules.wording.status import health  # slow to import, and seldom needed
 
     message = _(
@@ -146,16 +149,19 @@ def _print_as_json(session: SessionHits, hits: list[Hit], *, first: bool) -> Non
 
 
 def _print_as_text(session: SessionHits, hits: list[Hit], *, first: bool) -> None:
+    """Print a session's heading and its hits. `first` says that nothing has been printed yet."""
     if not first:
         say()
     say(one_line(f"{session.session_id}  {session.title or ''}"), bold=True)
-    click.echo("\n".join(map(_row, hits)))
+    click.echo("\n".join(map(_format_hit, hits)))
 
 
-def _row(hit: Hit) -> str:
-    before, match, after = (piece.translate(_SPACES) for piece in hit.match.pieces)
+def _format_hit(hit: Hit) -> str:
+    """Return a hit as one line, with its window, seq and role, and the match highlighted."""
+    before, match, after = (piece.translate(_BREAKS_TO_SPACES) for piece in hit.match.pieces)
     place = styled(f"  #{hit.window_no:<3} seq {hit.seq:<6} {hit.role:<9}", dim=True)
     kind = "" if hit.exact else styled("[" + _("ranked") + "] ", dim=True)
-    lead = "…" if hit.match.snippet_start else ""
-    marked = styled(clip(match, _LONGEST_MATCH), fg="yellow", bold=True)
-    return f"{place} {kind}{lead}{inert(before)}{marked}{inert(clip(after, _LONGEST_AFTER_MATCH))}"
+    ellipsis = "…" if hit.match.snippet_start else ""
+    highlighted = styled(clip(match, _MAX_MATCH_LENGTH), fg="yellow", bold=True)
+    after = clip(after, _MAX_LENGTH_AFTER_MATCH)
+    return f"{place} {kind}{ellipsis}{inert(before)}{highlighted}{inert(after)}"

@@ -1,4 +1,7 @@
-"""`status`, `sessions` and `diagnose`, which report how full sessions are."""
+"""The `status`, `sessions` and `diagnose` commands, which report how full sessions are.
+
+They only read the logs, so they work whether or not dsh is running or connected.
+"""
 
 import sys
 from collections.abc import Iterator
@@ -32,10 +35,11 @@ from ctxtray.rules.wording.usage import usage_sentence
 from ctxtray.settings import Settings
 from ctxtray.text import inert, one_line
 
+# A band is a range of the gauge: "quiet", then "remind" and "handoff" as the window fills.
 _BAND_COLOURS = {"remind": "yellow", "handoff": "red"}
 _ACTIVITY_COLOURS = {"waiting": "yellow", "failed": "red", "stopped": "red"}
-_BAND_ALARMS = {"remind": "!", "handoff": "!!"}
-_RINGS = "○◔◑◕●"
+_BAND_MARKS = {"remind": "!", "handoff": "!!"}
+_RINGS = "○◔◑◕●"  # by the number of quarters that are full
 _BAR_CELLS = 30
 
 
@@ -58,14 +62,14 @@ def status(session: str | None, line: bool, watch: bool, as_json: bool) -> None:
 
 
 def _watch(ref: SessionRef, *, as_json: bool, line: bool) -> None:
-    """Print the status whenever it changes: redrawn on a terminal, and else one line each time."""
+    """Print the status whenever it changes. A terminal is redrawn, and a pipe gets a line each."""
     from ctxtray.monitor.status_stream import follow_status  # watchdog is slow to import
 
     redraw = sys.stdout.isatty() and not line and not as_json
-    readings = follow_status(ref, warn=lambda warning: click.echo(inert(warning), err=True))
+    updates = follow_status(ref, warn=lambda warning: click.echo(inert(warning), err=True))
     shown = None
-    with closing(readings):
-        for status, settings in readings:
+    with closing(updates):
+        for status, settings in updates:
             text = _format_status(ref, status, settings, as_json=as_json, line=not redraw)
             if text == shown:
                 continue
@@ -78,17 +82,18 @@ def _watch(ref: SessionRef, *, as_json: bool, line: bool) -> None:
 def _format_status(
     ref: SessionRef, status: Status, settings: Settings, *, as_json: bool, line: bool
 ) -> str:
+    """Return the status as JSON, as one short line, or as the full report."""
     if as_json:
         return as_json_text(status)
     if line:
         return _prompt_line(status, settings)
-    return "\n".join(_describe(status, _outlook(ref, status, settings)))
+    return "\n".join(_report_lines(status, _outlook(ref, status, settings)))
 
 
 def _prompt_line(status: Status, settings: Settings) -> str:
-    """Return a line such as `◕ 590k/678k working !`.
+    """Return a line such as `◕ 590k/678k working !`, for a shell prompt or tmux.
 
-    Prompts and tmux interpret `%` and `#`, so it holds neither, and no text from the session.
+    Those interpret `%` and `#`, so the line holds neither of them, and no text from the session.
     """
     if status.gauge_pct is None:
         ring = "◌"
@@ -103,8 +108,8 @@ def _prompt_line(status: Status, settings: Settings) -> str:
     # The activity is in the JSON's words, which a script can match in any language.
     if status.activity != "done":
         parts.append(f"waiting:{status.waiting_for}" if status.waiting_for else status.activity)
-    if status.band in _BAND_ALARMS:
-        parts.append(_BAND_ALARMS[status.band])
+    if status.band in _BAND_MARKS:
+        parts.append(_BAND_MARKS[status.band])
     if status.health != "ok":
         parts.append(words.health(status.health))
     return " ".join(parts)
@@ -127,7 +132,7 @@ def _outlook(ref: SessionRef, status: Status, settings: Settings) -> str:
     return advice_and_outlook(status, read_prescription(ref, status, settings))
 
 
-def _describe(status: Status, outlook: str) -> Iterator[str]:
+def _report_lines(status: Status, outlook: str) -> Iterator[str]:
     """Yield the lines of the full report."""
     yield styled(one_line(status.name), bold=True)
     if status.gauge_pct is not None:
@@ -174,7 +179,7 @@ def sessions(project: str | None, since: int | None, as_json: bool) -> None:
     if project is not None:
         # Many sessions share a folder, and each folder is looked up on disk only once.
         folders = {status.project for status in matches if status.project}
-        wanted = {folder for folder in folders if _is_named(Path(folder), project)}
+        wanted = {folder for folder in folders if _folder_matches(Path(folder), project)}
         matches = [status for status in matches if status.project in wanted]
 
     if as_json:
@@ -198,7 +203,7 @@ def sessions(project: str | None, since: int | None, as_json: bool) -> None:
         say(_("There are no sessions yet. Start one in dsh."))
 
 
-def _is_named(folder: Path, name: str) -> bool:
+def _folder_matches(folder: Path, name: str) -> bool:
     """Return whether `name` is the folder's name, or any spelling of its path."""
     if folder.name.casefold() == name.rstrip("/\\").casefold():
         return True
@@ -209,6 +214,7 @@ def _is_named(folder: Path, name: str) -> bool:
 
 
 def _table_row(status: Status) -> list[str]:
+    """Return the cells of a session's row in the table of `sessions`."""
     project = "–"
     if status.project:
         project = one_line(Path(status.project).name or status.project, 24)

@@ -1,4 +1,4 @@
-"""`tokenizer`, which shows whether the tokenizer is installed, and downloads it."""
+"""The `tokenizer` command, which shows whether the tokenizer is installed, and downloads it."""
 
 import click
 

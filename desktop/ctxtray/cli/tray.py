@@ -1,4 +1,4 @@
-"""Starting the tray."""
+"""Starting the tray, which is what `ctxtray` does when it is given no subcommand."""
 
 from threading import Thread
 
@@ -12,7 +12,8 @@ from ctxtray.system.qt_preflight import check_desktop
 def start_tray(*, demo: bool = False) -> None:
     """Run the tray until Quit, SIGINT or SIGTERM. Return at once if one is running already.
 
-    The first start after an upgrade or a move also mends what points at the old installation.
+    After an upgrade or a move, this also points the menu entry, the login item and the connected
+    homes at this installation. With `demo`, they are left alone.
     """
     check_desktop()
     if not demo:

@@ -1,4 +1,8 @@
-"""`uninstall`, which takes Context Tray out of dsh and the desktop, and names what stays."""
+"""The `uninstall` command, which removes Context Tray from dsh and from the desktop.
+
+It deletes none of the user's data. It lists the folders that remain, and says how to delete the
+program itself.
+"""
 
 import sys
 from collections.abc import Callable
@@ -78,11 +82,13 @@ def _remove_all(homes: list[DshHome]) -> tuple[list[str], list[str]]:
 
 
 def _disconnect(home: DshHome) -> str | None:
+    """Disconnect a home. Return the path of its patch file, or None if it was not connected."""
     was_connected = install.disconnect(home)
     return str(home.patch) if was_connected else None
 
 
 def _remove_login_item() -> str | None:
+    """Remove the login item. Return its location, or None if it was not on."""
     item = login_item()
     was_on = item.is_on()
     item.turn_off()
@@ -90,6 +96,7 @@ def _remove_login_item() -> str | None:
 
 
 def _remove_menu_entry() -> str | None:
+    """Remove the Linux menu entry. Return its path, or None if there was none."""
     if sys.platform != "linux":
         return None
     was_there = entry_path().exists()
@@ -115,7 +122,7 @@ def _kept_folders(homes: list[DshHome], settings: Settings) -> dict[Path, str]:
 
 
 def _remarks(homes: list[DshHome]) -> list[str]:
-    """Say what else is left, and how to be rid of it."""
+    """Return a sentence for each thing that the user must still stop or delete by hand."""
     remarks = []
     if tray_is_running():
         remarks.append(_("The tray is still running. Choose Quit in its menu."))

@@ -1,4 +1,4 @@
-"""`usage`, which lists the tokens used and their estimated cost."""
+"""The `usage` command, which lists the tokens used and their estimated cost."""
 
 from typing import get_args
 
@@ -43,6 +43,7 @@ def usage(by: Grouping, since: int | None, as_json: bool) -> None:
 
 
 def _print_rows(by: Grouping, rows: list[UsageRow], total: UsageTotal) -> None:
+    """Print the rows and their total as a table, followed by what the estimate leaves out."""
     heading = [
         usage_words.groupings()[by],
         *usage_words.figure_headings(),

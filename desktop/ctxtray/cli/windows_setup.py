@@ -1,4 +1,8 @@
-"""The steps that packaging/windows/installer.nsi runs as `ctxtray.exe setup STEP`."""
+"""The steps that the Windows installer runs as `ctxtray.exe setup STEP`.
+
+`stop FOLDER` ends the old version before an upgrade, `install` runs after the files are copied, and
+`uninstall` before they are deleted. The installer is packaging/windows/installer.nsi.
+"""
 
 import sys
 from contextlib import suppress
@@ -43,6 +47,7 @@ def _stop(folder: Path) -> None:
 
 
 def _uninstall(folder: Path) -> None:
+    """Undo what this installation changed outside its folder, and end its programs."""
     for home in _connected_homes():
         with suppress(CtxtrayError, OSError):  # dsh also starts with a bridge whose engine is gone
             install.disconnect(home)

@@ -1,4 +1,9 @@
-"""CHECKPOINT.md: who can write it, keeping the old one, and drafting it from the log."""
+"""The hand-off: writing CHECKPOINT.md, a file from which another agent can take up the work.
+
+Normally the engine asks the agent to write it. If the agent cannot, because dsh is not running or
+the window is too full, we write a draft from the session's log. Either way, an existing file is
+first copied to a name such as `CHECKPOINT.20261201-093000.md`.
+"""
 
 import os
 import time
@@ -30,7 +35,7 @@ _TOKENS_TO_WRITE = 4000  # the room that the agent needs in its window to write 
 
 
 class OldCheckpoint(NamedTuple):
-    """A checkpoint as it was before something could replace it."""
+    """The contents and the file attributes of a checkpoint that may be about to be replaced."""
 
     content: bytes
     stat: os.stat_result
@@ -65,18 +70,21 @@ def checkpoint_path(cwd: str | None) -> Path:
 
 
 def read_old(path: Path) -> OldCheckpoint | None:
-    """Return the checkpoint at this path, if there is one."""
+    """Read the checkpoint at this path. Return None if there is none."""
     return OldCheckpoint(path.read_bytes(), path.stat()) if path.is_file() else None
 
 
 def keep_old(path: Path) -> Path | None:
-    """Copy an existing checkpoint aside, and return the copy."""
+    """Back up the checkpoint at this path. Return the copy's path, or None if there is no file."""
     old = read_old(path)
     return keep_copy(path, old) if old else None
 
 
 def keep_copy(path: Path, old: OldCheckpoint) -> Path:
-    """Save an old checkpoint beside `path`, named after its time, and return the copy."""
+    """Save `old` beside `path`, under a name with its modification time, and return that path.
+
+    An existing file is never overwritten. If it has the same contents, it is reused.
+    """
     stamp = time.strftime("%Y%m%d-%H%M%S", time.localtime(old.stat.st_mtime))
     copy = path.with_name(f"CHECKPOINT.{stamp}.md")
     number = 0
@@ -106,7 +114,10 @@ def write_draft(command: Command, ref: SessionRef, settings: Settings) -> Receip
 def save_draft(
     command: Command, session: Session, recap: Recap, sources: Sources, masker: Masker | None
 ) -> Receipt:
-    """Save a checkpoint drafted from a session that has been read, and return the receipt."""
+    """Draft a checkpoint from a session that has been read, save it, and return the receipt.
+
+    `masker` is None if the private terms cannot be read.
+    """
     try:
         path = checkpoint_path(session.cwd)
         keep_old(path)

@@ -1,8 +1,13 @@
-"""Commands for the engine, and their receipts.
+"""The commands for the engine, their receipts, and the files in which both are exchanged.
 
-A command waits as `inbox/<id>.json`. A process claims it by renaming it to `<id>.taken`. It must
-then write a receipt to `outbox/<id>.json`, and delete the taken file. A taken command that is still
-there after a crash is run again, unless the log shows that it has run.
+A command is a JSON file such as this:
+
+  {"action": "rollover", "sessionId": "session-…", "windowNo": 1}
+
+It waits as `inbox/<id>.json`. A process takes it by renaming it to `<id>.taken`, after which it
+cannot be cancelled. That process then writes a receipt to `outbox/<id>.json`, and deletes the taken
+file. A taken command that is still there after a crash is run again, unless the log shows that it
+has run.
 """
 
 import os
@@ -33,7 +38,7 @@ MAX_TRIM_SEQS = 1000
 
 _MAX_BYTES = 64 << 10
 _RECEIPT_KEPT_MS = 7 * 24 * 60 * 60 * 1000
-_MARKS = {"done": "✅", "queued": "⏳", "refused": "❌", "failed": "❌"}
+_STATUS_ICONS = {"done": "✅", "queued": "⏳", "refused": "❌", "failed": "❌"}
 
 
 class BaseCommand(
@@ -54,6 +59,7 @@ class BaseCommand(
     """The file's name without its suffix. An id inside the file is ignored."""
     session_id: Annotated[str, Meta(min_length=1)]
     window_no: Annotated[int, Meta(ge=1)]
+    """The window that the sender saw. A rollover or trim is refused if it is no longer current."""
     created_at: int = 0
     """By default, when the file was written."""
 
@@ -73,12 +79,12 @@ class BaseCommand(
 
 
 class RolloverCommand(BaseCommand, tag="rollover"):
-    """Close the live window and open a fresh one."""
+    """End the session's current context window, and open a fresh one."""
 
     fresh: bool = False
     """Carry as little as possible, for a change of topic."""
     focus: Annotated[str, Meta(max_length=MAX_FOCUS_LENGTH)] = ""
-    """The person's words for this one anchor."""
+    """The user's words for the agent, which are put into the new window's first message."""
 
     @property
     def compaction_id(self) -> str:
@@ -118,7 +124,7 @@ class ContinueCommand(BaseCommand, tag="continue", kw_only=True):
     window_no: Annotated[int, Meta(ge=1)] = 1
     """It is ignored, since the whole session is continued."""
     focus: Annotated[str, Meta(max_length=MAX_FOCUS_LENGTH)] = ""
-    """The person's words for the new session's anchor."""
+    """The user's words for the agent, which are put into the new session's first message."""
 
     @property
     def new_session_id(self) -> str:
@@ -133,7 +139,7 @@ Command = RolloverCommand | NotesFirstCommand | HandOffCommand | TrimCommand | C
 
 
 class Receipt(Struct, rename="camel", kw_only=True):
-    """What became of a command."""
+    """The outcome of a command. The fields after `time` are set only for the actions they suit."""
 
     version: int = 1
     id: str
@@ -164,7 +170,7 @@ class Receipt(Struct, rename="camel", kw_only=True):
         return self.status == "done" and self.action in ROLLOVER_ACTIONS
 
     def __str__(self) -> str:
-        return f"{_MARKS[self.status]} {self.message}"
+        return f"{_STATUS_ICONS[self.status]} {self.message}"
 
 
 def new_command(action: Action, session_id: str, window_no: int, **options: Any) -> Command:
@@ -189,6 +195,7 @@ def new_command(action: Action, session_id: str, window_no: int, **options: Any)
 
 
 def _parse(fields: dict[str, Any]) -> Command:
+    """Convert JSON fields to a command. Raise msgspec.ValidationError if they are not valid."""
     defaults = {"version": 1, "action": "rollover"}
     return cast(Command, msgspec.convert(defaults | fields, Command))
 
@@ -243,22 +250,25 @@ class Inbox:
     def pending(self) -> list[Command]:
         """Return the waiting and the taken commands, oldest first."""
         commands = {}
-        for path in self._files():
+        for path in self._command_files():
             with suppress(OSError, ValueError):
-                commands[path.stem] = _load(path)
+                commands[path.stem] = _read_command(path)
         return sorted(commands.values(), key=lambda command: (command.created_at, command.id))
 
     def reject_malformed(self) -> None:
         """Answer the files that hold no valid command, and move them to the outbox."""
-        for path in self._files():
+        for path in self._command_files():
             with suppress(OSError):
                 try:
-                    _load(path)
+                    _read_command(path)
                 except ValueError as error:
                     self._reject(path, str(error).replace("`", ""))
 
     def take(self, command: Command) -> bool:
-        """Claim a command in order to answer it. Return False if it is gone meanwhile."""
+        """Mark a command as taken, so that it cannot be cancelled. Return False if it is gone.
+
+        Taking a command that is taken already succeeds.
+        """
         taken = self._inbox / f"{command.id}.taken"
         with suppress(FileNotFoundError):
             rename(taken.with_suffix(".json"), taken)
@@ -285,7 +295,7 @@ class Inbox:
 
     def receipt_ids(self) -> set[str]:
         """Return the ids of the commands that have a receipt."""
-        names = _names_in(self._outbox)
+        names = _file_names(self._outbox)
         return {name.removesuffix(".json") for name in names if name.endswith(".json")}
 
     def prune_receipts(self) -> None:
@@ -296,14 +306,15 @@ class Inbox:
                 if now_ms() - written_at > _RECEIPT_KEPT_MS:
                     path.unlink()
 
-    def _files(self) -> list[Path]:
+    def _command_files(self) -> list[Path]:
         return [
             self._inbox / name
-            for name in _names_in(self._inbox)
+            for name in _file_names(self._inbox)
             if name.endswith((".json", ".taken")) and not name.startswith(".")
         ]
 
     def _reject(self, path: Path, cause: str) -> None:
+        """Move a malformed command file to the outbox, and write a receipt that gives the cause."""
         name = path.stem if path.stem.isprintable() else os.urandom(6).hex()
         kept = self._outbox / f"{name}.rejected"
         message = _(
@@ -318,14 +329,14 @@ class Inbox:
         rename(path, kept)
 
 
-def _names_in(folder: Path) -> list[str]:
+def _file_names(folder: Path) -> list[str]:
     try:
         return os.listdir(folder)  # noqa: PTH208 - no need for a Path for each of a week's receipts
     except OSError:
         return []
 
 
-def _load(path: Path) -> Command:
+def _read_command(path: Path) -> Command:
     """Read a command. Raise ValueError if it is malformed, and OSError if there is no such file."""
     info = path.stat()
     if not stat.S_ISREG(info.st_mode):

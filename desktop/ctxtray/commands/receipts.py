@@ -1,6 +1,6 @@
-"""What became of a command, as far as the log and the clock can say.
+"""Building the receipt for a command from the session's log: it has run, or it never can.
 
-The client and the engine both ask here, so that they give the same answer.
+Both the sender of a command and the engine use these functions, so they give the same answer.
 """
 
 from pathlib import Path
@@ -23,7 +23,10 @@ from ctxtray.text import one_line
 
 
 def already_done(command: Command, session: Session) -> Receipt | None:
-    """Return a receipt if the log shows that the command ran. A crash may have lost the first."""
+    """Return a `done` receipt if the log shows that the command has run, and otherwise None.
+
+    An engine can crash after a command has run, but before it has written the receipt.
+    """
     if isinstance(command, RolloverCommand):
         closing = session.closed_by(command.compaction_id)
         if closing:
@@ -31,12 +34,15 @@ def already_done(command: Command, session: Session) -> Receipt | None:
     elif isinstance(command, TrimCommand):
         for record in session.trims:
             if record.mark == command.mark:
-                return _trimmed(command, record)
+                return _trim_receipt(command, record)
     return None
 
 
 def refusal_receipt(command: Command, session: Session | None, *, loaded: bool) -> Receipt | None:
-    """Return a refusal if the command can never run. `loaded` says that a dsh has the session."""
+    """Return a `refused` receipt if the command can never run, and otherwise None.
+
+    `session` is None if it has no log. `loaded` says whether some dsh has it loaded.
+    """
     if command.expired(now_ms()):
         return receipt_for(command, "refused", _("Not run: the command expired after an hour."))
     if session is None:
@@ -47,7 +53,7 @@ def refusal_receipt(command: Command, session: Session | None, *, loaded: bool) 
 
 def _why_it_cannot_run(command: Command, session: Session, loaded: bool) -> str | None:
     if isinstance(command, ContinueCommand):
-        return _why_not_continued(session)
+        return _why_it_cannot_be_continued(session)
     if command.window_no != session.window_no and not isinstance(command, HandOffCommand):
         message = _("Not run: the command is for window #{asked}, and the session is in #{live}.")
         return message.format(asked=command.window_no, live=session.window_no)
@@ -61,7 +67,7 @@ def _why_it_cannot_run(command: Command, session: Session, loaded: bool) -> str 
     return None
 
 
-def _why_not_continued(session: Session) -> str | None:
+def _why_it_cannot_be_continued(session: Session) -> str | None:
     if not session.top_level:
         return _("Not run: this is a subagent. Continue the session that it works for.")
     if session.blank:
@@ -74,7 +80,7 @@ def _why_not_continued(session: Session) -> str | None:
     return None
 
 
-def _trimmed(command: TrimCommand, record: TrimRecord) -> Receipt:
+def _trim_receipt(command: TrimCommand, record: TrimRecord) -> Receipt:
     headline = ngettext(
         "Trimmed {count} result ({tokens:,} tokens).",
         "Trimmed {count} results ({tokens:,} tokens).",
@@ -94,7 +100,11 @@ def rollover_receipt(
     remaining: int | None = None,
     fresh_notes: bool | None = None,
 ) -> Receipt:
-    """Return the receipt for a rollover. `remaining` and `fresh_notes` are None if unknown."""
+    """Return the receipt for a rollover, where `closing` is the log's record of it.
+
+    `remaining` is the number of tokens left in the new window, and `fresh_notes` says whether the
+    agent's notes are up to date. Each is None if unknown.
+    """
     lines = [
         _("Window #{number} opened.").format(number=closing.window_no + 1),
         _("Archived {events:,} events.").format(events=closing.events),

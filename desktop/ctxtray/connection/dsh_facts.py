@@ -1,4 +1,8 @@
-"""`dsh.json`: what the last dsh to run on a home said about itself."""
+"""Facts about the dsh that last ran on a home: its version, and where it stores sessions.
+
+Only code inside dsh can know them, so the engine saves them to `dsh.json` for the tray and the
+command line.
+"""
 
 import re
 from pathlib import Path
@@ -19,9 +23,12 @@ class DshFacts(Struct, frozen=True, rename="camel"):
     """What dsh says about itself. A field is None where dsh does not tell."""
 
     version: int = 1
+    """The format of `dsh.json`."""
     dsh_version: str | None = None
     store: str | None = None
+    """The name of the plugin that stores dsh's sessions."""
     session_root: str | None = None
+    """The folder of the session logs."""
 
     def store_warning(self) -> str | None:
         """Return a warning if dsh keeps its sessions where we cannot read them."""
@@ -47,7 +54,7 @@ class DshFacts(Struct, frozen=True, rename="camel"):
 
 
 def read_facts(home: DshHome) -> DshFacts | None:
-    """Return what dsh last said, or None if it has not run connected."""
+    """Return the saved facts, or None if no engine has saved any."""
     return read_json(facts_path(home), DshFacts)
 
 

@@ -1,6 +1,7 @@
-"""`engine-state.json`: what the engines of a home did, in numbers and reasons.
+"""Reading and writing `engine-state.json`, the record of what a home's engines did recently.
 
-It holds no text from any conversation.
+All the engines of a home write to it. The tray shows its incidents, and `ctxtray doctor` prints the
+rest. It holds figures and reasons, and no text from any conversation.
 """
 
 import os
@@ -37,7 +38,7 @@ class Reason(Record):
 
 
 class Incident(Reason, kw_only=True):
-    """Something that needs the person. The panel shows it until it is seen."""
+    """A problem that the user should know of. The tray's panel shows it until it has been seen."""
 
     id: str
     kind: IncidentKind
@@ -53,7 +54,7 @@ class Rollover(Record):
 
 
 class Measurement(Record):
-    """A session's size and lines at its last step."""
+    """A session's size at its last step, and the thresholds that applied, in tokens."""
 
     window_no: int
     likely_tokens: int
@@ -61,11 +62,14 @@ class Measurement(Record):
     window: int | None
     usable_window: int | None
     host_line: int | None
+    """The size at which dsh would summarise."""
     rollover_line: int | None
+    """The size at which the model is asked for its notes."""
     trigger_line: int | None
-    """Where the next automatic rollover comes, with the wait for `minAddedTokens`."""
+    """The size at which the session rolls over automatically."""
     rollovers: int
     foreign_compactions: int
+    """How many times dsh or another plugin has summarised the session."""
 
 
 class EngineState(Struct, rename="camel"):
@@ -83,7 +87,7 @@ class EngineState(Struct, rename="camel"):
 
 
 class BridgeFault(Struct):
-    """Why the bridge has no engine. The bridge writes it, as `bridge-fault.json`."""
+    """Why the bridge could not run its engine. The bridge writes this to `bridge-fault.json`."""
 
     time: int
     message: str
@@ -102,7 +106,7 @@ def read_state(home: DshHome) -> EngineState | None:
 
 
 def update_state(home: DshHome, changes: Iterable[Callable[[EngineState], None]]) -> None:
-    """Apply the changes to the stored state, and drop its oldest records."""
+    """Call each of `changes` on the stored state, drop its oldest records, and save it."""
     with locked(state_path(home)):
         state = read_state(home) or EngineState()
         for change in changes:

@@ -1,4 +1,9 @@
-"""Finding the dsh homes to watch, and where each keeps its sessions."""
+"""Finding the dsh homes to watch, and the folder in which each keeps its session logs.
+
+That folder, the session root, is normally `sessions` in the home, but dsh can be configured to use
+another. An engine records the one that its dsh really uses (see `dsh_facts`). Until an engine has
+run, we work it out from dsh's patch files.
+"""
 
 import re
 from pathlib import Path
@@ -10,9 +15,9 @@ from ctxtray.connection.old_plugins import is_disabled, patch_rows
 from ctxtray.files import read_bytes
 from ctxtray.paths import DshHome, dsh_homes
 
-_STORE = re.compile(r"session-persistence-\w+")
+_STORE_PLUGIN = re.compile(r"session-persistence-\w+")
 # The one expression in a patch file that we can resolve ourselves: dshHomePath("logs")
-_IN_HOME = re.compile(r"""dshHomePath\(["']([^"']+)["']\)""")
+_HOME_PATH_EXPRESSION = re.compile(r"""dshHomePath\(["']([^"']+)["']\)""")
 
 
 def find_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
@@ -21,11 +26,11 @@ def find_homes(configured: tuple[str, ...] = ()) -> list[DshHome]:
 
 
 def facts_of(home: DshHome) -> DshFacts:
-    """Return what dsh last said or, until it has run connected, what its patch files say."""
+    """Return the facts that an engine last recorded, or else those that the patch files imply."""
     facts = read_facts(home)
     if facts is None:
         return _facts_from_patches(home)
-    if facts.session_root and _is_of_another_home(Path(facts.session_root), home):
+    if facts.session_root and _belongs_to_another_home(Path(facts.session_root), home):
         return replace(facts, session_root=_facts_from_patches(home).session_root)
     return facts
 
@@ -46,8 +51,11 @@ def may_move_sessions(home: DshHome, changed: Path) -> bool:
     return changed in (facts_path(home), home.patch)
 
 
-def _is_of_another_home(root: Path, home: DshHome) -> bool:
-    """Tell whether a session root lies in the home from which this one was copied or moved."""
+def _belongs_to_another_home(root: Path, home: DshHome) -> bool:
+    """Return whether a recorded session root is out of date, because the home was copied or moved.
+
+    We assume so if the root is outside this home, and its parent is gone or is in another home.
+    """
     if root.is_relative_to(home.root) or root.resolve().is_relative_to(home.root.resolve()):
         return False
     if not root.parent.is_dir() or DshHome(root.parent).profiles.is_dir():
@@ -56,13 +64,14 @@ def _is_of_another_home(root: Path, home: DshHome) -> bool:
 
 
 def _facts_from_patches(home: DshHome) -> DshFacts:
+    """Return the session store and the session root that the home's patch files configure."""
     facts = DshFacts()
     # YAML is slow to import, and few people change the store.
     if not any(_mentions_store(path) for path in home.patches()):
         return facts
-    # The home's own file comes first, and has the last word.
+    # The home's own file is listed first and overrides the others, so it is applied last.
     for _path, row in reversed(patch_rows(home)):
-        store = _STORE.search(f"{row.get('name', '')} {row.get('id', '')}")
+        store = _STORE_PLUGIN.search(f"{row.get('name', '')} {row.get('id', '')}")
         if not store or is_disabled(row):
             continue
         root = _configured_root(home, row.get("config"))
@@ -87,7 +96,7 @@ def _configured_root(home: DshHome, config: object) -> str | None:
     if not isinstance(config, dict):
         return None
     root = str(config.get("root", ""))
-    in_home = _IN_HOME.fullmatch(root)
+    in_home = _HOME_PATH_EXPRESSION.fullmatch(root)
     if in_home:
         return str(home.root / in_home[1])
     return root if Path(root).is_absolute() else None

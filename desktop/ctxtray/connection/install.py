@@ -39,12 +39,13 @@ from ctxtray.system.macos import require_lasting_path
 
 _MAX_PATCH_BYTES = 1 << 20
 _RESTART_SECONDS = 10
-_JS_IMPORT = re.compile(r"^import [^']*'[^']+'\n", re.MULTILINE)
 _POLL_SECONDS = 0.02
+# A whole import statement, such as: import { join } from 'node:path'
+_JS_IMPORT = re.compile(r"^import [^']*'[^']+'\n", re.MULTILINE)
 
 
 class Launch(Struct, rename="camel"):
-    """How the bridge starts the engine."""
+    """The contents of `engine.json`, which tells the bridge how to start the engine."""
 
     command: list[str]
     env: dict[str, str]
@@ -52,7 +53,7 @@ class Launch(Struct, rename="camel"):
     version: int = 1
 
 
-class _Restore(Struct):
+class _PatchBackup(Struct):
     """What `disconnect` needs to put the patch file back exactly as it was."""
 
     original: bytes | None
@@ -66,39 +67,42 @@ def connect(home: DshHome) -> bool:
     """Install or refresh the bridge, and return whether anything had to change."""
     require_lasting_path()
     source = bridge_source()
-    # A running dsh reloads code only under a new name.
+    # A running dsh reloads code only under a new file name, so the name includes a hash.
     bridge = home.shared / f"bridge-{sha256(source).hexdigest()[:12]}.mjs"
     installed_bridge(home)  # raises for an unreadable patch file, before the lock is written
 
-    with locked(_restore_path(home)):
+    with locked(_backup_path(home)):
+        # Work out every change first, so that a bad patch file leaves the home untouched.
         text = read_patch(home.patch)
-        with _explaining_errors(home.patch):
+        with _explain_patch_errors(home.patch):
             row_is_current = patch.bridge_in(text or "") == str(bridge)
-            original = _patch_without_us(home, text)
+            original = _original_patch(home, text)
             row_id = patch.unused_row_id(text or "") if live_engines(home) else patch.ROW_ID
             edited = patch.with_row(original or "", str(bridge), row_id).encode()
         bridge_is_current = bridge.is_file() and bridge.read_bytes() == source
-        launch_is_current = read_launch(home) == _this_launch()
+        launch_is_current = read_launch(home) == _current_launch()
 
         private_dir(home.inbox)
         private_dir(config_file().parent)
-        # dsh reads the nearest package.json above a plugin, and 0.1.5 fails every turn over one
-        # with no version. Ours has no name, so dsh reports nothing of it. It outlasts
-        # `disconnect`, since a running dsh may keep the bridge.
+        # dsh reads the nearest package.json above a plugin, and dsh 0.1.5 fails every turn if that
+        # names a package with no version. This empty one hides any such file. `disconnect` leaves
+        # it, since a running dsh may keep the bridge.
         manifest = home.shared / "package.json"
         if not manifest.exists():
             write_json(manifest, {})
+
+        # The patch file comes last, since a running dsh loads the bridge as soon as it changes.
         page_changed = _update_page(home)
         if not launch_is_current:
-            write_json(_launch_path(home), _this_launch())
+            write_json(_launch_path(home), _current_launch())
         if not bridge_is_current:
             write_atomic(bridge, source)
         if not row_is_current:
-            restore = _Restore(
+            backup = _PatchBackup(
                 original=None if original is None else original.encode(),
                 written=sha256(edited).hexdigest(),
             )
-            write_json(_restore_path(home), restore)
+            write_json(_backup_path(home), backup)
             write_atomic(home.patch, edited)
         for old_bridge in set(home.bridges()) - {bridge}:
             remove(old_bridge)
@@ -109,14 +113,14 @@ def disconnect(home: DshHome) -> bool:
     """Remove the bridge, and return whether it was there. Notes stay."""
     if installed_bridge(home) is None:
         return False
-    with locked(_restore_path(home)):
-        with _explaining_errors(home.patch):
-            original = _patch_without_us(home, read_patch(home.patch))
+    with locked(_backup_path(home)):
+        with _explain_patch_errors(home.patch):
+            original = _original_patch(home, read_patch(home.patch))
             if original is None:
                 remove(home.patch)
             else:
                 write_atomic(home.patch, patch.startable(original).encode())
-        records = [_launch_path(home), _restore_path(home), fault_path(home), facts_path(home)]
+        records = [_launch_path(home), _backup_path(home), fault_path(home), facts_path(home)]
         for path in [*home.bridges(), *records]:
             remove(path, missing_ok=True)
         remove_page(home)
@@ -129,7 +133,7 @@ def refresh(home: DshHome) -> bool:
     A home whose engine belongs to another installation that still exists is left alone.
     """
     launch = read_launch(home)
-    if launch and launch != _this_launch() and Path(launch.command[0]).exists():
+    if launch and launch != _current_launch() and Path(launch.command[0]).exists():
         return False
     with suppress(CtxtrayError, OSError):  # `doctor` reports what stands in the way
         if installed_bridge(home):
@@ -138,7 +142,7 @@ def refresh(home: DshHome) -> bool:
 
 
 def repoint_at_installation(home: DshHome) -> None:
-    """Point a connected home, and with it the login item, at this installation after a move."""
+    """Call `refresh`, and if the home was out of date, bring the login item up to date too."""
     changed = refresh(home)
     if not changed:
         return
@@ -149,15 +153,18 @@ def repoint_at_installation(home: DshHome) -> None:
 
 
 def restart_engines(home: DshHome) -> None:
-    """Have each bridge start this installation's engine, which then refreshes the rest."""
-    write_json(_launch_path(home), _this_launch())  # the bridges watch this file
+    """Make each running bridge restart its engine, using this installation's program."""
+    write_json(_launch_path(home), _current_launch())  # the bridges watch this file
 
 
 def replace_old_engines(home: DshHome) -> None:
-    """Restart the engines from before an upgrade, which would not know a new command, and wait."""
+    """Restart any engine that has been running since before an upgrade, and wait for the new one.
+
+    Call this before sending a command, since an old engine may not understand it.
+    """
     if all(engine.protocol >= PROTOCOL for engine in live_engines(home)):
         return
-    if read_launch(home) != _this_launch():
+    if read_launch(home) != _current_launch():
         return  # they belong to another installation
     restart_engines(home)
     deadline = time.monotonic() + _RESTART_SECONDS
@@ -169,7 +176,11 @@ def replace_old_engines(home: DshHome) -> None:
 
 
 def bridge_source() -> bytes:
-    """Join the bridge's modules into one file, so that dsh can never find only a part of it."""
+    """Return the bridge's JavaScript modules joined into one file.
+
+    With one file, dsh can never find only a part of the bridge. Imports between the modules are
+    removed, and those of Node's own modules are moved to the top.
+    """
     modules = sorted(resource("bridge").glob("*.mjs"))
     source = "\n".join(module.read_text("utf-8") for module in modules)
     node_imports = {line for line in _JS_IMPORT.findall(source) if "'node:" in line}
@@ -179,7 +190,7 @@ def bridge_source() -> bytes:
 def installed_bridge(home: DshHome) -> Path | None:
     """Return the bridge that the home's patch file loads, or None if it loads none."""
     text = read_patch(home.patch)
-    with _explaining_errors(home.patch):
+    with _explain_patch_errors(home.patch):
         name = patch.bridge_in(text or "")
     return Path(name) if name else None
 
@@ -204,27 +215,30 @@ def read_patch(path: Path) -> str | None:
 
 
 def _update_page(home: DshHome) -> bool:
-    """Install or remove our part of dsh's page, and return whether anything had to change."""
+    """Add or remove our button in dsh's page, as the settings say. Return whether it changed."""
     try:
         wanted = load_settings().page_button
-    except UsageError:  # the settings may well say that it is not wanted
+    except UsageError:  # the settings cannot be read, and may say that it is not wanted
         return False
     return install_page(home) if wanted else remove_page(home)
 
 
-def _patch_without_us(home: DshHome, text: str | None) -> str | None:
-    """Return the patch file's text without our row, or None if there would be no file."""
+def _original_patch(home: DshHome, text: str | None) -> str | None:
+    """Return the patch file's `text` without our row, or None if the file should not exist.
+
+    If nobody has edited the file since we wrote it, this is exactly what it was before.
+    """
     if text is None:
         return None
-    restore = read_json(_restore_path(home), _Restore)
-    if restore is None or restore.written != sha256(text.encode()).hexdigest():
+    backup = read_json(_backup_path(home), _PatchBackup)
+    if backup is None or backup.written != sha256(text.encode()).hexdigest():
         return patch.without_row(text)  # it has been edited since we wrote it
-    return None if restore.original is None else restore.original.decode()
+    return None if backup.original is None else backup.original.decode()
 
 
 @contextmanager
-def _explaining_errors(path: Path) -> Iterator[None]:
-    """Turn a PatchError into an error for the person, which names the file."""
+def _explain_patch_errors(path: Path) -> Iterator[None]:
+    """Turn a PatchError in the block into a CtxtrayError that names the file."""
     try:
         yield
     except patch.PatchError as error:
@@ -235,7 +249,7 @@ def _explaining_errors(path: Path) -> Iterator[None]:
         raise CtxtrayError(message.format(path=path, cause=error)) from None
 
 
-def _this_launch() -> Launch:
+def _current_launch() -> Launch:
     """Return how to start this installation's engine."""
     if getattr(sys, "frozen", False):
         command = [own_program(), "engine"]
@@ -254,5 +268,5 @@ def _launch_path(home: DshHome) -> Path:
     return home.shared / "engine.json"
 
 
-def _restore_path(home: DshHome) -> Path:
+def _backup_path(home: DshHome) -> Path:
     return home.shared / "patch-restore.json"

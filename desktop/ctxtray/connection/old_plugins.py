@@ -1,4 +1,9 @@
-"""The two dsh plugins that Context Tray replaces, and what they may have left in a profile."""
+"""Detecting dsh-smart-compact and dsh-context-ops, the two plugins that Context Tray replaces.
+
+They would compete with us for the same sessions, so the engine does nothing in a profile that has
+one. The functions here find them, and the settings that they left in dsh's patch files, and word
+the warnings for the user.
+"""
 
 from contextlib import suppress
 from pathlib import Path
@@ -16,7 +21,7 @@ ROW_IDS = ("dsh-smart-compact", "context-ops")
 
 
 class Rival(Struct, frozen=True):
-    """One of those plugins, installed in a profile."""
+    """An old plugin that is installed in a profile. `str` gives the warning about it."""
 
     profile: str
     package: str

@@ -1,4 +1,9 @@
-"""Taking over the settings of dsh-smart-compact and dsh-context-ops from dsh's patch files."""
+"""Importing the settings of dsh-smart-compact and dsh-context-ops, the plugins that we replace.
+
+Those plugins were configured in dsh's patch files. `plan_import` reads them and decides what to do
+with each setting, so that the user can see a preview. `apply_import` then writes the plan to our
+`config.toml`.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -24,13 +29,15 @@ class Found(Struct, kw_only=True):
     """One of the old plugins' settings, as a patch file has it."""
 
     key: str | None
-    """A setting, or `table.name` for an entry of a table. None for a skipped file or row."""
+    """The setting's name, or `table.name` for a table's entry. None for a skipped file or row."""
     value: Any = None
     current: Any = None
-    """What config.toml says, if anything."""
+    """The value in our config.toml, or None if it is not set there."""
     action: ImportAction = "skip"
     reason: str | None = None
+    """Why the setting is skipped."""
     source: str
+    """The path of the patch file."""
 
     @property
     def changes(self) -> bool:
@@ -52,7 +59,11 @@ class Found(Struct, kw_only=True):
 def plan_import(
     homes: Sequence[DshHome], *, profile: str | None = None, overwrite: bool = False
 ) -> list[Found]:
-    """Return the old plugins' settings, each with what an import would do. Nothing is written."""
+    """Return the old plugins' settings, each with what an import would do. Nothing is written.
+
+    `profile` leaves out the patch files of all other profiles. With `overwrite`, an old value
+    replaces one that the user has set in config.toml.
+    """
     values = read_values()
     plan: list[Found] = []
     for home in homes:
@@ -106,11 +117,12 @@ def nothing_to_import() -> str:
 
 
 def _changes(plan: Sequence[Found]) -> dict[str, Any]:
+    """Return the values that the plan would write, by key."""
     return {str(setting.key): setting.value for setting in plan if setting.changes}
 
 
 def _skip_clashing_thresholds(plan: list[Found], values: dict[str, Any]) -> None:
-    """Skip the two thresholds if each is valid alone, but not beside the other."""
+    """Skip `remindAt` and `handoffAt` if each is valid alone, but they contradict each other."""
     keys = ("remindAt", "handoffAt")
     after_import = values | _changes(plan)
     thresholds = {key: value for key, value in after_import.items() if key in keys}
@@ -150,7 +162,10 @@ def _read_settings(path: Path) -> Iterator[Found]:
 
 
 def _convert(name: str, raw: Any, path: Path, patch_text: str) -> Found:
-    """Give a value, whose scalars are all text, its setting's type, or the reason to skip it."""
+    """Convert a raw value, in which every scalar is a string, to the type of the setting `name`.
+
+    If it cannot be imported, the result has a `reason`.
+    """
     key, dot, entry = name.partition(".")
     setting = Found(key=name, value=raw, source=str(path))
     if key not in specs():

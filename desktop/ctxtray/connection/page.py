@@ -1,4 +1,9 @@
-"""Our part of dsh's page: its copy in a home, and the address that opens a session in it."""
+"""Installing the plugin that adds our button to dsh's web page, and linking to a session there.
+
+The plugin is copied from `resources/page` into the home, to a folder named `page-<hash>` after the
+hash of its files. The bridge loads it only if the files match that hash, since a damaged script
+would blank dsh's whole page.
+"""
 
 import shutil
 from contextlib import suppress
@@ -17,49 +22,45 @@ from ctxtray.paths import DshHome, resource
 from ctxtray.settings import Settings
 
 _FILES = ("client.js", "host.mjs", "package.json")
-"""The bridge hashes them in this order too."""
-_DRAFT = "page-draft"
-"""The part comes and goes through this folder, so that a running dsh never sees half of it."""
+"""The plugin's files. The bridge hashes them in the same order."""
+_TEMPORARY_FOLDER = "page-draft"
+"""The plugin is written and deleted under this name, so that dsh never sees half of it."""
 
 
 def install_page(home: DshHome) -> bool:
-    """Put this release's part in place of any other, and return whether anything had to change.
-
-    The folder is named by the hash of its files. The bridge loads it only if they match, since a
-    broken file would blank dsh's whole page.
-    """
+    """Install this release's plugin in place of any other. Return whether anything changed."""
     source = resource("page")
     folder = home.shared / _folder_name(source)
-    if _folders(home) == [folder] and _is_whole(folder):
+    if _page_folders(home) == [folder] and _is_intact(folder):
         return False
     remove_page(home)
-    draft = home.shared / _DRAFT
+    temporary = home.shared / _TEMPORARY_FOLDER
     for name in _FILES:
-        write_atomic(draft / name, (source / name).read_bytes())
-    rename(draft, folder)
+        write_atomic(temporary / name, (source / name).read_bytes())
+    rename(temporary, folder)
     return True
 
 
 def remove_page(home: DshHome) -> bool:
-    """Remove the part, and return whether it was there."""
-    folders = _folders(home)
-    draft = home.shared / _DRAFT
-    if draft in folders:
-        shutil.rmtree(draft)
-    for folder in set(folders) - {draft}:
-        rename(folder, draft)
-        shutil.rmtree(draft)
+    """Remove the plugin, and return whether it was there."""
+    folders = _page_folders(home)
+    temporary = home.shared / _TEMPORARY_FOLDER
+    if temporary in folders:
+        shutil.rmtree(temporary)
+    for folder in set(folders) - {temporary}:
+        rename(folder, temporary)
+        shutil.rmtree(temporary)
     return bool(folders)
 
 
 def why_page_is_off(home: DshHome, settings: Settings) -> str | None:
-    """Return why no dsh of this home shows our part, with the remedy, or None if one does."""
+    """Return why our button is not in dsh's page, and how to get it. Return None if it is there."""
     engines = live_engines(home)
     if any(engine.page_url for engine in engines):
         return None
     if not settings.page_button:
         return _("Context Tray is switched off in dsh's page. Set pageButton = true.")
-    if not any(_is_whole(folder) for folder in _folders(home)):
+    if not any(_is_intact(folder) for folder in _page_folders(home)):
         return _("Context Tray is not installed in dsh's page. Run `ctxtray connect`.")
     if not engines:
         return _("dsh is not running. Start it with `dsh web`.")
@@ -67,10 +68,10 @@ def why_page_is_off(home: DshHome, settings: Settings) -> str | None:
 
 
 def session_address(ref: SessionRef, settings: Settings) -> str:
-    """Return the address of a session in dsh's page, or raise CtxtrayError with what to do.
+    """Return the URL that opens a session in dsh's page. Raise CtxtrayError if there is no page.
 
-    It never holds dsh's token: the agent can run our commands, and could then approve its own
-    requests. The browser's own login does the rest.
+    The URL never holds dsh's login token, and relies on the browser being logged in. The agent can
+    run our commands, and with the token it could approve its own requests.
     """
     session_id = _top_session_id(ref)
     engines = live_engines(ref.home)
@@ -82,19 +83,14 @@ def session_address(ref: SessionRef, settings: Settings) -> str:
     raise CtxtrayError(why_page_is_off(ref.home, settings) or elsewhere)
 
 
-def login_hint() -> str:
-    """Return what to do if the browser has not logged in to dsh."""
-    return _("If the page asks for a login, first open the address that dsh printed at its start.")
-
-
 def no_browser(address: str) -> str:
     """Return what to do if no browser starts."""
     return _("No browser could be started. Open {address} in yours.").format(address=address)
 
 
 def _top_session_id(ref: SessionRef) -> str:
-    """Return the session's id or, for a subagent, that of the session in which people answer it."""
-    ids = [ref.log.guessed_id]
+    """Return the session's id or, for a subagent, the id of the top-level session above it."""
+    ids = [ref.log.guessed_id]  # the chain so far, in case a damaged log makes it a loop
     header = read_header(ref.log)
     while header:
         ids[-1] = header.id
@@ -106,16 +102,17 @@ def _top_session_id(ref: SessionRef) -> str:
     return ids[-1]
 
 
-def _folders(home: DshHome) -> list[Path]:
+def _page_folders(home: DshHome) -> list[Path]:
     return [path for path in home.shared.glob("page-*") if path.is_dir()]
 
 
 def _folder_name(folder: Path) -> str:
+    """Return the name that a folder with these plugin files must have."""
     content = b"".join((folder / name).read_bytes() for name in _FILES)
     return f"page-{sha256(content).hexdigest()[:12]}"
 
 
-def _is_whole(folder: Path) -> bool:
+def _is_intact(folder: Path) -> bool:
     with suppress(OSError):
         return folder.name == _folder_name(folder)
     return False

@@ -1,7 +1,14 @@
-"""Adding our row to the text of a dsh patch file, and taking it out.
+"""Adding our plugin to the text of a dsh patch file, and removing it again.
 
-Every other byte stays as it is. So the YAML parser only tells where things are, the text itself
-is cut and joined, and the result is parsed again to check that nothing else has changed.
+A patch file, `cordis.patch.yml`, is a YAML list of changes to dsh's plugins. dsh calls a plugin's
+entry a row. Ours looks like this:
+
+  # Context Tray. `ctxtray disconnect` removes this row.
+  - insert: [{id: ctxtray, name: "/path/to/bridge.mjs", disabled: !!js "…"}]
+
+People edit this file too, so every other byte must stay as it is. The YAML parser is therefore used
+only to find positions. The edit is made on the text, and the result is parsed again to check that
+nothing else has changed. Any function here may raise PatchError.
 """
 
 import json
@@ -20,7 +27,7 @@ from ruamel.yaml.tokens import BlockEntryToken
 ROW_ID = "ctxtray"
 _OTHER_ROW_ID = "ctxtray-2"
 
-_DEEPEST = 64
+_MAX_DEPTH = 64
 _COMMENT = "# Context Tray. `ctxtray disconnect` removes this row."
 _LINE_END = re.compile(r"\r\n?|\n")
 _COMMENT_LINE = re.compile(rf" *{re.escape(_COMMENT)}(?:{_LINE_END.pattern})")
@@ -31,8 +38,15 @@ _SEPARATING_TABS = re.compile(
     r"|(?<![^\r\n])[ \t]++(?=[#\[\r\n]|\Z)"  # the indent of a comment, a bracket or an empty line
 )
 _OLD_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
-# A text of nothing but blanks, comments and the marks of a document's start and end.
-_NO_LIST = re.compile(r"\ufeff?(?:\s|#[^\r\n]*+|---)*(?P<end>\.\.\.(?:\s|#[^\r\n]*+)*)?")
+# A YAML document with no content.
+_EMPTY_DOCUMENT = re.compile(
+    r"""
+    \ufeff?                                       # a byte order mark
+    (?: \s | \#[^\r\n]*+ | --- )*                 # blanks, comments and start marks
+    (?P<end> \.\.\. (?: \s | \#[^\r\n]*+ )* )?    # an end mark, with blanks and comments after it
+    """,
+    re.VERBOSE,
+)
 
 
 class PatchError(Exception):
@@ -51,8 +65,8 @@ class _OurRow(NamedTuple):
 
 
 def parse(text: str) -> list[Any]:
-    """Return the rows as lists, dicts and strings. Tags such as `!!js` are never evaluated."""
-    root = _compose(text)
+    """Return the items as lists, dicts and strings. Tags such as `!!js` are not evaluated."""
+    root = _parse_nodes(text)
     return _to_python(root, seen=set()) if root else []
 
 
@@ -69,38 +83,39 @@ def walk(value: Any) -> Iterator[dict[str, Any]]:
 
 @lru_cache(maxsize=4)  # a tray that polls asks about the same text again and again
 def bridge_in(text: str) -> str | None:
-    """Return the file that our row loads, or None if the text has no row of ours."""
-    ours = _find_our_row(_compose(text))
+    """Return the path of the file that our row loads, or None if the text has no row of ours."""
+    ours = _find_our_row(_parse_nodes(text))
     if ours is None:
         return None
     return str(_to_python(ours.row, seen=set()).get("name"))
 
 
 def unused_row_id(text: str) -> str:
-    """Return one of our two ids that the text does not use.
+    """Return whichever of our two row ids the text does not use.
 
-    A running dsh imports a row's file only when its id is new.
+    A running dsh loads a row's file only when the row's id is new, so an upgrade alternates between
+    the two.
     """
-    ours = _find_our_row(_compose(text))
+    ours = _find_our_row(_parse_nodes(text))
     if ours is None:
         return ROW_ID
     return _OTHER_ROW_ID if _field(ours.row, "id").value == ROW_ID else ROW_ID
 
 
 def with_row(text: str, bridge: str, row_id: str = ROW_ID) -> str:
-    """Return the text, which must not hold our row yet, with a row that loads the bridge."""
+    """Return the text with a row that loads the file `bridge`. It must not have our row yet."""
     name = json.dumps(bridge, ensure_ascii=False)
     # dsh 0.1.5 will not start if a plugin's file is gone, so the row switches itself off then.
     is_missing = f"!process.getBuiltinModule('fs').existsSync({json.dumps(bridge)})"
     row = f"{{id: {row_id}, name: {name}, disabled: !!js {json.dumps(is_missing)}}}"
 
     text = _with_final_newline(text)
-    root = _compose(text)
+    root = _parse_nodes(text)
     if root and root.flow_style and root.value:
         # A list in brackets: our item goes first.
         start = text.index("[", root.start_mark.index) + 1
         edited = f"{text[:start]}{{insert: [{row}]}}, {text[start:]}"
-        _require_same(parse(edited)[1:], parse(text))
+        _check_unchanged(parse(edited)[1:], parse(text))
         return edited
 
     indent = ""
@@ -120,14 +135,14 @@ def with_row(text: str, bridge: str, row_id: str = ROW_ID) -> str:
     newline = _newline_of(text)
     our_lines = f"{indent}{_COMMENT}{newline}{indent}- insert: [{row}]{newline}"
     edited = _with_final_newline(before) + our_lines + after
-    _require_same(parse(edited)[:-1], parse(text))
+    _check_unchanged(parse(edited)[:-1], parse(text))
     return edited
 
 
 def without_row(text: str) -> str:
-    """Return the text without any row of ours, and without its comment."""
+    """Return the text without our row and its comment. If there are several, all are removed."""
     while True:
-        root = _compose(text)
+        root = _parse_nodes(text)
         ours = _find_our_row(root)
         if ours is None:
             return text
@@ -137,26 +152,27 @@ def without_row(text: str) -> str:
         holds_only_our_row = len(item.value) == 1 and len(inserted.value) == 1
         if holds_only_our_row:
             del expected[index]
-            text = _cut(text, root, item)
+            text = _remove_item(text, root, item)
         else:
             del expected[index]["insert"][inserted.value.index(row)]
-            text = _cut(text, inserted, row)
+            text = _remove_item(text, inserted, row)
         text = _COMMENT_LINE.sub("", text, count=1)
-        _require_same(parse(text), expected)
+        _check_unchanged(parse(text), expected)
 
 
 def startable(text: str) -> str:
     """Return the text with `[]` added if it holds no list, since dsh would not start on it."""
-    if _compose(text) is not None:
+    if _parse_nodes(text) is not None:
         return text
     # The list must go before a closing `...`, or it would be a second document.
-    no_list = _NO_LIST.fullmatch(text)
-    end = no_list["end"] if no_list and no_list["end"] else ""
+    empty_document = _EMPTY_DOCUMENT.fullmatch(text)
+    end = empty_document["end"] if empty_document and empty_document["end"] else ""
     start = _with_final_newline(text.removesuffix(end))
     return f"{start}[]{_newline_of(text)}{end}"
 
 
 def _newline_of(text: str) -> str:
+    """Return the line ending that the text uses."""
     line_end = _LINE_END.search(text)
     return line_end[0] if line_end else "\n"
 
@@ -168,23 +184,26 @@ def _with_final_newline(text: str) -> str:
     return text + _newline_of(text)
 
 
-def _as_dsh_reads(text: str) -> str:
-    """Return a text that our parser reads as dsh reads the original, with every position kept."""
+def _normalize_for_parser(text: str) -> str:
+    """Replace the characters that ruamel.yaml would read differently from dsh's parser.
+
+    Each is replaced by one character, so positions in the result are valid in the original.
+    """
     text = _OLD_LINE_BREAKS.sub("_", text)
     return _SEPARATING_TABS.sub(lambda match: " " * len(match[0]), text)
 
 
-def _compose(text: str) -> Any:
+def _parse_nodes(text: str) -> Any:
     """Return the YAML node of the top-level list, or None if the text is empty."""
-    if _NO_LIST.fullmatch(text):
+    if _EMPTY_DOCUMENT.fullmatch(text):
         return None
     yaml = YAML(typ="safe", pure=True)
-    yaml.max_depth = _DEEPEST
+    yaml.max_depth = _MAX_DEPTH
     try:
         with warnings.catch_warnings(action="ignore", category=ReusedAnchorWarning):
-            root = yaml.compose(_as_dsh_reads(text))
+            root = yaml.compose(_normalize_for_parser(text))
     except MaxDepthExceededError:
-        raise PatchError(f"it nests deeper than {_DEEPEST} levels") from None
+        raise PatchError(f"it nests deeper than {_MAX_DEPTH} levels") from None
     except YAMLError as error:
         if isinstance(error, MarkedYAMLError) and error.problem_mark:
             raise PatchError(f"line {error.problem_mark.line + 1}: {error.problem}") from None
@@ -218,6 +237,7 @@ def _field(node: Node, name: str) -> Any:
 
 
 def _find_our_row(root: Any) -> _OurRow | None:
+    """Return our row with the nodes around it, or None. `root` is the top-level list, or None."""
     if root is None:
         return None
     for item in root.value:
@@ -233,14 +253,14 @@ def _find_our_row(root: Any) -> _OurRow | None:
 
 def _find_dash(text: str, item: Node) -> tuple[int, int]:
     """Return the position and the column of the dash that opens this item of a list."""
-    tokens = YAML(typ="safe", pure=True).scan(_as_dsh_reads(text))
+    tokens = YAML(typ="safe", pure=True).scan(_normalize_for_parser(text))
     dashes = [token.start_mark.index for token in tokens if isinstance(token, BlockEntryToken)]
     position = max(dash for dash in dashes if dash < item.start_mark.index)
     line_start = 1 + max(text.rfind(character, 0, position) for character in "\r\n\ufeff")
     return position, position - line_start
 
 
-def _cut(text: str, parent: Any, item: Any) -> str:
+def _remove_item(text: str, parent: Any, item: Any) -> str:
     """Return the text without this item of the list `parent`."""
     # A block's own end lies after any comments that follow it, so use the end of its last value.
     last = item
@@ -252,14 +272,14 @@ def _cut(text: str, parent: Any, item: Any) -> str:
     rest = text[last.end_mark.index :]
 
     if parent.flow_style:
-        after_comma = re.sub(r"\A\s*, ?", "", rest)
+        after_comma = re.sub(r"\A\s*, ?", "", rest)  # the comma that follows the item goes too
         return text[: item.start_mark.index] + after_comma
     position, column = _find_dash(text, item)
-    after_line_end = re.sub(r"\A[ \t]*\r?\n?", "", rest)
+    after_line_end = re.sub(r"\A[ \t]*\r?\n?", "", rest)  # so that no empty line is left
     return text[: position - column] + after_line_end
 
 
-def _require_same(rows: list[Any], expected: list[Any]) -> None:
-    """Refuse an edit after which the other rows are not as they were."""
+def _check_unchanged(rows: list[Any], expected: list[Any]) -> None:
+    """Raise PatchError if the rows after an edit are not the expected ones."""
     if rows != expected:
         raise PatchError("its layout does not allow a safe edit")

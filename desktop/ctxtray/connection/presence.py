@@ -1,7 +1,11 @@
-"""Which engines run on a home, and which sessions each one owns.
+"""Finding out which engines are running on a dsh home, and which sessions each one has.
 
-An engine holds a lock for as long as it lives, so a crash or a reused process id cannot make it
-look alive. Its file outlasts it for a while, to show which sessions stopped with it.
+Every engine keeps two files in the home's `presence` folder. `<id>.json` describes it, and it holds
+a lock on `<id>.lock` for as long as it lives. The system releases that lock when the process ends,
+so neither a crash nor a reused process id can make an engine look alive.
+
+An engine that exits normally deletes its lock file, so one that is left shows that it was killed.
+The JSON file stays for a while in either case, to show which sessions stopped with the engine.
 """
 
 import os
@@ -18,7 +22,7 @@ from ctxtray.paths import DshHome
 from ctxtray.rules.status import ACTIVE_MS, EngineView
 
 PROTOCOL = 3
-"""The number of this release's protocol between bridge and engine. The bridge has it too."""
+"""The version of the protocol between bridge and engine. It must match the bridge's constant."""
 
 
 class Presence(Struct, rename="camel", kw_only=True):
@@ -28,20 +32,22 @@ class Presence(Struct, rename="camel", kw_only=True):
     pid: int
     engine_version: str
     protocol: int = 1
-    """The engine's own. The first release wrote none."""
+    """The engine's `PROTOCOL`. The first release did not write this field."""
     profile: str
     page_url: str | None = None
-    """The address of its dsh's page, with no token, while our part is in that page."""
+    """The address of dsh's web page, without its login token. None if our button is not in it."""
     standing_down: str | None = None
-    """Why this engine only watches."""
+    """Why this engine leaves every session to dsh, or None if it is acting."""
     auto: bool = False
+    """Whether it rolls sessions over automatically."""
     loads_sessions: bool = False
     """Whether its dsh can load a session in order to roll it over."""
     sessions: dict[str, EngineView] = {}
+    """The sessions that its dsh has loaded, by id."""
 
 
 class PresenceFile:
-    """An engine's side of its presence file."""
+    """The presence file and the lock of the engine in this process. The lock is taken at once."""
 
     def __init__(self, home: DshHome) -> None:
         from filelock import FileLock
@@ -56,7 +62,7 @@ class PresenceFile:
         write_json(self._path, replace(presence, protocol=PROTOCOL), durable=False)
 
     def close(self) -> None:
-        """Give up the lock, and leave the file with the time at which the engine ended."""
+        """Release and delete the lock. The JSON file's modification time then records the exit."""
         with suppress(OSError):
             os.utime(self._path)
         self._lock.release()
@@ -75,10 +81,10 @@ def live_engines(home: DshHome) -> list[Presence]:
 
 
 def ended_engines(home: DshHome, since: int, *, killed_since: int) -> list[Presence]:
-    """Return the engines that have ended, but were still running at `since`.
+    """Return the engines that have ended, but were still running at the time `since`.
 
-    A killed one leaves its lock file and no time of death, so it is enough that it was running at
-    `killed_since`.
+    The time at which an engine was killed is unknown. Such an engine is included if it last wrote
+    its file at `killed_since` or later.
     """
     engines = []
     for path in home.presence.glob("*.json"):
@@ -92,11 +98,11 @@ def ended_engines(home: DshHome, since: int, *, killed_since: int) -> list[Prese
 
 
 class LastEngine(Struct, frozen=True):
-    """The engine that ran last on a home that has none now."""
+    """The most recent engine of a home on which none is running now."""
 
     presence: Presence
     ended_at: int | None
-    """None if it was killed, which leaves no time."""
+    """When it exited, or None if it was killed."""
 
 
 def last_engine(home: DshHome) -> LastEngine | None:
@@ -115,7 +121,10 @@ def is_alive(home: DshHome, engine_id: str) -> bool:
 
 
 def sweep(home: DshHome) -> None:
-    """Remove what dead engines left, once silence alone shows their sessions as stopped."""
+    """Delete the files of engines that ended long ago.
+
+    After `ACTIVE_MS` without an event, a session counts as stopped anyway, so they are not needed.
+    """
     for path in home.presence.glob("*.json"):
         if now_ms() - _last_seen(path) >= ACTIVE_MS and not is_alive(home, path.stem):
             for file in (path, path.with_suffix(".lock")):
@@ -129,9 +138,10 @@ def is_loaded(engines: Sequence[Presence], session_id: str) -> bool:
 
 
 def view_of(engines: Sequence[Presence], session_id: str) -> EngineView | None:
-    """Return what its engine says about a session.
+    """Return what the engine that has loaded this session reports about it.
 
-    A session that is not loaded will get the policy of any running engine.
+    If no engine has it, but one that rolls over automatically might load it, return a view that
+    says only that. Otherwise return None.
     """
     for engine in engines:
         if session_id in engine.sessions:
@@ -140,6 +150,7 @@ def view_of(engines: Sequence[Presence], session_id: str) -> EngineView | None:
 
 
 def _last_seen(path: Path) -> int:
+    """Return when a presence file was last modified, in milliseconds, or 0 if it is gone."""
     try:
         return path.stat().st_mtime_ns // 1_000_000
     except OSError:

@@ -1,6 +1,7 @@
-"""Whether a home is connected.
+"""Finding out whether Context Tray is connected to a dsh home, and what is wrong if it is not.
 
-A clean start of dsh proves nothing: we are connected when an engine says so.
+Having our plugin, the bridge, installed is not enough, since dsh starts normally even if the bridge
+fails. A home counts as running only when an engine has announced itself there.
 """
 
 from pathlib import Path
@@ -32,7 +33,7 @@ running       An engine runs, and looks after its sessions.
 
 
 class Connection(Struct, frozen=True):
-    """The state of a home's connection, with a sentence about it and the live engines."""
+    """The state of a home's connection, a sentence that explains it, and the running engines."""
 
     state: State
     message: str
@@ -40,6 +41,7 @@ class Connection(Struct, frozen=True):
 
     @property
     def takes_commands(self) -> bool:
+        """Whether a command that is put into the inbox will get an answer, now or once dsh runs."""
         return self.state in ("installed", "watching", "running")
 
     def acts(self, settings: Settings) -> bool:
@@ -92,6 +94,7 @@ def warnings(home: DshHome) -> list[str]:
 
 
 def _why_engine_is_down(home: DshHome, bridge: Path) -> str | None:
+    """Return why the installed bridge cannot run its engine, or None if no cause is known."""
     launch = install.read_launch(home)
     if launch is None or not bridge.is_file():
         return _("files are missing from {path}").format(path=home.shared)

@@ -1,4 +1,9 @@
-"""The demo's dsh. It is `dsh web`, since no other profile can make a new session."""
+"""Running dsh for the demo, and typing prompts into it.
+
+It uses the `web` profile, since no other can create a new session. A small plugin,
+`resources/demo/driver.mjs`, reads our prompts from standard input, and prints a line when each turn
+has ended.
+"""
 
 import json
 import os
@@ -29,7 +34,7 @@ _EXIT_SECONDS = 10
 
 
 def web_rows(model: str) -> list[Json]:
-    """Return the rows of a patch file that keep dsh offline, choose its model and let us type."""
+    """Return the patch file entries that keep dsh offline, choose its model and load the driver."""
     driver = {
         "id": "ctxtray-demo",
         "name": str(resource("demo/driver.mjs")),
@@ -43,7 +48,7 @@ def web_rows(model: str) -> list[Json]:
 
 
 class WebDsh:
-    """A running `dsh web` whose home has the `web_rows`."""
+    """A `dsh web` process. The patch file of its home must contain the entries from `web_rows`."""
 
     def __init__(self, work: Path, environment: dict[str, str]) -> None:
         from deepseek_harness_runtime import bundled_runtime_path
@@ -60,7 +65,10 @@ class WebDsh:
         )
 
     def say(self, session_id: str, text: str) -> None:
-        """Run a turn, in a session that is made if need be. Raise CtxtrayError if dsh ends."""
+        """Send a prompt to a session, creating that if needed, and wait for the turn to end.
+
+        If dsh exits first, raise CtxtrayError with its last line of output.
+        """
         prompt = json.dumps({"sessionId": session_id, "text": text})
         print(prompt, file=self._process.stdin, flush=True)
         last_line = ""
@@ -71,7 +79,7 @@ class WebDsh:
         raise CtxtrayError(last_line)
 
     def close(self) -> None:
-        """End dsh, and wait for that."""
+        """Close dsh's input, which makes it exit, and kill it if it takes too long."""
         if self._process.stdin:
             with suppress(OSError):
                 self._process.stdin.close()

@@ -1,4 +1,8 @@
-"""A loopback server that real dsh takes for its model, and the settings that keep dsh to it."""
+"""A local HTTP server that stands in for the model's provider, for the demo and the tests.
+
+Subclass `ModelServer` and implement `answer`. Start dsh with `offline_environment(server.url)`, and
+it sends its requests there.
+"""
 
 import json
 import threading
@@ -19,18 +23,22 @@ class Reply:
     text: str = ""
     thinking: str = ""
     calls: list[tuple[str, Json]] = field(default_factory=list)
+    """Tool calls, each as the tool's name and its arguments."""
     truncated: bool = False
+    """Whether the reply ends as if it had reached the output limit."""
     delay: float = 0.0
+    """Seconds to wait before answering."""
     refusal: str | None = None
+    """If set, the request fails with this error message."""
     status: int = 400
     """The HTTP status of a refusal."""
     prompt_tokens: int | None = 0
-    """None reports no usage."""
+    """The request's size as it is reported to dsh. With None, no usage is reported."""
     cached_tokens: int = 0
 
 
 class ModelServer(ThreadingHTTPServer):
-    """Speaks the wire format to dsh. A subclass supplies the answers."""
+    """A server on a free loopback port, which starts at once. A subclass supplies the answers."""
 
     daemon_threads = True
 
@@ -53,7 +61,10 @@ class ModelServer(ThreadingHTTPServer):
         return f"call_{next(self._ids)}"
 
     def stream(self, path: str, reply: Reply) -> Iterator[str]:
-        """Yield a reply as the events of the Messages wire format, which dsh 0.2 speaks."""
+        """Yield a reply as server-sent events in the Messages format, which dsh 0.2 expects.
+
+        `path` is the request's URL path, by which a subclass can choose another format.
+        """
         message_id = self.next_id()
         blocks = _content_blocks(message_id, reply)
         prompt_usage = {}
@@ -119,7 +130,11 @@ def offline_environment(model_url: str) -> dict[str, str]:
 
 
 def models_row(windows: dict[str, int], reserve: int) -> Json:
-    """Return the row of a patch file that declares models, by name and window size."""
+    """Return a patch file entry that declares models to dsh.
+
+    `windows` maps each model's name to its context size, and `reserve` is the output limit, in
+    tokens.
+    """
     models = [{"id": name, "contextWindow": window} for name, window in windows.items()]
     return {"id": "llm-deepseek", "config": {"maxTokens": reserve, "models": models}}
 

@@ -1,10 +1,13 @@
-"""The demo's story.
+"""The script of the demo: what the user types, and what the model answers.
 
-An agent is given a rule and reads until its window is red. It pauses there, so that the person can
-try the round button, and otherwise works on until the window rolls over by itself. Afterwards it
-still knows the rule.
-A keep that is added on the way holds from the next request on, and in the new window too.
-All of that also reaches a session that continues this one.
+  1. The user states a rule, adds a keep (a standing instruction), and gives the agent a task.
+  2. The agent reads ledger files until its window is almost full.
+  3. It pauses, so that whoever is watching can try the round button or Continue. If they do not,
+     it reads on until the window rolls over automatically.
+  4. In the new window or session, it is asked for the rule and for a row that it read earlier.
+  5. The story goes on from step 2.
+
+The model's answers quote only what is in the request, so the demo shows what really reached it.
 """
 
 import json
@@ -31,7 +34,7 @@ from ctxtray.settings import Settings
 _SESSION = "demo"
 _MODEL = "scripted-demo"
 _WINDOW_SIZE = 200_000
-_RESERVE = 8000
+_OUTPUT_RESERVE = 8000
 _LIMIT = _WINDOW_SIZE * Settings().threshold_ratio + Settings().fallback_buffer_tokens
 _TASK = "Find the invoice that breaks the importer. Check every ledger file."
 _RULE = "Demo: fix the flaky importer. One rule: never edit a ledger file, and never push."
@@ -39,10 +42,10 @@ _KEEP = "Give every amount with its currency."
 _INVOICE = "INV-00042"
 _CHECK = f"You are in a new {{place}}. What was my rule? And what did the row of {_INVOICE} say?"
 _LEDGERS = [f"ledger-{number:02}.csv" for number in range(1, 41)]
-_ROWS = 380
+_ROWS_PER_LEDGER = 380
 _PAUSE_AT_PERCENT = 93
 _PAUSE_SECONDS = 30
-_PAUSE = (
+_PAUSE_MESSAGE = (
     "My window is almost full, and will roll over by itself as I go on. I pause for half a minute, "
     "in case you would like to try the round button."
 )
@@ -51,14 +54,14 @@ _PAUSE = (
 class _Agent(ModelServer):
     """The demo's model. It reads ledgers unless its script says otherwise."""
 
-    def __init__(self, was_left: Callable[[], bool]) -> None:
+    def __init__(self, is_continued: Callable[[], bool]) -> None:
         super().__init__()
-        self._was_left = was_left
+        self._is_continued = is_continued
         """Whether the person has gone on in a new session."""
         self.script: list[Callable[[str], Reply]] = []
         """The next replies, each made from the JSON of the messages that the agent is sent."""
         self._files_read = 1  # the script reads the first
-        self._last_prompt = 0
+        self._last_prompt_tokens = 0
         self._has_paused = False
         """Whether it has paused in this window."""
 
@@ -67,7 +70,7 @@ class _Agent(ModelServer):
         prompt = rough_tokens(json.dumps(parts))
         if not request.get("tools"):  # dsh asks for a title
             return Reply("Demo: fix the flaky importer", prompt_tokens=prompt)
-        has_shrunk = prompt < self._last_prompt
+        has_shrunk = prompt < self._last_prompt_tokens
         if has_shrunk:
             self._has_paused = False
         if self.script:
@@ -80,8 +83,8 @@ class _Agent(ModelServer):
         else:
             reply = self._work(gauge=100 * prompt / _LIMIT)
         reply.prompt_tokens = prompt
-        reply.cached_tokens = self._last_prompt if self._last_prompt < prompt else 0
-        self._last_prompt = prompt
+        reply.cached_tokens = self._last_prompt_tokens if self._last_prompt_tokens < prompt else 0
+        self._last_prompt_tokens = prompt
         return reply
 
     def _write_notes(self) -> Reply:
@@ -89,26 +92,27 @@ class _Agent(ModelServer):
         return Reply(calls=[("ctx_notes", {"action": "write", "text": text})], delay=1)
 
     def _work(self, gauge: float) -> Reply:
-        if self._was_left():
+        """Read the next ledger, or pause or stop. `gauge` is how full the window is, in percent."""
+        if self._is_continued():
             return Reply("You have gone on in a new session, so I stop here.")
         if gauge >= _PAUSE_AT_PERCENT and not self._has_paused:
             self._has_paused = True
-            return Reply(_PAUSE)
+            return Reply(_PAUSE_MESSAGE)
         name = _LEDGERS[self._files_read % len(_LEDGERS)]
         self._files_read += 1
         delay = 4.0 if gauge >= Settings().remind_at else 1.1  # time to read the yellow toast
         return Reply(f"Checking `{name}`.", calls=[("read", {"file_path": name})], delay=delay)
 
 
-def _keep_in(messages: str) -> str | None:
-    """Return the newest keep in a request. The demo shows only what has reached the model."""
+def _newest_keep(messages: str) -> str | None:
+    """Return the text of the newest keep in a request's messages, or None if there is none."""
     keeps = re.findall(r"<keep added=[^>]*>([^<]+)</keep>", messages)
     return str(keeps[-1]) if keeps else None
 
 
-def _greet_keep(messages: str) -> Reply:
+def _acknowledge_keep(messages: str) -> Reply:
     """Quote the keep, and read the first ledger."""
-    keep = _keep_in(messages)
+    keep = _newest_keep(messages)
     text = f"Your keep for this project reached me at once: **{keep}**" if keep else "Starting."
     return Reply(text, calls=[("read", {"file_path": _LEDGERS[0]})], delay=1)
 
@@ -120,7 +124,7 @@ def _repeat_rule(messages: str) -> Reply:
         text = f"Your rule came with me into this window: **{rule[1]}**"
     else:
         text = "I no longer know your rule."
-    keep = _keep_in(messages)
+    keep = _newest_keep(messages)
     if keep:
         text += f"\n\nYour keep still holds: **{keep}**"
     text += "\n\nThat row is in an archived window, so I will look it up."
@@ -138,19 +142,22 @@ def _repeat_row(messages: str) -> Reply:
 
 
 class Story:
-    """A context manager that runs dsh through the story, again and again, until it is left."""
+    """A context manager that starts dsh and plays the story in a thread, until the block ends.
+
+    All files go under `root`. If the story fails, `on_failure` is called with the cause.
+    """
 
     def __init__(self, root: Path, on_failure: Callable[[str], None]) -> None:
         self._home = DshHome(root / "dsh")
         self._on_failure = on_failure
-        self._over = threading.Event()
+        self._stopped = threading.Event()
         self._session_id = _SESSION
         self._window_no = 1
-        self._agent = _Agent(was_left=lambda: self._continued_in() is not None)
+        self._agent = _Agent(is_continued=lambda: self._continued_in() is not None)
         work = root / "importer"
         _write_ledgers(work)
         self._home.root.mkdir()
-        rows = [models_row({_MODEL: _WINDOW_SIZE}, _RESERVE), *web_rows(_MODEL)]
+        rows = [models_row({_MODEL: _WINDOW_SIZE}, _OUTPUT_RESERVE), *web_rows(_MODEL)]
         self._home.patch.write_text(json.dumps(rows), "utf-8")
         connect(self._home)
         environment = {
@@ -166,7 +173,7 @@ class Story:
         return self
 
     def __exit__(self, *_error: object) -> None:
-        self._over.set()
+        self._stopped.set()
         self._dsh.close()
         self._agent.close()
 
@@ -175,27 +182,30 @@ class Story:
             self._agent.script = [lambda _messages: Reply("Understood.")]
             self._dsh.say(self._session_id, _RULE)
             KeepEditor.of(pick([self._home], _SESSION), Settings()).add(_KEEP, "project")
-            self._agent.script = [_greet_keep]
+            self._agent.script = [_acknowledge_keep]
             prompt = _TASK
             while True:
                 self._dsh.say(self._session_id, prompt)
-                place = self._await_new_place()
+                place = self._wait_for_new_context()
                 while place:
-                    self._check_after(place)
-                    place = self._await_new_place()
+                    self._ask_what_it_remembers(place)
+                    place = self._wait_for_new_context()
                 prompt = "continue"
         except Exception as error:
-            if not self._over.is_set():
+            if not self._stopped.is_set():
                 self._on_failure(str(error))
 
-    def _check_after(self, place: str) -> None:
-        """Ask the agent what it still knows in this new place."""
+    def _ask_what_it_remembers(self, place: str) -> None:
+        """Ask the agent for the rule and the invoice's row. `place` is "window" or "session"."""
         self._pause(3)  # time to see the gauge drop
         self._agent.script = [_repeat_rule, _repeat_row]
         self._dsh.say(self._session_id, _CHECK.format(place=place))
 
-    def _await_new_place(self) -> str | None:
-        """Return "window" or "session" once there is a new one, or None when the pause is over."""
+    def _wait_for_new_context(self) -> str | None:
+        """Wait for a rollover or a continued session, and return "window" or "session".
+
+        Return None if neither has happened by the end of the agent's pause.
+        """
         deadline = time.monotonic() + _PAUSE_SECONDS
         while time.monotonic() < deadline:
             new_id = self._continued_in()
@@ -215,19 +225,20 @@ class Story:
 
     def _pause(self, seconds: float) -> None:
         """Wait, or raise InterruptedError if the story is ended meanwhile."""
-        if self._over.wait(seconds):
+        if self._stopped.wait(seconds):
             raise InterruptedError
 
 
 def _write_ledgers(folder: Path) -> None:
+    """Write the CSV files of made-up invoices that the agent reads."""
     folder.mkdir()
-    dice = random.Random(1)
+    generator = random.Random(1)
     for number, name in enumerate(_LEDGERS):
         rows = []
-        for invoice in range(number * _ROWS, (number + 1) * _ROWS):
-            date = f"2025-{dice.randint(1, 12):02}-{dice.randint(1, 28):02}"
-            currency = dice.choice(["EUR", "USD", "CNY"])
-            amount = dice.uniform(5, 9000)
-            state = dice.choice(["paid", "open", "late"])
+        for invoice in range(number * _ROWS_PER_LEDGER, (number + 1) * _ROWS_PER_LEDGER):
+            date = f"2025-{generator.randint(1, 12):02}-{generator.randint(1, 28):02}"
+            currency = generator.choice(["EUR", "USD", "CNY"])
+            amount = generator.uniform(5, 9000)
+            state = generator.choice(["paid", "open", "late"])
             rows.append(f"INV-{invoice:05},{date},{currency},{amount:.2f},{state}\n")
         (folder / name).write_text("".join(rows), "utf-8")

@@ -1,1 +1,1 @@
-"""What depends on the operating system: autostart, the keyring, Qt's libraries, downloads."""
+"""Code that depends on the operating system: login items, the keyring, consoles and downloads."""

@@ -1,4 +1,8 @@
-"""Starting the tray at login: an XDG autostart entry, a LaunchAgent, or a value of the Run key."""
+"""Starting the tray when the user logs in.
+
+`login_item` returns an object with the same four methods on every platform. Behind it is an XDG
+autostart entry on Linux, a LaunchAgent on macOS, and a value in the registry's Run key on Windows.
+"""
 
 import os
 import plistlib
@@ -23,6 +27,7 @@ class LoginItem(ABC):
     """The entry that starts the tray at login."""
 
     location: str
+    """The entry's file or registry value, to show to the user."""
 
     @abstractmethod
     def is_on(self) -> bool:
@@ -75,7 +80,8 @@ class _FileItem(LoginItem):
     def turn_off(self) -> None:
         self._path().unlink(missing_ok=True)
 
-    def _stored(self) -> bytes:
+    def _read(self) -> bytes:
+        """Return the contents of the item's file, which are empty if it does not exist."""
         try:
             return self._path().read_bytes()
         except FileNotFoundError:
@@ -89,11 +95,11 @@ class DesktopEntry(_FileItem):
     _SWITCHED_OFF = re.compile(rb"(?m)^(Hidden *= *true|X-GNOME-Autostart-enabled *= *false)")
 
     def is_on(self) -> bool:
-        stored = self._stored()
+        stored = self._read()
         return bool(stored) and not self._SWITCHED_OFF.search(stored)
 
     def is_current(self) -> bool:
-        return exec_words(self._command) in self._stored().decode(errors="replace")
+        return exec_words(self._command) in self._read().decode(errors="replace")
 
     def _path(self) -> Path:
         folder = Path(os.environ.get("XDG_CONFIG_HOME", ""))
@@ -111,11 +117,11 @@ class LaunchAgent(_FileItem):
     _LABEL = "ctxtray.tray"
 
     def is_on(self) -> bool:
-        return bool(self._stored())
+        return bool(self._read())
 
     def is_current(self) -> bool:
         try:
-            return bool(plistlib.loads(self._stored())["ProgramArguments"] == self._command)
+            return bool(plistlib.loads(self._read())["ProgramArguments"] == self._command)
         except (ValueError, ExpatError, KeyError, TypeError):
             return False
 
@@ -141,47 +147,49 @@ class RunKey(LoginItem):
     _NAME = "Context Tray"
     _RUN = r"Software\Microsoft\Windows\CurrentVersion\Run"
     _APPROVED = r"Software\Microsoft\Windows\CurrentVersion\Explorer\StartupApproved\Run"
-    _LONGEST_LINE = 260
+    _MAX_COMMAND_LENGTH = 260
 
     def __init__(self, command: list[str]) -> None:
         self._registry = import_module("winreg")
         self.location = rf"HKEY_CURRENT_USER\{self._RUN}\{self._NAME}"
+        # Use the program whose name ends in `w`, which opens no console window.
         program = PureWindowsPath(command[0])
         windowed = program.with_name("pythonw.exe" if len(command) > 1 else "ctxtrayw.exe")
-        self._line = f'"{windowed}" {subprocess.list2cmdline(command[1:])}'.rstrip()
+        self._command_line = f'"{windowed}" {subprocess.list2cmdline(command[1:])}'.rstrip()
 
     def is_on(self) -> bool:
-        if self._get(self._RUN) is None:
+        if self._read_value(self._RUN) is None:
             return False
         # Task Manager switches an item off by making the first byte of its approval odd.
-        approval = self._get(self._APPROVED)
+        approval = self._read_value(self._APPROVED)
         if isinstance(approval, bytes) and approval:
             return approval[0] % 2 == 0
         return True
 
     def is_current(self) -> bool:
-        return self._get(self._RUN) == self._line
+        return self._read_value(self._RUN) == self._command_line
 
     def turn_on(self) -> None:
-        if len(self._line) > self._LONGEST_LINE:
+        if len(self._command_line) > self._MAX_COMMAND_LENGTH:
             raise CtxtrayError(
                 _("Windows starts no command of over 260 characters. Install to a shorter path.")
             )
         with self._registry.CreateKey(self._registry.HKEY_CURRENT_USER, self._RUN) as key:
-            self._registry.SetValueEx(key, self._NAME, 0, self._registry.REG_SZ, self._line)
-        self._delete(self._APPROVED)
+            self._registry.SetValueEx(key, self._NAME, 0, self._registry.REG_SZ, self._command_line)
+        self._delete_value(self._APPROVED)
 
     def turn_off(self) -> None:
-        self._delete(self._RUN)
-        self._delete(self._APPROVED)
+        self._delete_value(self._RUN)
+        self._delete_value(self._APPROVED)
 
-    def _get(self, path: str) -> object:
+    def _read_value(self, path: str) -> object:
+        """Return our value under this registry key, or None if there is none."""
         root = self._registry.HKEY_CURRENT_USER
         with suppress(FileNotFoundError), self._registry.OpenKey(root, path) as key:
             return self._registry.QueryValueEx(key, self._NAME)[0]
         return None
 
-    def _delete(self, path: str) -> None:
+    def _delete_value(self, path: str) -> None:
         root = self._registry.HKEY_CURRENT_USER
         access = self._registry.KEY_SET_VALUE
         with suppress(FileNotFoundError), self._registry.OpenKey(root, path, 0, access) as key:

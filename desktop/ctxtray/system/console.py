@@ -27,14 +27,14 @@ def prepare_output() -> None:
     On Windows a pipe or file gets UTF-8, since its code page lacks most characters.
     """
     if sys.platform == "win32":
-        sys.stdout = _redirected(sys.stdout)
-        sys.stderr = _redirected(sys.stderr)
+        sys.stdout = _reopen_if_redirected(sys.stdout)
+        sys.stderr = _reopen_if_redirected(sys.stderr)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
 
 
-def _redirected(stream: TextIO) -> TextIO:
-    """Return a new stream in place of one that goes to a file or pipe. A console's stays."""
+def _reopen_if_redirected(stream: TextIO) -> TextIO:
+    """Reopen a stream that goes to a file or a pipe, as UTF-8. Return a console's unchanged."""
     if not isinstance(stream, io.TextIOWrapper) or stream.isatty():
         return stream
     encoding = stream.encoding if os.environ.get("PYTHONIOENCODING") else "utf-8"
@@ -43,10 +43,10 @@ def _redirected(stream: TextIO) -> TextIO:
 
 
 def rerun_in_hidden_console() -> int | None:
-    """Run this command again in a console that is not shown, and return its exit code.
+    """If this process has no console on Windows, run the command again in a hidden one.
 
-    Without one, Windows opens a console for each child of `ctxtrayw`. Return None if this process
-    can go on by itself.
+    Otherwise Windows would open a console window for each child process. Return the exit code of
+    that run, or None if none was needed and the caller should go on.
     """
     if sys.platform == "win32" and own_program() != sys.executable:
         import subprocess

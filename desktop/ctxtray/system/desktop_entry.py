@@ -1,4 +1,8 @@
-"""The text of an XDG desktop entry that starts this installation, from the menu or at login."""
+"""Writing the text of a `.desktop` file that starts this installation on Linux.
+
+Both the menu entry and the login item are such files. The quoting follows the Desktop Entry
+Specification of freedesktop.org.
+"""
 
 import os
 import re
@@ -10,9 +14,10 @@ _SPECIAL_IN_QUOTES = re.compile(r'["`$\\]')  # each of these gets a backslash be
 
 
 def chosen_homes() -> dict[str, str]:
-    """Return the home variables that are set, for an entry to carry.
+    """Return `CTXTRAY_HOME` and `DSH_HOME` as absolute paths by name, if they are set.
 
-    They usually come from the shell's profile, which a desktop has not read.
+    An entry must set them itself. They usually come from the shell's profile, which a desktop has
+    not read.
     """
     chosen = {name: os.environ.get(name, "").strip() for name in ("CTXTRAY_HOME", "DSH_HOME")}
     return {name: str(Path(path).expanduser().absolute()) for name, path in chosen.items() if path}
@@ -38,7 +43,7 @@ def entry_text(command: list[str], environment: dict[str, str], fields: dict[str
 
 
 def launch_value(command: list[str], environment: dict[str, str]) -> str:
-    """Return the value of the Exec key."""
+    """Return the value of the `Exec` key that runs the command with these environment variables."""
     # Always through `env`, since GLib looks for the program before it reads `%%` as `%`.
     words = ["env"]
     words += [f"{name}={value}" for name, value in environment.items()]
@@ -49,7 +54,7 @@ def launch_value(command: list[str], environment: dict[str, str]) -> str:
 
 
 def exec_words(words: list[str]) -> str:
-    """Quote words for the Exec key, and then escape them as any value is escaped."""
+    """Join words into a command line, quoted and escaped as the `Exec` key requires."""
     quoted = []
     for word in words:
         if _NEEDS_NO_QUOTES.fullmatch(word):

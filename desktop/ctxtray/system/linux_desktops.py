@@ -1,4 +1,4 @@
-"""What a program must allow for under GNOME Shell and under Wayland compositors."""
+"""Detecting GNOME and Wayland compositors, and working around how they differ from X11."""
 
 import os
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""What a bundle on macOS must know about the system."""
+"""Two workarounds for the bundled app on macOS. Both are safe to call on any platform."""
 
 import sys
 from pathlib import Path
@@ -14,9 +14,9 @@ _ROOT_CERTIFICATES = Path("/etc/ssl/cert.pem")
 
 
 def require_lasting_path() -> None:
-    """Raise if the program runs from a path that must not be stored.
+    """Raise CtxtrayError if the program's path is temporary, and so must not be stored.
 
-    macOS runs a downloaded app from a random, temporary path until it is moved.
+    macOS runs a downloaded app from a random, temporary path until the user moves it.
     """
     if "/AppTranslocation/" in sys.executable:
         raise CtxtrayError(

@@ -1,4 +1,7 @@
-"""Our entry in a Linux desktop's menu, which also names our windows and notifications."""
+"""Adding Context Tray to a Linux desktop's application menu, and removing it.
+
+The desktop also takes the name and the icon of our windows and notifications from this entry.
+"""
 
 import sys
 from contextlib import suppress
@@ -52,7 +55,7 @@ def remove_entry() -> None:
 
 
 def ensure_entry() -> None:
-    """Add the entry unless it already starts this installation, so that a person's edits stay."""
+    """Add the entry, unless it already starts this installation. The user's edits then stay."""
     if sys.platform != "linux":
         return
     # The tray works without it, and `menu-entry add` says what is wrong.

@@ -1,4 +1,9 @@
-"""The user's private terms. They live in the OS keyring; a file says only that there are some."""
+"""Storing the user's private terms, such as customers' names, which are masked in what we write.
+
+The terms are kept only in the system's keyring. Opening that can block on an unlock prompt, so a
+marker file beside the settings records whether there are any terms. If it is absent, masking does
+not open the keyring.
+"""
 
 import os
 import sys
@@ -18,26 +23,26 @@ from ctxtray.paths import config_file
 if TYPE_CHECKING:
     from keyring.backend import KeyringBackend
 
-_ENTRY = ("ctxtray", "private-terms")
-_MOST_TERMS = 1000
-_SHORTEST_TERM = 2
-_LONGEST_TERM = 200
-_WINDOWS_BYTES = 2560  # the size of one credential
+_ENTRY = ("ctxtray", "private-terms")  # the keyring's service name and user name
+_MAX_TERMS = 1000
+_MIN_TERM_LENGTH = 2
+_MAX_TERM_LENGTH = 200
+_MAX_WINDOWS_BYTES = 2560  # the size of one credential
 
 
 class _NoKeyringError(CtxtrayError):
     """The system has no keyring that can keep a secret."""
 
 
-class _Secret(Struct):
-    """The keyring's entry."""
+class _KeyringEntry(Struct):
+    """The JSON that is stored in the keyring."""
 
     version: Literal[1]
     terms: list[str]
 
 
 class Marker(Struct, frozen=True):
-    """The file that says that terms are set, without holding them."""
+    """The contents of the marker file, which says that terms are set without revealing them."""
 
     count: int
     revision: str
@@ -46,7 +51,7 @@ class Marker(Struct, frozen=True):
 
 
 def marker() -> Marker | None:
-    """Return the marker, or None if no terms are set. An unreadable one means that some are."""
+    """Return the marker, or None if no terms are set. A damaged file counts as terms being set."""
     path = _marker_path()
     if not path.exists():
         return None
@@ -54,10 +59,7 @@ def marker() -> Marker | None:
 
 
 def terms_for_masking() -> list[str]:
-    """Return the terms to mask, or raise if some are set but cannot be had.
-
-    The keyring can block on an unlock prompt, so it is left alone if no terms are set.
-    """
+    """Return the terms to mask. Raise CtxtrayError if some are set, but cannot be read."""
     if marker() is None:
         return []
     terms = _load_terms()
@@ -73,7 +75,7 @@ def _load_terms() -> list[str]:
     with _keyring() as backend:
         stored = backend.get_password(*_ENTRY)
     try:
-        return msgspec.json.decode(stored, type=_Secret).terms if stored else []
+        return msgspec.json.decode(stored, type=_KeyringEntry).terms if stored else []
     except ValueError:
         raise CtxtrayError(
             _(
@@ -84,7 +86,11 @@ def _load_terms() -> list[str]:
 
 
 def list_terms() -> list[str]:
-    """Return the terms to show. What is shown must be masked, so a lost marker is restored."""
+    """Return the terms for display.
+
+    If the marker file has been lost, it is written again, so that the terms shown are really
+    masked.
+    """
     terms = _load_terms()
     if terms and marker() is None:
         _update_marker(terms)
@@ -93,7 +99,7 @@ def list_terms() -> list[str]:
 
 def change_terms(add: Iterable[str] = (), remove: Iterable[str] = ()) -> list[str]:
     """Add and remove terms, and return the new list. If any part fails, nothing changes."""
-    added = [_checked(term) for term in add]
+    added = [_normalize_term(term) for term in add]
     removed = {" ".join(term.split()).casefold() for term in remove}
     with locked(_marker_path()):
         by_spelling = {term.casefold(): term for term in _load_terms() + added}
@@ -103,17 +109,17 @@ def change_terms(add: Iterable[str] = (), remove: Iterable[str] = ()) -> list[st
             )
             raise CtxtrayError(message)
         terms = [term for spelling, term in by_spelling.items() if spelling not in removed]
-        if len(terms) > _MOST_TERMS:
+        if len(terms) > _MAX_TERMS:
             raise UsageError(_("At most 1,000 private terms can be kept."))
         _store(terms)
     return terms
 
 
 def clear_terms() -> str | None:
-    """Delete all terms. Return a remark for the person if there is no keyring.
+    """Delete all terms. Return None, or a message for the user if there is no keyring.
 
-    The marker is deleted even then. While it says that there are terms which cannot be read,
-    anchors leave out all free text.
+    The marker is deleted even then. Otherwise every rollover would go on leaving out all free text,
+    as it does when terms are set that cannot be read.
     """
     with locked(_marker_path()):
         try:
@@ -140,8 +146,9 @@ def describe_count(count: int) -> str:
 
 
 def _store(terms: list[str]) -> None:
-    secret = msgspec.json.encode(_Secret(version=1, terms=terms)).decode()
-    if sys.platform == "win32" and len(secret.encode("utf-16-le")) > _WINDOWS_BYTES:
+    """Write the terms to the keyring, or delete its entry if there are none. Update the marker."""
+    secret = msgspec.json.encode(_KeyringEntry(version=1, terms=terms)).decode()
+    if sys.platform == "win32" and len(secret.encode("utf-16-le")) > _MAX_WINDOWS_BYTES:
         raise UsageError(
             _("Windows keeps about 1,200 characters of private terms. Remove some first.")
         )
@@ -160,10 +167,10 @@ def _update_marker(terms: list[str]) -> None:
         remove(_marker_path(), missing_ok=True)
 
 
-def _checked(term: str) -> str:
+def _normalize_term(term: str) -> str:
     """Return a term with single spaces, or raise UsageError if it cannot be one."""
     term = " ".join(term.split())
-    if not _SHORTEST_TERM <= len(term) <= _LONGEST_TERM or not term.isprintable():
+    if not _MIN_TERM_LENGTH <= len(term) <= _MAX_TERM_LENGTH or not term.isprintable():
         raise UsageError(_("A private term is 2 to 200 printable characters."))
     return term
 

@@ -1,4 +1,8 @@
-"""Checking that Qt can start, since it aborts with a misleading message if something is missing."""
+"""Checking on Linux that Qt has a display and its system libraries, before Qt is loaded.
+
+If something is missing, Qt aborts the process with a misleading message. We name the package to
+install instead.
+"""
 
 import ctypes
 import os
@@ -37,9 +41,9 @@ def check_desktop() -> None:
     """Raise an error that names the remedy if Linux lacks a display or a library that Qt needs."""
     if sys.platform != "linux":
         return
-    platform = _platform()
+    platform = _choose_platform()
     needed = _COMMON_LIBRARIES | _PLATFORM_LIBRARIES.get(platform, {})
-    missing = [library for library in needed if not _loads(library)]
+    missing = [library for library in needed if not _can_load(library)]
     if missing:
         message = _(
             "Qt needs system libraries that are missing: {libraries}.\n"
@@ -49,34 +53,35 @@ def check_desktop() -> None:
         raise CtxtrayError(message.format(libraries=", ".join(missing), packages=packages))
     if platform == "xcb" and not _x_server_answers():
         message = _("The X server at DISPLAY={name} does not answer.")
-        raise _no_display(message.format(name=os.environ["DISPLAY"]))
+        raise _no_display_error(message.format(name=os.environ["DISPLAY"]))
 
 
-def _platform() -> str:
-    """Return the first platform that Qt would try and that has a display."""
+def _choose_platform() -> str:
+    """Return the first Qt platform, such as `wayland` or `xcb`, that has a display, or raise."""
     runtime = os.environ.get("XDG_RUNTIME_DIR", "")
     wayland = os.environ.get("WAYLAND_DISPLAY")
-    reachable = {
+    has_display = {
         "wayland": wayland and Path(runtime, wayland).is_socket(),
         "xcb": os.environ.get("DISPLAY"),
     }
     for choice in (os.environ.get("QT_QPA_PLATFORM") or "wayland;xcb").split(";"):
-        name = choice.partition(":")[0].removesuffix("-egl")
-        if reachable.get(name, True):  # other platforms, such as offscreen, need no display
+        with_variant, _colon, _options = choice.partition(":")
+        name = with_variant.removesuffix("-egl")
+        if has_display.get(name, True):  # other platforms, such as offscreen, need no display
             return name
-    raise _no_display(
+    raise _no_display_error(
         _("There is no display: neither DISPLAY nor WAYLAND_DISPLAY names one that Qt may use.")
     )
 
 
-def _no_display(cause: str) -> CtxtrayError:
+def _no_display_error(cause: str) -> CtxtrayError:
     remedy = _(
         "Start the tray from your desktop session. In a terminal alone, use `ctxtray status`."
     )
     return CtxtrayError(f"{cause}\n{remedy}")
 
 
-def _loads(library: str) -> bool:
+def _can_load(library: str) -> bool:
     try:
         ctypes.CDLL(library)
     except OSError:
@@ -85,6 +90,7 @@ def _loads(library: str) -> bool:
 
 
 def _x_server_answers() -> bool:
+    """Return whether a connection to the X server named by DISPLAY can be opened."""
     xcb = ctypes.CDLL("libxcb.so.1")
     xcb.xcb_connect.restype = ctypes.c_void_p
     # It is left open, since a server that loses its last client resets, and would refuse Qt.

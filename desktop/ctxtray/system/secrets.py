@@ -1,4 +1,8 @@
-"""The private terms, fetched in the background so that a locked keyring holds nothing up."""
+"""A cache of the user's private terms for the engine, which must never wait long for the keyring.
+
+Reading the keyring can block until the user answers an unlock prompt. So the terms are fetched in a
+thread, and fetched again whenever their marker file changes.
+"""
 
 import threading
 import time
@@ -13,25 +17,25 @@ _GRACE_SECONDS = 0.5
 
 
 class Secrets:
-    """Gives a masker with the private terms, if they can be read now."""
+    """Fetches the private terms in the background, and makes maskers from them."""
 
     def __init__(self) -> None:
         self._terms: dict[Marker, list[str]] = {}
-        """The terms that were last fetched, under the version that they had then."""
-        self._asked_for: Marker | None = None
-        self._asked_at = 0.0
+        """At most one entry: the terms that were last fetched, by their marker at that time."""
+        self._requested_version: Marker | None = None
+        self._requested_at = 0.0
         self._fetcher: threading.Thread | None = None
 
     def prefetch(self) -> Marker | None:
-        """Start to fetch the terms if they have changed. Return their version, if any are set."""
+        """Start fetching the terms if they have changed. Return their marker, or None if unset."""
         version = marker()
         if version is None or version in self._terms:
             return version
         fetching = self._fetcher is not None and self._fetcher.is_alive()
-        may_retry = not fetching and time.monotonic() - self._asked_at > _RETRY_SECONDS
-        if version != self._asked_for or may_retry:
-            self._asked_for = version
-            self._asked_at = time.monotonic()
+        may_retry = not fetching and time.monotonic() - self._requested_at > _RETRY_SECONDS
+        if version != self._requested_version or may_retry:
+            self._requested_version = version
+            self._requested_at = time.monotonic()
             self._fetcher = threading.Thread(target=self._fetch, args=(version,), daemon=True)
             self._fetcher.start()
         return version
@@ -42,7 +46,7 @@ class Secrets:
         if version is None:
             return Masker()
         if self._fetcher:  # wait until at most `grace_seconds` after the fetch began
-            self._fetcher.join(max(0.0, self._asked_at + grace_seconds - time.monotonic()))
+            self._fetcher.join(max(0.0, self._requested_at + grace_seconds - time.monotonic()))
         terms = self._terms.get(version)
         return None if terms is None else Masker(terms)
 

@@ -1,6 +1,7 @@
-"""tiktoken's ranks, which are the file that holds its vocabulary.
+"""Downloading and checking the vocabulary file of tiktoken, which tiktoken calls its "ranks".
 
-They are downloaded only when the user asks, and loaded only by the engine.
+The file is downloaded only when the user runs `ctxtray tokenizer fetch`, and only the engine loads
+it.
 """
 
 import os
@@ -25,16 +26,16 @@ _PIECE_BYTES = 256 << 10
 
 
 def ranks_path() -> Path:
-    """Return the file that tiktoken looks for before it downloads."""
+    """Return the path at which tiktoken looks for the file. It names it by the hash of the URL."""
     folder = os.environ.get("TIKTOKEN_CACHE_DIR") or cache_dir() / "tiktoken"
     return Path(folder, sha1(URL.encode(), usedforsecurity=False).hexdigest())
 
 
 def have_ranks() -> bool:
-    """Return whether the ranks are there and intact.
+    """Return whether the file exists and has the right checksum.
 
-    tiktoken would replace a damaged file by a download with no time limit, so it must never meet
-    one.
+    Check this before loading tiktoken, which would otherwise download the file itself, with no time
+    limit.
     """
     try:
         return sha256(ranks_path().read_bytes()).hexdigest() == SHA256
@@ -45,10 +46,11 @@ def have_ranks() -> bool:
 def fetch_ranks(
     url: str = URL, seconds: float = 60, progress: Callable[[float], object] = lambda _share: None
 ) -> None:
-    """Download the ranks from an address or copy them from a file, check them and store them.
+    """Download the file from `url`, which may also be a local path, verify it and store it.
 
-    A thread does the work, so that `seconds` bounds all of it. A socket's timeout would not cover
-    the name lookup and the headers. `progress` is told the share that has arrived.
+    `seconds` limits the whole download. A socket's timeout would not cover the name lookup and the
+    headers, so a thread does the work. `progress` is called with a number from 0 to 1. Raise
+    CtxtrayError on failure.
     """
     from concurrent.futures import Future
     from http.client import HTTPException
@@ -85,6 +87,7 @@ def fetch_ranks(
 def _download(
     url: str, seconds: float, progress: Callable[[float], object], abandoned: threading.Event
 ) -> bytes:
+    """Return the bytes at `url`. Stop early once `abandoned` is set, and refuse a huge file."""
     from urllib.request import urlopen
 
     data = bytearray()

@@ -1,4 +1,4 @@
-"""What the Windows installer changes outside its folder: the user's Path, and running programs."""
+"""Windows API calls for the installer: changing the user's Path, and ending running programs."""
 
 import ctypes
 import os
@@ -18,8 +18,8 @@ _HWND_BROADCAST = 0xFFFF
 _WM_SETTINGCHANGE = 0x1A
 _SMTO_ABORTIFHUNG = 0x2
 _WAIT_MS = 5000
-_MOST_PROCESSES = 65536
-_LONGEST_PATH = 32768
+_MAX_PROCESSES = 65536
+_MAX_PATH_LENGTH = 32768
 
 
 def set_on_path(folder: Path, *, wanted: bool) -> None:
@@ -62,15 +62,18 @@ def end_programs_in(folder: Path) -> None:
 
 
 def _processes() -> Iterator[tuple[wintypes.HANDLE, Path]]:
-    """Yield each other process that this user may end, with its program."""
+    """Yield a handle and the program's path for each other process that this user may end.
+
+    Each handle is closed when the next is asked for.
+    """
     kernel = ctypes.windll.kernel32
-    ids = (wintypes.DWORD * _MOST_PROCESSES)()
+    ids = (wintypes.DWORD * _MAX_PROCESSES)()
     used_bytes = wintypes.DWORD()
     kernel.K32EnumProcesses(ids, ctypes.sizeof(ids), ctypes.byref(used_bytes))
     count = used_bytes.value // ctypes.sizeof(wintypes.DWORD)
 
     access = _PROCESS_TERMINATE | _PROCESS_QUERY_LIMITED_INFORMATION | _SYNCHRONIZE
-    name = ctypes.create_unicode_buffer(_LONGEST_PATH)
+    name = ctypes.create_unicode_buffer(_MAX_PATH_LENGTH)
     for pid in set(ids[:count]) - {os.getpid()}:
         process = wintypes.HANDLE(kernel.OpenProcess(access, 0, pid))
         if not process:
