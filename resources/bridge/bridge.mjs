@@ -159,7 +159,7 @@ class Bridge {
       })
     }
     this.continuer.listen()
-    this.#keeps.open(ctx)
+    this.#keeps.register(ctx)
     this.#watchFolders()
     await this.engine.start()
   }
@@ -337,7 +337,10 @@ class Bridge {
     else this.#rechecks.delete(agent)
 
     const decision = await this.#leaveToDsh(agent, directive, next)
-    const notices = [...this.#keeps.take(agent.session, directive), ...(directive.messages ?? [])]
+    const notices = [
+      ...this.#keeps.prepareRequest(agent.session, directive),
+      ...(directive.messages ?? []),
+    ]
     // An empty first step ends the turn, as does one whose input a plugin took away. A notice must
     // not revive it.
     const endsTurn = decision.messages?.length === 0 && (step === 1 || messages.length > 0)
@@ -410,7 +413,7 @@ class Bridge {
     const retry = { kind: 'retry' }
     const action = directive.retry ? retry : await this.#leaveToDsh(agent, directive, next)
     if (action?.kind !== 'retry') return action
-    for (const notice of this.#keeps.take(agent.session, directive)) {
+    for (const notice of this.#keeps.prepareRequest(agent.session, directive)) {
       attempt(() => agent.session.append('user/message', notice, { surfaceOp: 'append' }))
     }
     return action

@@ -196,6 +196,14 @@ def test_keeps_hold_and_change_with_the_engine_dead(own, flavour, ctxtray):
     of_new_session = request_after(own, dsh.new(new_session_id()))
     assert RULE not in of_new_session
     assert "Use tabs" in of_new_session
+
+    if flavour == "web":  # a fork has no copy of its own yet, which must not read as a withdrawal
+        fork_id = dsh.rpc("session/fork", request={"sessionId": session.id})["sessionId"]
+        assert "no longer hold" not in request_after(own, dsh.resume(fork_id))
+    keep(ctxtray, session, "remove", 1)
+    assert request_after(own, session).count(f"no longer hold:\n- {RULE}") == 1
+    keep(ctxtray, session, "remove", 1)
+    assert request_after(own, session).count(f"no longer hold:\n- {RULE}\n- Use tabs") == 1
     assert own.engines() == []
     dsh.close()
     assert own.resumes_plainly()

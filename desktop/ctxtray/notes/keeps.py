@@ -107,19 +107,21 @@ class Keeps:
                 self._store(self.folder / path.name, keep.text)
 
     def publish(self) -> None:
-        """Bring up to date the copies that the bridge reads when the engine does not answer."""
+        """Bring up to date the copies that the bridge reads when the engine does not answer.
+
+        A copy is emptied and never deleted, so that the bridge can tell that keeps were withdrawn.
+        """
         for shelf in self._shelves:
             keeps = self._read(shelf).values()
             text = listing([keep for keep in keeps if len(keep.text) <= _MOST_COPIED_CHARACTERS])
             # The bridge makes the same name.
             path = self._copies / f"{shelf.scope}-{_digest(shelf.owner)}.txt"
             with suppress(OSError):  # the keep is stored all the same, and the engine reads that
-                self._update_copy(path, text.encode())
+                if text or path.exists() or shelf.folder.exists():
+                    self._update_copy(path, text.encode())
 
     def _update_copy(self, path: Path, content: bytes) -> None:
-        if not content:
-            remove(path, missing_ok=True)
-        elif not path.exists() or read_bytes(path) != content:
+        if not path.exists() or read_bytes(path) != content:
             mark_format(self._copies, _FORMAT)
             write_atomic(path, content, durable=False)
 
