@@ -10,7 +10,7 @@ import { LONG_MS } from './engine.mjs'
  * @typedef {{
  *   sessionId: string, cwd: string, earlierId: string, preset: string | null,
  *   model: { provider: string, model: string } | null, permissions: Permissions | null,
- *   title: string, openings: Record<number, { id: string }>, reply: string,
+ *   planMode: boolean, title: string, openings: Record<number, { id: string }>, reply: string,
  * }} ContinueOrder
  */
 
@@ -175,6 +175,7 @@ export class Continuer {
     if (preset) session.append('permission/preset', { preset })
     session.append('sandbox/mode', { mode })
     session.append('approval/policy', { policy })
+    if (order.planMode) session.append('plan/mode', { active: true })
   }
 
   /**

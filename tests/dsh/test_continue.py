@@ -77,6 +77,14 @@ def test_it_has_the_old_setup_and_workspace_and_the_default_model_stays(shared):
 
 
 @on("web")
+def test_a_session_in_plan_mode_is_continued_in_plan_mode(shared, session):
+    session.command("/plan")
+    session.say("Mend the importer")
+    shared.dsh.resume(continued(shared)).say("Go on")
+    assert "You are in plan mode" in json.dumps(shared.model.steps[-1]["system"])
+
+
+@on("web")
 def test_a_double_click_makes_one_session(shared, session):
     session.say("Hello")
     receipts = [answer() for answer in [shared.send("continue"), shared.send("continue")]]

@@ -1,17 +1,21 @@
 """The engine's part in continuing a session."""
 
 import shutil
+from contextlib import closing
 
 import pytest
 
 from ctxtray.archive.catalog import pick
 from ctxtray.commands import client
 from ctxtray.commands.inbox import EXPIRY_MS, new_command
-from ctxtray.engine.protocol import Continue, ContinueOutcome
+from ctxtray.connection.presence import live_engines
+from ctxtray.engine.core import Engine
+from ctxtray.engine.protocol import Continue, ContinueOutcome, Wake
 from ctxtray.logs.setup import Model, Permissions
 from ctxtray.notes.notebook import Notebook
 from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
+from tests.support.harness import wait_for
 from tests.support.logs import LogWriter
 
 
@@ -74,6 +78,30 @@ def test_the_next_engine_finishes_the_same_session_however_late(rig, session, mo
     assert ask(rig).openings == {}
     ask(rig, ContinueOutcome(new.id))
     assert (receipt().status, receipt().new_session_id) == ("done", command.new_session_id)
+
+
+@pytest.fixture
+def second_engine(rig, session):
+    """The engine of another dsh web on the same home. The first one has the session loaded."""
+    rig.wake(loads_sessions=True)
+    wait_for(lambda: any(each.loads_sessions and each.sessions for each in live_engines(rig.home)))
+    with closing(Engine(rig.home)) as engine:
+        engine.answer(Wake(sessions=[], loads_sessions=True, clashes=[]))
+        yield engine
+
+
+def test_of_two_dsh_the_one_with_the_old_session_makes_the_new(rig, session, second_engine):
+    session.send("continue")
+    assert second_engine.answer(Continue(makes_sessions=True)) is None
+    assert ask(rig).earlier_id == session.id
+
+
+def test_the_other_dsh_steps_in_later_and_then_alone(rig, session, second_engine, monkeypatch):
+    session.send("continue")
+    (command,) = rig.inbox.pending()
+    monkeypatch.setattr("ctxtray.engine.continuing.now_ms", lambda: command.created_at + 30_000)
+    assert second_engine.answer(Continue(makes_sessions=True)).earlier_id == session.id
+    assert ask(rig) is None
 
 
 @pytest.mark.parametrize(("focus", "repeats"), [("the tests", True), ("the manual", False)])

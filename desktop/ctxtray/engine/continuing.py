@@ -5,6 +5,7 @@ command, and the bridge skips what is done already, so any engine can finish wha
 """
 
 import threading
+from collections.abc import Container
 
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from ctxtray.archive.tracker import Tracker
 from ctxtray.clock import now_ms
 from ctxtray.commands import receipts
 from ctxtray.commands.inbox import ContinueCommand, Inbox, Receipt, receipt_for
-from ctxtray.connection.presence import live_engines
+from ctxtray.connection.presence import is_loaded, live_engines
 from ctxtray.engine.protocol import Continue, ContinueOrder, ContinueOutcome
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
@@ -40,6 +41,7 @@ from ctxtray.system.secrets import Secrets
 from ctxtray.text import one_line
 
 _DOUBLE_CLICK_MS = 5000
+_OTHER_DSH_MS = 20_000  # how long a command is left to the dsh that has its session
 _KEYRING_SECONDS = 8  # the engine may have only just started, and not have the terms yet
 _TITLE_LENGTH = 60
 
@@ -69,26 +71,51 @@ class Continuations:
             if withdrawn:
                 self._inbox.answer(receipt_for(command, "refused", reason))
 
-    def answer(self, question: Continue, settings: Settings) -> ContinueOrder | None:
-        """Return the session for the bridge to make, or write the command's receipt."""
+    def answer(
+        self, question: Continue, settings: Settings, loaded_ids: Container[str]
+    ) -> ContinueOrder | None:
+        """Return the session for the bridge to make, or write the command's receipt.
+
+        `loaded_ids` are the sessions that this engine's dsh has loaded.
+        """
         with self._answering:
+            # Checked before the lock is taken, or the other dsh could find it held and give up.
+            if not question.outcome and not self._waiting_here(loaded_ids):
+                return None
             try:
                 self._making.acquire(blocking=False)
             except Timeout:
                 return None
             order = None
             try:
-                order = self._answer(question, settings)
+                order = self._answer(question, settings, loaded_ids)
             finally:
                 if order is None:
                     self._making.release(force=True)
             return order
 
-    def _answer(self, question: Continue, settings: Settings) -> ContinueOrder | None:
-        commands = self.waiting()
+    def _waiting_here(self, loaded_ids: Container[str]) -> list[ContinueCommand]:
+        """Return the waiting commands, except the recent ones for a session of another dsh web.
+
+        The dsh that makes a session locks it, so that should be the one in which the person works.
+        """
+        web_engines = [engine for engine in live_engines(self.home) if engine.loads_sessions]
+        return [
+            command
+            for command in self.waiting()
+            if command.session_id in loaded_ids
+            or not is_loaded(web_engines, command.session_id)
+            or abs(now_ms() - command.created_at) > _OTHER_DSH_MS
+        ]
+
+    def _answer(
+        self, question: Continue, settings: Settings, loaded_ids: Container[str]
+    ) -> ContinueOrder | None:
         if question.outcome:
             made_id = question.outcome.session_id
-            commands = [each for each in commands if each.new_session_id == made_id]
+            commands = [each for each in self.waiting() if each.new_session_id == made_id]
+        else:
+            commands = self._waiting_here(loaded_ids)
         if not commands:
             return None
         command = commands[0]
@@ -190,6 +217,7 @@ class Continuations:
             preset=setup.preset,
             model=setup.model,
             permissions=setup.permissions,
+            plan_mode=setup.plan_mode,
             title=name if session.continues else _("Continued: {title}").format(title=name),
             openings={} if has_anchor else opening_messages(link, anchor, summary),
             reply=_(

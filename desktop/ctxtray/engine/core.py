@@ -235,7 +235,7 @@ class Engine:
         if reason and not question.outcome:
             self._continuations.refuse(reason)
             return None
-        return self._continuations.answer(question, self._settings.current)
+        return self._continuations.answer(question, self._settings.current, self._sessions)
 
     def _sessions_to_load(self, commands: list[Command]) -> list[str]:
         """Return the sessions for which a command waits and which no dsh has loaded."""

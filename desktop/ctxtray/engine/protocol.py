@@ -226,6 +226,7 @@ class ContinueOrder(Struct, rename="camel"):
     model: Model | None
     permissions: Permissions | None
     """None if they cannot be known."""
+    plan_mode: bool
     title: str
     openings: dict[int, Json]
     """The message with the anchor, for each log format. Empty if the session has it already."""

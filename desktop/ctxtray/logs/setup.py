@@ -1,4 +1,4 @@
-"""Reading from a log how its session is set up: the preset, the model and the permissions.
+"""Reading from a log how its session is set up: preset, model, permissions and plan mode.
 
 The events are folded as the dsh 0.2.1rc2 runtime folds them, in `agentPresetProjectionDefinition`,
 `applyModelSelectionProjection` and `applyPermissionEvent`.
@@ -44,6 +44,8 @@ class Setup(Struct):
     preset: str | None = None
     model: Model | None = None
     permissions: Permissions | None = None
+    plan_mode: bool = False
+    """Whether the agent may only plan, until the person approves."""
 
 
 def read_setup(log: LogFile) -> Setup:
@@ -66,6 +68,8 @@ def read_setup(log: LogFile) -> Setup:
                     field = _PERMISSION_FIELDS[event.type]
                     permissions.pop(field, None)  # an unreadable value must not leave an older one
                     permissions[field] = parse(line)["data"][field]
+                case ev.Other(type="plan/mode"):
+                    setup.plan_mode = msgspec.convert(parse(line)["data"]["active"], bool)
                 case ev.ModelSelected():
                     selected = msgspec.convert(parse(line)["data"], Model)
                 case ev.RequestHeader():
