@@ -7,7 +7,7 @@ import pytest
 
 from ctxtray import files
 from ctxtray.connection import install
-from ctxtray.connection.state import connection
+from ctxtray.connection.state import read_connection
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_a_disconnect_or_an_upgrade_under_way_is_not_a_fault(change, state, home
         return real_read(home)
 
     monkeypatch.setattr(install, "read_launch", read_after_the_change)
-    assert connection(home).state == state
+    assert read_connection(home).state == state
 
 
 def test_a_patch_that_windows_is_deleting_is_not_a_fault(home, monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 
 from ctxtray.commands.inbox import Inbox, new_command
 from ctxtray.connection.install import connect
-from ctxtray.connection.state import connection
+from ctxtray.connection.state import read_connection
 from ctxtray.live.tray_state import load_state
 from ctxtray.settings.file import load_settings
 from ctxtray.ui.common.theme import LIGHT
@@ -147,7 +147,7 @@ def test_every_item_works_twice_in_a_row(home, tmp_path):
 
         for connected in (False, True):
             menu.click("Connection", WHILE_DISCONNECTED if connected else ITEMS)
-            until(lambda: connection(home).takes_commands, connected)
+            until(lambda: read_connection(home).takes_commands, connected)
 
         for again in (True, False):
             menu.click("Quit")

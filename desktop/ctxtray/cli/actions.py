@@ -15,7 +15,7 @@ from ctxtray.archive.readings import read_session
 from ctxtray.cli.common import json_option, print_json, say, session_argument, setup_for
 from ctxtray.commands import client
 from ctxtray.commands.inbox import MAX_TRIM_SEQS, Action, Receipt
-from ctxtray.connection.state import connection
+from ctxtray.connection.state import read_connection
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.live.preview import Preview, Previewer
@@ -222,7 +222,7 @@ def continue_(session: str | None, focus: str, wait: float | None, as_json: bool
 def _wait_and_report(home: DshHome, receipt: Receipt, wait: float | None, as_json: bool) -> None:
     """Wait up to `wait` seconds for the final receipt, print it, and exit with 1 on a failure."""
     if wait is None:
-        wait = _DEFAULT_WAIT_SECONDS if connection(home).engines else 0
+        wait = _DEFAULT_WAIT_SECONDS if read_connection(home).engines else 0
     receipt = client.wait(home, receipt, wait)
     _print_receipt(receipt, as_json)
     if not receipt.ok:

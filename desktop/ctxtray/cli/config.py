@@ -139,7 +139,7 @@ def import_(profile: str | None, apply: bool, overwrite: bool, as_json: bool) ->
         say(_("Add --overwrite to replace the values that you have set."))
 
 
-def _print_import_plan(plan: list[old_settings.Found]) -> None:
+def _print_import_plan(plan: list[old_settings.OldSetting]) -> None:
     """Print each patch file, and under it what becomes of each of its settings."""
     lines_by_file = defaultdict(list)
     for entry in plan:

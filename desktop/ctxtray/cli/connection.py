@@ -5,7 +5,7 @@ import click
 from ctxtray.archive.catalog import require_homes
 from ctxtray.cli.common import json_option, print_json, say, setup
 from ctxtray.connection import install
-from ctxtray.connection.state import connection, warnings
+from ctxtray.connection.state import read_connection, warnings
 from ctxtray.i18n import _
 from ctxtray.paths import DshHome
 
@@ -25,13 +25,13 @@ def connect(chosen_home: str | None, as_json: bool) -> None:
     reports = []
     for home in _chosen_homes(chosen_home):
         changed = install.connect(home)
-        link = connection(home)
+        connection = read_connection(home)
         setup_warnings = warnings(home)
         if as_json:
             report = {
                 "home": str(home.root),
                 "changed": changed,
-                "state": link.state,
+                "state": connection.state,
                 "warnings": setup_warnings,
             }
             reports.append(report)
@@ -46,7 +46,7 @@ def connect(chosen_home: str | None, as_json: bool) -> None:
         )
         say(headline.format(path=home.patch), bold=True)
         say(scope_note)
-        say(link.message)
+        say(connection.message)
         for warning in setup_warnings:
             say(warning, fg="yellow")
     if as_json:

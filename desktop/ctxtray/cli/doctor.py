@@ -27,7 +27,7 @@ from ctxtray.connection.engine_state import EngineState, Reason, read_state
 from ctxtray.connection.homes import facts_of, find_homes
 from ctxtray.connection.page import why_page_is_off
 from ctxtray.connection.presence import Presence, is_loaded
-from ctxtray.connection.state import Connection, connection, warnings
+from ctxtray.connection.state import Connection, read_connection, warnings
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.files import remove, write_atomic
 from ctxtray.i18n import _
@@ -129,14 +129,14 @@ def _check_everything() -> Iterator[Check]:
 
 
 def _check_home(home: DshHome, settings: Settings) -> Iterator[Check]:
-    link = connection(home)
-    if link.state == "no-home":
-        yield Check("home", "problem", link.message)
+    connection = read_connection(home)
+    if connection.state == "no-home":
+        yield Check("home", "problem", connection.message)
         return
 
-    _drop_caches_of_damaged_logs(home, link.engines)
+    _drop_caches_of_damaged_logs(home, connection.engines)
     yield from _check_sessions(home, settings)
-    yield from _check_connection(home, settings, link)
+    yield from _check_connection(home, settings, connection)
     yield from _check_inbox(home)
     state = read_state(home)
     if state:
@@ -158,26 +158,28 @@ def _check_sessions(home: DshHome, settings: Settings) -> Iterator[Check]:
         yield Check("notes", "ok", message.format(count=len(deleted)))
 
 
-def _check_connection(home: DshHome, settings: Settings, link: Connection) -> Iterator[Check]:
+def _check_connection(home: DshHome, settings: Settings, connection: Connection) -> Iterator[Check]:
     """Check that the engine can run in this home, and that nothing in dsh's setup hinders it."""
-    yield Check("connection", _CONNECTION_VERDICTS[link.state], link.message)
+    yield Check("connection", _CONNECTION_VERDICTS[connection.state], connection.message)
     version_warning = facts_of(home).version_warning()
     if version_warning:
         yield Check("dsh", "warning", version_warning)
-    if link.takes_commands:
+    if connection.takes_commands:
         yield from _check_disk(home)
         cause = _why_engine_cannot_start(home)
         if cause:
             message = _("The engine cannot start: {cause}. Run `ctxtray connect`.")
             yield Check("engine", "problem", message.format(cause=cause))
-    if link.engines or (link.takes_commands and not settings.page_button):
+    if connection.engines or (connection.takes_commands and not settings.page_button):
         shown = _("The round button is in dsh's page.")
         yield Check("page", "ok", why_page_is_off(home, settings) or shown)
 
     setup_warnings = warnings(home)
-    setup_warnings += [engine.standing_down for engine in link.engines if engine.standing_down]
+    setup_warnings += [
+        engine.standing_down for engine in connection.engines if engine.standing_down
+    ]
     for warning in dict.fromkeys(setup_warnings):  # without duplicates
-        if warning != link.message:
+        if warning != connection.message:
             yield Check("profile", "warning", warning)
 
 

@@ -20,7 +20,7 @@ from ctxtray.cli.common import (
     setup_for,
 )
 from ctxtray.clock import moment
-from ctxtray.commands.keeps import why_keeps_wait
+from ctxtray.connection.state import why_keeps_wait
 from ctxtray.errors import CtxtrayError, UsageError
 from ctxtray.files import utf8_text
 from ctxtray.i18n import _
@@ -145,7 +145,7 @@ def add(text: tuple[str, ...], project: bool, session: str | None, as_json: bool
     ref = local_session or pick(homes, session)
     editor = KeepEditor.of(ref, settings)
     message = editor.add(" ".join(text), "project" if project else "session")
-    warning = why_keeps_wait(ref)
+    warning = why_keeps_wait(ref.home)
     if as_json:
         _print_keeps_as_json(editor)
         return

@@ -1,4 +1,10 @@
-"""The one way to send a command, to follow it to its receipt, and to cancel it."""
+"""Sending a command to the engine, waiting for its receipt, and cancelling it.
+
+The tray, the command line and dsh's page all go through this module:
+
+  receipt = request(ref, settings, "rollover")
+  receipt = wait(ref.home, receipt, seconds=10)
+"""
 
 import time
 from collections.abc import Collection
@@ -23,7 +29,7 @@ from ctxtray.commands.inbox import (
 )
 from ctxtray.connection.install import replace_old_engines
 from ctxtray.connection.presence import is_loaded, live_engines
-from ctxtray.connection.state import Connection, connection
+from ctxtray.connection.state import Connection, read_connection
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.live.status import status_with_subagents
@@ -48,28 +54,31 @@ def request(
     focus: str = "",
     **fields: Any,
 ) -> Receipt:
-    """Send a command, and return a final receipt, or a `queued` one to `wait` for.
+    """Send a command for the session `ref`, and return a receipt at once.
 
-    `window_no` is the window that the person was looking at. `fields` are the action's own, such
-    as `fresh`.
+    Its status is `queued` if the command was sent, and `wait` then gives the final receipt. It is
+    final already if the command is refused, or needs no engine.
+
+    `window_no` is the window that the user was looking at, by default the current one. `fields` are
+    the action's own, such as `fresh`.
     """
     replace_old_engines(ref.home)
     session = read_session(ref.log, with_subjects=action == "trim")
-    link = connection(ref.home)
-    status = status_with_subagents(ref, link.engines, session, settings)
+    connection = read_connection(ref.home)
+    status = status_with_subagents(ref, connection.engines, session, settings)
     command = new_command(
         action, session.id, window_no or session.window_no, focus=checked_focus(focus), **fields
     )
     if isinstance(command, HandOffCommand):
         from ctxtray.commands import handoff  # slow to import, and the tray rarely needs it
 
-        if not handoff.agent_can_write(session, status, link, settings):
+        if not handoff.agent_can_write(session, status, connection, settings):
             return handoff.write_draft(command, ref, settings)
 
     # An engine lists a session a moment after dsh has loaded it, so an open turn counts too.
-    may_be_running = bool(link.engines) and session.turn is not None
-    loaded = may_be_running or is_loaded(link.engines, session.id)
-    reason = _reason_not_to_send(command, status, link, settings, loaded=loaded)
+    may_be_running = bool(connection.engines) and session.turn is not None
+    loaded = may_be_running or is_loaded(connection.engines, session.id)
+    reason = _reason_not_to_send(command, status, connection, settings, loaded=loaded)
     if reason:
         return receipt_for(command, "refused", reason)
     refusal = receipts.refusal_receipt(command, session, loaded=loaded)
@@ -77,14 +86,15 @@ def request(
         return refusal
 
     submitted = Inbox(ref.home).submit(command)
-    return queued(submitted, link, status.waiting_for)
+    return queued(submitted, connection, status.waiting_for)
 
 
 def _reason_not_to_send(
-    command: Command, status: Status, link: Connection, settings: Settings, *, loaded: bool
+    command: Command, status: Status, connection: Connection, settings: Settings, *, loaded: bool
 ) -> str | None:
-    if not link.takes_commands:
-        return link.message
+    """Return why the command should be refused without asking an engine, or None to send it."""
+    if not connection.takes_commands:
+        return connection.message
     if not settings.enabled:
         return _("The engine is switched off. Set enabled = true.")
     if status.health != "ok" and not isinstance(command, ContinueCommand):
@@ -96,15 +106,21 @@ def _reason_not_to_send(
     return None
 
 
-def queued(command: Command, link: Connection, waiting_for: WaitingFor | None = None) -> Receipt:
-    """Return the receipt that says what a command is waiting for."""
+def queued(
+    command: Command, connection: Connection, waiting_for: WaitingFor | None = None
+) -> Receipt:
+    """Return a `queued` receipt whose message says what the command is waiting for.
+
+    `waiting_for` is what the agent needs from the user, if it is blocked.
+    """
     reachable = any(
-        engine.loads_sessions or command.session_id in engine.sessions for engine in link.engines
+        engine.loads_sessions or command.session_id in engine.sessions
+        for engine in connection.engines
     )
-    if link.state == "watching":
-        message = _("Waiting: {cause}").format(cause=link.message)
+    if connection.state == "watching":
+        message = _("Waiting: {cause}").format(cause=connection.message)
     elif isinstance(command, ContinueCommand):
-        if any(engine.loads_sessions for engine in link.engines):
+        if any(engine.loads_sessions for engine in connection.engines):
             message = _("Waiting for dsh to make the new session.")
         else:
             message = _("Waiting for `dsh web` to start, for up to an hour.")
@@ -127,7 +143,10 @@ def queued(command: Command, link: Connection, waiting_for: WaitingFor | None = 
 
 
 def wait(home: DshHome, receipt: Receipt, seconds: float) -> Receipt:
-    """Return the final receipt if it comes in time, else the queued one. It looks at least once."""
+    """Wait up to `seconds` for a command's final receipt. Return `receipt` if none comes.
+
+    With 0 seconds, it still checks once.
+    """
     inbox = Inbox(home)
     deadline = time.monotonic() + seconds
     while receipt.status == "queued":
@@ -144,9 +163,10 @@ def waiting(home: DshHome) -> list[Command]:
 
 
 def settle(home: DshHome, leave: Collection[str] = ()) -> None:
-    """Write the receipts of the commands that no engine will ever answer.
+    """Write receipts for the commands that no engine will ever answer, such as expired ones.
 
-    An engine names its own sessions in `leave`, since it answers their commands itself.
+    The commands of the sessions in `leave` are skipped. An engine passes its own sessions there,
+    since it answers their commands itself.
     """
     inbox = Inbox(home)
     inbox.reject_malformed()

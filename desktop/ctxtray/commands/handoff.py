@@ -41,13 +41,15 @@ class OldCheckpoint(NamedTuple):
     stat: os.stat_result
 
 
-def agent_can_write(session: Session, status: Status, link: Connection, settings: Settings) -> bool:
+def agent_can_write(
+    session: Session, status: Status, connection: Connection, settings: Settings
+) -> bool:
     """Return whether the agent can be asked to write the checkpoint itself."""
     if not settings.enabled or status.health != "ok" or too_full(status):
         return False
     return any(
         session.id in engine.sessions or (engine.loads_sessions and session.top_level)
-        for engine in link.engines
+        for engine in connection.engines
         if not engine.standing_down
     )
 

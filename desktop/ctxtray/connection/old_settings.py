@@ -25,7 +25,7 @@ from ctxtray.settings.validation import find_problems, problem_with
 ImportAction = Literal["set", "replace", "keep", "same", "skip"]
 
 
-class Found(Struct, kw_only=True):
+class OldSetting(Struct, kw_only=True):
     """One of the old plugins' settings, as a patch file has it."""
 
     key: str | None
@@ -58,14 +58,14 @@ class Found(Struct, kw_only=True):
 
 def plan_import(
     homes: Sequence[DshHome], *, profile: str | None = None, overwrite: bool = False
-) -> list[Found]:
+) -> list[OldSetting]:
     """Return the old plugins' settings, each with what an import would do. Nothing is written.
 
     `profile` leaves out the patch files of all other profiles. With `overwrite`, an old value
     replaces one that the user has set in config.toml.
     """
     values = read_values()
-    plan: list[Found] = []
+    plan: list[OldSetting] = []
     for home in homes:
         plan += _read_settings(home.patch)
         for path in sorted(home.profiles.glob("*/cordis.patch.yml")):
@@ -97,14 +97,14 @@ def plan_import(
     return plan
 
 
-def apply_import(plan: Sequence[Found]) -> None:
+def apply_import(plan: Sequence[OldSetting]) -> None:
     """Save the settings that the plan changes."""
     changes = _changes(plan)
     if changes:
         repair_settings(changes)
 
 
-def describe_import(plan: Sequence[Found]) -> str:
+def describe_import(plan: Sequence[OldSetting]) -> str:
     """Return the sentence that says how many settings were imported."""
     count = len(_changes(plan))
     message = ngettext("Imported {count} setting.", "Imported {count} settings.", count)
@@ -116,12 +116,12 @@ def nothing_to_import() -> str:
     return _("dsh's patch files hold no settings of dsh-smart-compact or dsh-context-ops.")
 
 
-def _changes(plan: Sequence[Found]) -> dict[str, Any]:
+def _changes(plan: Sequence[OldSetting]) -> dict[str, Any]:
     """Return the values that the plan would write, by key."""
     return {str(setting.key): setting.value for setting in plan if setting.changes}
 
 
-def _skip_clashing_thresholds(plan: list[Found], values: dict[str, Any]) -> None:
+def _skip_clashing_thresholds(plan: list[OldSetting], values: dict[str, Any]) -> None:
     """Skip `remindAt` and `handoffAt` if each is valid alone, but they contradict each other."""
     keys = ("remindAt", "handoffAt")
     after_import = values | _changes(plan)
@@ -133,14 +133,14 @@ def _skip_clashing_thresholds(plan: list[Found], values: dict[str, Any]) -> None
                 setting.reason = reason
 
 
-def _read_settings(path: Path) -> Iterator[Found]:
+def _read_settings(path: Path) -> Iterator[OldSetting]:
     """Yield the old plugins' settings in one patch file."""
     try:
         text = install.read_patch(path) or ""
         rows = list(patch.walk(patch.parse(text)))
     except (patch.PatchError, CtxtrayError, OSError) as error:
         reason = _("It cannot be read: {cause}").format(cause=explain(error))
-        yield Found(key=None, source=str(path), reason=reason)
+        yield OldSetting(key=None, source=str(path), reason=reason)
         return
 
     for row in rows:
@@ -150,7 +150,7 @@ def _read_settings(path: Path) -> Iterator[Found]:
             continue
         if not isinstance(config, dict):
             reason = _("{text} is not a table of settings. Expressions are never evaluated.")
-            yield Found(key=None, source=str(path), reason=reason.format(text=as_toml(config)))
+            yield OldSetting(key=None, source=str(path), reason=reason.format(text=as_toml(config)))
             continue
         for key, value in config.items():
             is_table = key in specs() and specs()[key].shape == "table"
@@ -161,13 +161,13 @@ def _read_settings(path: Path) -> Iterator[Found]:
                 yield _convert(key, value, path, text)
 
 
-def _convert(name: str, raw: Any, path: Path, patch_text: str) -> Found:
+def _convert(name: str, raw: Any, path: Path, patch_text: str) -> OldSetting:
     """Convert a raw value, in which every scalar is a string, to the type of the setting `name`.
 
     If it cannot be imported, the result has a `reason`.
     """
     key, dot, entry = name.partition(".")
-    setting = Found(key=name, value=raw, source=str(path))
+    setting = OldSetting(key=name, value=raw, source=str(path))
     if key not in specs():
         setting.reason = _("Context Tray has no such setting.")
         return setting

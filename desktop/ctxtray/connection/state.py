@@ -49,7 +49,7 @@ class Connection(Struct, frozen=True):
         return settings.enabled and self.state in ("installed", "running")
 
 
-def connection(home: DshHome) -> Connection:
+def read_connection(home: DshHome) -> Connection:
     """Return the home's connection as it is now."""
     engines = live_engines(home)
     if engines and home.bridges():
@@ -70,7 +70,7 @@ def connection(home: DshHome) -> Connection:
             message = _("The bridge is installed. The engine starts with dsh.")
             return Connection("installed", message)
         if install.installed_bridge(home) != bridge:
-            return connection(home)  # a disconnect or an upgrade came in between
+            return read_connection(home)  # a disconnect or an upgrade came in between
     except (CtxtrayError, OSError) as error:
         return Connection("broken", explain(error))
 
@@ -91,6 +91,18 @@ def warnings(home: DshHome) -> list[str]:
     sentences += row_warnings(home)
     sentences += pin_warnings(home)
     return sentences
+
+
+def why_keeps_wait(home: DshHome) -> str | None:
+    """Return a warning if a keep that is saved now would not reach the model, and otherwise None.
+
+    An engine of an earlier release would not send it, so any such engine is restarted first.
+    """
+    install.replace_old_engines(home)
+    connection = read_connection(home)
+    if connection.state not in ("disconnected", "watching"):
+        return None
+    return _("⚠️ The model does not get keeps for now. {cause}").format(cause=connection.message)
 
 
 def _why_engine_is_down(home: DshHome, bridge: Path) -> str | None:

@@ -3,7 +3,7 @@
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.readings import read_session
 from ctxtray.clock import now_ms
-from ctxtray.connection.state import connection
+from ctxtray.connection.state import read_connection
 from ctxtray.live.status import live_status
 from ctxtray.rules.diagnosis.checkup import Diagnosis, Prescription, diagnose, gauge_prescription
 from ctxtray.rules.status import Status
@@ -13,9 +13,9 @@ from ctxtray.settings import Settings
 def check_up(ref: SessionRef, settings: Settings) -> tuple[Diagnosis, Status]:
     """Return a session's diagnosis and its status."""
     session = read_session(ref.log, with_subjects=True)
-    link = connection(ref.home)
-    status = live_status(ref.home, link.engines, session, settings, now_ms())
-    return diagnose(session, status, connected=link.acts(settings)), status
+    connection = read_connection(ref.home)
+    status = live_status(ref.home, connection.engines, session, settings, now_ms())
+    return diagnose(session, status, connected=connection.acts(settings)), status
 
 
 def read_prescription(ref: SessionRef, status: Status, settings: Settings) -> Prescription | None:
@@ -23,4 +23,4 @@ def read_prescription(ref: SessionRef, status: Status, settings: Settings) -> Pr
     if status.band in (None, "quiet"):
         return None
     session = read_session(ref.log, with_subjects=True)
-    return gauge_prescription(session, status, connected=connection(ref.home).acts(settings))
+    return gauge_prescription(session, status, connected=read_connection(ref.home).acts(settings))

@@ -7,7 +7,7 @@ from ctxtray.archive.catalog import SessionRef
 from ctxtray.commands import client
 from ctxtray.commands.inbox import EXPIRY_MS, Command, Inbox, Receipt
 from ctxtray.connection.engine_state import Incident, read_state, state_path
-from ctxtray.connection.state import Connection, connection, warnings
+from ctxtray.connection.state import Connection, read_connection, warnings
 from ctxtray.i18n import _
 from ctxtray.live.status import live_status
 from ctxtray.logs.discovery import find_log, session_folder
@@ -196,7 +196,7 @@ class HomeMonitor:
         if "logs" in parts:
             self.logs.scan(now)
         if "link" in parts:
-            self.link = connection(self.home)
+            self.link = read_connection(self.home)
         if "warnings" in parts:
             self._warnings = tuple(warnings(self.home))
         if "incidents" in parts:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.export import Export, Format
 from ctxtray.archive.workers import report
-from ctxtray.commands.keeps import why_keeps_wait
+from ctxtray.connection.state import why_keeps_wait
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.logs.discovery import LogFile, find_log, find_logs
@@ -32,7 +32,7 @@ def save_keep(ref: SessionRef, settings: Settings, old: Keep | None, new: Keep) 
         message = editor.replace(number, new.text, new.scope)
     else:
         message = editor.add(new.text, new.scope)
-    obstacle = why_keeps_wait(ref)
+    obstacle = why_keeps_wait(ref.home)
     return f"{message}\n{obstacle}" if obstacle else message
 
 

@@ -6,7 +6,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox
 
 from ctxtray.connection.old_settings import (
-    Found,
+    OldSetting,
     apply_import,
     describe_import,
     nothing_to_import,
@@ -33,7 +33,7 @@ class ImportRow(FormRow):
             _("From dsh-smart-compact and dsh-context-ops. dsh's files are only read."),
         )
         self._store = store
-        self._plan: list[Found] | None = None
+        self._plan: list[OldSetting] | None = None
         self._import = button(_("Import"), self._apply, "primary")
         self._import.setEnabled(False)
         self._overwrite = QCheckBox(_("Also replace values that I have set"))
@@ -61,7 +61,7 @@ class ImportRow(FormRow):
         self._import.setEnabled(False)
         run_in_background(self, work, partial(self._show, overwrite), self.complain)
 
-    def _show(self, overwrite: bool, plan: list[Found]) -> None:
+    def _show(self, overwrite: bool, plan: list[OldSetting]) -> None:
         if overwrite != self._overwrite.isChecked():
             return  # a newer plan is on its way
         self.complain("")
@@ -73,7 +73,7 @@ class ImportRow(FormRow):
         empty(self._lines)
         if not plan:
             self._lines.addWidget(Label(nothing_to_import(), wrap=True))
-        by_source: dict[str, list[Found]] = {}
+        by_source: dict[str, list[OldSetting]] = {}
         for found in plan:
             by_source.setdefault(found.source, []).append(found)
         for source, findings in by_source.items():
@@ -94,7 +94,7 @@ class ImportRow(FormRow):
             self, partial(apply_import, plan), lambda _none: self._applied(plan), self.complain
         )
 
-    def _applied(self, plan: list[Found]) -> None:
+    def _applied(self, plan: list[OldSetting]) -> None:
         self._result.setText(describe_import(plan))
         self._result.show()
         self._store.reload()
