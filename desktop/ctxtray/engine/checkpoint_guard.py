@@ -1,7 +1,7 @@
 """Keeping the old text of any CHECKPOINT.md that the agent replaces, whatever asked it to.
 
-The working folder's file is read at every step, and any other before a call that names it. A file is
-copied only once it has changed, so reading it leaves nothing behind in the person's repository.
+The working folder's file is read at every step, and any other before a call that names it. A file
+is copied only once it has changed, so reading it leaves nothing behind in the person's repository.
 """
 
 import os

@@ -25,7 +25,7 @@ _PREFIXES = (
     r"|sgp_|shippo_|duffel_|xkeysib-|p8e-|fo1_|fio-u-|ico-|tk-us-|sm_[aps]at_|PMAK-|HRKU-|FLWSECK"
     r"|AGE-SECRET-KEY-|dp\.[a-z]{2,5}\.(?:\w{2,12}\.)?|dt0c01\.|SG\.|hv[sbr]\.|sha256~|AKCp"
     r"|EAA[AMC]|EZ[AT]K|dapi(?=[0-9a-f]{32})|SK(?=[0-9a-f]{32})|whsec_|ATATT3"
-    r"|AIza|GOCSPX-|ya29\.(?:[\w-]{1,15}\.)?|1//0"
+    r"|AIza|GOCSPX-|ya29\.(?:[\w-]{1,15}\.)?|1//0|nvapi-|dckr_pat_|sbp_"
 )
 # These begin ids and digests, which look like keys but are not secret.
 _ID_PREFIXES = r"sha\d+|md5|call|toolu|msg|req|resp|chatcmpl|cmpl|run|file|id|session|user|org|cs"
@@ -77,6 +77,8 @@ _BASE64_LINES = re.compile(r"(?:[^A-Za-z]{0,40}?[A-Za-z0-9+/=]{16,}+)+")
 _STRING = r"""(?:'([^'\n]{3,200})'|"([^"\n]{3,200})")"""
 # A command's argument, in quotes or bare.
 _SHELL_WORD = rf"""(?:{_STRING}(?![\w/.])|["']?([^\s"'`]{{3,200}})(?<!;))"""
+# A call's argument: a string or a name.
+_ARGUMENT = r"""\s*+(?:'[^'\n]*+'|"[^"\n]*+"|[\w.$]++)"""
 # Each pattern opens with a literal, which makes the search for it fast.
 _CONTEXT_PATTERNS = [
     re.compile(pattern, re.VERBOSE)
@@ -97,6 +99,8 @@ _CONTEXT_PATTERNS = [
           | (?<=/api/webhook)s/\d{10,20}/([A-Za-z0-9_-]{20,})                         # Discord
           | (?:(?<=/bot/v2/hook)|(?<=/bot/hook))/([A-Za-z0-9_-]{16,})                 # Feishu, Lark
           | (?<=/cgi-bin/webhook)/\w+\?(?:[\w=]{1,20}&){0,3}key=([A-Za-z0-9_-]{16,})  # WeCom
+          | (?<=/IncomingWebhook)/([0-9a-f]{32})                                      # Teams
+          | (?<=/hook)s/([a-z0-9]{26})(?![\w-])                                       # Mattermost
         )""",
         r":(?<=\d{6}:)(AA[A-Za-z0-9_-]{30,})",  # a Telegram bot
         # As in `curl -u bob:swordfish`.
@@ -104,18 +108,33 @@ _CONTEXT_PATTERNS = [
             ["']?[^\s:"']{0,100} : ([^\s"']{3,200})""",
         # As in SQL's `IDENTIFIED BY 'swordfish'`.
         rf"IDENTIFIED[ ](?:WITH[ ]\w{{1,40}}[ ])?BY[ ](?:{_STRING}|(\w{{4,40}});)",
-        rf"identified[ ](?:with[ ]\w{{1,40}}[ ])?by[ ]{_STRING}",
+        rf"identified[ ](?:with[ ]\w{{1,40}}[ ])?by[ ](?:{_STRING}|([a-z]{{2,20}}\d\w{{0,20}});)",
+        rf"PASSWORD[ ]FOR[ ]\S{{1,100}}[ ]?=[ ]?{_STRING}",
+        # A call's third argument, after the database and the user's name.
+        *(
+            rf"{function}\({_ARGUMENT},{_ARGUMENT},\s{{0,40}}+{_STRING}"
+            for function in ("getConnection", "mysqli?(?:_connect)?", "new[ ](?:PDO|Sequelize)")
+        ),
+        # Commands that take a password with no option of its own.
+        r"""sqlplus[ ](?:-\w[ ])?\w{1,30}/([^\s@"']{3,200})""",
+        rf"htpasswd[ ]-\w{{0,4}}b\w{{0,4}}(?:[ ]\S{{1,100}}){{1,2}}[ ]{_SHELL_WORD}",
+        r"""echo[ ]["']?\w{1,32}:([^\s"']{3,200})["']?[ ]?\|[ ]?(?:sudo[ ])?chpasswd""",
+        rf"echo[ ]{_SHELL_WORD}[ ]?\|[ ]?sudo[ ]-S",
+        rf"-SecureString[ ](?:-String[ ])?{_STRING}[ ]-AsPlainText",
+        rf"pass:(?:(?<=-pass[ ]pass:)|(?<=-passin[ ]pass:)|(?<=-passout[ ]pass:)){_SHELL_WORD}",
+        rf"machine[ ]\S{{1,100}}\s{{1,9}}login[ ]\S{{1,100}}\s{{1,9}}password[ ]{_SHELL_WORD}",
         # A property in XML, as in `<entry key="password">swordfish</entry>`.
         r'assword">([^\s<]{4,200})</(?:entry|prop|property|param|string|value)>',
+        # The same in two elements, as in `<key>Password</key><string>swordfish</string>`.
+        r"assword</(?:key|name)>\s{0,40}+<(?:string|value)>([^\s<]{4,200})</",
     )
 ]
 
 # A password as the last argument of a call, after the user's name: `auth=("bob", "swordfish")`.
-_LAST_ARGUMENT = re.compile(rf",\s{{0,40}}+b?{_STRING},?\s{{0,40}}+\)")
-_ARGUMENT = r"""\s*+(?:'[^'\n]*+'|"[^"\n]*+"|[\w.$]++)"""
+_LAST_ARGUMENT = re.compile(rf",\s{{0,40}}+b?{_STRING},?\s{{0,40}}+[)\]]")
 _LOGIN_CALL = re.compile(
     rf"""(?:(?i:auth|authentication|authenticate)|Credentials?|\.login)["']?(?: ?[=:] ?)?"""
-    rf"\({_ARGUMENT}\Z|getConnection\({_ARGUMENT},{_ARGUMENT}\Z"
+    rf"\({_ARGUMENT}\Z|_auth ?= ?\[{_ARGUMENT}\Z|Credentials\.basic\({_ARGUMENT}\Z"
 )
 
 # A database's address with no scheme, such as `root:swordfish@tcp(db)` in Go.
@@ -131,7 +150,8 @@ _LONGEST_LOGIN = 120
 _OPTION = re.compile(rf"(?P<option>-(?<= -)(?:[pPaw] ?|-password ))(?!-){_SHELL_WORD}")
 _PROGRAMS = {
     "-p": r"(?:mysql|mariadb)(?:-?(?:dump|admin|import|check|show))?|mongosh|7za?",
-    "-p ": r"mongo(?:sh|dump|restore|export|import|stat|top|files)?|cqlsh|(?i:psexec)|(?<= )login",
+    "-p ": r"mongo(?:sh|dump|restore|export|import|stat|top|files)?|cqlsh|cypher-shell"
+    r"|(?i:psexec)|(?<= )login",
     "--password ": r"mongo\w*|cqlsh|(?<= )login",
     "-P": r"sqlcmd",
     "-P ": r"sqlcmd|bcp|ipmitool|mosquitto_[ps]ub|(?:un)?zip",

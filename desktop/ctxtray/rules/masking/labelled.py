@@ -90,7 +90,7 @@ _WORD = re.compile("|".join(("[A-Z]?[a-z]+", "[A-Z]+(?![a-z])", *_CHINESE_STEMS)
 # Labels that always name a secret.
 _PASSWORD = re.compile(
     r"(?:pass ?(?:word|wd|phrase|code)|pwd| pw"
-    r"|(?:db|user|admin|smtp|mail|mysql|pg|redis|root|ftp|ssh) ?pass"
+    r"|(?:db|user|admin|smtp|mail|mysql|pg|redis|root|ftp|ssh|store|key|require) ?pass"
     r"|secret|(?:api|secret|access|private|master|encryption|signing|license|app) ?key"
     r"|(?:access|auth|api|refresh|bot) ?token"
     r"|密码|密碼|口令|密钥|秘钥|金鑰|私钥|令牌|授权码)\Z"
@@ -107,6 +107,7 @@ _NOT_SECRET = re.compile(
     r"| (?:ids?|hash|sha|digest|name|path|file|dir|ur[il]|type|fingerprint|commit)\Z"
     r"| authority data\Z"
 )
+_OPTION = re.compile(r"--.*|-(?:password|storepass|keypass)")
 _PASSWORD_SETTER = re.compile(r"(?i)(?:set_?|with_?|old_)?password")
 _ENDS_CALL = re.compile(r"""[^"'\n]{1,200}+["']\)""")
 
@@ -133,6 +134,7 @@ _BARE = re.compile(
 )
 _REST_OF_KEY = re.compile(r"[A-Za-z0-9+/=_.~%-]*")  # of a key that is longer than _MAX_LENGTH
 _ENDS_STATEMENT = re.compile(r"""[ \t]*(?:[\r\n#&"'`，。；]|;\w|--?[a-z]|\Z)""")
+_NEXT_PARAMETER = re.compile(r";| \w{1,30}=")  # in a connection string
 
 # Judging a value in its context.
 
@@ -168,22 +170,33 @@ _INI_SECTION = re.compile(
 )
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
-# CSV tables. A heading is a line of names with only commas between them.
+# Tables, as in a CSV file, in Markdown or from a database's shell. A heading is a line of names
+# with only the table's delimiter between them.
 
-_COLUMN_END = re.compile(r'(?:passw(?:or)?d|secret|key|密码)"?(?:,[\w"]|\r?\n)')
+_COLUMN_END = re.compile(r'(?:passw(?:or)?d|secret|key|密码)"?(?:[,;\t][\w"]| *+\|| *+\r?\n)')
 _SECRET_COLUMN = re.compile(
-    r'(?:passw(?:or)?d|secret|(?:secret(?: access)?|api)[ _]?key|密码)"?\r?\Z'
+    r'(?:passw(?:or)?d|secret|(?:secret(?: access)?|api)[ _]?key|密码)"? *\Z'
 )
+_COLUMN_NAME = r' *+"?\w[\w ()-]*+"?'
 _HEADING = re.compile(
     r"""(?:\d+[:\t] ?|.*[:=(] ?["'])?\ufeff?"""  # a line number, or the start of a string
-    r'(?P<names>"?\w[\w ()-]*+"?(?:,"?\w[\w ()-]*+"?)++)\r?'
+    rf'"?(?P<names>\|?{_COLUMN_NAME}(?P<delimiter>[,;\t](?! )|\|){_COLUMN_NAME}'
+    rf"(?:(?P=delimiter){_COLUMN_NAME})*+\|?)\r?"
 )
-_CELL = re.compile(r'(?:^|,)(?:"(?P<quoted>(?:[^"\n]|"")*+)"|(?P<bare>[^,"\r\n]*+))', re.MULTILINE)
+_CELLS = {
+    delimiter: re.compile(
+        rf'(?:^|[{delimiter}]) *+(?:"(?P<quoted>(?:[^"\n]|"")*+)"'
+        rf'|(?P<bare>(?: *+[^{delimiter}" \r\n])*+))',
+        re.MULTILINE,
+    )
+    for delimiter in ",;\t|"
+}
+_RULE = re.compile(r"(?:\d+: )?[-+|: ]++\r?")  # the line under a heading
 _LONGEST_HEADING = 300
 
 
 def find_labelled(text: str) -> Iterator[Span]:
-    """Yield the span of each value whose label or CSV heading marks it as a secret."""
+    """Yield the span of each value whose label or column heading marks it as a secret."""
     lower = text.replace("İ", "I").lower()  # İ alone would become two characters
     stems = _STEMS if text.isascii() else _STEMS + _CHINESE_STEMS
     stem_positions = find_all(stems, lower)
@@ -198,7 +211,7 @@ def find_labelled(text: str) -> Iterator[Span]:
             _start, read_until = span
         else:
             read_until = labelled.start("separator")  # the value may itself be the next label
-    yield from _find_in_csv(text, lower, stem_positions)
+    yield from _find_in_tables(text, lower, stem_positions)
 
 
 def _secret_after(text: str, labelled: re.Match[str]) -> Span | None:
@@ -258,13 +271,13 @@ def _required_evidence(label: str, labelled: re.Match[str]) -> _Evidence | None:
         return None
     name = label.split()[-1]
     is_secret_variable = name.isupper() and (name == "TOKEN" or name.endswith(("_TOKEN", "_PASS")))
-    if not _PASSWORD.search(words) and not is_secret_variable:
+    if not _PASSWORD.search(words) and not is_secret_variable and name != "--pass":
         if not _MAYBE_SECRET.search(words):
             return None
         return _Evidence.MIXED if labelled["scheme"] and labelled["assigns"] else _Evidence.RANDOM
 
     separator = labelled["separator"]
-    if labelled["assigns"] or name.startswith("--"):
+    if labelled["assigns"] or _OPTION.fullmatch(name):
         return _Evidence.LITERAL
     if "\n" in separator or not re.search("pass|密码|口令", words):
         return _Evidence.RANDOM
@@ -343,7 +356,7 @@ def _is_config_value(text: str, labelled: re.Match[str], name: str, value: str) 
         return True
     end = labelled.end() + len(value)
     separator = labelled["separator"]
-    in_connection_string = separator == "=" and text.startswith(";", end)
+    in_connection_string = separator == "=" and _NEXT_PARAMETER.match(text, end)
     if not _ENDS_STATEMENT.match(text, end) and not in_connection_string:
         return False
     may_be_variable = " =" in separator and not is_preceded_by(
@@ -364,8 +377,8 @@ def _is_config_value(text: str, labelled: re.Match[str], name: str, value: str) 
     return len(value) >= _LONGER_THAN_A_WORD or (value.islower() and not may_be_variable)
 
 
-def _find_in_csv(text: str, lower: str, stem_positions: list[int]) -> Iterator[Span]:
-    """Yield the span of each CSV cell in a column with a heading such as `Password`.
+def _find_in_tables(text: str, lower: str, stem_positions: list[int]) -> Iterator[Span]:
+    """Yield the span of each cell in a column with a heading such as `Password`.
 
     `lower` is the text in lower case, and `stem_positions` are the places where a heading may be.
     """
@@ -379,7 +392,8 @@ def _find_in_csv(text: str, lower: str, stem_positions: list[int]) -> Iterator[S
         heading = _HEADING.fullmatch(lower, start, end) if end >= 0 else None
         if not heading:
             continue
-        names = heading["names"].split(",")
+        delimiter = heading["delimiter"]
+        names = heading["names"].split(delimiter)
         columns = [index for index, name in enumerate(names) if _SECRET_COLUMN.search(name)]
         if not columns:
             continue
@@ -391,12 +405,23 @@ def _find_in_csv(text: str, lower: str, stem_positions: list[int]) -> Iterator[S
             end = text.find("\n", start)
             if end < 0:
                 end = len(text)
-            cells = list(_CELL.finditer(text, start, end))
+            if _RULE.fullmatch(text, start, end):
+                read_until = end
+                continue
+            cells = list(_CELLS[delimiter].finditer(text, start, end))
             if len(cells) != len(names):
                 break
             for column in columns:
                 cell = cells[column]
                 group = "bare" if cell["quoted"] is None else "quoted"
-                if len(cell[group]) >= _MIN_LENGTH and not is_placeholder(cell[group]):
+                if _is_secret_cell(cell[group], delimiter):
                     yield cell.span(group)
             read_until = end
+
+
+def _is_secret_cell(value: str, delimiter: str) -> bool:
+    """Return whether a cell under a secret's heading holds one."""
+    if len(value) < _MIN_LENGTH or is_placeholder(value):
+        return False
+    # A table with bars may be a manual's, whose cells say "required" or name a variable.
+    return delimiter != "|" or is_mixed(value.strip("`"))

@@ -47,7 +47,7 @@ _TECHNICAL_TERMS = re.compile(
         (?:aes|rsa|sha3?|shake|blake2[bs]|[hrep]s|p)[_ -]?{_KEY_BITS}(?:/256)?
       | sha-?[123] | md-?5 | sm[234]
       | aes | rsa | 3?des | rc4 | x?chacha20 | poly1305 | (?:ed|x|curve)25519 | ecdsa | hmac
-      | [bs]crypt | argon2(?:id|i|d)? | pbkdf2 | scram | ntlm(?:v[12])? | crc-?32
+      | (?:[bs]|yes)?crypt | argon2(?:id|i|d)? | pbkdf2 | scram | ntlm(?:v[12])? | crc-?32
       | gcm | cbc | ecb | ctr | cfb | pkcs\#?\d\d?(?:padding)? | x\.?509 | oauth[ ]?2(?:\.[01])?
       | tls[ v]?1\.[0-3] | base-?(?:32|58|64)(?:url)? | ascii | hex
       | utf-?(?:8|16|32)(?:[lb]e)? | iso-8859-\d\d?
