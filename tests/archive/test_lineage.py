@@ -133,3 +133,11 @@ def test_a_message_that_quotes_a_heading_makes_no_session(home):
     _session, recap, _room = read(new)
     assert [each.id for each in recap.earlier] == ["old"]
     assert person_says(rollover_anchor(new)) == [words]
+
+
+def test_a_question_that_was_never_answered_is_carried(home):
+    old = start(home, "old")
+    old.begin(FIRST)
+    old.assistant(calls=[("ask_user_question", {"questions": [{"question": "Which database?"}]})])
+    assert "Which database?" in opening_after(old)
+    assert "Which database?" in rollover_anchor(continued(home, old, "new"))

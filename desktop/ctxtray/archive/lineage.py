@@ -71,4 +71,5 @@ def _read_until(root: Path, session_id: str, time: int) -> Recap | None:
             recap(event, removed)
 
     Tracker(log, lambda: listen).refresh()
+    recap.close_calls()
     return recap if recap.journal.entries or recap.continues else None

@@ -36,6 +36,13 @@ _INTRODUCTIONS: dict[PartName, str] = {
         "instruction. Read a file again before you edit it."
     ),
 }
+_CONTINUATION_DIRECTIONS = (
+    "You were the agent there, and this message is your record of that work. Any job, subagent, "
+    "reminder or goal stayed behind in that session. To recall a detail, search with ctx_history, "
+    "or read its seq and pass that session's id as session. A seq under another session's heading "
+    "needs that one's id. A masked value, such as [key], can be read at its seq. The reply to this "
+    "message is Context Tray's, not yours. Go on from the person's next message; do not start over."
+)
 _REQUEST_STATES = {
     None: "in progress",
     "completed": "answered",
@@ -122,11 +129,7 @@ class AnchorWriter:
         lines = [
             f"[ctxtray] This session continues session {quoted_id(session.id)}.",
             "Reason: continue",
-            "ctx_history searches the earlier sessions too, word for word. The seqs here are that "
-            "session's, unless they stand under another's heading: to read one, also give the id "
-            "as session. A masked value, such as [key], can be read at its seq. The reply to this "
-            "message is Context Tray's, not yours. Go on from the person's next message; do not "
-            "start over.",
+            _CONTINUATION_DIRECTIONS,
             *self._labels(context, int(budget * _LABEL_SHARE)),
         ]
         chapter = Chapter(self._recap.journal, context, session.id)

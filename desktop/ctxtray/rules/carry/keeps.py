@@ -6,6 +6,8 @@ The keeps are sent with every request, each like this:
 
 When the person removes a keep, older messages in the window may still show it. So `SentKeeps`
 follows the log to know which ones the model has seen, and the new text names them as withdrawn.
+
+While the engine is down, `resources/bridge/keeps.mjs` reads and writes the same format.
 """
 
 import re
@@ -22,8 +24,8 @@ KeepScope = Literal["session", "project"]
 
 _HEADING = (
     ev.KEEPS_MARK + " The person's standing instructions for this {scope}. Follow them, unless a "
-    "later message of the person's says otherwise. This list is sent again and again, so its place "
-    "says nothing of their age."
+    "later message of the person's says otherwise. This list is re-sent automatically, so its "
+    "position does not show when they were added."
 )
 _WITHDRAWN = f"{ev.KEEPS_MARK} The person has withdrawn these, so they no longer hold:"
 _LEFT_OUT = ev.KEEPS_MARK + " {count} of the person's keeps did not fit this window. Tell them so."

@@ -98,6 +98,7 @@ def plan_continuation(
     session: Session, recap: Recap, room: Room, sources: Sources, focus: str, masker: Masker
 ) -> str:
     """Write the anchor that opens a new session which continues this one. It has no tail."""
+    recap.close_calls()  # such as a question that still waits for the person
     writer = AnchorWriter(session, recap, sources, RolloverOptions(focus=masker(focus)), masker)
     count_tokens = token_counter(session)
     room = _subtract_keeps(room, sources.keeps, recap.keeps, count_tokens)

@@ -91,10 +91,10 @@ class Recap:
     def _add_event(self, event: ev.Event) -> None:
         match event:
             case ev.TurnStart():
-                self._close_calls()
+                self.close_calls()
                 self.journal.start_turn()
             case ev.TurnEnd():
-                self._close_calls()
+                self.close_calls()
                 self.journal.end_turn(event.reason)
             case ev.Attempt(failure=ev.RequestError() as failure):
                 self.refused.refuse(failure)
@@ -126,7 +126,7 @@ class Recap:
             self.opening = message.text
             self._awaits_own_reply = True
         elif message.role == "assistant":
-            self._close_calls()
+            self.close_calls()
             self._open_calls = {block.id: block for block in message.calls}
             self._step_seq = message.seq
             self.journal.add_step(message)
@@ -149,7 +149,7 @@ class Recap:
         outcome = calls.read_outcome(call, result.text, is_error=result.is_error)
         self._add_call(result.seq, call, outcome)
 
-    def _close_calls(self) -> None:
+    def close_calls(self) -> None:
         """Record the calls that never got a result. They may still have had their effect."""
         for block in self._open_calls.values():
             self._add_call(self._step_seq, calls.read_call(block.name, block.arguments), _NO_RESULT)
