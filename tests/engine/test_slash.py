@@ -3,6 +3,8 @@
 import errno
 import os
 
+import pytest
+
 from ctxtray.engine import protocol
 
 
@@ -52,3 +54,22 @@ def test_a_rollover_is_not_called_failed_if_the_disk_fills_after_it(session, mon
 def test_words_after_handoff_go_to_the_agent_and_write_nothing(rig, session):
     assert "/handoff resume" in session.slash("handoff", " resume").followup["content"][0]["text"]
     assert rig.inbox.pending() == []
+
+
+@pytest.mark.parametrize("words", ["--preview", " --fresh the docs", "—notes-first"])
+def test_an_option_of_the_command_line_is_not_taken_for_a_focus(session, words):
+    answer = session.slash("rollover", words)
+    assert answer.failed
+    assert "ctxtray rollover" in answer.reply
+
+
+def test_handoff_in_a_blank_session_asks_the_agent_nothing(rig):
+    answer = rig.session("blank").slash("handoff")
+    assert (answer.failed, answer.followup) == (True, None)
+    assert "/handoff resume" in answer.reply
+
+
+def test_choosing_a_model_before_the_first_turn_is_no_switch(rig):
+    blank = rig.session("blank")
+    blank.event("model/selection", {"provider": "acme", "model": "m2"})
+    assert "switched" not in blank.slash("diagnose").reply

@@ -1,5 +1,7 @@
 """The slash commands. None of them calls a model, except that /handoff asks the agent to write."""
 
+import re
+
 from msgspec.structs import replace
 
 from ctxtray.commands.inbox import Command, Inbox, RolloverCommand, new_command
@@ -15,6 +17,8 @@ from ctxtray.rules.diagnosis.checkup import diagnose
 from ctxtray.rules.wording.diagnosis import prescription_text, report_text
 from ctxtray.rules.wording.notices import Notice
 from ctxtray.settings import Settings
+
+_OPTION = re.compile(r"(--?|[–—])[a-z]")  # some keyboards turn -- into a dash
 
 
 def definitions(settings: Settings) -> list[Json]:
@@ -78,6 +82,9 @@ def _dispatch(context: HookContext, slash: SlashCommand) -> Directive:
 
 def _rollover(context: HookContext, slash: SlashCommand) -> Directive:
     focus = checked_focus(slash.input)
+    if _OPTION.match(focus):  # there is no undo, so "--preview" must not roll over
+        message = _("Not run: /rollover takes only a focus. `ctxtray rollover` has the options.")
+        return Directive.failure(message)
     command = new_command("rollover", context.loaded.id, context.session.window_no, focus=focus)
     command = replace(command, id=slash.command_id)
     if slash.outcome:  # the cut may have been made for a click that was waiting already
@@ -103,6 +110,9 @@ def _handoff(context: HookContext, slash: SlashCommand) -> Directive:
         text = f"[ctxtray] The person typed: /handoff {words}\n\n{skills.handoff()}"
         followup = context.message(Notice("handoff", "/handoff", text))
         return Directive(reply="✅ " + _("Passed on to the agent."), followup=followup)
+    if context.session.blank:  # the agent would replace the checkpoint that was to be resumed
+        message = _("There is nothing to hand off yet. To take over, type /handoff resume.")
+        return Directive.failure(message)
     command = new_command("handoff", context.loaded.id, context.session.window_no)
     command = replace(command, id=slash.command_id)
     return _through_inbox(context, command, _("The agent is asked to write CHECKPOINT.md."))

@@ -56,7 +56,7 @@ def session_findings(session: Session, status: Status, *, has_proposal: bool) ->
         findings.append(_finding("doubted-counts"))
     elif enough_requests and rate is not None and rate < _LOW_CACHE_RATE:
         findings.append(_finding("low-cache-rate", percent=words.percent(rate * 100)))
-    if session.switching:
+    if session.switching and not session.blank:
         findings.append(_finding("model-switch"))
     if session.summaries:
         findings.append(_finding("summaries", count=session.summaries))

@@ -126,7 +126,9 @@ def report_text(diagnosis: Diagnosis, status: Status) -> str:
         contents.append(f"{group.tokens:>10,}  {group.name} (seq {_list_seqs(group.seqs)})")
     contents.append(sizes_text(diagnosis, status))
 
-    sections = [prescription_text(diagnosis), "\n".join(contents)]
+    sections = [prescription_text(diagnosis)]
+    if parts.total:  # before the first request, the log does not say what the window will hold
+        sections.append("\n".join(contents))
     if diagnosis.startup:
         lines = [f"{line.tokens:>10,}  {line.text}" for line in startup_lines(diagnosis)]
         sections.append("\n".join([startup_heading(diagnosis), *lines]))
