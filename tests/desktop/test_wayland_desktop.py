@@ -42,7 +42,7 @@ def answer(bus, method, signature=None, *result):
 
 @pytest.mark.dsh
 def test_the_notification_rolls_the_session_over_and_then_closes(desktop, home):
-    desktop.start_notifications()
+    desktop.start_notifications(choice="Write notes")
     desktop.start_bar()
     tray = desktop.start_tray()
     with Rig(home) as rig:

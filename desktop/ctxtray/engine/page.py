@@ -24,9 +24,8 @@ from ctxtray.live.status import live_status
 from ctxtray.live.tray_state import load_state, save_state, state_file, tray_is_running
 from ctxtray.logs.discovery import find_log
 from ctxtray.monitor.button import ButtonState, button_state
-from ctxtray.monitor.snapshot import SessionView
+from ctxtray.monitor.snapshot import SessionView, command_to_show, session_view
 from ctxtray.paths import DshHome
-from ctxtray.rules.diagnosis.checkup import gauge_prescription
 from ctxtray.rules.session.state import Session
 from ctxtray.rules.status import ACTIVE_MS
 from ctxtray.rules.toasts.pressure import CUT_TOAST_MS, TOAST_MS, Alerts, advance, is_ahead
@@ -96,9 +95,7 @@ class Page:
         """Return the session as the tray would see it now."""
         # The commands come first, so that the log is never older than a receipt.
         log_id = ref.log.guessed_id
-        commands = [each for each in client.waiting(ref.home) if each.session_id == log_id]
-        # Show the oldest waiting command, but a trim only if there is no other.
-        waiting = min(commands, key=lambda command: command.action == "trim", default=None)
+        waiting = command_to_show(client.waiting(ref.home), log_id)
         receipt = self._follow_receipt(ref.home, log_id, waiting)
 
         tracker = self._tracker(ref.log)
@@ -108,24 +105,15 @@ class Page:
         # Another dsh may have the session, and then its lines hold.
         engines = [engine] if session.id in engine.sessions else live_engines(ref.home)
         status = live_status(ref.home, engines, session, settings, now)
-        waiting_message = ""
-        if waiting:
-            link = Connection("running", "", engines)
-            waiting_message = client.queued(waiting, link, status.waiting_for).message
-        return SessionView(
-            key=str(ref.log.folder),
-            ref=ref,
-            status=status,
-            prescription=gauge_prescription(session, status, connected=True),
-            points=tuple(session.points),
+        return session_view(
+            ref,
+            session,
+            status,
+            Connection("running", "", engines),
+            settings,
             active=status.activity == "working" or now - status.updated_at < ACTIVE_MS,
-            in_turn=session.turn is not None,
-            notes="none",  # the page does not show them
-            takes_commands=True,
             pending_command=waiting,
-            waiting_message=waiting_message,
             receipt=_reworded(receipt, session) if receipt else None,
-            closing=session.closings[-1] if session.closings else None,
         )
 
     def _follow_receipt(

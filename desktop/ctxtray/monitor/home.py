@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.commands import client
 from ctxtray.commands.inbox import EXPIRY_MS, Command, Inbox, Receipt
@@ -12,11 +14,10 @@ from ctxtray.i18n import _
 from ctxtray.live.status import live_status
 from ctxtray.logs.discovery import find_log, session_folder
 from ctxtray.monitor.logs import Logs
-from ctxtray.monitor.snapshot import HomeView, SessionView
+from ctxtray.monitor.snapshot import HomeView, SessionView, command_to_show, session_view
 from ctxtray.monitor.watcher import is_remote, misses_appends
 from ctxtray.notes.notebook import Notebook, freshness
 from ctxtray.paths import DshHome
-from ctxtray.rules.diagnosis.checkup import gauge_prescription
 from ctxtray.rules.status import Status
 from ctxtray.rules.subagents import ancestors, with_subagents
 from ctxtray.rules.toasts.pressure import TOAST_MS
@@ -153,36 +154,20 @@ class HomeMonitor:
     ) -> SessionView:
         tracker = self.logs.followed[key].tracker
         session = tracker.session
-        notes = Notebook(self.home, settings, session.id).notes()
-
-        # Show the oldest waiting command, but a trim only if there is no other.
-        commands = [command for command in self._waiting if command.session_id == session.id]
-        commands.sort(key=lambda command: command.action == "trim")
-        if commands:
-            waiting_message = client.queued(commands[0], self.link, status.waiting_for).message
-        elif key in self.sending:
-            waiting_message = _("Sending…")
-        else:
-            waiting_message = ""
-
-        return SessionView(
-            key=key,
-            ref=SessionRef(self.home, tracker.log),
-            created_at=session.created_at,
-            status=status,
-            prescription=gauge_prescription(session, status, connected=self.link.acts(settings)),
-            root_key=root_key,
-            points=tuple(session.points),
+        view = session_view(
+            SessionRef(self.home, tracker.log),
+            session,
+            status,
+            self.link,
+            settings,
             active=active,
-            in_turn=session.turn is not None,
-            blank=session.blank,
-            notes=freshness(notes, session.worked_at),
-            takes_commands=self.link.takes_commands,
-            pending_command=commands[0] if commands else None,
-            waiting_message=waiting_message,
+            pending_command=command_to_show(self._waiting, session.id),
             receipt=self._receipts.get(session.id),
-            closing=session.closings[-1] if session.closings else None,
         )
+        if key in self.sending and view.pending_command is None:
+            view = replace(view, waiting_message=_("Sending…"))
+        notes = Notebook(self.home, settings, session.id).notes()
+        return replace(view, root_key=root_key, notes=freshness(notes, session.worked_at))
 
     def _read_stale_parts(self, now: int) -> None:
         # Both are emptied first, so that a part that cannot be read is not tried without end.

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ctxtray.archive.catalog import SessionRef
+from ctxtray.commands import client
 from ctxtray.commands.inbox import Command, Receipt
 from ctxtray.connection.engine_state import Incident
-from ctxtray.connection.state import State
+from ctxtray.connection.state import Connection, State
 from ctxtray.notes.notebook import Freshness
 from ctxtray.paths import DshHome
-from ctxtray.rules.diagnosis.checkup import Prescription
-from ctxtray.rules.session.state import Closing, Point
+from ctxtray.rules.diagnosis.checkup import Prescription, gauge_prescription
+from ctxtray.rules.session.state import Closing, Point, Session
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
 
@@ -32,7 +33,7 @@ class SessionView(Struct, frozen=True, kw_only=True):
     active: bool
     in_turn: bool
     blank: bool = False
-    notes: Freshness
+    notes: Freshness = "none"
     takes_commands: bool
     pending_command: Command | None
     waiting_message: str
@@ -127,6 +128,51 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     def needing_person(self) -> list[SessionView]:
         """Return the sessions that need the person, the most urgent first."""
         return sorted((view for view in self.sessions if view.needs_person), key=urgency)
+
+
+def session_view(
+    ref: SessionRef,
+    session: Session,
+    status: Status,
+    connection: Connection,
+    settings: Settings,
+    *,
+    active: bool,
+    pending_command: Command | None,
+    receipt: Receipt | None,
+) -> SessionView:
+    """Build the view of a session, for the tray and for our button in dsh's page.
+
+    It leaves out `root_key` and `notes`, which only the tray shows and fills in.
+    """
+    waiting_message = ""
+    if pending_command:
+        waiting_message = client.queued(pending_command, connection, status.waiting_for).message
+    return SessionView(
+        key=str(ref.log.folder),
+        ref=ref,
+        created_at=session.created_at,
+        status=status,
+        prescription=gauge_prescription(session, status, connected=connection.acts(settings)),
+        points=tuple(session.points),
+        active=active,
+        in_turn=session.turn is not None,
+        blank=session.blank,
+        takes_commands=connection.takes_commands,
+        pending_command=pending_command,
+        waiting_message=waiting_message,
+        receipt=receipt,
+        closing=session.closings[-1] if session.closings else None,
+    )
+
+
+def command_to_show(waiting: Sequence[Command], session_id: str) -> Command | None:
+    """Return a session's oldest waiting command, but a trim only if there is no other.
+
+    `waiting` holds the commands of all sessions, oldest first.
+    """
+    commands = [command for command in waiting if command.session_id == session_id]
+    return min(commands, key=lambda command: command.action == "trim", default=None)
 
 
 def without_copies(views: Sequence[SessionView]) -> tuple[SessionView, ...]:
