@@ -3,13 +3,13 @@ import threading
 from ctxtray.archive import cache
 from ctxtray.archive.search import index
 from ctxtray.clock import now_ms
-from ctxtray.monitor.logs import Logs
+from ctxtray.monitor.logs import HomeLogs
 from tests.support.logs import LogWriter
 
 
 def test_a_log_that_grew_is_indexed_once_it_has_been_quiet(home):
     writer = LogWriter(home)
-    logs = Logs(home)
+    logs = HomeLogs(home)
     now = now_ms()
 
     def indexed(at):

@@ -1,4 +1,4 @@
-"""The diagnosis of a session on disk."""
+"""Reads a session from disk and diagnoses it, for the command line and the viewer."""
 
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.readings import read_session
@@ -19,7 +19,7 @@ def check_up(ref: SessionRef, settings: Settings) -> tuple[Diagnosis, Status]:
 
 
 def read_prescription(ref: SessionRef, status: Status, settings: Settings) -> Prescription | None:
-    """Return what to do about a session's gauge, if it is yellow or red."""
+    """Return the advice for a session's yellow or red gauge, or None for any other gauge."""
     if status.band in (None, "quiet"):
         return None
     session = read_session(ref.log, with_subjects=True)

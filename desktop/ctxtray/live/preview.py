@@ -1,4 +1,7 @@
-"""What a rollover would do, worked out from the files alone. Nothing is written."""
+"""Plans a rollover without carrying it out, so that the user can see the result first.
+
+It uses the same planning code as the engine, but needs only the files, and writes nothing.
+"""
 
 from contextlib import suppress
 from functools import lru_cache
@@ -25,17 +28,23 @@ from ctxtray.system.private_terms import terms_for_masking
 
 
 class Preview(Struct, frozen=True, rename="camel", kw_only=True):
-    """A rollover that has not happened. If it would be refused, only `before_tokens` is known."""
+    """The result that a rollover would have.
+
+    If the rollover would be refused, `refusal` says why, and the only known size is
+    `before_tokens`.
+    """
 
     session_id: str
     window_no: int
-    """The window that it would close."""
+    """The number of the context window that the rollover would close."""
     refusal: str | None = None
     anchor: str = ""
+    """The message that would open the new window."""
     before_tokens: int
     after_tokens: int | None = None
     anchor_tokens: int | None = None
     tail_tokens: int | None = None
+    """The size of the newest steps, which would stay in the window after the anchor."""
     archived_events: int | None = None
 
 
@@ -54,9 +63,10 @@ class Previewer:
         focus: str = "",
         private_terms: bool = True,
     ) -> Preview:
-        """Plan a rollover as a click would.
+        """Plan a rollover with these settings, as a click on the button would.
 
-        With no `private_terms` the keyring is left alone, and only the sizes may be shown.
+        `fresh` and `focus` are the rollover's options. If `private_terms` is False, the keyring is
+        not opened and the terms are not masked, so the anchor must not be shown.
         """
         self._tracker.follow_migration()
         self._tracker.refresh()
@@ -67,11 +77,13 @@ class Previewer:
         )
         size = window_tokens(session, engine)
         before = Preview(session_id=session.id, window_no=session.window_no, before_tokens=size)
+
         if session.health != "ok":
             return replace(before, refusal=session.note)
         reason = refusal(session, archivable=is_archivable(session, room, fresh=fresh))
         if reason:
             return replace(before, refusal=reason)
+
         sources = read_sources(self._home, settings, session, self._tracker.log)
         options = RolloverOptions("manual", fresh, focus.strip())
         masker = current_masker() if private_terms else Masker()
@@ -98,7 +110,7 @@ def preview_in_worker(ref: SessionRef, settings: Settings, *, fresh: bool, focus
 
 
 def current_masker() -> Masker | None:
-    """Return a masker, or None if private terms are set and the keyring will not give them."""
+    """Return a masker with the user's private terms, or None if the keyring cannot be read."""
     with suppress(CtxtrayError):
         return Masker(terms_for_masking())
     return None

@@ -1,4 +1,9 @@
-"""A session's status at this moment: its log, joined with what the engines and the clock say."""
+"""Computes the current status of sessions from their logs and from what the engines publish.
+
+An engine is our process inside a running dsh. It publishes a `Presence` file, which lists the
+sessions that dsh has loaded. A log alone cannot say whether its dsh is still alive, or whether it
+will roll over automatically, so this module adds that before it calls `rules.status.status_of`.
+"""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -35,20 +40,21 @@ from ctxtray.settings import Settings
 def live_status(
     home: DshHome, engines: Sequence[Presence], session: Session, settings: Settings, now: int
 ) -> Status:
-    """Return a session's status, without its subagents. `engines` are the home's live ones."""
-    return _status(home, engines, _stand_in(home, engines, settings), session, settings, now)
+    """Return one session's status, ignoring its subagents. `engines` are those now running."""
+    last = _last_engine_if_stopped(home, engines, settings)
+    return _status(home, engines, last, session, settings, now)
 
 
 def engine_view(home: DshHome, session: Session, settings: Settings) -> EngineView | None:
     """Return what an engine has published about a session. `live_status` uses the same."""
     engines = live_engines(home)
-    return _view(engines, _stand_in(home, engines, settings), session)
+    return _published_view(engines, _last_engine_if_stopped(home, engines, settings), session)
 
 
 def status_with_subagents(
     ref: SessionRef, engines: Sequence[Presence], session: Session, settings: Settings
 ) -> Status:
-    """Return a session's status joined with those of its subagents, whose logs this reads."""
+    """Return a session's status, including its subagents' waits. This reads their logs."""
     now = now_ms()
     sessions = [session, *_live_subagents(ref, engines, now)]
     statuses = [live_status(ref.home, engines, each, settings, now) for each in sessions]
@@ -67,12 +73,12 @@ def all_statuses(
     settings: Settings,
     progress: Callable[[float], None] = lambda _share: None,
 ) -> list[Status]:
-    """Return every session's status, newest first, and record the usage that is new.
+    """Return the status of every session, newest first, and record any new usage.
 
-    `progress` is told the share that is done.
+    `progress` is called with the fraction that is done, from 0 to 1.
     """
     engines = {home: live_engines(home) for home in homes}
-    stand_ins = {home: _stand_in(home, engines[home], settings) for home in homes}
+    last_engines = {home: _last_engine_if_stopped(home, engines[home], settings) for home in homes}
     refs = list_and_drop_stale_caches(homes)
     backlogs = {
         home: Backlog(home, [ref.log for ref in refs if ref.home is home]) for home in homes
@@ -81,7 +87,9 @@ def all_statuses(
     statuses = []
     for ref, session in zip(refs, sessions, strict=True):
         home = ref.home
-        statuses.append(_status(home, engines[home], stand_ins[home], session, settings, now_ms()))
+        statuses.append(
+            _status(home, engines[home], last_engines[home], session, settings, now_ms())
+        )
         backlogs[home].add(ref.log, session)
         progress(len(statuses) / len(refs))
     for backlog in backlogs.values():
@@ -92,25 +100,32 @@ def all_statuses(
 def _status(
     home: DshHome,
     engines: Sequence[Presence],
-    stand_in: LastEngine | None,
+    last: LastEngine | None,
     session: Session,
     settings: Settings,
     now: int,
 ) -> Status:
-    view = _view(engines, stand_in, session)
+    """Return a session's status. `last` is the result of `_last_engine_if_stopped`."""
+    view = _published_view(engines, last, session)
     return status_of(session, settings, view, dsh_gone=_dsh_is_gone(home, engines, session, now))
 
 
-def _stand_in(home: DshHome, engines: Sequence[Presence], settings: Settings) -> LastEngine | None:
-    """Return the last engine while dsh is stopped, since the next will go on as it did."""
+def _last_engine_if_stopped(
+    home: DshHome, engines: Sequence[Presence], settings: Settings
+) -> LastEngine | None:
+    """Return the engine that ran last if dsh is stopped, and otherwise None.
+
+    The next engine will behave like it, so its figures keep the gauge steady across a restart.
+    """
     if engines or not settings.enabled or not _engine_ends_with_dsh(home):
         return None
     last = last_engine(home)
-    # Automation may have been paused since.
-    return last if last and (settings.auto or not last.presence.auto) else None
+    if last and last.presence.auto and not settings.auto:
+        return None  # automation has been paused since, so the next engine will act differently
+    return last
 
 
-def _view(
+def _published_view(
     engines: Sequence[Presence], last: LastEngine | None, session: Session
 ) -> EngineView | None:
     """Return what the live engines say about a session, or what `last` said if one is given.
@@ -125,14 +140,18 @@ def _view(
 
 
 def _engine_ends_with_dsh(home: DshHome) -> bool:
-    """Return whether an ended engine means an ended dsh: it neither crashed nor was removed."""
+    """Return whether we can conclude that dsh has exited when its engine has.
+
+    We cannot if the engine crashed, or if Context Tray was disconnected from the home.
+    """
     return read_fault(home) is None and bool(home.bridges())
 
 
 def _dsh_is_gone(home: DshHome, engines: Sequence[Presence], session: Session, now: int) -> bool:
-    """Return whether the log only looks busy, because its dsh was killed.
+    """Return whether the log shows unfinished work only because its dsh was killed.
 
-    That no engine runs proves nothing, since dsh can run without us.
+    The absence of an engine does not prove that, since dsh can run without one. We need either a
+    long silence in the log, or an engine that had the session loaded and has ended.
     """
     if not session.work.goes_on or is_loaded(engines, session.id):
         return False
@@ -143,7 +162,11 @@ def _dsh_is_gone(home: DshHome, engines: Sequence[Presence], session: Session, n
 
 
 def _live_subagents(ref: SessionRef, engines: Sequence[Presence], now: int) -> Iterator[Session]:
-    """Yield the subagents that a dsh has loaded, and those lately written in this project."""
+    """Yield the subagent sessions that may be working for the session `ref`.
+
+    They are those that a running dsh has loaded, and those in the same project whose logs were
+    written recently.
+    """
     loaded_names = tuple(
         os.sep + folder_name(session_id) for engine in engines for session_id in engine.sessions
     )

@@ -1,4 +1,4 @@
-"""What the round button can do, the same in the tray and in dsh's page."""
+"""Decides the state of the round "Roll over" button, for both the tray and dsh's web page."""
 
 from typing import Literal, NamedTuple
 
@@ -6,13 +6,18 @@ from ctxtray.i18n import _
 from ctxtray.monitor.snapshot import SessionView
 
 Phase = Literal["ready", "waiting", "done", "grey"]
+"""Only a "ready" button can be clicked.
+
+It is "waiting" while a command is pending, "done" just after a rollover, and "grey" if a rollover
+is not possible.
+"""
 
 DONE_MS = 3000
-"""How long the button shows that it has rolled over. A double click falls within it."""
+"""How long the button stays "done". That is long enough to ignore a double click."""
 
 
 class ButtonState(NamedTuple):
-    """What the round button can do now, and the words beside it."""
+    """The button's phase, with the title and the explanation that are shown beside it."""
 
     phase: Phase
     title: str
@@ -20,9 +25,9 @@ class ButtonState(NamedTuple):
 
 
 def button_state(view: SessionView | None, now: int, *, fresh: bool = False) -> ButtonState:
-    """Return whether the session can be rolled over now, and the words that say so.
+    """Return the state of the button for a session, or for no session if `view` is None.
 
-    `fresh` asks about a clean start, which is allowed even if it would free no room.
+    With `fresh`, the state is that of "Start clean", which is allowed even if it frees no tokens.
     """
     title = _("Roll over")
     if view is None:

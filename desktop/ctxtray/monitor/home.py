@@ -1,4 +1,9 @@
-"""One home as the tray sees it: its logs, its engines, and the commands on their way."""
+"""Keeps track of one dsh home for the monitor: its logs, our connection, and pending commands.
+
+The monitor reports each changed path to `handle_change`, which only marks something as stale. It
+then calls `update` once to reread whatever is stale, and builds the snapshot from `view` and
+`session_views`.
+"""
 
 from pathlib import Path
 from typing import Literal
@@ -13,7 +18,7 @@ from ctxtray.connection.state import Connection, read_connection, warnings
 from ctxtray.i18n import _
 from ctxtray.live.status import live_status
 from ctxtray.logs.discovery import find_log, session_folder
-from ctxtray.monitor.logs import Logs
+from ctxtray.monitor.logs import HomeLogs
 from ctxtray.monitor.snapshot import HomeView, SessionView, command_to_show, session_view
 from ctxtray.monitor.watcher import is_remote, misses_appends
 from ctxtray.notes.notebook import Notebook, freshness
@@ -23,24 +28,27 @@ from ctxtray.rules.subagents import ancestors, with_subagents
 from ctxtray.rules.toasts.pressure import TOAST_MS
 from ctxtray.settings import Settings
 
-_Part = Literal["logs", "link", "warnings", "incidents", "commands"]
+_Part = Literal["logs", "connection", "warnings", "incidents", "commands"]
 """A part of a home's state that can be read again by itself."""
 
 
 class HomeMonitor:
-    """Keeps one home's state, and reads again only the parts that a change has touched.
+    """The cached state of one home. Use it only from the monitor's thread.
 
-    A session's key is the folder of its log. Its id is dsh's name for it.
+    A session has two identifiers here. Its *key* is the path of its folder, and its *id* is the
+    name that dsh gave it, which commands and receipts use.
     """
 
     def __init__(self, home: DshHome) -> None:
         self.home = home
         self.remote = is_remote(home.root)
+        """Whether the home is on a network drive, where there are no file events at all."""
         self.polled = misses_appends(home.root)
-        self.logs = Logs(home)
-        self.link = Connection("no-home", "")
+        """Whether a log can grow without a file event, so that it must be polled."""
+        self.logs = HomeLogs(home)
+        self.connection = Connection("no-home", "")
         self.sending: set[str] = set()
-        """The keys of the sessions whose command is being prepared."""
+        """The keys of the sessions for which another thread is sending a command."""
         self._warnings: tuple[str, ...] = ()
         self._incidents: tuple[Incident, ...] = ()
 
@@ -51,9 +59,9 @@ class HomeMonitor:
         self._seen_receipt_ids = self._inbox.receipt_ids()
 
         self._loaded_ids: set[str] = set()
-        """The sessions that a dsh has loaded."""
+        """The ids of the sessions that a running dsh has loaded."""
         self._seen_subagent_ids: set[str] = set()
-        """The subagents whose parent has been looked for."""
+        """The ids of the subagents whose parent session we have already looked for."""
         self._stale_parts: set[_Part] = set()
         self._changed_folders: set[str] = set()
 
@@ -62,8 +70,8 @@ class HomeMonitor:
         """Whether `update` has something to read again."""
         return bool(self._stale_parts or self._changed_folders)
 
-    def notice(self, path: Path) -> None:
-        """Mark as stale whatever this changed path belongs to."""
+    def handle_change(self, path: Path) -> None:
+        """Mark the part of the state that depends on this changed path as stale."""
         home = self.home
         if path.is_relative_to(home.sessions):
             folder = session_folder(home.sessions, path)
@@ -76,30 +84,36 @@ class HomeMonitor:
         elif path == state_path(home):
             self._stale_parts.add("incidents")
         elif path == home.patch:
-            self._stale_parts.update(["link", "warnings"])
+            self._stale_parts.update(["connection", "warnings"])
         elif path.parent in (home.presence, home.shared):
-            self._stale_parts.add("link")
+            self._stale_parts.add("connection")
 
     def mark_stale(self, *, all_logs: bool) -> None:
-        """Have `update` read again although no change was announced."""
+        """Make the next `update` reread the state, although no file event has arrived.
+
+        That covers the followed logs. With `all_logs` it also scans every other log.
+        """
         self._changed_folders.update(self.logs.followed)
-        self._stale_parts.update(["link", "commands", "incidents"])
+        self._stale_parts.update(["connection", "commands", "incidents"])
         if all_logs:
             self._stale_parts.update(["logs", "warnings"])
 
     def look_for_appends(self, *, newest: int = 0) -> None:
-        """Check the followed logs for changes, and this many of those that were written last."""
+        """Poll the followed logs for changes, and also the `newest` most recently written logs."""
         self._changed_folders |= self.logs.changed(newest)
 
     def finish_sending(self, key: str, receipt: Receipt) -> None:
-        """Take the first receipt of a command that the tray has sent for this session."""
+        """Record the receipt that sending a command returned, which may only say "queued"."""
         self.sending.discard(key)
         self._stale_parts.add("commands")
         if receipt.status != "queued":
             self._receipts[receipt.session_id] = receipt
 
     def update(self, now: int, pinned: str | None) -> list[int]:
-        """Catch up, and return the times at which something falls due."""
+        """Reread whatever is stale, and return the times at which to call this again.
+
+        `pinned` is the key of a session to follow even while it is idle.
+        """
         self._read_stale_parts(now)
         if pinned:
             self.logs.follow(pinned)
@@ -127,8 +141,8 @@ class HomeMonitor:
         """Return the home's part of a snapshot."""
         return HomeView(
             home=self.home,
-            state=self.link.state,
-            message=self.link.message,
+            state=self.connection.state,
+            message=self.connection.message,
             warnings=self._warnings,
             incidents=self._incidents,
             rejected=self._receipts.get(None),
@@ -137,7 +151,7 @@ class HomeMonitor:
     def session_views(self, settings: Settings, now: int) -> list[SessionView]:
         """Return the followed sessions' part of a snapshot."""
         statuses = [
-            live_status(self.home, self.link.engines, followed.tracker.session, settings, now)
+            live_status(self.home, self.connection.engines, followed.tracker.session, settings, now)
             for followed in self.logs.followed.values()
         ]
         active_keys = self._active_keys(now)
@@ -152,13 +166,14 @@ class HomeMonitor:
     def _session_view(
         self, key: str, status: Status, settings: Settings, active: bool, root_key: str | None
     ) -> SessionView:
+        """Return the view of the followed session with this key."""
         tracker = self.logs.followed[key].tracker
         session = tracker.session
         view = session_view(
             SessionRef(self.home, tracker.log),
             session,
             status,
-            self.link,
+            self.connection,
             settings,
             active=active,
             pending_command=command_to_show(self._waiting, session.id),
@@ -170,18 +185,19 @@ class HomeMonitor:
         return replace(view, root_key=root_key, notes=freshness(notes, session.worked_at))
 
     def _read_stale_parts(self, now: int) -> None:
-        # Both are emptied first, so that a part that cannot be read is not tried without end.
+        """Reread the logs and the other parts that are marked as stale."""
+        # Clear both sets first. Otherwise a part that raises an error would be retried forever.
         parts = self._stale_parts
         folders = self._changed_folders
         self._stale_parts = set()
         self._changed_folders = set()
 
         for folder in folders:
-            self.logs.notice(folder, now)
+            self.logs.handle_change(folder, now)
         if "logs" in parts:
             self.logs.scan(now)
-        if "link" in parts:
-            self.link = read_connection(self.home)
+        if "connection" in parts:
+            self.connection = read_connection(self.home)
         if "warnings" in parts:
             self._warnings = tuple(warnings(self.home))
         if "incidents" in parts:
@@ -211,7 +227,10 @@ class HomeMonitor:
         self._waiting = [command for command in waiting if command.id not in self._seen_receipt_ids]
 
     def _active_keys(self, now: int) -> set[str]:
-        """Return the sessions that were written lately or that a dsh runs, with their parents."""
+        """Return the keys of the active sessions and of their ancestors.
+
+        A session is active if its log was written recently, or if a running dsh is working on it.
+        """
         ancestor_keys = self._ancestor_keys()
         active = set()
         for key, followed in self.logs.followed.items():
@@ -232,7 +251,7 @@ class HomeMonitor:
         }
 
     def _ancestor_keys(self) -> dict[str, list[str]]:
-        """Return for each followed session the followed ones that it works for, nearest first."""
+        """Return the keys of each followed session's followed ancestors, its parent first."""
         id_of = {key: followed.tracker.session.id for key, followed in self.logs.followed.items()}
         key_of = {session_id: key for key, session_id in id_of.items()}
         parent_ids = self._parent_ids()
@@ -243,8 +262,11 @@ class HomeMonitor:
         return ancestor_keys
 
     def _follow_related(self) -> None:
-        """Follow each session that a dsh loads, and each new subagent's parent, however silent."""
-        loaded_ids = {each for engine in self.link.engines for each in engine.sessions}
+        """Follow the sessions that matter even if their logs are not being written.
+
+        They are the sessions that dsh has just loaded, and the parents of new subagents.
+        """
+        loaded_ids = {each for engine in self.connection.engines for each in engine.sessions}
         for session_id in loaded_ids - self._loaded_ids:
             self._follow_id(session_id)
         self._loaded_ids = loaded_ids
@@ -259,6 +281,7 @@ class HomeMonitor:
                 self._follow_id(parent_id)
 
     def _follow_id(self, session_id: str) -> None:
+        """Follow the session with this id, if it has a log in this home."""
         log = find_log(self.home.sessions, session_id)
         if log:
             self.logs.follow(str(log.folder))

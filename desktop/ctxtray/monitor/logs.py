@@ -1,7 +1,9 @@
-"""One home's logs, and which of them the tray keeps in memory.
+"""Decides which of a home's session logs the tray keeps in memory, and reads them.
 
-A followed log is read as it grows. Of the other logs only a stamp is kept, which is the file's size
-and the time of its last write. A log whose stamp changes joins the queue of unread logs.
+A home can have thousands of logs, so only a few are *followed*, which means that they are parsed
+and then read further as they grow. For every other log we keep just its size and modification time.
+When those change, the log is put in a queue, and `read_next` starts to follow it. `evict_idle`
+drops it again once the session has been idle for a while.
 """
 
 import os
@@ -11,6 +13,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from threading import Lock, Thread
+from typing import NamedTuple
 
 from ctxtray.archive import cache
 from ctxtray.archive.readings import open_tracker, remember
@@ -28,17 +31,24 @@ _INDEX_AFTER_MS = 120_000
 _CATCH_UP_AFTER_MS = 5000
 _LOWEST_PRIORITY = 19
 
-_worker_lock = Lock()
+_worker_lock = Lock()  # only one background job runs at a time
+
+
+class FileStamp(NamedTuple):
+    """What we compare to tell whether a log has changed, without opening it."""
+
+    size: int
+    written_at: int
 
 
 @dataclass
-class Followed:
-    """A log that is read as it grows."""
+class FollowedLog:
+    """A log that is kept in memory and read as it grows. All times are in milliseconds."""
 
     home: DshHome
     tracker: Tracker
     grew_at: int = 0
-    """When we last saw it grow, or 0."""
+    """When we last saw the file grow, or 0 if we have not."""
     unsaved: bool = False
     """Whether the tracker has read more than the cache holds."""
     indexed_at: int = 0
@@ -56,20 +66,21 @@ class Followed:
         return max(recent) + ACTIVE_MS if recent else None
 
     def save(self) -> None:
-        """Bring the cache and the record of usage up to what has been read."""
+        """Write what has been read to the cache and to the usage history, if anything is new."""
         if self.unsaved:
             remember(self.tracker)
             self.record_usage()
             self.unsaved = False
 
     def record_usage(self) -> None:
-        """Add what the session has used to the record that outlasts its log."""
+        """Add the session's token usage to the history, which is kept after the log is deleted."""
         record(self.home, [account_of(self.tracker.session)])
 
     def store_when_quiet(self, now: int) -> list[int]:
-        """Cache and index the log once it is quiet, so that no command or search waits for that.
+        """Cache the log and index it for search, once it has stopped growing for a while.
 
-        Return the times at which either is still due.
+        Doing this ahead of time makes later commands and searches fast. Return the times at which
+        to call this again for the work that is not due yet.
         """
         quiet_for = now - self.grew_at
         due = []
@@ -83,34 +94,39 @@ class Followed:
                 due.append(self.grew_at + _INDEX_AFTER_MS)
             else:
                 self.indexed_at = self.grew_at
-                _start_in_worker("indexing", partial(_index, self.tracker.log))
+                job = partial(_index, self.tracker.log)
+                Thread(target=_run_in_worker, args=[job], name="indexing", daemon=True).start()
         return due
 
 
-class Logs:
-    """Decides which of a home's logs are followed, and reads them. A log is known by its folder."""
+class HomeLogs:
+    """The logs of one home. Each is identified by the path of its folder."""
 
     def __init__(self, home: DshHome) -> None:
-        self.followed: dict[str, Followed] = {}
-        self.stamps: dict[str, tuple[int, int]] = {}
-        """Every log's size, and the time in milliseconds at which it was last written."""
+        self.followed: dict[str, FollowedLog] = {}
+        self.stamps: dict[str, FileStamp] = {}
+        """The size and modification time of every log, whether it is followed or not."""
         self.unread: dict[str, int] = {}
-        """The queue of logs to read, which is taken from its end. The values are `grew_at`."""
+        """The logs that `read_next` has yet to consider, from last to first.
+
+        Each value is the time at which we saw the log grow, or 0.
+        """
         self._recent_count = 1
         """How many of the most recent sessions are followed, however long they have been idle."""
         self._home = home
         self._root = home.sessions
         self._newest_logs: dict[str, LogFile] = {}
-        """The logs that were written last. Emptied when any log changes."""
+        """A cache of the most recently written logs for `changed`, cleared when any changes."""
         self._caches_cleaned = False
-        """Whether the caches of deleted sessions are gone."""
+        """Whether the cache files of deleted sessions have been removed."""
         self._started_at: int | None = None
         self._caught_up = False
+        """Whether `_record_missed_usage` has done its work."""
 
     def changed(self, newest: int) -> set[str]:
-        """Return the logs that have changed with no file event.
+        """Return the folders whose logs differ from their stamps, for when file events are missing.
 
-        This checks the followed logs, and the `newest` logs that were written last.
+        This checks the followed logs, and the `newest` most recently written ones.
         """
         logs = {folder: followed.tracker.log for folder, followed in self.followed.items()}
         if newest:
@@ -125,22 +141,22 @@ class Logs:
         }
 
     def scan(self, now: int) -> None:
-        """Look at every log's size and time."""
+        """Check every log in the home, and notice those that are new, changed or deleted."""
         stamps = {}
         for folder in session_folders(self._root):
             stamp = size_and_time(folder)
             if stamp:
-                stamps[folder] = stamp
+                stamps[folder] = FileStamp(*stamp)
         for folder in self.stamps.keys() - stamps.keys():
             self._forget(folder)
         for folder in _oldest_first(stamps):
-            self._record(folder, stamps[folder], now)
+            self._update_stamp(folder, stamps[folder], now)
 
-    def notice(self, folder: str, now: int) -> None:
-        """Look at the size and time of one log, in whose folder something has happened."""
+    def handle_change(self, folder: str, now: int) -> None:
+        """Check the log in one folder, after a file event there."""
         stamp = size_and_time(folder)
         if stamp:
-            self._record(folder, stamp, now)
+            self._update_stamp(folder, FileStamp(*stamp), now)
         elif folder in self.stamps:
             self._forget(folder)
 
@@ -150,11 +166,11 @@ class Logs:
             return
         log = log_in(folder)
         if log:
-            self.followed[folder] = Followed(self._home, open_tracker(log))
+            self.followed[folder] = FollowedLog(self._home, open_tracker(log))
             self.followed[folder].record_usage()
 
     def follow_recent(self, count: int) -> None:
-        """Follow this many of the most recent sessions that are not blank, and at least one."""
+        """Keep the `count` most recently used sessions followed, and always at least one."""
         count = max(count, 1)  # the menu offers to continue it
         if count > self._recent_count:
             idle = [each for each in _oldest_first(self.stamps) if each not in self.followed]
@@ -162,45 +178,50 @@ class Logs:
         self._recent_count = count
 
     def read_next(self, now: int) -> None:
-        """Read one more log that may be active, or may be among the latest."""
-        always_followed = self._always_followed()
+        """Take logs from the queue until one is worth following, and follow it.
+
+        A log is worth it if it may be active, or among the most recent. Only one is read in a call,
+        so that the monitor can publish a snapshot between two large logs.
+        """
+        kept_while_idle = self._kept_while_idle()
         # Once enough sessions are followed, a log that was written before this time is skipped.
         cutoff = 0
-        if always_followed and len(self._recent()) == self._recent_count:
-            oldest_event = min(self.followed[each].last_event for each in always_followed)
+        if kept_while_idle and len(self._recent()) == self._recent_count:
+            oldest_event = min(self.followed[each].last_event for each in kept_while_idle)
             cutoff = min(now - ACTIVE_MS, oldest_event)
         while self.unread:
             folder, grew_at = self.unread.popitem()
-            _size, written_at = self.stamps[folder]
-            if grew_at or written_at >= cutoff:
+            if grew_at or self.stamps[folder].written_at >= cutoff:
                 self.follow(folder)
                 if folder in self.followed:
                     self.followed[folder].grew_at = grew_at
                 return
 
     def evict_idle(self, now: int, kept: Container[str | None]) -> list[int]:
-        """Let go of the idle sessions, except those in `kept` and the latest ones.
+        """Stop following the idle sessions, except the most recent ones and those in `kept`.
 
-        Return the times at which this should be called again.
+        This also does the housekeeping that is due, such as caching. Return the times at which to
+        call it again.
         """
         if not self._caches_cleaned:
             cache.forget_others(self._root, self.stamps)
             self._caches_cleaned = True
-        always_followed = self._always_followed()
-        due = self._catch_up_when_due(now)
+        kept_while_idle = self._kept_while_idle()
+        due = self._record_missed_usage(now)
         for folder, followed in list(self.followed.items()):
             due += followed.store_when_quiet(now)
             active_until = followed.active_until(now)
             if active_until:
                 due.append(active_until)
-            elif folder not in always_followed and folder not in kept:
+            elif folder not in kept_while_idle and folder not in kept:
                 del self.followed[folder]
         return due
 
-    def _catch_up_when_due(self, now: int) -> list[int]:
-        """Record, once, the usage in logs that were written while the tray was not running.
+    def _record_missed_usage(self, now: int) -> list[int]:
+        """Record the usage in the logs that were written while the tray was not running.
 
-        That waits until a while after the start. Return the time at which it is still due.
+        This happens once, in a worker process, a few seconds after the start. Until then, return a
+        list with the time at which to call it again.
         """
         if self._caught_up or not self.stamps.keys() - self.followed.keys():
             return []
@@ -209,20 +230,21 @@ class Logs:
             return [self._started_at + _CATCH_UP_AFTER_MS]
         self._caught_up = True
         if any(str(log.folder) not in self.followed for log in backlog_of(self._home).logs):
-            _start_in_worker("recording", partial(catch_up, self._home))
+            job = partial(catch_up, self._home)
+            Thread(target=_run_in_worker, args=[job], name="recording", daemon=True).start()
         return []
 
-    def _always_followed(self) -> set[str]:
-        """Return the sessions that stay while idle: the last active one, and the recent ones."""
+    def _kept_while_idle(self) -> set[str]:
+        """Return the folders that are not evicted: the latest session and the recently used."""
         return {*self._top_level()[:1], *self._recent()}
 
     def _recent(self) -> list[str]:
-        """Return the most recent followed sessions that are not blank."""
+        """Return the folders of the most recent followed sessions, skipping unused ones."""
         used = [each for each in self._top_level() if not self.followed[each].tracker.session.blank]
         return used[: self._recent_count]
 
     def _top_level(self) -> list[str]:
-        """Return the followed top-level sessions, the one that was active last first."""
+        """Return the folders of the followed sessions that are not subagents, the latest first."""
         top_level = [
             folder
             for folder, followed in self.followed.items()
@@ -230,15 +252,16 @@ class Logs:
         ]
         return sorted(top_level, key=lambda folder: self.followed[folder].last_event, reverse=True)
 
-    def _record(self, folder: str, stamp: tuple[int, int], now: int) -> None:
-        """Store a log's size and time. Read what is new if it is followed, and else queue it."""
+    def _update_stamp(self, folder: str, stamp: FileStamp, now: int) -> None:
+        """Store a log's stamp.
+
+        Read the log further if it is followed, or queue it if it changed.
+        """
         old_stamp = self.stamps.get(folder)
         self.stamps[folder] = stamp
         if stamp != old_stamp:
             self._newest_logs.clear()
-        size, _written_at = stamp
-        old_size, _written_at = old_stamp or (0, 0)
-        grew = 0 < old_size < size
+        grew = old_stamp is not None and 0 < old_stamp.size < stamp.size
 
         followed = self.followed.get(folder)
         if followed:
@@ -253,6 +276,7 @@ class Logs:
             self.unread[folder] = now if grew else grew_at
 
     def _forget(self, folder: str) -> None:
+        """Drop all that we know of a deleted log, after recording its usage."""
         del self.stamps[folder]
         self._newest_logs.clear()
         self._caches_cleaned = False
@@ -262,15 +286,12 @@ class Logs:
             followed.record_usage()
 
 
-def _oldest_first(stamps: dict[str, tuple[int, int]]) -> list[str]:
-    return sorted(stamps, key=lambda folder: stamps[folder][1])
-
-
-def _start_in_worker(name: str, job: Callable[[], None]) -> None:
-    Thread(target=_run_in_worker, args=[job], name=name, daemon=True).start()
+def _oldest_first(stamps: dict[str, FileStamp]) -> list[str]:
+    return sorted(stamps, key=lambda folder: stamps[folder].written_at)
 
 
 def _run_in_worker(job: Callable[[], None]) -> None:
+    """Run a job in a new worker process, and wait for it."""
     from ctxtray.archive.workers import WorkerPool  # the tray should not load this at its start
 
     # If it fails, the next command that needs the result does the job.
@@ -279,6 +300,7 @@ def _run_in_worker(job: Callable[[], None]) -> None:
 
 
 def _index(log: LogFile) -> None:
+    """Bring a log's search index up to date at low priority. This runs in a worker process."""
     from ctxtray.archive.search.index import current_index  # only the worker needs it
 
     if sys.platform != "win32":

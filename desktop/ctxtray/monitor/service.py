@@ -1,8 +1,11 @@
-"""The tray's working thread.
+"""The background thread that follows dsh's sessions for the tray.
 
-It sleeps until a file changes or something falls due, and then publishes a snapshot. Where the
-system does not announce every change, it polls each second. A poll checks the followed logs, and
-every tenth poll is a scan, which also checks the other logs.
+The thread sleeps until a file changes or a deadline passes. It then reads what is new, and
+publishes a `Snapshot` if anything is different.
+
+File events are not reliable everywhere: see `watcher.misses_appends`. In such homes the thread also
+polls the followed logs once a second. Every tenth poll is a *scan*, which checks the other logs
+too.
 """
 
 import math
@@ -19,7 +22,7 @@ from ctxtray.connection.homes import find_homes, may_move_sessions
 from ctxtray.files import explain
 from ctxtray.i18n import _, set_language
 from ctxtray.monitor.home import HomeMonitor
-from ctxtray.monitor.snapshot import SessionView, Snapshot, without_copies
+from ctxtray.monitor.snapshot import SessionView, Snapshot, without_duplicates
 from ctxtray.monitor.watcher import Change, Folder, Watcher, call_on_exit, config_folders
 from ctxtray.paths import DshHome
 from ctxtray.settings.file import LiveSettings
@@ -27,14 +30,15 @@ from ctxtray.settings.file import LiveSettings
 _POLL_SECONDS = 1.0
 _POLLS_PER_SCAN = 10
 _LOGS_PER_SCAN = 100
-_FRAME_SECONDS = 1 / 60
+_FRAME_SECONDS = 1 / 60  # the shortest time between two snapshots
 _STOP_SECONDS = 2
 
 
 class Monitor:
-    """Follows the homes on a thread of its own, on which it calls `publish`.
+    """Runs the thread, and calls `publish` on it with each new snapshot.
 
-    The public methods can be called from any thread. They only queue a job for that thread.
+    The public methods can be called from any thread. They only put a job in a queue, and all state
+    is read and changed by the monitor's own thread.
     """
 
     def __init__(
@@ -50,8 +54,10 @@ class Monitor:
         self._recent_count = 0
         self._snapshot = Snapshot()
         self._engine_pids: set[int] = set()
-        self._must_rewatch = True
+        self._watches_outdated = True
+        """Whether the next update must set the file watches again, and reread the homes."""
         self._watch_error: str | None = None
+        """Why folders cannot be watched. Once this is set, every home is polled."""
         self._poll_count = 0
         self._next_poll = 0.0
 
@@ -62,11 +68,11 @@ class Monitor:
     def stop(self) -> None:
         """End the thread, and wait a moment for it to save what it has read."""
         self._running = False
-        self._jobs.put(lambda: None)  # wakes it
+        self._jobs.put(lambda: None)  # an empty job, only to wake the thread
         self._thread.join(timeout=_STOP_SECONDS)
 
     def pin(self, key: str | None) -> None:
-        """Keep following this session even while it is idle. None ends that."""
+        """Keep following the session with this key even while it is idle. None unpins it."""
         self._jobs.put(lambda: setattr(self, "_pinned", key))
 
     def follow_recent(self, count: int) -> None:
@@ -74,33 +80,34 @@ class Monitor:
         self._jobs.put(lambda: setattr(self, "_recent_count", count))
 
     def refresh(self) -> None:
-        """Check what no file announces: a killed engine, a moved home, time passed in sleep."""
+        """Reread the homes, for changes that cause no file event, such as a killed engine."""
         self._jobs.put(lambda: setattr(self, "_must_rewatch", True))
 
     def request(
         self, view: SessionView, action: Action, *, fresh: bool = False, focus: str = ""
     ) -> None:
-        """Send a command for the window that `view` shows. Later snapshots hold its receipt."""
+        """Send a command for the context window in `view`. A later snapshot has its receipt."""
         self._jobs.put(lambda: self._send(view, action, fresh, focus))
 
     # The thread's loop
 
     def _run(self) -> None:
+        """Wait, update and publish in a loop until `stop` is called, and then save the caches."""
         self._settings = LiveSettings()
-        self._watcher = Watcher(lambda change: self._jobs.put(lambda: self._notice(change)))
-        self._jobs.put(self._adopt_settings)
+        self._watcher = Watcher(lambda change: self._jobs.put(lambda: self._handle_change(change)))
+        self._jobs.put(self._apply_settings)
         pause = math.inf
         while self._running:
             try:
                 self._wait(pause)
                 snapshot, pause = self._update()
             except Exception as error:
-                # The tray must say so, and not go on showing a reading that has stopped.
+                # Publish the error, so that the tray does not keep showing outdated figures.
                 log_crash(error)
                 fault = explain(error) or type(error).__name__
                 snapshot = Snapshot(settings=self._settings.current, fault=fault)
                 pause = _POLL_SECONDS * _POLLS_PER_SCAN
-                self._must_rewatch = True
+                self._watches_outdated = True
             if snapshot != self._snapshot:
                 self._snapshot = snapshot
                 self._publish(snapshot)
@@ -113,7 +120,7 @@ class Monitor:
         self._watcher.close()
 
     def _wait(self, pause: float) -> None:
-        """Return after the pause, a job, or a poll that leaves something to read."""
+        """Block until `pause` seconds have passed, a job has run, or a poll has found a change."""
         end = time.monotonic() + pause
         while True:
             wake_at = min(end, self._next_poll) if self._polled_homes() else end
@@ -123,7 +130,10 @@ class Monitor:
                 return
 
     def _do_jobs(self, until: float) -> bool:
-        """Wait for a job, and then do all that are queued. Return False if none came."""
+        """Wait for a job until the monotonic time `until`, and then run all queued jobs.
+
+        Return False if no job arrived in time.
+        """
         timeout = None if until == math.inf else max(0, until - time.monotonic())
         try:
             job = self._jobs.get(timeout=timeout)
@@ -136,11 +146,14 @@ class Monitor:
         return True
 
     def _update(self) -> tuple[Snapshot, float]:
-        """Catch up, and return the snapshot and the seconds until more falls due."""
+        """Read what has changed.
+
+        Return a snapshot, and the seconds until the next update is due.
+        """
         self._reload_settings()
-        # Watching thousands of folders takes a while, so the first reading comes before it.
+        # Watching thousands of folders takes a while, so publish the first snapshot before that.
         has_published = self._snapshot != Snapshot()
-        if self._must_rewatch and has_published:
+        if self._watches_outdated and has_published:
             self._watch_folders()
 
         now = self._clock()
@@ -153,7 +166,7 @@ class Monitor:
             sessions += home.session_views(settings, now)
             if home.logs.unread:
                 due.append(now)
-        if self._must_rewatch:
+        if self._watches_outdated:
             due.append(now)
         self._watch_engines()
 
@@ -161,8 +174,8 @@ class Monitor:
             settings=settings,
             settings_error=self._settings.error,
             homes=tuple(home.view() for home in self._homes.values()),
-            sessions=without_copies(sessions),
-            polling_reason=self._why_polling(),
+            sessions=without_duplicates(sessions),
+            polling_reason=self._polling_reason(),
         )
         pause = max(0, min(due) - now) / 1000 if due else math.inf
         return snapshot, pause
@@ -172,10 +185,13 @@ class Monitor:
     def _reload_settings(self) -> None:
         changed = self._settings.refresh()
         if changed:
-            self._adopt_settings()
+            self._apply_settings()
 
-    def _adopt_settings(self) -> None:
-        """Switch to the settings' language and homes, keeping what is known of those that stay."""
+    def _apply_settings(self) -> None:
+        """Switch to the language and the homes in the settings.
+
+        Homes that stay keep their state.
+        """
         set_language(self._settings.current.language)
         homes = {}
         for home in find_homes(self._settings.current.homes):
@@ -185,11 +201,12 @@ class Monitor:
                 homes[home] = HomeMonitor(home)
                 homes[home].mark_stale(all_logs=True)
         self._homes = homes
-        self._must_rewatch = True
+        self._watches_outdated = True
 
-    def _follow_session_roots(self) -> None:
+    def _check_for_moved_homes(self) -> None:
+        """Find the homes again, since dsh's configuration can move its sessions folder."""
         if find_homes(self._settings.current.homes) != list(self._homes):
-            self._adopt_settings()
+            self._apply_settings()
 
     # Watching
 
@@ -203,12 +220,13 @@ class Monitor:
         return folders
 
     def _watch_folders(self) -> None:
-        self._must_rewatch = False
+        """Bring the file watches up to date, or fall back to polling if that fails."""
+        self._watches_outdated = False
         folders = [] if self._watch_error else self._folders_to_watch()
         try:
             renewed = self._watcher.watch(folders)
         except OSError as error:
-            self._poll_instead(error)
+            self._fall_back_to_polling(error)
             renewed = True
         # Whatever changed before the watches were set has not been announced.
         self._reload_settings()
@@ -220,30 +238,30 @@ class Monitor:
         pids: set[int] = set()
         for home in self._homes.values():
             if not home.polled:
-                pids.update(engine.pid for engine in home.link.engines)
+                pids.update(engine.pid for engine in home.connection.engines)
         for pid in pids - self._engine_pids:
             call_on_exit(pid, self.refresh)
         self._engine_pids = pids
 
-    def _notice(self, change: Change) -> None:
-        """Pass a change on to the homes, and keep the watches in step with the folders."""
+    def _handle_change(self, change: Change) -> None:
+        """Pass a file event on to the homes, and note whether the watches need updating."""
         watch_dropped = self._watcher.drop_outdated(change)
         leads_to_watched_folder = change.is_folder and any(
             folder.path.is_relative_to(change.path) for folder in self._folders_to_watch()
         )
         if watch_dropped or leads_to_watched_folder:
-            self._must_rewatch = True
+            self._watches_outdated = True
         if any(may_move_sessions(home, change.path) for home in self._homes):
-            self._follow_session_roots()
+            self._check_for_moved_homes()
 
         for home, monitor in self._homes.items():
-            monitor.notice(change.path)
+            monitor.handle_change(change.path)
             needs_own_watch = change.is_folder and change.path.is_relative_to(home.sessions)
             if needs_own_watch and not self._watch_error:
                 try:
-                    self._watcher.check_room(change.path)
+                    self._watcher.check_watch_limit(change.path)
                 except OSError as error:
-                    self._poll_instead(error)
+                    self._fall_back_to_polling(error)
 
     # Polling, for what watching misses
 
@@ -251,7 +269,7 @@ class Monitor:
         return [home for home in self._homes.values() if home.polled or self._watch_error]
 
     def _poll(self) -> bool:
-        """Poll if that is due, and return whether it left something to read."""
+        """Poll the homes that need it, if a poll is due. Return whether an update should follow."""
         homes = self._polled_homes()
         if not homes or time.monotonic() < self._next_poll:
             return False
@@ -261,15 +279,16 @@ class Monitor:
         for home in homes:
             self._poll_home(home, is_scan)
         if is_scan:
-            self._follow_session_roots()
+            self._check_for_moved_homes()
         return is_scan or any(home.stale for home in homes)
 
     def _poll_home(self, home: HomeMonitor, is_scan: bool) -> None:
+        """Mark whatever may have changed in one home as stale."""
         if home.remote or self._watch_error:
             home.mark_stale(all_logs=is_scan)
         elif is_scan:
-            # Only appends go unannounced. So the more logs there are, the more rarely we look at
-            # all of them.
+            # Here file events work for everything but appends, which mostly go to the newest
+            # logs. So we check those at every scan, and all logs less often the more there are.
             scan_count = self._poll_count // _POLLS_PER_SCAN
             scans_per_full_look = 1 + len(home.logs.stamps) // _LOGS_PER_SCAN
             home.mark_stale(all_logs=scan_count % scans_per_full_look == 0)
@@ -277,11 +296,12 @@ class Monitor:
         else:
             home.look_for_appends()
 
-    def _poll_instead(self, error: OSError) -> None:
+    def _fall_back_to_polling(self, error: OSError) -> None:
         self._watch_error = error.strerror or str(error)
         self._watcher.watch([])
 
-    def _why_polling(self) -> str | None:
+    def _polling_reason(self) -> str | None:
+        """Return a message for the user on why we poll, or None if there is nothing to report."""
         if self._watch_error:
             return _(
                 "Folders cannot be watched ({cause}), so they are checked every second. "

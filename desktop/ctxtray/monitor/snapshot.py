@@ -1,4 +1,8 @@
-"""All that the tray shows, as one value that never changes."""
+"""The immutable values that the monitor's thread publishes and the tray's widgets display.
+
+A `Snapshot` holds a `HomeView` for each dsh home and a `SessionView` for each session that the
+monitor follows. Since none of them can change, the UI thread reads them without a lock.
+"""
 
 from collections.abc import Sequence
 
@@ -18,30 +22,38 @@ from ctxtray.settings import Settings
 
 
 class SessionView(Struct, frozen=True, kw_only=True):
-    """One session, with the commands for it. Its status includes its subagents' waits."""
+    """Everything that the tray shows about one session."""
 
     key: str
-    """The session's folder."""
+    """The path of the session's folder. Unlike the session's id, it is unique across homes."""
     root_key: str | None = None
-    """For a subagent, the key of the topmost session that it works for."""
+    """For a subagent, the key of its topmost followed ancestor. None for any other session."""
     ref: SessionRef
     created_at: int = 0
     status: Status
+    """The session's figures and activity. It is "waiting" also if one of its subagents waits."""
     prescription: Prescription | None = None
-    """What to do about the gauge, while it is yellow or red."""
+    """The advice for a yellow or red gauge. None for any other gauge."""
     points: tuple[Point, ...]
+    """The sizes of the recent model requests, for the sparkline."""
     active: bool
+    """Whether the log was written recently, or a running dsh is working on the session."""
     in_turn: bool
+    """Whether the agent is in the middle of a turn."""
     blank: bool = False
+    """Whether the session has not been used yet."""
     notes: Freshness = "none"
+    """Whether the agent has notes, and whether it has worked since writing them."""
     takes_commands: bool
+    """Whether Context Tray is connected to the session's home, so that it can send commands."""
     pending_command: Command | None
+    """The command that is waiting to be carried out, if any."""
     waiting_message: str
-    """Empty unless a command is being sent, or waits."""
+    """What that command is waiting for, or "Sending…". Empty if there is no command."""
     receipt: Receipt | None
-    """The last final one since the tray started."""
+    """The result of the last command that has finished since the tray started."""
     closing: Closing | None = None
-    """How the last window ended."""
+    """How the previous context window ended. None in the first window."""
 
     @property
     def can_continue(self) -> bool:
@@ -49,29 +61,29 @@ class SessionView(Struct, frozen=True, kw_only=True):
         return self.status.top_level and not self.blank
 
     @property
-    def filling(self) -> bool:
+    def near_limit(self) -> bool:
         """Whether the gauge is yellow or red."""
         return self.status.band in ("remind", "handoff")
 
     @property
-    def urged(self) -> bool:
-        """Whether the window is filling up, and nothing will roll it over by itself."""
+    def needs_rollover(self) -> bool:
+        """Whether the user should act, since the window is nearly full and nothing else will."""
         return self.prescription is not None and self.prescription.action != "continue"
 
     @property
-    def needs_person(self) -> bool:
-        """Whether the session waits for the person, or has failed."""
+    def needs_user(self) -> bool:
+        """Whether the agent is waiting for the user's reply, or its turn has failed."""
         if not self.active:
             return False
         if self.status.top_level:
             return self.status.activity in ("waiting", "failed")
-        # A subagent's failure is for its parent to deal with. Its wait shows on the parent, if we
-        # follow one.
+        # A subagent's failure is handled by its parent agent. Its wait is shown on the parent
+        # session, so it counts here only if we do not follow the parent.
         return self.status.activity == "waiting" and not self.root_key
 
 
 class HomeView(Struct, frozen=True, kw_only=True):
-    """One dsh home: its connection, and what has gone wrong in it."""
+    """Everything that the tray shows about one dsh home: the connection and its problems."""
 
     home: DshHome
     state: State
@@ -79,7 +91,7 @@ class HomeView(Struct, frozen=True, kw_only=True):
     warnings: tuple[str, ...]
     incidents: tuple[Incident, ...]
     rejected: Receipt | None
-    """The answer to the last malformed command file."""
+    """The receipt of the last command file that could not be parsed."""
 
 
 class Snapshot(Struct, frozen=True, kw_only=True):
@@ -89,11 +101,11 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     settings_error: str | None = None
     homes: tuple[HomeView, ...] = ()
     sessions: tuple[SessionView, ...] = ()
-    """The active ones, each home's latest ones, the pinned one, and any with a command."""
+    """The active sessions, the most recent ones, the pinned one, and any with a command."""
     polling_reason: str | None = None
-    """Why changes are polled for, in words."""
+    """A message that says why the monitor has to poll. None if file events work."""
     fault: str | None = None
-    """The error that kept the monitor from reading the homes. There are no sessions then."""
+    """The error that stopped the monitor from reading. If it is set, `sessions` is empty."""
 
     def session(self, key: str | None) -> SessionView | None:
         """Return the session with this key, if it is followed."""
@@ -103,7 +115,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         return None
 
     def session_for_icon(self, pinned: str | None) -> SessionView | None:
-        """Return the pinned session, or else the active one under most pressure."""
+        """Return the session with the `pinned` key, or else the fullest active one, or None."""
         pinned_view = self.session(pinned)
         if pinned_view:
             return pinned_view
@@ -125,9 +137,9 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         latest = max(top_level, key=lambda view: view.status.updated_at, default=None)
         return self.session_for_icon(pinned) or latest
 
-    def needing_person(self) -> list[SessionView]:
-        """Return the sessions that need the person, the most urgent first."""
-        return sorted((view for view in self.sessions if view.needs_person), key=urgency)
+    def sessions_needing_user(self) -> list[SessionView]:
+        """Return the sessions that need the user, the most urgent first."""
+        return sorted((view for view in self.sessions if view.needs_user), key=urgency)
 
 
 def session_view(
@@ -175,8 +187,11 @@ def command_to_show(waiting: Sequence[Command], session_id: str) -> Command | No
     return min(commands, key=lambda command: command.action == "trim", default=None)
 
 
-def without_copies(views: Sequence[SessionView]) -> tuple[SessionView, ...]:
-    """Keep of each session's copies the one that goes furthest, or else the first."""
+def without_duplicates(views: Sequence[SessionView]) -> tuple[SessionView, ...]:
+    """Return the views without repeats of a session that was copied to several folders.
+
+    The copy with the latest event is kept, or the first one if they are equal.
+    """
     furthest: dict[tuple[str, int], SessionView] = {}
     for view in views:
         session = (view.status.session_id, view.created_at)
@@ -186,11 +201,15 @@ def without_copies(views: Sequence[SessionView]) -> tuple[SessionView, ...]:
 
 
 def urgency(view: SessionView) -> tuple[int, float]:
-    """Return a sort key: the longest wait first, then the latest failure, then the fullest."""
+    """Return a key that sorts the most urgent session first.
+
+    Waiting sessions come first, the longest wait first. Then come failed ones, the latest first,
+    and then all others, the fullest first and with subagents last.
+    """
     status = view.status
     if view.active and status.activity == "waiting":
         return 0, status.activity_since
-    if view.needs_person:
+    if view.needs_user:
         return 1, -status.activity_since
     rank = 2 if status.top_level else 3
     return rank, -(status.gauge_pct or 0)

@@ -1,4 +1,4 @@
-"""One session's status as it changes, with no tray."""
+"""Follows one session's status without a tray, for the command line."""
 
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -22,7 +22,11 @@ _CHECK_SECONDS = 1
 def follow_status(
     ref: SessionRef, warn: Callable[[str], None]
 ) -> Generator[tuple[Status, Settings], None, None]:
-    """Yield the status now, and again whenever it may have changed, until the log is deleted."""
+    """Yield a session's status and the settings, now and whenever they may have changed.
+
+    `warn` is called with a message for each problem that does not end the stream. Raise
+    CtxtrayError when the log is deleted.
+    """
     changed = Event()
     settings = LiveSettings()
     with closing(Watcher(lambda _change: changed.set())) as watcher:

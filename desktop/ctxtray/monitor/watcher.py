@@ -1,7 +1,8 @@
-"""Being told of changes in folders that may not exist yet, or may go and come back.
+"""Watches folders for changes with watchdog, including folders that do not exist yet.
 
-A folder that does not exist cannot be watched. The nearest folder above it is watched as a
-stand-in, until the missing one appears.
+A missing folder cannot be watched, so `Watcher` watches its nearest existing ancestor instead. When
+the folder appears, the owner gets a change and calls `Watcher.watch` again, which moves the watch.
+The same happens if a folder is deleted and created again.
 """
 
 import os
@@ -20,9 +21,9 @@ from watchdog.observers.api import ObservedWatch
 
 from ctxtray.paths import config_file
 
-# Opening and closing are left out, or our own reads would wake us. Every watch asks for the same
-# events, since in watchdog 7.1 a second watch on a folder replaces the events of the first, even
-# that of another observer.
+# The events that we ask for. Opening and closing a file are left out, since our own reads would
+# cause them. All watches must use this same list: in watchdog 7.1, a second watch on a folder
+# overwrites the event list of the first, even if that belongs to another observer.
 _EVENTS: list[type[events.FileSystemEvent]] = [
     events.DirCreatedEvent,
     events.DirDeletedEvent,
@@ -55,39 +56,39 @@ class Change(NamedTuple):
 
 
 class _Target(NamedTuple):
-    """An existing folder that needs a watch. If it is made again, its inode tells it apart."""
+    """An existing folder that needs a watch. A recreated folder differs by its inode."""
 
     path: Path
     inode: int
     recursive: bool
-    stand_in: bool
+    is_ancestor: bool
     """Whether it is watched only as the nearest folder above one that does not exist yet."""
 
 
 class Watcher(events.FileSystemEventHandler):
-    """Watches a changing set of folders, and calls `changed` on a thread of its own.
+    """Watches a set of folders, and calls `changed` on watchdog's thread for each change.
 
-    Use it from one thread only.
+    Call its methods from one thread only.
     """
 
     def __init__(self, changed: Callable[[Change], None]) -> None:
         self._changed = changed
         self._watches: dict[_Target, ObservedWatch] = {}
-        self._stand_ins: set[Path] = set()
+        self._watched_ancestors: set[Path] = set()
         self._observer = Observer()
         self._observer.start()
 
     def watch(self, folders: Sequence[Folder]) -> bool:
-        """Watch just these folders, and return whether a watch had to change.
+        """Replace the set of watched folders. Return whether any watch was added or removed.
 
-        An OSError means that the system has no watch to spare.
+        Raise OSError if the system's limit on watches is reached.
         """
         renewed = False
         while True:  # a folder can appear or go while its watch is being set
             targets = _targets(folders)
             if targets == self._watches.keys():
                 return renewed
-            self._stand_ins = {target.path for target in targets if target.stand_in}
+            self._watched_ancestors = {target.path for target in targets if target.is_ancestor}
             for target in self._watches.keys() - targets:
                 self._observer.unschedule(self._watches.pop(target))
             for target in targets - self._watches.keys():
@@ -96,21 +97,26 @@ class Watcher(events.FileSystemEventHandler):
             renewed = True
 
     def drop_outdated(self, change: Change) -> bool:
-        """Drop the watch of a folder that went or lost events, and return whether there was one."""
+        """Remove the watch on the changed path, if it has one, and return whether it had.
+
+        An event on a watched folder itself can mean that it was deleted or that events were lost.
+        The caller should then call `watch` again.
+        """
         outdated = [target for target in self._watches if target.path == change.path]
         for target in outdated:
             self._observer.unschedule(self._watches.pop(target))
         return bool(outdated)
 
-    def check_room(self, folder: Path) -> None:
-        """Raise OSError if the system has no watch to spare for this new folder.
+    def check_watch_limit(self, folder: Path) -> None:
+        """Raise OSError if the system's limit keeps this new subfolder from being watched.
 
-        watchdog 7.1 raises nothing in that case, so we try a watch ourselves. Only inotify needs
-        one for each folder, and on Windows the try would get in the way of deleting the folder.
+        watchdog 7.1 does not report that, so we try to add a watch ourselves. Only Linux needs a
+        watch for each subfolder. On Windows the attempt would also stop the folder from being
+        deleted.
         """
         if sys.platform == "linux":
             with suppress(FileNotFoundError, NotADirectoryError):
-                trial = self._schedule(_Target(folder, inode=0, recursive=False, stand_in=False))
+                trial = self._schedule(_Target(folder, inode=0, recursive=False, is_ancestor=False))
                 self._observer.unschedule(trial)
 
     def close(self) -> None:
@@ -128,8 +134,8 @@ class Watcher(events.FileSystemEventHandler):
             if name.endswith(".lock") and event.event_type != events.EVENT_TYPE_DELETED:
                 continue
             path = Path(name)
-            # A stand-in is watched only for the folder that may appear in it.
-            if path.parent in self._stand_ins and not event.is_directory:
+            # An ancestor is watched only to see the missing folder appear, so ignore its files.
+            if path.parent in self._watched_ancestors and not event.is_directory:
                 continue
             self._changed(Change(path, event.is_directory))
 
@@ -144,9 +150,9 @@ class Watcher(events.FileSystemEventHandler):
 
 
 def call_on_exit(pid: int, call: Callable[[], object]) -> None:
-    """Make the call on another thread once the process has ended.
+    """Call `call` on another thread when the process with this id ends.
 
-    This needs Linux 5.3. Elsewhere the call is never made.
+    This needs Linux 5.3 or later. On other systems `call` is never called.
     """
 
     def wait() -> None:
@@ -193,7 +199,7 @@ def is_remote(path: Path) -> bool:
 
 
 def on_remote_mount(path: Path, mounts: str) -> bool:
-    """Return whether the path is on a remote file system, by the text of /proc/self/mounts."""
+    """Return whether a path is on a remote file system. `mounts` is /proc/self/mounts."""
     file_systems = {}
     for line in mounts.split("\n"):
         if line:
@@ -218,8 +224,8 @@ def _targets(folders: Sequence[Folder]) -> set[_Target]:
             except OSError:
                 continue
             if path == folder:
-                targets[path] = _Target(path, inode, recursive, stand_in=False)
+                targets[path] = _Target(path, inode, recursive, is_ancestor=False)
             elif path not in targets:
-                targets[path] = _Target(path, inode, recursive=False, stand_in=True)
+                targets[path] = _Target(path, inode, recursive=False, is_ancestor=True)
             break
     return set(targets.values())

@@ -76,7 +76,7 @@ class RoundButton(PaintedButton):
         It is plain while there is room to work.
         """
         colors = theme.colors()
-        if self.view and not self.view.filling and not self.underMouse():
+        if self.view and not self.view.near_limit and not self.underMouse():
             return colors.hover, colors.text
         disc = colors.accent_hover if self.underMouse() else colors.accent
         return disc, colors.on_accent

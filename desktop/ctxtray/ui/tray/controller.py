@@ -209,7 +209,7 @@ class Tray(QObject):
                 self._demo_windows.add(window)
 
     def _present_icon(self, view: SessionView | None, pending: list[PanelNotice]) -> None:
-        needy = self.model.snapshot.needing_person()
+        needy = self.model.snapshot.sessions_needing_user()
         activities = {each.status.activity for each in needy}
         dangers = [notice.title for notice in pending if notice.kind == "danger"]
         trouble = bool(dangers) or "failed" in activities

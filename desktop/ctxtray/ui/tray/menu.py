@@ -175,7 +175,7 @@ class TrayMenu(_ItemMenu):
 
     def _need_lines(self) -> Sequence[_Line]:
         """Return a line for the session that needs the person, or a submenu for several."""
-        views = self._model.snapshot.needing_person()
+        views = self._model.snapshot.sessions_needing_user()
         items = [
             _MenuItem(need_of(view), partial(self._windows.open_panel, view.key), name=view.key)
             for view in views[:_MOST_SESSIONS]

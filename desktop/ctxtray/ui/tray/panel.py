@@ -241,7 +241,7 @@ class Panel(QWidget):
         else:
             self._title.setText("Context Tray")
         self._connection.setText(self._connection_text(view))
-        needy = model.snapshot.needing_person()
+        needy = model.snapshot.sessions_needing_user()
         self._banner.present([each for each in needy if view is None or each.key != view.key])
         own_notices = [need] if need else []
         self._notices.present(own_notices + notices(model)[:_MOST_NOTICES])

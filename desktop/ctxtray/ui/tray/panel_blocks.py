@@ -120,8 +120,8 @@ class Reading(QWidget):
         automatic = automatic_rollover(view, now, _OUTCOME_SHOWN_MS)
         # "Keep working" would be wrong while the agent waits, and pointless when it is idle.
         can_work = view.active and view.status.activity != "waiting"
-        if view.prescription and (view.urged or can_work):
-            tone = band_tone(view.status) if view.urged else "good"
+        if view.prescription and (view.needs_rollover or can_work):
+            tone = band_tone(view.status) if view.needs_rollover else "good"
             set_text_or_hide(self._advice, wrappable(view.prescription.what), tone)
         elif automatic:
             told = _("Rolled over by itself at {time}.").format(time=clock(automatic.time))
@@ -159,7 +159,7 @@ def _outlook(view: SessionView) -> str:
         return _("The gauge starts with the model's first answer.")
     if status.remaining_tokens is None:
         return words.usage(status)
-    if not view.active and not view.filling:
+    if not view.active and not view.near_limit:
         return _("Last active: {time}").format(time=when(status.updated_at))
     return words.outlook(status)
 
@@ -217,7 +217,7 @@ class RolloverCard(QFrame):
         self.button.present(view)
         state = self.button.state
         self._title.setText(state.title)
-        large = view.filling and view.status.activity != "waiting"
+        large = view.near_limit and view.status.activity != "waiting"
         side = _BUTTON_SIDE if large else _QUIET_BUTTON_SIDE
         self.button.setFixedSize(side, side)
         self._session.setText(name_of(view, 200))
@@ -227,7 +227,7 @@ class RolloverCard(QFrame):
         if receipt and receipt.ok and state.detail == view.status.refusal:
             needs_words = False
         set_text_or_hide(self._detail, state.detail if needs_words else "")
-        offers_notes = large and (view.urged or view.notes != "fresh")
+        offers_notes = large and (view.needs_rollover or view.notes != "fresh")
         self._options.setVisible(offers_notes or view.pending_command is not None)
         notes = {"none": _("No notes"), "fresh": _("Fresh notes"), "stale": _("Stale notes")}
         set_text_or_hide(

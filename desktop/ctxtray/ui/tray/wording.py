@@ -65,7 +65,7 @@ def headline(view: SessionView) -> str:
     status = view.status
     if status.health != "ok":
         return _("The log is {health}").format(health=words.health(status.health))
-    if not view.active and not view.filling:
+    if not view.active and not view.near_limit:
         return _("Idle")
     if status.gauge_pct is None:
         return words.band(None) if status.likely_tokens is None else _("The window is unknown")

@@ -174,7 +174,7 @@ def _pressure_choices(
     """
     phase = button_state(view, model.clock()).phase
     enabled = phase == "ready"
-    label = _("Roll over") if view.urged else _("Roll over now")
+    label = _("Roll over") if view.needs_rollover else _("Roll over now")
     if phase == "grey":
         # A rollover is not possible. The panel gives the reason and the remedy.
         choices = [Choice(label, partial(windows.open_panel, view.key))]
@@ -186,7 +186,7 @@ def _pressure_choices(
                 0, Choice(_("Write notes, then roll over"), notes_first, enabled=enabled)
             )
     best, *others = choices
-    if not view.urged:
+    if not view.needs_rollover:
         return (best,)
 
     def copy_compact() -> None:
