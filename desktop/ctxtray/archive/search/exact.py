@@ -15,9 +15,11 @@ from ctxtray.archive.search.query import Matcher, Query
 from ctxtray.archive.search.terms import pieces_of
 from ctxtray.logs.discovery import LogFile
 from ctxtray.logs.events import Header, Message, Title
-from ctxtray.logs.follow import Cursor
+from ctxtray.logs.follow import Cursor, read_rows
 from ctxtray.logs.forks import read_events
 from ctxtray.text import well_formed
+
+_SMALL_LOG_BYTES = 2 << 20
 
 
 def find_exact(
@@ -57,11 +59,13 @@ def _with_index(
     return SessionHits.of(log, history.session, hits)
 
 
-def _without_index(log: LogFile, matcher: Matcher, limit: int | None) -> SessionHits:
+def _without_index(log: LogFile, matcher: Matcher, limit: int | None) -> SessionHits | None:
     """Search every message of a log.
 
     This builds only an Outline. A History would also count tokens, which takes as long again.
     """
+    if _has_nothing_to_report(log, matcher):
+        return None
     found = SessionHits(log, session_id="", title=None, updated_at=0, health="ok", hits=[])
     outline = Outline()
     cursor = Cursor()
@@ -90,3 +94,22 @@ def _without_index(log: LogFile, matcher: Matcher, limit: int | None) -> Session
         # Only the session's full state says what is wrong with the log.
         return SessionHits.of(log, read_session(log), found.hits)
     return found
+
+
+def _has_nothing_to_report(log: LogFile, matcher: Matcher) -> bool:
+    """Return True for a small, intact log with no match, which is what most logs are.
+
+    Such a log needs no Outline. A large log is not checked, since it might have to be read twice.
+    """
+    cursor = Cursor()
+    try:
+        if log.stamp().size > _SMALL_LOG_BYTES:
+            return False
+        for event, _line in read_rows(log, cursor):
+            if type(event) is Message and matcher.first_in(event, tool=""):
+                return False
+            if type(event) is Title and matcher.in_title(event.title):
+                return False
+    except OSError:
+        return False
+    return cursor.next_seq is not None and cursor.breaks == 0 and cursor.bad_tail is None

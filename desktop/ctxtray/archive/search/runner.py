@@ -13,7 +13,6 @@ from ctxtray.archive.search.hits import SessionHits
 from ctxtray.archive.search.index import current_index, existing_index
 from ctxtray.archive.search.query import Query
 from ctxtray.archive.search.ranked import best_hits, shortlists_of
-from ctxtray.archive.workers import PoolClosed, WorkerPool
 from ctxtray.logs.discovery import LogFile
 
 T = TypeVar("T")
@@ -62,7 +61,11 @@ class Search:
         self._query = query
         self._limit = limit
         self._to_index: list[LogFile] = []
-        self._pool = None if inline else WorkerPool(fork=fork)
+        self._pool = None
+        if not inline:
+            from ctxtray.archive.workers import WorkerPool  # slow to import
+
+            self._pool = WorkerPool(fork=fork)
 
     def close(self) -> None:
         """Cancel the search, and end its workers."""
@@ -85,12 +88,14 @@ class Search:
             yield done / len(batches)
 
     def _map(self, jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
-        """Yield the jobs' results in their order, until the search is closed."""
-        if self._pool:
-            with suppress(PoolClosed):
-                yield from self._pool.map(jobs)
-        else:
+        """Run the jobs and yield their results in order. Stop quietly if the search is closed."""
+        if self._pool is None:
             yield from (job() for job in jobs)
+            return
+        from ctxtray.archive.workers import PoolClosed
+
+        with suppress(PoolClosed):
+            yield from self._pool.map(jobs)
 
     def _exact(self, batches: list[_Batch]) -> Iterator[Update]:
         # Building an index takes as long as several searches, so it waits until a home is read for
