@@ -6,7 +6,7 @@ folder of these files, in which one named `root` says where the home's logs are.
 """
 
 # Strings are several times faster than Paths, and this runs for each of thousands of logs.
-# ruff: noqa: PTH120, PTH123, PTH208
+# ruff: noqa: PTH118, PTH120, PTH123, PTH208
 
 import os
 import shutil
@@ -26,18 +26,24 @@ from ctxtray.paths import cache_dir, own_program
 _CHECKSUM_BYTES = 4
 _DRAFT_SECONDS = 60
 _ROOT_FILE = "root"
-_DERIVING_CODE = ("archive/**/*.py", "logs/**/*.py", "rules/**/*.py", "text.py")
+_DERIVING_PACKAGES = ("archive", "logs", "rules")
 
 
 def _code_checksum() -> int:
-    """Return a checksum of the code that derives caches from logs."""
+    """Return a checksum of the code that computes what the caches hold."""
     checksum = zlib.crc32(__version__.encode())
-    if getattr(sys, "frozen", False):  # a bundle has no sources: its program holds the code
+    if getattr(sys, "frozen", False):  # a bundle has no source files: the code is in its program
         program = Path(own_program()).stat()
         return zlib.crc32(f"{program.st_size} {program.st_mtime_ns}".encode(), checksum)
-    package = Path(__file__).parents[1]
-    for source in sorted(str(path) for pattern in _DERIVING_CODE for path in package.glob(pattern)):
-        # An editor's lock file is a dead link.
+
+    root = Path(__file__).parents[1]
+    sources = [os.path.join(root, "text.py")]
+    for package in _DERIVING_PACKAGES:
+        for folder, subfolders, names in os.walk(root / package):
+            subfolders[:] = [name for name in subfolders if name != "__pycache__"]
+            sources += [os.path.join(folder, name) for name in names if name.endswith(".py")]
+    for source in sorted(sources):
+        # An editor's lock file can be a broken link whose name ends in .py.
         with suppress(OSError), open(source, "rb", buffering=0) as file:
             checksum = zlib.crc32(file.read(), checksum)
     return checksum

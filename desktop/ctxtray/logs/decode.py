@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from functools import cache
 from typing import Any, Union
 
 import msgspec
@@ -15,7 +16,6 @@ from ctxtray.logs.limits import MAX_VALUES
 _SHAPES: dict[object, Any] = {row.__struct_config__.tag: row for row in wire.ROWS}
 _SHAPES["session"] = wire.HeaderRow
 _EARLY_STEERING = "steering/message"
-_decode_known = msgspec.json.Decoder(Union[wire.ROWS]).decode  # noqa: UP007
 _decode_any = msgspec.json.Decoder(wire.AnyRow).decode
 _STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _MOST_STRINGS_REMOVED = MAX_VALUES // 10  # bounds the time spent on one line
@@ -32,7 +32,7 @@ class TooComplex(Unreadable):
 def decode(line: bytes) -> Event:
     """Return the event that a line holds. Raise Unreadable if it holds none."""
     try:
-        event: Event = _decode_known(line).event()
+        event: Event = _row_decoder().decode(line).event()
     except (ValueError, RecursionError):
         return _decode_slowly(line)
     return event
@@ -65,6 +65,12 @@ def without_fragments(row: dict[str, Any]) -> dict[str, Any]:
     message = data.get("message", data)
     message.get("source", {}).pop("replayState", None)
     return {**row, "data": data}
+
+
+@cache
+def _row_decoder() -> msgspec.json.Decoder[Any]:
+    """Return the decoder for all known row types. Commands that only read caches never need it."""
+    return msgspec.json.Decoder(Union[wire.ROWS])  # noqa: UP007
 
 
 def _has_too_many_values(line: bytes) -> bool:

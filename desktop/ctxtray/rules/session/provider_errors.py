@@ -31,8 +31,12 @@ _READ_LENGTH = 500  # a provider may go on to quote the request
 _SIZE = r"(\d{1,3}(?:,\d{3})+|\d{3,9})(?!\d)"  # "131,072" or "131072"
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns), re.IGNORECASE)
+def _any_of(*patterns: str) -> str:
+    """Join patterns into one that ignores case.
+
+    It is compiled only on first use, since every command imports this module and few meet an error.
+    """
+    return "(?i)" + "|".join(patterns)
 
 
 _NAMED_WINDOW = _any_of(
@@ -124,25 +128,31 @@ def kind_of(error: RequestError, *, model_has_answered: bool) -> ErrorKind:
         return "too-large"
     if error.code == "CONTENT_REFUSED":  # new in dsh 0.2.2
         return "content"
-    if error.code in _OTHER_CODES or _THROTTLED.search(message):
+    if error.code in _OTHER_CODES or re.search(_THROTTLED, message):
         return "other"
     # DeepSeek's overflow can carry a quota's code: deepseek-ai/deepseek-harness, discussion 3399.
-    if error.code in _QUOTA_CODES and (error.status != 400 or _ACCOUNT.search(message)):
+    if error.code in _QUOTA_CODES and (error.status != 400 or re.search(_ACCOUNT, message)):
         return "other"
-    if _SIGNATURE.search(message):
+    if re.search(_SIGNATURE, message):
         return "signature"
-    if named_window(message) or (_TOO_LARGE.search(message) and not _OTHER_LIMIT.search(message)):
+    if named_window(message) or (
+        re.search(_TOO_LARGE, message) and not re.search(_OTHER_LIMIT, message)
+    ):
         return "too-large"
-    if _CONTENT_FILTER.search(message):
+    if re.search(_CONTENT_FILTER, message):
         return "content"
-    if error.code != "INVALID_REQUEST" or _ACCOUNT.search(message) or _SETUP.search(message):
+    if (
+        error.code != "INVALID_REQUEST"
+        or re.search(_ACCOUNT, message)
+        or re.search(_SETUP, message)
+    ):
         return "other"
     return "unknown" if model_has_answered else "other"
 
 
 def named_window(message: str) -> int | None:
     """Return the window size in tokens that an error's message gives, if any."""
-    found = _NAMED_WINDOW.search(message)
+    found = re.search(_NAMED_WINDOW, message)
     if found is None:
         return None
     digits = found[found.lastindex or 0]  # each pattern has one group, and one pattern matched
