@@ -8,6 +8,7 @@ import crypto from 'node:crypto'
 import fs from 'node:fs'
 import path from 'node:path'
 import url from 'node:url'
+import { keepingCheckpoint } from './checkpoint.mjs'
 import { adoptHome, attempt, describe, factsOf, readLaunch, shared } from './common.mjs'
 import { HostCompaction } from './compaction.mjs'
 import { Continuer } from './continuer.mjs'
@@ -395,11 +396,14 @@ class Bridge {
    * @param {Dsh} call
    * @param {() => Promise<Dsh>} next
    */
-  async #beforeTool({ agent, name, arguments: args }, next) {
+  async #beforeTool(call, next) {
+    const { agent, name, arguments: args } = call
     if (attempt(() => MAY_REPLACE_CHECKPOINT.test(JSON.stringify(args)))) {
       await this.#consult(agent, 'execute', { name, arguments: args }, LONG_MS)
     }
-    return next()
+    // Our skill stays while the engine is down, and tells the model that it need make no copy.
+    const isUnguarded = !this.engine.ready && this.#offer.skills.length > 0
+    return isUnguarded ? keepingCheckpoint(this.ctx, call, next) : next()
   }
 
   /**

@@ -1,7 +1,9 @@
 """However the agent comes to replace CHECKPOINT.md, the old text is kept."""
 
+import psutil
 import pytest
 
+from ctxtray.connection.engine_state import read_fault
 from tests.support.harness import on, wait_for
 from tests.support.model import Reply
 
@@ -50,3 +52,20 @@ def test_a_change_of_folder_in_the_same_step(shared, session):
     shared.model.script(Reply(calls=[("working_directory", {"cd": "sub"}), *rewrite()]))
     assert shared.send("handoff")().status == "done"
     assert texts(folder) == ("New.", ["Mine."])
+
+
+@on("sdk")
+def test_while_the_engine_is_down(own, flavour):
+    folder = old_checkpoint(own.work / "sub")
+    dsh = own.start(flavour)
+    session = dsh.new()
+    session.say("Hello")
+    (own.home.shared / "engine.json").rename(own.home.shared / "hidden")
+    psutil.Process(own.engines()[0].pid).kill()
+    wait_for(lambda: read_fault(own.home))
+
+    own.model.script(Reply(calls=[("working_directory", {"cd": "sub"})]), Reply(calls=rewrite()))
+    assert session.say("wrap up") == "completed"
+    assert texts(folder) == ("New.", ["Mine."])
+    dsh.close()
+    assert own.resumes_plainly()

@@ -1,0 +1,44 @@
+// Keeping the old text of CHECKPOINT.md while the engine, which does so otherwise, is down.
+import fs from 'node:fs'
+import path from 'node:path'
+import { attempt } from './common.mjs'
+
+/** @import { Dsh } from './common.mjs' */
+
+const CHECKPOINT = 'CHECKPOINT.md'
+
+/**
+ * Run a tool. If it replaces the working folder's checkpoint, or one that it names, keep a copy.
+ * @param {Dsh} ctx
+ * @param {Dsh} call
+ * @param {() => Promise<Dsh>} run
+ */
+export async function keepingCheckpoint(ctx, { agent, arguments: args }, run) {
+  const file = attempt(() => {
+    const { session } = agent
+    const folder = ctx.get('workingDirectory')?.get(session) ?? session.header.cwd
+    const named = String(args?.file_path ?? args?.path)
+    return path.resolve(folder, path.basename(named) === CHECKPOINT ? named : CHECKPOINT)
+  })
+  const stat = file ? attempt(() => fs.statSync(file)) : undefined
+  if (!file || !stat?.isFile()) return run()
+
+  const old = attempt(() => fs.readFileSync(file))
+  try {
+    return await run()
+  } finally {
+    if (old && !attempt(() => old.equals(fs.readFileSync(file)))) {
+      const copy = path.join(path.dirname(file), `CHECKPOINT.${stampOf(stat.mtime)}.md`)
+      attempt(() => fs.writeFileSync(copy, old, { flag: 'wx', mode: stat.mode }))
+    }
+  }
+}
+
+/**
+ * Return a local time as 20261230-091500-250. The milliseconds keep it apart from other copies.
+ * @param {Date} time
+ */
+function stampOf(time) {
+  const local = new Date(time.getTime() - time.getTimezoneOffset() * 60_000)
+  return local.toISOString().replace(/[-:Z]/g, '').replace(/[T.]/g, '-')
+}
