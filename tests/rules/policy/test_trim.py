@@ -112,6 +112,13 @@ def test_a_write_outdates_a_read_only_if_it_repeats_its_lines(writer):
     assert outdated(writer) == [old]
 
 
+def test_a_read_stays_if_its_lines_come_again_in_another_order(writer):
+    read(writer)
+    in_new_order = "\n".join(sorted(map(line, range(1, LINES + 1))))
+    writer.tool("write", {"file_path": "src/core.py", "content": in_new_order}, "Updated file")
+    assert outdated(writer) == []
+
+
 def test_a_read_that_failed_or_was_shortened_is_no_newer_copy(writer):
     read(writer)
     writer.result(

@@ -40,14 +40,15 @@ class _NewerCopies:
     def __init__(self) -> None:
         self._result_checksums: set[int | None] = set()
         self._numbered_lines: set[tuple[int, int]] = set()
-        self._lines: set[int] = set()
-        self._was_changed = False
+        self._written: list[Sequence[int]] = []
+        self._edited_lines: set[int] = set()
 
     def add(self, subject: Subject) -> None:
         """Add a call that will stay in the window."""
-        self._lines.update(subject.lines)
-        if subject.kind in ("write", "edit"):
-            self._was_changed = True
+        if subject.kind == "write":
+            self._written.append(subject.lines)
+        elif subject.kind == "edit":
+            self._edited_lines.update(subject.lines)
         else:
             self._result_checksums.add(subject.checksum)
             self._numbered_lines.update(enumerate(subject.lines, subject.first))
@@ -58,9 +59,23 @@ class _NewerCopies:
             return True
         if not subject.lines:
             return False
-        if self._was_changed:  # an edit shifts the lines, so ignore their numbers
-            return self._lines.issuperset(subject.lines)
-        return self._numbered_lines.issuperset(enumerate(subject.lines, subject.first))
+        if self._numbered_lines.issuperset(enumerate(subject.lines, subject.first)):
+            return True
+        if not self._written and not self._edited_lines:
+            return False
+        # The agent's change shifts the lines, so their numbers may differ, but not their order.
+        unedited = [line for line in subject.lines if line not in self._edited_lines]
+        read = [line for _number, line in sorted(self._numbered_lines)]
+        return any(_occur_in_order(unedited, newer) for newer in (read, *self._written))
+
+
+def _occur_in_order(lines: Sequence[int], newer: Sequence[int]) -> bool:
+    """Return whether `newer` has all these lines in this order, perhaps with others between."""
+    found = 0
+    for line in newer:
+        if found < len(lines) and line == lines[found]:
+            found += 1
+    return found == len(lines)
 
 
 def outdated(session: Session) -> list[TrimGroup]:
