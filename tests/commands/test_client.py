@@ -162,6 +162,8 @@ def test_a_draft_quotes_no_output_and_no_arguments(writer, ctxtray, tmp_path):
     writer.tool("bash", {"command": "migrate ARGUMENT-WORD"}, output)
     writer.tool("bash", {"command": "KEY=VARIABLE-WORD deploy"}, output)
     writer.tool("mcp__db__query", {"dsn": "ARGUMENT-WORD"}, output)
+    for line in ("[timed out as OUTPUT-WORD]", "[stopped: OUTPUT-WORD]"):
+        writer.tool("bash", {"command": "cat server.log"}, line)
     ctxtray("handoff")
     draft = (tmp_path / "project" / "CHECKPOINT.md").read_text()
     assert "migrate, exit 2" in draft

@@ -92,8 +92,8 @@ _FIRST_NUMBER = re.compile(r"\n(\d{1,15}): ")
 # The line with which a shell's result closes: "[exit code: 2]" or "[timed out after 60000ms]"
 _SHELL_MARKER = re.compile(
     r"^\[(?:(?:exit code:|Command finished with exit code|shell exited: code) (?P<code>-?\d{1,10})"
-    r"|(?:Command )?(?P<cause>(?:timed out|(?:shell )?killed by signal|stopped:|shell exited)"
-    r"[^\]\n]{0,60}))\]$",
+    r"|(?:Command )?(?P<cause>timed out (?:after \d{1,15}ms|or OOM)|shell exited"
+    r"|(?:(?:shell )?killed by signal|stopped): [^\]\n]{0,60}))\]$",
     re.MULTILINE,
 )
 _REFUSAL = re.compile(r"(?:Error: )?the user rejected (?:tool|escalating)")

@@ -97,7 +97,8 @@ def _commands_writer(journal: Journal, context: RenderContext) -> Writer:
         if isinstance(entry, Call) and entry.command and entry.verb == "ran":
             program = _PROGRAM.match(entry.command.start)
             name = context.quoter.one_line(program[0], tokens=20) if program else "a command"
-            lines.append(f"seq {entry.seq}: {name}, {entry.ending or 'no error'}")
+            ending = entry.ending.partition(":")[0]  # what follows may be the command's own output
+            lines.append(f"seq {entry.seq}: {name}, {ending or 'no error'}")
         if len(lines) == _MAX_COMMANDS:
             break
     return context.quoter.list_writer("Recent commands, newest first:", lines)
