@@ -266,6 +266,23 @@ def test_a_count_that_is_given_twice_counts_once_if_the_text_shows_it(
     assert status["lastTokens"] == sum(reported[:3])
 
 
+@pytest.mark.parametrize(
+    ("words", "second", "counted"),
+    [
+        (400, (10_500, 10_000, 500, 1), [10_000, 10_000, 500, 2]),
+        (400, (10_500, 10_000, 0, 1), [10_500, 10_000, 0, 2]),
+        (8400, (10_500, 10_000, 0, 1), [20_500, 10_000, 0, 2]),
+    ],
+)
+def test_input_that_includes_the_cache_counts_once(home, rows, words, second, counted):
+    writer = LogWriter(home)
+    writer.user("word " * 8000)
+    reply(writer, 1, 10_000, 0, 0, 1)
+    writer.user("word " * words)
+    reply(writer, 2, *second)
+    assert counts(rows("--by", "session")["s1"]) == counted
+
+
 def test_a_gateway_that_gave_a_count_twice_is_known_for_it(home, rows):
     writer = LogWriter(home)
     writer.user("word " * 8000)
@@ -273,3 +290,8 @@ def test_a_gateway_that_gave_a_count_twice_is_known_for_it(home, rows):
     writer.user("汉字" * 500)
     reply(writer, 2, 500, 10_000, 500, 1)
     assert counts(rows("--by", "session")["s1"]) == [0, 10_000, 10_500, 2]
+
+
+def test_a_named_choice_is_taken_in_any_letter_case(home, rows):
+    reply(LogWriter(home), 1, 100, 0, 0, 1)
+    assert list(rows("--by", "Session")) == ["s1"]

@@ -101,7 +101,7 @@ def read(session: str, seqs: tuple[int, ...], as_json: bool) -> None:
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["markdown", "jsonl"]),
+    type=click.Choice(["markdown", "jsonl"], case_sensitive=False),
     help="By default jsonl for a FILE that ends in .jsonl, else markdown.",
 )
 @click.option("--masked", is_flag=True, help="Mask personal data, keys and your private terms.")

@@ -60,7 +60,7 @@ def demo() -> None:
 
 
 @click.command()
-@click.argument("state", type=click.Choice(["on", "off"]), required=False)
+@click.argument("state", type=click.Choice(["on", "off"], case_sensitive=False), required=False)
 @json_option
 def autostart(state: str | None, as_json: bool) -> None:
     """Show or set whether the tray starts at login."""
@@ -87,7 +87,9 @@ def autostart(state: str | None, as_json: bool) -> None:
 
 
 @click.command("menu-entry")
-@click.argument("change", type=click.Choice(["add", "remove"]), required=False)
+@click.argument(
+    "change", type=click.Choice(["add", "remove"], case_sensitive=False), required=False
+)
 @json_option
 def menu_entry(change: str | None, as_json: bool) -> None:
     """Show, add or remove the entry in a Linux desktop's menu."""

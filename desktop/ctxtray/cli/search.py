@@ -40,7 +40,7 @@ _BREAKS_TO_SPACES = str.maketrans("\n\r\t", "   ")
 @click.option(
     "--role",
     "roles",
-    type=click.Choice(get_args(Role)),
+    type=click.Choice(get_args(Role), case_sensitive=False),
     multiple=True,
     help="Only messages of this role.",
 )

@@ -18,7 +18,7 @@ from ctxtray.text import one_line
 @click.command()
 @click.option(
     "--by",
-    type=click.Choice(get_args(Grouping)),
+    type=click.Choice(get_args(Grouping), case_sensitive=False),
     default="day",
     show_default=True,
     help="What a row is.",

@@ -35,6 +35,7 @@ _UNCOUNTED_TO_DOUBT = 3  # one interrupted answer has no count either
 
 # How far a provider's count may be from dsh's meter, which takes four characters for a token.
 _LEAST_SHARE = 0.75  # ordinary prose stays above this
+_NEAR = 0.1  # the share by which an expected size may be off
 _MOST_FACTOR = 10  # Chinese at two tokens a character comes to eight times the meter's count
 _HARMLESS_SHORTFALL = 4096
 
@@ -80,8 +81,11 @@ def weigh(message: Message, count_tokens: TokenCounter) -> ScriptTokens:
 
 
 def may_repeat_cached(usage: Usage) -> bool:
-    """Tell whether the input tokens equal a count of cached ones, which some gateways repeat."""
-    uncached = usage.prompt - usage.cache_read - usage.cache_write
+    """Tell whether the input tokens may include the cached ones, as they do at some gateways."""
+    cached = usage.cache_read + usage.cache_write
+    uncached = usage.prompt - cached
+    if 0 < cached <= uncached:
+        return True
     return uncached > 0 and uncached in (usage.cache_read, usage.cache_write)
 
 
@@ -106,11 +110,21 @@ class CountCheck(Struct):
         corrected only after a corrected count has been closer to the `expected` size. If the log
         lacks part of the request's text, a count far above that size proves nothing.
         """
-        once = usage.cache_read + usage.cache_write
+        cached = usage.cache_read + usage.cache_write
+        uncached = usage.prompt - cached
+        once = max(cached, uncached)
+        is_equal = uncached in (usage.cache_read, usage.cache_write, cached)
         fits_better = abs(once - expected) < abs(usage.prompt - expected)
-        if fits_better and (has_all_text or once <= 2 * expected):
+        if is_equal:
+            is_proof = fits_better and (has_all_text or once <= 2 * expected)
+        else:  # the input alone is the expected size, and the cache holds nearly all of that too
+            is_expected = self.last is not None and abs(once - expected) <= expected * _NEAR
+            is_proof = is_expected and once - cached <= expected * 2 * _NEAR
+        if is_proof:
             self.repeats_cached = True
-        return replace(usage, prompt=once) if self.repeats_cached else usage
+        if self.repeats_cached and (is_equal or fits_better):
+            return replace(usage, prompt=once)
+        return usage
 
     def judge(self, count: int, metered: int, wide: int, window: int | None) -> bool:
         """Take in a request's count, and return whether it is believed.
