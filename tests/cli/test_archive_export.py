@@ -7,6 +7,7 @@ from ctxtray.archive.export import Export
 from ctxtray.archive.history import History
 from ctxtray.paths import config_file
 from ctxtray.rules.masking import Masker
+from tests.support.carry import Conversation, roll_over
 from tests.support.logs import LogWriter, text
 from tests.support.platforms import posix_only
 from tests.support.recorded import EXPECTED, copy_sessions
@@ -56,6 +57,27 @@ def test_an_edit_is_a_diff_and_a_command_is_code_each_before_its_result(home, ct
     assert f"#### edit · {path} · seq {edited}\n" in markdown
     assert f"#### bash · seq {failed} · failed\n" in markdown
     assert markdown.count("no result") == 1
+
+
+def test_an_anchor_reads_with_speakers_in_place_of_tags(home, ctxtray):
+    log = Conversation(home)
+    log.turn(f"```\n{MARKUP}", "Mended.")
+    log.work()
+    roll_over(log)
+    markdown = ctxtray("export", "--window", 2).stdout
+    assert "<person" not in markdown
+    journal = fences(markdown.partition("\n#### Journal\n")[2])[0][1]
+    assert journal.startswith(f"▎ You · seq 4\n```\n{MARKUP}\n\n▎ Assistant\nMended.\n")
+
+
+def test_an_anchor_of_an_earlier_release_reads_in_sections_and_is_masked(home, ctxtray):
+    writer = LogWriter(home)
+    writer.user("Hello")
+    opening = "[ctxtray rollover] Context window #2 opened."
+    writer.compact(f"{opening}\n<person>\n[seq 4] ask ann@contoso.com\n</person>", keep=0)
+    markdown = ctxtray("export", "--window", 2, "--masked").stdout
+    assert fences(markdown)[-2:] == [("text", f"{opening}\n"), ("text", "[seq 4] ask [email]\n")]
+    assert "\n#### Your words\n" in markdown
 
 
 def test_a_diff_is_masked_as_its_file_would_be(home, ctxtray):

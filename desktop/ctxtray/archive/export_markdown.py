@@ -17,6 +17,7 @@ from ctxtray.i18n import _
 from ctxtray.logs.attachments import attachment_of
 from ctxtray.logs.events import LATE_ANSWER, Block, Break, Message, TurnEnd
 from ctxtray.rules.masking import Masker
+from ctxtray.rules.wording.rollover import sections
 from ctxtray.text import inert, markdown_text, one_line
 
 _BACKTICKS = re.compile("``+")
@@ -83,6 +84,9 @@ class MarkdownWriter:
         if answer:
             yield self._fenced(answer.text)
             return
+        if item.role == "anchor" and [block.type for block in message.blocks] == ["text"]:
+            yield from self._anchor(message.text)
+            return
         left_out = ("tool-call", "reasoning") if step.words_only else ("tool-call",)
         yield from (self._block(block) for block in message.blocks if block.type not in left_out)
 
@@ -95,6 +99,14 @@ class MarkdownWriter:
         for unpaired in results.values():
             yield self._heading(item_heading(unpaired.item))
             yield from map(self._block, unpaired.message.blocks)
+
+    def _anchor(self, text: str) -> Iterator[str]:
+        """Yield a rollover's opening message as the viewer shows it, in titled sections."""
+        # Mask first: the masker knows a secret by the text around it.
+        for section in sections(self._mask(text)):
+            if section.title:
+                yield f"\n#### {self._line(section.title)}\n"
+            yield self._fenced(section.text)
 
     def _call(self, call: Block, result: _Result | None) -> Iterator[str]:
         """Yield a call as the viewer shows it: a diff, a command or code, and then its result."""
