@@ -68,10 +68,7 @@ class Reader:
 
     def open_diagnosis(self):
         self.press("Ctrl+3")
-        tab = self.window.page.diagnosis
-        self.until(tab.what.isVisible)
-        # Qt shows new widgets a moment later, and until then Tab skips them.
-        self.until(lambda: all(bar.isVisible() for bar in tab.shares.bars + tab.heaviest.bars))
+        self.until(self.window.page.diagnosis.what.isVisible)
 
     def press(self, *keys):
         for key in keys:

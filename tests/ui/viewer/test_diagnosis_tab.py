@@ -2,6 +2,8 @@ import pytest
 
 from ctxtray.commands.inbox import Inbox, receipt_for
 from ctxtray.connection.install import connect
+from ctxtray.ui.viewer.diagnosis_tab import Share
+from ctxtray.ui.viewer.page import DIAGNOSIS_TAB
 
 
 @pytest.mark.parametrize(("reads", "prescribed"), [(7, True), (2, False)])
@@ -27,6 +29,26 @@ def test_outdated_reads_are_named_and_can_be_trimmed_by_keyboard(
     assert (command.action, button.isEnabled()) == ("trim", False)
     inbox.answer(receipt_for(command, "done", "Trimmed them."))
     reader.until(lambda: "Trimmed them." in outcome.text())
+
+
+def test_the_tab_says_that_it_is_reading_until_the_diagnosis_comes(reader, log):
+    log.user("Hello")
+    tab = reader.open().page.diagnosis
+    reader.page.tabs.setCurrentIndex(DIAGNOSIS_TAB)
+    assert tab.blank.isVisible()
+    assert tab.blank.title.text() == "Reading the log…"
+    reader.until(tab.what.isVisible)
+    assert not tab.blank.isVisible()
+
+
+def test_tab_reaches_a_bar_as_soon_as_it_is_added(reader, log):
+    log.user("Hello")
+    shares = reader.open().page.diagnosis.heaviest
+    reader.open_diagnosis()
+    shares.show_shares([Share("tool", "read", 10, seq=1)] * 20, whole=200)
+    shares.bars[-2].setFocus()
+    reader.press("Tab")
+    assert shares.bars[-1].hasFocus()
 
 
 def test_the_sidebar_sizes_windows_as_the_gauge_does(reader, log):

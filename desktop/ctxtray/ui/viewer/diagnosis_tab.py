@@ -33,7 +33,7 @@ from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, PaintedButton, button, card, restyle
 from ctxtray.ui.viewer.session import CommandSender, OpenSession
-from ctxtray.ui.viewer.widgets import tint, write
+from ctxtray.ui.viewer.widgets import Blank, reading_message, tint, write
 from ctxtray.viewer_backend.cards import live_gists
 from ctxtray.viewer_backend.overview import Overview
 
@@ -83,6 +83,7 @@ class Shares(QWidget):
             bar.clicked.connect(lambda _checked=False, bar=bar: self.seq_wanted.emit(bar.share.seq))
             self.bars.append(bar)
             self._column.addWidget(bar)
+            bar.show()  # the layout would do this later, and until then Tab would skip the bar
         largest = max((share.tokens for share in shares), default=0)
         for bar, share in zip(self.bars, shares, strict=True):
             bar.show_share(share, max(1, whole), max(1, largest))
@@ -243,8 +244,11 @@ class DiagnosisTab(QScrollArea):
         self._sheet = widget_with_layout(parts)
         self._sheet.setMaximumWidth(104 * GRID)
         self._sheet.hide()
-        centred = row(STRETCH, self._sheet, STRETCH, gap=0, margin=3 * GRID)
+        self.blank = Blank()
+        self.blank.show_message(*reading_message())
+        centred = row(STRETCH, self._sheet, self.blank, STRETCH, gap=0, margin=3 * GRID)
         centred.setStretchFactor(self._sheet, 1)
+        centred.setStretchFactor(self.blank, 1)
         self.setWidget(widget_with_layout(centred, "sheet"))
 
     def show_overview(self, overview: Overview) -> None:
@@ -255,6 +259,7 @@ class DiagnosisTab(QScrollArea):
             self._acting.clear()
             self._trimming.clear()
             self._sheet.hide()
+            self.blank.show()
         self._overview = overview
         diagnosis = overview.diagnosis
         if diagnosis is None:  # the tab was hidden when the session was read
@@ -265,6 +270,7 @@ class DiagnosisTab(QScrollArea):
             # A trim can wait for an hour, and must not keep the next prescription's button grey.
             self.act.setEnabled(True)
         self._diagnosis = diagnosis
+        self.blank.hide()
         self._sheet.show()
 
         self.what.setText(wrappable(diagnosis.prescription.what))

@@ -25,7 +25,7 @@ from ctxtray.ui.viewer.lineage_bar import LineageBar
 from ctxtray.ui.viewer.notes_tab import NotesTab
 from ctxtray.ui.viewer.session import NavigationTarget, OpenSession
 from ctxtray.ui.viewer.transcript_tab import TranscriptTab
-from ctxtray.ui.viewer.widgets import Blank, named
+from ctxtray.ui.viewer.widgets import Blank, named, reading_message
 from ctxtray.viewer_backend.overview import Overview
 
 TRANSCRIPT_TAB = 0
@@ -53,9 +53,8 @@ class Page(QStackedWidget):
         self.conversation = self.reading.switch
         self._lay_out()
 
-        reading_note = _("Reading the log…"), _("A long session takes a moment the first time.")
         self._loading_timer = QTimer(self, singleShot=True, interval=_LOADING_NOTE_MS)
-        self._loading_timer.timeout.connect(lambda: self.show_message(*reading_note))
+        self._loading_timer.timeout.connect(lambda: self.show_message(*reading_message()))
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
         self.tabs.currentChanged.connect(
             lambda tab: self.conversation.setVisible(tab == TRANSCRIPT_TAB)

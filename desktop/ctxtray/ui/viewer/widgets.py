@@ -22,6 +22,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from ctxtray.i18n import _
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.glyphs import ICON, draw_icon
 from ctxtray.ui.common.layout import STRETCH, column, set_text_or_hide, wrappable
@@ -186,6 +187,11 @@ class Blank(QWidget):
         set_text_or_hide(self.title, title)
         set_text_or_hide(self.detail, wrappable(detail))
         self.setAccessibleName(f"{title} {detail}")
+
+
+def reading_message() -> tuple[str, str]:
+    """Return the title and the detail that a `Blank` shows while a log is being read."""
+    return _("Reading the log…"), _("A long session takes a moment the first time.")
 
 
 class Snackbar(Label):
