@@ -20,7 +20,7 @@ PACKAGES = ("@dsh-external/dsh-smart-compact", "dsh-smart-compact", "dsh-context
 ROW_IDS = ("dsh-smart-compact", "context-ops")
 
 
-class Rival(Struct, frozen=True):
+class OldPlugin(Struct, frozen=True):
     """An old plugin that is installed in a profile. `str` gives the warning about it."""
 
     profile: str
@@ -34,16 +34,18 @@ class Rival(Struct, frozen=True):
         ).format(package=self.package, profile=self.profile)
 
 
-def find_rivals(home: DshHome) -> list[Rival]:
+def find_old_plugins(home: DshHome) -> list[OldPlugin]:
     """Return the old plugins that the home's profiles have installed as packages."""
-    rivals = []
+    plugins = []
     for path in sorted(home.profiles.glob("*/package.json")):
         manifest = read_json(path, dict[str, Any]) or {}
         dependencies = manifest.get("dependencies")
         if isinstance(dependencies, dict):
             profile = path.parent.name
-            rivals += [Rival(profile, package) for package in dependencies if package in PACKAGES]
-    return rivals
+            plugins += [
+                OldPlugin(profile, package) for package in dependencies if package in PACKAGES
+            ]
+    return plugins
 
 
 def patch_rows(home: DshHome) -> list[tuple[Path, dict[str, Any]]]:

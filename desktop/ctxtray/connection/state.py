@@ -13,7 +13,7 @@ from ctxtray.archive.catalog import missing_homes
 from ctxtray.connection import install
 from ctxtray.connection.engine_state import read_fault
 from ctxtray.connection.homes import facts_of
-from ctxtray.connection.old_plugins import find_rivals, pin_warnings, row_warnings
+from ctxtray.connection.old_plugins import find_old_plugins, pin_warnings, row_warnings
 from ctxtray.connection.presence import Presence, live_engines
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
@@ -87,7 +87,7 @@ def warnings(home: DshHome) -> list[str]:
     store_warning = facts_of(home).store_warning()
     if store_warning:
         sentences.append(store_warning)
-    sentences += [str(rival) for rival in find_rivals(home)]
+    sentences += [str(plugin) for plugin in find_old_plugins(home)]
     sentences += row_warnings(home)
     sentences += pin_warnings(home)
     return sentences

@@ -1,11 +1,11 @@
-"""What the engine does unasked.
+"""What the engine does without being asked: rollovers, reminders and recovery from errors.
 
-It acts before a step, before a request to another model, after an overflow, and between turns.
-An empty Directive leaves the session to dsh, whose own summary may then run. One with `handled`
-keeps that summary from running.
+`hooks` calls one of the four public functions, depending on what dsh is about to do. Each returns a
+Directive. An empty one leaves the session to dsh, which may then summarise it. One with `handled`
+keeps dsh from summarising, and one with a `cut` orders a rollover.
 
-A line is a size in tokens: we roll over at the trigger line, and dsh summarises at the host line.
-A silent turn is one that ended with nothing said.
+We roll over when the next request reaches the number of tokens in `lines.trigger_line`. dsh would
+summarise at `lines.host_line`. A turn is "silent" if it ended without an answer from the model.
 """
 
 import math
@@ -19,16 +19,16 @@ from ctxtray.rules.policy import automatic as policy
 from ctxtray.rules.wording import notices, reasons
 from ctxtray.rules.wording.advice import crowded_out_text
 
-_TRIES_IN_A_WINDOW = 2
+_MAX_FAILURES_PER_WINDOW = 2
 
 
 def before_step(context: HookContext, step: Step) -> Directive:
     """Roll over if that is due or the model asked for it, and otherwise remind the model."""
     session = context.session
-    if not _may_act(context):
+    if not _check_auto_rollover(context):
         return Directive()
-    if step.outcome:  # the step is asked about again after its cut
-        return Directive(handled=_holds_dsh_back(context))
+    if step.outcome:  # the bridge has just carried out our rollover, and is asking again
+        return Directive(handled=_should_block_summary(context))
     if context.policy_state.new_context_asked:
         directive = _roll_over(context, "new_context")
         if directive.cut:
@@ -38,9 +38,9 @@ def before_step(context: HookContext, step: Step) -> Directive:
     if trigger_line is None:
         context.log("left to dsh, since the window size is unknown")
         if context.route.key:
-            context.publisher.skipped(context.loaded.id, _(reasons.UNKNOWN_WINDOW))
+            context.publisher.record_skip(context.loaded.id, _(reasons.UNKNOWN_WINDOW))
         return Directive()
-    if not _is_due(context):
+    if not _is_rollover_due(context):
         return _remind(context)
     model_may_change = step.first or session.switching
     if model_may_change and session.likely_tokens >= trigger_line:
@@ -55,25 +55,26 @@ def before_request(context: HookContext) -> Directive:
     It is too late to add a message, so the model cannot be asked for its notes first.
     """
     trigger_line = context.lines.trigger_line
-    if not _may_act(context) or trigger_line is None:
+    if not _check_auto_rollover(context) or trigger_line is None:
         return Directive()
     same_model = context.route.key == context.session.route.key
     if context.hook.outcome:
         due = False
     elif same_model and context.policy_state.told(notices.WRITE_NOTES):
-        due = _is_due(context)
+        due = _is_rollover_due(context)
     else:
-        due = context.likely >= trigger_line
+        due = context.request_tokens >= trigger_line
     if not due:
         context.log("the request goes ahead")
-        return Directive(handled=_holds_dsh_back(context))
+        return Directive(handled=_should_block_summary(context))
     return _roll_over(context, "pressure" if same_model else "model-switch")
 
 
 def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
-    """Roll over and retry if the request was refused for its size or its signed thinking.
+    """Handle a failed request: roll over and retry, if a fresh window can cure the failure.
 
-    A step is retried once, since dsh does not bound retries.
+    It can if the request was too large, or if the provider rejected the signature of the model's
+    earlier thinking. A step is retried only once for its size, since dsh does not limit retries.
     """
     position = (overflow.turn, overflow.step)
     if overflow.outcome:
@@ -82,18 +83,19 @@ def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
         return Directive(retry=not overflow.outcome.error)
     refused = context.session.refused
     if refused and refused.kind == "signature":
-        return _drop_thinking(context)
+        return _roll_over_without_thinking(context)
     if _may_be_too_large(context) and context.loaded.retried_step != position:
-        return _roll_over(context, "pressure") if _may_act(context) else Directive()
+        return _roll_over(context, "pressure") if _check_auto_rollover(context) else Directive()
     if refused is None or refused.kind != "too-large":
         context.log("the error is left to dsh, since the request was not refused as too large")
         return Directive()
+
     crowded_out = crowded_out_text(context.session)
     if crowded_out:
         context.log("gives up, since the system prompt and the tools leave no room")
-        context.report("recovery-gave-up", " ".join(crowded_out))
+        context.report_incident("recovery-gave-up", " ".join(crowded_out))
         return Directive()
-    if not _may_act(context, needs_room=False):
+    if not _check_auto_rollover(context, needs_room=False):
         return Directive()
 
     if context.loaded.retried_step != position:
@@ -101,17 +103,17 @@ def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
         if directive.cut:
             return directive
     context.log("gives up, since the request is too large and no rollover can shrink it")
-    context.report("recovery-gave-up", _(reasons.STILL_TOO_LARGE))
+    context.report_incident("recovery-gave-up", _(reasons.STILL_TOO_LARGE))
     return Directive()
 
 
 def when_idle(context: HookContext, idle: Idle) -> Directive:
-    """Roll over if the model asked for it, and continue a turn that ended with nothing said."""
-    if not context.can_cut:
+    """Between turns, roll over if the model asked for it, and continue after a silent turn."""
+    if not context.can_roll_over:
         return Directive()
     policy_state = context.policy_state
-    may_roll = not idle.outcome and _may_act(context)
-    if may_roll and policy_state.new_context_asked:
+    may_roll_over = not idle.outcome and _check_auto_rollover(context)
+    if may_roll_over and policy_state.new_context_asked:
         directive = _roll_over(context, "new_context")
         if directive.cut:
             return directive
@@ -122,13 +124,14 @@ def when_idle(context: HookContext, idle: Idle) -> Directive:
     if not context.settings.auto_continue or not context.session.top_level:
         context.log("a silent turn is left alone, since autoContinue is off or this is a subagent")
         return Directive()
-    return _recover(context, idle, may_roll=may_roll)
+    return _continue_silent_turn(context, idle, may_roll_over=may_roll_over)
 
 
 def _may_be_too_large(context: HookContext) -> bool:
-    """Return whether a refusal that names no cause may be due to the request's size.
+    """Return whether a provider's error that names no cause may be due to the request's size.
 
-    It may if the request was larger than any that was accepted, and dsh would have summarised.
+    We assume so if the request was larger than any that the provider has accepted, and large enough
+    for dsh to summarise.
     """
     refused = context.session.refused
     host_line = context.lines.host_line
@@ -137,8 +140,8 @@ def _may_be_too_large(context: HookContext) -> bool:
     return refused.prompt > max(host_line, context.session.accepted_prompt)
 
 
-def _drop_thinking(context: HookContext) -> Directive:
-    """Roll over without the newest steps, whose signed thinking the provider has refused.
+def _roll_over_without_thinking(context: HookContext) -> Directive:
+    """Roll over without the newest steps, since the provider rejects their thinking's signature.
 
     If one of our rollovers or trims may be the cause, this is done even with `auto` off.
     """
@@ -150,58 +153,68 @@ def _drop_thinking(context: HookContext) -> Directive:
     return _roll_over(context, "signed-thinking")
 
 
-def _recover(context: HookContext, idle: Idle, *, may_roll: bool) -> Directive:
+def _continue_silent_turn(context: HookContext, idle: Idle, *, may_roll_over: bool) -> Directive:
     """Tell the agent to continue after a silent turn, in a new window if this one is too full."""
     policy_state = context.policy_state
     count = policy_state.silent_turns
     if count > context.settings.max_consecutive_recoveries:
         context.log(f"gives up after {count} silent turns")
         message = _(reasons.SILENT_TURNS).format(count=count)
-        context.report("recovery-gave-up", message, f"turn {policy_state.last_turn}")
+        context.report_incident("recovery-gave-up", message, f"turn {policy_state.last_turn}")
         return Directive()
-    if may_roll and policy.needs_room_to_recover(context.session, context.lines):
+    if may_roll_over and policy.needs_room_to_recover(context.session, context.lines):
         directive = _roll_over(context, "max-tokens")
         if directive.cut:
             return directive
     context.log(f"tells the agent to continue, after {count} silent turns")
     context.loaded.recovered_turn = policy_state.last_turn
-    return Directive(followup=context.message(notices.CONTINUE), resume_goal=idle.goal == "active")
+    return Directive(
+        followup=context.as_message(notices.CONTINUE), resume_goal=idle.goal == "active"
+    )
 
 
 def _remind(context: HookContext) -> Directive:
-    """Let the step go ahead, with the notice that is due, if any."""
-    directive = Directive(handled=_holds_dsh_back(context))
+    """Let the step go ahead, with a reminder to the model if one is due."""
+    directive = Directive(handled=_should_block_summary(context))
     notice = policy.reminder(
-        context.session, context.policy_state, context.likely, context.lines, context.settings
+        context.session,
+        context.policy_state,
+        context.request_tokens,
+        context.lines,
+        context.settings,
     )
     if notice:
         context.log(f"the step goes ahead with the notice {notice.tag}")
-        directive.messages.append(context.message(notice))
+        directive.messages.append(context.as_message(notice))
     else:
         context.log("the step goes ahead, since no rollover or notice is due")
     return directive
 
 
-def _is_due(context: HookContext) -> bool:
+def _is_rollover_due(context: HookContext) -> bool:
     """Return whether the window must roll over now."""
     lines = context.lines
-    if lines.trigger_line is None or context.likely < lines.trigger_line:
+    if lines.trigger_line is None or context.request_tokens < lines.trigger_line:
         return False
-    if policy.waits_for_notes(context.session, context.policy_state, context.likely, lines):
+    if policy.waits_for_notes(context.session, context.policy_state, context.request_tokens, lines):
         context.log("a rollover is due, but waits one step for the notes")
         return False
     return True
 
 
-def _holds_dsh_back(context: HookContext) -> bool:
-    """Return whether to keep dsh from summarising: yes, unless our cut or count has failed."""
+def _should_block_summary(context: HookContext) -> bool:
+    """Return whether to keep dsh from summarising in this step.
+
+    Normally we do. dsh may summarise if our rollover has just failed, or if the provider's token
+    counts look wrong, since we then cannot tell how full the window is.
+    """
     outcome = context.hook.outcome
     if outcome and outcome.error:
         context.log("dsh may summarise, since our cut failed")
         return False
     if not context.session.estimator.doubted:
         return True
-    # dsh believes a count that is far too high, and would summarise at every step.
+    # If the count exceeds the whole window, dsh would summarise at every step.
     reported = context.session.meter.last_prompt or 0
     if reported > (context.route.context_window or math.inf):
         return True
@@ -209,36 +222,42 @@ def _holds_dsh_back(context: HookContext) -> bool:
     return False
 
 
-def _may_act(context: HookContext, *, needs_room: bool = True) -> bool:
-    """Return whether automatic rollover applies to the session, and publish why if it does not."""
+def _check_auto_rollover(context: HookContext, *, needs_room: bool = True) -> bool:
+    """Return whether the session may roll over automatically.
+
+    This also updates `left_to_dsh` and publishes the reason for a no. With `needs_room`, the answer
+    is no if the window is too small to work in after a rollover.
+    """
     if not context.settings.auto:
         context.log("left to dsh, since automatic rollover is off")
         return False
     loaded = context.loaded
     reason = policy.no_room(context.session, context.lines) if needs_room else None
     if reason:
-        context.report("standing-down", reason, context.route)
-    elif loaded.failed_windows.count(context.session.window_no) >= _TRIES_IN_A_WINDOW:
+        context.report_incident("standing-down", reason, context.route)
+    elif loaded.failed_windows.count(context.session.window_no) >= _MAX_FAILURES_PER_WINDOW:
         reason = _(reasons.ROLLOVERS_FAIL)
     loaded.left_to_dsh = reason is not None
     if reason:
         context.log(f"stands down: {reason}")
-        context.publisher.skipped(loaded.id, reason)
+        context.publisher.record_skip(loaded.id, reason)
     return reason is None
 
 
 def _roll_over(context: HookContext, trigger: Trigger) -> Directive:
-    """Order a cut. The directive is empty if there must be none."""
+    """Return a directive that orders a rollover, or an empty one if a rollover would not help."""
     reason = policy.no_progress(context.policy_state)
-    if reason and trigger not in ("max-tokens", "signed-thinking"):  # they have their own bounds
+    has_own_limit = trigger in ("max-tokens", "signed-thinking")
+    if reason and not has_own_limit:
         context.log(f"stands down: {reason}")
         context.loaded.left_to_dsh = True
-        context.report("standing-down", reason)
-        context.publisher.skipped(context.loaded.id, reason)
+        context.report_incident("standing-down", reason)
+        context.publisher.record_skip(context.loaded.id, reason)
         return Directive()
-    order = rollover.plan(context, trigger)
-    if isinstance(order, str):
-        context.log(f"no rollover for {trigger}: {order}")
+    try:
+        order = rollover.plan(context, trigger)
+    except rollover.RolloverRefused as refusal:
+        context.log(f"no rollover for {trigger}: {refusal}")
         return Directive()
     context.log(f"rolls over for {trigger}, and archives {len(order.seqs)} messages")
     return Directive(cut=order)

@@ -1,7 +1,9 @@
-"""Keeping the old text of any CHECKPOINT.md that the agent replaces, whatever asked it to.
+"""Backing up a CHECKPOINT.md before its old text is lost to the agent's tools.
 
-The working folder's file is read at every step, and any other before a call that names it. A file
-is copied only once it has changed, so reading it leaves nothing behind in the person's repository.
+CHECKPOINT.md is the hand-off file that an agent writes for its successor. We read the one in the
+working folder into memory at every step, and any other before a tool call that names it. At the
+next hook we compare, and save the old text only if the file has changed. So a call that merely
+reads it leaves no copy in the user's repository.
 """
 
 import os
@@ -16,8 +18,8 @@ from ctxtray.files import utf8_path
 from ctxtray.logs.calls import ToolCall
 from ctxtray.rules.session.state import Session
 
-_MOST_FOLDERS = 2000
-_MOST_WORDS = 500
+_MAX_FOLDERS = 2000
+_MAX_WORDS = 500
 _WORD = re.compile(
     r"""
     "([^"\n]+)" | '([^'\n]+)'  # a quoted word, without its quotes
@@ -30,14 +32,14 @@ _CHANGE_OF_FOLDER = re.compile(r"\b(?:cd|pushd|Set-Location)\s+([^;&|\n]+)", re.
 
 
 class CheckpointGuard:
-    """Watches the checkpoints that one session's agent may replace, until the agent rests."""
+    """Remembers the checkpoints that one session's agent may overwrite, until its turn ends."""
 
     def __init__(self) -> None:
         self._watched: dict[Path, OldCheckpoint] = {}
-        self._drafts: set[bytes] = set()
+        self._written_by_agent: set[bytes] = set()
         """What the agent has written in this turn, which needs no copy."""
         self.agent_is_writing = False
-        """A call in this step names a checkpoint. Any other change may be the person's own."""
+        """Whether a call in this step names a checkpoint. If not, a change may be the user's."""
 
     def watch(self, paths: Iterable[Path]) -> None:
         """Remember what these files hold now."""
@@ -47,38 +49,42 @@ class CheckpointGuard:
                 if old:
                     self._watched.setdefault(path, old)
 
-    def keep_replaced(self) -> None:
-        """Copy the old text of each watched file that has changed or gone."""
+    def back_up_changed(self) -> None:
+        """Save a copy of the old text of each watched file that has been changed or deleted."""
         for path, old in list(self._watched.items()):
             new = read_old(path)
             if new and new.content == old.content:
                 continue
-            if old.content not in self._drafts and path.parent.is_dir():
+            if old.content not in self._written_by_agent and path.parent.is_dir():
                 keep_copy(path, old)
             if new and self.agent_is_writing:
-                self._drafts.add(new.content)
+                self._written_by_agent.add(new.content)
             del self._watched[path]
 
-    def rest(self, *, jobs_run: bool) -> None:
-        """End the turn. Unless a job may still write, the next change is the person's own."""
-        self._drafts.clear()
-        if not jobs_run:
+    def end_turn(self, *, has_running_jobs: bool) -> None:
+        """Stop watching, unless a background job may still write. Later changes are the user's."""
+        self._written_by_agent.clear()
+        if not has_running_jobs:
             self._watched.clear()
 
 
-def in_own_folders(session: Session) -> list[Path]:
+def usual_checkpoints(session: Session) -> list[Path]:
     """Return the checkpoints of the folder in which the session works, and of its project."""
     return [utf8_path(folder) / FILE_NAME for folder in {session.cwd, session.project} if folder]
 
 
-def within_reach(call: ToolCall, session: Session) -> Iterator[Path]:
-    """Yield the places at which this call may write a checkpoint."""
+def possible_checkpoints(call: ToolCall, session: Session) -> Iterator[Path]:
+    """Yield every path at which this tool call might write a CHECKPOINT.md.
+
+    It guesses generously, since a wrong guess only costs a look at a file that is not there.
+    """
     folder = utf8_path(session.cwd or "")
     yield folder / FILE_NAME
-    words = call.paths or _words(_texts(call))
+    texts = [value for value in call.arguments.values() if isinstance(value, str)]
+    words = call.paths or _texts_and_words(texts)
     if call.kind in ("command", "code") and FILE_NAME.upper() in call.body.upper():
         # A shell can be in any folder, and the log does not say in which.
-        words += _words(_shell_folders(session))
+        words += _texts_and_words(_shell_folders(session))
         for below in _folders_under(folder):
             yield below / FILE_NAME
     for word in words:
@@ -90,18 +96,14 @@ def within_reach(call: ToolCall, session: Session) -> Iterator[Path]:
             yield path if path.name.upper() == FILE_NAME.upper() else path / FILE_NAME
 
 
-def _texts(call: ToolCall) -> list[str]:
-    return [value for value in call.arguments.values() if isinstance(value, str)]
-
-
-def _words(texts: list[str]) -> list[str]:
+def _texts_and_words(texts: list[str]) -> list[str]:
     """Return the texts, and then the words in them."""
     words = ["".join(groups) for text in texts for groups in _WORD.findall(text)]
-    return (texts + words)[:_MOST_WORDS]
+    return (texts + words)[:_MAX_WORDS]
 
 
 def _shell_folders(session: Session) -> list[str]:
-    """Return the folders to which the window's commands have moved a shell, newest first."""
+    """Return the target of each `cd` in the commands of the current window, newest first."""
     subjects = [node.subject for node in reversed(session.surface) if node.subject]
     return [folder for subject in subjects for folder in _CHANGE_OF_FOLDER.findall(subject.text)]
 
@@ -109,7 +111,7 @@ def _shell_folders(session: Session) -> list[str]:
 def _folders_under(root: Path) -> Iterator[Path]:
     """Yield the folders of a project, nearest first, without hidden ones and dependencies."""
     waiting = deque([root])
-    for _count in range(_MOST_FOLDERS):
+    for _count in range(_MAX_FOLDERS):
         if not waiting:
             return
         folder = waiting.popleft()

@@ -1,6 +1,10 @@
-"""Carrying out the command `continue`: ordering the new session, and answering for it.
+"""Running the `continue` command, which creates a new session that goes on from an old one.
 
-The old session is only read, so no dsh need have it loaded. The new session's id follows from the
+It takes two questions from the bridge. The first is answered with an order that describes the new
+session, whose first message is an anchor: a record of the old session. The bridge creates the
+session and asks again with the outcome, and we then write the command's receipt.
+
+The old session is only read, so it need not be loaded. The new session's id is derived from the
 command, and the bridge skips what is done already, so any engine can finish what another began.
 """
 
@@ -53,10 +57,10 @@ class Continuations:
         self.home = home
         self._inbox = Inbox(home)
         self._secrets = secrets
-        self._last: ContinueCommand | None = None
-        self._answering = threading.Lock()
+        self._last_command: ContinueCommand | None = None
+        self._thread_lock = threading.Lock()
         # Held from an order to its outcome, so that two dsh do not both make the session.
-        self._making = FileLock(home.shared / ".continue.lock", thread_local=False)
+        self._process_lock = FileLock(home.shared / ".continue.lock", thread_local=False)
 
     def waiting(self) -> list[ContinueCommand]:
         """Return the commands that have no receipt yet, oldest first."""
@@ -74,24 +78,24 @@ class Continuations:
     def answer(
         self, question: Continue, settings: Settings, loaded_ids: Container[str]
     ) -> ContinueOrder | None:
-        """Return the session for the bridge to make, or write the command's receipt.
+        """Return the order for a new session, or None if there is nothing for the bridge to do.
 
         `loaded_ids` are the sessions that this engine's dsh has loaded.
         """
-        with self._answering:
+        with self._thread_lock:
             # Checked before the lock is taken, or the other dsh could find it held and give up.
             if not question.outcome and not self._waiting_here(loaded_ids):
                 return None
             try:
-                self._making.acquire(blocking=False)
-            except Timeout:
+                self._process_lock.acquire(blocking=False)
+            except Timeout:  # another dsh is creating a session
                 return None
             order = None
             try:
-                order = self._answer(question, settings, loaded_ids)
+                order = self._run_next_command(question, settings, loaded_ids)
             finally:
                 if order is None:
-                    self._making.release(force=True)
+                    self._process_lock.release(force=True)
             return order
 
     def _waiting_here(self, loaded_ids: Container[str]) -> list[ContinueCommand]:
@@ -108,9 +112,10 @@ class Continuations:
             or abs(now_ms() - command.created_at) > _OTHER_DSH_MS
         ]
 
-    def _answer(
+    def _run_next_command(
         self, question: Continue, settings: Settings, loaded_ids: Container[str]
     ) -> ContinueOrder | None:
+        """Advance one command: return its order, or write its receipt and return None."""
         if question.outcome:
             made_id = question.outcome.session_id
             commands = [each for each in self.waiting() if each.new_session_id == made_id]
@@ -136,16 +141,17 @@ class Continuations:
         else:
             inheritance.discard(self.home, settings, command.new_session_id)
         self._inbox.answer(result)
-        self._last = command
+        self._last_command = command
         return None
 
     def _next_step(
         self, command: ContinueCommand, outcome: ContinueOutcome | None, settings: Settings
     ) -> ContinueOrder | Receipt:
+        """Return the order for the new session, or the receipt if it is finished or refused."""
         new_log = find_log(self.home.sessions, command.new_session_id)
         has_anchor = new_log is not None and read_session(new_log).continues is not None
         if outcome:
-            return _receipt(command, outcome, has_anchor=has_anchor)
+            return _receipt_for_outcome(command, outcome, has_anchor=has_anchor)
         log = find_log(self.home.sessions, command.session_id)
         if log is None:
             return receipt_for(
@@ -157,7 +163,8 @@ class Continuations:
 
         if new_log is None:
             receipt = receipts.refusal_receipt(command, session, loaded=False)
-            receipt = receipt or self._repeated_receipt(command, session)
+            if receipt is None:
+                receipt = self._double_click_receipt(command, session)
             if receipt:
                 return receipt
         sources = read_sources(self.home, settings, session, log)
@@ -165,12 +172,14 @@ class Continuations:
             inheritance.bequeath(self.home, settings, session, sources, command.new_session_id)
         return self._order(command, tracker, sources, settings, has_anchor=has_anchor)
 
-    def _repeated_receipt(self, command: ContinueCommand, session: Session) -> Receipt | None:
-        """Return the first click's answer, if this command is the second of a double click."""
+    def _double_click_receipt(self, command: ContinueCommand, session: Session) -> Receipt | None:
+        """If the command repeats one that has just succeeded, return a copy of that receipt."""
         if not command.focus:
             receipt_ids = self._inbox.receipt_ids()
-        elif self._last and command.repeats(self._last):  # no receipt records a focus
-            receipt_ids = {self._last.id}
+        elif self._last_command and command.repeats(
+            self._last_command
+        ):  # no receipt records a focus
+            receipt_ids = {self._last_command.id}
         else:
             return None
         since = command.created_at - _DOUBLE_CLICK_MS
@@ -192,7 +201,7 @@ class Continuations:
         *,
         has_anchor: bool,
     ) -> ContinueOrder:
-        """Describe the new session. With `has_anchor`, its first message is not sent again."""
+        """Return the order for the new session. With `has_anchor`, it has its first message."""
         session = tracker.session
         log = tracker.log
         masker = self._secrets.masker(_KEYRING_SECONDS)
@@ -208,7 +217,7 @@ class Continuations:
 
         setup = read_setup(log)
         name = one_line(masker(session.name), _TITLE_LENGTH)
-        link = Continues(command.session_id, session.updated_at)
+        continues = Continues(command.session_id, session.updated_at)
         summary = _("Continued from an earlier session")
         return ContinueOrder(
             session_id=command.new_session_id,
@@ -219,7 +228,7 @@ class Continuations:
             permissions=setup.permissions,
             plan_mode=setup.plan_mode,
             title=name if session.continues else _("Continued: {title}").format(title=name),
-            openings={} if has_anchor else opening_messages(link, anchor, summary),
+            openings={} if has_anchor else opening_messages(continues, anchor, summary),
             reply=_(
                 "**This is Context Tray, not the model.** This session continues an earlier one. "
                 "The agent has its journal, notes and keeps, and can look up the rest. "
@@ -228,8 +237,10 @@ class Continuations:
         )
 
 
-def _receipt(command: ContinueCommand, outcome: ContinueOutcome, *, has_anchor: bool) -> Receipt:
-    """Return the receipt for what the bridge reports, and for what the new log shows."""
+def _receipt_for_outcome(
+    command: ContinueCommand, outcome: ContinueOutcome, *, has_anchor: bool
+) -> Receipt:
+    """Return the receipt for the bridge's outcome. `has_anchor` is what the new log shows."""
     if outcome.missing_preset:
         message = _("Not run: dsh no longer has this session's preset, {name}.")
         return receipt_for(command, "refused", message.format(name=outcome.missing_preset))

@@ -1,4 +1,9 @@
-"""What the engine knows of a session: between questions, and while it answers one."""
+"""The engine's state for one session.
+
+`LoadedSession` lasts for as long as dsh has the session loaded. `HookContext` lasts for one hook,
+which is one question from the bridge, and is the argument of every function that helps to answer
+it.
+"""
 
 import logging
 import os
@@ -34,7 +39,7 @@ from ctxtray.system.secrets import Secrets
 
 
 class LoadedSession:
-    """What the engine remembers between questions of a session that its dsh has loaded."""
+    """What the engine remembers about a session from one hook to the next."""
 
     def __init__(self, home: DshHome, session_id: str) -> None:
         self.home = home
@@ -44,21 +49,27 @@ class LoadedSession:
         self.tool_lock = threading.Lock()
         """Held while a tool runs, which may take long. No hook waits for it."""
         self.tracker: Tracker | None = None
-        self.view = EngineView()
+        """The reader of the session's log, or None until a log has been found."""
+        self.engine_view = EngineView()
+        """What the tray is told about the session, as of the last hook."""
         self.left_to_dsh = False
         """Whether automatic rollover has stopped for this session, so that dsh summarises it."""
         self.retried_step: tuple[int | None, int] | None = None
-        """The turn and step that was last retried."""
+        """The numbers of the turn and the step whose request was last retried."""
         self.recovered_turn: int | None = None
-        """The last silent turn after which the agent was told to continue."""
+        """The last turn that ended with no answer, after which we told the agent to continue."""
         self.failed_windows: list[int] = []
         """For each rollover that failed, the number of its window."""
         self.reported: set[object] = set()
-        """Incidents already raised."""
+        """A key for each incident that has been reported, so that none is reported twice."""
         self.checkpoints = CheckpointGuard()
 
-    def read(self, seq: int, count_tokens: TokenCounter) -> Tracker | None:
-        """Catch up with the log, which dsh has flushed up to `seq`. Return None if it has none."""
+    def read_log(self, seq: int, count_tokens: TokenCounter) -> Tracker | None:
+        """Read the new events of the log, and return its tracker, or None if there is no log.
+
+        dsh has written `seq` events. If our file has fewer, dsh may have moved on to another file,
+        so the log is looked up again.
+        """
         if self.tracker:
             self.tracker.refresh()
         if not self.tracker or self.tracker.session.next_seq < seq:
@@ -69,9 +80,9 @@ class LoadedSession:
         if self.tracker is None:
             return None
 
-        # The sessions that this one continues are read now, since a rollover has no time for it.
+        # Read the sessions that this one continues now, since a rollover has no time to do it.
         add_earlier_sessions(self.tracker.listener(Recap), self.tracker.log.root)
-        # What was in the log has been counted by the quick estimate. Only new text is tokenized.
+        # The events so far were counted with a quick estimate. Only later ones use `count_tokens`.
         if self.tracker.count_tokens is not count_tokens:
             self.tracker.count_tokens = count_tokens
             self.tracker.session.estimator.rates = Rates()
@@ -80,7 +91,7 @@ class LoadedSession:
 
 @dataclass
 class HookContext:
-    """One question from the bridge, with all that is needed to answer it."""
+    """One hook, with the session and everything else that is needed to answer it."""
 
     hook: Hook
     loaded: LoadedSession
@@ -102,7 +113,7 @@ class HookContext:
 
     @property
     def recap(self) -> Recap:
-        """What an anchor can tell of the log."""
+        """The facts from the log that a rollover passes on to the next window."""
         return self.tracker.listener(Recap)
 
     @property
@@ -121,19 +132,19 @@ class HookContext:
         return self.hook.route if isinstance(self.hook, Routed) else self.session.route
 
     @cached_property
-    def host(self) -> HostTerms:
-        """The terms of dsh's own summary for that model."""
+    def host_terms(self) -> HostTerms:
+        """The settings of dsh's own summary for the coming request's model."""
         return self.hook.host_terms(self.route)
 
     @cached_property
     def lines(self) -> Lines:
-        """The sizes, in tokens, at which the live window rolls over with that model."""
-        return lines_for(self.session, self.settings, self.host, self.route)
+        """The thresholds, in tokens, at which the window rolls over with that model."""
+        return lines_for(self.session, self.settings, self.host_terms, self.route)
 
     @cached_property
-    def likely(self) -> int:
-        """The size of the next request, with the input that is about to join it."""
-        likely = self.session.likely_tokens
+    def request_tokens(self) -> int:
+        """The estimated size of the next request, including the input of the coming step."""
+        tokens = self.session.likely_tokens
         if isinstance(self.hook, Step):
             text = "".join(
                 block.get("text", "")
@@ -141,45 +152,52 @@ class HookContext:
                 for block in message.get("content", ())
             )
             if text:
-                likely += self.session.estimator.tokens(*self.tracker.count_tokens(text))
-        return likely
+                tokens += self.session.estimator.tokens(*self.tracker.count_tokens(text))
+        return tokens
 
     @property
-    def view(self) -> EngineView:
+    def engine_view(self) -> EngineView:
         """What the engine tells the tray and the command line about the session."""
         auto = self.settings.auto and not self.loaded.left_to_dsh
-        return EngineView(auto, self.host, self.session.likely_tokens, self.session.surface_seq)
+        return EngineView(
+            auto, self.host_terms, self.session.likely_tokens, self.session.surface_seq
+        )
 
     @property
     def status(self) -> Status:
-        """The session's numbers, with the input that is about to join it."""
-        return status_of(self.session, self.settings, replace(self.view, likely_tokens=self.likely))
+        """The figures that the gauge shows, including the input of the coming step."""
+        view = replace(self.engine_view, likely_tokens=self.request_tokens)
+        return status_of(self.session, self.settings, view)
 
     @property
-    def can_cut(self) -> bool:
-        """Whether a cut is safe now: inside a hook of the running turn, or between turns."""
+    def can_roll_over(self) -> bool:
+        """Whether the log may be changed now: the turn waits for this hook, or no turn runs."""
         return self.hook.turn is not None or (self.hook.resting and self.session.turn is None)
 
-    def message(self, notice: Notice) -> Json:
-        """Return the notice as a message that the bridge can hand to dsh."""
+    def as_message(self, notice: Notice) -> Json:
+        """Return a notice for the model as a message in the format of this session's log."""
         message_id = notice_id(notice.tag, os.urandom(8).hex())
         return notice_message(self.session.version, message_id, notice.text, notice.summary)
 
-    def report(self, kind: IncidentKind, message: str, occasion: object = None) -> None:
-        """Tell the person of an incident, once for each `occasion`, or else once in a window."""
+    def report_incident(self, kind: IncidentKind, message: str, occasion: object = None) -> None:
+        """Tell the user of a problem, unless it has been reported already.
+
+        Each kind is reported once in each window or, if `occasion` is given, once for each value of
+        that.
+        """
         key = (kind, occasion or self.session.window_no)
         if key not in self.loaded.reported:
             self.loaded.reported.add(key)
-            self.publisher.incident(kind, self.loaded.id, message)
+            self.publisher.record_incident(kind, self.loaded.id, message)
 
     def log(self, decision: str) -> None:
-        """Log a decision and its reason with the figures behind it. Pass no conversation text."""
+        """Write a decision to the debug log, with its figures. Never pass conversation text."""
         if not logger.isEnabledFor(logging.DEBUG):
             return
         lines = self.lines
         logger.debug(
             f"session {self.loaded.id}, window {self.session.window_no}: {decision} "
-            f"(likely {self.likely}, rollover line {lines.rollover_line}, "
+            f"(likely {self.request_tokens}, rollover line {lines.rollover_line}, "
             f"trigger line {lines.trigger_line}, ceiling {lines.ceiling}, "
             f"dsh's line {lines.host_line})"
         )

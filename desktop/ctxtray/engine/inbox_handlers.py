@@ -1,9 +1,15 @@
-"""Carrying out the inbox's commands.
+"""Running the commands that wait in the inbox: rollover, hand-off and trim.
 
-A command's progress is read from the log, so any engine can take up any command. Each handler
-returns work for the bridge, the final receipt, or None while the command waits.
+A command can take several hooks to finish, so its handler is called again at each one. The handler
+keeps no state, and reads from the log how far the command has got. Any engine can therefore finish
+a command that another began. A handler returns one of:
+
+  a Directive  The bridge must do something, such as append a rollover.
+  a Receipt    The command has finished, or is refused.
+  None         The command has to wait.
 """
 
+from collections.abc import Sequence
 from typing import assert_never
 
 from ctxtray.app_log import logger
@@ -34,12 +40,15 @@ from ctxtray.rules.wording.notices import Notice, ask_for_notes, trim_stub
 
 Result = Directive | Receipt | None
 
-_STEPS_FOR_NOTES = 3  # how long a rollover waits for the notes that it has asked for
+_MAX_STEPS_FOR_NOTES = 3  # how long a rollover waits for the notes that it has asked for
 _FILE_CLOCK_LAG_MS = 10  # a file system stamps files with a coarser clock than dsh stamps events
 
 
 def carry_out(context: HookContext) -> Directive | None:
-    """Answer what can be answered, and return the first thing that the bridge must do."""
+    """Run the session's waiting commands, oldest first, and write the receipts of those that end.
+
+    Stop at the first one that needs the bridge, and return its directive. Return None if none does.
+    """
     inbox = Inbox(context.loaded.home)
     for command in inbox.pending():
         if command.session_id != context.loaded.id:
@@ -51,18 +60,20 @@ def carry_out(context: HookContext) -> Directive | None:
         if result is None:
             context.log(f"command {command.id} ({command.action}) waits")
         else:
-            _answer(inbox, command, result)
+            _write_receipt(inbox, command, result)
     return None
 
 
-def refuse(inbox: Inbox, commands: list[Command], reason: str) -> None:
+def refuse(inbox: Inbox, commands: Sequence[Command], reason: str) -> None:
     """Answer each of these commands with a refusal."""
     for command in commands:
-        _answer(inbox, command, receipt_for(command, "refused", reason))
+        _write_receipt(inbox, command, receipt_for(command, "refused", reason))
 
 
-def _answer(inbox: Inbox, command: Command, receipt: Receipt) -> None:
-    if inbox.take(command):
+def _write_receipt(inbox: Inbox, command: Command, receipt: Receipt) -> None:
+    """Write a command's receipt, unless the command was cancelled in the meantime."""
+    taken = inbox.take(command)
+    if taken:
         logger.debug("command %s (%s): %s", command.id, command.action, receipt.status)
         inbox.answer(receipt)
 
@@ -85,6 +96,10 @@ def _handle(context: HookContext, inbox: Inbox, command: Command) -> Result:
 
 
 def _roll_over(context: HookContext, inbox: Inbox, command: RolloverCommand) -> Result:
+    """Order a rollover, or return its receipt once the log shows it.
+
+    For a NotesFirstCommand, first ask the agent to write its notes, and wait for them.
+    """
     session = context.session
     closing = session.closed_by(command.compaction_id)
     if closing:
@@ -96,10 +111,10 @@ def _roll_over(context: HookContext, inbox: Inbox, command: RolloverCommand) -> 
     refusal = refusal_receipt(command, session, loaded=True)
     if refusal:
         return refusal
-    if not context.can_cut:
+    if not context.can_roll_over:
         return None
 
-    if isinstance(command, NotesFirstCommand) and _awaits_notes(context, command):
+    if isinstance(command, NotesFirstCommand) and _should_wait_for_notes(context, command):
         room = room_for(session, context.settings, context.lines)
         text = ask_for_notes(
             "as soon as you have written your notes, because the person asked for a fresh one",
@@ -108,18 +123,21 @@ def _roll_over(context: HookContext, inbox: Inbox, command: RolloverCommand) -> 
             working=isinstance(context.hook, Step),
             fresh=command.fresh,
         )
-        return _deliver(context, Notice(command.compaction_id, "Write notes, then roll over", text))
-    order = rollover.plan(
-        context, "manual", command.compaction_id, fresh=command.fresh, focus=command.focus
-    )
-    if isinstance(order, str):
-        return receipt_for(command, "refused", order)
-    if not inbox.take(command):  # it was cancelled meanwhile
-        return None
-    return Directive(cut=order)
+        return _send_notice_once(
+            context, Notice(command.compaction_id, "Write notes, then roll over", text)
+        )
+
+    try:
+        order = rollover.plan(
+            context, "manual", command.compaction_id, fresh=command.fresh, focus=command.focus
+        )
+    except rollover.RolloverRefused as error:
+        return receipt_for(command, "refused", str(error))
+    taken = inbox.take(command)  # False if it was cancelled in the meantime
+    return Directive(cut=order) if taken else None
 
 
-def _awaits_notes(context: HookContext, command: NotesFirstCommand) -> bool:
+def _should_wait_for_notes(context: HookContext, command: NotesFirstCommand) -> bool:
     """Return whether the agent still has to be asked for its notes, or given time for them."""
     if context.status.refusal:  # no rollover would follow
         return False
@@ -127,15 +145,18 @@ def _awaits_notes(context: HookContext, command: NotesFirstCommand) -> bool:
     if request is None:
         return True
     written = any(note.modified_at >= request.time for note in context.notebook.notes())
-    out_of_steps = context.policy_state.steps - request.steps >= _STEPS_FOR_NOTES
+    out_of_steps = context.policy_state.steps - request.steps >= _MAX_STEPS_FOR_NOTES
     return not (written or context.hook.idle or out_of_steps)
 
 
 def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Result:
-    """Have the agent write CHECKPOINT.md, or write a draft of it if the agent cannot."""
+    """Ask the agent to write CHECKPOINT.md, and return the receipt once the file has changed.
+
+    If the agent's turn fails, or its window is too full, write a draft from the log instead.
+    """
     session = context.session
     tag = f"{command.id}-{command.created_at}"
-    request = context.policy_state.delivered.get(tag)
+    request = context.policy_state.delivered.get(tag)  # None until the agent has been asked
     path = handoff.checkpoint_path(session.cwd)
     if request and path.is_file():
         modified_at = path.stat().st_mtime_ns // 1_000_000
@@ -155,7 +176,8 @@ def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Re
         message = _("The agent left CHECKPOINT.md as it was. Its answer says why.")
         return receipt_for(command, "failed", message)
     if ending or (not request and handoff.too_full(context.status)):
-        if not inbox.take(command):
+        taken = inbox.take(command)
+        if not taken:
             return None
         masker = context.secrets.masker()
         return handoff.save_draft(command, session, context.recap, context.sources, masker)
@@ -165,7 +187,7 @@ def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Re
     if copy:
         text += f" The old CHECKPOINT.md in {session.cwd} has been copied to {copy.name}."
     notice = Notice(tag, "Hand off: write CHECKPOINT.md", f"{text}\n\n{skills.handoff()}")
-    directive = _deliver(context, notice)
+    directive = _send_notice_once(context, notice)
     if directive is None:
         return None
     taken = inbox.take(command)  # once the agent is told, the command cannot be cancelled
@@ -173,6 +195,7 @@ def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Re
 
 
 def _trim(context: HookContext, inbox: Inbox, command: TrimCommand) -> Result:
+    """Order that tool results be replaced with stubs, or return the receipt once that is done."""
     session = context.session
     hook = context.hook
     error = hook.trim_errors.get(command.mark)
@@ -194,15 +217,19 @@ def _trim(context: HookContext, inbox: Inbox, command: TrimCommand) -> Result:
     in_turn = isinstance(hook, Step) and session.turn is not None and hook.turn == session.turn
     if not in_turn or session.compacting:
         return None
-    if not inbox.take(command):
+    taken = inbox.take(command)
+    if not taken:
         return None
     results = trim.choose(session, command.seqs)
     stubs = [Stub(node.seq, trim_stub(command.mark, node.original)) for node in results]
     return Directive(trim=TrimOrder(command.mark, session.next_seq, session.version, stubs))
 
 
-def _deliver(context: HookContext, notice: Notice) -> Directive | None:
-    """Deliver a notice once: with the coming step, or by waking the agent."""
+def _send_notice_once(context: HookContext, notice: Notice) -> Directive | None:
+    """Return a directive that gives the model a notice, with the coming step or in a new turn.
+
+    Return None if the model has had the notice already, or cannot be given it at this hook.
+    """
     hook = context.hook
     if notice.tag in context.policy_state.delivered:
         return None
@@ -210,7 +237,7 @@ def _deliver(context: HookContext, notice: Notice) -> Directive | None:
         coming = [tag_of(str(message.get("id"))) for message in hook.messages]
         if notice.tag in coming:
             return None
-        return Directive(messages=[context.message(notice)])
+        return Directive(messages=[context.as_message(notice)])
     if hook.idle:
-        return Directive(followup=context.message(notice))
+        return Directive(followup=context.as_message(notice))
     return None

@@ -1,14 +1,17 @@
-"""/keep: adding, listing and removing keeps from inside dsh.
+"""The slash command /keep, which adds, lists and removes keeps from inside dsh.
 
 A keep is a standing instruction, which the model gets in every request.
+
+  /keep Never push            Add a keep for this session.
+  /keep --project Use tabs    Add a keep for every session in this folder.
+  /keep list                  List the keeps with their numbers.
+  /keep remove 2              Remove one.
 """
 
 import re
 
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive
-from ctxtray.errors import CtxtrayError
-from ctxtray.files import explain
 from ctxtray.i18n import N_, _
 from ctxtray.notes.keep_editing import KeepEditor
 
@@ -20,8 +23,8 @@ _PROJECT_FLAG = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_LIST = re.compile(r"|list|ls", re.IGNORECASE)  # /keep alone lists too
-_REMOVE = re.compile(r"(?:remove|delete|rm)\s*#?(\d{1,9})\.?", re.IGNORECASE)  # remove #2
+_LIST = re.compile(r"list|ls", re.IGNORECASE)
+_REMOVE = re.compile(r"(?:remove|delete|rm)\s*#?(?P<number>\d{1,9})\.?", re.IGNORECASE)  # remove #2
 # What was surely meant as a command must not be saved as a keep. "Remove dead code" is a keep.
 _MISTYPED = re.compile(
     r"""
@@ -34,19 +37,18 @@ _MISTYPED = re.compile(
 
 
 def run(context: HookContext, typed: str) -> Directive:
-    """Do what the words after /keep ask for."""
+    """Run /keep, where `typed` is the text after it. May raise CtxtrayError or OSError."""
     editor = KeepEditor(context.loaded.home, context.settings, context.session)
     words, flag_count = _PROJECT_FLAG.subn("", typed.strip())
     for_project = flag_count > 0
+
     removal = _REMOVE.fullmatch(words)
-    try:
-        if removal:
-            return Directive(reply="✅ " + editor.remove(int(removal[1])))
-        if _LIST.fullmatch(words) and (words or not for_project):
-            none = _("This session has no keeps.") + " " + _(_USAGE)
-            return Directive(reply=editor.numbered() or none)
-        if _MISTYPED.fullmatch(words):
-            return Directive.failure(_("Nothing was kept or removed.") + " " + _(_USAGE))
-        return Directive(reply="✅ " + editor.add(words, "project" if for_project else "session"))
-    except (CtxtrayError, OSError) as error:
-        return Directive.failure(explain(error))
+    if removal:
+        return Directive(reply="✅ " + editor.remove(int(removal["number"])))
+    is_bare = not words and not for_project
+    if is_bare or _LIST.fullmatch(words):
+        no_keeps = _("This session has no keeps.") + " " + _(_USAGE)
+        return Directive(reply=editor.numbered() or no_keeps)
+    if _MISTYPED.fullmatch(words):
+        return Directive.failure(_("Nothing was kept or removed.") + " " + _(_USAGE))
+    return Directive(reply="✅ " + editor.add(words, "project" if for_project else "session"))

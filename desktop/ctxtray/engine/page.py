@@ -1,6 +1,8 @@
-"""What our button and our notices show in dsh's page, and what a click there does.
+"""The contents of our rollover button in dsh's web page, and the handling of clicks on it.
 
-The page is given figures and reasons, and no conversation text.
+The script in the page decides nothing. It keeps sending a PageQuestion and draws the PageView that
+it gets back: the button, and up to two messages above it. The button's state and the warnings come
+from the same functions as the tray's, so the two agree. No conversation text is sent to the page.
 """
 
 import threading
@@ -33,7 +35,7 @@ from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording.diagnosis import advice_and_outlook
 from ctxtray.settings import Settings
 
-_FOLLOWED_LOGS = 12
+_MAX_OPEN_TRACKERS = 12
 # How soon the page asks again. It also asks whenever dsh shows a change.
 _BUSY_MS = 400
 _MESSAGE_MS = 1000
@@ -41,41 +43,44 @@ _IDLE_MS = 5000
 
 
 class Page:
-    """Answers dsh's page. It reads the logs apart from the hooks, so that no step waits for it."""
+    """Answers the page's questions. It has its own log readers, so that no hook waits for it."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._tracker = lru_cache(_FOLLOWED_LOGS)(open_tracker)
+        self._open_tracker = lru_cache(_MAX_OPEN_TRACKERS)(open_tracker)
         self._receipts: dict[str, Receipt] = {}
-        """By the session's id, the receipt of its last rollover, which may be a queued one."""
+        """The receipt of each session's last rollover, which may still be queued, by session id."""
 
     def answer(
         self, question: PageQuestion, home: DshHome, settings: Settings, engine: Presence
     ) -> PageView | None:
-        """Do what was clicked, and return what to show. Return None if the page has given up."""
+        """Handle the click, if there was one, and return what the page should show.
+
+        `engine` is this engine's own presence. Return None if the page has stopped waiting.
+        """
         with self._lock, in_language(question.language):
             if question.expires_at is not None and now_ms() >= question.expires_at:
                 return None
             if engine.standing_down:
-                return _grey(engine.standing_down)
+                return _disabled_view(engine.standing_down)
             log = find_log(home.sessions, question.session_id)
             if log is None:
-                return _grey(_("This session has no history yet."))
+                return _disabled_view(_("This session has no history yet."))
 
             ref = SessionRef(home, log)
-            view = self._read(ref, settings, engine)
+            view = self._session_view(ref, settings, engine)
             if question.action != "view":
-                self._act(question, view, settings)
-                view = self._read(ref, settings, engine)
-            return _draw(view, settings)
+                self._handle_click(question, view, settings)
+                view = self._session_view(ref, settings, engine)
+            return _page_view(view, settings)
 
-    def _act(self, question: PageQuestion, view: SessionView, settings: Settings) -> None:
+    def _handle_click(self, question: PageQuestion, view: SessionView, settings: Settings) -> None:
         """Send or cancel a rollover, as the tray's button does, and keep the receipt."""
         session_id = view.status.session_id
         try:
             if question.action == "cancel" and isinstance(view.pending_command, RolloverCommand):
                 self._receipts[session_id] = client.cancel(view.ref.home, view.pending_command)
-            elif question.action == "rollover" and _button(view).phase == "ready":
+            elif question.action == "rollover" and _button_state(view).phase == "ready":
                 receipt = client.request(view.ref, settings, "rollover", question.window_no)
                 self._receipts[session_id] = receipt
         except (CtxtrayError, OSError) as error:
@@ -91,18 +96,18 @@ class Page:
                 time=now,
             )
 
-    def _read(self, ref: SessionRef, settings: Settings, engine: Presence) -> SessionView:
+    def _session_view(self, ref: SessionRef, settings: Settings, engine: Presence) -> SessionView:
         """Return the session as the tray would see it now."""
-        # The commands come first, so that the log is never older than a receipt.
+        # Read the commands before the log, so that the log is never older than a receipt.
         log_id = ref.log.guessed_id
         waiting = command_to_show(client.waiting(ref.home), log_id)
-        receipt = self._follow_receipt(ref.home, log_id, waiting)
+        receipt = self._update_receipt(ref.home, log_id, waiting)
 
-        tracker = self._tracker(ref.log)
+        tracker = self._open_tracker(ref.log)
         tracker.refresh()
         session = tracker.session
         now = now_ms()
-        # Another dsh may have the session, and then its lines hold.
+        # If another dsh has loaded the session, the thresholds of its engine apply.
         engines = [engine] if session.id in engine.sessions else live_engines(ref.home)
         status = live_status(ref.home, engines, session, settings, now)
         return session_view(
@@ -113,13 +118,17 @@ class Page:
             settings,
             active=status.activity == "working" or now - status.updated_at < ACTIVE_MS,
             pending_command=waiting,
-            receipt=_reworded(receipt, session) if receipt else None,
+            receipt=_translate_receipt(receipt, session) if receipt else None,
         )
 
-    def _follow_receipt(
+    def _update_receipt(
         self, home: DshHome, session_id: str, waiting: Command | None
     ) -> Receipt | None:
-        """Return the final receipt of the last rollover that the page has sent, or seen waiting."""
+        """Return the receipt of the last rollover that the page sent or saw in the inbox.
+
+        `waiting` is the session's command in the inbox now. Return None if there has been no
+        rollover, or it has not finished.
+        """
         if isinstance(waiting, RolloverCommand):
             self._receipts[session_id] = receipt_for(waiting, "queued", "")
         if session_id not in self._receipts:
@@ -129,7 +138,7 @@ class Page:
         return None if receipt.status == "queued" else receipt
 
 
-def _reworded(receipt: Receipt, session: Session) -> Receipt:
+def _translate_receipt(receipt: Receipt, session: Session) -> Receipt:
     """Return a rollover's receipt in the page's language, which need not be the engine's."""
     if not receipt.rolled_over or receipt.window_no is None:
         return receipt
@@ -143,22 +152,23 @@ def _reworded(receipt: Receipt, session: Session) -> Receipt:
     return replace(receipt, message=worded.message)
 
 
-def _button(view: SessionView) -> ButtonState:
+def _button_state(view: SessionView) -> ButtonState:
     if view.status.health != "ok":
         return ButtonState("grey", _("Roll over"), view.status.note)
     return button_state(view, now_ms())
 
 
-def _grey(reason: str) -> PageView:
+def _disabled_view(reason: str) -> PageView:
+    """Return a greyed-out button that shows this reason."""
     return PageView(phase="grey", title=_("Roll over"), detail=reason, again_ms=_IDLE_MS)
 
 
-def _draw(view: SessionView, settings: Settings) -> PageView:
+def _page_view(view: SessionView, settings: Settings) -> PageView:
     """Return the button and the messages for a session."""
     status = view.status
-    button = _button(view)
+    button = _button_state(view)
     receipt = _receipt_message(view, button)
-    notice = _notice(view, button, settings)
+    notice = _pressure_message(view, button, settings)
     if status.activity == "working" or status.compacting or button.phase in ("waiting", "done"):
         again_ms = _BUSY_MS
     elif receipt or notice:
@@ -186,7 +196,7 @@ def _draw(view: SessionView, settings: Settings) -> PageView:
 
 
 def _receipt_message(view: SessionView, button: ButtonState) -> PageMessage | None:
-    """Return what a command waits for, or else what became of the last rollover."""
+    """Return a message about the waiting command, or else about a recent rollover, if any."""
     if view.pending_command and button.phase == "waiting":
         message = PageMessage(f"waiting {view.pending_command.id}", "waiting", "", button.detail)
         if isinstance(view.pending_command, RolloverCommand):
@@ -202,8 +212,13 @@ def _receipt_message(view: SessionView, button: ButtonState) -> PageMessage | No
     return PageMessage(receipt.id, "done" if receipt.ok else "failed", title, text)
 
 
-def _notice(view: SessionView, button: ButtonState, settings: Settings) -> PageMessage | None:
-    """Return the yellow or the red warning, or the rollover that ended it, as a toast would."""
+def _pressure_message(
+    view: SessionView, button: ButtonState, settings: Settings
+) -> PageMessage | None:
+    """Return the message that the tray would show as a toast now, if any.
+
+    It is a yellow or red warning that the window is filling up, or word of an automatic rollover.
+    """
     try:
         alerts = _advance_alerts(view, settings)
     except OSError:  # if its end time cannot be stored, the warning would show forever
@@ -223,7 +238,10 @@ def _notice(view: SessionView, button: ButtonState, settings: Settings) -> PageM
 
 
 def _advance_alerts(view: SessionView, settings: Settings) -> Alerts:
-    """Apply the toasts' rules to the tray's stored alerts. A running tray does that itself."""
+    """Update the session's warnings in the tray's state file, and return them.
+
+    While the tray runs, it shows the warnings itself, so none are returned.
+    """
     if tray_is_running():
         return Alerts()
     with locked(state_file()):

@@ -1,11 +1,20 @@
-"""What the bridge asks and the engine answers. This is no public interface.
+"""The messages between the bridge and the engine. They are not a public interface.
 
-A hook is a question about one session, and a directive is its answer. A directive can hold an
-order, such as for a cut, which is the change to the log that makes a rollover. The bridge carries
-out the order, and then asks the same question again with the outcome.
+The bridge asks and the engine answers:
+
+  Hello         The engine has just started.                  Answer: true
+  Wake          Something in dsh may have changed.            Answer: an Agenda
+  Continue      May dsh create a continued session?           Answer: a ContinueOrder, or null
+  PageQuestion  What should dsh's web page show?              Answer: a PageView, or null
+  Hook          Something is happening in one session.        Answer: a Directive
+
+Only dsh writes a session's log, so an answer can hold an order for the bridge to carry out. The
+main one is a cut: the events that replace the old messages in a rollover. The bridge carries out
+the order, and then asks the same question again with the outcome. A seq is the number of an event
+in a session's log.
 
 After an upgrade, a running dsh may keep the old bridge and start the new engine, which then only
-watches. It must still understand that bridge's questions, so a new field has a default.
+watches. It must still understand that bridge's questions, so give every new field a default.
 """
 
 from typing import Any, Literal
@@ -24,7 +33,7 @@ class Question(Struct, rename="camel", tag_field="kind", tag=str.lower, kw_only=
     """One line from the bridge."""
 
     expires_at: int | None = None
-    """When the bridge stops waiting for the answer."""
+    """When the bridge stops waiting for the answer, in milliseconds since 1970."""
 
 
 class Hello(Question):
@@ -33,7 +42,7 @@ class Hello(Question):
     protocol: int
     profile: str
     fault: str | None = None
-    """What happened to the engine before this one."""
+    """Why the previous engine stopped, if it failed."""
 
 
 class LateSummary(Struct, frozen=True, rename="camel"):
@@ -47,13 +56,15 @@ class Wake(Question):
     """Something may have changed: the loaded sessions, the inbox or the settings."""
 
     sessions: list[str]
+    """The ids of all the sessions that dsh has loaded."""
     loads_sessions: bool
+    """Whether this dsh can load a session when we ask it to."""
     clashes: list[str]
     """What dsh refused to register because another plugin holds the name, as `service/name`."""
     late_summaries: list[LateSummary] = []
     dsh: DshFacts | None = None
     page_url: str | None = None
-    """The address of dsh's page, while our part is in it."""
+    """The address of dsh's web page, or None if our button is not in it."""
 
 
 class PageQuestion(Question, tag="page"):
@@ -67,7 +78,7 @@ class PageQuestion(Question, tag="page"):
 
 
 class ContinueOutcome(Struct, rename="camel"):
-    """How the bridge fared with a ContinueOrder."""
+    """The bridge's report on carrying out a ContinueOrder."""
 
     session_id: str
     missing_preset: str | None = None
@@ -75,18 +86,19 @@ class ContinueOutcome(Struct, rename="camel"):
     error: str | None = None
     title: str = ""
     narrowed: bool = False
-    """The session got the narrowest permissions in place of the old ones."""
+    """Whether the session was made read-only, because the old permissions are unknown."""
 
 
 class Continue(Question):
-    """dsh has started, and may make a session. After that, the bridge asks with the `outcome`."""
+    """A `continue` command waits. After an order, the bridge asks again with the `outcome`."""
 
     makes_sessions: bool
+    """Whether this dsh can create a session when we ask it to."""
     outcome: ContinueOutcome | None = None
 
 
 class CutOutcome(Struct):
-    """How the bridge fared with a CutOrder."""
+    """The bridge's report on carrying out a CutOrder. `error` is None if it succeeded."""
 
     id: str
     trigger: Trigger
@@ -98,24 +110,25 @@ class Hook(Question, kw_only=True):
 
     session_id: str
     seq: int
-    """The log has been flushed up to here."""
+    """The number of events that dsh has written to the log."""
     resting: bool
-    """Not running. Input may be queued that wakes nothing, as after /plan."""
+    """Whether the agent is not running. It may still have input queued, as after /plan."""
     idle: bool
-    """Resting, and with nothing queued."""
+    """Whether the agent is not running, and has no input queued."""
     host: dict[str, Any]
     """The settings of dsh's own summary."""
     turn: int | None = None
+    """The number of the turn that waits for this answer, or None if no turn does."""
     outcome: CutOutcome | None = None
     trim_errors: dict[str, str] = {}
-    """By their marks, the trims that the bridge has just failed to append."""
+    """The errors of the trims that the bridge has just failed to append, by `TrimOrder.mark`."""
     abandoned: list[str] = []
     """The ids of slash commands that the person was told had failed."""
     has_standing_text: bool = False
-    """dsh takes the keeps into its runtime context, so they need no notice."""
+    """Whether dsh can repeat a text for us in every request. See `StandingKeeps`."""
 
     def host_terms(self, route: Route) -> HostTerms:
-        """Return the terms of dsh's own summary for this model, which may have its own."""
+        """Return the settings of dsh's own summary, with any overrides for this model applied."""
         terms = dict(self.host)
         for policy in self.host.get("modelPolicies") or ():
             if policy.get("provider") == route.provider and policy.get("model") == route.model:
@@ -183,16 +196,19 @@ AnyQuestion = Hello | Wake | Continue | PageQuestion | _AnyHook
 
 
 class CutOrder(Struct):
-    """A rollover for the bridge to append."""
+    """A rollover for the bridge to append to the log."""
 
     id: str
     trigger: Trigger
     seq: int
-    """The bridge appends only if this is still the next seq."""
+    """The bridge appends only if this is still the next seq, so the log is as we read it."""
     version: int
+    """The log's format."""
     turn: int | None
     seqs: list[int]
+    """The messages to remove from the model's window."""
     anchor: Json
+    """The message that replaces them."""
     account: str
     """What dsh's page shows the person in place of the anchor, as Markdown."""
     resend: list[int]
@@ -200,16 +216,17 @@ class CutOrder(Struct):
 
 
 class Stub(Struct):
-    """The line that replaces the tool result at a seq."""
+    """A one-line text that replaces the tool result with this seq."""
 
     seq: int
     text: str
 
 
 class TrimOrder(Struct):
-    """A trim for the bridge to append. Only a Step may be answered with one."""
+    """An order to replace tool results with stubs. Only a Step may be answered with one."""
 
     mark: str
+    """A short code that identifies the trim's command in the log."""
     seq: int
     """The bridge appends only if this is still the next seq."""
     version: int
@@ -235,12 +252,15 @@ class ContinueOrder(Struct, rename="camel"):
 
 
 class StandingKeeps(Struct, rename="camel", omit_defaults=True):
-    """The keeps for the coming request: as `text` where dsh has standing text, else as a notice."""
+    """The user's keeps, which are rules such as "Never push", for the coming request.
+
+    If dsh can repeat a text in every request, they go in `text`. Otherwise they go in `notice`.
+    """
 
     text: str = ""
     notice: Json | None = None
     told_at: int | None = None
-    """The seq of a message that says the same. The notice is not sent while that is in view."""
+    """The seq of an identical notice. While the model can see that one, no other is sent."""
 
 
 class Directive(Struct, rename="camel", omit_defaults=True):
@@ -249,30 +269,31 @@ class Directive(Struct, rename="camel", omit_defaults=True):
     cut: CutOrder | None = None
     trim: TrimOrder | None = None
     keeps: StandingKeeps | None = None
-    """With none, the bridge reads the copies that `Keeps.publish` wrote."""
+    """If None, the bridge reads the keeps from the copies that `Keeps.publish` wrote."""
     handled: bool = False
-    """dsh's own summary stands down for this step."""
+    """Keep dsh from running its own summary in this step."""
     recheck: bool = False
     """Ask again when the step's model is known."""
     retry: bool = False
     """Send the failed request again."""
     messages: list[Json] = []
-    """Notices that join the coming step."""
+    """Messages for the model, which are added to the coming step."""
     followup: Json | None = None
-    """A notice that starts a turn."""
+    """A message for the model, which starts a new turn."""
     resume_goal: bool = False
-    """Instead of the followup, if the goal can be resumed."""
+    """Resume the session's goal instead of sending the followup, if that is possible."""
     reply: Any = None
     """The answer of a tool or a slash command."""
     failed: bool = False
+    """Whether the reply is an error."""
 
     @classmethod
     def failure(cls, message: str) -> "Directive":
-        """Return a directive that does nothing, and gives a slash command this answer."""
+        """Return a directive that orders nothing, with this error as a slash command's reply."""
         return cls(reply=f"❌ {message}", failed=True)
 
     def outline(self) -> str:
-        """Name the fields that are set, for the log, which takes no conversation text."""
+        """Return the names of the fields that are set. Their values must stay out of our log."""
         names = [name for name in self.__struct_fields__ if getattr(self, name)]
         return ", ".join(names) or "nothing"
 
@@ -314,10 +335,14 @@ class PageView(Struct, rename="camel", omit_defaults=True, kw_only=True):
     title: str
     detail: str
     reading: str | None = None
+    """The window's size in words, with any advice."""
     percent: float | None = None
     band: str | None = None
+    """The gauge's colour."""
     window_no: int | None = None
     receipt: PageMessage | None = None
+    """The state of the user's last command."""
     notice: PageMessage | None = None
+    """A warning that the window is filling up, or word of an automatic rollover."""
     again_ms: int
     """How soon the page should ask again."""

@@ -1,4 +1,9 @@
-"""Writing the presence file and engine-state.json from a thread, so that no step waits."""
+"""Telling the tray and the command line what the engine is doing, through two files.
+
+The presence file says that this engine runs, and which sessions it has. `engine-state.json` holds
+its recent rollovers and incidents. A background thread writes both, so that the agent never waits
+for the disk.
+"""
 
 import threading
 import time
@@ -16,53 +21,50 @@ _PAUSE_SECONDS = 0.25  # between two writes
 
 
 class Publisher:
-    """Collects what the engine has to tell the tray, and writes it a moment later."""
+    """Collects changes from any thread, and writes them a moment later."""
 
-    def __init__(self, home: DshHome, presence: Callable[[], Presence]) -> None:
+    def __init__(self, home: DshHome, get_presence: Callable[[], Presence]) -> None:
         self._home = home
-        self._presence = presence
+        self._get_presence = get_presence
         self._presence_file = PresenceFile(home)
         self._published: Presence | None = None
         self._changes: list[Callable[[stored.EngineState], None]] = []
-        self._due = threading.Event()
-        self._writing = threading.Lock()
-        threading.Thread(target=self._run, daemon=True).start()
+        self._write_wanted = threading.Event()
+        self._write_lock = threading.Lock()
+        threading.Thread(target=self._write_forever, daemon=True).start()
 
-    def touch(self) -> None:
-        """Have the presence file written soon, if what it says has changed."""
-        self._due.set()
+    def schedule_write(self) -> None:
+        """Wake the background thread, which writes whatever has changed."""
+        self._write_wanted.set()
 
     def change(self, change: Callable[[stored.EngineState], None]) -> None:
-        """Have this change made to engine-state.json soon."""
+        """Queue a function that modifies the contents of `engine-state.json`."""
         self._changes.append(change)
-        self.touch()
+        self.schedule_write()
 
-    def rolled_over(self, rollover: stored.Rollover) -> None:
-        """Record a rollover."""
-        logger.info("rollover (%s): %d events archived", rollover.trigger, rollover.archived_events)
-        self.change(lambda state: state.rollovers.append(rollover))
-
-    def skipped(self, session_id: str, message: str) -> None:
+    def record_skip(self, session_id: str, message: str) -> None:
         """Record why automatic rollover last left a session to dsh."""
         reason = stored.Reason(time=now_ms(), session_id=session_id, message=message)
         self.change(lambda state: setattr(state, "last_skip", reason))
 
-    def refused(self, session_id: str, message: str) -> None:
-        """Record why a rollover was last refused."""
+    def record_refusal(self, session_id: str, message: str) -> None:
+        """Record why a rollover was last record_refusal."""
         reason = stored.Reason(time=now_ms(), session_id=session_id, message=message)
         self.change(lambda state: setattr(state, "last_refusal", reason))
 
-    def incident(self, kind: stored.IncidentKind, session_id: str | None, message: str) -> None:
-        """Record something that the tray must tell the person."""
+    def record_incident(
+        self, kind: stored.IncidentKind, session_id: str | None, message: str
+    ) -> None:
+        """Record a problem that the tray must show to the user."""
         logger.warning("incident: %s", kind)
         incident = stored.new_incident(kind, session_id, message)
         self.change(lambda state: state.incidents.append(incident))
 
     def flush(self) -> None:
-        """Write now what has been collected."""
-        with self._writing:
+        """Write the presence file if it is out of date, and apply the queued changes."""
+        with self._write_lock:
             with suppress(OSError):  # tried again with the next change
-                presence = self._presence()
+                presence = self._get_presence()
                 if presence != self._published:
                     self._presence_file.publish(presence)
                     self._published = presence
@@ -75,12 +77,12 @@ class Publisher:
     def close(self) -> None:
         """Write for the last time, and mark the engine as ended."""
         self.flush()
-        self._writing.acquire()  # never released, so that the thread writes no more
+        self._write_lock.acquire()  # never released, so that the thread writes no more
         self._presence_file.close()
 
-    def _run(self) -> None:
-        while self._due.wait():
+    def _write_forever(self) -> None:
+        while self._write_wanted.wait():
             time.sleep(_DELAY_SECONDS)
-            self._due.clear()
+            self._write_wanted.clear()
             self.flush()
             time.sleep(_PAUSE_SECONDS)

@@ -1,4 +1,9 @@
-"""The one path of every rollover: planning the cut, and recording how it went."""
+"""Planning a rollover, and recording its outcome. Every rollover goes through this module.
+
+A rollover replaces the old messages of the model's window with one message, the anchor.
+`rules.carry` decides which messages go and what the anchor says. `plan` wraps that in an order for
+the bridge, which appends it to the log and reports back in the next hook.
+"""
 
 import os
 
@@ -17,7 +22,12 @@ from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.session.state import Node
 from ctxtray.rules.wording.rollover import account
 
+# A rollover with one of these causes is pointless unless it makes the window smaller.
 _TRIGGERS_THAT_NEED_ROOM = ("pressure", "context-overflow", "model-switch")
+
+
+class RolloverRefused(Exception):
+    """The session cannot roll over now. The message tells the user why."""
 
 
 def plan(
@@ -27,11 +37,16 @@ def plan(
     *,
     fresh: bool = False,
     focus: str = "",
-) -> CutOrder | str:
-    """Return the cut for the bridge to make, or the reason why there is none."""
+) -> CutOrder:
+    """Return the order for a rollover of the context's session, or raise RolloverRefused.
+
+    `compaction_id` is the id that the rollover gets in the log, by default a random one. `fresh`
+    carries as little as possible into the new window. `focus` is the user's instruction for the
+    anchor.
+    """
     session = context.session
-    incoming = context.likely - session.likely_tokens
-    room = room_for(session, context.settings, context.lines, incoming)
+    incoming_tokens = context.request_tokens - session.likely_tokens
+    room = room_for(session, context.settings, context.lines, incoming_tokens)
     reason = refusal(session, archivable=is_archivable(session, room, fresh=fresh))
     # Events that name the wrong turn would leave the session unable to resume.
     if context.hook.turn != session.turn:
@@ -40,7 +55,8 @@ def plan(
             "Update Context Tray."
         )
     if reason:
-        return _refuse(context, reason)
+        context.publisher.record_refusal(session.id, reason)
+        raise RolloverRefused(reason)
 
     masker = context.secrets.masker()
     sources = context.sources
@@ -48,7 +64,9 @@ def plan(
     planned = plan_rollover(session, context.recap, room, sources, options, masker)
     freed_tokens = session.likely_tokens - planned.after_tokens
     if trigger in _TRIGGERS_THAT_NEED_ROOM and freed_tokens < LEAST_GAIN:
-        return _refuse(context, _("A rollover would not make this window smaller."))
+        reason = _("A rollover would not make this window smaller.")
+        context.publisher.record_refusal(session.id, reason)
+        raise RolloverRefused(reason)
     masked = dict(masker.counts) if masker else "all free text, as the keyring is unreadable"
     logger.info("anchor: masked %s", masked)
 
@@ -62,41 +80,46 @@ def plan(
         seqs=[node.seq for node in planned.archived],
         anchor=anchor_message(session.version, os.urandom(16).hex(), planned.anchor, compaction_id),
         account=account(session, planned, trigger, has_notes=bool(sources.notes)),
-        resend=_to_resend(context, planned.archived),
+        resend=_seqs_to_resend(context, planned.archived),
     )
 
 
 def record_outcome(context: HookContext) -> None:
-    """Publish how the bridge fared with the last cut, if this hook reports on one."""
+    """If this hook reports on a rollover that we ordered, publish its success or its failure."""
     outcome = context.hook.outcome
     if outcome is None:
         return
     closing = context.session.closed_by(outcome.id)
     if closing:
-        context.publisher.rolled_over(
-            Rollover(
-                time=now_ms(),
-                session_id=context.loaded.id,
-                trigger=outcome.trigger,
-                window_no=closing.window_no + 1,
-                archived_events=closing.events,
-                archived_tokens=closing.tokens,
-            )
+        logger.info("rollover (%s): %d events archived", outcome.trigger, closing.events)
+        record = Rollover(
+            time=now_ms(),
+            session_id=context.loaded.id,
+            trigger=outcome.trigger,
+            window_no=closing.window_no + 1,
+            archived_events=closing.events,
+            archived_tokens=closing.tokens,
         )
+        context.publisher.change(lambda state: state.rollovers.append(record))
     elif outcome.error:
         context.loaded.failed_windows.append(context.session.window_no)
-        context.report("rollover-failed", failure_message(outcome.error))
+        context.report_incident("rollover-failed", failure_message(outcome.error))
 
 
 def failure_message(cause: str) -> str:
-    """Tell the person that the bridge could not append a rollover."""
+    """Return the message for a rollover that the bridge could not append."""
     return _("The rollover failed: {cause}\nThe session is as it was; try again.").format(
         cause=cause
     )
 
 
-def _to_resend(context: HookContext, archived: list[Node]) -> list[int]:
-    """Return the seqs of archived context that dsh would bring back only after the next request."""
+def _seqs_to_resend(context: HookContext, archived: list[Node]) -> list[int]:
+    """Return the seqs of the archived messages that the bridge must append again.
+
+    dsh injects some context by itself, and does so again after a rollover. In the middle of a turn,
+    some kinds would come one request too late, so the newest message of each such kind is sent
+    again.
+    """
     session = context.session
     hook = context.hook
     if hook.turn is None:
@@ -108,8 +131,3 @@ def _to_resend(context: HookContext, archived: list[Node]) -> list[int]:
         if node.role == "injected" and node.label in missed
     }
     return [node.seq for node in archived if node.seq in newest.values()]
-
-
-def _refuse(context: HookContext, reason: str) -> str:
-    context.publisher.refused(context.session.id, reason)
-    return reason

@@ -1,4 +1,10 @@
-"""The engine's process: one JSON line in for each question, and one out for each answer."""
+"""The engine's main loop, which talks to the bridge over standard input and output.
+
+Each question is one line of JSON with an `id`, and so is its answer. Answers may come in any order.
+
+  in:  {"id": 1, "kind": "hello", "protocol": 3, "profile": "web"}
+  out: {"id": 1, "answer": true}
+"""
 
 import json
 import os
@@ -32,9 +38,9 @@ def main(arguments: list[str]) -> None:
         return
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for dsh, and we end when it does
     open_log("engine")
-    questions, answers = _take_pipes()
+    questions, answers = _detach_pipes()
     engine = Engine(DshHome.at(arguments[0]))
-    writing = threading.Lock()
+    write_lock = threading.Lock()
 
     def answer(line: bytes) -> None:
         question = json.loads(line)  # the standard parser, since prompts can hold lone surrogates
@@ -42,7 +48,7 @@ def main(arguments: list[str]) -> None:
             result = msgspec.to_builtins(engine.answer(msgspec.convert(question, AnyQuestion)))
         except Exception as error:
             result = msgspec.to_builtins(engine.report_crash(question.get("sessionId"), error))
-        with writing, suppress(OSError):
+        with write_lock, suppress(OSError):
             answers.write(json.dumps({"id": question["id"], "answer": result}).encode() + b"\n")
             answers.flush()
 
@@ -54,12 +60,15 @@ def main(arguments: list[str]) -> None:
     os._exit(0)  # at once, since a thread may be waiting on a locked keyring
 
 
-def _take_pipes() -> tuple[BinaryIO, BinaryIO]:
-    """Move the bridge's pipes out of the reach of worker processes and of any stray print."""
+def _detach_pipes() -> tuple[BinaryIO, BinaryIO]:
+    """Return private copies of standard input and output, and point both at the null device.
+
+    A worker process or a stray `print` can then neither read a question nor corrupt an answer.
+    """
     questions = os.fdopen(os.dup(_STDIN), "rb")
     answers = os.fdopen(os.dup(_STDOUT), "wb")
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    os.dup2(nowhere, _STDIN)
-    os.dup2(nowhere, _STDOUT)
-    os.close(nowhere)
+    null_device = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null_device, _STDIN)
+    os.dup2(null_device, _STDOUT)
+    os.close(null_device)
     return questions, answers

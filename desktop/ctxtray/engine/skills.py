@@ -1,4 +1,8 @@
-"""The skills that we offer. Each file has its description on the first line, then its text."""
+"""The skills that we register with dsh, read from the Markdown files in `resources/skills`.
+
+A skill is a set of instructions that the model can load by name. The first line of its file is its
+description, and the rest is its text.
+"""
 
 from functools import cache
 

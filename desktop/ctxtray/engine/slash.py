@@ -1,4 +1,8 @@
-"""The slash commands. None of them calls a model, except that /handoff asks the agent to write."""
+"""The slash commands that we add to dsh, such as /rollover and /keep.
+
+`definitions` lists them for the bridge to register, and `run` answers one that the user has typed.
+None of them calls a model, except that /handoff asks the agent to write a file.
+"""
 
 import re
 
@@ -57,12 +61,12 @@ def definitions(settings: Settings) -> list[Json]:
 
 
 def run(context: HookContext, slash: SlashCommand) -> Directive:
-    """Run the command that the person typed. An error that they can mend becomes the answer."""
+    """Run a slash command, and return a directive whose `reply` dsh shows to the user."""
     try:
         return _dispatch(context, slash)
     except (CtxtrayError, OSError) as error:
         if slash.outcome and not slash.outcome.error:  # only the receipt could not be saved
-            return Directive(reply=_opened(context.session.window_no))
+            return Directive(reply=_window_opened_reply(context.session.window_no))
         return Directive.failure(explain(error))
 
 
@@ -81,34 +85,35 @@ def _dispatch(context: HookContext, slash: SlashCommand) -> Directive:
 
 
 def _rollover(context: HookContext, slash: SlashCommand) -> Directive:
+    """Run /rollover. It is called again, with `slash.outcome`, after the bridge has acted."""
     focus = checked_focus(slash.input)
     if _OPTION.match(focus):  # there is no undo, so "--preview" must not roll over
         message = _("Not run: /rollover takes only a focus. `ctxtray rollover` has the options.")
         return Directive.failure(message)
     command = new_command("rollover", context.loaded.id, context.session.window_no, focus=focus)
     command = replace(command, id=slash.command_id)
-    if slash.outcome:  # the cut may have been made for a click that was waiting already
+    if slash.outcome:  # the rollover may have been made for a click that was waiting already
         for waiting in Inbox(context.loaded.home).pending():
             if isinstance(waiting, RolloverCommand) and waiting.compaction_id == slash.outcome.id:
                 command = waiting
                 break
-    queued = _("Queued: the window rolls over at the agent's next step.")
-    directive = _through_inbox(context, command, queued)
-    if directive.cut:  # the bridge says this if it makes the cut and then gets no answer
-        directive.reply = _opened(command.window_no + 1)
+    queued_reply = _("Queued: the window rolls over at the agent's next step.")
+    directive = _through_inbox(context, command, queued_reply)
+    if directive.cut:  # the bridge shows this if it rolls over and then gets no second answer
+        directive.reply = _window_opened_reply(command.window_no + 1)
     return directive
 
 
-def _opened(window_no: int) -> str:
+def _window_opened_reply(window_no: int) -> str:
     return "✅ " + _("Window #{number} opened.").format(number=window_no)
 
 
 def _handoff(context: HookContext, slash: SlashCommand) -> Directive:
-    """Have CHECKPOINT.md written. Words such as "resume" go to the agent, and we write nothing."""
+    """Run /handoff. Any words after it, such as "resume", are only passed on to the agent."""
     words = slash.input.strip()
     if words:
         text = f"[ctxtray] The person typed: /handoff {words}\n\n{skills.handoff()}"
-        followup = context.message(Notice("handoff", "/handoff", text))
+        followup = context.as_message(Notice("handoff", "/handoff", text))
         return Directive(reply="✅ " + _("Passed on to the agent."), followup=followup)
     if context.session.blank:  # the agent would replace the checkpoint that was to be resumed
         message = _("There is nothing to hand off yet. To take over, type /handoff resume.")
@@ -118,10 +123,10 @@ def _handoff(context: HookContext, slash: SlashCommand) -> Directive:
     return _through_inbox(context, command, _("The agent is asked to write CHECKPOINT.md."))
 
 
-def _through_inbox(context: HookContext, command: Command, queued: str) -> Directive:
-    """Run a command as the button does, so that it shows in the tray and survives a crash.
+def _through_inbox(context: HookContext, command: Command, queued_reply: str) -> Directive:
+    """Put a command into the inbox and run it, so that it shows in the tray and survives a crash.
 
-    `queued` is the reply if the command has to wait.
+    The reply is the command's receipt, or `queued_reply` if the command has to wait.
     """
     inbox = Inbox(context.loaded.home)
     if not inbox.receipt(command.id):
@@ -132,5 +137,5 @@ def _through_inbox(context: HookContext, command: Command, queued: str) -> Direc
         directive.reply = str(receipt)
         directive.failed = not receipt.ok
     else:
-        directive.reply = f"✅ {queued}"
+        directive.reply = f"✅ {queued_reply}"
     return directive

@@ -1,7 +1,7 @@
-"""Putting the person's keeps, which are rules such as "Never push", into the coming request.
+"""Putting the user's keeps, which are rules such as "Never push", into the coming request.
 
-dsh 0.2 takes them as standing text, which it sends again by itself whenever the model would lose
-it. An older dsh has no such text, so there they go as a message.
+dsh 0.2 accepts a "standing text", which it sends again by itself whenever the model would lose it.
+An older dsh has no such thing, so there the keeps are sent as an ordinary message.
 """
 
 from ctxtray.engine.hook_context import HookContext
@@ -31,5 +31,5 @@ def for_request(context: HookContext) -> StandingKeeps | None:
 
     # The bridge leaves the message out if the same one is still in the window.
     same_message_seq = last_sent.seq if last_sent.text == text else None
-    notice = context.message(Notice("keeps", _("Your keeps"), text))
+    notice = context.as_message(Notice("keeps", _("Your keeps"), text))
     return StandingKeeps(notice=notice, told_at=same_message_seq)

@@ -1,4 +1,4 @@
-"""Housekeeping when an engine starts."""
+"""Housekeeping when an engine starts: reporting the last one's crash, and removing old files."""
 
 import threading
 import time
@@ -9,6 +9,7 @@ from ctxtray.archive.catalog import list_and_drop_stale_caches
 from ctxtray.archive.usage_record import backlog_of, catch_up, was_ever_caught_up
 from ctxtray.archive.workers import PoolClosed, WorkerPool
 from ctxtray.commands.inbox import Inbox
+from ctxtray.connection import install
 from ctxtray.connection.engine_state import fault_path, read_fault
 from ctxtray.connection.presence import sweep
 from ctxtray.engine.protocol import Hello
@@ -24,11 +25,16 @@ _UPGRADE_SECONDS = 120
 
 
 def start_up(home: DshHome, hello: Hello, publisher: Publisher) -> threading.Thread:
-    """Report how the last engine ended, and return the thread that does the slow work."""
+    """Report why the previous engine stopped, if it failed, and start the clean-up.
+
+    The clean-up is slow, so it runs in a thread, which is returned.
+    """
     fault = read_fault(home)
-    cause = hello.fault or (fault and fault.message)
+    cause = hello.fault
+    if fault and not cause:
+        cause = fault.message
     if cause and not _just_upgraded():
-        publisher.incident("engine-down", None, _(reasons.WAS_DOWN).format(cause=cause))
+        publisher.record_incident("engine-down", None, _(reasons.WAS_DOWN).format(cause=cause))
     with suppress(OSError):
         remove(fault_path(home))
     publisher.change(lambda state: setattr(state, "tokenizer", "script-aware"))
@@ -37,8 +43,11 @@ def start_up(home: DshHome, hello: Hello, publisher: Publisher) -> threading.Thr
     return thread
 
 
-def look_after_logs(home: DshHome, workers: WorkerPool) -> None:
-    """Delete the caches of deleted sessions, and record the usage from before we were connected."""
+def maintain_archive(home: DshHome, workers: WorkerPool) -> None:
+    """Delete the caches of deleted sessions, and record the usage of logs from before we connected.
+
+    This runs once dsh has said where it keeps its logs.
+    """
     list_and_drop_stale_caches([home])
     if not was_ever_caught_up(home) and backlog_of(home).logs:
         with suppress(CtxtrayError, OSError, PoolClosed):  # the next engine tries again
@@ -53,9 +62,6 @@ def _just_upgraded() -> bool:
 
 def _clean_up(home: DshHome, publisher: Publisher) -> None:
     """Remove what earlier engines left, and install this release's bridge."""
-    # Imported here because YAML is slow to import, and dsh is waiting for our hello.
-    from ctxtray.connection import install
-
     sweep(home)
     Inbox(home).prune_receipts()
     publisher.flush()  # `refresh` must see that dsh is running

@@ -1,7 +1,10 @@
-"""Counting tokens with tiktoken, which is loaded in the background when first needed.
+"""Counting tokens with tiktoken, which is loaded in the background when it is first needed.
 
-Wide characters, such as Chinese ones, are counted apart from narrow ones, since models differ in
-what each kind costs.
+tiktoken needs its vocabulary, the "ranks" file, which the user may have downloaded. Without it, the
+engine estimates tokens from the number of characters (`by_script`).
+
+A counter returns two numbers: the tokens of narrow characters, such as Latin ones, and those of
+wide characters, such as Chinese ones. Models differ in what each kind costs.
 """
 
 import os
@@ -17,13 +20,13 @@ from ctxtray.system import tokenizer
 _WIDE = re.compile("[\u0800-\U0010ffff]+")
 # A long text is counted by a sample of slices, which make up about a tenth of it.
 _SAMPLE_ONE_IN = 10
-_SLICE = 400  # characters
-_FEWEST_SLICES = 8
-_MOST_SLICES = 64
+_SLICE_LENGTH = 400  # characters
+_MIN_SLICES = 8
+_MAX_SLICES = 64
 
 
 class TokenizerLoader:
-    """Holds the token counter in use: the script-aware one until tiktoken has loaded."""
+    """Holds the counter in use, and switches it to tiktoken once that has loaded."""
 
     def __init__(self, publisher: Publisher) -> None:
         self.count_tokens: TokenCounter = by_script
@@ -32,7 +35,7 @@ class TokenizerLoader:
         """When the ranks file that we last tried to load was modified."""
 
     def start_loading(self) -> None:
-        """Start to load tiktoken if its ranks have been downloaded, and were not tried yet."""
+        """Start loading tiktoken in a thread, unless the ranks file is missing or was tried."""
         if self.count_tokens is not by_script:
             return
         try:
@@ -45,26 +48,20 @@ class TokenizerLoader:
 
     def _load(self) -> None:
         try:
-            count_tokens = load_counter()
-            if count_tokens:
-                self.count_tokens = count_tokens
-                self._publisher.change(lambda state: setattr(state, "tokenizer", "tiktoken"))
-        except Exception as error:  # the script-aware estimate goes on serving
+            if not tokenizer.have_ranks():
+                return
+            os.environ["TIKTOKEN_CACHE_DIR"] = str(tokenizer.ranks_path().parent)
+            import tiktoken
+
+            encoding = tiktoken.get_encoding(tokenizer.ENCODING)
+            self.count_tokens = counter_of(encoding.encode_ordinary)
+            self._publisher.change(lambda state: setattr(state, "tokenizer", "tiktoken"))
+        except Exception as error:  # the estimate from characters stays in use
             log_crash(error)
 
 
-def load_counter() -> TokenCounter | None:
-    """Return the counter that uses tiktoken, or None if its ranks are missing."""
-    if not tokenizer.have_ranks():
-        return None
-    os.environ["TIKTOKEN_CACHE_DIR"] = str(tokenizer.ranks_path().parent)
-    import tiktoken
-
-    return counter_of(tiktoken.get_encoding(tokenizer.ENCODING).encode_ordinary)
-
-
 def counter_of(encode: Callable[[str], list[int]]) -> TokenCounter:
-    """Return a counter that weighs narrow and wide text with this tokenizer."""
+    """Return a counter of narrow and wide tokens that uses the tokenizer function `encode`."""
 
     def count_tokens(text: str) -> ScriptTokens:
         sample = _sample(text)
@@ -77,9 +74,15 @@ def counter_of(encode: Callable[[str], list[int]]) -> TokenCounter:
 
 
 def _sample(text: str) -> str:
-    """Return even slices of a long text. They weigh it within a few percent, in bounded time."""
-    count = min(_MOST_SLICES, max(_FEWEST_SLICES, len(text) // (_SAMPLE_ONE_IN * _SLICE)))
-    if len(text) <= count * _SLICE:
+    """Return a short text whole, and of a long one some evenly spaced slices, joined.
+
+    Counting the slices takes bounded time, and scales up to within a few percent of the true count.
+    """
+    wanted = len(text) // (_SAMPLE_ONE_IN * _SLICE_LENGTH)
+    count = min(_MAX_SLICES, max(_MIN_SLICES, wanted))
+    if len(text) <= count * _SLICE_LENGTH:
         return text
     stride = len(text) // count
-    return "".join(text[start : start + _SLICE] for start in range(0, count * stride, stride))
+    return "".join(
+        text[start : start + _SLICE_LENGTH] for start in range(0, count * stride, stride)
+    )

@@ -1,4 +1,8 @@
-"""Checking what the model passes to a tool, and paging what it gets back."""
+"""What the model's tools share: describing and parsing arguments, and paging long results.
+
+A tool declares its arguments as a msgspec Struct. Both its JSON Schema and its validation come from
+that.
+"""
 
 from typing import Annotated, Any, TypeVar
 
@@ -16,28 +20,30 @@ T = TypeVar("T", bound=Struct)
 Offset = Annotated[int, Meta(ge=0)]
 
 _PAGES_IN_A_WINDOW = 4
-_SMALLEST_PAGE = 100  # tokens
+_MIN_PAGE_TOKENS = 100
 _FOOTER_TOKENS = 25  # for the line that says how to get the next page
-_MOST_CHARACTERS_PER_TOKEN = 4
+_MAX_CHARACTERS_PER_TOKEN = 4
 
 
-def schema_of(shape: type[Struct] | None) -> Json:
+def schema_of(struct_type: type[Struct] | None) -> Json:
     """Return the JSON Schema of a tool's arguments, in the small subset that dsh accepts.
 
-    `checked` enforces the rest.
+    `parse_arguments` enforces the rest.
     """
-    if shape is None:
+    if struct_type is None:
         return {"type": "object", "properties": {}, "required": []}
-    _references, components = msgspec.json.schema_components([shape])
+    _references, components = msgspec.json.schema_components([struct_type])
     (declared,) = components.values()
-    properties = {name: _plain(field) for name, field in declared["properties"].items()}
+    properties = {name: _simplify_schema(field) for name, field in declared["properties"].items()}
     return {"type": "object", "properties": properties, "required": declared["required"]}
 
 
-def checked(arguments: Any, shape: type[T], aliases: dict[str, str] | None = None) -> T:
-    """Return the arguments in this shape, or raise CtxtrayError with what the model must mend.
+def parse_arguments(
+    arguments: Any, struct_type: type[T], aliases: dict[str, str] | None = None
+) -> T:
+    """Convert the model's arguments to `struct_type`. Raise CtxtrayError if they do not fit.
 
-    `aliases` maps the names that dsh-smart-compact also took to ours.
+    `aliases` maps other accepted names to ours. They are those of the plugin dsh-smart-compact.
     """
     if not isinstance(arguments, dict):
         raise CtxtrayError("The arguments must be an object.")
@@ -46,26 +52,29 @@ def checked(arguments: Any, shape: type[T], aliases: dict[str, str] | None = Non
         aliases.get(name, name): value for name, value in arguments.items() if value is not None
     }
     try:
-        return msgspec.convert(given, shape, strict=False)
+        return msgspec.convert(given, struct_type, strict=False)
     except msgspec.ValidationError as error:
         # msgspec writes the argument `query` as `$.query`.
         message = clip(str(error), 200).replace("`$.", "`") + "."
-        for name, field in schema_of(shape)["properties"].items():
+        for name, field in schema_of(struct_type)["properties"].items():
             if "enum" in field and name in str(error):
                 message += f" {name} is one of: {', '.join(field['enum'])}."
         raise CtxtrayError(message) from None
 
 
-def page(context: HookContext, text: str, offset: int) -> str:
-    """Return as much of the text from this offset as one result may hold, and how to go on."""
+def paginate(context: HookContext, text: str, offset: int) -> str:
+    """Return one page of `text`, starting at the character `offset`.
+
+    If more text follows, a last line tells the model which offset to ask for next.
+    """
     if offset and offset >= len(text):
         raise CtxtrayError(f"offset {offset} is past the end, which is at {len(text)}.")
     tokens = context.settings.max_tool_output_tokens
-    line = context.lines.base_line
-    if line:  # a page must not fill a small window by itself
-        share = (line - context.session.fixed_tokens) // _PAGES_IN_A_WINDOW
-        tokens = min(tokens, max(_SMALLEST_PAGE, share))
-    rest = text[offset : offset + _MOST_CHARACTERS_PER_TOKEN * tokens]
+    rollover_tokens = context.lines.base_line
+    if rollover_tokens:  # a page must not fill a small window by itself
+        share = (rollover_tokens - context.session.fixed_tokens) // _PAGES_IN_A_WINDOW
+        tokens = min(tokens, max(_MIN_PAGE_TOKENS, share))
+    rest = text[offset : offset + _MAX_CHARACTERS_PER_TOKEN * tokens]
     end = offset + fitting_length(rest, tokens - _FOOTER_TOKENS)
     result = well_formed(text[offset:end])  # providers refuse lone surrogates
     if end < len(text):
@@ -73,7 +82,7 @@ def page(context: HookContext, text: str, offset: int) -> str:
     return result
 
 
-def _plain(field: Json) -> Json:
+def _simplify_schema(field: Json) -> Json:
     """Reduce a field's schema to the keys that dsh accepts. An optional field loses its null."""
     for option in field.get("anyOf", ()):
         if option.get("type") != "null":
@@ -84,5 +93,5 @@ def _plain(field: Json) -> Json:
         if key in field:
             plain[key] = field[key]
     if "items" in field:
-        plain["items"] = _plain(field["items"])
+        plain["items"] = _simplify_schema(field["items"])
     return plain

@@ -1,4 +1,7 @@
-"""The tool `ctx_notes`."""
+"""The tool `ctx_notes`, with which the model writes and reads notes that survive a rollover.
+
+It can write only its own session's notes, but can read those of any session.
+"""
 
 from functools import partial
 from typing import Annotated, Any, Literal
@@ -7,7 +10,7 @@ from msgspec import Meta, Struct
 
 from ctxtray.clock import moment
 from ctxtray.engine.hook_context import HookContext
-from ctxtray.engine.tools.arguments import Offset, checked, page
+from ctxtray.engine.tools.arguments import Offset, paginate, parse_arguments
 from ctxtray.engine.tools.recall import notes_elsewhere
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.discovery import find_log
@@ -41,12 +44,12 @@ class Arguments(Struct):
 
 def run(context: HookContext, arguments: Any) -> str:
     """Carry out one call of the tool, and return its result."""
-    call = checked(arguments, Arguments, _ALIASES)
+    call = parse_arguments(arguments, Arguments, _ALIASES)
     if call.action in ("write", "append"):
         return _write(context, call)
     notebook = context.notebook
     if call.session not in ("", context.loaded.id):
-        if _keeps_logs(context) and not find_log(context.loaded.home.sessions, call.session):
+        if _dsh_writes_logs(context) and not find_log(context.loaded.home.sessions, call.session):
             raise CtxtrayError("There is no such session. list shows those that have notes.")
         notebook = Notebook(context.loaded.home, context.settings, call.session)
     if call.action == "read":
@@ -55,11 +58,11 @@ def run(context: HookContext, arguments: Any) -> str:
         text = _search(notebook, call.query)
     else:
         text = _list(context, notebook)
-    return page(context, text, call.offset)
+    return paginate(context, text, call.offset)
 
 
-def _keeps_logs(context: HookContext) -> bool:
-    """Tell whether this dsh keeps logs, so that a session which has none was deleted."""
+def _dsh_writes_logs(context: HookContext) -> bool:
+    """Return whether this dsh writes logs. If it does, a session without one has been deleted."""
     return context.loaded.tracker is not None
 
 
@@ -75,6 +78,7 @@ def _write(context: HookContext, call: Arguments) -> str:
 
 
 def _read(notebook: Notebook, title: str | None) -> str:
+    """Return the note with this title, or all notes if there is no title."""
     if not title:
         return as_one_text(notebook.notes()) or _NO_NOTES
     named_note = notebook.find(title)
@@ -85,6 +89,7 @@ def _read(notebook: Notebook, title: str | None) -> str:
 
 
 def _search(notebook: Notebook, query: str) -> str:
+    """Return each line of the notes that contains the query, with its title and line number."""
     if not query:
         raise CtxtrayError("search needs a query.")
     hits = [
@@ -105,7 +110,7 @@ def _list(context: HookContext, notebook: Notebook) -> str:
         lines.append(_NO_NOTES)
     home = context.loaded.home
     left_out = {context.loaded.id}
-    if _keeps_logs(context):
+    if _dsh_writes_logs(context):
         left_out.update(deleted_sessions_with_notes(home, context.settings))
     notes_by_session = {}
     for session_id in sessions_with_notes(home, context.settings):

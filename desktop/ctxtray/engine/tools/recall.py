@@ -1,7 +1,16 @@
-"""The answers of `ctx_history`, the tool with which the model searches and reads the archive.
+"""Building the results of `ctx_history`, the tool with which the model searches its archive.
 
-An exact hit holds the query as it was written, and a ranked hit holds some of its words. A hit is
-in view if it is still in the model's window. Those are listed last, since the model has them.
+`Recall` has a method for each of the tool's actions: `search`, `read` and `overview` (for `list`).
+Each returns plain text for the model, in which a message is named by its seq, the number of its
+event in the log:
+
+  Hits: 1, best first. Read any by seqs.
+  Exact hits:
+  seq 12 (window #1, person): Use port 8080.
+
+An exact hit contains the query as it was written, and a ranked hit contains some of its words. A
+hit is "in view" if it is still in the model's window. Those are listed last, since the model has
+them.
 
 A worker process imports this module, so it must not import the rest of the engine.
 """
@@ -33,28 +42,28 @@ from ctxtray.text import clip, one_line
 
 PROJECT = "project"
 
-# An anchor repeats other messages, and the system prompt is always in view.
+# The anchor that opens a window repeats other messages, and the system prompt is always in view.
 _SEARCHED_ROLES: frozenset[Role] = frozenset(get_args(Role)) - {"anchor", "system"}
 
-_MOST_EXACT = 200
-_MOST_RANKED = 12
-_MOST_RANKED_AFTER_EXACT = 3
+_MAX_EXACT_HITS = 200
+_MAX_RANKED_HITS = 12
+_MAX_RANKED_AFTER_EXACT = 3
 _FETCHED_PER_SHOWN = 4  # since repeats are dropped, and a call is joined with its result
 
 _RANKED_HEADING = "Ranked hits, which have some or all of the words:"
 _HITS_WITH_LONG_EXCERPT = 12
 # Lengths, in characters.
-_WHOLE_LENGTH = 2000  # a shorter message can be given whole
+_MAX_WHOLE_LENGTH = 2000  # a shorter message can be given whole
 _LONG_EXCERPT = 600
 _SHORT_EXCERPT = 120
 
-_MOST_LISTED = 2000
-_MOST_REQUESTS = 6
-_MOST_FILES = 20
+_MAX_LISTED_MESSAGES = 2000
+_MAX_LISTED_REQUESTS = 6
+_MAX_LISTED_FILES = 20
 
 
 class _Finding(Struct):
-    """A hit, with the call or the result that belongs to it."""
+    """A search hit with its message and, for a tool's call or result, the other of the two."""
 
     session_id: str
     hit: Hit
@@ -63,11 +72,11 @@ class _Finding(Struct):
     """None unless the hit is in a call or a result."""
     in_view: bool
 
-    def whole(self, home: Path) -> str:
+    def full_text(self, home: Path) -> str:
         """Return all of the message, or all of the call and its result."""
         if self.exchange and self.exchange.result:
-            call = _section(self.exchange.call_alone(), home)
-            return f"\n{call}\n{_section(self.exchange.result, home)}"
+            call = _format_message(self.exchange.call_alone(), home)
+            return f"\n{call}\n{_format_message(self.exchange.result, home)}"
         return message_text(self.message, home)
 
     def counterpart(self) -> str:
@@ -80,20 +89,21 @@ class _Finding(Struct):
 
 
 class Recall(Struct, frozen=True):
-    """One call of the tool: from which session it comes, where it looks, and at which messages."""
+    """One call of the tool: which session made it, and which logs and messages it is about."""
 
-    asker: SessionRef
+    calling_session: SessionRef
+    """The session whose model called the tool."""
     scope: str
-    """Nothing for the asker's own session, PROJECT, or a session's id."""
+    """Where to look: "" for the caller's own session, PROJECT, or a session's id."""
     filters: Filters
     earlier: tuple[str, ...] = ()
-    """The ids of the sessions that the asker continues, newest first. They count as its own."""
+    """The ids of the sessions that the caller continues, newest first. They count as its own."""
 
     def search(self, text: str) -> str:
-        """Answer `search`: the hits for this text, or without one a list."""
+        """Return the hits for `text`. If it is empty, list the messages that pass the filters."""
         if not text.strip():
             if self.filters != Filters():
-                return self._listing()
+                return self._list_messages()
             if self.scope:
                 return self.overview()
             raise CtxtrayError(
@@ -101,18 +111,18 @@ class Recall(Struct, frozen=True):
             )
         filters = replace(self.filters, roles=self.filters.roles or _SEARCHED_ROLES)
         query = Query(text, filters=filters, ranked=True, echoes=False, context=_LONG_EXCERPT)
-        limit = _MOST_EXACT * _FETCHED_PER_SHOWN
-        shortlists = shortlists_of(self._logs(), query, limit)
-        sessions = best_hits(shortlists, query, limit, _MOST_RANKED * _FETCHED_PER_SHOWN)
+        limit = _MAX_EXACT_HITS * _FETCHED_PER_SHOWN
+        shortlists = shortlists_of(self._logs_in_scope(), query, limit)
+        sessions = best_hits(shortlists, query, limit, _MAX_RANKED_HITS * _FETCHED_PER_SHOWN)
 
         findings = _without_repeats(self._findings(sessions))
-        lines = self._hit_lines(findings) if findings else [self._no_hits()]
+        lines = self._hit_lines(findings) if findings else [self._no_hits_advice()]
         for name in dict.fromkeys(each.session_id for each in sessions if each.health != "ok"):
             lines.append(f"Session {name} is damaged: only what is readable was searched.")
         return "\n".join(lines)
 
     def read(self, seqs: Sequence[int]) -> str:
-        """Answer `read`: these messages word for word, each call with its result."""
+        """Return the full text of these messages. A tool's call and its result come together."""
         if self.scope == PROJECT:
             raise CtxtrayError(
                 "Each session has its own seqs: give read the session's id, "
@@ -120,60 +130,68 @@ class Recall(Struct, frozen=True):
             )
         if not seqs:
             raise CtxtrayError("read needs seqs, such as [12, 15]. search and list give them.")
-        history = History(self._logs()[0])
+        history = History(self._logs_in_scope()[0])
         messages = history.messages(seqs)
-        remarks = list(_refusals(history, seqs))
+        remarks = list(_explain_unreadable_seqs(history, seqs))
         if self.earlier and not self.scope:
-            remarks.append(f"These are this session's seqs. {self._about_earlier()}")
+            remarks.append(f"These are this session's seqs. {self._earlier_sessions_hint()}")
         refusals = "\n".join(remarks)
         if not messages:
             raise CtxtrayError(refusals)
 
-        home = self.asker.home.root
+        home = self.calling_session.home.root
         exchanges = exchanges_of(history, messages)
         sections = [refusals] if refusals else []  # first, so that paging cannot hide them
         for message in messages:
             calls = exchanges[message.seq]  # a result has at most one
             if message.role == "tool" and calls and calls[0].caller not in messages:
-                sections.append(_section(calls[0].call_alone(), home))
-            sections.append(_section(message, home))
+                sections.append(_format_message(calls[0].call_alone(), home))
+            sections.append(_format_message(message, home))
             if message.role == "assistant":
-                sections += [_section(each.result, home) for each in calls if each.result]
+                sections += [_format_message(each.result, home) for each in calls if each.result]
         return "\n\n".join(dict.fromkeys(sections))
 
     def overview(self) -> str:
-        """Answer `list`: the windows of a session, or the sessions of the project."""
+        """Return an outline of each window of the session, or a line for each project session."""
         if self.filters.roles or self.filters.tools:
-            return self._listing()
+            return self._list_messages()
         if self.scope == PROJECT:
             heading = "This project's sessions, newest first. Give an id as session to look inside."
-            return "\n".join([heading, *map(self._session_line, self._logs())])
-        history = History(self._logs()[0])
+            return "\n".join([heading, *map(self._session_line, self._logs_in_scope())])
+        history = History(self._logs_in_scope()[0])
         number = self.filters.window_no
         windows = [history.window(number)] if number else history.windows
         lines = [line for window in windows for line in _window_lines(history, window)]
         if self.earlier and not self.scope:
-            lines.append(self._about_earlier())
+            lines.append(self._earlier_sessions_hint())
         return "\n".join(lines)
 
-    def _about_earlier(self) -> str:
+    def _earlier_sessions_hint(self) -> str:
         ids = ", ".join(self.earlier)
         return f"It continues these, newest first, whose id you can give as session: {ids}"
 
-    def _logs(self) -> list[LogFile]:
-        """Return the logs in scope. Another project is reached only by a session's whole id."""
+    def _logs_in_scope(self) -> list[LogFile]:
+        """Return the logs to look in. For one session, its own log comes first.
+
+        A session of this project can be named by the start of its id, and any other only by its
+        whole id.
+        """
         if not self.scope:
             ids = () if self.filters.window_no else self.earlier  # each has its own window #1
-            earlier = [find_log(self.asker.home.sessions, each) for each in ids]
-            return [self.asker.log, *filter(None, earlier)]
+            earlier = [find_log(self.calling_session.home.sessions, each) for each in ids]
+            return [self.calling_session.log, *filter(None, earlier)]
         if self.scope == PROJECT:
-            return project_logs(self.asker.log)
-        log = find_log(self.asker.home.sessions, self.scope)
+            return project_logs(self.calling_session.log)
+        log = find_log(self.calling_session.home.sessions, self.scope)
         if log:
             return [log]
 
         prefixes = (self.scope, f"session-{self.scope}")
-        named = [log for log in project_logs(self.asker.log) if log.guessed_id.startswith(prefixes)]
+        named = [
+            log
+            for log in project_logs(self.calling_session.log)
+            if log.guessed_id.startswith(prefixes)
+        ]
         if len(named) != 1:
             cause = "Several sessions start with" if named else "There is no session"
             name = one_line(self.scope, 60)
@@ -181,7 +199,7 @@ class Recall(Struct, frozen=True):
         return named
 
     def _findings(self, sessions: Sequence[SessionHits]) -> list[_Finding]:
-        """Join each hit with its call or its result, keeping the order."""
+        """Return a finding for each hit, in the same order. Each log is opened only once."""
         ranked = [(session.log, hit) for session in sessions for hit in session.hits]
         findings = {}
         for log in dict.fromkeys(log for log, _hit in ranked):
@@ -191,11 +209,14 @@ class Recall(Struct, frozen=True):
         return [findings[log, hit.row] for log, hit in ranked]
 
     def _findings_in(self, history: History, hits: Sequence[Hit]) -> Iterator[_Finding]:
+        """Yield a finding for each of the hits in one log."""
         items = {item.row: item for _window_no, item in history.all_items()}
         messages = history.load([items[hit.row] for hit in hits])
         exchanges = exchanges_of(history, messages)
         # A pruned or trimmed result is not in view: the window has its copy's seq.
-        in_view = set(history.windows[-1].seqs) if history.log == self.asker.log else set()
+        in_view = (
+            set(history.windows[-1].seqs) if history.log == self.calling_session.log else set()
+        )
         for hit, message in zip(hits, messages, strict=True):
             exchange = None
             for each in exchanges[message.seq]:
@@ -205,13 +226,14 @@ class Recall(Struct, frozen=True):
             yield _Finding(history.session.id, hit, message, exchange, last.seq in in_view)
 
     def _hit_lines(self, findings: Sequence[_Finding]) -> list[str]:
+        """Choose and order the findings to show, and return them with their headings."""
         exact = [each for each in findings if each.hit.exact]
-        ranked = [each for each in findings if not each.hit.exact][:_MOST_RANKED]
+        ranked = [each for each in findings if not each.hit.exact][:_MAX_RANKED_HITS]
         exact.sort(key=lambda each: each.in_view)
         ranked.sort(key=lambda each: each.in_view)
         if exact:
-            del ranked[_MOST_RANKED_AFTER_EXACT:]
-        shown = exact[:_MOST_EXACT] + ranked
+            del ranked[_MAX_RANKED_AFTER_EXACT:]
+        shown = exact[:_MAX_EXACT_HITS] + ranked
         # If every exact hit is in view they stay first, or a mere guess would lead the answer.
         if exact and not exact[0].in_view:
             shown.sort(key=lambda each: each.in_view)
@@ -220,7 +242,7 @@ class Recall(Struct, frozen=True):
         lines = [f"Hits: {len(shown)}, best first. Read any {how}."]
         if not exact:
             lines.append("No message holds the query exactly.")
-        if len(exact) > _MOST_EXACT:
+        if len(exact) > _MAX_EXACT_HITS:
             lines.append("There are more exact hits: add words or a filter.")
         previous = None
         for number, finding in enumerate(shown):
@@ -231,17 +253,19 @@ class Recall(Struct, frozen=True):
         return lines
 
     def _hit_text(self, finding: _Finding, number: int) -> str:
-        """Word a hit: whole if it is the first and is short, or else as an excerpt."""
+        """Format the hit at position `number`: in full if it is first and short, else in part."""
         hit = finding.hit
         exchange = finding.exchange
-        place = self._place(finding.session_id, hit.window_no, hit)
+        place = self._location(finding.session_id, hit.window_no, hit)
         if finding.in_view:
             place += " [still in view]"
         if number == 0:
-            whole = finding.whole(self.asker.home.root)
-            if len(whole) >= _WHOLE_LENGTH and hit.role == "tool":
-                whole = message_text(finding.message, self.asker.home.root)  # without its long call
-            if len(whole) < _WHOLE_LENGTH:
+            whole = finding.full_text(self.calling_session.home.root)
+            if len(whole) >= _MAX_WHOLE_LENGTH and hit.role == "tool":
+                whole = message_text(
+                    finding.message, self.calling_session.home.root
+                )  # without its long call
+            if len(whole) < _MAX_WHOLE_LENGTH:
                 end = "\n[end of this hit, which is whole]" if "\n" in whole else ""
                 return f"{place}: {whole}{end}"
 
@@ -252,7 +276,7 @@ class Recall(Struct, frozen=True):
             line += f" [{other}: {one_line(finding.counterpart(), _SHORT_EXCERPT)}]"
         return line
 
-    def _no_hits(self) -> str:
+    def _no_hits_advice(self) -> str:
         advice = ["other words"]
         if self.filters != Filters():
             advice.append("without the filters")
@@ -260,10 +284,13 @@ class Recall(Struct, frozen=True):
             advice.append(f'session "{PROJECT}" for the other sessions here')
         return f"No hits. Try {', or '.join(advice)}."
 
-    def _listing(self) -> str:
-        """List the messages that pass the filters, oldest first. The person's come at length."""
+    def _list_messages(self) -> str:
+        """List the messages that pass the filters, oldest first.
+
+        The user's messages are given at length, and the others as one line each.
+        """
         lines: dict[object, str] = {}
-        for log in reversed(self._logs()):
+        for log in reversed(self._logs_in_scope()):
             history = History(log)
             if self.filters.window_no and self.scope != PROJECT:
                 history.window(self.filters.window_no)  # refuses a number that is past the last
@@ -273,24 +300,25 @@ class Recall(Struct, frozen=True):
                 for _window_no, item in admitted.values()
                 if (item.role, item.label) != ("tool", HISTORY_TOOL)
             ]
-            for item, message in history.stream(items[: _MOST_LISTED + 1]):
-                text = message_text(message, self.asker.home.root)
-                text = clip(text, _WHOLE_LENGTH) if item.role == "person" else one_line(text)
+            for item, message in history.stream(items[: _MAX_LISTED_MESSAGES + 1]):
+                text = message_text(message, self.calling_session.home.root)
+                text = clip(text, _MAX_WHOLE_LENGTH) if item.role == "person" else one_line(text)
                 window_no, _item = admitted[item.row]
-                place = self._place(history.session.id, window_no, item)
+                place = self._location(history.session.id, window_no, item)
                 # A fork repeats its parent's messages, with their seqs and times.
                 lines.setdefault((item.seq, item.time, text), f"{place}: {text}")
         if not lines:
             return "No message passes these filters."
 
-        if len(lines) > _MOST_LISTED:
-            count = f"The first {_MOST_LISTED} messages"
+        if len(lines) > _MAX_LISTED_MESSAGES:
+            count = f"The first {_MAX_LISTED_MESSAGES} messages"
         else:
             count = f"Messages: {len(lines)}"
         heading = f"{count}, oldest first. One that ends in … is longer: read it by its seq."
-        return "\n".join([heading, *list(lines.values())[:_MOST_LISTED]])
+        return "\n".join([heading, *list(lines.values())[:_MAX_LISTED_MESSAGES]])
 
-    def _place(self, session_id: str, window_no: int, message: Hit | Item) -> str:
+    def _location(self, session_id: str, window_no: int, message: Hit | Item) -> str:
+        """Return where a message is and who wrote it, such as `seq 12 (window #1, person)`."""
         who = message.label or message.role
         if message.role == "assistant" and message.label:
             who = f"assistant calling {who}"
@@ -304,7 +332,7 @@ class Recall(Struct, frozen=True):
             f"{moment(session.created_at)} to {moment(session.updated_at)}",
             f"windows: {session.window_no}",
         ]
-        if log == self.asker.log:
+        if log == self.calling_session.log:
             facts.append("this session")
         if not session.top_level:
             facts.append("subagent")
@@ -314,25 +342,30 @@ class Recall(Struct, frozen=True):
 def notes_elsewhere(
     home: DshHome, project: str | None, notes: Mapping[str, Sequence[Note]]
 ) -> list[str]:
-    """Return a line for each session with notes: this project's first, then the newest."""
+    """Return the lines with which `ctx_notes` lists the other sessions that have notes.
+
+    `notes` holds each session's notes, newest first, by session id. The sessions of `project` are
+    listed first, and then the most recently written.
+    """
     logs = {log.guessed_id: log for log in find_logs(home.sessions)}
     rows = []
-    for name, session_notes in notes.items():
-        written_at = session_notes[0].modified_at  # the newest note comes first
+    for session_id, session_notes in notes.items():
+        written_at = session_notes[0].modified_at
         about = "no log"
         same_project = False
-        if name in logs:
-            session = read_session(logs[name])
+        if session_id in logs:
+            session = read_session(logs[session_id])
             about = f'"{one_line(session.name, 80)}" in {session.project}'
             same_project = session.project == project
         titles = clip(", ".join(note.title for note in session_notes), 200)
-        line = f"{name} ({about}, {moment(written_at)}): {titles}"
+        line = f"{session_id} ({about}, {moment(written_at)}): {titles}"
         rows.append((same_project, written_at, line))
-    return ["Other sessions with notes:", *(line for *_order, line in sorted(rows, reverse=True))]
+    rows.sort(reverse=True)
+    return ["Other sessions with notes:"] + [line for _same_project, _written_at, line in rows]
 
 
 def _without_repeats(findings: Iterable[_Finding]) -> list[_Finding]:
-    """Keep one hit of a call and its result, and one of those that would read the same."""
+    """Remove duplicates: hits in both a call and its result, and hits with the same text."""
     joined: dict[tuple[str, int], _Finding] = {}
     for finding in findings:
         hit = finding.hit
@@ -357,12 +390,12 @@ def _excerpt(hit: Hit, length: int) -> str:
     return lead + " ".join(f"{kept}{match}{clip(after, length * 2 // 3 - 1)}".split())
 
 
-def _section(message: Message, home: Path) -> str:
+def _format_message(message: Message, home: Path) -> str:
     return f"[seq {message.seq}, {message.role}]\n{message_text(message, home)}"
 
 
-def _refusals(history: History, seqs: Sequence[int]) -> Iterator[str]:
-    """Say why, for each of these seqs that `read` cannot give."""
+def _explain_unreadable_seqs(history: History, seqs: Sequence[int]) -> Iterator[str]:
+    """Yield a sentence for each of these seqs that is not the seq of a message."""
     items = [item for _window_no, item in history.all_items()]
     known = {item.seq for item in items} | {item.surface_seq for item in items}
     last = history.session.next_seq - 1
@@ -375,7 +408,7 @@ def _refusals(history: History, seqs: Sequence[int]) -> Iterator[str]:
 
 
 def _window_lines(history: History, window: Window) -> Iterator[str]:
-    """Say what a window was about: its size, its first and last requests, and its changed files."""
+    """Yield a window's outline: its size, the user's first and last requests, the changed files."""
     number = window.window_no
     seqs = window.seqs
     span = f"seqs {min(seqs)}-{max(seqs)}" if seqs else "empty"
@@ -383,9 +416,9 @@ def _window_lines(history: History, window: Window) -> Iterator[str]:
     yield f"window #{number}: {span}, {len(seqs)} messages, {window.tokens} tokens, {state}"
 
     requests = [item for item in window.surface if item.role == "person"]
-    left_out = len(requests) - _MOST_REQUESTS
+    left_out = len(requests) - _MAX_LISTED_REQUESTS
     if left_out > 0:
-        half = _MOST_REQUESTS // 2
+        half = _MAX_LISTED_REQUESTS // 2
         requests = requests[:half] + requests[-half:]
     for item, message in history.stream(requests):
         yield f"  request, seq {item.seq}: {one_line(message_text(message))}"
@@ -395,11 +428,14 @@ def _window_lines(history: History, window: Window) -> Iterator[str]:
 
     files = _changed_files(history, window)
     if files:
-        more = f", and {len(files) - _MOST_FILES} more" if len(files) > _MOST_FILES else ""
-        yield f"  changed: {', '.join(one_line(path) for path in files[:_MOST_FILES])}{more}"
+        more = (
+            f", and {len(files) - _MAX_LISTED_FILES} more" if len(files) > _MAX_LISTED_FILES else ""
+        )
+        yield f"  changed: {', '.join(one_line(path) for path in files[:_MAX_LISTED_FILES])}{more}"
 
 
 def _changed_files(history: History, window: Window) -> list[str]:
+    """Return the paths of the files that tools changed in this window, each once."""
     results = [
         item for item in window.surface if item.role == "tool" and item.label in CHANGING_TOOLS
     ]

@@ -1,4 +1,8 @@
-"""The model's six tools."""
+"""The table of the six tools that the model can call, and the code of the four small ones.
+
+`ctx_notes` and `ctx_history` have their own modules. The model reads the results, so they are not
+translated.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,10 +14,10 @@ from msgspec.structs import replace
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import Directive, ToolCall
 from ctxtray.engine.tools import history, notes
-from ctxtray.engine.tools.arguments import checked, schema_of
+from ctxtray.engine.tools.arguments import parse_arguments, schema_of
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
-from ctxtray.logs.calls import NOTES_TOOL
+from ctxtray.logs.calls import HISTORY_TOOL, NOTES_TOOL
 from ctxtray.logs.dialect import Json
 from ctxtray.rules.diagnosis.checkup import diagnose
 from ctxtray.rules.policy import automatic as policy
@@ -21,7 +25,8 @@ from ctxtray.rules.status import percent
 from ctxtray.settings import Settings
 from ctxtray.text import well_formed
 
-_MOST_STARTUP_PARTS = 8  # a line for every tool would itself fill a small window
+_MAX_STARTUP_PARTS = 8  # a line for every tool would itself fill a small window
+# The fields of the session's status that `context_pressure` and `context_history` return.
 _PRESSURE_FIELDS = (
     "surfaceTokens",
     "window",
@@ -54,6 +59,7 @@ class _Tool(Struct):
     run: Callable[[HookContext, Any], object]
     arguments: type[Struct] | None = None
     output: str = "string"
+    """The JSON type of the tool's result."""
 
 
 def definitions(settings: Settings) -> list[Json]:
@@ -71,41 +77,49 @@ def definitions(settings: Settings) -> list[Json]:
 
 
 def run(context: HookContext, call: ToolCall) -> Directive:
-    """Run the tool that the model called. An error that it can mend becomes the result."""
+    """Run the tool that the model called. An expected error is returned as a failed result."""
     try:
         return Directive(reply=_TOOLS[call.name].run(context, call.arguments))
     except (CtxtrayError, OSError) as error:
         return Directive(reply=well_formed(explain(error)), failed=True)
 
 
-def without_reading(call: ToolCall, reason: str) -> Directive:
-    """Answer a call for which there is no reading, with the reason.
+def decline(call: ToolCall, reason: str) -> Directive:
+    """Answer a tool call that cannot be run, for the given reason.
 
-    The two reporting tools give it as a note beside empty fields. The others fail.
+    The two tools that return an object return it with null fields and the reason as a note. The
+    others fail.
     """
     if call.name == "context_pressure":
-        reading: Json = dict.fromkeys(("pressureTokens", "pct", *_PRESSURE_FIELDS))
+        result: Json = dict.fromkeys(("pressureTokens", "pct", *_PRESSURE_FIELDS))
     elif call.name == "context_history":
-        reading = dict.fromkeys(_HISTORY_FIELDS)
+        result = dict.fromkeys(_HISTORY_FIELDS)
     else:
         return Directive(reply=reason, failed=True)
-    reading["note"] = reason
-    return Directive(reply=reading)
+    result["note"] = reason
+    return Directive(reply=result)
 
 
-def _remaining(context: HookContext, _arguments: Any) -> str:
+def _get_context_remaining(context: HookContext, _arguments: Any) -> str:
+    """Return a sentence on how many tokens are used, and how many remain."""
     status = context.status
     if status.limit_tokens is None:
-        return f"Total {context.likely} tokens. The window is unknown, and so is what remains."
-    left = max(0, status.limit_tokens - context.likely)
+        return (
+            f"Total {context.request_tokens} tokens. The window is unknown, and so is what remains."
+        )
+    left = max(0, status.limit_tokens - context.request_tokens)
     end = "it rolls over by itself" if status.auto else "it is full or summarised"
     return (
-        f"Total {context.likely} tokens, window {status.window}, remaining {left} "
+        f"Total {context.request_tokens} tokens, window {status.window}, remaining {left} "
         f"before {end}. This is window #{status.window_no}."
     )
 
 
 def _new_context(context: HookContext, _arguments: Any) -> str:
+    """Accept or refuse the model's request for a rollover.
+
+    The rollover itself happens before the next step, when `automatic` finds this call in the log.
+    """
     if not context.settings.auto:
         raise CtxtrayError("Automatic rollover is switched off. The person can run /rollover.")
     reason = (
@@ -118,27 +132,28 @@ def _new_context(context: HookContext, _arguments: Any) -> str:
     return "Accepted: a fresh window opens after this step. Do not call new_context again for it."
 
 
-def _pressure(context: HookContext, arguments: Any) -> Json:
+def _context_pressure(context: HookContext, arguments: Any) -> Json:
+    """Return the figures on how full the window is, with a diagnosis if the model asked for one."""
     status = context.status
     total = context.hook.meter_tokens if isinstance(context.hook, ToolCall) else None
-    reading = {
+    result = {
         "pressureTokens": total,
         "pct": percent(total, status.window),
-        **_fields(context, _PRESSURE_FIELDS),
+        **_status_fields(context, _PRESSURE_FIELDS),
     }
-    if checked(arguments, _PressureArguments).diagnose:
+    if parse_arguments(arguments, _PressureArguments).diagnose:
         diagnosis = diagnose(context.session, status, connected=True)
-        reading["diagnosis"] = replace(diagnosis, startup=diagnosis.startup[:_MOST_STARTUP_PARTS])
+        result["diagnosis"] = replace(diagnosis, startup=diagnosis.startup[:_MAX_STARTUP_PARTS])
     if total is None:
-        reading["note"] = "dsh's meter gave no reading."
+        result["note"] = "dsh's meter gave no reading."
     elif not status.window:
-        reading["note"] = "The window is unknown."
+        result["note"] = "The window is unknown."
     else:
-        reading["note"] = ""
-    return reading
+        result["note"] = ""
+    return result
 
 
-def _fields(context: HookContext, names: tuple[str, ...]) -> Json:
+def _status_fields(context: HookContext, names: tuple[str, ...]) -> Json:
     """Return these fields of the session's status."""
     status = msgspec.to_builtins(context.status)
     return {name: status[name] for name in names}
@@ -146,21 +161,21 @@ def _fields(context: HookContext, names: tuple[str, ...]) -> Json:
 
 _TOOLS = {
     NOTES_TOOL: _Tool(notes.DESCRIPTION, notes.run, notes.Arguments),
-    history.NAME: _Tool(history.DESCRIPTION, history.run, history.Arguments),
-    "get_context_remaining": _Tool("Context tokens used and remaining.", _remaining),
+    HISTORY_TOOL: _Tool(history.DESCRIPTION, history.run, history.Arguments),
+    "get_context_remaining": _Tool("Context tokens used and remaining.", _get_context_remaining),
     "new_context": _Tool(
         "Open a fresh context window, at a natural break. Write ctx_notes first.",
         _new_context,
     ),
     "context_pressure": _Tool(
         "How full the context is. diagnose adds advice.",
-        _pressure,
+        _context_pressure,
         _PressureArguments,
         "object",
     ),
     "context_history": _Tool(
         "Peak prompt size and compaction counts.",
-        lambda context, _arguments: _fields(context, _HISTORY_FIELDS),
+        lambda context, _arguments: _status_fields(context, _HISTORY_FIELDS),
         output="object",
     ),
 }
