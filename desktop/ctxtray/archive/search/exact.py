@@ -4,15 +4,13 @@ With an index, only the messages that contain all the query's words are read fro
 one, the whole log is read once. Both ways give the same hits.
 """
 
-from itertools import islice
-
 from ctxtray.archive.history import History
 from ctxtray.archive.outline import Outline
 from ctxtray.archive.readings import read_session
 from ctxtray.archive.search.hits import Hit, Match, SessionHits
 from ctxtray.archive.search.index import Index
 from ctxtray.archive.search.query import Matcher, Query
-from ctxtray.archive.search.terms import pieces_of
+from ctxtray.archive.search.terms import required_fragments
 from ctxtray.logs.discovery import LogFile
 from ctxtray.logs.events import Header, Message, Title
 from ctxtray.logs.follow import Cursor, read_rows
@@ -25,9 +23,10 @@ _SMALL_LOG_BYTES = 2 << 20
 def find_exact(
     log: LogFile, query: Query, index: Index | None = None, limit: int | None = None
 ) -> SessionHits | None:
-    """Return the first hits in the log's order, or None if there is neither a hit nor damage.
+    """Search one log, and return its first `limit` hits in the log's order.
 
-    A regular expression cannot use an index.
+    Return None if there is nothing to report, which means no hit and no damage. Pass the log's
+    `index` if it has one. It is not used for a regular expression.
     """
     matcher = Matcher(query)
     if index and not query.regex:
@@ -37,15 +36,17 @@ def find_exact(
     if found is None:
         return None
     found.title_match = matcher.in_title(found.title)
-    return found if found.hits or found.title_match or found.health != "ok" else None
+    if found.hits or found.title_match or found.health != "ok":
+        return found
+    return None
 
 
 def _with_index(
     log: LogFile, index: Index, matcher: Matcher, limit: int | None
 ) -> SessionHits | None:
-    """Read only the messages that the index names."""
-    rows = index.rows_that_may_hold(pieces_of(matcher.query.text))
-    if index.sound and not rows and not matcher.in_title(index.title):
+    """Search only the messages that may contain the text according to the index."""
+    rows = index.candidate_rows(required_fragments(matcher.query.text))
+    if index.is_healthy and not rows and not matcher.in_title(index.title):
         return None
     history = History(log)
     admitted = matcher.query.filters.admitted(history.outline, rows)
@@ -53,7 +54,8 @@ def _with_index(
     for item, message in history.stream(item for _window_no, item in admitted.values()):
         match = matcher.first_in(message, item.label)
         if match:
-            hits.append(Hit.of(*admitted[item.row], match))
+            window_no, _item = admitted[item.row]
+            hits.append(Hit.of(window_no, item, match))
         if len(hits) == limit:
             break
     return SessionHits.of(log, history.session, hits)
@@ -62,7 +64,8 @@ def _with_index(
 def _without_index(log: LogFile, matcher: Matcher, limit: int | None) -> SessionHits | None:
     """Search every message of a log.
 
-    This builds only an Outline. A History would also count tokens, which takes as long again.
+    This builds only an Outline, to learn each hit's window. A History would also count the
+    session's tokens, which takes almost as long again.
     """
     if _has_nothing_to_report(log, matcher):
         return None
@@ -86,10 +89,10 @@ def _without_index(log: LogFile, matcher: Matcher, limit: int | None) -> Session
     except OSError:
         return SessionHits.of(log, read_session(log), [])
 
-    if matches:
-        admitted = matcher.query.filters.admitted(outline, matches)
-        rows = islice((row for row in matches if row in admitted), limit)
-        found.hits = [Hit.of(*admitted[row], matches[row]) for row in rows]
+    admitted = matcher.query.filters.admitted(outline, matches)
+    for row in sorted(admitted)[:limit]:
+        window_no, item = admitted[row]
+        found.hits.append(Hit.of(window_no, item, matches[row]))
     if outline.is_damaged or cursor.bad_tail or not found.session_id:
         # Only the session's full state says what is wrong with the log.
         return SessionHits.of(log, read_session(log), found.hits)
@@ -112,4 +115,5 @@ def _has_nothing_to_report(log: LogFile, matcher: Matcher) -> bool:
                 return False
     except OSError:
         return False
-    return cursor.next_seq is not None and cursor.breaks == 0 and cursor.bad_tail is None
+    is_empty = cursor.next_seq is None
+    return not is_empty and cursor.breaks == 0 and cursor.bad_tail is None

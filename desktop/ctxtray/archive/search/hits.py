@@ -1,4 +1,4 @@
-"""What a search finds."""
+"""The results of a search: a SessionHits lists Hits, and each Hit has one Match."""
 
 from msgspec import Struct
 
@@ -8,46 +8,55 @@ from ctxtray.logs.discovery import LogFile
 from ctxtray.logs.events import Health, Message, Role
 from ctxtray.rules.session.state import Session
 
-_LONGEST_MATCH = 1000
+_LONGEST_MATCH = 1000  # characters of a match that a snippet shows
 
 
 class Match(Struct, gc=False):
-    """A place in a message: the first exact match, or else a word of the best passage."""
+    """Where the query was found in a message, with a snippet of the text around it.
+
+    For an exact hit this is the first match. For a ranked hit it is a word of the best passage.
+    """
 
     block: int
+    """The index of the block in the message."""
     start: int
     end: int
-    """`start` and `end` index the block's text, or a call's arguments, as logged."""
+    """`start` and `end` are positions in the block's text, or in a call's arguments as logged."""
     pieces: tuple[str, str, str]
-    """The text before the match, the match, and the text after. They are not yet inert."""
+    """The text before the match, the match, and the text after. They can hold control codes."""
     snippet_start: int
-    """Where the first piece begins in the text that was searched."""
+    """Where the snippet begins in the searched text. If this is 0, nothing comes before it."""
 
     @classmethod
     def within(
         cls, text: str, span: tuple[int, int], context: int, message: Message | None, block: int
     ) -> "Match":
-        """Make a match in the text of a message's block, or in a title if there is no message.
+        """Create the Match for `span` in `text`.
 
-        A third of the `context` characters come before the match, and the rest after it.
+        `text` is that of block number `block` of `message`, or a title if `message` is None. The
+        snippet gets `context` characters besides the match, a third of them before it.
         """
         start, end = span
-        before = context // 3
-        first = max(0, start - before)
-        last = min(end, start + _LONGEST_MATCH) + context - before
-        pieces = (text[first:start], text[start : min(end, last)], text[end:last])
+        context_before = context // 3
+        context_after = context - context_before
+        snippet_start = max(0, start - context_before)
+        snippet_end = min(end, start + _LONGEST_MATCH) + context_after
+        before = text[snippet_start:start]
+        matched = text[start : min(end, snippet_end)]
+        after = text[end:snippet_end]
         if message:
             start = logged_position(message.blocks[block], start)
             end = logged_position(message.blocks[block], end)
-        return cls(block, start, end, pieces, first)
+        return cls(block, start, end, (before, matched, after), snippet_start)
 
     @property
     def snippet(self) -> str:
+        """The match with the text around it."""
         return "".join(self.pieces)
 
 
 class Hit(Struct, gc=False):
-    """A message that a search found."""
+    """A message that a search found. Most of its fields are copied from the message's `Item`."""
 
     window_no: int
     seq: int
@@ -57,27 +66,27 @@ class Hit(Struct, gc=False):
     time: int
     match: Match
     exact: bool
-    """False if it only has some of the query's words."""
+    """False if the message has some of the query's words, but not its exact text."""
 
     @classmethod
     def of(cls, window_no: int, item: Item, match: Match, *, exact: bool = True) -> "Hit":
-        """Make the hit for a match in this item."""
+        """Create the Hit for a match in the message `item`, which is in window `window_no`."""
         return cls(window_no, item.seq, item.row, item.role, item.label, item.time, match, exact)
 
 
 class SessionHits(Struct):
-    """Hits that follow one another in the results and are from one session."""
+    """Consecutive search results that come from the same session."""
 
     log: LogFile
     session_id: str
     title: str | None
     updated_at: int
     health: Health
-    """Unless it is `ok`, only what is readable was searched."""
+    """If this is not `ok`, only the readable part of the log was searched."""
     hits: list[Hit]
     title_match: Match | None = None
 
     @classmethod
     def of(cls, log: LogFile, session: Session, hits: list[Hit]) -> "SessionHits":
-        """Put these hits under their session's name and health."""
+        """Create a SessionHits, taking the id, title, time and health from `session`."""
         return cls(log, session.id, session.title, session.updated_at, session.health, hits)

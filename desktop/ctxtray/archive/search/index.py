@@ -1,7 +1,17 @@
-"""A session's word index: which messages hold which words. Hits are read from the log itself.
+"""A word index for one session, which records which messages contain which words.
 
-SQLite's FTS5 was not used: it cannot find a piece of a word, and a damaged page of it gives a wrong
-answer in silence.
+The index only narrows a search down. The hits themselves are always read from the log.
+
+An index is a list of segments, each of which covers up to about 255 consecutive messages. When the
+log grows, only the last segment is rebuilt. A segment has two parts. Its vocabulary lists the words
+that occur, one on each line. Its postings list, for each word, the messages in which it occurs. For
+the messages "fix the bug" and "the the end":
+
+    vocabulary  fix  the      bug  end
+    postings    0    0, 1, 1  0    1
+
+SQLite's FTS5 would not do here. It cannot find a part of a word, and a damaged page in it gives a
+wrong answer without any error.
 """
 
 from array import array
@@ -10,6 +20,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import accumulate
+from re import Pattern
 
 import msgspec
 import zstandard
@@ -17,10 +28,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxtray.archive import cache
+from ctxtray.archive.content import block_text
 from ctxtray.archive.history import History, current_history
 from ctxtray.archive.outline import Item
-from ctxtray.archive.search.query import texts_of
-from ctxtray.archive.search.terms import SEAM, Probe, with_seams, words_of
+from ctxtray.archive.search.query import is_echo
+from ctxtray.archive.search.terms import PART_SEPARATOR, mark_parts, words_of
 from ctxtray.archive.tracker import only_appended
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.discovery import LogFile, Stamp
@@ -28,95 +40,119 @@ from ctxtray.logs.events import Message, Role
 from ctxtray.logs.follow import Cursor
 
 KIND = "index"
+"""The name of the index among a log's cache files."""
 
-_FULL_ENTRIES = 255  # a message adds two at most, and an entry's number must fit in a byte
+# A segment is closed when it reaches either size. A message adds at most two entries, so an
+# entry's number always fits in one byte.
+_FULL_ENTRIES = 255
 _FULL_WORDS = 200_000
+
+# An index with more segments than this is not saved again until it has this many new messages.
 _FEW_SEGMENTS = 4
 _FEW_MESSAGES = 40
 
+_LENGTH_BYTES = 4  # in the cache file, each record comes after its length
+
 
 class Entry(Struct, array_like=True, gc=False):
-    """A message's text. An echo (see `texts_of`) has an entry apart from the rest."""
+    """An indexed message. A message that is partly an echo (see `query`) has two entries."""
 
     row: int
     role: Role
-    echo: bool
-    words: int
+    is_echo: bool
+    word_count: int
 
 
 class Postings(Struct, array_like=True):
-    """Where a segment's words occur."""
+    """Says in which entries each word of a segment's vocabulary occurs."""
 
     entries: list[Entry]
-    places: bytes
-    """Word after word, the number of the entry at each occurrence."""
-    place_starts: bytes
-    """An array that says where each word's places start, and where the last one's end."""
+    entry_numbers: bytes
+    """One byte for each occurrence of a word: the index of its entry. Grouped by word."""
+    word_starts: bytes
+    """A packed array of where each word's group starts in `entry_numbers`, and the last ends."""
     line_starts: bytes
-    """An array of the line feeds in the vocabulary, each of which starts a word."""
+    """A packed array of the position in the vocabulary of the line feed before each word."""
 
-    def occurrences(self, vocabulary: bytes, probe: Probe) -> tuple[bytearray, bytearray]:
-        """Return the places of the words that a probe finds: in its own form, and in others."""
-        place_starts = memoryview(self.place_starts).cast("I")
+    def occurrences(
+        self, vocabulary: bytes, fragment: bytes, pattern: Pattern[bytes] | None = None
+    ) -> tuple[bytearray, bytearray]:
+        """Return an entry number for each occurrence of a word that contains `fragment`.
+
+        If `pattern` is given, it must also match where the fragment is. Of the two results, the
+        second has the occurrences for which the pattern's group matched, and the first the rest.
+        """
+        word_starts = memoryview(self.word_starts).cast("I")
         line_starts = memoryview(self.line_starts).cast("I")
         same_form = bytearray()
         other_forms = bytearray()
-        at = vocabulary.find(probe.start)
-        while at >= 0:
-            match = probe.pattern.match(vocabulary, at) if probe.pattern else None
-            if probe.pattern and not match:
-                at = vocabulary.find(probe.start, at + 1)
+        position = vocabulary.find(fragment)
+        while position >= 0:
+            match = pattern.match(vocabulary, position) if pattern else None
+            if pattern and not match:
+                position = vocabulary.find(fragment, position + 1)
                 continue
-            line = bisect_right(line_starts, at) - 1
-            places = self.places[place_starts[line] : place_starts[line + 1]]
+            word_no = bisect_right(line_starts, position) - 1
+            numbers = self.entry_numbers[word_starts[word_no] : word_starts[word_no + 1]]
             if match and match.lastindex:
-                other_forms += places
+                other_forms += numbers
             else:
-                same_form += places
-            at = vocabulary.find(probe.start, line_starts[line + 1])
+                same_form += numbers
+            position = vocabulary.find(fragment, line_starts[word_no + 1])
         return same_form, other_forms
 
-    def with_all(self, vocabulary: bytes, pieces: list[Probe]) -> set[int]:
-        """Return the numbers of the entries that may hold a text, given its `pieces_of`."""
+    def entries_with_all(self, vocabulary: bytes, fragments: list[bytes]) -> set[int]:
+        """Return the numbers of the entries that contain every one of these fragments."""
         numbers = set(range(len(self.entries)))
-        for piece in pieces:
-            if numbers:
-                numbers.intersection_update(self.occurrences(vocabulary, piece)[0])
+        for fragment in fragments:
+            with_fragment, _other_forms = self.occurrences(vocabulary, fragment)
+            numbers.intersection_update(with_fragment)
+            if not numbers:
+                break
         return numbers
 
 
 class Segment(Struct, array_like=True):
-    """The index of a run of messages, in two halves, since most searches unpack only the first."""
+    """The index of some consecutive messages.
+
+    Its two parts are compressed separately, since most searches need only the vocabulary.
+    """
 
     first_row: int
     packed_vocabulary: memoryview
     packed_postings: memoryview
 
     def vocabulary(self) -> bytes:
+        """Decompress and return the words, each between two line feeds."""
         return zstandard.decompress(self.packed_vocabulary)
 
     def postings(self) -> Postings:
+        """Decompress and return the postings."""
         return _decode_postings(zstandard.decompress(self.packed_postings))
 
 
 class Index(Struct):
-    """A log's segments, and how far into the log they reach."""
+    """The word index of one log."""
 
     stamp: Stamp | None
+    """The state of the log file when it was indexed."""
     cursor: Cursor
+    """How far the log was read."""
     next_row: int
+    """The row after that of the last indexed message."""
     title: str | None
-    sound: bool
+    is_healthy: bool
+    """False if the log is damaged or unsupported. Such an index is never saved."""
     segments: list[Segment]
 
-    def rows_that_may_hold(self, pieces: list[Probe]) -> set[int]:
-        """Return the rows of the messages that may hold a text, given its `pieces_of`."""
+    def candidate_rows(self, fragments: list[bytes]) -> set[int]:
+        """Return the rows of the messages that contain all of a text's `required_fragments`."""
         rows: set[int] = set()
         for segment in self.segments:
             vocabulary = segment.vocabulary()
-            if all(piece.start in vocabulary for piece in pieces):
+            if all(fragment in vocabulary for fragment in fragments):
                 postings = segment.postings()
-                numbers = postings.with_all(vocabulary, pieces)
+                numbers = postings.entries_with_all(vocabulary, fragments)
                 rows.update(postings.entries[number].row for number in numbers)
         return rows
 
@@ -126,17 +162,21 @@ _decode_segment = msgspec.msgpack.Decoder(Segment).decode
 
 
 def current_index(log: LogFile) -> Index:
-    """Return the index of the log as it is now. It is built if there is none to go on from."""
+    """Return an up-to-date index of the log. If it has none, build and save one."""
     index = existing_index(log)
     if index is None:
-        builder = _Builder([])
-        index = builder.finish(History(log, on_message=builder.add))
-        _store(log, index)
+        builder = _Builder(segments=[])
+        history = History(log, on_message=builder.add)
+        index = builder.finish(history)
+        _save(log, index)
     return index
 
 
 def existing_index(log: LogFile) -> Index | None:
-    """Return the stored index, extended if the log has grown, or None if there is none to use."""
+    """Return the log's saved index, updated with any new messages.
+
+    Return None if no index is saved, or if the log was rewritten since.
+    """
     data = cache.load(log, KIND)
     if not data:
         return None
@@ -146,118 +186,137 @@ def existing_index(log: LogFile) -> Index | None:
         if index.stamp == stamp:
             return index
         if index.stamp and index.segments and only_appended(log, index.stamp, stamp, index.cursor):
-            return _extended(index, current_history(log))
+            return _extend(index, current_history(log))
     return None
 
 
-def _extended(index: Index, history: History) -> Index:
-    """Return the index with the log's new messages in it."""
-    *earlier, last = index.segments
-    items = [item for _window_no, item in history.all_items() if item.row >= last.first_row]
-    new = [item for item in items if item.row >= index.next_row]
-    # A few new messages of a long session are not worth writing the whole file again.
-    worth_storing = len(index.segments) <= _FEW_SEGMENTS or len(new) > _FEW_MESSAGES
-    if worth_storing:
-        builder = _Builder(earlier)  # the last is made again, or small steps would give many
+def _extend(index: Index, history: History) -> Index:
+    """Return an index that also has the messages appended since `index` was built."""
+    *earlier_segments, last_segment = index.segments
+    items = [item for _window_no, item in history.all_items() if item.row >= last_segment.first_row]
+    new_items = [item for item in items if item.row >= index.next_row]
+
+    # For a few new messages, it is not worth writing the whole file of a long session again.
+    should_save = len(index.segments) <= _FEW_SEGMENTS or len(new_items) > _FEW_MESSAGES
+    if should_save:
+        # Rebuild the last segment too. Otherwise every small update would add a tiny segment.
+        builder = _Builder(earlier_segments)
     else:
         builder = _Builder(index.segments)
-        items = new
+        items = new_items
+
     for item, message in history.stream(items):
         builder.add(item, message)
     extended = builder.finish(history)
-    if worth_storing:
-        _store(history.log, extended)
+    if should_save:
+        _save(history.log, extended)
     return extended
 
 
-def _store(log: LogFile, index: Index) -> None:
-    # A damaged log is always read afresh, since it may be mended in place.
-    stored = index.sound and cache.store(log, KIND, _encode_index(index))
-    if not stored:
+def _save(log: LogFile, index: Index) -> None:
+    """Write the index to the cache. If that is not possible, delete the outdated one."""
+    is_saved = False
+    if index.is_healthy:  # a damaged log is always read again, since it may be repaired in place
+        is_saved = cache.store(log, KIND, _encode_index(index))
+    if not is_saved:
         cache.forget(log, KIND)
 
 
 def _encode_index(index: Index) -> Iterator[bytes]:
-    """Yield the index without its segments and then each segment, each after its length."""
-    for record in map(msgspec.msgpack.encode, [replace(index, segments=[]), *index.segments]):
-        yield len(record).to_bytes(4) + record
+    """Yield the records of the cache file: the index without its segments, then each segment."""
+    for part in [replace(index, segments=[]), *index.segments]:
+        record = msgspec.msgpack.encode(part)
+        yield len(record).to_bytes(_LENGTH_BYTES) + record
 
 
 def _decode_index(data: bytes) -> Index:
+    """Read what `_encode_index` wrote."""
     records = []
     rest = memoryview(data)
     while rest:
-        end = 4 + int.from_bytes(rest[:4])
-        records.append(rest[4:end])
+        end = _LENGTH_BYTES + int.from_bytes(rest[:_LENGTH_BYTES])
+        records.append(rest[_LENGTH_BYTES:end])
         rest = rest[end:]
-    index = msgspec.msgpack.decode(records[0], type=Index)
-    index.segments = [_decode_segment(record) for record in records[1:]]
+    header, *segments = records
+    index = msgspec.msgpack.decode(header, type=Index)
+    index.segments = [_decode_segment(segment) for segment in segments]
     return index
 
 
 class _Builder:
-    """Turns messages, in the log's order, into segments."""
+    """Builds an Index. Call `add` for each message in the log's order, and then `finish`."""
 
     def __init__(self, segments: list[Segment]) -> None:
+        """New segments are appended to the given ones."""
         self._segments = segments
-        self._entries: list[Entry] = []
-        self._places: defaultdict[bytes, bytearray] = defaultdict(bytearray)
-        self._words = 0
         self._next_row = 0
+        # The segment that is being built.
+        self._entries: list[Entry] = []
+        self._entry_numbers: defaultdict[bytes, bytearray] = defaultdict(bytearray)  # by word
+        self._word_count = 0
 
     def add(self, item: Item, message: Message) -> None:
         """Index the next message."""
         self._next_row = item.row + 1
-        texts: dict[bool, list[str]] = {}
-        for _block, text, is_echo in texts_of(message, item.label):
-            texts.setdefault(is_echo, []).append(text)
-        places = self._places
-        for is_echo, group in texts.items():
-            words = words_of("\n".join(group))
+        texts_by_echo: dict[bool, list[str]] = defaultdict(list)
+        for block in message.blocks:
+            text = "" if block.type == "opaque" else block_text(block)
+            if text:
+                texts_by_echo[is_echo(message, block, item.label)].append(text)
+
+        entry_numbers = self._entry_numbers  # a local name is faster in the loop over words
+        for echo, texts in texts_by_echo.items():
+            words = words_of("\n".join(texts))
             number = len(self._entries)
             for word in words:
-                places[word].append(number)
-            self._entries.append(Entry(item.row, item.role, is_echo, len(words)))
-            self._words += len(words)
-        if len(self._entries) >= _FULL_ENTRIES or self._words >= _FULL_WORDS:
+                entry_numbers[word].append(number)
+            self._entries.append(Entry(item.row, item.role, echo, len(words)))
+            self._word_count += len(words)
+
+        if len(self._entries) >= _FULL_ENTRIES or self._word_count >= _FULL_WORDS:
             self._close_segment()
 
     def finish(self, history: History) -> Index:
-        """Return the index, which reaches as far as this history has read."""
+        """Return the index. `history` is where the messages came from."""
         self._close_segment()
         return Index(
             stamp=history.state.stamp,
             cursor=history.state.cursor,
             next_row=self._next_row,
             title=history.session.title,
-            sound=history.session.health == "ok",
+            is_healthy=history.session.health == "ok",
             segments=self._segments,
         )
 
     def _close_segment(self) -> None:
+        """Compress the entries collected so far into a Segment, and start an empty one."""
         if not self._entries:
             return
-        words = with_seams(self._places)
-        places = list(self._places.values())
-        # A word with seams stands twice: in parts for ranking, and whole for exact search.
-        for number in [number for number, word in enumerate(words) if SEAM[0] in word]:
-            words.append(words[number].replace(SEAM, b""))
-            places.append(places[number])
+        words = mark_parts(self._entry_numbers)
+        groups = list(self._entry_numbers.values())
+        # List a camelCase word twice: in parts for ranked search, and whole for exact search.
+        separator = ord(PART_SEPARATOR)
+        compounds = [word_no for word_no, word in enumerate(words) if separator in word]
+        for word_no in compounds:
+            words.append(words[word_no].replace(PART_SEPARATOR, b""))
+            groups.append(groups[word_no])
 
         vocabulary = b"\n".join([b"", *words, b""])
         line_starts = array("I", accumulate([len(word) + 1 for word in words], initial=0))
-        place_starts = array("I", accumulate(map(len, places), initial=0))
-        postings = Postings(
-            self._entries, b"".join(places), bytes(place_starts), bytes(line_starts)
+        word_starts = array("I", accumulate(map(len, groups), initial=0))
+        postings = Postings(self._entries, b"".join(groups), bytes(word_starts), bytes(line_starts))
+        segment = Segment(
+            first_row=self._entries[0].row,
+            packed_vocabulary=_compress(vocabulary),
+            packed_postings=_compress(msgspec.msgpack.encode(postings)),
         )
-        packed_postings = _packed(msgspec.msgpack.encode(postings))
-        self._segments.append(Segment(self._entries[0].row, _packed(vocabulary), packed_postings))
+        self._segments.append(segment)
 
         self._entries = []
-        self._words = 0
-        self._places.clear()
+        self._entry_numbers.clear()
+        self._word_count = 0
 
 
-def _packed(data: bytes) -> memoryview:
-    # A copy, since zstandard keeps room for the worst case.
-    return memoryview(bytearray(zstandard.compress(data, 1)))
+def _compress(data: bytes) -> memoryview:
+    """Compress data, and copy the result, since zstandard's own buffer is far too large."""
+    return memoryview(bytearray(zstandard.compress(data, level=1)))

@@ -1,7 +1,11 @@
-"""Ranked search: exact hits first, then messages by their words, in any order and not all needed.
+"""Ranked search, which also finds messages that have only some of the query's words.
 
-Each session gives a shortlist, so that sessions can be read in parallel. The shortlists are then
-ranked together.
+Messages that contain the query's exact text come first. Within the exact and the other hits, the
+order is by score.
+
+The search has two phases, so that sessions can be read in parallel. First, `shortlists_of` picks
+the best messages of each session from its index. Then `best_hits` ranks the shortlists together,
+and reads the winners from their logs.
 """
 
 import re
@@ -14,21 +18,25 @@ from math import log1p
 from msgspec import Struct
 from msgspec.structs import replace
 
+from ctxtray.archive.content import block_text
 from ctxtray.archive.history import current_history
 from ctxtray.archive.outline import Item
 from ctxtray.archive.search.hits import Hit, Match, SessionHits
 from ctxtray.archive.search.index import Entry, Segment, current_index
-from ctxtray.archive.search.query import Filters, Matcher, Query, texts_of
-from ctxtray.archive.search.terms import Probe, Term, pieces_of, terms_of
+from ctxtray.archive.search.query import Filters, Matcher, Query, is_echo
+from ctxtray.archive.search.terms import Term, required_fragments, terms_of
 from ctxtray.logs.discovery import LogFile
 from ctxtray.logs.events import Message
 
-_PRESENCE = 1000  # how much likelier a word is asked for because a message has it than by chance
-_REPEAT_POWER = 0.3
-_OTHER_FORM = 0.01  # of an occurrence, as "cached" is for "cache"
-_STOP_WORD = 0.25
-_RETOLD = {"anchor": 0.7, "summary": 0.7}  # they repeat what other messages said first
-_MOST_PLACES = 50  # of one term in one text, when the best passage is chosen
+# How much likelier it is that a word is in the query because the message has it, than by chance.
+_PRESENCE_FACTOR = 1000
+_REPEAT_EXPONENT = 0.3  # ten occurrences of a word count about twice as much as one
+_OTHER_FORM_WEIGHT = 0.01  # what "cached" counts for, if the query has "cache"
+_STOP_WORD_WEIGHT = 0.25
+_ROLE_WEIGHTS = {"anchor": 0.7, "summary": 0.7}  # these repeat what other messages said first
+
+_MAX_OCCURRENCES = 50  # of one term in one block, when the best passage is chosen
+_BATCH_GROWTH = 4
 
 
 class Candidate(Struct, array_like=True, gc=False):
@@ -36,52 +44,57 @@ class Candidate(Struct, array_like=True, gc=False):
 
     entry: Entry
     counts: dict[int, float]
-    """How often it has each term, by the term's number."""
+    """How often it contains each term, by the term's position in the query."""
     exact: bool = False
-    """The index says that it may hold the query as it is. In a shortlist, it does."""
+    """It contains the query's exact text. Until the shortlist is finished, this is only likely."""
 
 
 class Shortlist(Struct):
-    """A session's best messages, with what is needed to weigh them against other sessions'."""
+    """A session's best messages, and the statistics needed to compare them with other sessions'."""
 
     log: LogFile
-    sound: bool
-    holding: Counter[int]
-    """For each term's number, how many messages have it."""
-    words: int
+    is_healthy: bool
+    messages_with_term: Counter[int]
+    """How many of the session's messages contain each term, by the term's position."""
+    word_count: int
+    """How many words the session has in all."""
     candidates: list[Candidate] = []
 
 
 class _Scorer:
-    """Scores messages by the statistics of these sessions together.
+    """Scores messages, using the word statistics of the given sessions together.
 
-    This is query likelihood with light smoothing: a term counts by the logarithm of how much
-    denser it is in the message than elsewhere. Unlike BM25, it keeps a long message that has every
-    word above a short one that has one.
+    The model is query likelihood with light smoothing: each term adds the logarithm of how much
+    more frequent it is in the message than elsewhere. Unlike BM25, this ranks a long message that
+    has every word above a short one that has only one.
     """
 
     def __init__(self, shortlists: Sequence[Shortlist], terms: list[Term]) -> None:
-        words = sum(each.words for each in shortlists)
-        holding = [sum(each.holding[number] for each in shortlists) for number in range(len(terms))]
-        self._rarities = [_PRESENCE * words / max(1, count) for count in holding]
-        self._weights = [_STOP_WORD if term.stop_word else 1 for term in terms]
+        word_count = sum(shortlist.word_count for shortlist in shortlists)
+        self._rarities = []
+        for term_no in range(len(terms)):
+            messages = sum(shortlist.messages_with_term[term_no] for shortlist in shortlists)
+            self._rarities.append(_PRESENCE_FACTOR * word_count / max(1, messages))
+        self._weights = [_STOP_WORD_WEIGHT if term.is_stop_word else 1 for term in terms]
 
-    def of_message(self, candidate: Candidate) -> float:
+    def score_message(self, candidate: Candidate) -> float:
+        """Return how well a message matches the query. Higher is better."""
         score = 0.0
-        for term, count in candidate.counts.items():
-            density = count**_REPEAT_POWER / candidate.entry.words
-            score += self._weights[term] * log1p(self._rarities[term] * density)
-        return score * _RETOLD.get(candidate.entry.role, 1)
+        for term_no, count in candidate.counts.items():
+            frequency = count**_REPEAT_EXPONENT / candidate.entry.word_count
+            score += self._weights[term_no] * log1p(self._rarities[term_no] * frequency)
+        return score * _ROLE_WEIGHTS.get(candidate.entry.role, 1)
 
-    def of_passage(self, terms: Iterable[int]) -> float:
-        return sum(self._weights[term] * log1p(self._rarities[term]) for term in terms)
+    def score_passage(self, term_nos: Iterable[int]) -> float:
+        """Return the score of a short passage that contains these terms."""
+        return sum(self._weights[term_no] * log1p(self._rarities[term_no]) for term_no in term_nos)
 
 
 def shortlists_of(logs: Sequence[LogFile], query: Query, limit: int | None) -> list[Shortlist]:
-    """Return each log's best `limit` messages. A log that has no index gets one."""
+    """Return the best `limit` messages of each log. A log that has no index is indexed first."""
     terms = terms_of(query.text)
-    pieces = pieces_of(query.text)
-    return [_shortlist(log, query, terms, pieces, limit) for log in logs]
+    fragments = required_fragments(query.text)
+    return [_shortlist(log, query, terms, fragments, limit) for log in logs]
 
 
 def best_hits(
@@ -90,136 +103,174 @@ def best_hits(
     limit: int | None,
     most_inexact: int | None = None,
 ) -> list[SessionHits]:
-    """Return the hits, best first, so that a session can come more than once.
+    """Rank the shortlists together, and return up to `limit` hits, best first.
 
-    A damaged session comes even if it has no hit.
+    At most `most_inexact` of the hits lack the exact text. A session is listed again each time that
+    the ranking returns to it. A damaged session with no hit is listed at the end.
     """
     terms = terms_of(query.text)
     scorer = _Scorer(shortlists, terms)
-    best = [(each.log, candidate) for each in shortlists for candidate in each.candidates]
-    best.sort(key=lambda found: (found[1].exact, scorer.of_message(found[1])), reverse=True)
-    best = best[:limit]
+
+    # Choose the winners.
+    ranking = [(each.log, candidate) for each in shortlists for candidate in each.candidates]
+    ranking.sort(key=lambda pair: (pair[1].exact, scorer.score_message(pair[1])), reverse=True)
+    ranking = ranking[:limit]
     if most_inexact is not None:
-        exact_count = sum(candidate.exact for _log, candidate in best)
-        best = best[: exact_count + most_inexact]
+        exact_count = sum(candidate.exact for _log, candidate in ranking)
+        ranking = ranking[: exact_count + most_inexact]
 
-    rows: dict[LogFile, set[int]] = {each.log: set() for each in shortlists if not each.sound}
-    for log, candidate in best:
-        rows.setdefault(log, set()).add(candidate.entry.row)
+    # Read them, opening each log only once.
+    rows_by_log: dict[LogFile, set[int]] = {
+        shortlist.log: set() for shortlist in shortlists if not shortlist.is_healthy
+    }
+    for log, candidate in ranking:
+        rows_by_log.setdefault(log, set()).add(candidate.entry.row)
+    sessions = {
+        log: _read_hits(log, rows, query, terms, scorer) for log, rows in rows_by_log.items()
+    }
 
-    matcher = Matcher(query)
-    sessions: dict[LogFile, SessionHits] = {}
-    hits: dict[tuple[LogFile, int], Hit] = {}
-    for log, wanted in rows.items():
-        history = current_history(log)
-        sessions[log] = SessionHits.of(log, history.session, [])
-        admitted = query.filters.admitted(history.outline, wanted)
-        for item, message in history.stream(item for _window_no, item in admitted.values()):
-            exact = matcher.first_in(message, item.label)
-            match = exact or _best_passage(query, item, message, terms, scorer)
-            hits[log, item.row] = Hit.of(*admitted[item.row], match, exact=bool(exact))
-
+    # Put them back into the order of the ranking.
+    hits = {(log, hit.row): hit for log, session in sessions.items() for hit in session.hits}
     results = []
-    for log, run in groupby(best, key=lambda found: found[0]):
-        keys = [(log, candidate.entry.row) for _log, candidate in run]
+    for log, group in groupby(ranking, key=lambda pair: pair[0]):
+        keys = [(log, candidate.entry.row) for _log, candidate in group]
         results.append(replace(sessions[log], hits=[hits[key] for key in keys if key in hits]))
-    return results + [sessions[log] for log, wanted in rows.items() if not wanted]
+    return results + [sessions[log] for log, rows in rows_by_log.items() if not rows]
 
 
 def _shortlist(
-    log: LogFile, query: Query, terms: list[Term], pieces: list[Probe], limit: int | None
+    log: LogFile, query: Query, terms: list[Term], fragments: list[bytes], limit: int | None
 ) -> Shortlist:
+    """Return the best `limit` messages of one log, with the exact matches first."""
     index = current_index(log)
-    shortlist = Shortlist(log, index.sound, Counter(), 0)
+    shortlist = Shortlist(log, index.is_healthy, messages_with_term=Counter(), word_count=0)
     candidates: list[Candidate] = []
     for segment in index.segments:
-        candidates += _look_up(segment, terms, pieces, shortlist)
+        candidates += _look_up(segment, terms, fragments, shortlist)
     if candidates and query.filters != Filters():
         admitted = query.filters.admitted(current_history(log).outline)
         candidates = [each for each in candidates if each.entry.row in admitted]
-    candidates.sort(key=_Scorer([shortlist], terms).of_message, reverse=True)
+    candidates.sort(key=_Scorer([shortlist], terms).score_message, reverse=True)
 
-    possible = [each for each in candidates if each.exact and (query.echoes or not each.entry.echo)]
-    exact = _really_exact(log, query, possible, limit)
-    telling = {number for number, term in enumerate(terms) if not term.stop_word}
-    others = (
-        replace(each, exact=False)
-        for each in candidates
-        if each.entry.row not in exact
-        and not each.entry.echo
-        and not telling.isdisjoint(each.counts)
-    )
-    shortlist.candidates = [*exact.values(), *islice(others, limit)][:limit]
+    likely_exact = [
+        each for each in candidates if each.exact and (query.echoes or not each.entry.is_echo)
+    ]
+    exact = _confirm_exact(log, query, likely_exact, limit)
+    shortlist.candidates = list(exact.values())[:limit]
+
+    # Fill up with the other messages that have at least one term that is not a stop word.
+    keyword_nos = {term_no for term_no, term in enumerate(terms) if not term.is_stop_word}
+    for candidate in candidates:
+        if len(shortlist.candidates) == limit:
+            break
+        has_keyword = not keyword_nos.isdisjoint(candidate.counts)
+        if has_keyword and not candidate.entry.is_echo and candidate.entry.row not in exact:
+            shortlist.candidates.append(replace(candidate, exact=False))
     return shortlist
 
 
 def _look_up(
-    segment: Segment, terms: list[Term], pieces: list[Probe], totals: Shortlist
+    segment: Segment, terms: list[Term], fragments: list[bytes], shortlist: Shortlist
 ) -> list[Candidate]:
-    """Return a segment's messages that have a term or may be exact, and count them in `totals`."""
+    """Return a segment's messages that contain a term, or that may contain the exact text.
+
+    The segment's word statistics are added to those of `shortlist`.
+    """
     vocabulary = segment.vocabulary()
     postings = segment.postings()
-    totals.words += sum(entry.words for entry in postings.entries)
+    shortlist.word_count += sum(entry.word_count for entry in postings.entries)
 
     counts: dict[int, dict[int, float]] = defaultdict(dict)  # by entry, then by term
-    for number, term in enumerate(terms):
-        same_form, other_forms = postings.occurrences(vocabulary, term.probe)
-        for entry, count in Counter(other_forms).items():
-            counts[entry][number] = count * _OTHER_FORM
-        for entry, count in Counter(same_form).items():
-            counts[entry][number] = count
-        totals.holding[number] += len(set(same_form + other_forms))
+    for term_no, term in enumerate(terms):
+        same_form, other_forms = postings.occurrences(vocabulary, term.stem, term.in_vocabulary)
+        for entry_no, count in Counter(other_forms).items():
+            counts[entry_no][term_no] = count * _OTHER_FORM_WEIGHT
+        # Where a message has the query's own form of the word, only that form counts.
+        for entry_no, count in Counter(same_form).items():
+            counts[entry_no][term_no] = count
+        shortlist.messages_with_term[term_no] += len(set(same_form + other_forms))
 
-    may_be_exact = postings.with_all(vocabulary, pieces)
+    likely_exact = postings.entries_with_all(vocabulary, fragments)
     return [
-        Candidate(postings.entries[entry], counts[entry], entry in may_be_exact)
-        for entry in sorted(counts.keys() | may_be_exact)
+        Candidate(postings.entries[entry_no], counts[entry_no], exact=entry_no in likely_exact)
+        for entry_no in sorted(counts.keys() | likely_exact)
     ]
 
 
-def _really_exact(
-    log: LogFile, query: Query, possible: list[Candidate], limit: int | None
+def _confirm_exact(
+    log: LogFile, query: Query, candidates: list[Candidate], limit: int | None
 ) -> dict[int, Candidate]:
-    """Return those that do hold the text, by row. Growing portions are read until enough do."""
-    if not possible:
+    """Return the candidates that really contain the query's text, by row and in the same order.
+
+    They are read from the log in growing batches, until at least `limit` are confirmed.
+    """
+    if not candidates:
         return {}
     history = current_history(log)
     matcher = Matcher(query)
-    admitted = query.filters.admitted(history.outline, {each.entry.row for each in possible})
-    unread = [each for each in possible if each.entry.row in admitted]
-    enough = limit or len(unread)
-    portion_size = enough
-    exact: dict[int, Candidate] = {}
-    while unread and len(exact) < enough:
-        portion = unread[:portion_size]
-        del unread[:portion_size]
-        portion_size *= 4
-        messages = history.stream(admitted[each.entry.row][1] for each in portion)
+    admitted = query.filters.admitted(history.outline, {each.entry.row for each in candidates})
+    items = {row: item for row, (_window_no, item) in admitted.items()}
+    unread = [each for each in candidates if each.entry.row in items]
+
+    wanted = limit or len(unread)
+    batch_size = wanted
+    confirmed: dict[int, Candidate] = {}
+    while unread and len(confirmed) < wanted:
+        batch = unread[:batch_size]
+        del unread[:batch_size]
+        batch_size *= _BATCH_GROWTH
+        messages = history.stream(items[each.entry.row] for each in batch)
         rows = {item.row for item, message in messages if matcher.first_in(message, item.label)}
-        exact |= {each.entry.row: each for each in portion if each.entry.row in rows}
-    return exact
+        confirmed |= {each.entry.row: each for each in batch if each.entry.row in rows}
+    return confirmed
+
+
+def _read_hits(
+    log: LogFile, rows: set[int], query: Query, terms: list[Term], scorer: _Scorer
+) -> SessionHits:
+    """Read the messages in these rows of a log, and return a Hit for each."""
+    history = current_history(log)
+    matcher = Matcher(query)
+    admitted = query.filters.admitted(history.outline, rows)
+    hits = []
+    for item, message in history.stream(item for _window_no, item in admitted.values()):
+        window_no, _item = admitted[item.row]
+        exact_match = matcher.first_in(message, item.label)
+        match = exact_match or _best_passage(query, item, message, terms, scorer)
+        hits.append(Hit.of(window_no, item, match, exact=exact_match is not None))
+    return SessionHits.of(log, history.session, hits)
 
 
 def _best_passage(
     query: Query, item: Item, message: Message, terms: list[Term], scorer: _Scorer
 ) -> Match:
-    """Return the first word of the passage whose different terms weigh most."""
-    reach = query.context * 2 // 3
-    best = (0, "", (0, 0))
-    best_weight = -1.0
-    for block, text, is_echo in texts_of(message, item.label):
-        if is_echo and not query.echoes:
+    """Choose the snippet for a message that lacks the exact text.
+
+    Every occurrence of a term begins a passage of the snippet's length. The passage whose distinct
+    terms score highest wins, and the Match is on its first word.
+    """
+    passage_length = query.context * 2 // 3  # the part of a snippet that follows the match
+    best_score = -1.0
+    best_block = 0
+    best_text = ""
+    best_span = (0, 0)
+    for block_index, block in enumerate(message.blocks):
+        text = "" if block.type == "opaque" else block_text(block)
+        if not text or (not query.echoes and is_echo(message, block, item.label)):
             continue
-        places = sorted(
-            (*found.span(), number)
-            for number, term in enumerate(terms)
-            for found in islice(re.finditer(term.in_text, text), _MOST_PLACES)
+        occurrences = sorted(
+            (found.start(), found.end(), term_no)
+            for term_no, term in enumerate(terms)
+            for found in islice(re.finditer(term.in_text, text), _MAX_OCCURRENCES)
         )
-        for at, (start, end, _number) in enumerate(places or [(0, 0, 0)]):
-            near = places[at : bisect_left(places, (start + reach,))]
-            weight = scorer.of_passage({number for _start, _end, number in near})
-            if weight > best_weight:
-                best = (block, text, (start, end))
-                best_weight = weight
-    block, text, span = best
-    return Match.within(text, span, query.context, message, block)
+        # If no term is found, the start of the block serves as an empty passage.
+        for first, (start, end, _term_no) in enumerate(occurrences or [(0, 0, 0)]):
+            last = bisect_left(occurrences, (start + passage_length,))
+            term_nos = {term_no for _start, _end, term_no in occurrences[first:last]}
+            score = scorer.score_passage(term_nos)
+            if score > best_score:
+                best_score = score
+                best_block = block_index
+                best_text = text
+                best_span = (start, end)
+    return Match.within(best_text, best_span, query.context, message, best_block)

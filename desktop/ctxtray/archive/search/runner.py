@@ -1,4 +1,13 @@
-"""Searching many sessions in worker processes."""
+"""Running a search over many sessions, in worker processes.
+
+The command line and the viewer use it like this:
+
+    with closing(Search(logs, Query("importer"))) as search:
+        for update in search.run():
+            show(update.sessions)
+        for progress in search.index():
+            show_progress(progress)
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -17,31 +26,32 @@ from ctxtray.logs.discovery import LogFile
 
 T = TypeVar("T")
 
-_BATCH_BYTES = 2 << 20
+_BATCH_BYTES = 2 << 20  # how much of the log files one job reads
 
 
 class Update(Struct):
-    """News from a running search."""
+    """A progress report from a running search, with any new results."""
 
     progress: float
     """From 0 to 1."""
     sessions: list[SessionHits]
-    """Those whose turn has come: each has hits, or is not healthy."""
+    """The next sessions in the results. Each has hits, or is listed because it is damaged."""
 
 
 class _Batch(Struct):
-    """The logs of one job, and when the newest of them was written."""
+    """Logs that one worker searches in a single job."""
 
     modified_at: int
+    """When the newest of the logs was last written."""
     logs: list[LogFile] = []
     size: int = 0
 
 
 class Search:
-    """One search. Exact hits come newest session first, and ranked hits best first.
+    """A search of several logs. Exact hits come newest session first, and ranked hits best first.
 
-    Iterate `run()` and then `index()` on any one thread. `close()`, from any thread, cancels them
-    and ends the workers.
+    Iterate over `run()` for the results, and then over `index()` to speed up later searches.
+    Another thread may call `close()` to cancel both.
     """
 
     def __init__(
@@ -53,9 +63,10 @@ class Search:
         inline: bool = False,
         fork: bool = False,
     ) -> None:
-        """With `inline` there are no workers, so it holds the GIL and cannot be cancelled.
+        """Prepare a search for at most `limit` hits. Nothing is read until `run` is iterated.
 
-        `fork` is passed to the WorkerPool.
+        With `inline`, the search runs in this process, so it holds the GIL and cannot be cancelled.
+        Otherwise it starts a WorkerPool, and `fork` is passed on to that.
         """
         self._logs = logs
         self._query = query
@@ -73,17 +84,17 @@ class Search:
             self._pool.close()
 
     def run(self) -> Iterator[Update]:
-        """Yield the hits as they come. Raises CtxtrayError if a regular expression runs away."""
-        batches = _batches(self._logs)
-        return self._ranked(batches) if self._query.ranked else self._exact(batches)
+        """Yield the results as they come. Raise CtxtrayError if a regex takes too long."""
+        batches = _make_batches(self._logs)
+        return self._run_ranked(batches) if self._query.ranked else self._run_exact(batches)
 
     def index(self) -> Iterator[float]:
-        """Build the indexes that the search missed, and yield the share that is done."""
-        batches = _batches(self._to_index)
+        """Build the indexes that `run` found missing, and yield the progress from 0 to 1."""
+        batches = _make_batches(self._to_index)
         if not batches:
             return
         yield 0
-        jobs = (partial(_index, batch.logs) for batch in batches)
+        jobs = (partial(_index_batch, batch.logs) for batch in batches)
         for done, _none in enumerate(self._map(jobs), 1):
             yield done / len(batches)
 
@@ -97,38 +108,41 @@ class Search:
         with suppress(PoolClosed):
             yield from self._pool.map(jobs)
 
-    def _exact(self, batches: list[_Batch]) -> Iterator[Update]:
+    def _run_exact(self, batches: list[_Batch]) -> Iterator[Update]:
+        """Run an exact search, and yield each session as soon as no newer one can follow."""
         # Building an index takes as long as several searches, so it waits until a home is read for
         # the second time. The cache folder is what tells us that next time.
-        indexing_pays = any(cache.has_folder_for(log) for log in self._logs)
-        if self._logs and not indexing_pays:
+        was_read_before = any(cache.has_folder_for(log) for log in self._logs)
+        if self._logs and not was_read_before:
             cache.make_folder_for(self._logs[0])
-        held: list[SessionHits] = []
-        room = self._limit
-        jobs = (partial(_find_in, batch.logs, self._query, self._limit) for batch in batches)
-        for done, (found, unindexed) in enumerate(self._map(jobs), 1):
-            if indexing_pays:
-                self._to_index += unindexed
-            held += found
-            held.sort(key=lambda session: (-session.updated_at, session.session_id))
 
-            # No event is later than its file's last write. So a session that is newer than every
-            # unread file has none to wait for.
+        pending: list[SessionHits] = []  # found, but not yet yielded
+        hits_left = self._limit  # None if there is no limit
+        jobs = (partial(_search_batch, batch.logs, self._query, self._limit) for batch in batches)
+        for done, (found, unindexed) in enumerate(self._map(jobs), 1):
+            if was_read_before:
+                self._to_index += unindexed
+            pending += found
+            pending.sort(key=lambda session: (-session.updated_at, session.session_id))
+
+            # No event is later than its file's last write. So once a session is newer than every
+            # unread file, no unread session can come before it.
             newest_unread = batches[done].modified_at if done < len(batches) else None
-            due = []
-            while held and room != 0:
-                if newest_unread is not None and held[0].updated_at <= newest_unread:
+            ready = []
+            while pending and hits_left != 0:
+                if newest_unread is not None and pending[0].updated_at <= newest_unread:
                     break
-                session = held.pop(0)
-                if room is not None:
-                    del session.hits[room:]
-                    room -= len(session.hits)
-                due.append(session)
-            yield Update(done / len(batches), due)
-            if room == 0:
+                session = pending.pop(0)
+                if hits_left is not None:
+                    del session.hits[hits_left:]
+                    hits_left -= len(session.hits)
+                ready.append(session)
+            yield Update(done / len(batches), ready)
+            if hits_left == 0:
                 return
 
-    def _ranked(self, batches: list[_Batch]) -> Iterator[Update]:
+    def _run_ranked(self, batches: list[_Batch]) -> Iterator[Update]:
+        """Run a ranked search. All results come in the last update."""
         shortlists = []
         jobs = (partial(shortlists_of, batch.logs, self._query, self._limit) for batch in batches)
         for done, found in enumerate(self._map(jobs), 1):
@@ -138,10 +152,10 @@ class Search:
             yield Update(1, best)
 
 
-def _find_in(
+def _search_batch(
     logs: list[LogFile], query: Query, limit: int | None
 ) -> tuple[list[SessionHits], list[LogFile]]:
-    """Return what was found in these logs, and those of them that lack an index."""
+    """Run an exact search of these logs. Return the results, and the logs that need an index."""
     sessions = []
     unindexed = []
     for log in logs:
@@ -155,23 +169,25 @@ def _find_in(
     return sessions, unindexed
 
 
-def _index(logs: list[LogFile]) -> None:
+def _index_batch(logs: list[LogFile]) -> None:
+    """Build and save the index of each log."""
     for log in logs:
         current_index(log)
 
 
-def _batches(logs: Sequence[LogFile]) -> list[_Batch]:
-    """Group logs into jobs, newest first. A job for each would cost more than its search does."""
-    files = []
+def _make_batches(logs: Sequence[LogFile]) -> list[_Batch]:
+    """Group logs into batches, newest first. A job for each log would have too much overhead."""
+    sizes = {}
+    modified_at = {}
     for log in logs:
         size_and_time = log.size_and_time()
-        if size_and_time:  # or it was deleted meanwhile
-            files.append((log, *size_and_time))
-    files.sort(key=lambda file: file[2], reverse=True)
+        if size_and_time:  # otherwise the log has just been deleted
+            sizes[log], modified_at[log] = size_and_time
+
     batches: list[_Batch] = []
-    for log, size, modified_at in files:
-        if not batches or batches[-1].size + size > _BATCH_BYTES:
-            batches.append(_Batch(modified_at))
+    for log in sorted(modified_at, key=lambda log: modified_at[log], reverse=True):
+        if not batches or batches[-1].size + sizes[log] > _BATCH_BYTES:
+            batches.append(_Batch(modified_at[log]))
         batches[-1].logs.append(log)
-        batches[-1].size += size
+        batches[-1].size += sizes[log]
     return batches

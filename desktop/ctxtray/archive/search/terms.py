@@ -1,9 +1,16 @@
-"""Cutting text into the words that the index holds, and a query into the terms to look for.
+"""Splitting text into words for the index, and a query into the terms to look up in it.
 
-A word is a run of letters, digits, `_` and `-`, so an identifier, a flag or a ticket's number is
-one word. Chinese, Japanese and Korean give a word for each pair of neighbouring characters.
-Whether a character belongs to a word never depends on its neighbours, so the words of any piece of
-a text are pieces of the text's words. Exact search relies on that.
+A word is a run of letters, digits, `_` and `-`, so an identifier, a flag or a ticket number is one
+word. Chinese, Japanese and Korean are not written with spaces, so there every pair of neighbouring
+characters counts as a word:
+
+    "Run max_retries 导入失败"  gives  Run, max_retries, 导入, 入失, 失败
+
+Whether a character is part of a word never depends on its neighbours. So if a message contains the
+query's text, then each word of the query is contained in a word of the message. Exact search relies
+on this.
+
+A "vocabulary" is how the index stores words: in lower case, as UTF-8, one on each line.
 """
 
 import re
@@ -14,18 +21,21 @@ from string import ascii_letters, digits
 
 from msgspec import Struct
 
-SEAM = b"\x01"
-"""Marks where the parts of a word meet with nothing between them, as in `camelCase`."""
+PART_SEPARATOR = b"\x01"
+"""Inserted between the parts of a camelCase word, so that ranked search can find each part."""
 
-_MOST_PIECES = 8  # they tell enough, and every candidate is checked anyway
-_MOST_TERMS = 24
-_LONGEST_TERM = 200
+_MAX_FRAGMENTS = 8  # enough to narrow a search down, and every candidate is checked afterwards
+_MAX_TERMS = 24
+_MAX_TERM_LENGTH = 200
+_SHORT_WORD_LENGTH = 3
 
-_IN_WORDS = (ascii_letters + digits + "_-").encode() + bytes(range(128, 256))
-_OTHERS_TO_SPACES = bytes(byte if byte in _IN_WORDS else ord(" ") for byte in range(256))
-# These are compiled on first use, since that takes longer than a search with the index does.
-_UNSPACED = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]+"
-_NEW_PART = rb"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))"
+_WORD_BYTES = (ascii_letters + digits + "_-").encode() + bytes(range(128, 256))
+_OTHER_BYTES_TO_SPACES = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256))
+
+# These patterns are not compiled on import, which would take longer than a search with the index.
+_CJK_RUN = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]+"
+# A capital that begins a new part of a word: the C in "camelCase", or the S in "HTTPServer".
+_PART_START = rb"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))"
 
 _STOP_WORDS = frozenset(
     """a about an and are as at be but by can could did do does for from had has have how i if in
@@ -35,85 +45,100 @@ _STOP_WORDS = frozenset(
 )
 
 
-class Probe(Struct, frozen=True):
-    """Something to look for in a vocabulary, which has a word on each line."""
-
-    start: bytes
-    """It is found with `bytes.find`, which is several times faster than a pattern's search."""
-    pattern: re.Pattern[bytes] | None = None
-    """What must then match there. Its group matches any form of the word but the query's own."""
-
-
 class Term(Struct, frozen=True):
-    """A word of a ranked query, with its other forms."""
+    """One word of a ranked query, with the patterns that find it in any of its forms.
 
-    probe: Probe
+    The forms of "cache" include "caches", "cached" and "caching". Their stem is "cach".
+    """
+
+    stem: bytes
+    """What all forms begin with. Finding these bytes is much faster than searching by pattern."""
+    in_vocabulary: re.Pattern[bytes] | None
+    """Must match where the stem is found. Its group matches if the form is not the query's own.
+
+    It is None if finding the stem is enough.
+    """
     in_text: str
-    """A regular expression that finds it in a message."""
-    stop_word: bool = False
+    """A regular expression that finds the word in the text of a message."""
+    is_stop_word: bool = False
+    """The word is so common that it says little about a message."""
 
 
 def words_of(text: str) -> list[bytes]:
-    """Return a text's words. Case is folded, except in ASCII, where `with_seams` needs it."""
+    """Return the words of a text as UTF-8.
+
+    ASCII letters keep their case, which `mark_parts` needs. All other letters are case-folded.
+    """
     if not text.isascii():
-        text = re.sub("[^\x00-\x7f]+", _spaced_words, text)
-    return text.encode().translate(_OTHERS_TO_SPACES).split()
+        text = re.sub("[^\x00-\x7f]+", _separate_non_ascii, text)
+    return text.encode().translate(_OTHER_BYTES_TO_SPACES).split()
 
 
-def with_seams(words: Iterable[bytes]) -> list[bytes]:
-    """Return each word in lower case, with its seams marked."""
-    return re.sub(_NEW_PART, lambda found: SEAM + found[0], b" ".join(words)).lower().split()
+def mark_parts(words: Iterable[bytes]) -> list[bytes]:
+    """Return the words in lower case, with PART_SEPARATOR between the parts of camelCase ones."""
+    marked = re.sub(_PART_START, lambda capital: PART_SEPARATOR + capital[0], b" ".join(words))
+    return marked.lower().split()
 
 
-def pieces_of(text: str) -> list[Probe]:
-    """Return what a vocabulary must hold if one of its messages holds this text, longest first."""
+def required_fragments(text: str) -> list[bytes]:
+    """Return byte strings that a vocabulary must contain if one of its messages contains `text`.
+
+    The longest come first, since they rule out the most messages.
+    """
     words = words_of(text)
-    pieces = set()
-    for number, word in enumerate(words):
-        # A line feed stands at each end of a whole word. The text's own ends may cut words.
-        start = b"\n" if number > 0 else b""
-        end = b"\n" if number < len(words) - 1 else b""
-        pieces.add(start + word.lower() + end)
-    longest_first = sorted(pieces, key=lambda piece: (-len(piece), piece))
-    return [Probe(piece) for piece in longest_first[:_MOST_PIECES]]
+    fragments = set()
+    for position, word in enumerate(words):
+        # A whole word has a line feed on both sides. But the text may begin and end in mid-word.
+        start = b"\n" if position > 0 else b""
+        end = b"\n" if position < len(words) - 1 else b""
+        fragments.add(start + word.lower() + end)
+    longest_first = sorted(fragments, key=lambda fragment: (-len(fragment), fragment))
+    return longest_first[:_MAX_FRAGMENTS]
 
 
 def terms_of(query: str) -> list[Term]:
-    """Return a term for each of the query's first words, and for the parts of compound ones.
+    """Return the terms of a ranked query.
 
-    Short stop words count only if the query has nothing else.
+    A compound word gives a term for each part and one for the whole: "maxRetries" gives "max",
+    "retries" and "maxretries". Short stop words are dropped, unless the query has only stop words.
     """
-    found: list[str] = []
-    for word in map(bytes.decode, with_seams(words_of(query))):
-        parts = re.findall("[^\x01_-]+", word)
+    separator = PART_SEPARATOR.decode()
+    all_words: list[str] = []
+    for word in map(bytes.decode, mark_parts(words_of(query))):
+        parts = re.findall(f"[^{separator}_-]+", word)
         if parts:
-            found += parts
-            found.append(word.replace("\x01", "").strip("_-"))
-    words = list(dict.fromkeys(found))
+            all_words += parts
+            all_words.append(word.replace(separator, "").strip("_-"))
+    words = list(dict.fromkeys(all_words))  # without duplicates, and in the same order
 
-    telling = [word for word in words if word not in _STOP_WORDS]
-    if not telling:
-        return [_term(word) for word in words[:_MOST_TERMS]]
-    others = [word for word in words if word in _STOP_WORDS and len(word) > 3]
-    return [_term(word, stop_word=word in _STOP_WORDS) for word in (telling + others)[:_MOST_TERMS]]
-
-
-def _spaced_words(run: re.Match[str]) -> str:
-    """Fold a run of characters that are not ASCII, and put spaces between its words."""
-    return re.sub(_UNSPACED, _pairs, re.sub(r"\W", " ", run[0].casefold()))
+    keywords = [word for word in words if word not in _STOP_WORDS]
+    if not keywords:
+        return [_term(word, is_stop_word=False) for word in words[:_MAX_TERMS]]
+    stop_words = [word for word in words if word in _STOP_WORDS and len(word) > _SHORT_WORD_LENGTH]
+    chosen = (keywords + stop_words)[:_MAX_TERMS]
+    return [_term(word, is_stop_word=word in _STOP_WORDS) for word in chosen]
 
 
-def _pairs(run: re.Match[str]) -> str:
+def _separate_non_ascii(run: re.Match[str]) -> str:
+    """Case-fold a run of non-ASCII characters, and put spaces between its words."""
+    letters_and_spaces = re.sub(r"\W", " ", run[0].casefold())
+    return re.sub(_CJK_RUN, _character_pairs, letters_and_spaces)
+
+
+def _character_pairs(run: re.Match[str]) -> str:
+    """Turn a run such as "导入失败" into " 导入 入失 失败 ". A single character stays as it is."""
     characters = run[0]
     pairs = " ".join(map(add, characters, characters[1:]))
     return f" {pairs or characters} "
 
 
-def _term(word: str, *, stop_word: bool = False) -> Term:
-    if not word.isascii() and re.match(_UNSPACED, word):
-        return Term(Probe(word.encode()), word)
-    word = word[:_LONGEST_TERM]
-    forms = [word] if stop_word else sorted(_forms(word))
+def _term(word: str, *, is_stop_word: bool) -> Term:
+    """Build the Term for a lower-case word."""
+    if not word.isascii() and re.match(_CJK_RUN, word):
+        return Term(stem=word.encode(), in_vocabulary=None, in_text=word)
+
+    word = word[:_MAX_TERM_LENGTH]
+    forms = [word] if is_stop_word else sorted(_inflections(word))
     stem = commonprefix(forms)  # noqa: RUF071 - these are words, not paths
     own_ending = word.removeprefix(stem)
     other_endings = "|".join(form.removeprefix(stem) for form in forms)
@@ -123,28 +148,34 @@ def _term(word: str, *, stop_word: bool = False) -> Term:
     before = "[0-9]" if word[0].isdigit() else r"[a-z\x80-\xff]"
     after = "[0-9]" if word[-1].isdigit() else r"[a-z\x80-\xff]"
     in_vocabulary = re.compile(f"(?<!{before}){any_form}(?!{after})".encode())
-    in_text = f"(?:(?<![A-Za-z])|(?=[A-Z0-9]))(?i:{any_form})(?![a-z])"
-    return Term(Probe(stem.encode(), in_vocabulary), in_text, stop_word)
+
+    # In a message, a word begins after a non-letter, or with a capital or a digit as in camelCase.
+    word_start = "(?:(?<![A-Za-z])|(?=[A-Z0-9]))"
+    in_text = f"{word_start}(?i:{any_form})(?![a-z])"
+    return Term(stem.encode(), in_vocabulary, in_text, is_stop_word)
 
 
-def _forms(word: str) -> set[str]:
-    """Return an English word with each regular ending. Forms that are no words do no harm."""
+def _inflections(word: str) -> set[str]:
+    """Return an English word with every regular ending, such as -s, -ed and -ing.
+
+    Some of the results are not real words. That does no harm, since no message contains them.
+    """
     if not re.fullmatch("[a-z]{3,}", word):
         return {word}
     forms = set()
-    for base in {word, *_bases(word)}:
+    for base in {word, *_base_forms(word)}:
         if len(base) < 3:
             continue
         forms |= {base, base + "s", base + "es"}
-        for root in (base.removesuffix("e"), base + base[-1]):
+        for root in (base.removesuffix("e"), base + base[-1]):  # as in "caching" and "stopping"
             forms |= {root + "ed", root + "ing"}
         if base.endswith("y"):
             forms |= {base[:-1] + "ies", base[:-1] + "ied"}
     return forms
 
 
-def _bases(word: str) -> list[str]:
-    """Guess what an English word is without its ending."""
+def _base_forms(word: str) -> list[str]:
+    """Return guesses at what an English word is without its ending."""
     if re.fullmatch(".{2,}ie[sd]", word):  # retries
         return [word[:-3] + "y"]
     if re.fullmatch(".*[aeiouy].*(?:ing|(?<!e)ed)", word):  # tested, caching, stopped
