@@ -77,3 +77,9 @@ def test_titles_that_differ_in_case_are_one_note(home):
     notebook.write("Plan", "One.")
     notebook.write("plan", "Two.", append=True)
     assert [(note.title, note.text()) for note in notebook.notes()] == [("Plan", "One.\nTwo.")]
+
+
+@pytest.mark.parametrize("encoding", ["gbk", "utf-16"])
+def test_a_note_saved_in_another_encoding_says_so(home, encoding):
+    notebook(home).write("plan", "x").path.write_text("下一步", encoding)
+    assert "must be saved as UTF-8" in notebook(home).find("plan").text()

@@ -43,10 +43,14 @@ class Note(Struct, frozen=True):
     size: int
 
     def text(self) -> str:
-        """Read the note. One that is too large gives a line that says so."""
+        """Read the note. If it is too large or not UTF-8, a line says so."""
         if self.size > MAX_NOTE_BYTES:
             return f"[{self.path} is larger than the limit of 4 MiB]"
-        return retry_read(lambda: self.path.read_text("utf-8-sig", "replace"))
+        try:
+            return retry_read(lambda: self.path.read_text("utf-8-sig"))
+        except UnicodeError:
+            readable = retry_read(lambda: self.path.read_text("utf-8-sig", "replace"))
+            return f"[{self.path} must be saved as UTF-8: some of it cannot be read]\n{readable}"
 
 
 def notes_root(home: DshHome, settings: Settings) -> Path:
