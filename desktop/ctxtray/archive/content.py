@@ -11,29 +11,35 @@ from ctxtray.logs.events import Block, Message
 _JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
 # Each of these stands for one character: a surrogate pair, a code point, or a short escape.
 _JSON_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
+# The person's answers to the agent's questions, which dsh logs as JSON.
+_ANSWERS = re.compile(r'\{(?:"(?:kind|questions)":.*)?"answers": ?\[\{"id"')
 
 
 def block_text(block: Block) -> str:
-    """Return what a block says. In a call's arguments, JSON's escapes are undone."""
-    if block.type != "tool-call":
-        return block.text
-    if "\\" not in block.arguments:
-        return block.arguments
+    """Return what a block says. In arguments and answers, JSON's escapes are undone."""
+    logged = _as_logged(block)
+    if "\\" not in logged or not (block.type == "tool-call" or _ANSWERS.match(logged)):
+        return logged
     try:
-        json.loads(block.arguments)
+        json.loads(logged)
     except (ValueError, RecursionError):
-        return block.arguments  # a model can write anything, and then a backslash is no escape
-    return _JSON_STRING.sub(lambda string: f'"{json.loads(string[0])}"', block.arguments)
+        return logged  # a model can write anything, and then a backslash is no escape
+    return _JSON_STRING.sub(lambda string: f'"{json.loads(string[0])}"', logged)
 
 
 def logged_position(block: Block, position: int) -> int:
     """Return where a position in `block_text` stands in the block as it was logged."""
-    if block.type == "tool-call" and block_text(block) != block.arguments:
-        for escape in _JSON_ESCAPE.finditer(block.arguments):
+    logged = _as_logged(block)
+    if block_text(block) != logged:
+        for escape in _JSON_ESCAPE.finditer(logged):
             if escape.start() >= position:
                 break
             position += len(escape[0]) - 1
     return position
+
+
+def _as_logged(block: Block) -> str:
+    return block.arguments if block.type == "tool-call" else block.text
 
 
 def message_text(message: Message, home: Path | None = None) -> str:

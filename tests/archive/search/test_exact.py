@@ -178,6 +178,13 @@ def test_arguments_are_searched_and_shown_as_the_text_that_they_are(home, route,
     assert command in hit.match.snippet
 
 
+def test_the_person_s_answer_is_searched_as_they_typed_it(home):
+    writer = LogWriter(home)
+    answers = {"answers": [{"id": "q", "selected": [], "custom": "in E:\\data\\raw"}]}
+    seq = writer.tool("ask_user_question", {}, json.dumps(answers))
+    assert [hit.seq for hit in find_exact(writer.log, Query("E:\\data")).hits] == [seq]
+
+
 def test_arguments_that_are_not_json_are_searched_as_they_were_written(home):
     writer = LogWriter(home)
     call = {"type": "tool-call", "id": "c", "name": "x", "arguments": '{"path": "D:\\new\\ledger"}'}
