@@ -206,7 +206,7 @@ def status_of(
     route = session.route
     lines = lines_for(session, settings, engine.host)
 
-    likely = window_tokens(session, engine) if session.has_reading else None
+    likely = window_tokens(session, engine) if session.has_size_estimate else None
     auto = engine.auto and _engine_would_act(session, lines)
     limit = limit_tokens(lines, auto=auto)
     remaining = None if limit is None or likely is None else max(0, limit - likely)

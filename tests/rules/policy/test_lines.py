@@ -65,7 +65,7 @@ def test_a_prompt_that_the_provider_accepted_outranks_the_nominal_size():
         (session(1_000_000, 256_000), 678_464),
         (session(1_000_000, 256_000, version=3), 800_000),
         (session(80_000, 4000), None),
-        (session(1_000_000, 256_000, unchallenged_prompt=700_000), None),
+        (session(1_000_000, 256_000, uncompacted_prompt=700_000), None),
     ],
     ids=["default", "dsh 0.1.5", "under the retained tail", "passed with no attempt"],
 )

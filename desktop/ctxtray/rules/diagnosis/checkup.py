@@ -175,7 +175,7 @@ def _summary_possible(status: Status) -> bool | None:
 
 def _breakdown(session: Session) -> Breakdown:
     system_tokens = sum(node.tokens for node in session.surface if node.role == "system")
-    message_tokens = max(0, session.surface_tokens - system_tokens - session.shadow_excess)
+    message_tokens = max(0, session.surface_tokens - system_tokens - session.replaced_excess)
     system_tokens += session.hidden_system_tokens
     return Breakdown(system_tokens, session.tools_tokens, message_tokens)
 

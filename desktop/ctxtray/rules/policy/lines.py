@@ -248,7 +248,7 @@ def _host_line(session: Session, route: Route, host: HostTerms | None) -> int | 
         retained = int(budget * terms.retain_ratio)
     if line <= max(0, retained):
         return None
-    if host is None and session.unchallenged_prompt >= line:
+    if host is None and session.uncompacted_prompt >= line:
         return None  # we assumed dsh's defaults, and the log shows that they do not apply
     return line
 

@@ -1,1 +1,10 @@
-"""A session's state, folded from its events, and the meters that size it."""
+"""The state of a session, built from the events in its log.
+
+`state.Session` holds the state, and `fold.apply` updates it with one event. The other modules each
+look after one part of it:
+
+- `meter` and `estimate` measure the context window, in dsh's way and in ours.
+- `activity` tracks whether the agent is working, waiting or done.
+- `preamble` and `subjects` record what the window contains, for the diagnosis and for trims.
+- `provider_errors` classifies failed requests.
+"""

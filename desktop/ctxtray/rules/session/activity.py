@@ -1,4 +1,9 @@
-"""What a session's agent is doing, and whether it needs the person."""
+"""Tracking what a session's agent is doing, and whether it needs the user.
+
+An agent can be busy in three ways. A *turn* runs from a prompt to the final reply. A *goal* makes
+dsh start turn after turn until an objective is met. A *job* is a command or a subagent that runs in
+the background. `fold.apply` passes every event to `Work`, which follows all three.
+"""
 
 from typing import Literal
 
@@ -12,13 +17,13 @@ Activity = Literal["working", "waiting", "done", "failed", "stopped"]
 WaitingFor = Literal["approval", "question", "plan"]
 StoppedShort = Literal["max-tokens", "goal-blocked", "goal-rounds"]
 
-_CUT_SHORT = ("aborted", "interrupted", "forked")
+_INTERRUPTED_REASONS = ("aborted", "interrupted", "forked")
 _AGENT_JOBS = ("subagent", "workflow")
 _TEXT_LENGTH = 1000
 
 
 class Wait(Struct, array_like=True, gc=False):
-    """Something that the agent has asked of the person."""
+    """A question, a plan or a request for approval that the user has not answered yet."""
 
     kind: WaitingFor
     since: int
@@ -30,52 +35,51 @@ class Job(Struct, array_like=True, gc=False):
 
     label: str
     runs_agents: bool
-    """It is part of the work. Any other job may be a server, which never ends."""
+    """Whether it is a subagent or a workflow. Other jobs may be servers that never end."""
 
 
 class Work(Struct):
-    """What is under way in a session: its turn, its goal, its jobs, and what it waits for."""
+    """The state of a session's turn, goal, jobs and unanswered questions."""
 
     in_turn: bool = False
     loaded_at: int = 0
-    """When a dsh last resumed the session. 0 if the one that made it still has it."""
+    """When dsh last resumed the session, or 0 if it never has."""
     turn_started_at: int = 0
     turn_ended_at: int = 0
     began_at: int = 0
-    """When the current piece of work began.
+    """When the current piece of work began, which is normally the start of the latest turn.
 
-    That is the start of the open or last turn, unless the turn only goes on with a goal, or was
-    started by a subagent's report. Then it is the start of that goal, or of the earlier work.
+    A turn that continues a goal, or that was started by a subagent's report, does not reset it.
     """
     earlier_began_at: int = 0
-    """The last turn's `began_at`, kept until it is clear what has started the open turn."""
+    """The previous `began_at`, kept until we know whether a subagent's report began this turn."""
     turn_ms: int | None = None
-    """How long the last turn took. None while one is open, and after one that was cut short."""
+    """How long the last turn took. None during a turn, and after an interrupted one."""
     changed_at: int = 0
-    """When a turn, a wait, a goal or a job of agents last began or ended."""
+    """When a turn, a wait, a goal or an agent job last began or ended."""
     waits: dict[str, Wait] = {}
-    """By the id of the call or approval, oldest first."""
+    """The open waits by the id of their call or approval, oldest first."""
     jobs: dict[str, Job] = {}
     goal_runs: bool = False
     error_code: str = ""
-    """dsh's name for the error that ended the last turn, which can come before any request."""
+    """dsh's code for the error that ended the last turn, even if no request was made."""
     stopped_short: StoppedShort | None = None
     """Why the last turn or its goal ended before the work did."""
 
     @property
     def is_busy(self) -> bool:
-        """Whether the log shows a turn, a goal or a job of agents that has not ended."""
+        """Whether a turn, a goal or an agent job is still running, according to the log."""
         return self.in_turn or self.goal_runs or any(job.runs_agents for job in self.jobs.values())
 
     @property
     def goes_on(self) -> bool:
-        """Whether the log shows a turn, a goal or a job that has not ended."""
+        """Like `is_busy`, but every kind of job counts."""
         return self.in_turn or self.goal_runs or bool(self.jobs)
 
     def activity(self, *, failed: bool, dsh_gone: bool) -> tuple[Activity, int, Wait | None]:
-        """Return the activity, the time of the event that began it, and what the agent waits for.
+        """Return the activity, the time at which it began, and the oldest open wait if any.
 
-        `failed` says that the last turn ended in an error.
+        `failed` is true if the last turn ended in an error, and `dsh_gone` if dsh has exited.
         """
         if self.in_turn and dsh_gone:
             return "stopped", self.changed_at, None
@@ -89,7 +93,7 @@ class Work(Struct):
         return "done", self.changed_at, None
 
     def follow(self, event: ev.Event) -> None:
-        """Apply an event that is no message."""
+        """Update the state with any event other than a message."""
         if type(event) is ev.CallStarted:
             kind = kind_of_tool(event.name)
             if kind in ("question", "plan"):
@@ -103,24 +107,24 @@ class Work(Struct):
             asked = ": ".join(part for part in (event.tool, event.reason) if part)
             self.waits[well_formed(event.id)] = Wait("approval", event.time, _shorten(asked))
         elif type(event) is ev.ApprovalDecided or type(event) is ev.Dispatch:
-            self.answered(event.id, event.time)
+            self._end_wait(event.id, event.time)
         elif type(event) is ev.JobChanged:
             self._change_job(event)
         elif type(event) is ev.GoalChanged:
             self._change_goal(event)
         elif type(event) is ev.SeedEnd:
-            self._reload(event.time)
+            self._reset_after_load(event.time)
 
     def follow_message(self, message: ev.Message) -> None:
-        """Apply a message: a result ends a wait, and a turn's first ones show what started it."""
+        """Update the state with a message, which may end a wait or show what began the turn."""
         if message.role == "tool" and self.waits:
-            self.answered(message.call_id, message.time)
+            self._end_wait(message.call_id, message.time)
         elif message.role in ("person", "assistant"):
             self.earlier_began_at = 0
         elif message.source in (ev.SUBAGENT_SETTLED, ev.AGENT_MESSAGE) and self.earlier_began_at:
             self.began_at = self.earlier_began_at
 
-    def answered(self, wait_id: str, time: int) -> None:
+    def _end_wait(self, wait_id: str, time: int) -> None:
         """End the wait for this call or approval, if there is one."""
         wait = self.waits.pop(well_formed(wait_id), None)
         if wait:
@@ -139,7 +143,7 @@ class Work(Struct):
 
     def _end_turn(self, end: ev.TurnEnd) -> None:
         self.turn_ms = None
-        if self.in_turn and end.reason not in _CUT_SHORT:
+        if self.in_turn and end.reason not in _INTERRUPTED_REASONS:
             self.turn_ms = max(0, end.time - self.began_at)
         self.in_turn = False
         self.error_code = _shorten(end.error.code) if end.error else ""
@@ -178,10 +182,10 @@ class Work(Struct):
         self.goal_runs = runs
         self.changed_at = goal.time
 
-    def _reload(self, time: int) -> None:
-        """End all that does not outlive its dsh or pass into a fork.
+    def _reset_after_load(self, time: int) -> None:
+        """Clear the waits, jobs and goal, which do not survive a restart of dsh or a fork.
 
-        An open turn stays, since dsh closes it with an event.
+        An open turn is left alone, because dsh logs an event to close it.
         """
         if self.is_busy:
             self.turn_ms = None

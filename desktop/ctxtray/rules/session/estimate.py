@@ -1,12 +1,15 @@
-"""Our estimate of the next request, which users know as `likelyTokens`.
+"""Our estimate of the size of the next request, which users see as `likelyTokens`.
 
-A text's "weight" is a first guess at its tokens. It has two parts, narrow (Latin, code) and wide
-(Chinese, Japanese, Korean), since tokenizers differ most in the second. A "count" is the number of
-prompt tokens that the provider reported, and a "rate" turns weight into such tokens.
+The provider reports the size of a request (its *count*) only afterwards. To estimate the next one,
+we start from the last count and add the text that has come since:
 
-The estimate is the last believable count, plus the weight added since, times rates that are learnt
-from the session itself. With a count of 50,000, a new result of narrow weight 1,000 and a narrow
-rate of 1.2, it is 51,200.
+- Each text gets a *weight*, a first guess at its tokens. Narrow characters (Latin, code) and wide
+  ones (Chinese, Japanese, Korean) are weighed separately, because tokenizers differ most on the
+  latter.
+- A *rate* converts weight to the provider's tokens. `Rates` learns both rates from the session.
+
+For example, after a count of 50,000, a new result with a narrow weight of 1,000 at a rate of 1.2
+gives an estimate of 51,200. Some gateways report false counts, which `CountCheck` detects.
 """
 
 from collections.abc import Callable
@@ -19,12 +22,13 @@ from ctxtray.logs.events import Message, Usage
 from ctxtray.rules.session.meter import OVERHEAD
 
 ScriptTokens = tuple[int, int]
-"""The weight of some text: its narrow and its wide tokens."""
+"""The weight of a text, as the pair (narrow, wide)."""
 TokenCounter = Callable[[str], ScriptTokens]
+"""A function that weighs a text: `by_script`, or one that uses a real tokenizer."""
 
-# These two fit DeepSeek's counts: see bench/snapshots.py.
+# The next two values were fitted to DeepSeek's counts: see bench/snapshots.py.
 _NARROW_CHARACTERS = 3.4  # in a token
-_CALL_TOKENS = 30  # the markup round a tool call
+_CALL_TOKENS = 30  # the markup around a tool call
 _IMAGE_TOKENS = 1000
 
 # Rates start at 1, as if this many tokens had shown that, so that one small step moves them little.
@@ -34,14 +38,15 @@ _HIGHEST_RATE = 4.0
 _UNCOUNTED_TO_DOUBT = 3  # one interrupted answer has no count either
 
 # How far a provider's count may be from dsh's meter, which takes four characters for a token.
-_LEAST_SHARE = 0.75  # ordinary prose stays above this
-_NEAR = 0.1  # the share by which an expected size may be off
-_MOST_FACTOR = 10  # Chinese at two tokens a character comes to eight times the meter's count
+_MIN_SHARE_OF_METER = 0.75  # ordinary prose stays above this
+_MAX_TIMES_METER = 10  # Chinese at two tokens a character comes to eight times the meter's count
 _HARMLESS_SHORTFALL = 4096
+
+_ESTIMATE_TOLERANCE = 0.1  # the share by which our estimate may be off
 
 
 def by_script(text: str) -> ScriptTokens:
-    """Weigh text with no tokenizer: a token is 3.4 narrow characters, or one wide character."""
+    """Weigh a text without a tokenizer. A token is 3.4 narrow characters, or one wide one."""
     if text.isascii():
         return ceil(len(text) / _NARROW_CHARACTERS), 0
     extra_bytes = len(text.encode("utf-8", "surrogatepass")) - len(text)
@@ -81,7 +86,11 @@ def weigh(message: Message, count_tokens: TokenCounter) -> ScriptTokens:
 
 
 def may_repeat_cached(usage: Usage) -> bool:
-    """Tell whether the input tokens may include the cached ones, as they do at some gateways."""
+    """Return whether a report may count its cached tokens twice, as some gateways do.
+
+    Such a gateway includes the cached tokens in the input tokens too. So the input is at least as
+    large as the cached part, or exactly equals the cache reads or writes.
+    """
     cached = usage.cache_read + usage.cache_write
     uncached = usage.prompt - cached
     if 0 < cached <= uncached:
@@ -90,48 +99,52 @@ def may_repeat_cached(usage: Usage) -> bool:
 
 
 class CountCheck(Struct):
-    """Judges whether one model's counts can be true, against dsh's meter.
+    """Checks whether a provider's counts are plausible, by comparing them with dsh's meter.
 
-    Chinese takes far more tokens than the meter counts, and so can hide a shortfall. The steps
-    that added none are therefore also summed apart.
+    Chinese takes far more tokens than the meter counts, which could hide a count that is too low.
+    So the growth in steps that added no wide text is also summed and compared on its own.
     """
 
     last: tuple[int, int, int] | None = None
-    """The count, the meter's tokens and the wide weight of the request before."""
+    """The count, the meter's figure and the wide weight of the previous request."""
     latin_count: int = 0
+    """The total growth of the count in steps that added no wide text."""
     latin_metered: int = 0
+    """The total growth of the meter's figure in the same steps."""
     repeats_cached: bool = False
-    """The provider has been seen to report cached tokens as input too."""
+    """Whether this provider is known to count cached tokens twice."""
 
-    def counted_once(self, usage: Usage, expected: int, *, has_all_text: bool) -> Usage:
-        """Correct a usage in which a gateway has counted the cached tokens twice.
+    def correct_double_count(self, usage: Usage, expected: int, *, has_all_text: bool) -> Usage:
+        """Return a report for which `may_repeat_cached` is true, with any double count removed.
 
-        Call it for a usage that `may_repeat_cached`. Equal counts may be chance, so the usage is
-        corrected only after a corrected count has been closer to the `expected` size. If the log
-        lacks part of the request's text, a count far above that size proves nothing.
+        An honest report can look the same by chance. So corrections start only once a corrected
+        count has matched `expected`, our own estimate. `has_all_text` is false if the log omits
+        part of the request, in which case a count far above the estimate proves nothing.
         """
         cached = usage.cache_read + usage.cache_write
         uncached = usage.prompt - cached
-        once = max(cached, uncached)
+        corrected = max(cached, uncached)
         is_equal = uncached in (usage.cache_read, usage.cache_write, cached)
-        fits_better = abs(once - expected) < abs(usage.prompt - expected)
+        fits_better = abs(corrected - expected) < abs(usage.prompt - expected)
         if is_equal:
-            is_proof = fits_better and (has_all_text or once <= 2 * expected)
+            is_proof = fits_better and (has_all_text or corrected <= 2 * expected)
         else:  # the input alone is the expected size, and the cache holds nearly all of that too
-            is_expected = self.last is not None and abs(once - expected) <= expected * _NEAR
-            is_proof = is_expected and once - cached <= expected * 2 * _NEAR
+            tolerance = expected * _ESTIMATE_TOLERANCE
+            is_expected = self.last is not None and abs(corrected - expected) <= tolerance
+            is_proof = is_expected and corrected - cached <= 2 * tolerance
         if is_proof:
             self.repeats_cached = True
         if self.repeats_cached and (is_equal or fits_better):
-            return replace(usage, prompt=once)
+            return replace(usage, prompt=corrected)
         return usage
 
-    def judge(self, count: int, metered: int, wide: int, window: int | None) -> bool:
-        """Take in a request's count, and return whether it is believed.
+    def accepts(self, count: int, metered: int, wide: int, window: int | None) -> bool:
+        """Record the provider's count for a request, and return whether it is plausible.
 
-        `window` is the size that the request is known to have fitted, if any.
+        `metered` is dsh's figure for the same request, and `wide` is its wide weight. `window` is a
+        size that the request cannot have exceeded, or None.
         """
-        too_high = window is not None and count > max(window, metered * _MOST_FACTOR)
+        too_high = window is not None and count > max(window, metered * _MAX_TIMES_METER)
         if not count or too_high or _falls_short(count, metered):
             self.last = None
             return False
@@ -145,11 +158,12 @@ class CountCheck(Struct):
 
 
 def _falls_short(count: int, metered: int) -> bool:
-    return count < metered * _LEAST_SHARE and metered - count > _HARMLESS_SHORTFALL
+    """Return whether a count is implausibly far below the figure of dsh's meter."""
+    return count < metered * _MIN_SHARE_OF_METER and metered - count > _HARMLESS_SHORTFALL
 
 
 class Sample(Struct, array_like=True, gc=False):
-    """A count that was believed, and the weight of the text at that moment."""
+    """A plausible count (`prompt`), and the weight of the window at that moment."""
 
     prompt: int
     narrow: int
@@ -159,10 +173,11 @@ class Sample(Struct, array_like=True, gc=False):
 
 
 class Rates(Struct):
-    """How many of the provider's tokens a narrow and a wide token of ours come to.
+    """Learns how many of the provider's tokens correspond to one unit of narrow or wide weight.
 
-    They are fitted by least squares to the steps' growth, each step counting by its size. The
-    fields are the sums of the normal equations: n is narrow, w is wide, and y is the growth.
+    It fits `growth = narrow * narrow_rate + wide * wide_rate` over all steps by least squares, with
+    larger steps counting more. The fields are the sums in the normal equations, where n is narrow,
+    w is wide and y is the growth.
     """
 
     nn: float = 0.0
@@ -172,7 +187,7 @@ class Rates(Struct):
     wy: float = 0.0
 
     def learn(self, narrow: int, wide: int, growth: int) -> None:
-        """Take in a step that added this weight, and grew the provider's count by `growth`."""
+        """Record a step that added this weight, and raised the provider's count by `growth`."""
         narrow_share = narrow / (narrow + wide)
         wide_share = wide / (narrow + wide)
         self.nn += narrow_share * narrow
@@ -199,37 +214,37 @@ class Rates(Struct):
 
 
 class Estimator(Struct):
-    """Estimates the live window's size from its weight and the provider's believable counts."""
+    """Tracks the weight of the current window, and estimates its size in the provider's tokens."""
 
     narrow: int = 0
     wide: int = 0
-    churn: int = 0
+    changed_weight: int = 0
     """Weight added or removed since the last sample."""
     shrunk: bool = False
-    """Weight was removed since the last sample, so the next one teaches no rates."""
+    """Whether weight was removed since the last sample. Rates are not learnt from such a step."""
     last: Sample | None = None
     smallest: Sample | None = None
     """The sample with the least conversation in it."""
     rates: Rates = field(default_factory=Rates)
     uncounted: int = 0
-    """Answers in a row that came with no believable count."""
+    """How many replies in a row came without a plausible count."""
 
     @property
     def doubted(self) -> bool:
-        """Whether the provider's counts are missing or false, so that we only guess."""
+        """Whether the provider's counts are missing or false, so that the size is only a guess."""
         return self.uncounted >= (_UNCOUNTED_TO_DOUBT if self.last else 1)
 
     def add(self, narrow: int, wide: int) -> None:
         """Add the weight of text that has joined the window."""
         self.narrow += narrow
         self.wide += wide
-        self.churn += narrow + wide
+        self.changed_weight += narrow + wide
 
     def remove(self, narrow: int, wide: int) -> None:
-        """Take off the weight of text that has left the window."""
+        """Subtract the weight of text that has left the window."""
         self.narrow -= narrow
         self.wide -= wide
-        self.churn += narrow + wide
+        self.changed_weight += narrow + wide
         self.shrunk = True
 
     def change_tokenizer(self) -> None:
@@ -239,38 +254,39 @@ class Estimator(Struct):
         self.shrunk = True
 
     def sample(self, prompt: int, fixed: int) -> None:
-        """Take in a believed count. `fixed` is the weight of the system prompt and the tools."""
+        """Record a plausible count. `fixed` is the weight of the system prompt and the tools."""
         last = self.last
-        if last and self.churn and not self.shrunk and prompt > last.prompt:
+        if last and self.changed_weight and not self.shrunk and prompt > last.prompt:
             self.rates.learn(self.narrow - last.narrow, self.wide - last.wide, prompt - last.prompt)
         self.last = Sample(prompt, self.narrow, self.wide, self.narrow + self.wide - fixed)
         if self.smallest is None or self.last.conversation <= self.smallest.conversation:
             self.smallest = self.last
-        self.churn = 0
+        self.changed_weight = 0
         self.shrunk = False
         self.uncounted = 0
 
     def tokens(self, narrow: int, wide: int) -> int:
         """Return how many tokens the provider would count for this weight."""
         narrow_rate, wide_rate = self.rates.solve()
-        if self.doubted:  # counts that were already too low may have taught the rates
+        if self.doubted:  # the rates may have been learnt from counts that were too low
             narrow_rate = max(1, narrow_rate)
             wide_rate = max(1, wide_rate)
         return round(narrow * narrow_rate + wide * wide_rate)
 
     def likely(self, fixed: int) -> int:
-        """Return the likely size of the window.
+        """Return the estimated size of the window. `fixed` is as in `sample`.
 
-        It starts from the count that leaves the least weight to guess at. Usually that is the last
-        one, but after a rollover it is the smallest, which is mostly the system prompt and tools.
+        The estimate starts from the sample that leaves the least weight to guess. Usually that is
+        the last one. After a rollover it is the smallest, which is mostly the system prompt and the
+        tools.
         """
         weight = self.narrow + self.wide
         start = Sample(prompt=0, narrow=0, wide=0, conversation=0)
-        guessed = weight
-        if self.last and self.churn <= guessed:
+        weight_to_guess = weight
+        if self.last and self.changed_weight <= weight_to_guess:
             start = self.last
-            guessed = self.churn
-        if self.smallest and self.smallest.conversation + weight - fixed < guessed:
+            weight_to_guess = self.changed_weight
+        if self.smallest and self.smallest.conversation + weight - fixed < weight_to_guess:
             start = self.smallest
         likely = start.prompt + self.tokens(self.narrow - start.narrow, self.wide - start.wide)
         return max(likely, weight if self.doubted else 0)

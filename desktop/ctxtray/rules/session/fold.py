@@ -1,10 +1,15 @@
-"""Folding a log's events into a Session, one at a time.
+"""Updating a `Session` with the events of its log, one at a time.
 
-The "surface" is the list of messages that the model is sent, and a `Node` is one of them. Most
-messages are appended to it, but a summary, an anchor or a shortened result replaces a range.
+    session = Session(session_id, version)
+    for event in events:
+        apply(session, event)
 
-Every event of every log passes through here, so types are told apart with `type(event) is`, which
-is several times as fast as `match`.
+Most messages are appended to the surface, the list of messages that the model is sent. Three kinds
+replace a range of it instead: dsh's summary, the anchor (the message that a rollover writes) and a
+shortened tool result. See `state` for the other terms.
+
+Every event of every log passes through here, so types are tested with `type(event) is`, which is
+several times as fast as `match`.
 """
 
 import re
@@ -26,16 +31,24 @@ from ctxtray.rules.session.estimate import (
 )
 from ctxtray.rules.session.meter import CHARACTERS_PER_TOKEN, OVERHEAD, meter_tokens, quarter
 from ctxtray.rules.session.provider_errors import kind_of, named_window
-from ctxtray.rules.session.state import Closing, Failure, Node, Point, Session, Shadow, TrimRecord
-from ctxtray.rules.session.subjects import as_answered, subject_of
+from ctxtray.rules.session.state import (
+    Closing,
+    Failure,
+    Node,
+    Point,
+    Replacement,
+    Session,
+    TrimRecord,
+)
+from ctxtray.rules.session.subjects import subject_of, with_result
 from ctxtray.rules.usage.spending import Spending
 from ctxtray.rules.wording.notices import trim_mark_of
 from ctxtray.text import clip, one_line, well_formed
 
 T = TypeVar("T")
 
-_KEPT_POINTS = 120
-_KEPT_RECORDS = 8
+_MAX_POINTS = 120
+_MAX_RECORDS = 8
 _REQUEST_LENGTH = 80
 _ERROR_LENGTH = 500
 _REQUEST_SOURCES = (ev.CHAT_APP, ev.AGENT_MESSAGE, "schedule", "webhook")
@@ -49,7 +62,10 @@ _ROLLOVER_ID = re.compile(r"[0-9a-f]{32}|.+-w\d+")
 def apply(
     session: Session, event: ev.Event, count_tokens: TokenCounter = by_script
 ) -> Sequence[Node]:
-    """Change the session in place, and return the nodes that the event took off the surface."""
+    """Update the session in place, and return the messages that the event removed from it.
+
+    `count_tokens` weighs the text of a new message. The engine may pass a real tokenizer.
+    """
     if event.time > session.updated_at:
         session.updated_at = event.time
     if event.seq >= 0:
@@ -67,7 +83,7 @@ def apply(
 
 
 def _follow_session(session: Session, event: ev.Event) -> None:
-    """Apply an event that says what the session is, where it works, or that a turn is open."""
+    """Apply an event about the session's identity, folder or health, or about its turns."""
     if type(event) is ev.TurnStart:
         session.turn = event.turn
         session.last_error = None
@@ -90,17 +106,17 @@ def _follow_session(session: Session, event: ev.Event) -> None:
     elif type(event) is ev.Title:
         session.title = well_formed(event.title)
     elif type(event) is ev.GoalChanged:
-        _name_after(session, event.objective)
+        _set_first_request(session, event.objective)
     elif type(event) is ev.CommandRun and event.name == "handoff":
         # dsh makes no title from a command, and `/handoff resume` begins a session.
-        _name_after(session, f"/{event.name} {event.words}")
+        _set_first_request(session, f"/{event.name} {event.words}")
     elif type(event) is ev.DirectoryChanged:
         session.cwd = well_formed(event.cwd)
     elif type(event) is ev.Break:
         _mark_unhealthy(session, event.health, event.note)
-    elif type(event) is ev.SeedEnd:
+    elif type(event) is ev.SeedEnd:  # dsh has resumed or forked the session
         session.compacting = False
-        session.unchallenged_prompt = 0
+        session.uncompacted_prompt = 0
         session.too_large = None
         if event.inherited:  # the parent's costs and errors do not count as the fork's
             session.spending = Spending()
@@ -124,14 +140,14 @@ def _follow_requests(session: Session, event: ev.Event) -> None:
     elif type(event) is ev.CompactionStart:
         session.compaction_count += 1
         session.compacting = True
-        _challenge(session)
+        _reset_uncompacted_prompt(session)
     elif type(event) is ev.ReplacedTokens:
         compaction_id = event.compaction_id and well_formed(event.compaction_id)
-        session.shadow = Shadow(event.seq, event.tokens, compaction_id)
+        session.next_replacement = Replacement(event.seq, event.tokens, compaction_id)
         if event.summarised_by:
             route = well_formed(event.summarised_by)
             session.spending.side_request(event.time, route, event.usage)
-        _challenge(session)
+        _reset_uncompacted_prompt(session)
     elif type(event) is ev.CompactionEnd:
         session.compacting = False
         if event.error is not None:
@@ -147,14 +163,18 @@ def _follow_requests(session: Session, event: ev.Event) -> None:
 def _add_message(
     session: Session, message: ev.Message, count_tokens: TokenCounter
 ) -> Sequence[Node]:
-    """Put a message on the surface, and return the nodes that it replaces."""
+    """Put a message on the surface, and return the messages that it replaces."""
     if message.usage:
         _record_usage(session, message, message.usage)
     if message.source in ev.RESENT_AFTER_CUT:
-        # It must weigh the same each time that it comes, also if a tokenizer was loaded in between.
+        # This context is sent again in each window, and must weigh the same even if a tokenizer has
+        # been loaded in between.
         count_tokens = by_script
     narrow, wide = weigh(message, count_tokens)
-    node = Node(message.seq, message.role, meter_tokens(message), narrow, wide, 0, "", message.seq)
+    tokens = meter_tokens(message)
+    node = Node(
+        message.seq, message.role, tokens, narrow, wide, calls=0, label="", original=message.seq
+    )
 
     if message.role == "assistant" and session.awaits_own_reply and not message.usage:
         session.awaits_own_reply = False  # no request was made, so nothing was spent or learnt
@@ -166,23 +186,13 @@ def _add_message(
         node.label = session.open_calls.get(message.call_id, "")
         subject = session.open_subjects.get(message.call_id)
         if subject:
-            node.subject = as_answered(subject, node.label, message)
+            node.subject = with_result(subject, node.label, message)
     elif message.role == "person":
-        _name_after(session, message.text)
+        _set_first_request(session, message.text)
         session.worked_at = message.time
         session.awaits_own_reply = False
     else:
-        link = ev.Continues.of(message.id) if message.role == "anchor" else None
-        if link:
-            session.continues = well_formed(link.session_id)
-            session.awaits_own_reply = True
-        if message.source in _REQUEST_SOURCES:
-            _name_after(session, message.text)
-        node.label = well_formed(message.source)
-        session.returning.pop(node.label, None)
-        if message.role in ("injected", "developer"):
-            is_before_work = session.accepted_seq < 0
-            session.preamble.add_context(message, node.tokens, is_before_work=is_before_work)
+        _record_context(session, message, node)
 
     session.work.follow_message(message)
     session.surface_seq = message.seq
@@ -216,10 +226,25 @@ def _record_reply(session: Session, message: ev.Message, node: Node) -> None:
     session.reasoning_tokens += node.reasoning
 
 
+def _record_context(session: Session, message: ev.Message, node: Node) -> None:
+    """Record a message from dsh or a plugin, such as instructions, a summary or an anchor."""
+    continues = ev.Continues.of(message.id) if message.role == "anchor" else None
+    if continues:
+        session.continues = well_formed(continues.session_id)
+        session.awaits_own_reply = True
+    if message.source in _REQUEST_SOURCES:
+        _set_first_request(session, message.text)
+    node.label = well_formed(message.source)
+    session.returning.pop(node.label, None)
+    if message.role in ("injected", "developer"):
+        is_before_work = session.accepted_seq < 0
+        session.preamble.add_context(message, node.tokens, is_before_work=is_before_work)
+
+
 def _replace(
     session: Session, message: ev.Message, node: Node, seqs: tuple[int, int]
 ) -> Sequence[Node]:
-    """Put a node in place of a range of the surface, and return the nodes that were there."""
+    """Replace the messages from the first to the last of `seqs` with `node`, and return them."""
     span = _find_span(session, message.seq, *seqs)
     removed = session.surface[span]
     session.surface[span] = [node]
@@ -231,11 +256,11 @@ def _replace(
     # dsh's meter moves only if the event just before said how many tokens are replaced.
     declared_tokens = removed_tokens
     compaction_id = None
-    if session.shadow and session.shadow.seq == message.seq - 1:
-        declared_tokens = session.shadow.tokens
-        compaction_id = session.shadow.compaction_id
+    if session.next_replacement and session.next_replacement.seq == message.seq - 1:
+        declared_tokens = session.next_replacement.tokens
+        compaction_id = session.next_replacement.compaction_id
         session.meter.total += node.tokens - declared_tokens
-        session.shadow_excess += declared_tokens - removed_tokens
+        session.replaced_excess += declared_tokens - removed_tokens
 
     if message.role == "tool" and removed:  # a result was pruned or trimmed
         node.original = removed[0].original
@@ -251,7 +276,10 @@ def _replace(
 
 
 def _find_span(session: Session, seq: int, first: int, last: int) -> slice:
-    """Return the range of the surface that message `seq` replaces, from `first` to `last`."""
+    """Return the slice of the surface from the message with seq `first` to the one with `last`.
+
+    If either is missing, the log is marked as damaged at `seq`, the replacing event.
+    """
     seqs = [node.seq for node in session.surface]
     span, is_found = ev.replaced_range(seqs, first, last, has_system_message=bool(session.head))
     if not is_found:
@@ -264,32 +292,42 @@ def _find_span(session: Session, seq: int, first: int, last: int) -> slice:
 
 
 def _record_trim(session: Session, mark: str, tokens: int) -> None:
+    """Count one trimmed result of this size towards the trim with this mark."""
     if not session.trims or session.trims[-1].mark != mark:
-        _append_recent(session.trims, TrimRecord(mark), _KEPT_RECORDS)
+        _append_recent(session.trims, TrimRecord(mark), _MAX_RECORDS)
     session.trims[-1].results += 1
     session.trims[-1].tokens += tokens
 
 
 def _close_window(
-    session: Session, opener: ev.Message, removed: list[Node], tokens: int, compaction_id: str
+    session: Session,
+    first_message: ev.Message,
+    removed: list[Node],
+    tokens: int,
+    compaction_id: str,
 ) -> None:
-    """Close the live window. `opener` is the anchor or the summary that begins the next."""
-    is_rollover = opener.role == "anchor"
+    """Record a compaction, which has replaced the `removed` messages of `tokens` in total.
+
+    `first_message` is the anchor or the summary that starts the new window.
+    """
+    is_rollover = first_message.role == "anchor"
     closing = Closing(
         window_no=session.window_no,
         by="rollover" if is_rollover else "summary",
         compaction_id=compaction_id,
-        time=opener.time,
+        time=first_message.time,
         events=len(removed),
         tokens=tokens,
-        automatic=is_rollover and trigger_of(opener.text) not in (None, "manual"),
+        automatic=is_rollover and trigger_of(first_message.text) not in (None, "manual"),
     )
-    _append_recent(session.closings, closing, _KEPT_RECORDS)
+    _append_recent(session.closings, closing, _MAX_RECORDS)
     session.window_no += 1
     session.opening_prompt = None
     session.refused = None
     if not is_rollover:
         session.summaries += 1
+
+    # dsh will inject this context again, so it already counts towards the next request.
     missing = ev.RESENT_AFTER_CUT - {kept.label for kept in session.surface}
     for old in removed:
         if old.label in missing:
@@ -300,41 +338,44 @@ def _close_window(
 
 
 def _record_usage(session: Session, event: ev.Event, usage: ev.Usage) -> None:
-    """Take in the provider's count of a request, and learn from it if it can be believed."""
+    """Record the provider's count for a request, and update our estimate if it is plausible."""
     earlier_prompt = session.meter.last_prompt or 0
     is_new = session.meter.report(usage)
     if may_repeat_cached(usage):
-        usage = session.count_check.counted_once(
+        usage = session.count_check.correct_double_count(
             usage, session.likely_tokens, has_all_text=session.tools_tokens > 0
         )
     session.spending.request(event.time, session.route.key, usage, is_new=is_new)
     if is_new:
-        if not session.challenged and earlier_prompt > session.unchallenged_prompt:
-            session.unchallenged_prompt = earlier_prompt
-        session.challenged = False
+        if not session.compaction_tried and earlier_prompt > session.uncompacted_prompt:
+            session.uncompacted_prompt = earlier_prompt
+        session.compaction_tried = False
     elif session.points:  # this report replaces the last
         session.points.pop()
 
-    sent = session.surface_tokens - session.reasoning_tokens
-    sent += session.tools_tokens + session.hidden_system_tokens
+    # Check the count against dsh's figure for what was sent.
+    metered = session.surface_tokens - session.reasoning_tokens
+    metered += session.tools_tokens + session.hidden_system_tokens
     # Without the tools' definitions the log lacks part of the request, so no count is too high.
     window = session.route.context_window if session.tools_tokens else None
     if usage.step == 1:
         session.count_check.last = None  # some providers drop the reasoning of earlier turns here
-    believed = session.count_check.judge(usage.prompt, sent, session.estimator.wide, window)
-    if believed:
+    is_plausible = session.count_check.accepts(
+        usage.prompt, metered, session.estimator.wide, window
+    )
+    if is_plausible:
         session.returning.clear()
         session.estimator.sample(usage.prompt, session.fixed_weight)
-    prompt = usage.prompt if believed else session.likely_tokens
+    prompt = usage.prompt if is_plausible else session.likely_tokens
     point = Point(event.seq, event.time, prompt, session.window_no)
-    _append_recent(session.points, point, _KEPT_POINTS)
+    _append_recent(session.points, point, _MAX_POINTS)
 
 
 def _record_acceptance(session: Session) -> None:
-    """Record that the model has answered the surface as it stands."""
+    """Record that the provider has accepted the current surface as a request."""
     estimator = session.estimator
     session.returning.clear()
-    if estimator.last and not estimator.churn:
+    if estimator.last and not estimator.changed_weight:
         prompt = estimator.last.prompt
     else:
         estimator.uncounted += 1
@@ -350,7 +391,7 @@ def _record_acceptance(session: Session) -> None:
 
 
 def _record_attempt(session: Session, attempt: ev.Attempt) -> None:
-    """Record a request that gave no message, and what its failure says of the window's size."""
+    """Record a request that produced no reply, and what its error shows about the window's size."""
     if attempt.usage:
         _record_usage(session, attempt, attempt.usage)
     if attempt.failure is None:
@@ -364,12 +405,13 @@ def _record_attempt(session: Session, attempt: ev.Attempt) -> None:
     if not session.too_large or failure.prompt < session.too_large.prompt:
         session.too_large = failure
     if session.accepted_prompt > min(failure.prompt, failure.window or failure.prompt):
-        session.accepted_prompt = 0  # the provider takes less than it did
+        session.accepted_prompt = 0  # the provider's limit has dropped
 
 
 def _record_failure(
     session: Session, seq: int, during: Literal["request", "compaction"], error: ev.RequestError
 ) -> Failure:
+    """Classify an error, add it to the recent failures, and return the record."""
     route = session.route.key
     message = _shorten(error.message)
     has_answered = session.accepted_route == route
@@ -384,12 +426,12 @@ def _record_failure(
         code=_shorten(error.code),
         prompt=session.likely_tokens,
     )
-    _append_recent(session.failures, failure, _KEPT_RECORDS)
+    _append_recent(session.failures, failure, _MAX_RECORDS)
     return failure
 
 
 def _change_header(session: Session, header: ev.RequestHeader) -> None:
-    """Take in the model, the tools and the system prompt of the coming requests."""
+    """Record the model, the tools and the system prompt that the next requests will use."""
     route = replace(
         session.route,
         provider=well_formed(header.provider),
@@ -401,7 +443,7 @@ def _change_header(session: Session, header: ev.RequestHeader) -> None:
         session.accepted_prompt = 0
         session.too_large = None
         session.count_check = CountCheck()
-        _challenge(session)
+        _reset_uncompacted_prompt(session)
     session.route = route
     session.switching = False
     session.tools_tokens = OVERHEAD + quarter(header.tools) if header.tools else 0
@@ -413,28 +455,28 @@ def _change_header(session: Session, header: ev.RequestHeader) -> None:
         session.estimator.add(*weight)
         session.estimator.remove(*session.header_weight)
         # Most of the text is as it was, so only the difference counts as change.
-        session.estimator.churn -= 2 * min(sum(weight), sum(session.header_weight))
+        session.estimator.changed_weight -= 2 * min(sum(weight), sum(session.header_weight))
         session.header_weight = weight
 
 
-def _challenge(session: Session) -> None:
-    """Forget how far dsh let the window grow: it has tried to compact, or the model changed."""
-    session.challenged = True
-    session.unchallenged_prompt = 0
+def _reset_uncompacted_prompt(session: Session) -> None:
+    """Forget how far dsh let the window grow, after a compaction or a change of model."""
+    session.compaction_tried = True
+    session.uncompacted_prompt = 0
 
 
 # Helpers
 
 
 def _mark_unhealthy(session: Session, health: ev.Health, cause: str) -> None:
-    """Record the first fault in the log."""
+    """Record a problem with the log, unless an earlier one is recorded already."""
     if session.health == "ok":
         session.health = health
         session.note = well_formed(cause)
 
 
-def _name_after(session: Session, request: str) -> None:
-    """Name the session after this request, if it is the first."""
+def _set_first_request(session: Session, request: str) -> None:
+    """Store the start of this prompt as `session.request`, unless that is set already."""
     if not session.request:
         session.request = one_line(request, _REQUEST_LENGTH) or None
 
@@ -443,8 +485,8 @@ def _shorten(text: str) -> str:
     return well_formed(clip(text, _ERROR_LENGTH))
 
 
-def _append_recent(items: list[T], item: T, most: int) -> None:
+def _append_recent(items: list[T], item: T, max_length: int) -> None:
     """Append an item, and drop the oldest if there are too many."""
     items.append(item)
-    if len(items) > most:
+    if len(items) > max_length:
         del items[0]

@@ -1,4 +1,8 @@
-"""dsh's own token meter, reproduced exactly."""
+"""An exact copy of dsh's token meter, so that we can show and predict the figures that dsh uses.
+
+dsh has no tokenizer. It counts four characters as a token, and adds a fixed overhead per message.
+`estimate` holds our own, more accurate method.
+"""
 
 from msgspec import Struct
 
@@ -31,23 +35,26 @@ def meter_tokens(message: Message) -> int:
 
 
 class Meter(Struct):
-    """dsh's reading of a session: the last reported prompt, plus its count of the change since."""
+    """dsh's measure of a window: the provider's last count, plus dsh's count of changes since."""
 
     total: int = 0
-    """A running total of meter tokens. Only its changes mean anything."""
+    """The running total of dsh's counts. Only the difference from `total_at_usage` matters."""
     total_at_usage: int = 0
+    """The value of `total` when the provider last reported usage."""
     last_prompt: int | None = None
     peak_prompt: int = 0
     prompt_sum: int = 0
     cache_read_sum: int = 0
     replaceable: Usage | None = None
-    """The last usage, which a later report of the same attempt replaces."""
+    """The last usage report. A second report for the same attempt replaces it."""
 
     def report(self, usage: Usage) -> bool:
-        """Take the provider's count, and return whether it belongs to a new request."""
+        """Record a usage report. Return False if it only replaces the previous one."""
         earlier = self.replaceable
-        repeat = earlier is not None and earlier.step == usage.step and earlier.turn == usage.turn
-        if earlier is not None and repeat:
+        is_repeat = (
+            earlier is not None and earlier.step == usage.step and earlier.turn == usage.turn
+        )
+        if earlier is not None and is_repeat:
             self.prompt_sum -= earlier.prompt
             self.cache_read_sum -= earlier.cache_read
         self.prompt_sum += usage.prompt
@@ -56,10 +63,10 @@ class Meter(Struct):
         self.last_prompt = usage.prompt
         self.total_at_usage = self.total
         self.peak_prompt = max(self.peak_prompt, usage.prompt)
-        return not repeat
+        return not is_repeat
 
     def retry(self, turn: int, step: int) -> None:
-        """Count this step's next report as a new request."""
+        """Record that a step is being retried, so that its next report counts as a new request."""
         if self.replaceable and (self.replaceable.turn, self.replaceable.step) == (turn, step):
             self.replaceable = None
 

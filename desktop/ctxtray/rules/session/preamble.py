@@ -1,7 +1,8 @@
-"""The preamble: the tool definitions and the context that dsh sends before any work.
+"""The sizes of the tool definitions and the context that dsh sends before any work.
 
-dsh's meter gives one figure for all the tools, and one for each injected message. Here each figure
-is divided among the tools, instruction files or skills that it covers, by the length of their text.
+dsh's meter gives one figure for all the tools together, and one for each injected message. This
+module divides each figure among the tools, instruction files or skills in it, in proportion to
+their length. `diagnosis.startup` lists the result.
 """
 
 import re
@@ -14,10 +15,10 @@ from ctxtray.logs import events as ev
 from ctxtray.text import clip, well_formed
 
 Sizes = list[tuple[str, int]]
-"""Names, each with its tokens or its length."""
+"""Pairs of a name and a size, in tokens or in characters."""
 
 _LONGEST_NAME = 200
-_MOST_SOURCES = 50
+_MAX_SOURCES = 50
 _PROMPT_SOURCES = (ev.GOAL, ev.AGENT_MESSAGE, ev.CHAT_APP)
 # How dsh 0.2.1rc2 heads an instruction file, and lists a skill.
 _FILE_HEADING = re.compile(r"\n\nInstructions from: (.+)\n\n")
@@ -30,33 +31,36 @@ class _Tool(Struct):
 
 
 class Preamble(Struct):
-    """The sizes of the newest tool definitions, and of the context that opens a window."""
+    """The sizes of the current tool definitions, and of the context that starts each window."""
 
     tools: Sizes = []
     context: dict[str, Sizes] = {}
-    """By the source that injected it."""
+    """The parts of the injected context, by its source."""
 
     def set_tools(self, definitions: str, tokens: int) -> None:
-        """Take in the tools' definitions as JSON, which cost so many tokens together."""
+        """Record the tools. `definitions` is their JSON array, and `tokens` its total size."""
         lengths = []
         with suppress(msgspec.DecodeError, RecursionError):
             for tool in msgspec.json.decode(well_formed(definitions), type=list[msgspec.Raw]):
                 name = msgspec.json.decode(tool, type=_Tool).name
                 lengths.append((name, len(str(tool, "utf-8"))))
-        self.tools = _shares(tokens, lengths or [("?", 1)]) if tokens else []
+        self.tools = _divide_tokens(tokens, lengths or [("?", 1)]) if tokens else []
 
     def add_context(self, message: ev.Message, tokens: int, *, is_before_work: bool) -> None:
-        """Take in an injected message, if each window has it or it came before the first reply."""
+        """Record an injected message of this size, if it is part of the fixed cost.
+
+        It is if dsh sends it again in every window, or if it came before the first reply.
+        """
         source = clip(well_formed(message.source), _LONGEST_NAME) or message.role
         if source in ev.RESENT_AFTER_CUT:
-            self.context[source] = _shares(tokens, _lengths(message) or [(source, 1)])
-        elif is_before_work and source not in _PROMPT_SOURCES and len(self.context) < _MOST_SOURCES:
+            self.context[source] = _divide_tokens(tokens, _part_lengths(message) or [(source, 1)])
+        elif is_before_work and source not in _PROMPT_SOURCES and len(self.context) < _MAX_SOURCES:
             earlier = sum(size for _name, size in self.context.get(source, ()))
             self.context[source] = [(source, earlier + tokens)]
 
 
-def _lengths(message: ev.Message) -> Sizes:
-    """Split instructions into their files, and a catalogue into our skills and the others."""
+def _part_lengths(message: ev.Message) -> Sizes:
+    """Return the length of each file in instructions, or of our and others' skills in a list."""
     if message.source == ev.ROOT_INSTRUCTIONS:
         _introduction, *pieces = _FILE_HEADING.split(message.text)
         files = zip(pieces[::2], pieces[1::2], strict=True)
@@ -69,15 +73,15 @@ def _lengths(message: ev.Message) -> Sizes:
     return list(lengths.items())
 
 
-def _shares(tokens: int, lengths: Sizes) -> Sizes:
-    """Divide tokens by these lengths, so that the shares add up to them exactly."""
-    whole = sum(length for _name, length in lengths)
+def _divide_tokens(tokens: int, lengths: Sizes) -> Sizes:
+    """Divide `tokens` in proportion to the lengths, so that the shares add up exactly."""
+    total_length = sum(length for _name, length in lengths)
     shares = []
-    covered = 0
-    given = 0
+    length_so_far = 0
+    tokens_so_far = 0
     for name, length in lengths:
-        covered += length
-        share = tokens * covered // whole - given
+        length_so_far += length
+        share = tokens * length_so_far // total_length - tokens_so_far
         shares.append((clip(well_formed(name), _LONGEST_NAME), share))
-        given += share
+        tokens_so_far += share
     return shares

@@ -1,7 +1,8 @@
-"""Reading a provider's error: what it objects to, and the window that it names.
+"""Classifying a provider's error, and reading the window size from its message.
 
-Unless a comment says otherwise, a wording comes from the list in pi-ai's `utils/overflow.js`,
-which ships in dsh 0.2.1. The codes are those of dsh's own adapters.
+Providers have no common error format, so the message is matched against known wordings. Unless a
+comment names another source, a wording comes from pi-ai's `utils/overflow.js`, which ships in dsh
+0.2.1. The codes are those of dsh's own adapters.
 """
 
 import re
@@ -10,13 +11,17 @@ from typing import Literal
 from ctxtray.logs.events import RequestError
 
 ErrorKind = Literal["too-large", "content", "signature", "unknown", "other"]
-"""`signature` is the model's signed thinking, which holds only after the messages that it followed.
+"""What the provider objected to.
 
-`unknown` is a request that a model calls invalid, with no cause that we know, after it has accepted
-others. `other` is a fault that no change to the window would mend.
+- `too-large`: the request does not fit in the window.
+- `content`: a content filter refused it.
+- `signature`: the model's signed thinking is invalid, because an earlier message has changed.
+- `unknown`: it was called invalid for no known reason, by a model that has accepted others.
+- `other`: a problem that changing the window would not fix, such as a wrong key.
 """
 
 MAY_BE_CONTENT = ("content", "unknown")
+"""The kinds of error that a content filter may have caused."""
 
 _QUOTA_CODES = ("QUOTA", "ACCOUNT_QUOTA")
 _OTHER_CODES = (
@@ -60,7 +65,7 @@ _NAMED_WINDOW = _any_of(
     rf"inputs\W.{{0,40}}must (?:be <=|have less than) {_SIZE}",
     rf"less than max_seq_len \({_SIZE}",  # SiliconFlow: langgenius/dify, issue 19394
 )
-# Providers word an overflow in ever new ways, but each says that the input is too much.
+# To catch new wordings too, look for a word for the input near a word for "too much".
 _INPUT = (
     r"(?:\b(?:inputs?|prompts?|context|messages|conversation|history|total tokens|sequence length"
     r"|(?:request|message) (?:size|body)|content.length)(?![a-z])"
@@ -104,7 +109,7 @@ _ACCOUNT = _any_of(
     r"balance|credit|quota|billing|arrearage|api.key|budget has|subscription|余额|额度|欠费",
     r"(?:account|organi[sz]ation).{0,30}(?:disabled|suspended)|(?:location|region).{0,30}supported",
 )
-_SETUP = _any_of(
+_MISCONFIGURED = _any_of(
     r"model.{0,80}(?:not.(?:exist|found|supported|available|a valid)|deprecated|decommissioned)",
     r"(?:unknown|invalid|unsupported|no such|not a valid|supported(?: API)?).(?:model|parameter)",
     r"模型.{0,40}不存在",
@@ -122,7 +127,7 @@ _OTHER_LIMIT = _any_of(
 
 
 def kind_of(error: RequestError, *, model_has_answered: bool) -> ErrorKind:
-    """Return what the provider objects to."""
+    """Classify an error. `model_has_answered` is true if this model has accepted a request."""
     message = error.message[:_READ_LENGTH]
     if error.code == "CONTEXT_WINDOW_EXCEEDED" or error.status == 413:
         return "too-large"
@@ -135,17 +140,13 @@ def kind_of(error: RequestError, *, model_has_answered: bool) -> ErrorKind:
         return "other"
     if re.search(_SIGNATURE, message):
         return "signature"
-    if named_window(message) or (
-        re.search(_TOO_LARGE, message) and not re.search(_OTHER_LIMIT, message)
-    ):
+    says_too_large = re.search(_TOO_LARGE, message) and not re.search(_OTHER_LIMIT, message)
+    if says_too_large or named_window(message):
         return "too-large"
     if re.search(_CONTENT_FILTER, message):
         return "content"
-    if (
-        error.code != "INVALID_REQUEST"
-        or re.search(_ACCOUNT, message)
-        or re.search(_SETUP, message)
-    ):
+    has_other_cause = re.search(_ACCOUNT, message) or re.search(_MISCONFIGURED, message)
+    if error.code != "INVALID_REQUEST" or has_other_cause:
         return "other"
     return "unknown" if model_has_answered else "other"
 

@@ -1,8 +1,14 @@
-"""What is known of a session after its events so far.
+"""`Session`, the state of a session after the events read so far, and the records inside it.
 
-It takes memory in proportion to the live window, however long the log is. Sizes come in two units:
-`tokens` are counted as dsh's meter counts them (see `meter`), and a `weight` is our own guess (see
-`estimate`). A "cut" is a rollover or a summary, which takes messages out of the window.
+Only sizes and labels are kept, and never the text of messages, so a long log needs little memory.
+These terms are used throughout:
+
+- A *seq* is the number of an event in the log.
+- The *surface* is dsh's word for the list of messages that the model is currently sent.
+- A *compaction* replaces most of the surface with one message, and so starts a new *window*. It is
+  either our rollover or dsh's summary.
+- `tokens` are counted as dsh counts them (see `meter`), a `weight` is our own first guess at a
+  number of tokens (see `estimate`), and a `prompt` is the size of a whole request.
 """
 
 from typing import Literal
@@ -22,36 +28,37 @@ ClosedBy = Literal["rollover", "summary"]
 
 
 class Node(Struct, array_like=True, gc=False):
-    """A message on the surface: the list that the model sees."""
+    """The size and the role of one message on the surface."""
 
     seq: int
     role: Role
     tokens: int
-    """By dsh's meter."""
+    """Its size as dsh counts it."""
     narrow: int
+    """The weight of its Latin text."""
     wide: int
-    """Our estimate of its tokens, for Latin text and for CJK text."""
+    """The weight of its Chinese, Japanese and Korean text."""
     calls: int
     """How many tools it calls."""
     label: str
-    """A result's tool, or who injected the message."""
+    """For a tool result, the tool's name. For injected context, its source."""
     original: int
-    """The seq that holds the full text: its own, unless this is a pruned copy."""
+    """The seq that holds the full text. It differs from `seq` if this is a shortened copy."""
     reasoning: int = 0
-    """The part of its tokens that some providers do not send again."""
+    """The part of `tokens` that is reasoning, which some providers do not send again."""
     subject: Subject | None = None
-    """What a tool result is about."""
+    """For a tool result, the file or command that it is about."""
     trimmed: bool = False
-    """It is the stub that a trim left."""
+    """Whether this is the one-line stub that a trim left in place of a result."""
 
     @property
     def weight(self) -> int:
-        """Our estimate of its tokens, narrow and wide together."""
+        """The narrow and the wide weight together."""
         return self.narrow + self.wide
 
 
 class Point(Struct, array_like=True, gc=False):
-    """One request, with the provider's count, or our estimate if that was not believed."""
+    """The size of one request: the provider's count, or our estimate if that was implausible."""
 
     seq: int
     time: int
@@ -60,7 +67,7 @@ class Point(Struct, array_like=True, gc=False):
 
 
 class Closing(Struct, gc=False):
-    """How a window ended."""
+    """The compaction that ended a window, with the number and size of the messages it replaced."""
 
     window_no: int
     by: ClosedBy
@@ -69,11 +76,11 @@ class Closing(Struct, gc=False):
     events: int
     tokens: int
     automatic: bool = False
-    """It was a rollover that the person did not ask for."""
+    """Whether it was a rollover that the user did not ask for."""
 
 
-class Shadow(Struct, array_like=True, gc=False):
-    """The `ReplacedTokens` event in which dsh says how many tokens its next event replaces."""
+class Replacement(Struct, array_like=True, gc=False):
+    """dsh's announcement of how many tokens the next event will replace."""
 
     seq: int
     tokens: int
@@ -81,7 +88,7 @@ class Shadow(Struct, array_like=True, gc=False):
 
 
 class TrimRecord(Struct, gc=False):
-    """What one trim took."""
+    """How many results and tokens one trim removed. `mark` identifies its command."""
 
     mark: str
     results: int = 0
@@ -101,7 +108,7 @@ class Failure(Struct, gc=False):
     code: str = ""
     """dsh's name for the cause, such as QUOTA."""
     prompt: int = 0
-    """Our estimate of the request."""
+    """Our estimate of the request's size."""
 
 
 class Route(Struct, frozen=True, rename="camel"):
@@ -114,12 +121,12 @@ class Route(Struct, frozen=True, rename="camel"):
 
     @property
     def key(self) -> str | None:
-        """The `provider/model` by which settings name it. None until a model is known."""
+        """The name `provider/model`, as used in the settings. None until the model is known."""
         return f"{self.provider}/{self.model}" if self.model else None
 
 
 class Session(Struct):
-    """The state that `fold.apply` builds from a log's events, and that everything else reads."""
+    """The state of one session. Only `fold.apply` changes it. Times are in milliseconds."""
 
     id: str
     version: int
@@ -132,92 +139,102 @@ class Session(Struct):
     continues: str | None = None
     """The id of the session that this one continues."""
     awaits_own_reply: bool = False
-    """The anchor that opens it has come, and the next reply is the bridge's, not a model's."""
+    """True at the start of a continued session, whose first reply is written by us, not a model."""
     title: str | None = None
     request: str | None = None
-    """The start of the first thing that it was asked to do."""
+    """The start of the first prompt, which names a session that has no title."""
     created_at: int = 0
     updated_at: int = 0
     worked_at: int = 0
-    """When the person last wrote, or a tool not ours was last called. Older notes are stale."""
+    """When the user last wrote, or the model last called a tool other than ours."""
     next_seq: int = 0
     inherited_until: int | None = None
     """In a fork, the events before this seq are its parent's."""
     health: Health = "ok"
     note: str = ""
-    """Why the health is not ok, in words."""
+    """If `health` is not ok, the reason for the user."""
 
+    # The model, and what is sent to it with every request.
     route: Route = Route()
     switching: bool = False
     """Another model has been chosen, and no request has used it yet."""
     tools_tokens: int = 0
     hidden_system_tokens: int = 0
-    """The meter tokens of a system prompt that is not on the surface."""
+    """The size of the system prompt, if dsh sends it separately from the surface."""
     header_weight: ScriptTokens = (0, 0)
     """The weight of that system prompt and of the tools' definitions."""
     preamble: Preamble = field(default_factory=Preamble)
 
+    # The current window and its size.
     surface: list[Node] = []
     """The messages that the model sees, in order."""
     surface_tokens: int = 0
     reasoning_tokens: int = 0
-    shadow_excess: int = 0
-    """By how much dsh's figures for what it replaced exceed ours, as they do after a migration."""
+    replaced_excess: int = 0
+    """By how much dsh's sizes for replaced messages exceed ours, as in a migrated log."""
     surface_seq: int = -1
     """The last event that changed the surface."""
     returning: dict[str, ScriptTokens] = {}
-    """Injected context that a cut took, and that dsh will send again with the next request."""
+    """The weight, by source, of context that a compaction removed and dsh will inject again."""
     open_calls: dict[str, str] = {}
+    """The tool name of each call in the last reply, by call id."""
     open_subjects: dict[str, Subject | None] = {}
-    """The tools and the subjects of the last step's calls, by the calls' ids."""
+    """The subject of each of those calls."""
     with_subjects: bool = True
-    """Whether results get a subject. That is a third of the cost of reading a log, and only a trim
-    and the diagnosis need it."""
+    """Whether to compute `Node.subject`.
+
+    That is a third of the cost of reading a log, and only trims and the diagnosis need it.
+    """
     meter: Meter = field(default_factory=Meter)
     count_check: CountCheck = field(default_factory=CountCheck)
     estimator: Estimator = field(default_factory=Estimator)
     points: list[Point] = []
     """The most recent requests."""
 
+    # Activity and usage.
     turn: int | None = None
-    """The open turn."""
+    """The number of the turn in progress, or None between turns."""
     work: Work = field(default_factory=Work)
     spending: Spending = field(default_factory=Spending)
+
+    # Compactions and trims.
     compacting: bool = False
-    shadow: Shadow | None = None
+    next_replacement: Replacement | None = None
     window_no: int = 1
     closings: list[Closing] = []
-    """The most recent ones."""
+    """The most recent compactions."""
     trims: list[TrimRecord] = []
-    """The most recent ones."""
+    """The most recent trims."""
     opening_prompt: int | None = None
-    """The live window's first request."""
+    """The size of the first accepted request in the current window."""
     summaries: int = 0
-    """How many windows a model's summary has closed."""
+    """How many windows ended with dsh's summary."""
     compaction_count: int = 0
     compaction_errors: int = 0
+
+    # What requests have shown about the limits of the provider and of dsh.
     failures: list[Failure] = []
-    """The most recent ones."""
+    """The most recent failures."""
     refused: Failure | None = None
-    """The last request, if the provider refused it and no cut has come since."""
+    """The failure of the last request, until another is accepted or a new window starts."""
     accepted_seq: int = -1
     """`surface_seq` at the last request that the provider accepted."""
     accepted_route: str | None = None
     accepted_prompt: int = 0
-    """The largest request that this model has accepted."""
+    """The size of the largest request that the current model has accepted."""
     too_large: Failure | None = None
-    """The smallest request that it has refused as too large, since dsh loaded the session."""
+    """The smallest request that this model refused as too large since dsh loaded the session."""
     signing_routes: list[str | None] = []
-    """The routes that have refused the model's own thinking because the window had changed."""
+    """The models that have rejected their own signed thinking after the window was changed."""
     last_error: str | None = None
-    """The provider's words, if the last turn ended in an error and no other has begun."""
-    unchallenged_prompt: int = 0
-    """The largest prompt after which dsh sent another with no attempt to compact."""
-    challenged: bool = False
-    """Something tried to compact, or the model changed, since the last request."""
+    """The error message, if the last turn failed and no other has begun."""
+    uncompacted_prompt: int = 0
+    """The largest request after which dsh did not try to compact. dsh's threshold is higher."""
+    compaction_tried: bool = False
+    """Whether a compaction was tried, or the model changed, since the last request."""
 
     def closed_by(self, compaction_id: str) -> Closing | None:
-        """Return how a window was closed by this compaction, if it is a recent one."""
+        """Return the recent compaction with this id, or None if there is none."""
         for closing in self.closings:
             if closing.compaction_id == compaction_id:
                 return closing
@@ -240,17 +257,17 @@ class Session(Struct):
 
     @property
     def signs_thinking(self) -> bool:
-        """Whether the provider refuses a step of the model's once anything before it changes."""
+        """Whether the provider rejects the model's thinking if an earlier message changes."""
         return self.route.key in self.signing_routes
 
     @property
     def head(self) -> Node | None:
-        """The system message, which no cut takes."""
+        """The system message at the start of the surface, if any. Compactions leave it in place."""
         return self.surface[0] if self.surface and self.surface[0].role == "system" else None
 
     @property
     def rollovers(self) -> int:
-        """How many of its windows we have closed, as against dsh's summaries."""
+        """How many windows ended with a rollover, rather than with dsh's summary."""
         return self.window_no - 1 - self.summaries
 
     @property
@@ -261,28 +278,32 @@ class Session(Struct):
 
     @property
     def fixed_tokens(self) -> int:
-        """What the system prompt and the tools take of every window."""
+        """Our estimate of the tokens that the system prompt and the tools take in every request."""
         return self.estimator.tokens(self.fixed_weight, 0)
 
     @property
     def likely_tokens(self) -> int:
-        """Our estimate of the next request."""
+        """Our estimate of the size of the next request."""
         returning = sum(self.estimator.tokens(*weight) for weight in self.returning.values())
         return self.estimator.likely(self.fixed_weight) + returning
 
     @property
-    def has_reading(self) -> bool:
-        """Whether there is a count, or it is clear that none will come.
+    def has_size_estimate(self) -> bool:
+        """Whether `likely_tokens` is worth showing.
 
-        One answer with no count may only have been cut short.
+        It is once the provider has reported a count, or clearly never will. A single reply without
+        a count proves nothing, because it may have been interrupted.
         """
         return bool(self.points or self.estimator.uncounted > 1 or self.too_large)
 
     @property
     def estimated(self) -> bool:
-        """Whether the last request has no count that we believe, or a cut has come since."""
+        """Whether the size is only a guess, with no plausible count for the last request.
+
+        That includes a new window in which no request has been made yet.
+        """
         if not self.points:
-            return self.has_reading
+            return self.has_size_estimate
         last = self.points[-1]
         believed = last.prompt == self.meter.last_prompt and not self.estimator.uncounted
         return not believed or last.window_no != self.window_no

@@ -1,6 +1,7 @@
-"""What a tool result is about: which file or command, and checksums of its content.
+"""The subject of a tool result: the file or command that it is about, with checksums.
 
-They let a trim tell that a newer result repeats an older one, without keeping either's text.
+With these, `policy.trim` can tell that a newer result repeats an older one, although the text of
+neither is kept in memory.
 """
 
 from array import array
@@ -22,7 +23,7 @@ from ctxtray.logs.calls import (
 from ctxtray.logs.events import Block, Message
 from ctxtray.text import clip, well_formed
 
-_LENGTH = 200
+_MAX_TEXT_LENGTH = 200
 
 
 class Subject(Struct, array_like=True, frozen=True, gc=False):
@@ -30,14 +31,15 @@ class Subject(Struct, array_like=True, frozen=True, gc=False):
 
     kind: Literal["read", "write", "edit", "command", "other"]
     text: str
-    """The file's whole path, or the command or pattern as the agent gave it, shortened."""
+    """The file's absolute path, or the command or search pattern. Long ones are shortened."""
     key: int = 0
-    """The same for the same file, or for the same command in the same folder."""
+    """A checksum that is equal for the same file, or the same command in the same folder."""
     checksum: int | None = None
-    """Of the whole result, if the call succeeded."""
+    """The checksum of the whole result. None if the call failed or has not finished."""
     first: int = 1
     """The number of the first line that a read showed."""
     packed_lines: bytes = b""
+    """`lines` as bytes, which take less memory than a list."""
 
     @property
     def lines(self) -> "array[int]":
@@ -51,14 +53,14 @@ class Subject(Struct, array_like=True, frozen=True, gc=False):
 
 
 def subject_of(block: Block, cwd: str | None) -> Subject | None:
-    """Return what a call is about, or None if its arguments name nothing that can be stored."""
+    """Return the subject of a tool call, or None if its arguments give no usable name."""
     call = read_call(block.name, block.arguments)
     topic = call.topic
     if not topic or topic != well_formed(topic):
         return None
     if call.paths and call.kind != "patch":
         return _file_subject(call, absolute_path(topic, cwd))
-    text = clip(topic, _LENGTH)
+    text = clip(topic, _MAX_TEXT_LENGTH)
     if call.kind == "command" and call.body and not call.arguments.get("run_in_background"):
         folder = _checksum(absolute_path(call.text_of("workdir") or ".", cwd))
         return Subject("command", text, _checksum("$ " + topic, folder))
@@ -68,15 +70,15 @@ def subject_of(block: Block, cwd: str | None) -> Subject | None:
     return Subject("other", text)
 
 
-def as_answered(subject: Subject, tool: str, result: Message) -> Subject:
-    """Add the checksums of a call's result to its subject. A failed call gets none."""
+def with_result(subject: Subject, tool: str, result: Message) -> Subject:
+    """Return the subject with the checksums of its call's result. A failed call gets none."""
     if subject.kind == "other":
         return subject
     text = result.text
     is_all_text = all(block.type == "text" for block in result.blocks)
     if not is_all_text or has_failed(tool, text, is_error=result.is_error):
         return replace(subject, packed_lines=b"")
-    if tool != "read":  # no other tool's lines have a form that we know
+    if tool != "read":  # only `read` numbers its lines in a format that we know
         return replace(subject, checksum=_checksum(text))
     first, lines = numbered_lines(text)
     return replace(
@@ -85,30 +87,30 @@ def as_answered(subject: Subject, tool: str, result: Message) -> Subject:
 
 
 def short_name(subject: Subject, others: Iterable[Subject]) -> str:
-    """Return the command, or as much of a path's end as tells it from the other files."""
+    """Return the command, or the shortest end of the path that no path in `others` shares."""
     if not subject.is_file:
         return subject.text
     path = subject.text
-    rivals = {other.text for other in others if other.is_file} - {path}
+    other_paths = {other.text for other in others if other.is_file} - {path}
     for start in reversed(range(len(path))):
-        if path[start] in "/\\" and not any(rival.endswith(path[start:]) for rival in rivals):
+        if path[start] in "/\\" and not any(rival.endswith(path[start:]) for rival in other_paths):
             return path[start + 1 :]
     return path
 
 
 def _file_subject(call: ToolCall, path: str) -> Subject:
-    text = path if len(path) <= _LENGTH else "…" + path[-_LENGTH:]
+    """Return the subject of a call that reads, writes or edits the file at `path`."""
+    text = path if len(path) <= _MAX_TEXT_LENGTH else "…" + path[-_MAX_TEXT_LENGTH:]
     key = _checksum(path)
     if call.kind == "write":
-        return Subject("write", text, key, packed_lines=_line_checksums(_split(call.body)))
+        return Subject("write", text, key, packed_lines=_line_checksums(_split_lines(call.body)))
     if call.kind == "edit":
-        return Subject(
-            "edit", text, key, packed_lines=_line_checksums(_split(call.text_of(*OLD_TEXT_KEYS)))
-        )
+        old_lines = _split_lines(call.text_of(*OLD_TEXT_KEYS))
+        return Subject("edit", text, key, packed_lines=_line_checksums(old_lines))
     return Subject("read", text, key)
 
 
-def _split(text: str) -> list[bytes]:
+def _split_lines(text: str) -> list[bytes]:
     return text.encode(errors="surrogatepass").splitlines()
 
 
@@ -116,5 +118,5 @@ def _line_checksums(lines: Iterable[bytes]) -> bytes:
     return array("I", map(crc32, lines)).tobytes()
 
 
-def _checksum(text: str, within: int = 0) -> int:
-    return crc32(text.encode(errors="surrogatepass"), within)
+def _checksum(text: str, seed: int = 0) -> int:
+    return crc32(text.encode(errors="surrogatepass"), seed)
