@@ -77,7 +77,7 @@ def test_a_rollover_of_a_finished_subagent_is_refused_however_it_is_sent(home, c
     queued = ctxtray("rollover", "s1", "--json").json
     assert queued["status"] == "queued"
     child.event("turn/end", {"turn": 1, "reason": {"kind": "completed"}})
-    client.settle(home)
+    client.answer_abandoned(home)
     assert "subagent has finished" in Inbox(home).receipt(queued["id"]).message
     assert "subagent has finished" in ctxtray("rollover", "s1", code=1).output
     assert list(home.inbox.iterdir()) == []
@@ -92,7 +92,7 @@ def test_a_command_expires(age, writer, home):
     Inbox(home).send(command)
     assert client.waiting(home) == []
     assert Inbox(home).pending() == [command]
-    client.settle(home)
+    client.answer_abandoned(home)
     assert "Not run" in Inbox(home).receipt(command.id).message
     assert list(home.inbox.iterdir()) == []
 
@@ -133,7 +133,7 @@ def test_a_malformed_command_gets_a_receipt_and_is_kept(content, cause, home, ct
     (home.inbox / "mine.json").write_text(content)
     assert client.waiting(home) == []
     assert Inbox(home).receipt("mine") is None
-    client.settle(home)
+    client.answer_abandoned(home)
     receipt = Inbox(home).receipt("mine")
     assert receipt.status == "failed"
     assert cause in receipt.message

@@ -29,7 +29,7 @@ def test_a_fuzzed_command_waits_or_is_answered_and_never_both(home):
         data = mutate_bytes(data, chance) if number % 2 else data
         path = private_dir(home.inbox) / f"{number}{chance.choice(['.json', '.taken'])}"
         path.write_bytes(data)
-        client.settle(home)
+        client.answer_abandoned(home)
         waiting = client.waiting(home)
         receipt = Inbox(home).receipt(str(number))
         assert path.exists() == bool(waiting) == (receipt is None), data
@@ -53,6 +53,6 @@ def test_what_is_no_command_file_neither_hangs_the_inbox_nor_hides_a_command(hom
     (inbox / "loop.json").symlink_to("loop.json")
     for name in ("\udcff", "new\nline", "good"):
         (inbox / f"{name}.json").write_text(command)
-    client.settle(home)
+    client.answer_abandoned(home)
     assert [found.id for found in client.waiting(home)] == ["good"]
     assert len(list(home.outbox.glob("*.rejected"))) == 2

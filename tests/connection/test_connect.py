@@ -65,7 +65,7 @@ def test_disconnect_keeps_later_edits(text, home, ctxtray):
     assert "ctxtray" not in left
     assert "# Added later." in left
     assert patch.parse(left) == patch.parse(text)
-    assert patch.startable(left) == left
+    assert patch.ensure_list(left) == left
     assert isinstance(YAML().load(re.sub("[\t\u2028]|!!js|[&*]one", " ", left)), list)
 
 

@@ -84,7 +84,7 @@ def test_a_copy_that_fails_is_reported_and_tried_again(rig, session, checkpoint,
     checkpoint.write_text("New.")
     session.end_turn()
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoint_guard, "keep_copy", full_disk)
+        patch.setattr(checkpoint_guard, "save_backup", full_disk)
         session.idle(turn_ended=True)
     assert copies(checkpoint) == []
     session.idle()

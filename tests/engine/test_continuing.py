@@ -72,7 +72,7 @@ def test_the_next_engine_finishes_the_same_session_however_late(rig, session, mo
     for module in ("client", "receipts"):
         late = command.created_at + 2 * EXPIRY_MS
         monkeypatch.setattr(f"ctxtray.commands.{module}.now_ms", lambda late=late: late)
-    client.settle(rig.home)
+    client.answer_abandoned(rig.home)
     rig.wake(sessions=[])
     new.message("user/message", ask(rig).openings[4])
     assert ask(rig).openings == {}

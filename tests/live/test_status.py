@@ -10,7 +10,7 @@ from ctxtray.archive.readings import read_session
 from ctxtray.clock import now_ms
 from ctxtray.connection.engine_state import BridgeFault, fault_path
 from ctxtray.connection.install import connect, disconnect
-from ctxtray.connection.presence import Presence, PresenceFile, sweep
+from ctxtray.connection.presence import Presence, PresenceFile, remove_stale_files
 from ctxtray.files import write_json
 from ctxtray.live.diagnosis import check_up
 from ctxtray.live.preview import Previewer
@@ -74,7 +74,7 @@ def test_an_ended_engine_stops_only_the_turns_that_it_saw(home, activity):
     writer = in_a_turn(home)
     _elsewhere = in_a_turn(home, "elsewhere")
     engine_with(home, "s1").close()
-    sweep(home)
+    remove_stale_files(home)
     assert (activity(), activity("elsewhere")) == ("stopped", "working")
     writer.clock = lambda: now_ms() + 1000
     writer.event("turn/start", {"turn": 2})
@@ -109,7 +109,7 @@ def test_an_ended_engine_s_file_is_swept_after_half_an_hour(home):
     engine_with(home, "s1").close()
     (path,) = home.presence.iterdir()
     os.utime(path, (0, time.time() - 31 * 60))
-    sweep(home)
+    remove_stale_files(home)
     assert not path.exists()
 
 

@@ -236,7 +236,7 @@ def _why_engine_cannot_start(home: DshHome) -> str | None:
 def _check_inbox(home: DshHome) -> Iterator[Check]:
     """Report the commands that are waiting, and those that were rejected as malformed."""
     with suppress(OSError):  # a disk that takes no writes has a check of its own
-        client.settle(home)
+        client.answer_abandoned(home)
     waiting = client.waiting(home)
     if waiting:
         yield Check("inbox", "ok", _("Commands waiting: {count}").format(count=len(waiting)))

@@ -162,7 +162,7 @@ def waiting(home: DshHome) -> list[Command]:
     return [command for command in Inbox(home).pending() if not command.expired(now_ms())]
 
 
-def settle(home: DshHome, leave: Collection[str] = ()) -> None:
+def answer_abandoned(home: DshHome, leave: Collection[str] = ()) -> None:
     """Write receipts for the commands that no engine will ever answer, such as expired ones.
 
     The commands of the sessions in `leave` are skipped. An engine passes its own sessions there,

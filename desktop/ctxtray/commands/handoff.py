@@ -34,7 +34,7 @@ FILE_NAME = "CHECKPOINT.md"
 _TOKENS_TO_WRITE = 4000  # the room that the agent needs in its window to write a checkpoint
 
 
-class OldCheckpoint(NamedTuple):
+class CheckpointContents(NamedTuple):
     """The contents and the file attributes of a checkpoint that may be about to be replaced."""
 
     content: bytes
@@ -71,18 +71,18 @@ def checkpoint_path(cwd: str | None) -> Path:
     raise CtxtrayError(message.format(path=cwd or "?"))
 
 
-def read_old(path: Path) -> OldCheckpoint | None:
+def read_checkpoint(path: Path) -> CheckpointContents | None:
     """Read the checkpoint at this path. Return None if there is none."""
-    return OldCheckpoint(path.read_bytes(), path.stat()) if path.is_file() else None
+    return CheckpointContents(path.read_bytes(), path.stat()) if path.is_file() else None
 
 
-def keep_old(path: Path) -> Path | None:
+def back_up(path: Path) -> Path | None:
     """Back up the checkpoint at this path. Return the copy's path, or None if there is no file."""
-    old = read_old(path)
-    return keep_copy(path, old) if old else None
+    old = read_checkpoint(path)
+    return save_backup(path, old) if old else None
 
 
-def keep_copy(path: Path, old: OldCheckpoint) -> Path:
+def save_backup(path: Path, old: CheckpointContents) -> Path:
     """Save `old` beside `path`, under a name with its modification time, and return that path.
 
     An existing file is never overwritten. If it has the same contents, it is reused.
@@ -122,17 +122,17 @@ def save_draft(
     """
     try:
         path = checkpoint_path(session.cwd)
-        keep_old(path)
+        back_up(path)
         if path.is_symlink():  # writing through a link could change a file outside the project
             path.unlink()
         write_atomic(path, draft_checkpoint(session, recap, sources, masker).encode())
     except (CtxtrayError, OSError) as error:
         return receipt_for(command, "failed", explain(error))
     message = _("Drafted CHECKPOINT.md from the log. Check it before you rely on it.")
-    return written(command, path, message)
+    return written_receipt(command, path, message)
 
 
-def written(command: Command, path: Path, message: str) -> Receipt:
+def written_receipt(command: Command, path: Path, message: str) -> Receipt:
     """Return the receipt for a checkpoint that has been written."""
     name = utf8_text(str(path))
     receipt = receipt_for(command, "done", f"{message}\n{name}")

@@ -119,7 +119,7 @@ def disconnect(home: DshHome) -> bool:
             if original is None:
                 remove(home.patch)
             else:
-                write_atomic(home.patch, patch.startable(original).encode())
+                write_atomic(home.patch, patch.ensure_list(original).encode())
         records = [_launch_path(home), _backup_path(home), fault_path(home), facts_path(home)]
         for path in [*home.bridges(), *records]:
             remove(path, missing_ok=True)

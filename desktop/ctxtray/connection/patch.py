@@ -160,7 +160,7 @@ def without_row(text: str) -> str:
         _check_unchanged(parse(text), expected)
 
 
-def startable(text: str) -> str:
+def ensure_list(text: str) -> str:
     """Return the text with `[]` added if it holds no list, since dsh would not start on it."""
     if _parse_nodes(text) is not None:
         return text

@@ -120,7 +120,7 @@ def is_alive(home: DshHome, engine_id: str) -> bool:
     return is_locked(home.presence / f"{engine_id}.lock")
 
 
-def sweep(home: DshHome) -> None:
+def remove_stale_files(home: DshHome) -> None:
     """Delete the files of engines that ended long ago.
 
     After `ACTIVE_MS` without an event, a session counts as stopped anyway, so they are not needed.

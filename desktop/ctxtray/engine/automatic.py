@@ -76,20 +76,23 @@ def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
     It can if the request was too large, or if the provider rejected the signature of the model's
     earlier thinking. A step is retried only once for its size, since dsh does not limit retries.
     """
-    position = (overflow.turn, overflow.step)
-    if overflow.outcome:
+    turn_and_step = (overflow.turn, overflow.step)
+    if overflow.outcome:  # the bridge has just carried out our rollover, and is asking again
         if overflow.outcome.trigger != "signed-thinking":
-            context.loaded.retried_step = position
+            context.loaded.retried_step = turn_and_step
         return Directive(retry=not overflow.outcome.error)
-    refused = context.session.refused
+
+    refused = context.session.refused  # the provider's error, as the log records it
+    was_retried = context.loaded.retried_step == turn_and_step
     if refused and refused.kind == "signature":
         return _roll_over_without_thinking(context)
-    if _may_be_too_large(context) and context.loaded.retried_step != position:
+    if _may_be_too_large(context) and not was_retried:
         return _roll_over(context, "pressure") if _check_auto_rollover(context) else Directive()
     if refused is None or refused.kind != "too-large":
         context.log("the error is left to dsh, since the request was not refused as too large")
         return Directive()
 
+    # The request was too large. A rollover helps only if the messages are what fills it.
     crowded_out = crowded_out_text(context.session)
     if crowded_out:
         context.log("gives up, since the system prompt and the tools leave no room")
@@ -98,7 +101,7 @@ def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
     if not _check_auto_rollover(context, needs_room=False):
         return Directive()
 
-    if context.loaded.retried_step != position:
+    if not was_retried:
         directive = _roll_over(context, "context-overflow")
         if directive.cut:
             return directive

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ctxtray.commands.handoff import FILE_NAME, OldCheckpoint, keep_copy, read_old
+from ctxtray.commands.handoff import FILE_NAME, CheckpointContents, read_checkpoint, save_backup
 from ctxtray.files import utf8_path
 from ctxtray.logs.calls import ToolCall
 from ctxtray.rules.session.state import Session
@@ -35,7 +35,7 @@ class CheckpointGuard:
     """Remembers the checkpoints that one session's agent may overwrite, until its turn ends."""
 
     def __init__(self) -> None:
-        self._watched: dict[Path, OldCheckpoint] = {}
+        self._watched: dict[Path, CheckpointContents] = {}
         self._written_by_agent: set[bytes] = set()
         """What the agent has written in this turn, which needs no copy."""
         self.agent_is_writing = False
@@ -45,18 +45,18 @@ class CheckpointGuard:
         """Remember what these files hold now."""
         for path in paths:
             with suppress(OSError, ValueError):  # a word need not be a path
-                old = read_old(path)
+                old = read_checkpoint(path)
                 if old:
                     self._watched.setdefault(path, old)
 
     def back_up_changed(self) -> None:
         """Save a copy of the old text of each watched file that has been changed or deleted."""
         for path, old in list(self._watched.items()):
-            new = read_old(path)
+            new = read_checkpoint(path)
             if new and new.content == old.content:
                 continue
             if old.content not in self._written_by_agent and path.parent.is_dir():
-                keep_copy(path, old)
+                save_backup(path, old)
             if new and self.agent_is_writing:
                 self._written_by_agent.add(new.content)
             del self._watched[path]

@@ -151,7 +151,7 @@ class Engine:
         for summary in wake.late_summaries:
             self._report_late_summary(summary)
         with suppress(OSError):  # tried again at the next wake
-            client.settle(self._environment.home, leave=wake.sessions)
+            client.answer_abandoned(self._environment.home, leave=wake.sessions)
 
     def _update_dsh_facts(self, dsh: DshFacts) -> None:
         """Look for logs where this dsh keeps them, and tell the tray and the command line."""

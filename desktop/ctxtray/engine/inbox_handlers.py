@@ -161,13 +161,14 @@ def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Re
     if request and path.is_file():
         modified_at = path.stat().st_mtime_ns // 1_000_000
         if modified_at >= request.time - _FILE_CLOCK_LAG_MS:
-            return handoff.written(command, path, _("The agent wrote CHECKPOINT.md."))
+            return handoff.written_receipt(command, path, _("The agent wrote CHECKPOINT.md."))
     refusal = refusal_receipt(command, session, loaded=True)
     if refusal:
         return refusal
 
-    # How the turn ended in which the agent should have written the file, if it has ended.
-    ending = context.policy_state.last_ending if request and context.hook.idle else None
+    ending = None  # how the agent's turn ended, if it was asked and has since stopped
+    if request and context.hook.idle:
+        ending = context.policy_state.last_ending
     if ending == "aborted":
         message = _("Cancelled: the turn was stopped before the agent wrote the file.")
         return receipt_for(command, "refused", message)
@@ -175,7 +176,8 @@ def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Re
         # The agent chose to leave the file, so a draft must not replace it.
         message = _("The agent left CHECKPOINT.md as it was. Its answer says why.")
         return receipt_for(command, "failed", message)
-    if ending or (not request and handoff.too_full(context.status)):
+    too_full_to_ask = not request and handoff.too_full(context.status)
+    if ending or too_full_to_ask:
         taken = inbox.take(command)
         if not taken:
             return None
@@ -183,7 +185,8 @@ def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Re
         return handoff.save_draft(command, session, context.recap, context.sources, masker)
 
     text = "[ctxtray] The person asked for a hand-off now."
-    copy = handoff.keep_old(path)  # at every step: the agent may move to a folder that has one
+    # Back up at every step, since the agent may have moved to another folder with a checkpoint.
+    copy = handoff.back_up(path)
     if copy:
         text += f" The old CHECKPOINT.md in {session.cwd} has been copied to {copy.name}."
     notice = Notice(tag, "Hand off: write CHECKPOINT.md", f"{text}\n\n{skills.handoff()}")

@@ -11,7 +11,7 @@ from ctxtray.archive.workers import PoolClosed, WorkerPool
 from ctxtray.commands.inbox import Inbox
 from ctxtray.connection import install
 from ctxtray.connection.engine_state import fault_path, read_fault
-from ctxtray.connection.presence import sweep
+from ctxtray.connection.presence import remove_stale_files
 from ctxtray.engine.protocol import Hello
 from ctxtray.engine.publisher import Publisher
 from ctxtray.errors import CtxtrayError
@@ -62,7 +62,7 @@ def _just_upgraded() -> bool:
 
 def _clean_up(home: DshHome, publisher: Publisher) -> None:
     """Remove what earlier engines left, and install this release's bridge."""
-    sweep(home)
+    remove_stale_files(home)
     Inbox(home).prune_receipts()
     publisher.flush()  # `refresh` must see that dsh is running
     install.refresh(home)

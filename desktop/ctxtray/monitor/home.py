@@ -208,7 +208,7 @@ class HomeMonitor:
 
     def _read_commands(self) -> None:
         """Read the waiting commands, and the receipts that have come since the last time."""
-        client.settle(self.home)
+        client.answer_abandoned(self.home)
         waiting = client.waiting(self.home)
         for command in waiting:
             if command not in self._waiting:
