@@ -72,7 +72,7 @@ class Bench:
 
     def pass_time(self, seconds):
         self.offset += int(seconds * 1000)
-        self.model.review()
+        self.model.reevaluate()
 
     def toasts(self):
         return [window for window in self.tray.stack.windows.values() if window.isVisible()]

@@ -49,9 +49,9 @@ def test_ready_waiting_done_and_grey(bench, log, button, home, qtbot):
     assert not bench.says("Nothing to archive yet")  # it would seem to contradict the receipt
     bench.pass_time(600)
     bench.until(lambda: bench.says("Nothing to archive yet"))
-    bench.model.asked.clear()
+    bench.model.command_sent_at.clear()
     qtbot.mouseClick(button, LEFT)
-    assert not bench.model.asked
+    assert not bench.model.command_sent_at
     assert not bench.action("Roll over").isEnabled()
 
 
@@ -106,29 +106,29 @@ def test_the_target_never_changes_under_the_pointer(bench, button, qtbot, floati
     assert button.accessibleName() == "Roll over fuller"
 
 
-def test_the_sheet_stays_with_the_clicked_session_until_it_hides(bench, log, qtbot):
+def test_the_popup_stays_with_the_clicked_session_until_it_hides(bench, log, qtbot):
     # Offscreen, a toast would take the focus.
     bench.model.mute(str(log.path.parent.with_name("fuller")), True)
-    sheet = Panel(bench.model, sheet=True)
-    qtbot.addWidget(sheet)
-    sheet.open(QRect())
-    qtbot.mouseClick(sheet.rollover.button, LEFT)
-    bench.point_at(sheet, inside=False)
+    popup = Panel(bench.model, is_popup=True)
+    qtbot.addWidget(popup)
+    popup.open(QRect())
+    qtbot.mouseClick(popup.rollover.button, LEFT)
+    bench.point_at(popup, inside=False)
     bench.session("fuller", YELLOW)
-    assert (sheet.isVisible(), sheet.view.status.session_id) == (True, "s1")
-    sheet.hide()
-    sheet.open(QRect())
-    assert sheet.view.status.session_id == "fuller"
+    assert (popup.isVisible(), popup.view.status.session_id) == (True, "s1")
+    popup.hide()
+    popup.open(QRect())
+    assert popup.view.status.session_id == "fuller"
 
 
-def test_the_sheet_keeps_its_place_though_qt_takes_it_to_be_in_the_corner(bench, log, qtbot):
-    sheet = Panel(bench.model, sheet=True)
-    qtbot.addWidget(sheet)
-    sheet.open(QRect(700, 0, 22, 22))
-    place = sheet.pos()
-    sheet.move(0, 0)
-    sheet.open(QRect(700, 0, 22, 22))
-    assert sheet.pos() == place
+def test_the_popup_keeps_its_place_though_qt_takes_it_to_be_in_the_corner(bench, log, qtbot):
+    popup = Panel(bench.model, is_popup=True)
+    qtbot.addWidget(popup)
+    popup.open(QRect(700, 0, 22, 22))
+    place = popup.pos()
+    popup.move(0, 0)
+    popup.open(QRect(700, 0, 22, 22))
+    assert popup.pos() == place
 
 
 def test_a_click_is_for_the_window_that_was_pressed_on(bench, log, button, qtbot):

@@ -74,7 +74,7 @@ def test_a_double_click_continues_no_second_session(bench, monkeypatch):
     go_on = bench.button(panel, "Continue task 1 in a new session")
     go_on.click()
     go_on.click()
-    assert [Path(key).name for key in bench.model.asked] == ["task~00201"]
+    assert [Path(key).name for key in bench.model.command_sent_at] == ["task~00201"]
 
 
 def test_a_recent_session_is_opened_in_the_archive(bench, monkeypatch):

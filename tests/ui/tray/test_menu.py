@@ -32,7 +32,7 @@ def test_an_item_that_changes_nothing_leaves_the_others_working(bench, log, firs
 
 def test_a_check_mark_shows_the_model_and_not_the_click(bench, log, monkeypatch):
     monkeypatch.setattr(bench.model, "pause_automation", lambda _paused: None)
-    bench.model.review()
+    bench.model.reevaluate()
     bench.action("Pause automation").trigger()
     assert not bench.action("Pause automation").isChecked()
 
@@ -67,7 +67,7 @@ def test_it_has_ten_lines_at_most_however_many_sessions_need_the_person(bench, l
         ask_approval(other)
         bench.reaches(other, "waiting")
         assert len(texts(bench.tray.menu)) <= 10
-    bench.model.ask(bench.model.session_to_show(), "rollover")
+    bench.model.send_command(bench.model.session_to_show(), "rollover")
     bench.until(lambda: "Cancel the waiting command" in texts(bench.tray.menu))
     assert len(texts(bench.tray.menu)) <= 10
     for title in ("10 sessions need you", "More for this session", "Pin a session", "More"):
@@ -131,6 +131,6 @@ def test_the_floating_button_is_offered_only_where_it_can_float(
 ):
     if sway:
         monkeypatch.setenv("SWAYSOCK", "sway.sock")
-    bench.model.remember(floating=True)
+    bench.model.update_state(floating=True)
     assert ("Floating button" in [action.text() for action in bench.actions()]) == sway
     assert bool(bench.tray.floating) == sway

@@ -82,7 +82,7 @@ def test_start_clean_asks_first_and_needs_no_gain(bench, log, home):
     log.compact()
     bench.until(lambda: bench.view(log).status.refusal and not bench.view(log).status.compacting)
     for answer in ("Cancel", "Start clean"):
-        assert not bench.model.asked
+        assert not bench.model.command_sent_at
         bench.action("Start clean…").trigger()
         bench.click(bench.window(StartCleanDialog), answer)
     bench.until(Inbox(home).pending)

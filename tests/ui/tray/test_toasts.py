@@ -214,7 +214,7 @@ def test_hand_off_asks_first(bench, tmp_path):
     checkpoint = tmp_path / "CHECKPOINT.md"
     for answer in ("Cancel", "Hand off"):
         assert not checkpoint.exists()
-        assert not bench.model.asked
+        assert not bench.model.command_sent_at
         bench.click(bench.toasts()[0], "Hand off…")
         (question,) = [
             w for w in QApplication.topLevelWidgets() if isinstance(w, QDialog) and w.isVisible()

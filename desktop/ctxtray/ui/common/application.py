@@ -8,12 +8,12 @@ from ctxtray.i18n import locale_in_use
 from ctxtray.system.linux_desktops import qt_arguments
 
 _PIXMAP_CACHE_KIB = 256
-"""Qt's default of 10 MiB would fill up with every look that the icon has had."""
+"""Qt's default is 10 MiB, which would slowly fill with old versions of the tray icon."""
 
 
 def new_application() -> QApplication:
     """Create the application, for the tray or for the viewer alone."""
-    # The desktop's portal takes a name only before any other call.
+    # This must come first: the desktop portal accepts our name only before any other call.
     QApplication.setDesktopFileName("ctxtray")
     app = QApplication(["ctxtray", *qt_arguments()])
     app.setApplicationName("Context Tray")

@@ -1,7 +1,7 @@
-"""Running slow work off the UI thread, and getting its result back on it.
+"""Runs slow work outside the UI thread, and delivers the result back on the UI thread.
 
-`run_in_background` is for work that waits, as on a file. Work that computes would hold the GIL
-against the UI, so it goes to a `Worker`, which runs the same kind of task in a process.
+Use `run_in_background` for work that mostly waits, such as file access. Work that computes would
+hold the GIL and make the UI stutter, so give that to `worker.Worker`, which uses a process.
 """
 
 import threading
@@ -20,8 +20,8 @@ from ctxtray.files import explain
 T = TypeVar("T")
 
 
-class _Courier(QObject):
-    """Lives on the UI thread, and runs there the calls that other threads post to it."""
+class _Dispatcher(QObject):
+    """An object on the UI thread. Any thread can emit `posted` to have a function run there."""
 
     posted = Signal(object)
 
@@ -37,24 +37,24 @@ class _Courier(QObject):
 
 
 @cache
-def _courier() -> _Courier:
-    return _Courier()
+def _dispatcher() -> _Dispatcher:
+    return _Dispatcher()
 
 
 def on_ui_thread(owner: QObject, receive: Callable[[T], object]) -> Callable[[T], None]:
-    """Return a function that any thread may call to hand a value to `receive` on the UI thread.
+    """Wrap `receive` so that any thread can call it, and it then runs on the UI thread.
 
-    The value is dropped if `owner` has been deleted by then.
+    The call is dropped if Qt has deleted `owner` in the meantime.
     """
-    courier = _courier()
+    dispatcher = _dispatcher()
 
     def deliver(value: T) -> None:
         if isValid(owner):
             receive(value)
 
     def send(value: T) -> None:
-        if isValid(courier):
-            courier.posted.emit(lambda: deliver(value))
+        if isValid(dispatcher):
+            dispatcher.posted.emit(lambda: deliver(value))
 
     return send
 
@@ -65,10 +65,10 @@ def make_task(
     done: Callable[[T], object] | None,
     failed: Callable[[str], object] | None,
 ) -> Callable[[], None]:
-    """Return a function for another thread, which calls `work` and reports to the UI thread.
+    """Return a function that runs `work` and then reports the outcome on the UI thread.
 
-    While `owner` lives, `done` gets the result, or `failed` gets the cause in words. Neither is
-    called if the work raises CancelledError.
+    `done` is called with the result, or `failed` with an error message. Without `failed`, the error
+    is logged. Neither is called if `owner` has been deleted, or if `work` raises CancelledError.
     """
     send_result = on_ui_thread(owner, done) if done else None
     send_cause = on_ui_thread(owner, failed or log_failure)

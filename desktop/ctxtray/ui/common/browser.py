@@ -1,4 +1,4 @@
-"""Bringing the person to a session in dsh's page."""
+"""Opens a session in dsh's web page."""
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
@@ -10,9 +10,10 @@ from ctxtray.settings import Settings
 
 
 def open_in_dsh(ref: SessionRef, settings: Settings) -> None:
-    """Open a session in the browser, or raise CtxtrayError with what to do.
+    """Open a session in the browser. If that fails, raise CtxtrayError with instructions.
 
-    Call it within the click, since Wayland lets only that bring the browser to the front.
+    Call this directly from the handler of a click. Otherwise Wayland does not let the browser come
+    to the front.
     """
     address = session_address(ref, settings)
     if not QDesktopServices.openUrl(QUrl(address)):

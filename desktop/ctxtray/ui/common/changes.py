@@ -1,4 +1,4 @@
-"""Watching folders for a window, with each change reported on the UI thread."""
+"""Lets a window watch folders, and be told of changes on the UI thread."""
 
 from collections.abc import Callable, Iterable
 from contextlib import closing
@@ -15,51 +15,56 @@ _POLL_MS = 2000
 
 
 class Changes(QObject):
-    """Calls `changed` once for a burst of changes, `delay_ms` after the first."""
+    """Calls `changed` when something changes in the watched folders.
+
+    A burst of changes gives a single call, `delay_ms` after the first of them.
+    """
 
     def __init__(self, parent: QObject, changed: Callable[[], object], delay_ms: int) -> None:
         super().__init__(parent)
         self.ignores: Callable[[Change], bool] = lambda _change: False
-        """Says which changes do not matter. It is called on another thread."""
+        """The owner can set this to filter out changes. It is called on another thread."""
         self._delay_ms = delay_ms
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(changed)
         self._schedule_from_thread = on_ui_thread(self, self._schedule)
-        jobs: SimpleQueue[Change | list[Folder] | None] = SimpleQueue()
-        self._jobs = jobs
-        self.destroyed.connect(lambda: jobs.put(None))
+        queue: SimpleQueue[Change | list[Folder] | None] = SimpleQueue()
+        self._queue = queue
+        self.destroyed.connect(lambda: queue.put(None))
         # Watching thousands of folders takes too long for the UI thread.
         Thread(target=self._run, name="changes", daemon=True).start()
 
     def watch(
         self, folders: Iterable[Path], *, recursive: bool = False, polled: bool = False
     ) -> None:
-        """Watch just these folders, which need not exist.
+        """Replace the set of watched folders. They need not exist.
 
-        Call this after each reading. With `polled`, it also schedules the next one.
+        Call this each time after reading the folders. Pass `polled` if file events may be missing
+        there, and `changed` will be called again in two seconds in any case.
         """
-        self._jobs.put([Folder(path, recursive) for path in folders])
+        self._queue.put([Folder(path, recursive) for path in folders])
         if polled:
             self._schedule(_POLL_MS)
 
     def _run(self) -> None:
         """Take changes and new sets of folders from the queue, until None arrives."""
         folders: list[Folder] = []
-        with closing(Watcher(self._jobs.put)) as watcher:
-            for job in iter(self._jobs.get, None):
-                if not isinstance(job, Change):
-                    folders = job
-                elif not self.ignores(job):
-                    watcher.drop_outdated(job)
+        with closing(Watcher(self._queue.put)) as watcher:
+            for item in iter(self._queue.get, None):
+                if not isinstance(item, Change):
+                    folders = item
+                elif not self.ignores(item):
+                    watcher.drop_outdated(item)
                     self._schedule_from_thread(self._delay_ms)
                 try:
                     newly_watched = watcher.watch(folders)
                 except OSError:
                     self._schedule_from_thread(_POLL_MS)
                     continue
-                if newly_watched:  # they may have changed between the reading and now
+                if newly_watched:  # they may have changed before the watch was set
                     self._schedule_from_thread(self._delay_ms)
 
     def _schedule(self, delay_ms: int) -> None:
+        """Call `changed` after this delay, unless it is already due sooner."""
         if not self._timer.isActive() or self._timer.remainingTime() > delay_ms:
             self._timer.start(delay_ms)

@@ -1,4 +1,4 @@
-"""The questions before a hand-off and before a clean start."""
+"""The dialogs that ask for confirmation before a hand-off and before a clean start."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QDialog
@@ -12,7 +12,7 @@ from ctxtray.ui.common.widgets import ElidedLabel, Label, button
 
 
 class _Question(QDialog):
-    """Names a session and what would happen to it, and is accepted if the person agrees."""
+    """A dialog that names a session and explains an action, with buttons to confirm or cancel."""
 
     def __init__(self, status: Status, action: str, question: str, text: str) -> None:
         super().__init__()
@@ -29,7 +29,7 @@ class _Question(QDialog):
 
 
 class HandOffDialog(_Question):
-    """Asks before a hand-off, which writes into the person's project."""
+    """Asks before a hand-off, which writes into the user's project."""
 
     def __init__(self, status: Status) -> None:
         text = _(
@@ -41,7 +41,7 @@ class HandOffDialog(_Question):
 
 
 class StartCleanDialog(_Question):
-    """Asks before a clean start, after which the agent no longer has its work in view."""
+    """Asks before a clean start, after which the agent no longer sees its earlier work."""
 
     def __init__(self, status: Status) -> None:
         text = _(

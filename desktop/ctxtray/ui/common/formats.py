@@ -1,4 +1,4 @@
-"""Keys, times and counts in the short forms that fit a window."""
+"""Formats shortcuts, times and token counts briefly, for display in windows."""
 
 from PySide6.QtCore import QDateTime, QLocale
 from PySide6.QtGui import QKeySequence
@@ -32,7 +32,7 @@ def when(time_ms: int) -> str:
 
 
 def span(first_ms: int, last_ms: int) -> str:
-    """Return a period of time, without repeating what its two ends share."""
+    """Return a period such as "Today 14:05 – 15:30". The day is given once if it is the same."""
     start = when(first_ms)
     if start == when(last_ms):
         return start

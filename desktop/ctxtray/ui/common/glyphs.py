@@ -9,24 +9,27 @@ from PySide6.QtSvg import QSvgRenderer
 from ctxtray.paths import resource
 
 ICON = 16
-"""The side of an icon's grid, and its usual size."""
+"""The usual size of an icon in pixels, which is also the size of the SVG files' view box."""
 
 _WEIGHT = 1.4
 _STROKE = 'stroke="{color}" stroke-width="{weight}"'
 _STORED_STROKE = _STROKE.format(color="#85827c", weight=_WEIGHT)
-"""The stroke as the files have it. The style sheet uses them as they are."""
+"""The stroke attributes in the SVG files, which we replace to recolour an icon."""
 _ALIASES = {"anchor": "rollover", "developer": "system"}
 
 
 def draw_glyph(
     painter: QPainter, box: QRectF, name: str, color: str, weight: float = _WEIGHT
 ) -> None:
-    """Draw an icon at any size. `weight` is the width of its lines on the icon's grid."""
+    """Draw the named icon to fill `box`. `weight` is its line width at the usual size."""
     _renderer(name, color, weight).render(painter, box)
 
 
 def draw_icon(painter: QPainter, name: str, color: str, left: float, middle: float) -> None:
-    """Draw an icon at the usual size, on whole pixels, from a cache that suits long lists."""
+    """Draw the named icon at the usual size, with its left edge and vertical middle as given.
+
+    This uses cached pixmaps, so it is faster than `draw_glyph`, and suits long lists.
+    """
     pixmap = _pixmap(name, color, painter.device().devicePixelRatioF())
     painter.drawPixmap(round(left), round(middle - ICON / 2), pixmap)
 

@@ -1,4 +1,8 @@
-"""The tray icon: a ring on a dark disc, which reads the same on a light bar and a dark one."""
+"""Draws the tray icon, and keeps it up to date in the system tray.
+
+The icon is a ring that fills with the context window. It sits on a dark disc, so that it looks the
+same on a light taskbar and on a dark one.
+"""
 
 from typing import Literal, NamedTuple
 
@@ -11,8 +15,9 @@ from ctxtray.ui.common.screens import Screens
 from ctxtray.ui.common.shapes import draw_disc, draw_ring, smooth_painter, square
 
 Mood = Literal["unknown", "quiet", "remind", "handoff", "rolling"]
+"""The icon's colour. "remind" is yellow, "handoff" is red, and "rolling" means a rollover."""
 
-# Each usual size of a tray's icons at each usual scale, since a resampled ring is blurred.
+# We draw the icon at every common tray size and display scale, since resampling would blur it.
 _SIZES = sorted(
     {int(slot * scale + 0.5) for slot in (16, 18, 22, 24, 32) for scale in (1, 1.25, 1.5, 2)}
     | {128}
@@ -30,12 +35,17 @@ _RING_COLORS: dict[Mood, str] = {
     "handoff": "#ff5d55",
     "rolling": "#f5a623",
 }
-# Some trays read a tooltip as markup and others as text, so no escape suits them all.
+# Some trays treat a tooltip as markup and others as plain text. No escaping is right for both, so
+# the special characters are replaced with look-alikes.
 _NO_MARKUP = str.maketrans("<>&", "‹›＆")
 
 
 class Look(NamedTuple):
-    """All that the icon shows. It has room for one badge, and `waiting` wins over `trouble`."""
+    """Everything that determines the icon's picture.
+
+    `percent` is how full the ring is, or None if that is unknown. `waiting` adds a blue badge and
+    `trouble` a red one. There is room for only one badge, and `waiting` wins.
+    """
 
     mood: Mood = "unknown"
     percent: int | None = None
@@ -44,6 +54,7 @@ class Look(NamedTuple):
 
 
 APP_LOOK = Look("remind", 75)
+"""The look of the application's own icon, which windows show."""
 
 
 def draw_look(look: Look, size: int) -> QPixmap:
@@ -74,13 +85,14 @@ def draw_look(look: Look, size: int) -> QPixmap:
     return pixmap
 
 
-def _draw_badge(painter: QPainter, color: str, glyph: str, ink: str) -> None:
+def _draw_badge(painter: QPainter, color: str, glyph: str, glyph_color: str) -> None:
+    """Draw a small disc with a glyph in the lower right corner, with a dark gap around it."""
     center = QPointF(11.5, 11.5)
     painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceAtop)
     draw_disc(painter, square(center, 11), _DISC)
     painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceOver)
     draw_disc(painter, square(center, 9), color)
-    draw_glyph(painter, square(center, 8), glyph, ink, weight=2.7)
+    draw_glyph(painter, square(center, 8), glyph, glyph_color, weight=2.7)
 
 
 def icon_for(look: Look) -> QIcon:
@@ -99,30 +111,30 @@ class TrayIcon(QSystemTrayIcon):
         super().__init__(icon_for(self.look))
         self.setToolTip("Context Tray")
         self._scales = _scales()
-        Screens(self).changed.connect(self._follow_scale)
-        # GNOME's extension drops a look that comes while it loads the one before,
-        # so the last look is sent twice.
-        self._repeat = QTimer(self, singleShot=True, interval=_REPEAT_MS)
-        self._repeat.timeout.connect(lambda: self.setIcon(icon_for(self.look)))
+        Screens(self).changed.connect(self._dock_again_if_rescaled)
+        # GNOME's extension ignores an icon that arrives while it is loading the previous one, so
+        # we send the latest icon once more after a delay.
+        self._resend_timer = QTimer(self, singleShot=True, interval=_REPEAT_MS)
+        self._resend_timer.timeout.connect(lambda: self.setIcon(icon_for(self.look)))
 
     def present(self, look: Look, tooltip: str) -> None:
         """Show this look and this tooltip."""
         if look != self.look:
             self.look = look
             self.setIcon(icon_for(look))
-            self._repeat.start()
+            self._resend_timer.start()
         tooltip = tooltip.translate(_NO_MARKUP)
         if tooltip != self.toolTip():
             self.setToolTip(tooltip)
 
     @Slot()
     def dock_again(self) -> None:
-        """Leave the system's tray and enter it afresh."""
+        """Remove the icon from the system tray and add it again."""
         if self.isVisible():
             self.hide()
             self.show()
 
-    def _follow_scale(self) -> None:
+    def _dock_again_if_rescaled(self) -> None:
         # At a new scale, Qt 6.12 on X11 grows a docked icon beyond its slot.
         scales = _scales()
         if scales != self._scales:

@@ -1,4 +1,7 @@
-"""Rows and columns on the grid, and labels in them."""
+"""Short-hand for building Qt layouts, so that their code shows their structure. For example:
+
+column(title, row(field, ok_button), STRETCH, margin=GRID)
+"""
 
 from PySide6.QtWidgets import QBoxLayout, QHBoxLayout, QLayout, QVBoxLayout, QWidget
 
@@ -7,7 +10,7 @@ from ctxtray.ui.common.theme import GRID, Tone
 from ctxtray.ui.common.widgets import Label
 
 STRETCH = None
-"""Among the parts of a row or a column, empty space that takes up the spare room."""
+"""Pass this among the parts of a row or a column, to add space that takes up the spare room."""
 
 
 def column(*parts: QWidget | QLayout | None, gap: int = GRID, margin: int = 0) -> QBoxLayout:
@@ -49,6 +52,15 @@ def padded(layout: QBoxLayout, left: int, top: int, right: int, bottom: int) -> 
     return layout
 
 
+def clear_layout(layout: QLayout) -> None:
+    """Remove and delete every widget in the layout."""
+    for item in iter(lambda: layout.takeAt(0), None):
+        widget = item.widget()
+        if widget:
+            widget.hide()
+            widget.deleteLater()
+
+
 def set_text_or_hide(label: Label, text: str, tone: Tone | None = None) -> None:
     """Set a label's text, and hide the label if the text is empty."""
     label.setText(text)
@@ -58,7 +70,11 @@ def set_text_or_hide(label: Label, text: str, tone: Tone | None = None) -> None:
 
 
 def wrappable(text: str) -> str:
-    """Make untrusted text short and harmless, and let a Windows path in it wrap."""
+    """Prepare untrusted text for a label that wraps.
+
+    The text is shortened, control characters are made harmless, and a line may break after each
+    backslash, so that a long Windows path fits.
+    """
     return inert(clip(text, 600)).replace("\\", "\\\N{ZERO WIDTH SPACE}")
 
 
@@ -68,9 +84,9 @@ def sheet_width(widget: QWidget) -> int:
 
 
 def lay_out_afresh(widget: QWidget) -> None:
-    """Update a widget's layouts now.
+    """Recompute all the layouts in a widget now, so that its size hints are correct.
 
-    Qt does so only in its event loop or as it shows the widget, too late for choosing a height.
+    Qt would do so only later, in the event loop or when it shows the widget.
     """
     for part in (*reversed(widget.findChildren(QWidget)), widget):
         layout = part.layout()

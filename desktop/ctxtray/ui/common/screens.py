@@ -7,10 +7,10 @@ from PySide6.QtGui import QGuiApplication, QScreen
 
 
 class Screens(QObject):
-    """Gives one signal for any change of the screens, once it has settled."""
+    """Emits `changed` once for each change of the screens, `settle_ms` after its last signal."""
 
     changed = Signal()
-    """A screen came or went, or has another size, scale or reserved edge."""
+    """A screen was added or removed, or its size, scale or free area has changed."""
 
     def __init__(self, parent: QObject, settle_ms: int = 0) -> None:
         super().__init__(parent)

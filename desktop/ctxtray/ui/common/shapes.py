@@ -44,15 +44,15 @@ def draw_ring(
     color: str,
     track: QColor | str,
 ) -> None:
-    """Draw a ring that is filled clockwise from the top.
+    """Draw a ring in the colour `track`, and fill `percent` of it clockwise from the top.
 
-    With no `percent` the ring is dashed, so that it is not taken for an empty one.
+    If `percent` is None the ring is dashed, so that unknown does not look like zero.
     """
     inset = width / 2
     circle = box.adjusted(inset, inset, -inset, -inset)
     painter.setPen(pen(track, width, Qt.PenCapStyle.FlatCap))
     if percent is None:
-        # On an icon, only gaps along the pixel grid stay clear.
+        # A tiny icon gets four dashes, since diagonal gaps would be blurred.
         is_icon = box.width() <= 16
         dash_degrees = 90 if is_icon else 45
         gap = dash_degrees // 7

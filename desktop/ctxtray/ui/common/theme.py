@@ -15,10 +15,13 @@ from PySide6.QtWidgets import QApplication
 from ctxtray.paths import resource
 
 GRID = 8
+"""The unit of spacing, in pixels."""
 RADIUS = 8
 
 TextRole = Literal["display", "title", "heading", "body", "caption"]
+"""The sizes and weights of text, from the largest to the smallest."""
 Tone = Literal["text", "muted", "accent", "danger", "good", "info"]
+"""The colours that text can have, by their meaning."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,7 @@ class Colors:
     good_soft: str
     info: str
     info_soft: str
-    """A session that waits for the person."""
+    """A session that waits for the user."""
     accent: str = "#f5a623"
     accent_hover: str = "#ffb73d"
     on_accent: str = "#271a00"
@@ -114,18 +117,18 @@ def colors() -> Colors:
 def font(role: TextRole = "body") -> QFont:
     """Return the system's font at the size and weight of this role."""
     scale, weight = _TYPE_SCALE[role]
-    chosen = QApplication.font()
-    chosen.setPointSizeF(chosen.pointSizeF() * scale)
-    chosen.setWeight(weight)
-    return chosen
+    result = QApplication.font()
+    result.setPointSizeF(result.pointSizeF() * scale)
+    result.setWeight(weight)
+    return result
 
 
 def mono_font() -> QFont:
     """Return the system's fixed-width font, sized to stand beside body text."""
-    chosen = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
-    chosen.setStyleHint(QFont.StyleHint.Monospace)
-    chosen.setPointSizeF(QApplication.font().pointSizeF() * 0.95)
-    return chosen
+    result = QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont)
+    result.setStyleHint(QFont.StyleHint.Monospace)
+    result.setPointSizeF(QApplication.font().pointSizeF() * 0.95)
+    return result
 
 
 def install(app: QApplication) -> None:
@@ -135,40 +138,40 @@ def install(app: QApplication) -> None:
     by_scheme = {Qt.ColorScheme.Dark: DARK, Qt.ColorScheme.Light: LIGHT}
     app.setStyle("Fusion")
     app.styleHints().colorSchemeChanged.connect(
-        lambda scheme: apply(app, by_scheme.get(scheme, LIGHT))
+        lambda system_scheme: apply(app, by_scheme.get(system_scheme, LIGHT))
     )
     apply(app, by_scheme.get(app.styleHints().colorScheme(), by_palette))
 
 
-def apply(app: QApplication, chosen: Colors) -> None:
+def apply(app: QApplication, scheme: Colors) -> None:
     """Switch the whole application to this colour scheme."""
     global _current
-    _current = chosen
-    app.setPalette(_palette(chosen))
+    _current = scheme
+    app.setPalette(_palette(scheme))
     sheet = Template(resource("style.qss").read_text("utf-8"))
-    app.setStyleSheet(sheet.substitute(asdict(chosen), icons=resource("icons").as_posix()))
+    app.setStyleSheet(sheet.substitute(asdict(scheme), icons=resource("icons").as_posix()))
 
 
-def _palette(chosen: Colors) -> QPalette:
+def _palette(scheme: Colors) -> QPalette:
     role = QPalette.ColorRole
     color_by_role = {
-        role.Base: chosen.surface,
-        role.ToolTipBase: chosen.surface,
-        role.AlternateBase: chosen.window,
-        role.WindowText: chosen.text,
-        role.Text: chosen.text,
-        role.ButtonText: chosen.text,
-        role.ToolTipText: chosen.text,
-        role.HighlightedText: chosen.text,
-        role.PlaceholderText: chosen.muted,
-        role.Highlight: chosen.accent_soft,
-        role.Link: chosen.accent_text,
-        role.LinkVisited: chosen.accent_text,
-        role.Accent: chosen.accent,
+        role.Base: scheme.surface,
+        role.ToolTipBase: scheme.surface,
+        role.AlternateBase: scheme.window,
+        role.WindowText: scheme.text,
+        role.Text: scheme.text,
+        role.ButtonText: scheme.text,
+        role.ToolTipText: scheme.text,
+        role.HighlightedText: scheme.text,
+        role.PlaceholderText: scheme.muted,
+        role.Highlight: scheme.accent_soft,
+        role.Link: scheme.accent_text,
+        role.LinkVisited: scheme.accent_text,
+        role.Accent: scheme.accent,
     }
-    palette = QPalette(QColor(chosen.surface), QColor(chosen.window))
-    for each, color in color_by_role.items():
-        palette.setColor(each, QColor(color))
-    for each in (role.WindowText, role.Text, role.ButtonText):
-        palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(chosen.faint))
+    palette = QPalette(QColor(scheme.surface), QColor(scheme.window))
+    for color_role, color in color_by_role.items():
+        palette.setColor(color_role, QColor(color))
+    for color_role in (role.WindowText, role.Text, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, color_role, QColor(scheme.faint))
     return palette

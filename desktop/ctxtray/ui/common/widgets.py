@@ -1,4 +1,7 @@
-"""Small widgets that every window uses. None of them reads its text as markup."""
+"""Small widgets that all our windows use.
+
+They show text from sessions, so none of them ever interprets its text as HTML.
+"""
 
 import html
 from collections.abc import Callable
@@ -36,7 +39,10 @@ def menu_text(text: str) -> str:
 
 
 def restyle(widget: QWidget, name: str, value: object) -> None:
-    """Set a property that the style sheet selects on: `tone`, `kind`, `card` or `invalid`."""
+    """Set a property that the style sheet selects on, and make Qt apply the new style.
+
+    The properties are `tone`, `kind`, `card` and `invalid`.
+    """
     if widget.property(name) != value:
         widget.setProperty(name, value)
         widget.style().unpolish(widget)
@@ -61,7 +67,10 @@ class Label(QLabel):
 
 
 class ElidedLabel(Label):
-    """One line that takes the width it is given. What does not fit is in the tooltip."""
+    """A label of one line that never asks for more width.
+
+    Text that does not fit ends in an ellipsis, and is shown in full in a tooltip.
+    """
 
     def __init__(self, text: str = "", role: TextRole = "body", tone: Tone = "text") -> None:
         super().__init__(text, role, tone)
@@ -69,13 +78,13 @@ class ElidedLabel(Label):
 
     def setText(self, text: str) -> None:
         super().setText(text)
-        self._offer_tooltip()
+        self._update_tooltip()
 
     def minimumSizeHint(self) -> QSize:
         return QSize(0, self.fontMetrics().height())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._offer_tooltip()
+        self._update_tooltip()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         flags = self.alignment() | Qt.TextFlag.TextSingleLine
@@ -87,7 +96,7 @@ class ElidedLabel(Label):
             self.text(), Qt.TextElideMode.ElideRight, self.contentsRect().width()
         )
 
-    def _offer_tooltip(self) -> None:
+    def _update_tooltip(self) -> None:
         self.setToolTip("" if self._elided() == self.text() else tooltip_text(self.text()))
 
 
@@ -121,35 +130,35 @@ class IconButton(QToolButton):
         super().paintEvent(event)
         colors = theme.colors()
         if not self.isEnabled():
-            ink = colors.outline
+            color = colors.outline
         elif self.isChecked():
-            ink = colors.accent_text
+            color = colors.accent_text
         else:
-            ink = colors.muted
+            color = colors.muted
         with QPainter(self) as painter:
-            draw_icon(painter, self._icon, ink, (self.width() - ICON) / 2, self.height() / 2)
+            draw_icon(painter, self._icon, color, (self.width() - ICON) / 2, self.height() / 2)
 
 
 def button(text: str, on_click: Callable[[], object], kind: ButtonKind = "plain") -> QPushButton:
     """Return a push button that calls `on_click` with no arguments."""
-    made = QPushButton(menu_text(text))
-    made.setProperty("kind", kind)
+    push_button = QPushButton(menu_text(text))
+    push_button.setProperty("kind", kind)
     # The focus ring is for the keyboard; a click leaves none behind.
-    made.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    made.clicked.connect(lambda: on_click())
-    return made
+    push_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    push_button.clicked.connect(lambda: on_click())
+    return push_button
 
 
 def card(kind: CardKind = "plain") -> QFrame:
     """Return an empty frame, which the style sheet draws as a card."""
-    made = QFrame()
-    made.setProperty("card", kind)
-    return made
+    frame = QFrame()
+    frame.setProperty("card", kind)
+    return frame
 
 
 def rule() -> QFrame:
     """Return a hairline to put across a layout."""
-    made = QFrame()
-    made.setProperty("rule", True)
-    made.setFixedHeight(1)
-    return made
+    frame = QFrame()
+    frame.setProperty("rule", True)
+    frame.setFixedHeight(1)
+    return frame

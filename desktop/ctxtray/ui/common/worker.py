@@ -1,4 +1,4 @@
-"""Handing jobs to a worker process, and hearing of them on the UI thread."""
+"""Runs jobs in a worker process, and delivers their results on the UI thread."""
 
 from collections.abc import Callable
 from concurrent.futures import CancelledError
@@ -15,9 +15,10 @@ T = TypeVar("T")
 
 
 class Worker:
-    """Runs picklable jobs, in order, in another process.
+    """Runs picklable jobs one after another in a separate process.
 
-    The process starts on need, and ends with its owner or after `idle_seconds` without a job.
+    The process starts with the first job. It ends when `owner` is deleted, or after `idle_seconds`
+    without a job, in which case the next job starts a new one.
     """
 
     def __init__(self, owner: QObject, idle_seconds: float | None = None) -> None:
@@ -34,7 +35,12 @@ class Worker:
         failed: Callable[[str], object] | None = None,
         progress: Callable[[Any], object] | None = None,
     ) -> None:
-        """Queue a job. `progress` gets what it reports on the way; for the rest see `make_task`."""
+        """Queue a job, and return at once.
+
+        `done` is called with its result, or `failed` with an error message. `progress` is called
+        with whatever the job reports while it runs. All three run on the UI thread, and only while
+        `asker` exists.
+        """
         send_progress = on_ui_thread(asker, progress) if progress else None
 
         def work() -> T:
@@ -46,11 +52,11 @@ class Worker:
         self._tasks.put(make_task(asker, work, done, failed))
 
     def stop(self) -> None:
-        """End the process and its running job. Nobody hears of that job, or of those that wait."""
+        """End the process, even in the middle of a job. Unfinished jobs get no callback."""
         self._pool.close()
         self._tasks.put(None)
 
     def _run_tasks(self) -> None:
         for task in iter(self._tasks.get, None):
             task()
-            del task  # it would keep the asker alive while we wait for the next
+            del task  # or it would keep its owner alive while we wait for the next task

@@ -1,4 +1,8 @@
-"""A row for each setting that one control can show."""
+"""The rows of the settings window that show a setting in a single control.
+
+Each row is built from a `Spec`, which is the setting's declaration: its key, label, type and
+default. There is no Apply button, since every change is saved at once.
+"""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -15,18 +19,18 @@ from ctxtray.ui.common.layout import row
 from ctxtray.ui.common.widgets import button, restyle
 from ctxtray.ui.settings.ratios import percent_text, ratio_from_text, ratio_problem
 from ctxtray.ui.settings.store import SettingsStore
-from ctxtray.ui.settings.widgets import FormRow, Switch, field, quiet_button
+from ctxtray.ui.settings.widgets import FormRow, Switch, quiet_button, text_field
 
 
 class SettingRow(FormRow):
-    """The base of the rows that show one setting and save each change at once."""
+    """The base class of a row for one setting. Subclasses implement `display` and call `save`."""
 
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(_(spec.label), _(spec.description))
         self.setObjectName(spec.key)
         self.spec = spec
         self.store = store
-        self._refusal = ""
+        self._save_error = ""
         """Why the last change could not be saved."""
         self._shown: str | None = None
         """The `repr` of the value that the controls show."""
@@ -36,16 +40,19 @@ class SettingRow(FormRow):
         store.changed.connect(self.refresh)
 
     def refresh(self) -> None:
-        """Show the file's value and its problem. Typed text stays, unless the value changed."""
+        """Show the value in the file, and any problem with it.
+
+        The controls are only touched if the value has changed, so that typed text is not lost.
+        """
         value = self.store.value(self.spec.key)
         problem = self.store.problems.get(self.spec.key, "")
         if repr(value) != self._shown:
             self._shown = repr(value)
-            self._refusal = ""
+            self._save_error = ""
             self.display(value)
-        complaint = self._refusal or problem
-        self.complain(complaint)
-        self.reset.setVisible(bool(complaint) or self.is_resettable(value))
+        error = self._save_error or problem
+        self.show_error(error)
+        self.reset.setVisible(bool(error) or self.is_resettable(value))
         self.setEnabled(not self.store.unreadable)
 
     def display(self, value: Any) -> None:
@@ -57,19 +64,22 @@ class SettingRow(FormRow):
         return False
 
     def save(self, value: Any, name: str | None = None) -> None:
-        """Save the setting, or the entry with this `name`. None removes it from the file."""
+        """Save a value, or show why that failed. None or the default removes it from the file.
+
+        To save one entry of a table, give its full dotted key as `name`.
+        """
         problem = ratio_problem(self.spec, value)
         if problem:
-            self.refuse(problem)
+            self.on_save_failed(problem)
             return
-        self._refusal = ""
+        self._save_error = ""
         if value == self.spec.default:
             value = None
-        self.store.save({name or self.spec.key: value}, self.refuse)
+        self.store.save({name or self.spec.key: value}, self.on_save_failed)
 
-    def refuse(self, cause: str) -> None:
-        """Say why a change was not saved."""
-        self._refusal = cause
+    def on_save_failed(self, cause: str) -> None:
+        """Show why a change was not saved."""
+        self._save_error = cause
         self.refresh()
 
     def _reset(self) -> None:
@@ -79,22 +89,22 @@ class SettingRow(FormRow):
         self.save(None)
 
 
-class _PickedRow(SettingRow):
-    """The base of the rows with no text field. After a refusal they show the stored value."""
+class _NoTextRow(SettingRow):
+    """The base class of rows without a text field. A failed save reverts their control."""
 
-    def refuse(self, cause: str) -> None:
+    def on_save_failed(self, cause: str) -> None:
         self.display(self.store.value(self.spec.key))
-        super().refuse(cause)
+        super().on_save_failed(cause)
 
 
-class SwitchRow(_PickedRow):
+class SwitchRow(_NoTextRow):
     """A setting that is on or off."""
 
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store)
         self._switch = Switch()
         self._switch.clicked.connect(lambda: self.save(self._switch.isChecked()))
-        self.introduce(self._switch)
+        self.set_accessible_text(self._switch)
         self.beside.addWidget(self._switch)
 
     def display(self, value: Any) -> None:
@@ -108,7 +118,7 @@ class _DropDown(QComboBox):
         event.ignore()  # scrolling the page must not change a setting
 
 
-class ChoiceRow(_PickedRow):
+class ChoiceRow(_NoTextRow):
     """A setting that is one of a few values."""
 
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
@@ -120,14 +130,14 @@ class ChoiceRow(_PickedRow):
         self._choice.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self._choice.addItems([_(CHOICES[value]) for value in self._values])
         self._choice.activated.connect(lambda index: self.save(self._values[index]))
-        self.introduce(self._choice)
+        self.set_accessible_text(self._choice)
         self.beside.addWidget(self._choice)
 
     def display(self, value: Any) -> None:
         self._choice.setCurrentIndex(self._values.index(value) if value in self._values else -1)
 
 
-class ChecksRow(_PickedRow):
+class ChecksRow(_NoTextRow):
     """A setting that is any number of a few values."""
 
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
@@ -154,11 +164,11 @@ class TextRow(SettingRow):
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store)
         placeholder = _(spec.unset) if spec.unset else ""
-        self._field = field(self.label, placeholder, short=not spec.holds, unit=spec.unit)
+        self._field = text_field(self.label, placeholder, short=not spec.holds, unit=spec.unit)
         self._field.editingFinished.connect(self._commit)
-        self.introduce(self._field)
+        self.set_accessible_text(self._field)
         if spec.holds == "folder":
-            browse = button(_("Browse…"), lambda: choose_folder(self, self._enter))
+            browse = button(_("Browse…"), lambda: choose_folder(self, self._set_folder))
             self.below.addLayout(row(self._field, browse))
         else:
             self.beside.addWidget(self._field)
@@ -170,16 +180,17 @@ class TextRow(SettingRow):
     def is_resettable(self, value: Any) -> bool:
         return bool(value != self.spec.default)
 
-    def complain(self, text: str) -> None:
-        super().complain(text)
+    def show_error(self, text: str) -> None:
+        super().show_error(text)
         restyle(self._field, "invalid", bool(text))
         self._field.setAccessibleDescription(text or self.description.text())
 
-    def _enter(self, text: str) -> None:
+    def _set_folder(self, text: str) -> None:
         self._field.setText(text)
         self._commit()
 
     def _commit(self) -> None:
+        """Parse the text in the field, and save the value if it has changed."""
         text = self._field.text()
         current = self.store.value(self.spec.key)
         # An empty field means the default, except where an empty list is a value of its own.
@@ -190,7 +201,9 @@ class TextRow(SettingRow):
         else:
             value = from_text(self.spec, text)
         if self.spec.unit == "ratio" and text == percent_text(current):
-            value = current  # 0.5% stays, though 0.5 typed anew means 50%
+            # The text is unchanged. Parsing it could turn a stored 0.5% into 50%.
+            value = current
+
         if value == current:
             self.display(current)
         if value != current or self._field.property("invalid"):
@@ -198,7 +211,7 @@ class TextRow(SettingRow):
 
 
 def choose_folder(parent: QWidget, chosen: Callable[[str], object]) -> None:
-    """Let the person pick a folder, and call `chosen` with its path."""
+    """Let the user pick a folder, and call `chosen` with its path."""
     dialog = QFileDialog(parent, _("Choose a folder"), str(Path.home()))
     dialog.setFileMode(QFileDialog.FileMode.Directory)
     dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)

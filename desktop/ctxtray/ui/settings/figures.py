@@ -1,4 +1,4 @@
-"""What each threshold comes to in tokens, for the model of one session."""
+"""Converts the percentage thresholds in the settings to token counts for one session's model."""
 
 from ctxtray.i18n import _
 from ctxtray.rules.carry.room import carry_budget
@@ -9,35 +9,41 @@ from ctxtray.text import one_line
 
 
 def token_figures(status: Status, settings: Settings) -> dict[str, str]:
-    """Return a sentence for each threshold's key, or none while the window size is unknown."""
-    line = status.rollover_line
+    """Return the caption to show under each threshold, by the setting's key.
+
+    The result is empty if the size of the model's context window is unknown.
+    """
+    rollover_line = status.rollover_line
     trigger = status.trigger_line
     full = full_scale(status.limit_tokens, status.window, settings)
-    if line is None or trigger is None or full is None:
+    if rollover_line is None or trigger is None or full is None:
         return {}
+
     model = one_line(status.model or status.name, 60)
     limit = trigger
     if not settings.auto and status.limit_tokens:
         limit = status.limit_tokens
     budget = carry_budget(limit, settings)
-    reminders = [line * mark / 100 for mark in sorted(settings.remind_model_at)]
+    reminders = [rollover_line * mark / 100 for mark in sorted(settings.remind_model_at)]
 
-    def in_words(*tokens: float) -> str:
+    def tokens_text(*tokens: float) -> str:
         counts = " · ".join(words.count(round(each)) for each in tokens)
         return _("{tokens} tokens for {model}").format(tokens=counts, model=model)
 
     figures = {
-        "gaugeBasis": _("100% is {figure}").format(figure=in_words(full)),
-        "remindAt": in_words(full * settings.remind_at / 100),
-        "handoffAt": in_words(full * settings.handoff_at / 100),
-        "thresholdRatio": in_words(line),
-        "fallbackBufferTokens": _("Up to {figure}").format(figure=in_words(trigger)),
-        "carryRatio": _("Up to {figure}").format(figure=in_words(budget)),
-        "remindModelAt": in_words(*reminders) if reminders else "",
+        "gaugeBasis": _("100% is {figure}").format(figure=tokens_text(full)),
+        "remindAt": tokens_text(full * settings.remind_at / 100),
+        "handoffAt": tokens_text(full * settings.handoff_at / 100),
+        "thresholdRatio": tokens_text(rollover_line),
+        "fallbackBufferTokens": _("Up to {figure}").format(figure=tokens_text(trigger)),
+        "carryRatio": _("Up to {figure}").format(figure=tokens_text(budget)),
+        "remindModelAt": tokens_text(*reminders) if reminders else "",
     }
-    own_line = _("{model} has a line of its own, under Advanced.").format(model=model)
+
+    # A threshold for this model or its provider takes the place of the general one.
+    overridden = _("{model} has a line of its own, under Advanced.").format(model=model)
     if status.route_key in settings.model_thresholds:
-        figures |= {"modelThresholds": in_words(line), "thresholdRatio": own_line}
+        figures |= {"modelThresholds": tokens_text(rollover_line), "thresholdRatio": overridden}
     elif status.provider in settings.provider_thresholds:
-        figures |= {"providerThresholds": in_words(line), "thresholdRatio": own_line}
+        figures |= {"providerThresholds": tokens_text(rollover_line), "thresholdRatio": overridden}
     return figures

@@ -1,4 +1,4 @@
-"""The preview and import of the two plugins' settings."""
+"""The settings row that imports the settings of dsh-smart-compact and dsh-context-ops."""
 
 from functools import partial
 
@@ -17,15 +17,15 @@ from ctxtray.paths import dsh_homes
 from ctxtray.settings.spec import as_toml
 from ctxtray.text import one_line
 from ctxtray.ui.common.background import run_in_background
-from ctxtray.ui.common.layout import column, row, widget_with_layout
+from ctxtray.ui.common.layout import clear_layout, column, row, widget_with_layout
 from ctxtray.ui.common.theme import Tone
 from ctxtray.ui.common.widgets import ElidedLabel, Label, button, rule
 from ctxtray.ui.settings.store import SettingsStore
-from ctxtray.ui.settings.widgets import FormRow, empty
+from ctxtray.ui.settings.widgets import FormRow
 
 
 class ImportRow(FormRow):
-    """Shows what the old plugins' settings would become, and applies it."""
+    """Lists what an import would change, and has a button that carries it out."""
 
     def __init__(self, store: SettingsStore) -> None:
         super().__init__(
@@ -59,39 +59,40 @@ class ImportRow(FormRow):
         overwrite = self._overwrite.isChecked()
         work = partial(plan_import, dsh_homes(tuple(folders)), overwrite=overwrite)
         self._import.setEnabled(False)
-        run_in_background(self, work, partial(self._show, overwrite), self.complain)
+        run_in_background(self, work, partial(self._show, overwrite), self.show_error)
 
     def _show(self, overwrite: bool, plan: list[OldSetting]) -> None:
+        """Display a plan that was made with this value of `overwrite`."""
         if overwrite != self._overwrite.isChecked():
             return  # a newer plan is on its way
-        self.complain("")
-        self._import.setEnabled(any(found.changes for found in plan))
-        self._overwrite.setVisible(any(found.action in ("keep", "replace") for found in plan))
+        self.show_error("")
+        self._import.setEnabled(any(old.changes for old in plan))
+        self._overwrite.setVisible(any(old.action in ("keep", "replace") for old in plan))
         if plan == self._plan:
             return
         self._plan = plan
-        empty(self._lines)
+        clear_layout(self._lines)
         if not plan:
             self._lines.addWidget(Label(nothing_to_import(), wrap=True))
         by_source: dict[str, list[OldSetting]] = {}
-        for found in plan:
-            by_source.setdefault(found.source, []).append(found)
+        for old in plan:
+            by_source.setdefault(old.source, []).append(old)
         for source, findings in by_source.items():
             self._lines.addWidget(rule())
             self._lines.addWidget(ElidedLabel(one_line(source, 400), "caption", "muted"))
-            for found in findings:
-                setting = f"{found.key} = {as_toml(found.value)}" if found.key else ""
-                tone: Tone = "good" if found.changes else "muted"
+            for old in findings:
+                setting = f"{old.key} = {as_toml(old.value)}" if old.key else ""
+                tone: Tone = "good" if old.changes else "muted"
                 line = row()
                 line.addWidget(ElidedLabel(one_line(setting)), stretch=1)
-                line.addWidget(Label(found.outcome(), "caption", tone, wrap=True), stretch=1)
+                line.addWidget(Label(old.outcome(), "caption", tone, wrap=True), stretch=1)
                 self._lines.addWidget(widget_with_layout(line))
 
     def _apply(self) -> None:
         plan = self._plan or []
         self._import.setEnabled(False)
         run_in_background(
-            self, partial(apply_import, plan), lambda _none: self._applied(plan), self.complain
+            self, partial(apply_import, plan), lambda _none: self._applied(plan), self.show_error
         )
 
     def _applied(self, plan: list[OldSetting]) -> None:

@@ -9,22 +9,22 @@ from ctxtray.i18n import _
 from ctxtray.settings.spec import Spec, item_as_text, item_from_text
 from ctxtray.settings.validation import problem_with
 from ctxtray.text import one_line
-from ctxtray.ui.common.layout import column, row, widget_with_layout
+from ctxtray.ui.common.layout import clear_layout, column, row, widget_with_layout
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, button
 from ctxtray.ui.settings.fields import SettingRow, choose_folder
 from ctxtray.ui.settings.ratios import percent_text, ratio_from_text, ratio_problem
 from ctxtray.ui.settings.store import SettingsStore
-from ctxtray.ui.settings.widgets import chain_tabs, empty, field, quiet_button
+from ctxtray.ui.settings.widgets import quiet_button, set_tab_order, text_field
 
 
 class _EntriesRow(SettingRow):
-    """The base of the rows that list entries above a line for adding one."""
+    """The base class of rows that show a list of entries, with a line below for adding one."""
 
     def __init__(self, spec: Spec, store: SettingsStore, placeholder: str) -> None:
         super().__init__(spec, store)
         self._entries = column(gap=GRID // 2)
-        self.name = field(_("New entry for {setting}").format(setting=self.label), placeholder)
+        self.name = text_field(_("New entry for {setting}").format(setting=self.label), placeholder)
         self.name.returnPressed.connect(self.add)
         self.add_button = button(_("Add"), self.add)
         self.add_button.setAccessibleName(_("Add to {setting}").format(setting=self.label))
@@ -44,25 +44,25 @@ class _EntriesRow(SettingRow):
         """Remove the entry with this name."""
         raise NotImplementedError
 
-    def refuse(self, cause: str) -> None:
-        super().refuse(cause)
-        # A typing slip is no reason to offer to drop every entry.
+    def on_save_failed(self, cause: str) -> None:
+        super().on_save_failed(cause)
+        # Reset would remove every entry, so offer it only if the file itself has a problem.
         self.reset.setVisible(self.spec.key in self.store.problems)
 
     def show_entries(self, entries: dict[str, list[QWidget]]) -> None:
-        """List the entries, each with its controls and a button that removes it."""
+        """Replace the list. `entries` gives the controls to show beside each entry's name."""
         focused = self.window().focusWidget()
         if focused and self.isAncestorOf(focused):
             self.name.setFocus()
-        empty(self._entries)
+        clear_layout(self._entries)
         for name, controls in entries.items():
-            spoken = _("Remove {name}").format(name=name)
-            remove = quiet_button(_("Remove"), spoken, partial(self.remove, name))
+            accessible_name = _("Remove {name}").format(name=name)
+            remove = quiet_button(_("Remove"), accessible_name, partial(self.remove, name))
             remove.setFixedWidth(self.add_button.width())
             entry = row(ElidedLabel(one_line(name, 400)), *controls, remove)
             entry.setStretch(0, 1)
             self._entries.addWidget(widget_with_layout(entry))
-        chain_tabs(self)
+        set_tab_order(self)
 
 
 class FoldersRow(_EntriesRow):
@@ -90,7 +90,7 @@ class FoldersRow(_EntriesRow):
     def _add_folder(self, folder: str) -> None:
         problem = problem_with(self.spec.key, [folder])
         if problem:
-            self.refuse(problem)
+            self.on_save_failed(problem)
             return
         self.name.clear()
         if folder not in self._folders:
@@ -99,7 +99,7 @@ class FoldersRow(_EntriesRow):
 
 
 class Cell(Protocol):
-    """The fields that hold one value of a table."""
+    """The text fields for one value in a table. A number needs one field, and a price four."""
 
     fields: list[QLineEdit]
 
@@ -115,7 +115,7 @@ class _NumberCell:
 
     def __init__(self, spec: Spec, name: str) -> None:
         self._spec = spec
-        self.fields = [field(name, short=True, unit=spec.unit)]
+        self.fields = [text_field(name, short=True, unit=spec.unit)]
 
     def read(self) -> Any:
         text = self.fields[0].text()
@@ -132,57 +132,62 @@ class TableRow(_EntriesRow):
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store, spec.entry)
         self._cells: dict[str, Cell] = {}
-        self._new = self.make_cell(
+        self._new_cell = self.make_cell(
             _("Value of the new entry for {setting}").format(setting=self.label)
         )
-        for place, each in enumerate(self._new.fields, 1):
-            each.returnPressed.connect(self.add)
-            self.new_entry.insertWidget(place, each)
+        for place, line_edit in enumerate(self._new_cell.fields, 1):
+            line_edit.returnPressed.connect(self.add)
+            self.new_entry.insertWidget(place, line_edit)
 
     def make_cell(self, name: str) -> Cell:
         """Return the fields for one value. `name` is for screen readers."""
         return _NumberCell(self.spec, name)
 
     def display(self, value: Any) -> None:
+        """Show the table. The widgets are rebuilt only if the names of its entries have changed."""
         entries = value if isinstance(value, dict) else {}
         if list(entries) != list(self._cells) or not entries:
             self._cells = {name: self.make_cell(name) for name in entries}
             for name, cell in self._cells.items():
-                for each in cell.fields:
-                    each.editingFinished.connect(partial(self._change, name, cell, each))
+                for line_edit in cell.fields:
+                    line_edit.editingFinished.connect(
+                        partial(self._save_edit, name, cell, line_edit)
+                    )
             self.show_entries({name: [*cell.fields] for name, cell in self._cells.items()})
+
         for name, cell in self._cells.items():
-            for each, text in zip(cell.fields, cell.texts(entries[name]), strict=True):
-                being_edited = each.hasFocus() and each.isModified()
-                if each.text() != text and not being_edited:
-                    each.setText(text)
+            for line_edit, text in zip(cell.fields, cell.texts(entries[name]), strict=True):
+                being_edited = line_edit.hasFocus() and line_edit.isModified()
+                if line_edit.text() != text and not being_edited:
+                    line_edit.setText(text)
 
     def add(self) -> None:
         name = self.name.text().strip()
         if not name:
             self.name.setFocus()
             return
-        value = self._new.read()
+        value = self._new_cell.read()
         if value is None:
-            self._new.fields[0].setFocus()
+            self._new_cell.fields[0].setFocus()
             return
         problem = ratio_problem(self.spec, value) or problem_with(self.spec.key, {name: value})
         if problem:
-            self.refuse(problem)
+            self.on_save_failed(problem)
             return
-        for each in (self.name, *self._new.fields):
-            each.clear()
+        for line_edit in (self.name, *self._new_cell.fields):
+            line_edit.clear()
         self.name.setFocus()
         self.save(value, f"{self.spec.key}.{name}")
 
     def remove(self, name: str) -> None:
         self.save(None, f"{self.spec.key}.{name}")
 
-    def _change(self, name: str, cell: Cell, edited: QLineEdit) -> None:
+    def _save_edit(self, name: str, cell: Cell, edited: QLineEdit) -> None:
+        """Save an existing entry after one of its fields was edited."""
         if not edited.isModified():
             return
         edited.setModified(False)
         value = cell.read()
         if value is None:
-            value = ""  # which is refused, where None would remove the entry
+            value = ""  # None would remove the entry, whereas this fails validation
         self.save(value, f"{self.spec.key}.{name}")

@@ -1,4 +1,4 @@
-"""The rows of the Prices page: the person's own prices, and the built-in list prices."""
+"""The rows of the Prices page: the user's own prices, and the built-in list prices."""
 
 import unicodedata
 from typing import Any
@@ -9,12 +9,12 @@ from PySide6.QtWidgets import QWidget
 from ctxtray.i18n import N_, _
 from ctxtray.rules.usage.prices import LIST_PRICES_DATE, list_prices
 from ctxtray.settings.spec import Spec, item_as_text, plain
-from ctxtray.ui.common.layout import column, row, widget_with_layout
+from ctxtray.ui.common.layout import clear_layout, column, row, widget_with_layout
 from ctxtray.ui.common.theme import GRID, TextRole, Tone
 from ctxtray.ui.common.widgets import ElidedLabel, Label
 from ctxtray.ui.settings.lists import Cell, TableRow
 from ctxtray.ui.settings.store import SettingsStore
-from ctxtray.ui.settings.widgets import FormRow, empty, field
+from ctxtray.ui.settings.widgets import FormRow, text_field
 
 _COLUMNS = {
     "input": N_("Input"),
@@ -25,18 +25,18 @@ _COLUMNS = {
 
 
 class _PriceCell:
-    """The four fields of one price. An empty one is left out."""
+    """The four fields of one model's price. Empty fields are left out of the saved value."""
 
     def __init__(self, name: str, width: int) -> None:
-        self.fields = [field(f"{name}: {_(title)}", short=True) for title in _COLUMNS.values()]
-        for each in self.fields:
-            each.setFixedWidth(width)
+        self.fields = [text_field(f"{name}: {_(title)}", short=True) for title in _COLUMNS.values()]
+        for line_edit in self.fields:
+            line_edit.setFixedWidth(width)
 
     def read(self) -> Any:
         price = {}
-        for key, each in zip(_COLUMNS, self.fields, strict=True):
-            if each.text().strip():
-                price[key] = _parse_amount(each.text())
+        for key, line_edit in zip(_COLUMNS, self.fields, strict=True):
+            if line_edit.text().strip():
+                price[key] = _parse_amount(line_edit.text())
         return price or None
 
     def texts(self, value: Any) -> list[str]:
@@ -48,7 +48,9 @@ class PricesRow(TableRow):
 
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store)
-        headings = _line(self, "", [_(title) for title in _COLUMNS.values()], "caption", "muted")
+        headings = _price_line(
+            self, "", [_(title) for title in _COLUMNS.values()], "caption", "muted"
+        )
         headings.setContentsMargins(0, 0, self.add_button.width() + GRID, 0)
         self.below.insertWidget(0, headings)
 
@@ -74,7 +76,7 @@ class ListPricesRow(FormRow):
         if currency == self._currency:
             return
         self._currency = currency
-        empty(self._lines)
+        clear_layout(self._lines)
         by_model = {
             route.partition("/")[2]: price for route, price in list_prices(currency).items()
         }
@@ -82,10 +84,10 @@ class ListPricesRow(FormRow):
             self._lines.addWidget(Label(_("There are none in this currency."), tone="muted"))
             return
         titles = [_(title) for title in _COLUMNS.values()]
-        self._lines.addWidget(_line(self, "", titles, "caption", "muted"))
+        self._lines.addWidget(_price_line(self, "", titles, "caption", "muted"))
         for model, price in by_model.items():
             amounts = [text or "–" for text in _amount_texts(plain(price))]
-            self._lines.addWidget(_line(self, model, amounts))
+            self._lines.addWidget(_price_line(self, model, amounts))
 
 
 def _parse_amount(text: str) -> Any:
@@ -101,10 +103,10 @@ def _amount_texts(price: Any) -> list[str]:
     return [item_as_text(price.get(key)) if isinstance(price, dict) else "" for key in _COLUMNS]
 
 
-def _line(
+def _price_line(
     owner: QWidget, name: str, cells: list[str], role: TextRole = "body", tone: Tone = "text"
 ) -> QWidget:
-    """Return one line of a table of prices."""
+    """Return one read-only line of a price table: a name, and a label for each column."""
     labels = [Label(text, role, tone) for text in cells]
     for label in labels:
         label.setFixedWidth(_column_width(owner))

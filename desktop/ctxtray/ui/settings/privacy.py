@@ -1,4 +1,8 @@
-"""The private terms. The keyring is opened only on request, since it may ask for a password."""
+"""The settings row for private terms, which are names that the user wants masked.
+
+They are stored in the system keyring. That may ask for a password, so it is only opened when the
+user shows, adds or removes a term.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,17 +17,7 @@ from ctxtray.ui.common.background import run_in_background
 from ctxtray.ui.common.layout import row
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, button
-from ctxtray.ui.settings.widgets import FormRow, field
-
-
-def masking_row() -> FormRow:
-    """Return the row that says what is masked without being asked for."""
-    description = _(
-        "In the message that opens a new window: phone numbers, e-mail addresses, ID numbers, "
-        "company names and API keys. The archive itself stays word for word, and the model can "
-        "search it."
-    )
-    return FormRow(_("Always masked"), description)
+from ctxtray.ui.settings.widgets import FormRow, text_field
 
 
 class TermsRow(FormRow):
@@ -37,7 +31,7 @@ class TermsRow(FormRow):
         super().__init__(_("Private terms"), description)
         self._busy = False
         self._revealed = False
-        self._entry = field(_("New private term"), _("A name or a phrase"))
+        self._entry = text_field(_("New private term"), _("A name or a phrase"))
         self._entry.returnPressed.connect(self._add)
         self._count = Label("", tone="muted", wrap=True)
         self._reveal = button(_("Show"), self._toggle, "quiet")
@@ -49,7 +43,7 @@ class TermsRow(FormRow):
         self._list.itemSelectionChanged.connect(
             lambda: self._remove.setEnabled(bool(self._list.selectedItems()))
         )
-        self.introduce(self._list)
+        self.set_accessible_text(self._list)
         delete = QShortcut(QKeySequence.StandardKey.Delete, self._list, self._remove_selected)
         delete.setContext(Qt.ShortcutContext.WidgetShortcut)
         summary = row(self._count, self._remove, self._reveal)
@@ -57,32 +51,35 @@ class TermsRow(FormRow):
         self.below.addLayout(row(self._entry, button(_("Add"), self._add)))
         self.below.addLayout(summary)
         self.below.addWidget(self._list)
-        self._summarise()
+        self._update_controls()
 
     def _add(self) -> None:
         term = self._entry.text()
         if term.strip():
-            self._ask_keyring(partial(change_terms, add=[term]), typed=term)
+            self._run_keyring_job(partial(change_terms, add=[term]), typed=term)
 
     def _remove_selected(self) -> None:
         terms = [item.text() for item in self._list.selectedItems()]
         if terms:
-            self._ask_keyring(partial(change_terms, remove=terms))
+            self._run_keyring_job(partial(change_terms, remove=terms))
 
     def _toggle(self) -> None:
         if self._revealed:
             self._show_terms([], revealed=False)
         else:
-            self._ask_keyring(list_terms, reveal=True)
+            self._run_keyring_job(list_terms, reveal=True)
 
-    def _ask_keyring(
+    def _run_keyring_job(
         self, work: Callable[[], list[str]], *, reveal: bool = False, typed: str = ""
     ) -> None:
-        """Run a job that returns the terms, in the background, unless one is running."""
+        """Run `work`, which returns all terms, in the background, unless a job is running.
+
+        With `reveal`, the terms are listed afterwards. `typed` is the text that is being added.
+        """
         if self._busy:
             return
         self._busy = True
-        self.complain("")
+        self.show_error("")
         self._count.setText(_("Waiting for the keyring…"))
         run_in_background(
             self,
@@ -98,18 +95,19 @@ class TermsRow(FormRow):
             self._entry.clear()
         self._list.clear()
         self._list.addItems(terms if revealed else [])
-        self._summarise()
+        self._update_controls()
 
     def _failed(self, cause: str) -> None:
-        self._summarise()
-        self.complain(cause)
+        self._update_controls()
+        self.show_error(cause)
 
-    def _summarise(self) -> None:
+    def _update_controls(self) -> None:
+        """Mark the job as finished, and show the number of terms and the buttons that apply."""
         self._busy = False
-        found = marker()
-        self._count.setText(describe_count(found.count if found else 0))
+        stored = marker()
+        self._count.setText(describe_count(stored.count if stored else 0))
         self._reveal.setText(_("Hide") if self._revealed else _("Show"))
-        self._reveal.setVisible(found is not None)
+        self._reveal.setVisible(stored is not None)
         self._remove.setEnabled(bool(self._list.selectedItems()))
         for widget in (self._list, self._remove):
             widget.setVisible(self._revealed)

@@ -1,4 +1,4 @@
-"""Showing a ratio as a percentage. The file holds 0.75 where the window shows 75%."""
+"""Converts ratios to and from percentages. The file holds 0.75 where the window shows 75%."""
 
 import unicodedata
 from typing import Any
@@ -10,12 +10,12 @@ from ctxtray.settings.spec import Spec, item_as_text, item_from_text
 
 
 def percent_text(ratio: Any) -> str:
-    """Write a ratio from the file, which may be of any type, for a field that ends in %."""
+    """Return a ratio as a percentage with no sign. An invalid value is shown as it is."""
     return item_as_text(round(ratio * 100, 8) if type(ratio) in (int, float) else ratio)
 
 
 def ratio_from_text(spec: Spec, text: str) -> Any:
-    """Read 60, 60% or, from someone who knows the file, 0.6."""
+    """Parse "60", "60%" or "0.6" as 0.6. Text that is no number is returned as it is."""
     number = item_from_text(spec, text)
     has_sign = "%" in unicodedata.normalize("NFKC", text)
     if isinstance(number, str) or has_sign or number < 1:
@@ -24,12 +24,16 @@ def ratio_from_text(spec: Spec, text: str) -> Any:
 
 
 def ratio_problem(spec: Spec, value: Any) -> str:
-    """Return, in percent, why a typed ratio is not allowed. For any other value return nothing."""
+    """Return an error message in terms of percent if a ratio is out of range.
+
+    Return an empty string if it is in range, or if the setting is not a ratio.
+    """
     kind = spec.item
     if spec.unit != "ratio" or value is None or not isinstance(kind, inspect.FloatType):
         return ""
     most = kind.le or 1
-    if not isinstance(value, str) and 0 <= value <= most and value != kind.gt:
+    in_range = not isinstance(value, str) and 0 <= value <= most
+    if in_range and value != kind.gt:  # `gt` is an exclusive lower bound, if there is one
         return ""
     if kind.gt is None:
         return _("Give a percentage from 0 to {most}.").format(most=percent_text(most))

@@ -1,4 +1,4 @@
-"""The settings file as the window sees it: read, saved, and followed when others edit it."""
+"""Reads and writes config.toml for the settings window, and notices edits made elsewhere."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,17 +15,19 @@ from ctxtray.ui.common.changes import Changes
 
 
 class SettingsStore(QObject):
-    """The values in config.toml, with what is wrong with them."""
+    """The raw values in config.toml. They may be invalid, so that the user can fix them."""
 
     changed = Signal()
+    """Emitted after each reading of the file."""
     saved = Signal()
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.values: dict[str, Any] = {}
         self.problems: dict[str, str] = {}
+        """An error message for each key whose value is invalid."""
         self.unreadable = ""
-        """Why the file cannot be read at all."""
+        """Why the file cannot be read at all, or an empty string if it can."""
         self._changes = Changes(self, self.reload, 0)
         self.reload()
 
@@ -33,15 +35,15 @@ class SettingsStore(QObject):
         """Return a setting's value in the file, or its default."""
         return self.values.get(key, specs()[key].default)
 
-    def save(self, changes: dict[str, Any], refused: Callable[[str], object]) -> None:
-        """Write the changes to the file, or call `refused` with the reason why not."""
+    def save(self, changes: dict[str, Any], on_error: Callable[[str], object]) -> None:
+        """Write the changes to the file, or call `on_error` with the reason why not."""
         try:
             repair_settings(changes)
         except (CtxtrayError, OSError) as error:
-            refused(explain(error))
+            on_error(explain(error))
         else:
             self.saved.emit()
-        # Not at once, since a reload may replace the very control that is saving.
+        # Reload later, since that may delete the control whose signal we are handling now.
         QTimer.singleShot(0, self, self.reload)
 
     def reload(self) -> None:

@@ -1,4 +1,4 @@
-"""Rows for what lives outside the settings file: start at login, and the tokenizer."""
+"""Rows for two options that are not stored in config.toml: start at login, and the tokenizer."""
 
 from functools import partial
 
@@ -10,7 +10,7 @@ from ctxtray.system.tokenizer import URL, fetch_ranks, have_ranks
 from ctxtray.ui.common.background import on_ui_thread, run_in_background
 from ctxtray.ui.common.layout import row
 from ctxtray.ui.common.widgets import Label, button
-from ctxtray.ui.settings.widgets import FormRow, Switch, field
+from ctxtray.ui.settings.widgets import FormRow, Switch, text_field
 
 
 class LoginRow(FormRow):
@@ -23,11 +23,12 @@ class LoginRow(FormRow):
         self._switch = Switch()
         self._busy = False
         self._switch.clicked.connect(self._apply)
-        self.introduce(self._switch)
+        self.set_accessible_text(self._switch)
         self.beside.addWidget(self._switch)
-        run_in_background(self, _starts_at_login, self._switch.setChecked, self.complain)
+        run_in_background(self, _starts_at_login, self._switch.setChecked, self.show_error)
 
     def _apply(self) -> None:
+        """Turn the login item on or off in the background, to match the switch."""
         if self._busy:
             return  # `_applied` looks at the switch again
         self._busy = True
@@ -39,17 +40,18 @@ class LoginRow(FormRow):
 
     def _applied(self, wanted: bool) -> None:
         self._busy = False
-        self.complain("")
+        self.show_error("")
         if self._switch.isChecked() != wanted:
             self._apply()
 
     def _failed(self, wanted: bool, cause: str) -> None:
         self._busy = False
         self._switch.setChecked(not wanted)
-        self.complain(cause)
+        self.show_error(cause)
 
 
 def _starts_at_login() -> bool:
+    """Return whether there is a login item, and it starts this installation."""
     item = login_item()
     return item.is_on() and item.is_current()
 
@@ -66,7 +68,7 @@ class TokenizerRow(FormRow):
         self._installed = Label(_("✓ Installed"), tone="good")
         self._download = button(_("Download"), self._fetch)
         self._download.setAccessibleName(_("Download the tokenizer"))
-        self._mirror = field(
+        self._mirror = text_field(
             _("Address of a mirror"), _("A mirror's address or a file's path, if you need one")
         )
         self._mirror.returnPressed.connect(self._download.click)
@@ -86,18 +88,18 @@ class TokenizerRow(FormRow):
         self._progress.hide()
 
     def _fetch(self) -> None:
-        self.complain("")
+        self.show_error("")
         self._download.setEnabled(False)
         self._progress.setRange(0, 0)
         self._progress.show()
         source = self._mirror.text().strip() or URL
-        work = partial(fetch_ranks, source, progress=on_ui_thread(self, self._advance))
+        work = partial(fetch_ranks, source, progress=on_ui_thread(self, self._show_progress))
         run_in_background(self, work, lambda _none: self._show(installed=True), self._failed)
 
-    def _advance(self, share: float) -> None:
+    def _show_progress(self, share: float) -> None:
         self._progress.setRange(0, 100)
         self._progress.setValue(round(share * 100))
 
     def _failed(self, cause: str) -> None:
         self._show(installed=False)
-        self.complain(cause)
+        self.show_error(cause)

@@ -61,14 +61,18 @@ class Switch(QCheckBox):
 
 
 class FormRow(QWidget):
-    """A label and its meaning, with controls `beside` or `below` them, and room for a problem."""
+    """One row of a settings page: a label, a description, controls and an error message.
+
+    Subclasses add their controls to one of two layouts. `beside` is to the right of the label, and
+    `below` is under it.
+    """
 
     def __init__(self, label: str, description: str) -> None:
         super().__init__()
         self.label = label
         self.description = Label(description, "caption", "muted", wrap=True)
         self.figure = Label("", "caption", wrap=True)
-        """What the value comes to for the current model."""
+        """An optional caption with the value in tokens for the current model."""
         self.figure.hide()
         self.problem = Label("", "caption", "danger", wrap=True)
         self.problem.hide()
@@ -78,12 +82,12 @@ class FormRow(QWidget):
         whole = column(self.beside, self.below, self.problem)
         self.setLayout(padded(whole, 2 * GRID, 12, 2 * GRID, 12))
 
-    def introduce(self, control: QWidget) -> None:
-        """Give the control this row's words, for screen readers."""
+    def set_accessible_text(self, control: QWidget) -> None:
+        """Give a control this row's label and description, for screen readers."""
         control.setAccessibleName(self.label)
         control.setAccessibleDescription(self.description.text())
 
-    def complain(self, text: str) -> None:
+    def show_error(self, text: str) -> None:
         """Show what went wrong, and tell screen readers. An empty text clears it."""
         if text != self.problem.text():
             self.problem.setText(inert(text))
@@ -91,53 +95,46 @@ class FormRow(QWidget):
             QAccessible.updateAccessibility(QAccessibleEvent(self.problem, QAccessible.Event.Alert))
 
 
-def field(name: str, placeholder: str = "", *, short: bool = False, unit: str = "") -> QLineEdit:
+def text_field(
+    name: str, placeholder: str = "", *, short: bool = False, unit: str = ""
+) -> QLineEdit:
     """Return a text field, whose `name` is for screen readers.
 
     Short fields have one width and hold their unit inside, so that a page's edges line up.
     """
-    made = QLineEdit()
-    made.setAccessibleName(name)
-    made.setPlaceholderText(placeholder)
+    line_edit = QLineEdit()
+    line_edit.setAccessibleName(name)
+    line_edit.setPlaceholderText(placeholder)
     if short:
-        made.setAlignment(Qt.AlignmentFlag.AlignRight)
-        made.setFixedWidth(made.fontMetrics().horizontalAdvance("0" * 15) + 3 * GRID)
+        line_edit.setAlignment(Qt.AlignmentFlag.AlignRight)
+        line_edit.setFixedWidth(line_edit.fontMetrics().horizontalAdvance("0" * 15) + 3 * GRID)
     if unit:
         suffix = Label(_(UNITS[unit]), tone="muted")
-        made.setLayout(padded(row(STRETCH, suffix), 0, 0, GRID + 2, 0))
-        made.setTextMargins(0, 0, suffix.sizeHint().width() + GRID // 2, 0)
-    return made
+        line_edit.setLayout(padded(row(STRETCH, suffix), 0, 0, GRID + 2, 0))
+        line_edit.setTextMargins(0, 0, suffix.sizeHint().width() + GRID // 2, 0)
+    return line_edit
 
 
 def quiet_button(text: str, name: str, on_click: Callable[[], object]) -> QPushButton:
     """Return a quiet button, whose `name` tells a screen reader which of several it is."""
-    made = button(text, on_click, "quiet")
-    made.setAccessibleName(name)
-    return made
+    push_button = button(text, on_click, "quiet")
+    push_button.setAccessibleName(name)
+    return push_button
 
 
 def rows_card(rows: list[FormRow]) -> QFrame:
     """Return a card that holds the rows, with a hairline between each two."""
     layout = column(gap=0)
-    for number, each in enumerate(rows):
+    for number, form_row in enumerate(rows):
         if number > 0:
             layout.addWidget(rule())
-        layout.addWidget(each)
-    made = card()
-    made.setLayout(layout)
-    return made
+        layout.addWidget(form_row)
+    frame = card()
+    frame.setLayout(layout)
+    return frame
 
 
-def empty(layout: QLayout) -> None:
-    """Delete every widget in the layout."""
-    for item in iter(lambda: layout.takeAt(0), None):
-        widget = item.widget()
-        if widget:
-            widget.hide()
-            widget.deleteLater()
-
-
-def chain_tabs(root: QWidget) -> None:
+def set_tab_order(root: QWidget) -> None:
     """Make Tab run in reading order, whatever the order in which the controls were made."""
     widgets = _in_reading_order(root.layout())
     stops = [each for each in widgets if each.focusPolicy() & Qt.FocusPolicy.TabFocus]

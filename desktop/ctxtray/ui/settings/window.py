@@ -1,4 +1,8 @@
-"""The window: a list of pages, and a banner while the file has faults."""
+"""The settings window, which edits config.toml.
+
+Its pages are generated from the declarations in `settings.schema`, with one row for each setting. A
+banner above the pages lists any errors in the file.
+"""
 
 from functools import partial
 
@@ -25,6 +29,7 @@ from ctxtray.ui.common.application import translate_qt
 from ctxtray.ui.common.background import run_in_background
 from ctxtray.ui.common.layout import (
     STRETCH,
+    clear_layout,
     column,
     padded,
     row,
@@ -38,16 +43,17 @@ from ctxtray.ui.settings.figures import token_figures
 from ctxtray.ui.settings.importing import ImportRow
 from ctxtray.ui.settings.lists import FoldersRow, TableRow
 from ctxtray.ui.settings.prices import ListPricesRow, PricesRow
-from ctxtray.ui.settings.privacy import TermsRow, masking_row
+from ctxtray.ui.settings.privacy import TermsRow
 from ctxtray.ui.settings.store import SettingsStore
 from ctxtray.ui.settings.system_rows import LoginRow, TokenizerRow
-from ctxtray.ui.settings.widgets import FormRow, chain_tabs, empty, quiet_button, rows_card
+from ctxtray.ui.settings.widgets import FormRow, quiet_button, rows_card, set_tab_order
 
 _MOST_FAULTS_SHOWN = 4
+_SAVED_SHOWN_MS = 2000
 
 
 class SettingsWindow(QWidget):
-    """Edits config.toml. It is made again when the language changes."""
+    """The top-level window. Its content is rebuilt when the language changes."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -59,13 +65,13 @@ class SettingsWindow(QWidget):
         self._content: _Content | None = None
         self._frame = column()
         self.setLayout(self._frame)
-        self._store.changed.connect(self._follow_language)
+        self._store.changed.connect(self._rebuild_for_language)
         for keys in (QKeySequence(Qt.Key.Key_Escape), QKeySequence("Ctrl+W")):
             QShortcut(keys, self, self.close)
-        self._follow_language()
+        self._rebuild_for_language()
 
     def show_figures(self, status: Status | None, settings: Settings) -> None:
-        """Put beside each threshold what it comes to for this session's model."""
+        """Show under each threshold how many tokens it means for this session's model."""
         figures = token_figures(status, settings) if status else {}
         for each in self.findChildren(SettingRow):
             set_text_or_hide(each.figure, figures.get(each.spec.key, ""))
@@ -73,9 +79,9 @@ class SettingsWindow(QWidget):
     def closeEvent(self, event: QCloseEvent) -> None:
         focused = self.focusWidget()
         if focused:
-            focused.clearFocus()  # which saves what was typed
+            focused.clearFocus()  # losing the focus makes a field save its text
 
-    def _follow_language(self) -> None:
+    def _rebuild_for_language(self) -> None:
         """Build the pages, at first and whenever the file names another language."""
         broken = self._store.unreadable or "language" in self._store.problems
         language = None if broken else self._store.value("language")
@@ -85,7 +91,7 @@ class SettingsWindow(QWidget):
             set_language(language)
         translate_qt()
         page = self._content.pages.currentRow() if self._content else 0
-        empty(self._frame)
+        clear_layout(self._frame)
         self._language = language
         self._content = _Content(self._store, page)
         self._frame.addWidget(self._content)
@@ -94,7 +100,7 @@ class SettingsWindow(QWidget):
 
 
 class _Content(QWidget):
-    """All that holds words, so that it can be made again in another language."""
+    """Everything inside the window: the list of pages, the pages and the error banner."""
 
     def __init__(self, store: SettingsStore, page: int) -> None:
         super().__init__()
@@ -106,18 +112,13 @@ class _Content(QWidget):
         self.pages.setFixedWidth(22 * GRID)
         self._saved = Label("", "caption", "good")
         self._saved.setIndent(GRID)
-        self._fade = QTimer(self, singleShot=True, interval=2000)
-        self._fade.timeout.connect(self._saved.clear)
+        self._saved_timer = QTimer(self, singleShot=True, interval=_SAVED_SHOWN_MS)
+        self._saved_timer.timeout.connect(self._saved.clear)
         self._banner = card("danger")
         self._faults = QVBoxLayout(self._banner)
         self._faults.setContentsMargins(2 * GRID, 12, 2 * GRID, 12)
         self._shown_faults: dict[str, str] | None = None
-        stack = QStackedWidget()
-        for group in COMMON_GROUPS:
-            self.pages.addItem(_(GROUPS[group]))
-            stack.addWidget(_page(_(GROUPS[group]), _cards(group, store)))
-        self.pages.addItem(_("Advanced"))
-        stack.addWidget(_page(_("Advanced"), _advanced_sections(store)))
+        stack = self._build_pages()
         self.pages.currentRowChanged.connect(stack.setCurrentIndex)
         self.pages.setCurrentRow(page)
         self._lay_out(stack)
@@ -125,40 +126,57 @@ class _Content(QWidget):
         store.saved.connect(self._show_saved)
         self._show_faults()
 
+    def _build_pages(self) -> QStackedWidget:
+        """Build a page for each common group of settings, and one Advanced page for the rest."""
+        stack = QStackedWidget()
+        for group in COMMON_GROUPS:
+            cards = map(rows_card, _rows_by_card(group, self._store))
+            self.pages.addItem(_(GROUPS[group]))
+            stack.addWidget(_page(_(GROUPS[group]), [*cards]))
+
+        advanced: list[QWidget] = []
+        for group, title in GROUPS.items():
+            if group not in COMMON_GROUPS:
+                advanced.append(Label(_(title), "heading"))
+                advanced += map(rows_card, _rows_by_card(group, self._store))
+        self.pages.addItem(_("Advanced"))
+        stack.addWidget(_page(_("Advanced"), advanced))
+        return stack
+
     def _lay_out(self, stack: QStackedWidget) -> None:
-        opener = button(_("Open config.toml"), self._open_file, "quiet")
-        opener.setToolTip(tooltip_text(str(config_file())))
+        open_button = button(_("Open config.toml"), self._open_file, "quiet")
+        open_button.setToolTip(tooltip_text(str(config_file())))
         side = QVBoxLayout()
         side.setContentsMargins(2 * GRID, 2 * GRID, 0, 2 * GRID)
         side.addWidget(self.pages, 1)
         side.addWidget(self._saved)
-        side.addWidget(opener, 0, Qt.AlignmentFlag.AlignLeft)
-        self._banner_place = widget_with_layout(row(self._banner))
-        self._banner_place.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 0)
+        side.addWidget(open_button, 0, Qt.AlignmentFlag.AlignLeft)
+        self._banner_holder = widget_with_layout(row(self._banner))
+        self._banner_holder.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 0)
         main = QVBoxLayout()
-        main.addWidget(self._banner_place)
+        main.addWidget(self._banner_holder)
         main.addWidget(stack, 1)
         whole = QHBoxLayout(self)
         whole.setContentsMargins(0, 0, 0, 0)
         whole.setSpacing(0)
         whole.addLayout(side)
         whole.addLayout(main, 1)
-        # The chain is a ring, so Tab goes from the list of pages straight into the page,
-        # and to the file last.
-        QWidget.setTabOrder(opener, self.pages)
+        # The tab order wraps around, so this makes the button last. Tab then goes from the list of
+        # pages straight into the page.
+        QWidget.setTabOrder(open_button, self.pages)
 
     def _show_saved(self) -> None:
         self._saved.setText(_("✓ Saved"))
-        self._fade.start()
+        self._saved_timer.start()
 
     def _show_faults(self) -> None:
-        """List the file's faults in the banner, each with a button that deals with it."""
+        """List the file's errors in the banner, each with a button that helps to fix it."""
         faults = {"": self._store.unreadable} if self._store.unreadable else self._store.problems
-        self._banner_place.setVisible(bool(faults))
+        self._banner_holder.setVisible(bool(faults))
         if faults == self._shown_faults:
             return
         self._shown_faults = faults
-        empty(self._faults)
+        clear_layout(self._faults)
         heading = _("Changes take effect once config.toml is mended")
         self._faults.addWidget(Label(heading, "heading", wrap=True))
         for key, fault in list(faults.items())[:_MOST_FAULTS_SHOWN]:
@@ -174,9 +192,11 @@ class _Content(QWidget):
 
     def _add_fault(self, cause: str) -> None:
         self._faults.addWidget(Label(inert(cause), "caption", "danger", wrap=True))
-        self._banner_place.show()
+        self._banner_holder.show()
 
     def _open_file(self) -> None:
+        """Open config.toml in the user's editor, creating it first if necessary."""
+
         def create_if_missing() -> None:
             if not config_file().exists():
                 repair_settings({"formatVersion": specs()["formatVersion"].default})
@@ -187,22 +207,11 @@ class _Content(QWidget):
         )
 
 
-def _advanced_sections(store: SettingsStore) -> list[QWidget]:
-    """Return the heading and the cards of each group that has no page of its own."""
-    parts: list[QWidget] = []
-    for group, title in GROUPS.items():
-        if group not in COMMON_GROUPS:
-            parts += [Label(_(title), "heading"), *_cards(group, store)]
-    return parts
-
-
-def _cards(group: str, store: SettingsStore) -> list[QWidget]:
-    return [rows_card(rows) for rows in _rows_by_card(group, store)]
-
-
 def _rows_by_card(group: str, store: SettingsStore) -> list[list[FormRow]]:
-    """Return the rows of one group, in a list for each card."""
-    rows: list[FormRow] = [_row(spec, store) for spec in specs().values() if spec.group == group]
+    """Return the rows for one group of settings, split into the cards that they are shown in."""
+    rows: list[FormRow] = [
+        _setting_row(spec, store) for spec in specs().values() if spec.group == group
+    ]
     match group:
         case "general":
             by_key = {each.objectName(): each for each in rows}
@@ -214,34 +223,39 @@ def _rows_by_card(group: str, store: SettingsStore) -> list[list[FormRow]]:
         case "prices":
             return [rows, [ListPricesRow(store)]]
         case "privacy":
-            return [[masking_row(), TermsRow()]]
+            always_masked = _(
+                "In the message that opens a new window: phone numbers, e-mail addresses, ID "
+                "numbers, company names and API keys. The archive itself stays word for word, and "
+                "the model can search it."
+            )
+            return [[FormRow(_("Always masked"), always_masked), TermsRow()]]
         case "import":
             return [[ImportRow(store)], rows]
     return [rows]
 
 
-def _row(spec: Spec, store: SettingsStore) -> FormRow:
+def _setting_row(spec: Spec, store: SettingsStore) -> FormRow:
     """Return the kind of row that suits the setting, showing its value."""
-    kind: type[SettingRow]
+    row_class: type[SettingRow]
     if spec.choices:
-        kind = ChecksRow if spec.shape == "list" else ChoiceRow
+        row_class = ChecksRow if spec.shape == "list" else ChoiceRow
     elif spec.shape == "table":
-        kind = PricesRow if spec.key == "prices" else TableRow
+        row_class = PricesRow if spec.key == "prices" else TableRow
     elif spec.shape == "list" and spec.holds == "folder":
-        kind = FoldersRow
+        row_class = FoldersRow
     elif spec.is_switch:
-        kind = SwitchRow
+        row_class = SwitchRow
     else:
-        kind = TextRow
-    made = kind(spec, store)
-    made.refresh()
-    return made
+        row_class = TextRow
+    setting_row = row_class(spec, store)
+    setting_row.refresh()
+    return setting_row
 
 
 def _page(title: str, parts: list[QWidget]) -> QScrollArea:
     layout = column(Label(title, "title"), *parts, STRETCH, gap=2 * GRID)
     body = widget_with_layout(padded(layout, 3 * GRID, 22, 3 * GRID, 3 * GRID))
-    chain_tabs(body)
+    set_tab_order(body)
     page = QScrollArea(widgetResizable=True)
     page.setFocusPolicy(Qt.FocusPolicy.NoFocus)
     page.setWidget(body)

@@ -1,4 +1,4 @@
-"""The tray's process: starting it once only, and ending it on a signal."""
+"""Runs the tray's process: creates the application, allows one instance, and handles signals."""
 
 import os
 import signal
@@ -34,8 +34,8 @@ def run(*, demo: bool) -> None:
     """Run the tray until it quits. If one runs already, have that one open its panel."""
     app = new_application()
     app.setQuitOnLastWindowClosed(False)
-    with closing(_Instance()) as instance, _quitting_on_signals(app):
-        is_first = instance.claim()
+    with closing(_SingleInstance()) as instance, _quitting_on_signals(app):
+        is_first = instance.acquire()
         if not is_first:
             instance.activate_existing()
             print(_("Context Tray is already running."), file=sys.stderr)
@@ -52,11 +52,11 @@ def run(*, demo: bool) -> None:
             app.exec()
 
 
-class _Instance:
-    """Keeps to one tray for each state folder.
+class _SingleInstance:
+    """Makes sure that only one tray runs for each state folder.
 
-    The running tray holds a lock and listens on a local socket. A second launch connects to that
-    socket, sends nothing, and leaves.
+    The running tray holds a lock file and listens on a local socket. A second launch fails to get
+    the lock, connects to the socket to make itself known, and exits.
     """
 
     def __init__(self) -> None:
@@ -70,13 +70,16 @@ class _Instance:
         self._lock = QLockFile(f"{self._path}.lock")
         self._lock.setStaleLockTime(0)
 
-    def claim(self) -> bool:
-        """Take the lock. Return False only if another tray holds it."""
+    def acquire(self) -> bool:
+        """Take the lock, and return False if another tray holds it.
+
+        If the lock cannot be created at all, return True, so that the tray still starts.
+        """
         locked = self._lock.tryLock(0)
         return locked or self._lock.error() != QLockFile.LockError.LockFailedError
 
     def activate_existing(self) -> None:
-        """Tell the running tray of this launch, waiting a while in case it is still starting."""
+        """Ask the running tray to open its panel. Retry for a while, since it may be starting."""
         for _attempt in range(_CONNECT_ATTEMPTS):
             with suppress(OSError):
                 Client(self._address).close()
@@ -86,7 +89,7 @@ class _Instance:
     def listen(self, on_activate: Callable[[None], object]) -> None:
         """Call `on_activate`, on another thread, for each further launch."""
 
-        def answer() -> None:
+        def accept_connections() -> None:
             with suppress(OSError):
                 self._path.unlink(missing_ok=True)  # a killed tray leaves it behind
                 listener = Listener(self._address)
@@ -94,7 +97,7 @@ class _Instance:
                     listener.accept().close()
                     on_activate(None)
 
-        Thread(target=answer, daemon=True).start()
+        Thread(target=accept_connections, daemon=True).start()
 
     def close(self) -> None:
         self._lock.unlock()
@@ -116,9 +119,10 @@ def _dock_in_each_new_bar(icon: TrayIcon) -> None:
 
 @contextmanager
 def _quitting_on_signals(app: QApplication) -> Iterator[None]:
-    """Quit the application on SIGINT or SIGTERM.
+    """Make SIGINT and SIGTERM quit the application while the block runs.
 
-    Python runs a handler only when it runs code, so the signal itself must wake Qt's loop.
+    Python only runs a signal handler when it next runs Python code, which may be never while Qt's
+    event loop is idle. So we have each signal written to a socket that Qt watches.
     """
     reader, writer = socket.socketpair()
     writer.setblocking(False)

@@ -15,7 +15,11 @@ from ctxtray.ui.tray.wording import name_of
 
 
 class RoundButton(PaintedButton):
-    """Rolls over the session and the context window that it showed when it was pressed."""
+    """The button that rolls a session over. The panel and the floating button both use it.
+
+    A click applies to the session and the context window that were shown when the button went down,
+    even if another has been presented since.
+    """
 
     def __init__(self, model: TrayModel, side: int) -> None:
         super().__init__()
@@ -25,8 +29,8 @@ class RoundButton(PaintedButton):
         self._model = model
         self.view: SessionView | None = None
         self.state = button_state(None, 0)
-        self._target: SessionView | None = None
-        self.pressed.connect(self._remember_target)
+        self._pressed_view: SessionView | None = None
+        self.pressed.connect(self._on_pressed)
         self.clicked.connect(self._roll_over)
 
     def present(self, view: SessionView | None) -> None:
@@ -63,17 +67,17 @@ class RoundButton(PaintedButton):
             "done": (colors.good, colors.surface, "check"),
             "grey": (colors.line, colors.faint, "rollover"),
         }
-        face, ink, glyph = looks[self.state.phase]
+        face, glyph_color, glyph = looks[self.state.phase]
         if self.isDown() and self.state.phase == "ready":
             side -= 3
         center = QRectF(self.rect()).center()
         draw_disc(painter, square(center, side), face)
-        draw_glyph(painter, square(center, side / 2), glyph, ink, 1.5)
+        draw_glyph(painter, square(center, side / 2), glyph, glyph_color, 1.5)
 
     def ready_colors(self) -> tuple[str, str]:
-        """Return the colours of the disc and of the arrow while the button is ready.
+        """Return the colours of the disc and of the arrow while the button can be clicked.
 
-        It is plain while there is room to work.
+        The button is neutral until the gauge turns yellow or the pointer is over it.
         """
         colors = theme.colors()
         if self.view and not self.view.near_limit and not self.underMouse():
@@ -81,9 +85,9 @@ class RoundButton(PaintedButton):
         disc = colors.accent_hover if self.underMouse() else colors.accent
         return disc, colors.on_accent
 
-    def _remember_target(self) -> None:
-        self._target = self.view if self.state.phase == "ready" else None
+    def _on_pressed(self) -> None:
+        self._pressed_view = self.view if self.state.phase == "ready" else None
 
     def _roll_over(self) -> None:
-        if self._target:
-            self._model.ask(self._target, "rollover")
+        if self._pressed_view:
+            self._model.send_command(self._pressed_view, "rollover")

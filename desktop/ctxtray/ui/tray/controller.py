@@ -1,4 +1,8 @@
-"""Joining the model to the icon, the menu, the toasts and the windows."""
+"""The tray's controller, which connects the model to the icon, the menu, toasts and windows.
+
+`app.run` creates one `Tray`. Each time the `TrayModel` changes, the tray updates the icon and the
+toasts. The menu and the toasts call its public methods to open windows.
+"""
 
 import sys
 import time
@@ -22,7 +26,7 @@ from ctxtray.ui.tray.notices import PanelNotice, notices
 from ctxtray.ui.tray.overlay import can_float, on_wayland
 from ctxtray.ui.tray.toasts.content import toasts
 from ctxtray.ui.tray.toasts.windows import ToastStack
-from ctxtray.ui.tray.wording import look_of, need_of, summary
+from ctxtray.ui.tray.wording import look_of, needs_user_line, summary
 
 # Each window is imported when it is first opened, so that the tray starts quickly and stays small.
 if TYPE_CHECKING:
@@ -36,14 +40,14 @@ if TYPE_CHECKING:
 W = TypeVar("W", bound=QWidget)
 
 _SAME_CLICK_SECONDS = 0.3
-"""A click on the icon first takes the focus from the panel, and must not then reopen it."""
-_NEEDS_IN_TOOLTIP = 2
+"""A click on the icon hides the panel by taking its focus. For this long it is not reopened."""
+_MOST_WAITING_IN_TOOLTIP = 2
 _UNDOCKED = QRect(0, 0, 22, 22)
-"""Where Qt says that the icon is on X11, until the tray has taken it in."""
+"""The geometry that Qt reports on X11 until the system tray has embedded the icon."""
 
 
 class Tray(QObject):
-    """Owns the tray's windows, and shows each change of the model in them."""
+    """Owns the tray's menus and windows, and keeps them up to date with the model."""
 
     def __init__(self, app: QApplication, icon: TrayIcon, model: TrayModel) -> None:
         super().__init__()
@@ -53,21 +57,23 @@ class Tray(QObject):
         self.floating: FloatingButton | None = None
         self._viewer: ViewerWindow | None = None
         self._settings_window: SettingsWindow | None = None
-        self._question: QDialog | None = None
+        self._dialog: QDialog | None = None
         self._preview: PreviewWindow | None = None
         self._settings = model.snapshot.settings
-        self._greeted = False
+        self._had_first_snapshot = False
         self._demo_windows: set[tuple[str, int]] = set()
+        """The session key and the window number of each context window that the demo has seen."""
+
         theme.install(app)
         app.setWindowIcon(icon_for(APP_LOOK))
-        self.stack = ToastStack(self._icon_place, self._panel_place)
+        self.stack = ToastStack(self._icon_geometry, self._panel_geometry)
         self._notifications: Notifications | None = None
         if on_wayland():
             self._use_notifications()
         self.menu = TrayMenu(model, self)
-        self._popup: TrayMenu | None = None
+        self._popup_menu: TrayMenu | None = None
         icon.setContextMenu(self.menu)
-        icon.activated.connect(self._clicked)
+        icon.activated.connect(self._on_icon_clicked)
         model.changed.connect(self._present)
         model.failed.connect(self.open_panel)
         model.start()
@@ -84,7 +90,7 @@ class Tray(QObject):
             self.floating,
             self._viewer,
             self._settings_window,
-            self._question,
+            self._dialog,
             self._preview,
         )
         for window in windows:
@@ -94,42 +100,42 @@ class Tray(QObject):
                 window.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
-    def quit(self) -> None:
-        QApplication.exit()
-
     def open_panel(self, key: str | None = None) -> None:
         """Open the panel, on the session with this key if one is given."""
         from ctxtray.ui.tray.panel import Panel
 
-        # A sheet hides when it loses the focus, so it needs an icon to bring it back.
-        sheet = QSystemTrayIcon.isSystemTrayAvailable() and not on_wayland() and not self.model.demo
-        if self.panel and self.panel.sheet != sheet and not self.panel.isVisible():
+        # A popup hides when it loses the focus, so there must be an icon to bring it back.
+        is_popup = (
+            QSystemTrayIcon.isSystemTrayAvailable() and not on_wayland() and not self.model.demo
+        )
+        if self.panel and self.panel.is_popup != is_popup and not self.panel.isVisible():
             self._drop_panel()
         if self.panel is None:
-            panel = Panel(self.model, sheet=sheet)
-            panel.wants_menu.connect(lambda at: self._pop_up(at, panel.view))
-            panel.wants_viewer.connect(self.open_viewer)
-            panel.wants_usage.connect(self.open_usage)
-            panel.wants_settings.connect(self.open_settings)
-            panel.wants_preview.connect(self.open_preview)
-            panel.wants_hand_off.connect(self.hand_off)
+            panel = Panel(self.model, is_popup=is_popup)
+            panel.menu_requested.connect(lambda at: self._show_menu(at, panel.view))
+            panel.viewer_requested.connect(self.open_viewer)
+            panel.usage_requested.connect(self.open_usage)
+            panel.settings_requested.connect(self.open_settings)
+            panel.preview_requested.connect(self.open_preview)
+            panel.hand_off_requested.connect(self.hand_off)
             panel.closed.connect(self._panel_closed)
             panel.placed.connect(self.stack.arrange)
             self.panel = panel
         self.model.refresh()
-        self.panel.open(self._icon_place(), key)
+        self.panel.open(self._icon_geometry(), key)
 
     def open_viewer(self, view: SessionView | None) -> None:
-        """Open the archive, on this session if one is given."""
+        """Open the archive viewer, and select this session in it if one is given."""
         from ctxtray.ui.viewer.window import ViewerWindow
 
         if not _exists(self._viewer):
             self._viewer = ViewerWindow(self._settings)
         if view:
             self._viewer.show_session(view.ref.home, view.status.session_id)
-        _bring_up(self._viewer)
+        _show_in_front(self._viewer)
 
     def open_usage(self) -> None:
+        """Open the archive viewer on its page of token usage."""
         self.open_viewer(None)
         if self._viewer:
             self._viewer.show_usage()
@@ -140,7 +146,7 @@ class Tray(QObject):
         if not _exists(self._settings_window):
             self._settings_window = SettingsWindow()
         self._present_settings()
-        _bring_up(self._settings_window)
+        _show_in_front(self._settings_window)
 
     def open_preview(self, view: SessionView) -> None:
         """Open the preview of this session's rollover, in place of any other session's."""
@@ -148,53 +154,53 @@ class Tray(QObject):
 
         if _exists(self._preview) and self._preview.isVisible():
             if self._preview.view.key == view.key:
-                _bring_up(self._preview)
+                _show_in_front(self._preview)
                 return
             self._preview.reject()
         self._preview = PreviewWindow(self.model, view)
-        _bring_up(self._preview)
+        _show_in_front(self._preview)
 
     def hand_off(self, view: SessionView) -> None:
-        """Hand the session off, once the person has confirmed."""
+        """Ask the user to confirm a hand-off of this session, and then send the command."""
         from ctxtray.ui.common.confirm import HandOffDialog
 
-        question = HandOffDialog(view.status)
-        question.accepted.connect(lambda: self.model.ask(view, "handoff"))
-        self._ask(question)
+        dialog = HandOffDialog(view.status)
+        dialog.accepted.connect(lambda: self.model.send_command(view, "handoff"))
+        self._show_dialog(dialog)
 
     def start_clean(self, view: SessionView) -> None:
-        """Roll over with as little as possible, once the person has confirmed."""
+        """Ask the user to confirm a rollover that carries as little as possible, and send it."""
         from ctxtray.ui.common.confirm import StartCleanDialog
 
-        question = StartCleanDialog(view.status)
-        question.accepted.connect(lambda: self.model.ask(view, "rollover", fresh=True))
-        self._ask(question)
+        dialog = StartCleanDialog(view.status)
+        dialog.accepted.connect(lambda: self.model.send_command(view, "rollover", fresh=True))
+        self._show_dialog(dialog)
 
     def copy_compact(self) -> None:
         """Put dsh's `/compact` command on the clipboard."""
         if on_wayland():
-            self._ask(CopyDialog("/compact"))
+            self._show_dialog(CopyDialog("/compact"))
         else:
             QGuiApplication.clipboard().setText("/compact")
             self.model.confirm(_("Copied\nPaste it into dsh's input box."))
 
-    def _ask(self, question: QDialog) -> None:
-        """Show a dialog in place of the one before."""
-        if _exists(self._question):
-            self._question.reject()
-        self._question = question
-        _bring_up(question)
+    def _show_dialog(self, dialog: QDialog) -> None:
+        """Show a dialog, closing the previous one if it is still open."""
+        if _exists(self._dialog):
+            self._dialog.reject()
+        self._dialog = dialog
+        _show_in_front(dialog)
 
     def _present(self) -> None:
         """Bring everything that is on the screen up to date with the model."""
         if self.model.snapshot.settings != self._settings:
-            self._adopt_settings()
+            self._apply_new_settings()
         view = self.model.snapshot.session_for_icon(self.model.state.pinned)
-        pending = notices(self.model)
-        self._present_icon(view, pending)
+        current_notices = notices(self.model)
+        self._present_icon(view, current_notices)
         self._present_settings()
         self._present_floating()
-        self._greet(pending)
+        self._open_panel_at_start(current_notices)
         if self.model.demo:
             self._show_demo_results()
         self._present_toasts()
@@ -208,14 +214,15 @@ class Tray(QObject):
                     self.open_viewer(view)
                 self._demo_windows.add(window)
 
-    def _present_icon(self, view: SessionView | None, pending: list[PanelNotice]) -> None:
-        needy = self.model.snapshot.sessions_needing_user()
-        activities = {each.status.activity for each in needy}
-        dangers = [notice.title for notice in pending if notice.kind == "danger"]
+    def _present_icon(self, view: SessionView | None, current_notices: list[PanelNotice]) -> None:
+        """Update the icon and its tooltip. `view` is the session that the icon's ring shows."""
+        needing_user = self.model.snapshot.sessions_needing_user()
+        activities = {each.status.activity for each in needing_user}
+        dangers = [notice.title for notice in current_notices if notice.kind == "danger"]
         trouble = bool(dangers) or "failed" in activities
         look = look_of(view, trouble=trouble, waiting="waiting" in activities)
 
-        tooltip = [need_of(each) for each in needy[:_NEEDS_IN_TOOLTIP]]
+        tooltip = [needs_user_line(each) for each in needing_user[:_MOST_WAITING_IN_TOOLTIP]]
         if self.model.demo:
             tooltip.append(_("Context Tray demo"))
         if view:
@@ -226,43 +233,55 @@ class Tray(QObject):
             tooltip.append(dangers[0])
         self.icon.present(look, "\n".join(tooltip))
 
-    def _greet(self, pending: list[PanelNotice]) -> None:
-        """Open the panel at the first snapshot, if the icon alone would not do."""
+    def _open_panel_at_start(self, current_notices: list[PanelNotice]) -> None:
+        """Open the panel when the first snapshot arrives, if the icon alone is not enough.
+
+        That is so in the demo, when something needs setting up, and when there is no system tray.
+        """
         snapshot = self.model.snapshot
-        if self._greeted or not (snapshot.homes or snapshot.fault):
+        if self._had_first_snapshot or not (snapshot.homes or snapshot.fault):
             return
-        self._greeted = True
+        self._had_first_snapshot = True
         setup_notices = ("connect ", "no-home ", "settings")
-        needs_setup = any(notice.id.startswith(setup_notices) for notice in pending)
+        needs_setup = any(notice.id.startswith(setup_notices) for notice in current_notices)
         if self.model.demo or needs_setup or not QSystemTrayIcon.isSystemTrayAvailable():
             self.open_panel()
 
     def _present_settings(self) -> None:
+        """Give the settings window, if it is open, the figures of the current session."""
         if _exists(self._settings_window):
             view = self.model.session_to_show()
             self._settings_window.show_figures(view.status if view else None, self._settings)
 
     def _present_toasts(self) -> None:
+        """Show the toasts that are due, as our own windows or as desktop notifications."""
         panel = self.panel
         # As an ordinary window, the panel may be open but covered by others.
-        if panel and panel.view and panel.isVisible() and (panel.sheet or panel.isActiveWindow()):
+        if (
+            panel
+            and panel.view
+            and panel.isVisible()
+            and (panel.is_popup or panel.isActiveWindow())
+        ):
+            # The user can see this session's command in the panel, so it needs no toast.
             key = panel.view.key
             receipt = panel.view.receipt
-            self.model.untold_waits.discard(key)
-            if receipt and receipt.time >= self.model.asked.get(key, 0):
-                self.model.asked.pop(key, None)  # the panel shows the receipt, so it needs no toast
+            self.model.unseen_waits.discard(key)
+            if receipt and receipt.time >= self.model.command_sent_at.get(key, 0):
+                self.model.command_sent_at.pop(key, None)
         display = self._notifications or self.stack
         display.present(toasts(self.model, self))
 
     def _present_floating(self) -> None:
+        """Create or remove the floating button, as the user has chosen."""
         if self.model.state.floating and self.floating is None and can_float():
             from ctxtray.ui.tray.floating import FloatingButton
 
             floating = FloatingButton(self.model)
             self.floating = floating
-            floating.needs_panel.connect(self.open_panel)
+            floating.panel_requested.connect(self.open_panel)
             floating.customContextMenuRequested.connect(
-                lambda at: self._pop_up(floating.mapToGlobal(at), floating.view)
+                lambda at: self._show_menu(floating.mapToGlobal(at), floating.view)
             )
             floating.show()
         elif self.floating and not self.model.state.floating:
@@ -270,7 +289,7 @@ class Tray(QObject):
             self.floating.deleteLater()
             self.floating = None
 
-    def _adopt_settings(self) -> None:
+    def _apply_new_settings(self) -> None:
         old_language = self._settings.language
         self._settings = self.model.snapshot.settings
         if _exists(self._viewer):
@@ -279,7 +298,7 @@ class Tray(QObject):
             self._rebuild_windows()
 
     def _rebuild_windows(self) -> None:
-        """Make the open windows again, in the new language."""
+        """Recreate the open windows after the language has changed."""
         self.stack.present([])
         was_open = self.panel and self.panel.isVisible()
         self._drop_panel()
@@ -289,43 +308,44 @@ class Tray(QObject):
             self._viewer = self._viewer.rebuilt()
 
     def _use_notifications(self) -> None:
-        """Show toasts as the desktop's notifications, since we cannot place windows on Wayland."""
+        """Show toasts as desktop notifications, since we cannot place windows on Wayland."""
         from ctxtray.ui.tray.toasts.notifications import Notifications
 
         self._notifications = Notifications(self.model.clock)
         self._notifications.unavailable.connect(self._use_own_toasts)
 
     def _use_own_toasts(self) -> None:
+        """Fall back to our own toast windows, when there is no notification server."""
         if self._notifications:
             self._notifications.close()
             self._notifications = None
             self._present_toasts()
 
-    def _clicked(self, reason: QSystemTrayIcon.ActivationReason) -> None:
+    def _on_icon_clicked(self, reason: QSystemTrayIcon.ActivationReason) -> None:
         # On macOS a click opens the menu.
         if reason != QSystemTrayIcon.ActivationReason.Trigger or sys.platform == "darwin":
             return
-        if self.panel and self.panel.sheet and self.panel.isVisible():
+        if self.panel and self.panel.is_popup and self.panel.isVisible():
             self.panel.hide()
-        elif not self.panel or time.monotonic() - self.panel.left_at > _SAME_CLICK_SECONDS:
+        elif not self.panel or time.monotonic() - self.panel.dismissed_at > _SAME_CLICK_SECONDS:
             self.open_panel()
 
-    def _pop_up(self, at: QPoint, view: SessionView | None) -> None:
+    def _show_menu(self, at: QPoint, view: SessionView | None) -> None:
         """Show the menu for this session at a point of the screen."""
-        if self._popup is None:
-            self._popup = TrayMenu(self.model, self)
-        self._popup.show_for(view)
-        self._popup.winId()  # creates the native window, which `windowHandle` returns
+        if self._popup_menu is None:
+            self._popup_menu = TrayMenu(self.model, self)
+        self._popup_menu.show_for(view)
+        self._popup_menu.winId()  # creates the native window, which `windowHandle` returns
         # Wayland places a popup only against a parent.
         parent = QApplication.activeWindow() or self.floating
         if parent and on_wayland():
-            self._popup.windowHandle().setTransientParent(parent.windowHandle())
-        self._popup.popup(at)
+            self._popup_menu.windowHandle().setTransientParent(parent.windowHandle())
+        self._popup_menu.popup(at)
 
     def _panel_closed(self) -> None:
         """Quit if it is the demo, or if nothing is left that could open the panel again."""
         if self.model.demo or not (QSystemTrayIcon.isSystemTrayAvailable() or self.floating):
-            self.quit()
+            QApplication.exit()
 
     def _drop_panel(self) -> None:
         if self.panel:
@@ -333,11 +353,14 @@ class Tray(QObject):
             self.panel.deleteLater()
             self.panel = None
 
-    def _panel_place(self) -> QRect:
+    def _panel_geometry(self) -> QRect:
         return self.panel.frameGeometry() if self.panel and self.panel.isVisible() else QRect()
 
-    def _icon_place(self) -> QRect:
-        """Return where the icon is, or else a corner on the side that the desktop has reserved."""
+    def _icon_geometry(self) -> QRect:
+        """Return the icon's rectangle on the screen.
+
+        If that is unknown, return the right-hand corner of the screen on the side of the taskbar.
+        """
         place = self.icon.geometry()
         if QSystemTrayIcon.isSystemTrayAvailable() and not place.isEmpty() and place != _UNDOCKED:
             return place
@@ -349,10 +372,10 @@ class Tray(QObject):
 
 
 class CopyDialog(QDialog):
-    """Shows a command for dsh, with a button that copies it.
+    """Shows a dsh command with a button that copies it, for Wayland.
 
-    On Wayland only a click in one of our own windows may fill the clipboard, and the desktop draws
-    the icon's menu and the toasts.
+    There, an application may set the clipboard only after a click in one of its own windows. The
+    icon's menu and the notifications do not count, since the desktop draws them.
     """
 
     def __init__(self, command: str) -> None:
@@ -377,7 +400,7 @@ def _exists(window: W | None) -> TypeGuard[W]:
     return window is not None and isValid(window)
 
 
-def _bring_up(window: QWidget) -> None:
+def _show_in_front(window: QWidget) -> None:
     if window.isMinimized():
         window.showNormal()
     window.show()

@@ -1,4 +1,4 @@
-"""The round button as a window of its own, ringed by the gauge. Drag it anywhere."""
+"""The floating button: the round rollover button as a small window that can be dragged."""
 
 from PySide6.QtCore import QEvent, QPoint, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QEnterEvent, QHideEvent, QMouseEvent, QMoveEvent, QPaintEvent, QShowEvent
@@ -13,7 +13,7 @@ from ctxtray.ui.common.widgets import ElidedLabel, tooltip_text
 from ctxtray.ui.tray.buttons import RoundButton
 from ctxtray.ui.tray.gauges import draw_gauge
 from ctxtray.ui.tray.model import TrayModel
-from ctxtray.ui.tray.overlay import free_area, inside, make_overlay, on_wayland, paint_sheet
+from ctxtray.ui.tray.overlay import free_area, make_overlay, move_inside, on_wayland, paint_overlay
 from ctxtray.ui.tray.wording import name_of, summary
 
 _SIDE = 64
@@ -44,78 +44,81 @@ class _NameTag(QWidget):
         top = button.bottom() + _TAG_GAP
         if top + self.height() > area.bottom():
             top = button.top() - _TAG_GAP - self.height()
-        self.move(inside(area, QPoint(left, top), self.size()))
+        self.move(move_inside(area, QPoint(left, top), self.size()))
         self.setVisible(bool(name))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        paint_sheet(self, self.height() / 2, theme.colors().surface)
+        paint_overlay(self, self.height() / 2, theme.colors().surface)
 
 
 class FloatingButton(RoundButton):
-    """The round button above other windows, in its gauge's colour and with its session's name."""
+    """A round button that stays above other windows, with the gauge as a ring around it."""
 
-    needs_panel = Signal(object)
-    """A click that cannot roll over; the panel says why. It carries the session's key, or None."""
+    panel_requested = Signal(object)
+    """Emitted with the session's key, or None, when a click cannot roll over.
+
+    The panel is then opened to show why.
+    """
 
     def __init__(self, model: TrayModel) -> None:
         super().__init__(model, _SIDE)
         make_overlay(self, _SIDE / 2, takes_focus=False)
         self.setWindowTitle("Context Tray button")
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        self._grip: QPoint | None = None
+        self._press_position: QPoint | None = None
         """Where on the button the left mouse button went down."""
         self._dragged = False
         self.tag = _NameTag(self)
-        self.clicked.connect(self._explain)
+        self.clicked.connect(self._open_panel_if_blocked)
         model.changed.connect(self._update)
         self._update()
         self._place()
         Screens(self).changed.connect(self._place)
 
     def enterEvent(self, event: QEnterEvent) -> None:
-        # At once, so that what a click would do is known before it.
+        # Show the tooltip with no delay, so that the user knows what a click would do.
         QToolTip.showText(self.mapToGlobal(self.rect().bottomRight()), self.toolTip(), self)
 
     def leaveEvent(self, event: QEvent) -> None:
         self._update()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._name_session()
+        self._update_tag()
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.tag.hide()
 
     def moveEvent(self, event: QMoveEvent) -> None:
-        self._name_session()
+        self._update_tag()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         is_left = event.button() == Qt.MouseButton.LeftButton
-        self._grip = event.position().toPoint() if is_left else None
+        self._press_position = event.position().toPoint() if is_left else None
         super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self._grip is None:
+        if self._press_position is None:
             return
-        distance = (event.position().toPoint() - self._grip).manhattanLength()
+        distance = (event.position().toPoint() - self._press_position).manhattanLength()
         if not self._dragged and distance <= QApplication.startDragDistance():
             return
         self.setDown(False)
         if on_wayland():
-            self._grip = None
+            self._press_position = None
             self.windowHandle().startSystemMove()
         else:
             self._dragged = True
-            self.move(event.globalPosition().toPoint() - self._grip)
+            self.move(event.globalPosition().toPoint() - self._press_position)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if self._dragged:
-            self._model.remember(floating_at=(self.x(), self.y()))
+            self._model.update_state(floating_at=(self.x(), self.y()))
         self._dragged = False
-        self._grip = None
+        self._press_position = None
         super().mouseReleaseEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        paint_sheet(self, _SIDE / 2, theme.colors().surface)
+        paint_overlay(self, _SIDE / 2, theme.colors().surface)
         with smooth_painter(self) as painter:
             box = QRectF(self.rect()).adjusted(4, 4, -4, -4)
             draw_gauge(painter, box, 4, self.view, theme.colors().line)
@@ -127,7 +130,7 @@ class FloatingButton(RoundButton):
             return colors.danger, colors.surface
         return super().ready_colors()
 
-    def _name_session(self) -> None:
+    def _update_tag(self) -> None:
         # On Wayland the tag cannot be placed, and the tooltip must do.
         if self.isVisible() and not on_wayland():
             self.tag.present(name_of(self.view) if self.view else "", self.geometry())
@@ -139,13 +142,13 @@ class FloatingButton(RoundButton):
         else:
             view = self._model.session_to_show()
         self.present(view)
-        self._name_session()
+        self._update_tag()
         if view:
             tooltip = f"{summary(view)}\n{self.state.title}: {self.state.detail}"
             self.setToolTip(tooltip_text(tooltip))
 
     def _place(self) -> None:
-        """Go to where the person left the button, or else to the screen's right edge."""
+        """Move to where the user left the button, or else to the right edge of the screen."""
         stored = self._model.state.floating_at
         if stored:
             corner = QPoint(*stored)
@@ -153,8 +156,8 @@ class FloatingButton(RoundButton):
         else:
             area = free_area(QPoint())
             corner = QPoint(area.right(), area.center().y())
-        self.move(inside(area, corner, self.size()))
+        self.move(move_inside(area, corner, self.size()))
 
-    def _explain(self) -> None:
-        if self.state.phase in ("grey", "waiting") and not self._target:
-            self.needs_panel.emit(self.view.key if self.view else None)
+    def _open_panel_if_blocked(self) -> None:
+        if self.state.phase in ("grey", "waiting") and not self._pressed_view:
+            self.panel_requested.emit(self.view.key if self.view else None)

@@ -1,4 +1,8 @@
-"""The ring, the sparkline and the activity of a session, for the panel and the toasts."""
+"""Small widgets that draw a session's state: a ring, a sparkline and an activity label.
+
+A session's *band* says how full its context window is: "quiet", "remind" (yellow) or "handoff"
+(red).
+"""
 
 import math
 from itertools import groupby
@@ -49,7 +53,7 @@ def draw_gauge(
 
 
 class ActivityLabel(Label):
-    """What a session is doing, as an icon and a word. It has a colour if the person is needed."""
+    """What a session is doing, as an icon and a word. It has a colour if the user is needed."""
 
     def __init__(self) -> None:
         super().__init__(role="caption")
@@ -72,7 +76,7 @@ class ActivityLabel(Label):
 
 
 class Ring(QWidget):
-    """The gauge. Given a text `role`, it writes the percentage inside itself."""
+    """A ring that fills with the context window. With a text `role`, it shows the percentage."""
 
     def __init__(self, side: int, stroke: float, role: TextRole | None = None) -> None:
         super().__init__()
@@ -83,7 +87,10 @@ class Ring(QWidget):
         self._marks: tuple[float, ...] = ()
 
     def present(self, view: SessionView | None, marks: tuple[float, ...] = ()) -> None:
-        """Show a session's reading. `marks` are the yellow and the red threshold, in percent."""
+        """Show a session.
+
+        `marks` are the yellow and the red threshold in percent, drawn as ticks.
+        """
         self._view = view
         self._marks = marks
         name = _("Context gauge: {percent}")
@@ -95,21 +102,24 @@ class Ring(QWidget):
         center = QRectF(self.rect()).center()
         side = self.width()
         if self._marks:
-            side -= 14  # they stand outside the ring
+            side -= 14  # leave room for the marks, which are outside the ring
         track = colors.line if side > 32 else colors.outline
         with smooth_painter(self) as painter:
             draw_gauge(painter, square(center, side), self._stroke, self._view, track)
             for mark, color in zip(self._marks, (colors.accent, colors.danger), strict=False):
                 angle = mark / 100 * math.tau
-                ray = QPointF(math.sin(angle), -math.cos(angle))
+                direction = QPointF(math.sin(angle), -math.cos(angle))
                 painter.setPen(pen(color, 2))
-                painter.drawLine(center + ray * (side / 2 + 3), center + ray * (side / 2 + 6))
+                painter.drawLine(
+                    center + direction * (side / 2 + 3), center + direction * (side / 2 + 6)
+                )
             if self._role and self._view:
                 text = words.gauge(self._view.status)
                 font = theme.font(self._role)
                 font.setBold(True)
-                room = (side - 2 * self._stroke) * 0.8
-                shrink = min(1, room / QFontMetricsF(font).horizontalAdvance(text))
+                # Shrink the font if the text would fill more than 80% of the ring's inside.
+                max_width = (side - 2 * self._stroke) * 0.8
+                shrink = min(1, max_width / QFontMetricsF(font).horizontalAdvance(text))
                 font.setPointSizeF(font.pointSizeF() * shrink)
                 painter.setFont(font)
                 painter.setPen(QColor(colors.text))
@@ -117,7 +127,7 @@ class Ring(QWidget):
 
 
 class Sparkline(QWidget):
-    """The recent requests, with a cut wherever a window ended, under a dashed line at 100%."""
+    """A small chart of the sizes of the recent requests, with a dashed line at 100%."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -127,6 +137,7 @@ class Sparkline(QWidget):
         self._samples: list[tuple[int, int]] = []
         """The window number and the tokens of each request."""
         self._full: int | None = None
+        """The number of tokens that counts as 100%, if it is known."""
         self._band: Band | None = None
 
     def present(self, view: SessionView, settings: Settings) -> None:
@@ -159,26 +170,30 @@ class Sparkline(QWidget):
                 painter.setPen(dashes)
                 level = box.bottom() - box.height() * self._full / top
                 painter.drawLine(QPointF(0, level), QPointF(self.width(), level))
-            cut: float | None = None  # where the window before ended
+
+            # Draw one line for each context window, with a vertical divider between two.
+            divider_x: float | None = None
             for window_no, run in groupby(points, key=lambda point: point[0]):
                 line = [point for _window_no, point in run]
-                if cut is not None:
-                    line.insert(0, QPointF(cut, line[0].y()))
+                if divider_x is not None:
+                    line.insert(0, QPointF(divider_x, line[0].y()))
                     painter.setPen(pen(colors.faint, 1))
-                    painter.drawLine(QPointF(cut, box.top()), QPointF(cut, box.bottom()))
+                    painter.drawLine(
+                        QPointF(divider_x, box.top()), QPointF(divider_x, box.bottom())
+                    )
                 color = live_color if window_no == live_window_no else colors.faint
                 _draw_area(painter, line, box.bottom(), color)
-                cut = line[-1].x()
+                divider_x = line[-1].x()
             draw_disc(painter, square(last_point, 6), live_color)
 
 
-def _draw_area(painter: QPainter, line: list[QPointF], floor: float, color: str) -> None:
-    """Draw a line, and tint the area between it and the floor."""
-    wash = QColor(color)
-    wash.setAlphaF(0.16)
+def _draw_area(painter: QPainter, line: list[QPointF], bottom: float, color: str) -> None:
+    """Draw a line, and tint the area below it down to `bottom`."""
+    tint = QColor(color)
+    tint.setAlphaF(0.16)
     painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(wash)
-    outline = [QPointF(line[0].x(), floor), *line, QPointF(line[-1].x(), floor)]
+    painter.setBrush(tint)
+    outline = [QPointF(line[0].x(), bottom), *line, QPointF(line[-1].x(), bottom)]
     painter.drawPolygon(QPolygonF(outline))
     painter.setPen(pen(color, 1.5))
     painter.drawPolyline(QPolygonF(line))

@@ -1,16 +1,17 @@
-"""The menu: ten lines at most, with the rest in submenus.
+"""The tray icon's menu, which the panel and the floating button also show.
 
-It has every action, since some desktops deliver no left click.
+It has at most ten lines, and the rest is in submenus. Every action is reachable from it, because
+some desktops never pass a left click on the icon to us.
 """
 
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QApplication, QMenu
 
 from ctxtray.i18n import _
 from ctxtray.monitor.button import button_state
@@ -19,36 +20,29 @@ from ctxtray.text import one_line
 from ctxtray.ui.common.widgets import menu_text
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.overlay import can_float
-from ctxtray.ui.tray.wording import name_of, need_of, reading
+from ctxtray.ui.tray.wording import gauge_line, name_of, needs_user_line
 
-_HELD_SECONDS = 15
+if TYPE_CHECKING:
+    from ctxtray.ui.tray.controller import Tray
+
+_ASSUMED_OPEN_SECONDS = 15
+"""How long we assume that the menu stays open if the desktop does not tell us that it closed."""
 _MOST_SESSIONS = 8
 """GNOME opens a submenu in place, and on a screen 768 pixels high cuts off all past 18 lines."""
-
-
-class Windows(Protocol):
-    """What the menu and the toasts can open."""
-
-    def open_panel(self, key: str | None = None) -> None: ...
-    def open_viewer(self, view: SessionView | None) -> None: ...
-    def open_usage(self) -> None: ...
-    def open_settings(self) -> None: ...
-    def open_preview(self, view: SessionView) -> None: ...
-    def hand_off(self, view: SessionView) -> None: ...
-    def start_clean(self, view: SessionView) -> None: ...
-    def copy_compact(self) -> None: ...
-    def quit(self) -> None: ...
 
 
 class _MenuItem(NamedTuple):
     """One line of the menu."""
 
     text: str
-    act: Callable[[], object] | None
-    """What a click does. None greys the item out."""
+    on_click: Callable[[], object] | None
+    """What a click does. None disables the item."""
     checked: bool | None = None
     name: str = ""
-    """Identifies an item whose text changes. Any other is known by its text."""
+    """A stable identity for an item whose text changes.
+
+    Other items are identified by their text.
+    """
 
 
 _Line = _MenuItem | QMenu | None
@@ -56,7 +50,7 @@ _Line = _MenuItem | QMenu | None
 
 
 class _ItemMenu(QMenu):
-    """A menu that is given all its lines anew at each change."""
+    """A menu whose whole content is set from a list, with as few changes as possible."""
 
     def __init__(self, parent: QMenu | None = None) -> None:
         super().__init__(parent)
@@ -64,9 +58,10 @@ class _ItemMenu(QMenu):
         self._items: dict[QAction, _MenuItem] = {}
 
     def set_lines(self, lines: Sequence[_Line]) -> None:
-        """Show these lines, reusing the action of each that was there before.
+        """Show these lines, reusing the QAction of each line that was already there.
 
-        A desktop that draws the menu for us knows an action by its number, which must not change.
+        A desktop that draws the menu itself refers to each action by an id. If we replaced the
+        actions while the menu is open, a click would be lost.
         """
         old_actions = {item.name or item.text: action for action, item in self._items.items()}
         old_separators = [action for action in self.actions() if action.isSeparator()]
@@ -81,18 +76,22 @@ class _ItemMenu(QMenu):
                 key = line.name or line.text
                 action = old_actions.pop(key) if key in old_actions else self._new_action()
                 self._items[action] = line
-                _apply(line, action)
+                _configure_action(line, action)
             actions.append(action)
         self._arrange(actions)
 
     def submenu(self, title: str, items: Sequence[_MenuItem]) -> list[_Line]:
-        """Fill this submenu, and return its line for the parent menu, or none if it is empty."""
+        """Fill this menu as a submenu. Return `[self]` to add to the parent, or `[]` if empty."""
         self.setTitle(menu_text(title))
         self.set_lines(items)
         return [self] if items else []
 
     def _arrange(self, actions: list[QAction]) -> None:
-        """Move only what must move, since GNOME takes a second to draw a whole menu again."""
+        """Make these the menu's actions, in this order.
+
+        Only those that are out of place are moved, since GNOME takes a second to redraw a whole
+        menu.
+        """
         for action in self.actions():
             if action not in actions:
                 self.removeAction(action)
@@ -112,26 +111,28 @@ class _ItemMenu(QMenu):
 
     def _run(self, action: QAction, _checked: bool = False) -> None:
         item = self._items.get(action)
-        if item and item.act:
-            _apply(item, action)  # Qt has flipped the check mark, which only the model may do
-            item.act()
+        if item and item.on_click:
+            _configure_action(
+                item, action
+            )  # Qt has flipped the check mark, which only the model may do
+            item.on_click()
 
 
 class TrayMenu(_ItemMenu):
-    """Shows the model as a menu. While it is open, it keeps its lines and its session."""
+    """The menu for the model's current state. It does not switch sessions while it is open."""
 
-    def __init__(self, model: TrayModel, windows: Windows) -> None:
+    def __init__(self, model: TrayModel, tray: "Tray") -> None:
         super().__init__()
         self._model = model
-        self._windows = windows
+        self._tray = tray
         self._view: SessionView | None = None
-        self._needs = _ItemMenu(self)
-        self._extras = _ItemMenu(self)
-        self._pins = _ItemMenu(self)
-        self._more = _ItemMenu(self)
-        self._held_until = 0.0
-        self.aboutToShow.connect(self._hold)
-        self.aboutToHide.connect(self._release)
+        self._needing_user_menu = _ItemMenu(self)
+        self._session_menu = _ItemMenu(self)
+        self._pin_menu = _ItemMenu(self)
+        self._more_menu = _ItemMenu(self)
+        self._open_until = 0.0
+        self.aboutToShow.connect(self._on_show)
+        self.aboutToHide.connect(self._on_hide)
         model.changed.connect(self._update)
         self._update()
 
@@ -139,81 +140,86 @@ class TrayMenu(_ItemMenu):
         """Fill the menu, with actions that apply to this session."""
         self._view = view
         # The reading is first, since GNOME's icon has no tooltip and opens this menu on a click.
-        gauge = reading(view) if view else _("No active session")
+        gauge = gauge_line(view) if view else _("No active session")
         lines: list[_Line] = [
             _MenuItem(gauge, None, name="reading"),
-            _MenuItem(_("Open panel"), self._windows.open_panel),
-            *self._need_lines(),
+            _MenuItem(_("Open panel"), self._tray.open_panel),
+            *self._needing_user_lines(),
             None,
         ]
         if view:
             lines += self._session_items(view)
-            lines += self._extras.submenu(_("More for this session"), self._extra_items(view))
-            lines += self._pins.submenu(_("Pin a session"), self._pin_items())
+            lines += self._session_menu.submenu(_("More for this session"), self._extra_items(view))
+            lines += self._pin_menu.submenu(_("Pin a session"), self._pin_items())
             lines.append(None)
-        lines.append(_MenuItem(_("Archive…"), partial(self._windows.open_viewer, view)))
-        lines += self._more.submenu(_("More"), self._general_items())
-        lines.append(_MenuItem(_("Quit"), self._windows.quit))
+        lines.append(_MenuItem(_("Archive…"), partial(self._tray.open_viewer, view)))
+        lines += self._more_menu.submenu(_("More"), self._general_items())
+        lines.append(_MenuItem(_("Quit"), QApplication.exit))
         self.set_lines(lines)
 
-    def _hold(self) -> None:
+    def _on_show(self) -> None:
         # A menu that the desktop draws for us is never `isVisible`,
         # and not every desktop says when it closes.
-        self._held_until = time.monotonic() + _HELD_SECONDS
+        self._open_until = time.monotonic() + _ASSUMED_OPEN_SECONDS
 
-    def _release(self) -> None:
-        self._held_until = 0.0
+    def _on_hide(self) -> None:
+        self._open_until = 0.0
         QTimer.singleShot(0, self, self._update)  # after the chosen item has run
 
     def _update(self) -> None:
+        """Refill the menu, keeping to the same session if the menu may be open."""
         if self.isVisible():
             return
-        if self._view and time.monotonic() < self._held_until:
+        if self._view and time.monotonic() < self._open_until:
             self.show_for(self._model.snapshot.session(self._view.key))
         else:
             self.show_for(self._model.session_to_show())
 
-    def _need_lines(self) -> Sequence[_Line]:
-        """Return a line for the session that needs the person, or a submenu for several."""
+    def _needing_user_lines(self) -> Sequence[_Line]:
+        """Return a line for the session that needs the user, or a submenu for several."""
         views = self._model.snapshot.sessions_needing_user()
         items = [
-            _MenuItem(need_of(view), partial(self._windows.open_panel, view.key), name=view.key)
+            _MenuItem(
+                needs_user_line(view), partial(self._tray.open_panel, view.key), name=view.key
+            )
             for view in views[:_MOST_SESSIONS]
         ]
         if len(items) < 2:
             return items
-        return self._needs.submenu(_("{count} sessions need you").format(count=len(views)), items)
+        return self._needing_user_menu.submenu(
+            _("{count} sessions need you").format(count=len(views)), items
+        )
 
     def _session_items(self, view: SessionView) -> list[_MenuItem]:
-        """Return the session's name, and the item that does what the round button allows."""
+        """Return an item with the session's name, and one that rolls over or cancels."""
         model = self._model
         window = _("Window #{number}").format(number=view.status.window_no)
         name = _MenuItem(f"{name_of(view, 32)} · {window}", None)
         state = button_state(view, model.clock())
         if view.pending_command and state.phase == "waiting":
             return [name, self._cancel_item(view)]
-        roll_over = partial(model.ask, view, "rollover")
+        roll_over = partial(model.send_command, view, "rollover")
         return [name, _MenuItem(_("Roll over"), roll_over if state.phase == "ready" else None)]
 
     def _cancel_item(self, view: SessionView) -> _MenuItem:
         return _MenuItem(_("Cancel the waiting command"), partial(self._model.cancel, view))
 
     def _extra_items(self, view: SessionView) -> list[_MenuItem]:
-        """Return the session's other actions."""
+        """Return the items of the submenu "More for this session"."""
         model = self._model
         phase = button_state(view, model.clock()).phase
-        notes_first = partial(model.ask, view, "notes-then-rollover")
+        notes_first = partial(model.send_command, view, "notes-then-rollover")
         can_start_clean = button_state(view, model.clock(), fresh=True).phase == "ready"
-        start_clean = partial(self._windows.start_clean, view)
+        start_clean = partial(self._tray.start_clean, view)
         muted = view.key in model.state.muted
         items = [
             _MenuItem(_("Open in dsh"), partial(model.open_in_dsh, view)),
-            _MenuItem(_("Preview…"), partial(self._windows.open_preview, view)),
+            _MenuItem(_("Preview…"), partial(self._tray.open_preview, view)),
             _MenuItem(_("Write notes, then roll over"), notes_first if phase == "ready" else None),
             _MenuItem(_("Start clean…"), start_clean if can_start_clean else None),
             self._continue_item(view),
-            _MenuItem(_("Hand off…"), partial(self._windows.hand_off, view)),
-            _MenuItem(_("Copy /compact"), self._windows.copy_compact),
+            _MenuItem(_("Hand off…"), partial(self._tray.hand_off, view)),
+            _MenuItem(_("Copy /compact"), self._tray.copy_compact),
             _MenuItem(_("Mute this session"), partial(model.mute, view.key, not muted), muted),
         ]
         if view.pending_command and phase != "waiting":  # a trim, which leaves Roll over in place
@@ -227,12 +233,14 @@ class TrayMenu(_ItemMenu):
         if view.blank and used:
             last = max(used, key=lambda each: each.status.updated_at)
             text = _("Continue {session} in a new session").format(session=name_of(last, 32))
-            return _MenuItem(text, partial(model.ask, last, "continue"))
-        go_on = partial(model.ask, view, "continue")
-        return _MenuItem(_("Continue in a new session"), go_on if view.can_continue else None)
+            return _MenuItem(text, partial(model.send_command, last, "continue"))
+        continue_session = partial(model.send_command, view, "continue")
+        return _MenuItem(
+            _("Continue in a new session"), continue_session if view.can_continue else None
+        )
 
     def _pin_items(self) -> list[_MenuItem]:
-        """Return an item for each active session. Of too many, subagents are left out."""
+        """Return an item to pin each active session. If there are too many, subagents go first."""
         pinned = self._model.state.pinned
         sessions = self._model.snapshot.sessions
         views = [view for view in sessions if view.active or view.key == pinned]
@@ -253,11 +261,11 @@ class TrayMenu(_ItemMenu):
         items = [_MenuItem(_("Pause automation"), toggle_pause, checked=paused)]
         if can_float():
             floating = model.state.floating
-            toggle_floating = partial(model.remember, floating=not floating)
+            toggle_floating = partial(model.update_state, floating=not floating)
             items.append(_MenuItem(_("Floating button"), toggle_floating, checked=floating))
         items += [
-            _MenuItem(_("Usage…"), self._windows.open_usage),
-            _MenuItem(_("Settings…"), self._windows.open_settings),
+            _MenuItem(_("Usage…"), self._tray.open_usage),
+            _MenuItem(_("Settings…"), self._tray.open_settings),
         ]
         for home in model.snapshot.homes:
             if home.state != "no-home":
@@ -265,19 +273,20 @@ class TrayMenu(_ItemMenu):
         return items
 
     def _connection_item(self, view: HomeView) -> _MenuItem:
+        """Return the item that connects this dsh home, or disconnects it."""
         several_homes = len(self._model.snapshot.homes) > 1
         home = one_line(str(view.home.root), 48) if several_homes else "dsh"
         if view.state in ("disconnected", "broken"):
             text = _("Connect to {home}").format(home=home)
-            act = partial(self._model.connect_home, view.home)
+            on_click = partial(self._model.connect_home, view.home)
         else:
             text = _("Disconnect from {home}").format(home=home)
-            act = partial(self._model.disconnect_home, view.home)
-        return _MenuItem(text, act, name=f"connection {view.home.root}")
+            on_click = partial(self._model.disconnect_home, view.home)
+        return _MenuItem(text, on_click, name=f"connection {view.home.root}")
 
 
-def _apply(item: _MenuItem, action: QAction) -> None:
+def _configure_action(item: _MenuItem, action: QAction) -> None:
     action.setText(menu_text(item.text))
-    action.setEnabled(item.act is not None)
+    action.setEnabled(item.on_click is not None)
     action.setCheckable(item.checked is not None)
     action.setChecked(bool(item.checked))

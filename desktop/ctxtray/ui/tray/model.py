@@ -1,10 +1,14 @@
-"""The tray's model: the latest snapshot, the person's choices, and all that they can do.
+"""The tray's model, which holds all state that the tray shows and all actions that it offers.
 
-The icon, the menu, the panel, the floating button and the toasts draw this, and call its methods.
+The monitor's thread sends it a new `Snapshot` whenever a session changes. The model adds what the
+user has chosen, works out which toasts are due, and emits `changed`. The icon, the menu, the panel
+and the toasts redraw on that signal, and call the model's methods when they are clicked.
+
+Sessions are identified by `SessionView.key`, and all times are in milliseconds.
 """
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
@@ -34,15 +38,15 @@ from ctxtray.ui.common.browser import open_in_dsh
 if TYPE_CHECKING:
     from ctxtray.system.secrets import Secrets
 
-_REMEMBERED = 500
-"""For how many sessions that are no longer followed we keep what was told."""
+_MOST_UNFOLLOWED = 500
+"""For how many sessions that are no longer followed we remember the toasts already shown."""
 CONFIRMATION_MS = 5000
-WAIT_TOLD_AFTER_MS = 2000
-"""A command that is answered sooner than this needs no toast to say that it waits."""
+WAITING_TOAST_DELAY_MS = 2000
+"""A command gets a "Waiting" toast only if it has not finished after this long."""
 
 
 class Confirmation(NamedTuple):
-    """The receipt of an action that the tray carries out itself."""
+    """The message that an action has succeeded, for actions that do not go through dsh."""
 
     time: int
     title: str
@@ -50,11 +54,11 @@ class Confirmation(NamedTuple):
 
 
 class TrayModel(QObject):
-    """Holds the latest snapshot and the person's choices, and says when either changes."""
+    """Holds the latest snapshot and the user's choices, and emits `changed` when they change."""
 
     changed = Signal()
     failed = Signal()
-    """Something that the person asked for went wrong; `failure` says why."""
+    """Emitted when an action that the user asked for has failed. `failure` has the message."""
 
     def __init__(self, *, demo: bool = False, clock: Callable[[], int] = now_ms) -> None:
         super().__init__()
@@ -63,22 +67,22 @@ class TrayModel(QObject):
         self.snapshot = Snapshot()
         self.state = load_state()
         self.failure: str | None = None
-        self.unsaved: str | None = None
-        """Why the state cannot be stored."""
-        self.busy: set[str] = set()
+        self.save_error: str | None = None
+        """Why `state` could not be written to disk, or None if it was."""
+        self.running_jobs: set[str] = set()
         """The names of the jobs that are running in the background."""
         self.attention: dict[str, Attention] = {}
-        """What has been told of each session's waits, failures and finished turns."""
+        """For each session, the state of its toast about a wait, a failure or a finished turn."""
         self._started_at = clock()
-        self.asked: dict[str, int] = {}
-        """When each session was last given a command from here."""
-        self.untold_waits: set[str] = set()
-        """The sessions for which the person has yet to see that such a command waits."""
+        self.command_sent_at: dict[str, int] = {}
+        """When we last sent each session a command, until the user has seen its result."""
+        self.unseen_waits: set[str] = set()
+        """The sessions whose last command may be waiting without the user having seen that."""
         self.confirmation: Confirmation | None = None
         self._recent_count = 0
-        self._monitor = Monitor(on_ui_thread(self, self._adopt), clock)
+        self._monitor = Monitor(on_ui_thread(self, self._on_snapshot), clock)
         self._timer = QTimer(self, singleShot=True, timerType=Qt.TimerType.PreciseTimer)
-        self._timer.timeout.connect(self.review)
+        self._timer.timeout.connect(self.reevaluate)
 
     def start(self) -> None:
         """Start following the sessions."""
@@ -89,7 +93,7 @@ class TrayModel(QObject):
         """Stop following the sessions, and delete the model."""
         self._timer.stop()
         self._monitor.stop()
-        delete(self)  # late news from a thread now finds nobody
+        delete(self)  # so that results which still arrive from threads are dropped
 
     def refresh(self) -> None:
         """Have the monitor look again, for changes that nothing announces."""
@@ -101,31 +105,33 @@ class TrayModel(QObject):
             self._recent_count = count
             self._monitor.follow_recent(count)
 
-    def review(self) -> None:
-        """Apply the toast rules at this moment, redraw, and sleep until the next deadline."""
+    def reevaluate(self) -> None:
+        """Work out which toasts are due, emit `changed`, and set a timer for the next change."""
         now = self.clock()
         self._started_at = min(self._started_at, now)  # the clock may be set back
-        self._apply_rules(now)
-        ahead = [deadline for deadline in self._deadlines() if deadline > now]
-        if ahead:
-            self._timer.start(min(min(ahead) - now, TOAST_MS))
+        self._apply_toast_rules(now)
+        upcoming = [deadline for deadline in self._deadlines() if deadline > now]
+        if upcoming:
+            delay_ms = min(upcoming) - now
+            self._timer.start(min(delay_ms, TOAST_MS))  # a wrong clock can make the delay huge
         else:
             self._timer.stop()
         self.changed.emit()
 
-    def remember(self, **changes: Any) -> None:
-        """Change fields of the stored state."""
-        self._store(replace(self.state, **changes))
-        self.review()
+    def update_state(self, **changes: Any) -> None:
+        """Set these fields of `state`, and save it."""
+        self._set_state(replace(self.state, **changes))
+        self.reevaluate()
 
     def session_to_show(self) -> SessionView | None:
         """Return the session that the panel, the menu and the floating button show."""
         return self.snapshot.session_to_show(self.state.pinned)
 
     def masked(self, view: SessionView) -> SessionView:
-        """Return the session with its texts masked, for a toast, since desktops keep those.
+        """Return a copy of the view with secrets masked in its texts.
 
-        While the private terms cannot be read, the texts are left out.
+        Toasts use this, because desktops keep a history of notifications. If the user's private
+        terms cannot be read from the keyring, the texts are left out altogether.
         """
         mask = self._secrets.masker() or (lambda _text: "")
         status = view.status
@@ -139,26 +145,26 @@ class TrayModel(QObject):
         )
         return replace(view, status=status)
 
-    def ask(
+    def send_command(
         self, view: SessionView, action: Action, *, fresh: bool = False, focus: str = ""
     ) -> None:
         """Send a command to a session. Its receipt comes with a later snapshot."""
-        self.asked[view.key] = self.clock()
-        self.untold_waits.add(view.key)
+        self.command_sent_at[view.key] = self.clock()
+        self.unseen_waits.add(view.key)
         self._monitor.request(view, action, fresh=fresh, focus=focus)
 
     def cancel(self, view: SessionView) -> None:
         """Withdraw the command that is waiting for this session."""
-        self.asked.pop(view.key, None)
+        self.command_sent_at.pop(view.key, None)
         command = view.pending_command
         if command:
-            self._attempt("cancel", lambda: client.cancel(view.ref.home, command).message)
+            self._run_job("cancel", partial(client.cancel, view.ref.home, command))
 
     def confirm(self, message: str) -> None:
-        """Tell the person in a toast that an action is done. The first line is its title."""
+        """Show a toast that says an action is done. The message's first line is the title."""
         title, _newline, text = message.partition("\n")
         self.confirmation = Confirmation(self.clock(), title, text)
-        self.review()
+        self.reevaluate()
 
     def dismiss_confirmation(self) -> None:
         self.confirmation = None
@@ -167,80 +173,73 @@ class TrayModel(QObject):
     def pin(self, key: str | None) -> None:
         """Keep this session on the icon. None unpins it."""
         self._monitor.pin(key)
-        self.remember(pinned=key)
+        self.update_state(pinned=key)
 
     def mute(self, key: str, muted: bool) -> None:
+        """Switch a session's toasts off or on."""
         others = tuple(other for other in self.state.muted if other != key)
-        self.remember(muted=(*others, key) if muted else others)
+        self.update_state(muted=(*others, key) if muted else others)
 
-    def dismiss_toast(self, key: str) -> None:
+    def dismiss_gauge_toast(self, key: str) -> None:
         """Hide a session's toast about its gauge or a rollover."""
         if key in self.state.alerts:
-            self.remember(alerts=self.state.alerts | {key: self.state.alerts[key].hidden()})
+            self.update_state(alerts=self.state.alerts | {key: self.state.alerts[key].hidden()})
 
-    def dismiss_news(self, key: str) -> None:
+    def dismiss_activity_toast(self, key: str) -> None:
         """Hide a session's toast about a wait, a failure or a finished turn."""
         if key in self.attention:
             self.attention[key] = replace(self.attention[key], raised_at=None)
             self.changed.emit()
 
-    def dismiss_receipt(self, key: str) -> None:
-        """Hide the toast with the answer to a session's last command."""
-        self.asked.pop(key, None)
+    def dismiss_receipt_toast(self, key: str) -> None:
+        """Hide the toast with the result of a session's last command."""
+        self.command_sent_at.pop(key, None)
         self.changed.emit()
 
-    def dismiss_wait(self, key: str) -> None:
+    def dismiss_waiting_toast(self, key: str) -> None:
         """Hide the toast that says what a session's last command waits for."""
-        self.untold_waits.discard(key)
+        self.unseen_waits.discard(key)
         self.changed.emit()
 
-    def mark_seen(self, name: str) -> None:
-        """Put the notice with this id away for good."""
-        self.remember(seen=(*self.state.seen, name))
+    def dismiss_notice(self, name: str) -> None:
+        """Hide the panel's notice with this id permanently."""
+        self.update_state(seen=(*self.state.seen, name))
 
-    def forget_failure(self) -> None:
+    def clear_failure(self) -> None:
         self.failure = None
         self.changed.emit()
 
     def pause_automation(self, paused: bool) -> None:
-        def save() -> str:
-            save_settings({"auto": not paused})
-            if paused:
-                return _("Automation paused\ndsh summarises by itself again.")
-            return _("Automation resumed")
-
-        self._attempt("settings", save)
+        """Switch automatic rollover off or on in the settings."""
+        if paused:
+            message = _("Automation paused\ndsh summarises by itself again.")
+        else:
+            message = _("Automation resumed")
+        self._run_job("settings", partial(save_settings, {"auto": not paused}), message)
 
     def connect_home(self, home: DshHome) -> None:
-        def connect() -> str:
-            install.connect(home)
-            return _("Connected")
-
-        self._attempt("connect", connect)
+        """Install our plugin in a dsh home."""
+        self._run_job("connect", partial(install.connect, home), _("Connected"))
 
     def disconnect_home(self, home: DshHome) -> None:
-        def disconnect() -> str:
-            install.disconnect(home)
-            return _("Disconnected\nYour notes and keeps stay.")
-
-        self._attempt("connect", disconnect)
+        """Remove our plugin from a dsh home."""
+        message = _("Disconnected\nYour notes and keeps stay.")
+        self._run_job("connect", partial(install.disconnect, home), message)
 
     def set_real_window(self, view: SessionView) -> None:
-        def save() -> str:
-            apply_real_window(view.status)
-            return _("The setting is saved.")
-
-        self._attempt("settings", save)
+        """Save the window size that the provider named when it rejected a request."""
+        save = partial(apply_real_window, view.status)
+        self._run_job("settings", save, _("The setting is saved."))
 
     def open_in_dsh(self, view: SessionView) -> None:
-        """Bring the person to the session in dsh's page, or tell them what to do."""
-        self.forget_failure()
+        """Open the session in dsh's web page, or report why that is not possible."""
+        self.clear_failure()
         try:
             open_in_dsh(view.ref, self.snapshot.settings)
         except (CtxtrayError, OSError) as error:
             self._fail(explain(error))
         else:
-            self.dismiss_news(view.key)
+            self.dismiss_activity_toast(view.key)
 
     def start_demo(self) -> None:
         """Start the demo as a process of its own."""
@@ -256,8 +255,8 @@ class TrayModel(QObject):
 
         return Secrets()
 
-    def _apply_rules(self, now: int) -> None:
-        """Work out, for each session, which toasts are due."""
+    def _apply_toast_rules(self, now: int) -> None:
+        """Update `attention` and `state.alerts`, which say what toasts each session has due."""
         settings = self.snapshot.settings
         alerts = dict(self.state.alerts)
         for view in self.snapshot.sessions:
@@ -265,14 +264,17 @@ class TrayModel(QObject):
             wanted = view.active and key not in self.state.muted
             before = alerts.get(key, Alerts())
             alerts[key] = advance(before, view.status, view.points, settings, now, wanted=wanted)
-            known = self.attention.pop(key, None)  # so that the sessions seen last come last
+            # Popping and reinserting keeps the most recently seen sessions at the dict's end.
+            known = self.attention.pop(key, None)
             self.attention[key] = attend(
                 known, view.status, settings, now, started_at=self._started_at, wanted=wanted
             )
-        most = len(self.snapshot.sessions) + _REMEMBERED
+
+        # Forget the sessions seen longest ago, and the alerts that have no deadline left.
+        most = len(self.snapshot.sessions) + _MOST_UNFOLLOWED
         self.attention = dict(list(self.attention.items())[-most:])
         alerts = {key: each for key, each in alerts.items() if each.deadlines or each.cut_deadline}
-        self._store(replace(self.state, alerts=alerts))
+        self._set_state(replace(self.state, alerts=alerts))
 
     def _deadlines(self) -> Iterator[int]:
         """Yield each time at which a toast or the button changes by itself."""
@@ -287,48 +289,53 @@ class TrayModel(QObject):
             if view.receipt:
                 for shown_ms in (DONE_MS, CUT_TOAST_MS, TOAST_MS):
                     yield view.receipt.time + shown_ms
-        for asked_at in self.asked.values():
-            yield asked_at + WAIT_TOLD_AFTER_MS
-            yield asked_at + CUT_TOAST_MS
+        for sent_at in self.command_sent_at.values():
+            yield sent_at + WAITING_TOAST_DELAY_MS
+            yield sent_at + CUT_TOAST_MS
         if self.confirmation:
             yield self.confirmation.time + CONFIRMATION_MS
 
-    def _attempt(self, name: str, work: Callable[[], str]) -> None:
-        """Run a job in the background, and show the receipt that it returns, or its error."""
+    def _run_job(self, name: str, work: Callable[[], Any], message: str | None = None) -> None:
+        """Run `work` in a thread, and then show `message` in a toast, or show the error.
 
-        def finish(cause: str | None) -> None:
-            self.busy.discard(name)
+        With no `message`, `work` must return a `Receipt`, whose message is shown instead. `name`
+        is in `running_jobs` for as long as it takes.
+        """
+
+        def on_success(result: Any) -> None:
+            self.running_jobs.discard(name)
             self.refresh()
-            if cause:
-                self._fail(cause)
+            self.confirm(message or result.message)
+
+        def on_failure(cause: str) -> None:
+            self.running_jobs.discard(name)
+            self.refresh()
+            self._fail(cause)
             self.changed.emit()
 
-        def succeed(message: str) -> None:
-            finish(None)
-            self.confirm(message)
-
-        self.busy.add(name)
-        self.forget_failure()
-        run_in_background(self, work, succeed, finish)
+        self.running_jobs.add(name)
+        self.clear_failure()
+        run_in_background(self, work, on_success, on_failure)
 
     def _fail(self, cause: str) -> None:
         self.failure = cause
         self.failed.emit()
 
-    def _adopt(self, snapshot: Snapshot) -> None:
+    def _on_snapshot(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.review()
+        self.reevaluate()
 
-    def _store(self, state: TrayState) -> None:
+    def _set_state(self, state: TrayState) -> None:
+        """Replace `state`, and write it to disk if it has changed."""
         if state == self.state:
             return
         self.state = state
         try:
             save_state(state)
         except (OSError, ValueError) as error:
-            self.unsaved = explain(error)
+            self.save_error = explain(error)
         else:
-            self.unsaved = None
+            self.save_error = None
 
 
 def apply_real_window(status: Status) -> Settings:

@@ -1,4 +1,7 @@
-"""What the panel has to tell or to offer, most urgent first."""
+"""Builds the notices that the panel shows as cards, such as errors and the offer to connect.
+
+This module only decides on their texts and buttons. `panel_blocks.NoticeStack` draws them.
+"""
 
 import zlib
 from collections.abc import Callable, Iterator
@@ -15,11 +18,11 @@ from ctxtray.rules.wording.activity import activity_detail, activity_sentence
 from ctxtray.text import clip, one_line
 from ctxtray.ui.common.widgets import CardKind
 from ctxtray.ui.tray.model import TrayModel
-from ctxtray.ui.tray.wording import dotted
+from ctxtray.ui.tray.wording import join_with_dots
 
 _BY_URGENCY = ("danger", "accent", "plain")
 _LAST_TIME_MS = 2**32 * 1000
-"""An incident's time comes from a file, and one beyond this might not be a date."""
+"""The latest time that we format. An incident's time comes from a file, and may be absurd."""
 
 
 @dataclass(frozen=True)
@@ -27,14 +30,14 @@ class Choice:
     """A button on a notice or a toast."""
 
     label: str
-    act: Callable[[], object] = field(compare=False)
+    on_click: Callable[[], object] = field(compare=False)
     primary: bool = False
     enabled: bool = True
 
 
 @dataclass(frozen=True)
 class PanelNotice:
-    """A card in the panel."""
+    """The content of one card. Its `id` is stored once the user has dismissed it."""
 
     id: str
     kind: CardKind
@@ -44,7 +47,7 @@ class PanelNotice:
 
 
 def notices(model: TrayModel) -> list[PanelNotice]:
-    """Return the notices that the person has not put away, most urgent first."""
+    """Return the notices that the user has not dismissed, the most urgent first."""
     found = list(_tray_notices(model))
     for home in model.snapshot.homes:
         found += _home_notices(model, home)
@@ -53,19 +56,22 @@ def notices(model: TrayModel) -> list[PanelNotice]:
 
 
 def wait_notice(model: TrayModel, view: SessionView) -> PanelNotice | None:
-    """Return what the session's agent waits for, with a button that leads there."""
+    """Return a notice on what the agent is waiting for, or None if it is not waiting."""
     status = view.status
     if status.activity != "waiting":
         return None
     title = activity_sentence(status)
-    go_there = Choice(_("Reply in dsh"), partial(model.open_in_dsh, view), primary=True)
-    return PanelNotice(f"wait {view.key}", "info", title, activity_detail(status), (go_there,))
+    reply = Choice(_("Reply in dsh"), partial(model.open_in_dsh, view), primary=True)
+    return PanelNotice(f"wait {view.key}", "info", title, activity_detail(status), (reply,))
 
 
 def failure_notice(
     model: TrayModel, view: SessionView, hand_off: Callable[[SessionView], object]
 ) -> PanelNotice | None:
-    """Return why the session's last turn failed, with a button if one click can mend it."""
+    """Return a notice on why the session's last turn failed, or None if it did not.
+
+    It has a button if one click can fix the problem. `hand_off` is called for "Hand off…".
+    """
     status = view.status
     advice = status.advice
     if advice is None:
@@ -73,7 +79,7 @@ def failure_notice(
     choices: tuple[Choice, ...] = ()
     if advice.action == "rollover":
         ready = button_state(view, model.clock()).phase == "ready"
-        roll_over = partial(model.ask, view, "rollover")
+        roll_over = partial(model.send_command, view, "rollover")
         choices = (Choice(_("Roll over"), roll_over, primary=True, enabled=ready),)
     elif advice.action == "set-real-window":
         label = _("Set the window to {tokens:,} tokens").format(tokens=advice.real_window or 0)
@@ -91,7 +97,7 @@ def _tray_notices(model: TrayModel) -> Iterator[PanelNotice]:
     """Yield the notices about the tray itself."""
     snapshot = model.snapshot
     if model.failure:
-        got_it = Choice(_("Got it"), model.forget_failure)
+        got_it = Choice(_("Got it"), model.clear_failure)
         yield PanelNotice("failure", "danger", _("That did not work"), model.failure, (got_it,))
     if snapshot.fault:
         yield PanelNotice("fault", "danger", _("The sessions cannot be followed"), snapshot.fault)
@@ -99,19 +105,19 @@ def _tray_notices(model: TrayModel) -> Iterator[PanelNotice]:
         template = _("{cause}\nThe last good settings stay in use.")
         text = template.format(cause=snapshot.settings_error)
         yield PanelNotice("settings", "danger", _("The settings have an error"), text)
-    if model.unsaved:
+    if model.save_error:
         template = _("{cause}\nPins and dismissed toasts will not outlast a restart.")
-        text = template.format(cause=model.unsaved)
-        yield _until_seen(model, "plain", _("The tray's state cannot be saved"), text)
+        text = template.format(cause=model.save_error)
+        yield _dismissable_notice(model, "plain", _("The tray's state cannot be saved"), text)
     if snapshot.polling_reason:
-        yield _until_seen(model, "plain", _("Polling for changes"), snapshot.polling_reason)
+        yield _dismissable_notice(model, "plain", _("Polling for changes"), snapshot.polling_reason)
 
 
 def _home_notices(model: TrayModel, view: HomeView) -> Iterator[PanelNotice]:
     """Yield the notices about one dsh home: its connection first, then what happened in it."""
     root = view.home.root
     connect = partial(model.connect_home, view.home)
-    can_connect = "connect" not in model.busy
+    can_connect = "connect" not in model.running_jobs
     choices: tuple[Choice, ...] = ()
     if all(home.state == "no-home" for home in model.snapshot.homes):
         text = _("There is no dsh home at {path}. Run dsh once, or set DSH_HOME.").format(path=root)
@@ -119,7 +125,7 @@ def _home_notices(model: TrayModel, view: HomeView) -> Iterator[PanelNotice]:
             choices = (Choice(_("Try the demo"), model.start_demo, primary=True),)
         yield PanelNotice(f"no-home {root}", "accent", _("dsh was not found"), text, choices)
     elif view.state == "no-home":
-        yield _until_seen(model, "plain", _("dsh was not found"), view.message)
+        yield _dismissable_notice(model, "plain", _("dsh was not found"), view.message)
     elif view.state == "disconnected":
         name = f"connect {root}"
         text = _(
@@ -128,7 +134,7 @@ def _home_notices(model: TrayModel, view: HomeView) -> Iterator[PanelNotice]:
         ).format(path=view.home.patch)
         choices = (
             Choice(_("Connect"), connect, primary=True, enabled=can_connect),
-            Choice(_("Not now"), partial(model.mark_seen, name)),
+            Choice(_("Not now"), partial(model.dismiss_notice, name)),
         )
         yield PanelNotice(name, "accent", _("Connect to dsh"), text, choices)
     elif view.state == "broken":
@@ -138,11 +144,13 @@ def _home_notices(model: TrayModel, view: HomeView) -> Iterator[PanelNotice]:
 
     for incident in reversed(view.incidents):
         if incident.id not in model.state.seen:
-            yield _incident(model, incident)
+            yield _incident_notice(model, incident)
     if view.rejected:
-        yield _until_seen(model, "danger", _("A command was rejected"), view.rejected.message)
+        yield _dismissable_notice(
+            model, "danger", _("A command was rejected"), view.rejected.message
+        )
     for warning in view.warnings:
-        yield _until_seen(model, "accent", _("Check your dsh profile"), warning)
+        yield _dismissable_notice(model, "accent", _("Check your dsh profile"), warning)
 
 
 _INCIDENT_TITLES: dict[IncidentKind, str] = {
@@ -155,20 +163,26 @@ _INCIDENT_TITLES: dict[IncidentKind, str] = {
 }
 
 
-def _incident(model: TrayModel, incident: Incident) -> PanelNotice:
+def _incident_notice(model: TrayModel, incident: Incident) -> PanelNotice:
+    """Return the notice for a problem that the engine has recorded."""
     footer = moment(min(max(0, incident.time), _LAST_TIME_MS))
     if incident.session_id:
         names = {view.status.session_id: view.status.name for view in model.snapshot.sessions}
         session = names.get(incident.session_id, incident.session_id)
-        footer = dotted(footer, one_line(session, 28))
+        footer = join_with_dots(footer, one_line(session, 28))
     text = f"{clip(incident.message, 400)}\n{footer}"
-    return _until_seen(model, "danger", _(_INCIDENT_TITLES[incident.kind]), text, incident.id)
+    return _dismissable_notice(
+        model, "danger", _(_INCIDENT_TITLES[incident.kind]), text, incident.id
+    )
 
 
-def _until_seen(
+def _dismissable_notice(
     model: TrayModel, kind: CardKind, title: str, text: str, name: str = ""
 ) -> PanelNotice:
-    """Return a notice that "Got it" puts away for good. With no `name`, its text identifies it."""
+    """Return a notice with a "Got it" button, which hides it permanently.
+
+    `name` is its id. By default that is a checksum of the text, so a different text shows again.
+    """
     name = name or f"{zlib.crc32(text.encode(errors='replace')):08x}"
-    got_it = Choice(_("Got it"), partial(model.mark_seen, name))
+    got_it = Choice(_("Got it"), partial(model.dismiss_notice, name))
     return PanelNotice(name, kind, title, text, (got_it,))

@@ -1,4 +1,8 @@
-"""Frameless windows that stay on top: their flags, their outline and their place."""
+"""Helpers for overlays, which are frameless windows that stay on top.
+
+The panel, the toasts and the floating button are overlays. This module sets their window flags,
+paints their rounded background, and keeps them on the screen.
+"""
 
 import ctypes
 from typing import Any, cast
@@ -62,9 +66,9 @@ class _CornerMask(QObject):
 
 
 def _x11_composites() -> bool:
-    """Return whether a compositor runs, and so owns `_NET_WM_CM_Sn`.
+    """Return whether a compositor is running, which then owns the selection `_NET_WM_CM_Sn`.
 
-    Qt 6.0 dropped `QX11Info`, which could tell.
+    We ask Xlib directly, since Qt 6 no longer has `QX11Info`.
     """
     xlib = ctypes.CDLL("libX11.so.6")
     xlib.XInternAtom.restype = ctypes.c_ulong
@@ -76,7 +80,7 @@ def _x11_composites() -> bool:
     return bool(xlib.XGetSelectionOwner(display, atom))
 
 
-def paint_sheet(widget: QWidget, radius: float, color: str) -> None:
+def paint_overlay(widget: QWidget, radius: float, color: str) -> None:
     """Paint an overlay's background and outline."""
     with smooth_painter(widget) as painter:
         if not widget.mask().isEmpty():
@@ -93,20 +97,20 @@ def free_area(point: QPoint) -> QRect:
     return screen.availableGeometry().adjusted(GRID, GRID, -GRID, -GRID)
 
 
-def inside(area: QRect, corner: QPoint, size: QSize) -> QPoint:
-    """Return the place nearest to `corner` at which a window of this size is inside the area."""
+def move_inside(area: QRect, corner: QPoint, size: QSize) -> QPoint:
+    """Return the position nearest to `corner` at which a window of `size` fits in `area`."""
     return QPoint(
         max(area.left(), min(corner.x(), area.right() + 1 - size.width())),
         max(area.top(), min(corner.y(), area.bottom() + 1 - size.height())),
     )
 
 
-def beside(icon: QRect, size: QSize) -> QPoint:
-    """Return the place for a window above or below the icon, whichever has more room."""
+def place_beside(icon: QRect, size: QSize) -> QPoint:
+    """Return the position for a window above or below the icon, whichever has more room."""
     area = free_area(icon.center())
     left = icon.center().x() - size.width() // 2
     if icon.center().y() < area.center().y():
         top = icon.bottom() + 1 + GRID
     else:
         top = icon.top() - GRID - size.height()
-    return inside(area, QPoint(left, top), size)
+    return move_inside(area, QPoint(left, top), size)

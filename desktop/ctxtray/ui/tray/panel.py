@@ -1,4 +1,10 @@
-"""The panel: a sheet beside the tray icon, or an ordinary window where that cannot be."""
+"""The panel, which is the tray's main window.
+
+It normally opens as a frameless popup beside the tray icon, and hides when it loses the focus.
+Where there is no icon, or on Wayland where we cannot place a window, it is an ordinary window. Its
+height follows its content. The larger parts are in `panel_blocks`, `session_list` and
+`recent_list`.
+"""
 
 import time
 
@@ -24,67 +30,75 @@ from ctxtray.ui.common.widgets import ElidedLabel, IconButton, Label, button, ca
 from ctxtray.ui.tray.gauges import ActivityLabel, Ring
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.notices import failure_notice, notices, wait_notice
-from ctxtray.ui.tray.overlay import beside, free_area, inside, make_overlay, on_wayland, paint_sheet
-from ctxtray.ui.tray.panel_blocks import NeedBanner, NoticeStack, Reading, RolloverCard
+from ctxtray.ui.tray.overlay import (
+    free_area,
+    make_overlay,
+    move_inside,
+    on_wayland,
+    paint_overlay,
+    place_beside,
+)
+from ctxtray.ui.tray.panel_blocks import GaugeBlock, NeedsUserBanner, NoticeStack, RolloverCard
 from ctxtray.ui.tray.panel_figures import PanelFigures
 from ctxtray.ui.tray.recent_list import RECENT_COUNT, RecentList
 from ctxtray.ui.tray.session_list import SessionList
-from ctxtray.ui.tray.wording import dotted, name_of, project_of
+from ctxtray.ui.tray.wording import join_with_dots, name_of, project_of
 
 _RADIUS = 12
 _BORDER = 1
-_RULE = 1
+_RULE = 1  # the height of the line above the footer
 _MOST_NOTICES = 2
 _TITLE_BAR = 4 * GRID
 _WAYLAND_BARS = 11 * GRID
-"""Wayland tells us neither the title bar's height nor the room that the taskbar takes."""
+"""Our guess at the height of the title bar and the taskbar, which Wayland does not tell us."""
 
 
 class Panel(QWidget):
-    """Shows one session in full and the others in a list. While hidden, it computes nothing."""
+    """Shows one session in full, and lists the others. While hidden, it is not updated."""
 
-    wants_menu = Signal(QPoint)
-    wants_viewer = Signal(object)
-    wants_usage = Signal()
-    wants_settings = Signal()
-    wants_preview = Signal(object)
-    wants_hand_off = Signal(object)
+    menu_requested = Signal(QPoint)
+    viewer_requested = Signal(object)
+    usage_requested = Signal()
+    settings_requested = Signal()
+    preview_requested = Signal(object)
+    hand_off_requested = Signal(object)
     closed = Signal()
     placed = Signal()
     """The panel was shown, hidden or moved."""
 
-    def __init__(self, model: TrayModel, *, sheet: bool) -> None:
+    def __init__(self, model: TrayModel, *, is_popup: bool) -> None:
         super().__init__()
         self._model = model
-        self.sheet = sheet
+        self.is_popup = is_popup
         self.view: SessionView | None = None
-        self.left_at = 0.0
-        """When it last hid because the person turned elsewhere."""
-        self._chosen: str | None = None
-        """The key of the session that the person has picked, until the panel hides."""
-        self._insisted_height = 0
-        """The last height that we asked the compositor for a second time."""
+        """The session that is shown in full."""
+        self.dismissed_at = 0.0
+        """The monotonic time at which the popup last hid because it lost the focus."""
+        self._chosen_key: str | None = None
+        """The session that the user has picked from a list. It is cleared when the panel hides."""
+        self._retried_height = 0
+        """The last height that we asked the compositor for a second time, in `resizeEvent`."""
         self._opened_height = 0
-        self._place = QPoint()
-        """Where a sheet belongs. Qt's own idea of that is unsure while it is being shown."""
+        self._position = QPoint()
+        """Where we placed the popup. Qt's `pos` is unreliable while a window is being shown."""
         self._figures: PanelFigures | None = None
         self.setWindowTitle(_("Context Tray demo") if model.demo else "Context Tray")
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        if sheet:
+        if is_popup:
             make_overlay(self, _RADIUS, takes_focus=True)
         body = self._build_body()
         self._footer = self._build_footer()
         self.setLayout(column(body, rule(), self._footer, gap=0, margin=_BORDER))
         self.setFixedWidth(sheet_width(self))
         model.changed.connect(self._update)
-        Screens(self).changed.connect(self._fit)
+        Screens(self).changed.connect(self._fit_height)
 
     def _build_header(self) -> QBoxLayout:
         self._title = ElidedLabel(role="heading")
         self._activity = ActivityLabel()
-        self._whereabouts = ElidedLabel(role="caption", tone="muted")
+        self._location = ElidedLabel(role="caption", tone="muted")
         # This is a widget, since an empty layout would leave the title no width.
-        self._subtitle = widget_with_layout(row(self._activity, self._whereabouts, gap=0))
+        self._subtitle = widget_with_layout(row(self._activity, self._location, gap=0))
         self._open = IconButton("open", _("Open in dsh"))
         self._open.clicked.connect(self._open_in_dsh)
         self._pin = IconButton("pin", _("Pin this session"))
@@ -94,7 +108,7 @@ class Panel(QWidget):
         )
         more = IconButton("more", _("All actions"))
         more.clicked.connect(
-            lambda: self.wants_menu.emit(more.mapToGlobal(more.rect().bottomLeft()))
+            lambda: self.menu_requested.emit(more.mapToGlobal(more.rect().bottomLeft()))
         )
         return row(column(self._title, self._subtitle, gap=2), self._open, self._pin, more, gap=2)
 
@@ -103,26 +117,29 @@ class Panel(QWidget):
         hint = Label(_("Sessions appear here by themselves."), tone="muted", wrap=True)
         no_session = column(STRETCH, Label(_("No session yet"), "title"), hint, STRETCH, gap=4)
         self._empty = widget_with_layout(row(Ring(64, 6), no_session, gap=2 * GRID))
-        self._reading = Reading()
-        self._banner = NeedBanner()
+        self._gauge = GaugeBlock()
+        self._banner = NeedsUserBanner()
         self._banner.chosen.connect(self._choose)
         self.rollover = RolloverCard(self._model)
         self.rollover.button.clicked.connect(self._stay_with_session)
-        self.rollover.wants_preview.connect(self.wants_preview)
-        self._continue = button(_("Continue in a new session"), lambda: self._go_on(self.view))
+        self.rollover.preview_requested.connect(self.preview_requested)
+        self._continue = button(
+            _("Continue in a new session"), lambda: self._continue_session(self.view)
+        )
         self._continue.setObjectName("continue")
         self._notices = NoticeStack()
         self.others = SessionList()
         self.others.chosen.connect(self._choose)
         self.recent = RecentList()
-        self.recent.wants_viewer.connect(self.wants_viewer)
-        self.recent.wants_to_continue.connect(self._go_on)
+        self.recent.viewer_requested.connect(self.viewer_requested)
+        self.recent.continue_requested.connect(self._continue_session)
+
         blocks = column(
             self._banner,
             header,
             self._notices,
             self._empty,
-            self._reading,
+            self._gauge,
             self.rollover,
             self._continue,
             self.others,
@@ -150,9 +167,9 @@ class Panel(QWidget):
         self._connection = ElidedLabel(role="caption", tone="muted")
         footer = row(
             self._connection,
-            button(_("Archive"), lambda: self.wants_viewer.emit(self.view), "quiet"),
-            button(_("Usage"), self.wants_usage.emit, "quiet"),
-            button(_("Settings"), self.wants_settings.emit, "quiet"),
+            button(_("Archive"), lambda: self.viewer_requested.emit(self.view), "quiet"),
+            button(_("Usage"), self.usage_requested.emit, "quiet"),
+            button(_("Settings"), self.settings_requested.emit, "quiet"),
             gap=0,
         )
         footer.setStretch(0, 1)
@@ -160,21 +177,25 @@ class Panel(QWidget):
 
     def open(self, icon: QRect, key: str | None = None) -> None:
         """Show the panel beside the icon, on the session with this key if one is given."""
-        self._chosen = key or self._chosen
-        self._present(self._wanted())
-        if self.isVisible() and self._room() < min(self._content_height(), self._screen_room()):
-            chosen = self._chosen
-            self.hide()  # so that the compositor places it afresh
+        self._chosen_key = key or self._chosen_key
+        self._present(self._session_to_show())
+        wanted_height = min(self._content_height(), self._screen_height())
+        if self.isVisible() and self._available_height() < wanted_height:
+            # On Wayland an open window cannot move up to make room, but a reopened one is centred.
+            chosen = self._chosen_key
+            self.hide()
             self.open(icon, chosen)
             return
-        needs_placing = self.sheet and not self.isVisible()
+        needs_placing = self.is_popup and not self.isVisible()
         if needs_placing:
-            self.move(icon.center() - self.rect().center())  # to be fitted to the icon's screen
+            self.move(
+                icon.center() - self.rect().center()
+            )  # so `_fit_height` uses the icon's screen
         lay_out_afresh(self._body)
-        self._fit()
+        self._fit_height()
         if needs_placing:
-            self._place = beside(icon, self.size())
-            self.move(self._place)
+            self._position = place_beside(icon, self.size())
+            self.move(self._position)
         self.showNormal()
         self.raise_()
         self.activateWindow()
@@ -183,18 +204,18 @@ class Panel(QWidget):
     def _update(self) -> None:
         if not self.isVisible():
             return
-        # The button's session must not change under the pointer, or a finger on the space bar.
+        # Do not switch sessions while the user may be about to press the rollover button.
         if self.view and (self.underMouse() or self.rollover.button.hasFocus()):
             self._present(self._model.snapshot.session(self.view.key))
         else:
-            self._present(self._wanted())
+            self._present(self._session_to_show())
 
-    def _wanted(self) -> SessionView | None:
-        """Return the session that the person has picked, or else the one on the icon."""
-        return self._model.snapshot.session(self._chosen) or self._model.session_to_show()
+    def _session_to_show(self) -> SessionView | None:
+        """Return the session that the user has picked, or else the one on the icon."""
+        return self._model.snapshot.session(self._chosen_key) or self._model.session_to_show()
 
     def _choose(self, key: str) -> None:
-        self._chosen = key
+        self._chosen_key = key
         self._present(self._model.snapshot.session(key))
 
     def _open_in_dsh(self) -> None:
@@ -202,59 +223,71 @@ class Panel(QWidget):
             self._model.open_in_dsh(self.view)
 
     def _stay_with_session(self) -> None:
-        """Keep showing the clicked session, and so its receipt, until the sheet hides.
+        """Keep the popup on the session whose button was clicked, so that its receipt is seen.
 
-        An ordinary window may never hide, so it does not do this.
+        An ordinary window may never hide, and would then stay on that session forever.
         """
-        if self.sheet and self.view:
-            self._chosen = self.view.key
+        if self.is_popup and self.view:
+            self._chosen_key = self.view.key
 
-    def _go_on(self, view: SessionView | None) -> None:
-        """Continue a session in a new one, and show the old one, which gets the receipt."""
+    def _continue_session(self, view: SessionView | None) -> None:
+        """Continue a session in a new one, and show the old one, where the receipt will appear."""
         if view:
-            self._model.ask(view, "continue")
+            self._model.send_command(view, "continue")
             self._choose(view.key)
 
     def _present(self, view: SessionView | None) -> None:
+        """Fill the whole panel for this session, or for no session if `view` is None."""
         self.view = view
         model = self._model
-        for part in (self._subtitle, self._open, self._pin, self._reading, self.rollover):
+        for part in (self._subtitle, self._open, self._pin, self._gauge, self.rollover):
             part.setVisible(view is not None)
         self._empty.setVisible(view is None)
-        need = None
+        shown_notices = notices(model)[:_MOST_NOTICES]
         if view:
-            failure = failure_notice(model, view, self.wants_hand_off.emit)
-            need = wait_notice(model, view) or failure
-            window = _("Window #{number}").format(number=view.status.window_no)
-            self._title.setText(name_of(view, 200))
-            self._activity.present(view.status)
-            self._whereabouts.setText(" · " + dotted(window, project_of(view)))
-            self._pin.setChecked(view.key == model.state.pinned)
-            brief = need is not None
-            self._reading.present(view, model.snapshot.settings, model.clock(), brief=brief)
-            self.rollover.present(view)
-            if self._figures is None:
-                self._figures = PanelFigures(self)
-                self._figures.changed.connect(self._present_figures)
-            self._figures.update(view, model.snapshot, model.clock())
-            self._present_figures()
+            failure = failure_notice(model, view, self.hand_off_requested.emit)
+            session_notice = wait_notice(model, view) or failure
+            if session_notice:
+                shown_notices.insert(0, session_notice)
+            self._present_session(view, brief=session_notice is not None)
         else:
             self._title.setText("Context Tray")
+        self._notices.present(shown_notices)
         self._connection.setText(self._connection_text(view))
-        needy = model.snapshot.sessions_needing_user()
-        self._banner.present([each for each in needy if view is None or each.key != view.key])
-        own_notices = [need] if need else []
-        self._notices.present(own_notices + notices(model)[:_MOST_NOTICES])
-        self.others.present(model.snapshot, view)
         self._present_continue(view)
-        all_idle = not any(each.active and not each.blank for each in model.snapshot.sessions)
-        model.follow_recent(RECENT_COUNT if all_idle else 0)
-        self.recent.present(model.snapshot.sessions if all_idle else (), view)
+        self._present_other_sessions(view)
+
+    def _present_session(self, view: SessionView, *, brief: bool) -> None:
+        """Fill the header, the gauge and the rollover card. `brief` hides the gauge's history."""
+        model = self._model
+        window = _("Window #{number}").format(number=view.status.window_no)
+        self._title.setText(name_of(view, 200))
+        self._activity.present(view.status)
+        self._location.setText(" · " + join_with_dots(window, project_of(view)))
+        self._pin.setChecked(view.key == model.state.pinned)
+        self._gauge.present(view, model.snapshot.settings, model.clock(), brief=brief)
+        self.rollover.present(view)
+        if self._figures is None:
+            self._figures = PanelFigures(self)
+            self._figures.changed.connect(self._present_figures)
+        self._figures.update(view, model.snapshot, model.clock())
+        self._present_figures()
+
+    def _present_other_sessions(self, shown: SessionView | None) -> None:
+        """Fill the banner and the lists. Recent sessions are listed only while none is active."""
+        snapshot = self._model.snapshot
+        shown_key = shown.key if shown else None
+        needing_user = snapshot.sessions_needing_user()
+        self._banner.present([view for view in needing_user if view.key != shown_key])
+        self.others.present(snapshot, shown)
+        all_idle = not any(view.active and not view.blank for view in snapshot.sessions)
+        self._model.follow_recent(RECENT_COUNT if all_idle else 0)
+        self.recent.present(snapshot.sessions if all_idle else (), shown)
 
     def _present_continue(self, view: SessionView | None) -> None:
-        """Offer a new session once the agent rests, and prominently once the session is idle."""
-        resting = view is not None and view.status.activity not in ("working", "waiting")
-        self._continue.setVisible(view is not None and view.can_continue and resting)
+        """Show the Continue button once the agent has stopped. It stands out when idle."""
+        stopped = view is not None and view.status.activity not in ("working", "waiting")
+        self._continue.setVisible(view is not None and view.can_continue and stopped)
         if view is None:
             return
         command = view.pending_command
@@ -263,7 +296,7 @@ class Panel(QWidget):
         restyle(self._continue, "kind", "quiet" if view.active or was_continued else "plain")
 
     def _connection_text(self, view: SessionView | None) -> str:
-        """Return how we are connected to the session's dsh home, or to the first home."""
+        """Return the footer's text on the connection to the session's home, or the first home."""
         snapshot = self._model.snapshot
         homes = [home for home in snapshot.homes if view is None or home.home == view.ref.home]
         state = homes[0].state if homes else ""
@@ -278,15 +311,16 @@ class Panel(QWidget):
         return texts.get(state, _("Not connected"))
 
     def _present_figures(self) -> None:
+        """Show the figures that the worker process has computed so far."""
         if self.view and self._figures:
             today = self._figures.today.result
             after = self._figures.tokens_after_rollover(self.view)
             self.rollover.present_sizes(self.view.status.likely_tokens, after)
-            self._reading.present_usage(self._figures.usage(self.view), today)
+            self._gauge.present_usage(self._figures.usage(self.view), today)
 
-    def _fit(self) -> None:
-        """Take the height of the content, as far as the screen allows."""
-        height = min(self._content_height(), self._room())
+    def _fit_height(self) -> None:
+        """Resize the panel to the height of its content, as far as the screen allows."""
+        height = min(self._content_height(), self._available_height())
         if not self.isVisible():
             self._opened_height = height
         self._body.setMaximumWidth(self.width() - 2 * _BORDER)
@@ -295,29 +329,30 @@ class Panel(QWidget):
             self.setFixedHeight(height)
         if not self.isVisible() or on_wayland():
             return
-        # An ordinary window is moved back on to the screen only when it has grown. Until the
-        # window manager has placed it, Qt takes it to be in the corner, with no frame.
-        if self.sheet or (grown and self.windowHandle().isExposed()):
-            frame = QRect(self._place, self.size()) if self.sheet else self.frameGeometry()
-            self._place = inside(free_area(frame.center()), frame.topLeft(), frame.size())
-            if self._place != self.pos():
-                self.move(self._place)
+
+        # Keep the panel on the screen. An ordinary window is moved only after it has grown, and
+        # not before it is exposed, since until then Qt reports a wrong position and no frame.
+        if self.is_popup or (grown and self.windowHandle().isExposed()):
+            frame = QRect(self._position, self.size()) if self.is_popup else self.frameGeometry()
+            self._position = move_inside(free_area(frame.center()), frame.topLeft(), frame.size())
+            if self._position != self.pos():
+                self.move(self._position)
 
     def _content_height(self) -> int:
         self.ensurePolished()
         body_height = self._body.heightForWidth(self.width() - 2 * _BORDER)
         return body_height + _RULE + self._footer.sizeHint().height() + 2 * _BORDER
 
-    def _screen_room(self) -> int:
+    def _screen_height(self) -> int:
         """Return the greatest height that fits on the screen."""
         height = free_area(self.geometry().center()).height()
-        if self.sheet:
+        if self.is_popup:
             return height
         return height - (_WAYLAND_BARS if on_wayland() else _TITLE_BAR)
 
-    def _room(self) -> int:
+    def _available_height(self) -> int:
         """Return the greatest height that the panel can take where it is now."""
-        room = self._screen_room()
+        room = self._screen_height()
         if on_wayland() and self.isVisible():
             # It cannot move up as it grows. It opened centred, so half the spare room is below it.
             return min(room, (room + self._opened_height) // 2)
@@ -331,24 +366,24 @@ class Panel(QWidget):
             self._update()
         elif kind == QEvent.Type.WindowDeactivate:
             menu_is_open = QApplication.activePopupWidget() is not None
-            if self.sheet and self.isVisible() and not menu_is_open:
-                self.left_at = time.monotonic()
+            if self.is_popup and self.isVisible() and not menu_is_open:
+                self.dismissed_at = time.monotonic()
                 self.hide()
         return super().event(event)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.LayoutRequest:
-            self._fit()
+            self._fit_height()
         return False
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() == Qt.Key.Key_Escape and self.sheet:
+        if event.key() == Qt.Key.Key_Escape and self.is_popup:
             self.hide()
         else:
             super().keyPressEvent(event)
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self._chosen = None
+        self._chosen_key = None
         self._model.follow_recent(0)
         if self._figures:
             self._figures.deleteLater()
@@ -358,13 +393,13 @@ class Panel(QWidget):
         self.closed.emit()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        # A compositor may answer with the height at which we opened.
-        # Ask only once more, since a tiling one would never agree.
+        # A compositor may reset our height to the one that we opened with. Ask for the right
+        # height again, but only once, since a tiling compositor would never agree.
         wanted = self.maximumHeight()
-        if event.spontaneous() and self.height() != wanted and self._insisted_height != wanted:
-            self._insisted_height = wanted
+        if event.spontaneous() and self.height() != wanted and self._retried_height != wanted:
+            self._retried_height = wanted
             QTimer.singleShot(0, self, lambda: self.resize(self.maximumSize()))
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        if self.sheet:
-            paint_sheet(self, _RADIUS, theme.colors().window)
+        if self.is_popup:
+            paint_overlay(self, _RADIUS, theme.colors().window)

@@ -1,4 +1,7 @@
-"""The panel's blocks: the banner, the reading, the rollover card and the notices."""
+"""The larger parts of the panel: the banner, the gauge, the rollover card and the notices.
+
+Each has a `present` method, which the panel calls with the current state on every change.
+"""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
@@ -15,6 +18,7 @@ from ctxtray.text import one_line
 from ctxtray.ui.common.formats import clock, short_count, when
 from ctxtray.ui.common.layout import (
     STRETCH,
+    clear_layout,
     column,
     padded,
     row,
@@ -28,17 +32,17 @@ from ctxtray.ui.tray.buttons import RoundButton
 from ctxtray.ui.tray.gauges import ActivityLabel, Ring, Sparkline, band_tone
 from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.notices import PanelNotice
-from ctxtray.ui.tray.wording import automatic_rollover, headline, name_of, need_of
+from ctxtray.ui.tray.wording import automatic_rollover, headline, name_of, needs_user_line
 
 _OUTCOME_SHOWN_MS = 10 * 60 * 1000
-_WORTH_SHOWING = 0.9
-"""The sizes are shown if a rollover would leave no more than this share of the window."""
+_MOST_SHARE_LEFT = 0.9
+"""The sizes before and after are shown only if a rollover leaves at most this share."""
 _BUTTON_SIDE = 64
 _QUIET_BUTTON_SIDE = 48
 
 
-class NeedBanner(QPushButton):
-    """Names another session that needs the person. A click shows that session."""
+class NeedsUserBanner(QPushButton):
+    """Names another session that needs the user. A click shows that session."""
 
     chosen = Signal(str)
 
@@ -66,12 +70,12 @@ class NeedBanner(QPushButton):
         self._activity.present(first.status)
         self._name.setText(name_of(first))
         set_text_or_hide(self._more, f"+{len(rest)}" if rest else "")
-        self.setAccessibleName(need_of(first))
+        self.setAccessibleName(needs_user_line(first))
         restyle(self, "card", "danger" if first.status.activity == "failed" else "info")
 
 
-class Reading(QWidget):
-    """The gauge with its figures, the recent requests, and what they have used."""
+class GaugeBlock(QWidget):
+    """The ring that shows how full the window is, with figures, advice, history and cost."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -111,12 +115,12 @@ class Reading(QWidget):
         self._used.setText(f"≈{used}" if status.estimated else used)
         self._left.setText(words.count(status.remaining_tokens))
         set_text_or_hide(self._outlook, _outlook(view))
-        set_text_or_hide(self._detail, wrappable(_activity_remarks(view)))
+        set_text_or_hide(self._detail, wrappable(_activity_details(view)))
         self._model_name.setText(one_line(status.model or "", 60))
         set_text_or_hide(self._problem, wrappable(status.note))
 
     def _present_advice(self, view: SessionView, now: int) -> None:
-        """Say what to do about a yellow or red gauge, or that it has just been dealt with."""
+        """Show the advice for a yellow or red gauge, or mention a recent automatic rollover."""
         automatic = automatic_rollover(view, now, _OUTCOME_SHOWN_MS)
         # "Keep working" would be wrong while the agent waits, and pointless when it is idle.
         can_work = view.active and view.status.activity != "waiting"
@@ -124,15 +128,17 @@ class Reading(QWidget):
             tone = band_tone(view.status) if view.needs_rollover else "good"
             set_text_or_hide(self._advice, wrappable(view.prescription.what), tone)
         elif automatic:
-            told = _("Rolled over by itself at {time}.").format(time=clock(automatic.time))
-            set_text_or_hide(self._advice, told, "good")
+            text = _("Rolled over by itself at {time}.").format(time=clock(automatic.time))
+            set_text_or_hide(self._advice, text, "good")
         else:
             set_text_or_hide(self._advice, "")
 
     def present_usage(self, session: UsageTotal | None, today: UsageTotal | None) -> None:
         """Show what the session and the day have used, with the details in a tooltip."""
         line = _("This session {session} · today {today}")
-        self._usage.setText(line.format(session=_amount(session), today=_amount(today)))
+        self._usage.setText(
+            line.format(session=_cost_or_tokens(session), today=_cost_or_tokens(today))
+        )
         details = []
         if session:
             details.append(usage_words.usage_sentence(session))
@@ -141,7 +147,7 @@ class Reading(QWidget):
         self._usage.setToolTip(tooltip_text("\n".join(details)))
 
 
-def _amount(total: UsageTotal | None) -> str:
+def _cost_or_tokens(total: UsageTotal | None) -> str:
     """Return the cost, or the tokens where no model has a price."""
     if total is None or total.tokens is None:
         return words.UNKNOWN
@@ -164,7 +170,7 @@ def _outlook(view: SessionView) -> str:
     return words.outlook(status)
 
 
-def _activity_remarks(view: SessionView) -> str:
+def _activity_details(view: SessionView) -> str:
     """Say why the work stopped, and which jobs still run. A wait has a card of its own."""
     status = view.status
     if status.activity == "waiting":
@@ -175,12 +181,13 @@ def _activity_remarks(view: SessionView) -> str:
 
 
 class RolloverCard(QFrame):
-    """The round button, with what a click would leave, and the last command's receipt.
+    """The card with the round button, the size that it would leave, and the last receipt.
 
-    It is small until the gauge turns yellow, and while the agent waits for the person.
+    A receipt is the result of a command. The card is compact unless the gauge is yellow or red, and
+    also while the agent is waiting for the user.
     """
 
-    wants_preview = Signal(object)
+    preview_requested = Signal(object)
 
     def __init__(self, model: TrayModel) -> None:
         super().__init__()
@@ -189,7 +196,7 @@ class RolloverCard(QFrame):
         self.button = RoundButton(model, _QUIET_BUTTON_SIDE)
         self._title = ElidedLabel(role="heading")
         self._sizes = button(
-            _("Preview…"), lambda: self.wants_preview.emit(self.button.view), "quiet"
+            _("Preview…"), lambda: self.preview_requested.emit(self.button.view), "quiet"
         )
         self._sizes.setObjectName("link")
         self._session = ElidedLabel()
@@ -199,7 +206,7 @@ class RolloverCard(QFrame):
         self._receipt.setLayout(row(self._receipt_text, margin=GRID))
         self._notes = ElidedLabel(role="caption", tone="muted")
         self._with_notes = button(_("Write notes, then roll over"), self._roll_with_notes)
-        self._cancel = button(_("Cancel"), self._withdraw)
+        self._cancel = button(_("Cancel"), self._cancel_command)
 
         heading = row(self._title, self._sizes)
         heading.setStretch(0, 1)
@@ -221,29 +228,35 @@ class RolloverCard(QFrame):
         side = _BUTTON_SIDE if large else _QUIET_BUTTON_SIDE
         self.button.setFixedSize(side, side)
         self._session.setText(name_of(view, 200))
-        needs_words = large or state.phase != "ready" or view.pending_command is not None
         receipt = self._recent_receipt(view)
-        # Above a good receipt, "Nothing to archive yet" would read as that command's refusal.
+
+        needs_detail = large or state.phase != "ready" or view.pending_command is not None
+        # Above the receipt of a successful command, "Nothing to archive yet" would look like a
+        # refusal of that command.
         if receipt and receipt.ok and state.detail == view.status.refusal:
-            needs_words = False
-        set_text_or_hide(self._detail, state.detail if needs_words else "")
+            needs_detail = False
+        set_text_or_hide(self._detail, state.detail if needs_detail else "")
+
         offers_notes = large and (view.needs_rollover or view.notes != "fresh")
         self._options.setVisible(offers_notes or view.pending_command is not None)
         notes = {"none": _("No notes"), "fresh": _("Fresh notes"), "stale": _("Stale notes")}
-        set_text_or_hide(
-            self._notes, notes[view.notes], "good" if view.notes == "fresh" else "muted"
-        )
+        self._notes.setText(notes[view.notes])
+        self._notes.set_tone("good" if view.notes == "fresh" else "muted")
         self._with_notes.setVisible(view.pending_command is None)
         self._with_notes.setEnabled(state.phase == "ready")
         self._cancel.setVisible(view.pending_command is not None)
+
         self._receipt.setVisible(receipt is not None and state.phase != "waiting")
         if receipt:
             self._receipt_text.setText(wrappable(receipt.message))
             restyle(self._receipt, "card", "good" if receipt.ok else "danger")
 
     def present_sizes(self, before: int | None, after: int | None) -> None:
-        """Put the sizes before and after a rollover on the link that opens the preview."""
-        if before is None or after is None or after > before * _WORTH_SHOWING:
+        """Show the token counts before and after a rollover on the link to the preview.
+
+        If either is unknown, or little would be gained, the link just says "Preview…".
+        """
+        if before is None or after is None or after > before * _MOST_SHARE_LEFT:
             text = _("Preview…")
             tooltip = ""
         else:
@@ -266,54 +279,54 @@ class RolloverCard(QFrame):
 
     def _roll_with_notes(self) -> None:
         if self.button.view:
-            self._model.ask(self.button.view, "notes-then-rollover")
+            self._model.send_command(self.button.view, "notes-then-rollover")
 
-    def _withdraw(self) -> None:
+    def _cancel_command(self) -> None:
         if self.button.view:
             self._model.cancel(self.button.view)
 
 
-class NoticeCard(QFrame):
-    """A notice with its buttons. Its text can be selected."""
+def _notice_card(notice: PanelNotice) -> QFrame:
+    """Return a card with a notice's title, its selectable text and its buttons."""
+    text = Label(wrappable(notice.text), "caption", wrap=True)
+    if not notice.text:
+        text.hide()
+    text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    title = Label(notice.title, "heading", wrap=True)
+    layout = column(column(title, text, gap=4), margin=12)
 
-    def __init__(self, notice: PanelNotice) -> None:
-        super().__init__()
-        self.notice = notice
-        restyle(self, "card", notice.kind)
-        self.setAccessibleName(notice.title)
-        text = Label(wrappable(notice.text), "caption", wrap=True)
-        if not notice.text:
-            text.hide()
-        text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        title = Label(notice.title, "heading", wrap=True)
-        layout = column(column(title, text, gap=4), margin=12)
-        buttons = []
-        for choice in notice.choices:
-            made = button(choice.label, choice.act, "primary" if choice.primary else "plain")
-            made.setEnabled(choice.enabled)
-            buttons.append(made)
-        if buttons:
-            layout.addLayout(row(*buttons, STRETCH))
-        self.setLayout(layout)
+    buttons = []
+    for choice in notice.choices:
+        choice_button = button(
+            choice.label, choice.on_click, "primary" if choice.primary else "plain"
+        )
+        choice_button.setEnabled(choice.enabled)
+        buttons.append(choice_button)
+    if buttons:
+        layout.addLayout(row(*buttons, STRETCH))
+
+    frame = card(notice.kind)
+    frame.setAccessibleName(notice.title)
+    frame.setLayout(layout)
+    return frame
 
 
 class NoticeStack(QWidget):
-    """A card for each notice. The cards are made again only when the notices change."""
+    """A column of cards, one for each notice. They are rebuilt only when the notices change."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._cards: list[NoticeCard] = []
+        self._notices: list[PanelNotice] = []
         self._column = column()
         self.setLayout(self._column)
 
     def present(self, notices: list[PanelNotice]) -> None:
         self.setVisible(bool(notices))
-        if notices == [shown.notice for shown in self._cards]:
+        if notices == self._notices:
             return
-        for shown in self._cards:
-            shown.hide()
-            shown.deleteLater()
-        self._cards = [NoticeCard(notice) for notice in notices]
-        for shown in self._cards:
-            self._column.addWidget(shown)
-            shown.show()
+        self._notices = notices
+        clear_layout(self._column)
+        for notice in notices:
+            notice_card = _notice_card(notice)
+            self._column.addWidget(notice_card)
+            notice_card.show()

@@ -1,4 +1,8 @@
-"""The window that shows a rollover before it is made."""
+"""The dialog that previews a rollover.
+
+It shows the *anchor*, which is the message that would open the new context window. A worker process
+plans the rollover again whenever the session or the user's options change.
+"""
 
 from functools import partial
 
@@ -21,7 +25,7 @@ from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.refresher import Refresher
 from ctxtray.ui.tray.wording import name_of
 
-_TYPING_REST_MS = 200
+_TYPING_PAUSE_MS = 200
 
 
 class PreviewWindow(QDialog):
@@ -34,7 +38,7 @@ class PreviewWindow(QDialog):
         self.resize(84 * GRID, 76 * GRID)
         self._model = model
         self.view = view
-        self._preview = Refresher[Preview](self, Worker(self), _TYPING_REST_MS)
+        self._preview = Refresher[Preview](self, Worker(self), _TYPING_PAUSE_MS)
         self._sizes = Label(role="title")
         self._session = ElidedLabel(tone="muted")
         self._problem = Label(role="caption", tone="danger", wrap=True)
@@ -83,7 +87,7 @@ class PreviewWindow(QDialog):
         )
 
     def _present(self) -> None:
-        """Ask for a preview of the current choices, and show the latest that has come."""
+        """Request a preview for the current options, and show the latest one that has arrived."""
         snapshot = self._model.snapshot
         view = snapshot.session(self.view.key) or self.view
         self.view = view
@@ -110,7 +114,7 @@ class PreviewWindow(QDialog):
         self._confirm.setEnabled(is_current and not problem)
 
     def _problem_text(self, *, fresh: bool) -> str:
-        """Return why the session cannot roll over now, or nothing."""
+        """Return why the session cannot roll over now, or an empty string if it can."""
         result = self._preview.result
         if self._preview.failure:
             return self._preview.failure
@@ -120,7 +124,7 @@ class PreviewWindow(QDialog):
         return "" if state.phase == "ready" else state.detail
 
     def _show_anchor(self, anchor: str) -> None:
-        """Show the anchor's sections under their titles, and keep the reader's place."""
+        """Show the anchor with a heading for each section, and keep the scroll position."""
         if anchor == self._shown_anchor:
             return
         self._shown_anchor = anchor
@@ -144,7 +148,7 @@ class PreviewWindow(QDialog):
         bar.setValue(place)
 
     def _roll_over(self) -> None:
-        self._model.ask(
+        self._model.send_command(
             self.view, "rollover", fresh=self._fresh.isChecked(), focus=self._focus.text()
         )
         self.accept()

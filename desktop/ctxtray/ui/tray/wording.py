@@ -1,4 +1,4 @@
-"""What the icon, the menu, the panel and the toasts say about a session."""
+"""Short texts about a session, shared by the icon, the menu, the panel and the toasts."""
 
 from pathlib import PureWindowsPath
 
@@ -25,17 +25,17 @@ _ACTIVITY_LOOKS: dict[Activity, tuple[str, Tone]] = {
 
 
 def activity_look(status: Status) -> tuple[str, Tone]:
-    """Return the icon and the tone of a session's activity."""
+    """Return the name of the glyph and the colour that stand for a session's activity."""
     return ("stop", "accent") if status.stopped_short else _ACTIVITY_LOOKS[status.activity]
 
 
-def dotted(*parts: str) -> str:
+def join_with_dots(*parts: str) -> str:
     """Join the parts that are not empty with middle dots."""
     return " · ".join(part for part in parts if part)
 
 
 def name_of(view: SessionView, length: int = 80) -> str:
-    """Return the session's name on one line."""
+    """Return the session's name on one line, shortened to `length` characters."""
     return one_line(view.status.name, length)
 
 
@@ -45,15 +45,15 @@ def project_of(view: SessionView) -> str:
     return one_line(folder.name, 40)
 
 
-def need_of(view: SessionView) -> str:
-    """Return one line that says which session needs the person, and for what."""
+def needs_user_line(view: SessionView) -> str:
+    """Return a line such as "Needs approval: Fix the importer"."""
     return _("{activity}: {session}").format(
         activity=activity_label(view.status), session=name_of(view, 32)
     )
 
 
 def automatic_rollover(view: SessionView, now: int, within_ms: int) -> Closing | None:
-    """Return the end of the last window, if nobody asked for it and it was this recent."""
+    """Return the session's last rollover if it was automatic and less than `within_ms` ago."""
     closing = view.closing
     if closing and closing.automatic and abs(now - closing.time) < within_ms:
         return closing
@@ -61,7 +61,7 @@ def automatic_rollover(view: SessionView, now: int, within_ms: int) -> Closing |
 
 
 def headline(view: SessionView) -> str:
-    """Return a few words on how full the session is, or say that it is idle or unknown."""
+    """Return a few words on the session's state, such as "Filling up" or "Idle"."""
     status = view.status
     if status.health != "ok":
         return _("The log is {health}").format(health=words.health(status.health))
@@ -73,7 +73,10 @@ def headline(view: SessionView) -> str:
 
 
 def look_of(view: SessionView | None, *, trouble: bool, waiting: bool = False) -> Look:
-    """Return how the icon shows this session."""
+    """Return what the tray icon should show for this session, or for no session.
+
+    `trouble` adds the red badge, and `waiting` the blue one.
+    """
     if view is None:
         return Look(trouble=trouble, waiting=waiting)
     status = view.status
@@ -87,15 +90,15 @@ def look_of(view: SessionView | None, *, trouble: bool, waiting: bool = False) -
     return Look(status.band or "unknown", percent, trouble, waiting)
 
 
-def reading(view: SessionView) -> str:
-    """Return the percentage, if there is one, and the headline."""
+def gauge_line(view: SessionView) -> str:
+    """Return a line such as "87% · Filling up". The percentage is left out if it is unknown."""
     if view.status.gauge_pct is None:
         return headline(view)
-    return dotted(words.gauge(view.status), headline(view))
+    return join_with_dots(words.gauge(view.status), headline(view))
 
 
 def summary(view: SessionView) -> str:
-    """Return the session's name, its reading, any advice and its forecast, a line each."""
+    """Return the lines of a tooltip: the session's name, its gauge, and what happens next."""
     outlook = view.waiting_message or advice_and_outlook(view.status, view.prescription)
-    lines = (name_of(view, 48), reading(view), outlook)
+    lines = (name_of(view, 48), gauge_line(view), outlook)
     return "\n".join(line for line in lines if line)

@@ -1,11 +1,14 @@
-"""Which toasts are up, and what they say.
+"""Builds the list of toasts to show, with their texts and buttons.
 
-`rules.toasts` decides when one is due. `windows` or `notifications` puts it on the screen.
+A toast is a small notification. The rules in `rules.toasts` decide when one is due, and the model
+keeps their results. This module turns those into `Toast` values, which the module `windows` or
+`notifications` then puts on the screen.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 from ctxtray.commands.inbox import Receipt
 from ctxtray.i18n import _, ngettext
@@ -18,15 +21,26 @@ from ctxtray.rules.wording.activity import activity_detail, activity_label, acti
 from ctxtray.rules.wording.diagnosis import advice_and_outlook
 from ctxtray.ui.common.layout import wrappable
 from ctxtray.ui.common.theme import Tone
-from ctxtray.ui.tray.menu import Windows
-from ctxtray.ui.tray.model import CONFIRMATION_MS, WAIT_TOLD_AFTER_MS, Confirmation, TrayModel
+from ctxtray.ui.tray.model import CONFIRMATION_MS, WAITING_TOAST_DELAY_MS, Confirmation, TrayModel
 from ctxtray.ui.tray.notices import Choice, failure_notice
-from ctxtray.ui.tray.wording import activity_look, automatic_rollover, dotted, name_of, project_of
+from ctxtray.ui.tray.wording import (
+    activity_look,
+    automatic_rollover,
+    join_with_dots,
+    name_of,
+    project_of,
+)
+
+if TYPE_CHECKING:
+    from ctxtray.ui.tray.controller import Tray
 
 _MOST_TOASTS = 3
+_MS_PER_MINUTE = 60_000
+_FIRST_IN_LINE = 0
+"""The `raised_at` of a toast that answers a click, so that older toasts never crowd it out."""
 
 ToastId = tuple[str, str]
-"""The session's key, and what is told."""
+"""The session's key, and a name for the event. A toast keeps its id while it is updated."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,81 +56,97 @@ class Toast:
     title: str
     text: str
     raised_at: int
+    """When the toast first appeared. Toasts are shown in this order."""
     deadline: int | None
-    """None if it stays until its cause is over."""
+    """When the toast disappears, or None if it stays until its cause is over."""
     choices: tuple[Choice, ...] = ()
     dismiss: Callable[[], object] = field(compare=False)
     open: Callable[[], object] = field(compare=False)
     mute: Callable[[], object] | None = field(default=None, compare=False)
 
+    @property
+    def button_labels(self) -> list[str]:
+        return [choice.label for choice in self.choices]
 
-def toasts(model: TrayModel, windows: Windows) -> list[Toast]:
-    """Return the toasts to show, the oldest first so that none has to make way.
 
-    Past three, one more stands for all the rest.
+def toasts(model: TrayModel, tray: "Tray") -> list[Toast]:
+    """Return the toasts to show now, the oldest first, so that a new one never moves an old one.
+
+    If there are more than four, the first three are followed by one that stands for the rest.
     """
     found: list[Toast] = []
     for view in model.snapshot.sessions:
-        found += _session_toasts(model, windows, view)
+        found += _session_toasts(model, tray, view)
     confirmation = model.confirmation
     if confirmation and is_ahead(confirmation.time + CONFIRMATION_MS, model.clock()):
-        found.append(_confirmation_toast(model, windows, confirmation))
+        found.append(_confirmation_toast(model, tray, confirmation))
     found.sort(key=lambda toast: toast.raised_at)
     rest = found[_MOST_TOASTS:]
     if len(rest) < 2:
         return found
-    return [*found[:_MOST_TOASTS], _summary_toast(rest, windows)]
+    return [*found[:_MOST_TOASTS], _summary_toast(rest, tray)]
 
 
-def _session_toasts(model: TrayModel, windows: Windows, view: SessionView) -> Iterator[Toast]:
+def _session_toasts(model: TrayModel, tray: "Tray", view: SessionView) -> Iterator[Toast]:
     """Yield one session's toasts: about its activity, its gauge, and its last command."""
     now = model.clock()
     attention = model.attention.get(view.key)
-    failure_told = False
+    failure_shown = False
     if attention and attention.raised_at:
-        failure_told = view.status.activity == "failed"
+        failure_shown = view.status.activity == "failed"
         if attention.shows(now):
-            yield _activity_toast(model, windows, view, attention.raised_at)
+            yield _activity_toast(model, tray, view, attention.raised_at)
 
     alerts = model.state.alerts.get(view.key)
     band = None
-    if alerts and not failure_told:  # a failure's toast has the remedy already
+    if alerts and not failure_shown:  # the failure's toast already says what to do
         band = alerts.showing(now)
         if band:
-            yield _pressure_toast(model, windows, view, band, alerts.deadlines[band])
+            yield _pressure_toast(model, tray, view, band, alerts.deadlines[band])
         elif is_ahead(alerts.cut_deadline, now) and automatic_rollover(view, now, TOAST_MS):
-            yield _rollover_toast(model, windows, view, alerts.cut_deadline)
+            yield _rollover_toast(model, tray, view, alerts.cut_deadline)
 
-    # With the panel closed, the answer to a click would go unseen.
-    asked_at = model.asked.get(view.key)
-    if asked_at is None:
+    yield from _command_toasts(model, tray, view, warning_shown=band is not None)
+
+
+def _command_toasts(
+    model: TrayModel, tray: "Tray", view: SessionView, *, warning_shown: bool
+) -> Iterator[Toast]:
+    """Yield the toast about a command that the user sent from the tray, if one is due.
+
+    Without it, the result of a click would go unseen while the panel is closed.
+    """
+    now = model.clock()
+    sent_at = model.command_sent_at.get(view.key)
+    if sent_at is None:
         return
     receipt = view.receipt
-    if receipt and receipt.time >= asked_at:
+    if receipt and receipt.time >= sent_at:
         deadline = receipt.time + (CUT_TOAST_MS if receipt.rolled_over else TOAST_MS)
         if receipt.time <= now < deadline:
-            yield _receipt_toast(model, windows, view, receipt, deadline)
-    elif view.pending_command and view.key in model.untold_waits and not band:
-        # A warning says itself what a command waits for.
-        deadline = asked_at + CUT_TOAST_MS
-        if asked_at + WAIT_TOLD_AFTER_MS <= now < deadline:
-            yield _waiting_toast(model, windows, view, deadline)
+            yield _receipt_toast(model, tray, view, receipt, deadline)
+    elif view.pending_command and view.key in model.unseen_waits and not warning_shown:
+        # A warning toast already says what the command is waiting for.
+        deadline = sent_at + CUT_TOAST_MS
+        if sent_at + WAITING_TOAST_DELAY_MS <= now < deadline:
+            yield _waiting_toast(model, tray, view, deadline)
 
 
-def _activity_toast(model: TrayModel, windows: Windows, view: SessionView, raised_at: int) -> Toast:
-    """Return the toast for a turn that is done, waits for the person, or has failed."""
+def _activity_toast(model: TrayModel, tray: "Tray", view: SessionView, raised_at: int) -> Toast:
+    """Return the toast for a turn that is done, waits for the user, or has failed."""
     masked = model.masked(view)
     status = masked.status
     glyph, tone = activity_look(status)
     failure = None
     if status.activity == "failed":
-        failure = failure_notice(model, masked, lambda _masked: windows.hand_off(view))
+        failure = failure_notice(model, masked, lambda _masked: tray.hand_off(view))
+
     if status.activity == "waiting":
         text = activity_detail(status) or activity_sentence(status)
     elif status.stopped_short:
         text = f"{activity_sentence(status)}\n{activity_detail(status)}"
     elif status.activity == "done":
-        minutes = (status.turn_ms or 0) // 60_000
+        minutes = (status.turn_ms or 0) // _MS_PER_MINUTE
         text = _("The turn took {minutes:,} min.").format(minutes=minutes)
         text += f"\n{activity_detail(status)}"
         tone = "good"
@@ -124,27 +154,28 @@ def _activity_toast(model: TrayModel, windows: Windows, view: SessionView, raise
         text = f"{failure.title}\n{failure.text}"
     else:
         text = status.last_error or ""
+
     remedies = failure.choices if failure else ()
-    go_there = Choice(_("Open in dsh"), partial(model.open_in_dsh, view), primary=not remedies)
+    open_in_dsh = Choice(_("Open in dsh"), partial(model.open_in_dsh, view), primary=not remedies)
     return Toast(
         id=(view.key, f"{status.activity} {status.activity_since}"),
         view=view,
-        session=dotted(name_of(masked), project_of(view)),
+        session=join_with_dots(name_of(masked), project_of(view)),
         tone=tone,
         glyph=glyph,
         title=activity_label(status),
         text=wrappable(text.strip()),
         raised_at=raised_at,
         deadline=raised_at + TOAST_MS if status.activity == "done" else None,
-        choices=(*remedies, go_there),
-        dismiss=partial(model.dismiss_news, view.key),
-        open=partial(windows.open_panel, view.key),
+        choices=(*remedies, open_in_dsh),
+        dismiss=partial(model.dismiss_activity_toast, view.key),
+        open=partial(tray.open_panel, view.key),
         mute=partial(model.mute, view.key, True),
     )
 
 
 def _pressure_toast(
-    model: TrayModel, windows: Windows, view: SessionView, band: Band, deadline: int
+    model: TrayModel, tray: "Tray", view: SessionView, band: Band, deadline: int
 ) -> Toast:
     """Return the warning that the gauge has turned yellow or red."""
     return Toast(
@@ -156,15 +187,15 @@ def _pressure_toast(
         text=view.waiting_message or advice_and_outlook(view.status, view.prescription),
         raised_at=deadline - TOAST_MS,
         deadline=deadline,
-        choices=_pressure_choices(model, windows, view, band),
-        dismiss=partial(model.dismiss_toast, view.key),
-        open=partial(windows.open_panel, view.key),
+        choices=_pressure_choices(model, tray, view, band),
+        dismiss=partial(model.dismiss_gauge_toast, view.key),
+        open=partial(tray.open_panel, view.key),
         mute=partial(model.mute, view.key, True),
     )
 
 
 def _pressure_choices(
-    model: TrayModel, windows: Windows, view: SessionView, band: Band
+    model: TrayModel, tray: "Tray", view: SessionView, band: Band
 ) -> tuple[Choice, ...]:
     """Return the buttons of a warning, with the best one first. GNOME shows no more than three.
 
@@ -177,11 +208,11 @@ def _pressure_choices(
     label = _("Roll over") if view.needs_rollover else _("Roll over now")
     if phase == "grey":
         # A rollover is not possible. The panel gives the reason and the remedy.
-        choices = [Choice(label, partial(windows.open_panel, view.key))]
+        choices = [Choice(label, partial(tray.open_panel, view.key))]
     else:
-        choices = [Choice(label, partial(model.ask, view, "rollover"), enabled=enabled)]
+        choices = [Choice(label, partial(model.send_command, view, "rollover"), enabled=enabled)]
         if view.notes != "fresh":
-            notes_first = partial(model.ask, view, "notes-then-rollover")
+            notes_first = partial(model.send_command, view, "notes-then-rollover")
             choices.insert(
                 0, Choice(_("Write notes, then roll over"), notes_first, enabled=enabled)
             )
@@ -190,17 +221,17 @@ def _pressure_choices(
         return (best,)
 
     def copy_compact() -> None:
-        windows.copy_compact()
-        model.dismiss_toast(view.key)
+        tray.copy_compact()
+        model.dismiss_gauge_toast(view.key)
 
     if band == "handoff":
-        others.append(Choice(_("Hand off…"), partial(windows.hand_off, view)))
+        others.append(Choice(_("Hand off…"), partial(tray.hand_off, view)))
     else:
         others.append(Choice(_("Copy /compact"), copy_compact))
     return (replace(best, primary=True), *others)
 
 
-def _rollover_toast(model: TrayModel, windows: Windows, view: SessionView, deadline: int) -> Toast:
+def _rollover_toast(model: TrayModel, tray: "Tray", view: SessionView, deadline: int) -> Toast:
     """Return the toast that follows a warning when the session has rolled over by itself."""
     return Toast(
         id=(view.key, f"window {view.status.window_no}"),
@@ -212,15 +243,15 @@ def _rollover_toast(model: TrayModel, windows: Windows, view: SessionView, deadl
         text=_("The old window stays in the archive."),
         raised_at=deadline - CUT_TOAST_MS,
         deadline=deadline,
-        dismiss=partial(model.dismiss_toast, view.key),
-        open=partial(windows.open_panel, view.key),
+        dismiss=partial(model.dismiss_gauge_toast, view.key),
+        open=partial(tray.open_panel, view.key),
     )
 
 
 def _receipt_toast(
-    model: TrayModel, windows: Windows, view: SessionView, receipt: Receipt, deadline: int
+    model: TrayModel, tray: "Tray", view: SessionView, receipt: Receipt, deadline: int
 ) -> Toast:
-    """Return the toast with the answer to a command that was given from the tray."""
+    """Return the toast with the result of a command that was sent from the tray."""
     if not receipt.ok:
         title = _("That did not work")
     elif receipt.action == "handoff":
@@ -237,15 +268,15 @@ def _receipt_toast(
         glyph="check" if receipt.ok else "break",
         title=title,
         text=wrappable(receipt.message),
-        raised_at=0,  # the answer to a click never waits for a place
+        raised_at=_FIRST_IN_LINE,
         deadline=deadline,
-        dismiss=partial(model.dismiss_receipt, view.key),
-        open=partial(windows.open_panel, view.key),
+        dismiss=partial(model.dismiss_receipt_toast, view.key),
+        open=partial(tray.open_panel, view.key),
     )
 
 
-def _waiting_toast(model: TrayModel, windows: Windows, view: SessionView, deadline: int) -> Toast:
-    """Return the toast for a command that was given from the tray, and cannot run yet."""
+def _waiting_toast(model: TrayModel, tray: "Tray", view: SessionView, deadline: int) -> Toast:
+    """Return the toast for a command that was sent from the tray and cannot run yet."""
     return Toast(
         id=(view.key, f"queued {deadline}"),
         view=view,
@@ -254,15 +285,15 @@ def _waiting_toast(model: TrayModel, windows: Windows, view: SessionView, deadli
         glyph="wait",
         title=_("Waiting"),
         text=view.waiting_message,
-        raised_at=0,
+        raised_at=_FIRST_IN_LINE,
         deadline=deadline,
         choices=(Choice(_("Cancel"), partial(model.cancel, view)),),
-        dismiss=partial(model.dismiss_wait, view.key),
-        open=partial(windows.open_panel, view.key),
+        dismiss=partial(model.dismiss_waiting_toast, view.key),
+        open=partial(tray.open_panel, view.key),
     )
 
 
-def _confirmation_toast(model: TrayModel, windows: Windows, confirmation: Confirmation) -> Toast:
+def _confirmation_toast(model: TrayModel, tray: "Tray", confirmation: Confirmation) -> Toast:
     """Return the toast for an action that the tray has carried out itself."""
     return Toast(
         id=("", f"confirmed {confirmation.time}"),
@@ -270,15 +301,15 @@ def _confirmation_toast(model: TrayModel, windows: Windows, confirmation: Confir
         glyph="check",
         title=confirmation.title,
         text=confirmation.text,
-        raised_at=0,
+        raised_at=_FIRST_IN_LINE,
         deadline=confirmation.time + CONFIRMATION_MS,
         dismiss=model.dismiss_confirmation,
-        open=windows.open_panel,
+        open=tray.open_panel,
     )
 
 
-def _summary_toast(rest: list[Toast], windows: Windows) -> Toast:
-    """Return one toast that stands for several."""
+def _summary_toast(rest: list[Toast], tray: "Tray") -> Toast:
+    """Return a toast such as "5 more messages". Dismissing it dismisses all of them."""
 
     def dismiss() -> None:
         for toast in rest:
@@ -294,5 +325,5 @@ def _summary_toast(rest: list[Toast], windows: Windows) -> Toast:
         raised_at=rest[0].raised_at,
         deadline=None,
         dismiss=dismiss,
-        open=windows.open_panel,
+        open=tray.open_panel,
     )

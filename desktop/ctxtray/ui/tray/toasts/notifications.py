@@ -1,6 +1,7 @@
-"""Toasts as the desktop's own notifications, for Wayland.
+"""Shows toasts as desktop notifications over D-Bus. This is used on Wayland.
 
-PySide 6.12's QtDBus has no uint32, so jeepney sends them.
+The protocol is org.freedesktop.Notifications. We speak it with jeepney, because the QtDBus of
+PySide 6.12 cannot send the unsigned integers that it needs.
 """
 
 import html
@@ -28,7 +29,7 @@ from ctxtray.ui.tray.wording import look_of
 _NAME = "org.freedesktop.Notifications"
 _SERVER = DBusAddress("/org/freedesktop/Notifications", _NAME, _NAME)
 _TIMEOUT_SECONDS = 2
-_CLOSED_BY_PERSON = 2
+_CLOSED_BY_USER = 2
 _NEVER_EXPIRES = 0
 _NORMAL_URGENCY = 1
 _CRITICAL_URGENCY = 2
@@ -36,25 +37,25 @@ _IMAGE_SIDE = 64
 
 
 class _Click(NamedTuple):
-    """What the person did to a notification."""
+    """What the user did to a notification."""
 
     toast_id: ToastId
     action: str
     token: str | None
-    """Lets the window that the action opens come to the front."""
+    """The desktop's activation token, which lets a window that we open come to the front."""
 
 
 class Notifications(QObject):
     """Keeps the desktop's notifications in step with the toasts, and acts on their buttons."""
 
     unavailable = Signal()
-    """No notification server took a toast."""
+    """Emitted when a toast could not be sent, usually because there is no notification server."""
 
     def __init__(self, clock: Callable[[], int]) -> None:
         super().__init__()
         self._clock = clock
         self._toasts: dict[ToastId, Toast] = {}
-        # One thread, so that no withdrawal overtakes the notification that it is for.
+        # A single thread keeps the calls in order, so a toast is never withdrawn before it is sent.
         self._sender = ThreadPoolExecutor(1)
         self._bus = _Bus(on_ui_thread(self, self._clicked))
 
@@ -66,7 +67,8 @@ class Notifications(QObject):
             self._sender.submit(self._bus.withdraw, gone)
         for toast in toasts:
             old = before.get(toast.id)
-            # Some servers pop up again on every update, so a new reading alone sends none.
+            # Some servers pop the notification up again on every update, so we send none
+            # if only the figures have changed.
             if old and old.title == toast.title and old.choices == toast.choices:
                 continue
             timeout_ms = _NEVER_EXPIRES
@@ -89,24 +91,27 @@ class Notifications(QObject):
         toast = self._toasts.get(click.toast_id)
         if toast is None:
             return
-        acts = {"default": toast.open, "mute": toast.mute, "dismissed": toast.dismiss}
+        handlers = {"default": toast.open, "mute": toast.mute, "dismissed": toast.dismiss}
         for number, choice in enumerate(toast.choices):
-            acts[str(number)] = choice.act
-        act = acts.get(click.action)
-        if act:
+            handlers[str(number)] = choice.on_click
+        handler = handlers.get(click.action)
+        if handler:
             with activation_token(click.token):
-                act()
+                handler()
 
 
 class _Bus:
-    """The calls to the notification server, which block. It connects with the first toast."""
+    """A blocking client of the notification server. It connects when the first toast is sent.
 
-    def __init__(self, tell: Callable[[_Click], None]) -> None:
-        self._tell = tell
+    `on_click` is called on another thread for each click on one of our notifications.
+    """
+
+    def __init__(self, on_click: Callable[[_Click], None]) -> None:
+        self._on_click = on_click
         self._router: Any = None
         self._signals: Queue[Any] = Queue()
-        self._numbers: dict[ToastId, int] = {}
-        """The server's number for each toast that it shows."""
+        self._server_ids: dict[ToastId, int] = {}
+        """The server's id for each toast that it is showing."""
 
     def notify(self, toast: Toast, image: bytes, timeout_ms: int) -> None:
         """Show a toast, or update it if it is up already."""
@@ -136,12 +141,12 @@ class _Bus:
             "desktop-entry": ("s", "ctxtray"),
             "image-data": ("(iiibiiay)", picture),
         }
-        replaces = self._numbers.get(toast.id, 0)
+        replaces = self._server_ids.get(toast.id, 0)
         message = ("Context Tray", replaces, "", title, body, actions, hints, timeout_ms)
-        self._numbers[toast.id] = self._call("Notify", "susssasa{sv}i", message)[0]
+        self._server_ids[toast.id] = self._call("Notify", "susssasa{sv}i", message)[0]
 
     def withdraw(self, toast_id: ToastId) -> None:
-        number = self._numbers.pop(toast_id, None)
+        number = self._server_ids.pop(toast_id, None)
         if number:
             self._call("CloseNotification", "u", (number,))
 
@@ -165,7 +170,7 @@ class _Bus:
         return unwrap_msg(self._router.send_and_get_reply(call, timeout=_TIMEOUT_SECONDS))
 
     def _listen(self) -> None:
-        """Pass on what the person does to our notifications, until the bus is closed."""
+        """Turn the server's signals into calls of `on_click`, until the connection is closed."""
         tokens: dict[int, str] = {}
         for message in iter(self._signals.get, None):
             number, detail = message.body[:2]
@@ -173,10 +178,10 @@ class _Bus:
                 tokens = {number: detail}  # it comes just before the action
                 continue
             # ActionInvoked carries an action's name, and NotificationClosed a reason's number.
-            action = "dismissed" if detail == _CLOSED_BY_PERSON else detail
-            for toast_id, known in list(self._numbers.items()):
+            action = "dismissed" if detail == _CLOSED_BY_USER else detail
+            for toast_id, known in list(self._server_ids.items()):
                 if known == number and isinstance(action, str):
-                    self._tell(_Click(toast_id, action, tokens.pop(number, None)))
+                    self._on_click(_Click(toast_id, action, tokens.pop(number, None)))
 
 
 def _image(toast: Toast) -> bytes:

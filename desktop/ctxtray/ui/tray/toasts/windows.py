@@ -1,4 +1,4 @@
-"""Toasts as our own windows, stacked in the tray's corner."""
+"""Shows toasts as our own small windows, stacked in the screen's corner near the tray icon."""
 
 from collections.abc import Callable
 from functools import partial
@@ -23,12 +23,12 @@ from ctxtray.ui.common.shapes import draw_disc, smooth_painter, square
 from ctxtray.ui.common.theme import GRID, Tone
 from ctxtray.ui.common.widgets import ButtonKind, ElidedLabel, IconButton, Label, button
 from ctxtray.ui.tray.gauges import Ring
-from ctxtray.ui.tray.overlay import free_area, inside, make_overlay, paint_sheet
+from ctxtray.ui.tray.overlay import free_area, make_overlay, move_inside, paint_overlay
 from ctxtray.ui.tray.toasts.content import Toast, ToastId
 
 _RADIUS = 12
 _EMBLEM_SIDE = 36
-_DOCKING_MS = 500  # at a new scale the icon docks afresh, and its place is unknown meanwhile
+_DOCKING_MS = 500  # after a change of scale, the icon's position is unknown for this long
 
 
 def draw_emblem(device: QPaintDevice, side: int, glyph: str, tone: Tone) -> None:
@@ -84,7 +84,7 @@ class ToastWindow(QWidget):
         top = row(self._emblem, column(heading, text, STRETCH, gap=2), gap=12)
         top.setAlignment(self._emblem, Qt.AlignmentFlag.AlignTop)
         mute = button(_("Mute"), self.toast.mute, "quiet") if self.toast.mute else None
-        button_rows = [row(*buttons, STRETCH) for buttons in self._in_rows(mute)]
+        button_rows = [row(*buttons, STRETCH) for buttons in self._button_rows(mute)]
         if mute:
             last_row = button_rows[-1] if button_rows else text
             last_row.addWidget(mute)
@@ -93,18 +93,20 @@ class ToastWindow(QWidget):
             layout.addLayout(column(*button_rows))
         self.setLayout(layout)
 
-    def _in_rows(self, mute: QWidget | None) -> list[list[QPushButton]]:
-        """Return the buttons in pairs, but part the last pair if it leaves no room for `mute`."""
+    def _button_rows(self, mute: QWidget | None) -> list[list[QPushButton]]:
+        """Return the buttons in rows of two. The last pair is split if `mute` would not fit too."""
         rows = [self._buttons[start : start + 2] for start in range(0, len(self._buttons), 2)]
         if not rows or mute is None:
             return rows
-        needed = sum(part.sizeHint().width() + GRID for part in (*rows[-1], mute)) + 3 * GRID
+        margins = 3 * GRID
+        needed = margins + sum(part.sizeHint().width() + GRID for part in (*rows[-1], mute))
         if needed <= sheet_width(self):
             return rows
-        return [*rows[:-1], *([made] for made in rows[-1])]
+        last_pair = rows.pop()
+        return rows + [[single] for single in last_pair]
 
     def _choose(self, number: int) -> None:
-        self.toast.choices[number].act()
+        self.toast.choices[number].on_click()
 
     def present(self, toast: Toast) -> None:
         """Show a newer state of the toast, which must have the same buttons."""
@@ -115,8 +117,8 @@ class ToastWindow(QWidget):
         set_text_or_hide(self._session, toast.session)
         self._text.setText(toast.text)
         self.setAccessibleName(f"{toast.title}: {toast.session}")
-        for made, choice in zip(self._buttons, toast.choices, strict=True):
-            made.setEnabled(choice.enabled)
+        for choice_button, choice in zip(self._buttons, toast.choices, strict=True):
+            choice_button.setEnabled(choice.enabled)
         self.ensurePolished()
         if not self.underMouse():
             lay_out_afresh(self)
@@ -128,25 +130,27 @@ class ToastWindow(QWidget):
         self.toast.open()
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        paint_sheet(self, _RADIUS, theme.colors().surface)
+        paint_overlay(self, _RADIUS, theme.colors().surface)
 
 
 class ToastStack(QObject):
     """Keeps a window for each toast, stacked in the icon's corner and clear of the panel."""
 
-    def __init__(self, icon_place: Callable[[], QRect], panel_place: Callable[[], QRect]) -> None:
+    def __init__(
+        self, icon_geometry: Callable[[], QRect], panel_geometry: Callable[[], QRect]
+    ) -> None:
         super().__init__()
-        self._icon_place = icon_place
-        self._panel_place = panel_place
+        self._icon_geometry = icon_geometry
+        self._panel_geometry = panel_geometry
         self.windows: dict[ToastId, ToastWindow] = {}
         Screens(self, _DOCKING_MS).changed.connect(self.arrange)
 
     def present(self, toasts: list[Toast]) -> None:
         """Show these toasts, and no others."""
-        labels = {toast.id: _button_labels(toast) for toast in toasts}
+        labels = {toast.id: toast.button_labels for toast in toasts}
         for toast_id, window in list(self.windows.items()):
             # A window keeps the buttons that it was made with, so other buttons need a new one.
-            if _button_labels(window.toast) != labels.get(toast_id):
+            if window.toast.button_labels != labels.get(toast_id):
                 del self.windows[toast_id]
                 window.hide()
                 window.deleteLater()
@@ -159,11 +163,14 @@ class ToastStack(QObject):
         self.arrange()
 
     def arrange(self) -> None:
-        """Place the windows, and hide those that find no room. None moves under the pointer."""
+        """Position the windows, and hide those that do not fit on the screen.
+
+        Nothing moves while the pointer is over a toast, so that a click cannot hit the wrong one.
+        """
         if not self.windows or any(window.underMouse() for window in self.windows.values()):
             return
-        icon = self._icon_place().center()
-        panel = self._panel_place()
+        icon = self._icon_geometry().center()
+        panel = self._panel_geometry()
         area = free_area(icon)
         at_left = icon.x() < area.center().x()
         at_top = icon.y() < area.center().y()
@@ -175,7 +182,7 @@ class ToastStack(QObject):
             if panel.intersects(QRect(left, area.top(), width, area.height())):
                 left = panel.right() + 1 + GRID if at_left else panel.left() - GRID - width
             top = area.top() + offset if at_top else area.bottom() + 1 - offset - height
-            window.move(inside(area, QPoint(left, top), window.size()))
+            window.move(move_inside(area, QPoint(left, top), window.size()))
             window.setVisible(offset + height <= area.height())
             offset += height + GRID
 
@@ -183,7 +190,3 @@ class ToastStack(QObject):
         if event.type() == QEvent.Type.Leave:
             self.arrange()
         return False
-
-
-def _button_labels(toast: Toast) -> list[str]:
-    return [choice.label for choice in toast.choices]
