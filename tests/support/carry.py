@@ -7,7 +7,7 @@ from ctxtray.rules.carry.plan import plan_rollover
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.masking import Masker
-from ctxtray.rules.policy.lines import HostTerms, lines_for
+from ctxtray.rules.policy.lines import SummaryConfig, lines_for
 from ctxtray.settings import Settings
 from tests.support.logs import LogWriter, text
 
@@ -17,7 +17,7 @@ def plan(writer, rollover=None, *, sources=None, settings=None, masker=Masker):
     tracker.refresh()
     session = tracker.session
     settings = settings or Settings()
-    room = room_for(session, settings, lines_for(session, settings, HostTerms()))
+    room = room_for(session, settings, lines_for(session, settings, SummaryConfig()))
     return plan_rollover(
         session,
         tracker.listener(Recap),

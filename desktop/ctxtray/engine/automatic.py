@@ -60,7 +60,7 @@ def before_request(context: HookContext) -> Directive:
     same_model = context.route.key == context.session.route.key
     if context.hook.outcome:
         due = False
-    elif same_model and context.policy_state.told(notices.WRITE_NOTES):
+    elif same_model and context.policy_state.was_sent(notices.WRITE_NOTES):
         due = _is_rollover_due(context)
     else:
         due = context.request_tokens >= trigger_line
@@ -215,7 +215,7 @@ def _should_block_summary(context: HookContext) -> bool:
     if outcome and outcome.error:
         context.log("dsh may summarise, since our cut failed")
         return False
-    if not context.session.estimator.doubted:
+    if not context.session.estimator.counts_unreliable:
         return True
     # If the count exceeds the whole window, dsh would summarise at every step.
     reported = context.session.meter.last_prompt or 0
@@ -235,7 +235,7 @@ def _check_auto_rollover(context: HookContext, *, needs_room: bool = True) -> bo
         context.log("left to dsh, since automatic rollover is off")
         return False
     loaded = context.loaded
-    reason = policy.no_room(context.session, context.lines) if needs_room else None
+    reason = policy.no_room_message(context.session, context.lines) if needs_room else None
     if reason:
         context.report_incident("standing-down", reason, context.route)
     elif loaded.failed_windows.count(context.session.window_no) >= _MAX_FAILURES_PER_WINDOW:
@@ -249,7 +249,7 @@ def _check_auto_rollover(context: HookContext, *, needs_room: bool = True) -> bo
 
 def _roll_over(context: HookContext, trigger: Trigger) -> Directive:
     """Return a directive that orders a rollover, or an empty one if a rollover would not help."""
-    reason = policy.no_progress(context.policy_state)
+    reason = policy.no_progress_message(context.policy_state)
     has_own_limit = trigger in ("max-tokens", "signed-thinking")
     if reason and not has_own_limit:
         context.log(f"stands down: {reason}")

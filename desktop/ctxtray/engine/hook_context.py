@@ -28,7 +28,7 @@ from ctxtray.notes.sources import read_sources
 from ctxtray.paths import DshHome
 from ctxtray.rules.carry.inputs import Sources
 from ctxtray.rules.carry.recap import Recap
-from ctxtray.rules.policy.lines import HostTerms, Lines, lines_for
+from ctxtray.rules.policy.lines import Lines, SummaryConfig, lines_for
 from ctxtray.rules.policy.progress import PolicyState, notice_id
 from ctxtray.rules.session.estimate import Rates, TokenCounter
 from ctxtray.rules.session.state import Route, Session
@@ -132,7 +132,7 @@ class HookContext:
         return self.hook.route if isinstance(self.hook, Routed) else self.session.route
 
     @cached_property
-    def host_terms(self) -> HostTerms:
+    def host_terms(self) -> SummaryConfig:
         """The settings of dsh's own summary for the coming request's model."""
         return self.hook.host_terms(self.route)
 

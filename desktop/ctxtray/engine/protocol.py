@@ -25,7 +25,7 @@ from ctxtray.connection.dsh_facts import DshFacts
 from ctxtray.logs.dialect import Json
 from ctxtray.logs.setup import Model, Permissions
 from ctxtray.rules.carry.anchor_format import Trigger
-from ctxtray.rules.policy.lines import HostTerms
+from ctxtray.rules.policy.lines import SummaryConfig
 from ctxtray.rules.session.state import Route
 
 
@@ -127,7 +127,7 @@ class Hook(Question, kw_only=True):
     has_standing_text: bool = False
     """Whether dsh can repeat a text for us in every request. See `StandingKeeps`."""
 
-    def host_terms(self, route: Route) -> HostTerms:
+    def host_terms(self, route: Route) -> SummaryConfig:
         """Return the settings of dsh's own summary, with any overrides for this model applied."""
         terms = dict(self.host)
         for policy in self.host.get("modelPolicies") or ():
@@ -136,7 +136,7 @@ class Hook(Question, kw_only=True):
                     terms["retainTokens"] = None
                 terms.update(policy)
                 break
-        return convert(terms, HostTerms)
+        return convert(terms, SummaryConfig)
 
 
 class Step(Hook):

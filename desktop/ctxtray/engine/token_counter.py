@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 from ctxtray.app_log import log_crash
 from ctxtray.engine.publisher import Publisher
-from ctxtray.rules.session.estimate import ScriptTokens, TokenCounter, by_script
+from ctxtray.rules.session.estimate import TokenCounter, Weight, by_script
 from ctxtray.system import tokenizer
 
 _WIDE = re.compile("[\u0800-\U0010ffff]+")
@@ -63,7 +63,7 @@ class TokenizerLoader:
 def counter_of(encode: Callable[[str], list[int]]) -> TokenCounter:
     """Return a counter of narrow and wide tokens that uses the tokenizer function `encode`."""
 
-    def count_tokens(text: str) -> ScriptTokens:
+    def count_tokens(text: str) -> Weight:
         sample = _sample(text)
         wide = 0 if sample.isascii() else len(encode("".join(_WIDE.findall(sample))))
         narrow = max(0, len(encode(sample)) - wide)

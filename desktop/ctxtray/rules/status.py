@@ -15,12 +15,12 @@ from ctxtray.logs.events import Health
 from ctxtray.rules.carry.cut import is_archivable, refusal
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.policy.lines import (
-    HostTerms,
     Lines,
+    SummaryConfig,
     WindowSource,
-    least_line,
     limit_tokens,
     lines_for,
+    min_rollover_line,
 )
 from ctxtray.rules.session.activity import Activity, StoppedShort, WaitingFor
 from ctxtray.rules.session.state import Session
@@ -46,7 +46,7 @@ class EngineView(Struct, frozen=True, rename="camel"):
 
     auto: bool = False
     """Whether it will roll the session over by itself."""
-    host: HostTerms | None = None
+    host: SummaryConfig | None = None
     likely_tokens: int | None = None
     surface_seq: int = -1
     """The session's `surface_seq` when `likely_tokens` was measured, to detect a stale value."""
@@ -185,7 +185,7 @@ def window_tokens(session: Session, engine: EngineView | None) -> int:
 
 def _engine_would_act(session: Session, lines: Lines) -> bool:
     """Return whether an engine could roll this session over, once it has loaded it."""
-    has_room = lines.rollover_line is not None and lines.rollover_line > least_line(session)
+    has_room = lines.rollover_line is not None and lines.rollover_line > min_rollover_line(session)
     return session.health == "ok" and can_append(session.version) and has_room
 
 

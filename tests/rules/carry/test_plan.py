@@ -9,7 +9,7 @@ from ctxtray.rules.carry.cut import is_archivable
 from ctxtray.rules.carry.inputs import NoteText, RolloverOptions, Sources
 from ctxtray.rules.carry.keeps import Keep, listing
 from ctxtray.rules.carry.room import room_for
-from ctxtray.rules.policy.lines import HostTerms, lines_for
+from ctxtray.rules.policy.lines import SummaryConfig, lines_for
 from ctxtray.rules.session.estimate import by_script
 from ctxtray.settings import Settings
 from tests.support.carry import Conversation, plan, roll_over
@@ -29,7 +29,7 @@ def archivable(log, **options):
     session = read_session(log.log)
     return is_archivable(
         session,
-        room_for(session, Settings(), lines_for(session, Settings(), HostTerms())),
+        room_for(session, Settings(), lines_for(session, Settings(), SummaryConfig())),
         **options,
     )
 
@@ -209,7 +209,7 @@ def test_any_new_window_fits_keeps_calls_with_results_and_needs_no_second_rollov
             )
             carry = roll_over(log, RolloverOptions(fresh=fresh), sources=sources)
             archived, session = [node.seq for node in carry.archived], read_session(log.log)
-            lines = lines_for(session, Settings(), HostTerms())
+            lines = lines_for(session, Settings(), SummaryConfig())
             assert archived == surface[1 : 1 + len(archived)]
             assert all(caller in log.surface for caller, _number in awaited)
             assert all(

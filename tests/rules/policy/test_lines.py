@@ -4,11 +4,11 @@ import re
 import pytest
 from deepseek_harness_runtime import bundled_runtime_path
 
-from ctxtray.rules.policy.lines import NOMINAL_WINDOWS, HostTerms, limit_tokens, lines_for
+from ctxtray.rules.policy.lines import NOMINAL_WINDOWS, SummaryConfig, limit_tokens, lines_for
 from ctxtray.rules.session.state import Closing, Route, Session
 from ctxtray.settings import Settings
 
-DSH = HostTerms(headroom_tokens=65_536)
+DSH = SummaryConfig(headroom_tokens=65_536)
 
 
 def session(window, reserve, *, model="m1", version=4, **state):
@@ -77,7 +77,7 @@ def test_dsh_s_own_line(found, host_line):
 
 def test_where_dsh_cannot_stand_down_our_lines_move_below_its_own():
     found = after_rollover(1_000_000, 256_000, 650_000)
-    host = HostTerms(headroom_tokens=65_536, yields=False)
+    host = SummaryConfig(headroom_tokens=65_536, yields=False)
     lines = lines_for(found, Settings(), host)
     assert lines.trigger_line < lines.host_line
 

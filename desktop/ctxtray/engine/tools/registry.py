@@ -124,8 +124,8 @@ def _new_context(context: HookContext, _arguments: Any) -> str:
         raise CtxtrayError("Automatic rollover is switched off. The person can run /rollover.")
     reason = (
         context.status.refusal
-        or policy.no_room(context.session, context.lines)
-        or policy.no_progress(context.policy_state)
+        or policy.no_room_message(context.session, context.lines)
+        or policy.no_progress_message(context.policy_state)
     )
     if reason:
         raise CtxtrayError(reason)

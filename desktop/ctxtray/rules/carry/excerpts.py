@@ -8,7 +8,7 @@ import re
 
 from msgspec import Struct
 
-from ctxtray.rules.masking.keys import private_keys
+from ctxtray.rules.masking.keys import find_private_keys
 
 MARGIN = 120
 """Extra characters stored at each cut, so that masking sees a label such as "password:"."""
@@ -50,7 +50,7 @@ def without_private_keys(text: str) -> str:
     """Replace each private key in a text with "[key]". A key is longer than the margin."""
     pieces = []
     copied_until = 0
-    for start, end in private_keys(text):
+    for start, end in find_private_keys(text):
         pieces += [text[copied_until:start], "[key]"]
         copied_until = end
     return "".join([*pieces, text[copied_until:]])

@@ -6,7 +6,7 @@ from copy import copy
 from msgspec import Struct
 
 from ctxtray.logs.events import RESENT_AFTER_CUT
-from ctxtray.rules.policy.lines import Lines, is_overfull, lines_after_cut
+from ctxtray.rules.policy.lines import Lines, is_overfull, next_window_lines
 from ctxtray.rules.session.estimate import by_script
 from ctxtray.rules.session.state import Node, Session
 from ctxtray.settings import Settings
@@ -53,7 +53,7 @@ def room_for(session: Session, settings: Settings, lines: Lines, incoming: int =
     to add, and that the log does not show yet.
     """
     likely = session.likely_tokens + incoming
-    next_lines = lines_after_cut(session, settings, lines, likely)
+    next_lines = next_window_lines(session, settings, lines, likely)
     rollover_at = next_lines.rollover_line
     conversation = session.surface[1:] if session.head else session.surface
     empty_window = tokens_after(session, conversation, anchor=(0, 0))

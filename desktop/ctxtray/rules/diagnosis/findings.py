@@ -52,7 +52,7 @@ def session_findings(session: Session, status: Status, *, has_proposal: bool) ->
         findings.append(_finding("inflated-window", declared=declared, real=real))
     rate = status.cache_hit_rate
     enough_requests = len(session.points) >= _REQUESTS_TO_JUDGE_CACHE
-    if session.estimator.doubted:
+    if session.estimator.counts_unreliable:
         findings.append(_finding("doubted-counts"))
     elif enough_requests and rate is not None and rate < _LOW_CACHE_RATE:
         findings.append(_finding("low-cache-rate", percent=words.percent(rate * 100)))

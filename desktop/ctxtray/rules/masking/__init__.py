@@ -23,13 +23,13 @@ from ctxtray.rules.masking.keys import (
     find_keys_by_context,
     find_password_options,
     find_prefixed_keys,
-    private_keys,
+    find_private_keys,
 )
 from ctxtray.rules.masking.labelled import find_labelled
 
 _FINDERS = (
     ("key", find_prefixed_keys),
-    ("key", private_keys),
+    ("key", find_private_keys),
     ("key", find_keys_by_context),
     ("key", find_password_options),
     ("key", find_labelled),

@@ -1,7 +1,7 @@
 """Finding secrets that have no label such as `password =`. There are four finders:
 
 - `find_prefixed_keys`, for API keys with a known prefix, such as `ghp_…`;
-- `private_keys`, for PEM blocks;
+- `find_private_keys`, for PEM blocks;
 - `find_keys_by_context`, for passwords in URLs, webhooks, SQL and login calls;
 - `find_password_options`, for passwords on a command line.
 
@@ -172,7 +172,7 @@ _PORTS = re.compile(
 )
 
 
-def private_keys(text: str) -> Iterator[Span]:
+def find_private_keys(text: str) -> Iterator[Span]:
     """Yield the span of each PEM private key, including one that is truncated.
 
     The span covers everything between the key's lines, such as quotes or line numbers. A BEGIN line

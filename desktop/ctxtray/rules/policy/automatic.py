@@ -9,7 +9,7 @@ left to dsh's own summary.
 
 from ctxtray.i18n import _
 from ctxtray.rules.carry.room import room_for
-from ctxtray.rules.policy.lines import Lines, least_line
+from ctxtray.rules.policy.lines import Lines, min_rollover_line
 from ctxtray.rules.policy.progress import Delivery, PolicyState
 from ctxtray.rules.session.state import Session
 from ctxtray.rules.wording import notices, reasons
@@ -20,20 +20,20 @@ _MAX_STALLED_WINDOWS = 2
 _GUESS_ERROR = 0.25  # how wrong our estimate may be for text that the provider has not counted
 
 
-def no_room(session: Session, lines: Lines) -> str | None:
+def no_room_message(session: Session, lines: Lines) -> str | None:
     """Return a message for the user if the rollover line is too low to work under, else None.
 
     That happens when the system prompt and the tools alone nearly reach the line.
     """
-    needed = least_line(session)
+    needed = min_rollover_line(session)
     if lines.rollover_line is None or lines.rollover_line > needed:
         return None
-    if session.estimator.doubted:
+    if session.estimator.counts_unreliable:
         return _(reasons.FALSE_COUNTS)
     return _(reasons.NO_ROOM).format(line=lines.rollover_line, needed=needed)
 
 
-def no_progress(policy_state: PolicyState) -> str | None:
+def no_progress_message(policy_state: PolicyState) -> str | None:
     """Return a message for the user if several windows in a row made no progress, else None.
 
     Automatic rollover then pauses until the current window contains new work.
@@ -67,11 +67,11 @@ def reminder(
         text = notices.ask_for_notes(when, budget, session.route.max_tokens)
         return Notice(WRITE_NOTES, "The window is nearly full: write notes now", text)
 
-    if policy_state.told(WRITE_NOTES):
+    if policy_state.was_sent(WRITE_NOTES):
         return None
     for percentage in sorted(settings.remind_model_at, reverse=True):
         tag = f"remind-{percentage}"
-        if policy_state.told(tag):
+        if policy_state.was_sent(tag):
             return None
         if likely_tokens * 100 >= percentage * line:
             text = notices.ROOM_LEFT.format(mark=percentage, left=left)
@@ -109,7 +109,7 @@ def _active_notes_request(
 
     The request no longer counts if a trim or a larger model has made room since.
     """
-    if not policy_state.told(WRITE_NOTES):
+    if not policy_state.was_sent(WRITE_NOTES):
         return None
     request = policy_state.delivered[WRITE_NOTES]
     for point in session.points:

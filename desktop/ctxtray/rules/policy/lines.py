@@ -42,7 +42,7 @@ _ROOM_AGAIN_SHARE = 0.8  # of the rollover line
 _UNBOUNDED = 10**12
 
 
-class HostTerms(Struct, frozen=True, rename="camel"):
+class SummaryConfig(Struct, frozen=True, rename="camel"):
     """dsh's configuration of its own automatic summary for one model, as the bridge reads it."""
 
     auto: bool = True
@@ -109,7 +109,7 @@ def limit_tokens(lines: Lines, *, auto: bool) -> int | None:
 
 
 def lines_for(
-    session: Session, settings: Settings, host: HostTerms | None, route: Route | None = None
+    session: Session, settings: Settings, host: SummaryConfig | None, route: Route | None = None
 ) -> Lines:
     """Compute the thresholds of the session's current window.
 
@@ -135,7 +135,7 @@ def lines_for(
     buffer = settings.fallback_buffer_tokens
     usable = _usable_window(window, route, accepted_prompt)
     ceiling = _ceiling(session, route, usable, buffer)
-    if host_line is not None and session.estimator.doubted:
+    if host_line is not None and session.estimator.counts_unreliable:
         # Without reliable counts we let dsh summarise, so stay below its line.
         ceiling = min(ceiling, host_line)
     elif host_line is not None and host and not host.yields:
@@ -158,12 +158,12 @@ def lines_for(
     )
 
 
-def least_line(session: Session) -> int:
+def min_rollover_line(session: Session) -> int:
     """Return the size that a rollover line must exceed for a new window to have room for work."""
     return session.fixed_tokens + _MIN_ROOM
 
 
-def lines_after_cut(
+def next_window_lines(
     session: Session, settings: Settings, lines: Lines, live_tokens: int
 ) -> NextLines:
     """Return the thresholds of the window that a rollover would open now.
@@ -178,7 +178,7 @@ def lines_after_cut(
         ceiling = int(min(live_tokens, refused.window or live_tokens) * _SHARE_OF_REFUSED)
     elif refused and refused.kind == "unknown" and session.opening_prompt is None:
         # Even a new window's first request was refused, for no known reason. Try a smaller one.
-        ceiling = min(ceiling, max(session.accepted_prompt, least_line(session)))
+        ceiling = min(ceiling, max(session.accepted_prompt, min_rollover_line(session)))
     if settings.auto and lines.base_line is not None:
         line = lines.base_line
         limit = line + settings.fallback_buffer_tokens
@@ -233,9 +233,9 @@ def _real_window(
     return nominal, "declared" if declared else "unknown"
 
 
-def _host_line(session: Session, route: Route, host: HostTerms | None) -> int | None:
+def _host_line(session: Session, route: Route, host: SummaryConfig | None) -> int | None:
     """Return the size at which dsh summarises, by dsh's own formula, or None if it does not."""
-    terms = host or HostTerms(headroom_tokens=default_headroom(session.version))
+    terms = host or SummaryConfig(headroom_tokens=default_headroom(session.version))
     if not terms.auto or not route.context_window:
         return None
     budget = route.context_window
@@ -269,7 +269,7 @@ def _usable_window(window: int, route: Route, accepted_prompt: int) -> int:
 def _ceiling(session: Session, route: Route, usable: int, buffer: int) -> int:
     """Return the largest request that the provider can be trusted to take."""
     ceiling = usable
-    if session.estimator.doubted:
+    if session.estimator.counts_unreliable:
         ceiling = int(usable * _SHARE_WITHOUT_COUNTS)
     failure = session.too_large
     if failure is None or failure.route != route.key:
@@ -282,7 +282,7 @@ def _ceiling(session: Session, route: Route, usable: int, buffer: int) -> int:
     if failure.prompt < trusted:
         # It named no size, or our count was not its count: stay well under the refused request.
         trusted = max(session.accepted_prompt, int(failure.prompt * _SHARE_OF_REFUSED))
-    if trusted - buffer <= least_line(session):
+    if trusted - buffer <= min_rollover_line(session):
         return ceiling
     return min(ceiling, trusted)
 
@@ -302,7 +302,7 @@ def _trigger_line(session: Session, settings: Settings, base_line: int, ceiling:
     buffer = settings.fallback_buffer_tokens
     usual = base_line + buffer
     opened_by_us = session.closings and session.closings[-1].by == "rollover"
-    has_room_to_work = base_line > least_line(session)
+    has_room_to_work = base_line > min_rollover_line(session)
     if not opened_by_us or not has_room_to_work or not settings.min_added_tokens:
         return usual
     after_min_growth = (session.opening_prompt or session.likely_tokens) + settings.min_added_tokens

@@ -84,7 +84,7 @@ class PolicyState:
         elif type(event) is ev.SeedEnd and event.inherited:  # a fork's own events begin
             self.new_context_asked = False
 
-    def told(self, tag: str) -> bool:
+    def was_sent(self, tag: str) -> bool:
         """Return whether the notice with this tag was sent in the current window."""
         return tag in self.delivered and self.delivered[tag].windows == self._windows
 

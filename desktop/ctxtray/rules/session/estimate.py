@@ -21,9 +21,9 @@ from msgspec.structs import replace
 from ctxtray.logs.events import Message, Usage
 from ctxtray.rules.session.meter import OVERHEAD
 
-ScriptTokens = tuple[int, int]
+Weight = tuple[int, int]
 """The weight of a text, as the pair (narrow, wide)."""
-TokenCounter = Callable[[str], ScriptTokens]
+TokenCounter = Callable[[str], Weight]
 """A function that weighs a text: `by_script`, or one that uses a real tokenizer."""
 
 # The next two values were fitted to DeepSeek's counts: see bench/snapshots.py.
@@ -45,7 +45,7 @@ _HARMLESS_SHORTFALL = 4096
 _ESTIMATE_TOLERANCE = 0.1  # the share by which our estimate may be off
 
 
-def by_script(text: str) -> ScriptTokens:
+def by_script(text: str) -> Weight:
     """Weigh a text without a tokenizer. A token is 3.4 narrow characters, or one wide one."""
     if text.isascii():
         return ceil(len(text) / _NARROW_CHARACTERS), 0
@@ -69,7 +69,7 @@ def fitting_length(text: str, tokens: int) -> int:
     return length
 
 
-def weigh(message: Message, count_tokens: TokenCounter) -> ScriptTokens:
+def weigh_message(message: Message, count_tokens: TokenCounter) -> Weight:
     """Return the weight of a message, with its markup."""
     narrow = OVERHEAD * (1 + len(message.blocks))
     wide = 0
@@ -230,7 +230,7 @@ class Estimator(Struct):
     """How many replies in a row came without a plausible count."""
 
     @property
-    def doubted(self) -> bool:
+    def counts_unreliable(self) -> bool:
         """Whether the provider's counts are missing or false, so that the size is only a guess."""
         return self.uncounted >= (_UNCOUNTED_TO_DOUBT if self.last else 1)
 
@@ -268,7 +268,7 @@ class Estimator(Struct):
     def tokens(self, narrow: int, wide: int) -> int:
         """Return how many tokens the provider would count for this weight."""
         narrow_rate, wide_rate = self.rates.solve()
-        if self.doubted:  # the rates may have been learnt from counts that were too low
+        if self.counts_unreliable:  # the rates may have been learnt from counts that were too low
             narrow_rate = max(1, narrow_rate)
             wide_rate = max(1, wide_rate)
         return round(narrow * narrow_rate + wide * wide_rate)
@@ -289,4 +289,4 @@ class Estimator(Struct):
         if self.smallest and self.smallest.conversation + weight - fixed < weight_to_guess:
             start = self.smallest
         likely = start.prompt + self.tokens(self.narrow - start.narrow, self.wide - start.wide)
-        return max(likely, weight if self.doubted else 0)
+        return max(likely, weight if self.counts_unreliable else 0)

@@ -27,9 +27,14 @@ from ctxtray.rules.session.estimate import (
     TokenCounter,
     by_script,
     may_repeat_cached,
-    weigh,
+    weigh_message,
 )
-from ctxtray.rules.session.meter import CHARACTERS_PER_TOKEN, OVERHEAD, meter_tokens, quarter
+from ctxtray.rules.session.meter import (
+    CHARACTERS_PER_TOKEN,
+    OVERHEAD,
+    meter_text_tokens,
+    meter_tokens,
+)
 from ctxtray.rules.session.provider_errors import kind_of, named_window
 from ctxtray.rules.session.state import (
     Closing,
@@ -170,7 +175,7 @@ def _add_message(
         # This context is sent again in each window, and must weigh the same even if a tokenizer has
         # been loaded in between.
         count_tokens = by_script
-    narrow, wide = weigh(message, count_tokens)
+    narrow, wide = weigh_message(message, count_tokens)
     tokens = meter_tokens(message)
     node = Node(
         message.seq, message.role, tokens, narrow, wide, calls=0, label="", original=message.seq
@@ -446,8 +451,10 @@ def _change_header(session: Session, header: ev.RequestHeader) -> None:
         _reset_uncompacted_prompt(session)
     session.route = route
     session.switching = False
-    session.tools_tokens = OVERHEAD + quarter(header.tools) if header.tools else 0
-    session.hidden_system_tokens = OVERHEAD + quarter(header.system) if header.system else 0
+    session.tools_tokens = OVERHEAD + meter_text_tokens(header.tools) if header.tools else 0
+    session.hidden_system_tokens = (
+        OVERHEAD + meter_text_tokens(header.system) if header.system else 0
+    )
     session.preamble.set_tools(header.tools, session.tools_tokens)
 
     weight = by_script(header.tools + header.system)

@@ -13,7 +13,7 @@ OVERHEAD = 4
 """The tokens that dsh adds for each message, and for each block in it."""
 
 
-def quarter(text: str) -> int:
+def meter_text_tokens(text: str) -> int:
     """Return dsh's count for a text: a quarter of its length in UTF-16, rounded up."""
     length = len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
     return (length + CHARACTERS_PER_TOKEN - 1) // CHARACTERS_PER_TOKEN
@@ -24,13 +24,13 @@ def meter_tokens(message: Message) -> int:
     if not message.blocks and message.role in ("assistant", "system", "developer"):
         return 0
     if message.role == "system":
-        return OVERHEAD + quarter("".join(block.text for block in message.blocks))
+        return OVERHEAD + meter_text_tokens("".join(block.text for block in message.blocks))
     total = OVERHEAD * (1 + message.wrappers + len(message.blocks))
     for block in message.blocks:
         if block.type == "tool-call":
-            total += quarter(block.name) + quarter(block.arguments)
+            total += meter_text_tokens(block.name) + meter_text_tokens(block.arguments)
         else:
-            total += quarter(block.text)
+            total += meter_text_tokens(block.text)
     return total
 
 

@@ -17,7 +17,7 @@ from msgspec import Struct, field
 
 from ctxtray.logs.events import Health, Role
 from ctxtray.rules.session.activity import Work
-from ctxtray.rules.session.estimate import CountCheck, Estimator, ScriptTokens
+from ctxtray.rules.session.estimate import CountCheck, Estimator, Weight
 from ctxtray.rules.session.meter import Meter
 from ctxtray.rules.session.preamble import Preamble
 from ctxtray.rules.session.provider_errors import ErrorKind
@@ -161,7 +161,7 @@ class Session(Struct):
     tools_tokens: int = 0
     hidden_system_tokens: int = 0
     """The size of the system prompt, if dsh sends it separately from the surface."""
-    header_weight: ScriptTokens = (0, 0)
+    header_weight: Weight = (0, 0)
     """The weight of that system prompt and of the tools' definitions."""
     preamble: Preamble = field(default_factory=Preamble)
 
@@ -174,7 +174,7 @@ class Session(Struct):
     """By how much dsh's sizes for replaced messages exceed ours, as in a migrated log."""
     surface_seq: int = -1
     """The last event that changed the surface."""
-    returning: dict[str, ScriptTokens] = {}
+    returning: dict[str, Weight] = {}
     """The weight, by source, of context that a compaction removed and dsh will inject again."""
     open_calls: dict[str, str] = {}
     """The tool name of each call in the last reply, by call id."""
