@@ -1,4 +1,4 @@
-"""What a message says about an attached image or file, and where dsh stores it."""
+"""Describing the images and files that are attached to messages, and where dsh stores them."""
 
 import json
 import re
@@ -26,11 +26,11 @@ class Attachment(Struct, frozen=True):
     description: str
     """Its kind, name, type and size in one line."""
     stored_at: str | None
-    """Its path from the dsh home, inside STORE. None if it is nothing that the store could hold."""
+    """Its path relative to the dsh home, or None if it is not something that dsh stores."""
 
 
 def attachment_of(block: Block) -> Attachment:
-    """Read a block of type `opaque`."""
+    """Return the Attachment that a block of type `opaque` stands for."""
     fields = json.loads(block.text)
     if isinstance(fields.get("attachment"), dict):
         fields |= fields["attachment"]
@@ -46,6 +46,10 @@ def attachment_of(block: Block) -> Attachment:
 
 
 def _stored_at(kind: str, attachment_id: str, name: str) -> str | None:
+    """Return an attachment's path relative to the dsh home, or None if it cannot have one.
+
+    The id and the name come from the log, so both are checked before they become part of a path.
+    """
     found = _ID.fullmatch(attachment_id)
     if not found:
         return None

@@ -1,7 +1,11 @@
-"""What a tool call does and how it ended. This is the only module that knows dsh's tools.
+"""Interpreting tool calls and their results. This is the only module that knows dsh's tools.
 
-The names, arguments and result markers are those of the dsh 0.2.1rc2 runtime, in all its presets.
-A call inside `run_code` reads like any other, and a tool that is not listed has the kind `other`.
+    call = read_call("bash", '{"command": "pytest"}')  # kind "command", body "pytest"
+    read_outcome(call, "[exit code: 1]", is_error=False)  # status "failed", cause "exit 1"
+
+The tool names, arguments and result markers are those of dsh 0.2.1rc2, in all its presets. A tool
+that is not listed has the kind `other`. The model writes the arguments, so nothing here assumes
+that they are valid.
 """
 
 import json
@@ -31,7 +35,7 @@ CallKind = Literal[
     "message",
     "other",
 ]
-"""A `search` looks through files, and a `lookup` fetches anything else without changing it."""
+"""What a tool does. `search` looks through files, and `lookup` fetches any other information."""
 
 NOTES_TOOL = "ctx_notes"
 HISTORY_TOOL = "ctx_history"
@@ -55,6 +59,7 @@ _TOOLS: dict[CallKind, tuple[str, ...]] = {
     "message": ("send_message",),
 }
 _KINDS = {name: kind for kind, names in _TOOLS.items() for name in names}
+# `str_replace_editor` does several things, depending on its `command` argument.
 _EDITOR_KINDS: dict[str, CallKind] = {"view": "read", "create": "write"}
 
 CHANGING_TOOLS = (*_TOOLS["write"], *_TOOLS["edit"], *_TOOLS["patch"])
@@ -112,14 +117,14 @@ class ToolCall(Struct, frozen=True, gc=False):
     """Empty if the model wrote anything but a JSON object."""
 
     def key_of(self, *keys: str) -> str | None:
-        """Return the first of these arguments that is text."""
+        """Return the first of `keys` that names a string argument, or None if none does."""
         for key in keys:
             if isinstance(self.arguments.get(key), str):
                 return key
         return None
 
     def text_of(self, *keys: str) -> str:
-        """Return the value of the first of these arguments that is text, or nothing."""
+        """Return the value of the first of `keys` that names a string argument, or ""."""
         key = self.key_of(*keys)
         return self.arguments[key] if key else ""
 
@@ -135,7 +140,7 @@ class ToolCall(Struct, frozen=True, gc=False):
 
     @property
     def paths(self) -> list[str]:
-        """The files that the call reads or changes. A moved file is there under both names."""
+        """The files that the call reads or changes. A moved file is listed under both names."""
         if self.kind == "patch":
             return [path.strip() for path in _PATCHED_FILE.findall(self.body)]
         path = self.text_of(*PATH_KEYS)
@@ -167,17 +172,17 @@ class Answer(Struct, frozen=True):
     """The person's answer to one question of the agent's."""
 
     question: str
-    """With the meanings of the options that were chosen."""
+    """The question, followed by the descriptions of the options that were chosen."""
     text: str
 
 
 def kind_of_tool(name: str) -> CallKind:
-    """Return what a tool does, as far as its name tells."""
+    """Return what a tool does, judging only by its name."""
     return _KINDS.get(name, "other")
 
 
 def read_call(name: str, arguments: str) -> ToolCall:
-    """Read a call from its tool's name and its arguments as the model wrote them."""
+    """Parse a call of the tool `name`. `arguments` is the JSON text that the model wrote."""
     parsed = json_object(arguments)
     kind = kind_of_tool(name)
     if name == "str_replace_editor":
@@ -186,7 +191,11 @@ def read_call(name: str, arguments: str) -> ToolCall:
 
 
 def read_outcome(call: ToolCall, result: str, *, is_error: bool) -> Outcome:
-    """Read how a call ended. dsh does not count a command's failure as an error."""
+    """Return how a call ended, given the text of its result and dsh's `is_error` flag.
+
+    dsh does not set that flag for a command that fails, or for a patch that stops halfway. Those
+    are recognized from the text.
+    """
     if is_error:
         return Outcome("refused" if _REFUSAL.match(result) else "failed", result)
     stopped = _PATCH_STOPPED.match(result) if call.kind == "patch" else None
@@ -194,9 +203,13 @@ def read_outcome(call: ToolCall, result: str, *, is_error: bool) -> Outcome:
         return Outcome("failed", result, stopped[1])
     if call.kind != "command":
         return Outcome("ok", result)
-    marker = _last_marker(result)
-    if marker is None:
+
+    # A command's exit status is in the last marker near the end of its result.
+    footer_start = max(0, len(result) - _FOOTER_LENGTH)
+    markers = list(_SHELL_MARKER.finditer(result, footer_start))
+    if not markers:
         return Outcome("ok", result)
+    marker = markers[-1]
     output = result[: marker.start()]
     if marker["code"] == "0":
         return Outcome("ok", output)
@@ -204,7 +217,7 @@ def read_outcome(call: ToolCall, result: str, *, is_error: bool) -> Outcome:
 
 
 def has_failed(tool: str, result: str, *, is_error: bool) -> bool:
-    """Tell from a tool's name and result whether its call failed, as `read_outcome` would."""
+    """Return whether a call failed or was refused. This saves parsing its arguments."""
     call = ToolCall(tool, kind_of_tool(tool), {})
     return read_outcome(call, result, is_error=is_error).status != "ok"
 
@@ -220,7 +233,10 @@ def changed_files(call: ToolCall, outcome: Outcome) -> list[str]:
 
 
 def numbered_lines(result: str) -> tuple[int, list[bytes]]:
-    """Return the number of the first line that a `read` shows, and its lines in UTF-8."""
+    """Parse the result of a `read`, in which each line of the file comes after its number.
+
+    Return the number of the first line, and the lines as UTF-8 without their numbers.
+    """
     first = _FIRST_NUMBER.search(result)
     if first is None:
         return 1, []
@@ -229,7 +245,7 @@ def numbered_lines(result: str) -> tuple[int, list[bytes]]:
 
 
 def is_approved_plan(call: ToolCall, outcome: Outcome) -> bool:
-    """Tell whether the call showed a plan that the person approved."""
+    """Return whether the call proposed a plan, and the person approved it."""
     approved = outcome.status == "ok" and outcome.output.startswith(_PLAN_APPROVED)
     return call.kind == "plan" and approved
 
@@ -241,7 +257,7 @@ def started_subagent(result: str) -> str | None:
 
 
 def asked_of_person(call: ToolCall) -> str:
-    """Return what a call puts before the person: its questions, or the heading of its plan."""
+    """Return the questions that a call asks the person, or the heading of the plan it proposes."""
     if call.kind == "plan":
         return call.body.strip().partition("\n")[0].lstrip("# ")
     questions = _objects(call.arguments.get("questions"))
@@ -259,37 +275,35 @@ def answers_to(call: ToolCall, outcome: Outcome) -> list[Answer]:
 
 
 def late_answers(message: str) -> list[Answer]:
-    """Return the answers in the message that dsh sends when they come after the call has ended."""
+    """Return the answers in the message that dsh sends if they come after their call has ended."""
     reply = json_object(message)
     return _answers(reply.get("questions"), reply.get("answers"))
 
 
 def absolute_path(path: str, cwd: str | None) -> str:
-    """Resolve a path as the session's own system would, which may not be ours."""
+    """Resolve a path against `cwd`, by Windows or POSIX rules depending on how `cwd` looks.
+
+    The session may have run on another operating system than ours.
+    """
     if cwd and not cwd.startswith("/"):
         return ntpath.normpath(ntpath.join(cwd, path))
     return posixpath.normpath(posixpath.join(cwd or "", path))
 
 
 def relative_path(path: str, cwd: str | None) -> str:
-    """Return a path from the working directory if it lies inside, and else as it is."""
+    """Return a path relative to `cwd` if it is inside that folder, and otherwise unchanged."""
     if cwd and path.startswith((cwd + "/", cwd + "\\")):
         return path[len(cwd) + 1 :]
     return path
 
 
 def json_object(text: str) -> Json:
-    """Parse a JSON object. Anything else gives an empty one, since a model can write nonsense."""
+    """Parse a JSON object. Return an empty dict if the text is anything else."""
     try:
         value = json.loads(text)
     except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
-
-
-def _last_marker(result: str) -> re.Match[str] | None:
-    markers = list(_SHELL_MARKER.finditer(result, max(0, len(result) - _FOOTER_LENGTH)))
-    return markers[-1] if markers else None
 
 
 def _answers(questions: object, answers: object) -> list[Answer]:
@@ -311,4 +325,7 @@ def _answers(questions: object, answers: object) -> list[Answer]:
 
 
 def _objects(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    """Return the JSON objects in a list, or an empty list if `value` is not a list."""
+    if not isinstance(value, list):
+        return []
+    return [item for item in value if isinstance(item, dict)]

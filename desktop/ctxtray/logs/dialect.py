@@ -1,6 +1,7 @@
-"""What differs between versions of dsh: how it compacts, and the messages that we may append.
+"""The differences between versions of dsh that matter when we add messages to a session.
 
-Each `version` here is that of the log's format. dsh 0.2 introduced format 4.
+Each `version` parameter is the format version of the session's log. dsh 0.2 introduced format 4.
+The messages built here are JSON objects in dsh's own shape, which the engine asks dsh to append.
 """
 
 from typing import Any
@@ -8,6 +9,8 @@ from typing import Any
 from ctxtray.logs.events import OWN_SOURCE, ROOT_INSTRUCTIONS, RUNTIME_CONTEXT, Continues
 
 NEWEST_FORMAT = 4
+"""The newest log format that we can read."""
+
 _OLDEST_WRITABLE_FORMAT = 3
 
 Json = dict[str, Any]
@@ -19,20 +22,23 @@ def can_append(version: int) -> bool:
 
 
 def default_headroom(version: int) -> int | None:
-    """Return the tokens that dsh's own compaction keeps free.
+    """Return how many tokens of the window dsh's own compaction keeps free by default.
 
-    Before dsh 0.2 there are none, since it looked at the ratio alone.
+    Return None before dsh 0.2, which went only by how full the window was in proportion to its
+    size.
     """
     return 65_536 if version >= 4 else None
 
 
 def missed_after_cut(version: int, *, before_step: bool) -> set[str]:
-    """Return the sources of the messages that the model would lack after a rollover in a turn.
+    """Return the sources of the injected messages that we must restore after a mid-turn rollover.
 
-    dsh injects some messages again once they have left the window, but it checks for that only as
-    a step begins. `before_step` means that the rollover comes in the hook before a step, which is
-    early enough. The exception is dsh before 0.2, which has by then already decided on the runtime
-    context, the message that holds the sandbox and approval policy.
+    dsh injects some messages again when they have left the window, such as the project's
+    instructions and the "runtime context" that states the sandbox and approval policy. But it
+    checks for this only at the start of a step.
+
+    If the rollover happens just before a step (`before_step`), dsh still notices in time. The
+    exception is dsh before 0.2, which by then has already decided not to send the runtime context.
     """
     runtime_context = RUNTIME_CONTEXT if version >= 4 else "@deepseek-ai/dsh-system-prompt"
     if before_step:
@@ -41,7 +47,10 @@ def missed_after_cut(version: int, *, before_step: bool) -> set[str]:
 
 
 def anchor_message(version: int, message_id: str, text: str, compaction_id: str) -> Json:
-    """Build the message that opens a new window, in the shape of dsh's own summary."""
+    """Build the "anchor", the first message of the window after a rollover.
+
+    It has the same shape as dsh's own summary, so dsh treats it as the result of a compaction.
+    """
     if version >= 4:
         source = {"kind": "compact-checkpoint"}
     else:
@@ -50,7 +59,7 @@ def anchor_message(version: int, message_id: str, text: str, compaction_id: str)
 
 
 def notice_message(version: int, message_id: str, text: str, summary: str) -> Json:
-    """Build a notice from us to the model."""
+    """Build a notice from us to the model. `summary` describes it to the person in one line."""
     # The older form in a format 4 session fails the turn and stops the log being saved.
     if version >= 4:
         source = {"kind": f"plugin:{OWN_SOURCE}"}
@@ -60,12 +69,18 @@ def notice_message(version: int, message_id: str, text: str, summary: str) -> Js
 
 
 def opening_messages(link: Continues, anchor: str, summary: str) -> dict[int, Json]:
-    """Build the message that opens a continued session, for each format that dsh may choose."""
+    """Build the first message of a continued session, for each log format that we can write.
+
+    We cannot know in advance which format dsh will give the new session.
+    """
     versions = range(_OLDEST_WRITABLE_FORMAT, NEWEST_FORMAT + 1)
-    return {each: notice_message(each, link.message_id, anchor, summary) for each in versions}
+    return {
+        version: notice_message(version, link.message_id, anchor, summary) for version in versions
+    }
 
 
 def _user_message(message_id: str, text: str, source: Json) -> Json:
+    """Build a text message with the user's role. `source` tells dsh who really wrote it."""
     return {
         "id": message_id,
         "role": "user",

@@ -1,4 +1,12 @@
-"""Finding logs: `<root>/<project>/<id>/session[.vN].jsonl[.zstd]`."""
+"""Finding session logs on disk, without opening them.
+
+dsh keeps each session in a folder of its own, under a root that is usually `~/.dsh/sessions`:
+
+    <root>/<project>/<session id>/session[.vN].jsonl[.zstd]
+
+N is the format version. When dsh converts a session to a newer format, it leaves the old log in the
+folder. The "current" log is the one with the highest version.
+"""
 
 import os
 import re
@@ -11,11 +19,12 @@ from msgspec import Struct
 FILE_TIME_LAG_MS = 2000  # some file systems round a file's time down by this much
 
 _LOG_NAME = re.compile(r"session(?:\.v(?P<version>\d{1,6}))?\.jsonl(?P<zstd>\.zstd)?")
-_LARGEST_INODE = 2**63 - 1  # larger ones, which Windows has, would not fit into a cache
+_UNSAFE_IN_FOLDER_NAME = r"[^A-Za-z0-9._-]|\A\.\.?\Z"  # also the whole names "." and ".."
+_INODE_MASK = 2**63 - 1  # Windows has larger inode numbers, which msgpack cannot cache
 
 
 class Stamp(NamedTuple):
-    """What tells whether a file has changed. While it stays the same, the file is not read."""
+    """The file attributes that show whether a log has changed since it was last read."""
 
     size: int
     modified_ns: int
@@ -27,10 +36,12 @@ class LogFile(Struct, frozen=True):
 
     path: Path
     version: int
+    """The format version that the file's name gives."""
     compressed: bool
 
     @property
     def folder(self) -> Path:
+        """The session's folder."""
         return self.path.parent
 
     @property
@@ -40,13 +51,13 @@ class LogFile(Struct, frozen=True):
 
     @property
     def guessed_id(self) -> str:
-        """The session's id as its folder spells it, for a log whose header cannot be read."""
+        """The session's id according to its folder's name. Use it if the header is unreadable."""
         return id_of_folder(self.folder.name)
 
     def stamp(self) -> Stamp:
         """Return the file's size, modification time and inode. Raise OSError if it is gone."""
         stat = self.path.stat()
-        return Stamp(stat.st_size, stat.st_mtime_ns, stat.st_ino & _LARGEST_INODE)
+        return Stamp(stat.st_size, stat.st_mtime_ns, stat.st_ino & _INODE_MASK)
 
     def size_and_time(self) -> tuple[int, int] | None:
         """Return the size and the time of the last write in ms, or None if the file is gone."""
@@ -59,7 +70,7 @@ class LogFile(Struct, frozen=True):
 
 
 def log_in(folder: str | Path) -> LogFile | None:
-    """Return a session's current log. A migration leaves the older ones beside it."""
+    """Return the current log in a session's folder, or None if there is none."""
     found = _current_log(folder)
     if found is None:
         return None
@@ -68,7 +79,10 @@ def log_in(folder: str | Path) -> LogFile | None:
 
 
 def size_and_time(folder: str) -> tuple[int, int] | None:
-    """Return the size of a session's current log and the time of its last write in ms."""
+    """Return the size and the modification time in ms of a folder's current log, or None.
+
+    This is faster than going through `log_in`, which matters when thousands of folders are scanned.
+    """
     try:
         found = _current_log(folder)
     except OSError:
@@ -93,7 +107,7 @@ def folders_beside(log: LogFile) -> Iterator[str]:
 
 
 def session_folder(root: Path, path: Path) -> str | None:
-    """Return the session's folder that holds or is `path`, or None for the folders above it."""
+    """Return the session folder at or above `path`, or None for a root or a project folder."""
     parts = path.relative_to(root).parts
     return str(root.joinpath(*parts[:2])) if len(parts) > 1 else None
 
@@ -104,29 +118,29 @@ def find_logs(root: Path) -> list[LogFile]:
 
 
 def find_log(root: Path, session_id: str) -> LogFile | None:
-    """Return the newest log in a folder that dsh would name after this id."""
+    """Return the log of the session with this id, or None. Of several, the latest wins."""
     name = folder_name(session_id)
     logs = logs_in(Path(project.path, name) for project in _entries(root))
     return max(logs, key=LogFile.modified_ms, default=None)
 
 
-def logs_beside(log: LogFile) -> list[LogFile]:
-    """Return the logs of the other sessions of a log's project."""
-    return logs_in(folders_beside(log))
-
-
 def folder_name(session_id: str) -> str:
-    """Spell an id as one safe path segment, as dsh does: "a/b" becomes "a~002Fb"."""
+    """Return the name that dsh gives to the folder of a session with this id.
+
+    Each unsafe character becomes "~" and its UTF-16 code in hex, so "a/b" becomes "a~002Fb".
+    """
 
     def escape(found: re.Match[str]) -> str:
-        return "~" + found[0].encode("utf-16-be", "surrogatepass").hex("~", 2).upper()
+        code_units = found[0].encode("utf-16-be", "surrogatepass")
+        return "~" + code_units.hex(sep="~", bytes_per_sep=2).upper()
 
-    return re.sub(r"[^A-Za-z0-9._-]|\A\.\.?\Z", escape, session_id)
+    return re.sub(_UNSAFE_IN_FOLDER_NAME, escape, session_id)
 
 
 def id_of_folder(name: str) -> str:
     """Return the id that a folder is named after: the reverse of `folder_name`."""
     units = re.sub("~([0-9A-F]{4})", lambda found: chr(int(found[1], 16)), name)
+    # A round trip through UTF-16 joins each surrogate pair into one character.
     return units.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
@@ -136,6 +150,7 @@ def logs_in(folders: Iterable[str | Path]) -> list[LogFile]:
 
 
 def _size_and_time(path: str | Path) -> tuple[int, int] | None:
+    """Return a file's size and its modification time in ms, or None if it does not exist."""
     try:
         # Making a Path for each of thousands of logs would double the time of a scan.
         stat = os.stat(path)  # noqa: PTH116
@@ -155,6 +170,7 @@ def _current_log(folder: str | Path) -> tuple[int, bool, str] | None:
 
 
 def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
+    """Return the entries of a folder, or an empty list if it cannot be read."""
     try:
         with os.scandir(folder) as entries:
             return list(entries)

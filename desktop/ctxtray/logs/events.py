@@ -1,7 +1,11 @@
-"""A log's events, the same for every format version.
+"""The events that a session's log is decoded into. They are the same for every format version.
 
-An event's `seq` is its number in the log. The "surface" is the list of messages that the model is
-sent. The log only grows, but a message can replace a range of the surface, as a summary does.
+Three of dsh's terms are used throughout:
+
+- An event's `seq` is its sequence number in the log, counted from 0.
+- A "turn" is the agent's work on one prompt, and a "step" is one request to the model within it.
+- The "surface" is the list of messages that the model is sent. The log only grows, but a message
+  can replace a range of the surface, as a summary does.
 """
 
 import re
@@ -45,7 +49,7 @@ RESENT_AFTER_CUT = frozenset(
         "@deepseek-ai/dsh-system-prompt",
     }
 )
-"""Their messages are sent again once a rollover or a summary has taken them off the surface."""
+"""The sources whose messages are sent again after a rollover or a summary has removed them."""
 
 CONTEXT_SOURCES = RESENT_AFTER_CUT | {
     NESTED_INSTRUCTIONS,
@@ -67,12 +71,14 @@ CONTEXT_SOURCES = RESENT_AFTER_CUT | {
     "subagent-user-message",
     "todo-reminder",
 }
-"""Their messages tell the agent about its surroundings, and ask nothing of it."""
+"""The sources whose messages only inform the agent about its environment, and are no requests."""
 
 KEEPS_MARK = "[ctxtray keeps]"
-"""Opens the text that gives the model the keeps, which are notes that go into every window."""
+"""The start of the message that lists the "keeps", the notes that the model always sees."""
 
-_OPENING_PREFIX = "ctxtray-continues-v1:"  # the bridge has it too
+# The id of a continued session's first message is "ctxtray-continues-v1:<time>:<session id>". The
+# bridge, our plugin inside dsh, uses the same prefix.
+_OPENING_PREFIX = "ctxtray-continues-v1:"
 _OPENING_ID = re.compile(rf"{_OPENING_PREFIX}([0-9]{{1,15}}):(.+)", re.DOTALL)
 
 
@@ -95,6 +101,7 @@ class Usage(Struct, gc=False):
     turn: int
     step: int
     prompt: int
+    """All input tokens, including those read from or written to the cache."""
     cache_read: int
     output: int
     cache_write: int = 0
@@ -116,25 +123,34 @@ class Todo(Struct, gc=False):
 
 
 class Continues(Struct, frozen=True, gc=False):
-    """Which session a new one continues, and the time of that one's last event by then."""
+    """Links a continued session to the earlier one that it takes over from.
+
+    `time` is that of the earlier session's last event at the moment when it was continued.
+    """
 
     session_id: str
     time: int
 
     @property
     def message_id(self) -> str:
-        """The id of the anchor that opens the new session, which is all that records the link."""
+        """The id for the new session's first message. It is the only record of the link."""
         return f"{_OPENING_PREFIX}{self.time}:{self.session_id}"
 
     @classmethod
     def of(cls, message_id: str) -> "Continues | None":
-        """Return the link that a message's id records, if it records one."""
+        """Parse a `message_id`. Return None for the id of any other message."""
         found = _OPENING_ID.fullmatch(message_id)
-        return cls(found[2], int(found[1])) if found else None
+        if found is None:
+            return None
+        time, session_id = found.groups()
+        return cls(session_id, int(time))
 
 
 class Event(Struct, gc=False):
-    """One row of a log. Header and Break have no seq of their own, and carry -1."""
+    """The base class of all events. `time` is in ms since the epoch.
+
+    Header and Break have no sequence number, and their `seq` is -1.
+    """
 
     seq: int
     time: int
@@ -147,26 +163,29 @@ class Header(Event):
     id: str
     cwd: str | None
     parent: str | None
+    """The id of the session that this is a fork or a subagent of."""
     origin: str | None
+    """This is "subagent" for a session that another agent started."""
     is_fork: bool = False
     seed_length: int = 0
     """In format 0, how many events a fork inherited."""
 
 
 class Break(Event):
-    """A place where the log cannot be read, or cannot be trusted."""
+    """A place where the log is damaged or cannot be understood. It is not itself in the log."""
 
     health: Health
     note: str
+    """A translated explanation for the person."""
 
 
 class Message(Event):
-    """Anything that the model can be shown, from whichever role."""
+    """A message on the surface: a prompt, a reply, a tool's result or an injected text."""
 
     role: Role
     blocks: Sequence[Block]
     replaces: tuple[int, int] | None
-    """The first and last seq of the range of the surface whose place it takes."""
+    """The first and last seq of the messages that it replaces, or None if it is appended."""
     id: str = ""
     source: str = ""
     """Who injected it: a plugin's name, OWN_SOURCE or ROOT_INSTRUCTIONS."""
@@ -174,9 +193,10 @@ class Message(Event):
     """An injected message's own one-line summary."""
     usage: Usage | None = None
     call_id: str = ""
+    """For a tool's result, the id of the call that it answers."""
     is_error: bool = False
     wrappers: int = 0
-    """Blocks that an older format wrapped around a tool result; dsh's meter charges for them."""
+    """How many blocks an older format wrapped around a tool's result. dsh counts their tokens."""
 
     @property
     def text(self) -> str:
@@ -195,7 +215,7 @@ class Message(Event):
 
 
 class Attempt(Event):
-    """A report from the provider that is no message."""
+    """The usage or the error of a request, where the log has it apart from any message."""
 
     usage: Usage | None
     failure: RequestError | None = None
@@ -217,7 +237,7 @@ class RequestHeader(Event):
     tools: str
     """The tool definitions as JSON."""
     system: str
-    """The system prompt, in the format that keeps it off the surface."""
+    """The system prompt, in the log formats that do not store it as a message."""
 
 
 class RequestContext(Event):
@@ -237,14 +257,17 @@ class CompactionStart(Event):
 
 
 class ReplacedTokens(Event):
-    """dsh's count of what the next event replaces: a window or, with no id, one tool result."""
+    """dsh's token count for what the next event replaces.
+
+    That is a whole window if there is a `compaction_id`, and otherwise one tool result.
+    """
 
     tokens: int
     compaction_id: str | None
     summarised_by: str | None = None
     """`provider/model`, if dsh asked a model for the summary."""
     usage: Usage | None = None
-    """Of that request."""
+    """The usage of the request for that summary."""
 
 
 class CompactionEnd(Event):
@@ -277,6 +300,7 @@ class CommandRun(Event):
 
     name: str
     words: str
+    """What was typed after the command's name."""
 
 
 class CallStarted(Event):
@@ -288,7 +312,7 @@ class CallStarted(Event):
 
 
 class Dispatch(Event):
-    """A tool that ran inside `run_code`."""
+    """A finished tool call that was made by a program in dsh's `run_code` tool."""
 
     name: str
     arguments: str
@@ -346,7 +370,7 @@ class TurnEnd(Event):
 
 
 class SeedEnd(Event):
-    """The end of what a fork inherited, or else a restart."""
+    """Marks the end of the events that a fork `inherited`, or else that dsh resumed the session."""
 
     inherited: bool
 

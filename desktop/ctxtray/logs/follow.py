@@ -1,4 +1,14 @@
-"""Reading a log from where the last read stopped. Logs are only ever opened for reading."""
+"""Reading the events of a log, resuming where the last read stopped.
+
+    cursor = Cursor()
+    for event, line in read_rows(log, cursor):  # the whole log
+        ...
+    for event, line in read_rows(log, cursor):  # only what was appended since
+        ...
+
+Damage does not raise an error. A corrupt frame, an unreadable line or a gap in the sequence numbers
+is reported as a `Break` event, and reading goes on after it. Logs are only ever opened for reading.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,14 +22,14 @@ from zstandard import FRAME_HEADER
 from ctxtray.i18n import _
 from ctxtray.logs.decode import TooComplex, Unreadable, decode
 from ctxtray.logs.dialect import NEWEST_FORMAT
-from ctxtray.logs.discovery import LogFile
+from ctxtray.logs.discovery import LogFile, Stamp
 from ctxtray.logs.events import Break, Event, Header, Other
 from ctxtray.logs.frames import Batch, Gap, compressed_batches, plain_batches
 from ctxtray.logs.limits import MAX_BREAKS, MAX_LINE_BYTES, OverLimit
 
-# How many bytes before a cursor go into its checksum, `Cursor.seal`.
-_FRAME_SEAL_BYTES = 32  # few are enough, since a frame ends with its own checksum
-_PLAIN_SEAL_BYTES = 16 << 10  # many are needed, since different lines often end alike
+# How many bytes before a cursor's offset its checksum covers.
+_COMPRESSED_CHECKSUM_BYTES = 32  # few are enough, since a frame ends with its own checksum
+_PLAIN_CHECKSUM_BYTES = 16 << 10  # many are needed, since different lines often end alike
 
 # A huge unreadable line counts as several breaks, so that such lines end the reading sooner.
 _BYTES_PER_BREAK = MAX_LINE_BYTES // MAX_BREAKS
@@ -29,36 +39,43 @@ _TAIL_GROWTH = 8  # how much more of the end is read each time that no event is 
 
 
 class Cursor(Struct):
-    """A place in a log.
+    """A reading position in a log.
 
-    While a row is being handled, `offset` is where a new read would find that row again.
+    While `read_rows` is yielding an event, `offset` and `line` say where that event can be found
+    again.
     """
 
     offset: int = 0
-    seal: int = 0
+    checksum: int = 0
     """A checksum of the bytes just before `offset`, to notice a file that was rewritten."""
     next_seq: int | None = None
-    """The seq that is due. None at the start and after lost bytes, where any may follow."""
+    """The seq that the next event should have. None at the start and after a break."""
     breaks: int = 0
     """How many damaged places have been met. Reading ends at MAX_BREAKS."""
     bad_tail: Break | None = None
-    """Damage with nothing good after it. We stop before it: dsh may cut it and write again."""
+    """A problem at which reading has stopped. It is read again next time, as dsh may repair it."""
     line: int = 0
     """How many lines have been read since `offset`."""
     seed_length: int = 0
     """How many events a fork inherited, as its header says. It is 0 once they have been read."""
 
 
-def still_valid(log: LogFile, cursor: Cursor) -> bool:
-    """Return whether the bytes that were already read are still there."""
+def only_appended(log: LogFile, before: Stamp, now: Stamp, cursor: Cursor) -> bool:
+    """Return whether a changed log still holds what `cursor` has read, so that reading can resume.
+
+    `before` is the file's stamp at the last read, and `now` is its current one.
+    """
+    if now.inode != before.inode or now.size == before.size:
+        return False
     with log.path.open("rb", buffering=0) as file:
-        return _seal(log, file, cursor.offset) == cursor.seal
+        return _checksum_before(log, file, cursor.offset) == cursor.checksum
 
 
 def read_rows(log: LogFile, cursor: Cursor) -> Iterator[tuple[Event, bytes]]:
-    """Yield each new event with its line, and each break in its place.
+    """Yield each event after `cursor`, together with its line, and advance the cursor.
 
-    The cursor moves along. To use it again, read to the end.
+    The cursor can be used again only if the iteration was run to its end. A problem that stops the
+    reading is not yielded, but left in `cursor.bad_tail`. Raise OSError if the file cannot be read.
     """
     if log.version > NEWEST_FORMAT:
         cursor.bad_tail = _too_new(log.version)
@@ -69,16 +86,16 @@ def read_rows(log: LogFile, cursor: Cursor) -> Iterator[tuple[Event, bytes]]:
     with log.path.open("rb") as file:
         read_batches = compressed_batches if log.compressed else plain_batches
         try:
-            yield from _rows(read_batches(file, cursor.offset), cursor)
+            yield from _decode_batches(read_batches(file, cursor.offset), cursor)
         except OverLimit as error:
-            cursor.bad_tail = _refusal(cursor.offset, str(error))
+            cursor.bad_tail = _over_limit(cursor.offset, str(error))
         if cursor.breaks >= MAX_BREAKS and not cursor.bad_tail:
-            cursor.bad_tail = _damage(cursor.offset, _("too much is unreadable to go on"))
-        cursor.seal = _seal(log, file, cursor.offset)
+            cursor.bad_tail = _damaged(cursor.offset, _("too much is unreadable to go on"))
+        cursor.checksum = _checksum_before(log, file, cursor.offset)
 
 
 def read_header(log: LogFile) -> Header | None:
-    """Return a log's header, or None if its first row is unreadable or no header."""
+    """Return a log's header, or None if the log does not begin with a readable one."""
     try:
         first, _line = next(read_rows(log, Cursor()))
     except (OSError, StopIteration):
@@ -87,18 +104,22 @@ def read_header(log: LogFile) -> Header | None:
 
 
 def last_event_time(log: LogFile) -> int | None:
-    """Return the time of a log's last event, or None if nothing is readable.
+    """Return the time of a log's last event, or None if it has no readable event.
 
-    Ever longer ends of the log are read, until one holds a whole event. A start inside a frame or
-    a line does no harm: the reader takes it for damage, which has no time, and goes on after it.
+    Only the end of the file is read, and more of it until an event is found. Starting in the middle
+    of a frame or a line does no harm: the reader reports a Break, which has no time, and goes on
+    after it.
     """
     with suppress(OSError):
         size = log.path.stat().st_size
         with log.path.open("rb", buffering=0) as file:
             file.seek(max(0, size - _SEARCHED_BYTES))
             end = file.read(_SEARCHED_BYTES)
-        # Begin with the last frame, which is enough unless it is long or torn, or the log is plain.
-        tail = len(end) - end.rfind(FRAME_HEADER) if FRAME_HEADER in end else _SEARCHED_BYTES
+
+        # Begin with the last frame, if its start is in sight. Usually that is enough.
+        tail = _SEARCHED_BYTES
+        if FRAME_HEADER in end:
+            tail = len(end) - end.rfind(FRAME_HEADER)
         while True:
             rows = read_rows(log, Cursor(offset=max(0, size - tail)))
             time = max((event.time for event, _line in rows), default=0)
@@ -108,11 +129,13 @@ def last_event_time(log: LogFile) -> int | None:
     return None
 
 
-def _rows(batches: Iterator[Batch | Gap], cursor: Cursor) -> Iterator[tuple[Event, bytes]]:
-    """Decode the batches' lines, check their order, and move the cursor past each batch."""
+def _decode_batches(
+    batches: Iterator[Batch | Gap], cursor: Cursor
+) -> Iterator[tuple[Event, bytes]]:
+    """Yield the events in these batches with their lines, and move the cursor past each batch."""
     for batch in batches:
         if isinstance(batch, Gap):
-            fault = _damage(batch.offset, _("a frame is corrupt"))
+            fault = _damaged(batch.offset, _("a frame is corrupt"))
             if batch.resume is None:
                 cursor.bad_tail = fault
             else:
@@ -124,10 +147,10 @@ def _rows(batches: Iterator[Batch | Gap], cursor: Cursor) -> Iterator[tuple[Even
                     event = decode(line)
                 except Unreadable as error:
                     cursor.breaks += len(line) // _BYTES_PER_BREAK
-                    describe = _refusal if isinstance(error, TooComplex) else _damage
+                    describe = _over_limit if isinstance(error, TooComplex) else _damaged
                     yield _count_break(cursor, describe(cursor.offset, str(error))), b""
                 else:
-                    if event.seq == cursor.next_seq:
+                    if event.seq == cursor.next_seq:  # nearly every line takes this branch
                         cursor.next_seq = event.seq + (event.span if type(event) is Other else 1)
                         yield event, line
                         continue
@@ -142,7 +165,11 @@ def _rows(batches: Iterator[Batch | Gap], cursor: Cursor) -> Iterator[tuple[Even
 
 
 def _out_of_sequence(event: Event, line: bytes, cursor: Cursor) -> Iterator[tuple[Event, bytes]]:
-    """Handle a row that does not have the seq that is due, as a header or a break never has."""
+    """Yield what to report for an event that does not have the expected seq.
+
+    That is normal for the header, which has no seq, and for the first event after a break.
+    Otherwise a Break is yielded.
+    """
     if isinstance(event, Break):
         yield _count_break(cursor, event), line
     elif isinstance(event, Header) and cursor.next_seq is None:
@@ -152,31 +179,33 @@ def _out_of_sequence(event: Event, line: bytes, cursor: Cursor) -> Iterator[tupl
             cursor.bad_tail = _too_new(event.version)
             cursor.breaks = MAX_BREAKS  # this ends the reading
     elif isinstance(event, Header):
-        yield _count_break(cursor, _damage(cursor.offset, _("a second header follows"))), b""
+        yield _count_break(cursor, _damaged(cursor.offset, _("a second header follows"))), b""
     else:
         if cursor.next_seq is not None:
             message = _("seq {found} stands where {expected} should")
             cause = message.format(found=event.seq, expected=cursor.next_seq)
-            yield _count_break(cursor, _damage(cursor.offset, cause)), b""
+            yield _count_break(cursor, _damaged(cursor.offset, cause)), b""
         cursor.next_seq = event.seq + (event.span if type(event) is Other else 1)
         yield event, line
 
 
 def _count_break(cursor: Cursor, fault: Break) -> Break:
-    """Record a break in the cursor, after which any seq may follow, and return the break."""
+    """Count a break in the cursor, allow any seq to follow it, and return the break."""
     cursor.next_seq = None
     cursor.breaks += 1
     return fault
 
 
-def _seal(log: LogFile, file: BinaryIO, offset: int) -> int:
+def _checksum_before(log: LogFile, file: BinaryIO, offset: int) -> int:
     """Return a checksum of the bytes just before `offset`."""
-    start = max(0, offset - (_FRAME_SEAL_BYTES if log.compressed else _PLAIN_SEAL_BYTES))
+    length = _COMPRESSED_CHECKSUM_BYTES if log.compressed else _PLAIN_CHECKSUM_BYTES
+    start = max(0, offset - length)
     file.seek(start)
     return crc32(file.read(offset - start))
 
 
-def _damage(offset: int, cause: str) -> Break:
+def _damaged(offset: int, cause: str) -> Break:
+    """Return the Break for a log that is damaged at `offset`."""
     message = _(
         "The log is damaged at byte {offset}: {cause}. "
         "The rest is shown, but dsh will refuse to resume it; "
@@ -185,7 +214,8 @@ def _damage(offset: int, cause: str) -> Break:
     return Break(seq=-1, time=0, health="damaged", note=message.format(offset=offset, cause=cause))
 
 
-def _refusal(offset: int, cause: str) -> Break:
+def _over_limit(offset: int, cause: str) -> Break:
+    """Return the Break for a log that exceeds one of our limits at `offset`."""
     message = _(
         "The log is past Context Tray's limits at byte {offset}: {cause}. "
         "The numbers are incomplete; hand off to a new session."
@@ -196,6 +226,7 @@ def _refusal(offset: int, cause: str) -> Break:
 
 
 def _too_new(version: int) -> Break:
+    """Return the Break for a log whose format is newer than we can read."""
     message = _(
         "The log has format {version}, and this version reads up to {newest}. Update Context Tray."
     )

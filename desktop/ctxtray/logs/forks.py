@@ -11,7 +11,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from ctxtray.logs.discovery import FILE_TIME_LAG_MS, LogFile, logs_beside
+from ctxtray.logs.discovery import FILE_TIME_LAG_MS, LogFile, folders_beside, logs_in
 from ctxtray.logs.events import Event, Header, SeedEnd
 from ctxtray.logs.follow import Cursor, read_rows
 
@@ -27,27 +27,29 @@ def read_events(log: LogFile, cursor: Cursor, *, find_parent: bool = True) -> It
             if find_parent:
                 event = replace(event, parent=parent_of(log, event))
         yield event
+        # Format 0 has no event that ends the seed, so add one after the seed's last event.
         if cursor.seed_length and cursor.next_seq and cursor.next_seq >= cursor.seed_length:
             yield SeedEnd(cursor.next_seq - 1, event.time, inherited=True)
             cursor.seed_length = 0
 
 
 def parent_of(log: LogFile, header: Header) -> str | None:
-    """Return the id of a session's parent.
+    """Return the id of a session's parent, or None if it has none or it cannot be found.
 
-    Where a fork's header does not say, the parent is the session of the same project that wrote
-    the last event that both hold.
+    If a fork's header does not name its parent, the other logs of the project are compared with it.
+    The parent is the session that wrote the last event that the fork inherited.
     """
     if header.parent or not header.is_fork:
         return header.parent
     relatives = _older_relatives(log, header)
     if len(relatives) == 1:
-        _other, only = relatives[0]
-        if not only.is_fork:  # the usual case needs no further reading
-            return only.id
+        _other, other_header = relatives[0]
+        if not other_header.is_fork:  # the usual case, which needs no further reading
+            return other_header.id
+
     candidates = []
     for other, other_header in relatives:
-        last = _last_shared(log, other)
+        last = _last_shared_event(log, other)
         if last:
             candidates.append((last.seq, other_header.id))
     _seq, parent_id = max(candidates, default=(0, None))
@@ -55,15 +57,18 @@ def parent_of(log: LogFile, header: Header) -> str | None:
 
 
 def _older_relatives(log: LogFile, header: Header) -> list[tuple[LogFile, Header]]:
-    """Return the project's logs that begin with the same event and were made no later."""
+    """Return the project's logs that could be a fork's parent, each with its header.
+
+    They have the same first event as the fork, and were not created after it.
+    """
     start = _header_and_first_event(log)
     if start is None:
         return []
     _header, first_event = start
     relatives = []
-    for other in logs_beside(log):
+    for other in logs_in(folders_beside(log)):
         if other.modified_ms() < first_event.time - FILE_TIME_LAG_MS:
-            continue
+            continue  # it was last written before that event, so it cannot contain it
         other_start = _header_and_first_event(other)
         if other_start is None:
             continue
@@ -82,10 +87,13 @@ def _header_and_first_event(log: LogFile) -> tuple[Header, Event] | None:
     return None
 
 
-def _last_shared(fork: LogFile, other: LogFile) -> Event | None:
-    """Return the last event that both logs hold, or None if `other` only inherited it too."""
+def _last_shared_event(fork: LogFile, other: LogFile) -> Event | None:
+    """Return the last event of the common beginning of two logs.
+
+    Return None if they share nothing, or if `other` only inherited that event from a third session.
+    """
     last = None
-    is_own = True
+    other_wrote_it = True
     pairs = zip(read_rows(fork, Cursor()), read_rows(other, Cursor()), strict=False)
     with suppress(OSError):
         for (ours, _line), (theirs, _line) in pairs:
@@ -93,7 +101,8 @@ def _last_shared(fork: LogFile, other: LogFile) -> Event | None:
                 header = theirs
             elif ours == theirs:
                 last = ours
-                is_own = not header.is_fork or ours.time >= header.time
+                # A fork's inherited events are older than its header.
+                other_wrote_it = not header.is_fork or ours.time >= header.time
             else:
                 break
-    return last if is_own else None
+    return last if other_wrote_it else None

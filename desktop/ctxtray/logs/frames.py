@@ -1,7 +1,11 @@
-"""Reading a log's bytes as batches of whole lines, in bounded memory.
+"""Reading the bytes of a log as batches of whole lines, using a bounded amount of memory.
 
-A compressed log is a series of Zstandard frames, each with a checksum. A frame is "torn" if the
-file ends inside it, which is normal while dsh is writing it, and "corrupt" if it fails to unpack.
+A compressed log is a series of Zstandard frames. dsh appends a frame each time it saves, so most
+hold only a few lines. A frame consists of a header, one or more blocks, and a checksum.
+
+A frame is "truncated" if the file ends inside it, which is normal while dsh is writing it. It is
+"corrupt" if it cannot be decompressed or its checksum is wrong. No line of a frame is returned
+before its checksum has been verified.
 """
 
 from collections.abc import Generator, Iterator
@@ -26,8 +30,8 @@ _BLOCK_HEADER_BYTES = 3
 _CHECKSUM_BYTES = 4
 _CHECKSUM_FLAG = 0b100  # in the byte that follows the magic number
 _SEARCH_BYTES = 16 << 10  # read at once in the search for the next frame
-_READ_BYTES = 256 << 10  # read at once for a row of small frames
-_SMALL_FRAME_BYTES = 1 << 20  # unpacked; a larger frame is never held whole
+_READ_BYTES = 256 << 10  # read at once for consecutive small frames
+_SMALL_FRAME_BYTES = 1 << 20  # decompressed; a larger frame is never in memory as a whole
 
 
 class Batch(Struct, gc=False):
@@ -35,38 +39,40 @@ class Batch(Struct, gc=False):
 
     data: bytes
     resume: int | None
-    """Where reading can start again after this batch; None in the middle of a large frame."""
+    """The file offset after this batch, or None if the batch ends inside a large frame."""
 
 
 class Gap(Struct, gc=False):
-    """A corrupt frame."""
+    """A corrupt part of a compressed log, which begins at `offset`."""
 
     offset: int
     resume: int | None
-    """Where good bytes start again; None if none follow yet."""
+    """The offset of the next valid frame, or None if there is none yet."""
 
 
-class _Torn(Exception):
+class _Truncated(Exception):
     """The file ends inside a frame."""
 
 
 def compressed_batches(file: BinaryIO, offset: int) -> Iterator[Batch | Gap]:
-    """Yield the content of each frame whose checksum holds, and a Gap for each corrupt stretch.
+    """Yield a Batch for each valid frame from `offset` on, and a Gap for each corrupt part.
 
-    A torn last frame is left for the next read. May raise OverLimit.
+    A large frame gives several batches. A truncated last frame is left for the next read. Raise
+    OverLimit if a frame or a line is too large.
     """
     while True:
         end = yield from _small_frames(file, offset)
         if end > offset:
             offset = end
             continue
-        # The next frame is large, torn or corrupt, or the file ends here.
+        # The next frame is large, truncated or corrupt, or the file ends here.
         try:
             data, end = _check_frame(file, offset)
-        except (ZstdError, _Torn) as error:
-            # A wrong length byte also looks torn; a good frame further on tells the two apart.
+        except (ZstdError, _Truncated) as error:
+            # A corrupt length field also makes a frame look truncated. But if a valid frame
+            # follows, it must be corruption.
             resume = _next_good_frame(file, offset + 1)
-            if resume is not None or not isinstance(error, _Torn):
+            if resume is not None or not isinstance(error, _Truncated):
                 yield Gap(offset, resume)
             if resume is None:
                 return
@@ -79,7 +85,10 @@ def compressed_batches(file: BinaryIO, offset: int) -> Iterator[Batch | Gap]:
 
 
 def plain_batches(file: BinaryIO, offset: int) -> Iterator[Batch]:
-    """Yield each line of a plain log that has its line feed. May raise OverLimit."""
+    """Yield a Batch for each complete line of an uncompressed log, from `offset` on.
+
+    Raise OverLimit if a line is too long.
+    """
     file.seek(offset)
     line = file.readline(MAX_LINE_BYTES)
     while line.endswith(b"\n"):
@@ -91,30 +100,39 @@ def plain_batches(file: BinaryIO, offset: int) -> Iterator[Batch]:
 
 
 def frame_lines(file: BinaryIO, offset: int) -> Iterator[bytes]:
-    """Yield runs of whole lines from a frame that was checked before. The reader may stop early."""
-    with suppress(ZstdError, _Torn):
-        yield from _whole_lines(file, offset)
+    """Yield the content of the frame at `offset`, in chunks of whole lines.
+
+    This is for a frame that was verified before, so the caller can stop early. If the frame has
+    become corrupt since, the iteration simply ends.
+    """
+    with suppress(ZstdError, _Truncated):
+        yield from _line_chunks(file, offset)
 
 
 def _small_frames(file: BinaryIO, offset: int) -> Generator[Batch, None, int]:
-    """Yield the small, sound frames that one read holds whole, which is the common case.
+    """Read a piece of the file, and yield a Batch for each small, valid frame in it.
 
-    Return the offset of the first frame that is not one of them.
+    This is the fast path for nearly all frames. It stops at the first frame that is large, corrupt
+    or not completely in the piece, and returns that frame's offset.
     """
     file.seek(offset)
     rest = memoryview(file.read(_READ_BYTES))
     decompressor = zstandard.ZstdDecompressor()
     with suppress(ZstdError):
         while rest:
-            # zstandard lets a stated size override our cap, and checks no frame that states zero.
+            # zstandard ignores our size limit if the frame states its own size, and does not check
+            # a frame that states zero. Leave both cases to the slower path.
             stated_size = zstandard.frame_content_size(rest)
             if stated_size == 0 or stated_size > _SMALL_FRAME_BYTES:
                 break
+
+            # Add up the frame's blocks to find its end.
             size = zstandard.frame_header_size(rest)
             is_last = False
             while not is_last and size < len(rest):
                 length, is_last = _block_length(rest[size : size + _BLOCK_HEADER_BYTES], rest)
                 size += _BLOCK_HEADER_BYTES + length
+
             data = decompressor.decompress(rest[:size], _SMALL_FRAME_BYTES)
             rest = rest[size:]
             offset += size
@@ -123,10 +141,11 @@ def _small_frames(file: BinaryIO, offset: int) -> Generator[Batch, None, int]:
 
 
 def _block_length(header: bytes | memoryview, frame: bytes | memoryview) -> tuple[int, bool]:
-    """Return how many bytes follow a block's header, and whether they end the frame.
+    """Return how many bytes follow a block's `header`, and whether it is its frame's last block.
 
-    zstandard neither tells where a frame ends nor caps what a piece of one unpacks to, so we walk
-    the blocks ourselves. The layout is that of RFC 8878, section 3.1.1.
+    For the last block, the length includes the frame's checksum. We parse the blocks ourselves
+    because zstandard can neither tell where a frame ends nor limit the output for a part of one.
+    The layout is that of RFC 8878, section 3.1.1.
     """
     # From the lowest bit up: 1 bit for "last block", 2 for the block's type, and 21 for its size.
     fields = int.from_bytes(header, "little")
@@ -140,49 +159,54 @@ def _block_length(header: bytes | memoryview, frame: bytes | memoryview) -> tupl
 
 
 def _large_frame(file: BinaryIO, offset: int) -> Iterator[Batch]:
-    """Unpack a large frame a second time, in batches, now that its checksum is known to hold."""
+    """Decompress a large frame again after `_check_frame`, and yield it in several batches."""
     try:
-        for lines in _whole_lines(file, offset):
+        for lines in _line_chunks(file, offset):
             yield Batch(lines, None)
-    except (ZstdError, _Torn):
+    except (ZstdError, _Truncated):
         raise OSError(_("it was rewritten while it was being read")) from None
 
 
-def _inflate(file: BinaryIO, offset: int) -> Iterator[tuple[bytes, int]]:
-    """Unpack a frame in blocks of at most 128 KiB. Yield each with the offset that it ends at."""
+def _decompress_blocks(file: BinaryIO, offset: int) -> Iterator[tuple[bytes, int]]:
+    """Yield each decompressed block of a frame, with the file offset at which the block ends.
 
-    def take(count: int) -> bytes:
+    A block has at most 128 KiB. Raise ZstdError if the frame is corrupt, and _Truncated if it is
+    incomplete.
+    """
+
+    def read_exactly(count: int) -> bytes:
         data = file.read(count)
         if len(data) < count:
-            raise _Torn
+            raise _Truncated
         return data
 
     file.seek(offset)
-    header = take(len(_MAGIC) + 1)
+    header = read_exactly(len(_MAGIC) + 1)
     if not header.startswith(_MAGIC):
         raise ZstdError
-    header += take(zstandard.frame_header_size(header) - len(header))
-    inflater = zstandard.ZstdDecompressor().decompressobj()
-    inflater.decompress(header)
+    header += read_exactly(zstandard.frame_header_size(header) - len(header))
+    decompressor = zstandard.ZstdDecompressor().decompressobj()
+    decompressor.decompress(header)
     is_last = False
     while not is_last:
-        block_header = take(_BLOCK_HEADER_BYTES)
+        block_header = read_exactly(_BLOCK_HEADER_BYTES)
         length, is_last = _block_length(block_header, header)
-        yield inflater.decompress(block_header + take(length)), file.tell()
-    if not inflater.eof:
+        yield decompressor.decompress(block_header + read_exactly(length)), file.tell()
+    if not decompressor.eof:
         raise ZstdError
 
 
 def _check_frame(file: BinaryIO, offset: int) -> tuple[bytes | None, int]:
-    """Check a frame against its checksum and our limits.
+    """Verify a frame's checksum, and check it against our limits.
 
-    Return its content, or None if that is too large to hold, and the offset of its end.
+    Return its content and the offset of its end. The content is None if the frame is too large to
+    keep in memory. Raise ZstdError, _Truncated or OverLimit if the frame cannot be used.
     """
     pieces: list[bytes] = []
     size = 0
     line_length = 0
     end = offset
-    for piece, end in _inflate(file, offset):
+    for piece, end in _decompress_blocks(file, offset):
         size += len(piece)
         if size <= _SMALL_FRAME_BYTES:
             pieces.append(piece)
@@ -204,38 +228,38 @@ def _check_frame(file: BinaryIO, offset: int) -> tuple[bytes | None, int]:
     return b"".join(pieces), end
 
 
-def _whole_lines(file: BinaryIO, offset: int) -> Iterator[bytes]:
-    """Unpack a frame as runs of whole lines."""
+def _line_chunks(file: BinaryIO, offset: int) -> Iterator[bytes]:
+    """Decompress the frame at `offset`, and yield it in chunks that end at the end of a line."""
     unfinished: list[bytes] = []
-    for piece, _end in _inflate(file, offset):
+    for piece, _end in _decompress_blocks(file, offset):
         head, newline, rest = piece.partition(b"\n")
         unfinished += [head, newline]
         if not newline:
             continue
-        # The line that may be long goes alone, so that nobody has to copy it out of a run.
+        # The line that began in earlier blocks may be huge. Yielding it alone saves a copy.
         line = b"".join(unfinished)
-        whole = rest.rfind(b"\n") + 1
-        unfinished = [rest[whole:]]
+        whole_length = rest.rfind(b"\n") + 1
+        unfinished = [rest[whole_length:]]
         yield line
-        if whole:
-            yield rest[:whole]
+        if whole_length:
+            yield rest[:whole_length]
     yield b"".join(unfinished)
 
 
 def _next_good_frame(file: BinaryIO, offset: int) -> int | None:
-    """Return the offset of the first sound frame at or after `offset`, or None."""
+    """Return the offset of the first valid frame at or after `offset`, or None if there is none."""
     for false_starts, start in enumerate(_frame_starts(file, offset)):
         if false_starts >= MAX_BREAKS:
             message = _("more than {count:,} frames in a row are corrupt")
             raise OverLimit(message.format(count=MAX_BREAKS))
-        with suppress(ZstdError, _Torn):
+        with suppress(ZstdError, _Truncated):
             _check_frame(file, start)
             return start
     return None
 
 
 def _frame_starts(file: BinaryIO, offset: int) -> Iterator[int]:
-    """Yield each offset at which the bytes that open a frame stand."""
+    """Yield every offset from `offset` on at which a frame's magic number occurs."""
     while True:
         file.seek(offset)
         data = file.read(_SEARCH_BYTES)
@@ -250,4 +274,5 @@ def _frame_starts(file: BinaryIO, offset: int) -> Iterator[int]:
 
 
 def _line_too_long() -> OverLimit:
+    """Return the error for a line that is longer than MAX_LINE_BYTES."""
     return OverLimit(_("a line is longer than {size} MiB").format(size=MAX_LINE_BYTES >> 20))

@@ -1,4 +1,7 @@
-"""Going straight back to lines that were read before."""
+"""Reading single lines of a log again, without reading everything before them.
+
+`History` uses this to load the text of a message whose position it has recorded.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,36 +12,38 @@ from ctxtray.logs.frames import frame_lines, plain_batches
 from ctxtray.logs.limits import OverLimit
 
 Place = tuple[int, int]
-"""Where a row is: the offset to start reading at, and the line's number from there, from 1 on.
+"""Where a line is: a file offset to start reading at, and a line number counted from there.
 
-These are a cursor's `offset` and `line` while the row is being handled.
+The first line has the number 1. To get an event's Place, take the `offset` and `line` of the cursor
+at the moment when `read_rows` yields that event.
 """
 
 
 def lines_at(log: LogFile, places: Iterable[Place]) -> Iterator[tuple[Place, bytes]]:
-    """Yield the lines at these places, in the log's order, unpacking each frame once.
+    """Yield each of these places with its line, in the log's order.
 
-    A place that is no longer there is left out.
+    Each compressed frame is decompressed only once. A place that no longer exists is left out.
     """
     with log.path.open("rb") as file, suppress(OverLimit):
         for offset, group in groupby(sorted(set(places)), key=lambda place: place[0]):
             if log.compressed:
-                runs = frame_lines(file, offset)
+                chunks = frame_lines(file, offset)
             else:
-                runs = (batch.data for batch in plain_batches(file, offset))
-            for number, line in _pick(runs, [number for _offset, number in group]):
+                chunks = (batch.data for batch in plain_batches(file, offset))
+            numbers = [number for _offset, number in group]
+            for number, line in _pick_lines(chunks, numbers):
                 yield (offset, number), line
 
 
-def _pick(runs: Iterator[bytes], numbers: list[int]) -> Iterator[tuple[int, bytes]]:
-    """Yield the lines with these ascending numbers, which start at 1, from runs of whole lines."""
-    lines: list[bytes] = []
-    passed = 0
+def _pick_lines(chunks: Iterator[bytes], numbers: list[int]) -> Iterator[tuple[int, bytes]]:
+    """Yield each of the ascending line `numbers` with its line. Every chunk holds whole lines."""
+    lines: list[bytes] = []  # of the current chunk
+    lines_before = 0
     for number in numbers:
-        while number > passed + len(lines):
-            run = next(runs, b"")
-            if not run:
+        while number > lines_before + len(lines):
+            chunk = next(chunks, b"")
+            if not chunk:
                 return
-            passed += len(lines)
-            lines = run.removesuffix(b"\n").split(b"\n")
-        yield number, lines[number - passed - 1]
+            lines_before += len(lines)
+            lines = chunk.removesuffix(b"\n").split(b"\n")
+        yield number, lines[number - lines_before - 1]

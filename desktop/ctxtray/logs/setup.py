@@ -1,6 +1,7 @@
 """Reading from a log how its session is set up: preset, model, permissions and plan mode.
 
-The events are folded as the dsh 0.2.1rc2 runtime folds them, in `agentPresetProjectionDefinition`,
+`ctxtray continue` uses this to give a new session the same setup as the old one. The events are
+interpreted as dsh 0.2.1rc2 interprets them, in `agentPresetProjectionDefinition`,
 `applyModelSelectionProjection` and `applyPermissionEvent`.
 """
 
@@ -39,7 +40,7 @@ class Permissions(Struct, frozen=True):
 
 
 class Setup(Struct):
-    """What a session's next request would run with. None stands for what the log does not say."""
+    """The settings of a session's next request. None means that the log does not say."""
 
     preset: str | None = None
     model: Model | None = None
@@ -49,17 +50,18 @@ class Setup(Struct):
 
 
 def read_setup(log: LogFile) -> Setup:
-    """Return the setup at the end of a log."""
+    """Read a whole log, and return the setup at its end. A damaged log gives no permissions."""
     setup = Setup()
-    selected = None
+    selected = None  # a model that the person chose, and that no request has used yet
     permissions: dict[str, Any] = {}
-    is_whole = True
+    is_intact = True
     cursor = Cursor()
     for event, line in read_rows(log, cursor):
+        # An event with an unexpected shape is skipped.
         with suppress(LookupError, TypeError, msgspec.ValidationError):
             match event:
                 case ev.Break():
-                    is_whole = False
+                    is_intact = False
                 case ev.Header():
                     setup.preset = msgspec.convert(parse(line)["agentPreset"], str)
                 case ev.Other(type="agent-preset/selected"):
@@ -77,7 +79,7 @@ def read_setup(log: LogFile) -> Setup:
                     if setup.model == selected:
                         selected = None
     setup.model = selected or setup.model
-    if is_whole and not cursor.bad_tail:  # a lost event may have taken a permission away
+    if is_intact and not cursor.bad_tail:  # a lost event may have taken a permission away
         with suppress(msgspec.ValidationError):
             setup.permissions = msgspec.convert(permissions, Permissions)
     return setup

@@ -1,11 +1,16 @@
-"""The rows that dsh writes in formats 0 to 4, cut down to the fields we use.
+"""The JSON that dsh writes to its logs in formats 0 to 4, reduced to the fields that we use.
 
-Undeclared fields, such as `stream` and `meta`, are most of a log's bytes and are skipped without
-being built. Each `…Row` is the dsh event that its tag names, and the `…Data` above it is that row's
-`data`.
+Each line of a log is a "row", such as:
 
-msgspec decodes most lines straight into these classes, which is the "fast path". A line that does
-not fit them takes the "slow path" in `decode`, which first reshapes it.
+    {"type": "session/title", "seq": 7, "time": 1750000000000, "data": {"title": "Fix the build"}}
+
+Every type of row has a `…Row` class here, whose `tag` is that type. The `…Data` class above it
+describes the row's `data`. A row's `to_event` method converts it to one of the classes in `events`,
+which are the same for all formats.
+
+`decode` has msgspec parse lines straight into these classes. Undeclared fields, such as `stream`
+and `meta`, make up most of a log and are skipped. A line that does not fit takes the "slow path" in
+`decode`, which reshapes it first.
 """
 
 import json
@@ -17,7 +22,7 @@ from msgspec import Meta, Struct, defstruct
 from ctxtray.logs import events as ev
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
-_YEAR_9999 = 253_402_000_000_000  # no later date can be shown
+_YEAR_9999 = 253_402_000_000_000  # in ms since the epoch; no later date can be shown
 Time = Annotated[int, Meta(ge=0, le=_YEAR_9999)]
 
 # How an anchor begins: "[ctxtray rollover]", or the same with another plugin's name.
@@ -29,11 +34,11 @@ def compact_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-class Shape(Struct, rename="camel", gc=False):
-    """A part of a row, with dsh's camel-case names."""
+class CamelStruct(Struct, rename="camel", gc=False):
+    """The base of all classes here. A field such as `created_at` is read from `createdAt`."""
 
 
-class HeaderRow(Shape):
+class HeaderRow(CamelStruct):
     """A log's first line."""
 
     type: Literal["session"]
@@ -46,7 +51,7 @@ class HeaderRow(Shape):
     is_seeded: bool = False
     seed_length: Count = 0
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.Header(
             seq=-1,
             time=self.created_at,
@@ -60,28 +65,32 @@ class HeaderRow(Shape):
         )
 
 
-class AnyRow(Shape):
+class AnyRow(CamelStruct):
     """A row of a type that we do not interpret."""
 
     type: str
     seq: Count
     time: Time = 0
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.Other(self.seq, self.time, self.type)
 
 
-class Row(Shape, tag_field="type"):
-    """A row whose `type` is the subclass's tag. `event` gives what the program sees of it."""
+class Row(CamelStruct, tag_field="type"):
+    """A row whose `type` is the tag of a subclass."""
 
     seq: Count
     time: Time
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
+        """Convert the row to an event. Subclasses override this to return a more specific one."""
         return ev.Other(self.seq, self.time, str(self.__struct_config__.tag))
 
 
-class Replace(Shape):
+# Messages
+
+
+class Replace(CamelStruct):
     """The range of the surface that a message replaces. Format 0 has `start` and `end`."""
 
     op: Literal["replace"]
@@ -92,11 +101,12 @@ class Replace(Shape):
 
 
 class SurfaceRow(Row):
-    """A row that puts a message on the surface."""
+    """A row that adds a message to the "surface", the list of messages that the model is sent."""
 
     surface_op: Literal["append"] | Replace
 
     def replaces(self) -> tuple[int, int] | None:
+        """Return the first and last seq that the message replaces, or None if it is appended."""
         op = self.surface_op
         if isinstance(op, str):
             return None
@@ -105,7 +115,7 @@ class SurfaceRow(Row):
         return op.start_seq, op.end_seq
 
 
-class Source(Shape):
+class Source(CamelStruct):
     """Who or what a message came from."""
 
     kind: str = ""
@@ -116,7 +126,7 @@ class Source(Shape):
 
 
 class Block(ev.Block, rename="camel"):
-    """A block that we read as it is. Any other fails here, and the slow path makes it `opaque`."""
+    """A content block of a known type. Any other type takes the slow path and becomes `opaque`."""
 
     type: Literal["text", "reasoning", "tool-call", "tool-result"]
     content: "tuple[Block, ...]" = ()
@@ -124,8 +134,8 @@ class Block(ev.Block, rename="camel"):
     is_error: bool = False
 
 
-class Body(Shape):
-    """A message, as far as all roles agree."""
+class Body(CamelStruct):
+    """The part of a message that all roles have."""
 
     content: list[Block]
 
@@ -136,13 +146,17 @@ class UserBody(Body):
 
 
 class UserRow(SurfaceRow, tag="user/message"):
+    """A message in the user's role. It can be from the person, a plugin or a compaction."""
+
     data: UserBody
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         source = self.data.source
         blocks = self.data.content
         name = source.plugin or source.kind.removeprefix("plugin:")
         role: ev.Role = "person" if source.kind == "user" else "injected"
+
+        # dsh's `source` does not tell these cases apart, so look at the message itself.
         if name in ("compact", "compact-checkpoint"):
             role = "anchor" if any(_ROLLOVER.match(block.text) for block in blocks) else "summary"
         elif name == ev.OWN_SOURCE and ev.Continues.of(self.data.id):
@@ -156,27 +170,27 @@ class UserRow(SurfaceRow, tag="user/message"):
         )
 
 
-class MessageData(Shape):
+class MessageData(CamelStruct):
     message: Body
 
 
 class SystemRow(SurfaceRow, tag="system/message"):
     data: MessageData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.Message(self.seq, self.time, "system", self.data.message.content, self.replaces())
 
 
 class DeveloperRow(SurfaceRow, tag="developer/message"):
     data: MessageData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.Message(
             self.seq, self.time, "developer", self.data.message.content, self.replaces()
         )
 
 
-class Usage(Shape):
+class Usage(CamelStruct):
     """A provider's token counts, as dsh logs them."""
 
     input_tokens: Count
@@ -192,17 +206,18 @@ class Usage(Shape):
         )
 
 
-class Position(Shape):
+class StepData(CamelStruct):
     """The turn and step that a row belongs to."""
 
     turn: Count
     step: Count
 
     def usage_of(self, usage: Usage | None) -> ev.Usage | None:
+        """Return `usage` as the usage of this row's step, or None if it is None."""
         return None if usage is None else usage.of_step(self.turn, self.step)
 
 
-class AssistantData(Position):
+class AssistantData(StepData):
     message: Body
     usage: Usage | None
     """It has no default, so that a row without it takes the slow path and is read in full."""
@@ -211,7 +226,7 @@ class AssistantData(Position):
 class AssistantRow(SurfaceRow, tag="assistant/message"):
     data: AssistantData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         data = self.data
         usage = data.usage_of(data.usage)
         return ev.Message(
@@ -219,7 +234,7 @@ class AssistantRow(SurfaceRow, tag="assistant/message"):
         )
 
 
-class Reason(Shape):
+class Reason(CamelStruct):
     """Why a request or a turn ended."""
 
     kind: str
@@ -227,40 +242,45 @@ class Reason(Shape):
     error: ev.RequestError | None = None
 
 
-class Chunk(Shape):
+class Chunk(CamelStruct):
     """A piece of a provider's stream."""
 
     usage: Usage | None = None
     reason: Reason | None = None
 
     def failure(self) -> ev.RequestError | None:
+        """Return the provider's error, if this chunk ends the stream with one."""
         return self.reason.failure if self.reason and self.reason.kind == "error" else None
 
 
-class ChunkData(Position):
+class ChunkData(StepData):
     chunk: Chunk
 
 
 class ChunkRow(Row, tag="assistant/chunk"):
+    """One piece of a reply as it was streamed, which older formats log as a row of its own."""
+
     data: ChunkData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         chunk = self.data.chunk
         return ev.Attempt(self.seq, self.time, self.data.usage_of(chunk.usage), chunk.failure())
 
 
-class StreamItem(Shape):
+class StreamItem(CamelStruct):
     chunk: Chunk | None = None
 
 
-class AttemptData(Position):
+class AttemptData(StepData):
     stream: list[StreamItem]
 
 
 class AttemptRow(Row, tag="assistant/attempt"):
+    """A request that gave no message, with everything that the provider streamed."""
+
     data: AttemptData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         chunks = [item.chunk for item in reversed(self.data.stream) if item.chunk]
         usage = next((chunk.usage for chunk in chunks if chunk.usage), None)
         failure = chunks[0].failure() if chunks else None
@@ -272,14 +292,16 @@ class ResultBody(Body):
     is_error: bool = False
 
 
-class ResultData(Shape):
+class ResultData(CamelStruct):
     message: ResultBody
 
 
 class ResultRow(SurfaceRow, tag="tool/result"):
+    """The result of a tool call."""
+
     data: ResultData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         body = self.data.message
         blocks: list[Block] = []
         result = ev.Message(
@@ -301,7 +323,10 @@ class ResultRow(SurfaceRow, tag="tool/result"):
         return result
 
 
-class Config(Shape):
+# Requests
+
+
+class Config(CamelStruct):
     """The model that a request goes to."""
 
     provider: str
@@ -309,20 +334,22 @@ class Config(Shape):
     max_tokens: Count | None = None
 
 
-class Request(Shape):
+class Request(CamelStruct):
     config: Config
     tools: list[Any] = []
     system: str = ""
 
 
-class RequestData(Shape):
+class RequestData(CamelStruct):
     header: Request
 
 
 class RequestRow(Row, tag="request/header"):
+    """The model, tools and system prompt of the requests that follow."""
+
     data: RequestData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         header = self.data.header
         config = header.config
         tools = compact_json(header.tools) if header.tools else ""
@@ -337,30 +364,33 @@ class RequestRow(Row, tag="request/header"):
         )
 
 
-class ContextData(Shape):
+class ContextData(CamelStruct):
     context_window: Count | None = None
 
 
 class ContextRow(Row, tag="request/context"):
     data: ContextData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.RequestContext(self.seq, self.time, self.data.context_window or None)
 
 
 class SelectionRow(Row, tag="model/selection"):
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.ModelSelected(self.seq, self.time)
 
 
 class RetryRow(Row, tag="llm/retry-started"):
-    data: Position
+    data: StepData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.RetryStarted(self.seq, self.time, self.data.turn, self.data.step)
 
 
-class CompactionData(Shape):
+# Compactions
+
+
+class CompactionData(CamelStruct):
     """What the start and the end of a compaction both carry."""
 
     compaction_id: str
@@ -370,18 +400,18 @@ class CompactionData(Shape):
 class StartRow(Row, tag="compaction/start"):
     data: CompactionData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.CompactionStart(self.seq, self.time, self.data.compaction_id)
 
 
 class EndRow(Row, tag="compaction/end"):
     data: CompactionData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.CompactionEnd(self.seq, self.time, self.data.compaction_id, self.data.error)
 
 
-class ReplacedData(Shape):
+class ReplacedData(CamelStruct):
     """The size of what the next event replaces."""
 
     shadowed_token_count: Count
@@ -393,9 +423,11 @@ class ReplacedData(Shape):
 
 
 class SummaryRow(Row, tag="compaction/summary"):
+    """Comes just before the message that replaces a window, or that shortens one tool result."""
+
     data: ReplacedData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         data = self.data
         route = f"{data.provider}/{data.model}" if data.llm_stream_call or data.usage else None
         usage = data.usage.of_step(turn=0, step=0) if data.usage else None
@@ -404,48 +436,43 @@ class SummaryRow(Row, tag="compaction/summary"):
         )
 
 
-class PruneRow(SummaryRow, tag="compaction/prune"):
-    pass
+# The session's title, directory, todo list and slash commands
 
 
-class TitleData(Shape):
+class TitleData(CamelStruct):
     title: str
 
 
 class TitleRow(Row, tag="session/title"):
     data: TitleData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.Title(self.seq, self.time, self.data.title)
 
 
-class DirectoryData(Shape):
+class DirectoryData(CamelStruct):
     cwd: str
 
 
 class DirectoryRow(Row, tag="working-directory/change"):
     data: DirectoryData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.DirectoryChanged(self.seq, self.time, self.data.cwd)
 
 
-class WorkspaceRootRow(DirectoryRow, tag="workspace-root/change"):
-    """Its successor, in dsh's docs/persistence-changes of 2026-11-13."""
-
-
-class TodoData(Shape):
+class TodoData(CamelStruct):
     todos: list[ev.Todo]
 
 
 class TodoRow(Row, tag="todo/write"):
     data: TodoData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.Todos(self.seq, self.time, self.data.todos)
 
 
-class CommandData(Shape):
+class CommandData(CamelStruct):
     name: str = ""
     args: str = ""
 
@@ -453,11 +480,14 @@ class CommandData(Shape):
 class CommandRow(Row, tag="command/run"):
     data: CommandData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.CommandRun(self.seq, self.time, self.data.name, self.data.args)
 
 
-class CallData(Shape):
+# Tool calls, approvals and background jobs
+
+
+class CallData(CamelStruct):
     call_id: str = ""
     sub_call_id: str = ""
     name: str = ""
@@ -466,9 +496,11 @@ class CallData(Shape):
 
 
 class CallRow(Row, tag="tool/call"):
+    """dsh has begun to run a tool."""
+
     data: CallData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         data = self.data
         call_id = data.sub_call_id or data.call_id
         is_text = isinstance(data.arguments, str)
@@ -476,11 +508,7 @@ class CallRow(Row, tag="tool/call"):
         return ev.CallStarted(self.seq, self.time, call_id, data.name, arguments)
 
 
-class DispatchStartRow(CallRow, tag="tool/ptc-dispatch-start"):
-    pass
-
-
-class TextPart(Shape):
+class TextPart(CamelStruct):
     text: str = ""
 
 
@@ -490,9 +518,11 @@ class DispatchData(CallData):
 
 
 class DispatchRow(Row, tag="tool/ptc-dispatch"):
+    """A finished call that a program in `run_code` made."""
+
     data: DispatchData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         data = self.data
         arguments = compact_json(data.arguments)
         result = "\n".join(part.text for part in data.content)
@@ -501,7 +531,7 @@ class DispatchRow(Row, tag="tool/ptc-dispatch"):
         )
 
 
-class ApprovalData(Shape):
+class ApprovalData(CamelStruct):
     id: str = ""
     tool_name: str = ""
     reason: str = ""
@@ -510,7 +540,7 @@ class ApprovalData(Shape):
 class AskedRow(Row, tag="approval/asked"):
     data: ApprovalData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         data = self.data
         return ev.ApprovalAsked(self.seq, self.time, data.id, data.tool_name, data.reason)
 
@@ -518,40 +548,43 @@ class AskedRow(Row, tag="approval/asked"):
 class DecidedRow(Row, tag="approval/decided"):
     data: ApprovalData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.ApprovalDecided(self.seq, self.time, self.data.id)
 
 
-class JobData(Shape):
+class JobData(CamelStruct):
     job_id: str = ""
     kind: str = ""
     label: str = ""
 
 
 class JobRow(Row, tag="job/registered"):
+    """A background job has started or ended."""
+
     data: JobData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         data = self.data
-        running = type(self) is JobRow
+        running = self.__struct_config__.tag == "job/registered"
         return ev.JobChanged(self.seq, self.time, data.job_id, data.kind, data.label, running)
 
 
-class JobSettledRow(JobRow, tag="job/settled"):
-    pass
+# Goals, turns and forks
 
 
-class Blocker(Shape):
+class Blocker(CamelStruct):
+    """Why a goal is blocked."""
+
     code: str = ""
 
 
-class Goal(Shape):
+class Goal(CamelStruct):
     objective: str = ""
     phase: str | None = None
     blocked_reason: Blocker | None = None
 
 
-class GoalData(Shape):
+class GoalData(CamelStruct):
     operation: str = ""
     goal: Goal | None = None
 
@@ -559,7 +592,7 @@ class GoalData(Shape):
 class GoalRow(Row, tag="goal/change"):
     data: GoalData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         goal = self.data.goal or Goal()
         blocker = goal.blocked_reason or Blocker()
         out_of_rounds = blocker.code == "round-limit"
@@ -568,7 +601,7 @@ class GoalRow(Row, tag="goal/change"):
         )
 
 
-class TurnData(Shape):
+class TurnData(CamelStruct):
     turn: Count
     reason: Reason | None = None
 
@@ -576,55 +609,65 @@ class TurnData(Shape):
 class TurnStartRow(Row, tag="turn/start"):
     data: TurnData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.TurnStart(self.seq, self.time, self.data.turn)
 
 
 class TurnEndRow(Row, tag="turn/end"):
     data: TurnData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         reason = self.data.reason or Reason("")
         return ev.TurnEnd(
             self.seq, self.time, self.data.turn, reason.kind, reason.error or reason.failure
         )
 
 
-class SeedData(Shape):
+class SeedData(CamelStruct):
     inherited: bool = False
 
 
 class SeedRow(Row, tag="session/end-seed"):
+    """Ends the events that a fork inherited, or that were there when dsh resumed the session."""
+
     data: SeedData
 
-    def event(self) -> ev.Event:
+    def to_event(self) -> ev.Event:
         return ev.SeedEnd(self.seq, self.time, self.data.inherited)
 
 
-class PackedData(Shape):
+class PackedData(CamelStruct):
     texts: list[Any] = []
     args: list[Any] = []
 
 
-class PackedRow(Shape, tag_field="type"):
+class PackedRow(CamelStruct, tag_field="type"):
     """Format 0 packs a run of stream chunks, one seq each, into one row."""
 
     seq0: Count
     time0: Time
     data: PackedData
 
-    def event(self) -> ev.Event:
-        return ev.Other(
-            self.seq0,
-            self.time0,
-            str(self.__struct_config__.tag),
-            len(self.data.texts or self.data.args),
-        )
+    def to_event(self) -> ev.Event:
+        chunk_count = len(self.data.texts or self.data.args)
+        return ev.Other(self.seq0, self.time0, str(self.__struct_config__.tag), span=chunk_count)
 
 
-# Rows that come with every step are declared only to keep them on the fast path.
-_FREQUENT = ("step/start", "step/end", "session-log-deepseek/delivery-accepted")
-_PACKED = ("text-chunks", "reasoning-chunks", "tool-call-chunks")
+# Row types that need no class of their own, each with the class that reads it.
+_OTHER_TYPES: dict[str, type[Struct]] = {
+    "compaction/prune": SummaryRow,
+    "job/settled": JobRow,
+    "tool/ptc-dispatch-start": CallRow,
+    # The successor of "working-directory/change", in dsh's docs/persistence-changes of 2026-11-13.
+    "workspace-root/change": DirectoryRow,
+    "text-chunks": PackedRow,
+    "reasoning-chunks": PackedRow,
+    "tool-call-chunks": PackedRow,
+    # We do not interpret these. But they come with every step, so they must take the fast path.
+    "step/start": Row,
+    "step/end": Row,
+    "session-log-deepseek/delivery-accepted": Row,
+}
 
 ROWS: tuple[type[Struct], ...] = (
     UserRow,
@@ -641,23 +684,19 @@ ROWS: tuple[type[Struct], ...] = (
     StartRow,
     EndRow,
     SummaryRow,
-    PruneRow,
     TitleRow,
     DirectoryRow,
-    WorkspaceRootRow,
     TodoRow,
     CommandRow,
     CallRow,
-    DispatchStartRow,
     DispatchRow,
     AskedRow,
     DecidedRow,
     JobRow,
-    JobSettledRow,
     GoalRow,
     TurnStartRow,
     TurnEndRow,
     SeedRow,
-    *(defstruct("FrequentRow", [], bases=(Row,), tag=tag) for tag in _FREQUENT),
-    *(defstruct("PackedRow", [], bases=(PackedRow,), tag=tag) for tag in _PACKED),
+    *(defstruct(base.__name__, [], bases=(base,), tag=tag) for tag, base in _OTHER_TYPES.items()),
 )
+"""Every class that a row can be decoded into, except HeaderRow and AnyRow."""

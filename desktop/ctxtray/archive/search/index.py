@@ -33,11 +33,10 @@ from ctxtray.archive.history import History, current_history
 from ctxtray.archive.outline import Item
 from ctxtray.archive.search.query import is_echo
 from ctxtray.archive.search.terms import PART_SEPARATOR, mark_parts, words_of
-from ctxtray.archive.tracker import only_appended
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.discovery import LogFile, Stamp
 from ctxtray.logs.events import Message, Role
-from ctxtray.logs.follow import Cursor
+from ctxtray.logs.follow import Cursor, only_appended
 
 KIND = "index"
 """The name of the index among a log's cache files."""
