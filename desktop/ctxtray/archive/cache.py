@@ -1,11 +1,17 @@
-"""Files derived from a log, which save reading it again and can be deleted at any time.
+"""Cache files, which hold what was computed from a log so that it need not be read again.
 
-A log has one file of each `kind`, such as its state or its outline. The file begins with a checksum
-of the rest, only the user can read it, and it is deleted once the log is gone. Each dsh home has a
-folder of these files, in which one named `root` says where the home's logs are.
+A log can have one file of each `kind`, such as "state", "outline" or "index". Each dsh home has its
+own folder in the user's cache directory:
+
+    sessions/<home>/root              the path of the home's logs
+    sessions/<home>/<session>.<kind>  a checksum, followed by the content
+
+The files can be deleted at any time, and failing to write one is not an error. They can contain
+text from a session, so only the user can read them, and they are deleted once the log is gone.
 """
 
-# Strings are several times faster than Paths, and this runs for each of thousands of logs.
+# Paths are mostly strings here. Path objects are several times slower, which matters for thousands
+# of logs.
 # ruff: noqa: PTH118, PTH120, PTH123, PTH208
 
 import os
@@ -24,7 +30,7 @@ from ctxtray.logs.discovery import LogFile, session_folders
 from ctxtray.paths import cache_dir, own_program
 
 _CHECKSUM_BYTES = 4
-_DRAFT_SECONDS = 60
+_TEMP_FILE_SECONDS = 60
 _ROOT_FILE = "root"
 _DERIVING_PACKAGES = ("archive", "logs", "rules")
 
@@ -49,20 +55,20 @@ def _code_checksum() -> int:
     return checksum
 
 
-# Every cache's checksum starts from this, so a cache that other code wrote fails its check. It is
-# computed on import, since the sources can change under a process that runs for days.
-_CHECK_SEED = _code_checksum()
+# Every cache's checksum starts from this value, so a cache written by other code is rejected. It is
+# computed on import, because the source files can change while a process runs for days.
+_CODE_CHECKSUM = _code_checksum()
 
 
 def load(log: LogFile, kind: str) -> bytes | None:
     """Return a cache's content, or None if it is missing, damaged or made by other code."""
     try:
         with open(_path(log, kind), "rb", buffering=0) as file:
-            check = int.from_bytes(file.read(_CHECKSUM_BYTES))
+            checksum = int.from_bytes(file.read(_CHECKSUM_BYTES))
             data = file.read()
     except OSError:
         return None
-    return data if check == zlib.crc32(data, _CHECK_SEED) else None
+    return data if checksum == zlib.crc32(data, _CODE_CHECKSUM) else None
 
 
 def missing(logs: Iterable[LogFile], kind: str) -> list[LogFile]:
@@ -85,27 +91,27 @@ def make_folder_for(log: LogFile) -> None:
 
 
 def store(log: LogFile, kind: str, pieces: Iterable[bytes]) -> bool:
-    """Write a cache, and say whether that worked. A full or read-only disk only costs time.
+    """Write a cache, and return whether that succeeded.
 
-    It comes in pieces, so that a large one is never in memory twice.
+    The content is given in `pieces`, so that a large cache need not be in memory all at once.
     """
     make_folder_for(log)
-    check = _CHECK_SEED
+    checksum = _CODE_CHECKSUM
     try:
         with replacing(Path(_path(log, kind))) as file:
             file.seek(_CHECKSUM_BYTES)
             for piece in pieces:
-                check = zlib.crc32(piece, check)
+                checksum = zlib.crc32(piece, checksum)
                 file.write(piece)
             file.seek(0)
-            file.write(check.to_bytes(_CHECKSUM_BYTES))
+            file.write(checksum.to_bytes(_CHECKSUM_BYTES))
     except OSError:
         return False
     return True
 
 
 def forget(log: LogFile, kind: str = "*") -> None:
-    """Delete a log's caches, or one kind of them."""
+    """Delete one kind of cache for a log, or by default all of its caches."""
     pattern = Path(_path(log, kind))
     with suppress(OSError):
         for path in pattern.parent.glob(pattern.name):
@@ -113,29 +119,32 @@ def forget(log: LogFile, kind: str = "*") -> None:
 
 
 def forget_others(root: Path, folders: Iterable[str | Path]) -> None:
-    """Delete the caches of sessions that are gone, given the folders of those left in this root.
+    """Delete the caches of sessions that no longer exist.
 
-    The caches of all other homes are checked too, since nobody would ask for a home that has moved.
+    `root` is a home's folder of logs, and `folders` are the session folders that are still in it.
+    The caches of all other homes are checked too, since nothing else would clean up after a home
+    that was moved or deleted.
     """
-    own = Path(_folder(root))
+    own = Path(_cache_folder(root))
     _keep_only(own, folders)
     with suppress(OSError):
         for other in own.parent.iterdir():
             if other != own:
-                _keep_only(other, _sessions_cached_in(other))
+                _keep_only(other, _existing_sessions(other))
 
 
-def _sessions_cached_in(cache_folder: Path) -> list[str]:
-    """Return the folders of the sessions that are still in the home that these caches are of."""
+def _existing_sessions(cache_folder: Path) -> list[str]:
+    """Return the session folders that now exist in the home that this cache folder belongs to."""
     try:
-        return list(session_folders(Path(os.fsdecode((cache_folder / _ROOT_FILE).read_bytes()))))
+        root = os.fsdecode((cache_folder / _ROOT_FILE).read_bytes())
+        return list(session_folders(Path(root)))
     except (OSError, ValueError):  # a damaged file need not hold a path
         return []
 
 
 def _keep_only(cache_folder: Path, folders: Iterable[str | Path]) -> None:
-    """Delete every cache in this folder that is not of one of these sessions' folders."""
-    kept = set(map(_digest, folders))
+    """Delete every file in a cache folder, except the caches of these session folders."""
+    kept = set(map(_short_name, folders))
     if not kept:
         shutil.rmtree(cache_folder, ignore_errors=True)
         return
@@ -145,23 +154,30 @@ def _keep_only(cache_folder: Path, folders: Iterable[str | Path]) -> None:
             if name.partition(".")[0] in kept:
                 continue
             path = cache_folder / name
-            # An older draft was left by a process that was killed, as a cancelled search is.
-            if path.suffix != ".tmp" or time.time() - path.stat().st_mtime > _DRAFT_SECONDS:
+            # A recent temporary file is still being written. An old one is from a killed process.
+            is_temporary = path.suffix == ".tmp"
+            if not is_temporary or time.time() - path.stat().st_mtime > _TEMP_FILE_SECONDS:
                 path.unlink(missing_ok=True)
 
 
 def _path(log: LogFile, kind: str) -> str:
+    """Return the path of a log's cache file of this kind."""
     session_folder = os.path.dirname(log.path)
     root = os.path.dirname(os.path.dirname(session_folder))
-    return f"{_folder(root)}{os.sep}{_digest(session_folder)}.{kind}"
+    return f"{_cache_folder(root)}{os.sep}{_short_name(session_folder)}.{kind}"
 
 
 @lru_cache
-def _folder(root: str | Path) -> str:
-    return str(cache_dir() / "sessions" / _digest(root))
+def _cache_folder(root: str | Path) -> str:
+    """Return the cache folder for the home whose logs are in `root`."""
+    return str(cache_dir() / "sessions" / _short_name(root))
 
 
-def _digest(path: str | Path) -> str:
-    """Return a short name for a path. A clash only costs time: a cache holds its log's inode."""
+def _short_name(path: str | Path) -> str:
+    """Return a hash of a path, for use as a file name.
+
+    A collision does no harm. Each cache records the inode of its log, and is rebuilt if that
+    differs.
+    """
     name = os.fsencode(path)
     return f"{zlib.crc32(name):08x}{zlib.adler32(name):08x}"

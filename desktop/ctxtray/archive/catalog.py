@@ -1,4 +1,9 @@
-"""The sessions of one or more dsh homes, and picking one by name."""
+"""Listing the sessions in one or more dsh homes, and finding one by its id.
+
+A "home" is a folder in which dsh keeps its data, usually `~/.dsh`. The same session can exist more
+than once, for example if it was copied from one home to another. Most functions here return only
+its most recent copy.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,8 +20,8 @@ from ctxtray.logs.follow import last_event_time, read_header
 from ctxtray.paths import DshHome
 from ctxtray.text import one_line
 
-_ID_PREFIX = "session-"  # dsh puts it before the ids that it makes up, and people leave it out
-_MOST_EXAMPLES = 5
+_ID_PREFIX = "session-"  # dsh's generated ids begin with this, and people may leave it out
+_MAX_EXAMPLES = 5
 
 
 class SessionRef(Struct, frozen=True, cache_hash=True):
@@ -27,48 +32,48 @@ class SessionRef(Struct, frozen=True, cache_hash=True):
 
 
 def require_homes(homes: Sequence[DshHome]) -> None:
-    """Refuse if no home exists. The caches of homes that were deleted go with them."""
+    """Raise CtxtrayError if none of the homes exists. Their caches are then deleted too."""
     if not any(home.root.is_dir() for home in homes):
         list_and_drop_stale_caches(homes)
         raise CtxtrayError(missing_homes(homes))
 
 
 def missing_homes(homes: Sequence[DshHome]) -> str:
-    """Say that none of these homes exists, and what to do."""
+    """Return the message for the user that none of these homes exists."""
     message = _("No dsh home at {path}. Run dsh once, set DSH_HOME, or try `ctxtray demo`.")
     return message.format(path=", ".join(str(home.root) for home in homes))
 
 
 def list_entries(homes: Sequence[DshHome]) -> list[SessionRef]:
     """Return every session once, the most recently written first."""
-    return _without_copies(homes, every_copy(homes))
+    return _without_duplicates(homes, every_copy(homes))
 
 
 def every_copy(homes: Sequence[DshHome]) -> list[SessionRef]:
-    """Return every log, the most recently written first. None is opened."""
+    """Return every log, including duplicates, the most recently written first. None is opened."""
     entries = [SessionRef(home, log) for home in homes for log in find_logs(home.sessions)]
     return sorted(entries, key=lambda ref: ref.log.modified_ms(), reverse=True)
 
 
 def list_and_drop_stale_caches(homes: Sequence[DshHome]) -> list[SessionRef]:
-    """Do as `list_entries`, and delete the caches of sessions that are gone: they hold text."""
+    """Return the same as `list_entries`, and also delete the caches of sessions that are gone."""
     entries = every_copy(homes)
     sweep(homes, entries)
-    return _without_copies(homes, entries)
+    return _without_duplicates(homes, entries)
 
 
 def sweep(homes: Sequence[DshHome], entries: Sequence[SessionRef]) -> None:
-    """Delete the caches of every log but these."""
+    """Delete the caches of all sessions in these homes, except those in `entries`."""
     for home in homes:
         cache.forget_others(home.sessions, (ref.log.folder for ref in entries if ref.home is home))
 
 
 def project_logs(log: LogFile) -> list[LogFile]:
-    """Return the logs of all sessions that began where this one did, the latest written first."""
+    """Return this log and all others with the same starting directory, the latest written first."""
     logs = [log]
     own = read_header(log)
     if own and own.cwd:
-        # Several directories can share a folder, since dsh shortens their names.
+        # dsh shortens a directory's path to name the project's folder, so several can share one.
         for other in logs_in(folders_beside(log)):
             header = read_header(other)
             if header and header.cwd == own.cwd:
@@ -78,24 +83,32 @@ def project_logs(log: LogFile) -> list[LogFile]:
 
 def ref_of(homes: Sequence[DshHome], log: LogFile) -> SessionRef | None:
     """Return the log with its home, or None if it is in none of these homes."""
-    return next((SessionRef(home, log) for home in homes if home.sessions == log.root), None)
+    for home in homes:
+        if home.sessions == log.root:
+            return SessionRef(home, log)
+    return None
 
 
 def pick(homes: Sequence[DshHome], name: str | None) -> SessionRef:
-    """Return the session with this id or unique prefix, or with None the latest top-level one."""
+    """Return the session whose id is `name`, or begins with it.
+
+    If `name` is None, return the most recently active session that is not a subagent. Raise
+    CtxtrayError if there is no such session, and UsageError if several match.
+    """
     require_homes(homes)
     if name is None:
         return _latest(list_entries(homes))
 
-    # A whole id names a folder, so the other logs need not be opened.
+    # A complete id is also the name of a folder, so try that before opening every log.
     named = []
     for home in homes:
         log = find_log(home.sessions, name) if name else None
         if log and _id_of(log) == name:
             named.append(SessionRef(home, log))
     if named:
-        return _without_copies(homes, named)[0]
+        return _without_duplicates(homes, named)[0]
 
+    # Otherwise compare the name with the id in every log's header.
     refs = {_id_of(ref.log): ref for ref in list_entries(homes)}
     if name in refs:
         return refs[name]
@@ -107,13 +120,13 @@ def pick(homes: Sequence[DshHome], name: str | None) -> SessionRef:
     if not matches:
         message = _('No session starts with "{name}". `ctxtray sessions` lists them.')
         raise CtxtrayError(message.format(name=name))
-    some = ", ".join(one_line(session_id) for session_id in sorted(matches)[:_MOST_EXAMPLES])
+    examples = ", ".join(one_line(session_id) for session_id in sorted(matches)[:_MAX_EXAMPLES])
     message = _('{count} sessions start with "{name}", such as {some}. Give more of the id.')
-    raise UsageError(message.format(count=len(matches), name=name, some=some))
+    raise UsageError(message.format(count=len(matches), name=name, some=examples))
 
 
 def latest_in(homes: Sequence[DshHome], folder: Path) -> SessionRef | None:
-    """Return the session last written to of those that began in this folder, if there is one."""
+    """Return the most recently written session that began in `folder`, ignoring subagents."""
     for ref in list_entries(homes):
         header = read_header(ref.log)
         if header and header.origin != "subagent" and header.cwd and Path(header.cwd) == folder:
@@ -121,40 +134,44 @@ def latest_in(homes: Sequence[DshHome], folder: Path) -> SessionRef | None:
     return None
 
 
-def _without_copies(homes: Sequence[DshHome], entries: list[SessionRef]) -> list[SessionRef]:
-    """Leave out all but one copy of a session that was copied, as from one home to another.
+def _without_duplicates(homes: Sequence[DshHome], entries: list[SessionRef]) -> list[SessionRef]:
+    """Return `entries` with only one copy of each session.
 
-    The copy with the latest event stays, and of equal ones that of the first home. Only logs whose
-    folders have the same name are opened.
+    The copy with the latest event is kept. If there is a tie, the one in the earliest of `homes`
+    is. Only logs whose folders have the same name need to be opened.
     """
-    namesakes = defaultdict(list)
+    by_folder_name = defaultdict(list)
     for ref in entries:
         folder_name = ref.log.path.parts[-2]
-        namesakes[folder_name].append(ref)
-    if len(namesakes) == len(entries):
+        by_folder_name[folder_name].append(ref)
+    if len(by_folder_name) == len(entries):
         return entries
 
     copies = defaultdict(list)
-    for refs in namesakes.values():
+    for refs in by_folder_name.values():
+        if len(refs) == 1:
+            continue
         for ref in refs:
-            header = read_header(ref.log) if len(refs) > 1 else None
+            header = read_header(ref.log)
             if header:
                 copies[header.id, header.time].append(ref)
+
     dropped = set()
     for refs in copies.values():
-        # A file's modification time would only tell when it was copied.
+        # Go by the last event, since a file's modification time only says when it was copied.
         refs.sort(key=lambda ref: (-(last_event_time(ref.log) or 0), homes.index(ref.home)))
         dropped.update(refs[1:])
     return [ref for ref in entries if ref not in dropped]
 
 
 def _id_of(log: LogFile) -> str:
+    """Return the session id from a log's header, or else from its folder's name."""
     header = read_header(log)
     return header.id if header else log.guessed_id
 
 
 def _latest(entries: list[SessionRef]) -> SessionRef:
-    """Return the top-level session with the latest event."""
+    """Return the top-level session with the latest event. `entries` must be sorted newest first."""
     best = None
     best_time = -1
     for ref in entries:

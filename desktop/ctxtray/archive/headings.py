@@ -1,4 +1,4 @@
-"""Windows and messages in words, the same in the terminal, the export and the viewer."""
+"""Translated headings for windows and messages, shared by the terminal, export and viewer."""
 
 from ctxtray.archive.outline import Item, Window
 from ctxtray.archive.steps import ToolRun
@@ -8,6 +8,9 @@ from ctxtray.logs.events import TurnEnd
 from ctxtray.rules.wording.status import role_name
 from ctxtray.text import one_line
 
+_MAX_LABEL_LENGTH = 60
+
+# The reasons for a rollover, as its anchor records them, and their labels.
 _TRIGGERS = {
     "manual": N_("manual"),
     "pressure": N_("pressure"),
@@ -20,7 +23,7 @@ _TRIGGERS = {
 
 
 def ending(window: Window) -> str:
-    """Say how a window ended, or that it is live."""
+    """Return how a window ended, such as "rollover (manual)" or "summary", or else "live"."""
     if window.closed_by == "rollover":
         if window.trigger in _TRIGGERS:
             return _("rollover ({trigger})").format(trigger=_(_TRIGGERS[window.trigger]))
@@ -29,7 +32,7 @@ def ending(window: Window) -> str:
 
 
 def item_marks(item: Item) -> list[str]:
-    """Return what a reader should know of a message besides its text."""
+    """Return short remarks to show beside a message, such as "failed" or "inherited"."""
     marks = []
     if item.is_error:
         marks.append(_("failed"))
@@ -45,13 +48,17 @@ def item_marks(item: Item) -> list[str]:
 
 
 def item_heading(item: Item) -> str:
-    """Return a message's role, label, seq, time and marks as one line."""
-    facts = [role_name(item.role), one_line(item.label, 60), f"seq {item.seq}", moment(item.time)]
+    """Return a message's role, label, seq, time and remarks as one line."""
+    label = one_line(item.label, _MAX_LABEL_LENGTH)
+    facts = [role_name(item.role), label, f"seq {item.seq}", moment(item.time)]
     return " · ".join(fact for fact in facts + item_marks(item) if fact)
 
 
 def run_heading(run: ToolRun) -> tuple[str, str, list[str]]:
-    """Return how many calls a run of tool steps holds, of which tools, and its marks."""
+    """Return the title, the list of tools and the remarks for a collapsed run of tool calls.
+
+    For example: "3 tool calls", "read ×2, bash" and ["1 failed"].
+    """
     calls = run.calls
     total = calls.total()
     title = ngettext("{count:,} tool call", "{count:,} tool calls", total).format(count=total)
@@ -64,7 +71,7 @@ def run_heading(run: ToolRun) -> tuple[str, str, list[str]]:
 
 
 def failure_facts(end: TurnEnd) -> str:
-    """Return all that is known of a failed turn but the provider's words."""
+    """Return one line with a failed turn's HTTP status, error code, seq and time."""
     facts = []
     if end.error and end.error.status:
         facts.append(f"HTTP {end.error.status}")

@@ -1,4 +1,9 @@
-"""Following a session back through those that it continues, and on to those that continue it."""
+"""Following a chain of continued sessions, backwards and forwards.
+
+`ctxtray continue` starts a new session that takes over from an old one. The first message of the
+new session records the old one's id, and quotes its "journal", the list of what was said and done
+in it. A `Recap` is what we collect from a session's log in order to write that journal.
+"""
 
 import re
 from collections.abc import Sequence
@@ -12,32 +17,33 @@ from ctxtray.rules.carry.journal import quoted_journals
 from ctxtray.rules.carry.recap import EarlierSession, Recap
 from ctxtray.rules.session.state import Node
 
-# `continue` names its sessions with a UUID of version 5, and dsh with one of version 4.
-_NAMED_BY_US = re.compile(r"session-\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}$")
+# We give a continued session a version 5 UUID, while dsh's own sessions have version 4.
+_CONTINUED_SESSION_FOLDER = re.compile(r"session-\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}$")
 
 
 def add_earlier_sessions(recap: Recap, root: Path) -> None:
-    """Give a continued session's recap the sessions before it, unless it has them already.
+    """Set `recap.earlier` to the sessions that this one continues, oldest first.
 
-    Each is read from its log under `root`. Only one whose log is gone is taken from an anchor.
+    Nothing is done if it is already set. Each session is read from its log under `root`. If that
+    log was deleted, the journal that a later session quotes is used instead.
     """
     if recap.earlier:
         return
     earlier: dict[str, EarlierSession] = {}  # newest first
     later = recap
     while later.continues and later.continues.session_id not in earlier:
-        link = later.continues
-        from_log = _read_until(root, link.session_id, link.time)
+        continues = later.continues
+        from_log = _recap_at(root, continues.session_id, continues.time)
         if from_log:
-            earlier[link.session_id] = EarlierSession(link.session_id, from_log)
+            earlier[continues.session_id] = EarlierSession(continues.session_id, from_log)
             later = from_log
             continue
 
-        # The log is gone, and with it the link to the session before. But the anchor that opened
-        # the later session quotes the journals of all the earlier ones.
-        earlier[link.session_id] = EarlierSession(link.session_id, Recap(), has_log=False)
+        # The log is gone, so it cannot tell us which session came before it. But the first message
+        # of the later session quotes the journals of all the earlier ones.
+        earlier[continues.session_id] = EarlierSession(continues.session_id, Recap(), has_log=False)
         for session_id, journal in reversed(quoted_journals(later.opening).items()):
-            from_log = _read_until(root, session_id, link.time)
+            from_log = _recap_at(root, session_id, continues.time)
             known = from_log or Recap(journal)
             earlier[session_id] = EarlierSession(session_id, known, has_log=from_log is not None)
     recap.earlier = list(reversed(earlier.values()))
@@ -45,31 +51,33 @@ def add_earlier_sessions(recap: Recap, root: Path) -> None:
 
 def later_logs(log: LogFile, session_id: str) -> list[LogFile]:
     """Return the logs of the sessions that continue this one, the latest written first."""
-    ours = [folder for folder in folders_beside(log) if _NAMED_BY_US.search(str(folder))]
-    later = [other for other in logs_in(ours) if _continued_id(other) == session_id]
+    folders = [
+        folder for folder in folders_beside(log) if _CONTINUED_SESSION_FOLDER.search(str(folder))
+    ]
+    later = [other for other in logs_in(folders) if _continued_id(other) == session_id]
     return sorted(later, key=LogFile.modified_ms, reverse=True)
 
 
 def _continued_id(log: LogFile) -> str | None:
-    """Return the id of the session that this one continues, from the start of its log."""
+    """Return the id of the session that this log continues, or None. Only its start is read."""
     for event, _line in read_rows(log, Cursor()):
         if isinstance(event, Message) and event.role in ("anchor", "assistant"):
-            link = Continues.of(event.id)
-            return link.session_id if link else None
+            continues = Continues.of(event.id)
+            return continues.session_id if continues else None
     return None
 
 
-def _read_until(root: Path, session_id: str, time: int) -> Recap | None:
-    """Return a session's recap as it stood at this time, or None if its log gives nothing."""
+def _recap_at(root: Path, session_id: str, time: int) -> Recap | None:
+    """Return a session's Recap as it was at `time`, or None if its log is missing or empty."""
     log = find_log(root, session_id)
     if log is None:
         return None
     recap = Recap()
 
-    def listen(event: Event, removed: Sequence[Node]) -> None:
+    def add_if_in_time(event: Event, removed: Sequence[Node]) -> None:
         if event.time <= time:
             recap(event, removed)
 
-    Tracker(log, lambda: listen).refresh()
+    Tracker(log, lambda: add_if_in_time).refresh()
     recap.close_calls()
     return recap if recap.journal.entries or recap.continues else None

@@ -1,8 +1,10 @@
 """Grouping a window's messages into steps, for the viewer and the export.
 
-A step is an assistant's message with the results of its calls, or any other message alone. The
-conversation view shows only what is "spoken", which is what the person and the agents say to each
-other, and folds the tool steps in between into one `ToolRun`.
+A `Step` is an assistant's message together with the results of its tool calls, or any other message
+by itself. `steps_of` lists the steps of a window.
+
+`conversation` shortens that list to what the person and the agents said to each other. It collapses
+the tool calls in between into a `ToolRun`, which is shown as one line, such as "12 tool calls".
 """
 
 from collections import Counter
@@ -29,7 +31,7 @@ from ctxtray.logs.events import (
 
 T = TypeVar("T")
 
-_SPOKEN_SOURCES = (LATE_ANSWER, GOAL, AGENT_MESSAGE, SUBAGENT_SETTLED)
+_CONVERSATION_SOURCES = (LATE_ANSWER, GOAL, AGENT_MESSAGE, SUBAGENT_SETTLED)
 
 
 class Step(Struct):
@@ -37,7 +39,7 @@ class Step(Struct):
 
     items: list[Item]
     words_only: bool = False
-    """Leave out the reasoning, and every call that is no question or plan."""
+    """Show only the message's text, and any question or plan that it puts to the person."""
 
     @property
     def shown(self) -> list[Item]:
@@ -49,19 +51,20 @@ class Step(Struct):
 
 
 class ToolRun(Struct):
-    """Steps in a row that are folded into one line."""
+    """Consecutive steps whose tool calls are collapsed into one line."""
 
     steps: list[Step]
     unfolded: bool = False
-    """Its steps stand before it in full."""
+    """The run is expanded, so its steps are listed in full just before it."""
 
     @property
     def items(self) -> list[Item]:
+        """All the messages of its steps."""
         return [item for step in self.steps for item in step.items]
 
     @property
     def folded(self) -> list[Item]:
-        """The calls and their results."""
+        """The messages that are hidden while the run is collapsed: the calls and their results."""
         return [item for item in self.items if item.tools or item.role == "tool"]
 
     @property
@@ -71,7 +74,7 @@ class ToolRun(Struct):
         for step in self.steps:
             answered = Counter(item.label for item in step.items if item.role == "tool")
             asked = Counter(step.items[0].tools)
-            calls += answered | asked
+            calls += answered | asked  # the larger count for each tool
         return Counter({name: count for name, count in calls.items() if not is_spoken(name)})
 
     @property
@@ -81,32 +84,33 @@ class ToolRun(Struct):
 
 
 class Exchange(Struct):
-    """A call, the message that made it, and its result if it has one."""
+    """A tool call, with the message that made it and its result. `result` is None if none came."""
 
     caller: Message
     call: Block
     result: Message | None
 
     def call_alone(self) -> Message:
-        """Return the caller without its reasoning, its text and its other calls."""
+        """Return a copy of the calling message that contains only this call."""
         return replace(self.caller, blocks=[self.call])
 
 
 Entry = Step | ToolRun | Break | TurnEnd
+"""One element of a displayed window. A TurnEnd is listed only if the turn failed."""
 
 
 def shown_items(entries: Iterable[Entry]) -> list[Item]:
-    """Return the messages whose text these entries need."""
+    """Return the messages that must be read from the log to display these entries."""
     return [item for entry in entries if isinstance(entry, Step) for item in entry.shown]
 
 
 def is_spoken(tool: str) -> bool:
-    """Return whether this tool's calls are addressed to the person."""
+    """Return whether a tool addresses the person, by asking a question or proposing a plan."""
     return kind_of_tool(tool) in ("question", "plan")
 
 
 def steps_of(history: History, window_no: int) -> list[Step | Break | TurnEnd]:
-    """Return a window's steps, with the log's breaks and the failed turns in their places."""
+    """Return a window's steps in order, together with any damaged parts and failed turns."""
     entries: list[Step | Break | TurnEnd] = []
     for item in history.items(window_no):
         if isinstance(item, Break):
@@ -122,16 +126,20 @@ def steps_of(history: History, window_no: int) -> list[Step | Break | TurnEnd]:
 
 
 def exchanges_of(history: History, messages: Sequence[Message]) -> dict[int, list[Exchange]]:
-    """Return the exchanges that each of these messages is part of, by its seq."""
+    """Return the tool calls that each of these messages makes or answers, by the message's seq."""
     given = {message.seq: message for message in messages}
+
+    # Find the steps that these messages belong to.
+    items = [item for _window_no, item in history.all_items()]
     steps: list[list[Item]] = []
-    for item in sorted((item for _window_no, item in history.all_items()), key=lambda i: i.row):
+    for item in sorted(items, key=lambda item: item.row):
         if item.role == "assistant":
             steps.append([item])
         elif item.role == "tool" and steps:
             steps[-1].append(item)
     steps = [step for step in steps if any(item.seq in given for item in step)]
 
+    # Read the other messages of those steps, and pair the calls with their results.
     unread = [item for step in steps for item in step if item.seq not in given]
     loaded = given | {item.seq: message for item, message in history.stream(unread)}
     exchanges: dict[int, list[Exchange]] = {seq: [] for seq in given}
@@ -150,35 +158,42 @@ def exchanges_of(history: History, messages: Sequence[Message]) -> dict[int, lis
 def conversation(
     entries: Iterable[Step | T], unfolded_rows: Container[int] = ()
 ) -> Iterator[Step | ToolRun | T]:
-    """Yield what was said, with one ToolRun for the steps between.
+    """Yield the steps in which something was said, with one ToolRun for the calls between them.
 
-    A run that holds one of `unfolded_rows` is given in full.
+    A run that contains one of `unfolded_rows` is expanded, so its steps are yielded too. Entries
+    that are not steps are passed through.
     """
     group: list[Step] = []
     for entry in entries:
-        if not isinstance(entry, Step) or _speaks(entry.items[0]):
-            yield from _fold(group, unfolded_rows)
+        if not isinstance(entry, Step) or _is_conversation(entry.items[0]):
+            yield from _collapse(group, unfolded_rows)
             group = []
         if isinstance(entry, Step):
             group.append(entry)
         else:
             yield entry
-    yield from _fold(group, unfolded_rows)
+    yield from _collapse(group, unfolded_rows)
 
 
-def _speaks(item: Item) -> bool:
+def _is_conversation(item: Item) -> bool:
+    """Return whether a message is something that the person or an agent said to the other."""
     if item.role == "assistant":
         return item.has_text or any(map(is_spoken, item.tools))
-    return item.role == "person" or (item.role == "injected" and item.label in _SPOKEN_SOURCES)
+    return item.role == "person" or (
+        item.role == "injected" and item.label in _CONVERSATION_SOURCES
+    )
 
 
-def _fold(group: list[Step], unfolded_rows: Container[int]) -> Iterator[Step | ToolRun]:
-    """Yield the words of the first step, which alone can have any, and one run of all the calls."""
+def _collapse(group: list[Step], unfolded_rows: Container[int]) -> Iterator[Step | ToolRun]:
+    """Yield what the first step of `group` says, and then one ToolRun for all the group's calls.
+
+    Only the first step can say anything, since a step that does begins a new group.
+    """
     run = ToolRun(group)
     run.unfolded = any(item.row in unfolded_rows for item in run.items)
     if run.unfolded:
         yield from group
-    elif group and _speaks(group[0].items[0]):
+    elif group and _is_conversation(group[0].items[0]):
         yield Step(group[0].items, words_only=True)
     if run.calls:
         yield run

@@ -1,4 +1,11 @@
-"""Usage over many sessions, added up by day, project, session or model."""
+"""Adding up the token usage of many sessions, by day, project, session or model.
+
+The figures come from the logs together with the usage record (see `usage_record`), so deleted
+sessions still count. Whatever is read from the logs is also added to that record.
+
+A `Spend` is what one model used in one quarter of an hour. Times, such as `since`, are in
+milliseconds since the epoch.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -24,7 +31,7 @@ Grouping = Literal["day", "project", "session", "model"]
 
 
 class Spender(Struct, frozen=True):
-    """A session with what it and its subagents used."""
+    """A top-level session, with the usage of itself and all its subagents."""
 
     ref: SessionRef | None
     """None if its log was deleted."""
@@ -39,30 +46,34 @@ class UsageRow(UsageTotal, frozen=True):
 
     key: str
     name: str
-    """A session's title or request; for the others, the key."""
+    """A session's title or first request. For other groupings it is the same as `key`."""
 
 
 def read_spenders(
     homes: Sequence[DshHome], progress: Callable[[float], None] = lambda _share: None
 ) -> list[Spender]:
-    """Return what each session used, also a deleted one. `progress` is told the share done."""
+    """Read the usage of every session, including deleted ones.
+
+    `progress` is called after each log, with the fraction that is done.
+    """
     refs = every_copy(homes)
     sweep(homes, refs)
-    refs_and_names: dict[str, tuple[SessionRef, str]] = {}
+    refs_and_names: dict[str, tuple[SessionRef, str]] = {}  # by session id
 
-    def readings() -> Iterator[tuple[DshHome, Session]]:
+    def read_all() -> Iterator[tuple[DshHome, Session]]:
         sessions = read_sessions([ref.log for ref in refs])
         for done, (ref, session) in enumerate(zip(refs, sessions, strict=True), 1):
             refs_and_names.setdefault(session.id, (ref, session.name))
             yield ref.home, session
             progress(done / len(refs))
 
-    accounts = _with_record(homes, readings(), since=0)
+    accounts = _record_and_merge(homes, read_all(), since=0)
+
+    # A subagent's usage is added to its topmost known ancestor.
     by_id = {account.id: account for account in accounts}
     parents = _parents(accounts)
     spenders: dict[tuple[str, str], Spender] = {}
     for account in accounts:
-        # What a subagent used goes to the topmost session above it that is known.
         above = [by_id[name] for name in ancestors(account.id, parents) if name in by_id]
         owner = above[-1] if above else account
         key = (owner.id, owner.project)
@@ -76,11 +87,12 @@ def read_spenders(
 def usage_rows(
     spenders: Sequence[Spender], by: Grouping, settings: Settings, since: int = 0
 ) -> list[UsageRow]:
-    """Add up the usage by group: days in their order, and the others with the dearest first."""
+    """Return the usage of each group. Days are sorted by date, and the rest by falling cost."""
     groups: dict[str, list[Spend]] = defaultdict(list)
     for spender in spenders:
-        for spend in _since(spender.spends, since):
-            groups[_key(by, spender, spend)].append(spend)
+        for spend in spender.spends:
+            if spend.time >= since:
+                groups[_group_key(by, spender, spend)].append(spend)
     names = {spender.id: spender.name for spender in spenders} if by == "session" else {}
     rows = [
         UsageRow(key=key, name=names.get(key, key), **structs.asdict(total_of(spends, settings)))
@@ -92,26 +104,26 @@ def usage_rows(
 
 
 def usage_total(spenders: Sequence[Spender], settings: Settings, since: int = 0) -> UsageTotal:
-    """Add up all that these sessions used."""
-    spends = (spend for spender in spenders for spend in _since(spender.spends, since))
+    """Return the total usage of these sessions from `since` on."""
+    spends = (spend for spender in spenders for spend in spender.spends if spend.time >= since)
     return total_of(spends, settings)
 
 
 def recent_usage(homes: Sequence[DshHome], settings: Settings, since: int) -> UsageTotal:
-    """Add up the usage of a short time, such as today. Only the logs written since are opened."""
-    accounts = _with_record(homes, _written_since(homes, since), since)
-    spends = (spend for account in accounts for spend in _since(account.spends, since))
+    """Return the total usage from `since` on, opening only the logs written since then."""
+    accounts = _record_and_merge(homes, _sessions_written_since(homes, since), since)
+    spends = (spend for account in accounts for spend in account.spends if spend.time >= since)
     return total_of(spends, settings)
 
 
 def usage_with_subagents(
     homes: Sequence[DshHome], ref: SessionRef, settings: Settings
 ) -> UsageTotal:
-    """Add up what a session and all the subagents below it have used."""
+    """Return the total usage of a session and all of its subagents, at any depth."""
     session = read_session(ref.log)
     since = min(session.created_at, now_ms()) - FILE_TIME_LAG_MS
-    readings = chain([(ref.home, session)], _written_since(homes, since))
-    accounts = _with_record(homes, readings, since)
+    sessions = chain([(ref.home, session)], _sessions_written_since(homes, since))
+    accounts = _record_and_merge(homes, sessions, since)
     parents = _parents(accounts)
     spends = []
     for account in accounts:
@@ -122,8 +134,10 @@ def usage_with_subagents(
     return total_of(spends, settings)
 
 
-def _written_since(homes: Sequence[DshHome], since: int) -> Iterator[tuple[DshHome, Session]]:
-    """Read the logs that were written from this time on, and open no other."""
+def _sessions_written_since(
+    homes: Sequence[DshHome], since: int
+) -> Iterator[tuple[DshHome, Session]]:
+    """Read and yield the sessions whose logs were written at `since` or later."""
     for home in homes:
         for folder in session_folders(home.sessions):
             _size, modified_at = size_and_time(folder) or (0, 0)
@@ -132,13 +146,16 @@ def _written_since(homes: Sequence[DshHome], since: int) -> Iterator[tuple[DshHo
                 yield home, read_session(log)
 
 
-def _with_record(
-    homes: Sequence[DshHome], readings: Iterable[tuple[DshHome, Session]], since: int
+def _record_and_merge(
+    homes: Sequence[DshHome], sessions: Iterable[tuple[DshHome, Session]], since: int
 ) -> list[Account]:
-    """Record these readings, and return their accounts merged with the record from `since` on."""
+    """Add the sessions to the usage record, and return their accounts merged with that record.
+
+    Only the days from `since` on are read from the record.
+    """
     accounts = []
     to_record = defaultdict(list)
-    for home, session in readings:
+    for home, session in sessions:
         accounts.append(account_of(session, final=False))
         to_record[home].append(account_of(session))
     for home in homes:
@@ -148,14 +165,16 @@ def _with_record(
 
 
 def _parents(accounts: Iterable[Account]) -> dict[str, str]:
+    """Return the id of each subagent's parent, by the subagent's id."""
     return {account.id: account.works_for for account in accounts if account.works_for}
 
 
-def _since(spends: Iterable[Spend], since: int) -> Iterable[Spend]:
-    return (spend for spend in spends if spend.time >= since)
-
-
-def _key(by: Grouping, spender: Spender, spend: Spend) -> str:
+def _group_key(by: Grouping, spender: Spender, spend: Spend) -> str:
+    """Return the day, project, session id or model that a spend is grouped under."""
     if by == "day":
         return day(spend.time)
-    return {"project": spender.project, "session": spender.id, "model": spend.route or ""}[by]
+    if by == "project":
+        return spender.project
+    if by == "session":
+        return spender.id
+    return spend.route or ""

@@ -1,8 +1,12 @@
-"""The record of what sessions used, which outlasts their logs. It holds no conversation text.
+"""A permanent record of each session's token usage, which remains when its log is deleted.
 
-Each file is of one day. A writer merges that day's files with what it knows, saves the result under
-a new name, and only then deletes the files that it read. Merging keeps the larger figure for each
-session, model and period. So no lock is needed, and nothing counts twice if it is recorded again.
+The record is in the home's `ctxtray/usage` folder, and contains no conversation text. Each file
+holds one day, and has a name like `2026-03-01.<random>.json.zst`.
+
+Several processes can write to it without a lock. A writer reads the day's files, merges them with
+its own figures, saves the result under a new name, and only then deletes the files that it read.
+Merging keeps the larger figure for each session, model and period, so recording the same usage
+twice does not count it twice.
 """
 
 import os
@@ -28,8 +32,8 @@ from ctxtray.rules.session.state import Session
 from ctxtray.rules.usage.spending import Spend
 
 _SUFFIX = ".json.zst"
-_MARKS_FILE = "recorded.json"
-_MOST_LISTINGS = 20  # how often a reader starts over because a writer has replaced a file
+_CHECKSUMS_FILE = "recorded.json"
+_MAX_READ_ATTEMPTS = 20  # how often a reader starts over because a writer has replaced a file
 _DAY_MS = 86_400_000
 _LOWEST_PRIORITY = 19
 
@@ -39,27 +43,36 @@ class Account(Struct, frozen=True, rename="camel"):
 
     id: str
     created_at: int
-    """With the id it tells sessions apart, since a deleted session's id can be given again."""
+    """Together with `id` this identifies the session, since a deleted one's id can be reused."""
     project: str
     works_for: str | None
-    """A subagent's parent."""
+    """The id of the parent session if this is a subagent, and otherwise None."""
     spends: list[Spend]
 
 
 class _DayFile(Struct):
+    """The content of one day's file."""
+
     version: Literal[1]
     sessions: list[Account]
 
 
-class _MarksFile(Struct):
-    """The `_mark_of` each log as it was when last recorded. Losing this file only costs time."""
+class _ChecksumsFile(Struct):
+    """A checksum of each log's path, size and time when it was last recorded.
+
+    If this file is lost, the logs are simply recorded again.
+    """
 
     version: Literal[1]
     logs: set[int]
 
 
 def account_of(session: Session, *, final: bool = True) -> Account:
-    """Return a session's account. If `final`, it has only what no later event can change."""
+    """Return a session's usage, summed for each model and period.
+
+    With `final`, figures that a later event could still correct are left out. Only final figures
+    may be recorded, since the record never lowers one.
+    """
     sums: dict[tuple[int, str | None], Spend] = {}
     for spend in session.spending.final() if final else session.spending:
         key = (spend.time, spend.route)
@@ -72,34 +85,40 @@ def account_of(session: Session, *, final: bool = True) -> Account:
 
 
 def merged(accounts: Iterable[Account]) -> list[Account]:
-    """Return one account for each session, with the most that any says of a model and period."""
-    firsts: dict[tuple[str, int], Account] = {}
+    """Return one account for each session, with the largest figure for each model and period."""
+    first_accounts: dict[tuple[str, int], Account] = {}
     spends: dict[tuple[str, int], dict[tuple[int, str | None], Spend]] = defaultdict(dict)
     for account in accounts:
         session = (account.id, account.created_at)
-        firsts.setdefault(session, account)
+        first_accounts.setdefault(session, account)
         largest = spends[session]
         for spend in account.spends:
             known = largest.get((spend.time, spend.route))
             if not known or (spend.tokens, spend.unreported) > (known.tokens, known.unreported):
                 largest[spend.time, spend.route] = spend
-    return [replace(first, spends=list(spends[key].values())) for key, first in firsts.items()]
+    return [
+        replace(first, spends=list(spends[key].values())) for key, first in first_accounts.items()
+    ]
 
 
 def read_record(home: DshHome, since: int = 0) -> list[Account]:
-    """Return the accounts of the days from `since` on. A session may have several: see `merged`."""
+    """Return the recorded accounts for the day of `since` and later.
+
+    A session has a separate account in each file. Use `merged` to combine them.
+    """
     first_day = _day_of(since)
-    for _listing in range(_MOST_LISTINGS):
+    for _attempt in range(_MAX_READ_ATTEMPTS):
         paths = [path for path in _day_files(home) if path.name >= first_day]
         contents = [_read_day(path) for path in paths]
         unread = [path for path, accounts in zip(paths, contents, strict=True) if accounts is None]
-        if all(path.exists() for path in unread):  # else a writer has just replaced one
+        # If one of them has vanished, a writer has just replaced it, so list the files again.
+        if all(path.exists() for path in unread):
             break
     return [account for accounts in contents for account in accounts or ()]
 
 
 def record(home: DshHome, accounts: Iterable[Account]) -> bool:
-    """Add these accounts to the record, and say whether they are there now."""
+    """Add these accounts to a home's record. Return False if they could not be written."""
     by_day: dict[str, list[Account]] = defaultdict(list)
     for account in accounts:
         spends: dict[str, list[Spend]] = defaultdict(list)
@@ -109,7 +128,7 @@ def record(home: DshHome, accounts: Iterable[Account]) -> bool:
             by_day[day].append(replace(account, spends=spends[day]))
     if not by_day:
         return True
-    if not home.sessions.is_dir():  # a home that was deleted or moved must not come back
+    if not home.sessions.is_dir():  # do not recreate a home that was deleted or moved
         return False
 
     files = _day_files(home)
@@ -117,40 +136,43 @@ def record(home: DshHome, accounts: Iterable[Account]) -> bool:
         private_dir(_folder(home))
         for day, added in by_day.items():
             _add_to_day(home, day, added, [path for path in files if path.name.startswith(day)])
-    except OSError:  # a full or read-only disk must not keep anything from being read
+    except OSError:  # a full or read-only disk must not make a reading command fail
         return False
     return True
 
 
 class Backlog:
-    """The logs of a home that have changed since they were last recorded together.
+    """The logs of a home that have changed since they were last recorded.
 
-    Make it before the logs are read, so that what is appended meanwhile is not taken as recorded.
+    Create the backlog, pass each session to `add`, and then call `save`. It must be created before
+    the logs are read. Otherwise, usage that is appended in between would wrongly count as recorded.
     """
 
     def __init__(self, home: DshHome, logs: Sequence[LogFile]) -> None:
         self._home = home
-        self._path = _folder(home) / _MARKS_FILE
-        stored = read_json(self._path, _MarksFile)
+        self._path = _folder(home) / _CHECKSUMS_FILE
+        stored = read_json(self._path, _ChecksumsFile)
         recorded = stored.logs if stored else set()
-        marks = [_mark_of(log) for log in logs]
-        self._marks = set(marks)
-        self.logs = {log for log, mark in zip(logs, marks, strict=True) if mark not in recorded}
+        checksums = [zlib.crc32(os.fsencode(f"{log.path} {log.size_and_time()}")) for log in logs]
+        self._checksums = set(checksums)
+        self.logs = {
+            log for log, checksum in zip(logs, checksums, strict=True) if checksum not in recorded
+        }
         self._accounts: list[Account] = []
 
     def add(self, log: LogFile, session: Session) -> None:
-        """Take a log's reading, if the log is one of these."""
+        """Collect a session's usage, if its log is part of the backlog."""
         if self.logs and log in self.logs:
             self._accounts.append(account_of(session))
 
     def save(self) -> None:
-        """Write to the record, once every log has been added."""
+        """Write the collected usage to the record, and mark the logs as recorded."""
         if not self.logs:
             return
         is_recorded = record(self._home, self._accounts)
         if is_recorded and self._path.parent.is_dir():
             with suppress(OSError):
-                data = msgspec.json.encode(_MarksFile(version=1, logs=self._marks))
+                data = msgspec.json.encode(_ChecksumsFile(version=1, logs=self._checksums))
                 write_atomic(self._path, data, durable=False)
 
 
@@ -170,8 +192,8 @@ def catch_up(home: DshHome) -> None:
 
 
 def was_ever_caught_up(home: DshHome) -> bool:
-    """Tell whether all of the home's logs were once added to the record."""
-    return (_folder(home) / _MARKS_FILE).exists()
+    """Return whether all of the home's logs have been recorded at least once."""
+    return (_folder(home) / _CHECKSUMS_FILE).exists()
 
 
 def _add_to_day(home: DshHome, day: str, accounts: list[Account], paths: list[Path]) -> None:
@@ -180,11 +202,11 @@ def _add_to_day(home: DshHome, day: str, accounts: list[Account], paths: list[Pa
     read_paths = []
     for path in paths:
         contents = _read_day(path)
-        if contents is not None:  # a file that is damaged, or of a later release, stays as it is
+        if contents is not None:  # leave a file alone if it is damaged or from a later release
             stored += contents
             read_paths.append(path)
     sessions = merged([*stored, *accounts])
-    if sessions == stored and len(read_paths) == 1:
+    if sessions == stored and len(read_paths) == 1:  # nothing is new
         return
 
     data = msgspec.json.encode(_DayFile(version=1, sessions=sessions))
@@ -195,6 +217,7 @@ def _add_to_day(home: DshHome, day: str, accounts: list[Account], paths: list[Pa
 
 
 def _read_day(path: Path) -> list[Account] | None:
+    """Return the accounts in a day's file, or None if it is missing or cannot be understood."""
     try:
         data = zstandard.ZstdDecompressor().decompressobj().decompress(read_bytes(path))
         return msgspec.json.decode(data, type=_DayFile).sessions
@@ -203,6 +226,7 @@ def _read_day(path: Path) -> list[Account] | None:
 
 
 def _day_files(home: DshHome) -> list[Path]:
+    """Return the paths of all the record's day files."""
     try:
         return [path for path in _folder(home).iterdir() if path.name.endswith(_SUFFIX)]
     except OSError:
@@ -210,15 +234,11 @@ def _day_files(home: DshHome) -> list[Path]:
 
 
 def _folder(home: DshHome) -> Path:
+    """Return the folder of a home's record."""
     return home.shared / "usage"
 
 
 def _day_of(time_ms: int) -> str:
-    """Return the date in UTC, by which the files are named."""
+    """Return the UTC date of a time as "YYYY-MM-DD", which is how the files' names begin."""
     day = max(0, time_ms) // _DAY_MS
     return (date(1970, 1, 1) + timedelta(day)).isoformat()
-
-
-def _mark_of(log: LogFile) -> int:
-    """Return a checksum of a log's place, size and time."""
-    return zlib.crc32(os.fsencode(f"{log.path} {log.size_and_time()}"))

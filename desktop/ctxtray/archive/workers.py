@@ -1,7 +1,11 @@
-"""Worker processes for reading logs.
+"""A pool of worker processes for reading logs.
 
-They use a second core, leave the caller's GIL free, and can be killed. `concurrent.futures` does
-not serve here, since it can neither end a running job nor report progress.
+Reading a long log takes seconds of pure Python. In a separate process it can use a second core,
+does not block the interface, and can be cancelled by killing it. `concurrent.futures` is not enough
+for this, because it can neither stop a running job nor report progress.
+
+    with closing(WorkerPool()) as pool:
+        session = pool.run(partial(read_session, log))
 """
 
 import multiprocessing
@@ -13,7 +17,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection, wait
 from threading import Lock, Thread, Timer
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from ctxtray.app_log import log_crash, logger, open_log
 from ctxtray.errors import CtxtrayError
@@ -21,7 +25,17 @@ from ctxtray.i18n import _, locale_in_use, set_language
 
 T = TypeVar("T")
 
-_MOST_AT_ONCE = min(2, os.cpu_count() or 1)  # each takes about 30 MiB
+_MAX_BUSY_WORKERS = min(2, os.cpu_count() or 1)  # each takes about 30 MiB
+
+_MessageKind = Literal["started", "progress", "done", "failed", "died"]
+"""What a worker's message means. Each message is a pair of its kind and a value:
+
+started   The worker has received its job. There is no value.
+progress  The job called `report` with the value.
+done      The job returned the value.
+failed    The job raised the value.
+died      Not sent by the worker: the parent has found that the process is gone.
+"""
 
 _to_parent: Connection | None = None
 """The pipe to the parent, which is set only inside a worker."""
@@ -32,13 +46,16 @@ class PoolClosed(Exception):
 
 
 class WorkerPool:
-    """Runs picklable functions in processes that start on need. Any thread may use it."""
+    """Runs jobs in processes that are started when needed. It can be used from any thread.
+
+    A job is a function with no arguments. Both the job and its result must be picklable.
+    """
 
     def __init__(self, idle_seconds: float | None = None, *, fork: bool = False) -> None:
-        """Workers end after `idle_seconds` with no job.
+        """Create an empty pool. If `idle_seconds` is given, workers exit after that long unused.
 
-        `fork` saves them their imports, on Linux. It is safe only in a program with one thread,
-        such as a short command.
+        With `fork`, workers are forked on Linux, which saves importing everything again. That is
+        safe only in a program with a single thread, such as a short command.
         """
         self._idle_seconds = idle_seconds
         self._start_method = "fork" if fork and sys.platform == "linux" else "spawn"
@@ -49,23 +66,29 @@ class WorkerPool:
         self._timer: Timer | None = None
 
     def run(self, job: Callable[[], T], progress: Callable[[Any], object] | None = None) -> T:
-        """Return the job's result, or raise its error. `progress` gets what the job `report`s."""
+        """Run one job, and return its result or raise its error.
+
+        `progress` is called with each value that the job passes to `report`.
+        """
         [result] = self.map([job], progress)
         return result
 
     def map(
         self, jobs: Iterable[Callable[[], T]], progress: Callable[[Any], object] | None = None
     ) -> Generator[T, None, None]:
-        """Yield the jobs' results in their order. Closing the generator kills those that run."""
+        """Run jobs in parallel, and yield their results in the order of the jobs.
+
+        Closing the generator kills the workers that are still running one of them.
+        """
         waiting = deque(enumerate(jobs))
-        busy: dict[_Worker, tuple[int, Callable[[], T]]] = {}
-        results: dict[int, T] = {}
+        busy: dict[_Worker, tuple[int, Callable[[], T]]] = {}  # each with its numbered job
+        results: dict[int, T] = {}  # by job number, until their turn comes
         next_result = 0
         try:
             while waiting or busy or results:
-                # Workers get their next jobs first, so that they do not wait for the caller.
-                while waiting and len(busy) < _MOST_AT_ONCE:
-                    worker = self._take()
+                # Hand out jobs before yielding, so that the workers are busy while the caller is.
+                while waiting and len(busy) < _MAX_BUSY_WORKERS:
+                    worker = self._acquire()
                     number, job = waiting.popleft()
                     busy[worker] = (number, job)
                     worker.send(job)
@@ -78,29 +101,30 @@ class WorkerPool:
                 kind, value = worker.receive()
                 if kind == "progress" and progress:
                     progress(value)
-                elif kind == "ended":
-                    # The job is tried again, unless it had begun: then `_end_dead` raises.
+                elif kind == "died":
+                    # Give the job to another worker. If it had started, this raises instead.
                     waiting.appendleft(busy.pop(worker))
-                    self._end_dead(worker)
+                    self._handle_death(worker)
                 elif kind in ("done", "failed"):
                     number, _job = busy.pop(worker)
-                    self._give_back(worker)
+                    self._release(worker)
                     if kind == "failed":
                         raise value
                     results[number] = value
         finally:
             for worker in busy:
-                self._end(worker)
+                self._stop(worker)
 
     def close(self) -> None:
-        """Kill every worker. Whoever waits for a job gets PoolClosed."""
+        """Kill every worker. Any thread that is waiting for a job gets PoolClosed."""
         with self._lock:
             self._closed = True
             for worker in self._workers:
                 worker.process.kill()
-        self._end_idle()
+        self._stop_idle()
 
-    def _take(self) -> "_Worker":
+    def _acquire(self) -> "_Worker":
+        """Return an idle worker, or start a new one."""
         with self._lock:
             if self._closed:
                 raise PoolClosed
@@ -113,35 +137,38 @@ class WorkerPool:
                 worker.process.kill()
         return worker
 
-    def _give_back(self, worker: "_Worker") -> None:
+    def _release(self, worker: "_Worker") -> None:
+        """Mark a worker as idle, and restart the timer that stops idle workers."""
         with self._lock:
             self._idle.append(worker)
             if self._idle_seconds:
                 if self._timer:
                     self._timer.cancel()
-                self._timer = Timer(self._idle_seconds, self._end_idle)
+                self._timer = Timer(self._idle_seconds, self._stop_idle)
                 self._timer.daemon = True
                 self._timer.start()
         if self._closed:
-            self._end_idle()
+            self._stop_idle()
 
-    def _end_idle(self) -> None:
+    def _stop_idle(self) -> None:
+        """Stop all workers that have no job."""
         with self._lock:
             idle = self._idle
             self._idle = []
         for worker in idle:
-            self._end(worker)
+            self._stop(worker)
 
-    def _end_dead(self, worker: "_Worker") -> None:
-        """Clear up after a dead worker, and raise unless it died before it began its job."""
-        self._end(worker)
+    def _handle_death(self, worker: "_Worker") -> None:
+        """Clean up after a worker that has died. Raise an error unless it died between two jobs."""
+        self._stop(worker)
         if self._closed:
             raise PoolClosed
         if not worker.between_jobs:
             logger.error("a worker ended with code %s", worker.process.exitcode)
             raise CtxtrayError(_("The process that reads the logs ended unexpectedly. Try again."))
 
-    def _end(self, worker: "_Worker") -> None:
+    def _stop(self, worker: "_Worker") -> None:
+        """Kill a worker, and wait until it has exited."""
         with self._lock:
             self._workers.discard(worker)
         worker.process.kill()
@@ -150,8 +177,11 @@ class WorkerPool:
 
 
 def run_all(jobs: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
-    """Yield the jobs' results in their order, for a short command or in a worker."""
-    if _to_parent:  # a worker may have no workers
+    """Run jobs in a temporary, forked pool, and yield their results in order.
+
+    Call this only from a single-threaded command or from a worker. A worker runs the jobs itself.
+    """
+    if _to_parent:  # a daemon process cannot start processes of its own
         yield from (job() for job in jobs)
     else:
         with closing(WorkerPool(fork=True)) as pool:
@@ -159,56 +189,53 @@ def run_all(jobs: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
 
 
 def report(value: object) -> None:
-    """Tell whoever asked for the running job how it is going."""
+    """Send a progress value from the running job to its caller. Outside a worker, do nothing."""
     if _to_parent:
         _to_parent.send(("progress", value))
 
 
 class _Worker:
-    """The parent's end of one process."""
+    """A worker process and the pipe to it, as seen from the parent."""
 
     def __init__(self, start_method: str) -> None:
         context: Any = multiprocessing.get_context(start_method)
-        self.pipe, far_end = context.Pipe()
-        self.process = context.Process(target=_serve, args=(far_end,), daemon=True)
+        self.pipe, child_end = context.Pipe()
+        self.process = context.Process(target=_worker_main, args=(child_end,), daemon=True)
         self.between_jobs = False
-        """It has finished one job, and not begun the next."""
+        """True once the worker has finished a job, until it starts the next one."""
         self.process.start()
         logger.debug("worker %d started", self.process.pid)
-        far_end.close()
+        child_end.close()
 
     def send(self, job: Callable[[], object]) -> None:
-        with suppress(OSError):  # `receive` will say that it has ended
+        """Send the worker a job, with the language in which it should write any messages."""
+        with suppress(OSError):  # if the worker has died, `receive` will report it
             self.pipe.send((locale_in_use() or "en", job))
 
-    def receive(self) -> tuple[str, Any]:
-        """Return the kind and the value of the worker's next message.
-
-        `progress` comes with what the job reported, `done` with its result, and `failed` with its
-        error. `begun` says that the job has started, and `ended` that the process has died.
-        """
+    def receive(self) -> tuple[_MessageKind, Any]:
+        """Return the worker's next message. Call this only after `_wait_for_any` returned it."""
         try:
             if not self.pipe.poll():
-                return "ended", None
+                return "died", None
             kind, value = self.pipe.recv()
         except (EOFError, OSError):
-            return "ended", None
+            return "died", None
         self.between_jobs = kind in ("done", "failed")
         return kind, value
 
 
 def _wait_for_any(workers: Iterable[_Worker]) -> _Worker:
-    """Wait until one of the workers has sent something or has ended."""
-    signs: dict[Any, _Worker] = {}
+    """Wait until one of the workers has sent a message or has died, and return that worker."""
+    waitables: dict[Any, _Worker] = {}
     for worker in workers:
-        signs[worker.pipe] = worker
+        waitables[worker.pipe] = worker
         # On Windows, the pipe of a worker that is killed as it starts stays open.
-        signs[worker.process.sentinel] = worker
-    return signs[wait(signs)[0]]
+        waitables[worker.process.sentinel] = worker
+    return waitables[wait(waitables)[0]]
 
 
-def _serve(pipe: Connection) -> None:
-    """Perform jobs until the parent closes the pipe. This is the whole life of a worker."""
+def _worker_main(pipe: Connection) -> None:
+    """Run jobs until the parent closes the pipe. This is the entry point of a worker process."""
     global _to_parent
     _to_parent = pipe
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
@@ -217,12 +244,13 @@ def _serve(pipe: Connection) -> None:
     with suppress(EOFError, ConnectionError):
         while True:
             language, job = pipe.recv()
-            pipe.send(("begun", None))
+            pipe.send(("started", None))
             set_language(language)
-            pipe.send(_perform(job))
+            pipe.send(_run_job(job))
 
 
-def _perform(job: Callable[[], object]) -> tuple[str, object]:
+def _run_job(job: Callable[[], object]) -> tuple[_MessageKind, object]:
+    """Run a job, and return the message with its result or error. Unexpected errors are logged."""
     try:
         return "done", job()
     except (CtxtrayError, OSError) as error:
@@ -233,6 +261,7 @@ def _perform(job: Callable[[], object]) -> tuple[str, object]:
 
 
 def _exit_with_parent() -> None:
+    """Wait for the parent process to end, and then exit at once, even in the middle of a job."""
     parent = multiprocessing.parent_process()
     if parent:
         parent.join()
