@@ -152,7 +152,7 @@ def _report_lines(status: Status, outlook: str) -> Iterator[str]:
     if status.advice:
         yield styled(status.advice.remedy)
 
-    yield styled(words.window_and_model(status))
+    yield styled(words.whereabouts(status))
     if status.usage.tokens or status.usage.partial:
         yield styled(usage_sentence(status.usage))
     yield styled(one_line(f"{status.session_id}  {status.cwd or ''}", 400), dim=True)

@@ -110,7 +110,7 @@ def limit_name(status: Status) -> str:
     return _("dsh summarises") if status.limit_tokens == status.host_line else _("window full")
 
 
-def window_and_model(status: Status) -> str:
+def whereabouts(status: Status) -> str:
     """Return the window's number and the model, as in "Window #2 · deepseek-flash"."""
     window = _("Window #{number}").format(number=status.window_no)
     return f"{window} · {one_line(status.model, 60)}" if status.model else window
