@@ -28,7 +28,7 @@ def test_a_display_that_does_not_answer_is_named(ctxtray, monkeypatch):
 def test_missing_libraries_get_the_exact_command(ctxtray, monkeypatch):
     monkeypatch.setenv("DISPLAY", "nonsense")
     monkeypatch.setattr(
-        qt_preflight, "_loads", lambda name: name not in ("libEGL.so.1", "libxcb-icccm.so.4")
+        qt_preflight, "_can_load", lambda name: name not in ("libEGL.so.1", "libxcb-icccm.so.4")
     )
     assert ctxtray(code=1).stderr.endswith("sudo apt-get install libegl1 libxcb-icccm4\n")
     assert "sudo apt-get install libegl1" in ctxtray("doctor").output
