@@ -1,4 +1,8 @@
-"""A message's content as text, the same for the model, the export, the terminal and search."""
+"""Turning the content of a message into plain text.
+
+The model's history tool, the export, the terminal and the search all use these functions, so that
+they show and find the same text.
+"""
 
 import json
 import re
@@ -16,19 +20,23 @@ _ANSWERS = re.compile(r'\{(?:"(?:kind|questions)":.*)?"answers": ?\[\{"id"')
 
 
 def block_text(block: Block) -> str:
-    """Return what a block says. In arguments and answers, JSON's escapes are undone."""
+    """Return a block's text, or for a tool call its arguments.
+
+    Arguments, and the person's answers to questions, are logged as JSON. Their escapes are decoded,
+    so that a path or a quotation in them reads, and can be searched for, as it was written.
+    """
     logged = _as_logged(block)
     if "\\" not in logged or not (block.type == "tool-call" or _ANSWERS.match(logged)):
         return logged
     try:
         json.loads(logged)
     except (ValueError, RecursionError):
-        return logged  # a model can write anything, and then a backslash is no escape
+        return logged  # not valid JSON, so its backslashes are not escapes
     return _JSON_STRING.sub(lambda string: f'"{json.loads(string[0])}"', logged)
 
 
 def logged_position(block: Block, position: int) -> int:
-    """Return where a position in `block_text` stands in the block as it was logged."""
+    """Convert a position in `block_text(block)` to one in the block as logged, with its escapes."""
     logged = _as_logged(block)
     if block_text(block) != logged:
         for escape in _JSON_ESCAPE.finditer(logged):
@@ -39,16 +47,18 @@ def logged_position(block: Block, position: int) -> int:
 
 
 def _as_logged(block: Block) -> str:
+    """Return a block's text or arguments, with any JSON escapes still in place."""
     return block.arguments if block.type == "tool-call" else block.text
 
 
 def message_text(message: Message, home: Path | None = None) -> str:
-    """Return a message as one text. A line in brackets says what is not plain text.
+    """Return a whole message as text, with a line such as "[tool call: read]" before each block.
 
-    Given the session's dsh home, an attachment's line also has the path that opens it.
+    A block of plain text at the start gets no such line, and an attachment gets only that line. If
+    the session's dsh `home` is given, it includes the path of the attachment's file.
     """
     lines = []
-    for number, block in enumerate(message.blocks):
+    for block_index, block in enumerate(message.blocks):
         if block.type == "opaque":
             attachment = attachment_of(block)
             if home and attachment.stored_at:
@@ -60,21 +70,23 @@ def message_text(message: Message, home: Path | None = None) -> str:
             lines.append(f"[tool call: {block.name}]")
         elif block.type == "reasoning":
             lines.append("[reasoning]")
-        elif number > 0:
+        elif block_index > 0:
             lines.append("[text]")
         lines.append(block_text(block))
     return "\n".join(lines)
 
 
 def paired_calls(step: Sequence[Message]) -> Iterator[tuple[int, int | None]]:
-    """Pair the calls in a step's first message with their results, which are its other messages.
+    """Pair each tool call of a step with its result.
 
-    Yield each call's index among the blocks, and its result's index in `step` or None.
+    `step` is an assistant's message followed by tool results. For each call, yield its index among
+    the message's blocks, and the index of its result in `step`, which is None if it has no result.
     """
     unpaired = list(range(1, len(step)))
     for block_index, block in enumerate(step[0].blocks):
-        if block.type == "tool-call":
-            result_index = next((i for i in unpaired if step[i].call_id == block.id), None)
-            if result_index is not None:
-                unpaired.remove(result_index)
-            yield block_index, result_index
+        if block.type != "tool-call":
+            continue
+        result_index = next((i for i in unpaired if step[i].call_id == block.id), None)
+        if result_index is not None:
+            unpaired.remove(result_index)
+        yield block_index, result_index
