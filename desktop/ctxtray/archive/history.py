@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from ctxtray.archive import cache
 from ctxtray.archive.outline import Item, Outline, Window
-from ctxtray.archive.readings import remember
+from ctxtray.archive.readings import encode_for_cache, has_cached_subjects, remember
 from ctxtray.archive.tracker import ReaderState, Tracker
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
@@ -38,7 +38,11 @@ class History(Tracker):
     outline: Outline
 
     def __init__(
-        self, log: LogFile, on_message: Callable[[Item, Message], None] | None = None
+        self,
+        log: LogFile,
+        on_message: Callable[[Item, Message], None] | None = None,
+        *,
+        with_subjects: bool = False,
     ) -> None:
         self._on_message = on_message
         state = None
@@ -46,14 +50,20 @@ class History(Tracker):
         if cached:
             with suppress(msgspec.DecodeError, zstandard.ZstdError):
                 state, self.outline = _decode(zstandard.decompress(cached))
-        super().__init__(log, state=state, with_subjects=False)
+        super().__init__(log, state=state, with_subjects=with_subjects)
 
         changed = self.refresh()
         if changed:
-            fit_to_cache = remember(self)  # this pass also serves `status` and `sessions`
-            if fit_to_cache:
-                data = msgspec.msgpack.encode((self.state, self.outline))
-                cache.store(log, _KIND, [zstandard.compress(data, level=1)])
+            self._store()
+
+    def _store(self) -> None:
+        """Cache the outline, and also the state, which `status` and `sessions` read."""
+        data = encode_for_cache(self.session, (self.state, self.outline))
+        if data:
+            cache.store(self.log, _KIND, [zstandard.compress(data, level=1)])
+        # Subjects that were overwritten could be recovered only by reading the whole log again.
+        if self.session.with_subjects or not has_cached_subjects(self.log):
+            remember(self)
 
     def _start(self, state: ReaderState | None = None) -> None:
         super()._start(state)

@@ -18,30 +18,44 @@ _decode = msgspec.msgpack.Decoder(ReaderState).decode
 
 def open_tracker(log: LogFile, *, with_subjects: bool = True) -> Tracker:
     """Return a tracker that has read the log to its end."""
-    state = None
-    data = cache.load(log, _KIND)
-    if data:
-        with suppress(msgspec.DecodeError):
-            state = _decode(data)
-    tracker = Tracker(log, state=state, with_subjects=with_subjects)
+    tracker = Tracker(log, state=_cached_state(log), with_subjects=with_subjects)
     changed = tracker.refresh()
     if changed:
         remember(tracker)
     return tracker
 
 
-def remember(tracker: Tracker) -> bool:
-    """Cache the tracker's state, and say whether it was fit for that."""
+def _cached_state(log: LogFile) -> ReaderState | None:
+    data = cache.load(log, _KIND)
+    if data:
+        with suppress(msgspec.DecodeError):
+            return _decode(data)
+    return None
+
+
+def has_cached_subjects(log: LogFile) -> bool:
+    """Return whether the log has a cached state that includes what each tool call was about."""
+    state = _cached_state(log)
+    return state is not None and state.session.with_subjects
+
+
+def remember(tracker: Tracker) -> None:
+    """Cache the tracker's state, if it can be cached."""
+    data = encode_for_cache(tracker.session, tracker.state)
+    if data:
+        cache.store(tracker.log, _KIND, [data])
+
+
+def encode_for_cache(session: Session, content: object) -> bytes | None:
+    """Encode `content`, which was read from this session's log. None means it cannot be cached."""
     # A damaged log is always read afresh: its note is translated, so it depends on the current
     # language, and the log may be mended in place.
-    if tracker.session.health != "ok":
-        return False
+    if session.health != "ok":
+        return None
     try:
-        data = msgspec.msgpack.encode(tracker.state)
+        return msgspec.msgpack.encode(content)
     except OverflowError:  # a log can hold a number that is too large for msgpack
-        return False
-    cache.store(tracker.log, _KIND, [data])
-    return True
+        return None
 
 
 def read_session(log: LogFile, *, with_subjects: bool = False) -> Session:

@@ -16,8 +16,8 @@ from threading import Lock, Thread
 from typing import NamedTuple
 
 from ctxtray.archive import cache
-from ctxtray.archive.readings import open_tracker, remember
-from ctxtray.archive.tracker import Tracker
+from ctxtray.archive.readings import has_cached_subjects, open_tracker, remember
+from ctxtray.archive.tracker import ReaderState, Tracker
 from ctxtray.archive.usage_record import account_of, backlog_of, catch_up, record
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.discovery import LogFile, log_in, session_folders, size_and_time
@@ -30,6 +30,7 @@ _INDEX_AFTER_MS = 120_000
 # How long after the start the usage of the logs that are not followed is recorded.
 _CATCH_UP_AFTER_MS = 5000
 _LOWEST_PRIORITY = 19
+_LARGE_LOG_BYTES = 4 << 20  # reading a smaller log takes less time than starting a worker
 
 _worker_lock = Lock()  # only one background job runs at a time
 
@@ -166,7 +167,7 @@ class HomeLogs:
             return
         log = log_in(folder)
         if log:
-            self.followed[folder] = FollowedLog(self._home, open_tracker(log))
+            self.followed[folder] = FollowedLog(self._home, _open_tracker(log))
             self.followed[folder].record_usage()
 
     def follow_recent(self, count: int) -> None:
@@ -288,6 +289,31 @@ class HomeLogs:
 
 def _oldest_first(stamps: dict[str, FileStamp]) -> list[str]:
     return sorted(stamps, key=lambda folder: stamps[folder].written_at)
+
+
+def _open_tracker(log: LogFile) -> Tracker:
+    """Return a tracker that has read the log to its end.
+
+    A large log with no cache is read in a worker process. The same pass caches the log's outline,
+    so that the viewer does not have to read it again, and the tray does not pay for the memory.
+    """
+    size, _written_at = log.size_and_time() or (0, 0)
+    if size < _LARGE_LOG_BYTES or has_cached_subjects(log):
+        return open_tracker(log)
+    from ctxtray.archive.workers import WorkerPool  # most starts of the tray need no worker
+
+    state = None  # if the worker fails, the tracker reads the log itself
+    with closing(WorkerPool()) as pool, suppress(CtxtrayError, OSError):
+        state = pool.run(partial(_read_with_outline, log))
+    tracker = Tracker(log, state=state)
+    tracker.refresh()
+    return tracker
+
+
+def _read_with_outline(log: LogFile) -> ReaderState:
+    from ctxtray.archive.history import History  # only the worker needs it
+
+    return History(log, with_subjects=True).state
 
 
 def _run_in_worker(job: Callable[[], None]) -> None:

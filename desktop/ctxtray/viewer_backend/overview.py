@@ -19,7 +19,6 @@ from ctxtray.clock import now_ms
 from ctxtray.connection.presence import live_engines
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
-from ctxtray.live.diagnosis import check_up
 from ctxtray.live.status import live_status
 from ctxtray.logs.discovery import LogFile, find_log, log_in
 from ctxtray.logs.events import Role
@@ -122,6 +121,8 @@ def load_overview(
 
     diagnosis = None
     if with_diagnosis:
+        from ctxtray.live.diagnosis import check_up  # slow to import, and only one tab needs it
+
         diagnosis, _status = check_up(ref, settings)
     status = live_status(ref.home, live_engines(ref.home), session, settings, now_ms())
     keeps = Keeps(ref.home, settings, session)
