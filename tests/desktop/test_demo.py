@@ -8,7 +8,7 @@ import pytest
 from ctxtray.commands.inbox import Inbox, new_command
 from ctxtray.paths import DshHome
 from tests.support.desktop import X11, stop
-from tests.support.harness import wait_for
+from tests.support.harness import has_ended, wait_for
 from tests.support.logs import unpacked
 from tests.support.programs import needs
 from tests.support.tray import ICON_QUIET, ICON_RED, ICON_YELLOW, TOAST, round_button
@@ -59,13 +59,7 @@ def test_it_climbs_through_both_toasts_rolls_over_remembers_and_leaves_nothing(h
         wait_for(lambda: desktop.window("^Continued: .* Archive$"))
         assert stop(demo) == 0
     assert demo.output.read_text() == ""
-    wait_for(
-        lambda: (
-            not any(
-                child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children
-            )
-        )
-    )
+    wait_for(lambda: all(map(has_ended, children)))
     assert list(temporary.glob("ctxtray-demo-*")) == []
     assert list(home.root.iterdir()) == []
     assert list((tmp_path / "ctxtray").iterdir()) == []

@@ -8,7 +8,7 @@ from ctxtray.commands.inbox import Inbox
 from ctxtray.connection.install import connect, disconnect
 from ctxtray.live.tray_state import TrayState, load_state, save_state
 from tests.support.desktop import X11, stop
-from tests.support.harness import Rig, wait_for
+from tests.support.harness import wait_for
 from tests.support.logs import LogWriter
 from tests.support.programs import needs
 from tests.support.tray import (
@@ -35,35 +35,34 @@ def desktop(home, tmp_path):
 
 
 @pytest.mark.dsh
-def test_a_click_on_the_round_button_rolls_a_filling_session_over(desktop, home):
+def test_a_click_on_the_round_button_rolls_a_filling_session_over(desktop, own):
     desktop.start_bar()
     tray = desktop.start_tray()
-    with Rig(home) as rig:
-        dsh = rig.start(window=60_000)
-        session = dsh.new()
-        fill(rig, session, 30)
-        icon = middle(wait_for(lambda: desktop.in_bar(ICON_QUIET) and desktop.in_bar(ICON_DISC)))
-        assert not desktop.window(TOAST)
+    dsh = own.start(window=60_000)
+    session = dsh.new()
+    fill(own, session, 30)
+    icon = middle(wait_for(lambda: desktop.in_bar(ICON_QUIET) and desktop.in_bar(ICON_DISC)))
+    assert not desktop.window(TOAST)
 
-        fill(rig, session, 85)
-        wait_for(lambda: desktop.in_bar(ICON_YELLOW))
-        wait_for(lambda: desktop.window(TOAST))
-        assert desktop.focused() != "Context Tray toast"
+    fill(own, session, 85)
+    wait_for(lambda: desktop.in_bar(ICON_YELLOW))
+    wait_for(lambda: desktop.window(TOAST))
+    assert desktop.focused() != "Context Tray toast"
 
-        desktop.click(*icon)
-        panel = wait_for(lambda: desktop.window(PANEL))
-        desktop.click(*wait_for(lambda: round_button(desktop.screenshot(), panel)))
-        wait_for(lambda: rig.session().window_no == 2)
-        wait_for(lambda: not desktop.window(TOAST))
-        wait_for(lambda: desktop.in_bar(ICON_QUIET) and not desktop.in_bar(ICON_YELLOW))
+    desktop.click(*icon)
+    panel = wait_for(lambda: desktop.window(PANEL))
+    desktop.click(*wait_for(lambda: round_button(desktop.screenshot(), panel)))
+    wait_for(lambda: own.session().window_no == 2)
+    wait_for(lambda: not desktop.window(TOAST))
+    wait_for(lambda: desktop.in_bar(ICON_QUIET) and not desktop.in_bar(ICON_YELLOW))
 
-        assert session.say("Go on") == "completed"
-        assert "[ctxtray rollover]" in rig.model.last
-        assert "file-1.txt holds" not in rig.model.last
-        assert rig.model.summaries == []
-        assert len(rig.events(kind="compaction/start")) == 1
-        dsh.close()
-        assert rig.resumes_plainly()
+    assert session.say("Go on") == "completed"
+    assert "[ctxtray rollover]" in own.model.last
+    assert "file-1.txt holds" not in own.model.last
+    assert own.model.summaries == []
+    assert len(own.events(kind="compaction/start")) == 1
+    dsh.close()
+    assert own.resumes_plainly()
     assert stop(tray) == 0
     assert tray.output.read_text() == ""
 

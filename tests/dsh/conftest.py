@@ -5,7 +5,6 @@ configuration, or stops dsh or the engine.
 """
 
 import shutil
-import uuid
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import pytest
 from ctxtray.connection.install import connect
 from ctxtray.paths import config_file
 from tests.support.browser import BROWSER_FIX_ROW, chromium
-from tests.support.harness import FLAVOURS, PlainDsh, Rig, wait_for
+from tests.support.harness import FLAVOURS, Rig, new_session_id, wait_for
 from tests.support.person import Person
 from tests.support.scratch import use_scratch
 
@@ -22,11 +21,6 @@ from tests.support.scratch import use_scratch
 def plugin_row(name, **config):
     path = Path(__file__).with_name("plugins") / f"{name}.mjs"
     return {"insert": [{"id": name, "name": str(path), "config": config}]}
-
-
-def new_session_id():
-    """Return an id that the long-running dsh processes have not loaded yet."""
-    return f"s-{uuid.uuid4().hex[:8]}"
 
 
 class SharedRig(Rig):
@@ -49,7 +43,7 @@ class SharedRig(Rig):
         ]
         if flavour == "web":
             rows += [self.person.row, BROWSER_FIX_ROW]
-        self.dsh = self.start(flavour, windows={"large": 400_000}, rows=rows)
+        self.dsh = self.start(flavour, windows={"large": 400_000, "tiny": 16_384}, rows=rows)
         self._windows = dict(self.model.windows)
 
     def begin_test(self):
@@ -71,14 +65,7 @@ class SharedRig(Rig):
         wait_for(lambda: all(engine.auto for engine in self.engines()))
 
 
-@pytest.fixture(scope="package")
-def plain_dsh(tmp_path_factory):
-    made = PlainDsh(tmp_path_factory.mktemp("plain"))
-    yield made
-    made.close()
-
-
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def shared_rigs(plain_dsh):
     """The running shared rigs, by flavour."""
     rigs = {}
@@ -118,18 +105,9 @@ def session(shared):
 
 @pytest.fixture
 def rig(home):
-    """A connected home, ready for `rig.start()`. Its session is "s1", and is resumed in place."""
+    """As `own`, but a further dsh is started to resume its session, "s1", in place."""
     connect(home)
     with Rig(home) as made:
-        yield made
-
-
-@pytest.fixture
-def own(home, plain_dsh):
-    """A connected home, ready for `own.start()`. The running plain dsh resumes its sessions."""
-    connect(home)
-    with Rig(home, plain_dsh) as made:
-        made.session_id = new_session_id()
         yield made
 
 

@@ -195,7 +195,7 @@ def test_a_subagent_has_windows_and_a_history_of_its_own(shared, session, flavou
 
 def test_a_rollover_of_a_finished_subagent_is_refused(shared, session):
     child = delegate(shared, session, shared.reads())
-    wait_for(lambda: child.session_id not in shared.engines()[0].sessions)
+    wait_for(lambda: child.session_id not in shared.engine().sessions)
     assert "subagent has finished" in shared.send("rollover", child.session_id)().message
 
 

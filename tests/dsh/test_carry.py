@@ -27,16 +27,16 @@ QUESTION = {
 ASK_USER = {"insert": [{"id": "tool-ask-user", "name": "@deepseek-ai/dsh-tool-ask-user"}]}
 
 
-def test_four_windows_later_the_model_still_knows_what_it_was_told(rig, flavour, plugin, ctxtray):
+def test_four_windows_later_the_model_still_knows_what_it_was_told(own, flavour, plugin, ctxtray):
     models = models_row({MODEL: 100_000}, 4000)
     models["config"]["models"][0]["inputModalities"] = ["text", "image"]
-    dsh = rig.start(
+    dsh = own.start(
         flavour, rows=[models, plugin("stage_hand"), *([] if flavour == "web" else [ASK_USER])]
     )
     session = dsh.new()
 
     def turn(prompt, *replies):
-        rig.model.script(*replies)
+        own.model.script(*replies)
         assert session.say(prompt) == "completed"
 
     turn(REQUIREMENTS, call("skill", name="release"))
@@ -57,12 +57,12 @@ def test_four_windows_later_the_model_still_knows_what_it_was_told(rig, flavour,
     turn("Cancel that, it is fast enough")
     ctxtray("keep", "add", "Answer in French")
     for window_no in range(2, 6):
-        turn("Read on", *(rig.reads() for _ in range(3)))
+        turn("Read on", *(own.reads() for _ in range(3)))
         preview = ctxtray("rollover", "--preview", "--json").json
         assert ctxtray("rollover", "--wait", 60, "--json").json["windowNo"] == window_no
     turn("Where were we?")
 
-    request = rig.model.last
+    request = own.model.last
     assert preview["anchor"] in request
     carried = [
         REQUIREMENTS,
@@ -81,6 +81,6 @@ def test_four_windows_later_the_model_still_knows_what_it_was_told(rig, flavour,
     assert "WITHDRAWN" not in request
     assert "Open todos" not in request
     assert re.search(r"Old todos, from an earlier turn .*\n- Drop the index", request)
-    assert (rig.model.summaries, rig.model.overflows) == ([], [])
+    assert (own.model.summaries, own.model.overflows) == ([], [])
     dsh.close()
-    assert rig.resumes_plainly()
+    assert own.resumes_plainly()

@@ -22,11 +22,11 @@ def ran_once(rig, kills, victims):
     }
 
 
-def test_a_kill_of_the_engine_or_dsh_around_a_rollover_or_a_trim_loses_nothing(rig):
-    assert ran_once(rig, 4, ["engine", "dsh"]) == set(product(["engine", "dsh"], ACTIONS))
+def test_a_kill_of_the_engine_or_dsh_around_a_rollover_or_a_trim_loses_nothing(own):
+    assert ran_once(own, 4, ["engine", "dsh"]) == set(product(["engine", "dsh"], ACTIONS))
 
 
 @pytest.mark.desktop
 @needs(*X11.PROGRAMS)
-def test_a_kill_of_the_tray_around_a_click_loses_nothing(rig):
-    assert ran_once(rig, 2, ["tray"]) == {("tray", "rollover")}
+def test_a_kill_of_the_tray_around_a_click_loses_nothing(own):
+    assert ran_once(own, 2, ["tray"]) == {("tray", "rollover")}

@@ -7,7 +7,6 @@ import threading
 import psutil
 import pytest
 
-from ctxtray.connection.engine_state import read_state
 from ctxtray.settings.file import save_settings
 from tests.support.harness import Rig, on, wait_for
 from tests.support.model import Reply, call, last_result
@@ -63,7 +62,7 @@ def test_killing_the_engine_costs_no_turn(own, flavour):
     # The engine stays away until its command is back.
     launch = own.home.shared / "engine.json"
     hidden = launch.rename(launch.with_name("hidden"))
-    (first,) = own.engines()
+    first = own.engine()
     results = []
 
     def kill_the_engine(_request):
@@ -87,7 +86,7 @@ def test_killing_the_engine_costs_no_turn(own, flavour):
     assert session.say("Are you back?") == "completed"
     assert "remaining" in last_result(own.model.steps[-1])
     assert len(own.events(kind="compaction/")) == compactions
-    assert wait_for(lambda: read_state(own.home).incidents)[0].kind == "engine-down"
+    assert wait_for(lambda: own.engine_state().incidents)[0].kind == "engine-down"
     dsh.close()
     assert own.resumes_plainly()
 
@@ -103,7 +102,7 @@ def test_a_running_web_follows_connect_settings_and_disconnect(home, ctxtray):
         assert {"ctx_notes", "context_pressure"} <= tool_names(rig.model.steps[-1])
 
         save_settings({"auto": False, "enablePressureTool": False})
-        wait_for(lambda: not rig.engines()[0].auto)
+        wait_for(lambda: not rig.engine().auto)
         rig.model.script(call("new_context"))
         assert session.say("Paused") == "completed"
         assert "switched off" in last_result(rig.model.steps[-1])
@@ -111,7 +110,7 @@ def test_a_running_web_follows_connect_settings_and_disconnect(home, ctxtray):
         assert rig.events(kind="compaction/")
 
         save_settings({"auto": True})
-        wait_for(lambda: rig.engines()[0].auto)
+        wait_for(lambda: rig.engine().auto)
         compactions = len(rig.events(kind="compaction/"))
         grow(rig, session, 3)
         assert len(rig.events(kind="compaction/")) == compactions
@@ -129,7 +128,7 @@ def test_beside_a_plugin_with_our_tool_names_we_only_watch(own, plugin, ctxtray)
     dsh = own.start("0.1.5", rows=[plugin("rival")])  # the version that a duplicate name stops
     session = dsh.new()
     assert session.say("Hello") == "completed"
-    assert "ctx_notes" in wait_for(lambda: own.engines()[0].standing_down)
+    assert "ctx_notes" in wait_for(lambda: own.engine().standing_down)
     own.model.script(own.reads(), call("ctx_notes"))
     assert session.say("Again") == "completed"
     assert last_result(own.model.steps[-1]) == "rival"
@@ -157,7 +156,7 @@ def test_a_profile_that_keeps_the_bridge_loaded_obeys_disconnect(own, ctxtray):
     session = dsh.new()
     grow(own, session, 1)
     ctxtray("disconnect")
-    wait_for(lambda: own.engines()[0].standing_down)
+    wait_for(lambda: own.engine().standing_down)
     assert "Not connected" in ctxtray("doctor").output
     grow(own, session, 3)
     assert "ctx_notes" not in tool_names(own.model.steps[-1])
@@ -172,7 +171,7 @@ def test_a_profile_that_keeps_the_bridge_loaded_obeys_disconnect(own, ctxtray):
 @on("sdk")
 def test_a_note_is_saved_while_the_engine_is_late(shared, session, ctxtray):
     grow(shared, session, 1)
-    engine = psutil.Process(shared.engines()[0].pid)
+    engine = psutil.Process(shared.engine().pid)
 
     def pause_the_engine(_request):
         engine.suspend()

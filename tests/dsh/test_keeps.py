@@ -7,8 +7,7 @@ import psutil
 import pytest
 
 from ctxtray.paths import config_file
-from tests.dsh.conftest import new_session_id
-from tests.support.harness import MODEL, on, wait_for
+from tests.support.harness import MODEL, new_session_id, on, wait_for
 from tests.support.model import Reply, call, text_of
 
 RULE = "Never push {{x}} or {{ y"

@@ -7,11 +7,10 @@ import psutil
 import pytest
 
 from ctxtray.commands.inbox import Inbox
-from ctxtray.connection.engine_state import read_state
 from ctxtray.files import locked
 from ctxtray.notes.notebook import Notebook
 from ctxtray.settings import Settings
-from tests.support.harness import wait_for
+from tests.support.harness import has_ended, wait_for
 from tests.support.model import Reply, call, text_of
 
 pytestmark = pytest.mark.dsh
@@ -19,7 +18,7 @@ pytestmark = pytest.mark.dsh
 
 @contextmanager
 def paused_engine(rig):
-    engine = psutil.Process(wait_for(rig.engines)[0].pid)
+    engine = psutil.Process(rig.engine().pid)
     engine.suspend()
     try:
         yield
@@ -28,8 +27,7 @@ def paused_engine(rig):
 
 
 def incidents(rig):
-    state = read_state(rig.home)
-    return [(incident.kind, incident.session_id) for incident in (state.incidents if state else ())]
+    return [(incident.kind, incident.session_id) for incident in rig.engine_state().incidents]
 
 
 def test_twenty_sessions_with_twelve_in_slow_tool_calls_get_no_summary(own):
@@ -96,7 +94,7 @@ def test_a_paused_engine_costs_no_turn_and_does_only_what_was_promised(own):
     assert wait_for(lambda: incidents(own)) == [("engine-late", "summarised")]
     assert typed.say("Go on") == "completed"
     assert (own.events("typed", "compaction/"), Inbox(own.home).pending()) == ([], [])
-    engine = psutil.Process(own.engines()[0].pid)
+    engine = psutil.Process(own.engine().pid)
     dsh.kill()
-    wait_for(lambda: not engine.is_running() or engine.status() == psutil.STATUS_ZOMBIE)
+    wait_for(lambda: has_ended(engine))
     assert own.resumes_plainly("clicked", "typed", "summarised")

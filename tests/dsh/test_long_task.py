@@ -5,7 +5,6 @@ import re
 import pytest
 
 from ctxtray.archive.history import History
-from ctxtray.connection.engine_state import read_state
 from tests.support.harness import wait_for
 from tests.support.long_task import TASK, outputs, planted
 from tests.support.model import call, last_result, text_of
@@ -60,8 +59,8 @@ def test_it_passes_through_its_windows_and_recalls_each(shared, session, steps, 
         assert_full_and_reminded_once(requests, number)
 
     def triggers():
-        state = read_state(shared.home)
-        return [each.trigger for each in state.rollovers if each.session_id == session.id]
+        rollovers = shared.engine_state().rollovers
+        return [each.trigger for each in rollovers if each.session_id == session.id]
 
     wait_for(lambda: triggers() == ["pressure"] * (numbers[-1] - 1))
 

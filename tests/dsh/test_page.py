@@ -264,7 +264,7 @@ def test_a_frozen_engine_and_ten_tabs_do_not_stall_the_page(shared, session, tab
         }
         Array.from({ length: 10 }, ask)
     }"""
-    engine = psutil.Process(shared.engines()[0].pid)
+    engine = psutil.Process(shared.engine().pid)
     engine.suspend()
     try:
         tab.evaluate(ask_for_ever, session.id)

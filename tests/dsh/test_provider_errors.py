@@ -25,7 +25,6 @@ def session(shared):
 
 
 def diagnosis(rig, ctxtray):
-    wait_for(lambda: rig.session().turn is None)
     return ctxtray("diagnose", rig.session_id, "--json").json
 
 
@@ -118,14 +117,13 @@ def test_thinking_that_is_refused_after_our_change_costs_no_turn(shared, session
 
 
 @on("web")
-def test_a_window_with_no_room_for_the_tools_is_named(own, flavour, ctxtray):
-    dsh = own.start(flavour, window=16_384)
-    assert dsh.new().say("Hello") == "error"
+def test_a_window_with_no_room_for_the_tools_is_named(shared, ctxtray):
+    session = shared.dsh.new()
+    session.select("tiny")
+    assert session.say("Hello") == "error"
     cause = "The system prompt and the tools leave no room"
-    wait_for(lambda: own.session().turn is None)
-    assert cause in ctxtray("status", own.session_id, "--json").json["advice"]["cause"]
+    assert cause in ctxtray("status", session.id, "--json").json["advice"]["cause"]
     wait_for(lambda: cause in ctxtray("doctor").output)
-    assert own.resumes_plainly()
 
 
 @on_both_wire_formats

@@ -10,7 +10,7 @@ from ctxtray.connection.dsh_facts import NEWEST_TESTED, read_facts
 from ctxtray.connection.homes import find_homes
 from ctxtray.connection.install import connect, installed_bridge
 from ctxtray.paths import DshHome
-from tests.support.harness import Rig, on, wait_for
+from tests.support.harness import Rig, new_session_id, on, wait_for
 from tests.support.model import call
 from tests.support.platforms import WINE
 
@@ -30,7 +30,7 @@ def _rolls_over(rig, session, ctxtray):
 
 @on("sdk", "0.1.5")
 def test_an_awkward_patch_file_a_linked_folder_and_a_moved_session_root(
-    flavour, home, tmp_path, ctxtray
+    flavour, home, tmp_path, ctxtray, plain_dsh
 ):
     (tmp_path / "synced" / "tray").mkdir(parents=True)
     if not WINE:  # it makes no symbolic links
@@ -41,7 +41,8 @@ def test_an_awkward_patch_file_a_linked_folder_and_a_moved_session_root(
     moved = tmp_path / "disk" / "logs"
     row = {"id": "session-persistence-jsonl", "config": {"root": str(moved)}}
 
-    with Rig(home) as rig:
+    with Rig(DshHome(home.root, moved), plain_dsh) as rig:
+        rig.session_id = new_session_id()
         # The root is an option on dsh's command line, so only the running dsh can tell us of it.
         dsh = rig.start(flavour, rows=[row])
         assert _rolls_over(rig, dsh.new(), ctxtray)
@@ -53,7 +54,6 @@ def test_an_awkward_patch_file_a_linked_folder_and_a_moved_session_root(
 
         ctxtray("disconnect")
         assert home.patch.read_text() == AWKWARD_PATCH
-        moved.rename(home.sessions)
         assert rig.resumes_plainly()
 
 

@@ -9,7 +9,7 @@ import pytest
 from ctxtray.notes.notebook import Notebook
 from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
-from tests.support.harness import wait_for
+from tests.support.harness import on, wait_for
 from tests.support.logs import LogWriter
 from tests.support.model import Reply, call, last_result, text_of
 from tests.support.platforms import not_under_wine
@@ -36,21 +36,21 @@ def results(rig, session, *replies):
     return [last_result(request) for request in rig.model.steps[-len(replies) :]]
 
 
-def test_the_six_tools_and_three_skills(rig, flavour):
+def test_the_six_tools_and_three_skills(shared):
     save_settings({"maxToolOutputTokens": 500})
-    dsh = rig.start(flavour)
-    session = dsh.new()
+    session = shared.dsh.new()
 
-    answers = results(rig, session, *(reply for reply, _cause in WRONG_CALLS))
+    notes = set(shared.home.shared.rglob("*.md"))
+    answers = results(shared, session, *(reply for reply, _cause in WRONG_CALLS))
     for answer, (_reply, cause) in zip(answers, WRONG_CALLS, strict=True):
         assert cause in answer
         assert len(answer) < 300
-    assert not (rig.home.shared / "notes").exists()
+    assert set(shared.home.shared.rglob("*.md")) == notes
 
-    other = LogWriter(rig.home, "other")
-    Notebook(rig.home, Settings(), "other").write("", "Theirs.")
+    other = LogWriter(shared.home, "other")
+    Notebook(shared.home, Settings(), "other").write("", "Theirs.")
     *_writes, read, found, listed, theirs = results(
-        rig,
+        shared,
         session,
         call("ctx_notes", action="write", text="Row 7 is wrong."),
         call("ctx_notes", action="append", content="第八行也错了"),
@@ -64,11 +64,11 @@ def test_the_six_tools_and_three_skills(rig, flavour):
         "notes:2: 第八行也错了",
         "Theirs.",
     )
-    assert "Other sessions with notes:\nother (" in listed
+    assert "\nother (" in listed.partition("Other sessions with notes:")[2]
     shutil.rmtree(other.path.parent)
 
     remaining, pressure, history, windows, *skills = results(
-        rig,
+        shared,
         session,
         call("get_context_remaining"),
         call("context_pressure"),
@@ -96,9 +96,7 @@ def test_the_six_tools_and_three_skills(rig, flavour):
         "realWindows" in skills[2],
     ] == [True] * 3
 
-    _every_character_can_be_reached(rig, session)
-    dsh.close()
-    assert rig.resumes_plainly()
+    _every_character_can_be_reached(shared, session)
 
 
 def _every_character_can_be_reached(rig, session):
@@ -121,11 +119,11 @@ def _every_character_can_be_reached(rig, session):
     assert "".join(pages) == f"[seq {seq}, person]\n{original}"
 
 
-def test_a_fork_starts_with_a_copy_of_its_parent_s_notes(rig):
-    session = rig.start().new()
-    results(rig, session, call("ctx_notes", action="write", text="The parent's notes."))
+@on("sdk")
+def test_a_fork_starts_with_a_copy_of_its_parent_s_notes(shared, session):
+    results(shared, session, call("ctx_notes", action="write", text="The parent's notes."))
     seen = []
-    rig.model.script(
+    shared.model.script(
         call("ctx_notes", action="append", text="The fork's."),
         call("ctx_notes", action="read"),
         lambda request: seen.append(last_result(request)) or Reply("Forked."),
@@ -133,25 +131,22 @@ def test_a_fork_starts_with_a_copy_of_its_parent_s_notes(rig):
             "Split off" not in text_of(request) and "IN-THE-FORK" in text_of(request)
         ),
     )
-    rig.model.script(call("subagent_fork", description="Fork", prompt="IN-THE-FORK"))
+    shared.model.script(call("subagent_fork", description="Fork", prompt="IN-THE-FORK"))
     session.say("Split off")
     assert wait_for(lambda: seen) == ["The parent's notes.\nThe fork's."]
-    assert Notebook(rig.home, Settings(), "s1").notes()[0].text() == "The parent's notes."
+    wait_for(lambda: "Forked." in shared.model.last)  # so the parent has heard of it
+    assert Notebook(shared.home, Settings(), session.id).notes()[0].text() == "The parent's notes."
 
 
 @not_under_wine("dsh's job runner for run_code crashes, also on code that calls no tool")
-def test_the_tools_are_reached_through_run_code(rig):
-    dsh = rig.start("web")
-    session = dsh.new(preset="ptc")
-    session.command(
-        "/permission danger-full-access"
-    )  # dsh's sandbox cannot start in every container
+@on("web")
+def test_the_tools_are_reached_through_run_code(shared):
+    session = shared.dsh.new(preset="ptc")
+    # dsh's sandbox cannot start in every container.
+    session.command("/permission danger-full-access")
     bulk = "return 'row '.repeat(4000)"
     program = "await tools.new_context({}); return (await tools.context_pressure({})).window"
-    answers = results(
-        rig, session, *(call("run_code", code=code, description="Run") for code in (bulk, program))
-    )
+    calls = [call("run_code", code=code, description="Run") for code in (bulk, program)]
+    answers = results(shared, session, *calls)
     assert "100000" in answers[1]
-    assert "Reason: new_context" in rig.model.last
-    dsh.close()
-    assert rig.resumes_plainly()
+    assert "Reason: new_context" in shared.model.last

@@ -15,9 +15,9 @@ pytestmark = [pytest.mark.dsh, offscreen]
 TITLES = {"approval": "Needs approval", "question": "Has a question", "plan": "Plan to review"}
 
 
-def test_each_state_is_shown_and_each_toast_comes_once_and_goes(rig, bench):
-    person = Person(rig)
-    dsh = rig.start("web", rows=[person.row])
+def test_each_state_is_shown_and_each_toast_comes_once_and_goes(own, bench):
+    person = Person(own)
+    dsh = own.start("web", rows=[person.row])
     session = dsh.new()
     tray = bench.start()
     told = {}
@@ -45,7 +45,7 @@ def test_each_state_is_shown_and_each_toast_comes_once_and_goes(rig, bench):
 
     person.cause_wait(session, "question")
     shows("waiting", ["Has a question"], waiting=True)
-    (engine,) = (psutil.Process(presence.pid) for presence in rig.engines())
+    engine = psutil.Process(own.engine().pid)
     engine.suspend()  # so that it dies with dsh, and changes no file
     dsh.kill()
     with suppress(psutil.NoSuchProcess):  # Windows ends dsh's children with it

@@ -12,7 +12,7 @@ from ctxtray.logs.follow import Cursor, read_rows
 from ctxtray.rules.session import fold
 from ctxtray.rules.session.state import Session
 from ctxtray.settings.file import save_settings
-from tests.support.harness import on, wait_for
+from tests.support.harness import on
 from tests.support.model import call, is_summary
 
 pytestmark = pytest.mark.dsh
@@ -41,7 +41,6 @@ def read_thrice(rig, session, *, then=lambda: None, size=9000):
 
 
 def assert_meters_agree(rig, readings):
-    wait_for(lambda: rig.session().turn is None)
     rows = map(json.loads, readings.read_text().splitlines())
     theirs = {seq: tokens for owner, seq, tokens in rows if owner == rig.session_id}
     session = Session(rig.session_id, 0)

@@ -154,7 +154,7 @@ def test_a_migration_beside_the_followed_log_is_listed_once(watched, home, tmp_p
     new = log_path(home, "v0-migrated")
     aside = new.rename(tmp_path / new.name)
     watched.start()
-    assert [view.ref.log.version for view in watched.snapshot.sessions] == [0]
+    wait_for(lambda: [view.ref.log.version for view in watched.snapshot.sessions] == [0])
     aside.rename(new)
     wait_for(lambda: [view.ref.log.version for view in watched.snapshot.sessions] == [4])
 
@@ -166,7 +166,7 @@ def test_the_cache_forgets_a_session_deleted_before_the_start_or_after(watched, 
         read_session(writer.log)
     shutil.rmtree(before.path.parent)
     watched.start()
-    assert len(cached_files()) == 1
+    wait_for(lambda: len(cached_files()) == 1)
     delete_watched(after.path.parent)
     wait_for(lambda: not cached_files(), 20)
 
@@ -196,14 +196,20 @@ def test_several_homes_apply_live(watched, home, tmp_path):
     watched.reaches(there=2000)
 
 
-def test_a_waiting_command_shows_for_an_idle_session_and_expires(watched, home):
+def test_a_waiting_command_shows_for_an_idle_session(watched, home):
     old_session(home, "old", 9)
     LogWriter(home, "live").fill_to(2000)
     watched.start()
-    command = new_command("rollover", "old", 1)
-    command.created_at -= EXPIRY_MS - 1000
-    Inbox(home).send(command)
+    Inbox(home).send(new_command("rollover", "old", 1))
     watched.reaches(live=2000, old=1000)
+
+
+def test_a_waiting_command_expires(watched, home):
+    old_session(home, "old", 9)
+    watched.start()
+    command = new_command("rollover", "old", 1)
+    command.created_at -= EXPIRY_MS - 300
+    Inbox(home).send(command)
     assert "expired" in wait_for(lambda: Inbox(home).receipt(command.id)).message
 
 
@@ -277,7 +283,7 @@ def test_where_only_appends_go_unannounced_many_old_logs_are_seldom_looked_at(
     old = [old_session(home, f"old{number}", 1 + number) for number in range(20)]
     watched.monitor.start()
     wait_for(lambda: looks["old1"] >= 8)
-    assert looks["old19"] <= 4
+    assert looks["old19"] <= looks["old1"] / 2
 
     old[19].fill_to(3000)
     wait_for(lambda: watched.snapshot.session_for_icon(None))

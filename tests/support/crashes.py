@@ -46,7 +46,7 @@ class Crashes:
                 life, place = divmod(number, len(victims))
                 # The tray has no button for a trim.
                 action = "rollover" if victims[place] == "tray" else ACTIONS[life % len(ACTIONS)]
-                self._round(f"crash-{number}", victims[place], action)
+                self._round(f"{victims[place]}-{number}", victims[place], action)
             self._dsh.close()
         assert self._rig.model.summaries == []
         assert self._rig.resumes_plainly(*self._names)
@@ -63,12 +63,6 @@ class Crashes:
         read = rig.reads(size=6000)
         rig.model.script(read, read, read, Reply("Read it."))
         assert session.say(f"Read the ledger, {name}") == "completed"
-        wait_for(
-            lambda: (
-                rig.events(name, "turn/end")
-                and any(name in engine.sessions for engine in rig.engines())
-            )
-        )
         self._names.append(name)
         self._before[name] = rig.events(name)
         if victim == "tray":
@@ -132,8 +126,7 @@ class Crashes:
         return any(self._rig.home.inbox.glob("*.taken"))
 
     def _with_file(self, name, victim, action):
-        (engine,) = self._rig.engines()
-        process = psutil.Process(engine.pid if victim == "engine" else self._dsh.pid)
+        process = psutil.Process(self._rig.engine().pid if victim == "engine" else self._dsh.pid)
         options = (
             {"focus": _FOCUS, "fresh": self._dice.random() < 0.3} if action == "rollover" else {}
         )

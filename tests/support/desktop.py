@@ -190,8 +190,9 @@ class Sway(_Desktop):
             "<policy context='default'><allow send_destination='*'/><allow receive_sender='*'/>"
             "<allow own='*'/></policy></busconfig>"
         )
-        self.spawn("dbus-daemon", "--nofork", f"--config-file={own}/bus.conf")
-        wait_for((own / "bus").exists)
+        options = ("--nofork", "--print-address", f"--config-file={own}/bus.conf")
+        bus = self.spawn("dbus-daemon", *options)
+        wait_for(lambda: "guid=" in bus.output.read_text())  # its socket exists before it listens
 
     def start_bar(self):
         config = self.folder / "waybar.json"

@@ -1,6 +1,10 @@
 """Real dsh on a scratch home, with only the model scripted.
 
 The flavours are 0.2.1 in its sdk and web profiles, and 0.1.5 in the same two.
+
+dsh writes its log, and the engine its files, up to a quarter of a second late. So `say` returns
+only once the turn is in the log and the engine lists the session, and `close` once the engine has
+ended. Whatever else a test reads from those files, it must `wait_for`.
 """
 
 import json
@@ -12,7 +16,7 @@ import sys
 import time
 import urllib.request
 import uuid
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -20,12 +24,14 @@ import pytest
 from deepseek_harness import DeepSeekHarness
 from deepseek_harness_runtime import bundled_runtime_path
 
-from ctxtray.archive.catalog import pick
 from ctxtray.archive.readings import read_session
 from ctxtray.commands.inbox import Inbox, new_command
-from ctxtray.connection.presence import live_engines
+from ctxtray.connection.engine_state import EngineState, read_state
+from ctxtray.connection.presence import is_loaded, live_engines
 from ctxtray.demo.dsh import CALLING_OUT
 from ctxtray.demo.model import models_row, offline_environment
+from ctxtray.logs.discovery import find_log
+from ctxtray.logs.events import TurnEnd
 from ctxtray.logs.follow import Cursor, read_rows
 from ctxtray.paths import DshHome
 from tests.support.model import ScriptedModel, call
@@ -36,6 +42,7 @@ MODEL = "scripted"
 _OLD_RUNTIME = Path(
     sys.prefix, "dsh-0.1.5", "deepseek_harness_runtime", "runtime", bundled_runtime_path().name
 )
+_LONGEST_TURN_SECONDS = 600
 _BROKEN_IN_OLD_WEB = ("session-title-llm", "agent-presets", "ui-agent-preset")
 _DISABLED_ROWS = {"web": CALLING_OUT, "0.1.5 web": CALLING_OUT + _BROKEN_IN_OLD_WEB}
 
@@ -47,15 +54,28 @@ def on(*flavours):
 
 def wait_for(condition, seconds=60):
     """Return the condition's first true value. The limit only keeps a failure from hanging."""
-    deadline = time.monotonic() + seconds
-    pause = 0.005
+    start = time.monotonic()
     while True:
         value = condition()
         if value:
             return value
-        assert time.monotonic() < deadline, f"still waiting for {condition}"
-        time.sleep(pause)
-        pause = min(pause * 1.5, 0.1)  # polling must not take the CPU from what it waits for
+        waited = time.monotonic() - start
+        assert waited < seconds, f"still waiting for {condition}"
+        # Ever more slowly, so that polling does not take the CPU from what it waits for.
+        time.sleep(min(0.005 + waited / 5, 0.5))
+
+
+def new_session_id():
+    """Return an id that the long-running dsh processes have not loaded yet."""
+    return f"s-{uuid.uuid4().hex[:8]}"
+
+
+def has_ended(process):
+    """Return whether a psutil process has ended, even if nobody has collected it."""
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Rig:
@@ -114,7 +134,7 @@ class Rig:
         return call("read", file_path=name)
 
     def log(self, session_id=None):
-        return pick([self.home], session_id or self.session_id).log
+        return wait_for(lambda: find_log(self.home.sessions, session_id or self.session_id))
 
     def session(self, session_id=None):
         return read_session(self.log(session_id))
@@ -141,6 +161,14 @@ class Rig:
 
     def engines(self):
         return live_engines(self.home)
+
+    def engine(self):
+        """Return the presence of the one engine, once it runs."""
+        (only,) = wait_for(self.engines)
+        return only
+
+    def engine_state(self):
+        return read_state(self.home) or EngineState()
 
     def resumes_plainly(self, *session_ids):
         """Return whether dsh without us opens these sessions and completes a turn in each."""
@@ -218,11 +246,51 @@ def _completes_a_turn(dsh, session_id):
     return dsh.resume(session_id).say("Are you there?") == "completed"
 
 
+@contextmanager
+def _engine_ending(rig, dsh):
+    """Wait afterwards for this dsh's engine, which ends a moment after it."""
+    engines = []
+    for presence in rig.engines():
+        with suppress(psutil.NoSuchProcess):
+            engine = psutil.Process(presence.pid)
+            if dsh.pid in [parent.pid for parent in engine.parents()]:
+                engines.append(engine)
+    yield
+    wait_for(lambda: all(map(has_ended, engines)))
+
+
+class _Session:
+    """What the sessions of both profiles share."""
+
+    def __init__(self, dsh, rig, session_id):
+        self._dsh = dsh
+        self._rig = rig
+        self.id = session_id
+        self._cursor = Cursor()
+        self._turn_ends = []
+
+    def _read_on(self):
+        """Read what is new in the log, and return every end of a turn so far."""
+        assert not self._dsh.has_ended(), "dsh has ended"
+        log = find_log(self._rig.home.sessions, self.id)
+        rows = read_rows(log, self._cursor) if log else ()
+        self._turn_ends += [event for event, _line in rows if isinstance(event, TurnEnd)]
+        return self._turn_ends
+
+    def _wait_until_listed(self):
+        def is_listed():
+            engines = self._rig.engines()
+            return not engines or is_loaded(engines, self.id)
+
+        wait_for(is_listed)
+
+
 class Sdk:
     """A dsh process in the sdk profile."""
 
     def __init__(self, rig, runtime, patch, model):
         self._rig = rig
+        self.pid = None
         self._harness = DeepSeekHarness(
             dsh_home=str(rig.home.root),
             cwd=str(rig.work),
@@ -236,31 +304,41 @@ class Sdk:
 
     def open(self):
         self._harness.start()
-        self.pid = self._harness.client._proc.pid
+        self._process = self._harness.client._proc
+        self.pid = self._process.pid
 
     def close(self):
-        self._harness.close()
+        with _engine_ending(self._rig, self):
+            self._harness.close()
 
     def kill(self):
-        psutil.Process(self.pid).kill()
+        self._process.kill()
+
+    def has_ended(self):
+        return self._process.poll() is not None
 
     def new(self, session_id=None):
         session_id = session_id or self._rig.session_id
         self._rig.created.append(session_id)
-        return _SdkSession(self._harness.start_session(session_id))
+        return _SdkSession(self, self._rig, self._harness.start_session(session_id))
 
     def resume(self, session_id=None):
-        return _SdkSession(self._harness.resume_session(session_id or self._rig.session_id))
+        session_id = session_id or self._rig.session_id
+        return _SdkSession(self, self._rig, self._harness.resume_session(session_id))
 
 
-class _SdkSession:
-    def __init__(self, session):
+class _SdkSession(_Session):
+    def __init__(self, dsh, rig, session):
+        super().__init__(dsh, rig, session.id)
         self._session = session
-        self.id = session.id
 
     def say(self, text):
         """Run a turn, and return how it ended."""
-        return self._session.run(text).finish_reason
+        result = self._session.run(text)
+        end = max(event["seq"] for event in result.events if event["type"] == "turn/end")
+        wait_for(lambda: end in [logged.seq for logged in self._read_on()])
+        self._wait_until_listed()
+        return result.finish_reason
 
 
 class Web:
@@ -301,8 +379,9 @@ class Web:
             self._client.open(found[0]).close()
 
     def close(self):
-        self._process.terminate()
-        self._process.wait(30)
+        with _engine_ending(self._rig, self):
+            self._process.terminate()
+            self._process.wait(30)
 
     def kill(self):
         self._process.kill()
@@ -345,14 +424,9 @@ class Web:
         return _WebSession(self, self._rig, session_id or self._rig.session_id)
 
 
-class _WebSession:
-    def __init__(self, web, rig, session_id):
-        self._web = web
-        self._rig = rig
-        self.id = session_id
-
+class _WebSession(_Session):
     def select(self, model):
-        self._web.rpc(
+        self._dsh.rpc(
             "session/selectModel",
             request={"sessionId": self.id, "provider": "deepseek-official", "model": model},
         )
@@ -365,30 +439,17 @@ class _WebSession:
             "mode": "queue",
             "content": content,
         }
-        self._web.rpc("session/prompt", request=request)
+        self._dsh.rpc("session/prompt", request=request)
 
     def say(self, text):
         """Run a turn, and return how it ended."""
-        ended = len(self._turn_ends())
+        earlier = len(self._read_on())
         self.send(text)
-        while True:
-            stamp = self._stamp()
-            ends = self._turn_ends()
-            if len(ends) > ended:
-                return ends[ended]["data"]["reason"]["kind"]
-            time.sleep(0.05)
-            wait_for(lambda stamp=stamp: self._stamp() != stamp)
+        ends = wait_for(lambda: self._read_on()[earlier:], _LONGEST_TURN_SECONDS)
+        self._wait_until_listed()
+        return ends[0].reason
 
     def command(self, line):
         """Run a slash command. dsh gives no answer until a plugin has registered it."""
         arguments = {"agentId": self.id, "line": line, "submittedAttachments": []}
-        return wait_for(lambda: self._web.rpc("commands/execute", **arguments))["result"]
-
-    def _stamp(self):
-        return [
-            path.stat().st_size
-            for path in self._rig.home.sessions.glob(f"*/{self.id}/session*.zstd")
-        ]
-
-    def _turn_ends(self):
-        return self._rig.events(self.id, "turn/end") if any(self._stamp()) else []
+        return wait_for(lambda: self._dsh.rpc("commands/execute", **arguments))["result"]

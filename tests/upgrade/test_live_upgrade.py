@@ -6,7 +6,7 @@ import pytest
 
 from ctxtray.commands.inbox import Inbox
 from ctxtray.connection.presence import PROTOCOL
-from tests.support.harness import Rig, wait_for
+from tests.support.harness import Rig, new_session_id, wait_for
 from tests.support.model import Reply
 from tests.support.release import LAST_RELEASE, RELEASES, Installation
 
@@ -21,8 +21,9 @@ def installed(release, tmp_path):
 
 
 @pytest.fixture
-def rig(home):
-    with Rig(home) as made:
+def rig(home, plain_dsh):
+    with Rig(home, plain_dsh) as made:
+        made.session_id = new_session_id()
         yield made
 
 
@@ -37,8 +38,7 @@ def test_a_running_web_reloads_the_bridge_at_the_first_command(rig, installed, r
     dsh = rig.start("web")
     session = dsh.new()
     read_twice(rig, session)
-    (old_engine,) = rig.engines()
-    assert old_engine.protocol < PROTOCOL
+    assert rig.engine().protocol < PROTOCOL
     if release == LAST_RELEASE:
         installed.ctxtray("keep add Never touch vendor/.")
 
@@ -54,8 +54,8 @@ def test_a_running_web_reloads_the_bridge_at_the_first_command(rig, installed, r
     installed.ctxtray("trim")
     assert session.say("And on") == "completed"
     assert "[ctxtray trim " in rig.model.last
-    (engine,) = rig.engines()
-    assert engine.page_url == f"{dsh.origin}/"
+    wait_for(lambda: rig.engine().page_url == f"{dsh.origin}/")
+    engine = rig.engine()
     assert (engine.protocol, engine.standing_down, rig.model.summaries) == (PROTOCOL, None, [])
     dsh.close()
     assert rig.resumes_plainly()

@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 from PySide6.QtGui import QImage
 
-from ctxtray.connection.install import connect
 from ctxtray.demo.model import models_row
 from ctxtray.viewer_backend.cards import load_cards
-from tests.support.harness import MODEL, Rig
+from tests.support.harness import MODEL
 from tests.support.model import Reply, call, text_of
 
 pytestmark = pytest.mark.dsh
@@ -49,45 +48,43 @@ def work(rig):
     return dsh, session
 
 
-def test_each_tool_reads_like_its_work_and_a_result_is_trimmed_from_its_card(reader, home):
-    connect(home)
-    with Rig(home) as rig:
-        dsh, session = work(rig)
-        reader.open(session.id)
-        cards = {
-            card.title: card
-            for cards in load_cards(reader.overview.ref, reader.view.sources)
-            for card in cards
-        }
+def test_each_tool_reads_like_its_work_and_a_result_is_trimmed_from_its_card(reader, own):
+    dsh, session = work(own)
+    reader.open(session.id)
+    cards = {
+        card.title: card
+        for cards in load_cards(reader.overview.ref, reader.view.sources)
+        for card in cards
+    }
 
-        def body(title):
-            section = next(section for section in cards[title].sections if section.preview)
-            return section.form, [each.line.box or each.text for each in section.preview]
+    def body(title):
+        section = next(section for section in cards[title].sections if section.preview)
+        return section.form, [each.line.box or each.text for each in section.preview]
 
-        assert body("ask_user_question")[1][0] == "Which cluster?"
-        assert "chosen" in body("ask_user_question")[1]
-        assert body("exit_plan_mode") == ("prose", ["Round totals", "", "Edit total."])
-        assert body("write") == ("code", CODE.splitlines())
-        assert body("edit") == ("diff", ["-sum(rows)", "+round(sum(rows))"])
-        assert body("todo_write") == ("checklist", ["completed", "in_progress"])
-        assert body("The turn failed") == ("remark", ["Insufficient Balance"])
-        reader.window.session.open_seq(cards["read_image"].item.seq)
-        reader.until(
-            lambda: any(
-                each.image and each.image.width() == 320 for each in reader.view.scroller.visible()
-            )
+    assert body("ask_user_question")[1][0] == "Which cluster?"
+    assert "chosen" in body("ask_user_question")[1]
+    assert body("exit_plan_mode") == ("prose", ["Round totals", "", "Edit total."])
+    assert body("write") == ("code", CODE.splitlines())
+    assert body("edit") == ("diff", ["-sum(rows)", "+round(sum(rows))"])
+    assert body("todo_write") == ("checklist", ["completed", "in_progress"])
+    assert body("The turn failed") == ("remark", ["Insufficient Balance"])
+    reader.window.session.open_seq(cards["read_image"].item.seq)
+    reader.until(
+        lambda: any(
+            each.image and each.image.width() == 320 for each in reader.view.scroller.visible()
         )
+    )
 
-        seq = cards["read"].item.seq
-        reader.window.session.open_seq(seq)
-        reader.is_at(seq)
-        reader.press("Ctrl+1", "Shift+T")
-        reader.until(lambda: "next step" in reader.window.snackbar.text())
-        assert session.say("Go on.") == "completed"
-        reader.until(
-            lambda: ["trimmed; this is the original"] in [card.marks for card in reader.cards()]
-        )
-        reader.sees("BULKY line")
-        assert "BULKY" not in text_of(rig.model.steps[-1])
-        dsh.close()
-        assert rig.resumes_plainly()
+    seq = cards["read"].item.seq
+    reader.window.session.open_seq(seq)
+    reader.is_at(seq)
+    reader.press("Ctrl+1", "Shift+T")
+    reader.until(lambda: "next step" in reader.window.snackbar.text())
+    assert session.say("Go on.") == "completed"
+    reader.until(
+        lambda: ["trimmed; this is the original"] in [card.marks for card in reader.cards()]
+    )
+    reader.sees("BULKY line")
+    assert "BULKY" not in text_of(own.model.steps[-1])
+    dsh.close()
+    assert own.resumes_plainly()
