@@ -255,6 +255,17 @@ def test_a_system_that_announces_no_append_is_polled_without_a_notice(watched, h
     assert watched.snapshot.polling_reason is None
 
 
+def test_a_refresh_finds_what_no_event_has_announced(watched, home, monkeypatch):
+    monkeypatch.setattr("ctxtray.monitor.watcher.Watcher.on_any_event", lambda _self, _event: None)
+    log = LogWriter(home)
+    log.fill_to(1000)
+    watched.start()
+    watched.reaches(s1=1000)
+    log.fill_to(2000)
+    watched.monitor.refresh()
+    watched.reaches(s1=2000)
+
+
 def test_a_poll_that_finds_nothing_builds_no_snapshot(watched, home, monkeypatch):
     monkeypatch.setattr("ctxtray.monitor.home.misses_appends", lambda _path: True)
     monkeypatch.setattr("ctxtray.monitor.watcher.Watcher.on_any_event", lambda _self, _event: None)

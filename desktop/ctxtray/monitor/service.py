@@ -81,7 +81,7 @@ class Monitor:
 
     def refresh(self) -> None:
         """Reread the homes, for changes that cause no file event, such as a killed engine."""
-        self._jobs.put(lambda: setattr(self, "_must_rewatch", True))
+        self._jobs.put(lambda: setattr(self, "_watches_outdated", True))
 
     def request(
         self, view: SessionView, action: Action, *, fresh: bool = False, focus: str = ""
