@@ -34,6 +34,7 @@ class ImportRow(FormRow):
         )
         self._store = store
         self._plan: list[OldSetting] | None = None
+
         self._import = button(_("Import"), self._apply, "primary")
         self._import.setEnabled(False)
         self._overwrite = QCheckBox(_("Also replace values that I have set"))
@@ -42,6 +43,7 @@ class ImportRow(FormRow):
         self._result = Label("", tone="good")
         self._result.hide()
         self._lines = column()
+
         self.beside.addWidget(self._import)
         self.below.addLayout(self._lines)
         self.below.addWidget(self._overwrite)
@@ -70,10 +72,12 @@ class ImportRow(FormRow):
         self._overwrite.setVisible(any(old.action in ("keep", "replace") for old in plan))
         if plan == self._plan:
             return
+
         self._plan = plan
         clear_layout(self._lines)
         if not plan:
             self._lines.addWidget(Label(nothing_to_import(), wrap=True))
+
         by_source: dict[str, list[OldSetting]] = {}
         for old in plan:
             by_source.setdefault(old.source, []).append(old)

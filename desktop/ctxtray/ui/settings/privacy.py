@@ -31,11 +31,13 @@ class TermsRow(FormRow):
         super().__init__(_("Private terms"), description)
         self._busy = False
         self._revealed = False
+
         self._entry = text_field(_("New private term"), _("A name or a phrase"))
         self._entry.returnPressed.connect(self._add)
         self._count = Label("", tone="muted", wrap=True)
         self._reveal = button(_("Show"), self._toggle, "quiet")
         self._remove = button(_("Remove"), self._remove_selected, "quiet")
+
         self._list = QListWidget()
         self._list.setObjectName("terms")
         self._list.setFixedHeight(22 * GRID)
@@ -46,6 +48,7 @@ class TermsRow(FormRow):
         self.set_accessible_text(self._list)
         delete = QShortcut(QKeySequence.StandardKey.Delete, self._list, self._remove_selected)
         delete.setContext(Qt.ShortcutContext.WidgetShortcut)
+
         summary = row(self._count, self._remove, self._reveal)
         summary.setStretch(0, 1)
         self.below.addLayout(row(self._entry, button(_("Add"), self._add)))

@@ -110,14 +110,17 @@ class _Content(QWidget):
         self.pages.ensurePolished()  # or the rows are placed before they have their padding
         self.pages.setAccessibleName(_("Pages"))
         self.pages.setFixedWidth(22 * GRID)
+
         self._saved = Label("", "caption", "good")
         self._saved.setIndent(GRID)
         self._saved_timer = QTimer(self, singleShot=True, interval=_SAVED_SHOWN_MS)
         self._saved_timer.timeout.connect(self._saved.clear)
+
         self._banner = card("danger")
         self._faults = QVBoxLayout(self._banner)
         self._faults.setContentsMargins(2 * GRID, 12, 2 * GRID, 12)
         self._shown_faults: dict[str, str] | None = None
+
         stack = self._build_pages()
         self.pages.currentRowChanged.connect(stack.setCurrentIndex)
         self.pages.setCurrentRow(page)
@@ -151,11 +154,13 @@ class _Content(QWidget):
         side.addWidget(self.pages, 1)
         side.addWidget(self._saved)
         side.addWidget(open_button, 0, Qt.AlignmentFlag.AlignLeft)
+
         self._banner_holder = widget_with_layout(row(self._banner))
         self._banner_holder.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 0)
         main = QVBoxLayout()
         main.addWidget(self._banner_holder)
         main.addWidget(stack, 1)
+
         whole = QHBoxLayout(self)
         whole.setContentsMargins(0, 0, 0, 0)
         whole.setSpacing(0)

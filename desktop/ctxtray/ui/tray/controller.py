@@ -105,9 +105,8 @@ class Tray(QObject):
         from ctxtray.ui.tray.panel import Panel
 
         # A popup hides when it loses the focus, so there must be an icon to bring it back.
-        is_popup = (
-            QSystemTrayIcon.isSystemTrayAvailable() and not on_wayland() and not self.model.demo
-        )
+        has_icon = QSystemTrayIcon.isSystemTrayAvailable()
+        is_popup = has_icon and not on_wayland() and not self.model.demo
         if self.panel and self.panel.is_popup != is_popup and not self.panel.isVisible():
             self._drop_panel()
         if self.panel is None:
@@ -256,13 +255,9 @@ class Tray(QObject):
     def _present_toasts(self) -> None:
         """Show the toasts that are due, as our own windows or as desktop notifications."""
         panel = self.panel
+        is_open = panel is not None and panel.isVisible()
         # As an ordinary window, the panel may be open but covered by others.
-        if (
-            panel
-            and panel.view
-            and panel.isVisible()
-            and (panel.is_popup or panel.isActiveWindow())
-        ):
+        if panel and panel.view and is_open and (panel.is_popup or panel.isActiveWindow()):
             # The user can see this session's command in the panel, so it needs no toast.
             key = panel.view.key
             receipt = panel.view.receipt

@@ -96,11 +96,11 @@ class TrayModel(QObject):
         delete(self)  # so that results which still arrive from threads are dropped
 
     def refresh(self) -> None:
-        """Have the monitor look again, for changes that nothing announces."""
+        """Make the monitor reread the homes, for changes that cause no file event."""
         self._monitor.refresh()
 
     def follow_recent(self, count: int) -> None:
-        """Have later snapshots hold this many of the most recent sessions, even if idle."""
+        """Make later snapshots include the `count` most recent sessions, even if they are idle."""
         if count != self._recent_count:
             self._recent_count = count
             self._monitor.follow_recent(count)

@@ -39,6 +39,7 @@ class PreviewWindow(QDialog):
         self._model = model
         self.view = view
         self._preview = Refresher[Preview](self, Worker(self), _TYPING_PAUSE_MS)
+
         self._sizes = Label(role="title")
         self._session = ElidedLabel(tone="muted")
         self._problem = Label(role="caption", tone="danger", wrap=True)
@@ -56,6 +57,7 @@ class PreviewWindow(QDialog):
         self._confirm = button(_("Roll over"), self._roll_over, "primary")
         self._confirm.setDefault(True)
         self._lay_out()
+
         self._focus.setFocus()
         for signal in (
             model.changed,

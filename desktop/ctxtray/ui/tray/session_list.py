@@ -61,15 +61,16 @@ class SessionRow(QWidget):
         self._percent.setMinimumWidth(self._percent.fontMetrics().horizontalAdvance("00%"))
         self._activity = ActivityLabel()
         self._location = ElidedLabel(role="caption", tone="muted")
-        text = column(
-            STRETCH, self._name, row(self._activity, self._location, gap=0), STRETCH, gap=0
-        )
+
+        captions = row(self._activity, self._location, gap=0)
+        text = column(STRETCH, self._name, captions, STRETCH, gap=0)
         self._button_layout = row(self._ring, text, self._expander, self._percent)
         self._button.setLayout(self._button_layout)
         self._button.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
         text_height = self._name.fontMetrics().height() + self._location.fontMetrics().height()
         self.setFixedHeight(text_height + GRID)
         self.setLayout(row(self._button))
+
         self._button.clicked.connect(lambda: self.chosen.emit(self.key))
         self._expander.clicked.connect(lambda: self.toggled.emit(self.key))
 
@@ -94,15 +95,15 @@ class SessionRow(QWidget):
         set_text_or_hide(self._percent, percent, band_tone(status))
         self._button.setAccessibleName(f"{name}, {percent}")
         self._button.setAccessibleDescription(join_with_dots(activity_label(status), location))
+
         self._expander.setVisible(data.subagents > 0)
         if data.expanded:
-            self._expander.describe(
-                "down", _("Hide the subagents of {session}").format(session=name)
-            )
+            arrow = "down"
+            action = _("Hide the subagents of {session}")
         else:
-            self._expander.describe(
-                "right", _("Show the subagents of {session}").format(session=name)
-            )
+            arrow = "right"
+            action = _("Show the subagents of {session}")
+        self._expander.describe(arrow, action.format(session=name))
 
 
 class SessionList(QScrollArea):
@@ -120,12 +121,14 @@ class SessionList(QScrollArea):
         self._shown_key = ""
         """The key of the session that the panel shows in full."""
         self._expanded: set[str] = set()
+
         self._own_expander = QPushButton()
         """The button that expands the subagents of the session that the panel shows in full."""
         self._own_expander.setObjectName("fold")
         self._own_expander.setProperty("kind", "quiet")
         self._own_expander.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self._own_expander.clicked.connect(lambda: self._toggle(self._shown_key))
+
         self._column = column(gap=0)
         self._more_label = Label(role="caption", tone="muted")
         rest = padded(row(self._more_label), GRID, 0, 0, 0)
