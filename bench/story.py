@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import zstandard
 
 from ctxtray.logs.wire import compact_json
-from ctxtray.rules.session.meter import OVERHEAD, quarter
+from ctxtray.rules.session.meter import OVERHEAD, meter_text_tokens
 
 Json = dict[str, Any]
 
@@ -51,7 +51,7 @@ def _library_lines() -> list[str]:
 
 def _meter_tokens(blocks: list[Json]) -> int:
     texts = (block.get(key, "") for block in blocks for key in ("text", "name", "arguments"))
-    return OVERHEAD * (1 + len(blocks)) + sum(map(quarter, texts))
+    return OVERHEAD * (1 + len(blocks)) + sum(map(meter_text_tokens, texts))
 
 
 def _text(text: str) -> list[Json]:
