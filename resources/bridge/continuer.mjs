@@ -1,11 +1,18 @@
-// Making the new session for `ctxtray continue`.
-import { describe } from './common.mjs'
-import { LONG_MS } from './engine.mjs'
+// Creates the new session for `ctxtray continue`, which carries on the work of an earlier one.
+//
+// The engine describes the session in an order. Its first message, the opening, holds the earlier
+// session's record. dsh hides a session until it has had a turn, so we run one for the opening, and
+// answer it ourselves with a fixed reply. No model is called.
+//
+// After a crash the engine gives the same order again, and each step that is done is skipped.
+import { errorText } from './common.mjs'
+import { LONG_TIMEOUT_MS } from './engine.mjs'
 
 /** @import { Dsh } from './common.mjs' */
 /** @import { Engine } from './engine.mjs' */
 
 /**
+ * ctxtray/engine/protocol.py explains the order's fields.
  * @typedef {{ mode: string, policy: string, preset?: string | null }} Permissions
  * @typedef {{
  *   sessionId: string, cwd: string, earlierId: string, preset: string | null,
@@ -14,19 +21,23 @@ import { LONG_MS } from './engine.mjs'
  * }} ContinueOrder
  */
 
-/** Makes the sessions that continue others. Each step is skipped if it was done before a crash. */
+/** The start of an opening's message id, as in ctxtray/logs/events.py. */
+const OPENING_ID_PREFIX = 'ctxtray-continues-v1:'
+/** How long the engine may take to read the earlier sessions. */
+const ORDER_TIMEOUT_MS = 300_000
+/** @type {Permissions} */
+const NARROWEST_PERMISSIONS = { mode: 'read-only', policy: 'ask' }
+
+/** Carries out the `continue` commands, one at a time. */
 export class Continuer {
-  /** How the id of the message that opens such a session begins, as in ctxtray/logs/events.py. */
-  static OPENING = 'ctxtray-continues-v1:'
-  /** How long the engine may take to read the old sessions. */
-  static READ_MS = 300_000
-  /** @type {Permissions} */
-  static NARROWEST = { mode: 'read-only', policy: 'ask' }
-  /** @type {ContinueOrder | undefined} */
+  /**
+   * The order that is being carried out.
+   * @type {ContinueOrder | undefined}
+   */
   #order
   #running = Promise.resolve()
   /**
-   * The sessions whose next request we answer in the model's place.
+   * The ids of the sessions whose next request we answer in the model's place.
    * @type {Set<string>}
    */
   #answering = new Set()
@@ -40,6 +51,7 @@ export class Continuer {
     this.engine = engine
   }
 
+  /** Intercept the model request that an opening would cause. */
   listen() {
     const { ctx } = this
     ctx.on('agent/pre-step', this.#beforeStep.bind(this), { prepend: true })
@@ -49,48 +61,48 @@ export class Continuer {
      */
     const stream = (request, next) => {
       const isOurs = this.#answering.delete(request.sessionId)
-      return isOurs ? this.#reply() : next()
+      return isOurs ? this.#streamReply() : next()
     }
     ctx.on('llm/stream', stream, { prepend: true })
   }
 
-  /** Carry out the oldest waiting command, after any that is under way. Its receipt wakes us. */
+  /** Carry out the oldest waiting command. Its receipt causes a wake, which starts the next. */
   run() {
     this.#running = this.#running.then(() => this.#run()).catch(() => {})
   }
 
+  /** Ask the engine for an order, carry it out, and report the outcome. */
   async #run() {
-    await this.ctx.get('loader')?.await() // a model that is not loaded yet is not missing
+    await this.ctx.get('loader')?.await() // or a model that is still loading would seem missing
     // The engine reads the old permissions from the log, and they may just have been narrowed.
     const { sessions } = this.ctx
     await Promise.allSettled(sessions.list().map((/** @type {Dsh} */ each) => sessions.flush(each)))
     const question = { makesSessions: Boolean(this.ctx.get('sessionController')) }
-    const order = await this.engine.ask('continue', question, Continuer.READ_MS)
+    const order = await this.engine.ask('continue', question, ORDER_TIMEOUT_MS)
     if (!order?.sessionId) return
     this.#order = order
-    const result = await this.#make(order).catch((error) => ({
-      error: describe(error) || 'failed',
+    const result = await this.#createSession(order).catch((error) => ({
+      error: errorText(error),
     }))
     this.#order = undefined
     const outcome = { ...result, sessionId: order.sessionId }
-    await this.engine.ask('continue', { ...question, outcome }, LONG_MS)
+    await this.engine.ask('continue', { ...question, outcome }, LONG_TIMEOUT_MS)
   }
 
-  /** @param {ContinueOrder} order */
-  async #make(order) {
+  /**
+   * Create the session and run its opening turn. Return the outcome for the engine.
+   * @param {ContinueOrder} order
+   */
+  async #createSession(order) {
     const { ctx } = this
-    const { sessionId, cwd, model } = order
-    const missing = await this.#missing(order)
+    const { sessionId, model } = order
+    const missing = await this.#findMissing(order)
     if (missing) return missing
 
     const controller = ctx.get('sessionController')
-    const agent = await this.#load(order)
+    const agent = await this.#loadAgent(order)
     const { session } = agent
-    const workspaces = ctx.get('workspaceRegistry').list()
-    const workspace =
-      workspaces.find((/** @type {Dsh} */ each) => each.sessionIds.includes(order.earlierId)) ??
-      workspaces.find((/** @type {Dsh} */ each) => each.path === cwd)
-    await workspace?.attachSession(sessionId)
+    await this.#findWorkspace(order)?.attachSession(sessionId)
 
     const opening = order.openings[session.header.version]
     let { title } = order
@@ -98,33 +110,46 @@ export class Continuer {
       // dsh's own `selectModel` would also make this model the person's default.
       if (model) controller.agents.selectForNextRequest(agent, model)
       title = (await controller.rename({ sessionId, title })).title
-      // dsh hides a session until it has had a turn.
+      // A crash may have left the opening queued, and it must be sent only once.
       for (const { id } of agent.inbox.nextTurn) {
-        if (id.startsWith(Continuer.OPENING)) agent.inbox.remove(id)
+        if (id.startsWith(OPENING_ID_PREFIX)) agent.inbox.remove(id)
       }
       agent.followup(opening)
       await agent.whenIdle()
       this.#answering.delete(sessionId)
     }
     await ctx.sessions.flush(session)
-    return { title, narrowed: this.#permissions(order) === Continuer.NARROWEST }
+    return { title, narrowed: this.#permissionsFor(order) === NARROWEST_PERMISSIONS }
   }
 
   /**
-   * Create or resume the session. Its permissions come first, so it never has dsh's default ones.
+   * Return the sidebar's workspace that has the earlier session, or else the one for its folder.
    * @param {ContinueOrder} order
    */
-  async #load(order) {
+  #findWorkspace({ earlierId, cwd }) {
+    /** @type {Dsh[]} */
+    const workspaces = this.ctx.get('workspaceRegistry').list()
+    const ofEarlier = workspaces.find((workspace) => workspace.sessionIds.includes(earlierId))
+    return ofEarlier ?? workspaces.find((workspace) => workspace.path === cwd)
+  }
+
+  /**
+   * Create or resume the session, and return its agent.
+   *
+   * The permissions are appended as soon as the session exists, so it never has dsh's default ones.
+   * @param {ContinueOrder} order
+   */
+  async #loadAgent(order) {
     const { sessionId, cwd, preset } = order
     const controller = this.ctx.get('sessionController')
     /** @param {Dsh} session */
-    const permit = (session) => {
+    const setPermissions = (session) => {
       const isUnopened = session.header.id === sessionId && order.openings[session.header.version]
-      if (isUnopened) this.#permit(session, order)
+      if (isUnopened) this.#appendPermissions(session, order)
     }
     const loaded = this.ctx.agents.get(sessionId)
-    if (loaded) permit(loaded.session)
-    const stopListening = this.ctx.on('session/created', permit, { prepend: true })
+    if (loaded) setPermissions(loaded.session)
+    const stopListening = this.ctx.on('session/created', setPermissions, { prepend: true })
     try {
       const { error } = await controller.resolveAgent(sessionId)
       if (error && error.code !== 'session/not-found') throw error
@@ -136,10 +161,10 @@ export class Continuer {
   }
 
   /**
-   * Return which of the old session's preset and model dsh no longer has, if any.
+   * Name the earlier session's preset or model if dsh no longer has it. Return undefined otherwise.
    * @param {ContinueOrder} order
    */
-  async #missing({ preset, model }) {
+  async #findMissing({ preset, model }) {
     try {
       if (preset) await this.ctx.get('agentPresets').resolve(preset)
     } catch {
@@ -147,31 +172,35 @@ export class Continuer {
     }
     if (!model) return undefined
     const llm = this.ctx.get('llm')
-    const hasProvider = llm
-      .listProviders()
-      .some((/** @type {Dsh} */ { id }) => id === model.provider)
+    /** @type {Dsh[]} */
+    const providers = llm.listProviders()
+    const hasProvider = providers.some(({ id }) => id === model.provider)
+    /** @type {Dsh[]} */
     const models = hasProvider ? await llm.listModels(model.provider) : []
-    if (models.some((/** @type {Dsh} */ { id }) => id === model.model)) return undefined
+    if (models.some(({ id }) => id === model.model)) return undefined
     return { missingModel: `${model.provider}/${model.model}` }
   }
 
   /**
-   * Return the old permissions, or the narrowest. A preset that is gone may have been their guard.
+   * Return the earlier session's permissions, or the narrowest if they are unknown.
+   *
+   * They also count as unknown if their preset is gone, since it may have restricted them further.
    * @param {ContinueOrder} order
    */
-  #permissions({ permissions }) {
-    if (!permissions) return Continuer.NARROWEST
+  #permissionsFor({ permissions }) {
+    if (!permissions) return NARROWEST_PERMISSIONS
     const { preset } = permissions
     const isGone = preset && !this.ctx.get('permissionPresets')?.names.includes(preset)
-    return isGone ? Continuer.NARROWEST : permissions
+    return isGone ? NARROWEST_PERMISSIONS : permissions
   }
 
   /**
+   * Append the events that set the session's permissions and plan mode.
    * @param {Dsh} session
    * @param {ContinueOrder} order
    */
-  #permit(session, order) {
-    const { mode, policy, preset } = this.#permissions(order)
+  #appendPermissions(session, order) {
+    const { mode, policy, preset } = this.#permissionsFor(order)
     if (preset) session.append('permission/preset', { preset })
     session.append('sandbox/mode', { mode })
     session.append('approval/policy', { policy })
@@ -179,19 +208,22 @@ export class Continuer {
   }
 
   /**
-   * Note a step that only opens a session, since no model may be called for it.
+   * Mark the session for our own reply if this step has an opening, and no prompt of the person's.
    * @param {Dsh} step
    * @param {() => Promise<Dsh>} next
    */
   #beforeStep({ agent, messages }, next) {
-    const opens = messages.some((/** @type {Dsh} */ { id }) => id?.startsWith(Continuer.OPENING))
-    const asks = messages.some((/** @type {Dsh} */ { source }) => source?.kind === 'user')
-    if (opens && !asks) this.#answering.add(agent.session.header.id)
+    const hasOpening = messages.some((/** @type {Dsh} */ { id }) =>
+      id?.startsWith(OPENING_ID_PREFIX),
+    )
+    const hasPrompt = messages.some((/** @type {Dsh} */ { source }) => source?.kind === 'user')
+    if (hasOpening && !hasPrompt) this.#answering.add(agent.session.header.id)
     else this.#answering.delete(agent.session.header.id)
     return next()
   }
 
-  async *#reply() {
+  /** Yield our reply in the chunks that dsh expects from a model. */
+  async *#streamReply() {
     const text = this.#order?.reply ?? 'This is Context Tray, not the model.'
     yield { type: 'block-start', index: 0, blockType: 'text' }
     yield { type: 'text-delta', index: 0, text }

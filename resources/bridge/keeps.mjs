@@ -11,9 +11,9 @@
 import crypto from 'node:crypto'
 import fs from 'node:fs'
 import path from 'node:path'
-import { attempt, shared } from './common.mjs'
+import { attempt, sharedDir } from './common.mjs'
 
-/** @import { Directive } from './bridge.mjs' */
+/** @import { Directive } from './client.mjs' */
 /** @import { Dsh } from './common.mjs' */
 
 const KEEPS_SECTION = 'ctxtray:keeps'
@@ -116,7 +116,7 @@ function readCopies(scope, owners) {
   /** @param {string} owner */
   const read = (owner) => {
     const digest = crypto.createHash('sha256').update(owner).digest('hex').slice(0, 16)
-    return fs.readFileSync(path.join(shared, 'keeps', `${scope}-${digest}.txt`), 'utf8')
+    return fs.readFileSync(path.join(sharedDir, 'keeps', `${scope}-${digest}.txt`), 'utf8')
   }
   const copies = owners.map((owner) => attempt(() => read(owner)))
   if (copies.every((copy) => copy === undefined)) return undefined

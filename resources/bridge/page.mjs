@@ -1,27 +1,35 @@
-// Loading our part of dsh's page, and passing its questions on to the engine.
+// Loads the plugin that adds our button to dsh's page, and forwards its questions to the engine.
+//
+// `ctxtray connect` copies that plugin from resources/page into a folder named by the hash of its
+// files. A damaged copy would blank the page or stop dsh from starting. So dsh's configuration does
+// not list it, and we load it ourselves, only while its files match the hash.
 import crypto from 'node:crypto'
 import fs from 'node:fs'
 import path from 'node:path'
 import url from 'node:url'
-import { attempt, factsOf, shared } from './common.mjs'
-import { LONG_MS, STEP_MS } from './engine.mjs'
+import { attempt, dshFacts, sharedDir } from './common.mjs'
+import { LONG_TIMEOUT_MS, STEP_TIMEOUT_MS } from './engine.mjs'
 
 /** @import { Dsh } from './common.mjs' */
 /** @import { Engine, Question } from './engine.mjs' */
 
-/**
- * Our part of dsh's page, which `ctxtray connect` puts in a folder named by the hash of its files.
- *
- * A broken part would blank the page or stop dsh from starting. So it has no row in the patch file,
- * and we load it only when it is whole, into a series of dsh that it has been run on.
- */
-export class Page {
-  static ROW = 'ctxtray-page'
-  static SERIES = '0.2.'
-  static FILES = ['client.js', 'host.mjs', 'package.json']
-  /** @type {string | undefined} */
+const PAGE_PLUGIN_ID = 'ctxtray-page'
+const PAGE_FILES = ['client.js', 'host.mjs', 'package.json']
+/** The page plugin is loaded only into the versions of dsh that it has been tested on. */
+const PAGE_DSH_SERIES = '0.2.'
+const SCRIPT_POLL_MS = 500
+
+/** Loads, replaces and unloads the page plugin as its files change. */
+export class PageLoader {
+  /**
+   * The name of the folder that is loaded, or is about to be.
+   * @type {string | undefined}
+   */
   #folder
-  /** @type {Dsh} */
+  /**
+   * The plugin's entry in dsh's loader, while it is loaded.
+   * @type {Dsh}
+   */
   #entry
   #loading = Promise.resolve()
   #onChange = () => this.engine.wake()
@@ -35,7 +43,7 @@ export class Page {
     this.engine = engine
   }
 
-  /** Return the page's address while our part is in it. It never holds dsh's token. */
+  /** Return the page's address without dsh's token, or undefined if we are not in the page. */
   address() {
     if (!this.#entry) return undefined
     const advertised = attempt(() => new URL(this.ctx.get('webApp').getAdvertisedUrl()))
@@ -43,64 +51,69 @@ export class Page {
   }
 
   /**
-   * Pass a question from the page to the engine, and return its view or why there is none.
+   * Forward a question from the page. Return `view`, which says what to draw, or else `cause`.
    * @param {Question} question
    */
   async answer(question) {
-    const timeoutMs = question.action === 'view' ? STEP_MS : LONG_MS
+    const timeoutMs = question.action === 'view' ? STEP_TIMEOUT_MS : LONG_TIMEOUT_MS
     const answer = await this.engine.ask('page', question, timeoutMs)
     return answer?.phase ? { view: answer } : { cause: answer?.reply ?? this.engine.fault }
   }
 
-  /** Load the part that is installed now, in place of any other. */
+  /** Load the copy that is installed now, or unload the plugin if there is no intact one. */
   update() {
     const hasPage = this.ctx.get('clientModules') && this.ctx.get('webApp')
-    const fits = hasPage && factsOf(this.ctx)?.dshVersion?.startsWith(Page.SERIES)
-    this.load(fits ? attempt(() => fs.readdirSync(shared).find(Page.#isWhole)) : undefined)
+    const isSupported = hasPage && dshFacts(this.ctx)?.dshVersion?.startsWith(PAGE_DSH_SERIES)
+    const findFolder = () => fs.readdirSync(sharedDir).find(isIntactPageFolder)
+    this.load(isSupported ? attempt(findFolder) : undefined)
   }
 
-  /** @param {string | undefined} folder The part to load, or undefined for none. */
+  /**
+   * Load the plugin from this folder, in place of any other copy.
+   * @param {string | undefined} folder Undefined only unloads it.
+   */
   load(folder) {
     if (folder === this.#folder) return
-    // dsh would serve a script that is damaged later. Polling holds no file open, as Windows needs.
-    const script = (/** @type {string} */ part) => path.join(shared, part, 'client.js')
+    // The script is watched, since dsh would go on serving it after it was damaged. Polling holds
+    // no file open, so Windows can still delete the folder.
+    const script = (/** @type {string} */ name) => path.join(sharedDir, name, 'client.js')
     if (this.#folder) fs.unwatchFile(script(this.#folder), this.#onChange)
-    if (folder) fs.watchFile(script(folder), { persistent: false, interval: 500 }, this.#onChange)
+    const polling = { persistent: false, interval: SCRIPT_POLL_MS }
+    if (folder) fs.watchFile(script(folder), polling, this.#onChange)
     this.#folder = folder
     this.#loading = this.#loading.then(() => this.#replace(folder)).catch(() => {})
   }
 
   /** @param {string | undefined} folder */
   async #replace(folder) {
-    const { loader } = this
-    const old = loader.store[Page.ROW]
-    // In an upgrade, the row may be the last bridge's still, or the next one's already.
+    // We use the root context, since our own is gone by the time that we unload the plugin.
+    const loader = this.ctx.root.get('loader')
+    const old = loader.store[PAGE_PLUGIN_ID]
+    // During an upgrade, the entry may belong to another bridge. We replace the previous bridge's,
+    // but must not unload the next one's.
     if (old && (folder || old === this.#entry)) {
       const disposal = old.fiber?.dispose()
-      loader.remove(Page.ROW)
+      loader.remove(PAGE_PLUGIN_ID)
       await disposal
     }
     this.#entry = undefined
     if (folder) {
-      const plugin = url.pathToFileURL(path.join(shared, folder, 'host.mjs')).href
-      await loader.create({ id: Page.ROW, name: plugin })
-      this.#entry = loader.store[Page.ROW]
+      const plugin = url.pathToFileURL(path.join(sharedDir, folder, 'host.mjs')).href
+      await loader.create({ id: PAGE_PLUGIN_ID, name: plugin })
+      this.#entry = loader.store[PAGE_PLUGIN_ID]
     }
     this.engine.wake()
   }
+}
 
-  /** The root's, since our own context is gone by the time that we unload the part. */
-  get loader() {
-    return this.ctx.root.get('loader')
-  }
-
-  /** @param {string} folder */
-  static #isWhole(folder) {
-    if (!folder.startsWith('page-')) return false
-    const read = (/** @type {string} */ file) => fs.readFileSync(path.join(shared, folder, file))
-    const content = attempt(() => Buffer.concat(Page.FILES.map(read))) ?? ''
-    return (
-      folder === `page-${crypto.createHash('sha256').update(content).digest('hex').slice(0, 12)}`
-    )
-  }
+/**
+ * Return whether this is a folder of the page plugin whose files match the hash in its name.
+ * @param {string} folder
+ */
+function isIntactPageFolder(folder) {
+  if (!folder.startsWith('page-')) return false
+  const read = (/** @type {string} */ file) => fs.readFileSync(path.join(sharedDir, folder, file))
+  const content = attempt(() => Buffer.concat(PAGE_FILES.map(read))) ?? ''
+  const digest = crypto.createHash('sha256').update(content).digest('hex').slice(0, 12)
+  return folder === `page-${digest}`
 }

@@ -1,10 +1,19 @@
-// Appending a rollover or a trim to a session. Each is checked against dsh's own view first.
+// Appends the events of a rollover or a trim to a session, through dsh's own interface.
+//
+// A session's log only grows, and each event has a number, its seq. The messages that the model is
+// sent are the "surface", and a new event can replace a range of them. A cut, which makes a
+// rollover, replaces the old messages with one, the anchor. A trim replaces tool results with short
+// stubs.
+//
+// The engine plans both from the log on disk. A wrong event can keep a session from ever opening
+// again, so each plan is compared with dsh's own surface before anything is appended.
 import crypto from 'node:crypto'
-import { describe, name } from './common.mjs'
+import { errorText, name } from './common.mjs'
 
 /** @import { Dsh } from './common.mjs' */
 
 /**
+ * These are `CutOrder` and `TrimOrder` of ctxtray/engine/protocol.py, which explains the fields.
  * @typedef {{
  *   id: string, trigger: string, seq: number, version: number, turn: number | null,
  *   seqs: number[], anchor: object, account: string, resend: number[],
@@ -14,10 +23,12 @@ import { describe, name } from './common.mjs'
  * }} Trim
  */
 
-const DISAGREES = "dsh's own view of the window differs from the log's; nothing was written"
+const MISMATCH_ERROR = "dsh's own view of the window differs from the log's; nothing was written"
 
 /**
- * Read logged events by seq. dsh has deprecated `eventAt` for a service that some profiles lack.
+ * Return the events with these seqs.
+ *
+ * dsh has deprecated `eventAt` in favour of `sessionQuery`, but some profiles lack that service.
  * @param {Dsh} ctx
  * @param {Dsh} session
  * @param {number[]} seqs
@@ -33,12 +44,12 @@ function readEvents(ctx, session, seqs) {
 }
 
 /**
- * Return the messages that the model sees, each with the tokens that dsh's meter will take off.
+ * Return the seq of each message on the surface, with the tokens that dsh counts for it.
  * @param {Dsh} ctx
  * @param {Dsh} session
  * @returns {{ seq: number, tokens: number }[]}
  */
-function meteredSurface(ctx, session) {
+function measureSurface(ctx, session) {
   const { nodes } = ctx.get('tokenMeter').measure(session)
   return nodes.map((/** @type {Dsh} */ node) => ({
     seq: node.seq,
@@ -53,12 +64,12 @@ function meteredSurface(ctx, session) {
  * @param {Trim} trim
  * @param {Dsh[]} originals The events that the trim's stubs replace.
  */
-function commitTrim(ctx, session, { version, stubs }, originals) {
-  const tokensAt = new Map(meteredSurface(ctx, session).map(({ seq, tokens }) => [seq, tokens]))
-  const agrees = originals.every(
+function appendTrim(ctx, session, { version, stubs }, originals) {
+  const tokensAt = new Map(measureSurface(ctx, session).map(({ seq, tokens }) => [seq, tokens]))
+  const matchesPlan = originals.every(
     ({ type, seq }) => type === 'tool/result' && Number.isSafeInteger(tokensAt.get(seq)),
   )
-  if (!agrees || session.header.version !== version) throw new Error(DISAGREES)
+  if (!matchesPlan || session.header.version !== version) throw new Error(MISMATCH_ERROR)
   for (const [index, { seq, text }] of stubs.entries()) {
     const { data } = originals[index]
     const stub = [{ type: 'text', text }]
@@ -78,26 +89,29 @@ function commitTrim(ctx, session, { version, stubs }, originals) {
 }
 
 /**
- * Append dsh's four compaction events. All is checked before the first, and the last always comes.
+ * Append dsh's four compaction events: the start, the summary, the anchor and the end.
+ *
+ * If the plan does not match dsh's surface, it throws before the first. After any later error it
+ * still appends the end, which dsh needs to resume the session.
  * @param {Dsh} ctx
  * @param {Dsh} session
  * @param {Cut} cut
  * @param {Dsh[]} resent The events to append again after the cut.
  */
-function commitCut(ctx, session, cut, resent) {
+function appendCut(ctx, session, cut, resent) {
   const { id: compactionId, turn, seqs } = cut
   const start = seqs[0]
   const end = seqs.at(-1)
-  const surface = meteredSurface(ctx, session)
+  const surface = measureSurface(ctx, session)
   const first = surface.findIndex((node) => node.seq === start)
   const nodes = surface.slice(first, first + seqs.length)
   const shadowedTokenCount = nodes.reduce((sum, node) => sum + node.tokens, 0)
-  const agrees =
+  const matchesPlan =
     first >= 0 &&
     seqs.every((seq, index) => seq === nodes[index]?.seq) &&
     session.header.version === cut.version &&
     Number.isSafeInteger(shadowedTokenCount)
-  if (!agrees) throw new Error(DISAGREES)
+  if (!matchesPlan) throw new Error(MISMATCH_ERROR)
 
   const opened = session.append('compaction/start', { compactionId, turn })
   try {
@@ -116,7 +130,7 @@ function commitCut(ctx, session, cut, resent) {
     })
     session.append('compaction/end', { compactionId, turn })
   } catch (error) {
-    session.append('compaction/end', { compactionId, turn, error: describe(error) || 'failed' })
+    session.append('compaction/end', { compactionId, turn, error: errorText(error) })
     throw error
   }
   for (const { data } of resent) {
@@ -125,7 +139,7 @@ function commitCut(ctx, session, cut, resent) {
 }
 
 /**
- * Make a trim, unless the session has moved on since the engine planned it.
+ * Make a trim, unless the session has new events since the engine planned it.
  * @param {Dsh} ctx
  * @param {Dsh} session
  * @param {Trim} trim
@@ -133,11 +147,11 @@ function commitCut(ctx, session, cut, resent) {
 export async function makeTrim(ctx, session, trim) {
   const seqs = trim.stubs.map((stub) => stub.seq)
   const originals = await readEvents(ctx, session, seqs)
-  if (session.seq === trim.seq) commitTrim(ctx, session, trim, originals)
+  if (session.seq === trim.seq) appendTrim(ctx, session, trim, originals)
 }
 
 /**
- * Make a cut and return true, unless the session has moved on since the engine planned it.
+ * Make a cut and return true. Return false if the session has changed since the engine planned it.
  * @param {Dsh} ctx
  * @param {Dsh} agent
  * @param {Cut} cut
@@ -147,11 +161,11 @@ export async function makeCut(ctx, agent, cut) {
   const resent = await readEvents(ctx, session, cut.resend)
   if (session.seq !== cut.seq) return false
   if (cut.turn !== null) {
-    commitCut(ctx, session, cut, resent)
+    appendCut(ctx, session, cut, resent)
     return true
   }
   if (agent.status !== 'idle') return false
-  // Between turns, maintenance keeps /compact and the next prompt out. It runs its job at once.
-  await agent.runMaintenance(async () => commitCut(ctx, session, cut, resent))
+  // Between turns, this holds off /compact and the next prompt. It runs the function at once.
+  await agent.runMaintenance(async () => appendCut(ctx, session, cut, resent))
   return true
 }

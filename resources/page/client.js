@@ -1,8 +1,11 @@
-// Context Tray in dsh's page: the round button, the messages above the input box, and going to the
-// session that an address names. It draws what ctxtray/engine/page.py says, and decides nothing.
+// The browser side of Context Tray in dsh's page. It adds the round rollover button and the
+// messages above the input box, and opens the session that an address ending in #ctxtray=ID names.
 //
-// A throw in the factory or in `apply` would blank dsh's whole page. So they only define things,
-// and all that runs is inside `start`, where a fault removes no more than our part.
+// It makes no decisions. It polls host.mjs for a `View`, which ctxtray/engine/page.py fills in, and
+// draws that with dsh's own copy of React.
+//
+// An exception in the factory or in `apply` would blank dsh's whole page. So those only define
+// things, and all other code runs from `start`, where an exception removes only our part.
 
 /**
  * @typedef {any} Dsh
@@ -14,20 +17,26 @@
  *   percent?: number, band?: string, windowNo?: number, receipt?: Message, notice?: Message,
  *   againMs: number,
  * }} View
- * @typedef {{ view?: View, remark?: Message, dismissed: string[] }} State
+ */
+
+/**
+ * What is drawn for one session. `refusal` says why a click on the grey button did nothing, and
+ * `dismissed` holds the ids of the messages that the person has closed.
+ * @typedef {{ view?: View, refusal?: Message, dismissed: string[] }} State
  */
 
 Reflect.get(window, '__ModuleLoader__').load({
   id: 'ctxtray-page',
   /** @param {(name: string) => Dsh} importModule */
   factory(importModule) {
-    /** How often we ask just after dsh has shown a change, which its log gets a moment later. */
-    const QUICK_MS = 300
-    const QUICK_FOR_MS = 1500
-    const OUTAGE_MS = 3000
-    const GIVE_UP_MS = 15_000
+    /** After dsh shows a change we poll fast for a while, since its log gets the change later. */
+    const FAST_POLL_MS = 300
+    const FAST_POLL_DURATION_MS = 1500
+    /** How often we poll while the engine or dsh is not answering. */
+    const OUTAGE_POLL_MS = 3000
+    const REQUEST_TIMEOUT_MS = 15_000
 
-    /** The engine words all else. */
+    /** The few texts that do not come from the engine. */
     const WORDS = {
       en: {
         rollover: 'Roll over',
@@ -47,7 +56,7 @@ Reflect.get(window, '__ModuleLoader__').load({
       },
     }
 
-    /** The tray's icons, on a grid of 16. */
+    /** The tray's icons, as SVG paths on a 16 × 16 grid. */
     const ARROW = 'M12.75 5.58A5.33 5.33 0 1 0 12.98 9.91M13 2.4v3.33H9.67'
     const GLYPHS = {
       ready: ARROW,
@@ -106,26 +115,27 @@ Reflect.get(window, '__ModuleLoader__').load({
     const words = () => WORDS[language()]
 
     /**
-     * Return a grey button with this reason.
+     * Return the view of a disabled button, with `detail` as the reason.
      * @param {string} detail
      * @returns {View}
      */
     function greyView(detail) {
-      return { phase: 'grey', title: words().rollover, detail, againMs: OUTAGE_MS }
+      return { phase: 'grey', title: words().rollover, detail, againMs: OUTAGE_POLL_MS }
     }
 
     /**
-     * Put a question to the engine. Return its view, a grey one, or undefined if it is busy.
+     * Send a question, and return the engine's view. Return a grey view if there is no answer,
+     * or undefined if the server is busy with other tabs' questions.
      * @param {object} question
      * @returns {Promise<View | undefined>}
      */
-    async function ask(question) {
+    async function fetchView(question) {
       try {
         const response = await fetch('api/ctxtray', {
           method: 'POST',
           headers: { 'content-type': 'application/json' },
           body: JSON.stringify({ ...question, language: language() }),
-          signal: AbortSignal.timeout(GIVE_UP_MS),
+          signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
         })
         const { view, busy, cause } = await response.json()
         if (view || busy) return view
@@ -136,21 +146,21 @@ Reflect.get(window, '__ModuleLoader__').load({
     }
 
     /**
-     * Keeps one session's view fresh while it is on the screen.
+     * Holds one session's state for React, and polls for its view while it is on the screen.
      *
-     * It asks briefly and never holds a request open, since all tabs share six connections.
+     * It does not use long polling, since a browser has only six connections for all of dsh's tabs.
      */
-    class Feed {
+    class SessionStore {
       /** @type {State} */
       state = { dismissed: [] }
       /** @type {Set<() => void>} */
       #listeners = new Set()
-      /** One question is out at a time, so that an old answer never replaces a newer one. */
+      /** Questions are sent one at a time, so that an old answer never replaces a newer one. */
       #queue = Promise.resolve()
-      #open = 0
-      #clicking = false
-      #quickUntil = 0
-      #dueAt = Infinity
+      #openQuestions = 0
+      #isActing = false
+      #fastUntil = 0
+      #nextPollAt = Infinity
       /** @type {ReturnType<typeof setTimeout> | undefined} */
       #timer
 
@@ -159,78 +169,94 @@ Reflect.get(window, '__ModuleLoader__').load({
         this.sessionId = sessionId
       }
 
-      /** @param {() => void} listener */
+      /**
+       * Call `listener` whenever the state changes. Return the function that unsubscribes it.
+       * @param {() => void} listener
+       */
       subscribe = (listener) => {
         this.#listeners.add(listener)
-        this.#askIn(0)
+        this.#schedulePoll(0)
         return () => this.#listeners.delete(listener)
       }
 
-      /** Ask soon, and a few times more, because something may have changed. */
-      hurry() {
-        this.#quickUntil = performance.now() + QUICK_FOR_MS
-        this.#askIn(QUICK_MS)
+      /** Poll fast for a moment, because something may have changed. */
+      refresh() {
+        this.#fastUntil = performance.now() + FAST_POLL_DURATION_MS
+        this.#schedulePoll(FAST_POLL_MS)
       }
 
       /**
-       * Send the person's command. If the button is grey, before or after, show why.
+       * Send the person's command. If the button is grey, or turns grey, show the reason.
        * @param {'rollover' | 'cancel'} action
        */
       async act(action) {
         const { view } = this.state
-        if (this.#clicking || !view) return
+        if (this.#isActing || !view) return
         if (action === 'cancel' || view.phase === 'ready') {
-          this.#clicking = true
-          await this.#ask({ action, windowNo: view.windowNo })
-          this.#clicking = false
+          this.#isActing = true
+          await this.#send({ action, windowNo: view.windowNo })
+          this.#isActing = false
         }
         const after = this.state.view
         if (after?.phase !== 'grey') return
-        if (after.receipt && after.receipt.id !== view.receipt?.id) return // that says why
-        const id = `remark ${performance.now()}`
-        this.#change({ remark: { id, tone: 'grey', title: '', text: after.detail } })
+        const hasNewReceipt = after.receipt && after.receipt.id !== view.receipt?.id
+        if (hasNewReceipt) return // the receipt gives the reason
+        const id = `refusal ${performance.now()}`
+        this.#setState({ refusal: { id, tone: 'grey', title: '', text: after.detail } })
       }
 
-      /** @param {string} id */
+      /**
+       * Hide the message with this id.
+       * @param {string} id
+       */
       dismiss(id) {
-        this.#change({ dismissed: [...this.state.dismissed, id] })
+        this.#setState({ dismissed: [...this.state.dismissed, id] })
       }
 
-      /** @param {number} delayMs */
-      #askIn(delayMs) {
+      /**
+       * Poll after this delay, unless a poll is due sooner.
+       * @param {number} delayMs
+       */
+      #schedulePoll(delayMs) {
         const dueAt = performance.now() + delayMs
-        if (dueAt >= this.#dueAt) return
+        if (dueAt >= this.#nextPollAt) return
         clearTimeout(this.#timer)
-        this.#dueAt = dueAt
+        this.#nextPollAt = dueAt
         this.#timer = setTimeout(() => {
-          this.#dueAt = Infinity
-          const isSeen = this.#listeners.size > 0 && !document.hidden
-          if (isSeen && this.#open === 0) this.#ask({ action: 'view' })
+          this.#nextPollAt = Infinity
+          const isVisible = this.#listeners.size > 0 && !document.hidden
+          if (isVisible && this.#openQuestions === 0) this.#send({ action: 'view' })
         }, delayMs)
       }
 
-      /** @param {object} question */
-      #ask(question) {
-        this.#open += 1
+      /**
+       * Send a question after any earlier ones, show the answer, and schedule the next poll.
+       * @param {object} question
+       */
+      #send(question) {
+        this.#openQuestions += 1
         this.#queue = this.#queue.then(async () => {
-          const view = await ask({ ...question, sessionId: this.sessionId })
-          this.#open -= 1
-          if (view) this.#adopt(view)
-          const isHurried = performance.now() < this.#quickUntil
-          this.#askIn(view && !isHurried ? view.againMs : QUICK_MS)
+          const view = await fetchView({ ...question, sessionId: this.sessionId })
+          this.#openQuestions -= 1
+          if (view) this.#setView(view)
+          const isFast = performance.now() < this.#fastUntil
+          this.#schedulePoll(view && !isFast ? view.againMs : FAST_POLL_MS)
         })
         return this.#queue
       }
 
-      /** @param {View} view */
-      #adopt(view) {
+      /**
+       * Show a new view. A refusal stays only for as long as its reason holds.
+       * @param {View} view
+       */
+      #setView(view) {
         if (JSON.stringify(view) === JSON.stringify(this.state.view)) return
-        const { remark } = this.state
-        this.#change({ view, remark: remark?.text === view.detail ? remark : undefined })
+        const { refusal } = this.state
+        this.#setState({ view, refusal: refusal?.text === view.detail ? refusal : undefined })
       }
 
       /** @param {Partial<State>} fields */
-      #change(fields) {
+      #setState(fields) {
         this.state = { ...this.state, ...fields }
         for (const listener of this.#listeners) listener()
       }
@@ -239,16 +265,16 @@ Reflect.get(window, '__ModuleLoader__').load({
     /**
      * Add the button and the messages to dsh's slots.
      * @param {Dsh} ctx
-     * @param {(sessionId: string) => Feed} feedOf
+     * @param {(sessionId: string) => SessionStore} storeFor
      */
-    function addViews(ctx, feedOf) {
+    function addViews(ctx, storeFor) {
       const { createElement: h, Fragment, useSyncExternalStore } = importModule('react')
 
       /**
-       * @param {Feed} feed
+       * @param {SessionStore} store
        * @returns {State}
        */
-      const useFeed = (feed) => useSyncExternalStore(feed.subscribe, () => feed.state)
+      const useStore = (store) => useSyncExternalStore(store.subscribe, () => store.state)
 
       /**
        * Draw a button that leaves the caret in the person's draft, and acts once on a double click.
@@ -266,7 +292,10 @@ Reflect.get(window, '__ModuleLoader__').load({
         })
       }
 
-      /** @param {{ view: View }} props */
+      /**
+       * Draw the gauge as a ring, around the icon for the button's phase.
+       * @param {{ view: View }} props
+       */
       function Ring({ view }) {
         const circle = { cx: 14, cy: 14, r: 12, strokeWidth: 2, pathLength: 100 }
         const track = h('circle', {
@@ -290,10 +319,13 @@ Reflect.get(window, '__ModuleLoader__').load({
         return h('svg', size, track, view.percent ? arc : null, glyph)
       }
 
-      /** @param {{ sessionId: string }} props */
+      /**
+       * Draw the button that rolls the session over.
+       * @param {{ sessionId: string }} props
+       */
       function RoundButton({ sessionId }) {
-        const feed = feedOf(sessionId)
-        const view = useFeed(feed).view ?? greyView(words().connecting)
+        const store = storeFor(sessionId)
+        const view = useStore(store).view ?? greyView(words().connecting)
         const description = view.reading ? `${view.detail}\n${view.reading}` : view.detail
         const props = {
           'data-ctxtray': 'button',
@@ -304,27 +336,30 @@ Reflect.get(window, '__ModuleLoader__').load({
           'aria-description': description,
           'aria-disabled': view.phase !== 'ready',
           title: `Context Tray · ${view.title}\n${description}`,
-          act: () => feed.act('rollover'),
-          onPointerEnter: () => feed.hurry(),
-          onFocus: () => feed.hurry(),
+          act: () => store.act('rollover'),
+          onPointerEnter: () => store.refresh(),
+          onFocus: () => store.refresh(),
         }
         return h(Control, props, h(Ring, { view }))
       }
 
-      /** @param {{ feed: Feed, kind: string, message?: Message }} props */
-      function Line({ feed, kind, message }) {
-        if (!message || feed.state.dismissed.includes(message.id)) return null
+      /**
+       * Draw one message, with its action and a button that dismisses it.
+       * @param {{ store: SessionStore, kind: string, message?: Message }} props
+       */
+      function MessageBar({ store, kind, message }) {
+        if (!message || store.state.dismissed.includes(message.id)) return null
         const { action, title } = message
         const text = h('p', null, title ? h('b', null, title) : null, ' ', message.text)
         let button = null
         if (action) {
           const className = 'ctxtray-control ctxtray-action'
-          button = h(Control, { className, act: () => feed.act(action) }, words()[action])
+          button = h(Control, { className, act: () => store.act(action) }, words()[action])
         }
         const cross = h('path', { d: GLYPHS.close, stroke: 'currentColor', strokeWidth: 1.4 })
         const close = h(
           Control,
-          { 'aria-label': words().dismiss, act: () => feed.dismiss(message.id) },
+          { 'aria-label': words().dismiss, act: () => store.dismiss(message.id) },
           h('svg', { width: 16, height: 16, 'aria-hidden': true }, cross),
         )
         const props = {
@@ -336,16 +371,19 @@ Reflect.get(window, '__ModuleLoader__').load({
         return h('div', props, text, button, close)
       }
 
-      /** @param {{ sessionId: string }} props */
+      /**
+       * Draw the warning about a filling window, and below it the answer to the last click.
+       * @param {{ sessionId: string }} props
+       */
       function Messages({ sessionId }) {
-        const feed = feedOf(sessionId)
-        const { view, remark, dismissed } = useFeed(feed)
-        const hasRemark = remark && !dismissed.includes(remark.id)
+        const store = storeFor(sessionId)
+        const { view, refusal, dismissed } = useStore(store)
+        const hasRefusal = refusal && !dismissed.includes(refusal.id)
         return h(
           Fragment,
           null,
-          h(Line, { feed, kind: 'notice', message: view?.notice }),
-          h(Line, { feed, kind: 'receipt', message: hasRemark ? remark : view?.receipt }),
+          h(MessageBar, { store, kind: 'notice', message: view?.notice }),
+          h(MessageBar, { store, kind: 'receipt', message: hasRefusal ? refusal : view?.receipt }),
         )
       }
 
@@ -362,39 +400,40 @@ Reflect.get(window, '__ModuleLoader__').load({
     }
 
     /**
-     * Hurry a session's feed when dsh has news of it, and all when the tab or its language changes.
+     * Refresh a session's store when dsh reports a change to that session. Refresh all of them when
+     * the tab comes back into view, or its language changes.
      * @param {Dsh} ctx
-     * @param {Map<string, Feed>} feeds
+     * @param {Map<string, SessionStore>} stores
      * @param {AbortSignal} signal
      */
-    function followChanges(ctx, feeds, signal) {
+    function followChanges(ctx, stores, signal) {
       let before = ctx.sessions.list.getSnapshot().byId
-      const hurryChanged = () => {
+      const refreshChanged = () => {
         const { byId } = ctx.sessions.list.getSnapshot()
-        for (const [id, feed] of feeds) {
-          if (byId[id] !== before[id]) feed.hurry()
+        for (const [id, store] of stores) {
+          if (byId[id] !== before[id]) store.refresh()
         }
         before = byId
       }
-      const hurryAll = () => {
-        for (const feed of feeds.values()) feed.hurry()
+      const refreshAll = () => {
+        for (const store of stores.values()) store.refresh()
       }
-      ctx.effect(() => ctx.sessions.list.subscribe(hurryChanged))
-      document.addEventListener('visibilitychange', hurryAll, { signal })
-      const observer = new MutationObserver(hurryAll)
+      ctx.effect(() => ctx.sessions.list.subscribe(refreshChanged))
+      document.addEventListener('visibilitychange', refreshAll, { signal })
+      const observer = new MutationObserver(refreshAll)
       observer.observe(document.documentElement, { attributeFilter: ['lang'] })
       signal.addEventListener('abort', () => observer.disconnect())
     }
 
     /**
-     * Go to the session that `#ctxtray=ID` names, once dsh's list has it.
+     * Open the session that `#ctxtray=ID` names, as soon as it is in dsh's list.
      * @param {Dsh} ctx
      * @param {AbortSignal} signal
      */
     function followAddress(ctx, signal) {
       /** @type {string | null} */
       let wanted = null
-      const go = () => {
+      const openIfListed = () => {
         const id = wanted
         if (!id || !Object.hasOwn(ctx.sessions.list.getSnapshot().byId, id)) return
         wanted = null
@@ -402,28 +441,32 @@ Reflect.get(window, '__ModuleLoader__').load({
       }
       const readFragment = () => {
         wanted = new URLSearchParams(location.hash.slice(1)).get('ctxtray')
-        // Otherwise a reload would come back here, and the same address would raise no event.
+        // Remove the fragment. Otherwise a reload would open that session again, and going to the
+        // same address a second time would raise no event.
         if (wanted) history.replaceState(history.state, '', location.pathname + location.search)
-        go()
+        openIfListed()
       }
-      ctx.effect(() => ctx.sessions.list.subscribe(go))
+      ctx.effect(() => ctx.sessions.list.subscribe(openIfListed))
       addEventListener('hashchange', readFragment, { signal })
       readFragment()
     }
 
-    /** @param {Dsh} ctx */
+    /**
+     * Add our parts to the page. They are removed again when dsh unloads the plugin.
+     * @param {Dsh} ctx
+     */
     function start(ctx) {
-      const life = new AbortController()
-      ctx.effect(() => () => life.abort())
-      /** @type {Map<string, Feed>} */
-      const feeds = new Map()
+      const lifetime = new AbortController()
+      ctx.effect(() => () => lifetime.abort())
+      /** @type {Map<string, SessionStore>} */
+      const stores = new Map()
       addViews(ctx, (sessionId) => {
-        const feed = feeds.get(sessionId) ?? new Feed(sessionId)
-        feeds.set(sessionId, feed)
-        return feed
+        const store = stores.get(sessionId) ?? new SessionStore(sessionId)
+        stores.set(sessionId, store)
+        return store
       })
-      followChanges(ctx, feeds, life.signal)
-      followAddress(ctx, life.signal)
+      followChanges(ctx, stores, lifetime.signal)
+      followAddress(ctx, lifetime.signal)
     }
 
     return {

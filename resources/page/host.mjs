@@ -1,5 +1,8 @@
-// The route through which our button in dsh's page reaches the engine. dsh serves it only to a
-// browser that has logged in. The bridge loads this plugin, and answers its `ctxtray/page` event.
+// The server side of our button in dsh's page. It adds the route POST /api/ctxtray, which client.js
+// calls, and which dsh serves only to a browser that has logged in.
+//
+// A valid question is passed on as the event `ctxtray/page`. The bridge, our main plugin, answers
+// that by asking the Python engine.
 
 /**
  * @typedef {any} Dsh
@@ -15,7 +18,7 @@ const MAX_BODY_BYTES = 2048
 /** If a body is not read to its end, the connection drops, and the refusal may be lost with it. */
 const MAX_READ_BYTES = 65_536
 /** A browser has six connections for all of dsh's tabs, and a slow engine must not fill them. */
-const MOST_WAITING = 2
+const MAX_OPEN_QUESTIONS = 2
 
 /**
  * Return a request's body, or undefined if it is too large.
@@ -34,7 +37,7 @@ async function readBody(request) {
 }
 
 /**
- * Return the question that a body spells, with no other field, or undefined if it is malformed.
+ * Parse a request's body, and drop any unknown fields. Return undefined if it is malformed.
  * @param {string} body
  * @returns {Question | undefined}
  */
@@ -42,7 +45,7 @@ function parseQuestion(body) {
   try {
     const { action, sessionId, language, windowNo } = JSON.parse(body)
     if (!ACTIONS.includes(action) || !LANGUAGES.includes(language)) return undefined
-    // A lone surrogate is no text, and can name no session.
+    // A lone surrogate is not valid Unicode, so it cannot be part of a session's id.
     if (typeof sessionId !== 'string' || !/^\P{Surrogate}+$/u.test(sessionId)) return undefined
     if (action !== 'rollover') return { action, sessionId, language }
     if (!Number.isSafeInteger(windowNo) || windowNo < 1) return undefined
@@ -57,9 +60,9 @@ function parseQuestion(body) {
  * @param {Dsh} ctx
  */
 export function apply(ctx) {
-  let waiting = 0
+  let openQuestions = 0
   /**
-   * The bridge's last answer, if it came without the engine's.
+   * The last reply, if it said that the engine is not answering.
    * @type {object | undefined}
    */
   let outage
@@ -70,16 +73,16 @@ export function apply(ctx) {
     if (body === undefined) return new Response('too large', { status: 413 })
     const question = parseQuestion(body)
     if (!question) return new Response('malformed', { status: 400 })
-    if (question.action === 'view' && waiting >= MOST_WAITING) {
+    if (question.action === 'view' && openQuestions >= MAX_OPEN_QUESTIONS) {
       return Response.json(outage ?? { busy: true })
     }
-    waiting += 1
+    openQuestions += 1
     try {
       const reply = await ctx.serial('ctxtray/page', question)
       outage = reply?.view ? undefined : reply
       return Response.json(reply ?? {})
     } finally {
-      waiting -= 1
+      openQuestions -= 1
     }
   }
 
