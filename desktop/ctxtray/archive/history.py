@@ -1,6 +1,12 @@
-"""Reading one session window by window.
+"""Access to a session's windows and messages, including those that the model no longer sees.
 
-Only an outline of the messages is kept in memory. Their text is read from the log when asked for.
+    history = History(log)
+    items = history.window(1).surface  # the messages of the first window, without their text
+    messages = history.load(items)  # the same messages with their text
+
+Only an `Outline` of the session is kept in memory, and cached on disk. The text of a message is
+read from the log when it is asked for. The module `outline` explains windows, rows and pruned
+results.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -29,10 +35,10 @@ _decode = msgspec.msgpack.Decoder(tuple[ReaderState, Outline]).decode
 
 
 class History(Tracker):
-    """A session's windows and messages. It reads the log at once, and `refresh` follows growth.
+    """A Tracker that also knows where each message of the session is.
 
-    It goes on from the cache, unless `on_message` is given: that is shown every message, so the
-    whole log is read.
+    The methods that read from the log raise CtxtrayError if it has been rewritten since the last
+    `refresh`.
     """
 
     outline: Outline
@@ -44,6 +50,11 @@ class History(Tracker):
         *,
         with_subjects: bool = False,
     ) -> None:
+        """Read the log to its end, resuming from the cache if possible.
+
+        If `on_message` is given, the cache is not used, and it is called for every message in the
+        log. `with_subjects` is passed on to Tracker.
+        """
         self._on_message = on_message
         state = None
         cached = None if on_message else cache.load(log, _KIND)
@@ -66,11 +77,12 @@ class History(Tracker):
             remember(self)
 
     def _start(self, state: ReaderState | None = None) -> None:
+        """Resume or start over as Tracker does, and add the listener that fills the outline."""
         super()._start(state)
         if state is None:
             self.outline = Outline()
-        # The listener must not refer to self: in a cycle, a large outline would stay until the
-        # next collection.
+        # The listener must not refer to self. That would be a reference cycle, which keeps a large
+        # outline in memory until the next garbage collection.
         outline = self.outline
         session = self.state.session
         cursor = self.state.cursor
@@ -100,7 +112,7 @@ class History(Tracker):
         return [*self.outline.closed, live]
 
     def window(self, window_no: int) -> Window:
-        """Return the window with this number. A number that the session lacks is refused."""
+        """Return a window by its number, counted from 1. Raise CtxtrayError if there is none."""
         windows = self.windows
         if not 1 <= window_no <= len(windows):
             message = _("There is no window #{number}: this session has windows 1 to {last}.")
@@ -108,12 +120,15 @@ class History(Tracker):
         return windows[window_no - 1]
 
     def items(self, window_no: int) -> list[Item | Break]:
-        """Return a window in reading order, with the breaks of a damaged log in their places."""
+        """Return a window's messages in reading order, with a Break wherever the log is damaged.
+
+        A message that was superseded comes just before the one that replaced it.
+        """
         window = self.window(window_no)
         outline = self.outline
         items: list[Item | Break] = []
-        for standing in window.surface:
-            for item in (*outline.superseded.get(standing.row, ()), standing):
+        for current in window.surface:
+            for item in (*outline.superseded.get(current.row, ()), current):
                 items += outline.breaks.get(item.row, ())
                 items.append(item)
         if window.live:
@@ -129,13 +144,14 @@ class History(Tracker):
 
     @property
     def points(self) -> list[Point]:
-        """Every request, as the provider counted it."""
+        """The prompt size of every request in the session."""
         return self.outline.points
 
     def gauged_windows(self, live_tokens: int | None) -> list[Window]:
-        """Return the windows with the sizes that the gauge gave them, and not at dsh's flat price.
+        """Return the windows, with the sizes that the gauge showed instead of dsh's rough counts.
 
-        A closed window has the size of its last request.
+        A closed window gets the size of its last request, and the live one gets `live_tokens`.
+        Where that is unknown, dsh's count stays.
         """
         windows = self.windows
         sizes: dict[int, int | None] = {point.window_no: point.prompt for point in self.points}
@@ -146,22 +162,26 @@ class History(Tracker):
         ]
 
     def locate(self, seq: int) -> tuple[int, Item] | None:
-        """Return a message's window and item, by its own seq or its pruned copy's."""
+        """Return the window number and Item of the message with this seq, or None.
+
+        The seq of a pruned copy finds the original.
+        """
         for window_no, item in self.all_items():
             if seq in (item.seq, item.pruned_seq):
                 return window_no, item
         return None
 
     def nearest(self, seq: int) -> tuple[int, Item] | None:
-        """Locate the message with this seq, or else the one that is closest to it."""
-        return self.locate(seq) or min(
-            self.all_items(), key=lambda found: abs(found[1].seq - seq), default=None
-        )
+        """Like `locate`, but fall back on the message with the closest seq."""
+        found = self.locate(seq)
+        if found:
+            return found
+        return min(self.all_items(), key=lambda pair: abs(pair[1].seq - seq), default=None)
 
     def messages(self, seqs: Iterable[int]) -> list[Message]:
-        """Return the messages with these seqs, in the order asked.
+        """Read and return the messages with these seqs, in the order given.
 
-        A pruned copy gives its original, and a seq that is no message is left out.
+        The seq of a pruned copy gives the original. A seq that is not a message's is left out.
         """
         by_seq: dict[int, list[Item]] = {seq: [] for seq in seqs}
         for _window_no, item in self.all_items():
@@ -172,12 +192,12 @@ class History(Tracker):
         return self.load(list(distinct.values()))
 
     def load(self, items: Sequence[Item]) -> list[Message]:
-        """Return the message of each item, in the order asked."""
+        """Read and return the message of each item, in the order given."""
         messages = {item.row: message for item, message in self.stream(items)}
         return [messages[item.row] for item in items]
 
     def stream(self, items: Iterable[Item]) -> Iterator[tuple[Item, Message]]:
-        """Yield each item with its message, in the log's order, reading only as far as asked."""
+        """Yield each item with its message, in the log's order. Each is read only when needed."""
         unread = {self.outline.place(item.row): item for item in items}
         with suppress(Unreadable):
             for place, line in lines_at(self.log, list(unread)):
@@ -185,11 +205,14 @@ class History(Tracker):
                 if not isinstance(message, Message) or message.seq != unread[place].seq:
                     break
                 yield unread.pop(place), message
-        if unread:
-            raise self._rewritten()
+        if unread:  # a line is gone, or no longer holds the same message
+            raise self._invalidate()
 
     def raw(self, seqs: Iterable[int]) -> list[dict[str, Any]]:
-        """Return events of any type as logged, in the order asked. An unknown seq is refused."""
+        """Return the JSON objects of the events with these seqs, in the order given.
+
+        The events can be of any type. Raise CtxtrayError if the log lacks one of the seqs.
+        """
         rows_by_seq = self.outline.rows_of(seqs)
         missing = [seq for seq, rows in rows_by_seq.items() if not rows]
         if missing:
@@ -200,31 +223,36 @@ class History(Tracker):
         try:
             return [parse(line) for line in self.lines(list(rows.values()))]
         except Unreadable:
-            raise self._rewritten() from None
+            raise self._invalidate() from None
 
     def lines(self, rows: Sequence[int]) -> list[bytes]:
-        """Return the log's own bytes for these rows."""
+        """Return the lines of these rows exactly as they are in the log, in the order given."""
         places = [self.outline.place(row) for row in rows]
         lines = dict(lines_at(self.log, places))
         if len(lines) < len(set(places)):
-            raise self._rewritten()
+            raise self._invalidate()
         return [lines[place] for place in places]
 
-    def _rewritten(self) -> CtxtrayError:
-        """Make the next read start over, and return the error that says so.
+    def _invalidate(self) -> CtxtrayError:
+        """Discard what is known of a rewritten log, and return the error to raise.
 
-        Bytes that were read before have changed, which following a log's end cannot notice.
+        `refresh` checks only the end of the log, so it can miss a change further back. After this
+        call, it starts over.
         """
         cache.forget(self.log)
         self.state.stamp = Stamp(size=0, modified_ns=0, inode=-1)  # no file has this inode
         return CtxtrayError(_("The log was rewritten while it was being read. Try again."))
 
 
-_recent = lru_cache(maxsize=1)(History)
+_last_history = lru_cache(maxsize=1)(History)
 
 
 def current_history(log: LogFile) -> History:
-    """Return a log's History. The last one is kept, since a worker is often asked for it again."""
-    history = _recent(log)
+    """Return an up-to-date History of the log.
+
+    The last one is kept in memory, since a worker often gets several jobs in a row for the same
+    log.
+    """
+    history = _last_history(log)
     history.refresh()
     return history

@@ -1,4 +1,9 @@
-"""Sessions' states, resumed from the cache where it has them."""
+"""Getting the current state of a session, using the cache where possible.
+
+The state is a `Session`, which holds the session's title, token counts, usage and so on. Computing
+it means reading the whole log. So it is cached, and later calls read only the events that were
+appended since.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
@@ -17,7 +22,10 @@ _decode = msgspec.msgpack.Decoder(ReaderState).decode
 
 
 def open_tracker(log: LogFile, *, with_subjects: bool = True) -> Tracker:
-    """Return a tracker that has read the log to its end."""
+    """Return a Tracker that has read the log to its end, and update the cache.
+
+    See `Tracker` for the meaning of `with_subjects`.
+    """
     tracker = Tracker(log, state=_cached_state(log), with_subjects=with_subjects)
     changed = tracker.refresh()
     if changed:
@@ -26,6 +34,7 @@ def open_tracker(log: LogFile, *, with_subjects: bool = True) -> Tracker:
 
 
 def _cached_state(log: LogFile) -> ReaderState | None:
+    """Return the log's cached state, or None if there is no usable one."""
     data = cache.load(log, _KIND)
     if data:
         with suppress(msgspec.DecodeError):
@@ -48,8 +57,8 @@ def remember(tracker: Tracker) -> None:
 
 def encode_for_cache(session: Session, content: object) -> bytes | None:
     """Encode `content`, which was read from this session's log. None means it cannot be cached."""
-    # A damaged log is always read afresh: its note is translated, so it depends on the current
-    # language, and the log may be mended in place.
+    # A damaged log is never cached. It may be repaired in place, and the session's note about the
+    # damage depends on the current language.
     if session.health != "ok":
         return None
     try:
@@ -59,14 +68,17 @@ def encode_for_cache(session: Session, content: object) -> bytes | None:
 
 
 def read_session(log: LogFile, *, with_subjects: bool = False) -> Session:
-    """Return a session's state at the end of its log. A trim or a diagnosis needs the subjects."""
+    """Return a session's current state. Pass `with_subjects` for a trim or a diagnosis."""
     return open_tracker(log, with_subjects=with_subjects).session
 
 
 def read_sessions(logs: Sequence[LogFile]) -> Iterator[Session]:
-    """Yield the sessions' states in this order. If many have no cache, workers fill it."""
+    """Yield the current state of each session, in the order of `logs`.
+
+    If many of them are not cached yet, worker processes read those logs and fill the cache.
+    """
     unread = cache.missing(logs, _KIND)
-    if len(unread) < 2 * _LOGS_PER_JOB:
+    if len(unread) < 2 * _LOGS_PER_JOB:  # too few to be worth starting two workers
         yield from map(read_session, logs)
         return
     from ctxtray.archive.workers import run_all  # slow to import, and most calls find every cache
@@ -76,10 +88,11 @@ def read_sessions(logs: Sequence[LogFile]) -> Iterator[Session]:
     with closing(run_all(partial(_fill_cache, batch) for batch in batches)) as filled:
         for log in logs:
             if log in first_logs:
-                next(filled)  # waits for this batch
+                next(filled)  # wait until the batch that begins with this log is cached
             yield read_session(log)
 
 
 def _fill_cache(logs: Sequence[LogFile]) -> None:
+    """Read these logs, so that their states are cached. This runs in a worker."""
     for log in logs:
         read_session(log)
