@@ -1,8 +1,12 @@
 """Plans a rollover: which messages are archived, and which text replaces them.
 
 The new window starts with the *anchor*, a message that we write, followed by the *tail*, the newest
-steps of the old window unchanged. This module divides one budget of tokens between the two. A *cut*
-is the index of the first message of the tail.
+steps of the old window unchanged. A *cut* is the index of the tail's first message. The anchor may
+hold a *focus*, a few words of the person's on what to do next.
+
+The anchor and the tail share one budget of tokens. With a budget of 30,000, the tail first gets a
+quarter, 7,500, and the anchor is written in the other 22,500. If it needs only 12,000, the tail
+grows to about 18,000, and the anchor is written again without the steps that the tail now shows.
 """
 
 from collections.abc import Callable, Sequence
@@ -11,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxtray.rules.carry.anchor import AnchorWriter
-from ctxtray.rules.carry.cut import SMALLEST_ANCHOR, archived_by, cut_with_tail, deepest_cut
+from ctxtray.rules.carry.cut import MIN_ANCHOR_TOKENS, archived_by, cut_with_tail, deepest_cut
 from ctxtray.rules.carry.inputs import RolloverOptions, Sources
 from ctxtray.rules.carry.keeps import Keep, SentKeeps, standing_text
 from ctxtray.rules.carry.ladder import FittedJournal
@@ -23,6 +27,7 @@ from ctxtray.rules.session.state import Node, Session
 
 # When the anchor is written again for a longer tail, it may grow by this many tokens.
 _REWRITE_MARGIN = 300
+_MIN_TOKENS_BESIDE_FOCUS = 1000
 _MIN_TAIL_SHARE_OF_BUDGET = 1 / 4
 # The tail is limited even if the budget is large, so that a rollover frees most of the window.
 _MAX_TAIL_SHARE_OF_WINDOW = 1 / 3
@@ -48,40 +53,27 @@ def plan_rollover(
     options: RolloverOptions,
     masker: Masker | None,
 ) -> RolloverPlan:
-    """Choose the cut and write its anchor.
+    """Choose the cut and write its anchor. The caller must have checked `cut.is_archivable`.
 
-    The caller must have checked `cut.is_archivable`. If `masker` is None, the person's private
+    `recap` holds what was said and done in the session. If `masker` is None, the person's private
     terms could not be read, and the anchor quotes no text.
     """
     writer = AnchorWriter(session, recap, sources, options, masker)
     count_tokens = token_counter(session)
     room = _subtract_keeps(room, sources.keeps, recap.keeps, count_tokens)
-    focus = writer.focus(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
-    focus_tokens = count_tokens(focus)
-    room = replace(room, capacity=room.capacity - focus_tokens)
+    focus = writer.focus(_max_focus_tokens(room))
+    split = _BudgetSplit(session, room, count_tokens(focus), fresh=options.fresh)
 
-    # Input that the model has not answered yet stays in the window, whatever the budget is.
-    deepest = deepest_cut(session, room)
-    unanswered_tokens = tokens_of(session, session.surface[deepest:])
-    budget = _budget(room, focus_tokens, unanswered_tokens, fresh=options.fresh)
-    min_anchor = min(budget, focus_tokens + LEAST_BUDGET)
-    max_tail = int(tokens_of(session, archived_by(session, deepest)) * _MAX_TAIL_SHARE_OF_WINDOW)
+    cut = split.first_cut()
+    anchor_limit = split.anchor_limit(cut)
+    anchor = writer.write(cut, focus, split.budget, anchor_limit)
 
-    # First give the tail its share, and write the anchor in the rest.
-    tail_share = min(int(budget * _MIN_TAIL_SHARE_OF_BUDGET), budget - min_anchor, max_tail)
-    cut = cut_with_tail(session, room, min_anchor, tail_share)
-    tail_tokens = tokens_of(session, session.surface[cut:])
-    # A step whose results the model has not read may exceed the share, and is not charged for it.
-    charged_tokens = min(tail_tokens - unanswered_tokens, tail_share)
-    anchor_limit = max(min_anchor, min(budget - charged_tokens, room.comfortable - tail_tokens))
-    anchor = writer.write(cut, focus, budget, anchor_limit)
-
-    # Then lengthen the tail by what the anchor has left over.
-    anchor_limit = min(anchor_limit, anchor.tokens + _REWRITE_MARGIN)
-    earlier_cut = cut_with_tail(session, room, anchor_limit, min(budget - anchor_limit, max_tail))
-    if earlier_cut < cut:
-        cut = earlier_cut
-        anchor = writer.write(cut, focus, budget, anchor_limit)
+    # If the anchor has left tokens over, the tail gets them, and the anchor is written again.
+    anchor_needs = min(anchor_limit, anchor.tokens + _REWRITE_MARGIN)
+    longer_tail_cut = split.cut_beside(anchor_needs)
+    if longer_tail_cut < cut:
+        cut = longer_tail_cut
+        anchor = writer.write(cut, focus, split.budget, anchor_needs)
 
     archived = archived_by(session, cut)
     return RolloverPlan(
@@ -102,9 +94,58 @@ def plan_continuation(
     writer = AnchorWriter(session, recap, sources, RolloverOptions(focus=masker(focus)), masker)
     count_tokens = token_counter(session)
     room = _subtract_keeps(room, sources.keeps, recap.keeps, count_tokens)
-    focus = writer.focus(min(room.budget, room.capacity) - SMALLEST_ANCHOR)
+    focus = writer.focus(_max_focus_tokens(room))
     budget = _budget(room, count_tokens(focus), unanswered_tokens=0, fresh=False)
     return writer.write_for_new_session(focus, budget).text
+
+
+class _BudgetSplit:
+    """Divides a rollover's budget between the anchor and the steps of the tail.
+
+    Input that the model has not answered yet stays in the tail too, but outside the budget.
+    """
+
+    def __init__(self, session: Session, room: Room, focus_tokens: int, *, fresh: bool) -> None:
+        self._session = session
+        self._room = replace(room, max_tokens=room.max_tokens - focus_tokens)
+        deepest = deepest_cut(session, self._room)
+        self._unanswered_tokens = tokens_of(session, session.surface[deepest:])
+        self.budget = _budget(self._room, focus_tokens, self._unanswered_tokens, fresh=fresh)
+
+        window_tokens = tokens_of(session, archived_by(session, deepest))
+        self._max_step_tokens = int(window_tokens * _MAX_TAIL_SHARE_OF_WINDOW)
+        self._reserved_for_anchor = min(self.budget, focus_tokens + LEAST_BUDGET)
+        self._reserved_for_steps = min(
+            int(self.budget * _MIN_TAIL_SHARE_OF_BUDGET),
+            self.budget - self._reserved_for_anchor,
+            self._max_step_tokens,
+        )
+
+    def first_cut(self) -> int:
+        """Return the cut at which the tail's steps take no more than their reserved share."""
+        return cut_with_tail(
+            self._session, self._room, self._reserved_for_anchor, self._reserved_for_steps
+        )
+
+    def anchor_limit(self, cut: int) -> int:
+        """Return how many tokens the anchor may take beside the tail that this cut leaves."""
+        tail_tokens = tokens_of(self._session, self._session.surface[cut:])
+        # A step with unread results may exceed the tail's share. The anchor does not pay for that.
+        step_tokens = min(tail_tokens - self._unanswered_tokens, self._reserved_for_steps)
+        left_in_budget = self.budget - step_tokens
+        left_in_window = self._room.comfortable_tokens - tail_tokens
+        available = min(left_in_budget, left_in_window)
+        return max(available, self._reserved_for_anchor)
+
+    def cut_beside(self, anchor_tokens: int) -> int:
+        """Return the cut at which the tail's steps take all that an anchor of this size leaves."""
+        step_tokens = min(self.budget - anchor_tokens, self._max_step_tokens)
+        return cut_with_tail(self._session, self._room, anchor_tokens, step_tokens)
+
+
+def _max_focus_tokens(room: Room) -> int:
+    """Return how long the focus may be, so that the rest of a minimal anchor still fits."""
+    return min(room.budget, room.max_tokens) - MIN_ANCHOR_TOKENS
 
 
 def _subtract_keeps(
@@ -120,8 +161,8 @@ def _subtract_keeps(
     return replace(
         room,
         budget=max(LEAST_BUDGET, room.budget - tokens),
-        comfortable=room.comfortable - unsent,
-        capacity=room.capacity - unsent,
+        comfortable_tokens=room.comfortable_tokens - unsent,
+        max_tokens=room.max_tokens - unsent,
     )
 
 
@@ -131,7 +172,7 @@ def _budget(room: Room, focus_tokens: int, unanswered_tokens: int, *, fresh: boo
     A clean start (`fresh`) gets the smallest budget that still holds the focus. No budget exceeds
     what the provider accepts beside the unanswered input.
     """
-    wanted = 0 if fresh else min(room.budget, room.comfortable - unanswered_tokens)
-    least = max(LEAST_BUDGET, focus_tokens + LEAST_BUDGET // 2)
-    most = focus_tokens + max(SMALLEST_ANCHOR, room.capacity - unanswered_tokens)
-    return min(max(wanted, least), most)
+    wanted = 0 if fresh else min(room.budget, room.comfortable_tokens - unanswered_tokens)
+    lower_bound = max(LEAST_BUDGET, focus_tokens + _MIN_TOKENS_BESIDE_FOCUS)
+    upper_bound = focus_tokens + max(MIN_ANCHOR_TOKENS, room.max_tokens - unanswered_tokens)
+    return min(max(wanted, lower_bound), upper_bound)

@@ -20,6 +20,7 @@ WITHHELD = "(withheld: the private terms cannot be read)"
 
 # Sizes, in tokens.
 _GAP_TOKENS = 24  # the line that replaces the middle of a long text
+_MIN_SHORTENED_TOKENS = 2 * _GAP_TOKENS  # in less, a shortened text would be mostly that line
 _BREAK_TOKENS = 2  # the line breaks after a heading or an item
 _MORE_TOKENS = 8  # the "(and more)" that ends a list
 
@@ -85,8 +86,12 @@ class Quoter:
             return WITHHELD
         length = self._characters_in(tokens)
         excerpt = Excerpt(text, text, len(text)) if isinstance(text, str) else text
-        excerpt = excerpt.shortened(0, length) if from_end else excerpt.shortened(length)
-        masked = self._masked_end(excerpt) if from_end else self._masked_start(excerpt)
+        if from_end:
+            excerpt = excerpt.shortened(start=0, end=length)
+            masked = self._masked_end(excerpt)
+        else:
+            excerpt = excerpt.shortened(start=length, end=0)
+            masked = self._masked_start(excerpt)
         line = escape_tags(" ".join(_COLOUR_CODE.sub("", masked).split()))
         if excerpt.is_whole and self.count_tokens(line) <= tokens:
             return line
@@ -103,21 +108,24 @@ class Quoter:
     ) -> str:
         """Return a text with its line breaks, in at most `tokens`.
 
-        If it is too long, its middle is replaced with a line that names `seq`, the place in the log
-        where the agent can read all of it. The start gets `start_share` of the tokens.
+        If it is too long, its start gets `start_share` of the tokens and its end the rest. A line
+        between them names `seq`, the place in the log where the agent can read the whole:
+
+            [… 5,120 characters left out; the whole is at seq 44 …]
         """
         if self._mask is None:
             return WITHHELD
         length = self._characters_in(min(tokens, excerpt.length))
-        excerpt = excerpt.shortened(ceil(length * start_share), ceil(length * (1 - start_share)))
+        end_share = 1 - start_share
+        excerpt = excerpt.shortened(start=ceil(length * start_share), end=ceil(length * end_share))
         if excerpt.is_whole and self.count_tokens(self.mask(excerpt.start)) <= tokens:
             return self.mask(excerpt.start)
-        tokens = max(0, tokens - _GAP_TOKENS)
-        start = self.start_of(self._masked_start(excerpt), round(tokens * start_share))
+
+        text_tokens = max(0, tokens - _GAP_TOKENS)
+        start = self.start_of(self._masked_start(excerpt), round(text_tokens * start_share))
         start = _drop_partial_end(start, "\n")
-        end = _drop_partial_start(
-            self.end_of(self._masked_end(excerpt), tokens - self.count_tokens(start)), "\n"
-        )
+        end = self.end_of(self._masked_end(excerpt), text_tokens - self.count_tokens(start))
+        end = _drop_partial_start(end, "\n")
         left_out = max(1, excerpt.length - len(start) - len(end))
         place = "" if seq is None else f"; the whole is at seq {seq}"
         return escape_tags(f"{start}\n[… {left_out:,} characters left out{place} …]\n{end}")
@@ -125,11 +133,16 @@ class Quoter:
     def block_writer(
         self, heading: str, excerpt: Excerpt, seq: int | None, *, start_share: float = 0.75
     ) -> Writer:
-        """Return a writer of a heading with a text below it. The text must not be the person's."""
+        """Return a writer of a heading with a `multiline` text below it.
+
+        Lines that look like the anchor's own are escaped, so this is not for the person's messages,
+        which must stay word for word.
+        """
 
         def write(tokens: int) -> str:
             room = tokens - self.count_tokens(heading) - _BREAK_TOKENS
-            if room < 2 * _GAP_TOKENS and self.count_tokens(excerpt.start[:_MEASURED_START]) > room:
+            is_tiny = self.count_tokens(excerpt.start[:_MEASURED_START]) <= room
+            if room < _MIN_SHORTENED_TOKENS and not is_tiny:
                 return heading if room >= 0 else ""
             text = self.multiline(excerpt, room, seq, start_share=start_share)
             return self.start_of(f"{heading}\n{escape_labels(text)}", tokens)

@@ -31,9 +31,9 @@ class Room(Struct, frozen=True):
 
     budget: int
     """How much is carried over from the old window, as the settings ask."""
-    comfortable: int
+    comfortable_tokens: int
     """The most that a window can start with, and not need another rollover soon."""
-    capacity: int
+    max_tokens: int
     """The most that the provider will take."""
     overfull: bool
     """Whether the current window is already past its limit."""
@@ -62,8 +62,8 @@ def room_for(session: Session, settings: Settings, lines: Lines, incoming: int =
     budget = carry_budget(next_lines.limit, settings)
     return Room(
         budget=budget,
-        comfortable=int((rollover_at - empty_window) * _FULLEST_START) - incoming,
-        capacity=int(next_lines.ceiling * _SAFE_SHARE) - empty_window - incoming,
+        comfortable_tokens=int((rollover_at - empty_window) * _FULLEST_START) - incoming,
+        max_tokens=int(next_lines.ceiling * _SAFE_SHARE) - empty_window - incoming,
         overfull=is_overfull(session, settings, lines, likely),
         max_keep_tokens=budget if lines.window else max(budget, _KEEPS_IN_UNKNOWN_WINDOW),
     )
