@@ -16,8 +16,7 @@ from ctxtray.connection.presence import live_engines
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import rename, write_atomic
 from ctxtray.i18n import _
-from ctxtray.logs.discovery import find_log
-from ctxtray.logs.follow import read_header
+from ctxtray.logs.follow import read_ancestors, read_header
 from ctxtray.paths import DshHome, resource
 from ctxtray.settings import Settings
 
@@ -90,15 +89,12 @@ def no_browser(address: str) -> str:
 
 def _top_session_id(ref: SessionRef) -> str:
     """Return the session's id or, for a subagent, the id of the top-level session above it."""
-    ids = [ref.log.guessed_id]  # the chain so far, in case a damaged log makes it a loop
     header = read_header(ref.log)
-    while header:
-        ids[-1] = header.id
-        if header.origin != "subagent" or not header.parent or header.parent in ids:
-            break
-        ids.append(header.parent)
-        log = find_log(ref.home.sessions, header.parent)
-        header = read_header(log) if log else None
+    if header is None:
+        return ref.log.guessed_id
+    ids = [header.id]
+    if header.origin == "subagent" and header.parent:
+        ids.extend(read_ancestors(ref.home.sessions, header.id, header.parent))
     return ids[-1]
 
 

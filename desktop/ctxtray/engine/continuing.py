@@ -30,7 +30,7 @@ from ctxtray.logs.dialect import opening_messages
 from ctxtray.logs.discovery import find_log
 from ctxtray.logs.events import Continues
 from ctxtray.logs.setup import read_setup
-from ctxtray.notes import inheritance
+from ctxtray.notes import continuation
 from ctxtray.notes.sources import read_sources
 from ctxtray.paths import DshHome
 from ctxtray.rules.carry.inputs import Sources
@@ -139,7 +139,7 @@ class Continuations:
         if find_log(self.home.sessions, command.new_session_id):
             result.new_session_id = command.new_session_id
         else:
-            inheritance.discard(self.home, settings, command.new_session_id)
+            continuation.delete_notes_and_keeps(self.home, settings, command.new_session_id)
         self._inbox.answer(result)
         self._last_command = command
         return None
@@ -169,7 +169,9 @@ class Continuations:
                 return receipt
         sources = read_sources(self.home, settings, session, log)
         if new_log is None:
-            inheritance.bequeath(self.home, settings, session, sources, command.new_session_id)
+            continuation.copy_notes_and_keeps(
+                self.home, settings, session, sources, command.new_session_id
+            )
         return self._order(command, tracker, sources, settings, has_anchor=has_anchor)
 
     def _double_click_receipt(self, command: ContinueCommand, session: Session) -> Receipt | None:

@@ -19,8 +19,6 @@ def check_up(ref: SessionRef, settings: Settings) -> tuple[Diagnosis, Status]:
 
 
 def read_prescription(ref: SessionRef, status: Status, settings: Settings) -> Prescription | None:
-    """Return the advice for a session's yellow or red gauge, or None for any other gauge."""
-    if status.band in (None, "quiet"):
-        return None
+    """Read a session from disk, and return its `gauge_prescription`."""
     session = read_session(ref.log, with_subjects=True)
     return gauge_prescription(session, status, connected=read_connection(ref.home).acts(settings))

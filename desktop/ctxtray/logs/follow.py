@@ -13,6 +13,7 @@ is reported as a `Break` event, and reading goes on after it. Logs are only ever
 from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
+from pathlib import Path
 from typing import BinaryIO
 from zlib import crc32
 
@@ -22,7 +23,7 @@ from zstandard import FRAME_HEADER
 from ctxtray.i18n import _
 from ctxtray.logs.decode import TooComplex, Unreadable, decode
 from ctxtray.logs.dialect import NEWEST_FORMAT
-from ctxtray.logs.discovery import LogFile, Stamp
+from ctxtray.logs.discovery import LogFile, Stamp, find_log
 from ctxtray.logs.events import Break, Event, Header, Other
 from ctxtray.logs.frames import Batch, Gap, compressed_batches, plain_batches
 from ctxtray.logs.limits import MAX_BREAKS, MAX_LINE_BYTES, OverLimit
@@ -101,6 +102,23 @@ def read_header(log: LogFile) -> Header | None:
     except (OSError, StopIteration):
         return None
     return first if isinstance(first, Header) else None
+
+
+def read_ancestors(sessions: Path, subagent_id: str, parent_id: str) -> dict[str, Header | None]:
+    """Return the headers of the sessions above a subagent by their ids, nearest first.
+
+    The last one is the top-level session, or None if a log is missing or unreadable.
+    """
+    headers: dict[str, Header | None] = {}
+    # Damaged logs can form a cycle.
+    while parent_id != subagent_id and parent_id not in headers:
+        log = find_log(sessions, parent_id)
+        header = read_header(log) if log else None
+        headers[parent_id] = header
+        if header is None or header.origin != "subagent" or not header.parent:
+            break
+        parent_id = header.parent
+    return headers
 
 
 def last_event_time(log: LogFile) -> int | None:

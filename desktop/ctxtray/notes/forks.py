@@ -1,4 +1,8 @@
-"""Giving a fork the notes that its parent had when it was forked, and none from after."""
+"""Giving a fork the notes and keeps that its parent had at the moment of the fork.
+
+A fork's log starts with a copy of its parent's events. The parent may have rewritten its note files
+since, so the fork's notes are rebuilt by replaying the calls of the notes tool in those events.
+"""
 
 from contextlib import suppress
 
@@ -17,7 +21,7 @@ from ctxtray.settings import Settings
 
 
 def inherit(home: DshHome, settings: Settings, session: Session, log: LogFile) -> None:
-    """Give a fork its own copy of its parent's notes and keeps, once."""
+    """Write a fork's own copy of its parent's notes and keeps. Later calls change nothing."""
     if session.inherited_until is None:
         return
     Keeps(home, settings, session).inherit()
@@ -25,38 +29,38 @@ def inherit(home: DshHome, settings: Settings, session: Session, log: LogFile) -
     for note in notes_to_inherit(home, settings, session, log):
         with suppress(CtxtrayError):
             notebook.write(note.title, note.text, time=note.written_at)
-    private_dir(notebook.folder)  # even if empty: it shows that this has been done
+    private_dir(notebook.folder)  # even an empty folder records that the copy was made
 
 
 def notes_to_inherit(
     home: DshHome, settings: Settings, session: Session, log: LogFile
 ) -> list[NoteText]:
-    """Return the notes that a fork starts with, or none if it has its own folder already.
+    """Return the notes that a fork starts with, without writing them.
 
-    The parent's files may have moved on since, so the notes are rebuilt from the log.
+    The list is empty if the session is not a fork, or already has its own notes folder.
     """
     if session.inherited_until is None or Notebook(home, settings, session.id).folder.exists():
         return []
-    calls, forked_at = _inherited_calls(log, session.inherited_until)
+    calls, forked_at = _read_notes_calls(log, session.inherited_until)
     notes = _replay(calls)
     if session.parent:
         for note in Notebook(home, settings, session.parent).notes():
-            # An unchanged file is better, since it also holds what the person wrote in it.
+            # Prefer a file that is unchanged since the fork, because it includes the user's edits.
             if note.modified_at <= forked_at:
                 notes[note.title.casefold()] = NoteText(note.title, note.text(), note.modified_at)
     return list(notes.values())
 
 
-def _inherited_calls(log: LogFile, until: int) -> tuple[list[tuple[int, ToolCall]], int]:
-    """Return the notes tool's successful calls before this seq, and the time of the fork.
+def _read_notes_calls(log: LogFile, until_seq: int) -> tuple[list[tuple[int, ToolCall]], int]:
+    """Return the successful calls of the notes tool before `until_seq`, and the time of the fork.
 
-    Each call is paired with the time at which it ended.
+    Each call is paired with the time at which it finished.
     """
     succeeded = []
     awaiting_result: dict[str, ToolCall] = {}
     forked_at = 0
     for event, _line in read_rows(log, Cursor()):
-        if event.seq >= until:
+        if event.seq >= until_seq:
             break
         if event.seq >= 0:  # the header is the fork's own
             forked_at = event.time
@@ -76,7 +80,7 @@ def _inherited_calls(log: LogFile, until: int) -> tuple[list[tuple[int, ToolCall
 
 
 def _replay(calls: list[tuple[int, ToolCall]]) -> dict[str, NoteText]:
-    """Return the notes that these calls leave, by their case-folded title."""
+    """Apply the calls to an empty notebook, and return its notes by case-folded title."""
     notes: dict[str, NoteText] = {}
     for time, call in calls:
         action = call.text_of("action")

@@ -1,4 +1,13 @@
-"""The stored keeps: the person's standing instructions for a session or for a project."""
+"""Storage for keeps, the user's standing instructions to the model.
+
+A keep belongs to one session or to a whole project. Each is a UTF-8 text file whose name is the
+time at which it was added, in milliseconds:
+
+    <notes root>/keeps/<session id>/1767000000000.txt
+    <notes root>/keeps/@<project name>-<digest>/1767000000000.txt
+
+Users may also create and edit these files by hand.
+"""
 
 import hashlib
 import ntpath
@@ -11,8 +20,8 @@ from ctxtray.clock import day, now_ms
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import locked, read_bytes, remove, retry_read, write_atomic
 from ctxtray.i18n import _
-from ctxtray.logs.discovery import find_log, folder_name
-from ctxtray.logs.follow import read_header
+from ctxtray.logs.discovery import folder_name
+from ctxtray.logs.follow import read_ancestors
 from ctxtray.notes.notebook import mark_format, notes_root
 from ctxtray.paths import DshHome
 from ctxtray.rules.carry.keeps import Keep, KeepScope, listing
@@ -24,109 +33,121 @@ MAX_KEEP_CHARACTERS = 1_000_000
 
 _FORMAT = b"1\n"
 _FILE_PATTERN = "[!.]*.txt"
-_MOST_FILES = 1000
-_MOST_COPIED_CHARACTERS = 250_000  # more than can be added, under the default settings
+_MAX_FILES = 1000
+_MAX_PUBLISHED_CHARACTERS = 250_000  # more than can be added, under the default settings
 _NAME_LENGTH = 40
 _TIME_DIGITS = 13  # of a time in milliseconds, which is how we name a keep's file
 
 
-class _Shelf(NamedTuple):
-    """A folder of keeps. Its owner is a session's id or a project's directory, as dsh spells it."""
+class _KeepFolder(NamedTuple):
+    """A folder of keeps. `owner` is a session's id, or a project's directory as dsh spells it."""
 
     scope: KeepScope
     owner: str
-    folder: Path
+    path: Path
 
 
 class Keeps:
-    """Reads and writes the keeps that hold in one session.
+    """Reads and writes the keeps that apply to one session.
 
-    They are its own, then for a subagent those of the sessions above it, and then the project's.
-    Each is a text file, named by the time at which it was added. A fork shows its parent's keeps
-    until it has a folder of its own.
+    In order, these are the session's own keeps, those of its ancestors if it is a subagent, and
+    those of its project. Users refer to a keep by its position in that order, counted from 1. A
+    fork reads its parent's keeps until `inherit` gives it a folder of its own.
     """
 
     def __init__(self, home: DshHome, settings: Settings, session: Session) -> None:
         self._root = notes_root(home, settings) / "keeps"
-        self._copies = home.shared / "keeps"
+        self._published_root = home.shared / "keeps"
         self.folder = self._root / folder_name(session.id)
         """The folder of the session's own keeps."""
-        self._forked_from: Path | None = None
+        self._parent_folder: Path | None = None
         if session.parent and session.top_level and session.inherited_until is not None:
-            self._forked_from = self._root / folder_name(session.parent)
+            self._parent_folder = self._root / folder_name(session.parent)
         self._forked_at = session.created_at
 
-        session_ids, self.project = _owners_and_project(home, session)
-        self._shelves = [
-            _Shelf("session", owner, self._root / folder_name(owner)) for owner in session_ids
+        session_ids = [session.id]
+        self.project = session.project
+        """The directory in which the top-level session began, if known."""
+        if session.parent and not session.top_level:
+            ancestors = read_ancestors(home.sessions, session.id, session.parent)
+            session_ids.extend(ancestors)
+            for header in ancestors.values():
+                if header and header.cwd:
+                    self.project = header.cwd
+
+        self._keep_folders = [
+            _KeepFolder("session", owner, self._root / folder_name(owner)) for owner in session_ids
         ]
         if self.project:
-            folder = self._root / _project_folder_name(self.project)
-            self._shelves.append(_Shelf("project", self.project, folder))
+            path = self._root / _project_folder_name(self.project)
+            self._keep_folders.append(_KeepFolder("project", self.project, path))
 
     @property
     def folders(self) -> list[Path]:
-        """Every folder that may hold one of the keeps."""
-        return [shelf.folder for shelf in self._shelves]
+        """The folders that may contain these keeps. They need not exist."""
+        return [folder.path for folder in self._keep_folders]
 
     def all(self) -> list[Keep]:
-        """Return the keeps in the order of their numbers. An empty file is no keep."""
+        """Return the keeps in order. Empty files are ignored."""
         return list(self._by_file().values())
 
     def add(self, text: str, scope: KeepScope = "session") -> None:
         """Add a keep after the others of its scope."""
-        shelf = next((shelf for shelf in self._shelves if shelf.scope == scope), None)
-        if shelf is None:
+        folder = next((folder for folder in self._keep_folders if folder.scope == scope), None)
+        if folder is None:
             raise CtxtrayError(_("This session began in no folder, so it has no project."))
         with locked(self._root):
             self.inherit()
-            newest = max((_added_at(path) for path in self._read(shelf)), default=0)
+            newest = max((_added_at(path) for path in self._read(folder)), default=0)
             added_at = max(now_ms(), newest + 1)  # last, even if the clock was set back
-            self._store(shelf.folder / f"{added_at}.txt", text)
+            self._store(folder.path / f"{added_at}.txt", text)
             self.publish()
 
     def replace(self, number: int, text: str) -> None:
-        """Give the keep with this number, counted from 1, a new text."""
+        """Replace the text of the keep with this number."""
         with locked(self._root):
-            path, _keep = self._numbered(number)
+            path, _keep = self._find(number)
             self._store(path, text)
             self.publish()
 
     def remove(self, number: int) -> Keep:
-        """Remove the keep with this number, counted from 1, and return it."""
+        """Remove the keep with this number, and return it."""
         with locked(self._root):
-            path, keep = self._numbered(number)
+            path, keep = self._find(number)
             remove(path)
             self.publish()
         return keep
 
     def inherit(self) -> None:
-        """Give a fork its own copy of the keeps that its parent had when it was forked, once."""
-        if self._forked_from and not self.folder.exists():
-            for path, keep in self._read(self._shelves[0]).items():
+        """If this is a fork with no folder yet, copy the keeps that it reads from its parent."""
+        if self._parent_folder and not self.folder.exists():
+            for path, keep in self._read(self._keep_folders[0]).items():
                 self._store(self.folder / path.name, keep.text)
 
     def publish(self) -> None:
-        """Bring up to date the copies that the bridge reads when the engine does not answer.
+        """Write each folder's keeps to a single file for the bridge, our plugin inside dsh.
 
-        A copy is emptied and never deleted, so that the bridge can tell that keeps were withdrawn.
+        The bridge falls back to these files when the engine does not answer. A file is emptied
+        rather than deleted, so that the bridge can tell that its keeps were withdrawn.
         """
-        for shelf in self._shelves:
-            keeps = self._read(shelf).values()
-            text = listing([keep for keep in keeps if len(keep.text) <= _MOST_COPIED_CHARACTERS])
-            # The bridge makes the same name.
-            path = self._copies / f"{shelf.scope}-{_digest(shelf.owner)}.txt"
-            with suppress(OSError):  # the keep is stored all the same, and the engine reads that
-                if text or path.exists() or shelf.folder.exists():
+        for folder in self._keep_folders:
+            keeps = self._read(folder).values()
+            text = listing([keep for keep in keeps if len(keep.text) <= _MAX_PUBLISHED_CHARACTERS])
+            # The bridge computes the same file name.
+            path = self._published_root / f"{folder.scope}-{_digest(folder.owner)}.txt"
+            with suppress(OSError):  # only the fallback is lost: the engine reads the originals
+                if text or path.exists() or folder.path.exists():
                     self._update_copy(path, text.encode())
 
     def _update_copy(self, path: Path, content: bytes) -> None:
+        """Write a published file, unless it already has this content."""
         if not path.exists() or read_bytes(path) != content:
-            mark_format(self._copies, _FORMAT)
+            mark_format(self._published_root, _FORMAT)
             write_atomic(path, content, durable=False)
 
-    def _numbered(self, number: int) -> tuple[Path, Keep]:
-        self.inherit()
+    def _find(self, number: int) -> tuple[Path, Keep]:
+        """Return the file and the keep with this number, or raise CtxtrayError."""
+        self.inherit()  # so that a fork never changes its parent's file
         files = list(self._by_file().items())
         if not 1 <= number <= len(files):
             message = _("There is no keep {number}. `ctxtray keep list` numbers them.")
@@ -134,15 +155,20 @@ class Keeps:
         return files[number - 1]
 
     def _by_file(self) -> dict[Path, Keep]:
-        return {path: keep for shelf in self._shelves for path, keep in self._read(shelf).items()}
+        """Return all the keeps in order, by the path of their file."""
+        keeps = {}
+        for folder in self._keep_folders:
+            keeps.update(self._read(folder))
+        return keeps
 
-    def _read(self, shelf: _Shelf) -> dict[Path, Keep]:
-        if shelf.folder == self.folder and self._forked_from and not self.folder.exists():
-            of_parent = self._forked_from.glob(_FILE_PATTERN)
-            paths = [path for path in of_parent if _added_at(path) <= self._forked_at]
+    def _read(self, folder: _KeepFolder) -> dict[Path, Keep]:
+        """Return the keeps in one folder in name order, by the path of their file."""
+        if folder.path == self.folder and self._parent_folder and not self.folder.exists():
+            parent_paths = self._parent_folder.glob(_FILE_PATTERN)
+            paths = [path for path in parent_paths if _added_at(path) <= self._forked_at]
         else:
-            paths = list(shelf.folder.glob(_FILE_PATTERN))
-        keeps = {path: _read_keep(path, shelf.scope) for path in sorted(paths)[:_MOST_FILES]}
+            paths = list(folder.path.glob(_FILE_PATTERN))
+        keeps = {path: _read_keep(path, folder.scope) for path in sorted(paths)[:_MAX_FILES]}
         return {path: keep for path, keep in keeps.items() if keep.text}
 
     def _store(self, path: Path, text: str) -> None:
@@ -150,26 +176,11 @@ class Keeps:
         write_atomic(path, f"{well_formed(text)}\n".encode())
 
 
-def _owners_and_project(home: DshHome, session: Session) -> tuple[list[str], str | None]:
-    """Return a session's id with those of the agents above it, and where the topmost began."""
-    session_ids = [session.id]
-    project = session.project
-    parent = None if session.top_level else session.parent
-    while parent and parent not in session_ids:
-        session_ids.append(parent)
-        log = find_log(home.sessions, parent)
-        header = read_header(log) if log else None
-        if header is None:
-            break
-        project = header.cwd or project
-        parent = header.parent if header.origin == "subagent" else None
-    return session_ids, project
-
-
 def _project_folder_name(directory: str) -> str:
-    """Name the folder of a project's keeps, the same for each spelling of its directory.
+    """Return the name of the folder for a project's keeps.
 
-    The name starts with an @, so that it cannot be a session's.
+    Different spellings of one directory give the same name. It starts with @, so that it cannot
+    clash with a session's folder.
     """
     if Path(directory).is_absolute() and os.path.isdir(directory):  # noqa: PTH112  # never raises
         directory = os.path.realpath(directory)
@@ -185,11 +196,15 @@ def _digest(text: str) -> str:
 
 
 def _added_at(path: Path) -> int:
+    """Return the time in a keep's file name, or 0 if the name is not a number."""
     return int(path.stem) if path.stem.isdecimal() else 0
 
 
 def _read_keep(path: Path, scope: KeepScope) -> Keep:
-    """Read a keep. In place of one that cannot be read comes a line that names the cause."""
+    """Read one keep. Its text is empty if the file is gone.
+
+    If the file cannot be read, the text is a message that explains why.
+    """
     name = well_formed(str(path))
     added_at = _added_at(path)
     try:

@@ -1,4 +1,8 @@
-"""A session's notes: Markdown files that outlive its windows, one for each title."""
+"""A session's notes: Markdown files that the model writes, to read them after a rollover.
+
+Each note is stored as `<notes root>/<session id>/<title>.md`, where the user may edit it too. The
+notes of the older plugin dsh-smart-compact ("legacy" below) are read, but never written.
+"""
 
 import os
 import re
@@ -35,7 +39,7 @@ _UNSAFE_ON_WINDOWS = re.compile(
 
 
 class Note(Struct, frozen=True):
-    """One note's file."""
+    """A note on disk. `modified_at` is in milliseconds since the epoch, and `size` in bytes."""
 
     title: str
     path: Path
@@ -43,7 +47,7 @@ class Note(Struct, frozen=True):
     size: int
 
     def text(self) -> str:
-        """Read the note. If it is too large or not UTF-8, a line says so."""
+        """Read the note. If it is too large, return a message that says so instead."""
         if self.size > MAX_NOTE_BYTES:
             return f"[{self.path} is larger than the limit of 4 MiB]"
         try:
@@ -61,7 +65,7 @@ def notes_root(home: DshHome, settings: Settings) -> Path:
 
 
 def mark_format(root: Path, version: bytes) -> None:
-    """Record the format of the folders under this root, unless that is recorded already."""
+    """Write the version of the storage format into `root`, unless it already has one."""
     marker = root / ".format-version"
     if not marker.exists():
         write_atomic(marker, version)
@@ -92,7 +96,7 @@ class Notebook:
         self._legacy_file = home.root / _LEGACY_ROOT / legacy_folder / "notes.md"
 
     def notes(self) -> list[Note]:
-        """Return the notes that are not empty, newest first, with any of dsh-smart-compact's."""
+        """Return the non-empty notes, newest first, including the legacy note if there is one."""
         titles = {self._legacy_file: _LEGACY_TITLE}
         for path in self.folder.glob("*.md"):
             titles[path] = well_formed(unquote(utf8_text(path.stem)))
@@ -105,7 +109,7 @@ class Notebook:
         return sorted(notes, key=lambda note: (-note.modified_at, note.title))
 
     def find(self, title: str) -> Note | None:
-        """Return the note with this title, in any case."""
+        """Return the note with this title, ignoring case, or None if there is none."""
         # Windows and macOS keep "Plan" and "plan" in one file, so they are one note.
         for note in self.notes():
             if note.title.casefold() == clean_title(title).casefold():
@@ -115,7 +119,11 @@ class Notebook:
     def write(
         self, title: str, text: str, *, append: bool = False, time: int | None = None
     ) -> Note:
-        """Write a note or append to it. `time` is when it counts as written, by default now."""
+        """Create or replace a note, or add to its end if `append` is true.
+
+        `time` sets its modification time in milliseconds, and defaults to now. Raises CtxtrayError
+        if the title is invalid or the note would be too large.
+        """
         existing = self.find(title)
         title = existing.title if existing else clean_title(title)
         name = _UNSAFE_ON_WINDOWS.sub(lambda match: f"%{ord(match[0]):02X}", title) + ".md"
@@ -143,21 +151,24 @@ class Notebook:
 
 
 def as_one_text(notes: Sequence[Note]) -> str:
-    """Return the notes as one text. Where there are several, each has its title as a heading."""
+    """Join the notes into one text. If there are several, each gets its title as a heading."""
     if len(notes) == 1:
         return notes[0].text()
     return "\n\n".join(f"## {note.title}\n{note.text()}" for note in notes)
 
 
 def freshness(notes: list[Note], worked_at: int) -> Freshness:
-    """Return whether the notes, given newest first, were written after the last work."""
+    """Return whether the newest note was written after `worked_at`, the time of the last work.
+
+    `notes` must be sorted newest first, as `Notebook.notes` returns them.
+    """
     if not notes:
         return "none"
     return "fresh" if notes[0].modified_at >= worked_at else "stale"
 
 
 def clean_title(title: str) -> str:
-    """Return a title as it is stored. Raise CtxtrayError if it could not name a file."""
+    """Return the title as it is stored. Raise CtxtrayError if it cannot be a file name."""
     title = title.strip().removesuffix(".md") or DEFAULT_TITLE
     if "/" in title or "\\" in title or title.startswith(".") or not title.isprintable():
         raise CtxtrayError(

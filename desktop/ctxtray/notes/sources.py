@@ -1,4 +1,4 @@
-"""Reading the files that a carry draws on."""
+"""Reading the notes and keeps that a rollover puts into the new window."""
 
 from contextlib import suppress
 
@@ -13,9 +13,9 @@ from ctxtray.settings import Settings
 
 
 def read_sources(home: DshHome, settings: Settings, session: Session, log: LogFile) -> Sources:
-    """Return a session's notes and keeps, for its next window.
+    """Return a session's notes, newest first, and its keeps.
 
-    A file that cannot be read is left out, since it must not stop a rollover.
+    A file that cannot be read is skipped, because it must not prevent a rollover.
     """
     keeps = []
     with suppress(OSError):

@@ -35,10 +35,15 @@ NOMINAL_WINDOWS = {
     "qwen3.8-max": 1_000_000,
 }
 
-_MIN_ROOM = 3000  # for the smallest anchor, and the least that a rollover frees
-_SHARE_OF_REFUSED = 0.75  # of a refused request, which the provider is trusted to take
-_SHARE_WITHOUT_COUNTS = 0.85  # of the usable window, while the provider's counts are not believed
-_ROOM_AGAIN_SHARE = 0.8  # of the rollover line
+# The tokens that a new window needs beyond its fixed part: enough for the smallest opening message,
+# and for a rollover to free something.
+_MIN_ROOM = 3000
+# After a request is refused as too large, we assume that this share of it would fit.
+_SHARE_OF_REFUSED = 0.75
+# While the provider's counts are unreliable, we use only this share of the usable window.
+_SHARE_WITHOUT_COUNTS = 0.85
+# A window that shrinks below this share of the rollover line has room again.
+_ROOM_AGAIN_SHARE = 0.8
 _UNBOUNDED = 10**12
 
 
@@ -235,17 +240,17 @@ def _real_window(
 
 def _host_line(session: Session, route: Route, host: SummaryConfig | None) -> int | None:
     """Return the size at which dsh summarises, by dsh's own formula, or None if it does not."""
-    terms = host or SummaryConfig(headroom_tokens=default_headroom(session.version))
-    if not terms.auto or not route.context_window:
+    config = host or SummaryConfig(headroom_tokens=default_headroom(session.version))
+    if not config.auto or not route.context_window:
         return None
     budget = route.context_window
-    line = int(route.context_window * terms.threshold_ratio)
-    if terms.headroom_tokens is not None:
+    line = int(route.context_window * config.threshold_ratio)
+    if config.headroom_tokens is not None:
         budget -= route.max_tokens or 0
-        line = min(line, budget - terms.headroom_tokens)
-    retained = terms.retain_tokens
+        line = min(line, budget - config.headroom_tokens)
+    retained = config.retain_tokens
     if retained is None:
-        retained = int(budget * terms.retain_ratio)
+        retained = int(budget * config.retain_ratio)
     if line <= max(0, retained):
         return None
     if host is None and session.uncompacted_prompt >= line:

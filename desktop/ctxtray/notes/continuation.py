@@ -1,4 +1,8 @@
-"""Giving a session that continues another its own copy of that one's notes and keeps."""
+"""Copying notes and keeps when a session is continued in a new session.
+
+The engine copies them before it asks dsh to create the new session, and deletes the copies if that
+fails.
+"""
 
 import shutil
 from contextlib import suppress
@@ -14,10 +18,10 @@ from ctxtray.rules.session.state import Session
 from ctxtray.settings import Settings
 
 
-def bequeath(
+def copy_notes_and_keeps(
     home: DshHome, settings: Settings, session: Session, sources: Sources, new_id: str
 ) -> None:
-    """Copy a session's notes, which `sources` holds, and its keeps to the new session."""
+    """Copy the notes in `sources`, and the keeps of `session`, to the session `new_id`."""
     notebook = Notebook(home, settings, new_id)
     for note in sources.notes:
         with suppress(CtxtrayError):  # a file that was named by hand may have no valid title
@@ -30,12 +34,12 @@ def bequeath(
         try:
             content = read_bytes(path)
         except OSError:
-            continue  # it is no keep of the old session either
+            continue  # the old session cannot read it either
         write_atomic(new_folder / path.name, content)
 
 
-def discard(home: DshHome, settings: Settings, new_id: str) -> None:
-    """Delete the copies for a session that was never made."""
+def delete_notes_and_keeps(home: DshHome, settings: Settings, new_id: str) -> None:
+    """Delete what was copied for the session `new_id`, which could not be created."""
     keeps = Keeps(home, settings, Session(new_id, NEWEST_FORMAT))
     for folder in (keeps.folder, Notebook(home, settings, new_id).folder):
         shutil.rmtree(folder, ignore_errors=True)
