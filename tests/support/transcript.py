@@ -3,6 +3,6 @@ def settled(view):
     if view.navigator.target:
         return False
     for strip in view.scroller.visible():
-        if strip.kind == "wait" or (strip.kind == "text" and not strip.typeset):
+        if strip.kind == "placeholder" or (strip.kind == "text" and not strip.layout):
             return False
     return True

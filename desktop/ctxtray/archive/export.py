@@ -1,4 +1,8 @@
-"""A window or a session as Markdown or JSONL, written piece by piece."""
+"""Exports a session, or one of its context windows, as Markdown or JSONL.
+
+`ctxtray export` and the viewer both use `Export`. It reads the messages in batches, so that a
+session of any size needs little memory. `export_markdown` and `export_jsonl` format them.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,13 +24,14 @@ Format = Literal["markdown", "jsonl"]
 SUFFIXES = {"markdown": ".md", "jsonl": ".jsonl"}
 
 _LONGEST_NAME = 48
+# Windows reserves these file names for devices.
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)\d", re.IGNORECASE)
 _TOKENS_PER_LOAD = 250_000
 _ENTRIES_PER_LOAD = 250
 
 
 class Export:
-    """A file's text, made piece by piece as it is iterated, while `progress` runs from 0 to 1."""
+    """An export. Iterating over it yields its text in pieces, while `progress` goes from 0 to 1."""
 
     def __init__(
         self,
@@ -37,9 +42,10 @@ class Export:
         *,
         conversation: bool = False,
     ) -> None:
-        """With no window it is the whole session, and with no masker it is verbatim.
+        """Prepare an export of window `window_no`, or of the whole session if that is None.
 
-        A `conversation` has each run of tool steps folded into one line.
+        `masker` hides secrets and personal data, and None leaves the text as it is. With
+        `conversation`, each run of tool calls is collapsed into one line.
         """
         self._history = history
         self._conversation = conversation
@@ -71,7 +77,11 @@ class Export:
         report: Callable[[float], None] | None = None,
         draft_name: str | None = None,
     ) -> None:
-        """Write the file whole or not at all, for the user alone. `report` may raise, to cancel."""
+        """Write the export atomically, to a file that only the user can read.
+
+        `report` is called with the progress, and may raise to cancel. `draft_name` names the
+        temporary file. Raise CtxtrayError if `path` must not be written to.
+        """
         path = path.resolve()
         if path.is_relative_to(self._history.log.root.resolve()):
             raise CtxtrayError(
@@ -99,7 +109,10 @@ class Export:
 def file_name(
     title: str, session_id: str, kind: Format, window_no: int | None, *, masked: bool
 ) -> str:
-    """Name an export by its title. A masked one gets the id, which gives nothing away."""
+    """Return a file name made from the session's title.
+
+    A masked export is named after the session's id instead, since the title may be private.
+    """
     name = "" if masked else _as_file_name(title)
     name = name or _as_file_name(session_id) or "session"
     if window_no:
@@ -108,13 +121,13 @@ def file_name(
 
 
 def _as_file_name(text: str) -> str:
-    """Return the text's first words joined by hyphens, or "" if they can name no file."""
+    """Return the text's first words joined by hyphens, or "" if that is not a valid file name."""
     name = "-".join(re.findall(r"\w+", text))[:_LONGEST_NAME].rstrip("-")
     return "" if _WINDOWS_DEVICE.fullmatch(name) else name
 
 
 def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    """Yield as many entries at a time as may be in memory at once."""
+    """Split the entries into batches that are small enough to load at once."""
     batch: list[Entry] = []
     tokens = 0
     for entry in entries:

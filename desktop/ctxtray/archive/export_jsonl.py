@@ -1,4 +1,9 @@
-"""The rows of a JSONL export: a header, each message as logged, and our own rows for the rest."""
+"""Formats an export as JSON Lines, for `export.Export`.
+
+The first row is a header. Each message follows as the event that dsh logged. Collapsed tool calls,
+failed turns and damage in the log get rows whose type starts with `ctxtray/`. docs/formats.md
+describes them all.
+"""
 
 import json
 from collections.abc import Iterator
@@ -18,7 +23,7 @@ _VERSION = 1
 
 
 class JsonlWriter:
-    """Gives a session's header and its entries as lines of JSON."""
+    """Formats a session's header and entries as lines of JSON. It mirrors `MarkdownWriter`."""
 
     def __init__(self, history: History, masker: Masker | None, windows: list[Window]) -> None:
         self._history = history
@@ -43,11 +48,16 @@ class JsonlWriter:
         for entry in batch:
             if isinstance(entry, Step):
                 for event in islice(events, len(entry.shown)):
-                    yield _line(self._masked(without_fragments(event)) if self._masker else event)
+                    if self._masker:
+                        # Streamed fragments can split a secret, which would then escape masking.
+                        yield _line(self._masked(without_fragments(event)))
+                    else:
+                        yield _line(event)
             else:
                 yield _line(self._masked(_own_row(entry)))
 
     def _masked(self, value: Any) -> Any:
+        """Return a JSON value with every string in it masked, including the keys."""
         if isinstance(value, dict):
             return {self._masked(key): self._masked(inner) for key, inner in value.items()}
         if isinstance(value, list):
@@ -56,6 +66,7 @@ class JsonlWriter:
 
 
 def _own_row(entry: ToolRun | Break | TurnEnd) -> dict[str, Any]:
+    """Return the row for an entry that is not a logged message."""
     if isinstance(entry, ToolRun):
         seqs = [item.seq for item in entry.folded]
         return {
@@ -75,5 +86,5 @@ def _own_row(entry: ToolRun | Break | TurnEnd) -> dict[str, Any]:
 
 
 def _line(value: object) -> str:
-    # ASCII keeps lone surrogates exact and control characters harmless.
+    # json escapes everything but ASCII, which preserves lone surrogates and control characters.
     return json.dumps(value, separators=(",", ":")) + "\n"

@@ -1,4 +1,9 @@
-"""The text of a Markdown export. What a session says is fenced or escaped, so it stays text."""
+"""Formats an export as Markdown, for `export.Export`.
+
+The result reads like the viewer's transcript, with a heading for each context window, message and
+tool call. Text from the session is always put in a code fence or escaped, so that a Markdown viewer
+never treats it as markup.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -26,6 +31,8 @@ _LONGEST_LINE = 400
 
 
 class _Result(NamedTuple):
+    """A tool result: its entry in the session's outline, and the loaded message."""
+
     item: Item
     message: Message
 
@@ -76,7 +83,7 @@ class MarkdownWriter:
                     yield f"\n> ⚠️ {self._line(entry.note)}\n"
 
     def _step(self, step: Step, messages: list[Message]) -> Iterator[str]:
-        """Yield what a step says, and then each of its calls with its result."""
+        """Yield a step's message, and then each of its tool calls with its result."""
         item = step.items[0]
         message = messages[0]
         yield self._heading(item_heading(replace(item, label="") if message.calls else item))
@@ -141,10 +148,14 @@ class MarkdownWriter:
         return f"\n### {self._line(text)}\n"
 
     def _line(self, text: str) -> str:
+        """Return the text masked, shortened to one line, and with Markdown's marks escaped."""
         return markdown_text(one_line(self._mask(text), _LONGEST_LINE))
 
     def _fenced(self, text: str, language: str = "text") -> str:
-        """Return the text in a fence that it cannot close. Windows line ends stay as they are."""
+        """Return the text masked and in a code fence, which is longer than any backticks in it.
+
+        Control characters are made visible, except for Windows line ends.
+        """
         text = "\r\n".join(map(inert, self._mask(text).split("\r\n")))
         longest_run = max(map(len, _BACKTICKS.findall(text)), default=2)
         fence = "`" * (longest_run + 1)
@@ -152,7 +163,7 @@ class MarkdownWriter:
 
 
 def _language_of(body: CallBody) -> str:
-    """Return the word after a fence's opening. A session's own word counts only if it is plain."""
+    """Return the language for a code fence. A name from the session is used only if it is safe."""
     if body.kind in ("diff", "markdown"):
         return body.kind
     return body.language if _LANGUAGE.fullmatch(body.language) else "text"

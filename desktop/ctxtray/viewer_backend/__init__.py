@@ -1,5 +1,5 @@
-"""What the viewer's worker processes run. Nothing here imports Qt.
+"""The functions that the viewer runs in its worker processes, and the data that they return.
 
-Decoding a log or highlighting code in a thread would hold the GIL against the UI, and leave its
-memory in the tray.
+Reading a log or highlighting code on a thread would hold the GIL and make the UI stutter, and the
+memory would stay in the tray's process. Nothing in this package imports Qt.
 """

@@ -1,4 +1,7 @@
-"""What the person asks of the open session: to change a keep, export, or open a subagent."""
+"""Worker jobs for the user's actions: editing keeps, exporting, and finding a subagent's session.
+
+A *keep* is a standing instruction from the user, which the model gets in every request.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -17,14 +20,15 @@ from ctxtray.rules.carry.keeps import Keep
 from ctxtray.rules.masking import Masker
 from ctxtray.settings import Settings
 from ctxtray.system.private_terms import terms_for_masking
+from ctxtray.viewer_backend.models import SubagentLink
 from ctxtray.viewer_backend.overview import history_at
-from ctxtray.viewer_backend.shapes import SubagentLink
 
 
 def save_keep(ref: SessionRef, settings: Settings, old: Keep | None, new: Keep) -> str:
-    """Replace a keep, or add one if there is no such keep, and return what to tell the person.
+    """Replace the keep `old` with `new`, and return a message for the user.
 
-    The old keep is found by its text, since its number may have changed while it was edited.
+    `old` is looked up by its text, since its number may have changed during editing. If it is None
+    or no longer exists, `new` is added.
     """
     editor = KeepEditor.of(ref, settings)
     number = editor.number_of(old.text, old.scope) if old else None
@@ -37,14 +41,14 @@ def save_keep(ref: SessionRef, settings: Settings, old: Keep | None, new: Keep) 
 
 
 def delete_keep(ref: SessionRef, settings: Settings, keep: Keep) -> str:
-    """Remove the keep that has this one's text, and return what to tell the person."""
+    """Remove a keep, and return a message for the user. It may already be gone."""
     editor = KeepEditor.of(ref, settings)
     number = editor.number_of(keep.text, keep.scope)
     return editor.remove(number) if number else _("The keep is removed.")
 
 
 class ExportChoices(NamedTuple):
-    """What the export dialog asks."""
+    """The options of the export dialog. `window_no` is None for the whole session."""
 
     kind: Format
     window_no: int | None
@@ -53,7 +57,11 @@ class ExportChoices(NamedTuple):
 
 
 def save_export(ref: SessionRef, choices: ExportChoices, path: Path, draft_name: str) -> None:
-    """Write an export to `path`, by way of a draft beside it, and report the progress."""
+    """Write an export to `path`, reporting its progress.
+
+    It is first written to a temporary file named `draft_name` in the same folder. The caller
+    chooses that name, so that it can delete the file after killing the worker.
+    """
     masker = Masker(terms_for_masking()) if choices.masked else None
     export = Export(
         history_at(ref), choices.kind, choices.window_no, masker, conversation=choices.conversation
@@ -62,7 +70,7 @@ def save_export(ref: SessionRef, choices: ExportChoices, path: Path, draft_name:
 
 
 def find_subagent(parent: SessionRef, link: SubagentLink) -> SessionRef:
-    """Return the session that a call started."""
+    """Return the session of the subagent that a tool call in `parent` started."""
     if link.session_id:
         log = find_log(parent.home.sessions, link.session_id)
     else:
@@ -76,7 +84,7 @@ def find_subagent(parent: SessionRef, link: SubagentLink) -> SessionRef:
 
 
 def _find_child_by_prompt(parent: SessionRef, link: SubagentLink) -> LogFile | None:
-    """Return the log of the first child that began after the call and got its prompt."""
+    """Return the log of the first child session that started after the call and has its prompt."""
     parent_header = read_header(parent.log)
     if parent_header is None:
         return None

@@ -1,4 +1,9 @@
-"""A source's cards, the chunks of their text, and the exact text between two places."""
+"""Worker jobs that load a transcript's content.
+
+A transcript is a list of *sources*, such as the agent's steps. `load_cards` turns sources into
+cards with short previews, and `load_chunks` loads more of a long text. The full text stays in the
+worker, so copying it and locating search matches in it are jobs too. See `models` for the types.
+"""
 
 import json
 from collections.abc import Container, Sequence
@@ -17,23 +22,24 @@ from ctxtray.i18n import _
 from ctxtray.logs.events import Break, TurnEnd
 from ctxtray.notes.notebook import Note
 from ctxtray.text import one_line
-from ctxtray.viewer_backend.overview import history_at
-from ctxtray.viewer_backend.paragraphs import Passage
-from ctxtray.viewer_backend.shapes import (
+from ctxtray.viewer_backend.models import (
     Card,
+    ChunkRequest,
+    MatchLocation,
     NumberedKeep,
     Paragraph,
-    Place,
+    Position,
     RawEvent,
     SectionKey,
     Source,
-    Spot,
     WindowLink,
 )
-from ctxtray.viewer_backend.step_cards import Draft, step_cards
+from ctxtray.viewer_backend.overview import history_at
+from ctxtray.viewer_backend.paragraphs import SectionText
+from ctxtray.viewer_backend.step_cards import CardDraft, step_cards
 
-_last_read: tuple[SessionRef, Source, list[Draft]] | None = None
-"""The source that was read last. Scrolling through a huge message asks for it again and again."""
+_last_read: tuple[SessionRef, Source, list[CardDraft]] | None = None
+"""The last source that was read. It is cached because each chunk of a long message needs it."""
 
 
 def load_cards(ref: SessionRef, sources: Sequence[Source]) -> list[list[Card]]:
@@ -41,46 +47,45 @@ def load_cards(ref: SessionRef, sources: Sequence[Source]) -> list[list[Card]]:
     loaded = []
     for source in sources:
         cards = []
-        for card, passages in _cached_drafts(ref, source):
-            sections = [passage.section() for passage in passages]
+        for card, texts in _cached_drafts(ref, source):
+            sections = [section_text.section() for section_text in texts]
             cards.append(replace(card, sections=sections))
         loaded.append(cards)
     return loaded
 
 
-def load_chunks(
-    ref: SessionRef, wanted: Sequence[tuple[Source, int, int, int]]
-) -> list[list[Paragraph]]:
-    """Return these chunks, each named by its source and its card, section and chunk numbers."""
+def load_chunks(ref: SessionRef, requests: Sequence[ChunkRequest]) -> list[list[Paragraph]]:
+    """Return the paragraphs of each requested chunk."""
     chunks = []
-    for source, card_no, section_no, chunk_no in wanted:
-        _card, passages = _cached_drafts(ref, source)[card_no]
-        chunks.append(passages[section_no].chunk(chunk_no))
+    for request in requests:
+        _card, texts = _cached_drafts(ref, request.source)[request.key.card]
+        chunks.append(texts[request.key.section].chunk(request.chunk))
     return chunks
 
 
 def text_between(
     ref: SessionRef,
     sources: Sequence[Source],
-    start: Place,
-    end: Place,
-    unfolded: Container[SectionKey],
+    start: Position,
+    end: Position,
+    expanded: Container[SectionKey],
 ) -> str:
-    """Return the text between two places, with an empty line between blocks.
+    """Return the text between two positions, with an empty line between sections.
 
-    `sources` run from the one that holds `start` to the one that holds `end`.
+    `sources` run from the one that holds `start` to the one that holds `end`. Logged text that is
+    hidden behind a rendering is included only if its section is in `expanded`.
     """
     pieces = []
     for source_no, source in enumerate(sources, start.source):
-        for card_no, (_card, passages) in enumerate(_read_drafts(ref, source)):
-            has_rendering = any(passage.is_rendering for passage in passages)
-            for section_no, passage in enumerate(passages):
+        for card_no, (_card, texts) in enumerate(_read_drafts(ref, source)):
+            has_rendering = any(section_text.is_rendering for section_text in texts)
+            for section_no, section_text in enumerate(texts):
                 section = SectionKey(source_no, card_no, section_no)
                 if not start.section_key <= section <= end.section_key:
                     continue
-                if has_rendering and passage.hidden and section not in unfolded:
-                    continue  # the rendering says the same
-                text = passage.text
+                if has_rendering and section_text.hidden and section not in expanded:
+                    continue  # it would only repeat the rendering
+                text = section_text.text
                 if section == end.section_key:
                     text = text[: end.offset]
                 if section == start.section_key:
@@ -90,13 +95,17 @@ def text_between(
     return "\n\n".join(pieces)
 
 
-def locate(ref: SessionRef, source: Source, row: int, match: Match) -> Spot | None:
-    """Return where a match is shown: in a rendering if one has its text, else as it was logged."""
-    for card_no, (_card, passages) in enumerate(_cached_drafts(ref, source)):
+def locate(ref: SessionRef, source: Source, row: int, match: Match) -> MatchLocation | None:
+    """Return where a search match is shown among a source's cards, or None if it is not.
+
+    `row` is the matching message's row in the log. A rendering that contains the matched text, such
+    as a diff, is preferred to the logged text, which may be hidden.
+    """
+    for card_no, (_card, texts) in enumerate(_cached_drafts(ref, source)):
         of_block = [
-            (section_no, passage)
-            for section_no, passage in enumerate(passages)
-            if passage.origin == (row, match.block)
+            (section_no, section_text)
+            for section_no, section_text in enumerate(texts)
+            if section_text.origin == (row, match.block)
         ]
         if not of_block:
             continue
@@ -108,43 +117,43 @@ def locate(ref: SessionRef, source: Source, row: int, match: Match) -> Spot | No
         for section_no, rendering in renderings:
             start = rendering.text.find(matched)
             if start >= 0:
-                return Spot(card_no, section_no, start, start + len(matched))
-        return Spot(card_no, logged_no, match.start, match.end)
+                return MatchLocation(card_no, section_no, start, start + len(matched))
+        return MatchLocation(card_no, logged_no, match.start, match.end)
     return None
 
 
-def live_gists(ref: SessionRef, seqs: Sequence[int]) -> dict[int, str]:
-    """Name each of these live messages by what its call was about, or by how it begins."""
+def describe_messages(ref: SessionRef, seqs: Sequence[int]) -> dict[int, str]:
+    """Return a one-line description of each of these messages of the latest window, by seq."""
     history = history_at(ref)
-    gists = dict.fromkeys(seqs, "")
+    descriptions = dict.fromkeys(seqs, "")
     for source in steps_of(history, len(history.windows)):
         if not isinstance(source, Step):
             continue
-        seq_by_row = {item.row: item.seq for item in source.items if item.seq in gists}
+        seq_by_row = {item.row: item.seq for item in source.items if item.seq in descriptions}
         if not seq_by_row:
             continue
         # A message is named by its longest block.
         longest: dict[int, int] = {}
-        for card, passages in _read_drafts(ref, source):
-            for passage in passages:
-                row = passage.origin.row
-                if row in seq_by_row and len(passage.text) >= longest.get(row, 0):
-                    longest[row] = len(passage.text)
-                    about = card.detail or one_line(passage.text)
-                    gists[seq_by_row[row]] = f"{card.title} · {about}"
-    return gists
+        for card, texts in _read_drafts(ref, source):
+            for section_text in texts:
+                row = section_text.origin.row
+                if row in seq_by_row and len(section_text.text) >= longest.get(row, 0):
+                    longest[row] = len(section_text.text)
+                    about = card.detail or one_line(section_text.text)
+                    descriptions[seq_by_row[row]] = f"{card.title} · {about}"
+    return descriptions
 
 
 def logged_line(ref: SessionRef, seq: int) -> str:
-    """Return the log's own line for an event."""
+    """Return the log's line for the event with this seq, exactly as it was written."""
     history = history_at(ref)
-    history.raw([seq])  # refuses a seq that the log lacks
+    history.raw([seq])  # raises if the log has no such event
     rows = history.outline.rows_of([seq])[seq]
     return b"\n".join(history.lines(rows)).decode()
 
 
-def _cached_drafts(ref: SessionRef, source: Source) -> list[Draft]:
-    """Return a source's drafts, or a card that says why they cannot be read."""
+def _cached_drafts(ref: SessionRef, source: Source) -> list[CardDraft]:
+    """Return a source's cards with their texts. If reading fails, return a card with the error."""
     global _last_read
     if _last_read:
         last_ref, last_source, drafts = _last_read
@@ -154,12 +163,13 @@ def _cached_drafts(ref: SessionRef, source: Source) -> list[Draft]:
         drafts = _read_drafts(ref, source)
     except (CtxtrayError, OSError) as error:
         card = Card("break", _("This cannot be shown"))
-        return [(card, [Passage(explain(error), "remark")])]
+        return [(card, [SectionText(explain(error), "remark")])]
     _last_read = ref, source, drafts
     return drafts
 
 
-def _read_drafts(ref: SessionRef, source: Source) -> list[Draft]:
+def _read_drafts(ref: SessionRef, source: Source) -> list[CardDraft]:
+    """Build the cards of any kind of source, each with the full text of its sections."""
     match source:
         case Step():
             history = history_at(ref)
@@ -171,10 +181,10 @@ def _read_drafts(ref: SessionRef, source: Source) -> list[Draft]:
         case TurnEnd():
             card = Card("break", _("The turn failed"), failure_facts(source))
             message = source.error.message if source.error else ""
-            return [(card, [Passage(message, "remark")])]
+            return [(card, [SectionText(message, "remark")])]
         case Break():
             card = Card("break", _("Break in the log"))
-            return [(card, [Passage(source.note, "remark")])]
+            return [(card, [SectionText(source.note, "remark")])]
         case WindowLink():
             if source.onward:
                 title = _("Continue in window #{number}").format(number=source.window_no)
@@ -187,14 +197,14 @@ def _read_drafts(ref: SessionRef, source: Source) -> list[Draft]:
             for event in history_at(ref).raw([source.seq]):
                 card = Card("event", one_line(event["type"]), f"seq {source.seq}")
                 text = json.dumps(event, ensure_ascii=False, indent=2)
-                drafts.append((card, [Passage(text, "event")]))
+                drafts.append((card, [SectionText(text, "event")]))
             return drafts
         case NumberedKeep(number, keep):
             title = _("Keep {number}").format(number=number)
             scope = _("for the whole project") if keep.scope == "project" else _("for this session")
             detail = " · ".join(filter(None, [scope, keep.added]))
             card = Card("keep", title, detail, icon="pin", link=source)
-            return [(card, [Passage(keep.text, "typed")])]
+            return [(card, [SectionText(keep.text, "typed")])]
         case Note():
             card = Card("note", one_line(source.title), moment(source.modified_at))
-            return [(card, [Passage(source.text(), "prose")])]
+            return [(card, [SectionText(source.text(), "prose")])]

@@ -1,4 +1,8 @@
-"""Styling code, diffs, checklists and tool output."""
+"""Syntax highlighting for code, diffs, checklists, JSON and tool output.
+
+The text itself is never changed. Most functions return a `Styled` pair, which is the text's lines
+as ranges, and a bytearray with one `Style` for each character. Pygments highlights source code.
+"""
 
 import re
 from functools import lru_cache
@@ -6,7 +10,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from ctxtray.archive.calls import BOXES
-from ctxtray.viewer_backend.shapes import Kind, Line, Style
+from ctxtray.viewer_backend.models import Line, LineKind, Style
 
 if TYPE_CHECKING:
     from pygments.lexer import Lexer
@@ -37,12 +41,12 @@ _FRAME = re.compile(
     """,
     re.MULTILINE | re.VERBOSE,
 )
-# The lines with these tags are not shown.
+# Lines that hold only one of these tags are hidden.
 _PLAIN_TAGS = ("<type>file</type>", "<type>image</type>", "<content>", "</content>")
 _DIFF = re.compile(r"^@@ -\d+(?:,\d+)? \+\d+", re.MULTILINE)  # @@ -12,3 +12
-# What is no code in a diff: the sign before a line, and the lines that head a hunk or a file.
+# The parts of a diff that are not code: the sign before a line, and hunk and file headers.
 _DIFF_MARKUP = re.compile(r"^(?:[-+]|@@.*|\*\*\* .*)", re.MULTILINE)
-_SIGNS: dict[str, tuple[Kind, Style]] = {
+_SIGNS: dict[str, tuple[LineKind, Style]] = {
     "+": ("added", Style.ADDED),
     "-": ("removed", Style.REMOVED),
 }
@@ -68,7 +72,7 @@ _ESCAPE = re.compile(r"\\.")
 
 
 def paint(styles: bytearray, start: int, end: int, style: int) -> None:
-    """Give a span of characters one style."""
+    """Set the style of the characters from `start` to `end`."""
     styles[start:end] = bytes([style]) * (end - start)
 
 
@@ -151,7 +155,7 @@ def checklist(text: str) -> Styled:
 
 
 def anchor_part(text: str) -> Styled:
-    """Colour the labels in a part of an anchor, so that its entries can be told apart."""
+    """Style a section of a rollover's opening message, by colouring its labels and speakers."""
     styles = bytearray(len(text))
     for label in _ANCHOR_LABEL.finditer(text):
         paint(styles, *label.span(), Style.NAME)
@@ -188,6 +192,7 @@ def _blank_out(markup: re.Pattern[str], text: str) -> str:
 
 @lru_cache(64)
 def _lexer(language: str) -> "Lexer | None":
+    """Return the Pygments lexer for a language's name or file suffix, or None if there is none."""
     if not language:
         return None
     # The UI imports this module too, and never highlights.
@@ -203,4 +208,5 @@ def _lexer(language: str) -> "Lexer | None":
 
 @lru_cache(256)
 def _token_style(token: str) -> int:
+    """Return the `Style` for a Pygments token type, or 0 for plain text."""
     return next((style for prefix, style in _TOKENS.items() if token.startswith(prefix)), 0)

@@ -1,4 +1,9 @@
-"""All sessions by their headers, and more about those that come into view."""
+"""Worker jobs for the viewer's tree of sessions.
+
+`list_sessions` is fast enough for thousands of sessions, because it reads only the first and the
+last event of each log. A `SessionSummary` needs the whole log, so the tree requests one only for
+the sessions that it shows.
+"""
 
 from collections.abc import Sequence
 
@@ -14,8 +19,8 @@ from ctxtray.paths import DshHome
 from ctxtray.text import well_formed
 
 
-class Listed(Struct, gc=False):
-    """What a log's header and last event say about its session."""
+class ListedSession(Struct, gc=False):
+    """What is known about a session from its log's header and last event."""
 
     ref: SessionRef
     session_id: str
@@ -26,17 +31,18 @@ class Listed(Struct, gc=False):
 
 
 class Listing(Struct):
-    """The sessions of all homes, or why there are none."""
+    """The sessions of all dsh homes."""
 
-    sessions: list[Listed]
+    sessions: list[ListedSession]
     """Sorted by their last event, latest first."""
     settled: set[str]
-    """The folders whose header was read. Nothing that is written there changes the listing."""
+    """The folders of the logs whose header was read. Writes there cannot change the listing."""
     fault: str | None
+    """An error message if no home exists."""
 
 
 class SessionSummary(Struct):
-    """What only a reading of the whole log can say."""
+    """The facts about a session that require reading its whole log."""
 
     ref: SessionRef
     name: str
@@ -54,16 +60,16 @@ def list_sessions(homes: Sequence[DshHome]) -> Listing:
     for ref in list_entries(homes):
         log = ref.log
         header = read_header(log)
-        # A copy or a restore gives every file a new time, so the file's own is a last resort.
+        # Copying or restoring a home changes every file's time, so the last event's is preferred.
         updated_at = last_event_time(log) or log.modified_ms()
         if header is None:
-            sessions.append(Listed(ref, well_formed(log.guessed_id), updated_at))
+            sessions.append(ListedSession(ref, well_formed(log.guessed_id), updated_at))
             continue
         settled.add(str(log.folder))
         parent = header.parent
         if header.is_fork and not parent:  # newer forks name no parent in their header
             parent = read_session(log).parent
-        listed = Listed(
+        listed = ListedSession(
             ref=ref,
             session_id=well_formed(header.id),
             project=well_formed(header.cwd or ""),
@@ -87,7 +93,7 @@ def report_summaries(refs: Sequence[SessionRef]) -> None:
 
 
 def changed_summaries(known: Sequence[SessionSummary]) -> list[SessionSummary]:
-    """Return new summaries of those sessions whose logs have changed, and are still there."""
+    """Return new summaries for the sessions whose logs have changed. Deleted logs are skipped."""
     return [
         _summary_of(summary.ref)
         for summary in known

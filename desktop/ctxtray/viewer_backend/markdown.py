@@ -1,6 +1,8 @@
-"""Markdown as styles on the logged text, so that each character shown knows where it came from.
+"""Styles Markdown without changing the text.
 
-Marks are hidden, never replaced. HTML, images and links get no meaning: they stay plain text.
+In `**bold**`, the asterisks get the style HIDDEN and the word gets BOLD. Every character that is
+shown thus keeps its offset in the logged text, which selection and search rely on. HTML, images and
+links are not interpreted, and stay plain text.
 """
 
 import re
@@ -9,7 +11,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from ctxtray.viewer_backend.code import Styled, highlight, paint, plain_lines
-from ctxtray.viewer_backend.shapes import Kind, Line, Style
+from ctxtray.viewer_backend.models import Line, LineKind, Style
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -37,7 +39,7 @@ _QUOTE = re.compile(r"(?:\s*>)+ ?")  # "> > "
 _LEAD = re.compile(r"\s*(?:([-+*]|\d{1,9}[.)])\s+)?")  # indentation, and any "- " or "1. "
 _HASHES = re.compile(r"\s*#{1,6}\s+")  # "## "
 _CELL = re.compile(r"(?:\\.|[^|])+")  # up to the next | that is not escaped
-_HEADINGS: dict[str, Kind] = {"h1": "h1", "h2": "h2"}
+_HEADINGS: dict[str, LineKind] = {"h1": "h1", "h2": "h2"}
 _TABLE_RULE_ROW = 1  # the row of dashes under a table's head
 # A column's share of a table's width is in proportion to these numbers of characters.
 _COLUMN_PADDING = 6
@@ -133,7 +135,7 @@ def _table(text: str, block: Sequence[Line]) -> list[list[Line]]:
         row_text = text[line.start : line.end]
         start = line.end - len(row_text.lstrip())
         end = line.start + len(row_text.rstrip())
-        kind: Kind = "head-cell" if number == 0 else "cell"
+        kind: LineKind = "head-cell" if number == 0 else "cell"
         rows.append([Line(*cell.span(), kind) for cell in _CELL.finditer(text, start, end)])
 
     edges = [0]
@@ -147,7 +149,7 @@ def _table(text: str, block: Sequence[Line]) -> list[list[Line]]:
 
 
 def _prose(text: str, line: Line, styles: bytearray, *, starts_item: bool) -> None:
-    """Take the bullet or the indentation off a line that is no code, and style what is left."""
+    """Style a line outside code blocks, after skipping its bullet or its indentation."""
     piece = text[line.start : line.end]
     lead = _LEAD.match(text, line.start, line.end)
     if starts_item and lead and lead[1]:
@@ -162,7 +164,10 @@ def _prose(text: str, line: Line, styles: bytearray, *, starts_item: bool) -> No
 
 
 def _inline(text: str, start: int, end: int, styles: bytearray, outer_style: int) -> None:
-    """Style the code and the emphasis in a stretch of text, and hide their marks."""
+    """Style the code spans and the emphasis in a range, and hide their marks.
+
+    `outer_style` is the style of any emphasis that encloses the range.
+    """
     for match in _INLINE.finditer(text, start, end):
         if match["code"]:
             paint(styles, *match.span(), Style.HIDDEN)

@@ -1,4 +1,9 @@
-"""The open session: its windows, pressure, notes and diagnosis, and the steps of one window."""
+"""Loads everything that the viewer shows about the open session, except the text of its messages.
+
+The viewer calls `load_overview` in a worker whenever the user navigates or the log grows. The text
+is loaded later by `cards`, as it scrolls into view. A *seq* is an event's number in the log, and a
+*window* is the part of a session between two rollovers or summaries.
+"""
 
 from array import array
 from collections import Counter
@@ -20,20 +25,21 @@ from ctxtray.connection.presence import live_engines
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 from ctxtray.live.status import live_status
-from ctxtray.logs.discovery import LogFile, find_log, log_in
+from ctxtray.logs.discovery import find_log, log_in
 from ctxtray.logs.events import Role
 from ctxtray.monitor.watcher import misses_appends
 from ctxtray.notes.keeps import Keeps
 from ctxtray.notes.notebook import Freshness, Note, Notebook, freshness
 from ctxtray.rules.carry.keeps import Keep
 from ctxtray.rules.diagnosis.checkup import Diagnosis
+from ctxtray.rules.session.state import Session
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
-from ctxtray.viewer_backend.shapes import Source, WindowLink
+from ctxtray.viewer_backend.models import Source, WindowLink
 
 
-class Pressure(Struct):
-    """The size of every request, for the chart. Index n of each list is about request n."""
+class RequestSizes(Struct):
+    """The size of every request to the model, for the chart. The lists are parallel."""
 
     seqs: Sequence[int]
     times: Sequence[int]
@@ -42,7 +48,7 @@ class Pressure(Struct):
     window_nos: Sequence[int]
 
 
-class Relative(Struct, frozen=True):
+class RelatedSession(Struct, frozen=True):
     """A session that the open one continues, or that continues it."""
 
     name: str
@@ -51,17 +57,18 @@ class Relative(Struct, frozen=True):
 
 
 class Overview(Struct):
-    """All that the page shows of a session, but for the text of its messages."""
+    """A snapshot of a session, with the transcript of one of its windows."""
 
     ref: SessionRef
     status: Status
     diagnosis: Diagnosis | None
-    """None unless it was asked for, since it takes a reading of its own."""
+    """None unless it was requested, since computing it can mean reading the log again."""
     tokens_by_role: dict[Role, int]
     windows: list[Window]
-    """All windows, without their surfaces, and sized as the gauge and the chart size them."""
-    pressure: Pressure
+    """All windows, without their messages. Their sizes match the gauge and the chart."""
+    requests: RequestSizes
     tools: list[str]
+    """The names of the tools that the session has called, for the search filter."""
     last_seq: int
     keeps: list[Keep]
     notes: list[Note]
@@ -72,19 +79,19 @@ class Overview(Struct):
     found: Item | None
     """The message nearest to the seq that was asked for."""
     watched: list[Path]
-    """The folders whose change would change this."""
+    """The folders to watch. A change in any of them makes this overview out of date."""
     polled: bool
     """Whether the log must be polled, since its file system does not report appends."""
     can_continue: bool
-    earlier: Relative | None
-    later: list[Relative]
+    earlier: RelatedSession | None
+    later: list[RelatedSession]
 
 
 _last_history: History | None = None
 
 
 def history_at(ref: SessionRef) -> History:
-    """Return the session's history. The worker keeps the last one between jobs."""
+    """Return the session's `History`. The last one is kept, since most jobs need it again."""
     global _last_history
     if _last_history is None or _last_history.log.folder != ref.log.folder:
         _last_history = None  # free it before the next is read
@@ -103,7 +110,11 @@ def load_overview(
     *,
     with_diagnosis: bool,
 ) -> Overview:
-    """Read the session, with the window that holds `seq`, or `window_no`, or else the live one."""
+    """Read what is new in the session's log, and return its overview.
+
+    The transcript is that of the window which holds `seq`, or else of `window_no`, or else of the
+    latest window. Raise CtxtrayError if the log has been deleted.
+    """
     history = history_at(ref)
     if not history.follow_migration():
         raise _gone(ref)
@@ -128,6 +139,7 @@ def load_overview(
     keeps = Keeps(ref.home, settings, session)
     notebook = Notebook(ref.home, settings, session.id)
     notes = notebook.notes()
+    earlier, later = _related_sessions(ref, session)
 
     gauged = history.gauged_windows(status.likely_tokens)
     tools = {item.label for window in windows for item in window.surface if item.role == "tool"}
@@ -141,7 +153,7 @@ def load_overview(
         diagnosis=diagnosis,
         tokens_by_role=dict(tokens_by_role),
         windows=[replace(window, surface=[]) for window in gauged],
-        pressure=Pressure(
+        requests=RequestSizes(
             seqs=array("q", [point.seq for point in points]),
             times=array("q", [point.time for point in points]),
             prompts=array("q", [point.prompt for point in points]),
@@ -158,22 +170,31 @@ def load_overview(
         watched=[history.log.folder, notebook.folder, *keeps.folders, ref.home.presence],
         polled=misses_appends(history.log.path),
         can_continue=session.top_level and not session.blank,
-        earlier=_earlier(ref, session.continues) if session.continues else None,
-        later=[_relative(ref, log) for log in later_logs(ref.log, session.id)],
+        earlier=earlier,
+        later=later,
     )
 
 
-def _earlier(ref: SessionRef, session_id: str) -> Relative:
-    log = find_log(ref.home.sessions, session_id)
-    return _relative(ref, log) if log else Relative(session_id, None)
-
-
-def _relative(ref: SessionRef, log: LogFile) -> Relative:
-    return Relative(read_session(log).name, replace(ref, log=log))
+def _related_sessions(
+    ref: SessionRef, session: Session
+) -> tuple[RelatedSession | None, list[RelatedSession]]:
+    """Return the session that this one continues, if any, and those that continue this one."""
+    earlier = None
+    if session.continues:
+        log = find_log(ref.home.sessions, session.continues)
+        if log:
+            earlier = RelatedSession(read_session(log).name, SessionRef(ref.home, log))
+        else:
+            earlier = RelatedSession(session.continues, None)
+    later = [
+        RelatedSession(read_session(log).name, SessionRef(ref.home, log))
+        for log in later_logs(ref.log, session.id)
+    ]
+    return earlier, later
 
 
 def _sources_of(history: History, window_no: int) -> list[Source]:
-    """Return a window's steps, between links to the windows before and after it."""
+    """Return a window's transcript: its steps, with links to the previous and the next window."""
     window = history.window(window_no)
     closed_by = _("closed by {what}")
     sources: list[Source] = []

@@ -1,7 +1,8 @@
-"""Turning a block's text into styled paragraphs, a chunk at a time.
+"""Turns a block of a message's text into styled paragraphs, one chunk at a time.
 
-A huge message is never laid out whole. Folded, it shows a preview of its start. Unfolded, it is
-split into chunks of about a screenful, which the transcript asks for as they come into view.
+A message can be megabytes long, so it is never laid out whole. While collapsed, it shows a preview
+of its start. When expanded, it is split into chunks of about one screen, which the transcript
+requests as they come into view.
 """
 
 import re
@@ -19,14 +20,14 @@ from ctxtray.text import inert
 from ctxtray.viewer_backend import code
 from ctxtray.viewer_backend.code import Styled
 from ctxtray.viewer_backend.markdown import markdown
-from ctxtray.viewer_backend.shapes import PREVIEW, Form, Line, Origin, Paragraph, Section, Style
+from ctxtray.viewer_backend.models import PREVIEW, Line, Origin, Paragraph, Section, Style, TextType
 
 _CHUNK_CHARACTERS = 2000
 _CHUNK_LINES = 60
-_MOST_CHUNKS = 8000
-_LONGEST_STYLED = 200_000
+_MOST_CHUNKS = 8000  # a text with very many lines gets more lines per chunk
+_LONGEST_STYLED = 200_000  # in characters; longer texts are shown without styling
 _STYLING_SECONDS = 1.0
-_PREVIEW_SIZES: dict[Form, tuple[int, int]] = {
+_PREVIEW_SIZES: dict[TextType, tuple[int, int]] = {
     "prose": (40, 2400),
     "typed": (24, 2400),
     "part": (10, 1000),
@@ -37,8 +38,8 @@ _PREVIEW_SIZES: dict[Form, tuple[int, int]] = {
     "arguments": (4, 320),
     "output": (6, 600),
 }
-"""The lines and characters that a folded section shows."""
-_FOLD_SLACK = 1.5  # a text that is only this much longer is not folded
+"""How many lines, and how many characters, a collapsed section shows at most."""
+_PREVIEW_SLACK = 1.5  # a text of up to this many times the preview's size is shown in full
 
 _NOT_FROM_LOG = Origin(row=-1, block=0)
 _LAST_SINGLE_UNIT = "\uffff"  # a later character takes two UTF-16 units
@@ -49,25 +50,28 @@ _UNUSUAL = re.compile("[^\t -~\xa0-\u2027\u202f-\u2065\u206a-\ud7ff\ue000-\uffff
 
 
 @dataclass
-class Passage:
-    """The whole text of a section. It stays in the worker, and gives out a preview and chunks."""
+class SectionText:
+    """The full text of a card's section. It stays in the worker, which sends only parts of it."""
 
     text: str
-    form: Form
+    form: TextType
     origin: Origin = _NOT_FROM_LOG
     language: str = ""
     title: str = ""
     hidden: bool = False
-    """Whether it shows nothing until it is unfolded, being routine or said elsewhere."""
+    """Whether it has no preview, because it is boilerplate or another section shows it better."""
     is_rendering: bool = False
+    """Whether it is a reformatted version of the logged text, such as a diff."""
     image: str | None = None
 
-    def rendered(self, text: str, form: Form, title: str = "", language: str = "") -> "Passage":
-        """Return a passage that shows this one, or a part of it, in a more readable form."""
-        return Passage(text, form, self.origin, language, title, is_rendering=True)
+    def rendered(
+        self, text: str, form: TextType, title: str = "", language: str = ""
+    ) -> "SectionText":
+        """Return a more readable version of this text, which keeps its origin in the log."""
+        return SectionText(text, form, self.origin, language, title, is_rendering=True)
 
     def section(self) -> Section:
-        """Return what the transcript needs to show this passage folded."""
+        """Return the `Section` for the UI, with the preview and the start of each chunk."""
         preview_end = 0 if self.hidden else self._preview_end
         return Section(
             form=self.form,
@@ -82,7 +86,7 @@ class Passage:
         )
 
     def chunk(self, number: int) -> list[Paragraph]:
-        """Return the paragraphs of one chunk of the unfolded text, or those of the `PREVIEW`."""
+        """Return the paragraphs of one chunk. The number `PREVIEW` selects the preview."""
         if number == PREVIEW:
             text = self.text[: self._preview_end]
             lines, styles = self._style(text)
@@ -113,6 +117,7 @@ class Passage:
 
     @cached_property
     def _preview_end(self) -> int:
+        """The length of the preview, which is the whole text if that is short."""
         lines, characters = _PREVIEW_SIZES.get(self.form, (_CHUNK_LINES, _CHUNK_CHARACTERS))
         if self.form == "arguments":
             newline = "\\n"  # as JSON escapes it
@@ -120,7 +125,7 @@ class Passage:
         else:
             newline = "\n"
             line_count = self._line_count
-        if line_count <= lines * _FOLD_SLACK and len(self.text) <= characters * _FOLD_SLACK:
+        if line_count <= lines * _PREVIEW_SLACK and len(self.text) <= characters * _PREVIEW_SLACK:
             return len(self.text)
         return self._piece_end(0, lines, characters, newline)
 
@@ -139,7 +144,11 @@ class Passage:
         return self._style(self.text)
 
     def _piece_end(self, start: int, lines: int, characters: int, newline: str) -> int:
-        """Return the end of a piece of at most this size: after a line if possible, else a word."""
+        """Return where a piece that begins at `start` should end.
+
+        The piece has at most this many lines and characters. It ends after a line if possible, and
+        otherwise after a word.
+        """
         piece = self.text[start : start + characters]
         *whole_lines, rest = piece.split(newline, lines)
         if len(whole_lines) < lines and start + characters >= len(self.text):
@@ -153,7 +162,7 @@ class Passage:
         return start + characters
 
     def _style(self, text: str) -> Styled:
-        """Style the text by this passage's form, or leave it plain if that takes too long."""
+        """Split the text into lines and style it. It stays plain if styling takes too long."""
         with suppress(TimeoutError, RecursionError), _deadline():
             match self.form:
                 case "prose" | "reasoning" | "context":
@@ -199,11 +208,14 @@ def _deadline() -> Iterator[None]:
 
 
 def _paragraph(text: str, line: Line, styles: bytearray, base: int) -> Paragraph:
-    """Return a line as it is shown. `text` starts at the offset `base` of the logged text."""
+    """Return a line's visible text, with its styles and the map back to the logged text.
+
+    `text` may be only a part of the logged text, and `base` is the offset at which it starts.
+    """
     pieces = []
     offsets = array("i")
     runs = []
-    for start, end, style in _stretches(text, line, styles):
+    for start, end, style in _style_runs(text, line, styles):
         run_start = len(offsets)
         piece = text[start:end]
         if style == Style.CONTROL:
@@ -221,8 +233,11 @@ def _paragraph(text: str, line: Line, styles: bytearray, base: int) -> Paragraph
     return Paragraph(logged_line, "".join(pieces), offsets, runs)
 
 
-def _stretches(text: str, line: Line, styles: bytearray) -> Iterator[tuple[int, int, int]]:
-    """Yield the start, end and style of each visible run. An unusual character is a run alone."""
+def _style_runs(text: str, line: Line, styles: bytearray) -> Iterator[tuple[int, int, int]]:
+    """Yield the start, end and style of each visible run of equally styled characters.
+
+    A control character, or one that takes two UTF-16 units, is always a run of its own.
+    """
     for run in _SAME_STYLE.finditer(styles, line.start, line.end):
         start, end = run.span()
         style = styles[start]

@@ -1,4 +1,8 @@
-"""A step's cards: one for what was said, and one for each call with its result."""
+"""Builds the transcript's cards for one step of a session.
+
+A step is a single message, or an assistant's message with the results of its tool calls. The
+message gets one card, and each call shares a card with its result.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -25,20 +29,20 @@ from ctxtray.logs.events import (
 from ctxtray.rules.wording.rollover import sections
 from ctxtray.rules.wording.status import role_name
 from ctxtray.text import one_line
-from ctxtray.viewer_backend.paragraphs import Passage
-from ctxtray.viewer_backend.shapes import Card, Form, Origin, SubagentLink
+from ctxtray.viewer_backend.models import Card, Origin, SubagentLink, TextType
+from ctxtray.viewer_backend.paragraphs import SectionText
 
-Draft = tuple[Card, list[Passage]]
-"""A card that has no sections yet, and the whole text of each section that it will have."""
+CardDraft = tuple[Card, list[SectionText]]
+"""A card whose `sections` are still empty, with the full text of each section."""
 
-_ROLE_FORMS: dict[Role, Form] = {
+_ROLE_FORMS: dict[Role, TextType] = {
     "person": "typed",
     "anchor": "typed",
     "assistant": "prose",
     "summary": "prose",
     "tool": "output",
 }
-_BODY_FORMS: dict[str, Form] = {
+_BODY_FORMS: dict[str, TextType] = {
     "diff": "diff",
     "code": "code",
     "checklist": "checklist",
@@ -59,24 +63,24 @@ _ICONS: dict[CallKind, str] = {
 
 
 class _Result(NamedTuple):
-    """A call's result: what the outline knows of it, and its text."""
+    """A tool result: its entry in the session's outline, and the loaded message."""
 
     item: Item
     message: Message
 
 
-def step_cards(step: Step, messages: list[Message], cwd: str | None) -> Iterator[Draft]:
-    """Yield the cards of a step, given the messages of the items that it shows."""
+def step_cards(step: Step, messages: list[Message], cwd: str | None) -> Iterator[CardDraft]:
+    """Yield a step's cards. `messages` are the loaded messages of `step.shown`, in that order."""
     item = step.items[0]
     message = messages[0]
-    said = _passages(item, message)
+    said = _section_texts(item, message)
     if step.words_only:
-        said = [passage for passage in said if passage.form != "reasoning"]
+        said = [section_text for section_text in said if section_text.form != "reasoning"]
     if said or not message.calls:
-        card, passages = _message_card(item, message, said)
+        card, texts = _message_card(item, message, said)
         if step.words_only and message.calls:
             card = replace(card, title="")
-        yield card, passages
+        yield card, texts
 
     results = {
         index: _Result(step.shown[index], messages[index]) for index in range(1, len(messages))
@@ -87,77 +91,87 @@ def step_cards(step: Step, messages: list[Message], cwd: str | None) -> Iterator
         if is_spoken(call.name) or not step.words_only:
             yield from _call_cards(item, block, call, result, cwd)
     for stray_item, stray in results.values():  # results that answer none of the calls
-        yield _message_card(stray_item, stray, _passages(stray_item, stray))
+        yield _message_card(stray_item, stray, _section_texts(stray_item, stray))
 
 
-def _message_card(item: Item, message: Message, passages: list[Passage]) -> Draft:
-    """Make a message's card. An anchor or a late answer is shown readably, above its raw text."""
+def _message_card(item: Item, message: Message, texts: list[SectionText]) -> CardDraft:
+    """Return the card of a message, without its tool calls.
+
+    Two kinds of message are written for the model: the *anchor*, which opens a window after a
+    rollover, and a late answer to the agent's question. These get a readable rendering, and their
+    logged text is hidden.
+    """
     names_itself = item.role in ("person", "assistant", "anchor", "summary")
     detail = "" if names_itself else one_line(message.notice or item.label)
     card = Card(item.role, role_name(item.role), detail, item_marks(item), item)
-    if len(passages) != 1:
-        return card, passages
-    logged = passages[0]
+    if len(texts) != 1:
+        return card, texts
+    logged = texts[0]
     if item.role == "anchor":
         parts = sections(logged.text)
         if len(parts) > 1:
-            passages += [logged.rendered(text, "part", title) for title, text in parts]
+            texts += [logged.rendered(text, "part", title) for title, text in parts]
     elif item.role == "injected" and item.label == LATE_ANSWER:
         answer = late_answer(logged.text)
         if answer:
             card = Card("person", _("Your answer"), "", item_marks(item), item)
-            passages.append(_rendered(logged, answer))
+            texts.append(_rendered(logged, answer))
     is_routine = item.role == "system" or message.source in (OWN_SOURCE, *RESENT_AFTER_CUT)
-    logged.hidden = is_routine or len(passages) > 1 or logged.text == card.detail
-    return card, passages
+    logged.hidden = is_routine or len(texts) > 1 or logged.text == card.detail
+    return card, texts
 
 
 def _call_cards(
     caller: Item, block: int, call: Block, result: _Result | None, cwd: str | None
-) -> Iterator[Draft]:
-    """Yield the card of a call with its result, and a link if it has started a subagent."""
+) -> Iterator[CardDraft]:
+    """Yield the card of a tool call and its result, and a link card if it started a subagent.
+
+    The call is block number `block` of the message `caller`. `result` is None if none has come.
+    """
     item = result.item if result else caller
     answer = result.message.text if result else ""
     view = view_of_call(call.name, call.arguments, answer, cwd)
-    arguments = Passage(
+    arguments = SectionText(
         call.arguments, "arguments", Origin(caller.row, block), hidden=view.complete
     )
-    passages = [arguments]
+    texts = [arguments]
     if view.body:
-        passages.append(_rendered(arguments, view.body))
+        texts.append(_rendered(arguments, view.body))
     marks = item_marks(item)
     if result:
-        for output in _passages(result.item, result.message, view.language):
+        for output in _section_texts(result.item, result.message, view.language):
             output.hidden = view.body is not None and view.body.holds_result
-            passages.append(output)
+            texts.append(output)
     else:
         marks = [_("no result"), *marks]
 
     kind = read_call(call.name, call.arguments).kind
     title = one_line(call.name, 60)
     icon = _ICONS.get(kind, "")
-    yield Card("tool", title, view.subject, marks, item, icon=icon, options=view.options), passages
+    yield Card("tool", title, view.subject, marks, item, icon=icon, options=view.options), texts
     if kind == "subagent" and view.body and not item.is_error:
         link = SubagentLink(started_subagent(answer), view.body.text, caller.time)
         title = _("Open the subagent's session")
         yield Card("link", title, view.subject, icon="right", link=link), []
 
 
-def _rendered(logged: Passage, body: CallBody) -> Passage:
+def _rendered(logged: SectionText, body: CallBody) -> SectionText:
     return logged.rendered(body.text, _BODY_FORMS[body.kind], language=body.language)
 
 
-def _passages(item: Item, message: Message, language: str = "") -> list[Passage]:
-    """Return a passage for each block that is no call. `language` is that of a quoted file."""
-    passages = []
-    text_form: Form = "typed" if message.source == GOAL else _ROLE_FORMS.get(item.role, "context")
+def _section_texts(item: Item, message: Message, language: str = "") -> list[SectionText]:
+    """Return the text of each block except tool calls. `language` is for highlighting a result."""
+    texts = []
+    text_form = _ROLE_FORMS.get(item.role, "context")
+    if message.source == GOAL:
+        text_form = "typed"
     for index, block in enumerate(message.blocks):
         if block.type == "opaque":
             attachment = attachment_of(block)
             caption = _("Attachment: {what}").format(what=attachment.description)
             image = attachment.stored_at if attachment.kind == "image" else None
-            passages.append(Passage(caption, "remark", Origin(item.row, index), image=image))
+            texts.append(SectionText(caption, "remark", Origin(item.row, index), image=image))
         elif block.text:
-            form: Form = "reasoning" if block.type == "reasoning" else text_form
-            passages.append(Passage(block.text, form, Origin(item.row, index), language))
-    return passages
+            form: TextType = "reasoning" if block.type == "reasoning" else text_form
+            texts.append(SectionText(block.text, form, Origin(item.row, index), language))
+    return texts

@@ -1,4 +1,4 @@
-"""All that the Usage page shows for one period, from one reading of the sessions."""
+"""The worker job that computes the viewer's Usage page."""
 
 from collections.abc import Sequence
 from typing import get_args
@@ -35,7 +35,7 @@ class UsageReport(Struct, frozen=True):
 
 
 def usage_report(homes: Sequence[DshHome], settings: Settings, days: int | None) -> UsageReport:
-    """Return the usage of this many days up to today, or with None of all time."""
+    """Return the usage of the last `days` days, including today. None means all time."""
     spenders = read_spenders(homes)
     now = now_ms()
     since = midnight(now, days - 1) if days else 0

@@ -50,9 +50,9 @@ def test_every_surface_agrees(bench, home, ctxtray, auto, prompt, rereads, advic
         bench.until(lambda: viewer.session.overview)
         in_viewer = shown_text(viewer)
         viewer.page.tabs.setCurrentIndex(DIAGNOSIS_TAB)
-        bench.until(lambda: viewer.page.diagnosis.what.text())
+        bench.until(lambda: viewer.page.diagnosis.advice.text())
         diagnosis = viewer.page.diagnosis
-        in_viewer += f" {diagnosis.what.text()} {diagnosis.why.text()}"
+        in_viewer += f" {diagnosis.advice.text()} {diagnosis.reason.text()}"
         (toast,) = bench.toasts()
         terminal = ctxtray("status").output
         windows = ctxtray("windows").output

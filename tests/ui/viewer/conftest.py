@@ -68,7 +68,7 @@ class Reader:
 
     def open_diagnosis(self):
         self.press("Ctrl+3")
-        self.until(self.window.page.diagnosis.what.isVisible)
+        self.until(self.window.page.diagnosis.advice.isVisible)
 
     def press(self, *keys):
         for key in keys:
@@ -116,13 +116,13 @@ class Reader:
     def cards(self, view=None):
         """Return the cards on screen."""
         view = view or self.view
-        keys = dict.fromkeys(row.place.card_key for row in view.scroller.visible())
+        keys = dict.fromkeys(row.position.card_key for row in view.scroller.visible())
         cards = [view.scroller.strips.card(key) for key in keys]
         return [card for card in cards if card]
 
     def text(self, view=None):
         """Return the text that is set on screen."""
-        rows = [row for row in (view or self.view).scroller.visible() if row.typeset]
+        rows = [row for row in (view or self.view).scroller.visible() if row.layout]
         return "\n".join(paragraph.text for row in rows for paragraph in row.paragraphs)
 
     def sees(self, text, view=None):

@@ -7,8 +7,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QDesktopServices, QTextDocumentFragment
 from PySide6.QtWidgets import QLabel
 
-from ctxtray.viewer_backend.paragraphs import Passage
-from ctxtray.viewer_backend.shapes import Style
+from ctxtray.viewer_backend.models import Style
+from ctxtray.viewer_backend.paragraphs import SectionText
 from tests.support.logs import LogWriter
 
 HOSTILE = [
@@ -67,7 +67,8 @@ def test_a_damaged_log_shows_all_that_is_readable_with_each_break_in_its_place(r
     log.path.write_bytes(data)
     cards = reader.open().cards()[1:]
     shown = [
-        card.look if card.look == "break" else card.sections[0].preview[0].text for card in cards
+        card.category if card.category == "break" else card.sections[0].preview[0].text
+        for card in cards
     ]
     assert shown == ["one", "break", "three", "break", "four"]
     assert reader.page.fault.isVisible()
@@ -92,7 +93,7 @@ def test_a_20_mb_message_opens_folded_and_its_end_can_be_reached(reader, log, pi
     log.user(huge)
     reader.open()
     assert len(reader.text()) < 4000
-    assert "fold" in [row.kind for row in reader.view.scroller.visible()]
+    assert "expander" in [row.kind for row in reader.view.scroller.visible()]
     reader.find("the end")
     reader.go_to_hit()
     reader.sees("THE END")
@@ -128,7 +129,7 @@ TEXTS = st.lists(
 
 @given(TEXTS, st.sampled_from(["prose", "typed", "output", "arguments", "diff", "checklist"]))
 def test_every_letter_is_shown_once_and_knows_its_place_in_the_log(text, form):
-    passage = Passage(text, form, hidden=True)
+    passage = SectionText(text, form, hidden=True)
     chunks = range(len(passage.section().chunk_starts))
     places = []
     for paragraph in (paragraph for chunk in chunks for paragraph in passage.chunk(chunk)):

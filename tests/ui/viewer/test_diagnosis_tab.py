@@ -18,8 +18,10 @@ def test_outdated_reads_are_named_and_can_be_trimmed_by_keyboard(
     reader.open_diagnosis()
     assert tab.heaviest.bars[0].share.name == f"{reads} reads of core.py"
     assert f"{reads - 1} older read" in tab.outdated.text()
-    assert (tab.act.isVisible(), tab.trim.isVisible()) == (prescribed, not prescribed)
-    button, outcome = (tab.act, tab.outcome) if prescribed else (tab.trim, tab.trim_outcome)
+    assert (tab.action_button.isVisible(), tab.trim.isVisible()) == (prescribed, not prescribed)
+    button, outcome = (
+        (tab.action_button, tab.outcome) if prescribed else (tab.trim, tab.trim_outcome)
+    )
     for _stop in range(1 if prescribed else len(tab.heaviest.bars) + 1):
         reader.press("Tab")
     assert button.hasFocus()
@@ -35,10 +37,10 @@ def test_the_tab_says_that_it_is_reading_until_the_diagnosis_comes(reader, log):
     log.user("Hello")
     tab = reader.open().page.diagnosis
     reader.page.tabs.setCurrentIndex(DIAGNOSIS_TAB)
-    assert tab.blank.isVisible()
-    assert tab.blank.title.text() == "Reading the log…"
-    reader.until(tab.what.isVisible)
-    assert not tab.blank.isVisible()
+    assert tab.empty_state.isVisible()
+    assert tab.empty_state.title.text() == "Reading the log…"
+    reader.until(tab.advice.isVisible)
+    assert not tab.empty_state.isVisible()
 
 
 def test_tab_reaches_a_bar_as_soon_as_it_is_added(reader, log):

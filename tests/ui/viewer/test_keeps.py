@@ -45,7 +45,7 @@ def test_a_card_is_kept_then_listed_edited_and_removed_by_keyboard(reader, log):
     reader.press("Ctrl+2", "J", "E")
     reader.dialog(KeepDialog)
     finish(reader, "Tab", "Tab", "Space")
-    reader.until(notes.blank.isVisible)
+    reader.until(notes.empty_state.isVisible)
     assert listed(ref) == []
 
 
@@ -96,7 +96,7 @@ def test_the_pin_in_a_heading_keeps_a_result_and_only_a_live_one_offers_trim(rea
         reader.is_at(seq)
         assert ("Keep" in menu(), "Trim" in menu()) == (True, offered)
     scroller = reader.view.scroller
-    heading = scroller.box([strip for strip in scroller.visible() if strip.kind == "head"][-1])
+    heading = scroller.box([strip for strip in scroller.visible() if strip.kind == "heading"][-1])
     reader.click(
         scroller.viewport, QPoint(int(heading.right()) - 78, int(heading.center().y()))
     )  # the third button

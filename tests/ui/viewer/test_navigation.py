@@ -91,7 +91,7 @@ def test_the_chart_goes_to_a_step_by_click_and_by_key(reader, log):
     seqs = [log.fill_to(1000 * number, bulk=50) for number in range(1, 11)]
     log.compact()
     seqs += [log.fill_to(1000 * number, bulk=50) for number in range(1, 12)]
-    chart = reader.open().page.reading.chart
+    chart = reader.open().page.transcript_tab.chart
     reader.click(chart, QPoint(chart.width() // 4, chart.height() // 2))
     reader.is_at(seqs[5])
     assert reader.overview.window_no == 1
@@ -179,7 +179,7 @@ def test_tab_walks_the_window_in_reading_order_and_every_stop_has_a_name(reader,
 def test_a_deleted_session_says_so(reader, log):
     reader.open()
     delete_watched(log.path.parent)
-    reader.until(lambda: "is gone" in reader.page.blank.detail.text())
+    reader.until(lambda: "is gone" in reader.page.empty_state.detail.text())
     assert not reader.window.export.isEnabled()
 
 

@@ -24,7 +24,7 @@ def test_notes_appear_go_stale_and_open_in_the_editor(reader, home, log, monkeyp
     )
     notes = reader.open().page.notes
     reader.press("Ctrl+2")
-    assert notes.blank.isVisible()
+    assert notes.empty_state.isVisible()
     note = Notebook(home, Settings(), "s1").write("plan", "# Plan\nFix **the cursor**.")
     reader.sees("Fix the cursor.", notes.view)
     assert notes.freshness.text().startswith("Fresh")
@@ -45,7 +45,7 @@ def test_the_heaviest_message_is_named_and_is_a_link(reader, log):
         log.fill_to(9000, bulk=50)
     tab = reader.open().page.diagnosis
     reader.open_diagnosis()
-    assert (tab.what.text(), tab.act.isVisible()) == ("Keep working.", False)
+    assert (tab.advice.text(), tab.action_button.isVisible()) == ("Keep working.", False)
     assert tab.shares.bars[0].share.name == "Tool result"
     reader.until(
         lambda: (
@@ -70,15 +70,15 @@ def test_the_button_asks_for_a_rollover_once_and_shows_the_receipt(reader, home)
     inbox = Inbox(home)
     reader.open_diagnosis()
     reader.press("Tab")
-    assert (tab.act.text(), tab.act.hasFocus()) == ("Roll over", True)
+    assert (tab.action_button.text(), tab.action_button.hasFocus()) == ("Roll over", True)
     reader.press("Space")
-    reader.click(tab.act)
+    reader.click(tab.action_button)
     reader.until(lambda: "Waiting" in tab.outcome.text())
     (command,) = inbox.pending()
     assert (command.action, command.session_id, command.window_no) == ("rollover", "s1", 1)
     inbox.answer(receipt_for(command, "refused", "Another compaction is under way."))
     reader.until(lambda: "Another compaction" in tab.outcome.text())
-    assert tab.act.isEnabled()
+    assert tab.action_button.isEnabled()
 
 
 @pytest.mark.dsh
@@ -90,9 +90,9 @@ def test_the_button_rolls_real_dsh_over_and_the_transcript_follows(reader, home)
         fill(rig, session, 86)
         tab = reader.open(session.id).page.diagnosis
         reader.open_diagnosis()
-        assert tab.act.text() == "Roll over"
-        reader.click(tab.act)
-        reader.until(lambda: "✅" in tab.outcome.text() and tab.what.text() == "Keep working.")
+        assert tab.action_button.text() == "Roll over"
+        reader.click(tab.action_button)
+        reader.until(lambda: "✅" in tab.outcome.text() and tab.advice.text() == "Keep working.")
         reader.press("Ctrl+1")
         reader.settle(2)
         assert session.say("What is left to do?") == "completed"
@@ -104,7 +104,7 @@ def test_unconnected_the_button_copies_compact(reader, home):
     nearly_full(home)
     tab = reader.open().page.diagnosis
     reader.open_diagnosis()
-    assert reader.copied(lambda: reader.click(tab.act)) == "/compact"
+    assert reader.copied(lambda: reader.click(tab.action_button)) == "/compact"
 
 
 def test_the_button_saves_the_limit_that_the_provider_named(reader, home, ctxtray):
@@ -118,8 +118,8 @@ def test_the_button_saves_the_limit_that_the_provider_named(reader, home, ctxtra
     )
     tab = reader.open().page.diagnosis
     reader.open_diagnosis()
-    assert tab.act.text() == "Save the setting"
-    reader.click(tab.act)
+    assert tab.action_button.text() == "Save the setting"
+    reader.click(tab.action_button)
     reader.until(lambda: reader.overview.status.window == 700_000)
     assert ctxtray("status", "--json").json["realWindow"] == 700_000
 
@@ -130,7 +130,7 @@ def test_the_button_hands_off_a_damaged_session_after_asking(reader, home, tmp_p
     log.user("Go on.")
     tab = reader.open().page.diagnosis
     reader.open_diagnosis()
-    reader.click(tab.act)
+    reader.click(tab.action_button)
     reader.dialog(HandOffDialog)
     assert not (tmp_path / "CHECKPOINT.md").exists()
     reader.press("Return")

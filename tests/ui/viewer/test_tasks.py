@@ -121,7 +121,7 @@ def test_follow_a_live_rollover_but_never_pull_a_reader_away(reader, log):
         "#2  live",
         "#1  rollover (pressure)",
     ]
-    assert "anchor" in [card.look for card in reader.cards()]
+    assert "anchor" in [card.category for card in reader.cards()]
 
     reader.press("Alt+Left")
     reader.settle(1)
@@ -148,6 +148,6 @@ def test_a_reader_who_scrolled_up_stays_where_they_are_while_the_log_grows(reade
 
 def test_the_first_session_appears_by_itself(reader, home):
     reader.open(wait=False)
-    reader.until(lambda: reader.page.blank.title.text() == "No sessions yet")
+    reader.until(lambda: reader.page.empty_state.title.text() == "No sessions yet")
     LogWriter(home).user("Hello.")
     reader.sees("Hello.")

@@ -5,8 +5,8 @@ from PySide6.QtTest import QTest
 from ctxtray.archive.content import message_text
 from ctxtray.archive.history import History
 from ctxtray.logs.discovery import log_in
-from ctxtray.viewer_backend.paragraphs import Passage
-from ctxtray.viewer_backend.shapes import PREVIEW, Style
+from ctxtray.viewer_backend.models import PREVIEW, Style
+from ctxtray.viewer_backend.paragraphs import SectionText
 from tests.support.recorded import copy_sessions, log_path
 
 
@@ -26,7 +26,7 @@ def test_each_kind_of_message_has_its_own_look_and_a_call_stands_with_its_result
     }
     log.message("user/message", {"content": [image], "source": {"kind": "user"}})
     cards = reader.open().cards()
-    assert [card.look for card in cards] == [
+    assert [card.category for card in cards] == [
         "system",
         "person",
         "injected",
@@ -83,7 +83,7 @@ def test_a_pruned_result_shows_its_original(reader, home):
 
 
 def styled(text, form, language=""):
-    paragraphs = Passage(text, form, language=language).chunk(PREVIEW)
+    paragraphs = SectionText(text, form, language=language).chunk(PREVIEW)
     return {
         (each.text[start : start + length], style)
         for each in paragraphs
@@ -106,5 +106,7 @@ def test_markdown_and_code_are_styled(text, form, language, expected):
 
 
 def test_an_unindented_line_after_a_list_is_not_part_of_it():
-    paragraphs = Passage("Open todos:\n- one\n  more\nFiles changed: a.py", "prose").chunk(PREVIEW)
+    paragraphs = SectionText("Open todos:\n- one\n  more\nFiles changed: a.py", "prose").chunk(
+        PREVIEW
+    )
     assert [each.line.indent for each in paragraphs] == [0, 1, 1, 0]

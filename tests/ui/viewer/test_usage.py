@@ -79,7 +79,7 @@ def test_the_chart_is_read_out_and_a_session_is_opened_by_keyboard(reader, page)
 
 
 def test_the_page_follows_the_logs_and_escape_leaves_it(reader, page, home):
-    page._due.setInterval(0)
+    page._refresh_timer.setInterval(0)
     LogWriter(home, "newer").fill_to(1000, bulk=50)
     reader.until(lambda: page.cost.value.text() == "≥$3.00")
     reader.press("Esc")
@@ -89,5 +89,7 @@ def test_the_page_follows_the_logs_and_escape_leaves_it(reader, page, home):
 def test_a_home_with_no_requests_says_so(reader):
     reader.open(wait=False).window.show_usage()
     reader.until(
-        lambda: reader.window.usage.blank.title.text() == "No requests were made in this time."
+        lambda: (
+            reader.window.usage.empty_state.title.text() == "No requests were made in this time."
+        )
     )

@@ -24,7 +24,7 @@ def test_the_persons_text_is_shown_as_typed_also_in_the_anchors_parts(reader, lo
     reader.settle(2)
     reader.press("Home")
     reader.sees("**/*.py\n# not a heading")
-    (anchor,) = (card for card in reader.cards() if card.look == "anchor")
+    (anchor,) = (card for card in reader.cards() if card.category == "anchor")
     assert [section.title for section in anchor.sections if section.title] == [
         "The agent's notes",
         "State of the work",

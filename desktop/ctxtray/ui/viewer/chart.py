@@ -1,4 +1,9 @@
-"""A chart of each request's size over a whole session, with its rollovers and its limit."""
+"""The chart above the transcript, which plots the size in tokens of every request in a session.
+
+The curve rises as the context fills, and drops at each rollover or summary. The requests between
+two drops belong to one context window, and the open window is highlighted. A dashed line marks the
+token limit.
+"""
 
 from bisect import bisect_left, bisect_right
 
@@ -23,17 +28,17 @@ from ctxtray.ui.common.formats import short_count, when
 from ctxtray.ui.common.glyphs import draw_icon
 from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.viewer.widgets import draw_focus_ring, tint, write
-from ctxtray.viewer_backend.overview import Overview, Pressure
+from ctxtray.ui.viewer.widgets import draw_focus_ring, draw_text, translucent
+from ctxtray.viewer_backend.overview import Overview, RequestSizes
 
-_FAR_LIMIT = 4  # a limit of this many times the peak is not drawn
-_HEADROOM = 1.08
+_FAR_LIMIT = 4  # the limit's line is left out if it is this many times the largest request
+_HEADROOM = 1.08  # the top of the scale, relative to the highest value
 _PAGE_KEY_STEPS = 20  # presses of Page Down from the first request to the last
-_PIXELS_PER_POINT = 3
+_PIXELS_PER_POINT = 3  # the least distance between two points of the curve
 
 
 class Chart(QWidget):
-    """Plots each request's tokens, and goes to a step when it is clicked."""
+    """Plots the requests. A click or Enter emits `seq_wanted` with that request's event number."""
 
     seq_wanted = Signal(int)
 
@@ -45,27 +50,28 @@ class Chart(QWidget):
         self.setMouseTracking(True)
         self._text_height = self.fontMetrics().height() + 4
         self.setFixedHeight(7 * GRID + 2 * self._text_height)
-        self._pressure = Pressure(seqs=[], times=[], prompts=[], window_nos=[])
+        self._requests = RequestSizes(seqs=[], times=[], prompts=[], window_nos=[])
         self._limit: int | None = None
         self._limit_name = ""
         self._window_no = 0
         self._peak = 0
         self._top_of_scale = 1.0
-        self._reading: int | None = None
-        """The index of the request that the reader is at."""
-        self._pointed: int | None = None
+        self._current: int | None = None
+        """The index of the request that the transcript is scrolled to."""
+        self._hovered: int | None = None
         """The index of the request under the mouse, or chosen by keyboard."""
         self._picture = QPixmap()
-        """The curve, which is too slow to draw again for every step of a scroll."""
+        """A cached drawing of the curve, which is too slow to redraw on every scroll event."""
         self._picture_key: object = None
+        """The size, pixel ratio and colours for which the picture was drawn."""
 
     def show_overview(self, overview: Overview) -> None:
-        """Plot this session, with its open window picked out."""
-        self._pressure = overview.pressure
+        """Plot a session's requests. The chart hides itself if there are fewer than two."""
+        self._requests = overview.requests
         self._window_no = overview.window_no
         self._limit = overview.status.limit_tokens
         self._limit_name = words.limit_name(overview.status)
-        self._peak = max(self._pressure.prompts, default=0)
+        self._peak = max(self._requests.prompts, default=0)
         if self._limit and self._limit < _FAR_LIMIT * self._peak:
             top = max(self._peak, self._limit)
         else:
@@ -74,37 +80,37 @@ class Chart(QWidget):
             top = max(1, 2 * self._peak)
         self._top_of_scale = _HEADROOM * top
         self._picture_key = None
-        self._pointed = None
-        self.setVisible(len(self._pressure.seqs) > 1)
+        self._hovered = None
+        self.setVisible(len(self._requests.seqs) > 1)
         self.update()
 
-    def show_reading(self, seq: int | None) -> None:
-        """Mark the request that the reader is at."""
-        window_nos = self._pressure.window_nos
+    def mark_current(self, seq: int | None) -> None:
+        """Put the marker on the last request at or before event `seq`. None removes it."""
+        window_nos = self._requests.window_nos
         first = bisect_left(window_nos, self._window_no)
         stop = bisect_right(window_nos, self._window_no)
-        reading = None
+        current = None
         if seq is not None and first < stop:
-            reading = max(first, bisect_right(self._pressure.seqs, seq, first, stop) - 1)
-        if reading != self._reading:
-            self._reading = reading
+            current = max(first, bisect_right(self._requests.seqs, seq, first, stop) - 1)
+        if current != self._current:
+            self._current = current
             self.update()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._pointed = self._index_at(event.position().x())
+        self._hovered = self._index_at(event.position().x())
         self.update()
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         index = self._index_at(event.position().x())
-        self.seq_wanted.emit(self._pressure.seqs[index])
+        self.seq_wanted.emit(self._requests.seqs[index])
 
     def leaveEvent(self, event: QEvent) -> None:
-        self._pointed = None
+        self._hovered = None
         self.update()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        current = (self._reading or 0) if self._pointed is None else self._pointed
-        last = len(self._pressure.seqs) - 1
+        current = (self._current or 0) if self._hovered is None else self._hovered
+        last = len(self._requests.seqs) - 1
         stride = max(1, last // _PAGE_KEY_STEPS)
         moves: dict[int, int] = {
             Qt.Key.Key_Left: current - 1,
@@ -115,16 +121,16 @@ class Chart(QWidget):
             Qt.Key.Key_End: last,
         }
         if event.key() in moves:
-            self._pointed = min(max(0, moves[event.key()]), last)
-            self.setAccessibleDescription(self._describe(self._pointed))
+            self._hovered = min(max(0, moves[event.key()]), last)
+            self.setAccessibleDescription(self._describe(self._hovered))
             self.update()
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self.seq_wanted.emit(self._pressure.seqs[min(current, last)])
+            self.seq_wanted.emit(self._requests.seqs[min(current, last)])
         else:
             super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        prompts = self._pressure.prompts
+        prompts = self._requests.prompts
         if len(prompts) < 2:
             return
         colors = theme.colors()
@@ -135,7 +141,7 @@ class Chart(QWidget):
         with QPainter(self) as painter:
             painter.drawPixmap(0, 0, self._picture)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for index, color in ((self._reading, colors.accent_text), (self._pointed, colors.text)):
+            for index, color in ((self._current, colors.accent_text), (self._hovered, colors.text)):
                 if index is not None and index < len(prompts):
                     dot = QPointF(self._x(index), self._y(prompts[index]))
                     stem = QRectF(dot.x() - 0.5, dot.y(), 1, self._plot().bottom() - dot.y())
@@ -147,21 +153,23 @@ class Chart(QWidget):
             draw_focus_ring(painter, self)
 
     def _describe(self, index: int) -> str:
-        pressure = self._pressure
+        requests = self._requests
         facts = [
-            _("{count} tokens").format(count=f"{pressure.prompts[index]:,}"),
-            f"#{pressure.window_nos[index]}",
-            f"seq {pressure.seqs[index]}",
-            when(pressure.times[index]),
+            _("{count} tokens").format(count=f"{requests.prompts[index]:,}"),
+            f"#{requests.window_nos[index]}",
+            f"seq {requests.seqs[index]}",
+            when(requests.times[index]),
         ]
         return " · ".join(facts)
 
     def _plot(self) -> QRectF:
+        """Return the rectangle of the curve, between the legend and the window numbers."""
         return QRectF(self.rect()).adjusted(GRID, self._text_height + 4, -GRID, -self._text_height)
 
     def _x(self, index: float) -> float:
+        """Return the x coordinate of the request with this index."""
         plot = self._plot()
-        last = len(self._pressure.seqs) - 1
+        last = len(self._requests.seqs) - 1
         return plot.left() + plot.width() * min(max(0, index), last) / last
 
     def _y(self, tokens: int) -> float:
@@ -169,38 +177,41 @@ class Chart(QWidget):
         return plot.bottom() - plot.height() * tokens / self._top_of_scale
 
     def _index_at(self, x: float) -> int:
+        """Return the index of the request that is nearest to an x coordinate."""
         plot = self._plot()
         share = min(max(0, (x - plot.left()) / plot.width()), 1)
-        return round(share * (len(self._pressure.seqs) - 1))
+        return round(share * (len(self._requests.seqs) - 1))
 
     def _draw_legend(self, painter: QPainter) -> None:
+        """Draw the details of the request under the mouse, or else the peak and the limit."""
         colors = theme.colors()
         font = theme.font("caption")
         plot = self._plot()
-        room = QRectF(plot.left(), 0, plot.width(), self._text_height)
-        if self._pointed is not None:
-            write(painter, room, self._describe(self._pointed), font, colors.text)
+        area = QRectF(plot.left(), 0, plot.width(), self._text_height)
+        if self._hovered is not None:
+            draw_text(painter, area, self._describe(self._hovered), font, colors.text)
             return
         if self._limit:
             text = f"{self._limit_name} {short_count(self._limit)}"
-            write(painter, room, text, font, colors.muted, right=True, gap=6)
-            y = int(room.center().y()) + 0.5
+            draw_text(painter, area, text, font, colors.muted, right=True, gap=6)
+            y = int(area.center().y()) + 0.5
             if self._limit < self._top_of_scale:
                 painter.setPen(_limit_pen())
-                painter.drawLine(QPointF(room.right() - 2 * GRID, y), QPointF(room.right(), y))
+                painter.drawLine(QPointF(area.right() - 2 * GRID, y), QPointF(area.right(), y))
             else:
-                draw_icon(painter, "up", colors.faint, room.right() - 14, y)
-            room.setRight(room.right() - 4 * GRID)
+                draw_icon(painter, "up", colors.faint, area.right() - 14, y)
+            area.setRight(area.right() - 4 * GRID)
         peak = short_count(self._peak)
         text = _("Tokens per request, peak {count}").format(count=peak)
-        if QFontMetricsF(font).horizontalAdvance(text) > room.width():
+        if QFontMetricsF(font).horizontalAdvance(text) > area.width():
             text = _("Peak {count}").format(count=peak)
-        write(painter, room, text, font, colors.muted)
+        draw_text(painter, area, text, font, colors.muted)
 
     def _draw_picture(self) -> QPixmap:
+        """Draw the parts that do not change with scrolling: the curve, the axis and the limit."""
         picture = QPixmap(self.size() * self.devicePixelRatioF())
         plot = self._plot()
-        window_nos = self._pressure.window_nos
+        window_nos = self._requests.window_nos
         picture.setDevicePixelRatio(self.devicePixelRatioF())
         picture.fill(Qt.GlobalColor.transparent)
         with smooth_painter(picture) as painter:
@@ -218,45 +229,49 @@ class Chart(QWidget):
         return picture
 
     def _draw_window(self, painter: QPainter, first: int, stop: int) -> None:
-        """Draw the curve of one window's requests, the cut after them, and the window's number."""
+        """Draw one context window's curve and number. Its requests are `range(first, stop)`."""
         colors = theme.colors()
         plot = self._plot()
-        prompts = self._pressure.prompts
-        window_no = self._pressure.window_nos[first]
+        prompts = self._requests.prompts
+        window_no = self._requests.window_nos[first]
         is_open = window_no == self._window_no
         left = self._x(first - 0.5)
         right = self._x(stop - 0.5)
 
-        # Where requests outnumber pixels, each point is the highest of its stretch.
+        # If there are too many requests for the width, each point is the largest of several.
         stride = max(1, int(_PIXELS_PER_POINT * len(prompts) / plot.width()))
         curve = []
         for index in range(first, stop, stride):
             tokens = max(prompts[index : min(stop, index + stride)])
             curve.append(QPointF(self._x(index), self._y(tokens)))
         curve = [QPointF(left, curve[0].y()), *curve, QPointF(right, curve[-1].y())]
-        area = [*curve, QPointF(right, plot.bottom()), QPointF(left, plot.bottom())]
+        outline = [*curve, QPointF(right, plot.bottom()), QPointF(left, plot.bottom())]
+        if is_open:
+            fill = translucent(colors.accent, 0.28)
+            pen = QPen(QColor(colors.accent), 1.5)
+        else:
+            fill = translucent(colors.muted, 0.12)
+            pen = QPen(QColor(colors.faint), 1)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(tint(colors.accent, 0.28) if is_open else tint(colors.muted, 0.12))
-        painter.drawPolygon(QPolygonF(area))
-        painter.setPen(
-            QPen(QColor(colors.accent), 1.5) if is_open else QPen(QColor(colors.faint), 1)
-        )
+        painter.setBrush(fill)
+        painter.drawPolygon(QPolygonF(outline))
+        painter.setPen(pen)
         painter.drawPolyline(QPolygonF(curve))
 
         if stop < len(prompts):
-            cut = QRectF(int(right), curve[-1].y(), 1, plot.bottom() + 4 - curve[-1].y())
-            painter.fillRect(cut, QColor(colors.outline))
+            divider = QRectF(int(right), curve[-1].y(), 1, plot.bottom() + 4 - curve[-1].y())
+            painter.fillRect(divider, QColor(colors.outline))
 
         label = f"#{window_no}"
         painter.setFont(theme.font("caption"))
         if is_open or painter.fontMetrics().horizontalAdvance(label) + 4 < right - left:
             middle = min(max((left + right) / 2, 2 * GRID), self.width() - 2 * GRID)
-            room = QRectF(middle - 40, plot.bottom() + 1, 80, self._text_height)
+            area = QRectF(middle - 40, plot.bottom() + 1, 80, self._text_height)
             painter.setPen(QColor(colors.accent_text if is_open else colors.muted))
-            painter.drawText(room, Qt.AlignmentFlag.AlignCenter, label)
+            painter.drawText(area, Qt.AlignmentFlag.AlignCenter, label)
 
 
 def _limit_pen() -> QPen:
-    pen = QPen(tint(theme.colors().danger, 0.7), 1)
+    pen = QPen(translucent(theme.colors().danger, 0.7), 1)
     pen.setDashPattern([5, 3])
     return pen

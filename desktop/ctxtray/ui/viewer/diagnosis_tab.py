@@ -1,4 +1,9 @@
-"""The tab that says what fills the live window, and prescribes one thing to do about it."""
+"""The Diagnosis tab, which shows what fills the session's current context window.
+
+At the top is the *prescription*, the one action that we recommend, with a button that performs it.
+Below are bar charts of the window's tokens. All of it is computed by `rules.diagnosis`, and is
+loaded only while the tab is visible.
+"""
 
 from collections.abc import Sequence
 from functools import partial
@@ -33,8 +38,8 @@ from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, PaintedButton, button, card, restyle
 from ctxtray.ui.viewer.session import CommandSender, OpenSession
-from ctxtray.ui.viewer.widgets import Blank, reading_message, tint, write
-from ctxtray.viewer_backend.cards import live_gists
+from ctxtray.ui.viewer.widgets import EmptyState, draw_text, loading_message, translucent
+from ctxtray.viewer_backend.cards import describe_messages
 from ctxtray.viewer_backend.overview import Overview
 
 _BUTTONS = {
@@ -54,17 +59,17 @@ _STARTUP_ICONS = {
 
 
 class Share(NamedTuple):
-    """A named part of the window's tokens."""
+    """One row of a bar chart: something that takes up tokens in the context window."""
 
     icon: str
     name: str
     tokens: int
     seq: int | None = None
-    """The message that it links to."""
+    """The number of the message that a click opens, or None if the bar is not a link."""
 
 
 class Shares(QWidget):
-    """A column of bars, one for each share."""
+    """A horizontal bar chart, with one row for each share."""
 
     seq_wanted = Signal(int)
 
@@ -75,7 +80,10 @@ class Shares(QWidget):
         self.setLayout(self._column)
 
     def show_shares(self, shares: Sequence[Share], whole: int) -> None:
-        """Show these parts of a whole. Bars are reused, so that the keyboard's focus stays."""
+        """Show these shares as percentages of `whole`, which is a number of tokens.
+
+        Existing bars are reused, so that an update does not move the keyboard focus.
+        """
         while len(self.bars) > len(shares):
             self.bars.pop().deleteLater()
         while len(self.bars) < len(shares):
@@ -90,7 +98,7 @@ class Shares(QWidget):
 
 
 class Bar(PaintedButton):
-    """One share, drawn to scale. It is a button if it links to a message."""
+    """One row of the chart. It acts as a button if its share links to a message."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -101,7 +109,7 @@ class Bar(PaintedButton):
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
 
     def show_share(self, share: Share, whole: int, largest: int) -> None:
-        """Show a share's percentage of the `whole`, on a track that `largest` would fill."""
+        """Show a share. Its percentage is relative to `whole`, and its length to `largest`."""
         self.share = share
         self._whole = whole
         self._largest = largest
@@ -129,32 +137,34 @@ class Bar(PaintedButton):
                 painter.drawRoundedRect(box, 6, 6)
             draw_icon(painter, share.icon, colors.muted, GRID, box.center().y())
 
-            # The figures stand in columns of a fixed width, so that all tracks line up.
-            room = box.adjusted(2 * GRID + ICON, 0, -GRID, 0)
+            # The numbers get columns of a fixed width, so that all the bars line up.
+            area = box.adjusted(2 * GRID + ICON, 0, -GRID, 0)
             digit_width = self.fontMetrics().horizontalAdvance("0")
             percent = words.percent(100 * share.tokens / self._whole)
-            write(painter, QRectF(room), percent, font, colors.muted, right=True)
-            room.setRight(room.right() - 6 * digit_width)
-            write(painter, QRectF(room), words.count(share.tokens), font, colors.text, right=True)
-            room.setRight(room.right() - 9 * digit_width)
+            draw_text(painter, QRectF(area), percent, font, colors.muted, right=True)
+            area.setRight(area.right() - 6 * digit_width)
+            tokens = words.count(share.tokens)
+            draw_text(painter, QRectF(area), tokens, font, colors.text, right=True)
+            area.setRight(area.right() - 9 * digit_width)
 
-            # In a narrow window, the track gives way to the name.
-            length = 0.4 * max(0, room.width() - 16 * GRID)
-            left = room.right() - length
+            # In a narrow window the bar shrinks first, to leave space for the name.
+            length = 0.4 * max(0, area.width() - 16 * GRID)
+            left = area.right() - length
             top = box.center().y() - 3
-            room.setRight(left - GRID)
-            write(painter, room, share.name, font, colors.accent_text if is_link else colors.text)
+            area.setRight(left - GRID)
+            name_color = colors.accent_text if is_link else colors.text
+            draw_text(painter, area, share.name, font, name_color)
 
             filled = length * share.tokens / self._largest
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(tint(colors.muted, 0.12))
+            painter.setBrush(translucent(colors.muted, 0.12))
             painter.drawRoundedRect(QRectF(left, top, max(2, length), 6), 3, 3)
             painter.setBrush(QColor(colors.accent))
             painter.drawRoundedRect(QRectF(left, top, max(2, filled), 6), 3, 3)
 
 
 class _CommandButton:
-    """Keeps a button grey while its command waits, and shows the receipt in a label."""
+    """Disables a button while its command is pending, and shows the outcome in a label."""
 
     def __init__(self, session: OpenSession, button: QPushButton, outcome: Label) -> None:
         self._button = button
@@ -182,7 +192,7 @@ class _CommandButton:
 
 
 class DiagnosisTab(QScrollArea):
-    """Shows the prescription, what fills the live window, and the findings."""
+    """Shows the recommended action, the breakdown of the window's tokens, and any findings."""
 
     settings_saved = Signal(object)
 
@@ -193,22 +203,21 @@ class DiagnosisTab(QScrollArea):
         self._session = session
         self._overview: Overview | None = None
         self._diagnosis: Diagnosis | None = None
-        self._gists: dict[int, str] = {}
-        """A few words on each heavy message, by its seq."""
+        self._descriptions: dict[int, str] = {}
+        """A short description of each of the largest messages, by its seq."""
         self._lay_out()
-        self._acting = _CommandButton(session, self.act, self.outcome)
-        self._trimming = _CommandButton(session, self.trim, self.trim_outcome)
+        self._action_command = _CommandButton(session, self.action_button, self.outcome)
+        self._trim_command = _CommandButton(session, self.trim, self.trim_outcome)
         self.heaviest.seq_wanted.connect(session.open_seq)
 
     def _lay_out(self) -> None:
-        self.what = Label(role="title", wrap=True)
-        self.why = Label(tone="muted", wrap=True)
-        self.act = button("", self._carry_out, "primary")
+        self.advice = Label(role="title", wrap=True)
+        self.reason = Label(tone="muted", wrap=True)
+        self.action_button = button("", self._perform_action, "primary")
         self.outcome = Label(wrap=True)
         self._card = card()
-        self._card.setLayout(
-            column(self.what, self.why, row(self.act, STRETCH), self.outcome, margin=2 * GRID)
-        )
+        card_parts = self.advice, self.reason, row(self.action_button, STRETCH), self.outcome
+        self._card.setLayout(column(*card_parts, margin=2 * GRID))
 
         section_margins = GRID, 2 * GRID, GRID, 0
         remark_margins = GRID, 0, GRID, 0
@@ -244,22 +253,22 @@ class DiagnosisTab(QScrollArea):
         self._sheet = widget_with_layout(parts)
         self._sheet.setMaximumWidth(104 * GRID)
         self._sheet.hide()
-        self.blank = Blank()
-        self.blank.show_message(*reading_message())
-        centred = row(STRETCH, self._sheet, self.blank, STRETCH, gap=0, margin=3 * GRID)
+        self.empty_state = EmptyState()
+        self.empty_state.show_message(*loading_message())
+        centred = row(STRETCH, self._sheet, self.empty_state, STRETCH, gap=0, margin=3 * GRID)
         centred.setStretchFactor(self._sheet, 1)
-        centred.setStretchFactor(self.blank, 1)
+        centred.setStretchFactor(self.empty_state, 1)
         self.setWidget(widget_with_layout(centred, "sheet"))
 
     def show_overview(self, overview: Overview) -> None:
-        """Show the diagnosis of this session's live window."""
+        """Show the overview's diagnosis. Without one, a new session gets a loading message."""
         if self._overview and self._overview.ref != overview.ref:
             self._diagnosis = None
-            self._gists = {}
-            self._acting.clear()
-            self._trimming.clear()
+            self._descriptions = {}
+            self._action_command.clear()
+            self._trim_command.clear()
             self._sheet.hide()
-            self.blank.show()
+            self.empty_state.show()
         self._overview = overview
         diagnosis = overview.diagnosis
         if diagnosis is None:  # the tab was hidden when the session was read
@@ -267,28 +276,20 @@ class DiagnosisTab(QScrollArea):
 
         action = diagnosis.prescription.action
         if self._diagnosis and self._diagnosis.prescription.action == "trim" and action != "trim":
-            # A trim can wait for an hour, and must not keep the next prescription's button grey.
-            self.act.setEnabled(True)
+            # A trim can stay queued for an hour. It must not disable the button for another action.
+            self.action_button.setEnabled(True)
         self._diagnosis = diagnosis
-        self.blank.hide()
+        self.empty_state.hide()
         self._sheet.show()
 
-        self.what.setText(wrappable(diagnosis.prescription.what))
-        self.why.setText(wrappable(diagnosis.prescription.why))
+        self.advice.setText(wrappable(diagnosis.prescription.what))
+        self.reason.setText(wrappable(diagnosis.prescription.why))
         restyle(self._card, "card", "good" if action == "continue" else "accent")
-        self.act.setVisible(action in _BUTTONS)
+        self.action_button.setVisible(action in _BUTTONS)
         if action in _BUTTONS:
-            self.act.setText(_(_BUTTONS[action]))
+            self.action_button.setText(_(_BUTTONS[action]))
 
-        by_role = dict(overview.tokens_by_role)
-        by_role["system"] = diagnosis.breakdown.system_tokens
-        shares = [Share(role, words.role_name(role), tokens) for role, tokens in by_role.items()]
-        shares.append(Share("event", _("Tool definitions"), diagnosis.breakdown.tools_tokens))
-        shares.sort(key=lambda share: share.tokens, reverse=True)
-        self.shares.show_shares(
-            [share for share in shares if share.tokens], diagnosis.breakdown.total
-        )
-        self.sizes.setText(sizes_text(diagnosis, overview.status))
+        self._show_roles(overview, diagnosis)
         self._show_heaviest()
         self._show_startup(diagnosis)
 
@@ -307,7 +308,19 @@ class DiagnosisTab(QScrollArea):
     def hideEvent(self, event: QHideEvent) -> None:
         self._session.wants_diagnosis = False
 
+    def _show_roles(self, overview: Overview, diagnosis: Diagnosis) -> None:
+        """Show how the window's tokens are divided between the roles and the tool definitions."""
+        breakdown = diagnosis.breakdown
+        by_role = dict(overview.tokens_by_role)
+        by_role["system"] = breakdown.system_tokens
+        shares = [Share(role, words.role_name(role), tokens) for role, tokens in by_role.items()]
+        shares.append(Share("event", _("Tool definitions"), breakdown.tools_tokens))
+        shares.sort(key=lambda share: share.tokens, reverse=True)
+        self.shares.show_shares([share for share in shares if share.tokens], breakdown.total)
+        self.sizes.setText(sizes_text(diagnosis, overview.status))
+
     def _show_startup(self, diagnosis: Diagnosis) -> None:
+        """Show what every new window starts with, such as the system prompt and the tools."""
         shares = [
             Share(_STARTUP_ICONS.get(line.kind, "event"), line.text, line.tokens)
             for line in startup_lines(diagnosis)
@@ -316,6 +329,7 @@ class DiagnosisTab(QScrollArea):
         set_text_or_hide(self._startup_title, startup_heading(diagnosis) if shares else "")
 
     def _show_heaviest(self) -> None:
+        """Show the largest messages, each as a link to the transcript."""
         overview = self._overview
         if overview is None or self._diagnosis is None:
             return
@@ -323,47 +337,51 @@ class DiagnosisTab(QScrollArea):
         unnamed = []
         for group in self._diagnosis.groups:
             seq = group.seqs[-1]
-            shares.append(Share(group.role, self._gists.get(seq) or group.name, group.tokens, seq))
-            if group.role != "tool" and seq not in self._gists:
+            name = self._descriptions.get(seq) or group.name
+            shares.append(Share(group.role, name, group.tokens, seq))
+            if group.role != "tool" and seq not in self._descriptions:
                 unnamed.append(seq)
         self.heaviest.show_shares(shares, self._diagnosis.breakdown.total)
-        if self.heaviest.bars:  # they are made after the button, and would come after it
+        # Qt puts new widgets last in the tab order, but the bars are above the Trim button.
+        if self.heaviest.bars:
             self.setTabOrder(self.heaviest.bars[-1], self.trim)
 
-        # A message that is no tool result is named by its text.
+        # Tool results already have a name. For other messages, the worker looks up their text.
         if unnamed:
-            self._gists.update(dict.fromkeys(unnamed, ""))
-            job = partial(live_gists, overview.ref, unnamed)
-            self._session.worker.ask(self, job, partial(self._gists_arrived, overview.ref))
+            self._descriptions.update(dict.fromkeys(unnamed, ""))
+            job = partial(describe_messages, overview.ref, unnamed)
+            self._session.worker.ask(self, job, partial(self._descriptions_arrived, overview.ref))
 
-    def _gists_arrived(self, ref: SessionRef, gists: dict[int, str]) -> None:
+    def _descriptions_arrived(self, ref: SessionRef, descriptions: dict[int, str]) -> None:
         if self._overview and self._overview.ref == ref:
-            self._gists.update(gists)
+            self._descriptions.update(descriptions)
             self._show_heaviest()
 
-    def _carry_out(self) -> None:
+    def _perform_action(self) -> None:
+        """Perform the recommended action."""
         overview = self._overview
         if overview is None or self._diagnosis is None:
             return
         action = self._diagnosis.prescription.action
         if action == "rollover" or action == "trim":
-            self._acting.send(overview, action)
+            self._action_command.send(overview, action)
         elif action == "handoff":
             question = HandOffDialog(overview.status)
             question.setParent(self, question.windowFlags())
-            question.accepted.connect(partial(self._acting.send, overview, "handoff"))
+            question.accepted.connect(partial(self._action_command.send, overview, "handoff"))
             question.open()
         elif action == "compact":
             QGuiApplication.clipboard().setText("/compact")
             set_text_or_hide(self.outcome, _("Copied. Paste it into dsh's input box."), "text")
-        else:
+        else:  # "set-real-window"
             sizes = {**self._session.settings.real_windows, **self._diagnosis.real_windows}
             change = {"realWindows": {route: int(size) for route, size in sizes.items()}}
-            run_in_background(self, partial(save_settings, change), self._saved, self._acting.fail)
+            job = partial(save_settings, change)
+            run_in_background(self, job, self._saved, self._action_command.fail)
 
     def _trim(self) -> None:
         if self._overview:
-            self._trimming.send(self._overview, "trim")
+            self._trim_command.send(self._overview, "trim")
 
     def _saved(self, settings: object) -> None:
         set_text_or_hide(self.outcome, _("The setting is saved."), "text")

@@ -1,4 +1,4 @@
-"""Exporting a window or a session."""
+"""The dialog that exports a session, or one of its context windows, to Markdown or JSONL."""
 
 import os
 import re
@@ -27,13 +27,16 @@ from ctxtray.ui.common.layout import STRETCH, column, row, set_text_or_hide, wra
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import ElidedLabel, Label, button
 from ctxtray.ui.common.worker import Worker
-from ctxtray.ui.viewer.widgets import named
+from ctxtray.ui.viewer.widgets import with_accessible_name
 from ctxtray.viewer_backend.actions import ExportChoices, save_export
 from ctxtray.viewer_backend.overview import Overview
 
 
 class ExportDialog(QDialog):
-    """Asks what to export and where, and writes the file in a worker of its own."""
+    """Asks what to export and where, and then writes the file.
+
+    The dialog has its own worker process, so that closing it cancels the export.
+    """
 
     exported = Signal(str)
 
@@ -45,19 +48,20 @@ class ExportDialog(QDialog):
         self._overview = overview
         self._worker = Worker(self)
         self._may_replace: str | None = None
-        """The path whose file the person has agreed to replace."""
+        """The path whose file the user has agreed to replace."""
 
-        self.scope = named(QComboBox(), _("What"))
+        self.scope = with_accessible_name(QComboBox(), _("What"))
         self.scope.addItem(
             _("Window #{number}").format(number=overview.window_no), overview.window_no
         )
         self.scope.addItem(_("The whole session"), None)
-        self.kind = named(QComboBox(), _("Format"))
+        self.kind = with_accessible_name(QComboBox(), _("Format"))
         self.kind.addItem("Markdown", "markdown")
         self.kind.addItem("JSONL", "jsonl")
         self.masked = QCheckBox(_("Mask personal data, keys and private terms"))
         self._last_suggested = self._suggested_name()
-        self.path = named(QLineEdit(str(_documents() / self._last_suggested)), _("File"))
+        suggested_path = _documents() / self._last_suggested
+        self.path = with_accessible_name(QLineEdit(str(suggested_path)), _("File"))
         self.conversation = QCheckBox(_("Conversation only"))
         self.conversation.setChecked(conversation)
         form = QFormLayout(verticalSpacing=GRID, horizontalSpacing=2 * GRID)
@@ -70,10 +74,10 @@ class ExportDialog(QDialog):
         name = ElidedLabel(one_line(overview.status.name), tone="muted")
         heading = column(Label(_("Export"), "title"), name, gap=4)
         self.message = Label(tone="danger", wrap=True)
-        self.progress = named(QProgressBar(textVisible=False), _("Export progress"))
+        self.progress = with_accessible_name(QProgressBar(textVisible=False), _("Export progress"))
         self.save = button(_("Export"), self._export, "primary")
         buttons = row(STRETCH, button(_("Cancel"), self.reject), self.save)
-        parts = heading, form, self.message, self.progress, None, buttons
+        parts = heading, form, self.message, self.progress, STRETCH, buttons
         self.setLayout(column(*parts, gap=2 * GRID, margin=3 * GRID))
         self.save.setDefault(True)
 
@@ -81,8 +85,8 @@ class ExportDialog(QDialog):
         self.kind.currentIndexChanged.connect(self._rename)
         self.kind.currentIndexChanged.connect(self._change_suffix)
         self.masked.toggled.connect(self._rename)
-        self.path.textChanged.connect(lambda: self._await_next_try(""))
-        self._await_next_try("")
+        self.path.textChanged.connect(lambda: self._reset(""))
+        self._reset("")
 
     def _suggested_name(self) -> str:
         status = self._overview.status
@@ -92,7 +96,7 @@ class ExportDialog(QDialog):
         return file_name(status.name, status.session_id, kind, window_no, masked=masked)
 
     def _rename(self) -> None:
-        """Make the file's name follow the choices, unless the person has given another."""
+        """Update the file name to match the options, unless the user has typed their own."""
         path = Path(self.path.text())
         name = self._suggested_name()
         if path.name == self._last_suggested:
@@ -110,18 +114,22 @@ class ExportDialog(QDialog):
             self._may_replace = chosen  # the file dialog has already asked about replacing it
 
     def _export(self) -> None:
+        """Check the path and start the export. Replacing a file takes a second click."""
         text = self.path.text()
-        path = Path(os.path.expanduser(text.strip().strip('"')))  # noqa: PTH111 - never raises
+        # Unlike the methods of Path, those of os.path do not raise on a malformed name.
+        path = Path(os.path.expanduser(text.strip().strip('"')))  # noqa: PTH111
         if not path.is_absolute():
-            self._await_next_try(_("Give the file's full path, or choose it with Browse."))
+            self._reset(_("Give the file's full path, or choose it with Browse."))
             return
-        if os.path.isfile(path) and self._may_replace != text:  # noqa: PTH113 - never raises
+        if os.path.isfile(path) and self._may_replace != text:  # noqa: PTH113
             message = _("{path} already exists. Choose another name, or replace it.")
-            self._await_next_try(message.format(path=path))
+            self._reset(message.format(path=path))
             self._may_replace = text
             self.save.setText(_("Replace"))
             return
+        self._start_export(path)
 
+    def _start_export(self, path: Path) -> None:
         set_text_or_hide(self.message, "")
         self.save.setEnabled(False)
         self.progress.setValue(0)
@@ -151,10 +159,10 @@ class ExportDialog(QDialog):
     def _failed(self, cause: str) -> None:
         self.save.setEnabled(True)
         self.progress.hide()
-        self._await_next_try(_("Nothing was exported. {cause}").format(cause=cause))
+        self._reset(_("Nothing was exported. {cause}").format(cause=cause))
 
-    def _await_next_try(self, message: str) -> None:
-        """Wait for the person's next attempt, with this message if there is one."""
+    def _reset(self, message: str) -> None:
+        """Reset the Export button, and show an error message. An empty message hides it."""
         self._may_replace = None
         self.save.setText(_("Export"))
         self.progress.setHidden(self.save.isEnabled())
@@ -162,12 +170,13 @@ class ExportDialog(QDialog):
 
 
 def _documents() -> Path:
+    """Return the user's Documents folder, or their home folder if there is none."""
     folder = QStandardPaths.writableLocation(QStandardPaths.StandardLocation.DocumentsLocation)
     return Path(folder) if folder and Path(folder).is_dir() else Path.home()
 
 
 def _abandon(worker: Worker, path: Path, draft_name: str) -> None:
-    """Kill the export's worker, and remove the draft that it can no longer remove itself."""
+    """Kill the export's worker, and delete the temporary file that it may have left."""
     worker.stop()
     with suppress(OSError, ValueError):
         remove(path.resolve().with_name(draft_name))

@@ -1,4 +1,8 @@
-"""Writing, changing and removing a keep."""
+"""The dialog for adding, editing and removing a keep.
+
+A *keep* is a standing instruction from the user, such as "never push to main". The model gets it in
+every request, so it survives rollovers.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,20 +20,20 @@ from ctxtray.ui.common.widgets import Label, button
 from ctxtray.ui.viewer.session import OpenSession
 from ctxtray.ui.viewer.transcript.navigator import CardCommand
 from ctxtray.ui.viewer.transcript.view import Transcript
-from ctxtray.ui.viewer.widgets import named
+from ctxtray.ui.viewer.widgets import with_accessible_name
 from ctxtray.viewer_backend.actions import delete_keep, save_keep
 
-_LONGEST_EDITED = 300_000  # characters; Qt's editor is slow to lay out more
+_LONGEST_EDITED = 300_000  # in characters; Qt's editor is too slow with longer texts
 
 
 def keep_command(view: Transcript, session: OpenSession) -> CardCommand:
-    """Return the command that offers the selection, or else the card's text, as a keep."""
+    """Return the menu command that makes a keep from the selection, or else from the whole card."""
     offer = partial(open_keep_dialog, view, session)
     return CardCommand(
         _("Keep…"),
         keys="P",
         icon="pin",
-        applies=lambda card: card.sections and card.look != "keep",
+        applies=lambda card: card.sections and card.category != "keep",
         run=lambda _card: view.fetch_text(offer),
     )
 
@@ -37,15 +41,15 @@ def keep_command(view: Transcript, session: OpenSession) -> CardCommand:
 def open_keep_dialog(
     view: Transcript, session: OpenSession, text: str = "", *, old: Keep | None = None
 ) -> None:
-    """Open the dialog on the text of a new keep, or of the `old` one that it edits."""
+    """Open the dialog with `text` in its editor. `old` is the keep to edit, or None to add one."""
     if len(text) > _LONGEST_EDITED:
-        view.told.emit(_("This text is too long for a keep. Select the part that matters."))
+        view.notified.emit(_("This text is too long for a keep. Select the part that matters."))
     else:
         KeepDialog(view, session, well_formed(text), old).open()
 
 
 class KeepDialog(QDialog):
-    """Edits one keep. It stays open, with the reason, if the keep is refused."""
+    """Edits one keep. If saving fails, the dialog stays open and shows why."""
 
     def __init__(self, view: Transcript, session: OpenSession, text: str, old: Keep | None) -> None:
         super().__init__(view)
@@ -56,7 +60,7 @@ class KeepDialog(QDialog):
         self._session = session
         self._ref = view.loader.ref
         self._old = old
-        self.editor = named(QPlainTextEdit(text), title)
+        self.editor = with_accessible_name(QPlainTextEdit(text), title)
         self.project = QCheckBox(_("For every session that begins in this session's folder"))
         self.project.setChecked(old is not None and old.scope == "project")
         self.message = Label(tone="danger", wrap=True)
@@ -82,17 +86,18 @@ class KeepDialog(QDialog):
     def _save(self) -> None:
         text = self.editor.toPlainText()
         if text == self._first_shown_text:
-            text = self._given_text  # the editor gives no-break spaces back as plain ones
+            text = self._given_text  # unedited; Qt's editor would turn no-break spaces into spaces
         new = Keep(text, "project" if self.project.isChecked() else "session")
         self._run(save_keep, self._old, new)
 
     def _run(self, change: Callable[..., str], *keeps: Keep | None) -> None:
+        """Run `save_keep` or `delete_keep` in the worker, and close the dialog if it succeeds."""
         self.save.setEnabled(False)
         job = partial(change, self._ref, self._session.settings, *keeps)
         self._session.worker.ask(self, job, self._changed, self._refused)
 
     def _changed(self, message: str) -> None:
-        self._view.told.emit(message)
+        self._view.notified.emit(message)
         self._session.refresh()
         self.accept()
 

@@ -1,4 +1,8 @@
-"""What outlives a session's windows: the person's keeps and the agent's notes."""
+"""The Notes tab, which lists the two kinds of text that survive a rollover.
+
+A *keep* is a standing instruction from the user, which the model gets in every request. A *note* is
+a Markdown file that the agent writes for itself.
+"""
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
@@ -13,26 +17,26 @@ from ctxtray.ui.viewer.keep_dialog import keep_command, open_keep_dialog
 from ctxtray.ui.viewer.session import OpenSession
 from ctxtray.ui.viewer.transcript.navigator import CardCommand
 from ctxtray.ui.viewer.transcript.view import Transcript
-from ctxtray.ui.viewer.widgets import Blank
+from ctxtray.ui.viewer.widgets import EmptyState
+from ctxtray.viewer_backend.models import Card, NumberedKeep, Source
 from ctxtray.viewer_backend.overview import Overview
-from ctxtray.viewer_backend.shapes import Card, NumberedKeep, Source
 
 
 class NotesTab(QWidget):
-    """Shows the keeps and the notes as cards, and says whether the notes are fresh."""
+    """Shows the keeps and the notes as cards, and says whether the notes are up to date."""
 
     def __init__(self, session: OpenSession) -> None:
         super().__init__()
         self._session = session
         self.view = Transcript(session.worker, _("Notes"))
         self.freshness = Label(wrap=True)
-        self.blank = Blank()
+        self.empty_state = EmptyState()
         self.view.commands += [
             CardCommand(
                 _("Edit or remove…"),
                 keys="E",
                 icon="edit",
-                applies=lambda card: card.look == "keep",
+                applies=lambda card: card.category == "keep",
                 run=self._edit_keep,
             ),
             keep_command(self.view, session),
@@ -40,7 +44,7 @@ class NotesTab(QWidget):
         self.view.link_followed.connect(self._edit_keep)
         self.add = button(_("Add a keep…"), lambda: open_keep_dialog(self.view, session))
         self.edit = button(_("Open in editor"), self._open_in_editor)
-        self.blank.show_message(
+        self.empty_state.show_message(
             _("No keeps or notes"),
             _(
                 "Both outlive a rollover. Keep a standing instruction, "
@@ -49,18 +53,18 @@ class NotesTab(QWidget):
         )
         head = padded(row(self.freshness, self.edit, self.add), 3 * GRID, 12, 3 * GRID, 0)
         head.setStretchFactor(self.freshness, 1)
-        layout = column(head, self.view, self.blank, gap=0)
-        layout.setStretchFactor(self.blank, 1)
+        layout = column(head, self.view, self.empty_state, gap=0)
+        layout.setStretchFactor(self.empty_state, 1)
         self.setLayout(layout)
 
     def show_overview(self, overview: Overview) -> None:
-        """Show the session's keeps and notes. The reader's place stays unless they changed."""
+        """Show the keeps and notes. The scroll position is kept unless they have changed."""
         sources: list[Source] = [
             NumberedKeep(number, keep) for number, keep in enumerate(overview.keeps, 1)
         ]
         sources += overview.notes
         self.view.setVisible(bool(sources))
-        self.blank.setVisible(not sources)
+        self.empty_state.setVisible(not sources)
         self.setFocusProxy(self.view if sources else self.add)
         self.edit.setVisible(bool(overview.notes))
         if not overview.notes:
@@ -75,6 +79,7 @@ class NotesTab(QWidget):
             self.view.show_sources(overview.ref, sources)
 
     def _current(self) -> Source | None:
+        """Return the selected keep or note, or None if no card is selected."""
         current = self.view.navigator.current
         return self.view.sources[current.source] if current else None
 
@@ -84,10 +89,10 @@ class NotesTab(QWidget):
             open_keep_dialog(self.view, self._session, current.keep.text, old=current.keep)
 
     def _open_in_editor(self) -> None:
-        """Open the note that is being read, or else the newest."""
+        """Open the selected note, or else the newest, in the system's default editor."""
         note = self._current()
         if not isinstance(note, Note):
             note = next(source for source in self.view.sources if isinstance(source, Note))
         if not QDesktopServices.openUrl(QUrl.fromLocalFile(note.path)):
             message = _("No program is set to open Markdown files. The note is {path}")
-            self.view.told.emit(message.format(path=note.path))
+            self.view.notified.emit(message.format(path=note.path))

@@ -1,4 +1,8 @@
-"""The open session: its heading, and the tabs for the transcript, the notes and the diagnosis."""
+"""The right side of the viewer, which shows the open session.
+
+A header gives the session's title and how full its context is. Below it are the Transcript, Notes
+and Diagnosis tabs, and buttons that step through the session's context windows.
+"""
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QResizeEvent
@@ -25,36 +29,36 @@ from ctxtray.ui.viewer.lineage_bar import LineageBar
 from ctxtray.ui.viewer.notes_tab import NotesTab
 from ctxtray.ui.viewer.session import NavigationTarget, OpenSession
 from ctxtray.ui.viewer.transcript_tab import TranscriptTab
-from ctxtray.ui.viewer.widgets import Blank, named, reading_message
+from ctxtray.ui.viewer.widgets import EmptyState, loading_message
 from ctxtray.viewer_backend.overview import Overview
 
 TRANSCRIPT_TAB = 0
 NOTES_TAB = 1
 DIAGNOSIS_TAB = 2
 
-_LOADING_NOTE_MS = 200  # a session that opens sooner needs no "Reading the log…"
+_LOADING_NOTE_MS = 200  # a loading message appears only if loading takes longer than this
 _BAND_TONES: dict[str | None, Tone] = {"remind": "accent", "handoff": "danger"}
 
 
 class Page(QStackedWidget):
-    """Shows the open session, or says why none is shown."""
+    """Shows the open session, or a message while it is loading or cannot be opened."""
 
     def __init__(self, session: OpenSession) -> None:
         super().__init__()
         self.setObjectName("page")
         self._session = session
         self._ref: SessionRef | None = None
-        self.reading = TranscriptTab(session)
+        self.transcript_tab = TranscriptTab(session)
         self.notes = NotesTab(session)
         self.diagnosis = DiagnosisTab(session)
         self.lineage = LineageBar(session)
-        self.blank = Blank()
-        self.transcript = self.reading.view
-        self.conversation = self.reading.switch
+        self.empty_state = EmptyState()
+        self.transcript = self.transcript_tab.view
+        self.conversation = self.transcript_tab.conversation
         self._lay_out()
 
         self._loading_timer = QTimer(self, singleShot=True, interval=_LOADING_NOTE_MS)
-        self._loading_timer.timeout.connect(lambda: self.show_message(*reading_message()))
+        self._loading_timer.timeout.connect(lambda: self.show_message(*loading_message()))
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
         self.tabs.currentChanged.connect(
             lambda tab: self.conversation.setVisible(tab == TRANSCRIPT_TAB)
@@ -63,7 +67,7 @@ class Page(QStackedWidget):
         self._earlier.clicked.connect(lambda: self.step_window(-1))
         self._later.clicked.connect(lambda: self.step_window(1))
         session.opening.connect(self._loading_timer.start)
-        session.arrived.connect(self._show)
+        session.loaded.connect(self._show)
         session.failed.connect(
             lambda cause: self.show_message(_("This session cannot be opened"), cause)
         )
@@ -83,10 +87,11 @@ class Page(QStackedWidget):
         lines = column(names, facts, self.fault, self.lineage, gap=4)
         head = padded(lines, 3 * GRID, 2 * GRID, 3 * GRID, 4)
 
-        self.tabs = named(QTabBar(expanding=False, usesScrollButtons=False), _("Views"))
+        self.tabs = QTabBar(expanding=False, usesScrollButtons=False)
+        self.tabs.setAccessibleName(_("Views"))
         self._stack = QStackedWidget()
         for name, tab in (
-            (_("Transcript"), self.reading),
+            (_("Transcript"), self.transcript_tab),
             (_("Notes"), self.notes),
             (_("Diagnosis"), self.diagnosis),
         ):
@@ -100,17 +105,17 @@ class Page(QStackedWidget):
         tab_row = padded(row(self.tabs, STRETCH, *controls, gap=4), 12, 0, 2 * GRID, 0)
 
         self._session_page = widget_with_layout(column(head, tab_row, rule(), self._stack, gap=0))
-        self.addWidget(self.blank)
+        self.addWidget(self.empty_state)
         self.addWidget(self._session_page)
 
     def show_message(self, title: str, detail: str = "") -> None:
-        """Show these words in place of a session."""
+        """Replace the session with a message."""
         self._loading_timer.stop()
-        self.blank.show_message(title, detail)
-        self.setCurrentWidget(self.blank)
+        self.empty_state.show_message(title, detail)
+        self.setCurrentWidget(self.empty_state)
 
     def step_window(self, direction: int) -> None:
-        """Open the next or the previous window, if there is one."""
+        """Open the next (1) or the previous (-1) context window, if there is one."""
         shown = self._session.overview
         if shown and 1 <= shown.window_no + direction <= len(shown.windows):
             self._session.open_window(shown.window_no + direction)
@@ -118,22 +123,24 @@ class Page(QStackedWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._usage.setVisible(self.width() > 72 * GRID)
         self._window_label.setVisible(self.width() > 100 * GRID)
-        self.conversation.set_narrow(self.width() < 72 * GRID)
+        self.transcript_tab.set_narrow(self.width() < 72 * GRID)
 
     def _show(self, overview: Overview, target: NavigationTarget | None) -> None:
+        """Pass a newly loaded overview to the header and to every tab."""
         same_session = self._ref == overview.ref
         self._ref = overview.ref
         self._loading_timer.stop()
-        self._describe(overview)
+        self._update_header(overview)
         self.lineage.show_overview(overview)
         self.notes.show_overview(overview)
         self.diagnosis.show_overview(overview)
         if target and (same_session or target.hit):
             self.tabs.setCurrentIndex(TRANSCRIPT_TAB)
         self.setCurrentWidget(self._session_page)
-        self.reading.show_overview(overview, target)
+        self.transcript_tab.show_overview(overview, target)
 
-    def _describe(self, overview: Overview) -> None:
+    def _update_header(self, overview: Overview) -> None:
+        """Fill in the header and the "Window #2 of 3" label."""
         status = overview.status
         self.title.setText(one_line(status.name))
         facts = (status.cwd, status.model, status.session_id)
@@ -147,7 +154,7 @@ class Page(QStackedWidget):
 
         number = overview.window_no
         count = len(overview.windows)
-        place = _("Window #{number} of {count}").format(number=number, count=count)
-        self._window_label.setText(f"{place} · {ending(overview.windows[number - 1])} ")
+        number_text = _("Window #{number} of {count}").format(number=number, count=count)
+        self._window_label.setText(f"{number_text} · {ending(overview.windows[number - 1])} ")
         self._earlier.setEnabled(number > 1)
         self._later.setEnabled(number < count)

@@ -1,4 +1,4 @@
-"""The search field, with its switches."""
+"""The search box in the viewer's toolbar. `search_pane` runs the searches."""
 
 from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QPainter, QPaintEvent
@@ -10,21 +10,21 @@ from ctxtray.ui.common.glyphs import ICON, draw_icon
 from ctxtray.ui.common.layout import padded, row
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import IconButton, Label, restyle
-from ctxtray.ui.viewer.widgets import named
+from ctxtray.ui.viewer.widgets import with_accessible_name
 
 
 class SearchField(QFrame):
-    """The box in which the person types a query."""
+    """A text field with a count of hits, buttons to step through them, and a regex toggle."""
 
     changed = Signal()
     stepped = Signal(int)
-    """The person wants the next hit (1) or the previous one (-1)."""
+    """Carries 1 to go to the next hit, or -1 for the previous one."""
     entered = Signal()
 
     def __init__(self) -> None:
         super().__init__()
         self.setObjectName("field")
-        self.edit = named(QLineEdit(placeholderText=_("Search")), _("Search"))
+        self.edit = with_accessible_name(QLineEdit(placeholderText=_("Search")), _("Search"))
         self.edit.textChanged.connect(self._edited)
         self.edit.installEventFilter(self)
         self.count = Label(role="caption", tone="muted")
@@ -44,6 +44,7 @@ class SearchField(QFrame):
         self._edited("")
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        """Highlight the frame while the text field has focus, and handle Up, Down and Enter."""
         if event.type() in (QEvent.Type.FocusIn, QEvent.Type.FocusOut):
             restyle(self, "focused", event.type() == QEvent.Type.FocusIn)
         elif isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress:

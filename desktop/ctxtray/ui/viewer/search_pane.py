@@ -1,10 +1,15 @@
-"""Searching as the person types: the scope and filters, the progress, and the hits."""
+"""The sidebar's search results, which update as the user types.
+
+Each change to the query cancels the running search and starts another on a background thread. Hits
+are listed as they arrive. If an exact search finds nothing, a second search ranks messages by the
+query's words.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
 from functools import partial
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from PySide6.QtCore import QObject, QSignalBlocker, QStringListModel, Qt, QTimer, Signal
 from PySide6.QtWidgets import QComboBox, QListView, QProgressBar, QSizePolicy, QWidget
@@ -27,22 +32,36 @@ from ctxtray.ui.common.theme import GRID, Tone
 from ctxtray.ui.common.widgets import Label, button, restyle
 from ctxtray.ui.viewer.search_field import SearchField
 from ctxtray.ui.viewer.session import NavigationTarget, OpenSession
-from ctxtray.ui.viewer.widgets import CAPTION_ROLE, Caption, CaptionDelegate, Index, named
+from ctxtray.ui.viewer.widgets import (
+    CAPTION_ROLE,
+    Caption,
+    CaptionDelegate,
+    Index,
+    with_accessible_name,
+)
 from ctxtray.viewer_backend.overview import Overview
 
 _MOST_HITS = 5000
 _MOST_RANKED = 50
-_TYPING_MS = 180
-_PROGRESS_STEP = 0.01
-_LONGEST_PIECE = 200  # characters of a match, and of what stands on either side of it
+_TYPING_MS = 180  # a search starts once typing has paused for this long
+_PROGRESS_STEP = 0.01  # smaller advances of the progress bar are not sent to the UI thread
+_LONGEST_PIECE = 200  # characters of a match, and of the text on either side of it
 _SPACE = re.compile(r"\s+")
 _HIT_ROLES = (CAPTION_ROLE, Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.AccessibleTextRole)
 
 
-class Hits(QStringListModel):
-    """The hits of a search, as a model.
+class _Scope(NamedTuple):
+    """Where to search. None means all logs, or all windows."""
 
-    It is a string list only so that Qt can lay out thousands of rows without calling Python.
+    log: LogFile | None = None
+    window_no: int | None = None
+
+
+class Hits(QStringListModel):
+    """The list model of a search's hits.
+
+    It derives from QStringListModel, although the strings stay empty, so that Qt can count and lay
+    out thousands of rows without calling into Python.
     """
 
     def __init__(self, parent: QObject) -> None:
@@ -51,6 +70,7 @@ class Hits(QStringListModel):
         """Each row's session and hit. The hit is None where the session's title matched."""
         self.sessions: list[SessionHits] = []
         self.name_sessions = False
+        """Whether each row names its session, as it must when several are searched."""
 
     def clear(self) -> None:
         self.hits = []
@@ -121,12 +141,15 @@ def _run_search(
 
 
 class SearchPane(QWidget):
-    """The search's controls and hits. If exact search finds nothing, it ranks instead."""
+    """Runs searches, and shows their filters, progress and hits.
+
+    It also creates `field` and `scope`, which the window puts in its toolbar.
+    """
 
     changed = Signal()
     """The query has changed, or its hits have."""
     entered = Signal()
-    """The person wants to read the current hit."""
+    """Emitted when the user presses Enter on a hit, or clicks it."""
 
     def __init__(self, session: OpenSession) -> None:
         super().__init__()
@@ -134,10 +157,10 @@ class SearchPane(QWidget):
         self.query: Query | None = None
         self._session = session
         self._search: Search | None = None
-        self._searched_scope: tuple[LogFile | None, int | None] | None = None
+        self._searched_scope: _Scope | None = None
         self._enter_on_hit = False
-        """Whether the person pressed Enter before the first hit had come."""
-        self._typing = QTimer(self, singleShot=True, interval=_TYPING_MS)
+        """Whether the user pressed Enter before the first hit arrived."""
+        self._typing_timer = QTimer(self, singleShot=True, interval=_TYPING_MS)
 
         self.field = SearchField()
         scopes = {
@@ -153,10 +176,10 @@ class SearchPane(QWidget):
         self.stop = button(_("Stop"), self.cancel, "quiet")
         self.status = Label(role="caption", tone="muted", wrap=True)
         self.status.setMinimumHeight(self.stop.sizeHint().height())
-        self.progress = named(QProgressBar(textVisible=False), _("Search progress"))
+        self.progress = with_accessible_name(QProgressBar(textVisible=False), _("Search progress"))
         self.progress.setObjectName("progress")
         self.hits = Hits(self)
-        self.list = named(QListView(), _("Search hits"))
+        self.list = with_accessible_name(QListView(), _("Search hits"))
         self.list.setObjectName("plain")
         self.list.setUniformItemSizes(True)
         self.list.setModel(self.hits)
@@ -167,7 +190,7 @@ class SearchPane(QWidget):
         head = padded(column(row(self.role, self.tool), state, gap=4), GRID, GRID, GRID, 0)
         self.setLayout(column(head, self.progress, self.list, gap=0))
 
-        self._typing.timeout.connect(self._start)
+        self._typing_timer.timeout.connect(self._start)
         self.field.changed.connect(self._edited)
         self.field.stepped.connect(self.step)
         self.field.entered.connect(self._enter)
@@ -176,7 +199,7 @@ class SearchPane(QWidget):
         self.list.selectionModel().currentRowChanged.connect(self._open_current)
         self.list.clicked.connect(self._enter)
         self.list.activated.connect(self._enter)
-        session.arrived.connect(self._session_changed)
+        session.loaded.connect(self._session_changed)
 
     @property
     def active(self) -> bool:
@@ -185,11 +208,11 @@ class SearchPane(QWidget):
 
     @property
     def running(self) -> bool:
-        """Whether a search is under way, or will start when the typing rests."""
-        return self._search is not None or self._typing.isActive()
+        """Whether a search is running, or is about to start when typing pauses."""
+        return self._search is not None or self._typing_timer.isActive()
 
     def step(self, direction: int) -> None:
-        """Go to the next or the previous hit, and wrap round at the ends."""
+        """Go to the next (1) or the previous (-1) hit, wrapping around at the ends."""
         count = len(self.hits.hits)
         if not count:
             return
@@ -202,39 +225,44 @@ class SearchPane(QWidget):
 
     def cancel(self) -> None:
         """Stop searching, and keep the hits so far."""
-        self._typing.stop()
+        self._typing_timer.stop()
         if self._search:
             self._close_search()
-            self._show_message(_("Stopped. {hits}").format(hits=self._tally()))
+            self._show_message(_("Stopped. {hits}").format(hits=self._hits_summary()))
 
     def _edited(self) -> None:
         self._enter_on_hit = False
         self._close_search()
         if self.active:
-            self._typing.start()
+            self._typing_timer.start()
             self.changed.emit()
         else:
             self._start()
 
     def _enter(self) -> None:
-        self._enter_on_hit = self._typing.isActive() or (self.running and not self.hits.hits)
-        if self.hits.hits and not self._enter_on_hit:
-            if self.list.currentIndex().isValid():
-                self._open_current()
-            else:
-                self.step(1)
-            self.entered.emit()
+        """Open the current hit. If there is none yet, open the first one when it arrives."""
+        self._enter_on_hit = self._typing_timer.isActive() or (self.running and not self.hits.hits)
+        if self._enter_on_hit or not self.hits.hits:
+            return
+        if self.list.currentIndex().isValid():
+            self._open_current()
+        else:
+            self.step(1)
+        self.entered.emit()
 
-    def _scope(self) -> tuple[LogFile | None, int | None]:
-        """Return the log and the window to search, with None for all."""
+    def _scope(self) -> _Scope:
+        """Return the log and the context window that the user has chosen to search."""
         overview = self._session.overview
         scope = self.scope.currentData()
         if overview is None or scope == "all":
-            return None, None
-        return overview.ref.log, overview.window_no if scope == "window" else None
+            return _Scope()
+        if scope == "session":
+            return _Scope(overview.ref.log)
+        return _Scope(overview.ref.log, overview.window_no)
 
     def _start(self) -> None:
-        self._typing.stop()
+        """Discard the current hits, and search for what the field now holds."""
+        self._typing_timer.stop()
         self._close_search()
         self.hits.clear()
         self.query = None
@@ -249,16 +277,17 @@ class SearchPane(QWidget):
         self.changed.emit()
 
     def _launch(self, *, ranked: bool) -> None:
+        """Start an exact or a ranked search on a background thread."""
         log, window_no = self._scope()
         role = self.role.currentData()
         tool = self.tool.currentData()
-        filters = Filters(
-            frozenset([role] if role else []), frozenset([tool] if tool else []), window_no
-        )
-        titles = log is None and filters == Filters()
+        roles = frozenset([role] if role else [])
+        tools = frozenset([tool] if tool else [])
+        filters = Filters(roles, tools, window_no)
+        include_titles = log is None and filters == Filters()
         text = self.field.edit.text()
         regex = self.field.regex.isChecked()
-        self.query = Query(text, regex, filters, ranked, titles)
+        self.query = Query(text, regex, filters, ranked, include_titles)
         self.hits.name_sessions = log is None
 
         logs = [log] if log else []
@@ -273,6 +302,7 @@ class SearchPane(QWidget):
         run_in_background(self, job, done=finish, failed=finish)
 
     def _update(self, search: Search, update: Update) -> None:
+        """Show the progress and the new hits of a search, unless it has been replaced."""
         if search is not self._search:
             return
         self.progress.setValue(round(100 * update.progress))
@@ -282,12 +312,13 @@ class SearchPane(QWidget):
         hits = (hit for found in update.sessions for hit in found.hits)
         self._offer_tools(sorted({hit.label for hit in hits if hit.role == "tool"}))
         self._show_count()
-        self._show_message(_("Searching… {hits}").format(hits=self._tally()))
+        self._show_message(_("Searching… {hits}").format(hits=self._hits_summary()))
         self.changed.emit()
         if self._enter_on_hit:
             self._enter()
 
     def _finish(self, search: Search, failure: str | None) -> None:
+        """Show how a search ended. `failure` is an error message, or None on success."""
         if search is not self._search:
             return
         self._close_search()
@@ -298,7 +329,7 @@ class SearchPane(QWidget):
             self.hits.clear()
             self._launch(ranked=True)
         else:
-            self._show_message(self._tally())
+            self._show_message(self._hits_summary())
 
     def _close_search(self) -> None:
         if self._search:
@@ -315,8 +346,8 @@ class SearchPane(QWidget):
         set_text_or_hide(self.status, text, tone)
         self.field.edit.setAccessibleDescription(text)
 
-    def _tally(self) -> str:
-        """Return a sentence on the number of hits, and one on any damaged logs."""
+    def _hits_summary(self) -> str:
+        """Return the status text: the number of hits, and a warning about any damaged logs."""
         count = len(self.hits.hits)
         if not count:
             text = _("No hits.")
@@ -360,11 +391,13 @@ class SearchPane(QWidget):
             self._session.go(NavigationTarget(ref, seq=hit.seq if hit else None, hit=hit))
 
     def _session_changed(self, overview: Overview, target: NavigationTarget | None) -> None:
+        """Search again if the search is limited to a session or window that the user has left."""
         self._offer_tools(overview.tools)
         if self.query and target and not target.hit and self._searched_scope != self._scope():
             self._start()
 
     def _offer_tools(self, names: Iterable[str]) -> None:
+        """Add any of these tool names that are new to the tool filter."""
         with QSignalBlocker(self.tool):
             for name in names:
                 if name and self.tool.findData(name) < 0:
@@ -372,7 +405,8 @@ class SearchPane(QWidget):
 
 
 def _choice(name: str, options: Mapping[str, str | None]) -> QComboBox:
-    box = named(QComboBox(), name)
+    """Return a combo box. `options` maps each entry's text to its value."""
+    box = with_accessible_name(QComboBox(), name)
     for text, value in options.items():
         box.addItem(text, value)
     box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)

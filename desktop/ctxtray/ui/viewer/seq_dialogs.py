@@ -1,4 +1,4 @@
-"""Asking for a seq, which is an event's number: to go there, or to see it as it was logged."""
+"""The "Go to seq" and "Raw event" dialogs. A *seq* is the number of an event in a session's log."""
 
 from functools import partial
 
@@ -12,23 +12,23 @@ from ctxtray.ui.common.widgets import ElidedLabel, Label, button, rule
 from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.viewer.session import OpenSession
 from ctxtray.ui.viewer.transcript.view import Transcript
-from ctxtray.ui.viewer.widgets import named
+from ctxtray.ui.viewer.widgets import with_accessible_name
 from ctxtray.viewer_backend.cards import logged_line
+from ctxtray.viewer_backend.models import RawEvent
 from ctxtray.viewer_backend.overview import Overview
-from ctxtray.viewer_backend.shapes import RawEvent
 
 
 def _seq_field(overview: Overview, seq: int) -> QSpinBox:
-    """Return a field for one of the session's seqs, with this one selected in it."""
+    """Return a spin box for the session's range of seqs, with `seq` as its value."""
     last = min(max(0, overview.last_seq), 2**31 - 1)  # the most that a spin box holds
-    field = named(QSpinBox(maximum=last, value=min(seq, last)), "seq")
+    field = with_accessible_name(QSpinBox(maximum=last, value=min(seq, last)), "seq")
     field.setMinimumWidth(14 * GRID)
     field.selectAll()
     return field
 
 
 class GoToDialog(QDialog):
-    """Goes to the message at a seq."""
+    """Asks for a seq, and scrolls the transcript to the nearest message."""
 
     def __init__(self, parent: QWidget, session: OpenSession, overview: Overview, seq: int) -> None:
         super().__init__(parent)
@@ -51,7 +51,7 @@ class GoToDialog(QDialog):
 
 
 class RawDialog(QDialog):
-    """Shows any event as it was logged."""
+    """Shows the JSON of the event with a chosen seq."""
 
     def __init__(self, parent: QWidget, worker: Worker, overview: Overview, seq: int) -> None:
         super().__init__(parent)
@@ -61,7 +61,7 @@ class RawDialog(QDialog):
         self._ref = overview.ref
         self.view = Transcript(worker, _("Raw event"))
         message = ElidedLabel(tone="muted")
-        self.view.told.connect(message.setText)
+        self.view.notified.connect(message.setText)
         self.copy = button(_("Copy as logged"), self._copy)
         self.copy.setAutoDefault(False)
         head = row(Label("seq", "heading"), self.seq, message, self.copy, margin=12)

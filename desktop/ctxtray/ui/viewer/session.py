@@ -1,4 +1,9 @@
-"""Which session and window are open, kept in step with the log, and commands for that session."""
+"""The viewer's current session.
+
+`OpenSession` knows which session and which of its context windows the user is looking at. Widgets
+call it to navigate, and redraw themselves from the `Overview` that it emits. `CommandSender` sends
+commands, such as a rollover, to the dsh process that runs the session.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,13 +23,18 @@ from ctxtray.ui.common.changes import Changes
 from ctxtray.ui.common.worker import Worker
 from ctxtray.viewer_backend.overview import Overview, load_overview
 
-_FOLLOW_MS = 120
-_RECEIPT_MS = 100
+# How long to wait after a file changes, so that a burst of changes causes only one reload.
+_RELOAD_DELAY_MS = 120
+_RECEIPT_DELAY_MS = 100
 
 
 @dataclass(frozen=True)
 class NavigationTarget:
-    """Where the person wants to be. Without a window or a seq, that is the live window."""
+    """A place in a session to go to.
+
+    `seq` is the number of an event in the log, and `hit` is a search hit to select there. With
+    neither `window_no` nor `seq`, the target is the live (latest) context window.
+    """
 
     ref: SessionRef
     window_no: int | None = None
@@ -34,12 +44,12 @@ class NavigationTarget:
 
 
 class OpenSession(QObject):
-    """Loads the overview that the person asks for, and again when its files change."""
+    """Loads a session's overview in a worker process, and reloads it when its files change."""
 
     opening = Signal()
-    """Another session was asked for."""
-    arrived = Signal(object, object)
-    """An overview, with the target that it fulfils, or None if the log changed by itself."""
+    """Emitted when a different session starts to load."""
+    loaded = Signal(object, object)
+    """Carries the Overview and its NavigationTarget. The target is None after a plain refresh."""
     failed = Signal(str)
 
     def __init__(self, parent: QObject, settings: Settings) -> None:
@@ -51,12 +61,13 @@ class OpenSession(QObject):
         self.asked_for = False
         """Whether any session has been asked for yet."""
         self.wants_diagnosis = False
-        self.reads_live_end: Callable[[], bool] = lambda: False
-        """Whether the reader is at the end of the live window, and so goes on into the next."""
+        """Whether overviews include the diagnosis. It is set while that tab is visible."""
+        self.is_at_live_end: Callable[[], bool] = lambda: False
+        """Returns whether the view is at the session's very end, and so follows rollovers."""
         self._target: NavigationTarget | None = None
         self._busy = False
         self._refresh_again = False
-        self._changes = Changes(self, self.refresh, _FOLLOW_MS)
+        self._changes = Changes(self, self.refresh, _RELOAD_DELAY_MS)
 
     def find(self, home: DshHome, session_id: str) -> None:
         """Open the session that has this id."""
@@ -83,7 +94,10 @@ class OpenSession(QObject):
             self.go(NavigationTarget(self.ref, seq=seq))
 
     def go(self, target: NavigationTarget) -> None:
-        """Load this target. `arrived` or `failed` follows, unless another is asked for first."""
+        """Navigate to `target`.
+
+        `loaded` or `failed` is emitted later, unless another target is requested in the meantime.
+        """
         self.asked_for = True
         self._target = target
         if target.ref != self.ref:
@@ -93,7 +107,7 @@ class OpenSession(QObject):
         self.refresh()
 
     def refresh(self) -> None:
-        """Read the session again, or if a reading is under way, once more after it."""
+        """Reload the session. If a load is already running, one more follows it."""
         if self._busy:
             self._refresh_again = True
             return
@@ -105,7 +119,7 @@ class OpenSession(QObject):
         if target:
             window_no = target.window_no
             seq = target.seq
-        elif self.overview and not self.reads_live_end():
+        elif self.overview and not self.is_at_live_end():
             window_no = self.overview.window_no
         self._busy = True
         self._refresh_again = False
@@ -117,20 +131,24 @@ class OpenSession(QObject):
             seq,
             with_diagnosis=self.wants_diagnosis,
         )
-        self.worker.ask(self, job, partial(self._loaded, target), partial(self._refused, target))
+        done = partial(self._on_loaded, target)
+        failed = partial(self._on_failed, target)
+        self.worker.ask(self, job, done, failed)
 
-    def _loaded(self, target: NavigationTarget | None, overview: Overview) -> None:
+    def _on_loaded(self, target: NavigationTarget | None, overview: Overview) -> None:
+        """Publish the worker's result, unless the user has navigated elsewhere since."""
         self._busy = False
         if target is self._target:
             self._target = None
             self.overview = overview
-            self.ref = overview.ref  # a migration gives the session a new log
+            self.ref = overview.ref  # it changes when dsh migrates the log to a newer format
             self._changes.watch(overview.watched, polled=overview.polled)
-            self.arrived.emit(overview, target)
+            self.loaded.emit(overview, target)
         if self._refresh_again:
             self.refresh()
 
-    def _refused(self, target: NavigationTarget | None, cause: str) -> None:
+    def _on_failed(self, target: NavigationTarget | None, cause: str) -> None:
+        """Report that a load has failed, or load the newer target if there is one."""
         self._busy = False
         if target is self._target:
             self._give_up(cause)
@@ -138,6 +156,7 @@ class OpenSession(QObject):
             self.refresh()
 
     def _give_up(self, cause: str) -> None:
+        """Close the session, and emit `failed` with the error message."""
         self._target = None
         self.overview = None
         self.ref = None
@@ -146,7 +165,11 @@ class OpenSession(QObject):
 
 
 class CommandSender(QObject):
-    """Sends commands, and follows the last to its receipt while its session is open."""
+    """Sends commands to dsh, and reports their receipts.
+
+    A command may be queued until the agent's next step. Only the last one sent is waited for, and
+    only while its session stays open.
+    """
 
     answered = Signal(object)
     """Carries a Receipt. One that is `queued` is followed by the final one."""
@@ -156,16 +179,17 @@ class CommandSender(QObject):
         super().__init__(parent)
         self._session = session
         self._awaited: tuple[SessionRef, Receipt] | None = None
-        self._outbox = Changes(self, self._look_for_receipt, _RECEIPT_MS)
+        self._outbox = Changes(self, self._look_for_receipt, _RECEIPT_DELAY_MS)
 
     def send(self, overview: Overview, action: Action, **options: Any) -> None:
-        """Send a command for what the person was looking at, with `client.request`'s options."""
+        """Send a command for the session in `overview`. `options` go to `client.request`."""
         ref = overview.ref
         settings = self._session.settings
         job = partial(client.request, ref, settings, action, overview.status.window_no, **options)
         self._session.worker.ask(self, job, partial(self._take_receipt, ref), self.failed.emit)
 
     def _take_receipt(self, ref: SessionRef, receipt: Receipt) -> None:
+        """Emit a receipt. If the command is still queued, watch the outbox for the final one."""
         shown = self._session.overview
         still_open = shown is not None and shown.ref == ref
         if still_open and receipt.status == "queued":
@@ -180,5 +204,5 @@ class CommandSender(QObject):
     def _look_for_receipt(self) -> None:
         if self._awaited:
             ref, queued = self._awaited
-            look = partial(client.wait, ref.home, queued, seconds=0)
-            run_in_background(self, look, partial(self._take_receipt, ref))
+            check = partial(client.wait, ref.home, queued, seconds=0)
+            run_in_background(self, check, partial(self._take_receipt, ref))

@@ -1,6 +1,9 @@
-"""A tree of projects, their sessions, and each session's subagents and forks.
+"""The sidebar's tree of projects, their sessions, and each session's subagents and forks.
 
-Only what is unfolded is built, and only the logs of those sessions are read.
+A home can hold thousands of sessions, so the tree is filled in two steps. A quick listing, which
+reads only the two ends of each log, gives its structure. Titles and window counts need the whole
+log, and are requested only for the sessions that have an item. Items are created when their parent
+is expanded.
 """
 
 from collections import defaultdict
@@ -25,7 +28,7 @@ from ctxtray.ui.common.widgets import tooltip_text
 from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.viewer.widgets import CAPTION_ROLE, Caption, CaptionDelegate, Index
 from ctxtray.viewer_backend.listing import (
-    Listed,
+    ListedSession,
     Listing,
     SessionSummary,
     changed_summaries,
@@ -34,18 +37,20 @@ from ctxtray.viewer_backend.listing import (
 )
 
 Node = str | SessionRef
-"""A project's folder, or a session. Where None stands for a node, it is the tree's root."""
+"""A project's folder, or a session. None is used for the tree's root."""
 
+# How many items are listed at first, and how many each click on "Show more" adds.
 _FIRST_PROJECTS = 30
 _FIRST_SESSIONS = 8
 _SHOW_MORE_STEP = 40
-_OPEN_PROJECTS = 3
-_IDLE_SECONDS = 1
+
+_OPEN_PROJECTS = 3  # the most recent projects start out expanded
+_IDLE_SECONDS = 1  # the worker process ends after this long without a job
 _RELIST_MS = 500
 
 
-class _TreeLine(QTreeWidgetItem):
-    """A line of the tree. With `more`, it stands for the node's children that are not listed."""
+class _TreeItem(QTreeWidgetItem):
+    """An item of the tree. If `more` is true, it is the "Show more" item below `node`."""
 
     def __init__(self, node: Node | None, *, more: bool = False) -> None:
         super().__init__()
@@ -59,11 +64,11 @@ class _TreeLine(QTreeWidgetItem):
 
 
 class SessionTree(QTreeWidget):
-    """Lists the sessions by project, latest first, and says which one the person chooses."""
+    """Lists the sessions by project, latest first, and emits `chosen` when one is selected."""
 
     chosen = Signal(object)
     entered_session = Signal(object)
-    """A session was chosen by a click or by Enter, and not in passing."""
+    """Emitted for a click or Enter on a session. The arrow keys emit only `chosen`."""
     listed = Signal(object)
 
     def __init__(self) -> None:
@@ -75,7 +80,7 @@ class SessionTree(QTreeWidget):
         CaptionDelegate(self)
         self.worker = Worker(self, _IDLE_SECONDS)
         self.homes: list[DshHome] = []
-        self.sessions: dict[SessionRef, Listed] = {}
+        self.sessions: dict[SessionRef, ListedSession] = {}
         self._summaries: dict[SessionRef, SessionSummary] = {}
         self._asked_as_of: dict[SessionRef, int] = {}
         """For each session whose summary we have asked for, its `updated_at` at that time."""
@@ -83,31 +88,31 @@ class SessionTree(QTreeWidget):
         self._parents: dict[Node, Node | None] = {}
         self._listed_counts: dict[Node | None, int] = {}
         """How many of each node's children are listed."""
-        self._unfolded: set[Node | None] = set()
-        self._items: dict[Node | None, _TreeLine] = {}
+        self._expanded: set[Node | None] = set()
+        self._items: dict[Node | None, _TreeItem] = {}
         self._open_ref: SessionRef | None = None
-        self._changes = Changes(self, self._list, _RELIST_MS)
-        self._appends = Changes(self, self._catch_up, _RELIST_MS)
-        self.itemExpanded.connect(self._fill)
-        self.itemCollapsed.connect(lambda item: self._unfolded.discard(item.node))
+        self._changes = Changes(self, self._request_listing, _RELIST_MS)
+        self._appends = Changes(self, self._refresh_summaries, _RELIST_MS)
+        self.itemExpanded.connect(self._on_expanded)
+        self.itemCollapsed.connect(lambda item: self._expanded.discard(item.node))
         self.itemClicked.connect(self._activate)
-        self.currentItemChanged.connect(self._moved)
+        self.currentItemChanged.connect(self._on_current_changed)
 
     def set_homes(self, homes: list[DshHome]) -> None:
         """List the sessions of these homes."""
         if homes != self.homes:
             self.homes = homes
-            self._list()
+            self._request_listing()
 
-    def mark(self, summary: SessionSummary) -> None:
-        """Show which session is open."""
-        self._describe(summary)
+    def select_open(self, summary: SessionSummary) -> None:
+        """Select the session that is open, and update its caption from `summary`."""
+        self._show_summary(summary)
         if summary.ref != self._open_ref:
             self._open_ref = summary.ref
             if self.sessions and self._open_ref not in self.sessions:
-                self._list()
-            self._unfolded.update(self._ancestry(self._open_ref))
-            self._build()
+                self._request_listing()
+            self._expanded.update(self._ancestry(self._open_ref))
+            self._rebuild_items()
             self._scroll_to_open()
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -118,23 +123,25 @@ class SessionTree(QTreeWidget):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         item = self.currentItem()
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(item, _TreeLine):
+        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter) and isinstance(item, _TreeItem):
             self._activate(item)
         else:
             super().keyPressEvent(event)
 
     def drawBranches(self, painter: QPainter, rect: QRect, index: Index) -> None:
-        painter.fillRect(rect, theme.colors().window)  # over the style's own selection
+        painter.fillRect(rect, theme.colors().window)  # hides the style's selection colour
         item = self.itemFromIndex(index)
-        if isinstance(item, _TreeLine) and not item.more and item.node in self._children:
+        if isinstance(item, _TreeItem) and not item.more and item.node in self._children:
             middle = rect.top() + self.fontMetrics().height() / 2 + 7
             icon = "down" if item.isExpanded() else "right"
             draw_icon(painter, icon, theme.colors().muted, rect.right() - 9, middle)
 
-    def _list(self) -> None:
-        self.worker.ask(self, partial(list_sessions, self.homes), self._arrived)
+    def _request_listing(self) -> None:
+        """Ask the worker for a new listing."""
+        self.worker.ask(self, partial(list_sessions, self.homes), self._on_listed)
 
-    def _arrived(self, listing: Listing) -> None:
+    def _on_listed(self, listing: Listing) -> None:
+        """Rebuild the tree from a new listing, and watch the homes for further changes."""
         # Appends to a log that is already listed do not change the listing.
         settled = listing.settled
         self._changes.ignores = lambda change: (
@@ -146,18 +153,18 @@ class SessionTree(QTreeWidget):
             open_is_new = self._open_ref not in self.sessions
             known_nodes = set(self._parents)
             self.sessions = sessions
-            self._arrange()
+            self._build_hierarchy()
             latest_projects = self._children.get(None, [])[:_OPEN_PROJECTS]
-            self._unfolded |= set(latest_projects) - known_nodes
+            self._expanded |= set(latest_projects) - known_nodes
             if open_is_new:
-                self._unfolded.update(self._ancestry(self._open_ref))
-            self._build()
+                self._expanded.update(self._ancestry(self._open_ref))
+            self._rebuild_items()
             if open_is_new:
                 self._scroll_to_open()
         self.listed.emit(listing)
 
-    def _arrange(self) -> None:
-        """Work out each node's parent and children."""
+    def _build_hierarchy(self) -> None:
+        """Compute `_parents` and `_children` from the listed sessions."""
         by_id = {(ref.home, session.session_id): ref for ref, session in self.sessions.items()}
         children: dict[Node | None, list[Node]] = defaultdict(list)
         self._parents = {}
@@ -175,21 +182,21 @@ class SessionTree(QTreeWidget):
 
     def _ancestry(self, node: Node | None) -> list[Node]:
         """Return a node, its parent, and so on up to its project."""
-        line = []
+        nodes = []
         while node is not None:
-            line.append(node)
+            nodes.append(node)
             node = self._parents.get(node)
-        return line
+        return nodes
 
     def _scroll_to_open(self) -> None:
         if self._open_ref in self._items:
             self.scrollToItem(self._items[self._open_ref])
 
-    def _build(self) -> None:
-        """Make all lines anew, keeping the scroll position and the keyboard's place."""
+    def _rebuild_items(self) -> None:
+        """Recreate all items, keeping the scroll position and the current item."""
         position = self.verticalScrollBar().value()
         current = self.currentItem()
-        focused = current.node if isinstance(current, _TreeLine) and self.hasFocus() else None
+        focused = current.node if isinstance(current, _TreeItem) and self.hasFocus() else None
         with QSignalBlocker(self):
             self.clear()
             self._items = {}
@@ -202,31 +209,36 @@ class SessionTree(QTreeWidget):
         self.executeDelayedItemsLayout()
         self.verticalScrollBar().setValue(position)
 
-    def _fill(self, item: _TreeLine) -> None:
-        self._unfolded.add(item.node)
+    def _on_expanded(self, item: _TreeItem) -> None:
+        """Create the children of an item that has just been expanded."""
+        self._expanded.add(item.node)
         if not item.childCount():
             self._add_children(item, item.node)
             self._watch_shown()
 
     def _watch_shown(self) -> None:
-        """Watch the logs that have a line. The open one is left out, since `mark` updates it."""
+        """Watch the logs of the sessions that have an item."""
         self._appends.watch(ref.log.folder for ref in self._shown_others())
 
     def _shown_others(self) -> list[SessionRef]:
+        """Return the sessions that have an item, except the open one, which reports itself."""
         return [ref for ref in self._items if isinstance(ref, SessionRef) and ref != self._open_ref]
 
-    def _catch_up(self) -> None:
-        """Read what the shown logs have gained, which is too little to start the worker for."""
+    def _refresh_summaries(self) -> None:
+        """Update the captions of sessions that have grown.
+
+        Only the new events are read, so a thread is enough and the worker process is not started.
+        """
         known = [self._summaries[ref] for ref in self._shown_others() if ref in self._summaries]
 
         def describe(summaries: list[SessionSummary]) -> None:
             for summary in summaries:
-                self._describe(summary)
+                self._show_summary(summary)
 
         run_in_background(self, partial(changed_summaries, known), describe)
 
     def _add_children(self, parent: QTreeWidgetItem, node: Node | None) -> None:
-        """Add the newest few children, and the one on the way to the open session."""
+        """Add items for the first few children of `node`, and for the path to the open session."""
         children = self._children.get(node, [])
         way_to_open = self._ancestry(self._open_ref)
         count = self._listed_counts.setdefault(
@@ -234,7 +246,7 @@ class SessionTree(QTreeWidget):
         )
         shown = children[:count] + [child for child in children[count:] if child in way_to_open]
         for child in shown:
-            item = _TreeLine(child)
+            item = _TreeItem(child)
             self._items[child] = item
             if isinstance(child, SessionRef):
                 self._caption_session(item, child)
@@ -243,36 +255,39 @@ class SessionTree(QTreeWidget):
             parent.addChild(item)
             if child in self._children:
                 item.setChildIndicatorPolicy(QTreeWidgetItem.ChildIndicatorPolicy.ShowIndicator)
-                if child in self._unfolded:
+                if child in self._expanded:
                     self._add_children(item, child)
                     item.setExpanded(True)
 
         if len(shown) < len(children):
             text = _("Show more ({count:,})").format(count=len(children) - len(shown))
-            more = _TreeLine(node, more=True)
+            more = _TreeItem(node, more=True)
             more.show(Caption(text, quiet=True))
             parent.addChild(more)
+        self._request_summaries([child for child in shown if isinstance(child, SessionRef)])
 
-        refs = [child for child in shown if isinstance(child, SessionRef)]
+    def _request_summaries(self, refs: list[SessionRef]) -> None:
+        """Ask the worker for the summaries of those sessions that are new or have changed."""
         unread = [
             ref for ref in refs if self._asked_as_of.get(ref) != self.sessions[ref].updated_at
         ]
         if unread:
             self._asked_as_of.update({ref: self.sessions[ref].updated_at for ref in unread})
-            self.worker.ask(self, partial(report_summaries, unread), progress=self._describe)
+            self.worker.ask(self, partial(report_summaries, unread), progress=self._show_summary)
 
-    def _describe(self, summary: SessionSummary) -> None:
+    def _show_summary(self, summary: SessionSummary) -> None:
+        """Store a session's summary, and update its item if it has one."""
         self._summaries[summary.ref] = summary
         if summary.ref in self._items:
             self._caption_session(self._items[summary.ref], summary.ref)
 
-    def _caption_project(self, item: _TreeLine, folder: str) -> None:
-        name = one_line(PureWindowsPath(folder).name or folder)  # it knows both separators
+    def _caption_project(self, item: _TreeItem, folder: str) -> None:
+        name = one_line(PureWindowsPath(folder).name or folder)  # splits at both / and \
         count = f"{len(self._children[folder]):,}"
         item.show(Caption(name or _("No project"), aside=count), one_line(folder, 400))
         item.setFlags(item.flags() & ~Qt.ItemFlag.ItemIsSelectable)
 
-    def _caption_session(self, item: _TreeLine, ref: SessionRef) -> None:
+    def _caption_session(self, item: _TreeItem, ref: SessionRef) -> None:
         session = self.sessions[ref]
         summary = self._summaries.get(ref)
         caption = Caption(one_line(summary.name if summary else session.session_id))
@@ -283,9 +298,8 @@ class SessionTree(QTreeWidget):
         elif session.parent:
             caption.icon = "fork"
             facts.append(_("fork"))
-        facts.append(
-            when(summary.updated_at if summary and summary.updated_at else session.updated_at)
-        )
+        updated_at = summary.updated_at if summary else 0
+        facts.append(when(updated_at or session.updated_at))
         if summary and summary.health != "ok":
             caption.icon = "break"
             caption.alert = True
@@ -296,31 +310,31 @@ class SessionTree(QTreeWidget):
         caption.detail = " · ".join(facts)
         item.show(caption, f"{caption.title}\n{one_line(session.session_id)}")
 
-    def _moved(self, item: _TreeLine | None) -> None:
-        if (
-            item
-            and not item.more
-            and isinstance(item.node, SessionRef)
-            and item.node != self._open_ref
-        ):
+    def _on_current_changed(self, item: _TreeItem | None) -> None:
+        """Emit `chosen` if the current item is now a different session."""
+        if item is None or item.more:
+            return
+        if isinstance(item.node, SessionRef) and item.node != self._open_ref:
             self._open_ref = item.node
             self._watch_shown()
             self.chosen.emit(item.node)
 
-    def _activate(self, item: _TreeLine) -> None:
+    def _activate(self, item: _TreeItem) -> None:
+        """Handle a click or Enter on an item."""
         if item.more:
             first_new = self._children[item.node][self._listed_counts[item.node]]
             self._listed_counts[item.node] += _SHOW_MORE_STEP
             # Rebuilding deletes the clicked item, which Qt still holds.
-            QTimer.singleShot(0, self, partial(self._continue_at, first_new))
+            QTimer.singleShot(0, self, partial(self._show_more_from, first_new))
         elif isinstance(item.node, SessionRef):
             item.setExpanded(True)
             self.entered_session.emit(item.node)
         else:
             item.setExpanded(not item.isExpanded())
 
-    def _continue_at(self, node: Node) -> None:
-        self._build()
+    def _show_more_from(self, node: Node) -> None:
+        """Rebuild the tree after "Show more", and move the focus to the first new item."""
+        self._rebuild_items()
         item = self._items.get(node)
         if item:
             with QSignalBlocker(self):

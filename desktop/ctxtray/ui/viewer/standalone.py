@@ -1,4 +1,4 @@
-"""The viewer as a program of its own."""
+"""Runs the viewer without the tray, for the command line."""
 
 import signal
 

@@ -1,4 +1,8 @@
-"""The open window's transcript under the pressure chart, whole or as conversation only."""
+"""The Transcript tab: a chart of the session's requests, above the messages of one context window.
+
+With "Conversation only" checked, each run of tool calls is collapsed into one line, which the user
+can expand again.
+"""
 
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QCheckBox, QWidget
@@ -18,38 +22,28 @@ from ctxtray.ui.viewer.session import CommandSender, NavigationTarget, OpenSessi
 from ctxtray.ui.viewer.transcript.navigator import CardCommand
 from ctxtray.ui.viewer.transcript.view import Transcript
 from ctxtray.viewer_backend.actions import find_subagent
+from ctxtray.viewer_backend.models import Card, Source, SubagentLink, WindowLink
 from ctxtray.viewer_backend.overview import Overview
-from ctxtray.viewer_backend.shapes import Card, Source, SubagentLink, WindowLink
-
-
-class ConversationSwitch(QCheckBox):
-    """Turns conversation only on and off."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.setAccessibleName(_("Conversation only"))
-        tip = _("Fold each run of tool steps into one line.") + "  " + key_names("Ctrl+T")
-        self.setToolTip(tooltip_text(tip))
-        self.set_narrow(False)
-
-    def set_narrow(self, narrow: bool) -> None:
-        """Show an icon in place of the words, or the words again."""
-        self.setText("" if narrow else self.accessibleName())
-        self.setIcon(QIcon(str(resource("icons") / "conversation.svg")) if narrow else QIcon())
 
 
 class TranscriptTab(QWidget):
-    """Gives the transcript its sources, links and commands. The page places `switch`."""
+    """Fills a `Transcript` from the open session, and handles its links and menu commands.
+
+    The "Conversation only" checkbox is created here, but the page puts it beside the tab bar.
+    """
 
     def __init__(self, session: OpenSession) -> None:
         super().__init__()
         self._session = session
         self._shown: Overview | None = None
-        self._unfolded_rows: set[int] = set()
-        """The log's rows whose tool steps are shown in full, even with conversation only."""
+        self._expanded_rows: set[int] = set()
+        """The log rows of the tool calls that stay expanded while "Conversation only" is on."""
         self.chart = Chart()
         self.view = Transcript(session.worker, _("Transcript"))
-        self.switch = ConversationSwitch()
+        self.conversation = QCheckBox(_("Conversation only"))
+        self.conversation.setAccessibleName(_("Conversation only"))
+        tip = _("Fold each run of tool steps into one line.") + "  " + key_names("Ctrl+T")
+        self.conversation.setToolTip(tooltip_text(tip))
         self._under_chart = rule()
         chart_row = padded(row(self.chart), 2 * GRID, 4, 2 * GRID, 0)
         self.setLayout(column(chart_row, self._under_chart, self.view, gap=0))
@@ -71,33 +65,36 @@ class TranscriptTab(QWidget):
             ),
         ]
         self._sender = CommandSender(self, session)
-        self._sender.answered.connect(lambda receipt: self.view.told.emit(str(receipt)))
-        self._sender.failed.connect(self.view.told)
+        self._sender.answered.connect(lambda receipt: self.view.notified.emit(str(receipt)))
+        self._sender.failed.connect(self.view.notified)
         self.chart.seq_wanted.connect(session.open_seq)
         self.view.link_followed.connect(self._follow_link)
-        self.view.scroller.arranged.connect(lambda: self.chart.show_reading(self.reading_seq()))
-        self.switch.toggled.connect(self._switched)
-        session.reads_live_end = lambda: self._shows_live_window() and self.view.scroller.at_end
+        self.view.scroller.refreshed.connect(lambda: self.chart.mark_current(self.current_seq()))
+        self.conversation.toggled.connect(self._on_conversation_toggled)
+        session.is_at_live_end = lambda: self._shows_live_window() and self.view.scroller.at_end
 
     def show_overview(self, overview: Overview, target: NavigationTarget | None) -> None:
-        """Show the overview's window at the target, or with None where the reader is."""
+        """Show the overview's messages, and scroll to `target`.
+
+        `target` is None when the log has changed by itself. The scroll position is then kept.
+        """
         before = self._shown
         self._shown = overview
         self.chart.show_overview(overview)
         self._under_chart.setHidden(self.chart.isHidden())
 
         found = overview.found if target else None
+        hit = target.hit if target else None
         same_window = (
             before and before.ref == overview.ref and before.window_no == overview.window_no
         )
         keeps_transcript = same_window and (found or not target)
         if not keeps_transcript:
-            self._unfolded_rows = set()
+            self._expanded_rows = set()
         if found:
-            hit = target.hit if target else None
             found_row = hit.row if hit else found.row
             if found.role != "person":
-                self._unfolded_rows.add(found_row)
+                self._expanded_rows.add(found_row)
         if keeps_transcript:
             self.view.update_sources(self._sources())
         else:
@@ -106,15 +103,24 @@ class TranscriptTab(QWidget):
         if found:
             self.view.navigator.reveal(found_row, hit.match if hit else None)
 
-    def reading_seq(self) -> int | None:
-        """Return the seq of the message that is being read."""
-        item = self._reading()
+    def set_narrow(self, narrow: bool) -> None:
+        """Label the "Conversation only" checkbox with an icon if `narrow`, and else with text."""
+        if narrow:
+            self.conversation.setText("")
+            self.conversation.setIcon(QIcon(str(resource("icons") / "conversation.svg")))
+        else:
+            self.conversation.setText(_("Conversation only"))
+            self.conversation.setIcon(QIcon())
+
+    def current_seq(self) -> int | None:
+        """Return the seq (event number) of the message that the user is looking at, if any."""
+        item = self._current_item()
         return item.seq if item else None
 
-    def _reading(self) -> Item | None:
+    def _current_item(self) -> Item | None:
         """Return the current message if it is on screen, else one in the middle of the screen."""
         current = self.view.navigator.current
-        on_screen = [strip.place.source for strip in self.view.scroller.visible()]
+        on_screen = [strip.position.source for strip in self.view.scroller.visible()]
         if current and current.source in on_screen:
             candidates = [current.source]
         elif self.view.scroller.at_end:
@@ -131,22 +137,24 @@ class TranscriptTab(QWidget):
         return self._shown is not None and self._shown.window_no == len(self._shown.windows)
 
     def _sources(self) -> list[Source]:
+        """Return the elements to show, with tool calls collapsed if "Conversation only" is on."""
         sources = self._shown.sources if self._shown else []
-        if self.switch.isChecked():
-            return list(conversation(sources, self._unfolded_rows))
+        if self.conversation.isChecked():
+            return list(conversation(sources, self._expanded_rows))
         return sources
 
-    def _switched(self) -> None:
-        """Show the other form of the transcript, at the message that is being read."""
+    def _on_conversation_toggled(self) -> None:
+        """Rebuild the transcript after "Conversation only" was toggled, at the same message."""
         if self._shown:
-            item = self._reading()
+            item = self._current_item()
             at_end = self.view.scroller.at_end
-            self._unfolded_rows = set()
+            self._expanded_rows = set()
             self.view.show_sources(self._shown.ref, self._sources(), at_end=at_end)
             if item and not at_end:
                 self.view.navigator.reveal(item.row)
 
     def _follow_link(self, link: WindowLink | SubagentLink | ToolRun) -> None:
+        """Open another context window or a subagent's session, or toggle a run of tool calls."""
         if isinstance(link, WindowLink):
             self._session.open_window(link.window_no, at_end=not link.onward)
         elif isinstance(link, SubagentLink):
@@ -158,14 +166,15 @@ class TranscriptTab(QWidget):
         else:
             rows = {item.row for item in link.items}
             if link.unfolded:
-                self._unfolded_rows -= rows
+                self._expanded_rows -= rows
             else:
-                self._unfolded_rows |= rows
+                self._expanded_rows |= rows
             self.view.update_sources(self._sources())
             results = (item for item in link.folded if item.role == "tool")
             self.view.navigator.reveal(next(results, link.folded[0]).row)
 
     def _can_trim(self, card: Card) -> bool:
+        """Return whether the card is a tool result that the model is still being sent in full."""
         if card.item is None or not self._shows_live_window():
             return False
         return card.item.role == "tool" and not card.item.trimmed

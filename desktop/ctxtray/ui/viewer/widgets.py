@@ -1,4 +1,4 @@
-"""Small pieces that the viewer's panes share."""
+"""Small widgets and drawing helpers that several parts of the viewer use."""
 
 from dataclasses import dataclass
 from typing import TypeVar
@@ -38,16 +38,16 @@ _SNACKBAR_MS = 1500
 _SNACKBAR_MS_PER_CHARACTER = 50
 
 
-def tint(color: str, strength: float) -> QColor:
-    """Return a colour made translucent."""
-    tinted = QColor(color)
-    tinted.setAlphaF(strength)
-    return tinted
+def translucent(color: str, strength: float) -> QColor:
+    """Return the colour with an opacity between 0 and 1."""
+    result = QColor(color)
+    result.setAlphaF(strength)
+    return result
 
 
-def write(
+def draw_text(
     painter: QPainter,
-    room: QRectF,
+    area: QRectF,
     text: str,
     font: QFont,
     color: str,
@@ -55,20 +55,24 @@ def write(
     right: bool = False,
     gap: int = GRID,
 ) -> None:
-    """Draw as much of one line of text as fits, and shrink `room` by what that took."""
+    """Draw one line of text at the left of `area`, or at its right, elided if it does not fit.
+
+    `area` is then shrunk in place by the text's width plus `gap`, so that successive calls draw
+    their texts side by side.
+    """
     if not text:
         return
     metrics = QFontMetricsF(font)
-    text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, max(0, room.width()))
+    text = metrics.elidedText(text, Qt.TextElideMode.ElideRight, max(0, area.width()))
     side = Qt.AlignmentFlag.AlignRight if right else Qt.AlignmentFlag.AlignLeft
     painter.setFont(font)
     painter.setPen(QColor(color))
-    painter.drawText(room, side | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, text)
+    painter.drawText(area, side | Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, text)
     taken = metrics.horizontalAdvance(text) + gap
     if right:
-        room.setRight(room.right() - taken)
+        area.setRight(area.right() - taken)
     else:
-        room.setLeft(room.left() + taken)
+        area.setLeft(area.left() + taken)
 
 
 def draw_focus_ring(painter: QPainter, widget: QWidget) -> None:
@@ -85,12 +89,16 @@ class Caption:
 
     title: str
     detail: str = ""
+    """A second line, in smaller type."""
     aside: str = ""
+    """Small text at the right edge."""
     icon: str = ""
     alert: bool = False
+    """Whether the icon is drawn in the warning colour."""
     quiet: bool = False
+    """Whether the title is drawn small and grey."""
     match: tuple[int, int] | None = None
-    """The part of the title to mark."""
+    """The start and end of the part of the title that is highlighted."""
 
     def __str__(self) -> str:
         return ", ".join(part for part in (self.title, self.detail, self.aside) if part)
@@ -124,9 +132,8 @@ class CaptionDelegate(QStyledItemDelegate):
         focused = option.state & QStyle.StateFlag.State_HasFocus
         hovered = option.state & QStyle.StateFlag.State_MouseOver
         if selected or focused or hovered:
-            painter.setPen(
-                QPen(QColor(colors.accent_text), 1) if focused else QPen(Qt.PenStyle.NoPen)
-            )
+            outline = QPen(QColor(colors.accent_text), 1) if focused else QPen(Qt.PenStyle.NoPen)
+            painter.setPen(outline)
             painter.setBrush(QColor(colors.accent_soft if selected else colors.hover))
             painter.drawRoundedRect(box, 6, 6)
 
@@ -145,35 +152,35 @@ class CaptionDelegate(QStyledItemDelegate):
 
         small = theme.font("caption")
         aside_line = second_line if caption.match else first_line
-        write(painter, aside_line, caption.aside, small, colors.muted, right=True)
-        write(painter, second_line, caption.detail, small, colors.muted)
+        draw_text(painter, aside_line, caption.aside, small, colors.muted, right=True)
+        draw_text(painter, second_line, caption.detail, small, colors.muted)
         if caption.match:
-            _write_marked(painter, first_line, caption.title, caption.match)
+            _draw_highlighted(painter, first_line, caption.title, caption.match)
         elif caption.quiet:
-            write(painter, first_line, caption.title, small, colors.muted)
+            draw_text(painter, first_line, caption.title, small, colors.muted)
         else:
             font = theme.font("body" if caption.detail else "heading")
-            write(painter, first_line, caption.title, font, colors.text)
+            draw_text(painter, first_line, caption.title, font, colors.text)
         painter.restore()
 
 
-def _write_marked(painter: QPainter, room: QRectF, text: str, match: tuple[int, int]) -> None:
-    """Draw a line with its match marked. What comes before is cut, so that the match shows."""
+def _draw_highlighted(painter: QPainter, area: QRectF, text: str, match: tuple[int, int]) -> None:
+    """Draw a line with its match highlighted. The start is elided to keep the match visible."""
     font = theme.font()
     colors = theme.colors()
     metrics = QFontMetrics(font)
     start, end = match
-    before = metrics.elidedText(text[:start], Qt.TextElideMode.ElideLeft, int(room.width() * 0.4))
-    write(painter, room, before, font, colors.text, gap=0)
-    mark = QRectF(room)
-    mark.setWidth(min(room.width(), metrics.horizontalAdvance(text[start:end])))
-    painter.fillRect(mark, tint(colors.accent, 0.4))
-    write(painter, room, text[start:end], font, colors.text, gap=0)
-    write(painter, room, text[end:], font, colors.text)
+    before = metrics.elidedText(text[:start], Qt.TextElideMode.ElideLeft, int(area.width() * 0.4))
+    draw_text(painter, area, before, font, colors.text, gap=0)
+    mark = QRectF(area)
+    mark.setWidth(min(area.width(), metrics.horizontalAdvance(text[start:end])))
+    painter.fillRect(mark, translucent(colors.accent, 0.4))
+    draw_text(painter, area, text[start:end], font, colors.text, gap=0)
+    draw_text(painter, area, text[end:], font, colors.text)
 
 
-class Blank(QWidget):
-    """An empty state: it says why there is nothing to show."""
+class EmptyState(QWidget):
+    """A centred title and explanation, shown where there is no content."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -189,13 +196,13 @@ class Blank(QWidget):
         self.setAccessibleName(f"{title} {detail}")
 
 
-def reading_message() -> tuple[str, str]:
-    """Return the title and the detail that a `Blank` shows while a log is being read."""
+def loading_message() -> tuple[str, str]:
+    """Return the title and the detail that a `EmptyState` shows while a log is being read."""
     return _("Reading the log…"), _("A long session takes a moment the first time.")
 
 
 class Snackbar(Label):
-    """A few words that float at the foot of a window for a moment."""
+    """A short message that floats at the bottom of a window and then disappears."""
 
     def __init__(self, window: QWidget) -> None:
         super().__init__()
@@ -207,13 +214,13 @@ class Snackbar(Label):
         self._timer.timeout.connect(self.hide)
 
     def show_message(self, text: str) -> None:
-        """Show these words for long enough to read them."""
-        room = self.window().rect()
+        """Show the text for a time that depends on its length."""
+        area = self.window().rect()
         self.setText(wrappable(text))
         text_width = self.fontMetrics().horizontalAdvance(self.text())
-        self.setWordWrap(text_width > room.width() - 8 * GRID)
+        self.setWordWrap(text_width > area.width() - 8 * GRID)
         self.adjustSize()
-        self.move((room.width() - self.width()) // 2, room.height() - self.height() - 3 * GRID)
+        self.move((area.width() - self.width()) // 2, area.height() - self.height() - 3 * GRID)
         self.show()
         self.raise_()
         announce(self, text)
@@ -221,12 +228,12 @@ class Snackbar(Label):
 
 
 def announce(widget: QWidget, text: str) -> None:
-    """Have a screen reader say this."""
+    """Make a screen reader speak the text, if one is running."""
     if QAccessible.isActive():
         QAccessible.updateAccessibility(QAccessibleAnnouncementEvent(widget, text))
 
 
-def named(widget: W, name: str) -> W:
+def with_accessible_name(widget: W, name: str) -> W:
     """Give a widget its name for screen readers, and return it."""
     widget.setAccessibleName(name)
     return widget

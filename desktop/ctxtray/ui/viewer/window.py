@@ -1,11 +1,16 @@
-"""The viewer's window: the search on top, sessions or hits on the left, and the open session."""
+"""The viewer's main window.
+
+It has a toolbar with the search field, a sidebar, and the page of the open session. The sidebar
+lists the sessions and their context windows, or the hits while a search is active. The Usage button
+replaces the sidebar and the page with the usage report.
+"""
 
 from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QMargins, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QKeySequence, QResizeEvent, QShortcut
-from PySide6.QtWidgets import QPushButton, QSplitter, QStackedWidget, QWidget
+from PySide6.QtWidgets import QBoxLayout, QPushButton, QSplitter, QStackedWidget, QWidget
 
 from ctxtray.commands.inbox import Receipt
 from ctxtray.connection.homes import find_homes
@@ -33,12 +38,12 @@ from ctxtray.ui.viewer.window_list import WindowList
 from ctxtray.viewer_backend.listing import Listing, SessionSummary
 from ctxtray.viewer_backend.overview import Overview
 
-_NARROW = 96 * GRID
-"""Below this width there is room for the sidebar or the session, and not for both."""
+# A window that is narrower than this shows either the sidebar or the session, but not both.
+_NARROW_WIDTH = 96 * GRID
 
 
 class ViewerWindow(QWidget):
-    """Lays out the viewer's parts, connects them, and holds the keys that work anywhere."""
+    """Creates the viewer's widgets, connects their signals, and defines the keyboard shortcuts."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -61,11 +66,11 @@ class ViewerWindow(QWidget):
         self.search.field.setFocus()
         # Qt knows the size of the real frame only once the window is shown.
         guessed_frame = QMargins(GRID, 6 * GRID, GRID, GRID)
-        room = self.screen().availableSize().shrunkBy(guessed_frame)
-        self.resize(QSize(148 * GRID, 104 * GRID).boundedTo(room))
+        area = self.screen().availableSize().shrunkBy(guessed_frame)
+        self.resize(QSize(148 * GRID, 104 * GRID).boundedTo(area))
 
     def show_session(self, home: DshHome, session_id: str) -> None:
-        """Open the session that has this id, at the end of its live window."""
+        """Open the session with this id, and scroll to its latest message."""
         self._set_homes([*self.tree.homes, home])
         self.session.find(home, session_id)
         self.usage_button.setChecked(False)
@@ -74,13 +79,13 @@ class ViewerWindow(QWidget):
         self.usage_button.setChecked(True)
 
     def apply_settings(self, settings: Settings) -> None:
-        """Take up changed settings, and read the homes and the open session again."""
+        """Use new settings from now on, and reload the list of sessions and the open session."""
         self.session.settings = settings
         self._set_homes(find_homes(settings.homes))
         self.session.refresh()
 
     def rebuilt(self) -> "ViewerWindow":
-        """Replace this window with a new one at the same place, to show another language."""
+        """Close this window and return a new one in the same state, after a change of language."""
         fresh = ViewerWindow(self.session.settings)
         shown = self.session.overview
         fresh.restoreGeometry(self.saveGeometry())
@@ -93,16 +98,16 @@ class ViewerWindow(QWidget):
         return fresh
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        narrow = self.width() < _NARROW
+        narrow = self.width() < _NARROW_WIDTH
         if narrow != self._narrow:
             self._narrow = narrow
             self._show_sidebar(not narrow)
-            self._make_room()
+            self._fit_toolbar()
 
     def closeEvent(self, event: QCloseEvent) -> None:
         self.search.cancel()
 
-    def _lay_out(self) -> None:
+    def _make_toolbar(self) -> QBoxLayout:
         self._sidebar_button = IconButton("sidebar", _("Sidebar"), "Ctrl+B")
         self._open_button = IconButton("open", _("Open in dsh"), "Ctrl+O")
         self._seq_button = IconButton("seq", _("Go to seq"), "Ctrl+G")
@@ -122,6 +127,10 @@ class ViewerWindow(QWidget):
         search = (self.search.field, self.search.scope)
         bar = row(self._sidebar_button, *search, STRETCH, *actions, margin=GRID)
         bar.setStretchFactor(self.search.field, 1)
+        return bar
+
+    def _lay_out(self) -> None:
+        toolbar = self._make_toolbar()
 
         tree_pane = widget_with_layout(padded(column(self.tree), 0, GRID, 0, 0))
         heading = padded(row(Label(_("Windows"), "heading")), 2 * GRID, 12, GRID, 4)
@@ -141,26 +150,26 @@ class ViewerWindow(QWidget):
         self._views.addWidget(body)
         self._views.addWidget(self.usage)
 
-        layout = column(bar, rule(), self._views, gap=0)
+        layout = column(toolbar, rule(), self._views, gap=0)
         layout.setStretchFactor(self._views, 1)
         self.setLayout(layout)
         self.setMinimumSize(52 * GRID, 52 * GRID)
         self._enable_actions()
 
     def _connect(self) -> None:
-        self.session.arrived.connect(self._arrived)
+        self.session.loaded.connect(self._on_loaded)
         self.session.opening.connect(self._enable_actions)
         self.session.failed.connect(self._enable_actions)
 
         self.tree.chosen.connect(self.session.open)
-        self.tree.listed.connect(self._listed)
+        self.tree.listed.connect(self._on_listed)
         self.tree.listed.connect(self.usage.logs_changed)
         self.tree.entered_session.connect(self._leave_sidebar)
         self.windows.chosen.connect(self.session.open_window)
         self.windows.clicked.connect(self._leave_sidebar)
         self.windows.activated.connect(self._focus_transcript)
 
-        self.search.changed.connect(self._searched)
+        self.search.changed.connect(self._on_search_changed)
         self.search.entered.connect(self._focus_transcript)
         self.search.field.edit.textEdited.connect(self._show_hits)
         self._sidebar_button.clicked.connect(self._toggle_sidebar)
@@ -171,10 +180,10 @@ class ViewerWindow(QWidget):
         self.usage.session_chosen.connect(self.session.open)
         self.usage.session_chosen.connect(self._focus_transcript)
         self.page.diagnosis.settings_saved.connect(self.apply_settings)
-        self._sender.answered.connect(self._continued)
+        self._sender.answered.connect(self._on_continued)
         self._sender.failed.connect(self.snackbar.show_message)
-        self.page.transcript.told.connect(self.snackbar.show_message)
-        self.page.notes.view.told.connect(self.snackbar.show_message)
+        self.page.transcript.notified.connect(self.snackbar.show_message)
+        self.page.notes.view.notified.connect(self.snackbar.show_message)
 
     def _add_keys(self) -> None:
         keys: dict[str, Callable[[], object]] = {
@@ -207,8 +216,8 @@ class ViewerWindow(QWidget):
         self.tree.set_homes(self.search.homes)
         self.usage.set_sources(self.search.homes, self.session.settings)
 
-    def _listed(self, listing: Listing) -> None:
-        """Unless a session was asked for, open the latest one, if possible not a subagent."""
+    def _on_listed(self, listing: Listing) -> None:
+        """Open the latest session if none has been requested yet. Subagents are a last resort."""
         if self.session.asked_for:
             return
         if listing.sessions:
@@ -218,35 +227,39 @@ class ViewerWindow(QWidget):
             hint = listing.fault or _("Start one in dsh, and it appears here.")
             self.page.show_message(_("No sessions yet"), hint)
 
-    def _arrived(self, overview: Overview) -> None:
+    def _on_loaded(self, overview: Overview) -> None:
+        """Update the title, the sidebar and the buttons for a session that has been loaded."""
         status = overview.status
-        name = one_line(status.name, 80).replace("[*]", "[*][*]")  # Qt's mark for "modified"
+        # In a window title, Qt takes [*] for a placeholder unless it is doubled.
+        name = one_line(status.name, 80).replace("[*]", "[*][*]")
         self.setWindowTitle(f"{name} – {_('Archive')}")
         summary = SessionSummary(
             overview.ref, status.name, status.updated_at, status.window_no, status.health
         )
-        self.tree.mark(summary)
+        self.tree.select_open(summary)
         self.windows.show_windows(overview.windows, overview.window_no)
         self._window_pane.show()
         self._enable_actions()
-        self._searched()
+        self._on_search_changed()
 
     def _enable_actions(self) -> None:
-        shows_session = self.session.overview is not None and not self.usage_button.isChecked()
+        overview = self.session.overview
+        shows_session = overview is not None and not self.usage_button.isChecked()
         for control in (self.export, self._open_button, self._seq_button, self.windows):
             control.setEnabled(shows_session)
-        overview = self.session.overview
-        self.continue_button.setEnabled(bool(shows_session and overview and overview.can_continue))
+        can_continue = overview is not None and overview.can_continue
+        self.continue_button.setEnabled(shows_session and can_continue)
 
-    def _searched(self) -> None:
+    def _on_search_changed(self) -> None:
+        """Show the search's hits in the sidebar, and highlight its matches in the transcript."""
         self.sidebar.setCurrentWidget(self.search if self.search.active else self._browser)
         ref = self.session.ref
         matches = self.search.hits.matches_in(ref) if ref else {}
         self.page.transcript.canvas.highlight(self.search.query, matches)
-        self._make_room()
+        self._fit_toolbar()
 
-    def _make_room(self) -> None:
-        """Hide the buttons for which a narrow window's bar has no room."""
+    def _fit_toolbar(self) -> None:
+        """Hide the toolbar buttons that do not fit while the window is narrow."""
         on_usage = self.usage_button.isChecked()
         for control in (self._seq_button, self.export):
             control.setHidden(self._narrow and (self.search.active or on_usage))
@@ -257,7 +270,7 @@ class ViewerWindow(QWidget):
     def _switch_view(self, to_usage: bool) -> None:
         self._views.setCurrentIndex(to_usage)
         self._sidebar_button.setEnabled(not to_usage)
-        self._make_room()
+        self._fit_toolbar()
         self._enable_actions()
         if to_usage:
             self.usage.setFocus()
@@ -277,6 +290,7 @@ class ViewerWindow(QWidget):
         self._show_sidebar(self.sidebar.isHidden())
 
     def _leave_sidebar(self) -> None:
+        """Switch to the transcript after a choice in the sidebar, if both do not fit."""
         if self._narrow:
             self._focus_transcript()
 
@@ -304,6 +318,7 @@ class ViewerWindow(QWidget):
         self.search.field.edit.selectAll()
 
     def _escape(self) -> None:
+        """Handle Esc: leave the usage report, or stop a running search, or clear the query."""
         if self.usage_button.isChecked():
             self.usage_button.setChecked(False)
         elif self.search.running:
@@ -319,12 +334,13 @@ class ViewerWindow(QWidget):
             dialog.open()
 
     def _continue(self) -> None:
+        """Ask dsh to continue the open session in a new one."""
         if self.session.overview and self.continue_button.isEnabled():
             self._sender.send(self.session.overview, "continue")
 
-    def _continued(self, receipt: Receipt) -> None:
+    def _on_continued(self, receipt: Receipt) -> None:
         self.snackbar.show_message(receipt.message)
-        self.session.refresh()  # for the link to the new session
+        self.session.refresh()  # the page now has a link to the new session
 
     def _open_in_dsh(self) -> None:
         overview = self.session.overview
@@ -337,7 +353,8 @@ class ViewerWindow(QWidget):
     def _go_to_seq(self) -> None:
         overview = self.session.overview
         if overview:
-            dialog = GoToDialog(self, self.session, overview, self.page.reading.reading_seq() or 0)
+            seq = self.page.transcript_tab.current_seq() or 0
+            dialog = GoToDialog(self, self.session, overview, seq)
             dialog.accepted.connect(self._focus_transcript)
             dialog.open()
 

@@ -1,4 +1,7 @@
-"""The open session's windows, newest first."""
+"""The sidebar's list of the open session's context windows, newest first.
+
+Each rollover or summary closes one window and opens the next. The newest is the live one.
+"""
 
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QListWidget
@@ -14,7 +17,7 @@ _ICONS = {"rollover": "anchor", "summary": "summary", None: "live"}
 
 
 class WindowList(QListWidget):
-    """Lists the windows, and says which one the person chooses."""
+    """Lists the context windows, and emits `chosen` when the user selects one."""
 
     chosen = Signal(int, bool)
     """A window's number, and whether it is the live one."""
@@ -30,7 +33,7 @@ class WindowList(QListWidget):
         self.currentRowChanged.connect(self._choose)
 
     def show_windows(self, windows: list[Window], window_no: int) -> None:
-        """List these windows, with this one as the current."""
+        """List these windows and select number `window_no`. Unchanged rows are left alone."""
         with QSignalBlocker(self):
             if len(windows) != self.count():
                 self.clear()

@@ -1,6 +1,7 @@
-"""A transcript of any length, of which only the part near the screen is loaded and laid out.
+"""A scrolling list of message cards, of which only those near the screen are loaded and laid out.
 
-`view` is the widget. `strips` cuts the cards into horizontal slices, `scroller` places those on
-screen, and `loader` fetches what they lack. `navigator` keeps the reader's place, and `pointer`
-moves it by mouse. `canvas` paints, with `drawing` for frames and `typeset` for text.
+`view` has the widget, which the other modules serve. `strips` divides the cards into horizontal
+slices, `scroller` positions those, and `loader` fetches their content. `navigator` tracks the
+current card and the selection, and `pointer` handles the mouse. `canvas` paints, using `drawing`
+for frames and headings, and `text_layout` for text.
 """

@@ -1,4 +1,8 @@
-"""Painting the strips, with the current card, the selection and the matches of a search."""
+"""Paints the visible part of a transcript.
+
+A transcript is a column of cards, and each card is divided into horizontal slices, called strips.
+`Canvas` decides what to paint where, and the functions in `drawing` paint it.
+"""
 
 from collections.abc import Iterator, Mapping
 from functools import partial
@@ -15,15 +19,15 @@ from ctxtray.ui.viewer.transcript.navigator import CardCommand, Navigator, butto
 from ctxtray.ui.viewer.transcript.pointer import Hover
 from ctxtray.ui.viewer.transcript.scroller import Scroller
 from ctxtray.ui.viewer.transcript.strips import END, Strip, gap_after
-from ctxtray.ui.viewer.transcript.typeset import Span, shown_span
-from ctxtray.ui.viewer.widgets import tint
-from ctxtray.viewer_backend.shapes import Paragraph
+from ctxtray.ui.viewer.transcript.text_layout import Span, shown_span
+from ctxtray.ui.viewer.widgets import translucent
+from ctxtray.viewer_backend.models import Paragraph
 
 _FRAME_OVERHANG = 4 * GRID  # how far beyond the viewport a card's frame is drawn
 
 
 class Canvas:
-    """Paints what is on screen."""
+    """Paints the cards, with the current card, the selection and search matches highlighted."""
 
     def __init__(
         self, scroller: Scroller, navigator: Navigator, commands: list[CardCommand]
@@ -35,10 +39,11 @@ class Canvas:
         self._matches: Mapping[int, Match] = {}
 
     def highlight(self, query: Query | None, matches: Mapping[int, Match]) -> None:
-        """Mark the matches of a search.
+        """Set the search whose matches are highlighted. None clears them.
 
-        A regular expression could take long enough to freeze the window. So for one we mark only
-        the `matches` that the search found, which are given by their row in the log.
+        `matches` are those that the search has found, by their row in the log. A plain query is
+        also matched against all visible text, but a regular expression is not, as it could freeze
+        the UI.
         """
         self._query = query
         self._matches = matches
@@ -51,11 +56,11 @@ class Canvas:
         visible = scroller.visible()
         with smooth_painter(viewport) as painter:
             painter.fillRect(viewport.rect(), QColor(theme.colors().surface))
-            for key in dict.fromkeys(strip.place.card_key for strip in visible):
+            for key in dict.fromkeys(strip.position.card_key for strip in visible):
                 card = scroller.strips.card(key)
                 top, bottom = (edge - scroller.top for edge in scroller.strips.extent(key))
-                # The frame of a huge message reaches further than a painter can. It is cut off on
-                # the grid, so that the dashes of an edge do not crawl while scrolling.
+                # A huge card exceeds QPainter's range of coordinates, so its frame is clipped. The
+                # top is clipped to a multiple of GRID, or a dashed border would shift on scrolling.
                 box = scroller.column()
                 box.setTop(max(top, -_FRAME_OVERHANG - (-top % GRID)))
                 box.setBottom(min(bottom - gap_after(card), viewport.height() + _FRAME_OVERHANG))
@@ -71,61 +76,72 @@ class Canvas:
         strips = self._scroller.strips
         box = self._scroller.box(strip)
         hovered, command = hover
-        card = strips.card(strip.place)
-        if card is None or not strip.height or strip.kind == "foot" or strip.place.offset == END:
+        card = strips.card(strip.position)
+        is_empty_space = strip.kind == "margin" or strip.position.offset == END
+        if card is None or not strip.height or is_empty_space:
             return
-        if strip.kind == "head":
-            key = strip.place.card_key
+        if strip.kind == "heading":
+            key = strip.position.card_key
             icons = []
-            if key == self._navigator.current or (hovered and hovered.place.card_key == key):
+            if key == self._navigator.current or (hovered and hovered.position.card_key == key):
                 icons = [button.icon for button in buttons(self._commands, card)]
             hovered_icon = command.icon if command else ""
             drawing.draw_heading(painter, box, card, icons, hovered_icon=hovered_icon)
             return
-        section = strips.section(strip.place)
+        section = strips.section(strip.position)
         if section.form == "reasoning":
             drawing.draw_reasoning_bar(painter, box)
-        if strip.kind == "seam":
-            drawing.draw_seam(painter, box, section)
+        if strip.kind == "padding":
+            drawing.draw_section_header(painter, box, section)
             return
         box.setLeft(self._scroller.text_left(strip))
-        if strip.kind == "fold":
-            unfolded = strip.place.section_key in strips.unfolded
-            drawing.draw_fold(painter, box, section, unfolded=unfolded, hovered=strip is hovered)
+        if strip.kind == "expander":
+            expanded = strip.position.section_key in strips.expanded
+            drawing.draw_expander(
+                painter, box, section, expanded=expanded, hovered=strip is hovered
+            )
         elif strip.image is not None and not strip.image.isNull():
             drawing.draw_image(painter, box, strip.image)
-        elif strip.typeset:
+        elif strip.layout:
             painter.save()
             painter.translate(box.topLeft())
             visible = -int(box.top()), self._scroller.viewport.height() - int(box.top())
             color = drawing.text_color(card, section)
-            strip.typeset.paint(painter, visible, color, partial(self._marks, strip))
+            strip.layout.paint(painter, visible, color, partial(self._highlights, strip))
             painter.restore()
 
-    def _marks(self, strip: Strip, paragraph: Paragraph) -> Iterator[tuple[Span, QTextCharFormat]]:
-        """Yield the spans of a paragraph that are matched or selected, each with its look."""
-        origin = self._scroller.strips.section(strip.place).origin
+    def _highlights(
+        self, strip: Strip, paragraph: Paragraph
+    ) -> Iterator[tuple[Span, QTextCharFormat]]:
+        """Yield the ranges of a paragraph that are matched or selected, each with its format."""
+        origin = self._scroller.strips.section(strip.position).origin
         if origin:
             match = self._matches.get(origin.row)
             if match and match.block == origin.block:
-                yield shown_span(paragraph, match.start, match.end), _mark(selected=False)
+                span = shown_span(paragraph, match.start, match.end)
+                yield span, _highlight_format(selected=False)
         if self._query and not self._query.regex:
             for span in self._query.spans(paragraph.text):
                 # Qt counts in UTF-16 units.
                 start, end = (len(paragraph.text[:edge].encode("utf-16-le")) // 2 for edge in span)
-                yield (start, end), _mark(selected=False)
+                yield (start, end), _highlight_format(selected=False)
         if self._navigator.selection:
             first, last = sorted(self._navigator.selection)
-            section = strip.place.section_key
+            section = strip.position.section_key
             if first.section_key <= section <= last.section_key:
                 start = first.offset if first.section_key == section else 0
                 end = last.offset if last.section_key == section else END
-                yield shown_span(paragraph, start, end), _mark(selected=True)
+                yield shown_span(paragraph, start, end), _highlight_format(selected=True)
 
 
-def _mark(*, selected: bool) -> QTextCharFormat:
-    look = QTextCharFormat()
+def _highlight_format(*, selected: bool) -> QTextCharFormat:
+    """Return the format of selected text, or of a search match."""
+    text_format = QTextCharFormat()
     colors = theme.colors()
-    look.setBackground(QColor(colors.accent) if selected else tint(colors.accent, 0.3))
-    look.setForeground(QColor(colors.on_accent if selected else colors.text))
-    return look
+    if selected:
+        text_format.setBackground(QColor(colors.accent))
+        text_format.setForeground(QColor(colors.on_accent))
+    else:
+        text_format.setBackground(translucent(colors.accent, 0.3))
+        text_format.setForeground(QColor(colors.text))
+    return text_format

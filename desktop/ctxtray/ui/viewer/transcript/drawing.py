@@ -1,4 +1,7 @@
-"""How a card looks: its frame, its heading, and the lines between its sections."""
+"""Functions that draw the parts of a message card other than its text.
+
+Each takes a painter and `box`, the rectangle of that part in the viewport. `canvas` calls them.
+"""
 
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen
@@ -9,20 +12,21 @@ from ctxtray.ui.common.formats import clock, short_count
 from ctxtray.ui.common.glyphs import ICON, draw_icon
 from ctxtray.ui.common.theme import GRID, RADIUS
 from ctxtray.ui.viewer.transcript.scroller import PADDING
-from ctxtray.ui.viewer.widgets import tint, write
-from ctxtray.viewer_backend.shapes import Card, Section
+from ctxtray.ui.viewer.widgets import draw_text, translucent
+from ctxtray.viewer_backend.models import Card, Section
 
 _BUTTON_WIDTH = 3 * GRID + 4
 _FEWEST_TOKENS_SHOWN = 1000
-_LONG_LINE = 200  # characters; a text of longer lines is measured in characters
-_QUIET_LOOKS = ("system", "developer", "injected")
-_ACCENTED_LOOKS = ("person", "keep", "anchor", "link")
+_LONG_LINE = 200  # if the average line has more characters, "Show all" counts those and not lines
+_MUTED_CATEGORIES = ("system", "developer", "injected")
+_ACCENTED_CATEGORIES = ("person", "keep", "anchor", "link")
+_TINTED_TITLE_CATEGORIES = (*_ACCENTED_CATEGORIES, *_MUTED_CATEGORIES, "run")
 
 
 def text_color(card: Card, section: Section) -> str:
     """Return the colour of a section's unstyled text."""
-    is_aside = section.form == "remark" and card.look != "break"
-    if card.look in _QUIET_LOOKS or section.form == "reasoning" or is_aside:
+    is_aside = section.form == "remark" and card.category != "break"
+    if card.category in _MUTED_CATEGORIES or section.form == "reasoning" or is_aside:
         return theme.colors().muted
     return theme.colors().text
 
@@ -32,24 +36,24 @@ def draw_frame(painter: QPainter, box: QRectF, card: Card, *, current: bool, foc
     colors = theme.colors()
     fill: QColor | None = None
     edge: QColor | None = QColor(colors.line)
-    if card.look in ("person", "keep"):
-        fill = tint(colors.accent, 0.12 if colors.dark else 0.16)
+    if card.category in ("person", "keep"):
+        fill = translucent(colors.accent, 0.12 if colors.dark else 0.16)
         edge = None
-    elif card.look in ("assistant", "run"):
+    elif card.category in ("assistant", "run"):
         edge = None
-    elif card.look == "break":
+    elif card.category == "break":
         fill = QColor(colors.danger_soft)
         edge = None
-    elif card.look == "anchor":
+    elif card.category == "anchor":
         edge = QColor(colors.accent)
-    elif card.look == "summary" or card.look in _QUIET_LOOKS:
+    elif card.category == "summary" or card.category in _MUTED_CATEGORIES:
         edge = QColor(colors.outline)
-    elif card.look != "note":
+    elif card.category != "note":
         fill = QColor(colors.window)
     if card.item and card.item.is_error:
-        edge = tint(colors.danger, 0.5)
+        edge = translucent(colors.danger, 0.5)
     pen = QPen(edge, 1) if edge else QPen(Qt.PenStyle.NoPen)
-    if card.look in _QUIET_LOOKS:
+    if card.category in _MUTED_CATEGORIES:
         pen.setDashPattern([4, 4])
     painter.setPen(pen)
     painter.setBrush(fill or Qt.BrushStyle.NoBrush)
@@ -63,32 +67,36 @@ def draw_frame(painter: QPainter, box: QRectF, card: Card, *, current: bool, foc
 
 
 def button_at(box: QRectF, x: float) -> int:
-    """Return which of a heading's buttons would stand at `x`, counted from the right."""
+    """Return the index of the heading's button at `x`, counted from the right. It may not exist."""
     return int((box.right() - GRID - x) // _BUTTON_WIDTH)
 
 
 def draw_heading(
     painter: QPainter, box: QRectF, card: Card, icons: list[str], *, hovered_icon: str
 ) -> None:
-    """Draw a card's heading: buttons and facts from the right, then its words from the left."""
+    """Draw a card's heading.
+
+    The buttons (`icons`), the size and the time are placed first, from the right. The title and the
+    details get the remaining space.
+    """
     colors = theme.colors()
     middle = box.center().y()
-    alarming = card.look == "break" or bool(card.item and card.item.is_error)
+    alarming = card.category == "break" or bool(card.item and card.item.is_error)
     if alarming:
         color = colors.danger
-    elif card.look in _ACCENTED_LOOKS:
+    elif card.category in _ACCENTED_CATEGORIES:
         color = colors.accent_text
     else:
         color = colors.muted
-    icon = "break" if alarming else card.icon or card.look
+    icon = "break" if alarming else card.icon or card.category
     draw_icon(painter, icon, color, box.left() + PADDING - 2, middle)
 
-    room = box.adjusted(PADDING + ICON + 6, 0, -PADDING, 0)
+    area = box.adjusted(PADDING + ICON + 6, 0, -PADDING, 0)
     for slot, name in enumerate(icons, 1):
         left = box.right() - GRID - slot * _BUTTON_WIDTH
         button_color = colors.text if name == hovered_icon else colors.muted
         draw_icon(painter, name, button_color, left + 6, middle)
-        room.setRight(left - GRID)
+        area.setRight(left - GRID)
     caption_font = theme.font("caption")
     if card.item:
         facts = []
@@ -98,37 +106,37 @@ def draw_heading(
             facts.append(clock(card.item.time))
         facts.append(f"seq {card.item.seq}")
         text = " · ".join(facts)
-        write(painter, room, text, caption_font, colors.muted, right=True, gap=2 * GRID)
+        draw_text(painter, area, text, caption_font, colors.muted, right=True, gap=2 * GRID)
 
-    has_tinted_title = alarming or card.look in (*_ACCENTED_LOOKS, *_QUIET_LOOKS, "run")
-    title_font = theme.font("body" if card.look == "run" else "heading")
-    write(painter, room, card.title, title_font, color if has_tinted_title else colors.text)
+    has_tinted_title = alarming or card.category in _TINTED_TITLE_CATEGORIES
+    title_font = theme.font("body" if card.category == "run" else "heading")
+    draw_text(painter, area, card.title, title_font, color if has_tinted_title else colors.text)
     for mark in card.marks:
-        _draw_mark(painter, room, mark, colors.danger if alarming else colors.muted)
-    detail_font = theme.mono_font() if card.look == "tool" else theme.font()
-    write(painter, room, card.detail, detail_font, colors.muted)
-    if room.width() > 8 * GRID:
-        write(painter, room, card.options, caption_font, colors.muted)
-    if room.width() > ICON and card.sections and all(section.hidden for section in card.sections):
-        draw_icon(painter, "more", colors.muted, room.left(), middle)
+        _draw_mark(painter, area, mark, colors.danger if alarming else colors.muted)
+    detail_font = theme.mono_font() if card.category == "tool" else theme.font()
+    draw_text(painter, area, card.detail, detail_font, colors.muted)
+    if area.width() > 8 * GRID:
+        draw_text(painter, area, card.options, caption_font, colors.muted)
+    if area.width() > ICON and card.sections and all(section.hidden for section in card.sections):
+        draw_icon(painter, "more", colors.muted, area.left(), middle)
 
 
-def draw_seam(painter: QPainter, box: QRectF, section: Section) -> None:
-    """Draw what stands above a section: a dividing line and its title, or "Reasoning"."""
+def draw_section_header(painter: QPainter, box: QRectF, section: Section) -> None:
+    """Draw what is above a section: a dividing line with its title, or the word "Reasoning"."""
     colors = theme.colors()
     if section.form == "reasoning":
-        room = box.adjusted(PADDING + 12, 0, 0, 0)
-        write(painter, room, _("Reasoning"), theme.font("caption"), colors.muted)
+        area = box.adjusted(PADDING + 12, 0, 0, 0)
+        draw_text(painter, area, _("Reasoning"), theme.font("caption"), colors.muted)
     elif box.height():
         line = QRectF(box.left() + 1, box.top(), box.width() - 2, 1)
         painter.fillRect(line, QColor(colors.line))
-        room = box.adjusted(PADDING, 4, -PADDING, 0)
-        write(painter, room, section.title, theme.font("heading"), colors.accent_text)
+        area = box.adjusted(PADDING, 4, -PADDING, 0)
+        draw_text(painter, area, section.title, theme.font("heading"), colors.accent_text)
 
 
-def fitted(size: QSize, room: QSize) -> QSize:
-    """Return this size, made smaller in proportion if it does not fit the room."""
-    scaled = size.scaled(size.boundedTo(room), Qt.AspectRatioMode.KeepAspectRatio)
+def fitted(size: QSize, area: QSize) -> QSize:
+    """Return `size`, scaled down in proportion if it is larger than `area`."""
+    scaled = size.scaled(size.boundedTo(area), Qt.AspectRatioMode.KeepAspectRatio)
     return scaled.expandedTo(QSize(1, 1))
 
 
@@ -140,26 +148,26 @@ def draw_image(painter: QPainter, box: QRectF, image: QImage) -> None:
 
 
 def draw_reasoning_bar(painter: QPainter, box: QRectF) -> None:
-    """Draw one strip's part of the line beside the model's reasoning."""
+    """Draw a segment of the vertical line beside the model's reasoning."""
     painter.fillRect(
         QRectF(box.left() + PADDING, box.top(), 2, box.height()), QColor(theme.colors().line)
     )
 
 
-def draw_fold(
-    painter: QPainter, box: QRectF, section: Section, *, unfolded: bool, hovered: bool
+def draw_expander(
+    painter: QPainter, box: QRectF, section: Section, *, expanded: bool, hovered: bool
 ) -> None:
-    """Draw the line that unfolds a section, or folds it again."""
+    """Draw the "Show all" or "Show less" line below a long section."""
     color = theme.colors().accent_text if hovered else theme.colors().muted
-    draw_icon(painter, "up" if unfolded else "down", color, box.left() - 3, box.center().y() + 2)
-    if unfolded:
+    draw_icon(painter, "up" if expanded else "down", color, box.left() - 3, box.center().y() + 2)
+    if expanded:
         text = _("Show less")
     elif section.lines > len(section.preview) + 1 and section.length < _LONG_LINE * section.lines:
         message = ngettext("Show {count:,} line", "Show all {count:,} lines", section.lines)
         text = message.format(count=section.lines)
     else:
         text = _("Show all {count:,} characters").format(count=section.length)
-    write(painter, box.adjusted(ICON + 1, 4, 0, 0), text, theme.font("caption"), color)
+    draw_text(painter, box.adjusted(ICON + 1, 4, 0, 0), text, theme.font("caption"), color)
 
 
 def draw_placeholder(painter: QPainter, box: QRectF) -> None:
@@ -169,16 +177,16 @@ def draw_placeholder(painter: QPainter, box: QRectF) -> None:
     painter.drawRoundedRect(box, RADIUS, RADIUS)
 
 
-def _draw_mark(painter: QPainter, room: QRectF, text: str, color: str) -> None:
-    """Draw a word in a pill, and take that off the room."""
+def _draw_mark(painter: QPainter, area: QRectF, text: str, color: str) -> None:
+    """Draw a badge, such as "failed", at the left of `area`, and shrink `area` by its width."""
     font = theme.font("caption")
     metrics = QFontMetricsF(font)
-    width = min(room.width(), metrics.horizontalAdvance(text) + 14)
+    width = min(area.width(), metrics.horizontalAdvance(text) + 14)
     height = metrics.height() + 4
     if width > 3 * GRID:
-        pill = QRectF(room.left(), room.center().y() - height / 2, width, height)
+        pill = QRectF(area.left(), area.center().y() - height / 2, width, height)
         painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(tint(color, 0.14))
+        painter.setBrush(translucent(color, 0.14))
         painter.drawRoundedRect(pill, height / 2, height / 2)
-        write(painter, pill.adjusted(7, 0, -5, 0), text, font, color)
-        room.setLeft(pill.right() + GRID)
+        draw_text(painter, pill.adjusted(7, 0, -5, 0), text, font, color)
+        area.setLeft(pill.right() + GRID)

@@ -1,4 +1,7 @@
-"""Fetching from the worker what the strips near the screen still lack."""
+"""Loads the content of the transcript's strips (horizontal slices) as they come near the screen.
+
+Cards and chunks of text come from the worker process. Images are decoded on a thread.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,7 +20,7 @@ from ctxtray.ui.viewer.transcript.drawing import fitted
 from ctxtray.ui.viewer.transcript.scroller import PADDING, Scroller
 from ctxtray.ui.viewer.transcript.strips import Strip, Strips
 from ctxtray.viewer_backend.cards import load_cards, load_chunks
-from ctxtray.viewer_backend.shapes import Card, Paragraph, Source
+from ctxtray.viewer_backend.models import Card, ChunkRequest, Paragraph, Source
 
 T = TypeVar("T")
 
@@ -26,14 +29,15 @@ _WIDEST_IMAGE = 800
 _TALLEST_IMAGE = 480
 _MOST_IMAGE_BYTES = 32 << 20
 _MOST_IMAGE_PIXELS = 25_000_000
-# What dsh stores. SVG, for one, could name other files.
+# The formats that dsh stores. Others are refused, since SVG, for example, can load other files.
 _IMAGE_FORMATS = (b"png", b"jpeg", b"webp", b"gif")
 
 
 class Loader:
-    """Loads cards, text and images.
+    """Requests missing content each time the scroller refreshes.
 
-    It makes one request at a time, so that dragging the scroll bar leaves no queue behind.
+    Only one request is pending at a time. Otherwise dragging the scroll bar would queue up requests
+    for content that has long left the screen.
     """
 
     def __init__(self, worker: Worker, scroller: Scroller, failed: Callable[[str], object]) -> None:
@@ -42,34 +46,35 @@ class Loader:
         self._scroller = scroller
         self._report = failed
         self._busy = False
-        scroller.arranged.connect(self._load)
+        scroller.refreshed.connect(self._load)
 
     def ask(self, job: Callable[..., T], *arguments: object, done: Callable[[T], object]) -> None:
-        """Run a job in the worker, with the session as its first argument."""
+        """Call `job(self.ref, *arguments)` in the worker, and pass the result to `done`."""
         self._worker.ask(self._scroller, partial(job, self.ref, *arguments), done, self._failed)
 
     def _load(self) -> None:
-        """Ask for what is lacking on screen, or else for what is lacking near it."""
+        """Request what is missing on screen, or failing that, within one screen of it."""
         if not self._busy:
             self._request(self._scroller.visible())
         if not self._busy:
             self._request(self._scroller.visible(screens_around=1))
 
     def _request(self, near: list[Strip]) -> None:
+        """Start one request for what these strips lack: text first, then images, then cards."""
         strips = self._scroller.strips
         texts = [strip for strip in near if strip.kind == "text" and strip.paragraphs is None]
         images = [strip for strip in near if strip.kind == "image" and strip.image is None]
-        waiting = [strip.place.source for strip in near if strip.kind == "wait"]
+        waiting = [strip.position.source for strip in near if strip.kind == "placeholder"]
         self._busy = bool(texts or images or waiting)
         if texts:
             wanted = []
             for strip in texts:
-                source_no, card_no, section_no, _offset = strip.place
-                wanted.append((strips.sources[source_no], card_no, section_no, strip.chunk))
+                key = strip.position.section_key
+                wanted.append(ChunkRequest(strips.sources[key.source], key, strip.chunk))
             self.ask(load_chunks, wanted, done=partial(self._chunks_arrived, texts))
         elif images:
             # Only Qt can decode an image, so this runs on a thread and not in the worker.
-            stored_at = strips.section(images[0].place).image
+            stored_at = strips.section(images[0].position).image
             assert self.ref
             assert stored_at
             pixel_ratio = self._scroller.viewport.devicePixelRatioF()
@@ -85,28 +90,28 @@ class Loader:
         self, strips: Strips, asked: dict[int, Source], answers: list[list[Card]]
     ) -> None:
         self._busy = False
-        with self._scroller.steady():
+        with self._scroller.keeping_position():
             for (number, source), cards in zip(asked.items(), answers, strict=True):
                 # The transcript may have changed while the worker was reading.
                 if number < len(strips.sources) and strips.sources[number] == source:
                     strips.fill(number, cards)
-        self._scroller.arrange()
+        self._scroller.refresh()
 
     def _chunks_arrived(self, asked: list[Strip], answers: list[list[Paragraph]]) -> None:
         self._busy = False
         for strip, paragraphs in zip(asked, answers, strict=True):
             strip.paragraphs = paragraphs
             self._scroller.track(strip)
-        self._scroller.arrange()
+        self._scroller.refresh()
 
     def _image_arrived(self, strip: Strip, image: QImage) -> None:
         self._busy = False
-        room = QSize(int(self._scroller.column().width() - 2 * PADDING), _TALLEST_IMAGE)
-        with self._scroller.steady():
+        area = QSize(int(self._scroller.column().width() - 2 * PADDING), _TALLEST_IMAGE)
+        with self._scroller.keeping_position():
             strip.image = image
-            strip.height = 0 if image.isNull() else fitted(image.size(), room).height() + 2 * GRID
+            strip.height = 0 if image.isNull() else fitted(image.size(), area).height() + 2 * GRID
         self._scroller.track(strip)
-        self._scroller.arrange()
+        self._scroller.refresh()
 
     def _failed(self, cause: str) -> None:
         self._busy = False
@@ -114,9 +119,9 @@ class Loader:
 
 
 def _read_image(home: DshHome, stored_at: str, pixel_ratio: float) -> QImage:
-    """Decode an image from dsh's attachment store, at the size at which it is shown.
+    """Decode an image from dsh's attachment store, scaled to the size at which it is shown.
 
-    It is null if the file is missing, too large or malformed, or is a link out of the store.
+    Return a null image if the file is missing, too large or malformed, or lies outside the store.
     """
     buffer = QBuffer()
     try:
@@ -125,7 +130,7 @@ def _read_image(home: DshHome, stored_at: str, pixel_ratio: float) -> QImage:
         if not in_store or not path.is_file() or path.stat().st_size > _MOST_IMAGE_BYTES:
             return QImage()
         buffer.setData(path.read_bytes())
-    except (OSError, RuntimeError):  # the second is a loop of links
+    except (OSError, RuntimeError):  # RuntimeError means a loop of symbolic links
         return QImage()
     reader = QImageReader(buffer)
     if reader.format().data() not in _IMAGE_FORMATS:

@@ -1,4 +1,7 @@
-"""The reader's place in a transcript: the current card, its commands, the selection and folds."""
+"""Tracks a transcript's current card and text selection, and scrolls to them.
+
+The keyboard, the mouse and search results all move through the transcript by calling `Navigator`.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,14 +16,18 @@ from ctxtray.ui.viewer.transcript.scroller import MARGIN, Scroller
 from ctxtray.ui.viewer.transcript.strips import BEFORE, END
 from ctxtray.ui.viewer.widgets import announce
 from ctxtray.viewer_backend.cards import locate
-from ctxtray.viewer_backend.shapes import Card, CardKey, Place, SectionKey, Spot
+from ctxtray.viewer_backend.models import Card, CardKey, MatchLocation, Position, SectionKey
 
 _LONGEST_ANNOUNCEMENT = 600
 _SCROLL_STEPS_PER_KEY = 3
 
 
 class CardCommand(NamedTuple):
-    """An entry of a card's menu. One with an icon is also a button in the card's heading."""
+    """An entry in a card's context menu.
+
+    It is offered for the cards for which `applies` is true. If it has an icon, it also gets a
+    button in the card's heading.
+    """
 
     name: str
     applies: Callable[[Card], object]
@@ -30,30 +37,34 @@ class CardCommand(NamedTuple):
 
 
 def buttons(commands: list[CardCommand], card: Card) -> list[CardCommand]:
-    """Return the commands that are buttons in this card's heading, from the right."""
+    """Return the commands that have a button in this card's heading, from right to left."""
     return [command for command in commands if command.icon and command.applies(card)]
 
 
 class Selection(NamedTuple):
-    """Where a selection was started, and where it was taken, which may be earlier."""
+    """A text selection. `end` is before `start` if the user selected backwards."""
 
-    start: Place
-    end: Place
+    start: Position
+    end: Position
 
 
 @dataclass
 class _Target:
-    """A message that is being scrolled to: the number of its source, and its row in the log."""
+    """A message that we are scrolling to, which may take several loads to reach.
+
+    `source` is the index of the transcript's element that holds it, and `row` its line in the log.
+    """
 
     source: int
     row: int
     locating: bool
     """Whether the worker has yet to say where the match is shown."""
-    spot: Spot | None = None
+    location: MatchLocation | None = None
+    """Where the search match is, or None to scroll to the top of the message."""
 
 
 class Navigator:
-    """Keeps the current card and the selection, and scrolls so that they can be seen."""
+    """Holds the current card and the selection, and keeps them in view."""
 
     def __init__(self, scroller: Scroller, loader: Loader) -> None:
         self.current: CardKey | None = None
@@ -62,7 +73,7 @@ class Navigator:
         self._scroller = scroller
         self._loader = loader
         self._seeking = False
-        scroller.arranged.connect(self._seek)
+        scroller.refreshed.connect(self._seek)
 
     @property
     def card(self) -> Card | None:
@@ -75,7 +86,7 @@ class Navigator:
         return self.selection is not None and self.selection.start != self.selection.end
 
     def reveal(self, row: int, match: Match | None = None) -> None:
-        """Go to the message in this row of the log, and select the match."""
+        """Scroll to the message in this row of the log, and select `match` if it is given."""
         for number, source in enumerate(self._scroller.strips.sources):
             if not isinstance(source, Step | ToolRun):
                 continue
@@ -85,7 +96,7 @@ class Navigator:
                 if match:
                     done = partial(self._located, self.target)
                     self._loader.ask(locate, source, row, match, done=done)
-                self._scroller.arrange()
+                self._scroller.refresh()
                 return
 
     def set_current(self, key: CardKey) -> None:
@@ -103,28 +114,31 @@ class Navigator:
             announce(view, spoken)
         self._scroller.viewport.update()
 
-    def select(self, start: Place, end: Place) -> None:
+    def select(self, start: Position, end: Position) -> None:
         self.selection = Selection(start, end)
         self._scroller.viewport.update()
 
     def select_card(self) -> None:
         """Select all of the current card."""
         if self.current:
-            self.select(Place(*self.current, BEFORE, 0), Place(*self.current, END, 0))
+            self.select(Position(*self.current, BEFORE, 0), Position(*self.current, END, 0))
 
     def extend_selection(self, characters: int) -> None:
         """Move the selection's end. Without a selection, begin at the current card's start."""
         if self.current:
-            card_start = Place(*self.current, 0, 0)
+            card_start = Position(*self.current, 0, 0)
             start, end = self.selection or (card_start, card_start)
             self.select(start, end._replace(offset=max(0, end.offset + characters)))
 
-    def step(self, direction: int, *, reading: bool = False) -> None:
-        """Go to the next or previous card. When `reading`, first scroll through this one."""
+    def step(self, direction: int, *, scroll_first: bool = False) -> None:
+        """Move to the next (1) or the previous (-1) card.
+
+        With `scroll_first`, the rest of the current card is scrolled into view before moving on.
+        """
         scroller = self._scroller
         strips = scroller.strips
         height = scroller.viewport.height()
-        on_screen = [strip.place.card_key for strip in scroller.visible()]
+        on_screen = [strip.position.card_key for strip in scroller.visible()]
         if not on_screen:
             return
         if self.current is None or self.current not in on_screen:
@@ -136,59 +150,66 @@ class Navigator:
         top, bottom = strips.extent(self.current)
         if direction > 0:
             more_to_read = bottom > scroller.top + height
-            neighbour = strips.at(bottom).place.card_key
+            neighbour = strips.at(bottom).position.card_key
         else:
             more_to_read = top < scroller.top
-            neighbour = strips.at(top - 1).place.card_key
-        if reading and more_to_read:
-            scroller.scroll_to(
-                scroller.top + direction * _SCROLL_STEPS_PER_KEY * scroller.bar.singleStep()
-            )
+            neighbour = strips.at(top - 1).position.card_key
+        if scroll_first and more_to_read:
+            distance = _SCROLL_STEPS_PER_KEY * scroller.bar.singleStep()
+            scroller.scroll_to(scroller.top + direction * distance)
             return
 
         self.selection = None
         self.set_current(neighbour)
-        top, bottom = strips.extent(neighbour)
+        self._scroll_into_view(neighbour, prefer_end=scroll_first and direction < 0)
+
+    def _scroll_into_view(self, key: CardKey, *, prefer_end: bool) -> None:
+        """Scroll to a card. If it is taller than the viewport, show its start or its end."""
+        scroller = self._scroller
+        height = scroller.viewport.height()
+        top, bottom = scroller.strips.extent(key)
         showing_start = top - MARGIN
         showing_end = bottom + MARGIN - height
         if showing_end <= showing_start:  # the card fits on screen, so scroll as little as we can
             scroller.scroll_to(min(max(scroller.top, showing_end), showing_start))
-        elif reading and direction < 0:
+        elif prefer_end:
             scroller.scroll_to(showing_end)
         else:
             scroller.scroll_to(showing_start)
 
     def toggle(self, *keys: SectionKey) -> None:
-        """Unfold these sections of one card, or fold them if all are unfolded."""
+        """Expand these sections of one card, or collapse them if all are already expanded."""
         scroller = self._scroller
         strips = scroller.strips
-        unfold = not strips.unfolded.issuperset(keys)
+        expand = not strips.expanded.issuperset(keys)
         for key in keys:
-            heading = strips.holding(Place(*key.card_key, BEFORE, 0))
-            with scroller.steady(heading):
-                strips.set_unfolded(key, unfold)
+            heading = strips.containing(Position(*key.card_key, BEFORE, 0))
+            with scroller.keeping_position(heading):
+                strips.set_expanded(key, expand)
             top, bottom = strips.extent(key.card_key)
-            folded_out_of_sight = bottom < scroller.top + 2 * MARGIN
-            scroller.scroll_to(top - MARGIN if folded_out_of_sight else scroller.top)
+            now_off_screen = bottom < scroller.top + 2 * MARGIN
+            scroller.scroll_to(top - MARGIN if now_off_screen else scroller.top)
 
-    def _located(self, target: _Target, spot: Spot | None) -> None:
+    def _located(self, target: _Target, location: MatchLocation | None) -> None:
         target.locating = False
-        target.spot = spot
+        target.location = location
         self._seek()
 
     def _seek(self) -> None:
+        """Take the next step towards the target, if there is one. This runs after every refresh."""
         if not self.target or self.target.locating or self._seeking:
             return
-        self._seeking = True  # scrolling emits `arranged`, which calls us again
+        self._seeking = True  # scrolling emits `refreshed`, which calls us again
         arrived = self._approach(self.target)
         self._seeking = False
         if arrived:
             self.target = None
 
     def _approach(self, target: _Target) -> bool:
-        """Scroll towards the target, and return whether it is reached or given up.
+        """Scroll towards the target. Return True once it is reached, or no longer exists.
 
-        Its source and then its chunk must be loaded first, which scrolling to them brings about.
+        Content is loaded only near the screen. So we first scroll to the target's placeholder, then
+        to the chunk that holds the match, and finally to the match's line.
         """
         scroller = self._scroller
         strips = scroller.strips
@@ -196,25 +217,25 @@ class Navigator:
             scroller.scroll_to(strips.extent(CardKey(target.source, 0)).top - MARGIN)
             return target.source >= len(strips.sources)  # it is gone, so we give up
 
-        spot = target.spot
-        if spot is None:
+        location = target.location
+        if location is None:
             rows = [card.item.row if card.item else None for card in strips.cards[target.source]]
             card_no = rows.index(target.row) if target.row in rows else 0
             self.set_current(CardKey(target.source, card_no))
-            scroller.hold_at(Place(target.source, card_no, BEFORE, 0), MARGIN)
+            scroller.hold_at(Position(target.source, card_no, BEFORE, 0), MARGIN)
             return True
 
-        key = SectionKey(target.source, spot.card, spot.section)
-        place = Place(*key, spot.start)
+        key = SectionKey(target.source, location.card, location.section)
+        position = Position(*key, location.start)
         self.set_current(key.card_key)
-        self.select(place, Place(*key, spot.end))
-        if spot.end > strips.section(key).preview_end and key not in strips.unfolded:
+        self.select(position, Position(*key, location.end))
+        if location.end > strips.section(key).preview_end and key not in strips.expanded:
             self.toggle(key)
-        strip = strips.holding(place)
+        strip = strips.containing(position)
         if strip.paragraphs is None:
-            scroller.scroll_to(strips.top_of(place))
+            scroller.scroll_to(strips.top_of(position))
             return False
-        with scroller.steady(strip):
-            line_top = scroller.typeset(strip).top_of(spot.start) if strip.paragraphs else 0
-        scroller.hold_at(place, scroller.viewport.height() // 3 - line_top)
+        with scroller.keeping_position(strip):
+            line_top = scroller.lay_out(strip).top_of(location.start) if strip.paragraphs else 0
+        scroller.hold_at(position, scroller.viewport.height() // 3 - line_top)
         return True

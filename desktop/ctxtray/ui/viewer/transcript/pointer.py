@@ -1,9 +1,11 @@
-"""The mouse in a transcript: hovering, clicking and selecting.
+"""Mouse handling for a transcript: hovering, tooltips, clicks and text selection.
 
-A transcript is a column of cards, and each card is drawn as horizontal slices, called strips.
+A transcript is a column of cards, and each card is drawn as horizontal slices, called strips. What
+a click does depends on the kind of strip under the mouse.
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from PySide6.QtCore import QElapsedTimer, QEvent, QObject, QPointF, Qt, QTimer
 from PySide6.QtGui import QHelpEvent, QMouseEvent
@@ -16,22 +18,26 @@ from ctxtray.ui.viewer.transcript.drawing import button_at
 from ctxtray.ui.viewer.transcript.navigator import CardCommand, Navigator, buttons
 from ctxtray.ui.viewer.transcript.scroller import Scroller
 from ctxtray.ui.viewer.transcript.strips import Strip
-from ctxtray.viewer_backend.shapes import Place
-
-Hover = tuple[Strip | None, CardCommand | None]
-"""The strip under the pointer, and the button."""
+from ctxtray.viewer_backend.models import Position
 
 _DRAG_SCROLL_MS = 30
-_CLICKABLE = ("head", "fold")
+_CLICKABLE = ("heading", "expander")
 _CURSORS = {
     "text": Qt.CursorShape.IBeamCursor,
-    "head": Qt.CursorShape.PointingHandCursor,
-    "fold": Qt.CursorShape.PointingHandCursor,
+    "heading": Qt.CursorShape.PointingHandCursor,
+    "expander": Qt.CursorShape.PointingHandCursor,
 }
 
 
+class Hover(NamedTuple):
+    """What is under the mouse: a strip, and the command of a button in a card's heading."""
+
+    strip: Strip | None = None
+    command: CardCommand | None = None
+
+
 class Pointer(QObject):
-    """Turns the viewport's mouse events into moves of the navigator and commands."""
+    """An event filter on the viewport that turns mouse events into calls to the navigator."""
 
     def __init__(
         self,
@@ -41,15 +47,15 @@ class Pointer(QObject):
         activate: Callable[[], None],
     ) -> None:
         super().__init__(scroller)
-        self.hover: Hover = None, None
+        self.hover = Hover()
         self._scroller = scroller
         self._navigator = navigator
         self._commands = commands
         self._activate = activate
         self._dragged_to: QPointF | None = None
-        self._drag_scroll = QTimer(scroller, interval=_DRAG_SCROLL_MS)
-        self._double_clicked = QElapsedTimer()
-        self._drag_scroll.timeout.connect(self._drag)
+        self._drag_timer = QTimer(scroller, interval=_DRAG_SCROLL_MS)
+        self._double_click_timer = QElapsedTimer()
+        self._drag_timer.timeout.connect(self._drag)
         scroller.viewport.setMouseTracking(True)
         scroller.viewport.installEventFilter(self)
 
@@ -59,14 +65,14 @@ class Pointer(QObject):
             tip = tooltip_text(self._tip(QPointF(event.pos())))
             QToolTip.showText(event.globalPos(), tip, self._scroller.viewport)
         elif kind == QEvent.Type.Leave:
-            self._set_hover((None, None))
+            self._set_hover(Hover())
         elif not isinstance(event, QMouseEvent):
             return False
         elif kind == QEvent.Type.MouseMove:
             self._move(event.position())
         elif kind == QEvent.Type.MouseButtonRelease:
             self._dragged_to = None
-            self._drag_scroll.stop()
+            self._drag_timer.stop()
         elif kind == QEvent.Type.MouseButtonPress:
             self._press(event)
         elif kind == QEvent.Type.MouseButtonDblClick:
@@ -80,48 +86,45 @@ class Pointer(QObject):
         if strip is None:
             return
         navigator.target = None
-        navigator.set_current(strip.place.card_key)
+        navigator.set_current(strip.position.card_key)
         if event.button() != Qt.MouseButton.LeftButton:
             return
+        timer = self._double_click_timer
+        is_triple_click = timer.isValid() and timer.elapsed() <= QApplication.doubleClickInterval()
         if command and navigator.card:
             command.run(navigator.card)
-        elif strip.kind == "head":
+        elif strip.kind == "heading":
             self._activate()
-        elif strip.kind == "fold":
-            navigator.toggle(strip.place.section_key)
-        elif self._is_third_click():
+        elif strip.kind == "expander":
+            navigator.toggle(strip.position.section_key)
+        elif is_triple_click:
             self._select_word(point, whole_line=True)
         else:
-            place = self._place_at(point)
+            position = self._position_at(point)
             if navigator.selection and event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-                navigator.select(navigator.selection.start, place)
+                navigator.select(navigator.selection.start, position)
             else:
-                navigator.select(place, place)
+                navigator.select(position, position)
             self._dragged_to = point
-
-    def _is_third_click(self) -> bool:
-        timer = self._double_clicked
-        return timer.isValid() and not timer.hasExpired(QApplication.doubleClickInterval())
 
     def _move(self, point: QPointF) -> None:
         if self._dragged_to is None:
             self._set_hover(self._under(point))
         else:
             self._dragged_to = point
-            self._drag_scroll.start()
+            self._drag_timer.start()
             self._drag()
 
     def _set_hover(self, hover: Hover) -> None:
         if hover == self.hover:
             return
         self.hover = hover
-        strip, _command = hover
-        kind = strip.kind if strip else ""
+        kind = hover.strip.kind if hover.strip else ""
         self._scroller.viewport.setCursor(_CURSORS.get(kind, Qt.CursorShape.ArrowCursor))
         self._scroller.viewport.update()
 
     def _drag(self) -> None:
-        """Take the selection to the pointer, and scroll while that is beyond the viewport."""
+        """Extend the selection to the mouse, and scroll while the mouse is outside the viewport."""
         selection = self._navigator.selection
         if self._dragged_to is None or selection is None:
             return
@@ -129,51 +132,54 @@ class Pointer(QObject):
         beyond = y - min(max(0, y), self._scroller.viewport.height())
         if beyond:
             self._scroller.scroll_to(self._scroller.top + beyond / 2)
-        self._navigator.select(selection.start, self._place_at(self._dragged_to))
+        self._navigator.select(selection.start, self._position_at(self._dragged_to))
 
     def _select_word(self, point: QPointF, *, whole_line: bool) -> None:
-        strip, _command = self._under(point)
-        if not (strip and strip.typeset and strip.paragraphs):
+        strip = self._under(point).strip
+        if not (strip and strip.layout and strip.paragraphs):
             return
-        offset = self._place_at(point).offset
-        start, end = strip.typeset.word_at(offset, whole_line=whole_line)
-        section = strip.place.section_key
-        self._navigator.select(Place(*section, start), Place(*section, end))
+        offset = self._position_at(point).offset
+        start, end = strip.layout.word_at(offset, whole_line=whole_line)
+        section = strip.position.section_key
+        self._navigator.select(Position(*section, start), Position(*section, end))
         if not whole_line:
-            self._double_clicked.start()
+            self._double_click_timer.start()
 
     def _tip(self, point: QPointF) -> str:
+        """Return the tooltip for a point, or an empty string if it has none."""
         strip, command = self._under(point)
         if command:
             return f"{command.name}  {key_names(command.keys)}".strip()
-        if strip is None or strip.kind != "head":
+        if strip is None or strip.kind != "heading":
             return ""
-        card = self._scroller.strips.card(strip.place)
+        card = self._scroller.strips.card(strip.position)
         if card is None:
             return ""
         heading = item_heading(card.item) if card.item else ""
         return "\n".join(line for line in (heading, card.detail, card.options) if line)
 
     def _under(self, point: QPointF) -> Hover:
+        """Return the strip and the button at a point in the viewport."""
         strips = self._scroller.strips
         if not strips.all:
-            return None, None
+            return Hover()
         strip = strips.at(point.y() + self._scroller.top)
         box = self._scroller.box(strip)
-        card = strips.card(strip.place)
+        card = strips.card(strip.position)
         if strip.kind in _CLICKABLE and not box.contains(point):
-            return None, None
-        if card and strip.kind == "head":
+            return Hover()
+        if card and strip.kind == "heading":
             offered = buttons(self._commands, card)
             slot = button_at(box, point.x())
             if 0 <= slot < len(offered):
-                return strip, offered[slot]
-        return strip, None
+                return Hover(strip, offered[slot])
+        return Hover(strip)
 
-    def _place_at(self, point: QPointF) -> Place:
+    def _position_at(self, point: QPointF) -> Position:
+        """Return the position in the text that is nearest to a point in the viewport."""
         scroller = self._scroller
         strip = scroller.strips.at(point.y() + scroller.top)
-        if strip.typeset and strip.paragraphs:
+        if strip.layout and strip.paragraphs:
             inside = point - QPointF(scroller.text_left(strip), scroller.box(strip).top())
-            return Place(*strip.place.section_key, strip.typeset.offset_at(inside))
-        return Place(*strip.place.section_key, max(0, strip.place.offset))
+            return Position(*strip.position.section_key, strip.layout.offset_at(inside))
+        return Position(*strip.position.section_key, max(0, strip.position.offset))

@@ -1,7 +1,8 @@
-"""Scrolling through strips, typesetting only those on screen.
+"""Scrolls a transcript, and lays out only the text that is on screen.
 
-A strip's real height is known only once it is typeset. The scroll bar is corrected as heights
-change, so that what the reader sees does not jump.
+A transcript is divided into horizontal slices, called strips. A strip's height is an estimate until
+its text has been laid out, so the total height keeps changing as the user scrolls.
+`Scroller.keeping_position` corrects the scroll bar for this, so that the content does not jump.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,23 +13,24 @@ from PySide6.QtWidgets import QAbstractScrollArea
 
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.viewer.transcript.strips import Strip, Strips
-from ctxtray.ui.viewer.transcript.typeset import Typeset
-from ctxtray.viewer_backend.shapes import PREVIEW, Place, Source
+from ctxtray.ui.viewer.transcript.text_layout import TextLayout
+from ctxtray.viewer_backend.models import PREVIEW, Position, Source
 
-MARGIN = 2 * GRID
-PADDING = 2 * GRID
+MARGIN = 2 * GRID  # around the column of cards
+PADDING = 2 * GRID  # between a card's edge and its text
 
 _WIDEST_COLUMN = 104 * GRID
 _REASONING_INDENT = 12
+# Once more strips than this hold text or images, all but a few of the distant ones are unloaded.
 _MOST_LOADED_STRIPS = 80
 _KEPT_DISTANT_STRIPS = 20
 
 
 class Scroller(QObject):
-    """Holds a transcript's strips, and places them in a scroll area."""
+    """Holds a transcript's strips, and positions them in a scroll area."""
 
-    arranged = Signal()
-    """What is on screen has changed."""
+    refreshed = Signal()
+    """Emitted whenever the visible strips may have changed."""
 
     def __init__(self, area: QAbstractScrollArea) -> None:
         super().__init__(area)
@@ -37,75 +39,80 @@ class Scroller(QObject):
         self.bar = area.verticalScrollBar()
         self.bar.setSingleStep(3 * GRID)
         self.bar.valueChanged.connect(self._scrolled)
-        self._loaded: dict[Strip, None] = {}  # a set that keeps its order
+        self._loaded: dict[Strip, None] = {}
+        """The strips that hold text or an image, oldest first. The dict is an ordered set."""
         self._correcting = False
-        """Whether we are moving the scroll bar ourselves, and not the reader."""
+        """Whether we are moving the scroll bar ourselves, rather than the user."""
         self._at_end = False
         self._width = 0.0
 
     @property
     def top(self) -> int:
-        """The height, among the strips, of the viewport's upper edge."""
+        """The y coordinate, in the whole transcript, of the viewport's top edge."""
         return self.bar.value() - MARGIN
 
     @property
     def at_end(self) -> bool:
-        """Whether the reader is at the end, and so follows the transcript as it grows."""
+        """Whether the view is scrolled to the end. If so, it follows new messages."""
         return self._at_end or not self.bar.maximum()
 
     def visible(self, screens_around: int = 0) -> list[Strip]:
-        """Return the strips on screen, and those within so many screens above and below."""
+        """Return the strips on screen, plus those within `screens_around` screens of it."""
         height = self.viewport.height()
         extra = screens_around * height
         return self.strips.between(self.top - extra, self.top + height + extra)
 
     def column(self) -> QRectF:
-        """Return where cards stand in the viewport. On a wide screen, lines stay short."""
-        room = self.viewport.width()
-        width = min(_WIDEST_COLUMN, room - 2 * MARGIN - GRID)
-        return QRectF((room - width + GRID) // 2, 0, width, self.viewport.height())
+        """Return the part of the viewport that cards occupy. It is centred and of limited width."""
+        area = self.viewport.width()
+        width = min(_WIDEST_COLUMN, area - 2 * MARGIN - GRID)
+        return QRectF((area - width + GRID) // 2, 0, width, self.viewport.height())
 
     def box(self, strip: Strip) -> QRectF:
         """Return a strip's rectangle in the viewport."""
         column = self.column()
-        top = self.strips.top_of(strip.place) - self.top
+        top = self.strips.top_of(strip.position) - self.top
         return QRectF(column.left(), top, column.width(), strip.height)
 
     def text_left(self, strip: Strip) -> float:
-        """Return where a strip's text begins in the viewport."""
+        """Return the x coordinate of a strip's text in the viewport."""
         left = self.column().left() + PADDING
-        if self.strips.section(strip.place).form == "reasoning":
+        if self.strips.section(strip.position).form == "reasoning":
             left += _REASONING_INDENT
         return left
 
     def clear(self, *, at_end: bool) -> None:
-        """Drop all strips. The next sources are shown from their end, or from their start."""
+        """Remove all strips. `at_end` says whether the next sources are shown from their end."""
         self.strips = Strips()
         self._loaded = {}
         self._at_end = at_end
 
-    def adopt(self, sources: Sequence[Source]) -> None:
-        """Show these sources. A reader at the end stays at the end."""
+    def set_sources(self, sources: Sequence[Source]) -> None:
+        """Show these sources. If the view is scrolled to the end, it stays at the end."""
         if self.strips.all:
             self._at_end = self.at_end
-        with self.steady():
-            self.strips.adopt(sources)
-        self.arrange()
+        with self.keeping_position():
+            self.strips.set_sources(sources)
+        self.refresh()
 
     def scroll_to(self, top: float) -> None:
-        """Scroll until this height is at the viewport's upper edge."""
+        """Scroll so that this y coordinate of the transcript is at the viewport's top edge."""
         self._at_end = False
         self.bar.setValue(round(top) + MARGIN)
-        self.arrange()
+        self.refresh()
 
-    def hold_at(self, place: Place, y: float) -> None:
-        """Scroll until this place's strip stands at `y` in the viewport."""
-        for _attempt in range(2):  # typesetting what comes into view may move it once
-            self.scroll_to(self.strips.top_of(place) - y)
+    def hold_at(self, position: Position, y: float) -> None:
+        """Scroll so that the strip containing `position` is `y` pixels below the viewport's top."""
+        for _attempt in range(2):  # laying out what comes into view may move it once
+            self.scroll_to(self.strips.top_of(position) - y)
 
     @contextmanager
-    def steady(self, fixed: Strip | None = None) -> Iterator[None]:
-        """While strips change, keep this one, or a visible one, where it is on screen."""
+    def keeping_position(self, fixed: Strip | None = None) -> Iterator[None]:
+        """Keep the content still on screen while the `with` block changes strips or their heights.
+
+        The strip `fixed` keeps its place, or a visible strip if none is given. Afterwards the
+        strips are measured again, and the scroll bar's range is updated.
+        """
         strips = self.strips
         bar = self.bar
         if fixed:
@@ -114,10 +121,10 @@ class Scroller(QObject):
             # Prefer a strip whose height is final, and then any that is loaded.
             fixed = min(
                 self.visible(),
-                key=lambda strip: (strip.typeset is None, strip.kind == "wait"),
+                key=lambda strip: (strip.layout is None, strip.kind == "placeholder"),
                 default=None,
             )
-        offset = self.top - strips.top_of(fixed.place) if fixed else 0
+        offset = self.top - strips.top_of(fixed.position) if fixed else 0
 
         yield
 
@@ -130,66 +137,67 @@ class Scroller(QObject):
         if self._at_end:
             bar.setValue(bar.maximum())
         elif fixed:
-            bar.setValue(strips.top_of(fixed.place) + offset + MARGIN)
+            bar.setValue(strips.top_of(fixed.position) + offset + MARGIN)
         else:
             bar.setValue(0)
         self._correcting = False
 
-    def arrange(self) -> None:
-        """Typeset what is on screen, repaint, and emit `arranged`."""
+    def refresh(self) -> None:
+        """Lay out the visible text, repaint, and emit `refreshed`."""
         if not self.viewport.isVisible():
             return
         # One strip at a time, since each new height changes which others are on screen.
         while True:
-            not_typeset = [
+            not_laid_out = [
                 strip
                 for strip in self.visible()
-                if strip.paragraphs is not None and not strip.typeset
+                if strip.paragraphs is not None and not strip.layout
             ]
-            if not not_typeset:
+            if not not_laid_out:
                 break
-            with self.steady():
-                self.typeset(not_typeset[-1] if self._at_end else not_typeset[0])
+            with self.keeping_position():
+                self.lay_out(not_laid_out[-1] if self._at_end else not_laid_out[0])
         self._release_distant()
         self.viewport.update()
-        self.arranged.emit()
+        self.refreshed.emit()
 
-    def rearrange(self, *, restyled: bool = False) -> None:
-        """Follow a change of size, font or colours."""
-        with self.steady():
+    def relayout(self, *, restyled: bool = False) -> None:
+        """Lay the text out again after a resize. `restyled` means a new font or new colours."""
+        with self.keeping_position():
             if restyled or self._width != self.column().width():
                 for strip in self._loaded:
-                    strip.typeset = None
+                    strip.layout = None
         self._width = self.column().width()
-        self.arrange()
+        self.refresh()
 
-    def typeset(self, strip: Strip) -> Typeset:
-        """Return a strip's laid-out text. Laying it out gives the strip its real height."""
-        if strip.typeset is None:
+    def lay_out(self, strip: Strip) -> TextLayout:
+        """Return the layout of a strip's text. Creating it also sets the strip's real height."""
+        if strip.layout is None:
             width = self.column().right() - PADDING - self.text_left(strip)
-            form = self.strips.section(strip.place).form
-            strip.typeset = Typeset(strip.paragraphs or [], form, width)
-            strip.height = round(strip.typeset.height)
+            form = self.strips.section(strip.position).form
+            strip.layout = TextLayout(strip.paragraphs or [], form, width)
+            strip.height = round(strip.layout.height)
             self.track(strip)
-        return strip.typeset
+        return strip.layout
 
     def track(self, strip: Strip) -> None:
-        """Note that a strip holds memory, to be released when the reader is far from it."""
+        """Record that a strip holds text or an image, so that it can be unloaded later."""
         self._loaded[strip] = None
 
     def _scrolled(self, value: int) -> None:
         if not self._correcting:
             self._at_end = value == self.bar.maximum()
-            self.arrange()
+            self.refresh()
 
     def _release_distant(self) -> None:
+        """Free the text and images of strips that are far from the screen."""
         if len(self._loaded) <= _MOST_LOADED_STRIPS:
             return
         near = set(self.visible(screens_around=1))
         distant = [strip for strip in self._loaded if strip not in near]
         for strip in distant[:-_KEPT_DISTANT_STRIPS]:
             del self._loaded[strip]
-            strip.typeset = None
+            strip.layout = None
             strip.image = None
             if strip.chunk != PREVIEW:  # a preview comes with its card, and is never fetched again
                 strip.paragraphs = None

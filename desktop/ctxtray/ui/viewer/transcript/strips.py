@@ -1,7 +1,19 @@
-"""A transcript as a column of strips, which are horizontal slices of its cards.
+"""The transcript's layout, as a sorted list of strips.
 
-A card with one long section has these strips, from the top: head, seam, text, fold, seam, foot. The
-height of a text strip is a guess until it has been on screen.
+A transcript is a column of cards, about one for each message, and a card has sections of text. A
+*strip* is a full-width horizontal slice of a card, and is the unit that is loaded and painted. A
+card with one long section has these strips:
+
+    heading    the card's icon and title
+    padding    the space above the section
+    text       the preview, or one strip for each chunk if the section is expanded
+    expander   the "Show all" line
+    padding    the space below the section
+    margin     the gap before the next card
+
+Cards are made from *sources*, such as a step of the agent. Until a source is loaded, a single
+placeholder strip stands in for its cards. The heights of placeholders and of text that has not been
+on screen are estimates.
 """
 
 import sys
@@ -17,22 +29,22 @@ from PySide6.QtGui import QFontMetrics, QImage
 from ctxtray.archive.steps import Step
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.viewer.transcript.typeset import Typeset, face
-from ctxtray.viewer_backend.shapes import (
+from ctxtray.ui.viewer.transcript.text_layout import TextLayout, line_font
+from ctxtray.viewer_backend.models import (
     PREVIEW,
     Card,
     CardKey,
     Paragraph,
-    Place,
+    Position,
     Section,
     SectionKey,
     Source,
 )
 
-END = sys.maxsize
-"""In a place: after every section of a card, or after every character of a section."""
+# Special values for the `section` and the `offset` of a position. They sort before and after every
+# real section number or character offset.
 BEFORE = -1
-"""In a place: before the first section, or before the first character."""
+END = sys.maxsize
 
 _CARD_GAP = 12
 _SECTION_GAP = GRID
@@ -41,13 +53,13 @@ _GUESSED_LINES_PER_MESSAGE = 7
 _GUESSED_LINES_OTHERWISE = 3
 # These offsets sort an image, and then the "Show all" line, after all of a section's text.
 _IMAGE_OFFSET = END - 2
-_FOLD_OFFSET = END - 1
-_UNFOLDED_AT_FIRST = ("event", "keep", "note")
-_place = attrgetter("place")
+_EXPANDER_OFFSET = END - 1
+_EXPANDED_AT_FIRST = ("event", "keep", "note")
+_sort_key = attrgetter("position")
 
 
 class Extent(NamedTuple):
-    """The heights at which a card begins and ends."""
+    """The y coordinates of a card's top and bottom."""
 
     top: int
     bottom: int
@@ -55,39 +67,42 @@ class Extent(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Strip:
-    """A horizontal slice of a card: its heading, a chunk of text, or the space between.
+    """A horizontal slice of a card: its heading, a chunk of text, an image, or empty space."""
 
-    A `wait` strip stands for a source that is not loaded yet. A `seam` is the space above or below
-    a section, a `fold` is its "Show all" line, and a `foot` is the gap below the card.
-    """
-
-    kind: Literal["wait", "head", "text", "image", "fold", "seam", "foot"]
-    place: Place
+    kind: Literal["placeholder", "heading", "text", "image", "expander", "padding", "margin"]
+    position: Position
     """Strips are sorted by this."""
     height: int
     chunk: int = PREVIEW
+    """Which chunk of its section a text strip shows."""
     paragraphs: list[Paragraph] | None = None
-    typeset: Typeset | None = None
+    """None until the chunk has been loaded."""
+    layout: TextLayout | None = None
+    """None until the paragraphs have been laid out."""
     image: QImage | None = None
-    """None until it has been read, and null if it cannot be."""
+    """None until it has been loaded. An image that cannot be read is a null QImage."""
 
 
 @dataclass
 class Strips:
-    """The strips of a list of sources, with the loaded cards and the unfolded sections."""
+    """All strips of a transcript, with its loaded cards and its expanded sections.
+
+    Call `measure` after any change, before looking up coordinates.
+    """
 
     sources: list[Source] = field(default_factory=list)
     cards: dict[int, list[Card]] = field(default_factory=dict)
-    unfolded: set[SectionKey] = field(default_factory=set)
+    """The cards of each source that has been loaded, by the source's index."""
+    expanded: set[SectionKey] = field(default_factory=set)
     all: list[Strip] = field(default_factory=list)
     tops: list[int] = field(default_factory=lambda: [0])
-    """The top of each strip, and then the whole height."""
+    """The y coordinate of each strip. One more entry at the end gives the total height."""
 
-    def adopt(self, sources: Sequence[Source]) -> None:
-        """Change to these sources, keeping what is loaded of each that has stayed in its place."""
+    def set_sources(self, sources: Sequence[Source]) -> None:
+        """Replace the sources. Unchanged ones keep their cards, and the rest get placeholders."""
         unchanged = set()
         waiting = []
-        line_height = face("output").line_height
+        line_height = line_font("output").line_height
         for number, source in enumerate(sources):
             if number < len(self.sources) and self.sources[number] == source:
                 unchanged.add(number)
@@ -96,56 +111,57 @@ class Strips:
                     guessed_lines = _GUESSED_LINES_PER_MESSAGE * len(source.shown)
                 else:
                     guessed_lines = _GUESSED_LINES_OTHERWISE
-                place = Place(number, 0, BEFORE, 0)
-                waiting.append(Strip("wait", place, line_height * guessed_lines))
-        kept = [strip for strip in self.all if strip.place.source in unchanged]
-        self.all = sorted(kept + waiting, key=_place)
+                position = Position(number, 0, BEFORE, 0)
+                waiting.append(Strip("placeholder", position, line_height * guessed_lines))
+        kept = [strip for strip in self.all if strip.position.source in unchanged]
+        self.all = sorted(kept + waiting, key=_sort_key)
         self.cards = {number: cards for number, cards in self.cards.items() if number in unchanged}
-        last = len(self.sources) - 1  # a step that is still getting its results stays unfolded
+        # The last step changes as its tool results arrive, and that should not collapse it.
+        last = len(self.sources) - 1
         staying = unchanged | {last}
-        self.unfolded = {key for key in self.unfolded if key.source in staying}
+        self.expanded = {key for key in self.expanded if key.source in staying}
         self.sources = list(sources)
 
     def fill(self, number: int, cards: list[Card]) -> None:
-        """Put the strips of a source's cards in the place of its `wait` strip."""
+        """Replace the placeholder of source `number` with the strips of its loaded cards."""
         self.cards[number] = cards
         strips: list[Strip] = []
         for index, card in enumerate(cards):
-            if card.look in _UNFOLDED_AT_FIRST:
-                self.unfolded.add(SectionKey(number, index, 0))
+            if card.category in _EXPANDED_AT_FIRST:
+                self.expanded.add(SectionKey(number, index, 0))
             strips += self._card_strips(CardKey(number, index), card)
         self._replace((number,), strips)
 
-    def set_unfolded(self, key: SectionKey, unfolded: bool) -> None:
-        """Unfold or fold a section."""
-        if unfolded:
-            self.unfolded.add(key)
+    def set_expanded(self, key: SectionKey, expanded: bool) -> None:
+        """Expand or collapse a section."""
+        if expanded:
+            self.expanded.add(key)
         else:
-            self.unfolded.discard(key)
+            self.expanded.discard(key)
         self._replace(key, list(self._section_strips(key, self.section(key))))
 
     def measure(self) -> None:
-        """Work out `tops` again, after strips or their heights have changed."""
+        """Recompute `tops` after strips or their heights have changed."""
         self.tops = list(accumulate((strip.height for strip in self.all), initial=0))
 
     @property
     def height(self) -> int:
         return self.tops[-1]
 
-    def holding(self, place: Place) -> Strip:
-        """Return the strip that holds this place."""
-        return self.all[self._index_of(place)]
+    def containing(self, position: Position) -> Strip:
+        """Return the strip that contains this position."""
+        return self.all[self._index_of(position)]
 
-    def top_of(self, place: Place) -> int:
-        """Return the top of the strip that holds this place."""
-        return self.tops[self._index_of(place)]
+    def top_of(self, position: Position) -> int:
+        """Return the y coordinate of the strip that contains this position."""
+        return self.tops[self._index_of(position)]
 
     def at(self, y: float) -> Strip:
-        """Return the strip at this height, or the nearest."""
+        """Return the strip at a y coordinate, or the nearest one."""
         return self.all[self._index_at(y)]
 
     def between(self, top: float, bottom: float) -> list[Strip]:
-        """Return the strips that reach into this range of heights."""
+        """Return the strips that overlap this range of y coordinates."""
         return self.all[self._index_at(top) : self._index_at(bottom) + 1]
 
     def extent(self, key: CardKey) -> Extent:
@@ -153,25 +169,31 @@ class Strips:
         first, last = self._slice(key)
         return Extent(self.tops[first], self.tops[last])
 
-    def card(self, place: Place | CardKey) -> Card | None:
-        """Return the card at this place or key, or None if it is not loaded."""
-        cards = self.cards.get(place.source, [])
-        return cards[place.card] if place.card < len(cards) else None
+    def card(self, position: Position | CardKey) -> Card | None:
+        """Return the card at this position or key, or None if it is not loaded."""
+        cards = self.cards.get(position.source, [])
+        return cards[position.card] if position.card < len(cards) else None
 
-    def section(self, place: Place | SectionKey) -> Section:
-        """Return the section at this place or key."""
-        return self.cards[place.source][place.card].sections[place.section]
+    def section(self, position: Position | SectionKey) -> Section:
+        """Return the section at this position or key."""
+        return self.cards[position.source][position.card].sections[position.section]
 
-    def _index_of(self, place: Place) -> int:
-        return max(0, bisect_right(self.all, place, key=_place) - 1)
+    def _index_of(self, position: Position) -> int:
+        return max(0, bisect_right(self.all, position, key=_sort_key) - 1)
 
     def _index_at(self, y: float) -> int:
         return min(max(0, bisect_right(self.tops, y) - 1), len(self.all) - 1)
 
     def _slice(self, prefix: tuple[int, ...]) -> tuple[int, int]:
-        """Return the range of the strips whose place begins with these numbers."""
+        """Return the range of indexes of the strips that belong to a source, a card or a section.
+
+        `prefix` is the start of their positions: (source,), (source, card) or (source, card,
+        section).
+        """
         after = (*prefix[:-1], prefix[-1] + 1)
-        return bisect_left(self.all, prefix, key=_place), bisect_left(self.all, after, key=_place)
+        first = bisect_left(self.all, prefix, key=_sort_key)
+        stop = bisect_left(self.all, after, key=_sort_key)
+        return first, stop
 
     def _replace(self, prefix: tuple[int, ...], strips: list[Strip]) -> None:
         first, last = self._slice(prefix)
@@ -179,44 +201,44 @@ class Strips:
 
     def _card_strips(self, key: CardKey, card: Card) -> Iterator[Strip]:
         heading_height = QFontMetrics(theme.font()).height() + 2 * GRID + 2
-        yield Strip("head", Place(*key, BEFORE, 0), heading_height if card.title else 0)
+        yield Strip("heading", Position(*key, BEFORE, 0), heading_height if card.title else 0)
         for index, section in enumerate(card.sections):
             yield from self._section_strips(SectionKey(*key, index), section)
-        yield Strip("foot", Place(*key, END, 0), gap_after(card))
+        yield Strip("margin", Position(*key, END, 0), gap_after(card))
 
     def _section_strips(self, key: SectionKey, section: Section) -> Iterator[Strip]:
-        unfolded = key in self.unfolded and bool(section.chunk_starts)
-        if not unfolded and not section.preview:
+        expanded = key in self.expanded and bool(section.chunk_starts)
+        if not expanded and not section.preview:
             return
-        line_height = face(section.form).line_height
+        line_height = line_font(section.form).line_height
         card = self.cards[key.source][key.card]
-        yield Strip("seam", Place(*key, BEFORE), _seam_height(card, section))
-        if unfolded:
+        yield Strip("padding", Position(*key, BEFORE), _header_height(card, section))
+        if expanded:
             guessed_lines = max(1, section.lines, section.length // _GUESSED_COLUMNS)
             chunk_height = line_height * guessed_lines // len(section.chunk_starts)
             for chunk, start in enumerate(section.chunk_starts):
-                yield Strip("text", Place(*key, start), chunk_height, chunk)
+                yield Strip("text", Position(*key, start), chunk_height, chunk)
         else:
             guessed_lines = max(len(section.preview), section.preview_end // _GUESSED_COLUMNS)
             yield Strip(
-                "text", Place(*key, 0), line_height * guessed_lines, paragraphs=section.preview
+                "text", Position(*key, 0), line_height * guessed_lines, paragraphs=section.preview
             )
         if section.image:
-            yield Strip("image", Place(*key, _IMAGE_OFFSET), 0)
+            yield Strip("image", Position(*key, _IMAGE_OFFSET), 0)
         if section.chunk_starts:
-            yield Strip("fold", Place(*key, _FOLD_OFFSET), line_height + 6)
-        yield Strip("seam", Place(*key, END), _SECTION_GAP)
+            yield Strip("expander", Position(*key, _EXPANDER_OFFSET), line_height + 6)
+        yield Strip("padding", Position(*key, END), _SECTION_GAP)
 
 
 def gap_after(card: Card | None) -> int:
-    """Return the room below a card. One that has no frame needs none."""
-    return 0 if card and card.look in ("assistant", "run") else _CARD_GAP
+    """Return the space below a card. Cards without a frame need none."""
+    return 0 if card and card.category in ("assistant", "run") else _CARD_GAP
 
 
-def _seam_height(card: Card, section: Section) -> int:
-    """Return the room above a section, for a dividing line and for its title."""
+def _header_height(card: Card, section: Section) -> int:
+    """Return the space above a section, which holds its title or a dividing line."""
     if section.form == "reasoning":
         return QFontMetrics(theme.font("caption")).height() + 2
     if section.title:
         return QFontMetrics(theme.font()).height() + 2 * GRID
-    return _SECTION_GAP if card.look in ("tool", "event") else 0
+    return _SECTION_GAP if card.category in ("tool", "event") else 0

@@ -1,4 +1,9 @@
-"""The transcript's widget, with its keys and its menu."""
+"""The transcript widget, which shows messages as a scrolling column of cards.
+
+It is used for a session's messages, its notes, and raw events. The owner passes a list of
+*sources*, such as the agent's steps, and a worker process turns those near the screen into cards.
+This module handles keys and the context menu, and delegates the rest to its neighbours.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -27,17 +32,17 @@ from ctxtray.ui.viewer.transcript.pointer import Pointer
 from ctxtray.ui.viewer.transcript.scroller import Scroller
 from ctxtray.ui.viewer.transcript.strips import END
 from ctxtray.viewer_backend.cards import text_between
-from ctxtray.viewer_backend.shapes import Card, Place, SectionKey, Source
+from ctxtray.viewer_backend.models import Card, Position, SectionKey, Source
 
 Key = Qt.Key
 
 
 class Transcript(QAbstractScrollArea):
-    """A column of cards of any length. Its owner may add to `commands`."""
+    """A scrolling column of cards. The owner may append to `commands`, the cards' context menu."""
 
     link_followed = Signal(object)
-    told = Signal(str)
-    """What was done, or what failed, in a sentence."""
+    notified = Signal(str)
+    """Carries a sentence for the user about something that was done or has failed."""
 
     def __init__(self, worker: Worker, name: str) -> None:
         super().__init__()
@@ -57,7 +62,7 @@ class Transcript(QAbstractScrollArea):
             CardCommand(
                 _("Fold or unfold"),
                 keys="Return",
-                applies=_can_fold,
+                applies=_can_expand,
                 run=lambda _card: self.activate(),
             ),
             CardCommand(
@@ -68,7 +73,7 @@ class Transcript(QAbstractScrollArea):
             ),
         ]
         self.scroller = Scroller(self)
-        self.loader = Loader(worker, self.scroller, self.told.emit)
+        self.loader = Loader(worker, self.scroller, self.notified.emit)
         self.navigator = Navigator(self.scroller, self.loader)
         self.pointer = Pointer(self.scroller, self.navigator, self.commands, self.activate)
         self.canvas = Canvas(self.scroller, self.navigator, self.commands)
@@ -85,34 +90,37 @@ class Transcript(QAbstractScrollArea):
     def show_sources(
         self, ref: SessionRef, sources: Sequence[Source], *, at_end: bool = False
     ) -> None:
-        """Show another transcript, from its start or from its end."""
+        """Replace the content, and scroll to its start, or with `at_end` to its end."""
         self.loader.ref = ref
         self.navigator.current = None
         self.navigator.selection = None
         self.navigator.target = None
         self.scroller.clear(at_end=at_end)
-        self.scroller.adopt(sources)
+        self.scroller.set_sources(sources)
 
     def update_sources(self, sources: Sequence[Source]) -> None:
-        """Show the same transcript, grown or changed. A selection stays if its text is the same."""
+        """Update the content. The scroll position is kept, and so is an unaffected selection."""
         if self.navigator.selection:
             stop = max(self.navigator.selection).source + 1
             if list(sources[:stop]) != self.sources[:stop]:
                 self.navigator.selection = None
-        self.scroller.adopt(sources)
+        self.scroller.set_sources(sources)
 
     def activate(self) -> None:
-        """Follow the current card's link, or else fold or unfold its text."""
+        """Follow the current card's link, or else expand or collapse its text."""
         card = self.navigator.card
         if card and card.link:
             self.link_followed.emit(card.link)
         elif card:
-            self._toggle(card, hidden=not _can_fold(card))
+            self._toggle(card, hidden=not _can_expand(card))
 
     def fetch_text(self, done: Callable[[str], object], *, whole_card: bool = False) -> None:
-        """Hand `done` the selected text, or else all that the current card shows."""
+        """Load the selected text from the worker, and pass it to `done`.
+
+        If nothing is selected, or with `whole_card`, that is the current card's text.
+        """
         navigator = self.navigator
-        unfolded = set(self.scroller.strips.unfolded)
+        expanded = set(self.scroller.strips.expanded)
         if navigator.selection and navigator.has_selection and not whole_card:
             start, end = sorted(navigator.selection)
         elif navigator.current and navigator.card:
@@ -120,33 +128,35 @@ class Transcript(QAbstractScrollArea):
             shown = (
                 index
                 for index, section in enumerate(navigator.card.sections)
-                if section.preview or (*key, index) in unfolded
+                if section.preview or (*key, index) in expanded
             )
-            start = Place(*key, next(shown, 0), 0)
-            end = Place(*key, END, 0)
+            start = Position(*key, next(shown, 0), 0)
+            end = Position(*key, END, 0)
         else:
             return
         sources = self.sources[start.source : end.source + 1]
-        self.loader.ask(text_between, sources, start, end, unfolded, done=done)
+        self.loader.ask(text_between, sources, start, end, expanded, done=done)
 
     def copy(self) -> None:
         """Copy the selection, or else the current card."""
         self.fetch_text(self.put_on_clipboard)
 
     def put_on_clipboard(self, text: str) -> None:
-        """Copy this text, and tell the person."""
+        """Copy the text to the clipboard, and emit a confirmation."""
         if not text:
             return
-        QGuiApplication.clipboard().setText(well_formed(text))  # Qt would drop half an emoji unseen
+        # Qt would silently drop a lone surrogate, so it is replaced with a visible character.
+        QGuiApplication.clipboard().setText(well_formed(text))
         message = ngettext("Copied {count:,} character.", "Copied {count:,} characters.", len(text))
-        self.told.emit(message.format(count=len(text)))
+        self.notified.emit(message.format(count=len(text)))
 
-    def keyPressEvent(self, event: QKeyEvent) -> None:
+    def _movement_keys(self, *, shift: bool) -> dict[int, Callable[[], object]]:
+        """Return the action of each key that scrolls, selects or activates a card."""
         bar = self.scroller.bar
         navigator = self.navigator
         moves: dict[int, Callable[[], object]] = {
-            Key.Key_Down: partial(navigator.step, 1, reading=True),
-            Key.Key_Up: partial(navigator.step, -1, reading=True),
+            Key.Key_Down: partial(navigator.step, 1, scroll_first=True),
+            Key.Key_Up: partial(navigator.step, -1, scroll_first=True),
             Key.Key_J: partial(navigator.step, 1),
             Key.Key_K: partial(navigator.step, -1),
             Key.Key_Return: self.activate,
@@ -155,10 +165,15 @@ class Transcript(QAbstractScrollArea):
             Key.Key_Home: partial(bar.triggerAction, bar.SliderAction.SliderToMinimum),
             Key.Key_End: partial(bar.triggerAction, bar.SliderAction.SliderToMaximum),
         }
-        if event.modifiers() == Qt.KeyboardModifier.ShiftModifier:
+        if shift:
             moves[Key.Key_Space] = partial(bar.triggerAction, bar.SliderAction.SliderPageStepSub)
             moves[Key.Key_Left] = partial(navigator.extend_selection, -1)
             moves[Key.Key_Right] = partial(navigator.extend_selection, 1)
+        return moves
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        navigator = self.navigator
+        moves = self._movement_keys(shift=event.modifiers() == Qt.KeyboardModifier.ShiftModifier)
         by_keys = {QKeySequence(command.keys): command for command in self.commands if command.keys}
         command = by_keys.get(QKeySequence(event.keyCombination()))
         card = navigator.card
@@ -191,18 +206,18 @@ class Transcript(QAbstractScrollArea):
         self.canvas.paint(self.pointer.hover, focused=self.hasFocus())
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self.scroller.rearrange()
+        self.scroller.relayout()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.scroller.arrange()
+        self.scroller.refresh()
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() in (QEvent.Type.PaletteChange, QEvent.Type.FontChange):
-            self.scroller.rearrange(restyled=True)
+            self.scroller.relayout(restyled=True)
         super().changeEvent(event)
 
     def _toggle(self, card: Card, *, hidden: bool) -> None:
-        """Fold or unfold the card's hidden sections, or else those that have a preview."""
+        """Expand or collapse either the card's hidden sections, or those that have a preview."""
         current = self.navigator.current
         if current:
             keys = [
@@ -213,5 +228,6 @@ class Transcript(QAbstractScrollArea):
             self.navigator.toggle(*keys)
 
 
-def _can_fold(card: Card) -> bool:
+def _can_expand(card: Card) -> bool:
+    """Return whether the card has a section that is longer than its preview."""
     return any(section.chunk_starts and not section.hidden for section in card.sections)

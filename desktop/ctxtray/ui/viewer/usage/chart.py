@@ -1,4 +1,7 @@
-"""Cost or tokens as a bar for each day. The pointer or the arrow keys read out one day."""
+"""The Usage page's bar chart, with one bar for each day.
+
+Hovering over a bar, or moving to it with the arrow keys, shows that day's figures above the chart.
+"""
 
 from math import ceil, floor, log10
 
@@ -13,7 +16,7 @@ from ctxtray.ui.common import theme
 from ctxtray.ui.common.formats import day, short_count
 from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.viewer.widgets import announce, draw_focus_ring, tint, write
+from ctxtray.ui.viewer.widgets import announce, draw_focus_ring, draw_text, translucent
 from ctxtray.viewer_backend.usage import DayUsage
 
 _WIDEST_BAR = 6 * GRID
@@ -21,7 +24,7 @@ _BAR_SHARE = 0.72  # of the width that a day has
 
 
 class DayChart(QWidget):
-    """Plots each day's cost, or its tokens with the cached part paler."""
+    """Plots each day's cost or tokens. Tokens that were read from the cache are drawn paler."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -34,12 +37,14 @@ class DayChart(QWidget):
         self._days: list[DayUsage] = []
         self._currency: str | None = None
         self._top = 1.0
-        self._pointed: int | None = None
+        """The value at the top of the scale."""
+        self._hovered: int | None = None
+        """The index of the day under the mouse, or chosen by keyboard."""
 
     def show_days(self, days: list[DayUsage], currency: str | None) -> None:
-        """Show their cost in this currency, or with None their tokens."""
+        """Plot the days' costs in `currency`, or their tokens if `currency` is None."""
         if len(days) != len(self._days):
-            self._pointed = None
+            self._hovered = None
         self._days = days
         self._currency = currency
         highest = max(self._value(usage) or 0 for usage in days)
@@ -49,20 +54,20 @@ class DayChart(QWidget):
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         plot = self._plot()
         share = (event.position().x() - plot.left()) / plot.width()
-        self._point_at(floor(share * len(self._days)))
+        self._set_hovered(floor(share * len(self._days)))
 
     def leaveEvent(self, event: QEvent) -> None:
-        self._point_at(None)
+        self._set_hovered(None)
 
     def focusInEvent(self, event: QFocusEvent) -> None:
-        self._point_at(len(self._days) - 1)
+        self._set_hovered(len(self._days) - 1)
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
-        self._point_at(None)
+        self._set_hovered(None)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         last = len(self._days) - 1
-        current = last if self._pointed is None else self._pointed
+        current = last if self._hovered is None else self._hovered
         moves: dict[int, int] = {
             Qt.Key.Key_Left: current - 1,
             Qt.Key.Key_Right: current + 1,
@@ -70,7 +75,7 @@ class DayChart(QWidget):
             Qt.Key.Key_End: last,
         }
         if event.key() in moves:
-            self._point_at(moves[event.key()])
+            self._set_hovered(moves[event.key()])
             announce(self, self.accessibleDescription())
         else:
             super().keyPressEvent(event)
@@ -86,13 +91,14 @@ class DayChart(QWidget):
             self._draw_caption(painter)
             draw_focus_ring(painter, self)
 
-    def _point_at(self, index: int | None) -> None:
+    def _set_hovered(self, index: int | None) -> None:
+        """Highlight the day with this index, or no day if it is None."""
         if index is None or not self._days:
-            self._pointed = None
+            self._hovered = None
             self.setAccessibleDescription("")
         else:
-            self._pointed = min(max(0, index), len(self._days) - 1)
-            self.setAccessibleDescription(_describe(self._days[self._pointed]))
+            self._hovered = min(max(0, index), len(self._days) - 1)
+            self.setAccessibleDescription(_describe(self._days[self._hovered]))
         self.update()
 
     def _value(self, usage: DayUsage) -> float | None:
@@ -102,11 +108,13 @@ class DayChart(QWidget):
         return usage.total.cost if self._currency else usage.total.tokens
 
     def _amount(self, value: float) -> str:
+        """Format a value as money or as a number of tokens."""
         if self._currency:
             return usage_words.money(value, self._currency)
         return short_count(round(value))
 
     def _plot(self) -> QRectF:
+        """Return the rectangle of the bars, without the labels around them."""
         labels = self._amount(self._top), self._amount(self._top / 2)
         left = max(self.fontMetrics().horizontalAdvance(label) for label in labels) + 2 * GRID
         return QRectF(self.rect()).adjusted(
@@ -114,6 +122,7 @@ class DayChart(QWidget):
         )
 
     def _slot(self, index: int) -> QRectF:
+        """Return the column of the plot that belongs to one day."""
         plot = self._plot()
         width = plot.width() / len(self._days)
         return QRectF(plot.left() + index * width, plot.top(), width, plot.height())
@@ -125,20 +134,20 @@ class DayChart(QWidget):
             y = int(plot.bottom() - share * plot.height())
             color = colors.line if share else colors.outline
             painter.fillRect(QRectF(plot.left(), y, plot.width(), 1), QColor(color))
-            room = QRectF(0, y - self._line_height / 2, plot.left() - GRID, self._line_height)
+            area = QRectF(0, y - self._line_height / 2, plot.left() - GRID, self._line_height)
             label = self._amount(share * self._top) if share else ""
-            write(painter, room, label, theme.font("caption"), colors.muted, right=True)
+            draw_text(painter, area, label, theme.font("caption"), colors.muted, right=True)
 
     def _draw_bar(self, painter: QPainter, index: int) -> None:
         colors = theme.colors()
         slot = self._slot(index)
         usage = self._days[index]
-        if index == self._pointed:
-            painter.fillRect(slot, tint(colors.muted, 0.12))
+        if index == self._hovered:
+            painter.fillRect(slot, translucent(colors.muted, 0.12))
         value = self._value(usage)
         width = min(_WIDEST_BAR, _BAR_SHARE * slot.width())
         if value is None:
-            self._write_centred(painter, "?", slot.center().x(), slot.bottom() - self._line_height)
+            self._draw_centred(painter, "?", slot.center().x(), slot.bottom() - self._line_height)
         elif value and usage.total:
             height = max(2, slot.height() * value / self._top)
             bar = QRectF(slot.center().x() - width / 2, int(slot.bottom()) - height, width, height)
@@ -147,42 +156,42 @@ class DayChart(QWidget):
             painter.fillRect(bar.adjusted(0, 0, 0, -cached), QColor(colors.accent))
 
     def _draw_dates(self, painter: QPainter) -> None:
-        """Draw as many dates as have room, counted back from today."""
+        """Draw as many date labels as fit, always including today's."""
         date_width = self.fontMetrics().horizontalAdvance(day(self._days[0].start)) + 3 * GRID
         stride = ceil(date_width / self._slot(0).width())
         for index in range(len(self._days) - 1, -1, -stride):
             slot = self._slot(index)
             date = day(self._days[index].start)
-            self._write_centred(painter, date, slot.center().x(), slot.bottom() + 3)
+            self._draw_centred(painter, date, slot.center().x(), slot.bottom() + 3)
 
-    def _write_centred(self, painter: QPainter, text: str, x: float, top: float) -> None:
+    def _draw_centred(self, painter: QPainter, text: str, x: float, top: float) -> None:
         font = theme.font("caption")
         painter.setFont(font)
         width = painter.fontMetrics().horizontalAdvance(text) + 2
-        room = QRectF(min(x - width / 2, self.width() - width - 2), top, width, self._line_height)
-        write(painter, room, text, font, theme.colors().muted)
+        area = QRectF(min(x - width / 2, self.width() - width - 2), top, width, self._line_height)
+        draw_text(painter, area, text, font, theme.colors().muted)
 
     def _draw_caption(self, painter: QPainter) -> None:
         colors = theme.colors()
         font = theme.font("caption")
-        room = QRectF(GRID, 2, self.width() - 2 * GRID, self._line_height)
-        if self._pointed is not None:
-            write(painter, room, _describe(self._days[self._pointed]), font, colors.text)
+        area = QRectF(GRID, 2, self.width() - 2 * GRID, self._line_height)
+        if self._hovered is not None:
+            draw_text(painter, area, _describe(self._days[self._hovered]), font, colors.text)
         elif self._currency:
-            write(painter, room, _("Estimated cost per day"), font, colors.muted)
+            draw_text(painter, area, _("Estimated cost per day"), font, colors.muted)
         else:
-            write(painter, room, _("Tokens per day"), font, colors.muted, gap=2 * GRID)
+            draw_text(painter, area, _("Tokens per day"), font, colors.muted, gap=2 * GRID)
             for name, color in (
                 (_("Cache read"), _cached_color()),
                 (_("Other tokens"), QColor(colors.accent)),
             ):
-                painter.fillRect(QRectF(room.left(), room.center().y() - 4, 8, 8), color)
-                room.setLeft(room.left() + 12)
-                write(painter, room, name, font, colors.muted, gap=12)
+                painter.fillRect(QRectF(area.left(), area.center().y() - 4, 8, 8), color)
+                area.setLeft(area.left() + 12)
+                draw_text(painter, area, name, font, colors.muted, gap=12)
 
 
 def _cached_color() -> QColor:
-    return tint(theme.colors().accent, 0.35)
+    return translucent(theme.colors().accent, 0.35)
 
 
 def _describe(usage: DayUsage) -> str:

@@ -1,4 +1,8 @@
-"""The Usage page: a period's totals, its chart and its tables."""
+"""The Usage page, which shows the tokens and the estimated cost of all sessions over a period.
+
+It has three totals, a chart by day, and a table by project, session, model or day. A worker process
+computes them all at once, as a `UsageReport`.
+"""
 
 from functools import partial
 
@@ -28,7 +32,7 @@ from ctxtray.ui.common.widgets import ElidedLabel, Label, rule
 from ctxtray.ui.common.worker import Worker
 from ctxtray.ui.viewer.usage.chart import DayChart
 from ctxtray.ui.viewer.usage.table import UsageTable
-from ctxtray.ui.viewer.widgets import Blank, named
+from ctxtray.ui.viewer.widgets import EmptyState, with_accessible_name
 from ctxtray.viewer_backend.usage import UsageReport, usage_report
 
 _PERIODS = (7, 30, None)  # in days; None is all time
@@ -41,7 +45,7 @@ _WORKER_IDLE_SECONDS = 30
 
 
 class UsagePage(QFrame):
-    """Shows what all sessions used. It reads them only while it is on screen."""
+    """Shows the usage report. The report is loaded and refreshed only while the page is visible."""
 
     session_chosen = Signal(object)
 
@@ -49,9 +53,10 @@ class UsagePage(QFrame):
         super().__init__()
         self.setObjectName("page")
         self.report: UsageReport | None = None
-        self._sources: tuple[list[DshHome], Settings] = ([], Settings())
+        self._homes: list[DshHome] = []
+        self._settings = Settings()
         self._worker = Worker(self, _WORKER_IDLE_SECONDS)
-        self._due = QTimer(self, singleShot=True, interval=_REFRESH_MS)
+        self._refresh_timer = QTimer(self, singleShot=True, interval=_REFRESH_MS)
         names = (
             ngettext("{count} day", "{count} days", days).format(count=days)
             for days in _PERIODS
@@ -67,11 +72,11 @@ class UsagePage(QFrame):
         self.chart = DayChart()
         self.grouping = _tabs(_("Table by"), *(usage_words.groupings()[by] for by in _GROUPINGS))
         self.table = UsageTable()
-        self.blank = Blank()
+        self.empty_state = EmptyState()
         self._body = QStackedWidget()
         self._lay_out()
         self.setFocusProxy(self.period)
-        self._due.timeout.connect(self._read)
+        self._refresh_timer.timeout.connect(self._read)
         self.period.currentChanged.connect(self._read)
         self.measure.currentChanged.connect(self._show_chart)
         self.grouping.currentChanged.connect(self._show_table)
@@ -79,14 +84,15 @@ class UsagePage(QFrame):
         self._show_message(_("Reading the sessions…"))
 
     def set_sources(self, homes: list[DshHome], settings: Settings) -> None:
-        """Read these homes from now on, at the prices of these settings."""
-        self._sources = homes, settings
+        """Set the dsh homes to report on, and the settings that hold the prices."""
+        self._homes = homes
+        self._settings = settings
         self._read()
 
     def logs_changed(self) -> None:
-        """Read again in a while: a working agent writes all the time."""
-        if self.isVisible() and not self._due.isActive():
-            self._due.start()
+        """Schedule a refresh. It is delayed because a working agent writes constantly."""
+        if self.isVisible() and not self._refresh_timer.isActive():
+            self._refresh_timer.start()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._read()
@@ -101,7 +107,7 @@ class UsagePage(QFrame):
         parts.setStretchFactor(chart, 2)
         parts.setStretchFactor(table, 3)
         self._report_page = widget_with_layout(parts)
-        self._body.addWidget(self.blank)
+        self._body.addWidget(self.empty_state)
         self._body.addWidget(self._report_page)
 
         heading = row(Label(_("Usage"), "title"), STRETCH, self.period)
@@ -112,16 +118,16 @@ class UsagePage(QFrame):
         self.setLayout(centred)
 
     def _read(self) -> None:
-        self._due.stop()
+        self._refresh_timer.stop()
         if self.isVisible():
-            job = partial(usage_report, *self._sources, _PERIODS[self.period.currentIndex()])
-            self._worker.ask(
-                self, job, self._show, partial(self._show_message, _("Usage cannot be read"))
-            )
+            days = _PERIODS[self.period.currentIndex()]
+            job = partial(usage_report, self._homes, self._settings, days)
+            failed = partial(self._show_message, _("Usage cannot be read"))
+            self._worker.ask(self, job, self._show, failed)
 
     def _show_message(self, title: str, detail: str = "") -> None:
-        self.blank.show_message(title, detail)
-        self._body.setCurrentWidget(self.blank)
+        self.empty_state.show_message(title, detail)
+        self._body.setCurrentWidget(self.empty_state)
 
     def _show(self, report: UsageReport) -> None:
         is_first = self.report is None
@@ -158,7 +164,7 @@ class UsagePage(QFrame):
 
 
 class _Figure(QFrame):
-    """One large number under its name."""
+    """A card that shows one large number under its name."""
 
     def __init__(self, name: str) -> None:
         super().__init__()
@@ -177,7 +183,7 @@ class _Figure(QFrame):
 
 
 def _tabs(name: str, *labels: str) -> QTabBar:
-    bar = named(QTabBar(expanding=False, usesScrollButtons=False), name)
+    bar = with_accessible_name(QTabBar(expanding=False, usesScrollButtons=False), name)
     for label in labels:
         bar.addTab(label)
     return bar

@@ -1,4 +1,4 @@
-"""The rows of one grouping, as a table that sorts by any column."""
+"""The Usage page's sortable table. It has the same columns as `ctxtray usage`."""
 
 from math import inf
 from typing import Any
@@ -27,7 +27,7 @@ _FIELDS = (
 )
 _NAME_COLUMN = _FIELDS.index("name")
 _COST_COLUMN = _FIELDS.index("cost")
-# The least useful column comes first.
+# Columns are hidden in this order until the rest fit.
 _DROPPED_WHEN_NARROW = (
     "cache_write_tokens",
     "cache_read_tokens",
@@ -42,7 +42,7 @@ _ROOT = QModelIndex()
 
 
 class _UsageModel(QAbstractTableModel):
-    """Usage rows as the cells of `ctxtray usage`."""
+    """The table model. Column 0 is a row's name, and the others are its figures."""
 
     def __init__(self, table: QTreeView) -> None:
         super().__init__(table)
@@ -68,7 +68,8 @@ class _UsageModel(QAbstractTableModel):
             headings = [usage_words.groupings()[self.by], *usage_words.figure_headings()]
             if section != self.sorted_column:
                 return headings[section]
-            arrow = "↓" if self.descending else "↑"  # Qt's own would cover a heading on the right
+            # Qt's own sort indicator would be drawn on top of a right-aligned heading.
+            arrow = "↓" if self.descending else "↑"
             return f"{arrow} {headings[section]}"
         return None
 
@@ -128,7 +129,7 @@ class UsageTable(QTreeView):
         self.activated.connect(self._choose)
 
     def show_rows(self, by: Grouping, rows: list[UsageRow]) -> None:
-        """Show these rows. New figures for the same grouping keep the order and the place."""
+        """Show these rows. Under the same grouping, the order and the scroll position are kept."""
         is_new = by != self._model.by or not self._model.rows
         current_key = self.currentIndex().data(_KEY_ROLE)
         position = self.verticalScrollBar().value()
@@ -168,17 +169,17 @@ class UsageTable(QTreeView):
         self._sorted.sort(column, order)
 
     def _measure(self) -> None:
-        """Size each column by its longest text. Qt's own way looks only at the rows on screen."""
+        """Size each column by its longest text. Qt would measure only the visible rows."""
         text_width = self.fontMetrics().horizontalAdvance
         figures = [usage_words.figures(row) for row in self._model.rows]
         for number, heading in enumerate(usage_words.figure_headings()):
             longest = max((cells[number] for cells in figures), key=len, default="")
-            self._widths[number + 1] = (
-                max(text_width(f"↓ {heading}"), text_width(longest)) + 4 * GRID
-            )
+            widest = max(text_width(f"↓ {heading}"), text_width(longest))
+            self._widths[number + 1] = widest + 4 * GRID  # column 0 is the name
         self._drop_columns()
 
     def _drop_columns(self) -> None:
+        """Hide the columns that do not fit, and set the widths of the rest."""
         excess = _LEAST_NAME_WIDTH + sum(self._widths) - self.viewport().width()
         for field in _DROPPED_WHEN_NARROW:
             column = _FIELDS.index(field)

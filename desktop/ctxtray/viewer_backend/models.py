@@ -1,10 +1,14 @@
-"""The data that the workers hand to the transcript.
+"""The data types that the worker sends to the viewer's transcript.
 
-A source, such as one step of the agent, becomes one or more cards. A card has a section for each
-block of text. A section is loaded in chunks, and a chunk is a list of paragraphs.
+A transcript is a list of *sources*, such as the steps of the agent. Each is loaded as a whole:
 
-A section shows either text as it was logged, or a rendering, which is a more readable form of it,
-such as the diff that an edit's JSON arguments describe.
+    source -> cards -> sections -> chunks -> paragraphs
+
+A card is a box with a heading, and has a section for each block of text. A long section is
+collapsed to a preview. Once expanded, it is loaded in chunks of about one screen.
+
+A section shows either text as it was logged, or a *rendering*, which is a more readable version of
+it. For example, the JSON arguments of an edit are rendered as a diff.
 """
 
 from collections.abc import Sequence
@@ -21,38 +25,40 @@ from ctxtray.rules.carry.keeps import Keep
 
 
 class WindowLink(Struct):
-    """A link to the previous or the next window."""
+    """A link to the session's previous or next context window."""
 
     window_no: int
     onward: bool
+    """True for the next window, and False for the previous one."""
     detail: str
 
 
 class RawEvent(Struct):
-    """Any event, to be shown as it was logged."""
+    """An event to show as JSON. `seq` is its number in the log."""
 
     seq: int
 
 
 class NumberedKeep(Struct):
-    """One of the person's standing instructions."""
+    """One of the user's standing instructions, with its number in the list."""
 
     number: int
     keep: Keep
 
 
 class SubagentLink(Struct):
-    """A link from a call to the session that it started."""
+    """A link from a tool call to the session of the subagent that it started."""
 
     session_id: str | None
+    """None if dsh did not log it. The session is then found by its prompt and start time."""
     prompt: str
     called_at: int
 
 
 Source = Step | ToolRun | Break | TurnEnd | WindowLink | RawEvent | Note | NumberedKeep
-"""What is loaded as a whole, and becomes one or more cards."""
+"""An element of a transcript. The worker turns each into one or more cards."""
 
-Form = Literal[
+TextType = Literal[
     "prose",
     "typed",
     "part",
@@ -66,10 +72,15 @@ Form = Literal[
     "output",
     "event",
 ]
-"""How a section's text is styled. `prose` is Markdown; `typed` and an anchor's `part` are not."""
-Look = Role | Literal["break", "link", "run", "keep", "note", "event"]
+"""What a section's text is, which decides how it is styled.
+
+`prose`, `reasoning` and `context` (injected by dsh) are Markdown. `typed` is plain text, such as
+what the user typed, and `part` is a section of a rollover's opening message. `remark` is our own
+text, `arguments` is a tool call's JSON, `output` is its result, and `event` is a raw log event.
+"""
+CardCategory = Role | Literal["break", "link", "run", "keep", "note", "event"]
 """How a card's frame and heading are drawn."""
-Kind = Literal[
+LineKind = Literal[
     "text",
     "gap",
     "rule",
@@ -84,21 +95,21 @@ Kind = Literal[
     "added",
     "removed",
 ]
-"""How one paragraph is set."""
+"""The type of a paragraph. `gap` is an empty line, and `code-top` and `code-end` are fences."""
 
 PREVIEW = -1
-"""The number of the chunk that a folded section shows."""
+"""The number of the chunk that a collapsed section shows."""
 
 
 class CardKey(NamedTuple):
-    """Which card: the number of its source, and its number among that source's cards."""
+    """Identifies a card by the index of its source, and its index among that source's cards."""
 
     source: int
     card: int
 
 
 class SectionKey(NamedTuple):
-    """Which section of which card."""
+    """Identifies a section by its card, and its index in that card."""
 
     source: int
     card: int
@@ -109,8 +120,8 @@ class SectionKey(NamedTuple):
         return CardKey(self.source, self.card)
 
 
-class Place(NamedTuple):
-    """A place in a transcript, with its offset in a section's text. Places sort as they read."""
+class Position(NamedTuple):
+    """A character position in a transcript. Positions compare in reading order."""
 
     source: int
     card: int
@@ -133,13 +144,21 @@ class Origin(NamedTuple):
     block: int
 
 
-class Spot(NamedTuple):
-    """A span of one section's text, among the cards of a source."""
+class MatchLocation(NamedTuple):
+    """Where a search match is among a source's cards: a range of one section's text."""
 
     card: int
     section: int
     start: int
     end: int
+
+
+class ChunkRequest(NamedTuple):
+    """Identifies a chunk of text for the worker to load."""
+
+    source: Source
+    key: SectionKey
+    chunk: int
 
 
 class Style(IntEnum):
@@ -162,13 +181,14 @@ class Style(IntEnum):
 
 
 class Line(Struct, gc=False):
-    """A stretch of the logged text that is set as one paragraph."""
+    """A range of the logged text that is shown as one paragraph, and how to format it."""
 
     start: int
     end: int
-    kind: Kind = "text"
+    kind: LineKind = "text"
     indent: int = 0
     marker: str = ""
+    """The bullet or the number of a list item."""
     quoted: bool = False
     columns: tuple[float, float] = (0, 1)
     """The share of the width at which a table's cell starts and ends."""
@@ -177,7 +197,7 @@ class Line(Struct, gc=False):
 
 
 class Paragraph(Struct, gc=False):
-    """A line that is ready to be typeset."""
+    """A `Line` with its text and styles, ready to be laid out."""
 
     line: Line
     text: str
@@ -189,40 +209,43 @@ class Paragraph(Struct, gc=False):
 
 
 class Section(Struct):
-    """One block of a message."""
+    """One block of text in a card. It holds the preview, but not the full text."""
 
-    form: Form
+    form: TextType
     origin: Origin | None
-    """None for a rendering."""
+    """Where the text is in the log, or None if the section is a rendering."""
     length: int
     lines: int
     preview_end: int
+    """How many characters are shown while the section is collapsed."""
     preview: list[Paragraph]
     chunk_starts: list[int]
-    """Where each chunk of the unfolded text starts. Empty if the preview is all of it."""
+    """Where each chunk of the expanded text starts. Empty if the preview is all of it."""
     title: str = ""
     image: str | None = None
     """The path of an attached image, from the dsh home."""
 
     @property
     def hidden(self) -> bool:
-        """Whether nothing of it shows until it is unfolded."""
+        """Whether the section has no preview, and so is invisible until it is expanded."""
         return bool(self.chunk_starts) and not self.preview
 
 
 class Card(Struct):
     """A heading and the sections under it."""
 
-    look: Look
+    category: CardCategory
     title: str
     """Empty for a remark between tool steps, which has no heading."""
     detail: str = ""
     marks: list[str] = []
+    """Badges in the heading, such as "failed"."""
     item: Item | None = None
+    """The message that the card shows, if any."""
     sections: list[Section] = []
     icon: str = ""
-    """An icon to show in place of the look's own."""
+    """An icon to show in place of the category's default."""
     options: str = ""
-    """A call's lesser arguments."""
+    """A tool call's minor arguments, which are shown at the end of the heading."""
     link: WindowLink | SubagentLink | ToolRun | NumberedKeep | None = None
     """What a click on the card leads to."""

@@ -1,6 +1,8 @@
-"""Breaking a chunk's paragraphs into lines of a given width, and painting them.
+"""Wraps a chunk of styled paragraphs to a given width, and paints it.
 
-Text goes to `QTextLayout`, which knows no markup and loads nothing.
+This uses `QTextLayout` rather than Qt's rich text, so nothing in a session is ever interpreted as
+markup. What is shown can differ from the logged text, for example by hidden Markdown marks. An
+*offset* is always an index into the logged text, and `Paragraph.offsets` maps between the two.
 """
 
 from bisect import bisect_left
@@ -23,8 +25,8 @@ from PySide6.QtGui import (
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.glyphs import draw_icon
 from ctxtray.ui.common.theme import GRID, Colors
-from ctxtray.ui.viewer.widgets import tint
-from ctxtray.viewer_backend.shapes import Form, Kind, Line, Paragraph, Style
+from ctxtray.ui.viewer.widgets import translucent
+from ctxtray.viewer_backend.models import Line, LineKind, Paragraph, Style, TextType
 
 _INDENT = 3 * GRID
 _CODE_PADDING = 12
@@ -45,7 +47,9 @@ _CODE_COLORS: dict[int, tuple[str, str]] = {  # light, dark
 }
 
 Span = tuple[int, int]
+"""The start and the end of a range."""
 Marks = Callable[[Paragraph], Iterable[tuple[Span, QTextCharFormat]]]
+"""A function that returns the highlighted ranges of a paragraph, each with its format."""
 
 
 @dataclass(slots=True)
@@ -55,25 +59,27 @@ class _LaidOut:
     paragraph: Paragraph
     layout: QTextLayout
     box: QRectF
+    """The paragraph's rectangle, including its padding."""
     origin: QPointF
+    """The top left corner of its text."""
 
 
-class Face(NamedTuple):
-    """A font with a fixed line height and baseline, so that a fallback font leaves lines even."""
+class LineFont(NamedTuple):
+    """A font with a fixed line height and baseline, which keep lines even when Qt mixes fonts."""
 
     font: QFont
     line_height: int
     baseline: int
 
 
-def face(form: Form, kind: Kind = "text") -> Face:
-    """Return the face for this kind of paragraph in this form of section."""
-    return _cached_face(form, kind, theme.font().key())
+def line_font(form: TextType, kind: LineKind = "text") -> LineFont:
+    """Return the font and line metrics for a kind of paragraph in a type of section."""
+    return _cached_line_font(form, kind, theme.font().key())
 
 
 @lru_cache(64)
-def _cached_face(form: Form, kind: Kind, _application_font: str) -> Face:
-    """Make a face. The last argument is only a key, so that a new system font is not missed."""
+def _cached_line_font(form: TextType, kind: LineKind, _application_font: str) -> LineFont:
+    """Compute `line_font`. `_application_font` only invalidates the cache when the font changes."""
     mono = form in _MONO_FORMS or kind == "code"
     if mono:
         font = theme.mono_font()
@@ -86,12 +92,12 @@ def _cached_face(form: Form, kind: Kind, _application_font: str) -> Face:
     metrics = QFontMetricsF(font)
     line_height = round(metrics.height() * (_MONO_LINE_SPACING if mono else _LINE_SPACING))
     baseline = round((line_height - metrics.height()) / 2 + metrics.ascent())
-    return Face(font, line_height, baseline)
+    return LineFont(font, line_height, baseline)
 
 
 @lru_cache(128)
 def _format(style: int, colors: Colors) -> QTextCharFormat:
-    """Return how the characters of a `Style` look."""
+    """Return the Qt text format for a `Style` value."""
     theme_colors: dict[int, str] = {
         Style.FAINT: colors.faint,
         Style.COMMENT: colors.muted,
@@ -99,45 +105,59 @@ def _format(style: int, colors: Colors) -> QTextCharFormat:
         Style.REMOVED: colors.danger,
         Style.CONTROL: colors.danger,
     }
-    look = QTextCharFormat()
+    text_format = QTextCharFormat()
     if style in _CODE_COLORS:
         light, dark = _CODE_COLORS[style]
-        look.setForeground(QColor(dark if colors.dark else light))
+        text_format.setForeground(QColor(dark if colors.dark else light))
     elif style in theme_colors:
-        look.setForeground(QColor(theme_colors[style]))
+        text_format.setForeground(QColor(theme_colors[style]))
     else:
         if style & Style.BOLD:
-            look.setFontWeight(QFont.Weight.DemiBold)
-        look.setFontItalic(bool(style & Style.ITALIC))
-        look.setFontStrikeOut(bool(style & Style.STRUCK))
+            text_format.setFontWeight(QFont.Weight.DemiBold)
+        text_format.setFontItalic(bool(style & Style.ITALIC))
+        text_format.setFontStrikeOut(bool(style & Style.STRUCK))
         if style & Style.CODE:
-            look.setFontFamilies([theme.mono_font().family()])
-            look.setFontPointSize(theme.mono_font().pointSizeF())
-            look.setBackground(tint(colors.muted, 0.14))
-    return look
+            text_format.setFontFamilies([theme.mono_font().family()])
+            text_format.setFontPointSize(theme.mono_font().pointSizeF())
+            text_format.setBackground(translucent(colors.muted, 0.14))
+    return text_format
 
 
-def _range(start: int, length: int, look: QTextCharFormat) -> QTextLayout.FormatRange:
+def _range(start: int, length: int, text_format: QTextCharFormat) -> QTextLayout.FormatRange:
     span = QTextLayout.FormatRange()
     span.start = start
     span.length = length
-    span.format = look
+    span.format = text_format
     return span
 
 
+def _break_lines(layout: QTextLayout, width: float, metrics: LineFont) -> float:
+    """Wrap a layout's text at this width, and return the height of its lines."""
+    height = 0.0
+    layout.beginLayout()
+    text_line = layout.createLine()
+    while text_line.isValid():
+        text_line.setLineWidth(width)
+        text_line.setPosition(QPointF(0, height + metrics.baseline - text_line.ascent()))
+        height += metrics.line_height
+        text_line = layout.createLine()
+    layout.endLayout()
+    return height
+
+
 def shown_span(paragraph: Paragraph, start: int, end: int) -> Span:
-    """Return where a span of the logged text is in the paragraph."""
+    """Convert a range of the logged text to the corresponding range of the paragraph's text."""
     offsets = paragraph.offsets
     last = len(offsets) - 1
     return bisect_left(offsets, start, hi=last), bisect_left(offsets, end, hi=last)
 
 
-class Typeset:
-    """Lays paragraphs out, paints them, and maps points to offsets in their text and back."""
+class TextLayout:
+    """Laid-out paragraphs, which can be painted and can convert between points and text offsets."""
 
-    def __init__(self, paragraphs: Sequence[Paragraph], form: Form, width: float) -> None:
+    def __init__(self, paragraphs: Sequence[Paragraph], form: TextType, width: float) -> None:
         kinds = {paragraph.line.kind for paragraph in paragraphs}
-        self._faces = {kind: face(form, kind) for kind in kinds}
+        self._fonts = {kind: line_font(form, kind) for kind in kinds}
         self._option = QTextOption()
         self._option.setWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
         self._option.setTabStopDistance(4 * QFontMetricsF(theme.mono_font()).horizontalAdvance(" "))
@@ -146,13 +166,14 @@ class Typeset:
         top = 0.0
         for paragraph in paragraphs:
             left_edge, _right_edge = paragraph.line.columns
-            if left_edge == 0:  # a table's later cells stand beside the first, at the same top
+            if left_edge == 0:  # a table row's other cells keep the first cell's top
                 top = self.height
             laid_out = self._lay_out(paragraph, top, width)
             self._paragraphs.append(laid_out)
             self.height = max(self.height, laid_out.box.bottom())
 
     def _lay_out(self, paragraph: Paragraph, top: float, width: float) -> _LaidOut:
+        """Lay out one paragraph, starting at the y coordinate `top`."""
         line = paragraph.line
         indent = line.indent * _INDENT
         if line.quoted:
@@ -163,8 +184,8 @@ class Typeset:
         right_padding = 2 * GRID if line.kind.endswith("cell") else left_padding
         top_padding = 4 if line.kind in _PADDED_KINDS else 0
 
-        font, line_height, baseline = self._faces[line.kind]
-        layout = QTextLayout(paragraph.text, font)
+        metrics = self._fonts[line.kind]
+        layout = QTextLayout(paragraph.text, metrics.font)
         layout.setTextOption(self._option)
         layout.setCacheEnabled(True)
         if paragraph.runs:
@@ -175,16 +196,8 @@ class Typeset:
             ]
             layout.setFormats(formats)
 
-        height = 0.0
-        layout.beginLayout()
-        text_line = layout.createLine()
-        while text_line.isValid():
-            text_line.setLineWidth(max(GRID, right - left - left_padding - right_padding))
-            text_line.setPosition(QPointF(0, height + baseline - text_line.ascent()))
-            height += line_height
-            text_line = layout.createLine()
-        layout.endLayout()
-
+        text_width = max(GRID, right - left - left_padding - right_padding)
+        height = _break_lines(layout, text_width, metrics)
         if paragraph.text:
             height += 2 * top_padding
         elif line.kind in _BLANK_HEIGHTS:
@@ -195,7 +208,7 @@ class Typeset:
         return _LaidOut(paragraph, layout, box, QPointF(left + left_padding, top + top_padding))
 
     def paint(self, painter: QPainter, visible: Span, color: str, marks: Marks) -> None:
-        """Paint the paragraphs that reach into the `visible` range of heights."""
+        """Paint the paragraphs that overlap `visible`, a range of y coordinates."""
         top, bottom = visible
         for laid_out in self._paragraphs:
             if laid_out.box.bottom() < top or laid_out.box.top() > bottom:
@@ -204,8 +217,8 @@ class Typeset:
             self._decorate(painter, paragraph.line, laid_out.box)
             painter.setPen(QColor(theme.colors().muted if paragraph.line.quoted else color))
             marked = [
-                _range(start, end - start, look)
-                for (start, end), look in marks(paragraph)
+                _range(start, end - start, text_format)
+                for (start, end), text_format in marks(paragraph)
                 if end > start
             ]
             laid_out.layout.draw(painter, laid_out.origin, marked)
@@ -218,7 +231,7 @@ class Typeset:
         row = [each for each in above if each.box.top() == above[-1].box.top()]
         laid_out = next((cell for cell in row if point.x() < cell.box.right()), row[-1])
         inside = point - laid_out.origin
-        line_height = self._faces[laid_out.paragraph.line.kind].line_height
+        line_height = self._fonts[laid_out.paragraph.line.kind].line_height
         line_no = min(max(0, int(inside.y() // line_height)), laid_out.layout.lineCount() - 1)
         return laid_out.paragraph.offsets[laid_out.layout.lineAt(line_no).xToCursor(inside.x())]
 
@@ -251,9 +264,9 @@ class Typeset:
         return laid_out, position
 
     def _decorate(self, painter: QPainter, line: Line, box: QRectF) -> None:
-        """Draw what stands behind or beside a paragraph's text."""
+        """Draw a paragraph's background, and any quote bar, rule, checkbox or bullet."""
         colors = theme.colors()
-        font, line_height, _baseline = self._faces[line.kind]
+        font, line_height, _baseline = self._fonts[line.kind]
         if line.quoted:
             painter.fillRect(QRectF(0, box.top(), 2, box.height()), QColor(colors.outline))
         if line.kind.startswith("code"):
@@ -268,7 +281,7 @@ class Typeset:
             painter.restore()
         elif line.kind in ("added", "removed"):
             color = colors.good if line.kind == "added" else colors.danger
-            painter.fillRect(box.adjusted(-GRID, 0, GRID, 0), tint(color, 0.13))
+            painter.fillRect(box.adjusted(-GRID, 0, GRID, 0), translucent(color, 0.13))
         elif line.kind in ("rule", "cell"):
             y = box.center().y() if line.kind == "rule" else box.top()
             painter.fillRect(QRectF(box.left(), y, box.width(), 1), QColor(colors.line))
@@ -283,8 +296,8 @@ class Typeset:
                 painter, line.box, color, box.left() - _INDENT - 2, box.top() + line_height / 2
             )
         if line.marker:
-            room = QRectF(box.left() - _MARKER_WIDTH - GRID, box.top(), _MARKER_WIDTH, line_height)
+            area = QRectF(box.left() - _MARKER_WIDTH - GRID, box.top(), _MARKER_WIDTH, line_height)
             alignment = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
             painter.setFont(font)
             painter.setPen(QColor(colors.muted))
-            painter.drawText(room, alignment, line.marker)
+            painter.drawText(area, alignment, line.marker)
