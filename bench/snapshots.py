@@ -9,7 +9,7 @@ import click
 
 from bench.scratch import p95
 from ctxtray.logs import events as ev
-from ctxtray.rules.session.estimate import by_script, weigh_message
+from ctxtray.rules.session.estimate import weigh_message, weigh_text
 
 _MESSAGES = ("user/message", "assistant/message", "tool/result")
 _SMALLEST_REAL_PROMPT = 500  # scripted models report a handful of tokens
@@ -60,7 +60,7 @@ def growths(path: Path) -> Iterator[Growth]:
             last = prompt
             predicted = 0
         blocks = list(blocks_of(data.get("message", data).get("content", [])))
-        predicted += sum(weigh_message(ev.Message(0, 0, "assistant", blocks, None), by_script))
+        predicted += sum(weigh_message(ev.Message(0, 0, "assistant", blocks, None), weigh_text))
 
 
 @click.command(help=__doc__)

@@ -73,7 +73,7 @@ def test_the_rounds_of_a_goal_are_one_piece_of_work(shared, session, reaches):
     assert shared.session().work.goal_runs
     shared.person.answer()
     failed = reaches(session, "failed")
-    assert not shared.session().work.goes_on
+    assert not shared.session().work.is_unfinished
     began = shared.events(kind="goal/change")[0]["time"]
     assert failed["turnMs"] == failed["activitySince"] - began
 

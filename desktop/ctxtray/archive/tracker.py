@@ -21,7 +21,7 @@ from ctxtray.logs.events import Break, Event
 from ctxtray.logs.follow import Cursor, only_appended
 from ctxtray.logs.forks import read_events
 from ctxtray.rules.session import fold
-from ctxtray.rules.session.estimate import TokenCounter, by_script
+from ctxtray.rules.session.estimate import TokenCounter, weigh_text
 from ctxtray.rules.session.state import Node, Session
 from ctxtray.text import well_formed
 
@@ -65,7 +65,7 @@ class Tracker:
         self.log = log
         self._with_subjects = with_subjects
         self._make_listeners = make_listeners
-        self.count_tokens: TokenCounter = by_script
+        self.count_tokens: TokenCounter = weigh_text
         self._unreadable: Break | None = None  # set while the file cannot be opened or read
         if state and with_subjects and not state.session.with_subjects:
             state = None

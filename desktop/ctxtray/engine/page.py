@@ -30,7 +30,13 @@ from ctxtray.monitor.snapshot import SessionView, command_to_show, session_view
 from ctxtray.paths import DshHome
 from ctxtray.rules.session.state import Session
 from ctxtray.rules.status import ACTIVE_MS
-from ctxtray.rules.toasts.pressure import CUT_TOAST_MS, TOAST_MS, Alerts, advance, is_ahead
+from ctxtray.rules.toasts.pressure import (
+    ROLLOVER_TOAST_MS,
+    TOAST_MS,
+    Alerts,
+    is_in_future,
+    update_alerts,
+)
 from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording.diagnosis import advice_and_outlook
 from ctxtray.settings import Settings
@@ -205,8 +211,8 @@ def _receipt_message(view: SessionView, button: ButtonState) -> PageMessage | No
     receipt = view.receipt
     if receipt is None:
         return None
-    shown_ms = CUT_TOAST_MS if receipt.ok else TOAST_MS
-    if not is_ahead(receipt.time + shown_ms, now_ms()):
+    shown_ms = ROLLOVER_TOAST_MS if receipt.ok else TOAST_MS
+    if not is_in_future(receipt.time + shown_ms, now_ms()):
         return None
     title, _newline, text = receipt.message.partition("\n")
     return PageMessage(receipt.id, "done" if receipt.ok else "failed", title, text)
@@ -231,7 +237,7 @@ def _pressure_message(
         if button.phase == "ready":
             message.action = "rollover"
         return message
-    if is_ahead(alerts.cut_deadline, now) and view.closing and view.closing.automatic:
+    if is_in_future(alerts.cut_deadline, now) and view.closing and view.closing.automatic:
         text = _("The old window stays in the archive.")
         return PageMessage(f"cut {alerts.cut_deadline}", "done", _("Rolled over by itself"), text)
     return None
@@ -248,7 +254,7 @@ def _advance_alerts(view: SessionView, settings: Settings) -> Alerts:
         state = load_state()
         wanted = view.active and view.key not in state.muted
         before = state.alerts.get(view.key, Alerts())
-        after = advance(before, view.status, view.points, settings, now_ms(), wanted=wanted)
+        after = update_alerts(before, view.status, view.points, settings, now_ms(), wanted=wanted)
         alerts = state.alerts | {view.key: after}
         if not after.deadlines and not after.cut_deadline:
             del alerts[view.key]

@@ -1,7 +1,7 @@
 """Counting tokens with tiktoken, which is loaded in the background when it is first needed.
 
 tiktoken needs its vocabulary, the "ranks" file, which the user may have downloaded. Without it, the
-engine estimates tokens from the number of characters (`by_script`).
+engine estimates tokens from the number of characters (`weigh_text`).
 
 A counter returns two numbers: the tokens of narrow characters, such as Latin ones, and those of
 wide characters, such as Chinese ones. Models differ in what each kind costs.
@@ -14,7 +14,7 @@ from collections.abc import Callable
 
 from ctxtray.app_log import log_crash
 from ctxtray.engine.publisher import Publisher
-from ctxtray.rules.session.estimate import TokenCounter, Weight, by_script
+from ctxtray.rules.session.estimate import TokenCounter, Weight, weigh_text
 from ctxtray.system import tokenizer
 
 _WIDE = re.compile("[\u0800-\U0010ffff]+")
@@ -29,14 +29,14 @@ class TokenizerLoader:
     """Holds the counter in use, and switches it to tiktoken once that has loaded."""
 
     def __init__(self, publisher: Publisher) -> None:
-        self.count_tokens: TokenCounter = by_script
+        self.count_tokens: TokenCounter = weigh_text
         self._publisher = publisher
         self._tried_mtime: float | None = None
         """When the ranks file that we last tried to load was modified."""
 
     def start_loading(self) -> None:
         """Start loading tiktoken in a thread, unless the ranks file is missing or was tried."""
-        if self.count_tokens is not by_script:
+        if self.count_tokens is not weigh_text:
             return
         try:
             mtime = tokenizer.ranks_path().stat().st_mtime

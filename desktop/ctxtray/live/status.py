@@ -153,7 +153,7 @@ def _dsh_is_gone(home: DshHome, engines: Sequence[Presence], session: Session, n
     The absence of an engine does not prove that, since dsh can run without one. We need either a
     long silence in the log, or an engine that had the session loaded and has ended.
     """
-    if not session.work.goes_on or is_loaded(engines, session.id):
+    if not session.work.is_unfinished or is_loaded(engines, session.id):
         return False
     if abs(now - session.updated_at) >= ACTIVE_MS:
         return True

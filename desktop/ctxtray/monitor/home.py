@@ -235,7 +235,7 @@ class HomeMonitor:
         active = set()
         for key, followed in self.logs.followed.items():
             session = followed.tracker.session
-            running = session.work.goes_on and session.id in self._loaded_ids
+            running = session.work.is_unfinished and session.id in self._loaded_ids
             if running or followed.active_until(now):
                 active.add(key)
                 active.update(ancestor_keys[key])

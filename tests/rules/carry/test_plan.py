@@ -10,7 +10,7 @@ from ctxtray.rules.carry.inputs import NoteText, RolloverOptions, Sources
 from ctxtray.rules.carry.keeps import Keep, listing
 from ctxtray.rules.carry.room import room_for
 from ctxtray.rules.policy.lines import SummaryConfig, lines_for
-from ctxtray.rules.session.estimate import by_script
+from ctxtray.rules.session.estimate import weigh_text
 from ctxtray.settings import Settings
 from tests.support.carry import Conversation, plan, roll_over
 
@@ -92,7 +92,7 @@ def test_a_keep_comes_before_an_unanswered_paste_and_a_long_focus(log):
     log.begin("word " * 59_000)
     keeps = [Keep("never push " * 3000)]
     carry = plan(log, RolloverOptions(focus="窗口" * 1000), sources=Sources(keeps=keeps))
-    assert carry.after_tokens + sum(by_script(listing(keeps))) < 96_000
+    assert carry.after_tokens + sum(weigh_text(listing(keeps))) < 96_000
 
 
 def test_keeps_are_not_in_the_anchor_but_take_from_its_budget(log):
@@ -102,7 +102,7 @@ def test_keeps_are_not_in_the_anchor_but_take_from_its_budget(log):
     alone = plan(log)
     beside = plan(log, sources=Sources(keeps=keeps))
     assert "never push" not in beside.anchor
-    assert alone.after_tokens - beside.after_tokens > 0.8 * sum(by_script(listing(keeps)))
+    assert alone.after_tokens - beside.after_tokens > 0.8 * sum(weigh_text(listing(keeps)))
 
 
 def test_what_a_filter_refused_is_in_no_later_anchor(log):

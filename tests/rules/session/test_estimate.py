@@ -2,7 +2,7 @@ import pytest
 
 from ctxtray.archive.readings import read_session
 from ctxtray.engine.token_counter import counter_of
-from ctxtray.rules.session.estimate import by_script
+from ctxtray.rules.session.estimate import weigh_text
 from tests.support.logs import LogWriter
 
 CHINESE = "导入程序逐批读取发票" * 300
@@ -39,8 +39,8 @@ def test_a_tokenizer_prices_a_long_text_from_a_bounded_sample():
 
     def encode(text):
         seen.append(len(text))
-        return [0] * sum(by_script(text))
+        return [0] * sum(weigh_text(text))
 
     text = ("plain words here " * 30 + CHINESE[:170]) * 3000
-    assert counter_of(encode)(text) == pytest.approx(by_script(text), rel=0.1)
+    assert counter_of(encode)(text) == pytest.approx(weigh_text(text), rel=0.1)
     assert max(seen) < len(text) / 50

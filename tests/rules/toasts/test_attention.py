@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from ctxtray.rules.session.state import Session
 from ctxtray.rules.status import status_of
-from ctxtray.rules.toasts.attention import attend
+from ctxtray.rules.toasts.attention import update_attention
 from ctxtray.settings import Settings
 
 START = 10**12
@@ -24,7 +24,7 @@ def told(*readings):
     known = None
     shown = []
     for reading, now in readings:
-        known = attend(known, reading, Settings(), now, started_at=START, wanted=True)
+        known = update_attention(known, reading, Settings(), now, started_at=START, wanted=True)
         shown.append(known.shows(now + 500))
     return shown
 
@@ -65,5 +65,7 @@ def test_a_wait_that_returns_with_its_dsh_is_not_told_again():
 
 
 def test_a_wait_that_dsh_settles_by_itself_is_never_shown():
-    known = attend(None, status("waiting", START), Settings(), START, started_at=START, wanted=True)
+    known = update_attention(
+        None, status("waiting", START), Settings(), START, started_at=START, wanted=True
+    )
     assert (known.shows(START + 200), known.shows(START + 500)) == (False, True)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from ctxtray.archive.readings import read_session
 from ctxtray.rules.session.state import Point
 from ctxtray.rules.status import status_of
-from ctxtray.rules.toasts.pressure import Alerts, advance
+from ctxtray.rules.toasts.pressure import Alerts, update_alerts
 from ctxtray.settings import Settings
 from tests.support.logs import LogWriter
 
@@ -21,7 +21,7 @@ def step(home):
     red = status_of(read_session(log.log), Settings())
 
     def run(alerts, now, points=(), **changes):
-        return advance(alerts, replace(red, **changes), points, Settings(), now, wanted=True)
+        return update_alerts(alerts, replace(red, **changes), points, Settings(), now, wanted=True)
 
     return run
 

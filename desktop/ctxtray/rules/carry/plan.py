@@ -22,7 +22,7 @@ from ctxtray.rules.carry.ladder import FittedJournal
 from ctxtray.rules.carry.recap import Recap
 from ctxtray.rules.carry.room import LEAST_BUDGET, Room, token_counter, tokens_after, tokens_of
 from ctxtray.rules.masking import Masker
-from ctxtray.rules.session.estimate import by_script
+from ctxtray.rules.session.estimate import weigh_text
 from ctxtray.rules.session.state import Node, Session
 
 # When the anchor is written again for a longer tail, it may grow by this many tokens.
@@ -82,7 +82,7 @@ def plan_rollover(
         journal=anchor.journal,
         anchor_tokens=anchor.tokens,
         tail_tokens=tokens_of(session, session.surface[cut:]),
-        after_tokens=tokens_after(session, archived, by_script(anchor.text)),
+        after_tokens=tokens_after(session, archived, weigh_text(anchor.text)),
     )
 
 

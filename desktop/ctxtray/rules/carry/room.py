@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from ctxtray.logs.events import RESENT_AFTER_CUT
 from ctxtray.rules.policy.lines import Lines, is_overfull, next_window_lines
-from ctxtray.rules.session.estimate import by_script
+from ctxtray.rules.session.estimate import weigh_text
 from ctxtray.rules.session.state import Node, Session
 from ctxtray.settings import Settings
 
@@ -103,7 +103,7 @@ def token_counter(session: Session) -> Callable[[str], int]:
     wide_rate = session.estimator.tokens(narrow=0, wide=_RATE_SAMPLE) / _RATE_SAMPLE
 
     def count_tokens(text: str) -> int:
-        narrow, wide = by_script(text)
+        narrow, wide = weigh_text(text)
         return round(narrow * narrow_rate + wide * wide_rate)
 
     return count_tokens

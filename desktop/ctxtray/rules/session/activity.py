@@ -72,7 +72,7 @@ class Work(Struct):
         return self.in_turn or self.goal_runs or any(job.runs_agents for job in self.jobs.values())
 
     @property
-    def goes_on(self) -> bool:
+    def is_unfinished(self) -> bool:
         """Like `is_busy`, but every kind of job counts."""
         return self.in_turn or self.goal_runs or bool(self.jobs)
 

@@ -24,7 +24,7 @@ from ctxtray.rules.session.meter import OVERHEAD
 Weight = tuple[int, int]
 """The weight of a text, as the pair (narrow, wide)."""
 TokenCounter = Callable[[str], Weight]
-"""A function that weighs a text: `by_script`, or one that uses a real tokenizer."""
+"""A function that weighs a text: `weigh_text`, or one that uses a real tokenizer."""
 
 # The next two values were fitted to DeepSeek's counts: see bench/snapshots.py.
 _NARROW_CHARACTERS = 3.4  # in a token
@@ -45,7 +45,7 @@ _HARMLESS_SHORTFALL = 4096
 _ESTIMATE_TOLERANCE = 0.1  # the share by which our estimate may be off
 
 
-def by_script(text: str) -> Weight:
+def weigh_text(text: str) -> Weight:
     """Weigh a text without a tokenizer. A token is 3.4 narrow characters, or one wide one."""
     if text.isascii():
         return ceil(len(text) / _NARROW_CHARACTERS), 0
@@ -56,7 +56,7 @@ def by_script(text: str) -> Weight:
 
 def rough_tokens(text: str) -> int:
     """Return roughly how many tokens the text takes."""
-    return sum(by_script(text))
+    return sum(weigh_text(text))
 
 
 def fitting_length(text: str, tokens: int) -> int:

@@ -25,9 +25,9 @@ from ctxtray.rules.carry.anchor_format import trigger_of
 from ctxtray.rules.session.estimate import (
     CountCheck,
     TokenCounter,
-    by_script,
     may_repeat_cached,
     weigh_message,
+    weigh_text,
 )
 from ctxtray.rules.session.meter import (
     CHARACTERS_PER_TOKEN,
@@ -65,7 +65,7 @@ _ROLLOVER_ID = re.compile(r"[0-9a-f]{32}|.+-w\d+")
 
 
 def apply(
-    session: Session, event: ev.Event, count_tokens: TokenCounter = by_script
+    session: Session, event: ev.Event, count_tokens: TokenCounter = weigh_text
 ) -> Sequence[Node]:
     """Update the session in place, and return the messages that the event removed from it.
 
@@ -174,7 +174,7 @@ def _add_message(
     if message.source in ev.RESENT_AFTER_CUT:
         # This context is sent again in each window, and must weigh the same even if a tokenizer has
         # been loaded in between.
-        count_tokens = by_script
+        count_tokens = weigh_text
     narrow, wide = weigh_message(message, count_tokens)
     tokens = meter_tokens(message)
     node = Node(
@@ -457,7 +457,7 @@ def _change_header(session: Session, header: ev.RequestHeader) -> None:
     )
     session.preamble.set_tools(header.tools, session.tools_tokens)
 
-    weight = by_script(header.tools + header.system)
+    weight = weigh_text(header.tools + header.system)
     if weight != session.header_weight:
         session.estimator.add(*weight)
         session.estimator.remove(*session.header_weight)

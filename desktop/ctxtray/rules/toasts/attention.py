@@ -9,7 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 from ctxtray.rules.status import Status
-from ctxtray.rules.toasts.pressure import TOAST_MS, is_ahead
+from ctxtray.rules.toasts.pressure import TOAST_MS, is_in_future
 from ctxtray.settings import Settings
 
 NewsKind = Literal["waiting", "failed", "done"]
@@ -56,7 +56,7 @@ def _news_of(status: Status) -> News | None:
     return None
 
 
-def attend(
+def update_attention(
     previous: Attention | None,
     status: Status,
     settings: Settings,
@@ -82,7 +82,7 @@ def attend(
         if previous.raised_at is None:
             return no_toast
         # A wait or a failure stays up until it is over.
-        if news.kind == "done" and not is_ahead(previous.raised_at + TOAST_MS, now):
+        if news.kind == "done" and not is_in_future(previous.raised_at + TOAST_MS, now):
             return no_toast
         return Attention(news, status.updated_at, previous.raised_at)
 

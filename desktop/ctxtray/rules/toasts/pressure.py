@@ -16,7 +16,7 @@ from ctxtray.settings import Settings
 
 TOAST_MS = 60_000
 """How long a toast stays on screen."""
-CUT_TOAST_MS = 15_000
+ROLLOVER_TOAST_MS = 15_000
 """How long the confirmation of a rollover replaces the warning that was on screen."""
 
 _BANDS_UP_TO: dict[Band, tuple[Band, ...]] = {
@@ -41,7 +41,7 @@ class Alerts(Struct, frozen=True, rename="camel"):
     def showing(self, now: int) -> Band | None:
         """Return the band whose toast is on screen, or None."""
         for band, deadline in self.deadlines.items():
-            if is_ahead(deadline, now):
+            if is_in_future(deadline, now):
                 return band
         return None
 
@@ -50,7 +50,7 @@ class Alerts(Struct, frozen=True, rename="camel"):
         return replace(self, deadlines=dict.fromkeys(self.deadlines, 0), cut_deadline=0)
 
 
-def advance(
+def update_alerts(
     alerts: Alerts,
     status: Status,
     points: Sequence[Point],
@@ -70,8 +70,8 @@ def advance(
     showing = alerts.showing(now)
 
     # A rollover or a summary ends the warning. A confirmation takes its place for a moment.
-    cut_deadline = now + CUT_TOAST_MS if showing and compacted else alerts.cut_deadline
-    if not wanted or not is_ahead(cut_deadline, now):
+    cut_deadline = now + ROLLOVER_TOAST_MS if showing and compacted else alerts.cut_deadline
+    if not wanted or not is_in_future(cut_deadline, now):
         cut_deadline = 0
     if compacted or not may_show or not showing:
         alerts = alerts.hidden()
@@ -94,7 +94,7 @@ def advance(
     return Alerts(deadlines, status.compaction_count, status.window_no, cut_deadline)
 
 
-def is_ahead(deadline: int, now: int) -> bool:
+def is_in_future(deadline: int, now: int) -> bool:
     """Return whether a toast's deadline is still in the future."""
     return 0 < deadline - now <= TOAST_MS  # a clock that was set back must not keep a toast up
 

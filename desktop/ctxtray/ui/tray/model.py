@@ -28,8 +28,8 @@ from ctxtray.monitor.service import Monitor
 from ctxtray.monitor.snapshot import SessionView, Snapshot
 from ctxtray.paths import DshHome, own_command
 from ctxtray.rules.status import Status
-from ctxtray.rules.toasts.attention import Attention, attend
-from ctxtray.rules.toasts.pressure import CUT_TOAST_MS, TOAST_MS, Alerts, advance
+from ctxtray.rules.toasts.attention import Attention, update_attention
+from ctxtray.rules.toasts.pressure import ROLLOVER_TOAST_MS, TOAST_MS, Alerts, update_alerts
 from ctxtray.settings import Settings
 from ctxtray.settings.file import save_settings
 from ctxtray.ui.common.background import on_ui_thread, run_in_background
@@ -263,10 +263,12 @@ class TrayModel(QObject):
             key = view.key
             wanted = view.active and key not in self.state.muted
             before = alerts.get(key, Alerts())
-            alerts[key] = advance(before, view.status, view.points, settings, now, wanted=wanted)
+            alerts[key] = update_alerts(
+                before, view.status, view.points, settings, now, wanted=wanted
+            )
             # Popping and reinserting keeps the most recently seen sessions at the dict's end.
             known = self.attention.pop(key, None)
-            self.attention[key] = attend(
+            self.attention[key] = update_attention(
                 known, view.status, settings, now, started_at=self._started_at, wanted=wanted
             )
 
@@ -287,11 +289,11 @@ class TrayModel(QObject):
                 yield attention.raised_at + TOAST_MS
         for view in self.snapshot.sessions:
             if view.receipt:
-                for shown_ms in (DONE_MS, CUT_TOAST_MS, TOAST_MS):
+                for shown_ms in (DONE_MS, ROLLOVER_TOAST_MS, TOAST_MS):
                     yield view.receipt.time + shown_ms
         for sent_at in self.command_sent_at.values():
             yield sent_at + WAITING_TOAST_DELAY_MS
-            yield sent_at + CUT_TOAST_MS
+            yield sent_at + ROLLOVER_TOAST_MS
         if self.confirmation:
             yield self.confirmation.time + CONFIRMATION_MS
 

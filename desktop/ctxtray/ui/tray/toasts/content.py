@@ -15,7 +15,7 @@ from ctxtray.i18n import _, ngettext
 from ctxtray.monitor.button import button_state
 from ctxtray.monitor.snapshot import SessionView
 from ctxtray.rules.status import Band
-from ctxtray.rules.toasts.pressure import CUT_TOAST_MS, TOAST_MS, is_ahead
+from ctxtray.rules.toasts.pressure import ROLLOVER_TOAST_MS, TOAST_MS, is_in_future
 from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording.activity import activity_detail, activity_label, activity_sentence
 from ctxtray.rules.wording.diagnosis import advice_and_outlook
@@ -78,7 +78,7 @@ def toasts(model: TrayModel, tray: "Tray") -> list[Toast]:
     for view in model.snapshot.sessions:
         found += _session_toasts(model, tray, view)
     confirmation = model.confirmation
-    if confirmation and is_ahead(confirmation.time + CONFIRMATION_MS, model.clock()):
+    if confirmation and is_in_future(confirmation.time + CONFIRMATION_MS, model.clock()):
         found.append(_confirmation_toast(model, tray, confirmation))
     found.sort(key=lambda toast: toast.raised_at)
     rest = found[_MOST_TOASTS:]
@@ -103,7 +103,7 @@ def _session_toasts(model: TrayModel, tray: "Tray", view: SessionView) -> Iterat
         band = alerts.showing(now)
         if band:
             yield _pressure_toast(model, tray, view, band, alerts.deadlines[band])
-        elif is_ahead(alerts.cut_deadline, now) and automatic_rollover(view, now, TOAST_MS):
+        elif is_in_future(alerts.cut_deadline, now) and automatic_rollover(view, now, TOAST_MS):
             yield _rollover_toast(model, tray, view, alerts.cut_deadline)
 
     yield from _command_toasts(model, tray, view, warning_shown=band is not None)
@@ -122,12 +122,12 @@ def _command_toasts(
         return
     receipt = view.receipt
     if receipt and receipt.time >= sent_at:
-        deadline = receipt.time + (CUT_TOAST_MS if receipt.rolled_over else TOAST_MS)
+        deadline = receipt.time + (ROLLOVER_TOAST_MS if receipt.rolled_over else TOAST_MS)
         if receipt.time <= now < deadline:
             yield _receipt_toast(model, tray, view, receipt, deadline)
     elif view.pending_command and view.key in model.unseen_waits and not warning_shown:
         # A warning toast already says what the command is waiting for.
-        deadline = sent_at + CUT_TOAST_MS
+        deadline = sent_at + ROLLOVER_TOAST_MS
         if sent_at + WAITING_TOAST_DELAY_MS <= now < deadline:
             yield _waiting_toast(model, tray, view, deadline)
 
@@ -241,7 +241,7 @@ def _rollover_toast(model: TrayModel, tray: "Tray", view: SessionView, deadline:
         glyph="rollover",
         title=_("Rolled over by itself"),
         text=_("The old window stays in the archive."),
-        raised_at=deadline - CUT_TOAST_MS,
+        raised_at=deadline - ROLLOVER_TOAST_MS,
         deadline=deadline,
         dismiss=partial(model.dismiss_gauge_toast, view.key),
         open=partial(tray.open_panel, view.key),
