@@ -72,6 +72,8 @@ def compressed_batches(file: BinaryIO, offset: int) -> Iterator[Batch | Gap]:
             # A corrupt length field also makes a frame look truncated. But if a valid frame
             # follows, it must be corruption.
             resume = _next_good_frame(file, offset + 1)
+            if resume is not None and _is_valid_frame(file, offset):
+                continue  # dsh wrote both frames while we were looking
             if resume is not None or not isinstance(error, _Truncated):
                 yield Gap(offset, resume)
             if resume is None:
@@ -252,10 +254,18 @@ def _next_good_frame(file: BinaryIO, offset: int) -> int | None:
         if false_starts >= MAX_BREAKS:
             message = _("more than {count:,} frames in a row are corrupt")
             raise OverLimit(message.format(count=MAX_BREAKS))
-        with suppress(ZstdError, _Truncated):
-            _check_frame(file, start)
+        if _is_valid_frame(file, start):
             return start
     return None
+
+
+def _is_valid_frame(file: BinaryIO, offset: int) -> bool:
+    """Return whether a complete frame with a correct checksum starts at `offset`."""
+    try:
+        _check_frame(file, offset)
+    except (ZstdError, _Truncated):
+        return False
+    return True
 
 
 def _frame_starts(file: BinaryIO, offset: int) -> Iterator[int]:
