@@ -8,7 +8,6 @@ standard library and reshapes them first.
 import json
 import re
 from contextlib import suppress
-from functools import cache
 from typing import Any, Union
 
 import msgspec
@@ -22,6 +21,7 @@ from ctxtray.logs.limits import MAX_VALUES
 _ROW_CLASSES: dict[object, Any] = {row.__struct_config__.tag: row for row in wire.ROWS}
 _ROW_CLASSES["session"] = wire.HeaderRow
 _EARLY_STEERING = "steering/message"  # a kind of user message in the first releases of dsh
+_decode_known = msgspec.json.Decoder(Union[wire.ROWS]).decode  # noqa: UP007
 _decode_any = msgspec.json.Decoder(wire.AnyRow).decode
 _JSON_STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _MAX_STRINGS_REMOVED = MAX_VALUES // 10  # bounds the time spent on one line
@@ -41,7 +41,7 @@ def decode(line: bytes) -> Event:
     If the line has a known type but a shape that we do not understand, return a Break.
     """
     try:
-        event: Event = _row_decoder().decode(line).to_event()
+        event: Event = _decode_known(line).to_event()
     except (ValueError, RecursionError):
         return _decode_slowly(line)
     return event
@@ -75,12 +75,6 @@ def without_fragments(row: dict[str, Any]) -> dict[str, Any]:
     message = data.get("message", data)
     message.get("source", {}).pop("replayState", None)
     return {**row, "data": data}
-
-
-@cache
-def _row_decoder() -> msgspec.json.Decoder[Any]:
-    """Return the decoder for all known row types. Commands that only read caches never need it."""
-    return msgspec.json.Decoder(Union[wire.ROWS])  # noqa: UP007
 
 
 def _has_too_many_values(line: bytes) -> bool:

@@ -21,7 +21,6 @@ from msgspec import Struct
 from zstandard import FRAME_HEADER
 
 from ctxtray.i18n import _
-from ctxtray.logs.decode import TooComplex, Unreadable, decode
 from ctxtray.logs.dialect import NEWEST_FORMAT
 from ctxtray.logs.discovery import LogFile, Stamp, find_log
 from ctxtray.logs.events import Break, Event, Header, Other
@@ -151,6 +150,9 @@ def _decode_batches(
     batches: Iterator[Batch | Gap], cursor: Cursor
 ) -> Iterator[tuple[Event, bytes]]:
     """Yield the events in these batches with their lines, and move the cursor past each batch."""
+    # Slow to import, and a command that finds everything in the cache never gets here.
+    from ctxtray.logs.decode import TooComplex, Unreadable, decode
+
     for batch in batches:
         if isinstance(batch, Gap):
             fault = _damaged(batch.offset, _("a frame is corrupt"))
