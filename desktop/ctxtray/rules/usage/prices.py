@@ -6,7 +6,7 @@ on the date and is halved outside peak hours. Times are in milliseconds since th
 When DeepSeek changes its prices, add a `_PriceList`. Editing an old one would change past costs.
 """
 
-from datetime import UTC, datetime
+from calendar import timegm
 from typing import NamedTuple
 
 from ctxtray.settings.schema import Price, Settings
@@ -45,7 +45,7 @@ class _PriceList(NamedTuple):
 
 def _utc(year: int, month: int, day: int, hour: int = 0) -> int:
     """Return a UTC date and hour in milliseconds since the epoch."""
-    return int(datetime(year, month, day, hour, tzinfo=UTC).timestamp()) * 1000
+    return timegm((year, month, day, hour, 0, 0)) * 1000
 
 
 def _by_route(flash: dict[str, Price], pro: dict[str, Price]) -> dict[str, dict[str, Price]]:
