@@ -24,7 +24,7 @@ settings.load_profile("seeded")
 
 def pytest_xdist_auto_num_workers():
     """Use one worker more than there are cores, since tests often wait for another process."""
-    return os.cpu_count() + 1
+    return min(os.cpu_count() + 1, 4)
 
 
 def pytest_runtest_setup(item):

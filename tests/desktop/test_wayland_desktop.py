@@ -5,7 +5,7 @@ import pytest
 from ctxtray.connection.install import connect
 from ctxtray.live.tray_state import load_state
 from tests.support.desktop import Sway, stop
-from tests.support.harness import Rig, wait_for
+from tests.support.harness import wait_for
 from tests.support.logs import LogWriter
 from tests.support.programs import needs
 from tests.support.tray import ICON_DISC, ICON_QUIET, ICON_YELLOW, fill
@@ -41,24 +41,23 @@ def answer(bus, method, signature=None, *result):
 
 
 @pytest.mark.dsh
-def test_the_notification_rolls_the_session_over_and_then_closes(desktop, home):
+def test_the_notification_rolls_the_session_over_and_then_closes(desktop, own):
     desktop.start_notifications(choice="Write notes")
     desktop.start_bar()
     tray = desktop.start_tray()
-    with Rig(home) as rig:
-        dsh = rig.start(window=60_000)
-        session = dsh.new()
-        wait_for(lambda: desktop.in_bar(ICON_DISC))
-        fill(rig, session, 85)
-        wait_for(lambda: desktop.in_bar(ICON_YELLOW))
-        wait_for(lambda: desktop.notifications() == 1)
-        assert not desktop.has_window("Context Tray toast")
+    dsh = own.start(window=60_000)
+    session = dsh.new()
+    wait_for(lambda: desktop.in_bar(ICON_DISC))
+    fill(own, session, 85)
+    wait_for(lambda: desktop.in_bar(ICON_YELLOW))
+    wait_for(lambda: desktop.notifications() == 1)
+    assert not desktop.has_window("Context Tray toast")
 
-        desktop.run("dunstctl", "context")
-        wait_for(lambda: rig.session().window_no == 2)
-        wait_for(lambda: desktop.notifications() == 0 and desktop.in_bar(ICON_QUIET))
-        dsh.close()
-        assert rig.resumes_plainly()
+    desktop.run("dunstctl", "context")
+    wait_for(lambda: own.session().window_no == 2)
+    wait_for(lambda: desktop.notifications() == 0 and desktop.in_bar(ICON_QUIET))
+    dsh.close()
+    assert own.resumes_plainly()
     assert stop(tray) == 0
 
 

@@ -39,7 +39,7 @@ def test_the_new_session_has_the_words_notes_keeps_and_history(shared, session, 
     ctxtray("keep", "add", "Never push the WALRUS branch.", "--session", session.id)
     requests = len(model.steps)
 
-    receipt = json.loads(ctxtray("continue", session.id, "--focus", "IBIS", "--json").output)
+    receipt = ctxtray("continue", session.id, "--focus", "IBIS", "--wait", 60, "--json").json
     new_id = receipt["newSessionId"]
     shared.created.append(new_id)
     assert len(model.steps) == requests

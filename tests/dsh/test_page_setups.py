@@ -77,6 +77,8 @@ def test_open_goes_to_the_dsh_that_has_the_session_and_shows_no_token(own, ctxtr
     for engine in own.engines():
         process = psutil.Process(engine.pid)
         seen += [*process.cmdline(), *process.environ().values()]
+    for dsh in servers.values():
+        dsh.close()  # so that no file goes while we read
     files = [*own.home.shared.rglob("*"), *own_home().rglob("*")]
     written = [path for path in files if path.is_file() and path.suffix != ".lock"]
     seen += [path.read_text("latin-1") for path in written]

@@ -163,9 +163,13 @@ class Rig:
         return live_engines(self.home)
 
     def engine(self):
-        """Return the presence of the one engine, once it runs."""
-        (only,) = wait_for(self.engines)
-        return only
+        """Return the engine's presence, once exactly one runs."""
+
+        def only():
+            engines = self.engines()
+            return engines[0] if len(engines) == 1 else None
+
+        return wait_for(only)
 
     def engine_state(self):
         return read_state(self.home) or EngineState()

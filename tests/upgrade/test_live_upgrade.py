@@ -68,7 +68,7 @@ def test_a_dsh_that_cannot_reload_is_left_to_its_own_summary_until_it_restarts(r
 
     installed.upgrade()
 
-    queued = installed.ctxtray("rollover --fresh")
+    queued = installed.ctxtray("rollover --fresh --wait 0")
     assert (queued["status"], "Restart dsh" in queued["message"]) == ("queued", True)
     assert "updated while dsh was running" in json.dumps(installed.ctxtray("doctor"))
     rig.model.script(*[rig.reads(size=36_000) for _ in range(4)])

@@ -85,7 +85,6 @@ def work_with_the_release(rig, installed, release):
     rig.model.script(rig.reads(size=40_000))
     assert session.say("Read on.") == "completed"
     dsh.close()
-    wait_for(lambda: not rig.engines())
     return receipt
 
 
@@ -137,9 +136,9 @@ def test_notes_keeps_messages_and_settings_read_the_same(upgrade):
     assert upgrade.remind_at.strip() == "70"
 
 
-def test_the_waiting_command_runs_and_the_session_goes_on(upgrade, monkeypatch):
+def test_the_waiting_command_runs_and_the_session_goes_on(upgrade, monkeypatch, plain_dsh):
     home = use_scratch(upgrade.folder, monkeypatch)
-    with Rig(home) as rig:
+    with Rig(home, plain_dsh) as rig:
         # dsh starts with the release's bridge, and its web profile then reloads ours.
         dsh = rig.start("web")
         receipt = wait_for(lambda: Inbox(home).receipt(upgrade.queued))
