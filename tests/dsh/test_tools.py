@@ -47,7 +47,7 @@ def test_the_six_tools_and_three_skills(shared):
         assert len(answer) < 300
     assert set(shared.home.shared.rglob("*.md")) == notes
 
-    other = LogWriter(shared.home, "other")
+    other = LogWriter(shared.home, "other", cwd=str(shared.work))
     Notebook(shared.home, Settings(), "other").write("", "Theirs.")
     *_writes, read, found, listed, theirs = results(
         shared,
@@ -64,7 +64,7 @@ def test_the_six_tools_and_three_skills(shared):
         "notes:2: 第八行也错了",
         "Theirs.",
     )
-    assert "\nother (" in listed.partition("Other sessions with notes:")[2]
+    assert "Other sessions with notes:\nother (" in listed
     shutil.rmtree(other.path.parent)
 
     remaining, pressure, history, windows, *skills = results(
