@@ -270,11 +270,11 @@ def test_a_count_that_is_given_twice_counts_once_if_the_text_shows_it(
     ("words", "second", "counted"),
     [
         (400, (10_500, 10_000, 500, 1), [10_000, 10_000, 500, 2]),
-        (400, (10_500, 10_000, 0, 1), [10_500, 10_000, 0, 2]),
+        (400, (10_500, 10_000, 0, 1), [20_500, 10_000, 0, 2]),  # as after an attached document
         (8400, (10_500, 10_000, 0, 1), [20_500, 10_000, 0, 2]),
     ],
 )
-def test_input_that_includes_the_cache_counts_once(home, rows, words, second, counted):
+def test_input_counts_once_only_if_it_equals_the_cache(home, rows, words, second, counted):
     writer = LogWriter(home)
     writer.user("word " * 8000)
     reply(writer, 1, 10_000, 0, 0, 1)

@@ -42,8 +42,6 @@ _MIN_SHARE_OF_METER = 0.75  # ordinary prose stays above this
 _MAX_TIMES_METER = 10  # Chinese at two tokens a character comes to eight times the meter's count
 _HARMLESS_SHORTFALL = 4096
 
-_ESTIMATE_TOLERANCE = 0.1  # the share by which our estimate may be off
-
 
 def weigh_text(text: str) -> Weight:
     """Weigh a text without a tokenizer. A token is 3.4 narrow characters, or one wide one."""
@@ -88,14 +86,11 @@ def weigh_message(message: Message, count_tokens: TokenCounter) -> Weight:
 def may_repeat_cached(usage: Usage) -> bool:
     """Return whether a report may count its cached tokens twice, as some gateways do.
 
-    Such a gateway includes the cached tokens in the input tokens too. So the input is at least as
-    large as the cached part, or exactly equals the cache reads or writes.
+    Such a gateway gives the cached tokens as the input tokens too, so the two are exactly equal.
     """
     cached = usage.cache_read + usage.cache_write
     uncached = usage.prompt - cached
-    if 0 < cached <= uncached:
-        return True
-    return uncached > 0 and uncached in (usage.cache_read, usage.cache_write)
+    return uncached > 0 and uncached in (usage.cache_read, usage.cache_write, cached)
 
 
 class CountCheck(Struct):
@@ -121,22 +116,11 @@ class CountCheck(Struct):
         count has matched `expected`, our own estimate. `has_all_text` is false if the log omits
         part of the request, in which case a count far above the estimate proves nothing.
         """
-        cached = usage.cache_read + usage.cache_write
-        uncached = usage.prompt - cached
-        corrected = max(cached, uncached)
-        is_equal = uncached in (usage.cache_read, usage.cache_write, cached)
+        corrected = usage.cache_read + usage.cache_write
         fits_better = abs(corrected - expected) < abs(usage.prompt - expected)
-        if is_equal:
-            is_proof = fits_better and (has_all_text or corrected <= 2 * expected)
-        else:  # the input alone is the expected size, and the cache holds nearly all of that too
-            tolerance = expected * _ESTIMATE_TOLERANCE
-            is_expected = self.last is not None and abs(corrected - expected) <= tolerance
-            is_proof = is_expected and corrected - cached <= 2 * tolerance
-        if is_proof:
+        if fits_better and (has_all_text or corrected <= 2 * expected):
             self.repeats_cached = True
-        if self.repeats_cached and (is_equal or fits_better):
-            return replace(usage, prompt=corrected)
-        return usage
+        return replace(usage, prompt=corrected) if self.repeats_cached else usage
 
     def accepts(self, count: int, metered: int, wide: int, window: int | None) -> bool:
         """Record the provider's count for a request, and return whether it is plausible.
