@@ -141,3 +141,10 @@ def test_a_question_that_was_never_answered_is_carried(home):
     old.assistant(calls=[("ask_user_question", {"questions": [{"question": "Which database?"}]})])
     assert "Which database?" in opening_after(old)
     assert "Which database?" in rollover_anchor(continued(home, old, "new"))
+
+
+def test_a_job_of_the_old_session_is_not_called_running(home):
+    old = start(home, "old")
+    old.turn(FIRST)
+    old.event("job/registered", {"jobId": "build-1", "kind": "bash", "label": "make all"})
+    assert "Jobs left in the old session:\n- build-1: make all" in opening_after(old)

@@ -151,7 +151,7 @@ class AnchorWriter:
         # Up to half of the budget is set aside for the person's messages, which matter most.
         person_tokens = min(budget // 2, sum(map(self._instruction_tokens, chapters)))
         free = tokens - count_tokens("\n".join(parts)) - person_tokens - 2 * _FRAME_TOKENS
-        parts += self._notes_and_state(context, budget, int(free * _STATE_SHARE))
+        parts += self._notes_and_state(chapter, budget, int(free * _STATE_SHARE))
 
         taken = count_tokens("\n".join(parts))
         # After a summary or a clean start, the journal must not make the window larger than it was.
@@ -278,8 +278,9 @@ class AnchorWriter:
                 )
         return "(none)"
 
-    def _notes_and_state(self, context: RenderContext, budget: int, tokens: int) -> list[str]:
+    def _notes_and_state(self, chapter: Chapter, budget: int, tokens: int) -> list[str]:
         """Write the notes part and the state part, in at most `tokens` together."""
+        context = chapter.context
         state = self._recap.state
         turn = self._recap.journal.turn
         worked_at = self._session.worked_at
@@ -290,6 +291,8 @@ class AnchorWriter:
         if context.cwd:
             directory = f"Working directory: {self.quoter.one_line(context.cwd, tokens=100)}"
         attachments = state_writers.attachment_writer(state, self._sources.home, context)
+        is_continuation = chapter.session_id is not None
+        jobs = state_writers.jobs_writer(state, context, is_continuation=is_continuation)
         items = [
             *notes,
             Item(self.quoter.fixed_writer(directory), max_tokens=120),
@@ -298,6 +301,7 @@ class AnchorWriter:
             Item(state_writers.todo_writer(state, turn, context), max_tokens=1500),
             Item(state_writers.files_writer(state, context), max_tokens=max(300, budget // 15)),
             *state_writers.background_items(state, context, budget),
+            Item(jobs, max_tokens=500),
             Item(attachments, max_tokens=300 + budget // 20),
         ]
         texts = self.quoter.write_items(items, tokens)

@@ -98,7 +98,7 @@ def earlier_session_items(recap: Recap, context: RenderContext, budget: int) -> 
 
 
 def background_items(state: WorkState, context: RenderContext, budget: int) -> Iterator[Item]:
-    """Yield the loaded skills, the nested AGENTS.md files, the running jobs and dsh's summary."""
+    """Yield the loaded skills, the nested AGENTS.md files and dsh's summary."""
     quoter = context.quoter
     may_quote = context.scope.may_quote
     for name, skill in state.skills.items():
@@ -114,15 +114,21 @@ def background_items(state: WorkState, context: RenderContext, budget: int) -> I
         if may_quote(file.seq):
             heading = f"Instructions from {quoter.one_line(path, tokens=60)} (seq {file.seq}):"
             yield Item(quoter.block_writer(heading, file.text, file.seq), budget // 8)
-    jobs = [
-        f"{quoter.one_line(job.id, tokens=30)}: {quoter.one_line(job.label, tokens=40)}"
-        for job in state.jobs.values()
-    ]
-    yield Item(quoter.list_writer("Jobs still running:", jobs), max_tokens=500)
     summary = state.summary
     if summary and may_quote(summary.seq):
         heading = f"dsh's summary of the work before seq {summary.seq}:"
         yield Item(quoter.block_writer(heading, summary.text, summary.seq), budget // 10)
+
+
+def jobs_writer(state: WorkState, context: RenderContext, *, is_continuation: bool) -> Writer:
+    """Make the writer of the background jobs. A new session has no access to them."""
+    quoter = context.quoter
+    heading = "Jobs left in the old session:" if is_continuation else "Jobs still running:"
+    lines = [
+        f"{quoter.one_line(job.id, tokens=30)}: {quoter.one_line(job.label, tokens=40)}"
+        for job in state.jobs.values()
+    ]
+    return quoter.list_writer(heading, lines)
 
 
 def todo_writer(state: WorkState, turn: int, context: RenderContext) -> Writer:
