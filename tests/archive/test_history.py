@@ -33,8 +33,8 @@ def test_following_a_log_equals_reading_it_whole_or_from_the_cache(home, session
             file.write(data[start : start + 3001])
         followed.refresh()
     assert followed.windows == whole.windows == History(whole.log).windows
-    assert followed.points == whole.points
-    assert whole.points[-120:] == whole.session.points
+    assert followed.request_sizes == whole.request_sizes
+    assert whole.request_sizes[-120:] == whole.session.request_sizes
     items = [item for _window_no, item in followed.all_items()]
     assert [message.role for message in followed.load(items)] == [item.role for item in items]
 
@@ -78,7 +78,7 @@ def test_a_window_tells_what_closed_it_and_the_chart_keeps_every_point(home):
         ("summary", None),
         (None, None),
     ]
-    assert [point.prompt for point in history.points] == list(range(1000, 1130))
+    assert [size.tokens for size in history.request_sizes] == list(range(1000, 1130))
     assert history.locate(2) is None
     assert history.nearest(2)[1].seq == 3
 

@@ -123,8 +123,8 @@ def trim_beside_the_pruner(rig, session):
     assert session.say("Read on") == "completed"
     assert receipts[0]().archived_events == 2
     surface = rig.session().surface
-    pruned = [node for node in surface if node.seq != node.original and not node.trimmed]
-    receipt = rig.send("trim", seqs=[pruned[0].original])
+    pruned = [node for node in surface if node.seq != node.original_seq and not node.trimmed]
+    receipt = rig.send("trim", seqs=[pruned[0].original_seq])
     assert session.say("Go on") == "completed"
     assert (receipt().status, rig.model.last.count(STUB)) == ("done", 3)
 

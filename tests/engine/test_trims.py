@@ -19,7 +19,7 @@ def reads(session):
 
 
 def trimmed(session):
-    return [node.original for node in read_session(session.log).surface if node.trimmed]
+    return [node.original_seq for node in read_session(session.log).surface if node.trimmed]
 
 
 def test_a_trim_waits_for_a_step_and_does_what_its_preview_said(rig, session, reads, ctxtray):

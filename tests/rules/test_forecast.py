@@ -2,14 +2,18 @@ from itertools import accumulate
 
 import pytest
 
-from ctxtray.rules.session.state import Point, Session
+from ctxtray.rules.session.state import RequestSize, Session
 from ctxtray.rules.status import Forecast, forecast
 
 
 def growing_by(*steps):
     prompts = accumulate(steps, initial=10_000)
     return Session(
-        "s1", 4, points=[Point(seq, 5000 * seq, prompt, 1) for seq, prompt in enumerate(prompts)]
+        "s1",
+        4,
+        request_sizes=[
+            RequestSize(seq, 5000 * seq, prompt, 1) for seq, prompt in enumerate(prompts)
+        ],
     )
 
 

@@ -71,7 +71,7 @@ def test_one_request_with_zeros_leaves_the_reading_and_the_lines_as_they_were(lo
     assert after.likely_tokens == pytest.approx(before.likely_tokens, abs=50)
     assert after.limit_tokens == before.limit_tokens
     assert (
-        read_session(log.log).points[-1].prompt == before.likely_tokens
+        read_session(log.log).request_sizes[-1].tokens == before.likely_tokens
     )  # the chart shows no zero
 
 

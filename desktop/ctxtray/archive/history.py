@@ -28,7 +28,7 @@ from ctxtray.logs.decode import Unreadable, decode, parse
 from ctxtray.logs.discovery import LogFile, Stamp
 from ctxtray.logs.events import Break, Event, Message
 from ctxtray.logs.seek import lines_at
-from ctxtray.rules.session.state import Node, Point
+from ctxtray.rules.session.state import Node, RequestSize
 
 _KIND = "outline"
 _decode = msgspec.msgpack.Decoder(tuple[ReaderState, Outline]).decode
@@ -143,9 +143,9 @@ class History(Tracker):
         return self.outline.all_items()
 
     @property
-    def points(self) -> list[Point]:
+    def request_sizes(self) -> list[RequestSize]:
         """The prompt size of every request in the session."""
-        return self.outline.points
+        return self.outline.request_sizes
 
     def gauged_windows(self, live_tokens: int | None) -> list[Window]:
         """Return the windows, with the sizes that the gauge showed instead of dsh's rough counts.
@@ -154,7 +154,7 @@ class History(Tracker):
         Where that is unknown, dsh's count stays.
         """
         windows = self.windows
-        sizes: dict[int, int | None] = {point.window_no: point.prompt for point in self.points}
+        sizes: dict[int, int | None] = {size.window_no: size.tokens for size in self.request_sizes}
         sizes[len(windows)] = live_tokens
         return [
             replace(window, tokens=sizes.get(window.window_no) or window.tokens)

@@ -22,7 +22,7 @@ from ctxtray.logs.calls import has_failed
 from ctxtray.logs.follow import Cursor
 from ctxtray.logs.seek import Place
 from ctxtray.rules.carry.anchor_format import trigger_of
-from ctxtray.rules.session.state import ClosedBy, Point, Session
+from ctxtray.rules.session.state import ClosedBy, RequestSize, Session
 from ctxtray.text import well_formed
 
 # Three integers for each row: the event's seq, and the offset and line number of its Place.
@@ -111,7 +111,7 @@ class Outline(Struct):
     """Whether there was any break, or a message replaced others that the log does not hold."""
     failed_turns: dict[int, list[ev.TurnEnd]] = {}
     """The turns that ended with an error, by the row of their last message."""
-    points: list[Point] = []
+    request_sizes: list[RequestSize] = []
     """The prompt size of every request."""
     called_tools: dict[str, str] = {}
     """The tool names of the latest assistant message's calls, by call id."""
@@ -144,11 +144,11 @@ class Outline(Struct):
     def add_details(self, event: ev.Event, session: Session) -> None:
         """Fill in sizes and outcomes for an event that `add` and `session` have both just seen."""
         if type(event) is ev.Attempt and event.usage:
-            self._add_point(session.points)
+            self._add_request_size(session.request_sizes)
         if type(event) is not ev.Message:
             return
         if event.usage:
-            self._add_point(session.points)
+            self._add_request_size(session.request_sizes)
         if event.closes_window:
             self.closed[-1].tokens = session.closings[-1].tokens
 
@@ -256,10 +256,10 @@ class Outline(Struct):
             earlier.append(item)
         self.superseded[successor.row] = earlier
 
-    def _add_point(self, recent: list[Point]) -> None:
-        """Copy the newest point from the session, which keeps only the `recent` ones."""
-        # When a provider reports the same request twice, the session overwrites its last point.
+    def _add_request_size(self, recent: list[RequestSize]) -> None:
+        """Copy the newest size from the session, which keeps only the `recent` ones."""
+        # When a provider reports the same request twice, the session overwrites its last size.
         # Its last but one is then not our last, and we overwrite ours too.
-        if self.points and recent[-2:-1] != self.points[-1:]:
-            self.points.pop()
-        self.points.append(recent[-1])
+        if self.request_sizes and recent[-2:-1] != self.request_sizes[-1:]:
+            self.request_sizes.pop()
+        self.request_sizes.append(recent[-1])

@@ -224,7 +224,7 @@ def _trim(context: HookContext, inbox: Inbox, command: TrimCommand) -> Result:
     if not taken:
         return None
     results = trim.choose(session, command.seqs)
-    stubs = [Stub(node.seq, trim_stub(command.mark, node.original)) for node in results]
+    stubs = [Stub(node.seq, trim_stub(command.mark, node.original_seq)) for node in results]
     return Directive(trim=TrimOrder(command.mark, session.next_seq, session.version, stubs))
 
 

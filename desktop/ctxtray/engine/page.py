@@ -254,7 +254,9 @@ def _advance_alerts(view: SessionView, settings: Settings) -> Alerts:
         state = load_state()
         wanted = view.active and view.key not in state.muted
         before = state.alerts.get(view.key, Alerts())
-        after = update_alerts(before, view.status, view.points, settings, now_ms(), wanted=wanted)
+        after = update_alerts(
+            before, view.status, view.request_sizes, settings, now_ms(), wanted=wanted
+        )
         alerts = state.alerts | {view.key: after}
         if not after.deadlines and not after.cut_deadline:
             del alerts[view.key]

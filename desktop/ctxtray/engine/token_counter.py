@@ -3,8 +3,8 @@
 tiktoken needs its vocabulary, the "ranks" file, which the user may have downloaded. Without it, the
 engine estimates tokens from the number of characters (`weigh_text`).
 
-A counter returns two numbers: the tokens of narrow characters, such as Latin ones, and those of
-wide characters, such as Chinese ones. Models differ in what each kind costs.
+A counter returns two numbers: the tokens of Chinese, Japanese and Korean (CJK) characters come
+second, and those of all others (Latin) first. Models differ in what each kind costs.
 """
 
 import os
@@ -17,7 +17,7 @@ from ctxtray.engine.publisher import Publisher
 from ctxtray.rules.session.estimate import TokenCounter, Weight, weigh_text
 from ctxtray.system import tokenizer
 
-_WIDE = re.compile("[\u0800-\U0010ffff]+")
+_CJK = re.compile("[\u0800-\U0010ffff]+")
 # A long text is counted by a sample of slices, which make up about a tenth of it.
 _SAMPLE_ONE_IN = 10
 _SLICE_LENGTH = 400  # characters
@@ -61,14 +61,14 @@ class TokenizerLoader:
 
 
 def counter_of(encode: Callable[[str], list[int]]) -> TokenCounter:
-    """Return a counter of narrow and wide tokens that uses the tokenizer function `encode`."""
+    """Return a counter of Latin and CJK tokens that uses the tokenizer function `encode`."""
 
     def count_tokens(text: str) -> Weight:
         sample = _sample(text)
-        wide = 0 if sample.isascii() else len(encode("".join(_WIDE.findall(sample))))
-        narrow = max(0, len(encode(sample)) - wide)
+        cjk = 0 if sample.isascii() else len(encode("".join(_CJK.findall(sample))))
+        latin = max(0, len(encode(sample)) - cjk)
         scale = len(text) / max(1, len(sample))
-        return round(narrow * scale), round(wide * scale)
+        return round(latin * scale), round(cjk * scale)
 
     return count_tokens
 

@@ -16,7 +16,7 @@ from ctxtray.connection.state import Connection, State
 from ctxtray.notes.notebook import Freshness
 from ctxtray.paths import DshHome
 from ctxtray.rules.diagnosis.checkup import Prescription, gauge_prescription
-from ctxtray.rules.session.state import Closing, Point, Session
+from ctxtray.rules.session.state import Closing, RequestSize, Session
 from ctxtray.rules.status import Status
 from ctxtray.settings import Settings
 
@@ -34,7 +34,7 @@ class SessionView(Struct, frozen=True, kw_only=True):
     """The session's figures and activity. It is "waiting" also if one of its subagents waits."""
     prescription: Prescription | None = None
     """The advice for a yellow or red gauge. None for any other gauge."""
-    points: tuple[Point, ...]
+    request_sizes: tuple[RequestSize, ...]
     """The sizes of the recent model requests, for the sparkline."""
     active: bool
     """Whether the log was written recently, or a running dsh is working on the session."""
@@ -166,7 +166,7 @@ def session_view(
         created_at=session.created_at,
         status=status,
         prescription=gauge_prescription(session, status, connected=connection.acts(settings)),
-        points=tuple(session.points),
+        request_sizes=tuple(session.request_sizes),
         active=active,
         in_turn=session.turn is not None,
         blank=session.blank,

@@ -158,9 +158,9 @@ def band_of(gauge_pct: float | None, settings: Settings) -> Band | None:
 
 def forecast(session: Session, tokens_left: int) -> Forecast | None:
     """Estimate how long `tokens_left` will last. Return None if recent growth is no guide."""
-    recent = session.points[-_RECENT_STEPS - 1 :]
-    points = [point for point in recent if point.window_no == session.window_no]
-    growth = [after.prompt - before.prompt for before, after in pairwise(points)]
+    recent = session.request_sizes[-_RECENT_STEPS - 1 :]
+    request_sizes = [size for size in recent if size.window_no == session.window_no]
+    growth = [after.tokens - before.tokens for before, after in pairwise(request_sizes)]
     if tokens_left <= 0 or len(growth) < _MIN_STEPS:
         return None
     half = len(growth) // 2
@@ -172,7 +172,7 @@ def forecast(session: Session, tokens_left: int) -> Forecast | None:
         return None
     steps = math.ceil(tokens_left * len(growth) / total)
     # Use the median duration, so that the user's pauses do not count.
-    step_ms = sorted(after.time - before.time for before, after in pairwise(points))[half]
+    step_ms = sorted(after.time - before.time for before, after in pairwise(request_sizes))[half]
     return Forecast(steps, max(0, round(steps * step_ms / 1000)))
 
 

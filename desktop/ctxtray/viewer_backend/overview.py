@@ -122,7 +122,7 @@ def load_overview(
     ref = replace(ref, log=history.log)
     session = history.session
     windows = history.windows
-    points = history.points
+    request_sizes = history.request_sizes
 
     window_no = min(window_no or len(windows), len(windows))
     found = None
@@ -154,10 +154,10 @@ def load_overview(
         tokens_by_role=dict(tokens_by_role),
         windows=[replace(window, surface=[]) for window in gauged],
         requests=RequestSizes(
-            seqs=array("q", [point.seq for point in points]),
-            times=array("q", [point.time for point in points]),
-            prompts=array("q", [point.prompt for point in points]),
-            window_nos=array("q", [point.window_no for point in points]),
+            seqs=array("q", [size.seq for size in request_sizes]),
+            times=array("q", [size.time for size in request_sizes]),
+            prompts=array("q", [size.tokens for size in request_sizes]),
+            window_nos=array("q", [size.window_no for size in request_sizes]),
         ),
         tools=sorted(tools - {""}),
         last_seq=session.next_seq - 1,

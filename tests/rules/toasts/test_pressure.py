@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from ctxtray.archive.readings import read_session
-from ctxtray.rules.session.state import Point
+from ctxtray.rules.session.state import RequestSize
 from ctxtray.rules.status import status_of
 from ctxtray.rules.toasts.pressure import Alerts, update_alerts
 from ctxtray.settings import Settings
@@ -20,8 +20,10 @@ def step(home):
     log.fill_to(670_000)
     red = status_of(read_session(log.log), Settings())
 
-    def run(alerts, now, points=(), **changes):
-        return update_alerts(alerts, replace(red, **changes), points, Settings(), now, wanted=True)
+    def run(alerts, now, request_sizes=(), **changes):
+        return update_alerts(
+            alerts, replace(red, **changes), request_sizes, Settings(), now, wanted=True
+        )
 
     return run
 
@@ -40,11 +42,15 @@ def test_a_window_that_came_and_filled_unwatched_rearms(step):
     spent = step(Alerts(), 1000).hidden()
     later = {"window_no": 2, "compaction_count": 1}
     assert (
-        step(spent, 2000, [Point(9, 0, 20_000, 2), Point(10, 0, 670_000, 2)], **later).showing(2000)
+        step(
+            spent, 2000, [RequestSize(9, 0, 20_000, 2), RequestSize(10, 0, 670_000, 2)], **later
+        ).showing(2000)
         == "handoff"
     )
     assert (
-        step(spent, 2000, [Point(1, 0, 20_000, 1), Point(10, 0, 670_000, 2)], **later).showing(2000)
+        step(
+            spent, 2000, [RequestSize(1, 0, 20_000, 1), RequestSize(10, 0, 670_000, 2)], **later
+        ).showing(2000)
         is None
     )
 

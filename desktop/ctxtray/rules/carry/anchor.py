@@ -174,7 +174,7 @@ class AnchorWriter:
     ) -> str:
         """Write the opening lines. Each quotation in them gets at most `tokens`."""
         number = self._session.window_no
-        seqs = [node.original for node in archived]
+        seqs = [node.original_seq for node in archived]
         directions = [
             f"Window #{number} ({seq_range(min(seqs), max(seqs))}) is archived word for word. "
             "Recall any detail with ctx_history: search by query, or read by seqs. "
@@ -213,7 +213,7 @@ class AnchorWriter:
     def _unread(self, archived: list[Node]) -> str:
         """Return a line about tool results that are archived unread, or "" if there are none."""
         session = self._session
-        results = (node.original for node in archived if node.role == "tool")
+        results = (node.original_seq for node in archived if node.role == "tool")
         unread = [str(seq) for seq in results if seq > session.accepted_seq]
         seqs = ", ".join(unread[:_MAX_UNREAD_SEQS])
         if session.refused and session.refused.kind == "content":

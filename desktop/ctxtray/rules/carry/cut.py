@@ -102,7 +102,7 @@ def is_archivable(session: Session, room: Room, *, fresh: bool = False) -> bool:
 
     last_anchor_seq = next((node.seq for node in archived if node.role == "anchor"), -1)
     everything = archived_by(session, len(session.surface))
-    added_since = (node for node in everything if node.original > last_anchor_seq)
+    added_since = (node for node in everything if node.original_seq > last_anchor_seq)
     return _is_worth_archiving(added_since) and _is_worth_archiving(archived)
 
 
@@ -155,15 +155,15 @@ def _cut_before_unread_step(session: Session) -> _Cut | None:
 
 def _possible_cuts(session: Session) -> Iterator[_Cut]:
     """Yield each possible cut with the size of its tail, deepest first."""
-    narrow = 0
-    wide = 0
+    latin = 0
+    cjk = 0
     counted_from = len(session.surface)
     for position in _possible_positions(session):
         for node in session.surface[position:counted_from]:
-            narrow += node.narrow
-            wide += node.wide
+            latin += node.latin
+            cjk += node.cjk
         counted_from = position
-        yield _Cut(position, session.estimator.tokens(narrow, wide))
+        yield _Cut(position, session.estimator.tokens(latin, cjk))
 
 
 def _possible_positions(session: Session) -> Iterator[int]:

@@ -73,7 +73,7 @@ class SentKeeps:
 
     def _close_window(self, archived: Sequence[Node]) -> None:
         """Forget the archived lists but for the newest, since the model has yet to get the next."""
-        last = max((node.original for node in archived), default=-1)
+        last = max((node.original_seq for node in archived), default=-1)
         self._listed = {
             seq: listed for seq, listed in self._listed.items() if seq > last or seq == self.seq
         }

@@ -76,9 +76,9 @@ class Recap:
 
     def scope(self, archived: Sequence[Node] = (), tail: Sequence[Node] = ()) -> QuoteScope:
         """Return what an anchor may quote if `archived` leaves the window and `tail` stays."""
-        shortened = {node.original for node in tail if node.original != node.seq}
-        gone = {node.original for node in archived} | shortened
-        tail_from = min((node.original for node in tail), default=sys.maxsize)
+        shortened = {node.original_seq for node in tail if node.original_seq != node.seq}
+        gone = {node.original_seq for node in archived} | shortened
+        tail_from = min((node.original_seq for node in tail), default=sys.maxsize)
         return QuoteScope(tail_from, gone, *self.refused.ranges(), self._unread_pastes(archived))
 
     def _unread_pastes(self, archived: Sequence[Node]) -> set[int]:
@@ -170,7 +170,7 @@ class Recap:
             self.journal.mark_unread(self._unread_pastes(prompts))
             return
         # Anything but a compaction withdraws the prompt, with the work that it led to.
-        seqs = range(prompts[0].seq, max(node.original for node in removed) + 1)
+        seqs = range(prompts[0].seq, max(node.original_seq for node in removed) + 1)
         instructions = self.journal.instructions
         withdrawn = [prompt.text.start for prompt in instructions if prompt.seq in seqs]
         title = (self.title or "").rstrip("….")

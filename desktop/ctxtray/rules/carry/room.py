@@ -76,9 +76,9 @@ def carry_budget(limit: int, settings: Settings) -> int:
 
 def tokens_of(session: Session, nodes: Sequence[Node]) -> int:
     """Return our estimate of these messages, as the session's provider counts tokens."""
-    narrow = sum(node.narrow for node in nodes)
-    wide = sum(node.wide for node in nodes)
-    return session.estimator.tokens(narrow, wide)
+    latin = sum(node.latin for node in nodes)
+    cjk = sum(node.cjk for node in nodes)
+    return session.estimator.tokens(latin, cjk)
 
 
 def tokens_after(session: Session, archived: Sequence[Node], anchor: tuple[int, int]) -> int:
@@ -88,10 +88,10 @@ def tokens_after(session: Session, archived: Sequence[Node], anchor: tuple[int, 
     context that dsh sends again after every rollover.
     """
     estimator = copy(session.estimator)
-    estimator.remove(sum(node.narrow for node in archived), sum(node.wide for node in archived))
+    estimator.remove(sum(node.latin for node in archived), sum(node.cjk for node in archived))
     estimator.add(*anchor)
     resent = session.returning | {
-        node.label: (node.narrow, node.wide) for node in archived if node.label in RESENT_AFTER_CUT
+        node.label: (node.latin, node.cjk) for node in archived if node.label in RESENT_AFTER_CUT
     }
     resent_tokens = sum(estimator.tokens(*weight) for weight in resent.values())
     return estimator.likely(session.fixed_weight) + resent_tokens
@@ -99,11 +99,11 @@ def tokens_after(session: Session, archived: Sequence[Node], anchor: tuple[int, 
 
 def token_counter(session: Session) -> Callable[[str], int]:
     """Return a function that estimates a text's tokens as this session's provider counts them."""
-    narrow_rate = session.estimator.tokens(narrow=_RATE_SAMPLE, wide=0) / _RATE_SAMPLE
-    wide_rate = session.estimator.tokens(narrow=0, wide=_RATE_SAMPLE) / _RATE_SAMPLE
+    latin_rate = session.estimator.tokens(latin=_RATE_SAMPLE, cjk=0) / _RATE_SAMPLE
+    cjk_rate = session.estimator.tokens(latin=0, cjk=_RATE_SAMPLE) / _RATE_SAMPLE
 
     def count_tokens(text: str) -> int:
-        narrow, wide = weigh_text(text)
-        return round(narrow * narrow_rate + wide * wide_rate)
+        latin, cjk = weigh_text(text)
+        return round(latin * latin_rate + cjk * cjk_rate)
 
     return count_tokens

@@ -120,7 +120,7 @@ def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
     heaviest = []
     for node in heapq.nlargest(_MAX_LISTED, session.surface, key=lambda node: node.tokens):
         name = sentences.name_of([node], session.cwd)
-        heaviest.append(HeavyMessage(node.original, node.role, node.label, node.tokens, name))
+        heaviest.append(HeavyMessage(node.original_seq, node.role, node.label, node.tokens, name))
     outdated = trim.outdated(session)
     outdated_seqs = {seq for group in outdated for seq in group.seqs}
     groups = _heaviest_groups(session.surface, session.cwd, _MAX_LISTED, outdated_seqs)
@@ -202,9 +202,9 @@ def _heaviest_groups(
         Group(
             name=sentences.name_of(members, cwd),
             role=members[0].role,
-            seqs=[node.original for node in members],
+            seqs=[node.original_seq for node in members],
             tokens=sum(node.tokens for node in members),
-            outdated_tokens=sum(node.tokens for node in members if node.original in outdated),
+            outdated_tokens=sum(node.tokens for node in members if node.original_seq in outdated),
         )
         for members in largest
     ]
@@ -261,7 +261,7 @@ def _prescribe_after_failure(session: Session, advice: Advice, *, connected: boo
     error = session.last_error or (refused.message if refused else "")
     why = _(sentences.TURN_FAILED).format(cause=advice.cause, words=one_line(error, 300))
     if refused and refused.kind in MAY_BE_CONTENT:
-        unaccepted = [node for node in session.surface if node.original > session.accepted_seq]
+        unaccepted = [node for node in session.surface if node.original_seq > session.accepted_seq]
         suspects = _heaviest_groups(unaccepted, session.cwd, _MAX_SUSPECTS)
         if suspects:
             names = ", ".join(f"{group.name} (seq {group.seqs[-1]})" for group in suspects)

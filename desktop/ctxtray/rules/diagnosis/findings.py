@@ -51,7 +51,7 @@ def session_findings(session: Session, status: Status, *, has_proposal: bool) ->
         real = words.count(status.real_window)
         findings.append(_finding("inflated-window", declared=declared, real=real))
     rate = status.cache_hit_rate
-    enough_requests = len(session.points) >= _REQUESTS_TO_JUDGE_CACHE
+    enough_requests = len(session.request_sizes) >= _REQUESTS_TO_JUDGE_CACHE
     if session.estimator.counts_unreliable:
         findings.append(_finding("doubted-counts"))
     elif enough_requests and rate is not None and rate < _LOW_CACHE_RATE:

@@ -89,7 +89,7 @@ def waits_for_notes(
     request = _active_notes_request(session, policy_state, lines)
     if request and policy_state.steps > request.steps:
         return False
-    counted = session.points[-1].prompt if session.points else 0
+    counted = session.request_sizes[-1].tokens if session.request_sizes else 0
     worst_case = likely_tokens + abs(likely_tokens - counted) * _GUESS_ERROR
     if request is None:
         worst_case += NOTES_REQUEST_TOKENS
@@ -112,7 +112,7 @@ def _active_notes_request(
     if not policy_state.was_sent(WRITE_NOTES):
         return None
     request = policy_state.delivered[WRITE_NOTES]
-    for point in session.points:
-        if point.time > request.time and point.prompt < lines.room_again_line:
+    for size in session.request_sizes:
+        if size.time > request.time and size.tokens < lines.room_again_line:
             return None
     return request

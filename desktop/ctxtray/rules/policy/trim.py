@@ -108,7 +108,7 @@ def choose(session: Session, seqs: Sequence[int] = ()) -> list[Node]:
             raise CtxtrayError(_(NOTHING_OUTDATED))
         return results
     # A result that dsh has shortened can be named by its own seq or by that of its original.
-    in_window = {seq: node for node in session.surface for seq in (node.seq, node.original)}
+    in_window = {seq: node for node in session.surface for seq in (node.seq, node.original_seq)}
     by_seq = {}
     for seq in seqs:
         refusal = _refusal(session, in_window.get(seq), seq)
@@ -146,7 +146,7 @@ def _outdated_results(session: Session) -> Iterator[Node]:
         if subject.kind in ("read", "command") and copies.repeat(subject):
             if node.tokens >= _MIN_OUTDATED_TOKENS:
                 yield node
-        elif node.seq == node.original:  # a shortened result does not count as a copy
+        elif node.seq == node.original_seq:  # a shortened result does not count as a copy
             copies.add(subject)
 
 
@@ -154,13 +154,13 @@ def _grouped(session: Session, nodes: Iterable[Node], *, older: bool) -> list[Tr
     """Group outdated results (`older`) by file or command. Otherwise make a group of each."""
     nodes_by_key: dict[int, list[Node]] = {}
     for node in nodes:
-        key = node.subject.key if older and node.subject else node.original
+        key = node.subject.key if older and node.subject else node.original_seq
         nodes_by_key.setdefault(key, []).append(node)
     subjects = [node.subject for node in session.surface if node.subject]
     groups = []
     for members in nodes_by_key.values():
         tokens = sum(node.tokens for node in members)
-        seqs = sorted(node.original for node in members)
+        seqs = sorted(node.original_seq for node in members)
         subject = members[0].subject
         name = short_name(subject, subjects) if subject else ""
         groups.append(TrimGroup(trim_group_text(members, name, tokens, older=older), seqs, tokens))

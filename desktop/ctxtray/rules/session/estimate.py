@@ -3,12 +3,12 @@
 The provider reports the size of a request (its *count*) only afterwards. To estimate the next one,
 we start from the last count and add the text that has come since:
 
-- Each text gets a *weight*, a first guess at its tokens. Narrow characters (Latin, code) and wide
-  ones (Chinese, Japanese, Korean) are weighed separately, because tokenizers differ most on the
-  latter.
+- Each text gets a *weight*, a first guess at its tokens. Chinese, Japanese and Korean (*CJK*)
+  characters are weighed separately from all others (*Latin*), because tokenizers differ most on
+  them.
 - A *rate* converts weight to the provider's tokens. `Rates` learns both rates from the session.
 
-For example, after a count of 50,000, a new result with a narrow weight of 1,000 at a rate of 1.2
+For example, after a count of 50,000, a new result with a Latin weight of 1,000 at a rate of 1.2
 gives an estimate of 51,200. Some gateways report false counts, which `CountCheck` detects.
 """
 
@@ -22,12 +22,12 @@ from ctxtray.logs.events import Message, Usage
 from ctxtray.rules.session.meter import OVERHEAD
 
 Weight = tuple[int, int]
-"""The weight of a text, as the pair (narrow, wide)."""
+"""The weight of a text, as the pair (latin, cjk)."""
 TokenCounter = Callable[[str], Weight]
 """A function that weighs a text: `weigh_text`, or one that uses a real tokenizer."""
 
 # The next two values were fitted to DeepSeek's counts: see bench/snapshots.py.
-_NARROW_CHARACTERS = 3.4  # in a token
+_LATIN_CHARACTERS = 3.4  # in a token
 _CALL_TOKENS = 30  # the markup around a tool call
 _IMAGE_TOKENS = 1000
 
@@ -44,12 +44,12 @@ _HARMLESS_SHORTFALL = 4096
 
 
 def weigh_text(text: str) -> Weight:
-    """Weigh a text without a tokenizer. A token is 3.4 narrow characters, or one wide one."""
+    """Weigh a text without a tokenizer. A token is 3.4 Latin characters, or one CJK one."""
     if text.isascii():
-        return ceil(len(text) / _NARROW_CHARACTERS), 0
+        return ceil(len(text) / _LATIN_CHARACTERS), 0
     extra_bytes = len(text.encode("utf-8", "surrogatepass")) - len(text)
-    wide = min(len(text), extra_bytes // 2)  # a wide character takes three bytes
-    return ceil((len(text) - wide) / _NARROW_CHARACTERS), wide
+    cjk = min(len(text), extra_bytes // 2)  # a CJK character takes three bytes
+    return ceil((len(text) - cjk) / _LATIN_CHARACTERS), cjk
 
 
 def rough_tokens(text: str) -> int:
@@ -59,7 +59,7 @@ def rough_tokens(text: str) -> int:
 
 def fitting_length(text: str, tokens: int) -> int:
     """Return how many leading characters of the text fit in that many tokens."""
-    length = min(len(text), int(tokens * _NARROW_CHARACTERS))
+    length = min(len(text), int(tokens * _LATIN_CHARACTERS))
     size = rough_tokens(text[:length])
     while size > tokens:
         length = length * tokens // size
@@ -69,18 +69,18 @@ def fitting_length(text: str, tokens: int) -> int:
 
 def weigh_message(message: Message, count_tokens: TokenCounter) -> Weight:
     """Return the weight of a message, with its markup."""
-    narrow = OVERHEAD * (1 + len(message.blocks))
-    wide = 0
+    latin = OVERHEAD * (1 + len(message.blocks))
+    cjk = 0
     for block in message.blocks:
         if block.type == "opaque" and block.name == "image":
-            narrow += _IMAGE_TOKENS
+            latin += _IMAGE_TOKENS
             continue
-        block_narrow, block_wide = count_tokens(block.text or block.name + block.arguments)
-        narrow += block_narrow
-        wide += block_wide
+        block_latin, block_cjk = count_tokens(block.text or block.name + block.arguments)
+        latin += block_latin
+        cjk += block_cjk
         if block.type == "tool-call":
-            narrow += _CALL_TOKENS
-    return narrow, wide
+            latin += _CALL_TOKENS
+    return latin, cjk
 
 
 def may_repeat_cached(usage: Usage) -> bool:
@@ -97,13 +97,13 @@ class CountCheck(Struct):
     """Checks whether a provider's counts are plausible, by comparing them with dsh's meter.
 
     Chinese takes far more tokens than the meter counts, which could hide a count that is too low.
-    So the growth in steps that added no wide text is also summed and compared on its own.
+    So the growth in steps that added no CJK text is also summed and compared on its own.
     """
 
     last: tuple[int, int, int] | None = None
-    """The count, the meter's figure and the wide weight of the previous request."""
+    """The count, the meter's figure and the CJK weight of the previous request."""
     latin_count: int = 0
-    """The total growth of the count in steps that added no wide text."""
+    """The total growth of the count in steps that added no CJK text."""
     latin_metered: int = 0
     """The total growth of the meter's figure in the same steps."""
     repeats_cached: bool = False
@@ -122,10 +122,10 @@ class CountCheck(Struct):
             self.repeats_cached = True
         return replace(usage, prompt=corrected) if self.repeats_cached else usage
 
-    def accepts(self, count: int, metered: int, wide: int, window: int | None) -> bool:
+    def accepts(self, count: int, metered: int, cjk: int, window: int | None) -> bool:
         """Record the provider's count for a request, and return whether it is plausible.
 
-        `metered` is dsh's figure for the same request, and `wide` is its wide weight. `window` is a
+        `metered` is dsh's figure for the same request, and `cjk` is its CJK weight. `window` is a
         size that the request cannot have exceeded, or None.
         """
         too_high = window is not None and count > max(window, metered * _MAX_TIMES_METER)
@@ -133,11 +133,11 @@ class CountCheck(Struct):
             self.last = None
             return False
         if self.last:
-            last_count, last_metered, last_wide = self.last
-            if count > last_count and metered > last_metered and wide == last_wide:
+            last_count, last_metered, last_cjk = self.last
+            if count > last_count and metered > last_metered and cjk == last_cjk:
                 self.latin_count += count - last_count
                 self.latin_metered += metered - last_metered
-        self.last = (count, metered, wide)
+        self.last = (count, metered, cjk)
         return not _falls_short(self.latin_count, self.latin_metered)
 
 
@@ -150,58 +150,57 @@ class Sample(Struct, array_like=True, gc=False):
     """A plausible count (`prompt`), and the weight of the window at that moment."""
 
     prompt: int
-    narrow: int
-    wide: int
+    latin: int
+    cjk: int
     conversation: int
     """The weight beyond the system prompt and the tools."""
 
 
 class Rates(Struct):
-    """Learns how many of the provider's tokens correspond to one unit of narrow or wide weight.
+    """Learns how many of the provider's tokens correspond to one unit of Latin or CJK weight.
 
-    It fits `growth = narrow * narrow_rate + wide * wide_rate` over all steps by least squares, with
-    larger steps counting more. The fields are the sums in the normal equations, where n is narrow,
-    w is wide and y is the growth.
+    It fits `growth = latin * latin_rate + cjk * cjk_rate` over all steps by least squares, with
+    larger steps counting more. The fields are the sums of products in the normal equations.
     """
 
-    nn: float = 0.0
-    nw: float = 0.0
-    ww: float = 0.0
-    ny: float = 0.0
-    wy: float = 0.0
+    latin_latin: float = 0.0
+    latin_cjk: float = 0.0
+    cjk_cjk: float = 0.0
+    latin_growth: float = 0.0
+    cjk_growth: float = 0.0
 
-    def learn(self, narrow: int, wide: int, growth: int) -> None:
+    def learn(self, latin: int, cjk: int, growth: int) -> None:
         """Record a step that added this weight, and raised the provider's count by `growth`."""
-        narrow_share = narrow / (narrow + wide)
-        wide_share = wide / (narrow + wide)
-        self.nn += narrow_share * narrow
-        self.nw += narrow_share * wide
-        self.ww += wide_share * wide
-        self.ny += narrow_share * growth
-        self.wy += wide_share * growth
+        latin_share = latin / (latin + cjk)
+        cjk_share = cjk / (latin + cjk)
+        self.latin_latin += latin_share * latin
+        self.latin_cjk += latin_share * cjk
+        self.cjk_cjk += cjk_share * cjk
+        self.latin_growth += latin_share * growth
+        self.cjk_growth += cjk_share * growth
 
     def solve(self) -> tuple[float, float]:
-        """Return the narrow rate and the wide rate."""
-        nn = self.nn + _PRIOR_TOKENS
-        ww = self.ww + _PRIOR_TOKENS
-        ny = self.ny + _PRIOR_TOKENS
-        wy = self.wy + _PRIOR_TOKENS
-        determinant = nn * ww - self.nw**2
+        """Return the Latin rate and the CJK rate."""
+        latin_latin = self.latin_latin + _PRIOR_TOKENS
+        cjk_cjk = self.cjk_cjk + _PRIOR_TOKENS
+        latin_growth = self.latin_growth + _PRIOR_TOKENS
+        cjk_growth = self.cjk_growth + _PRIOR_TOKENS
+        determinant = latin_latin * cjk_cjk - self.latin_cjk**2
         if determinant <= 0:
             return 1.0, 1.0
-        narrow = (ny * ww - wy * self.nw) / determinant
-        wide = (wy * nn - ny * self.nw) / determinant
+        latin = (latin_growth * cjk_cjk - cjk_growth * self.latin_cjk) / determinant
+        cjk = (cjk_growth * latin_latin - latin_growth * self.latin_cjk) / determinant
         return (
-            min(_HIGHEST_RATE, max(_LOWEST_RATE, narrow)),
-            min(_HIGHEST_RATE, max(_LOWEST_RATE, wide)),
+            min(_HIGHEST_RATE, max(_LOWEST_RATE, latin)),
+            min(_HIGHEST_RATE, max(_LOWEST_RATE, cjk)),
         )
 
 
 class Estimator(Struct):
     """Tracks the weight of the current window, and estimates its size in the provider's tokens."""
 
-    narrow: int = 0
-    wide: int = 0
+    latin: int = 0
+    cjk: int = 0
     changed_weight: int = 0
     """Weight added or removed since the last sample."""
     shrunk: bool = False
@@ -218,17 +217,17 @@ class Estimator(Struct):
         """Whether the provider's counts are missing or false, so that the size is only a guess."""
         return self.uncounted >= (_UNCOUNTED_TO_DOUBT if self.last else 1)
 
-    def add(self, narrow: int, wide: int) -> None:
+    def add(self, latin: int, cjk: int) -> None:
         """Add the weight of text that has joined the window."""
-        self.narrow += narrow
-        self.wide += wide
-        self.changed_weight += narrow + wide
+        self.latin += latin
+        self.cjk += cjk
+        self.changed_weight += latin + cjk
 
-    def remove(self, narrow: int, wide: int) -> None:
+    def remove(self, latin: int, cjk: int) -> None:
         """Subtract the weight of text that has left the window."""
-        self.narrow -= narrow
-        self.wide -= wide
-        self.changed_weight += narrow + wide
+        self.latin -= latin
+        self.cjk -= cjk
+        self.changed_weight += latin + cjk
         self.shrunk = True
 
     def change_tokenizer(self) -> None:
@@ -241,21 +240,21 @@ class Estimator(Struct):
         """Record a plausible count. `fixed` is the weight of the system prompt and the tools."""
         last = self.last
         if last and self.changed_weight and not self.shrunk and prompt > last.prompt:
-            self.rates.learn(self.narrow - last.narrow, self.wide - last.wide, prompt - last.prompt)
-        self.last = Sample(prompt, self.narrow, self.wide, self.narrow + self.wide - fixed)
+            self.rates.learn(self.latin - last.latin, self.cjk - last.cjk, prompt - last.prompt)
+        self.last = Sample(prompt, self.latin, self.cjk, self.latin + self.cjk - fixed)
         if self.smallest is None or self.last.conversation <= self.smallest.conversation:
             self.smallest = self.last
         self.changed_weight = 0
         self.shrunk = False
         self.uncounted = 0
 
-    def tokens(self, narrow: int, wide: int) -> int:
+    def tokens(self, latin: int, cjk: int) -> int:
         """Return how many tokens the provider would count for this weight."""
-        narrow_rate, wide_rate = self.rates.solve()
+        latin_rate, cjk_rate = self.rates.solve()
         if self.counts_unreliable:  # the rates may have been learnt from counts that were too low
-            narrow_rate = max(1, narrow_rate)
-            wide_rate = max(1, wide_rate)
-        return round(narrow * narrow_rate + wide * wide_rate)
+            latin_rate = max(1, latin_rate)
+            cjk_rate = max(1, cjk_rate)
+        return round(latin * latin_rate + cjk * cjk_rate)
 
     def likely(self, fixed: int) -> int:
         """Return the estimated size of the window. `fixed` is as in `sample`.
@@ -264,13 +263,13 @@ class Estimator(Struct):
         the last one. After a rollover it is the smallest, which is mostly the system prompt and the
         tools.
         """
-        weight = self.narrow + self.wide
-        start = Sample(prompt=0, narrow=0, wide=0, conversation=0)
+        weight = self.latin + self.cjk
+        start = Sample(prompt=0, latin=0, cjk=0, conversation=0)
         weight_to_guess = weight
         if self.last and self.changed_weight <= weight_to_guess:
             start = self.last
             weight_to_guess = self.changed_weight
         if self.smallest and self.smallest.conversation + weight - fixed < weight_to_guess:
             start = self.smallest
-        likely = start.prompt + self.tokens(self.narrow - start.narrow, self.wide - start.wide)
+        likely = start.prompt + self.tokens(self.latin - start.latin, self.cjk - start.cjk)
         return max(likely, weight if self.counts_unreliable else 0)

@@ -40,8 +40,8 @@ from ctxtray.rules.session.state import (
     Closing,
     Failure,
     Node,
-    Point,
     Replacement,
+    RequestSize,
     Session,
     TrimRecord,
 )
@@ -52,7 +52,7 @@ from ctxtray.text import clip, one_line, well_formed
 
 T = TypeVar("T")
 
-_MAX_POINTS = 120
+_MAX_REQUEST_SIZES = 120
 _MAX_RECORDS = 8
 _REQUEST_LENGTH = 80
 _ERROR_LENGTH = 500
@@ -175,10 +175,10 @@ def _add_message(
         # This context is sent again in each window, and must weigh the same even if a tokenizer has
         # been loaded in between.
         count_tokens = weigh_text
-    narrow, wide = weigh_message(message, count_tokens)
+    latin, cjk = weigh_message(message, count_tokens)
     tokens = meter_tokens(message)
     node = Node(
-        message.seq, message.role, tokens, narrow, wide, calls=0, label="", original=message.seq
+        message.seq, message.role, tokens, latin, cjk, calls=0, label="", original_seq=message.seq
     )
 
     if message.role == "assistant" and session.awaits_own_reply and not message.usage:
@@ -202,7 +202,7 @@ def _add_message(
     session.work.follow_message(message)
     session.surface_seq = message.seq
     session.surface_tokens += node.tokens
-    session.estimator.add(narrow, wide)
+    session.estimator.add(latin, cjk)
     if message.replaces:
         return _replace(session, message, node, message.replaces)
     session.surface.append(node)
@@ -256,7 +256,7 @@ def _replace(
     removed_tokens = sum(old.tokens for old in removed)
     session.surface_tokens -= removed_tokens
     session.reasoning_tokens -= sum(old.reasoning for old in removed)
-    session.estimator.remove(sum(old.narrow for old in removed), sum(old.wide for old in removed))
+    session.estimator.remove(sum(old.latin for old in removed), sum(old.cjk for old in removed))
 
     # dsh's meter moves only if the event just before said how many tokens are replaced.
     declared_tokens = removed_tokens
@@ -268,7 +268,7 @@ def _replace(
         session.replaced_excess += declared_tokens - removed_tokens
 
     if message.role == "tool" and removed:  # a result was pruned or trimmed
-        node.original = removed[0].original
+        node.original_seq = removed[0].original_seq
         node.label = removed[0].label
         node.subject = removed[0].subject
         mark = trim_mark_of(message.text)
@@ -336,7 +336,7 @@ def _close_window(
     missing = ev.RESENT_AFTER_CUT - {kept.label for kept in session.surface}
     for old in removed:
         if old.label in missing:
-            session.returning[old.label] = (old.narrow, old.wide)
+            session.returning[old.label] = (old.latin, old.cjk)
 
 
 # Requests
@@ -355,8 +355,8 @@ def _record_usage(session: Session, event: ev.Event, usage: ev.Usage) -> None:
         if not session.compaction_tried and earlier_prompt > session.uncompacted_prompt:
             session.uncompacted_prompt = earlier_prompt
         session.compaction_tried = False
-    elif session.points:  # this report replaces the last
-        session.points.pop()
+    elif session.request_sizes:  # this report replaces the last
+        session.request_sizes.pop()
 
     # Check the count against dsh's figure for what was sent.
     metered = session.surface_tokens - session.reasoning_tokens
@@ -365,15 +365,13 @@ def _record_usage(session: Session, event: ev.Event, usage: ev.Usage) -> None:
     window = session.route.context_window if session.tools_tokens else None
     if usage.step == 1:
         session.count_check.last = None  # some providers drop the reasoning of earlier turns here
-    is_plausible = session.count_check.accepts(
-        usage.prompt, metered, session.estimator.wide, window
-    )
+    is_plausible = session.count_check.accepts(usage.prompt, metered, session.estimator.cjk, window)
     if is_plausible:
         session.returning.clear()
         session.estimator.sample(usage.prompt, session.fixed_weight)
     prompt = usage.prompt if is_plausible else session.likely_tokens
-    point = Point(event.seq, event.time, prompt, session.window_no)
-    _append_recent(session.points, point, _MAX_POINTS)
+    size = RequestSize(event.seq, event.time, prompt, session.window_no)
+    _append_recent(session.request_sizes, size, _MAX_REQUEST_SIZES)
 
 
 def _record_acceptance(session: Session) -> None:

@@ -34,15 +34,15 @@ class Node(Struct, array_like=True, gc=False):
     role: Role
     tokens: int
     """Its size as dsh counts it."""
-    narrow: int
+    latin: int
     """The weight of its Latin text."""
-    wide: int
-    """The weight of its Chinese, Japanese and Korean text."""
+    cjk: int
+    """The weight of its Chinese, Japanese and Korean (CJK) text."""
     calls: int
     """How many tools it calls."""
     label: str
     """For a tool result, the tool's name. For injected context, its source."""
-    original: int
+    original_seq: int
     """The seq that holds the full text. It differs from `seq` if this is a shortened copy."""
     reasoning: int = 0
     """The part of `tokens` that is reasoning, which some providers do not send again."""
@@ -53,16 +53,16 @@ class Node(Struct, array_like=True, gc=False):
 
     @property
     def weight(self) -> int:
-        """The narrow and the wide weight together."""
-        return self.narrow + self.wide
+        """The Latin and the CJK weight together."""
+        return self.latin + self.cjk
 
 
-class Point(Struct, array_like=True, gc=False):
+class RequestSize(Struct, array_like=True, gc=False):
     """The size of one request: the provider's count, or our estimate if that was implausible."""
 
     seq: int
     time: int
-    prompt: int
+    tokens: int
     window_no: int
 
 
@@ -188,7 +188,7 @@ class Session(Struct):
     meter: Meter = field(default_factory=Meter)
     count_check: CountCheck = field(default_factory=CountCheck)
     estimator: Estimator = field(default_factory=Estimator)
-    points: list[Point] = []
+    request_sizes: list[RequestSize] = []
     """The most recent requests."""
 
     # Activity and usage.
@@ -248,7 +248,7 @@ class Session(Struct):
     @property
     def blank(self) -> bool:
         """Whether nothing has been said or done in it yet."""
-        return not (self.worked_at or self.continues or self.points)
+        return not (self.worked_at or self.continues or self.request_sizes)
 
     @property
     def top_level(self) -> bool:
@@ -294,7 +294,7 @@ class Session(Struct):
         It is once the provider has reported a count, or clearly never will. A single reply without
         a count proves nothing, because it may have been interrupted.
         """
-        return bool(self.points or self.estimator.uncounted > 1 or self.too_large)
+        return bool(self.request_sizes or self.estimator.uncounted > 1 or self.too_large)
 
     @property
     def estimated(self) -> bool:
@@ -302,8 +302,8 @@ class Session(Struct):
 
         That includes a new window in which no request has been made yet.
         """
-        if not self.points:
+        if not self.request_sizes:
             return self.has_size_estimate
-        last = self.points[-1]
-        believed = last.prompt == self.meter.last_prompt and not self.estimator.uncounted
+        last = self.request_sizes[-1]
+        believed = last.tokens == self.meter.last_prompt and not self.estimator.uncounted
         return not believed or last.window_no != self.window_no

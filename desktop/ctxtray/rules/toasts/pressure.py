@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ctxtray.rules.session.state import Point
+from ctxtray.rules.session.state import RequestSize
 from ctxtray.rules.status import Band, Status, band_of, full_scale, percent
 from ctxtray.settings import Settings
 
@@ -53,7 +53,7 @@ class Alerts(Struct, frozen=True, rename="camel"):
 def update_alerts(
     alerts: Alerts,
     status: Status,
-    points: Sequence[Point],
+    request_sizes: Sequence[RequestSize],
     settings: Settings,
     now: int,
     *,
@@ -61,7 +61,7 @@ def update_alerts(
 ) -> Alerts:
     """Show, keep or hide a session's warning for its new status, and return the new state.
 
-    `points` are the session's recent requests. `wanted` is false if the session is inactive or
+    `request_sizes` has the recent requests. `wanted` is false if the session is inactive or
     muted.
     """
     wanted = wanted and status.top_level and settings.enable_reminder
@@ -80,7 +80,7 @@ def update_alerts(
 
     # Forget each band that the gauge has dropped below, so that it can warn again.
     reached = _BANDS_UP_TO[status.band]
-    lowest = _lowest_band_since(alerts.window_no, status, points, settings) or status.band
+    lowest = _lowest_band_since(alerts.window_no, status, request_sizes, settings) or status.band
     deadlines = {
         band: deadline
         for band, deadline in alerts.deadlines.items()
@@ -100,12 +100,12 @@ def is_in_future(deadline: int, now: int) -> bool:
 
 
 def _lowest_band_since(
-    window_no: int, status: Status, points: Sequence[Point], settings: Settings
+    window_no: int, status: Status, request_sizes: Sequence[RequestSize], settings: Settings
 ) -> Band | None:
     """Return the band of the smallest request in the windows after `window_no`, if any.
 
     The gauge may have dropped and risen again between two updates.
     """
-    sizes = [point.prompt for point in points if point.window_no > window_no and point.prompt]
+    sizes = [size.tokens for size in request_sizes if size.window_no > window_no and size.tokens]
     full = full_scale(status.limit_tokens, status.window, settings)
     return band_of(percent(min(sizes, default=None), full), settings)

@@ -143,7 +143,9 @@ class Sparkline(QWidget):
     def present(self, view: SessionView, settings: Settings) -> None:
         """Show a session's requests, or hide while they are too few to make a line."""
         status = view.status
-        self._samples = [(point.window_no, point.prompt) for point in view.points if point.prompt]
+        self._samples = [
+            (point.window_no, point.tokens) for point in view.request_sizes if point.prompt
+        ]
         if status.likely_tokens:
             self._samples.append((status.window_no, status.likely_tokens))
         self._full = full_scale(status.limit_tokens, status.window, settings)

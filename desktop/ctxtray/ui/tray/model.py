@@ -264,7 +264,7 @@ class TrayModel(QObject):
             wanted = view.active and key not in self.state.muted
             before = alerts.get(key, Alerts())
             alerts[key] = update_alerts(
-                before, view.status, view.points, settings, now, wanted=wanted
+                before, view.status, view.request_sizes, settings, now, wanted=wanted
             )
             # Popping and reinserting keeps the most recently seen sessions at the dict's end.
             known = self.attention.pop(key, None)
