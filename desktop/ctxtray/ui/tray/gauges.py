@@ -144,7 +144,7 @@ class Sparkline(QWidget):
         """Show a session's requests, or hide while they are too few to make a line."""
         status = view.status
         self._samples = [
-            (point.window_no, point.tokens) for point in view.request_sizes if point.prompt
+            (size.window_no, size.tokens) for size in view.request_sizes if size.tokens
         ]
         if status.likely_tokens:
             self._samples.append((status.window_no, status.likely_tokens))
