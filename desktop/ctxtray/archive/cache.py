@@ -161,7 +161,6 @@ def _keep_only(cache_folder: Path, folders: Iterable[str | Path]) -> None:
 
 
 def _path(log: LogFile, kind: str) -> str:
-    """Return the path of a log's cache file of this kind."""
     session_folder = os.path.dirname(log.path)
     root = os.path.dirname(os.path.dirname(session_folder))
     return f"{_cache_folder(root)}{os.sep}{_short_name(session_folder)}.{kind}"
@@ -169,7 +168,6 @@ def _path(log: LogFile, kind: str) -> str:
 
 @lru_cache
 def _cache_folder(root: str | Path) -> str:
-    """Return the cache folder for the home whose logs are in `root`."""
     return str(cache_dir() / "sessions" / _short_name(root))
 
 

@@ -9,6 +9,7 @@ were logged.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from difflib import SequenceMatcher
 from pathlib import PureWindowsPath
 from typing import Any, Literal
@@ -66,20 +67,18 @@ class CallBody(Struct, frozen=True):
 class CallView(Struct, frozen=True):
     """How to show a call."""
 
-    subject: str
+    subject: str = ""
     """What the call is about, such as a path or a short command."""
-    options: str
+    options: str = ""
     """The other short arguments, as in `offset=10  limit=50`."""
-    body: CallBody | None
-    complete: bool
+    body: CallBody | None = None
+    complete: bool = False
     """The arguments have the expected shape, and the subject, options and body show them all."""
-    language: str
+    language: str = ""
     """The suffix of the file that the call names, for syntax highlighting."""
 
 
 class _Option(Struct):
-    """A choice that a question offers."""
-
     label: str
     description: str = ""
 
@@ -110,43 +109,29 @@ def view_of_call(
     and puts a short command into the heading instead of the body.
     """
     if len(logged_arguments) >= _MAX_ARGUMENTS_LENGTH:
-        return CallView("", "", None, complete=False, language="")
+        return CallView()
     call = read_call(name, logged_arguments)
+    needs_body = call.kind in _KINDS_WITH_BODY
     if not call.arguments:
-        is_empty = logged_arguments.strip() in ("", "{}") and call.kind not in _KINDS_WITH_BODY
-        return CallView("", "", None, complete=is_empty, language="")
+        is_empty = logged_arguments.strip() in ("", "{}")
+        return CallView(complete=is_empty and not needs_body)
 
     paths = call.paths or [call.text_of(*PATH_KEYS)]
     language = PureWindowsPath(paths[0]).suffix[1:]  # this kind of path knows both separators
-    try:
-        body_keys, body = _body(call, result, language)
-    except msgspec.ValidationError:
-        body_keys, body = (), None
-    if compact and call.kind == "command" and "description" not in call.arguments:
-        is_short = "\n" not in call.body and len(call.body) <= _LONGEST_COMMAND_IN_SUBJECT
-        if is_short:  # the command becomes the subject, and needs no body
-            body_keys, body = (), None
+    body = None if compact and _is_short_command(call) else _body(call, result, language)
 
-    # The arguments that the body does not show go into the heading: one as its subject, and the
-    # other short ones as its options.
-    rest = {key: value for key, value in call.arguments.items() if key not in body_keys}
+    # The arguments that the body does not show go into the heading.
+    body_keys = _body_keys(call) if body else ()
+    others = {key: value for key, value in call.arguments.items() if key not in body_keys}
     if any(paths):
         show_path = _short_path if compact else relative_path
         path_key = call.key_of(*PATH_KEYS) or "path"
-        rest[path_key] = ", ".join(show_path(path, cwd) for path in paths)
-    candidates = PATH_KEYS if call.paths else (*_SUBJECT_KEYS, *rest)
-    subject_key = next((key for key in candidates if isinstance(rest.get(key), str)), "")
-    subject = rest[subject_key] if subject_key else ""
-    short = {key: value for key, value in rest.items() if _fits_on_a_line(value)}
-    options = "  ".join(
-        f"{key}={value}"
-        for key, value in short.items()
-        if key != subject_key and value is not False
-    )
+        others[path_key] = ", ".join(show_path(path, cwd) for path in paths)
+    subject, options = _heading(call, others)
 
-    has_expected_shape = body is not None or call.kind not in _KINDS_WITH_BODY
-    fits_heading = len(short) == len(rest) and len(subject + options) <= _LONGEST_HEADING
-    complete = has_expected_shape and fits_heading
+    lacks_body = needs_body and body is None
+    is_too_long = len(subject + options) > _LONGEST_HEADING
+    complete = all(map(_fits_on_a_line, others.values())) and not (lacks_body or is_too_long)
     return CallView(one_line(subject), one_line(options), body, complete, language)
 
 
@@ -162,56 +147,82 @@ def late_answer(text: str) -> CallBody | None:
         return None
 
 
-def _body(call: ToolCall, result: str, language: str) -> tuple[tuple[str, ...], CallBody | None]:
-    """Return the names of the arguments that the call's body shows, and the body or None.
+def _is_short_command(call: ToolCall) -> bool:
+    """Return whether the call is a command that can be its own subject, and needs no body."""
+    if call.kind != "command" or "description" in call.arguments:
+        return False
+    return "\n" not in call.body and len(call.body) <= _LONGEST_COMMAND_IN_SUBJECT
 
-    Raise msgspec.ValidationError if a todo list or a question is malformed.
-    """
-    if call.kind == "todos":
-        return ("todos",), _todos(msgspec.convert(call.arguments.get("todos"), list[Todo]))
-    if call.kind == "question":
-        return ("questions",), _questions(call.arguments.get("questions"), result)
-    key = call.body_key
-    if key is None:
-        return (), None
+
+def _heading(call: ToolCall, arguments: dict[str, Any]) -> tuple[str, str]:
+    """Return one of the `arguments` as the subject, and the other short ones as the options."""
+    candidates = PATH_KEYS if call.paths else (*_SUBJECT_KEYS, *arguments)
+    subject_key = next((key for key in candidates if isinstance(arguments.get(key), str)), "")
+    subject = arguments[subject_key] if subject_key else ""
+    options = [
+        f"{key}={value}"
+        for key, value in arguments.items()
+        if key != subject_key and value is not False and _fits_on_a_line(value)
+    ]
+    return subject, "  ".join(options)
+
+
+def _body(call: ToolCall, result: str, language: str) -> CallBody | None:
+    """Return the call's body, or None if it has none or its arguments are malformed."""
+    with suppress(msgspec.ValidationError):
+        if call.kind == "todos":
+            return _todos(msgspec.convert(call.arguments.get("todos"), list[Todo]))
+        if call.kind == "question":
+            return _questions(call.arguments.get("questions"), result)
+    if call.body_key is None:
+        return None
     match call.kind:
         case "edit" if call.key_of(*OLD_TEXT_KEYS):
             diff = "\n".join(_diff(call.text_of(*OLD_TEXT_KEYS), call.body))
-            return (key, *OLD_TEXT_KEYS), CallBody("diff", diff, language)
+            return CallBody("diff", diff, language)
         case "patch" if call.paths:
-            return (key,), CallBody("diff", call.body, language)
+            return CallBody("diff", call.body, language)
         case "write":
-            return (key,), CallBody("code", call.body, language)
+            return CallBody("code", call.body, language)
         case "command":
-            return (key,), CallBody("code", call.body, call.name)
+            return CallBody("code", call.body, language=call.name)
         case "code":
-            return (key,), CallBody("code", call.body, "typescript")
+            return CallBody("code", call.body, language="typescript")
         case "plan" | "subagent" | "message":
-            return (key,), CallBody("markdown", call.body)
-    return (), None
+            return CallBody("markdown", call.body)
+    return None
+
+
+def _body_keys(call: ToolCall) -> tuple[str | None, ...]:
+    """Return the names of the arguments that the call's body shows."""
+    by_kind = {"todos": ("todos",), "question": ("questions",), "edit": OLD_TEXT_KEYS}
+    return (call.body_key, *by_kind.get(call.kind, ()))
 
 
 def _diff(old: str, new: str) -> Iterator[str]:
-    """Yield the lines of a diff. A long run of unchanged lines is replaced by a count."""
-    before = old.split("\n") if old else []
-    after = new.split("\n") if new else []
-    changes: list[Any] = [("replace", 0, len(before), 0, len(after))]
-    if len(before) + len(after) <= _MAX_COMPARED_LINES:
-        changes = SequenceMatcher(None, before, after).get_opcodes()
-    for number, (change, start, end, new_start, new_end) in enumerate(changes):
-        if change != "equal":
-            yield from ("-" + line for line in before[start:end])
-            yield from ("+" + line for line in after[new_start:new_end])
-            continue
-        # Keep a few unchanged lines next to each change, and count the rest.
-        head = _CONTEXT_LINES if number > 0 else 0
-        tail = _CONTEXT_LINES if number < len(changes) - 1 else 0
-        same = [" " + line for line in before[start:end]]
-        skipped = len(same) - head - tail
-        if skipped > _CONTEXT_LINES:
-            note = ngettext("{count:,} unchanged line", "{count:,} unchanged lines", skipped)
-            same[head : head + skipped] = [f"@@ {note.format(count=skipped)} @@"]
-        yield from same
+    old_lines = old.split("\n") if old else []
+    new_lines = new.split("\n") if new else []
+    runs: list[Any] = [("replace", 0, len(old_lines), 0, len(new_lines))]
+    if len(old_lines) + len(new_lines) <= _MAX_COMPARED_LINES:
+        runs = SequenceMatcher(None, old_lines, new_lines).get_opcodes()
+    for index, (change, old_start, old_end, new_start, new_end) in enumerate(runs):
+        if change == "equal":
+            same = [" " + line for line in old_lines[old_start:old_end]]
+            yield from _near_changes(same, is_first=index == 0, is_last=index == len(runs) - 1)
+        else:
+            yield from ("-" + line for line in old_lines[old_start:old_end])
+            yield from ("+" + line for line in new_lines[new_start:new_end])
+
+
+def _near_changes(same: list[str], *, is_first: bool, is_last: bool) -> list[str]:
+    """Shorten a run of unchanged lines to those next to a change, and a count of the others."""
+    head = [] if is_first else same[:_CONTEXT_LINES]
+    tail = [] if is_last else same[-_CONTEXT_LINES:]
+    skipped = len(same) - len(head) - len(tail)
+    if skipped <= _CONTEXT_LINES:
+        return same
+    note = ngettext("{count:,} unchanged line", "{count:,} unchanged lines", skipped)
+    return [*head, f"@@ {note.format(count=skipped)} @@", *tail]
 
 
 def _todos(todos: list[Todo]) -> CallBody:

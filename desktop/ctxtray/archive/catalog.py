@@ -107,8 +107,11 @@ def pick(homes: Sequence[DshHome], name: str | None) -> SessionRef:
             named.append(SessionRef(home, log))
     if named:
         return _without_duplicates(homes, named)[0]
+    return _pick_by_prefix(homes, name)
 
-    # Otherwise compare the name with the id in every log's header.
+
+def _pick_by_prefix(homes: Sequence[DshHome], name: str) -> SessionRef:
+    """Open every log, and return the one whose id is `name` or begins with it."""
     refs = {_id_of(ref.log): ref for ref in list_entries(homes)}
     if name in refs:
         return refs[name]
@@ -147,25 +150,23 @@ def _without_duplicates(homes: Sequence[DshHome], entries: list[SessionRef]) -> 
     if len(by_folder_name) == len(entries):
         return entries
 
+    namesakes = [ref for refs in by_folder_name.values() if len(refs) > 1 for ref in refs]
     copies = defaultdict(list)
-    for refs in by_folder_name.values():
-        if len(refs) == 1:
-            continue
-        for ref in refs:
-            header = read_header(ref.log)
-            if header:
-                copies[header.id, header.time].append(ref)
+    for ref in namesakes:
+        header = read_header(ref.log)
+        if header:
+            copies[header.id, header.time].append(ref)
 
     dropped = set()
     for refs in copies.values():
         # Go by the last event, since a file's modification time only says when it was copied.
-        refs.sort(key=lambda ref: (-(last_event_time(ref.log) or 0), homes.index(ref.home)))
+        refs.sort(key=lambda ref: homes.index(ref.home))
+        refs.sort(key=lambda ref: last_event_time(ref.log) or 0, reverse=True)
         dropped.update(refs[1:])
     return [ref for ref in entries if ref not in dropped]
 
 
 def _id_of(log: LogFile) -> str:
-    """Return the session id from a log's header, or else from its folder's name."""
     header = read_header(log)
     return header.id if header else log.guessed_id
 

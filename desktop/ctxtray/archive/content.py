@@ -47,7 +47,6 @@ def logged_position(block: Block, position: int) -> int:
 
 
 def _as_logged(block: Block) -> str:
-    """Return a block's text or arguments, with any JSON escapes still in place."""
     return block.arguments if block.type == "tool-call" else block.text
 
 

@@ -127,7 +127,6 @@ def _as_file_name(text: str) -> str:
 
 
 def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    """Split the entries into batches that are small enough to load at once."""
     batch: list[Entry] = []
     tokens = 0
     for entry in entries:

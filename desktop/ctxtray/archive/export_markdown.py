@@ -86,20 +86,23 @@ class MarkdownWriter:
         """Yield a step's message, and then each of its tool calls with its result."""
         item = step.items[0]
         message = messages[0]
+        # An assistant's label lists its calls, which get headings of their own.
         yield self._heading(item_heading(replace(item, label="") if message.calls else item))
         answer = late_answer(self._mask(message.text)) if item.label == LATE_ANSWER else None
         if answer:
             yield self._fenced(answer.text)
-            return
-        if item.role == "anchor" and [block.type for block in message.blocks] == ["text"]:
+        elif item.role == "anchor" and [block.type for block in message.blocks] == ["text"]:
             yield from self._anchor(message.text)
-            return
-        left_out = ("tool-call", "reasoning") if step.words_only else ("tool-call",)
-        yield from (self._block(block) for block in message.blocks if block.type not in left_out)
+        else:
+            hidden = ("tool-call", "reasoning") if step.words_only else ("tool-call",)
+            yield from (self._block(block) for block in message.blocks if block.type not in hidden)
+            yield from self._calls(step, messages)
 
+    def _calls(self, step: Step, messages: list[Message]) -> Iterator[str]:
+        """Yield each call of a step with its result, and then any results that match no call."""
         results = {i: _Result(step.shown[i], messages[i]) for i in range(1, len(messages))}
         for block_index, result_index in paired_calls(messages):
-            call = message.blocks[block_index]
+            call = messages[0].blocks[block_index]
             result = None if result_index is None else results.pop(result_index)
             if is_spoken(call.name) or not step.words_only:
                 yield from self._call(call, result)

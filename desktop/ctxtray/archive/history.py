@@ -5,8 +5,7 @@
     messages = history.load(items)  # the same messages with their text
 
 Only an `Outline` of the session is kept in memory, and cached on disk. The text of a message is
-read from the log when it is asked for. The module `outline` explains windows, rows and pruned
-results.
+read from the log when it is asked for.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -77,7 +76,6 @@ class History(Tracker):
             remember(self)
 
     def _start(self, state: ReaderState | None = None) -> None:
-        """Resume or start over as Tracker does, and add the listener that fills the outline."""
         super()._start(state)
         if state is None:
             self.outline = Outline()

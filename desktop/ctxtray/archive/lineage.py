@@ -1,8 +1,7 @@
 """Following a chain of continued sessions, backwards and forwards.
 
-`ctxtray continue` starts a new session that takes over from an old one. The first message of the
-new session records the old one's id, and quotes its "journal", the list of what was said and done
-in it. A `Recap` is what we collect from a session's log in order to write that journal.
+`ctxtray continue` starts a new session that takes over from an old one. Its first message records
+the old one's id, and quotes its journal. A `Recap` is what a journal is written from.
 """
 
 import re
@@ -31,22 +30,28 @@ def add_earlier_sessions(recap: Recap, root: Path) -> None:
         return
     earlier: dict[str, EarlierSession] = {}  # newest first
     later = recap
+    # Damaged logs can form a cycle.
     while later.continues and later.continues.session_id not in earlier:
-        continues = later.continues
-        from_log = _recap_at(root, continues.session_id, continues.time)
-        if from_log:
-            earlier[continues.session_id] = EarlierSession(continues.session_id, from_log)
-            later = from_log
-            continue
-
-        # The log is gone, so it cannot tell us which session came before it. But the first message
-        # of the later session quotes the journals of all the earlier ones.
-        earlier[continues.session_id] = EarlierSession(continues.session_id, Recap(), has_log=False)
-        for session_id, journal in reversed(quoted_journals(later.opening).items()):
-            from_log = _recap_at(root, session_id, continues.time)
-            known = from_log or Recap(journal)
-            earlier[session_id] = EarlierSession(session_id, known, has_log=from_log is not None)
+        link = later.continues
+        from_log = _recap_at(root, link.session_id, link.time)
+        if from_log is None:
+            earlier[link.session_id] = EarlierSession(link.session_id, Recap(), has_log=False)
+            # That log would have named the session before it, but `later` quotes them all.
+            earlier |= _quoted_sessions(later, root, link.time)
+            break
+        earlier[link.session_id] = EarlierSession(link.session_id, from_log)
+        later = from_log
     recap.earlier = list(reversed(earlier.values()))
+
+
+def _quoted_sessions(recap: Recap, root: Path, time: int) -> dict[str, EarlierSession]:
+    """Return the sessions that this one's first message quotes, by their ids, newest first."""
+    sessions = {}
+    for session_id, journal in reversed(quoted_journals(recap.opening).items()):
+        from_log = _recap_at(root, session_id, time)
+        known = from_log or Recap(journal)
+        sessions[session_id] = EarlierSession(session_id, known, has_log=from_log is not None)
+    return sessions
 
 
 def later_logs(log: LogFile, session_id: str) -> list[LogFile]:

@@ -7,8 +7,6 @@ of ours does the same with a one-line stub. In every case the log keeps the orig
 
 A "row" is an event's position in the log, counted from 0. In an intact log it equals the event's
 seq, but unlike the seq it stays unique in a damaged one.
-
-`History` and the exact search each build an Outline as they read a log.
 """
 
 import struct
@@ -112,7 +110,6 @@ class Outline(Struct):
     failed_turns: dict[int, list[ev.TurnEnd]] = {}
     """The turns that ended with an error, by the row of their last message."""
     request_sizes: list[RequestSize] = []
-    """The prompt size of every request."""
     called_tools: dict[str, str] = {}
     """The tool names of the latest assistant message's calls, by call id."""
     rows: bytearray = bytearray()
@@ -120,7 +117,7 @@ class Outline(Struct):
 
     def add(self, event: ev.Event, cursor: Cursor) -> Item | None:
         """Record the event that `cursor` is at. Return its Item, if it is a new message."""
-        if event.seq < 0:
+        if event.seq < 0:  # a Break or the Header, which take no row
             if type(event) is ev.Break:
                 self.last_breaks.append(event)
                 self.is_damaged = True
@@ -152,7 +149,7 @@ class Outline(Struct):
         if event.closes_window:
             self.closed[-1].tokens = session.closings[-1].tokens
 
-        index = -1
+        index = -1  # a message that replaces nothing was appended
         if event.replaces:
             index = next(i for i, node in enumerate(session.surface) if node.seq == event.seq)
         item = self.live[index]
@@ -194,10 +191,11 @@ class Outline(Struct):
         if message.replaces is None:
             self.live.append(item)
         else:
-            first, last = message.replaces
-            span = self._find_span(first, last)
+            first_seq, last_seq = message.replaces
+            span = self._find_span(first_seq, last_seq)
             replaced = self.live[span]
-            if message.role == "tool" and [old.surface_seq for old in replaced] == [first]:
+            replaces_one = len(replaced) == 1 and replaced[0].surface_seq == first_seq
+            if message.role == "tool" and replaces_one:  # it is a pruned copy
                 replaced[0].pruned_seq = message.seq
                 return None
             self.live[span] = [item]
@@ -259,7 +257,8 @@ class Outline(Struct):
     def _add_request_size(self, recent: list[RequestSize]) -> None:
         """Copy the newest size from the session, which keeps only the `recent` ones."""
         # When a provider reports the same request twice, the session overwrites its last size.
-        # Its last but one is then not our last, and we overwrite ours too.
-        if self.request_sizes and recent[-2:-1] != self.request_sizes[-1:]:
-            self.request_sizes.pop()
+        if self.request_sizes:
+            follows_our_last = len(recent) > 1 and recent[-2] == self.request_sizes[-1]
+            if not follows_our_last:
+                self.request_sizes.pop()
         self.request_sizes.append(recent[-1])

@@ -22,10 +22,7 @@ _decode = msgspec.msgpack.Decoder(ReaderState).decode
 
 
 def open_tracker(log: LogFile, *, with_subjects: bool = True) -> Tracker:
-    """Return a Tracker that has read the log to its end, and update the cache.
-
-    See `Tracker` for the meaning of `with_subjects`.
-    """
+    """Return a Tracker that has read the log to its end, and update the cache."""
     tracker = Tracker(log, state=_cached_state(log), with_subjects=with_subjects)
     changed = tracker.refresh()
     if changed:
@@ -34,7 +31,6 @@ def open_tracker(log: LogFile, *, with_subjects: bool = True) -> Tracker:
 
 
 def _cached_state(log: LogFile) -> ReaderState | None:
-    """Return the log's cached state, or None if there is no usable one."""
     data = cache.load(log, _KIND)
     if data:
         with suppress(msgspec.DecodeError):

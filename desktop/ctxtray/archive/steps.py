@@ -128,18 +128,7 @@ def steps_of(history: History, window_no: int) -> list[Step | Break | TurnEnd]:
 def exchanges_of(history: History, messages: Sequence[Message]) -> dict[int, list[Exchange]]:
     """Return the tool calls that each of these messages makes or answers, by the message's seq."""
     given = {message.seq: message for message in messages}
-
-    # Find the steps that these messages belong to.
-    items = [item for _window_no, item in history.all_items()]
-    steps: list[list[Item]] = []
-    for item in sorted(items, key=lambda item: item.row):
-        if item.role == "assistant":
-            steps.append([item])
-        elif item.role == "tool" and steps:
-            steps[-1].append(item)
-    steps = [step for step in steps if any(item.seq in given for item in step)]
-
-    # Read the other messages of those steps, and pair the calls with their results.
+    steps = [step for step in _all_steps(history) if any(item.seq in given for item in step)]
     unread = [item for step in steps for item in step if item.seq not in given]
     loaded = given | {item.seq: message for item, message in history.stream(unread)}
     exchanges: dict[int, list[Exchange]] = {seq: [] for seq in given}
@@ -153,6 +142,18 @@ def exchanges_of(history: History, messages: Sequence[Message]) -> dict[int, lis
                 if message and message.seq in given:
                     exchanges[message.seq].append(exchange)
     return exchanges
+
+
+def _all_steps(history: History) -> list[list[Item]]:
+    """Return each assistant's message with its results, even if they lie in different windows."""
+    items = [item for _window_no, item in history.all_items()]
+    steps: list[list[Item]] = []
+    for item in sorted(items, key=lambda item: item.row):
+        if item.role == "assistant":
+            steps.append([item])
+        elif item.role == "tool" and steps:
+            steps[-1].append(item)
+    return steps
 
 
 def conversation(
@@ -179,9 +180,9 @@ def _is_conversation(item: Item) -> bool:
     """Return whether a message is something that the person or an agent said to the other."""
     if item.role == "assistant":
         return item.has_text or any(map(is_spoken, item.tools))
-    return item.role == "person" or (
-        item.role == "injected" and item.label in _CONVERSATION_SOURCES
-    )
+    if item.role == "injected":
+        return item.label in _CONVERSATION_SOURCES
+    return item.role == "person"
 
 
 def _collapse(group: list[Step], unfolded_rows: Container[int]) -> Iterator[Step | ToolRun]:

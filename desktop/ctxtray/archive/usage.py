@@ -170,7 +170,6 @@ def _parents(accounts: Iterable[Account]) -> dict[str, str]:
 
 
 def _group_key(by: Grouping, spender: Spender, spend: Spend) -> str:
-    """Return the day, project, session id or model that a spend is grouped under."""
     if by == "day":
         return day(spend.time)
     if by == "project":

@@ -51,8 +51,6 @@ class Account(Struct, frozen=True, rename="camel"):
 
 
 class _DayFile(Struct):
-    """The content of one day's file."""
-
     version: Literal[1]
     sessions: list[Account]
 
@@ -226,7 +224,6 @@ def _read_day(path: Path) -> list[Account] | None:
 
 
 def _day_files(home: DshHome) -> list[Path]:
-    """Return the paths of all the record's day files."""
     try:
         return [path for path in _folder(home).iterdir() if path.name.endswith(_SUFFIX)]
     except OSError:
@@ -234,7 +231,6 @@ def _day_files(home: DshHome) -> list[Path]:
 
 
 def _folder(home: DshHome) -> Path:
-    """Return the folder of a home's record."""
     return home.shared / "usage"
 
 

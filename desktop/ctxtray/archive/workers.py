@@ -17,13 +17,14 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection, wait
 from threading import Lock, Thread, Timer
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from ctxtray.app_log import log_crash, logger, open_log
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _, locale_in_use, set_language
 
 T = TypeVar("T")
+_OnProgress = Callable[[Any], object]
 
 _MAX_BUSY_WORKERS = min(2, os.cpu_count() or 1)  # each takes about 30 MiB
 
@@ -39,6 +40,11 @@ died      Not sent by the worker: the parent has found that the process is gone.
 
 _to_parent: Connection | None = None
 """The pipe to the parent, which is set only inside a worker."""
+
+
+class _Task(NamedTuple):
+    number: int
+    job: Callable[[], object]
 
 
 class PoolClosed(Exception):
@@ -65,7 +71,7 @@ class WorkerPool:
         self._idle: list[_Worker] = []
         self._timer: Timer | None = None
 
-    def run(self, job: Callable[[], T], progress: Callable[[Any], object] | None = None) -> T:
+    def run(self, job: Callable[[], T], progress: _OnProgress | None = None) -> T:
         """Run one job, and return its result or raise its error.
 
         `progress` is called with each value that the job passes to `report`.
@@ -74,43 +80,23 @@ class WorkerPool:
         return result
 
     def map(
-        self, jobs: Iterable[Callable[[], T]], progress: Callable[[Any], object] | None = None
+        self, jobs: Iterable[Callable[[], T]], progress: _OnProgress | None = None
     ) -> Generator[T, None, None]:
         """Run jobs in parallel, and yield their results in the order of the jobs.
 
         Closing the generator kills the workers that are still running one of them.
         """
-        waiting = deque(enumerate(jobs))
-        busy: dict[_Worker, tuple[int, Callable[[], T]]] = {}  # each with its numbered job
+        waiting = deque(_Task(number, job) for number, job in enumerate(jobs))
+        job_count = len(waiting)
+        busy: dict[_Worker, _Task] = {}
         results: dict[int, T] = {}  # by job number, until their turn comes
-        next_result = 0
         try:
-            while waiting or busy or results:
-                # Hand out jobs before yielding, so that the workers are busy while the caller is.
-                while waiting and len(busy) < _MAX_BUSY_WORKERS:
-                    worker = self._acquire()
-                    number, job = waiting.popleft()
-                    busy[worker] = (number, job)
-                    worker.send(job)
-                if next_result in results:
-                    yield results.pop(next_result)
-                    next_result += 1
-                    continue
-
-                worker = _wait_for_any(busy)
-                kind, value = worker.receive()
-                if kind == "progress" and progress:
-                    progress(value)
-                elif kind == "died":
-                    # Give the job to another worker. If it had started, this raises instead.
-                    waiting.appendleft(busy.pop(worker))
-                    self._handle_death(worker)
-                elif kind in ("done", "failed"):
-                    number, _job = busy.pop(worker)
-                    self._release(worker)
-                    if kind == "failed":
-                        raise value
-                    results[number] = value
+            self._hand_out(waiting, busy)
+            for number in range(job_count):
+                while number not in results:
+                    results |= self._await_message(waiting, busy, progress)
+                    self._hand_out(waiting, busy)  # so that the workers go on during the yield
+                yield results.pop(number)
         finally:
             for worker in busy:
                 self._stop(worker)
@@ -123,8 +109,32 @@ class WorkerPool:
                 worker.process.kill()
         self._stop_idle()
 
+    def _hand_out(self, waiting: deque[_Task], busy: dict["_Worker", _Task]) -> None:
+        while waiting and len(busy) < _MAX_BUSY_WORKERS:
+            worker = self._acquire()
+            busy[worker] = waiting.popleft()
+            worker.send(busy[worker].job)
+
+    def _await_message(
+        self, waiting: deque[_Task], busy: dict["_Worker", _Task], progress: _OnProgress | None
+    ) -> dict[int, Any]:
+        """Act on the next message of a busy worker. Return any result, by its job's number."""
+        worker = _wait_for_any(busy)
+        kind, value = worker.receive()
+        if kind == "progress" and progress:
+            progress(value)
+        elif kind == "died":
+            waiting.appendleft(busy.pop(worker))  # for another worker, unless the next line raises
+            self._handle_death(worker)
+        elif kind in ("done", "failed"):
+            task = busy.pop(worker)
+            self._release(worker)
+            if kind == "failed":
+                raise value
+            return {task.number: value}
+        return {}
+
     def _acquire(self) -> "_Worker":
-        """Return an idle worker, or start a new one."""
         with self._lock:
             if self._closed:
                 raise PoolClosed
@@ -151,7 +161,6 @@ class WorkerPool:
             self._stop_idle()
 
     def _stop_idle(self) -> None:
-        """Stop all workers that have no job."""
         with self._lock:
             idle = self._idle
             self._idle = []
@@ -168,7 +177,6 @@ class WorkerPool:
             raise CtxtrayError(_("The process that reads the logs ended unexpectedly. Try again."))
 
     def _stop(self, worker: "_Worker") -> None:
-        """Kill a worker, and wait until it has exited."""
         with self._lock:
             self._workers.discard(worker)
         worker.process.kill()

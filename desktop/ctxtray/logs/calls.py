@@ -325,7 +325,6 @@ def _answers(questions: object, answers: object) -> list[Answer]:
 
 
 def _objects(value: Any) -> list[Json]:
-    """Return the JSON objects in a list, or an empty list if `value` is not a list."""
     if not isinstance(value, list):
         return []
     return [item for item in value if isinstance(item, dict)]

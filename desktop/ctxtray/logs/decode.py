@@ -111,12 +111,8 @@ def _decode_slowly(line: bytes) -> Event:
         message = _(
             "Event {seq} ({type}) has a shape that this version does not know. Update Context Tray."
         )
-        return Break(
-            seq=-1,
-            time=0,
-            health="unsupported",
-            note=message.format(seq=row["seq"], type=row["type"]),
-        )
+        note = message.format(seq=row["seq"], type=row["type"])
+        return Break(seq=-1, time=0, health="unsupported", note=note)
     return event
 
 

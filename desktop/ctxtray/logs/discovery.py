@@ -170,7 +170,6 @@ def _current_log(folder: str | Path) -> tuple[int, bool, str] | None:
 
 
 def _entries(folder: str | Path) -> list[os.DirEntry[str]]:
-    """Return the entries of a folder, or an empty list if it cannot be read."""
     try:
         with os.scandir(folder) as entries:
             return list(entries)

@@ -1,8 +1,7 @@
 """The events that a session's log is decoded into. They are the same for every format version.
 
-Three of dsh's terms are used throughout:
+These terms of dsh's are used throughout:
 
-- An event's `seq` is its sequence number in the log, counted from 0.
 - A "turn" is the agent's work on one prompt, and a "step" is one request to the model within it.
 - The "surface" is the list of messages that the model is sent. The log only grows, but a message
   can replace a range of the surface, as a summary does.
@@ -74,10 +73,9 @@ CONTEXT_SOURCES = RESENT_AFTER_CUT | {
 """The sources whose messages only inform the agent about its environment, and are no requests."""
 
 KEEPS_MARK = "[ctxtray keeps]"
-"""The start of the message that lists the "keeps", the notes that the model always sees."""
+"""The start of the message that lists the keeps."""
 
-# The id of a continued session's first message is "ctxtray-continues-v1:<time>:<session id>". The
-# bridge, our plugin inside dsh, uses the same prefix.
+# A continued session's first message has the id "<prefix><time>:<session id>". The bridge knows it.
 _OPENING_PREFIX = "ctxtray-continues-v1:"
 _OPENING_ID = re.compile(rf"{_OPENING_PREFIX}([0-9]{{1,15}}):(.+)", re.DOTALL)
 
@@ -116,8 +114,6 @@ class RequestError(Struct, gc=False):
 
 
 class Todo(Struct, gc=False):
-    """One entry of the agent's todo list."""
-
     content: str
     status: str
 
@@ -278,8 +274,6 @@ class CompactionEnd(Event):
 
 
 class Title(Event):
-    """The session has a new title."""
-
     title: str
 
 
@@ -392,11 +386,10 @@ def replaced_range(
     then the nearest remaining message is used. A system message at the start is never included in
     such a guess. Note that `seqs` need not ascend, since a replacement is newer than what follows.
     """
+    start = 1 if has_system_message else 0
     if first in seqs:
         start = seqs.index(first)
         if last in seqs[start:]:
             return slice(start, seqs.index(last, start) + 1), True
-    else:
-        start = 1 if has_system_message else 0
-    stop = max((index + 1 for index, seq in enumerate(seqs) if seq <= last), default=start)
-    return slice(start, max(start, stop)), False
+    stops = [index + 1 for index, seq in enumerate(seqs) if seq <= last]
+    return slice(start, max([start, *stops])), False

@@ -37,6 +37,8 @@ _BYTES_PER_BREAK = MAX_LINE_BYTES // MAX_BREAKS
 _SEARCHED_BYTES = 16 << 10  # the end of a log in which its last frame is looked for
 _TAIL_GROWTH = 8  # how much more of the end is read each time that no event is found
 
+_Rows = Iterator[tuple[Event, bytes]]  # events, each with its line
+
 
 class Cursor(Struct):
     """A reading position in a log.
@@ -128,38 +130,33 @@ def last_event_time(log: LogFile) -> int | None:
     after it.
     """
     with suppress(OSError):
-        size = log.path.stat().st_size
-        with log.path.open("rb", buffering=0) as file:
-            file.seek(max(0, size - _SEARCHED_BYTES))
-            end = file.read(_SEARCHED_BYTES)
-
-        # Begin with the last frame, if its start is in sight. Usually that is enough.
-        tail = _SEARCHED_BYTES
-        if FRAME_HEADER in end:
-            tail = len(end) - end.rfind(FRAME_HEADER)
+        file_bytes = log.path.stat().st_size
+        tail_bytes = _last_frame_bytes(log, file_bytes)
         while True:
-            rows = read_rows(log, Cursor(offset=max(0, size - tail)))
+            rows = read_rows(log, Cursor(offset=max(0, file_bytes - tail_bytes)))
             time = max((event.time for event, _line in rows), default=0)
-            if time or tail >= size:
+            if time or tail_bytes >= file_bytes:
                 return time or None
-            tail *= _TAIL_GROWTH
+            tail_bytes *= _TAIL_GROWTH
     return None
 
 
-def _decode_batches(
-    batches: Iterator[Batch | Gap], cursor: Cursor
-) -> Iterator[tuple[Event, bytes]]:
+def _last_frame_bytes(log: LogFile, file_bytes: int) -> int:
+    """Return the size of a log's last frame, or _SEARCHED_BYTES if its start is not in sight."""
+    with log.path.open("rb", buffering=0) as file:
+        file.seek(max(0, file_bytes - _SEARCHED_BYTES))
+        end = file.read(_SEARCHED_BYTES)
+    return len(end) - end.rfind(FRAME_HEADER) if FRAME_HEADER in end else _SEARCHED_BYTES
+
+
+def _decode_batches(batches: Iterator[Batch | Gap], cursor: Cursor) -> _Rows:
     """Yield the events in these batches with their lines, and move the cursor past each batch."""
     # Slow to import, and a command that finds everything in the cache never gets here.
     from ctxtray.logs.decode import TooComplex, Unreadable, decode
 
     for batch in batches:
         if isinstance(batch, Gap):
-            fault = _damaged(batch.offset, _("a frame is corrupt"))
-            if batch.resume is None:
-                cursor.bad_tail = fault
-            else:
-                yield _count_break(cursor, fault), b""
+            yield from _report_gap(batch, cursor)
         else:
             for line in BytesIO(batch.data):  # several times faster than `split`
                 cursor.line += 1
@@ -168,15 +165,15 @@ def _decode_batches(
                 except Unreadable as error:
                     cursor.breaks += len(line) // _BYTES_PER_BREAK
                     describe = _over_limit if isinstance(error, TooComplex) else _damaged
-                    yield _count_break(cursor, describe(cursor.offset, str(error))), b""
-                else:
-                    if event.seq == cursor.next_seq:  # nearly every line takes this branch
-                        cursor.next_seq = event.seq + (event.span if type(event) is Other else 1)
-                        yield event, line
-                        continue
-                    yield from _out_of_sequence(event, line, cursor)
+                    event = describe(cursor.offset, str(error))
+                    line = b""
+                if event.seq == cursor.next_seq:  # nearly every line takes this branch
+                    cursor.next_seq = event.seq + (event.span if type(event) is Other else 1)
+                    yield event, line
+                    continue
+                yield from _out_of_sequence(event, line, cursor)
                 if cursor.breaks >= MAX_BREAKS:
-                    return
+                    break
         if cursor.breaks >= MAX_BREAKS:
             return
         if batch.resume is not None:
@@ -184,7 +181,16 @@ def _decode_batches(
             cursor.line = 0
 
 
-def _out_of_sequence(event: Event, line: bytes, cursor: Cursor) -> Iterator[tuple[Event, bytes]]:
+def _report_gap(gap: Gap, cursor: Cursor) -> _Rows:
+    """Yield a Break for a corrupt part. If no valid frame follows, make it the `bad_tail`."""
+    fault = _damaged(gap.offset, _("a frame is corrupt"))
+    if gap.resume is None:
+        cursor.bad_tail = fault
+    else:
+        yield _count_break(cursor, fault), b""
+
+
+def _out_of_sequence(event: Event, line: bytes, cursor: Cursor) -> _Rows:
     """Yield what to report for an event that does not have the expected seq.
 
     That is normal for the header, which has no seq, and for the first event after a break.
@@ -217,7 +223,6 @@ def _count_break(cursor: Cursor, fault: Break) -> Break:
 
 
 def _checksum_before(log: LogFile, file: BinaryIO, offset: int) -> int:
-    """Return a checksum of the bytes just before `offset`."""
     length = _COMPRESSED_CHECKSUM_BYTES if log.compressed else _PLAIN_CHECKSUM_BYTES
     start = max(0, offset - length)
     file.seek(start)
@@ -225,7 +230,6 @@ def _checksum_before(log: LogFile, file: BinaryIO, offset: int) -> int:
 
 
 def _damaged(offset: int, cause: str) -> Break:
-    """Return the Break for a log that is damaged at `offset`."""
     message = _(
         "The log is damaged at byte {offset}: {cause}. "
         "The rest is shown, but dsh will refuse to resume it; "
@@ -235,24 +239,17 @@ def _damaged(offset: int, cause: str) -> Break:
 
 
 def _over_limit(offset: int, cause: str) -> Break:
-    """Return the Break for a log that exceeds one of our limits at `offset`."""
     message = _(
         "The log is past Context Tray's limits at byte {offset}: {cause}. "
         "The numbers are incomplete; hand off to a new session."
     )
-    return Break(
-        seq=-1, time=0, health="unsupported", note=message.format(offset=offset, cause=cause)
-    )
+    note = message.format(offset=offset, cause=cause)
+    return Break(seq=-1, time=0, health="unsupported", note=note)
 
 
 def _too_new(version: int) -> Break:
-    """Return the Break for a log whose format is newer than we can read."""
     message = _(
         "The log has format {version}, and this version reads up to {newest}. Update Context Tray."
     )
-    return Break(
-        seq=-1,
-        time=0,
-        health="unsupported",
-        note=message.format(version=version, newest=NEWEST_FORMAT),
-    )
+    note = message.format(version=version, newest=NEWEST_FORMAT)
+    return Break(seq=-1, time=0, health="unsupported", note=note)

@@ -8,12 +8,21 @@ seed's length, and dsh 0.2.2 leaves the parent out. This module fills in what is
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from ctxtray.logs.discovery import FILE_TIME_LAG_MS, LogFile, folders_beside, logs_in
 from ctxtray.logs.events import Event, Header, SeedEnd
 from ctxtray.logs.follow import Cursor, read_rows
+
+
+class _Start(NamedTuple):
+    """How a log begins."""
+
+    log: LogFile
+    header: Header
+    first_event: Event
 
 
 def read_events(log: LogFile, cursor: Cursor, *, find_parent: bool = True) -> Iterator[Event]:
@@ -42,67 +51,53 @@ def parent_of(log: LogFile, header: Header) -> str | None:
     if header.parent or not header.is_fork:
         return header.parent
     relatives = _older_relatives(log, header)
-    if len(relatives) == 1:
-        _other, other_header = relatives[0]
-        if not other_header.is_fork:  # the usual case, which needs no further reading
-            return other_header.id
+    if len(relatives) == 1 and not relatives[0].header.is_fork:  # this needs no further reading
+        return relatives[0].header.id
 
     candidates = []
-    for other, other_header in relatives:
-        last = _last_shared_event(log, other)
-        if last:
-            candidates.append((last.seq, other_header.id))
+    for relative in relatives:
+        last = _last_shared_event(log, relative.log)
+        if last and not _is_inherited(last, relative.header):
+            candidates.append((last.seq, relative.header.id))
     _seq, parent_id = max(candidates, default=(0, None))
     return parent_id
 
 
-def _older_relatives(log: LogFile, header: Header) -> list[tuple[LogFile, Header]]:
-    """Return the project's logs that could be a fork's parent, each with its header.
-
-    They have the same first event as the fork, and were not created after it.
-    """
-    start = _header_and_first_event(log)
-    if start is None:
+def _older_relatives(log: LogFile, header: Header) -> list[_Start]:
+    """Return the project's logs that have the same first event as a fork, and are not younger."""
+    fork = _start_of(log)
+    if fork is None:
         return []
-    _header, first_event = start
     relatives = []
-    for other in logs_in(folders_beside(log)):
-        if other.modified_ms() < first_event.time - FILE_TIME_LAG_MS:
+    for other_log in logs_in(folders_beside(log)):
+        if other_log.modified_ms() < fork.first_event.time - FILE_TIME_LAG_MS:
             continue  # it was last written before that event, so it cannot contain it
-        other_start = _header_and_first_event(other)
-        if other_start is None:
-            continue
-        other_header, other_event = other_start
-        if other_event == first_event and other_header.time <= header.time:
-            relatives.append((other, other_header))
+        other = _start_of(other_log)
+        if other and other.first_event == fork.first_event and other.header.time <= header.time:
+            relatives.append(other)
     return relatives
 
 
-def _header_and_first_event(log: LogFile) -> tuple[Header, Event] | None:
-    """Return a log's header and first event, or None if it does not have both."""
-    with suppress(OSError, ValueError):
-        (header, _line), (first, _line) = islice(read_rows(log, Cursor()), 2)
+def _start_of(log: LogFile) -> _Start | None:
+    with suppress(OSError, ValueError):  # ValueError: it has fewer than two rows
+        (header, _line), (first_event, _line) = islice(read_rows(log, Cursor()), 2)
         if isinstance(header, Header):
-            return header, first
+            return _Start(log, header, first_event)
     return None
 
 
 def _last_shared_event(fork: LogFile, other: LogFile) -> Event | None:
-    """Return the last event of the common beginning of two logs.
-
-    Return None if they share nothing, or if `other` only inherited that event from a third session.
-    """
+    """Return the last event of the common beginning of two logs, or None if they have none."""
     last = None
-    other_wrote_it = True
     pairs = zip(read_rows(fork, Cursor()), read_rows(other, Cursor()), strict=False)
     with suppress(OSError):
+        next(pairs, None)  # the headers always differ
         for (ours, _line), (theirs, _line) in pairs:
-            if type(theirs) is Header:
-                header = theirs
-            elif ours == theirs:
-                last = ours
-                # A fork's inherited events are older than its header.
-                other_wrote_it = not header.is_fork or ours.time >= header.time
-            else:
+            if ours != theirs:
                 break
-    return last if other_wrote_it else None
+            last = ours
+    return last
+
+
+def _is_inherited(event: Event, header: Header) -> bool:
+    return header.is_fork and event.time < header.time

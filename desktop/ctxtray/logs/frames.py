@@ -61,29 +61,12 @@ def compressed_batches(file: BinaryIO, offset: int) -> Iterator[Batch | Gap]:
     OverLimit if a frame or a line is too large.
     """
     while True:
-        end = yield from _small_frames(file, offset)
-        if end > offset:
-            offset = end
-            continue
-        # The next frame is large, truncated or corrupt, or the file ends here.
-        try:
-            data, end = _check_frame(file, offset)
-        except (ZstdError, _Truncated) as error:
-            # A corrupt length field also makes a frame look truncated. But if a valid frame
-            # follows, it must be corruption.
-            resume = _next_good_frame(file, offset + 1)
-            if resume is not None and _is_valid_frame(file, offset):
-                continue  # dsh wrote both frames while we were looking
-            if resume is not None or not isinstance(error, _Truncated):
-                yield Gap(offset, resume)
-            if resume is None:
-                return
-            offset = resume
-            continue
-        if data is None:
-            yield from _large_frame(file, offset)
-        yield Batch(data or b"", end)
-        offset = end
+        resume: int | None = yield from _small_frames(file, offset)
+        if resume == offset:  # the next frame is large, truncated or corrupt, or the file ends here
+            resume = yield from _unusual_frame(file, offset)
+        if resume is None:
+            return
+        offset = resume
 
 
 def plain_batches(file: BinaryIO, offset: int) -> Iterator[Batch]:
@@ -160,11 +143,30 @@ def _block_length(header: bytes | memoryview, frame: bytes | memoryview) -> tupl
     return length, is_last
 
 
+def _unusual_frame(file: BinaryIO, offset: int) -> Generator[Batch | Gap, None, int | None]:
+    """Yield one frame's batches, or a Gap. Return the offset to go on from, or None to stop."""
+    try:
+        data, end = _check_frame(file, offset)
+    except (ZstdError, _Truncated) as error:
+        # A corrupt length field also makes a frame look truncated, so see whether another follows.
+        resume = _next_good_frame(file, offset + 1)
+        if resume is None and isinstance(error, _Truncated):
+            return None
+        if resume is not None and _is_valid_frame(file, offset):
+            return offset  # dsh wrote both frames while we were looking
+        yield Gap(offset, resume)
+        return resume
+    if data is None:
+        yield from _large_frame(file, offset)
+    yield Batch(data or b"", resume=end)
+    return end
+
+
 def _large_frame(file: BinaryIO, offset: int) -> Iterator[Batch]:
     """Decompress a large frame again after `_check_frame`, and yield it in several batches."""
     try:
         for lines in _line_chunks(file, offset):
-            yield Batch(lines, None)
+            yield Batch(lines, resume=None)
     except (ZstdError, _Truncated):
         raise OSError(_("it was rewritten while it was being read")) from None
 
@@ -205,29 +207,33 @@ def _check_frame(file: BinaryIO, offset: int) -> tuple[bytes | None, int]:
     keep in memory. Raise ZstdError, _Truncated or OverLimit if the frame cannot be used.
     """
     pieces: list[bytes] = []
-    size = 0
-    line_length = 0
+    unpacked_bytes = 0
+    line_bytes = 0  # of the line that is still unfinished
     end = offset
     for piece, end in _decompress_blocks(file, offset):
-        size += len(piece)
-        if size <= _SMALL_FRAME_BYTES:
+        unpacked_bytes += len(piece)
+        if unpacked_bytes <= _SMALL_FRAME_BYTES:
             pieces.append(piece)
         newline = piece.rfind(b"\n")
         if newline < 0:
-            line_length += len(piece)
+            line_bytes += len(piece)
         else:
-            line_length = len(piece) - newline
-        if line_length > MAX_LINE_BYTES:
+            line_bytes = len(piece) - newline
+        if line_bytes > MAX_LINE_BYTES:
             raise _line_too_long()
-        if size > max(MAX_LINE_BYTES, MAX_EXPANSION * (end - offset)):
-            message = _("a frame unpacks to more than {times:,} times its size")
-            raise OverLimit(message.format(times=MAX_EXPANSION))
-        if size > MAX_FRAME_BYTES:
-            message = _("a frame unpacks to more than {size:,} MiB")
-            raise OverLimit(message.format(size=MAX_FRAME_BYTES >> 20))
-    if size > _SMALL_FRAME_BYTES:
+        _check_size(unpacked_bytes, packed_bytes=end - offset)
+    if unpacked_bytes > _SMALL_FRAME_BYTES:
         return None, end
     return b"".join(pieces), end
+
+
+def _check_size(unpacked_bytes: int, packed_bytes: int) -> None:
+    if unpacked_bytes > MAX_LINE_BYTES and unpacked_bytes > MAX_EXPANSION * packed_bytes:
+        message = _("a frame unpacks to more than {times:,} times its size")
+        raise OverLimit(message.format(times=MAX_EXPANSION))
+    if unpacked_bytes > MAX_FRAME_BYTES:
+        message = _("a frame unpacks to more than {size:,} MiB")
+        raise OverLimit(message.format(size=MAX_FRAME_BYTES >> 20))
 
 
 def _line_chunks(file: BinaryIO, offset: int) -> Iterator[bytes]:
@@ -284,5 +290,4 @@ def _frame_starts(file: BinaryIO, offset: int) -> Iterator[int]:
 
 
 def _line_too_long() -> OverLimit:
-    """Return the error for a line that is longer than MAX_LINE_BYTES."""
     return OverLimit(_("a line is longer than {size} MiB").format(size=MAX_LINE_BYTES >> 20))

@@ -116,8 +116,6 @@ class SurfaceRow(Row):
 
 
 class Source(CamelStruct):
-    """Who or what a message came from."""
-
     kind: str = ""
     plugin: str = ""
     summary: str = ""
@@ -135,8 +133,6 @@ class Block(ev.Block, rename="camel"):
 
 
 class Body(CamelStruct):
-    """The part of a message that all roles have."""
-
     content: list[Block]
 
 
@@ -207,8 +203,6 @@ class Usage(CamelStruct):
 
 
 class StepData(CamelStruct):
-    """The turn and step that a row belongs to."""
-
     turn: Count
     step: Count
 
@@ -297,8 +291,6 @@ class ResultData(CamelStruct):
 
 
 class ResultRow(SurfaceRow, tag="tool/result"):
-    """The result of a tool call."""
-
     data: ResultData
 
     def to_event(self) -> ev.Event:
@@ -327,8 +319,6 @@ class ResultRow(SurfaceRow, tag="tool/result"):
 
 
 class Config(CamelStruct):
-    """The model that a request goes to."""
-
     provider: str
     model: str
     max_tokens: Count | None = None
@@ -391,8 +381,6 @@ class RetryRow(Row, tag="llm/retry-started"):
 
 
 class CompactionData(CamelStruct):
-    """What the start and the end of a compaction both carry."""
-
     compaction_id: str
     error: str | None = None
 
@@ -573,8 +561,6 @@ class JobRow(Row, tag="job/registered"):
 
 
 class Blocker(CamelStruct):
-    """Why a goal is blocked."""
-
     code: str = ""
 
 

@@ -1,13 +1,11 @@
-"""Changing values in the text of config.toml while preserving its comments and layout.
-
-This module only transforms text. `settings.file` reads, validates and writes the file.
-"""
+"""Changing values in the text of config.toml while preserving its comments and layout."""
 
 from collections.abc import Mapping
 from typing import Any
 
 import tomlkit
-from tomlkit.items import Array, Comment, Table
+from tomlkit import TOMLDocument
+from tomlkit.items import AoT, Array, Comment, Table
 
 from ctxtray.settings import Settings
 from ctxtray.settings.spec import plain, specs
@@ -23,34 +21,45 @@ def edit(text: str, changes: Mapping[str, object]) -> str:
     for name, value in changes.items():
         if text and not text.endswith("\n"):
             text += "\n"
-        text = _edit_one(text, name, plain(value))
+        document = tomlkit.parse(text)
+        key, new = _top_level_change(document, name, plain(value))
+        text = _without_key(document, key) if new is None else _with_value(document, key, new)
     return text
 
 
-def _edit_one(text: str, key: str, value: Any) -> str:
-    """Return the text with one key set, or removed if `value` is None."""
-    document = tomlkit.parse(text)
-    if "." in key and key not in document:
-        # To change one entry of a table, work out the whole new table.
-        key, entry = key.split(".", 1)
-        table = document.unwrap().get(key)
-        entries = table if isinstance(table, dict) else {}
-        entries[entry] = value
-        value = {name: inner for name, inner in entries.items() if inner is not None} or None
+def _top_level_change(document: TOMLDocument, name: str, value: Any) -> tuple[str, Any]:
+    """Return the key to change and its value. For `table.entry`, that is the whole new table."""
+    if "." not in name or name in document:
+        return name, value
+    key, entry = name.split(".", 1)
+    old = document.unwrap().get(key)
+    table = old if isinstance(old, dict) else {}
+    if value is None:
+        table.pop(entry, None)
+    else:
+        table[entry] = value
+    return key, table or None
 
+
+def _without_key(document: TOMLDocument, key: str) -> str:
+    if _is_commented_table(key, document.get(key)):
+        _update_table(document[key], {})  # removing the table would remove its comments too
+    else:
+        document.pop(key, None)
+    return tomlkit.dumps(document)
+
+
+def _with_value(document: TOMLDocument, key: str, value: Any) -> str:
     old = document.get(key)
+    has_own_line = old is not None and not isinstance(old, dict)
     if isinstance(old, dict) and isinstance(value, dict):
         _update_table(old, value)
     elif isinstance(old, Array) and isinstance(value, list):
         _update_array(old, value)
-    elif value is None and _is_commented_table(key, old):
-        _update_table(old, {})  # removing the table would remove its comments too
-    elif value is None:
-        document.pop(key, None)
-    elif isinstance(value, dict) or (old is not None and not isinstance(old, dict)):
+    elif has_own_line or isinstance(value, dict):
         document[key] = value
     else:
-        # A new top-level key. We choose its position, to keep comments next to their table.
+        # We choose the new line's position, to keep comments next to their table.
         document.pop(key, None)
         return _add_top_level_line(tomlkit.dumps(document), tomlkit.dumps({key: value}))
     return tomlkit.dumps(document)
@@ -86,20 +95,20 @@ def _update_array(array: Array, items: list[Any]) -> None:
 
 def _add_top_level_line(text: str, line: str) -> str:
     """Insert a line above the first table, and above the comments that introduce that table."""
-    before_tables = tomlkit.document()
+    above_tables = tomlkit.document()
     for key, item in tomlkit.parse(text).body:
-        if key is not None and not key.is_dotted() and isinstance(item, Table | tomlkit.items.AoT):
-            break
-        before_tables.body.append((key, item))
-    else:  # the file has no table
-        return text + line
+        if isinstance(item, Table | AoT) and key is not None and not key.is_dotted():
+            position = _end_of_values(above_tables.as_string())
+            blank_line = "" if text.startswith("\n", position) else "\n"
+            return text[:position] + line + blank_line + text[position:]
+        above_tables.body.append((key, item))
+    return text + line
 
-    lines = before_tables.as_string().splitlines(keepends=True)
+
+def _end_of_values(text: str) -> int:
+    """Return where the comments that end `text` begin, counting the blank lines above them."""
+    lines = text.splitlines(keepends=True)
     while lines and lines[-1].lstrip().startswith("#"):
         lines.pop()
-    head = "".join(lines).rstrip("\n")
-    position = len(head) + 1 if head else 0
-    rest = text[position:]
-    if not rest.startswith("\n"):
-        line += "\n"  # a blank line before the table
-    return text[:position] + line + rest
+    values = "".join(lines).rstrip("\n")
+    return len(values + "\n") if values else 0

@@ -162,7 +162,6 @@ def _save(changes: Mapping[str, object], *, allow_old_problems: bool) -> dict[st
 
 
 def _read(path: Path) -> str:
-    """Return the text of the file, or "" if it does not exist."""
     not_utf8 = _("{path} is not UTF-8 text. Save it as UTF-8.")
     try:
         if path.stat().st_size > _MAX_BYTES:
@@ -181,7 +180,6 @@ def _read(path: Path) -> str:
 
 
 def _normalise(text: str) -> str:
-    """Return the text with LF line ends and no byte order mark."""
     return _LINE_END.sub("\n", text.removeprefix(_BOM))
 
 
@@ -215,7 +213,7 @@ def _error_context(text: str, cause: str) -> list[str]:
     """
     position = _ERROR_POSITION.search(cause)
     lines = text.split("\n")
-    if position:
+    if position:  # which counts both from 1
         number = int(position[1])
         column = int(position[2]) - 1
     elif cause.endswith("(at end of document)"):

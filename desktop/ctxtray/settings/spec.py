@@ -164,14 +164,12 @@ def allowed_item(spec: Spec) -> str:
     """Describe what is valid for a single value, or for one item of a list or table."""
     item_type = spec.item
     if isinstance(item_type, inspect.IntType):
-        return _("a whole number from {low:,} to {high:,}").format(
-            low=item_type.ge, high=item_type.le
-        )
+        words = _("a whole number from {low:,} to {high:,}")
+        return words.format(low=item_type.ge, high=item_type.le)
     if isinstance(item_type, inspect.FloatType):
         if item_type.gt is not None:
-            return _("a number above {low:,} and up to {high:,}").format(
-                low=item_type.gt, high=item_type.le
-            )
+            words = _("a number above {low:,} and up to {high:,}")
+            return words.format(low=item_type.gt, high=item_type.le)
         return _("a number from {low:,} to {high:,}").format(low=item_type.ge, high=item_type.le)
     if isinstance(item_type, inspect.StructType):
         words = _("a price such as {example}, which may add cacheRead and cacheWrite")
@@ -207,13 +205,15 @@ def respell_choices(values: Mapping[str, Any]) -> dict[str, Any]:
         spec = specs().get(key)
         if spec is None or not isinstance(spec.item, inspect.LiteralType):
             continue
-        is_list = isinstance(value, list | tuple)
-        items = list(value) if is_list else [value]
-        for index, item in enumerate(items):
-            if isinstance(item, str) and item.lower() in spec.choices:
-                items[index] = item.lower()
-        respelled[key] = items if is_list else items[0]
+        if isinstance(value, list | tuple):
+            respelled[key] = [_as_choice(spec, item) for item in value]
+        else:
+            respelled[key] = _as_choice(spec, value)
     return respelled
+
+
+def _as_choice(spec: Spec, value: Any) -> Any:
+    return value.lower() if isinstance(value, str) and value.lower() in spec.choices else value
 
 
 def from_text(spec: Spec, text: str) -> Any:
@@ -238,26 +238,30 @@ def item_from_text(spec: Spec, text: str) -> Any:
     if isinstance(spec.item, inspect.StructType):
         return _from_toml_or_json(spec.key, text)
     if isinstance(spec.item, inspect.StrType):
-        # Windows' "Copy as path" adds the quotes.
-        return text[1:-1] if len(text) > 2 and text[0] == text[-1] == '"' else text
+        is_quoted = len(text) > len('""') and text[0] == text[-1] == '"'
+        return text[1:-1] if is_quoted else text  # Windows' "Copy as path" adds quotes
     # A Chinese keyboard types full-width digits and signs.
     typed = unicodedata.normalize("NFKC", text).lower()
     if spec.is_switch:
         return _BOOLEAN_WORDS.get(typed, text)
     if spec.choices:
         return {str(choice): choice for choice in spec.choices}.get(typed, text)
-
-    scale = 1
-    if typed.endswith("%") and spec.unit != "tokens":
-        typed = typed.removesuffix("%")
-        if spec.unit != "percent":
-            scale = 100  # 75% of a ratio is 0.75
-    if _THOUSANDS_SEPARATED.fullmatch(typed):
-        typed = re.sub(r"\D", "", typed)
     try:
-        return plain(round(_unambiguous_float(typed) / scale, 10))
+        return plain(_number_from_text(typed, spec.unit))
     except ValueError:
         return text
+
+
+def _number_from_text(text: str, unit: str) -> float:
+    """Parse a number such as "200,000" or "75%". Raise ValueError if it is none."""
+    is_percentage = text.endswith("%") and unit != "tokens"
+    digits = text.removesuffix("%") if is_percentage else text
+    if _THOUSANDS_SEPARATED.fullmatch(digits):
+        digits = re.sub(r"\D", "", digits)
+    number = _unambiguous_float(digits)
+    if is_percentage and unit != "percent":
+        number /= 100  # 75% of a ratio is 0.75
+    return round(number, ndigits=10)  # without the noise of binary division
 
 
 def _from_toml_or_json(key: str, text: str) -> Any:
