@@ -1,8 +1,7 @@
 """Decides what a rollover carries into the new context window.
 
-A rollover replaces the old messages with one new message, the *anchor*. The newest steps, the
-*tail*, stay after it unchanged. The result is a pure function of the log, the agent's notes and the
-person's keeps, so the preview and the real rollover agree.
+The newest steps, the *tail*, stay unchanged after the anchor. The result is a pure function of the
+log, the agent's notes and the person's keeps, so the preview and the real rollover agree.
 
 `plan.plan_rollover` is the entry point. It uses the other modules in this order:
 

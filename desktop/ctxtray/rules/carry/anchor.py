@@ -1,13 +1,13 @@
-"""Writes the anchor, the message that replaces the archived messages in a rollover.
+"""Writes the anchor.
 
 It starts with a few lines that say what has happened and what the task is. Three parts follow: the
 agent's notes, the state of the work, and the journal of what was said and done. The journal is
 written last, and gets the tokens that the others have left. `anchor_format` shows an example.
 
-The *tail* is the newest messages, which stay in the window after the anchor, and which the anchor
-therefore does not repeat. A *seq* is an event's number in the log, by which the agent can read it.
+The *tail* is the newest messages, which stay in the window, so the anchor does not repeat them.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from msgspec import Struct
@@ -50,7 +50,8 @@ _REQUEST_STATES = {
 }
 
 # Sizes, in tokens.
-_FRAME_TOKENS = 40  # a short part's tags and introduction
+_STATE_FRAME_TOKENS = 80  # the tags and introductions of the notes and the state
+_MESSAGE_TAG_TOKENS = 40
 _JOURNAL_TAG_TOKENS = 10
 _TASK_TOKENS = 40
 _LABEL_TOKENS = 60  # for the request, and for the last action
@@ -104,21 +105,19 @@ class AnchorWriter:
         focus = f"Focus for this window: {escape_tags(self._options.focus)}"
         return self.quoter.start_of(focus, tokens)
 
-    def write(self, cut: int, focus: str, budget: int, tokens: int) -> Anchor:
-        """Write the anchor that replaces the messages before index `cut`, in at most `tokens`.
+    def write(self, cut: int, focus: str, budget: int, max_tokens: int) -> Anchor:
+        """Write the anchor that replaces the messages before index `cut`.
 
         `budget` is the size of the anchor and the tail together. Items such as a note or the plan
         are each limited to a share of it.
         """
-        session = self._session
-        journal = self._recap.journal
-        archived = archived_by(session, cut)
-        tail = session.surface[cut:]
+        archived = archived_by(self._session, cut)
+        tail = self._session.surface[cut:]
         context = replace(self._context, scope=self._recap.scope(archived, tail))
-
-        parts = [self._opening(archived, tail, context, int(tokens * _LABEL_SHARE)), focus]
-        replaced = tokens_of(session, archived)
-        return self._finish(parts, Chapter(journal, context), budget, tokens, replaced)
+        opening = self._opening(archived, tail, context, int(max_tokens * _LABEL_SHARE))
+        chapter = Chapter(self._recap.journal, context)
+        replaced_tokens = tokens_of(self._session, archived)
+        return self._finish([opening, focus], chapter, budget, max_tokens, replaced_tokens)
 
     def write_for_new_session(self, focus: str, budget: int) -> Anchor:
         """Write the anchor that opens a session which continues this one. All of it is masked."""
@@ -134,40 +133,38 @@ class AnchorWriter:
         ]
         chapter = Chapter(self._recap.journal, context, session.id)
         parts = ["\n".join(lines), focus]
-        return self._finish(parts, chapter, budget, tokens=budget, replaced=budget)
+        return self._finish(parts, chapter, budget, max_tokens=budget, replaced_tokens=budget)
 
     def _finish(
-        self, parts: list[str], chapter: Chapter, budget: int, tokens: int, replaced: int
+        self, parts: list[str], chapter: Chapter, budget: int, max_tokens: int, replaced_tokens: int
     ) -> Anchor:
-        """Add the notes, the state and the journal to the opening lines, in `tokens` altogether.
-
-        `replaced` is the size of the messages whose place the anchor takes.
-        """
+        """Add the notes, the state and the journal to the opening `parts`."""
         count_tokens = self.quoter.count_tokens
-        context = chapter.context
-        chapters = [*earlier_chapters(self._recap, context), chapter]
-        tokens -= count_tokens(_INTRODUCTIONS["journal"]) + _JOURNAL_TAG_TOKENS
+        chapters = [*earlier_chapters(self._recap, chapter.context), chapter]
+        available = max_tokens - count_tokens(_INTRODUCTIONS["journal"]) - _JOURNAL_TAG_TOKENS
 
         # Up to half of the budget is set aside for the person's messages, which matter most.
-        person_tokens = min(budget // 2, sum(map(self._instruction_tokens, chapters)))
-        free = tokens - count_tokens("\n".join(parts)) - person_tokens - 2 * _FRAME_TOKENS
+        max_person_tokens = budget // 2
+        person_tokens = min(max_person_tokens, sum(map(self._instruction_tokens, chapters)))
+        free = available - count_tokens("\n".join(parts)) - person_tokens - _STATE_FRAME_TOKENS
         parts += self._notes_and_state(chapter, budget, int(free * _STATE_SHARE))
 
         taken = count_tokens("\n".join(parts))
         # After a summary or a clean start, the journal must not make the window larger than it was.
-        for_work = max(replaced - taken, LEAST_BUDGET)
-        fitted = fit_journal(chapters, tokens - taken, for_pastes=budget // 2, for_work=for_work)
+        work_until = max(replaced_tokens - taken, LEAST_BUDGET)
+        fitted = fit_journal(
+            chapters, available - taken, pastes_until=max_person_tokens, work_until=work_until
+        )
         parts.append(_part("journal", [fitted.text]))
         text = "\n".join(part for part in parts if part)
         return Anchor(text, count_tokens(text), fitted)
 
     def _instruction_tokens(self, chapter: Chapter) -> int:
         """Estimate what the person's words and the latest request would take in full."""
-        journal = chapter.journal
-        context = chapter.context
-        prompts = {*journal.instructions, journal.request}
-        texts = (p.text.start for p in prompts if p and not context.scope.in_tail(p.seq))
-        return sum(self.quoter.count_tokens(text) + _FRAME_TOKENS for text in texts)
+        prompts = {*chapter.journal.instructions, chapter.journal.request}
+        in_tail = chapter.context.scope.in_tail
+        texts = (prompt.text.start for prompt in prompts if prompt and not in_tail(prompt.seq))
+        return sum(self.quoter.count_tokens(text) + _MESSAGE_TAG_TOKENS for text in texts)
 
     def _opening(
         self, archived: list[Node], tail: list[Node], context: RenderContext, tokens: int
@@ -205,9 +202,8 @@ class AnchorWriter:
             f"Last action: {self._last_action(context, min(tokens, _LABEL_TOKENS))}",
         ]
         if context.folder:
-            lines.append(
-                f"In paths, …/ stands for {self.quoter.in_quotes(context.folder, tokens=150)}."
-            )
+            folder = self.quoter.in_quotes(context.folder, tokens=150)
+            lines.append(f"In paths, …/ stands for {folder}.")
         return lines
 
     def _unread(self, archived: list[Node]) -> str:
@@ -238,11 +234,12 @@ class AnchorWriter:
     def _task(self, context: RenderContext, tokens: int) -> str:
         """Name the session by its title, or else by the start of its first message."""
         title = self._recap.title
-        for prompt in self._recap.journal.instructions[:1]:
+        first = next(iter(self._recap.journal.instructions), None)
+        if first and not context.scope.withholds_words(first.seq):
             # Until a model has named the session, dsh's title is only the message's first words.
-            says_more = not title or prompt.text.start.startswith(title)
-            if says_more and not context.scope.withholds_words(prompt.seq):
-                return self.quoter.one_line(prompt.text, tokens)
+            has_own_title = title and not first.text.start.startswith(title)
+            if not has_own_title:
+                return self.quoter.one_line(first.text, tokens)
         return self.quoter.one_line(title, tokens) if title else "(untitled)"
 
     def _request(self, context: RenderContext, tokens: int) -> str:
@@ -252,10 +249,8 @@ class AnchorWriter:
         if request is None:
             return "(none)"
         state = _REQUEST_STATES.get(journal.ending, "broken off, so it may be unfinished")
-        if request.speaker == PERSON:
-            speaker = "the person"
-        else:
-            speaker = self.quoter.one_line(request.speaker, tokens=30)
+        is_person = request.speaker == PERSON
+        speaker = "the person" if is_person else self.quoter.one_line(request.speaker, tokens=30)
         about = f"seq {request.seq}, from {speaker}, {state}"
         if context.scope.in_tail(request.seq):
             return f"{about}. It follows this message."
@@ -264,18 +259,12 @@ class AnchorWriter:
         return f"{about}: {request.choose_quoter(context).in_quotes(request.text, tokens)}"
 
     def _last_action(self, context: RenderContext, tokens: int) -> str:
-        """Give the journal's line for the last call that was not to one of our own tools."""
-        for entry in reversed(self._recap.journal.entries):
-            if isinstance(entry, Lookups):
-                entry = Lookups(entry.lookups[-1].seq, entry.rungs, entry.lookups[-1:])
-            elif not isinstance(entry, Call) or entry.verb in OWN_TOOLS:
-                continue
-            if context.scope.in_tail(entry.seq):
-                return f"seq {entry.seq}, in the steps that follow this message."
-            if context.scope.may_quote(entry.seq):
-                return self.quoter.start_of(
-                    entry.render(context, tokens).removeprefix("- "), 2 * tokens
-                )
+        for action in _actions_newest_first(self._recap):
+            if context.scope.in_tail(action.seq):
+                return f"seq {action.seq}, in the steps that follow this message."
+            if context.scope.may_quote(action.seq):
+                line = action.render(context, tokens).removeprefix("- ")
+                return self.quoter.start_of(line, 2 * tokens)  # for the call and its result
         return "(none)"
 
     def _notes_and_state(self, chapter: Chapter, budget: int, tokens: int) -> list[str]:
@@ -284,13 +273,12 @@ class AnchorWriter:
         state = self._recap.state
         turn = self._recap.journal.turn
         worked_at = self._session.worked_at
-        notes = list(
-            state_writers.note_items(self._sources.notes, state, worked_at, context, budget)
-        )
+        sources = self._sources
+        notes = list(state_writers.note_items(sources.notes, state, worked_at, context, budget))
         directory = ""
         if context.cwd:
             directory = f"Working directory: {self.quoter.one_line(context.cwd, tokens=100)}"
-        attachments = state_writers.attachment_writer(state, self._sources.home, context)
+        attachments = state_writers.attachment_writer(state, sources.home, context)
         is_continuation = chapter.session_id is not None
         jobs = state_writers.jobs_writer(state, context, is_continuation=is_continuation)
         items = [
@@ -315,6 +303,16 @@ def earlier_chapters(recap: Recap, context: RenderContext) -> list[Chapter]:
         masked = replace(context, scope=earlier.recap.scope(), open_turn=None)
         chapters.append(Chapter(earlier.recap.journal, masked, earlier.id, earlier.has_log))
     return chapters
+
+
+def _actions_newest_first(recap: Recap) -> Iterator[Call | Lookups]:
+    """Yield the calls but for those of our own tools. Of a run of lookups, only the last counts."""
+    for entry in reversed(recap.journal.entries):
+        if isinstance(entry, Lookups):
+            last = entry.lookups[-1]
+            yield Lookups(last.seq, entry.rungs, [last])
+        elif isinstance(entry, Call) and entry.verb not in OWN_TOOLS:
+            yield entry
 
 
 def _part(name: PartName, texts: list[str]) -> str:

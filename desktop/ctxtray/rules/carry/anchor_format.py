@@ -1,7 +1,4 @@
-"""The text format of the anchor, the message that opens a new window after a rollover.
-
-Both the code that writes an anchor and the code that displays one use this module. An anchor has a
-few opening lines, and then *parts* between tags:
+"""The text format of the anchor: a few opening lines, and then *parts* between tags.
 
     [ctxtray rollover] Context window #2 opened.
     Reason: manual
@@ -12,8 +9,7 @@ few opening lines, and then *parts* between tags:
     - ran `pytest -q` (seq 44): exit 1
     </journal>
 
-A *seq* is an event's number in the session's log. Quoted text is escaped, so that a tool's output
-cannot imitate these tags and pass for the person's words.
+Quoted text is escaped, so that a tool's output cannot imitate these tags and pass for the person.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""Turns a tool call into an entry of the journal, which a rollover carries into the new window.
+"""Turns a tool call into an entry of the journal.
 
 A call that only reads or searches becomes a `Lookup`, and shares a line with its neighbours. Any
 other becomes a `Call` with its own line. A call that may have acted outside the project, such as
@@ -62,39 +62,47 @@ def as_call(seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> Call
     paths = tuple(calls.absolute_path(path[:_LONGEST_PATH], cwd) for path in call.paths)
     has_effect = outcome.status == "refused" or _reaches_outside(call, paths, cwd)
     entry = Call(seq, CALL_WITH_EFFECT if has_effect else CALL, call.name[:_LONGEST_TOPIC])
-    succeeded = outcome.status == "ok"
-    shows_output = outcome.status == "failed"
 
     if call.kind in ("command", "code") and call.body:
+        entry.command = Excerpt.of(_command(call, cwd), _LONGEST_TEXT)
         if outcome.status != "refused":
             entry.verb = "ran" if call.kind == "command" else "ran code"
-        entry.command = Excerpt.of(_command(call, cwd), _LONGEST_TEXT)
-        shows_output = outcome.status != "refused"
     elif paths:
         entry.paths = paths[:_MAX_PATHS]
         if len(paths) > _MAX_PATHS:
             entry.paths += (f"and {len(paths) - _MAX_PATHS:,} more",)
-        if succeeded:
+        if outcome.status == "ok":
             entry.verb = _PAST_TENSES[call.kind]
             entry.old, entry.new = _change(call)
-    elif call.kind == "todos" and succeeded:
+    elif call.kind == "todos" and outcome.status == "ok":
         entry.verb = "wrote the todo list"
     elif call.name == calls.NOTES_TOOL:  # the notes themselves stand above the journal
         entry.arguments = Excerpt.of(call.text_of("action"), _LONGEST_TOPIC)
     else:
         entry.arguments = Excerpt.of(_arguments(call), _LONGEST_TEXT)
-        shows_output = outcome.status != "refused" and not (call.kind == "skill" and succeeded)
 
     if outcome.status == "refused":
         entry.ending = "the person refused it"
-    elif not succeeded:
+    elif outcome.status == "failed":
         entry.ending = outcome.cause or "failed"
-    output = outcome.output.strip() if shows_output else ""
-    if output and entry.command:  # a command's verdict comes last
-        entry.output = Excerpt.of(output, start=0, end=_LONGEST_OUTPUT)
-    elif output:
-        entry.output = Excerpt.of(output, start=_LONGEST_OUTPUT)
+        entry.output = _output(entry, outcome)
+    elif not _is_shown_as_state(call):
+        entry.output = _output(entry, outcome)
     return entry
+
+
+def _is_shown_as_state(call: ToolCall) -> bool:
+    """Tell whether the anchor gives a call's result elsewhere, as it does a changed file."""
+    return bool(call.paths) or call.kind in ("todos", "skill") or call.name == calls.NOTES_TOOL
+
+
+def _output(entry: Call, outcome: Outcome) -> Excerpt | None:
+    output = outcome.output.strip()
+    if not output:
+        return None
+    if entry.command:  # a command's verdict comes last
+        return Excerpt.of(output, start_length=0, end_length=_LONGEST_OUTPUT)
+    return Excerpt.of(output, start_length=_LONGEST_OUTPUT)
 
 
 def _command(call: ToolCall, cwd: str | None) -> str:

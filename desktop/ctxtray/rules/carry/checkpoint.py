@@ -41,10 +41,10 @@ def draft_checkpoint(
     context = RenderContext(quoter, quoter, recap.scope(), session.cwd, open_turn=None)
     state = recap.state
 
-    # The goal is the person's standing rules (keeps) and their messages, with no calls between.
+    # The goal is the person's keeps and their messages, with no calls between.
     goal = [quoter.mask(quoter.start_of(line, _BUDGET)) for line in keep_lines(sources.keeps)]
     chapters = [*earlier_chapters(recap, context), Chapter(recap.journal, context)]
-    words = fit_journal(chapters, _BUDGET // 2, for_pastes=_BUDGET // 2, for_work=0)
+    words = fit_journal(chapters, _BUDGET // 2, pastes_until=_BUDGET // 2, work_until=0)
     goal.append(MESSAGE.sub(r"[seq \g<seq>] \g<text>", words.text))
 
     status = list(state_writers.plan_and_goal_items(state, recap.journal.turn, context, _BUDGET))

@@ -1,15 +1,13 @@
 """The entries of the journal, and the wording of each entry's line.
 
-The journal tells the agent, after a rollover, what was said and done before it. There are four
-kinds of entry, which `render` writes like this:
+There are four kinds of entry, which `render` writes like this:
 
     Prompt        <person seq="12">Make the importer accept semicolons.</person>
     Lookups       - read src/parse.py, src/cli.py (seqs 20-26)
     AgentMessage  The delimiter is hard-coded in `split_row`.
     Call          - ran `pytest -q` (seq 44): exit 1, "2 failed, 31 passed"
 
-A *seq* is an event's number in the log, by which the agent can read the original. Each entry can be
-rendered at several lengths, and `ladder` chooses the length.
+Each entry can be rendered at several lengths, and `ladder` chooses the length.
 """
 
 import sys
@@ -117,10 +115,8 @@ class AgentMessage:
         """
         quoter = context.quoter
         is_answered = self.rungs is ANSWERED_WORDS
-        if (
-            self.text.is_whole
-            and quoter.count_tokens(self.text.start) <= tokens * _WORTH_SHORTENING
-        ):
+        tolerated = tokens * _WORTH_SHORTENING
+        if self.text.is_whole and quoter.count_tokens(self.text.start) <= tolerated:
             text = quoter.mask(self.text.start)
         elif tokens > _LINE_TOKENS:
             start_share = 0.3 if is_answered else 0.65
@@ -162,11 +158,10 @@ class Prompt:
             text = _REFUSED_WORDS
         else:
             text = self.choose_quoter(context).multiline(self.text, tokens, self.seq)
-        if self.speaker != PERSON:
+        speaker = self.speaker
+        if speaker != PERSON:
             text = escape_labels(text)
-        speaker = (
-            PERSON if self.speaker == PERSON else context.quoter.one_line(self.speaker, tokens=30)
-        )
+            speaker = context.quoter.one_line(speaker, _BRIEF_TOKENS)
         message = enclose_message(speaker, self.seq, "; ".join(remarks), text)
         if self.question is None:
             return message
@@ -228,19 +223,22 @@ class Call:
         """Return the phrases that follow the colon: the failure, the change and the output."""
         in_detail = tokens > _BRIEF_TOKENS
         results = [quoter.one_line(self.ending, _BRIEF_TOKENS)] if self.ending else []
-        if in_detail and self.old and self.new:
-            old = quoter.one_line(self.old, tokens // 4)
-            results.append(f"`{old}` → `{quoter.one_line(self.new, tokens // 2)}`")
-        elif in_detail and self.new:
-            results.append(f"added `{quoter.one_line(self.new, tokens // 2)}`")
-        elif in_detail and self.old:
-            results.append(f"removed `{quoter.one_line(self.old, tokens // 4)}`")
+        if in_detail and (self.old or self.new):
+            results.append(self._change(quoter, tokens))
         if self.output and (in_detail or not self.command):
             from_end = self.command is not None  # a command's verdict comes last
             results.append(quoter.in_quotes(self.output, tokens // 2, from_end=from_end))
         if self.command and not results:
             results.append("no error")
         return results
+
+    def _change(self, quoter: Quoter, tokens: int) -> str:
+        """Word an edit. Its old text gets a quarter of the tokens, and its new text half."""
+        old = f"`{quoter.one_line(self.old, tokens // 4)}`" if self.old else ""
+        new = f"`{quoter.one_line(self.new, tokens // 2)}`" if self.new else ""
+        if old and new:
+            return f"{old} → {new}"
+        return f"added {new}" if new else f"removed {old}"
 
     @property
     def memory_size(self) -> int:

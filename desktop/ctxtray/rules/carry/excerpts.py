@@ -28,17 +28,17 @@ class Excerpt(Struct, gc=False):
     is_whole: bool = True
 
     @classmethod
-    def of(cls, text: str, start: int, end: int = 0) -> "Excerpt":
-        """Return an excerpt with at least the text's first `start` and last `end` characters."""
-        return cls(text, text, len(text)).shortened(start, end)
+    def of(cls, text: str, start_length: int, end_length: int = 0) -> "Excerpt":
+        """Return an excerpt with at least this many of the text's first and last characters."""
+        return cls(text, text, len(text)).shortened(start_length, end_length)
 
-    def shortened(self, start: int, end: int = 0) -> "Excerpt":
-        """Return an excerpt of the same text, reduced to these lengths of its start and its end."""
-        if self.is_whole and self.length <= start + end + 2 * MARGIN:
+    def shortened(self, start_length: int, end_length: int = 0) -> "Excerpt":
+        """Return an excerpt of the same text, with a shorter start and end."""
+        if self.is_whole and self.length <= start_length + end_length + 2 * MARGIN:
             return self
-        head = _head(self.start, start) if start else ""
-        tail = _tail(self.end, end) if end else ""
-        return Excerpt(head, tail, self.length, is_whole=False)
+        start = _start_of(self.start, start_length) if start_length else ""
+        end = _end_of(self.end, end_length) if end_length else ""
+        return Excerpt(start, end, self.length, is_whole=False)
 
     @property
     def size(self) -> int:
@@ -56,20 +56,19 @@ def without_private_keys(text: str) -> str:
     return "".join([*pieces, text[copied_until:]])
 
 
-def _head(text: str, length: int) -> str:
+def _start_of(text: str, length: int) -> str:
     """Return the first `length` characters, the rest of the word there, and the margin."""
     text = without_private_keys(text)
-    return text[: length + _word_length(text[length : length + _LONGEST_WORD]) + MARGIN]
+    return text[: length + _first_word_length(text[length : length + _LONGEST_WORD]) + MARGIN]
 
 
-def _tail(text: str, length: int) -> str:
+def _end_of(text: str, length: int) -> str:
     """Return the last `length` characters, the rest of the word there, and the margin."""
     text = without_private_keys(text)
     before = text[-length - _LONGEST_WORD : -length]
-    return text[-length - _word_length(before[::-1]) - MARGIN :]
+    return text[-length - _first_word_length(before[::-1]) - MARGIN :]
 
 
-def _word_length(text: str) -> int:
-    """Return the length of the word at the start of a text."""
+def _first_word_length(text: str) -> int:
     word = _WORD.match(text)
     return word.end() if word else 0

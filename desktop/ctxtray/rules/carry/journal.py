@@ -2,7 +2,7 @@
 
 `recap.Recap` passes the log's events to a `Journal`, which turns them into the entries of
 `entries`. Each entry is given its *rungs*, which say how important it is when the journal must be
-shortened. A *seq* is an event's number in the log.
+shortened.
 
 A session can be far longer than any anchor, so memory is bounded: old texts are shortened, and then
 the least important entries are dropped.
@@ -21,7 +21,7 @@ from ctxtray.logs.wire import compact_json
 from ctxtray.rules.carry import entries
 from ctxtray.rules.carry.anchor_format import MESSAGE, PERSON, SESSION_HEADING, anchor_parts
 from ctxtray.rules.carry.call_entries import as_call, as_lookup
-from ctxtray.rules.carry.entries import AgentMessage, Call, Entry, Lookups, Prompt, Rungs
+from ctxtray.rules.carry.entries import AgentMessage, Call, Entry, Lookup, Lookups, Prompt, Rungs
 from ctxtray.rules.carry.excerpts import Excerpt
 from ctxtray.rules.session.estimate import rough_tokens
 
@@ -109,28 +109,17 @@ class Journal:
     def add_step(self, message: ev.Message) -> None:
         """Add what the agent said in a step. Its reasoning is not carried."""
         self._agent_has_replied = True
-        text = message.text.strip()
-        if text:
-            self._add(AgentMessage(message.seq, Excerpt.of(text, *_PROSE_ENDS), entries.PROSE))
+        self._add_words(message.seq, message.text, entries.PROSE)
 
     def add_call(self, seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> None:
-        """Add a tool call that has ended.
-
-        A question to the person is added as their answer. A read or a search joins the run of
-        lookups before it. Any other call gets an entry of its own.
-        """
+        """Add a tool call that has ended. A question to the person is added as their answer."""
         answers = calls.answers_to(call, outcome)
         if answers:
             self.add_answers(seq, answers)
             return
         lookup = as_lookup(seq, call, outcome, cwd)
         if lookup:
-            run = self.entries[-1] if self.entries else None
-            if not isinstance(run, Lookups):
-                run = Lookups(seq, entries.LOOKUPS)
-                self._add(run)
-            run.add(lookup)
-            self._memory_size += lookup.topic.size + _ENTRY_OVERHEAD
+            self._add_lookup(lookup)
             return
         entry = as_call(seq, call, outcome, cwd)
         self._add(entry)
@@ -187,17 +176,15 @@ class Journal:
         """
         seq = 0
         read_until = 0
-        for message in [*MESSAGE.finditer(text), None]:
-            work = text[read_until : message.start() if message else None].strip()
-            if work:
-                self._add(AgentMessage(seq, Excerpt.of(work, *_PROSE_ENDS), entries.CLOSING_WORDS))
-            if message:
-                seq = int(message["seq"])
-                rungs = entries.CLOSING_WORDS if message["source"] else entries.INSTRUCTION
-                prompt = self._prompt(seq, message["text"], message["source"] or PERSON, rungs)
-                prompt.remarks = (message["remark"],) if message["remark"] else ()
-                self._add(prompt)
-                read_until = message.end()
+        for message in MESSAGE.finditer(text):
+            self._add_words(seq, text[read_until : message.start()], entries.CLOSING_WORDS)
+            seq = int(message["seq"])
+            rungs = entries.CLOSING_WORDS if message["source"] else entries.INSTRUCTION
+            prompt = self._prompt(seq, message["text"], message["source"] or PERSON, rungs)
+            prompt.remarks = (message["remark"],) if message["remark"] else ()
+            self._add(prompt)
+            read_until = message.end()
+        self._add_words(seq, text[read_until:], entries.CLOSING_WORDS)
 
     def withdraw(self, seqs: Container[int]) -> None:
         """Remove a prompt that was taken back, with the work that it led to."""
@@ -217,6 +204,19 @@ class Journal:
 
     def _prompt(self, seq: int, text: str, speaker: str, rungs: Rungs) -> Prompt:
         return Prompt(seq, Excerpt.of(text.strip(), *_PROMPT_ENDS), rungs, speaker, self.turn)
+
+    def _add_words(self, seq: int, text: str, rungs: Rungs) -> None:
+        words = text.strip()
+        if words:
+            self._add(AgentMessage(seq, Excerpt.of(words, *_PROSE_ENDS), rungs))
+
+    def _add_lookup(self, lookup: Lookup) -> None:
+        run = self.entries[-1] if self.entries else None
+        if not isinstance(run, Lookups):
+            run = Lookups(lookup.seq, entries.LOOKUPS)
+            self._add(run)
+        run.add(lookup)
+        self._memory_size += lookup.topic.size + _ENTRY_OVERHEAD
 
     def _add_typed_command(self, message: ev.Message) -> None:
         """Add the last slash command as the person's, if this message passes its words on."""
@@ -264,6 +264,7 @@ class Journal:
         """Drop the entries that an anchor would leave out first, to free memory."""
 
         def drop_order(entry: Entry) -> tuple[bool, float]:
+            """Rank as `ladder` does, with the person's messages last to go."""
             weight = max((rung.value for rung in entry.rungs), default=1)
             age = self._next_position - entry.position
             return entry.rungs is not entries.INSTRUCTION, age / weight

@@ -1,6 +1,4 @@
-"""Words the person's *keeps*, standing rules such as "Never push", for the model.
-
-The keeps are sent with every request, each like this:
+"""Words the person's keeps for the model. They are sent with every request, each like this:
 
     <keep added="2026-12-01">Never push</keep>
 
@@ -48,7 +46,7 @@ class SentKeeps:
 
     def __init__(self) -> None:
         self.seq: int | None = None
-        """The seq (number in the log) of the newest message that can hold the keeps."""
+        """The seq of the newest message that can hold the keeps."""
         self.text = ""
         """What that message says of them."""
         self._listed: dict[int, list[str]] = {}

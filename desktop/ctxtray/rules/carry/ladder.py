@@ -1,7 +1,6 @@
 """Choosing what the journal holds when not all of it fits.
 
-The journal tells the agent, after a rollover, what was said and done before it. Here it starts
-empty, and entries are added in order of priority until the tokens run out:
+It starts empty, and entries are added in order of priority until the tokens run out:
 
 1. The person's messages, with long pastes shortened.
 2. More of those pastes.
@@ -33,7 +32,7 @@ from ctxtray.rules.carry.entries import (
     seq_range,
 )
 from ctxtray.rules.carry.journal import Journal, category_of
-from ctxtray.rules.carry.quoting import largest_cap
+from ctxtray.rules.carry.quoting import START_SHARE, largest_cap
 
 # Lengths, in characters.
 _PASTE_START = 1000  # what a shortened paste keeps of its start
@@ -49,7 +48,8 @@ _USUAL_ENTRY_TOKENS = 40
 
 # Short messages often state standing instructions, so they are kept longer than long ones.
 _SHORT_MESSAGE_WEIGHT = 32
-_START_SHARE = 0.75  # of a shortened paste; the rest is its end
+_MAX_ENTRY_SHARE = 1 / 4  # of the journal, for one request or one entry of the agent's
+_MAX_QUESTION_SHARE = 1 / 8  # for the question that the latest request answers
 _MASKING_GROWTH = 1.02  # a masked text can be a little longer than the original
 _MAX_LISTED_SEQS = 8
 
@@ -77,7 +77,7 @@ class Chapter(Struct, frozen=True, eq=False):
     """None for the session that the anchor is for."""
     has_log: bool = True
 
-    def heading(self, left_out: Sequence[int]) -> str:
+    def heading(self, left_out: Sequence[int] = ()) -> str:
         """Return the line above an earlier session's entries, with the seqs that are left out."""
         if self.session_id is None:
             return OWN_SESSION_HEADING
@@ -92,30 +92,29 @@ class Chapter(Struct, frozen=True, eq=False):
 
 
 def fit_journal(
-    chapters: Sequence[Chapter], tokens: int, *, for_pastes: int, for_work: int
+    chapters: Sequence[Chapter], max_tokens: int, *, pastes_until: int, work_until: int
 ) -> FittedJournal:
-    """Write the journal of these chapters, which are given oldest first, in at most `tokens`.
+    """Write the journal of these chapters, which are given oldest first.
 
-    Long messages of the person's grow only until the journal takes `for_pastes`, and the agent's
-    words and calls only until it takes `for_work`.
+    The person's pastes grow only until the journal takes `pastes_until` tokens, and the agent's
+    words and calls only until it takes `work_until`.
     """
-    builder = _JournalBuilder(chapters, tokens - _LEFT_OUT_TOKENS)
+    builder = _JournalBuilder(chapters, max_tokens - _LEFT_OUT_TOKENS)
     builder.add_first_and_latest_request()
     all_messages_fit = builder.add_person_messages()
     if all_messages_fit:
         builder.add_questions()
-        builder.lengthen_pastes(for_pastes)
-        builder.add_work(for_work)
+        builder.lengthen_pastes(pastes_until)
+        builder.add_work(work_until)
     return builder.result()
 
 
 class _Line(Struct):
-    """An entry as it is written so far."""
+    """An entry as it is written so far, with the limit that it was rendered with."""
 
     text: str
-    size: int
+    tokens: int
     allowed_tokens: int
-    """The limit that it was rendered with."""
 
 
 class _Candidate(NamedTuple):
@@ -129,37 +128,26 @@ class _Candidate(NamedTuple):
 class _JournalBuilder:
     """Adds entries to a journal one at a time, and keeps count of the tokens used."""
 
-    def __init__(self, chapters: Sequence[Chapter], tokens: int) -> None:
+    def __init__(self, chapters: Sequence[Chapter], max_tokens: int) -> None:
         self._chapters = chapters
         self._request = chapters[-1].journal.request
-        self._limit = tokens
-        self._entries: list[Entry] = []
-        self._instructions: list[Prompt] = []
-        self._chapter_of: dict[Entry, Chapter] = {}
-        self._positions: dict[Entry, int] = {}
-        """Each entry's number, counted through all chapters."""
-        start = 0
-        for chapter in chapters:
-            journal = chapter.journal
-            in_tail = chapter.context.scope.in_tail
-            self._entries += [entry for entry in journal.entries if not in_tail(entry.seq)]
-            self._instructions += [each for each in journal.instructions if not in_tail(each.seq)]
-            self._chapter_of |= dict.fromkeys(journal.entries, chapter)
-            self._positions |= {entry: start + entry.position for entry in journal.entries}
-            if journal.entries:
-                start += journal.entries[-1].position + 1
-        self._chapters_with_heading: set[Chapter] = set()
-        """The chapters whose heading is already counted in `_used`."""
+        self._max_tokens = max_tokens
+        self._chapter_of = {entry: each for each in chapters for entry in each.journal.entries}
+        self._positions = _positions_through(chapters)
+        self._entries = [entry for entry in self._chapter_of if not self._in_tail(entry)]
+        prompts = (entry for entry in self._entries if isinstance(entry, Prompt))
+        self._instructions = [prompt for prompt in prompts if prompt.is_instruction]
         self._lines: dict[Entry, _Line] = {}
-        self._used = 0
+        self._used_tokens = 0
+        self._counted_headings: set[Chapter] = set()
 
     def add_first_and_latest_request(self) -> None:
-        """Add the two messages that matter most, each in up to a quarter of the tokens."""
+        """Add the two messages that matter most."""
         for prompt in self._first_and_latest_request():
-            share = self._limit // 4
+            tokens = int(self._max_tokens * _MAX_ENTRY_SHARE)
             if self._is_unread(prompt):
-                share = min(share, self._shortened_size(prompt))
-            self._try_to_show(prompt, max(share, _MARKUP_TOKENS), self._limit)
+                tokens = min(tokens, self._shortened_tokens(prompt))
+            self._try_to_show(prompt, max(tokens, _MARKUP_TOKENS))
 
     def add_person_messages(self) -> bool:
         """Add the person's other messages, with pastes shortened. Return whether all fit."""
@@ -171,7 +159,7 @@ class _JournalBuilder:
 
         for prompt in sorted(priorities, key=lambda prompt: priorities[prompt]):
             if prompt not in self._lines:
-                is_shown = self._try_to_show(prompt, self._shortened_size(prompt), self._limit)
+                is_shown = self._try_to_show(prompt, self._shortened_tokens(prompt))
                 if not is_shown:
                     return False
             if prompt.text.length <= _BARE_REPLY:
@@ -181,52 +169,48 @@ class _JournalBuilder:
     def add_questions(self) -> None:
         """Add the end of each message of the agent's that a short reply answers."""
         if self._request:  # "do 1" needs all of the list that it chooses from
-            self._show_question(self._request, self._limit // 8)
+            self._show_question(self._request, int(self._max_tokens * _MAX_QUESTION_SHARE))
         for prompt in reversed(self._instructions):
             self._show_question(prompt, _QUESTION_TOKENS)
 
-    def lengthen_pastes(self, limit: int) -> None:
-        """Give the shortened messages the same larger size, until the journal takes `limit`."""
-        current_and_full_sizes = {}
+    def lengthen_pastes(self, until: int) -> None:
+        """Give the shortened messages the same larger size, until the journal takes `until`."""
+        sizes = {}
         for prompt in [*self._first_and_latest_request(), *self._instructions]:
             is_paste = prompt.text.length > _PASTE_START
             if is_paste and prompt in self._lines and not self._is_unread(prompt):
-                current_and_full_sizes[prompt] = (self._lines[prompt].size, self._full_size(prompt))
+                sizes[prompt] = (self._lines[prompt].tokens, self._full_tokens(prompt))
 
-        sizes = list(current_and_full_sizes.values())
-        used_elsewhere = self._used - sum(current for current, _full in sizes)
-        tokens_per_paste = largest_cap(sizes, min(limit, self._limit) - used_elsewhere)
-        for paste, (current, full) in current_and_full_sizes.items():
+        used_elsewhere = self._used_tokens - sum(current for current, _full in sizes.values())
+        available = min(until, self._max_tokens) - used_elsewhere
+        tokens_per_paste = largest_cap(list(sizes.values()), available)
+        for paste, (current, full) in sizes.items():
             if current < full <= tokens_per_paste:
-                self._try_to_show(paste, full, self._limit)
+                self._try_to_show(paste, full)
             elif current < tokens_per_paste < full:
-                self._try_to_show(paste, tokens_per_paste - _MARKUP_TOKENS, self._limit)
+                self._try_to_show(paste, tokens_per_paste - _MARKUP_TOKENS)
 
-    def add_work(self, limit: int) -> None:
-        """Add and lengthen the agent's entries by priority, until a new one would pass `limit`."""
-        limit = min(limit, self._limit)
-        largest_entry = limit // 4
+    def add_work(self, until: int) -> None:
+        """Add and lengthen the agent's entries by priority, until a new one would pass `until`."""
+        self._max_tokens = min(until, self._max_tokens)  # nothing is added after the work
+        max_entry_tokens = int(self._max_tokens * _MAX_ENTRY_SHARE)
         candidates = heapq.merge(*map(self._candidates, Rung), key=attrgetter("priority"))
         for _priority, entry, tokens in candidates:
             if self._may_quote(entry):
-                is_shown = self._try_to_show(entry, min(tokens, largest_entry), limit)
+                is_shown = self._try_to_show(entry, min(tokens, max_entry_tokens))
                 if not is_shown:
                     return
 
     def result(self) -> FittedJournal:
         """Return the entries in order, each session's under a line that says what is left out."""
+        left_out_of = {chapter: self._left_out(chapter) for chapter in self._chapters}
         lines: list[str] = []
-        is_complete = True
         sessions_left_out = 0
-        for chapter in self._chapters:
-            shown = [entry for entry in self._lines if self._chapter_of[entry] is chapter]
-            shown.sort(key=lambda entry: entry.position)
-            left_out = self._left_out(chapter)
-            if left_out:
-                is_complete = False
+        for chapter, left_out in left_out_of.items():
+            shown = [entry for entry in chapter.journal.entries if entry in self._lines]
             if chapter.session_id is None:
                 if lines:
-                    lines.append(chapter.heading(()))
+                    lines.append(chapter.heading())
                 if left_out:
                     lines.append(_left_out_line(left_out))
             elif shown:
@@ -237,7 +221,8 @@ class _JournalBuilder:
         if sessions_left_out:
             what = f"all of {sessions_left_out:,} earlier sessions"
             lines.insert(0, f"[Left out for room, and in ctx_history: {what}.]")
-        return FittedJournal("\n".join(lines), Counter(map(category_of, self._lines)), is_complete)
+        counts = Counter(map(category_of, self._lines))
+        return FittedJournal("\n".join(lines), counts, is_complete=not any(left_out_of.values()))
 
     def _left_out(self, chapter: Chapter) -> dict[str, list[int]]:
         """Return the seqs of a chapter's entries that are not shown, by category."""
@@ -250,13 +235,16 @@ class _JournalBuilder:
     def _context(self, entry: Entry) -> RenderContext:
         return self._chapter_of[entry].context
 
+    def _in_tail(self, entry: Entry) -> bool:
+        return self._context(entry).scope.in_tail(entry.seq)
+
     def _may_quote(self, entry: Entry) -> bool:
         # The question behind a short reply may have been dropped from the journal to save memory.
         return entry in self._chapter_of and self._context(entry).scope.may_quote(entry.seq)
 
     def _prepare_masking(self) -> None:
         """Mask in bulk the newest messages and commands, which will most likely be shown."""
-        count = max(1, self._limit // _USUAL_ENTRY_TOKENS)
+        count = max(1, self._max_tokens // _USUAL_ENTRY_TOKENS)
         texts = []
         for entry in self._entries[-count:]:
             if isinstance(entry, Prompt | AgentMessage):
@@ -267,10 +255,9 @@ class _JournalBuilder:
 
     def _first_and_latest_request(self) -> list[Prompt]:
         """Return the latest request and the opening one, which come before any other message."""
-        request = self._request
-        if request is None or self._context(request).scope.in_tail(request.seq):
+        if self._request is None or self._in_tail(self._request):
             return self._instructions[:1]
-        return [request, *self._instructions[:1]]
+        return [self._request, *self._instructions[:1]]
 
     def _candidates(self, rung: Rung) -> Iterator[_Candidate]:
         """Yield each entry that is on this rung, newest first."""
@@ -280,47 +267,52 @@ class _JournalBuilder:
                 yield _Candidate(age / rung, entry, entry.rungs[rung])
 
     def _show_question(self, prompt: Prompt, tokens: int) -> None:
-        """Show the end of what a short reply answers."""
         question = prompt.replies_to
         if question and self._may_quote(question):
-            self._try_to_show(question, tokens, self._limit)
+            self._try_to_show(question, tokens)
 
-    def _try_to_show(self, entry: Entry, tokens: int, limit: int) -> bool:
-        """Add or lengthen an entry, unless the journal would then pass `limit`.
-
-        `tokens` is what its text may take. Return whether the entry is now shown, at any length.
-        """
+    def _try_to_show(self, entry: Entry, allowed_tokens: int) -> bool:
+        """Add or lengthen an entry if that fits. Return whether it is now shown, at any length."""
         shown = self._lines.get(entry)
-        if shown and tokens <= shown.allowed_tokens:
+        if shown and allowed_tokens <= shown.allowed_tokens:
             return True
         chapter = self._chapter_of[entry]
-        text, size = chapter.context.render(entry, tokens)
-        growth = size - (shown.size if shown else 0)
-        if chapter.session_id is not None and chapter not in self._chapters_with_heading:
-            growth += chapter.context.quoter.count_tokens(chapter.heading(())) + _HEADING_MARGIN
-        if self._used + growth > limit:
+        text, tokens = chapter.context.render(entry, allowed_tokens)
+        growth = tokens - (shown.tokens if shown else 0)
+        if chapter.session_id is not None and chapter not in self._counted_headings:
+            growth += chapter.context.quoter.count_tokens(chapter.heading()) + _HEADING_MARGIN
+        if self._used_tokens + growth > self._max_tokens:
             return shown is not None
-        self._chapters_with_heading.add(chapter)
-        self._lines[entry] = _Line(text, size, tokens)
-        self._used += growth
+        self._counted_headings.add(chapter)
+        self._lines[entry] = _Line(text, tokens, allowed_tokens)
+        self._used_tokens += growth
         return True
 
     def _is_unread(self, prompt: Prompt) -> bool:
         return prompt.is_unread(self._context(prompt).scope)
 
-    def _shortened_size(self, prompt: Prompt) -> int:
+    def _shortened_tokens(self, prompt: Prompt) -> int:
         """Return the fewest tokens in which a message still keeps its start."""
         # A tenth more, since the text is then cut back to a line break.
         start = prompt.text.start[: round(_PASTE_START * 1.1)]
-        return int(self._context(prompt).quoter.count_tokens(start) / _START_SHARE) + _MARKUP_TOKENS
+        return int(self._context(prompt).quoter.count_tokens(start) / START_SHARE) + _MARKUP_TOKENS
 
-    def _full_size(self, prompt: Prompt) -> int:
+    def _full_tokens(self, prompt: Prompt) -> int:
         """Estimate a message's whole size, since masking a long paste only to measure is slow."""
         text = prompt.text.start if prompt.text.is_whole else prompt.text.start + prompt.text.end
-        return (
-            round(self._context(prompt).quoter.count_tokens(text) * _MASKING_GROWTH)
-            + _MARKUP_TOKENS
-        )
+        tokens = self._context(prompt).quoter.count_tokens(text)
+        return round(tokens * _MASKING_GROWTH) + _MARKUP_TOKENS
+
+
+def _positions_through(chapters: Sequence[Chapter]) -> dict[Entry, int]:
+    """Return each entry's position, counted on from one chapter to the next."""
+    positions: dict[Entry, int] = {}
+    start = 0
+    for chapter in chapters:
+        entries = chapter.journal.entries
+        positions |= {entry: start + entry.position for entry in entries}
+        start += entries[-1].position + 1 if entries else 0
+    return positions
 
 
 def _left_out_line(left_out: dict[str, list[int]]) -> str:

@@ -1,4 +1,4 @@
-"""Prepares text from a session for quoting in an anchor, the message that opens a new window.
+"""Prepares text from a session for quoting in an anchor.
 
 Text is first masked, which replaces secrets with placeholders such as "[key]", and only then
 shortened to a number of tokens. In the other order, the rest of a secret that was cut in two would
@@ -17,6 +17,7 @@ from ctxtray.rules.carry.excerpts import MARGIN, Excerpt
 from ctxtray.text import well_formed
 
 WITHHELD = "(withheld: the private terms cannot be read)"
+START_SHARE = 0.75  # of a text whose middle is left out; the rest is its end
 
 # Sizes, in tokens.
 _GAP_TOKENS = 24  # the line that replaces the middle of a long text
@@ -25,9 +26,10 @@ _BREAK_TOKENS = 2  # the line breaks after a heading or an item
 _MORE_TOKENS = 8  # the "(and more)" that ends a list
 
 # Lengths, in characters.
-_MEASURED_START = 1000  # enough to tell that a text is not tiny
+_MEASURED_START = 1000  # enough to tell that a text needs more than _MIN_SHORTENED_TOKENS
 _LONGEST_FRAGMENT = 100  # a partial word or line that may be dropped where a text is shortened
 _SHORT_TEXT = 400
+_UNSAFE_MARGIN = MARGIN // 2  # next to an excerpt's cut, where half of a secret may be left
 
 _TEXTS_IN_A_BATCH = 16
 _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
@@ -87,10 +89,10 @@ class Quoter:
         length = self._characters_in(tokens)
         excerpt = Excerpt(text, text, len(text)) if isinstance(text, str) else text
         if from_end:
-            excerpt = excerpt.shortened(start=0, end=length)
+            excerpt = excerpt.shortened(start_length=0, end_length=length)
             masked = self._masked_end(excerpt)
         else:
-            excerpt = excerpt.shortened(start=length, end=0)
+            excerpt = excerpt.shortened(start_length=length)
             masked = self._masked_start(excerpt)
         line = escape_tags(" ".join(_COLOUR_CODE.sub("", masked).split()))
         if excerpt.is_whole and self.count_tokens(line) <= tokens:
@@ -104,7 +106,7 @@ class Quoter:
         return json.dumps(self.one_line(text, tokens, from_end=from_end), ensure_ascii=False)
 
     def multiline(
-        self, excerpt: Excerpt, tokens: int, seq: int | None, *, start_share: float = 0.75
+        self, excerpt: Excerpt, tokens: int, seq: int | None, *, start_share: float = START_SHARE
     ) -> str:
         """Return a text with its line breaks, in at most `tokens`.
 
@@ -115,9 +117,9 @@ class Quoter:
         """
         if self._mask is None:
             return WITHHELD
-        length = self._characters_in(min(tokens, excerpt.length))
+        max_length = self._characters_in(min(tokens, excerpt.length))
         end_share = 1 - start_share
-        excerpt = excerpt.shortened(start=ceil(length * start_share), end=ceil(length * end_share))
+        excerpt = excerpt.shortened(ceil(max_length * start_share), ceil(max_length * end_share))
         if excerpt.is_whole and self.count_tokens(self.mask(excerpt.start)) <= tokens:
             return self.mask(excerpt.start)
 
@@ -131,7 +133,7 @@ class Quoter:
         return escape_tags(f"{start}\n[… {left_out:,} characters left out{place} …]\n{end}")
 
     def block_writer(
-        self, heading: str, excerpt: Excerpt, seq: int | None, *, start_share: float = 0.75
+        self, heading: str, excerpt: Excerpt, seq: int | None, *, start_share: float = START_SHARE
     ) -> Writer:
         """Return a writer of a heading with a `multiline` text below it.
 
@@ -140,11 +142,11 @@ class Quoter:
         """
 
         def write(tokens: int) -> str:
-            room = tokens - self.count_tokens(heading) - _BREAK_TOKENS
-            is_tiny = self.count_tokens(excerpt.start[:_MEASURED_START]) <= room
-            if room < _MIN_SHORTENED_TOKENS and not is_tiny:
-                return heading if room >= 0 else ""
-            text = self.multiline(excerpt, room, seq, start_share=start_share)
+            text_tokens = tokens - self.count_tokens(heading) - _BREAK_TOKENS
+            may_fit_whole = self.count_tokens(excerpt.start[:_MEASURED_START]) <= text_tokens
+            if text_tokens < _MIN_SHORTENED_TOKENS and not may_fit_whole:
+                return heading if text_tokens >= 0 else ""
+            text = self.multiline(excerpt, text_tokens, seq, start_share=start_share)
             return self.start_of(f"{heading}\n{escape_labels(text)}", tokens)
 
         return write
@@ -154,10 +156,10 @@ class Quoter:
 
         def write(tokens: int) -> str:
             shown: list[str] = []
-            room = tokens - self.count_tokens(heading) - _MORE_TOKENS
+            tokens_left = tokens - self.count_tokens(heading) - _MORE_TOKENS
             for item in items:
-                room -= self.count_tokens(separator + item) + 1
-                if room < 0:
+                tokens_left -= self.count_tokens(separator + item) + 1
+                if tokens_left < 0:
                     break
                 shown.append(item)
             if not shown:
@@ -200,13 +202,12 @@ class Quoter:
         return max(1, int(tokens * self._characters_per_token))
 
     def _masked_start(self, excerpt: Excerpt) -> str:
-        """Mask an excerpt's start, and drop the margin in which a secret may be cut in two."""
         masked = self.mask(excerpt.start)
-        return masked if excerpt.is_whole else masked[: -MARGIN // 2]
+        return masked if excerpt.is_whole else masked[:-_UNSAFE_MARGIN]
 
     def _masked_end(self, excerpt: Excerpt) -> str:
         masked = self.mask(excerpt.end)
-        return masked if excerpt.is_whole else masked[MARGIN // 2 :]
+        return masked if excerpt.is_whole else masked[_UNSAFE_MARGIN:]
 
 
 def largest_cap(ranges: Sequence[tuple[int, int]], total: int) -> int:
@@ -220,12 +221,14 @@ def largest_cap(ranges: Sequence[tuple[int, int]], total: int) -> int:
         return sum(max(least, min(full, cap)) for least, full in ranges)
 
     largest = max((full for _least, full in ranges), default=0)
+    # Of the limits 1, 2, 3…, the number that fit is also the largest that does.
     return bisect_right(range(1, largest + 1), total, key=size_at)
 
 
 def _drop_partial_end(text: str, separator: str) -> str:
-    """Drop a partial word or line from the end of a text, unless that is much of the text."""
-    position = text.rfind(separator, max(len(text) * 3 // 4, len(text) - _LONGEST_FRAGMENT))
+    """Drop a partial word or line from the end of a text, if it is a quarter of it at most."""
+    longest_dropped = min(ceil(len(text) / 4), _LONGEST_FRAGMENT)
+    position = text.rfind(separator, len(text) - longest_dropped)
     return text[:position] if position > 0 else text
 
 

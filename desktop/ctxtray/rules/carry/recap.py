@@ -1,8 +1,7 @@
 """Collects from a session's log everything that a rollover may need to tell the agent.
 
 A `Recap` is called with each event as the log is read. It pairs tool calls with their results, and
-passes everything on to the journal of what was said and done, and to the state of the work. The
-*anchor*, the message that opens a new window, is later written from those two.
+passes everything on to the journal and to the state of the work, from which an anchor is written.
 """
 
 import sys
@@ -76,10 +75,13 @@ class Recap:
 
     def scope(self, archived: Sequence[Node] = (), tail: Sequence[Node] = ()) -> QuoteScope:
         """Return what an anchor may quote if `archived` leaves the window and `tail` stays."""
+        # If the tail holds only a shortened copy of a message, the original counts as archived.
         shortened = {node.original_seq for node in tail if node.original_seq != node.seq}
         gone = {node.original_seq for node in archived} | shortened
         tail_from = min((node.original_seq for node in tail), default=sys.maxsize)
-        return QuoteScope(tail_from, gone, *self.refused.ranges(), self._unread_pastes(archived))
+        refused_output, refused_words = self.refused.ranges()
+        unread = self._unread_pastes(archived)
+        return QuoteScope(tail_from, gone, refused_output, refused_words, unread)
 
     def _unread_pastes(self, archived: Sequence[Node]) -> set[int]:
         """Return the seqs of the person's long messages that the model has not answered."""
@@ -115,12 +117,11 @@ class Recap:
                 self._compacting = False
 
     def _add_message(self, message: ev.Message) -> None:
-        link = ev.Continues.of(message.id) if message.role == "anchor" else None
-        is_own_reply = self._awaits_own_reply and message.role == "assistant" and not message.usage
-        if message.role in ("assistant", "person"):
+        if self._awaits_own_reply and message.role in ("assistant", "person"):
             self._awaits_own_reply = False
-        if is_own_reply:  # a continued session opens with a fixed reply of ours, not the agent's
-            return
+            if message.role == "assistant" and not message.usage:
+                return  # a continued session opens with a fixed reply of ours, not the agent's
+        link = ev.Continues.of(message.id) if message.role == "anchor" else None
         if link:
             self.continues = link
             self.opening = message.text

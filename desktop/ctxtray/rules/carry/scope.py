@@ -1,9 +1,7 @@
 """Decides which events of the log an anchor may quote.
 
-The anchor is the message that replaces the archived messages in a rollover. It must not repeat the
-*tail*, the newest messages, which stay in the window. Nor may it quote what the provider has
-refused, since the next request would be refused too. Events are named by *seq*, their number in the
-log.
+It must not repeat the *tail*, the newest messages, which stay in the window. Nor may it quote what
+the provider has refused, since the next request would be refused too.
 """
 
 from collections.abc import Container, Sequence

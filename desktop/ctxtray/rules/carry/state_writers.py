@@ -1,4 +1,4 @@
-"""Words the agent's notes and the state of the work for the message that opens a new window.
+"""Words the agent's notes and the state of the work for the anchor.
 
 The items must share a limited number of tokens, so the functions here do not return text. They
 return *writers*: functions that take a limit in tokens and return the item's text within it. An
@@ -52,14 +52,13 @@ def note_items(
             pointer = f"{heading}: see your ctx_notes call below (seq {in_tail[text]})."
             yield Item(quoter.fixed_writer(pointer), max_tokens=80)
             continue
-        writer = quoter.block_writer(
-            f"{heading}:", Excerpt.of(text, *_NOTE_ENDS), None, start_share=0.35
-        )
+        excerpt = Excerpt.of(text, *_NOTE_ENDS)
+        writer = quoter.block_writer(f"{heading}:", excerpt, seq=None, start_share=0.35)
         # The newest note may take a third of the budget, and the others share a sixth.
         if note is notes[0]:
-            yield Item(writer, budget // 3)
+            yield Item(writer, max_tokens=budget // 3)
         else:
-            yield Item(writer, budget // 6 // (len(shown) - 1))
+            yield Item(writer, max_tokens=budget // 6 // (len(shown) - 1))
     titles = [quoter.one_line(note.title, tokens=20) for note in notes[_MAX_NOTES:_MAX_NOTE_TITLES]]
     yield Item(quoter.list_writer("Older notes:", titles, separator=", "), max_tokens=200)
 
@@ -73,11 +72,12 @@ def plan_and_goal_items(
     if plan and context.scope.may_quote(plan.seq):
         age = _age(turn - state.plan_turn)
         heading = f"The plan that the person approved (seq {plan.seq}, {age}):"
-        yield Item(quoter.block_writer(heading, plan.text, plan.seq), budget // 3)
+        yield Item(quoter.block_writer(heading, plan.text, plan.seq), max_tokens=budget // 3)
     goal = state.goal
     if goal and goal.objective:
         objective = Document.of(goal.seq, goal.objective).text
-        yield Item(quoter.block_writer(f"Goal ({goal.phase}):", objective, goal.seq), budget // 4)
+        writer = quoter.block_writer(f"Goal ({goal.phase}):", objective, goal.seq)
+        yield Item(writer, max_tokens=budget // 4)
 
 
 def earlier_session_items(recap: Recap, context: RenderContext, budget: int) -> Iterator[Item]:
@@ -91,10 +91,11 @@ def earlier_session_items(recap: Recap, context: RenderContext, budget: int) -> 
             plan = state.plan
             place = f"session {quoted_id(earlier.id)}, seq {plan.seq}"
             heading = f"The plan that the person approved earlier ({place}):"
-            yield Item(context.quoter.block_writer(heading, plan.text, plan.seq), budget // 3)
+            writer = context.quoter.block_writer(heading, plan.text, plan.seq)
+            yield Item(writer, max_tokens=budget // 3)
     heading = "Files changed in earlier sessions:"
     listing = context.quoter.list_writer(heading, list(dict.fromkeys(paths)), separator=", ")
-    yield Item(listing, max(300, budget // 15))
+    yield Item(listing, max_tokens=max(300, budget // 15))
 
 
 def background_items(state: WorkState, context: RenderContext, budget: int) -> Iterator[Item]:
@@ -107,17 +108,16 @@ def background_items(state: WorkState, context: RenderContext, budget: int) -> I
                 f"Loaded skill {quoter.in_quotes(name, tokens=30)} "
                 f"(seq {skill.seq}; load it again if it is cut short here):"
             )
-            yield Item(
-                quoter.block_writer(heading, skill.text, skill.seq, start_share=0.9), budget // 6
-            )
+            writer = quoter.block_writer(heading, skill.text, skill.seq, start_share=0.9)
+            yield Item(writer, max_tokens=budget // 6)
     for path, file in state.instructions.items():
         if may_quote(file.seq):
             heading = f"Instructions from {quoter.one_line(path, tokens=60)} (seq {file.seq}):"
-            yield Item(quoter.block_writer(heading, file.text, file.seq), budget // 8)
+            yield Item(quoter.block_writer(heading, file.text, file.seq), max_tokens=budget // 8)
     summary = state.summary
     if summary and may_quote(summary.seq):
         heading = f"dsh's summary of the work before seq {summary.seq}:"
-        yield Item(quoter.block_writer(heading, summary.text, summary.seq), budget // 10)
+        yield Item(quoter.block_writer(heading, summary.text, summary.seq), max_tokens=budget // 10)
 
 
 def jobs_writer(state: WorkState, context: RenderContext, *, is_continuation: bool) -> Writer:
@@ -132,11 +132,7 @@ def jobs_writer(state: WorkState, context: RenderContext, *, is_continuation: bo
 
 
 def todo_writer(state: WorkState, turn: int, context: RenderContext) -> Writer:
-    """Make the writer of the todos.
-
-    dsh drops its list at the start of each turn. Once the person has spoken since, the work may
-    well be cancelled, so an old list is given as history.
-    """
+    """Make the writer of the todos. dsh drops its list at the start of each turn."""
     quoter = context.quoter
     unfinished = state.unfinished_todos
     if state.todos is None or not unfinished:
@@ -144,7 +140,8 @@ def todo_writer(state: WorkState, turn: int, context: RenderContext) -> Writer:
     done = len(state.todos.todos) - len(unfinished)
     progress = f" ({done} of {len(state.todos.todos)} done)" if done else ""
     in_tail = context.scope.in_tail(state.todos.seq)
-    if not state.todos_ending and turn == state.todos_turn:
+    is_current = turn == state.todos_turn and not state.todos_ending
+    if is_current:
         lines = [
             f"({quoter.one_line(todo.status, tokens=8)}) {quoter.one_line(todo.content, tokens=80)}"
             for todo in unfinished
@@ -152,8 +149,10 @@ def todo_writer(state: WorkState, turn: int, context: RenderContext) -> Writer:
         return quoter.list_writer(f"Open todos{progress}:", [] if in_tail else lines)
 
     age = _age(turn - state.todos_turn)
-    if state.todos_ending == "aborted" or state.person_seq > state.todos.seq:
-        stopped = " that the person stopped" if state.todos_ending == "aborted" else ""
+    was_stopped = state.todos_ending == "aborted"
+    person_has_spoken = state.person_seq > state.todos.seq
+    if was_stopped or person_has_spoken:  # the work may well be cancelled
+        stopped = " that the person stopped" if was_stopped else ""
         heading = (
             f"Old todos{progress}, from an earlier turn{stopped} ({age}). dsh has dropped them; "
             "take them up only if the person asks you to go on with that work:"
@@ -165,9 +164,8 @@ def todo_writer(state: WorkState, turn: int, context: RenderContext) -> Writer:
         )
     if in_tail:
         return quoter.fixed_writer(f"{heading} see your last todo_write below.")
-    return quoter.list_writer(
-        heading, [quoter.one_line(todo.content, tokens=80) for todo in unfinished]
-    )
+    lines = [quoter.one_line(todo.content, tokens=80) for todo in unfinished]
+    return quoter.list_writer(heading, lines)
 
 
 def files_writer(state: WorkState, context: RenderContext) -> Writer:
@@ -192,7 +190,8 @@ def outside_folder(state: WorkState, context: RenderContext) -> str:
         for separator in _SEPARATOR.finditer(path, _SHORTEST_FOLDER, _LONGEST_FOLDER)
     )
     shared = [name for name, files in folders.items() if files > 1 and not cwd.startswith(name)]
-    return max(shared, key=lambda name: (folders[name] - 1) * len(name), default="")
+    characters_saved = {name: (folders[name] - 1) * len(name) for name in shared}
+    return max(shared, key=lambda name: characters_saved[name], default="")
 
 
 def attachment_writer(state: WorkState, home: str, context: RenderContext) -> Writer:
@@ -205,7 +204,7 @@ def attachment_writer(state: WorkState, home: str, context: RenderContext) -> Wr
         for attachment in map(attachment_of, blocks):
             line = f"of seq {seq}: {quoter.one_line(attachment.description, tokens=60)}"
             if attachment.stored_at:
-                line += f" at {quoter.one_line(f'{home}/{attachment.stored_at}', 300)}"
+                line += f" at {quoter.one_line(f'{home}/{attachment.stored_at}', tokens=300)}"
             lines.append(line)
     return quoter.list_writer("The person's attachments, which read_image or read opens:", lines)
 

@@ -1,8 +1,7 @@
 """Collects the state of the work: the plan, the todos, loaded skills, changed files and the like.
 
 These are in the model's view before a rollover, and dsh does not send them again after it. So they
-are recorded here as the log is read, and `state_writers` puts them into the new window. A *seq* is
-an event's number in the log.
+are recorded here as the log is read, and `state_writers` puts them into the new window.
 """
 
 import re

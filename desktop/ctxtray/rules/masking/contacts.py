@@ -141,9 +141,9 @@ def find_emails(text: str) -> Iterator[Span]:
 
 def find_ids(text: str) -> Iterator[Span]:
     """Yield the span of each Chinese ID number: a region, a date of birth and four more digits."""
-    for date in find_all(_CENTURIES, text):
-        start = date - _REGION_DIGITS
-        if text[date - 1] == " ":
+    for birth_year_at in find_all(_CENTURIES, text):
+        start = birth_year_at - _REGION_DIGITS
+        if text[birth_year_at - 1] == " ":
             start -= 1
         found = _ID.match(text, start) if start >= 0 else None
         if found:
@@ -207,6 +207,6 @@ def _is_quantity(text: str, found: re.Match[str]) -> bool:
     if number % 10**7 == 0:  # a round number
         return True
     if found[0].startswith("+"):
-        return number.bit_count() == 1 or (number + 1).bit_count() == 1  # at a power of two
+        return number.bit_count() == 1 or (number + 1).bit_count() == 1  # 2**n or 2**n - 1
     is_whole_pages = number % _PAGE_BYTES in (0, _PAGE_BYTES - 1)
     return is_whole_pages or is_preceded_by(_ID_BEFORE, text, found.start(), reach=30)

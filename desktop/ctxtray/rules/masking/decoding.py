@@ -68,9 +68,9 @@ class DecodedText:
     @cached_property
     def _piece_starts(self) -> tuple[list[int], list[int]]:
         """The offset of each piece in the source, and its offset in the decoded text."""
-        source_span = accumulate(map(len, self._source), initial=0)
+        in_source = accumulate(map(len, self._source), initial=0)
         in_decoded = accumulate(map(len, self._decoded), initial=0)
-        return list(source_span), list(in_decoded)
+        return list(in_source), list(in_decoded)
 
 
 def decode(text: str) -> list[DecodedText]:
@@ -93,11 +93,9 @@ def to_half_width(text: str) -> str:
 
     The result has the same length as the text, so positions stay valid.
     """
-    return (
-        text
-        if text.isascii()
-        else _FULL_WIDTH.sub(lambda found: found[0].translate(_TO_HALF_WIDTH), text)
-    )
+    if text.isascii():
+        return text
+    return _FULL_WIDTH.sub(lambda found: found[0].translate(_TO_HALF_WIDTH), text)
 
 
 def find_all(literals: Iterable[str], text: str) -> list[int]:

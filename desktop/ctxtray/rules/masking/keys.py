@@ -1,12 +1,4 @@
-"""Finding secrets that have no label such as `password =`. There are four finders:
-
-- `find_prefixed_keys`, for API keys with a known prefix, such as `ghp_…`;
-- `find_private_keys`, for PEM blocks;
-- `find_keys_by_context`, for passwords in URLs, webhooks, SQL and login calls;
-- `find_password_options`, for passwords on a command line.
-
-Secrets with a label are found in `labelled`.
-"""
+"""Finding secrets that have no label, by their prefix or by what stands around them."""
 
 import base64
 import re
@@ -222,30 +214,28 @@ def find_keys_by_context(text: str) -> Iterator[Span]:
     """Yield the span of each secret in a URL, a database address, a login call or SQL."""
     for pattern in _CONTEXT_PATTERNS:
         for found in pattern.finditer(text):
-            secret_group = found.lastindex or 0
-            if not is_placeholder(found[secret_group]):
-                yield found.span(secret_group)
+            yield from _secret_in(found)
     for found in _LAST_ARGUMENT.finditer(text):
-        secret_group = found.lastindex or 0
-        is_login = is_preceded_by(_LOGIN_CALL, text, found.start(), reach=150)
-        if is_login and not is_placeholder(found[secret_group]):
-            yield found.span(secret_group)
+        if is_preceded_by(_LOGIN_CALL, text, found.start(), reach=150):
+            yield from _secret_in(found)
     for host in _AT_DATABASE.finditer(text):
         login = _USER_AND_PASSWORD.search(text, max(0, host.start() - _LONGEST_LOGIN), host.start())
-        if login and not is_placeholder(login[1]):
-            yield login.span(1)
+        if login:
+            yield from _secret_in(login)
 
 
 def find_password_options(text: str) -> Iterator[Span]:
     """Yield the span of each password that is a command-line option, as in `mysql -pSECRET`."""
     for found in _OPTION.finditer(text):
         command = _COMMAND_BEFORE.get(found["option"])
-        secret_group = found.lastindex or 0
-        if (
-            not command
-            or is_placeholder(found[secret_group])
-            or _PORTS.fullmatch(found[secret_group])
-        ):
+        if not command or _PORTS.fullmatch(found[found.lastindex or 0]):
             continue
         if is_preceded_by(command, text, found.start() - 1, reach=220):
-            yield found.span(secret_group)
+            yield from _secret_in(found)
+
+
+def _secret_in(found: re.Match[str]) -> Iterator[Span]:
+    """Yield the span of the last group that matched, unless it holds a placeholder."""
+    group = found.lastindex or 0
+    if not is_placeholder(found[group]):
+        yield found.span(group)

@@ -1,10 +1,8 @@
-"""Heuristics that classify a candidate secret by its own characters, without its context.
-
-The finders in `keys` and `labelled` use them to tell real secrets from placeholders, source code
-and ordinary words.
-"""
+"""Tells secrets from placeholders, source code and ordinary words, by their characters alone."""
 
 import re
+
+MIN_SECRET_LENGTH = 4
 
 # The pieces of "getOAuth2Token" are get, O, Auth, 2 and Token.
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[0-9]+")
