@@ -24,7 +24,6 @@ _MAX_FAILURES_PER_WINDOW = 2
 
 def before_step(context: HookContext, step: Step) -> Directive:
     """Roll over if that is due or the model asked for it, and otherwise remind the model."""
-    session = context.session
     if not _check_auto_rollover(context):
         return Directive()
     if step.outcome:  # the bridge has just carried out our rollover, and is asking again
@@ -42,8 +41,8 @@ def before_step(context: HookContext, step: Step) -> Directive:
         return Directive()
     if not _is_rollover_due(context):
         return _remind(context)
-    model_may_change = step.first or session.switching
-    if model_may_change and session.likely_tokens >= trigger_line:
+    model_may_change = step.first or context.session.switching
+    if model_may_change and context.session.likely_tokens >= trigger_line:
         context.log("a rollover is due, but waits to see whether the next model has more room")
         return Directive(handled=True, recheck=True)
     return _roll_over(context, "pressure")
@@ -58,13 +57,13 @@ def before_request(context: HookContext) -> Directive:
     if not _check_auto_rollover(context) or trigger_line is None:
         return Directive()
     same_model = context.route.key == context.session.route.key
-    if context.hook.outcome:
-        due = False
+    if context.hook.outcome:  # the bridge has just carried out our rollover, and is asking again
+        is_due = False
     elif same_model and context.policy_state.was_sent(notices.WRITE_NOTES):
-        due = _is_rollover_due(context)
+        is_due = _is_rollover_due(context)  # the model has been asked, so it may get its step
     else:
-        due = context.request_tokens >= trigger_line
-    if not due:
+        is_due = context.request_tokens >= trigger_line
+    if not is_due:
         context.log("the request goes ahead")
         return Directive(handled=_should_block_summary(context))
     return _roll_over(context, "pressure" if same_model else "model-switch")
@@ -86,27 +85,11 @@ def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
     was_retried = context.loaded.retried_step == turn_and_step
     if refused and refused.kind == "signature":
         return _roll_over_without_thinking(context)
+    if refused and refused.kind == "too-large":
+        return _shrink_or_give_up(context, was_retried=was_retried)
     if _may_be_too_large(context) and not was_retried:
         return _roll_over(context, "pressure") if _check_auto_rollover(context) else Directive()
-    if refused is None or refused.kind != "too-large":
-        context.log("the error is left to dsh, since the request was not refused as too large")
-        return Directive()
-
-    # The request was too large. A rollover helps only if the messages are what fills it.
-    crowded_out = crowded_out_text(context.session)
-    if crowded_out:
-        context.log("gives up, since the system prompt and the tools leave no room")
-        context.report_incident("recovery-gave-up", " ".join(crowded_out))
-        return Directive()
-    if not _check_auto_rollover(context, needs_room=False):
-        return Directive()
-
-    if not was_retried:
-        directive = _roll_over(context, "context-overflow")
-        if directive.cut:
-            return directive
-    context.log("gives up, since the request is too large and no rollover can shrink it")
-    context.report_incident("recovery-gave-up", _(reasons.STILL_TOO_LARGE))
+    context.log("the error is left to dsh, since the request was not refused as too large")
     return Directive()
 
 
@@ -130,6 +113,25 @@ def when_idle(context: HookContext, idle: Idle) -> Directive:
     return _continue_silent_turn(context, idle, may_roll_over=may_roll_over)
 
 
+def _shrink_or_give_up(context: HookContext, *, was_retried: bool) -> Directive:
+    """Roll over after a request that was too large, or tell the user why that cannot help."""
+    crowded_out = crowded_out_text(context.session)
+    if crowded_out:
+        context.log("gives up, since the system prompt and the tools leave no room")
+        context.report_incident("recovery-gave-up", " ".join(crowded_out))
+        return Directive()
+    if not _check_auto_rollover(context, needs_room=False):
+        return Directive()
+
+    if not was_retried:
+        directive = _roll_over(context, "context-overflow")
+        if directive.cut:
+            return directive
+    context.log("gives up, since the request is too large and no rollover can shrink it")
+    context.report_incident("recovery-gave-up", _(reasons.STILL_TOO_LARGE))
+    return Directive()
+
+
 def _may_be_too_large(context: HookContext) -> bool:
     """Return whether a provider's error that names no cause may be due to the request's size.
 
@@ -140,7 +142,7 @@ def _may_be_too_large(context: HookContext) -> bool:
     host_line = context.lines.host_line
     if refused is None or refused.kind != "unknown" or host_line is None:
         return False
-    return refused.prompt > max(host_line, context.session.accepted_prompt)
+    return refused.request_tokens > max(host_line, context.session.max_accepted_tokens)
 
 
 def _roll_over_without_thinking(context: HookContext) -> Directive:
@@ -177,7 +179,6 @@ def _continue_silent_turn(context: HookContext, idle: Idle, *, may_roll_over: bo
 
 
 def _remind(context: HookContext) -> Directive:
-    """Let the step go ahead, with a reminder to the model if one is due."""
     directive = Directive(handled=_should_block_summary(context))
     notice = policy.reminder(
         context.session,
@@ -195,7 +196,6 @@ def _remind(context: HookContext) -> Directive:
 
 
 def _is_rollover_due(context: HookContext) -> bool:
-    """Return whether the window must roll over now."""
     lines = context.lines
     if lines.trigger_line is None or context.request_tokens < lines.trigger_line:
         return False
@@ -218,7 +218,7 @@ def _should_block_summary(context: HookContext) -> bool:
     if not context.session.estimator.counts_unreliable:
         return True
     # If the count exceeds the whole window, dsh would summarise at every step.
-    reported = context.session.meter.last_prompt or 0
+    reported = context.session.meter.last_tokens or 0
     if reported > (context.route.context_window or math.inf):
         return True
     context.log(f"dsh may summarise, since the provider's count of {reported} is not believed")

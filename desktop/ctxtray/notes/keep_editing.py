@@ -98,7 +98,6 @@ class KeepEditor:
         return message.format(number=number, text=one_line(keep.text, _QUOTED_LENGTH))
 
     def _confirmation(self, text: str, scope: KeepScope) -> str:
-        """Return the message that confirms that this keep was saved."""
         if scope == "project":
             message = _(
                 "Keep {number} is saved. From the next request on, it holds in every session "

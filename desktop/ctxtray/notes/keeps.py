@@ -61,23 +61,21 @@ class Keeps:
         self.folder = self._root / folder_name(session.id)
         """The folder of the session's own keeps."""
         self._parent_folder: Path | None = None
-        if session.parent and session.top_level and session.inherited_until is not None:
+        is_fork = session.top_level and session.inherited_until is not None
+        if is_fork and session.parent:
             self._parent_folder = self._root / folder_name(session.parent)
         self._forked_at = session.created_at
 
-        session_ids = [session.id]
+        self._own = _KeepFolder("session", session.id, self.folder)
+        self._keep_folders = [self._own]
         self.project = session.project
         """The directory in which the top-level session began, if known."""
         if session.parent and not session.top_level:
-            ancestors = read_ancestors(home.sessions, session.id, session.parent)
-            session_ids.extend(ancestors)
-            for header in ancestors.values():
+            for owner, header in read_ancestors(home.sessions, session.id, session.parent).items():
+                path = self._root / folder_name(owner)
+                self._keep_folders.append(_KeepFolder("session", owner, path))
                 if header and header.cwd:
                     self.project = header.cwd
-
-        self._keep_folders = [
-            _KeepFolder("session", owner, self._root / folder_name(owner)) for owner in session_ids
-        ]
         if self.project:
             path = self._root / _project_folder_name(self.project)
             self._keep_folders.append(_KeepFolder("project", self.project, path))
@@ -104,14 +102,12 @@ class Keeps:
             self.publish()
 
     def replace(self, number: int, text: str) -> None:
-        """Replace the text of the keep with this number."""
         with locked(self._root):
             path, _keep = self._find(number)
             self._store(path, text)
             self.publish()
 
     def remove(self, number: int) -> Keep:
-        """Remove the keep with this number, and return it."""
         with locked(self._root):
             path, keep = self._find(number)
             remove(path)
@@ -121,7 +117,7 @@ class Keeps:
     def inherit(self) -> None:
         """If this is a fork with no folder yet, copy the keeps that it reads from its parent."""
         if self._parent_folder and not self.folder.exists():
-            for path, keep in self._read(self._keep_folders[0]).items():
+            for path, keep in self._read(self._own).items():
                 self._store(self.folder / path.name, keep.text)
 
     def publish(self) -> None:
@@ -137,10 +133,9 @@ class Keeps:
             path = self._published_root / f"{folder.scope}-{_digest(folder.owner)}.txt"
             with suppress(OSError):  # only the fallback is lost: the engine reads the originals
                 if text or path.exists() or folder.path.exists():
-                    self._update_copy(path, text.encode())
+                    self._write_if_changed(path, text.encode())
 
-    def _update_copy(self, path: Path, content: bytes) -> None:
-        """Write a published file, unless it already has this content."""
+    def _write_if_changed(self, path: Path, content: bytes) -> None:
         if not path.exists() or read_bytes(path) != content:
             mark_format(self._published_root, _FORMAT)
             write_atomic(path, content, durable=False)
@@ -155,7 +150,6 @@ class Keeps:
         return files[number - 1]
 
     def _by_file(self) -> dict[Path, Keep]:
-        """Return all the keeps in order, by the path of their file."""
         keeps = {}
         for folder in self._keep_folders:
             keeps.update(self._read(folder))

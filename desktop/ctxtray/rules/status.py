@@ -68,29 +68,22 @@ class Status(Struct, frozen=True, rename="camel", kw_only=True):
     session_id: str
     title: str | None
     request: str | None = None
-    """The start of the first thing that the session was asked to do."""
     cwd: str | None
     project: str | None = None
-    """The directory in which the session began."""
     parent_session: str | None
     top_level: bool
     updated_at: int
     activity: Activity = "done"
     waiting_for: WaitingFor | None = None
     waiting_text: str | None = None
-    """The question, the plan's heading, or the tool and its reason."""
     stopped_short: StoppedShort | None = None
     jobs: tuple[str, ...] = ()
-    """The labels of the background jobs that still run."""
     activity_since: int = 0
-    """The time of the event that began the activity."""
     turn_ms: int | None = None
-    """How long the last turn or goal took. None if it is still running or was interrupted."""
     usage: UsageTotal = UsageTotal()
     projected_tokens: int | None
     likely_tokens: int | None
     estimated: bool
-    """The provider's last count is missing or false, or is from an earlier window."""
     surface_tokens: int
     last_tokens: int | None
     peak_tokens: int
@@ -118,13 +111,11 @@ class Status(Struct, frozen=True, rename="camel", kw_only=True):
     window_no: int
     archivable: bool | None
     refusal: str | None
-    """Why a rollover would be refused now; None also when that cannot be known."""
     compacting: bool
     compaction_count: int
     compaction_success: int
     compaction_error: int
     last_error: str | None = None
-    """The provider's error message, if the last turn failed."""
     advice: Advice | None = None
     health: Health
     note: str
@@ -161,19 +152,21 @@ def forecast(session: Session, tokens_left: int) -> Forecast | None:
     recent = session.request_sizes[-_RECENT_STEPS - 1 :]
     request_sizes = [size for size in recent if size.window_no == session.window_no]
     growth = [after.tokens - before.tokens for before, after in pairwise(request_sizes)]
-    if tokens_left <= 0 or len(growth) < _MIN_STEPS:
+    if tokens_left <= 0 or len(growth) < _MIN_STEPS or not _is_steady(growth):
         return None
+    steps = math.ceil(tokens_left * len(growth) / sum(growth))
+    durations_ms = sorted(after.time - before.time for before, after in pairwise(request_sizes))
+    median_ms = durations_ms[len(durations_ms) // 2]  # so that the user's pauses do not count
+    return Forecast(steps, seconds=max(0, round(steps * median_ms / 1000)))
+
+
+def _is_steady(growth: list[int]) -> bool:
+    """Return whether both halves of these steps grew alike, and no single step dominates."""
     half = len(growth) // 2
     slower, faster = sorted((sum(growth[:half]), sum(growth[-half:])))
-    total = sum(growth)
-    if slower <= 0 or total <= 0:
-        return None
-    if faster > slower * _MAX_GROWTH_RATIO or max(growth) > total * _MAX_STEP_SHARE:
-        return None
-    steps = math.ceil(tokens_left * len(growth) / total)
-    # Use the median duration, so that the user's pauses do not count.
-    step_ms = sorted(after.time - before.time for before, after in pairwise(request_sizes))[half]
-    return Forecast(steps, max(0, round(steps * step_ms / 1000)))
+    if slower <= 0 or sum(growth) <= 0:
+        return False
+    return faster <= slower * _MAX_GROWTH_RATIO and max(growth) <= sum(growth) * _MAX_STEP_SHARE
 
 
 def window_tokens(session: Session, engine: EngineView | None) -> int:
@@ -239,8 +232,8 @@ def status_of(
         likely_tokens=likely,
         estimated=session.estimated,
         surface_tokens=session.surface_tokens,
-        last_tokens=meter.last_prompt,
-        peak_tokens=meter.peak_prompt,
+        last_tokens=meter.last_tokens,
+        peak_tokens=meter.peak_tokens,
         cache_hit_rate=meter.cache_hit_rate,
         provider=route.provider,
         model=route.model,

@@ -4,6 +4,7 @@ A subagent has a log of its own, but the user watches only the top-level session
 subagent works or waits for an answer, its ancestors are shown as working or waiting too.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -32,30 +33,27 @@ def with_subagents(statuses: Sequence[Status]) -> list[Status]:
         for status in statuses
         if status.parent_session and not status.top_level
     }
-    longest_waits: dict[str, Status] = {}
-    busy = set()
-    for subagent in statuses:
-        for ancestor in ancestors(subagent.session_id, parents):
-            if subagent.activity == "working":
-                busy.add(ancestor)
-            longest = longest_waits.get(ancestor, subagent)
-            if subagent.waiting_for and subagent.activity_since <= longest.activity_since:
-                longest_waits[ancestor] = subagent
-
-    result = []
+    subagents: defaultdict[str, list[Status]] = defaultdict(list)
     for status in statuses:
-        waiting = longest_waits.get(status.session_id)
-        if waiting and not status.waiting_for:
-            status = replace(
-                status,
-                activity="waiting",
-                waiting_for=waiting.waiting_for,
-                waiting_text=waiting.waiting_text,
-                stopped_short=None,
-                activity_since=waiting.activity_since,
-            )
-        elif status.activity in ("done", "stopped") and status.session_id in busy:
-            # A parent writes nothing while it awaits a subagent, so it only looks stopped.
-            status = replace(status, activity="working", stopped_short=None)
-        result.append(status)
-    return result
+        for ancestor in ancestors(status.session_id, parents):
+            subagents[ancestor].append(status)
+    return [_with_activity_of(subagents[status.session_id], status) for status in statuses]
+
+
+def _with_activity_of(subagents: list[Status], status: Status) -> Status:
+    waiting = [subagent for subagent in subagents if subagent.waiting_for]
+    if waiting and not status.waiting_for:
+        longest = min(reversed(waiting), key=lambda subagent: subagent.activity_since)
+        return replace(
+            status,
+            activity="waiting",
+            waiting_for=longest.waiting_for,
+            waiting_text=longest.waiting_text,
+            stopped_short=None,
+            activity_since=longest.activity_since,
+        )
+    is_any_working = any(subagent.activity == "working" for subagent in subagents)
+    if is_any_working and status.activity in ("done", "stopped"):
+        # A parent writes nothing while it awaits a subagent, so it only looks stopped.
+        return replace(status, activity="working", stopped_short=None)
+    return status

@@ -15,12 +15,12 @@ def session(window, reserve, *, model="m1", version=4, **state):
     return Session("s1", version, route=Route("acme", model, reserve, window), **state)
 
 
-def after_rollover(window, reserve, opening_prompt):
+def after_rollover(window, reserve, opening_tokens):
     return session(
         window,
         reserve,
         closings=[Closing(1, "rollover", "k", 0, 1, 1)],
-        opening_prompt=opening_prompt,
+        opening_tokens=opening_tokens,
     )
 
 
@@ -54,7 +54,7 @@ def test_no_route_in_dsh_s_catalogue_offers_more_than_the_nominal_size():
 
 def test_a_prompt_that_the_provider_accepted_outranks_the_nominal_size():
     lines = lines_for(
-        session(1_000_000, 0, model="kimi-k2.7-code", accepted_prompt=300_000), Settings(), None
+        session(1_000_000, 0, model="kimi-k2.7-code", max_accepted_tokens=300_000), Settings(), None
     )
     assert (lines.window, lines.window_source) == (1_000_000, "declared")
 
@@ -65,7 +65,7 @@ def test_a_prompt_that_the_provider_accepted_outranks_the_nominal_size():
         (session(1_000_000, 256_000), 678_464),
         (session(1_000_000, 256_000, version=3), 800_000),
         (session(80_000, 4000), None),
-        (session(1_000_000, 256_000, uncompacted_prompt=700_000), None),
+        (session(1_000_000, 256_000, max_uncompacted_tokens=700_000), None),
     ],
     ids=["default", "dsh 0.1.5", "under the retained tail", "passed with no attempt"],
 )

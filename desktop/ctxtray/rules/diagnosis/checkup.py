@@ -49,12 +49,11 @@ class Breakdown(Struct, rename="camel"):
 
     @property
     def total(self) -> int:
-        """The three parts together."""
         return self.system_tokens + self.tools_tokens + self.message_tokens
 
 
 class HeavyMessage(Struct):
-    """One of the largest messages in the current window. `seq` is its event's number in the log."""
+    """One of the largest messages in the current window."""
 
     seq: int
     role: Role
@@ -195,19 +194,21 @@ def _heaviest_groups(
         if node.subject and not node.trimmed:
             key = (node.label, node.subject.key or node.subject.text)
         nodes_by_key.setdefault(key, []).append(node)
-    largest = heapq.nlargest(
-        count, nodes_by_key.values(), key=lambda members: sum(node.tokens for node in members)
-    )
+    largest = heapq.nlargest(count, nodes_by_key.values(), key=_total_tokens)
     return [
         Group(
             name=sentences.name_of(members, cwd),
             role=members[0].role,
             seqs=[node.original_seq for node in members],
-            tokens=sum(node.tokens for node in members),
+            tokens=_total_tokens(members),
             outdated_tokens=sum(node.tokens for node in members if node.original_seq in outdated),
         )
         for members in largest
     ]
+
+
+def _total_tokens(nodes: Sequence[Node]) -> int:
+    return sum(node.tokens for node in nodes)
 
 
 def _prescribe(session: Session, status: Status, *, connected: bool) -> Prescription:
@@ -233,16 +234,17 @@ def _prescribe(session: Session, status: Status, *, connected: bool) -> Prescrip
         return Prescription("rollover", _(sentences.ROLL_OVER), why)
     if session.switching:
         return Prescription("run-a-turn", _(sentences.RUN_A_TURN), why)
-    if _summary_possible(status) is not False and not _summary_failed(session):
+    if _summary_possible(status) is not False and not _compaction_failed_in_window(session):
         return Prescription("compact", _(sentences.COMPACT), why)
     return Prescription("handoff", _(sentences.HAND_OFF), f"{why} {_(sentences.SUMMARY_UNLIKELY)}")
 
 
 def _needs_nothing(status: Status) -> bool:
     """Return whether there is room to work, or the engine will make some by itself."""
-    if status.band == "handoff":
-        return status.auto and status.archivable is not False
-    return status.auto or status.band != "remind"
+    if status.band in (None, "quiet"):
+        return True
+    is_stuck = status.band == "handoff" and status.archivable is False
+    return status.auto and not is_stuck
 
 
 def _gauge_reason(status: Status) -> str:
@@ -275,13 +277,12 @@ def _prescribe_trim(
     status: Status, outdated: list[trim.TrimGroup], message_tokens: int
 ) -> Prescription | None:
     """Recommend a trim if it frees enough to be worth a cache miss. Otherwise return None."""
-    freed = sum(group.tokens for group in outdated)
-    min_tokens = min(
-        _MIN_TRIM_TOKENS, (status.limit_tokens or _MIN_TRIM_TOKENS) * _MIN_TRIM_SHARE_OF_LIMIT
-    )
-    if not outdated or freed < max(min_tokens, message_tokens * _MIN_TRIM_SHARE):
+    freed_tokens = sum(group.tokens for group in outdated)
+    limit = status.limit_tokens or _MIN_TRIM_TOKENS
+    min_tokens = min(_MIN_TRIM_TOKENS, limit * _MIN_TRIM_SHARE_OF_LIMIT)
+    if freed_tokens < min_tokens or freed_tokens < message_tokens * _MIN_TRIM_SHARE:
         return None
-    share = words.percent(100 * freed / max(freed, message_tokens))
+    share = words.percent(100 * freed_tokens / max(freed_tokens, message_tokens))
     why = _(sentences.MUCH_IS_OUTDATED).format(percent=share, largest=outdated[0].text)
     what = _(sentences.TRIM)
     if _needs_nothing(status):
@@ -289,8 +290,7 @@ def _prescribe_trim(
     return Prescription("trim", what, f"{_gauge_reason(status)} {why}")
 
 
-def _summary_failed(session: Session) -> bool:
-    """Return whether an attempt to compact the current window has failed."""
+def _compaction_failed_in_window(session: Session) -> bool:
     openers = [node.seq for node in session.surface if node.role in ("anchor", "summary")]
     opened_at = max(openers, default=-1)
     return any(

@@ -86,5 +86,4 @@ def _kind_of(failure: Failure) -> str | None:
 
 
 def _finding(kind: str, **values: object) -> Finding:
-    """Return a finding of this kind, with `values` filled into its translated text."""
     return Finding(kind, _(BY_KIND[kind]).format(**values))

@@ -47,7 +47,6 @@ def startup_parts(session: Session, system_tokens: int) -> list[StartupPart]:
 
 
 def _tool_part(name: str, tokens: int) -> StartupPart:
-    """Classify a tool by its name as an MCP server's, ours or dsh's."""
     mcp_tool = _MCP_TOOL.match(name)
     if mcp_tool:
         return StartupPart("mcp", name, tokens, mcp_tool[1])

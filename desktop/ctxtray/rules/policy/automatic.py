@@ -89,8 +89,9 @@ def waits_for_notes(
     request = _active_notes_request(session, policy_state, lines)
     if request and policy_state.steps > request.steps:
         return False
-    counted = session.request_sizes[-1].tokens if session.request_sizes else 0
-    worst_case = likely_tokens + abs(likely_tokens - counted) * _GUESS_ERROR
+    counted_tokens = session.request_sizes[-1].tokens if session.request_sizes else 0
+    guessed_tokens = abs(likely_tokens - counted_tokens)
+    worst_case = likely_tokens + guessed_tokens * _GUESS_ERROR
     if request is None:
         worst_case += NOTES_REQUEST_TOKENS
     return worst_case <= (lines.ceiling or 0)

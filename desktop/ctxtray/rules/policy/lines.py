@@ -1,7 +1,7 @@
 """The token thresholds of a context window, including the limit. They are all computed here.
 
-A threshold is called a line, as in the settings and in `ctxtray status`. `lines_for` computes them.
-For a window of 128,000 tokens, of which 8,000 are reserved for the answer, the defaults give:
+A threshold is called a line, as in the settings and in `ctxtray status`. For a window of 128,000
+tokens, of which 8,000 are reserved for the answer, the defaults give:
 
     rollover line   96,000   The model is asked to write its notes (`thresholdRatio`).
     trigger line   104,192   The window rolls over (`fallbackBufferTokens` higher).
@@ -16,6 +16,7 @@ the window with a summary of its own at the host line, unless we prevent that.
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ctxtray.logs.dialect import default_headroom
 from ctxtray.rules.session.state import Route, Session
@@ -37,13 +38,14 @@ NOMINAL_WINDOWS = {
 
 # The tokens that a new window needs beyond its fixed part: enough for the smallest opening message,
 # and for a rollover to free something.
-_MIN_ROOM = 3000
+_MIN_ROOM_TOKENS = 3000
 # After a request is refused as too large, we assume that this share of it would fit.
 _SHARE_OF_REFUSED = 0.75
 # While the provider's counts are unreliable, we use only this share of the usable window.
 _SHARE_WITHOUT_COUNTS = 0.85
 # A window that shrinks below this share of the rollover line has room again.
 _ROOM_AGAIN_SHARE = 0.8
+_FALLBACK_RESERVE_SHARE = 1 / 8
 _UNBOUNDED = 10**12
 
 
@@ -73,13 +75,10 @@ class Lines(Struct, frozen=True):
     """The size at which dsh writes its own summary. None also if it never does."""
     usable_window: int | None = None
     ceiling: int | None = None
-    """The largest request that the engine lets through."""
     base_line: int | None = None
     """The rollover line from `thresholdRatio` alone, before `minAddedTokens` raises it."""
     rollover_line: int | None = None
-    """The size at which the model is asked to write its notes."""
     trigger_line: int | None = None
-    """The size at which the window rolls over automatically."""
 
     @property
     def room_again_line(self) -> float:
@@ -122,39 +121,35 @@ def lines_for(
     assumed. Pass `route` to compute them for a model other than the session's current one.
     """
     route = route or session.route
-    accepted_prompt = session.accepted_prompt if route.key == session.route.key else 0
+    accepted_tokens = session.max_accepted_tokens if route.key == session.route.key else 0
     declared = route.context_window
-    real, source = _real_window(route, settings, accepted_prompt)
-    inflated = declared > real if declared and real else None
-    host_line = _host_line(session, route, host)
+    real, source = _real_window(route, settings, accepted_tokens)
     window = min((size for size in (declared, real) if size), default=None)
-    if window is None:
-        return Lines(
-            real_window=real,
-            window=None,
-            window_source=source,
-            window_inflated=inflated,
-            host_line=host_line,
-        )
-
-    buffer = settings.fallback_buffer_tokens
-    usable = _usable_window(window, route, accepted_prompt)
-    ceiling = _ceiling(session, route, usable, buffer)
-    if host_line is not None and session.estimator.counts_unreliable:
-        # Without reliable counts we let dsh summarise, so stay below its line.
-        ceiling = min(ceiling, host_line)
-    elif host_line is not None and host and not host.yields:
-        # We cannot suppress dsh's summary. The buffer allows for dsh counting differently from us.
-        ceiling = min(ceiling, host_line - buffer)
-
-    base_line = max(0, min(int(_ratio_for(route, settings) * window), ceiling - buffer))
-    trigger_line = _trigger_line(session, settings, base_line, ceiling)
-    return Lines(
+    lines = Lines(
         real_window=real,
         window=window,
         window_source=source,
-        window_inflated=inflated,
-        host_line=host_line,
+        window_inflated=declared > real if declared and real else None,
+        host_line=_host_line(session, route, host),
+    )
+    if window is None:
+        return lines
+
+    buffer = settings.fallback_buffer_tokens
+    usable = _usable_window(window, route, accepted_tokens)
+    ceiling = _ceiling(session, route, usable, buffer)
+    if lines.host_line is not None:
+        if session.estimator.counts_unreliable:  # we let dsh summarise, so stay below its line
+            ceiling = min(ceiling, lines.host_line)
+        elif host and not host.yields:  # the buffer allows for dsh counting differently from us
+            ceiling = min(ceiling, lines.host_line - buffer)
+
+    configured_line = int(_ratio_for(route, settings) * window)
+    highest_line = max(0, ceiling - buffer)
+    base_line = min(configured_line, highest_line)
+    trigger_line = _trigger_line(session, settings, base_line, ceiling)
+    return replace(
+        lines,
         usable_window=usable,
         ceiling=ceiling,
         base_line=base_line,
@@ -165,7 +160,7 @@ def lines_for(
 
 def min_rollover_line(session: Session) -> int:
     """Return the size that a rollover line must exceed for a new window to have room for work."""
-    return session.fixed_tokens + _MIN_ROOM
+    return session.fixed_tokens + _MIN_ROOM_TOKENS
 
 
 def next_window_lines(
@@ -176,14 +171,7 @@ def next_window_lines(
     `lines` and `live_tokens` are the thresholds and the size of the current window.
     `minAddedTokens` is ignored, because its effect depends on how full the new window starts.
     """
-    ceiling = lines.ceiling or _UNBOUNDED
-    refused = session.refused
-    if refused and refused.kind == "too-large" and live_tokens <= ceiling:
-        # The provider refused a request that should have fitted, so stay well below its size.
-        ceiling = int(min(live_tokens, refused.window or live_tokens) * _SHARE_OF_REFUSED)
-    elif refused and refused.kind == "unknown" and session.opening_prompt is None:
-        # Even a new window's first request was refused, for no known reason. Try a smaller one.
-        ceiling = min(ceiling, max(session.accepted_prompt, min_rollover_line(session)))
+    ceiling = _next_ceiling(session, lines.ceiling or _UNBOUNDED, live_tokens)
     if settings.auto and lines.base_line is not None:
         line = lines.base_line
         limit = line + settings.fallback_buffer_tokens
@@ -191,8 +179,21 @@ def next_window_lines(
         line = limit_tokens(lines, auto=False) or 0
         limit = line
     if not limit:  # an unknown window is at least as large as any request so far
-        limit = max(live_tokens, session.meter.peak_prompt)
+        limit = max(live_tokens, session.meter.peak_tokens)
     return NextLines(min(line, ceiling), min(limit, ceiling), ceiling)
+
+
+def _next_ceiling(session: Session, ceiling: int, live_tokens: int) -> int:
+    """Return the ceiling for the next window, which is lower after some refused requests."""
+    refused = session.refused
+    if refused and refused.kind == "too-large" and live_tokens <= ceiling:
+        # The provider refused a request that should have fitted, so stay well below its size.
+        return int(refused.cap(live_tokens) * _SHARE_OF_REFUSED)
+    if refused and refused.kind == "unknown" and session.opening_tokens is None:
+        # Even a new window's first request was refused, for no known reason. Try a smaller one.
+        safe_tokens = max(session.max_accepted_tokens, min_rollover_line(session))
+        return min(ceiling, safe_tokens)
+    return ceiling
 
 
 def is_overfull(session: Session, settings: Settings, lines: Lines, live_tokens: int) -> bool:
@@ -214,24 +215,21 @@ def proposed_window(session: Session, window: int | None) -> int | None:
     for failure in reversed(session.failures):
         if failure.window and route and failure.route == route:
             is_smaller = window is None or failure.window < window
-            still_holds = session.accepted_prompt <= failure.window
+            still_holds = session.max_accepted_tokens <= failure.window
             return failure.window if is_smaller and still_holds else None
     return None
 
 
 def _real_window(
-    route: Route, settings: Settings, accepted_prompt: int
+    route: Route, settings: Settings, accepted_tokens: int
 ) -> tuple[int | None, WindowSource]:
-    """Return the model's true window size or None, and the source of the size that will be used.
-
-    `accepted_prompt` is the largest request that the provider has accepted for this model.
-    """
+    """Return the model's true window size or None, and the source of the size that will be used."""
     override = settings.real_windows.get(route.key or "")
     if override:
         return int(override), "override"
     declared = route.context_window
     nominal = NOMINAL_WINDOWS.get(route.model or "")
-    if nominal and nominal < accepted_prompt:  # the provider has shown that it takes more
+    if nominal and nominal < accepted_tokens:  # the provider has shown that it takes more
         nominal = None
     if nominal and (not declared or nominal < declared):
         return nominal, "nominal"
@@ -248,26 +246,25 @@ def _host_line(session: Session, route: Route, host: SummaryConfig | None) -> in
     if config.headroom_tokens is not None:
         budget -= route.max_tokens or 0
         line = min(line, budget - config.headroom_tokens)
-    retained = config.retain_tokens
-    if retained is None:
-        retained = int(budget * config.retain_ratio)
-    if line <= max(0, retained):
-        return None
-    if host is None and session.uncompacted_prompt >= line:
+    retained_tokens = config.retain_tokens  # the newest messages, which a summary leaves alone
+    if retained_tokens is None:
+        retained_tokens = int(budget * config.retain_ratio)
+    if line <= max(0, retained_tokens):
+        return None  # there would be nothing to summarise
+    if host is None and session.max_uncompacted_tokens >= line:
         return None  # we assumed dsh's defaults, and the log shows that they do not apply
     return line
 
 
-def _usable_window(window: int, route: Route, accepted_prompt: int) -> int:
+def _usable_window(window: int, route: Route, accepted_tokens: int) -> int:
     """Return the window size less the room that is reserved for the answer."""
     reserve = route.max_tokens or 0
-    # dsh's maxTokens may be meant for a declared size that is too large. If it is implausible for
-    # the true size, or the server has answered in spite of it, reserve an eighth instead.
-    is_implausible = reserve >= window or (
-        reserve > window / 2 and accepted_prompt > window - reserve
-    )
-    if is_implausible and window < (route.context_window or 0):
-        reserve = window // 8
+    # If dsh declares too large a window, its maxTokens may be just as wrong.
+    is_inflated = window < (route.context_window or 0)
+    leaves_no_room = reserve >= window
+    is_ignored_by_provider = reserve > window / 2 and accepted_tokens + reserve > window
+    if is_inflated and (leaves_no_room or is_ignored_by_provider):
+        reserve = int(window * _FALLBACK_RESERVE_SHARE)
     return max(0, window - reserve)
 
 
@@ -283,12 +280,13 @@ def _ceiling(session: Session, route: Route, usable: int, buffer: int) -> int:
     # The provider has refused a request that the window should have taken.
     trusted = usable
     if failure.window:
-        trusted = _usable_window(failure.window, route, session.accepted_prompt)
-    if failure.prompt < trusted:
+        trusted = _usable_window(failure.window, route, session.max_accepted_tokens)
+    if failure.request_tokens < trusted:
         # It named no size, or our count was not its count: stay well under the refused request.
-        trusted = max(session.accepted_prompt, int(failure.prompt * _SHARE_OF_REFUSED))
+        below_refused = int(failure.request_tokens * _SHARE_OF_REFUSED)
+        trusted = max(session.max_accepted_tokens, below_refused)
     if trusted - buffer <= min_rollover_line(session):
-        return ceiling
+        return ceiling  # so low a ceiling would leave no room to work
     return min(ceiling, trusted)
 
 
@@ -310,5 +308,6 @@ def _trigger_line(session: Session, settings: Settings, base_line: int, ceiling:
     has_room_to_work = base_line > min_rollover_line(session)
     if not opened_by_us or not has_room_to_work or not settings.min_added_tokens:
         return usual
-    after_min_growth = (session.opening_prompt or session.likely_tokens) + settings.min_added_tokens
-    return max(usual, min(after_min_growth, ceiling - buffer))
+    opening_tokens = session.opening_tokens or session.likely_tokens
+    postponed = min(opening_tokens + settings.min_added_tokens, ceiling - buffer)
+    return max(usual, postponed)

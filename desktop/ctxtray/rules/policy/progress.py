@@ -25,6 +25,14 @@ class Delivery(Struct, frozen=True):
     windows: int
 
 
+class _Window(Struct):
+    """What has happened in one window. `calls` holds a hash of each tool call."""
+
+    steps: int = 0
+    calls: set[int] = set()
+    person_wrote: bool = False
+
+
 def notice_id(tag: str, nonce: str) -> str:
     """Return the message id for a notice. `nonce` makes it unique, and `tag_of` reads it."""
     return f"{ev.OWN_SOURCE}-{nonce}:{tag}"
@@ -54,13 +62,9 @@ class PolicyState:
         """How many turns in a row were silent."""
         self.stalled_windows = 0
         """How many windows in a row ended with `is_stalled` true."""
-        self._windows = 0
-        self._opened_at_step = 0
-        self._calls: set[int] = set()
-        """Hashes of the tool calls in the current window."""
-        self._earlier_calls: set[int] = set()
-        """The same for the previous window."""
-        self._person_wrote = False
+        self._closed_windows = 0
+        self._window = _Window()
+        self._previous_window = _Window()
         self._replied = False
         self._new_context_calls: list[str] = []
 
@@ -86,51 +90,49 @@ class PolicyState:
 
     def was_sent(self, tag: str) -> bool:
         """Return whether the notice with this tag was sent in the current window."""
-        return tag in self.delivered and self.delivered[tag].windows == self._windows
+        return tag in self.delivered and self.delivered[tag].windows == self._closed_windows
 
     @property
     def is_stalled(self) -> bool:
         """Whether the current window is short, with no user message and only repeated calls."""
-        short = self.steps - self._opened_at_step <= _SHORT_WINDOW_STEPS
-        return short and not self._person_wrote and self._calls <= self._earlier_calls
+        only_repeats = self._window.calls <= self._previous_window.calls
+        is_short = self._window.steps <= _SHORT_WINDOW_STEPS
+        return is_short and only_repeats and not self._window.person_wrote
 
     def _follow_message(self, message: ev.Message) -> None:
         if message.role == "assistant":
-            self._follow_step(message)
+            self._follow_reply(message)
         elif message.role == "tool":
             succeeded = not message.is_error and not message.replaces
             if succeeded and message.call_id in self._new_context_calls:
                 self.new_context_asked = True
         elif message.role == "person":
-            self._person_wrote = True
+            self._window.person_wrote = True
             self.silent_turns = 0
         elif message.role in ("anchor", "summary"):
             self._open_window()
         elif message.source == ev.OWN_SOURCE:
             tag = tag_of(message.id)
             self.delivered.pop(tag, None)  # so that it counts as the newest
-            self.delivered[tag] = Delivery(message.time, self.steps, self._windows)
+            self.delivered[tag] = Delivery(message.time, self.steps, self._closed_windows)
             if len(self.delivered) > _MAX_REMEMBERED_NOTICES:
                 del self.delivered[next(iter(self.delivered))]
 
-    def _follow_step(self, reply: ev.Message) -> None:
-        """Record a reply of the model, and the calls in it."""
+    def _follow_reply(self, reply: ev.Message) -> None:
         calls = reply.calls
         self.steps += 1
+        self._window.steps += 1
         self._replied = bool(calls or reply.text.strip())
         self._new_context_calls = []
         for call in calls:
             if call.name == _NEW_CONTEXT_TOOL:
                 self._new_context_calls.append(call.id)
             else:
-                self._calls.add(hash((call.name, call.arguments)))
+                self._window.calls.add(hash((call.name, call.arguments)))
 
     def _open_window(self) -> None:
-        """Record that a rollover or a summary has started a new window."""
         self.stalled_windows = self.stalled_windows + 1 if self.is_stalled else 0
-        self._windows += 1
-        self._opened_at_step = self.steps
-        self._earlier_calls = self._calls
-        self._calls = set()
-        self._person_wrote = False
+        self._closed_windows += 1
+        self._previous_window = self._window
+        self._window = _Window()
         self.new_context_asked = False

@@ -1,9 +1,8 @@
 """Selecting the tool results that a trim removes.
 
 A trim makes room without a rollover, by replacing tool results in the current window with one-line
-stubs. The user can name the results by seq, which is an event's number in the log. By default a
-trim takes the outdated results: those whose whole content appears again later, such as the first of
-two reads of an unchanged file.
+stubs. The user can name the results by seq. By default a trim takes the outdated results: those
+whose whole content appears again later, such as the first of two reads of an unchanged file.
 """
 
 from collections import defaultdict
@@ -51,15 +50,15 @@ class _NewerCopies:
             self._edited_lines.update(subject.lines)
         else:
             self._result_checksums.add(subject.checksum)
-            self._numbered_lines.update(enumerate(subject.lines, subject.first))
+            self._numbered_lines.update(enumerate(subject.lines, subject.first_line_no))
 
-    def repeat(self, subject: Subject) -> bool:
+    def contain(self, subject: Subject) -> bool:
         """Return whether the added calls repeat this older result, whole or line by line."""
         if subject.checksum in self._result_checksums:
             return True
         if not subject.lines:
             return False
-        if self._numbered_lines.issuperset(enumerate(subject.lines, subject.first)):
+        if self._numbered_lines.issuperset(enumerate(subject.lines, subject.first_line_no)):
             return True
         if not self._written and not self._edited_lines:
             return False
@@ -143,7 +142,7 @@ def _outdated_results(session: Session) -> Iterator[Node]:
         if subject is None or subject.checksum is None:
             continue
         copies = newer[subject.key]
-        if subject.kind in ("read", "command") and copies.repeat(subject):
+        if subject.kind in ("read", "command") and copies.contain(subject):
             if node.tokens >= _MIN_OUTDATED_TOKENS:
                 yield node
         elif node.seq == node.original_seq:  # a shortened result does not count as a copy

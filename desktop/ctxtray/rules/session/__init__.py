@@ -4,7 +4,7 @@
 look after one part of it:
 
 - `meter` and `estimate` measure the context window, in dsh's way and in ours.
+- `requests` records what each request showed, with `count_check` and `provider_errors`.
 - `activity` tracks whether the agent is working, waiting or done.
 - `preamble` and `subjects` record what the window contains, for the diagnosis and for trims.
-- `provider_errors` classifies failed requests.
 """

@@ -125,7 +125,6 @@ class Work(Struct):
             self.began_at = self.earlier_began_at
 
     def _end_wait(self, wait_id: str, time: int) -> None:
-        """End the wait for this call or approval, if there is one."""
         wait = self.waits.pop(well_formed(wait_id), None)
         if wait:
             self.changed_at = time
@@ -160,7 +159,7 @@ class Work(Struct):
         job_id = well_formed(change.id)
         if change.running:
             label = _shorten(change.label or change.kind or change.id)
-            self.jobs[job_id] = Job(label, change.kind in _AGENT_JOBS)
+            self.jobs[job_id] = Job(label, runs_agents=change.kind in _AGENT_JOBS)
             job: Job | None = self.jobs[job_id]
         else:
             job = self.jobs.pop(job_id, None)
@@ -168,12 +167,12 @@ class Work(Struct):
             self.changed_at = change.time
 
     def _change_goal(self, goal: ev.GoalChanged) -> None:
-        if goal.phase == "blocked" and goal.operation != "edit":
+        is_edit = goal.operation == "edit"  # which neither blocks a goal nor starts it again
+        if goal.phase == "blocked" and not is_edit:
             self.stopped_short = "goal-rounds" if goal.out_of_rounds else "goal-blocked"
         elif goal.phase != "blocked" and self.stopped_short != "max-tokens":
             self.stopped_short = None
-        # Editing a goal whose rounds have stopped does not start them again.
-        runs = goal.phase == "active" and (self.goal_runs or goal.operation != "edit")
+        runs = goal.phase == "active" and (self.goal_runs or not is_edit)
         if runs == self.goal_runs:
             return
         if runs and not self.in_turn:

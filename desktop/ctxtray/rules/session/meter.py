@@ -4,6 +4,8 @@ dsh has no tokenizer. It counts four characters as a token, and adds a fixed ove
 `estimate` holds our own, more accurate method.
 """
 
+from math import ceil
+
 from msgspec import Struct
 
 from ctxtray.logs.events import Message, Usage
@@ -15,8 +17,10 @@ OVERHEAD = 4
 
 def meter_text_tokens(text: str) -> int:
     """Return dsh's count for a text: a quarter of its length in UTF-16, rounded up."""
-    length = len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
-    return (length + CHARACTERS_PER_TOKEN - 1) // CHARACTERS_PER_TOKEN
+    length = len(text)
+    if not text.isascii():
+        length = len(text.encode("utf-16-le", "surrogatepass")) // 2  # two bytes to a unit
+    return ceil(length / CHARACTERS_PER_TOKEN)
 
 
 def meter_tokens(message: Message) -> int:
@@ -41,43 +45,45 @@ class Meter(Struct):
     """The running total of dsh's counts. Only the difference from `total_at_usage` matters."""
     total_at_usage: int = 0
     """The value of `total` when the provider last reported usage."""
-    last_prompt: int | None = None
-    peak_prompt: int = 0
-    prompt_sum: int = 0
+    last_tokens: int | None = None
+    """The provider's count for the last request."""
+    peak_tokens: int = 0
+    input_sum: int = 0
     cache_read_sum: int = 0
     replaceable: Usage | None = None
     """The last usage report. A second report for the same attempt replaces it."""
 
     def report(self, usage: Usage) -> bool:
         """Record a usage report. Return False if it only replaces the previous one."""
-        earlier = self.replaceable
-        is_repeat = (
-            earlier is not None and earlier.step == usage.step and earlier.turn == usage.turn
-        )
-        if earlier is not None and is_repeat:
-            self.prompt_sum -= earlier.prompt
-            self.cache_read_sum -= earlier.cache_read
-        self.prompt_sum += usage.prompt
+        replaced = self._report_for(usage.turn, usage.step)
+        if replaced:
+            self.input_sum -= replaced.prompt
+            self.cache_read_sum -= replaced.cache_read
+        self.input_sum += usage.prompt
         self.cache_read_sum += usage.cache_read
         self.replaceable = usage
-        self.last_prompt = usage.prompt
+        self.last_tokens = usage.prompt
         self.total_at_usage = self.total
-        self.peak_prompt = max(self.peak_prompt, usage.prompt)
-        return not is_repeat
+        self.peak_tokens = max(self.peak_tokens, usage.prompt)
+        return replaced is None
 
     def retry(self, turn: int, step: int) -> None:
         """Record that a step is being retried, so that its next report counts as a new request."""
-        if self.replaceable and (self.replaceable.turn, self.replaceable.step) == (turn, step):
+        if self._report_for(turn, step):
             self.replaceable = None
+
+    def _report_for(self, turn: int, step: int) -> Usage | None:
+        last = self.replaceable
+        return last if last and last.turn == turn and last.step == step else None
 
     @property
     def projected(self) -> int | None:
         """dsh's estimate of the next request. None until the provider has reported usage."""
-        if self.last_prompt is None:
+        if self.last_tokens is None:
             return None
-        return max(0, self.last_prompt + self.total - self.total_at_usage)
+        return max(0, self.last_tokens + self.total - self.total_at_usage)
 
     @property
     def cache_hit_rate(self) -> float | None:
-        """The share of all prompt tokens that were read from the cache."""
-        return round(self.cache_read_sum / self.prompt_sum, 4) if self.prompt_sum else None
+        """The share of all input tokens that were read from the cache."""
+        return round(self.cache_read_sum / self.input_sum, 4) if self.input_sum else None

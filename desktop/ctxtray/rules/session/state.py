@@ -3,27 +3,28 @@
 Only sizes and labels are kept, and never the text of messages, so a long log needs little memory.
 These terms are used throughout:
 
-- A *seq* is the number of an event in the log.
 - The *surface* is dsh's word for the list of messages that the model is currently sent.
 - A *compaction* replaces most of the surface with one message, and so starts a new *window*. It is
   either our rollover or dsh's summary.
-- `tokens` are counted as dsh counts them (see `meter`), a `weight` is our own first guess at a
-  number of tokens (see `estimate`), and a `prompt` is the size of a whole request.
+- The `tokens` of a message are dsh's figure (see `meter`), and those of a whole request are the
+  provider's or our estimate of them. A `weight` is our first guess at tokens (see `estimate`).
 """
 
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct, field
 
 from ctxtray.logs.events import Health, Role
 from ctxtray.rules.session.activity import Work
-from ctxtray.rules.session.estimate import CountCheck, Estimator, Weight
+from ctxtray.rules.session.count_check import CountCheck
+from ctxtray.rules.session.estimate import Estimator, Weight
 from ctxtray.rules.session.meter import Meter
 from ctxtray.rules.session.preamble import Preamble
 from ctxtray.rules.session.provider_errors import ErrorKind
 from ctxtray.rules.session.subjects import Subject
 from ctxtray.rules.usage.spending import Spending
 
+T = TypeVar("T")
 ClosedBy = Literal["rollover", "summary"]
 
 
@@ -33,11 +34,9 @@ class Node(Struct, array_like=True, gc=False):
     seq: int
     role: Role
     tokens: int
-    """Its size as dsh counts it."""
     latin: int
-    """The weight of its Latin text."""
     cjk: int
-    """The weight of its Chinese, Japanese and Korean (CJK) text."""
+    """The weight of its Chinese, Japanese and Korean text. `latin` is that of the rest."""
     calls: int
     """How many tools it calls."""
     label: str
@@ -53,7 +52,6 @@ class Node(Struct, array_like=True, gc=False):
 
     @property
     def weight(self) -> int:
-        """The Latin and the CJK weight together."""
         return self.latin + self.cjk
 
 
@@ -107,8 +105,12 @@ class Failure(Struct, gc=False):
     """The limit in tokens that the provider named."""
     code: str = ""
     """dsh's name for the cause, such as QUOTA."""
-    prompt: int = 0
+    request_tokens: int = 0
     """Our estimate of the request's size."""
+
+    def cap(self, tokens: int) -> int:
+        """Return `tokens`, or the limit that the provider named if that is lower."""
+        return min(tokens, self.window) if self.window else tokens
 
 
 class Route(Struct, frozen=True, rename="camel"):
@@ -126,7 +128,10 @@ class Route(Struct, frozen=True, rename="camel"):
 
 
 class Session(Struct):
-    """The state of one session. Only `fold.apply` changes it. Times are in milliseconds."""
+    """The state of one session. Only `fold.apply` changes it. Times are in milliseconds.
+
+    The lists of requests, closings, trims and failures hold only the most recent ones.
+    """
 
     id: str
     version: int
@@ -167,7 +172,6 @@ class Session(Struct):
 
     # The current window and its size.
     surface: list[Node] = []
-    """The messages that the model sees, in order."""
     surface_tokens: int = 0
     reasoning_tokens: int = 0
     replaced_excess: int = 0
@@ -181,15 +185,11 @@ class Session(Struct):
     open_subjects: dict[str, Subject | None] = {}
     """The subject of each of those calls."""
     with_subjects: bool = True
-    """Whether to compute `Node.subject`.
-
-    That is a third of the cost of reading a log, and only trims and the diagnosis need it.
-    """
+    """Whether to compute `Node.subject`, which is a third of the cost of reading a log."""
     meter: Meter = field(default_factory=Meter)
     count_check: CountCheck = field(default_factory=CountCheck)
     estimator: Estimator = field(default_factory=Estimator)
     request_sizes: list[RequestSize] = []
-    """The most recent requests."""
 
     # Activity and usage.
     turn: int | None = None
@@ -202,10 +202,8 @@ class Session(Struct):
     next_replacement: Replacement | None = None
     window_no: int = 1
     closings: list[Closing] = []
-    """The most recent compactions."""
     trims: list[TrimRecord] = []
-    """The most recent trims."""
-    opening_prompt: int | None = None
+    opening_tokens: int | None = None
     """The size of the first accepted request in the current window."""
     summaries: int = 0
     """How many windows ended with dsh's summary."""
@@ -214,13 +212,12 @@ class Session(Struct):
 
     # What requests have shown about the limits of the provider and of dsh.
     failures: list[Failure] = []
-    """The most recent failures."""
     refused: Failure | None = None
     """The failure of the last request, until another is accepted or a new window starts."""
     accepted_seq: int = -1
     """`surface_seq` at the last request that the provider accepted."""
     accepted_route: str | None = None
-    accepted_prompt: int = 0
+    max_accepted_tokens: int = 0
     """The size of the largest request that the current model has accepted."""
     too_large: Failure | None = None
     """The smallest request that this model refused as too large since dsh loaded the session."""
@@ -228,13 +225,12 @@ class Session(Struct):
     """The models that have rejected their own signed thinking after the window was changed."""
     last_error: str | None = None
     """The error message, if the last turn failed and no other has begun."""
-    uncompacted_prompt: int = 0
+    max_uncompacted_tokens: int = 0
     """The largest request after which dsh did not try to compact. dsh's threshold is higher."""
     compaction_tried: bool = False
     """Whether a compaction was tried, or the model changed, since the last request."""
 
     def closed_by(self, compaction_id: str) -> Closing | None:
-        """Return the recent compaction with this id, or None if there is none."""
         for closing in self.closings:
             if closing.compaction_id == compaction_id:
                 return closing
@@ -279,7 +275,7 @@ class Session(Struct):
     @property
     def fixed_tokens(self) -> int:
         """Our estimate of the tokens that the system prompt and the tools take in every request."""
-        return self.estimator.tokens(self.fixed_weight, 0)
+        return self.estimator.tokens(latin=self.fixed_weight, cjk=0)
 
     @property
     def likely_tokens(self) -> int:
@@ -305,5 +301,12 @@ class Session(Struct):
         if not self.request_sizes:
             return self.has_size_estimate
         last = self.request_sizes[-1]
-        believed = last.tokens == self.meter.last_prompt and not self.estimator.uncounted
-        return not believed or last.window_no != self.window_no
+        is_counted = last.tokens == self.meter.last_tokens and not self.estimator.uncounted
+        return not is_counted or last.window_no != self.window_no
+
+
+def append_recent(items: list[T], item: T, max_length: int = 8) -> None:
+    """Append an item to one of a session's lists, and drop the oldest if there are too many."""
+    items.append(item)
+    if len(items) > max_length:
+        del items[0]

@@ -36,8 +36,7 @@ class Subject(Struct, array_like=True, frozen=True, gc=False):
     """A checksum that is equal for the same file, or the same command in the same folder."""
     checksum: int | None = None
     """The checksum of the whole result. None if the call failed or has not finished."""
-    first: int = 1
-    """The number of the first line that a read showed."""
+    first_line_no: int = 1
     packed_lines: bytes = b""
     """`lines` as bytes, which take less memory than a list."""
 
@@ -48,7 +47,6 @@ class Subject(Struct, array_like=True, frozen=True, gc=False):
 
     @property
     def is_file(self) -> bool:
-        """Whether `text` is a path."""
         return self.kind in ("read", "write", "edit")
 
 
@@ -82,7 +80,7 @@ def with_result(subject: Subject, tool: str, result: Message) -> Subject:
         return replace(subject, checksum=_checksum(text))
     first, lines = numbered_lines(text)
     return replace(
-        subject, checksum=_checksum(text), first=first, packed_lines=_line_checksums(lines)
+        subject, checksum=_checksum(text), first_line_no=first, packed_lines=_line_checksums(lines)
     )
 
 

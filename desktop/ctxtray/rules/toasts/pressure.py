@@ -19,6 +19,7 @@ TOAST_MS = 60_000
 ROLLOVER_TOAST_MS = 15_000
 """How long the confirmation of a rollover replaces the warning that was on screen."""
 
+_EXPIRED = 0
 _BANDS_UP_TO: dict[Band, tuple[Band, ...]] = {
     "quiet": (),
     "remind": ("remind",),
@@ -47,7 +48,7 @@ class Alerts(Struct, frozen=True, rename="camel"):
 
     def hidden(self) -> "Alerts":
         """Return a copy in which every toast has expired."""
-        return replace(self, deadlines=dict.fromkeys(self.deadlines, 0), cut_deadline=0)
+        return replace(self, deadlines=dict.fromkeys(self.deadlines, _EXPIRED), cut_deadline=0)
 
 
 def update_alerts(
@@ -61,41 +62,41 @@ def update_alerts(
 ) -> Alerts:
     """Show, keep or hide a session's warning for its new status, and return the new state.
 
-    `request_sizes` has the recent requests. `wanted` is false if the session is inactive or
-    muted.
+    `wanted` is false if the session is inactive or muted.
     """
     wanted = wanted and status.top_level and settings.enable_reminder
     may_show = wanted and not status.compacting
-    compacted = status.compaction_count != alerts.compactions
-    showing = alerts.showing(now)
+    has_compacted = status.compaction_count != alerts.compactions
+    was_showing = alerts.showing(now) is not None
 
     # A rollover or a summary ends the warning. A confirmation takes its place for a moment.
-    cut_deadline = now + ROLLOVER_TOAST_MS if showing and compacted else alerts.cut_deadline
-    if not wanted or not is_in_future(cut_deadline, now):
-        cut_deadline = 0
-    if compacted or not may_show or not showing:
+    cut_deadline = 0
+    if wanted and was_showing and has_compacted:
+        cut_deadline = now + ROLLOVER_TOAST_MS
+    elif wanted and is_in_future(alerts.cut_deadline, now):
+        cut_deadline = alerts.cut_deadline
+
+    keeps_showing = was_showing and may_show and not has_compacted
+    if not keeps_showing:
         alerts = alerts.hidden()
+    alerts = replace(alerts, compactions=status.compaction_count, cut_deadline=cut_deadline)
     if status.band is None or status.health != "ok":
-        return replace(alerts, compactions=status.compaction_count, cut_deadline=cut_deadline)
+        return alerts
 
     # Forget each band that the gauge has dropped below, so that it can warn again.
     reached = _BANDS_UP_TO[status.band]
     lowest = _lowest_band_since(alerts.window_no, status, request_sizes, settings) or status.band
-    deadlines = {
-        band: deadline
-        for band, deadline in alerts.deadlines.items()
-        if band in reached and band in _BANDS_UP_TO[lowest]
-    }
+    never_left = set(reached).intersection(_BANDS_UP_TO[lowest])
+    deadlines = {band: time for band, time in alerts.deadlines.items() if band in never_left}
 
     # A newly reached band shows its toast, and the bands below it count as having had theirs.
     if may_show and status.band != "quiet" and status.band not in deadlines:
-        deadlines = dict.fromkeys(reached, 0)
+        deadlines = dict.fromkeys(reached, _EXPIRED)
         deadlines[status.band] = now + TOAST_MS
-    return Alerts(deadlines, status.compaction_count, status.window_no, cut_deadline)
+    return replace(alerts, deadlines=deadlines, window_no=status.window_no)
 
 
 def is_in_future(deadline: int, now: int) -> bool:
-    """Return whether a toast's deadline is still in the future."""
     return 0 < deadline - now <= TOAST_MS  # a clock that was set back must not keep a toast up
 
 

@@ -44,7 +44,6 @@ class _PriceList(NamedTuple):
 
 
 def _utc(year: int, month: int, day: int, hour: int = 0) -> int:
-    """Return a UTC date and hour in milliseconds since the epoch."""
     return timegm((year, month, day, hour, 0, 0)) * 1000
 
 
@@ -83,13 +82,13 @@ _PRO = {
     "CNY": Price(input=9, cache_read=0.3, output=27),
 }
 _PRICE_LISTS = [
-    _PriceList(0, 0, _by_route(_FLAT_FLASH, _FLAT_PRO)),
-    _PriceList(_utc(2026, 8, 16, 16), 7, _by_route(_AUGUST_FLASH, _PRO)),
+    _PriceList(start=0, peak_days=0, prices=_by_route(_FLAT_FLASH, _FLAT_PRO)),
+    _PriceList(_utc(2026, 8, 16, hour=16), peak_days=7, prices=_by_route(_AUGUST_FLASH, _PRO)),
     # The Chinese page announced that weekends are off-peak from 23 August, 0:00 in Beijing.
-    _PriceList(_utc(2026, 8, 22, 16), 5, _by_route(_AUGUST_FLASH, _PRO)),
+    _PriceList(_utc(2026, 8, 22, hour=16), peak_days=5, prices=_by_route(_AUGUST_FLASH, _PRO)),
     # The hour is from https://apidog.com/jp/blog/deepseek-v4-1-flash-pricing, which read the
     # pricing page that day.
-    _PriceList(_utc(2026, 9, 10, 4), 5, _by_route(_FLASH, _PRO)),
+    _PriceList(_utc(2026, 9, 10, hour=4), peak_days=5, prices=_by_route(_FLASH, _PRO)),
 ]
 
 # China's public holidays since peak prices began, as year, month, first day and last day.
@@ -141,7 +140,6 @@ def tariff_at(route: str | None, time: int, settings: Settings) -> Tariff | None
 
 
 def _list_at(time: int) -> _PriceList:
-    """Return the price list that was in force at this time."""
     for price_list in reversed(_PRICE_LISTS):
         if price_list.start <= time:
             return price_list

@@ -34,7 +34,6 @@ class Spend(Struct, array_like=True, gc=False):
         return self.input + self.cache_read + self.cache_write + self.output
 
     def add(self, other: "Spend") -> None:
-        """Add the counts of `other` to this one, in place."""
         self.input += other.input
         self.cache_read += other.cache_read
         self.cache_write += other.cache_write

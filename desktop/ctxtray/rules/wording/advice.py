@@ -11,7 +11,7 @@ from msgspec import Struct
 from ctxtray.i18n import N_, _
 from ctxtray.logs.events import RESENT_AFTER_CUT
 from ctxtray.rules.policy.lines import proposed_window
-from ctxtray.rules.session.state import Session
+from ctxtray.rules.session.state import Failure, Session
 
 _CHECK_KEY = N_("Check the key in dsh's settings, then send again.")
 _SIGN_IN = N_("Sign in to DeepSeek in dsh, then send again.")
@@ -112,10 +112,7 @@ def advise(session: Session, window: int | None, *, archivable: bool) -> Advice 
     refused = session.refused
     if session.turn is not None or (refused is None and session.last_error is None):
         return None
-    failure = refused
-    if failure is None:
-        matching = [each for each in session.failures if each.message == session.last_error]
-        failure = matching[-1] if matching else None
+    failure = refused or _failure_of_last_turn(session)
     if failure is None or failure.kind == "other":
         code = failure.code if failure else session.work.error_code
         cause, remedy = _BY_CODE.get(code, _DEFAULT_ADVICE)
@@ -139,22 +136,24 @@ def advise(session: Session, window: int | None, *, archivable: bool) -> Advice 
     return Advice("rollover", _(cause), _(remedy))
 
 
+def _failure_of_last_turn(session: Session) -> Failure | None:
+    matching = [each for each in session.failures if each.message == session.last_error]
+    return matching[-1] if matching else None
+
+
 def crowded_out_text(session: Session) -> tuple[str, str] | None:
     """Return a cause and a remedy if the system prompt and the tools alone overflow the window.
 
-    That is the case if a request with hardly any conversation was refused as too large. Otherwise
-    return None.
+    That is so if a request with hardly any conversation was refused as too large.
     """
     if session.refused is None or session.refused.kind != "too-large":
         return None
-    conversation = [
-        node
+    conversation_weight = sum(
+        node.weight
         for node in session.surface
         if node.role != "system" and node.label not in RESENT_AFTER_CUT
-    ]
-    if sum(node.weight for node in conversation) >= min(
-        _MIN_CONVERSATION_TOKENS, session.fixed_weight
-    ):
+    )
+    if conversation_weight >= min(_MIN_CONVERSATION_TOKENS, session.fixed_weight):
         return None
     cause = _("The system prompt and the tools leave no room in this model's window.")
     remedy = _(

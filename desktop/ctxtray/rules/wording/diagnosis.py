@@ -41,7 +41,6 @@ def advice_and_outlook(status: Status, prescription: Prescription | None) -> str
 
 
 def prescription_text(diagnosis: Diagnosis) -> str:
-    """Return the recommended action, and on the next line the reason for it."""
     return f"{diagnosis.prescription.what}\n{diagnosis.prescription.why}"
 
 
@@ -150,7 +149,6 @@ def _largest_tool(tools: list[StartupPart]) -> str:
 
 
 def _list_seqs(seqs: list[int]) -> str:
-    """Format event numbers as a list, abbreviated if there are many."""
     if len(seqs) > _LISTED:
         return f"{seqs[0]}, {seqs[1]}, … {seqs[-1]}"
     return ", ".join(map(str, seqs))

@@ -18,6 +18,7 @@ _USUAL_BUDGET = 25_000  # the carry budget of a 100,000-token window
 _USUAL_WORDS = 1500
 _TOKENS_PER_WORD = 2  # notes are dense with names and paths
 _BUDGET_PER_NOTES_TOKEN = 3  # a new window gives the notes at most a third of its budget
+_MOST_TO_FEWEST_WORDS = 3
 _SHARE_OF_ANSWER = 0.75  # the notes must fit in one answer, with room to spare
 
 _NOTES_REQUEST = (
@@ -74,19 +75,25 @@ def ask_for_notes(
     - `working` is false if the agent was idle, and is woken only to write its notes.
     - `fresh` is true if the new window will start nearly empty.
     """
-    # A larger window holds more work, but what is worth noting grows more slowly than the work.
-    words = _USUAL_WORDS * math.sqrt(budget / _USUAL_BUDGET)
-    words = min(words, budget / _BUDGET_PER_NOTES_TOKEN / _TOKENS_PER_WORD)
-    if max_tokens:
-        words = min(words, max_tokens * _SHARE_OF_ANSWER / _TOKENS_PER_WORD)
-    most = max(100, int(round(words, -2)))
+    most = _max_notes_words(budget, max_tokens)
     return _NOTES_REQUEST.format(
         when=when,
         kept=_KEPT_BY_A_CLEAN_START if fresh else _KEPT,
-        fewest=max(50, round(most // 3, -2)),
+        fewest=max(50, round(most // _MOST_TO_FEWEST_WORDS, ndigits=-2)),
         most=most,
         then="Then go on with the work." if working else "Then end your turn.",
     )
+
+
+def _max_notes_words(budget: int, max_tokens: int | None) -> int:
+    """Return the most words to ask for, in whole hundreds."""
+    # A larger window holds more work, but what is worth noting grows more slowly than the work.
+    useful_words = _USUAL_WORDS * math.sqrt(budget / _USUAL_BUDGET)
+    fitting_tokens = budget / _BUDGET_PER_NOTES_TOKEN
+    if max_tokens:
+        fitting_tokens = min(fitting_tokens, max_tokens * _SHARE_OF_ANSWER)
+    words = min(useful_words, fitting_tokens / _TOKENS_PER_WORD)
+    return max(100, int(round(words, ndigits=-2)))
 
 
 def trim_stub(mark: str, seq: int) -> str:
