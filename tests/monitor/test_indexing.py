@@ -16,7 +16,7 @@ def test_a_log_that_grew_is_indexed_once_it_has_been_quiet(home):
     now = now_ms()
 
     def indexed(at):
-        logs.evict_idle(at, ())
+        logs.do_housekeeping(at)
         for thread in threading.enumerate():
             if thread.name == "indexing":
                 thread.join()
@@ -27,7 +27,7 @@ def test_a_log_that_grew_is_indexed_once_it_has_been_quiet(home):
     assert not indexed(now + 200_000)
     writer.user("More.")
     logs.scan(now)
-    assert now + 120_000 in logs.evict_idle(now, ())
+    assert now + 120_000 in logs.do_housekeeping(now)
     assert not indexed(now + 100_000)
     assert indexed(now + 120_000)
 

@@ -171,24 +171,29 @@ def answer_abandoned(home: DshHome, leave: Collection[str] = ()) -> None:
     inbox = Inbox(home)
     inbox.reject_malformed()
     for command in inbox.pending():
-        if command.session_id in leave:
-            continue
-        if isinstance(command, ContinueCommand) and find_log(home.sessions, command.new_session_id):
-            continue  # the new session exists, so the next engine finishes it, however late
-        expired = command.expired(now_ms())
-        if not expired and is_loaded(live_engines(home), command.session_id):
-            continue
-        log = find_log(home.sessions, command.session_id)
-        session = read_session(log, with_subjects=command.action == "trim") if log else None
-        refusal = receipts.refusal_receipt(command, session, loaded=False)
-        if refusal is None:
-            continue
+        if command.session_id not in leave and not _is_left_to_an_engine(home, command):
+            _answer_if_it_cannot_run(home, command)
 
-        # A command that an engine has taken is that engine's to answer, until it expires.
-        ours_to_answer = inbox.take(command) if expired else inbox.withdraw(command.id)
-        if ours_to_answer:
-            earlier_success = receipts.already_done(command, session) if session else None
-            inbox.answer(earlier_success or refusal)
+
+def _is_left_to_an_engine(home: DshHome, command: Command) -> bool:
+    if isinstance(command, ContinueCommand) and find_log(home.sessions, command.new_session_id):
+        return True  # the new session exists, so the next engine finishes it, however late
+    return not command.expired(now_ms()) and is_loaded(live_engines(home), command.session_id)
+
+
+def _answer_if_it_cannot_run(home: DshHome, command: Command) -> None:
+    log = find_log(home.sessions, command.session_id)
+    session = read_session(log, with_subjects=command.action == "trim") if log else None
+    refusal = receipts.refusal_receipt(command, session, loaded=False)
+    if refusal is None:
+        return
+
+    # A command that an engine has taken is that engine's to answer, until it expires.
+    inbox = Inbox(home)
+    is_ours = inbox.take(command) if command.expired(now_ms()) else inbox.withdraw(command.id)
+    if is_ours:
+        earlier_success = receipts.already_done(command, session) if session else None
+        inbox.answer(earlier_success or refusal)
 
 
 def cancel(home: DshHome, command: Command) -> Receipt:

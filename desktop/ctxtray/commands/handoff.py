@@ -72,7 +72,6 @@ def checkpoint_path(cwd: str | None) -> Path:
 
 
 def read_checkpoint(path: Path) -> CheckpointContents | None:
-    """Read the checkpoint at this path. Return None if there is none."""
     return CheckpointContents(path.read_bytes(), path.stat()) if path.is_file() else None
 
 
@@ -133,7 +132,6 @@ def save_draft(
 
 
 def written_receipt(command: Command, path: Path, message: str) -> Receipt:
-    """Return the receipt for a checkpoint that has been written."""
     name = utf8_text(str(path))
     receipt = receipt_for(command, "done", f"{message}\n{name}")
     receipt.path = name

@@ -73,7 +73,6 @@ class BaseCommand(
         return replace(self, id=other.id, created_at=other.created_at) == other
 
     def expired(self, now: int) -> bool:
-        """Return whether the command is too old to run."""
         # A clock that was set back must not keep it forever.
         return abs(now - self.created_at) > EXPIRY_MS
 
@@ -166,7 +165,6 @@ class Receipt(Struct, rename="camel", kw_only=True):
 
     @property
     def rolled_over(self) -> bool:
-        """Whether the command has opened a new window."""
         return self.status == "done" and self.action in ROLLOVER_ACTIONS
 
     def __str__(self) -> str:
@@ -201,7 +199,6 @@ def _parse(fields: dict[str, Any]) -> Command:
 
 
 def receipt_for(command: Command, status: Outcome, message: str) -> Receipt:
-    """Return a receipt for this command, dated now."""
     return Receipt(
         id=command.id,
         action=command.action,
@@ -220,7 +217,6 @@ class Inbox:
         self._outbox = home.outbox
 
     def send(self, command: Command) -> None:
-        """Put a command into the inbox."""
         write_json(self._inbox / f"{command.id}.json", command)
 
     def submit(self, command: Command) -> Command:
@@ -283,23 +279,19 @@ class Inbox:
         return True
 
     def answer(self, receipt: Receipt) -> None:
-        """Write a command's receipt, and remove the taken command."""
         try:
             write_json(self._outbox / f"{receipt.id}.json", receipt, durable=False)
         finally:  # on a full disk, a lost receipt is better than a command that is tried forever
             remove(self._inbox / f"{receipt.id}.taken", missing_ok=True)
 
     def receipt(self, command_id: str) -> Receipt | None:
-        """Return a command's receipt, or None if it has none yet."""
         return read_json(self._outbox / f"{command_id}.json", Receipt)
 
     def receipt_ids(self) -> set[str]:
-        """Return the ids of the commands that have a receipt."""
         names = _file_names(self._outbox)
         return {name.removesuffix(".json") for name in names if name.endswith(".json")}
 
     def prune_receipts(self) -> None:
-        """Delete the receipts that are older than a week."""
         for path in self._outbox.glob("*.json"):
             with suppress(OSError):
                 written_at = path.stat().st_mtime_ns // 1_000_000

@@ -54,7 +54,6 @@ class DshFacts(Struct, frozen=True, rename="camel"):
 
 
 def read_facts(home: DshHome) -> DshFacts | None:
-    """Return the saved facts, or None if no engine has saved any."""
     return read_json(facts_path(home), DshFacts)
 
 

@@ -45,8 +45,6 @@ class Incident(Reason, kw_only=True):
 
 
 class Rollover(Record):
-    """One rollover that was done."""
-
     trigger: str
     window_no: int
     archived_events: int
@@ -94,14 +92,12 @@ class BridgeFault(Struct):
 
 
 def new_incident(kind: IncidentKind, session_id: str | None, message: str) -> Incident:
-    """Return an incident that happens now, with an id of its own."""
     return Incident(
         id=os.urandom(6).hex(), kind=kind, time=now_ms(), session_id=session_id, message=message
     )
 
 
 def read_state(home: DshHome) -> EngineState | None:
-    """Return the home's engine state, or None if there is none to read."""
     return read_json(state_path(home), EngineState)
 
 

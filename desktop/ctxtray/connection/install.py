@@ -1,6 +1,5 @@
 """Connecting Context Tray to a dsh home, and disconnecting it.
 
-The "bridge" is our small plugin inside dsh, and the "engine" is the Python process that it starts.
 Connecting copies the bridge into the home, records the engine's command beside it, and adds a row
 that loads the bridge to the home's patch file, which is dsh's list of changes to its plugins.
 """
@@ -250,7 +249,6 @@ def _explain_patch_errors(path: Path) -> Iterator[None]:
 
 
 def _current_launch() -> Launch:
-    """Return how to start this installation's engine."""
     if getattr(sys, "frozen", False):
         command = [own_program(), "engine"]
     else:

@@ -62,7 +62,6 @@ def patch_rows(home: DshHome) -> list[tuple[Path, dict[str, Any]]]:
 
 
 def is_disabled(row: dict[str, Any]) -> bool:
-    """Return whether a row of a patch file is switched off."""
     return str(row.get("disabled")).lower() == "true"  # YAML spells its booleans in any case
 
 

@@ -74,50 +74,52 @@ def plan_import(
 
     usable = [setting for setting in plan if not setting.reason]
     for setting in usable:
-        key, dot, entry = str(setting.key).partition(".")
-        current = values.get(key)
-        if dot:
-            current = current.get(entry) if isinstance(current, dict) else None
-        setting.current = current
-        in_effect = specs()[key].default if current is None else current
-
+        setting.current = _current_value(str(setting.key), values)
         if any(other.key == setting.key and other.value != setting.value for other in usable):
             setting.reason = _(
                 "The patch files give it different values. Import one profile, or set it yourself."
             )
-        elif setting.value == in_effect:
-            setting.action = "same"
-        elif current is None:
-            setting.action = "set"
-        elif overwrite:
-            setting.action = "replace"
         else:
-            setting.action = "keep"
+            setting.action = _action_for(setting, overwrite=overwrite)
     _skip_clashing_thresholds(plan, values)
     return plan
 
 
 def apply_import(plan: Sequence[OldSetting]) -> None:
-    """Save the settings that the plan changes."""
     changes = _changes(plan)
     if changes:
         repair_settings(changes)
 
 
 def describe_import(plan: Sequence[OldSetting]) -> str:
-    """Return the sentence that says how many settings were imported."""
     count = len(_changes(plan))
     message = ngettext("Imported {count} setting.", "Imported {count} settings.", count)
     return message.format(count=count)
 
 
 def nothing_to_import() -> str:
-    """Return the sentence for an empty plan."""
     return _("dsh's patch files hold no settings of dsh-smart-compact or dsh-context-ops.")
 
 
+def _current_value(name: str, values: dict[str, Any]) -> Any:
+    """Return what config.toml's `values` hold for a setting or for `table.entry`, or None."""
+    key, dot, entry = name.partition(".")
+    value = values.get(key)
+    if not dot:
+        return value
+    return value.get(entry) if isinstance(value, dict) else None
+
+
+def _action_for(setting: OldSetting, *, overwrite: bool) -> ImportAction:
+    if setting.current is None:
+        key, _dot, _entry = str(setting.key).partition(".")
+        return "same" if setting.value == specs()[key].default else "set"
+    if setting.value == setting.current:
+        return "same"
+    return "replace" if overwrite else "keep"
+
+
 def _changes(plan: Sequence[OldSetting]) -> dict[str, Any]:
-    """Return the values that the plan would write, by key."""
     return {str(setting.key): setting.value for setting in plan if setting.changes}
 
 
@@ -134,7 +136,6 @@ def _skip_clashing_thresholds(plan: list[OldSetting], values: dict[str, Any]) ->
 
 
 def _read_settings(path: Path) -> Iterator[OldSetting]:
-    """Yield the old plugins' settings in one patch file."""
     try:
         text = install.read_patch(path) or ""
         rows = list(patch.walk(patch.parse(text)))

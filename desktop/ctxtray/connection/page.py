@@ -83,7 +83,6 @@ def session_address(ref: SessionRef, settings: Settings) -> str:
 
 
 def no_browser(address: str) -> str:
-    """Return what to do if no browser starts."""
     return _("No browser could be started. Open {address} in yours.").format(address=address)
 
 

@@ -172,7 +172,6 @@ def ensure_list(text: str) -> str:
 
 
 def _newline_of(text: str) -> str:
-    """Return the line ending that the text uses."""
     line_end = _LINE_END.search(text)
     return line_end[0] if line_end else "\n"
 
@@ -237,7 +236,6 @@ def _field(node: Node, name: str) -> Any:
 
 
 def _find_our_row(root: Any) -> _OurRow | None:
-    """Return our row with the nodes around it, or None. `root` is the top-level list, or None."""
     if root is None:
         return None
     for item in root.value:
@@ -280,6 +278,5 @@ def _remove_item(text: str, parent: Any, item: Any) -> str:
 
 
 def _check_unchanged(rows: list[Any], expected: list[Any]) -> None:
-    """Raise PatchError if the rows after an edit are not the expected ones."""
     if rows != expected:
         raise PatchError("its layout does not allow a safe edit")

@@ -58,7 +58,6 @@ class PresenceFile:
         self._lock.acquire()
 
     def publish(self, presence: Presence) -> None:
-        """Write the presence file."""
         write_json(self._path, replace(presence, protocol=PROTOCOL), durable=False)
 
     def close(self) -> None:
@@ -71,7 +70,6 @@ class PresenceFile:
 
 
 def live_engines(home: DshHome) -> list[Presence]:
-    """Return the engines that run on this home."""
     engines = []
     for path in sorted(home.presence.glob("*.json")):
         presence = read_json(path, Presence) if is_alive(home, path.stem) else None
@@ -116,7 +114,6 @@ def last_engine(home: DshHome) -> LastEngine | None:
 
 
 def is_alive(home: DshHome, engine_id: str) -> bool:
-    """Return whether the engine with this id still holds its lock."""
     return is_locked(home.presence / f"{engine_id}.lock")
 
 

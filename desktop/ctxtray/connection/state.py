@@ -50,7 +50,6 @@ class Connection(Struct, frozen=True):
 
 
 def read_connection(home: DshHome) -> Connection:
-    """Return the home's connection as it is now."""
     engines = live_engines(home)
     if engines and home.bridges():
         acting = sorted({engine.profile for engine in engines if not engine.standing_down})

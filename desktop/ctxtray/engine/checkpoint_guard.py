@@ -97,7 +97,6 @@ def possible_checkpoints(call: ToolCall, session: Session) -> Iterator[Path]:
 
 
 def _texts_and_words(texts: list[str]) -> list[str]:
-    """Return the texts, and then the words in them."""
     words = ["".join(groups) for text in texts for groups in _WORD.findall(text)]
     return (texts + words)[:_MAX_WORDS]
 

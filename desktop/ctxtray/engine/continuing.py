@@ -1,8 +1,8 @@
 """Running the `continue` command, which creates a new session that goes on from an old one.
 
 It takes two questions from the bridge. The first is answered with an order that describes the new
-session, whose first message is an anchor: a record of the old session. The bridge creates the
-session and asks again with the outcome, and we then write the command's receipt.
+session, whose first message is an anchor. The bridge creates the session and asks again with the
+outcome, and we then write the command's receipt.
 
 The old session is only read, so it need not be loaded. The new session's id is derived from the
 command, and the bridge skips what is done already, so any engine can finish what another began.
@@ -59,7 +59,7 @@ class Continuations:
         self._secrets = secrets
         self._last_command: ContinueCommand | None = None
         self._thread_lock = threading.Lock()
-        # Held from an order to its outcome, so that two dsh do not both make the session.
+        # So that two dsh do not both make the session.
         self._process_lock = FileLock(home.shared / ".continue.lock", thread_local=False)
 
     def waiting(self) -> list[ContinueCommand]:
@@ -94,7 +94,7 @@ class Continuations:
             try:
                 order = self._run_next_command(question, settings, loaded_ids)
             finally:
-                if order is None:
+                if order is None:  # after an order, it stays held until the outcome comes
                     self._process_lock.release(force=True)
             return order
 
@@ -135,14 +135,17 @@ class Continuations:
             result = receipt_for(command, "failed", log_crash(error))
         if isinstance(result, ContinueOrder):
             return result
+        self._finish(command, result, settings)
+        return None
 
+    def _finish(self, command: ContinueCommand, receipt: Receipt, settings: Settings) -> None:
+        """Write the receipt. If no session was made, delete what was copied for it."""
         if find_log(self.home.sessions, command.new_session_id):
-            result.new_session_id = command.new_session_id
+            receipt.new_session_id = command.new_session_id
         else:
             continuation.delete_notes_and_keeps(self.home, settings, command.new_session_id)
-        self._inbox.answer(result)
+        self._inbox.answer(receipt)
         self._last_command = command
-        return None
 
     def _next_step(
         self, command: ContinueCommand, outcome: ContinueOutcome | None, settings: Settings
@@ -154,44 +157,44 @@ class Continuations:
             return _receipt_for_outcome(command, outcome, has_anchor=has_anchor)
         log = find_log(self.home.sessions, command.session_id)
         if log is None:
-            return receipt_for(
-                command, "refused", _(reasons.NO_LOG).format(path=self.home.sessions)
-            )
+            reason = _(reasons.NO_LOG).format(path=self.home.sessions)
+            return receipt_for(command, "refused", reason)
         tracker = Tracker(log, Recap)
         tracker.refresh()
         session = tracker.session
 
-        if new_log is None:
-            receipt = receipts.refusal_receipt(command, session, loaded=False)
-            if receipt is None:
-                receipt = self._double_click_receipt(command, session)
-            if receipt:
-                return receipt
-        sources = read_sources(self.home, settings, session, log)
-        if new_log is None:
-            continuation.copy_notes_and_keeps(
-                self.home, settings, session, sources, command.new_session_id
-            )
-        return self._order(command, tracker, sources, settings, has_anchor=has_anchor)
+        if new_log:  # an earlier attempt made the session, so only finish it
+            sources = read_sources(self.home, settings, session, log)
+            return self._order(command, tracker, sources, settings, has_anchor=has_anchor)
+        refusal = receipts.refusal_receipt(command, session, loaded=False)
+        if refusal:
+            return refusal
+        first_click = self._receipt_of_first_click(command, session)
+        if first_click:
+            return replace(first_click, id=command.id, time=now_ms())
 
-    def _double_click_receipt(self, command: ContinueCommand, session: Session) -> Receipt | None:
-        """If the command repeats one that has just succeeded, return a copy of that receipt."""
+        sources = read_sources(self.home, settings, session, log)
+        new_id = command.new_session_id
+        continuation.copy_notes_and_keeps(self.home, settings, session, sources, new_id)
+        return self._order(command, tracker, sources, settings, has_anchor=False)
+
+    def _receipt_of_first_click(self, command: ContinueCommand, session: Session) -> Receipt | None:
+        """If the command repeats one that has just made a session, return that one's receipt."""
+        # No receipt records a focus, so a command that has one is compared with our last command.
         if not command.focus:
             receipt_ids = self._inbox.receipt_ids()
-        elif self._last_command and command.repeats(
-            self._last_command
-        ):  # no receipt records a focus
+        elif self._last_command and command.repeats(self._last_command):
             receipt_ids = {self._last_command.id}
         else:
             return None
         since = command.created_at - _DOUBLE_CLICK_MS
         if session.turn is None:  # the person may have said more in between
             since = max(since, session.updated_at)
-        for receipt in map(self._inbox.receipt, receipt_ids):
-            if not receipt or receipt.status != "done" or not receipt.new_session_id:
-                continue
-            if receipt.session_id == command.session_id and since < receipt.time <= now_ms():
-                return replace(receipt, id=command.id, time=now_ms())
+        for receipt in filter(None, map(self._inbox.receipt, receipt_ids)):
+            made_session = receipt.status == "done" and receipt.new_session_id
+            is_recent = since < receipt.time <= now_ms()
+            if made_session and is_recent and receipt.session_id == command.session_id:
+                return receipt
         return None
 
     def _order(
@@ -205,7 +208,6 @@ class Continuations:
     ) -> ContinueOrder:
         """Return the order for the new session. With `has_anchor`, it has its first message."""
         session = tracker.session
-        log = tracker.log
         masker = self._secrets.masker(_KEYRING_SECONDS)
         if masker is None:
             raise CtxtrayError(
@@ -213,11 +215,11 @@ class Continuations:
             )
 
         recap = tracker.listener(Recap)
-        add_earlier_sessions(recap, log.root)
+        add_earlier_sessions(recap, tracker.log.root)
         room = room_for(session, settings, lines_for(session, settings, None))
         anchor = plan_continuation(session, recap, room, sources, command.focus, masker)
 
-        setup = read_setup(log)
+        setup = read_setup(tracker.log)
         name = one_line(masker(session.name), _TITLE_LENGTH)
         continues = Continues(command.session_id, session.updated_at)
         summary = _("Continued from an earlier session")

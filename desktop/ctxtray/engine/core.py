@@ -76,7 +76,6 @@ class Engine:
     def answer(
         self, question: AnyQuestion
     ) -> Directive | Agenda | ContinueOrder | PageView | bool | None:
-        """Answer one question from the bridge."""
         started = time.monotonic()
         environment = self._environment
         environment.refresh_settings()

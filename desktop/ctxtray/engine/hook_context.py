@@ -103,7 +103,6 @@ class HookContext:
 
     @cached_property
     def session(self) -> Session:
-        """The session's state, as its log stands."""
         return self.tracker.session
 
     @property
@@ -123,7 +122,6 @@ class HookContext:
 
     @cached_property
     def notebook(self) -> Notebook:
-        """The session's notes."""
         return Notebook(self.loaded.home, self.settings, self.loaded.id)
 
     @property

@@ -92,7 +92,6 @@ def _dispatch(context: HookContext) -> Directive:
 
 
 def _measure(context: HookContext) -> Measurement:
-    """Return the session's size and thresholds, as `engine-state.json` records them."""
     session = context.session
     lines = context.lines
     return Measurement(

@@ -65,7 +65,6 @@ def carry_out(context: HookContext) -> Directive | None:
 
 
 def refuse(inbox: Inbox, commands: Sequence[Command], reason: str) -> None:
-    """Answer each of these commands with a refusal."""
     for command in commands:
         _write_receipt(inbox, command, receipt_for(command, "refused", reason))
 

@@ -139,7 +139,7 @@ class Page:
             self._receipts[session_id] = receipt_for(waiting, "queued", "")
         if session_id not in self._receipts:
             return None
-        receipt = client.wait(home, self._receipts[session_id], 0)
+        receipt = client.wait(home, self._receipts[session_id], seconds=0)
         self._receipts[session_id] = receipt
         return None if receipt.status == "queued" else receipt
 
@@ -165,34 +165,27 @@ def _button_state(view: SessionView) -> ButtonState:
 
 
 def _disabled_view(reason: str) -> PageView:
-    """Return a greyed-out button that shows this reason."""
     return PageView(phase="grey", title=_("Roll over"), detail=reason, again_ms=_IDLE_MS)
 
 
 def _page_view(view: SessionView, settings: Settings) -> PageView:
-    """Return the button and the messages for a session."""
     status = view.status
     button = _button_state(view)
     receipt = _receipt_message(view, button)
     notice = _pressure_message(view, button, settings)
-    if status.activity == "working" or status.compacting or button.phase in ("waiting", "done"):
+    is_changing = status.activity == "working" or status.compacting
+    if is_changing or button.phase in ("waiting", "done"):
         again_ms = _BUSY_MS
     elif receipt or notice:
         again_ms = _MESSAGE_MS
     else:
         again_ms = _IDLE_MS
-
-    percent = status.gauge_pct if status.health == "ok" else None
-    reading = words.usage(status)
-    if percent is not None:
-        outlook = advice_and_outlook(status, view.prescription)
-        reading = f"{words.gauge(status)} · {reading}\n{outlook}"
     return PageView(
         phase=button.phase,
         title=button.title,
         detail=button.detail,
-        reading=reading if status.health == "ok" else None,
-        percent=percent,
+        reading=_reading(view),
+        percent=status.gauge_pct if status.health == "ok" else None,
         band=status.band,
         window_no=status.window_no,
         receipt=receipt,
@@ -201,10 +194,20 @@ def _page_view(view: SessionView, settings: Settings) -> PageView:
     )
 
 
+def _reading(view: SessionView) -> str | None:
+    status = view.status
+    if status.health != "ok":
+        return None
+    if status.gauge_pct is None:
+        return words.usage(status)
+    outlook = advice_and_outlook(status, view.prescription)
+    return f"{words.gauge(status)} · {words.usage(status)}\n{outlook}"
+
+
 def _receipt_message(view: SessionView, button: ButtonState) -> PageMessage | None:
-    """Return a message about the waiting command, or else about a recent rollover, if any."""
     if view.pending_command and button.phase == "waiting":
-        message = PageMessage(f"waiting {view.pending_command.id}", "waiting", "", button.detail)
+        message_id = f"waiting {view.pending_command.id}"
+        message = PageMessage(message_id, tone="waiting", title="", text=button.detail)
         if isinstance(view.pending_command, RolloverCommand):
             message.action = "cancel"
         return message

@@ -10,8 +10,7 @@ The bridge asks and the engine answers:
 
 Only dsh writes a session's log, so an answer can hold an order for the bridge to carry out. The
 main one is a cut: the events that replace the old messages in a rollover. The bridge carries out
-the order, and then asks the same question again with the outcome. A seq is the number of an event
-in a session's log.
+the order, and then asks the same question again with the outcome.
 
 After an upgrade, a running dsh may keep the old bridge and start the new engine, which then only
 watches. It must still understand that bridge's questions, so give every new field a default.
@@ -252,7 +251,7 @@ class ContinueOrder(Struct, rename="camel"):
 
 
 class StandingKeeps(Struct, rename="camel", omit_defaults=True):
-    """The user's keeps, which are rules such as "Never push", for the coming request.
+    """The user's keeps for the coming request.
 
     If dsh can repeat a text in every request, they go in `text`. Otherwise they go in `notice`.
     """

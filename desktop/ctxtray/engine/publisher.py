@@ -34,7 +34,6 @@ class Publisher:
         threading.Thread(target=self._write_forever, daemon=True).start()
 
     def schedule_write(self) -> None:
-        """Wake the background thread, which writes whatever has changed."""
         self._write_wanted.set()
 
     def change(self, change: Callable[[stored.EngineState], None]) -> None:
@@ -48,7 +47,7 @@ class Publisher:
         self.change(lambda state: setattr(state, "last_skip", reason))
 
     def record_refusal(self, session_id: str, message: str) -> None:
-        """Record why a rollover was last record_refusal."""
+        """Record why a rollover was last refused."""
         reason = stored.Reason(time=now_ms(), session_id=session_id, message=message)
         self.change(lambda state: setattr(state, "last_refusal", reason))
 

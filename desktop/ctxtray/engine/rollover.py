@@ -1,6 +1,5 @@
 """Planning a rollover, and recording its outcome. Every rollover goes through this module.
 
-A rollover replaces the old messages of the model's window with one message, the anchor.
 `rules.carry` decides which messages go and what the anchor says. `plan` wraps that in an order for
 the bridge, which appends it to the log and reports back in the next hook.
 """
@@ -108,9 +107,8 @@ def record_outcome(context: HookContext) -> None:
 
 def failure_message(cause: str) -> str:
     """Return the message for a rollover that the bridge could not append."""
-    return _("The rollover failed: {cause}\nThe session is as it was; try again.").format(
-        cause=cause
-    )
+    message = _("The rollover failed: {cause}\nThe session is as it was; try again.")
+    return message.format(cause=cause)
 
 
 def _seqs_to_resend(context: HookContext, archived: list[Node]) -> list[int]:

@@ -51,7 +51,6 @@ class Sessions:
         self._tokenizer = TokenizerLoader(publisher)
 
     def get(self, session_id: str) -> LoadedSession:
-        """Return a session's state, which is created on first use."""
         known = self.loaded.get(session_id)
         if known:
             return known
@@ -65,7 +64,6 @@ class Sessions:
             self._record_usage(loaded)
 
     def answer(self, hook: Hook) -> Directive:
-        """Answer a question about one session."""
         directive = self._run_hook(self.get(hook.session_id), hook)
         if isinstance(hook, Idle) and hook.turn_ended:
             self._record_usage(self.get(hook.session_id))

@@ -1,4 +1,4 @@
-"""Putting the user's keeps, which are rules such as "Never push", into the coming request.
+"""Putting the user's keeps into the coming request.
 
 dsh 0.2 accepts a "standing text", which it sends again by itself whenever the model would lose it.
 An older dsh has no such thing, so there the keeps are sent as an ordinary message.

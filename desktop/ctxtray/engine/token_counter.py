@@ -78,11 +78,10 @@ def _sample(text: str) -> str:
 
     Counting the slices takes bounded time, and scales up to within a few percent of the true count.
     """
-    wanted = len(text) // (_SAMPLE_ONE_IN * _SLICE_LENGTH)
-    count = min(_MAX_SLICES, max(_MIN_SLICES, wanted))
-    if len(text) <= count * _SLICE_LENGTH:
+    slices_in_text = len(text) // _SLICE_LENGTH
+    slice_count = min(_MAX_SLICES, max(_MIN_SLICES, slices_in_text // _SAMPLE_ONE_IN))
+    if len(text) <= slice_count * _SLICE_LENGTH:
         return text
-    stride = len(text) // count
-    return "".join(
-        text[start : start + _SLICE_LENGTH] for start in range(0, count * stride, stride)
-    )
+    stride = len(text) // slice_count
+    starts = range(0, slice_count * stride, stride)
+    return "".join(text[start : start + _SLICE_LENGTH] for start in starts)

@@ -11,7 +11,6 @@ from ctxtray.settings import Settings
 
 
 def check_up(ref: SessionRef, settings: Settings) -> tuple[Diagnosis, Status]:
-    """Return a session's diagnosis and its status."""
     session = read_session(ref.log, with_subjects=True)
     connection = read_connection(ref.home)
     status = live_status(ref.home, connection.engines, session, settings, now_ms())
@@ -19,6 +18,5 @@ def check_up(ref: SessionRef, settings: Settings) -> tuple[Diagnosis, Status]:
 
 
 def read_prescription(ref: SessionRef, status: Status, settings: Settings) -> Prescription | None:
-    """Read a session from disk, and return its `gauge_prescription`."""
     session = read_session(ref.log, with_subjects=True)
     return gauge_prescription(session, status, connected=read_connection(ref.home).acts(settings))

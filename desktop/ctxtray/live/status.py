@@ -1,8 +1,7 @@
 """Computes the current status of sessions from their logs and from what the engines publish.
 
-An engine is our process inside a running dsh. It publishes a `Presence` file, which lists the
-sessions that dsh has loaded. A log alone cannot say whether its dsh is still alive, or whether it
-will roll over automatically, so this module adds that before it calls `rules.status.status_of`.
+A log alone cannot say whether its dsh is still alive, or whether it will roll over automatically.
+This module adds that from the engines' `Presence` files before it calls `rules.status.status_of`.
 """
 
 import os
@@ -62,7 +61,6 @@ def status_with_subagents(
 
 
 def read_status(ref: SessionRef, settings: Settings) -> Status:
-    """Read one session, record its usage, and return its status."""
     session = read_session(ref.log)
     record(ref.home, [account_of(session)])
     return status_with_subagents(ref, live_engines(ref.home), session, settings)

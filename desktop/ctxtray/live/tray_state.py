@@ -43,7 +43,6 @@ def state_file() -> Path:
 
 
 def load_state() -> TrayState:
-    """Return the stored state, or a fresh one if the file is missing or unusable."""
     return read_json(state_file(), TrayState) or TrayState()
 
 
@@ -72,5 +71,4 @@ def marked_as_running() -> Iterator[None]:
 
 
 def tray_is_running() -> bool:
-    """Return whether a tray is running for this user."""
     return is_locked(state_dir() / _RUNNING_LOCK)

@@ -22,6 +22,7 @@ from ctxtray.archive.usage_record import account_of, backlog_of, catch_up, recor
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.discovery import LogFile, log_in, session_folders, size_and_time
 from ctxtray.paths import DshHome
+from ctxtray.rules.session.state import Session
 from ctxtray.rules.status import ACTIVE_MS
 
 # How long a log must be quiet before its reading is cached, and before it is indexed for search.
@@ -52,19 +53,23 @@ class FollowedLog:
     """When we last saw the file grow, or 0 if we have not."""
     unsaved: bool = False
     """Whether the tracker has read more than the cache holds."""
-    indexed_at: int = 0
-    """The `grew_at` for which the search index was last brought up to date."""
+    unindexed: bool = False
+    """Whether we saw the file grow after the search index was last brought up to date."""
 
     @property
-    def last_event(self) -> int:
-        """The time of the log's last event."""
+    def last_event_at(self) -> int:
         return self.tracker.session.updated_at or self.tracker.log.modified_ms()
 
     def active_until(self, now: int) -> int | None:
         """Return when the session stops counting as active, or None if it is not active."""
         # A time far in the future comes from a wrong clock, and is ignored too.
-        recent = [time for time in (self.grew_at, self.last_event) if abs(now - time) < ACTIVE_MS]
+        times = (self.grew_at, self.last_event_at)
+        recent = [time for time in times if abs(now - time) < ACTIVE_MS]
         return max(recent) + ACTIVE_MS if recent else None
+
+    def mark_grown(self, time: int) -> None:
+        self.grew_at = time
+        self.unindexed = time > 0
 
     def save(self) -> None:
         """Write what has been read to the cache and to the usage history, if anything is new."""
@@ -83,20 +88,17 @@ class FollowedLog:
         Doing this ahead of time makes later commands and searches fast. Return the times at which
         to call this again for the work that is not due yet.
         """
-        quiet_for = now - self.grew_at
         due = []
-        if self.unsaved and 0 <= quiet_for < _SAVE_AFTER_MS:
+        if self.unsaved and _is_within(_SAVE_AFTER_MS, since=self.grew_at, now=now):
             due.append(self.grew_at + _SAVE_AFTER_MS)
         else:
             self.save()
 
-        if self.indexed_at != self.grew_at:
-            if 0 <= quiet_for < _INDEX_AFTER_MS:
-                due.append(self.grew_at + _INDEX_AFTER_MS)
-            else:
-                self.indexed_at = self.grew_at
-                job = partial(_index, self.tracker.log)
-                Thread(target=_run_in_worker, args=[job], name="indexing", daemon=True).start()
+        if self.unindexed and _is_within(_INDEX_AFTER_MS, since=self.grew_at, now=now):
+            due.append(self.grew_at + _INDEX_AFTER_MS)
+        elif self.unindexed:
+            self.unindexed = False
+            _start_in_worker("indexing", partial(_index, self.tracker.log))
         return due
 
 
@@ -108,34 +110,26 @@ class HomeLogs:
         self.stamps: dict[str, FileStamp] = {}
         """The size and modification time of every log, whether it is followed or not."""
         self.unread: dict[str, int] = {}
-        """The logs that `read_next` has yet to consider, from last to first.
-
-        Each value is the time at which we saw the log grow, or 0.
-        """
+        """The queue of `read_next`, which takes from its end. Each value is a log's `grew_at`."""
         self._recent_count = 1
         """How many of the most recent sessions are followed, however long they have been idle."""
         self._home = home
-        self._root = home.sessions
         self._newest_logs: dict[str, LogFile] = {}
-        """A cache of the most recently written logs for `changed`, cleared when any changes."""
+        """The most recently written logs, as `changed` last found them. Any change clears it."""
         self._caches_cleaned = False
         """Whether the cache files of deleted sessions have been removed."""
         self._started_at: int | None = None
         self._caught_up = False
         """Whether `_record_missed_usage` has done its work."""
 
-    def changed(self, newest: int) -> set[str]:
-        """Return the folders whose logs differ from their stamps, for when file events are missing.
+    def sessions(self) -> dict[str, Session]:
+        return {folder: followed.tracker.session for folder, followed in self.followed.items()}
 
-        This checks the followed logs, and the `newest` most recently written ones.
-        """
+    def changed(self, newest_count: int) -> set[str]:
+        """Poll the followed logs and this many of the newest. Return the folders that changed."""
         logs = {folder: followed.tracker.log for folder, followed in self.followed.items()}
-        if newest:
-            if not self._newest_logs:
-                for folder in _oldest_first(self.stamps)[-newest:]:
-                    log = log_in(folder)
-                    if log:
-                        self._newest_logs[folder] = log
+        if newest_count:
+            self._newest_logs = self._newest_logs or _find_newest(self.stamps, newest_count)
             logs.update(self._newest_logs)
         return {
             folder for folder, log in logs.items() if log.size_and_time() != self.stamps[folder]
@@ -144,7 +138,7 @@ class HomeLogs:
     def scan(self, now: int) -> None:
         """Check every log in the home, and notice those that are new, changed or deleted."""
         stamps = {}
-        for folder in session_folders(self._root):
+        for folder in session_folders(self._home.sessions):
             stamp = size_and_time(folder)
             if stamp:
                 stamps[folder] = FileStamp(*stamp)
@@ -184,39 +178,42 @@ class HomeLogs:
         A log is worth it if it may be active, or among the most recent. Only one is read in a call,
         so that the monitor can publish a snapshot between two large logs.
         """
-        kept_while_idle = self._kept_while_idle()
-        # Once enough sessions are followed, a log that was written before this time is skipped.
-        cutoff = 0
-        if kept_while_idle and len(self._recent()) == self._recent_count:
-            oldest_event = min(self.followed[each].last_event for each in kept_while_idle)
-            cutoff = min(now - ACTIVE_MS, oldest_event)
+        skip_before = self._earliest_write_worth_reading(now)
         while self.unread:
             folder, grew_at = self.unread.popitem()
-            if grew_at or self.stamps[folder].written_at >= cutoff:
+            if grew_at or self.stamps[folder].written_at >= skip_before:
                 self.follow(folder)
                 if folder in self.followed:
-                    self.followed[folder].grew_at = grew_at
+                    self.followed[folder].mark_grown(grew_at)
                 return
 
-    def evict_idle(self, now: int, kept: Container[str | None]) -> list[int]:
-        """Stop following the idle sessions, except the most recent ones and those in `kept`.
-
-        This also does the housekeeping that is due, such as caching. Return the times at which to
-        call it again.
-        """
+    def do_housekeeping(self, now: int) -> list[int]:
+        """Cache, index and record what is due. Return the times at which more will be."""
         if not self._caches_cleaned:
-            cache.forget_others(self._root, self.stamps)
+            cache.forget_others(self._home.sessions, self.stamps)
             self._caches_cleaned = True
-        kept_while_idle = self._kept_while_idle()
         due = self._record_missed_usage(now)
-        for folder, followed in list(self.followed.items()):
+        for followed in self.followed.values():
             due += followed.store_when_quiet(now)
-            active_until = followed.active_until(now)
-            if active_until:
-                due.append(active_until)
-            elif folder not in kept_while_idle and folder not in kept:
-                del self.followed[folder]
         return due
+
+    def evict_idle(self, now: int, kept: Container[str | None]) -> None:
+        """Stop following the idle sessions, except the most recent ones and those in `kept`."""
+        for folder in self.followed.keys() - self._kept_while_idle():
+            if folder not in kept and not self.followed[folder].active_until(now):
+                del self.followed[folder]
+
+    def idle_times(self, now: int) -> list[int]:
+        """Return the times at which the active sessions will turn idle."""
+        times = [followed.active_until(now) for followed in self.followed.values()]
+        return [time for time in times if time]
+
+    def _earliest_write_worth_reading(self, now: int) -> int:
+        """Return the time before which a log is neither active nor among the most recent."""
+        if len(self._recent()) < self._recent_count:
+            return 0
+        oldest_kept = min(self.followed[each].last_event_at for each in self._kept_while_idle())
+        return min(now - ACTIVE_MS, oldest_kept)
 
     def _record_missed_usage(self, now: int) -> list[int]:
         """Record the usage in the logs that were written while the tray was not running.
@@ -224,15 +221,14 @@ class HomeLogs:
         This happens once, in a worker process, a few seconds after the start. Until then, return a
         list with the time at which to call it again.
         """
-        if self._caught_up or not self.stamps.keys() - self.followed.keys():
+        if self._caught_up or self.stamps.keys() == self.followed.keys():
             return []
         self._started_at = self._started_at or now
-        if 0 <= now - self._started_at < _CATCH_UP_AFTER_MS:
+        if _is_within(_CATCH_UP_AFTER_MS, since=self._started_at, now=now):
             return [self._started_at + _CATCH_UP_AFTER_MS]
         self._caught_up = True
         if any(str(log.folder) not in self.followed for log in backlog_of(self._home).logs):
-            job = partial(catch_up, self._home)
-            Thread(target=_run_in_worker, args=[job], name="recording", daemon=True).start()
+            _start_in_worker("recording", partial(catch_up, self._home))
         return []
 
     def _kept_while_idle(self) -> set[str]:
@@ -246,18 +242,11 @@ class HomeLogs:
 
     def _top_level(self) -> list[str]:
         """Return the folders of the followed sessions that are not subagents, the latest first."""
-        top_level = [
-            folder
-            for folder, followed in self.followed.items()
-            if followed.tracker.session.top_level
-        ]
-        return sorted(top_level, key=lambda folder: self.followed[folder].last_event, reverse=True)
+        folders = [folder for folder, session in self.sessions().items() if session.top_level]
+        return sorted(folders, key=lambda folder: self.followed[folder].last_event_at, reverse=True)
 
     def _update_stamp(self, folder: str, stamp: FileStamp, now: int) -> None:
-        """Store a log's stamp.
-
-        Read the log further if it is followed, or queue it if it changed.
-        """
+        """Store a log's stamp. Then read the log further, or queue it if it is not followed."""
         old_stamp = self.stamps.get(folder)
         self.stamps[folder] = stamp
         if stamp != old_stamp:
@@ -271,7 +260,7 @@ class HomeLogs:
             if read_more:
                 followed.unsaved = True
             if grew:
-                followed.grew_at = now
+                followed.mark_grown(now)
         elif stamp != old_stamp:
             grew_at = self.unread.pop(folder, 0)  # so that it moves to the head of the queue
             self.unread[folder] = now if grew else grew_at
@@ -289,6 +278,15 @@ class HomeLogs:
 
 def _oldest_first(stamps: dict[str, FileStamp]) -> list[str]:
     return sorted(stamps, key=lambda folder: stamps[folder].written_at)
+
+
+def _find_newest(stamps: dict[str, FileStamp], count: int) -> dict[str, LogFile]:
+    logs = {folder: log_in(folder) for folder in _oldest_first(stamps)[-count:]}
+    return {folder: log for folder, log in logs.items() if log}
+
+
+def _is_within(duration_ms: int, *, since: int, now: int) -> bool:
+    return 0 <= now - since < duration_ms  # a clock that was set back must not put work off
 
 
 def _open_tracker(log: LogFile) -> Tracker:
@@ -316,13 +314,17 @@ def _read_with_outline(log: LogFile) -> ReaderState:
     return History(log, with_subjects=True).state
 
 
-def _run_in_worker(job: Callable[[], None]) -> None:
-    """Run a job in a new worker process, and wait for it."""
-    from ctxtray.archive.workers import WorkerPool  # the tray should not load this at its start
+def _start_in_worker(name: str, job: Callable[[], None]) -> None:
+    """Start a thread with this name, which runs the job in a new worker process."""
 
-    # If it fails, the next command that needs the result does the job.
-    with _worker_lock, closing(WorkerPool()) as pool, suppress(CtxtrayError, OSError):
-        pool.run(job)
+    def run() -> None:
+        from ctxtray.archive.workers import WorkerPool  # the tray should not load this at its start
+
+        # If it fails, the next command that needs the result does the job.
+        with _worker_lock, closing(WorkerPool()) as pool, suppress(CtxtrayError, OSError):
+            pool.run(job)
+
+    Thread(target=run, name=name, daemon=True).start()
 
 
 def _index(log: LogFile) -> None:

@@ -59,10 +59,9 @@ class Monitor:
         self._watch_error: str | None = None
         """Why folders cannot be watched. Once this is set, every home is polled."""
         self._poll_count = 0
-        self._next_poll = 0.0
+        self._next_poll_at = 0.0
 
     def start(self) -> None:
-        """Start the thread."""
         self._thread.start()
 
     def stop(self) -> None:
@@ -92,21 +91,20 @@ class Monitor:
     # The thread's loop
 
     def _run(self) -> None:
-        """Wait, update and publish in a loop until `stop` is called, and then save the caches."""
         self._settings = LiveSettings()
         self._watcher = Watcher(lambda change: self._jobs.put(lambda: self._handle_change(change)))
         self._jobs.put(self._apply_settings)
-        pause = math.inf
+        pause_seconds = math.inf
         while self._running:
             try:
-                self._wait(pause)
-                snapshot, pause = self._update()
+                self._wait(pause_seconds)
+                snapshot, pause_seconds = self._update()
             except Exception as error:
                 # Publish the error, so that the tray does not keep showing outdated figures.
                 log_crash(error)
                 fault = explain(error) or type(error).__name__
                 snapshot = Snapshot(settings=self._settings.current, fault=fault)
-                pause = _POLL_SECONDS * _POLLS_PER_SCAN
+                pause_seconds = _POLL_SECONDS * _POLLS_PER_SCAN
                 self._watches_outdated = True
             if snapshot != self._snapshot:
                 self._snapshot = snapshot
@@ -119,11 +117,11 @@ class Monitor:
                 followed.save()
         self._watcher.close()
 
-    def _wait(self, pause: float) -> None:
-        """Block until `pause` seconds have passed, a job has run, or a poll has found a change."""
-        end = time.monotonic() + pause
+    def _wait(self, pause_seconds: float) -> None:
+        """Block until the pause is over, a job has run, or a poll has found a change."""
+        end = time.monotonic() + pause_seconds
         while True:
-            wake_at = min(end, self._next_poll) if self._polled_homes() else end
+            wake_at = min(end, self._next_poll_at) if self._polled_homes() else end
             did_jobs = self._do_jobs(until=wake_at)
             found_change = self._poll()
             if did_jobs or found_change or time.monotonic() >= end:
@@ -146,10 +144,7 @@ class Monitor:
         return True
 
     def _update(self) -> tuple[Snapshot, float]:
-        """Read what has changed.
-
-        Return a snapshot, and the seconds until the next update is due.
-        """
+        """Read what has changed. Return a snapshot, and the seconds until the next update."""
         self._reload_settings()
         # Watching thousands of folders takes a while, so publish the first snapshot before that.
         has_published = self._snapshot != Snapshot()
@@ -158,16 +153,12 @@ class Monitor:
 
         now = self._clock()
         settings = self._settings.current
-        due: list[int] = []
+        due_times: list[int] = []
         sessions: list[SessionView] = []
         for home in self._homes.values():
             home.logs.follow_recent(self._recent_count)
-            due += home.update(now, self._pinned)
+            due_times += home.update(now, self._pinned)
             sessions += home.session_views(settings, now)
-            if home.logs.unread:
-                due.append(now)
-        if self._watches_outdated:
-            due.append(now)
         self._watch_engines()
 
         snapshot = Snapshot(
@@ -177,8 +168,11 @@ class Monitor:
             sessions=without_duplicates(sessions),
             polling_reason=self._polling_reason(),
         )
-        pause = max(0, min(due) - now) / 1000 if due else math.inf
-        return snapshot, pause
+        has_unread_logs = any(home.logs.unread for home in self._homes.values())
+        if has_unread_logs or self._watches_outdated:
+            return snapshot, 0
+        next_due_at = min(due_times, default=math.inf)
+        return snapshot, (next_due_at - now) / 1000
 
     # Which homes there are
 
@@ -188,18 +182,15 @@ class Monitor:
             self._apply_settings()
 
     def _apply_settings(self) -> None:
-        """Switch to the language and the homes in the settings.
-
-        Homes that stay keep their state.
-        """
+        """Switch to the settings' language and homes. Homes that stay keep their state."""
         set_language(self._settings.current.language)
         homes = {}
-        for home in find_homes(self._settings.current.homes):
-            if home in self._homes:
-                homes[home] = self._homes[home]
+        for dsh_home in find_homes(self._settings.current.homes):
+            if dsh_home in self._homes:
+                homes[dsh_home] = self._homes[dsh_home]
             else:
-                homes[home] = HomeMonitor(home)
-                homes[home].mark_stale(all_logs=True)
+                homes[dsh_home] = HomeMonitor(dsh_home)
+                homes[dsh_home].mark_stale(all_logs=True)
         self._homes = homes
         self._watches_outdated = True
 
@@ -212,15 +203,14 @@ class Monitor:
 
     def _folders_to_watch(self) -> list[Folder]:
         folders = [Folder(path) for path in config_folders()]
-        for home, monitor in self._homes.items():
-            if not monitor.remote:
-                folders.append(Folder(home.root))
-                folders.append(Folder(home.sessions, recursive=True))
-                folders.append(Folder(home.shared, recursive=True))
+        for dsh_home, home in self._homes.items():
+            if not home.remote:
+                folders.append(Folder(dsh_home.root))
+                folders.append(Folder(dsh_home.sessions, recursive=True))
+                folders.append(Folder(dsh_home.shared, recursive=True))
         return folders
 
     def _watch_folders(self) -> None:
-        """Bring the file watches up to date, or fall back to polling if that fails."""
         self._watches_outdated = False
         folders = [] if self._watch_error else self._folders_to_watch()
         try:
@@ -251,12 +241,12 @@ class Monitor:
         )
         if watch_dropped or leads_to_watched_folder:
             self._watches_outdated = True
-        if any(may_move_sessions(home, change.path) for home in self._homes):
+        if any(may_move_sessions(dsh_home, change.path) for dsh_home in self._homes):
             self._check_for_moved_homes()
 
-        for home, monitor in self._homes.items():
-            monitor.handle_change(change.path)
-            needs_own_watch = change.is_folder and change.path.is_relative_to(home.sessions)
+        for dsh_home, home in self._homes.items():
+            home.handle_change(change.path)
+            needs_own_watch = change.is_folder and change.path.is_relative_to(dsh_home.sessions)
             if needs_own_watch and not self._watch_error:
                 try:
                     self._watcher.check_watch_limit(change.path)
@@ -271,28 +261,27 @@ class Monitor:
     def _poll(self) -> bool:
         """Poll the homes that need it, if a poll is due. Return whether an update should follow."""
         homes = self._polled_homes()
-        if not homes or time.monotonic() < self._next_poll:
+        if not homes or time.monotonic() < self._next_poll_at:
             return False
         self._poll_count += 1
-        self._next_poll = time.monotonic() + _POLL_SECONDS
+        self._next_poll_at = time.monotonic() + _POLL_SECONDS
         is_scan = self._poll_count % _POLLS_PER_SCAN == 0
         for home in homes:
-            self._poll_home(home, is_scan)
+            self._poll_home(home, is_scan=is_scan)
         if is_scan:
             self._check_for_moved_homes()
         return is_scan or any(home.stale for home in homes)
 
-    def _poll_home(self, home: HomeMonitor, is_scan: bool) -> None:
-        """Mark whatever may have changed in one home as stale."""
+    def _poll_home(self, home: HomeMonitor, *, is_scan: bool) -> None:
         if home.remote or self._watch_error:
             home.mark_stale(all_logs=is_scan)
         elif is_scan:
             # Here file events work for everything but appends, which mostly go to the newest
-            # logs. So we check those at every scan, and all logs less often the more there are.
+            # logs. So we check those at every scan. With 250 logs, every third scan checks all.
             scan_count = self._poll_count // _POLLS_PER_SCAN
             scans_per_full_look = 1 + len(home.logs.stamps) // _LOGS_PER_SCAN
             home.mark_stale(all_logs=scan_count % scans_per_full_look == 0)
-            home.look_for_appends(newest=_LOGS_PER_SCAN)
+            home.look_for_appends(newest_count=_LOGS_PER_SCAN)
         else:
             home.look_for_appends()
 
@@ -301,17 +290,16 @@ class Monitor:
         self._watcher.watch([])
 
     def _polling_reason(self) -> str | None:
-        """Return a message for the user on why we poll, or None if there is nothing to report."""
         if self._watch_error:
             return _(
                 "Folders cannot be watched ({cause}), so they are checked every second. "
                 "On Linux, raise fs.inotify.max_user_watches and max_user_instances, "
                 "then restart Context Tray."
             ).format(cause=self._watch_error)
-        for home, monitor in self._homes.items():
-            if monitor.remote:
+        for dsh_home, home in self._homes.items():
+            if home.remote:
                 message = _("{path} is on a network or WSL drive, so it is checked every second.")
-                return message.format(path=home.root)
+                return message.format(path=dsh_home.root)
         return None
 
     # Commands

@@ -108,7 +108,6 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     """The error that stopped the monitor from reading. If it is set, `sessions` is empty."""
 
     def session(self, key: str | None) -> SessionView | None:
-        """Return the session with this key, if it is followed."""
         for view in self.sessions:
             if view.key == key:
                 return view
@@ -138,7 +137,6 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         return self.session_for_icon(pinned) or latest
 
     def sessions_needing_user(self) -> list[SessionView]:
-        """Return the sessions that need the user, the most urgent first."""
         return sorted((view for view in self.sessions if view.needs_user), key=urgency)
 
 

@@ -120,7 +120,6 @@ class Watcher(events.FileSystemEventHandler):
                 self._observer.unschedule(trial)
 
     def close(self) -> None:
-        """Stop watching, and wait for the thread to end."""
         self._observer.stop()
         self._observer.join()
 

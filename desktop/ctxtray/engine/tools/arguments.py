@@ -69,17 +69,23 @@ def paginate(context: HookContext, text: str, offset: int) -> str:
     """
     if offset and offset >= len(text):
         raise CtxtrayError(f"offset {offset} is past the end, which is at {len(text)}.")
-    tokens = context.settings.max_tool_output_tokens
-    rollover_tokens = context.lines.base_line
-    if rollover_tokens:  # a page must not fill a small window by itself
-        share = (rollover_tokens - context.session.fixed_tokens) // _PAGES_IN_A_WINDOW
-        tokens = min(tokens, max(_MIN_PAGE_TOKENS, share))
-    rest = text[offset : offset + _MAX_CHARACTERS_PER_TOKEN * tokens]
-    end = offset + fitting_length(rest, tokens - _FOOTER_TOKENS)
+    page_tokens = _page_tokens(context)
+    longest_page = text[offset : offset + _MAX_CHARACTERS_PER_TOKEN * page_tokens]
+    end = offset + fitting_length(longest_page, page_tokens - _FOOTER_TOKENS)
     result = well_formed(text[offset:end])  # providers refuse lone surrogates
     if end < len(text):
         result += f"\n[{len(text) - end} more characters: repeat the call with offset {end}]"
     return result
+
+
+def _page_tokens(context: HookContext) -> int:
+    """Return the size of a page, which must not fill a small window by itself."""
+    max_tokens = context.settings.max_tool_output_tokens
+    if not context.lines.base_line:
+        return max_tokens
+    working_tokens = context.lines.base_line - context.session.fixed_tokens
+    share_tokens = max(_MIN_PAGE_TOKENS, working_tokens // _PAGES_IN_A_WINDOW)
+    return min(max_tokens, share_tokens)
 
 
 def _simplify_schema(field: Json) -> Json:

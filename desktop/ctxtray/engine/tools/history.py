@@ -37,7 +37,6 @@ class Arguments(Struct):
 
 
 def run(context: HookContext, arguments: Any) -> str:
-    """Run one call of the tool, and return one page of its result."""
     call = parse_arguments(arguments, Arguments, {"keyword": "query", "sessionId": "session"})
     roles = frozenset([call.role] if call.role else [])
     filters = Filters(roles, frozenset(call.tool.split()), call.window or None)

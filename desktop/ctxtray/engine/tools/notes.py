@@ -43,7 +43,6 @@ class Arguments(Struct):
 
 
 def run(context: HookContext, arguments: Any) -> str:
-    """Carry out one call of the tool, and return its result."""
     call = parse_arguments(arguments, Arguments, _ALIASES)
     if call.action in ("write", "append"):
         return _write(context, call)
@@ -78,7 +77,6 @@ def _write(context: HookContext, call: Arguments) -> str:
 
 
 def _read(notebook: Notebook, title: str | None) -> str:
-    """Return the note with this title, or all notes if there is no title."""
     if not title:
         return as_one_text(notebook.notes()) or _NO_NOTES
     named_note = notebook.find(title)
@@ -89,7 +87,6 @@ def _read(notebook: Notebook, title: str | None) -> str:
 
 
 def _search(notebook: Notebook, query: str) -> str:
-    """Return each line of the notes that contains the query, with its title and line number."""
     if not query:
         raise CtxtrayError("search needs a query.")
     hits = [

@@ -1,37 +1,32 @@
 """Building the results of `ctx_history`, the tool with which the model searches its archive.
 
 `Recall` has a method for each of the tool's actions: `search`, `read` and `overview` (for `list`).
-Each returns plain text for the model, in which a message is named by its seq, the number of its
-event in the log:
+Each returns plain text for the model:
 
   Hits: 1, best first. Read any by seqs.
   Exact hits:
   seq 12 (window #1, person): Use port 8080.
 
-An exact hit contains the query as it was written, and a ranked hit contains some of its words. A
-hit is "in view" if it is still in the model's window. Those are listed last, since the model has
-them.
-
 A worker process imports this module, so it must not import the rest of the engine.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ctxtray.archive.catalog import SessionRef, project_logs
-from ctxtray.archive.content import block_text, message_text
-from ctxtray.archive.history import History, current_history
+from ctxtray.archive.content import message_text
+from ctxtray.archive.history import History
 from ctxtray.archive.outline import Item, Window
 from ctxtray.archive.readings import read_session
-from ctxtray.archive.search.hits import Hit, SessionHits
+from ctxtray.archive.search.hits import Hit
 from ctxtray.archive.search.query import Filters, Query
 from ctxtray.archive.search.ranked import best_hits, shortlists_of
-from ctxtray.archive.steps import Exchange, exchanges_of
+from ctxtray.archive.steps import exchanges_of
 from ctxtray.clock import moment
+from ctxtray.engine.tools import findings
 from ctxtray.errors import CtxtrayError
 from ctxtray.logs.calls import CHANGING_TOOLS, HISTORY_TOOL, changed_files, read_call, read_outcome
 from ctxtray.logs.discovery import LogFile, find_log, find_logs
@@ -41,51 +36,15 @@ from ctxtray.paths import DshHome
 from ctxtray.text import clip, one_line
 
 PROJECT = "project"
+_RANKED_HEADING = "Ranked hits, which have some or all of the words:"
 
 # The anchor that opens a window repeats other messages, and the system prompt is always in view.
 _SEARCHED_ROLES: frozenset[Role] = frozenset(get_args(Role)) - {"anchor", "system"}
 
-_MAX_EXACT_HITS = 200
-_MAX_RANKED_HITS = 12
-_MAX_RANKED_AFTER_EXACT = 3
 _FETCHED_PER_SHOWN = 4  # since repeats are dropped, and a call is joined with its result
-
-_RANKED_HEADING = "Ranked hits, which have some or all of the words:"
-_HITS_WITH_LONG_EXCERPT = 12
-# Lengths, in characters.
-_MAX_WHOLE_LENGTH = 2000  # a shorter message can be given whole
-_LONG_EXCERPT = 600
-_SHORT_EXCERPT = 120
-
 _MAX_LISTED_MESSAGES = 2000
 _MAX_LISTED_REQUESTS = 6
 _MAX_LISTED_FILES = 20
-
-
-class _Finding(Struct):
-    """A search hit with its message and, for a tool's call or result, the other of the two."""
-
-    session_id: str
-    hit: Hit
-    message: Message
-    exchange: Exchange | None
-    """None unless the hit is in a call or a result."""
-    in_view: bool
-
-    def full_text(self, home: Path) -> str:
-        """Return all of the message, or all of the call and its result."""
-        if self.exchange and self.exchange.result:
-            call = _format_message(self.exchange.call_alone(), home)
-            return f"\n{call}\n{_format_message(self.exchange.result, home)}"
-        return message_text(self.message, home)
-
-    def counterpart(self) -> str:
-        """Return the text of a call's result, or of a result's call."""
-        if not self.exchange:
-            return ""
-        if self.hit.role == "tool":
-            return block_text(self.exchange.call)
-        return self.exchange.result.text if self.exchange.result else ""
 
 
 class Recall(Struct, frozen=True):
@@ -110,13 +69,15 @@ class Recall(Struct, frozen=True):
                 "search needs a query, or a role, tool or window whose messages to list."
             )
         filters = replace(self.filters, roles=self.filters.roles or _SEARCHED_ROLES)
-        query = Query(text, filters=filters, ranked=True, echoes=False, context=_LONG_EXCERPT)
-        limit = _MAX_EXACT_HITS * _FETCHED_PER_SHOWN
-        shortlists = shortlists_of(self._logs_in_scope(), query, limit)
-        sessions = best_hits(shortlists, query, limit, _MAX_RANKED_HITS * _FETCHED_PER_SHOWN)
+        context = findings.LONG_EXCERPT_CHARACTERS
+        query = Query(text, filters=filters, ranked=True, echoes=False, context=context)
+        max_exact = findings.MAX_EXACT_HITS * _FETCHED_PER_SHOWN
+        max_ranked = findings.MAX_RANKED_HITS * _FETCHED_PER_SHOWN
+        shortlists = shortlists_of(self._logs_in_scope(), query, max_exact)
+        sessions = best_hits(shortlists, query, max_exact, max_ranked)
 
-        findings = _without_repeats(self._findings(sessions))
-        lines = self._hit_lines(findings) if findings else [self._no_hits_advice()]
+        found = findings.from_hits(sessions, own_log=self.calling_session.log)
+        lines = self._hit_lines(found) if found else [self._no_hits_advice()]
         for name in dict.fromkeys(each.session_id for each in sessions if each.health != "ok"):
             lines.append(f"Session {name} is damaged: only what is readable was searched.")
         return "\n".join(lines)
@@ -135,21 +96,15 @@ class Recall(Struct, frozen=True):
         remarks = list(_explain_unreadable_seqs(history, seqs))
         if self.earlier and not self.scope:
             remarks.append(f"These are this session's seqs. {self._earlier_sessions_hint()}")
-        refusals = "\n".join(remarks)
+        preface = "\n".join(remarks)
         if not messages:
-            raise CtxtrayError(refusals)
+            raise CtxtrayError(preface)
 
         home = self.calling_session.home.root
-        exchanges = exchanges_of(history, messages)
-        sections = [refusals] if refusals else []  # first, so that paging cannot hide them
-        for message in messages:
-            calls = exchanges[message.seq]  # a result has at most one
-            if message.role == "tool" and calls and calls[0].caller not in messages:
-                sections.append(_format_message(calls[0].call_alone(), home))
-            sections.append(_format_message(message, home))
-            if message.role == "assistant":
-                sections += [_format_message(each.result, home) for each in calls if each.result]
-        return "\n\n".join(dict.fromkeys(sections))
+        sections = [preface] if preface else []  # first, so that paging cannot hide it
+        for message in _with_counterparts(history, messages):
+            sections.append(findings.format_message(message, home))
+        return "\n\n".join(dict.fromkeys(sections))  # a result may have been asked for as well
 
     def overview(self) -> str:
         """Return an outline of each window of the session, or a line for each project session."""
@@ -176,105 +131,46 @@ class Recall(Struct, frozen=True):
         A session of this project can be named by the start of its id, and any other only by its
         whole id.
         """
+        own_log = self.calling_session.log
+        root = self.calling_session.home.sessions
         if not self.scope:
-            ids = () if self.filters.window_no else self.earlier  # each has its own window #1
-            earlier = [find_log(self.calling_session.home.sessions, each) for each in ids]
-            return [self.calling_session.log, *filter(None, earlier)]
+            if self.filters.window_no:
+                return [own_log]  # an earlier session has a window #1 of its own
+            earlier = [find_log(root, session_id) for session_id in self.earlier]
+            return [own_log, *filter(None, earlier)]
         if self.scope == PROJECT:
-            return project_logs(self.calling_session.log)
-        log = find_log(self.calling_session.home.sessions, self.scope)
+            return project_logs(own_log)
+        log = find_log(root, self.scope)
         if log:
             return [log]
 
         prefixes = (self.scope, f"session-{self.scope}")
-        named = [
-            log
-            for log in project_logs(self.calling_session.log)
-            if log.guessed_id.startswith(prefixes)
-        ]
+        named = [log for log in project_logs(own_log) if log.guessed_id.startswith(prefixes)]
         if len(named) != 1:
             cause = "Several sessions start with" if named else "There is no session"
             name = one_line(self.scope, 60)
             raise CtxtrayError(f'{cause} "{name}". list with session "{PROJECT}" gives the ids.')
         return named
 
-    def _findings(self, sessions: Sequence[SessionHits]) -> list[_Finding]:
-        """Return a finding for each hit, in the same order. Each log is opened only once."""
-        ranked = [(session.log, hit) for session in sessions for hit in session.hits]
-        findings = {}
-        for log in dict.fromkeys(log for log, _hit in ranked):
-            hits = [hit for other, hit in ranked if other == log]
-            for finding in self._findings_in(current_history(log), hits):
-                findings[log, finding.hit.row] = finding
-        return [findings[log, hit.row] for log, hit in ranked]
-
-    def _findings_in(self, history: History, hits: Sequence[Hit]) -> Iterator[_Finding]:
-        """Yield a finding for each of the hits in one log."""
-        items = {item.row: item for _window_no, item in history.all_items()}
-        messages = history.load([items[hit.row] for hit in hits])
-        exchanges = exchanges_of(history, messages)
-        # A pruned or trimmed result is not in view: the window has its copy's seq.
-        in_view = (
-            set(history.windows[-1].seqs) if history.log == self.calling_session.log else set()
-        )
-        for hit, message in zip(hits, messages, strict=True):
-            exchange = None
-            for each in exchanges[message.seq]:
-                if hit.role == "tool" or each.call is message.blocks[hit.match.block]:
-                    exchange = each
-            last = exchange.result if exchange and exchange.result else message
-            yield _Finding(history.session.id, hit, message, exchange, last.seq in in_view)
-
-    def _hit_lines(self, findings: Sequence[_Finding]) -> list[str]:
-        """Choose and order the findings to show, and return them with their headings."""
-        exact = [each for each in findings if each.hit.exact]
-        ranked = [each for each in findings if not each.hit.exact][:_MAX_RANKED_HITS]
-        exact.sort(key=lambda each: each.in_view)
-        ranked.sort(key=lambda each: each.in_view)
-        if exact:
-            del ranked[_MAX_RANKED_AFTER_EXACT:]
-        shown = exact[:_MAX_EXACT_HITS] + ranked
-        # If every exact hit is in view they stay first, or a mere guess would lead the answer.
-        if exact and not exact[0].in_view:
-            shown.sort(key=lambda each: each.in_view)
-
+    def _hit_lines(self, found: Sequence[findings.Finding]) -> list[str]:
+        shown = findings.choose(found)
         how = "by seqs, with its session" if self.scope or self.earlier else "by seqs"
         lines = [f"Hits: {len(shown)}, best first. Read any {how}."]
-        if not exact:
+        exact_count = sum(finding.hit.exact for finding in found)
+        if exact_count == 0:
             lines.append("No message holds the query exactly.")
-        if len(exact) > _MAX_EXACT_HITS:
+        elif exact_count > findings.MAX_EXACT_HITS:
             lines.append("There are more exact hits: add words or a filter.")
-        previous = None
-        for number, finding in enumerate(shown):
-            if not previous or previous.hit.exact != finding.hit.exact:
-                lines.append("Exact hits:" if finding.hit.exact else _RANKED_HEADING)
-            lines.append(self._hit_text(finding, number))
-            previous = finding
+
+        for position, finding in enumerate(shown):
+            hit = finding.hit
+            if position == 0 or hit.exact != shown[position - 1].hit.exact:
+                lines.append("Exact hits:" if hit.exact else _RANKED_HEADING)
+            place = self._location(finding.session_id, hit.window_no, hit)
+            if finding.in_view:
+                place += " [still in view]"
+            lines.append(f"{place}: {finding.text(position, self.calling_session.home.root)}")
         return lines
-
-    def _hit_text(self, finding: _Finding, number: int) -> str:
-        """Format the hit at position `number`: in full if it is first and short, else in part."""
-        hit = finding.hit
-        exchange = finding.exchange
-        place = self._location(finding.session_id, hit.window_no, hit)
-        if finding.in_view:
-            place += " [still in view]"
-        if number == 0:
-            whole = finding.full_text(self.calling_session.home.root)
-            if len(whole) >= _MAX_WHOLE_LENGTH and hit.role == "tool":
-                whole = message_text(
-                    finding.message, self.calling_session.home.root
-                )  # without its long call
-            if len(whole) < _MAX_WHOLE_LENGTH:
-                end = "\n[end of this hit, which is whole]" if "\n" in whole else ""
-                return f"{place}: {whole}{end}"
-
-        is_long = number < _HITS_WITH_LONG_EXCERPT
-        line = f"{place}: {_excerpt(hit, _LONG_EXCERPT if is_long else _SHORT_EXCERPT)}"
-        if exchange and exchange.result and is_long:
-            other = "its call" if hit.role == "tool" else "its result"
-            line += f" [{other}: {one_line(finding.counterpart(), _SHORT_EXCERPT)}]"
-        return line
 
     def _no_hits_advice(self) -> str:
         advice = ["other words"]
@@ -285,37 +181,37 @@ class Recall(Struct, frozen=True):
         return f"No hits. Try {', or '.join(advice)}."
 
     def _list_messages(self) -> str:
-        """List the messages that pass the filters, oldest first.
-
-        The user's messages are given at length, and the others as one line each.
-        """
-        lines: dict[object, str] = {}
+        distinct: dict[object, str] = {}
         for log in reversed(self._logs_in_scope()):
             history = History(log)
-            if self.filters.window_no and self.scope != PROJECT:
-                history.window(self.filters.window_no)  # refuses a number that is past the last
-            admitted = self.filters.admitted(history.outline)
-            items = [
-                item
-                for _window_no, item in admitted.values()
-                if (item.role, item.label) != ("tool", HISTORY_TOOL)
-            ]
-            for item, message in history.stream(items[: _MAX_LISTED_MESSAGES + 1]):
-                text = message_text(message, self.calling_session.home.root)
-                text = clip(text, _MAX_WHOLE_LENGTH) if item.role == "person" else one_line(text)
-                window_no, _item = admitted[item.row]
+            for window_no, item, text in self._admitted_messages(history):
                 place = self._location(history.session.id, window_no, item)
                 # A fork repeats its parent's messages, with their seqs and times.
-                lines.setdefault((item.seq, item.time, text), f"{place}: {text}")
+                distinct.setdefault((item.seq, item.time, text), f"{place}: {text}")
+        lines = list(distinct.values())
         if not lines:
             return "No message passes these filters."
 
+        count = f"Messages: {len(lines)}"
         if len(lines) > _MAX_LISTED_MESSAGES:
             count = f"The first {_MAX_LISTED_MESSAGES} messages"
-        else:
-            count = f"Messages: {len(lines)}"
         heading = f"{count}, oldest first. One that ends in … is longer: read it by its seq."
-        return "\n".join([heading, *list(lines.values())[:_MAX_LISTED_MESSAGES]])
+        return "\n".join([heading, *lines[:_MAX_LISTED_MESSAGES]])
+
+    def _admitted_messages(self, history: History) -> Iterator[tuple[int, Item, str]]:
+        """Yield the window's number, the item and the shortened text of each listed message."""
+        if self.filters.window_no and self.scope != PROJECT:
+            history.window(self.filters.window_no)  # refuses a number that is past the last
+        admitted = self.filters.admitted(history.outline)
+        items = [item for _window_no, item in admitted.values() if not _is_own_result(item)]
+        # One more than the limit is read, to learn whether the list is complete.
+        for item, message in history.stream(items[: _MAX_LISTED_MESSAGES + 1]):
+            text = message_text(message, self.calling_session.home.root)
+            window_no, _item = admitted[item.row]
+            if item.role == "person":
+                yield window_no, item, clip(text, findings.MAX_WHOLE_CHARACTERS)
+            else:
+                yield window_no, item, one_line(text)
 
     def _location(self, session_id: str, window_no: int, message: Hit | Item) -> str:
         """Return where a message is and who wrote it, such as `seq 12 (window #1, person)`."""
@@ -364,34 +260,20 @@ def notes_elsewhere(
     return ["Other sessions with notes:"] + [line for _same_project, _written_at, line in rows]
 
 
-def _without_repeats(findings: Iterable[_Finding]) -> list[_Finding]:
-    """Remove duplicates: hits in both a call and its result, and hits with the same text."""
-    joined: dict[tuple[str, int], _Finding] = {}
-    for finding in findings:
-        hit = finding.hit
-        result = finding.exchange.result if finding.exchange else None
-        key = (finding.session_id, result.seq if result else hit.seq)
-        # Where both match, the result's passage tells more than the call's.
-        if key not in joined or (hit.role == "tool" and hit.exact == joined[key].hit.exact):
-            joined[key] = finding
-
-    distinct: dict[tuple[str, str, str], _Finding] = {}
-    for finding in joined.values():
-        wording = (finding.hit.role, finding.hit.match.snippet, finding.counterpart())
-        distinct.setdefault(wording, finding)
-    return list(distinct.values())
+def _is_own_result(item: Item) -> bool:
+    return item.role == "tool" and item.label == HISTORY_TOOL
 
 
-def _excerpt(hit: Hit, length: int) -> str:
-    """Return about this many characters around a match, of which a third come before it."""
-    before, match, after = hit.match.pieces
-    kept = before[-(length // 3) :]
-    lead = "…" if hit.match.snippet_start or kept != before else ""
-    return lead + " ".join(f"{kept}{match}{clip(after, length * 2 // 3 - 1)}".split())
-
-
-def _format_message(message: Message, home: Path) -> str:
-    return f"[seq {message.seq}, {message.role}]\n{message_text(message, home)}"
+def _with_counterparts(history: History, messages: Sequence[Message]) -> Iterator[Message]:
+    """Yield the messages, with each result's call before it and each call's result after it."""
+    exchanges = exchanges_of(history, messages)
+    for message in messages:
+        own = exchanges[message.seq]
+        if message.role == "tool":
+            yield from (each.call_alone() for each in own if each.caller not in messages)
+        yield message
+        if message.role == "assistant":
+            yield from (each.result for each in own if each.result)
 
 
 def _explain_unreadable_seqs(history: History, seqs: Sequence[int]) -> Iterator[str]:
@@ -428,10 +310,9 @@ def _window_lines(history: History, window: Window) -> Iterator[str]:
 
     files = _changed_files(history, window)
     if files:
-        more = (
-            f", and {len(files) - _MAX_LISTED_FILES} more" if len(files) > _MAX_LISTED_FILES else ""
-        )
-        yield f"  changed: {', '.join(one_line(path) for path in files[:_MAX_LISTED_FILES])}{more}"
+        line = "  changed: " + ", ".join(one_line(path) for path in files[:_MAX_LISTED_FILES])
+        unlisted = files[_MAX_LISTED_FILES:]
+        yield f"{line}, and {len(unlisted)} more" if unlisted else line
 
 
 def _changed_files(history: History, window: Window) -> list[str]:

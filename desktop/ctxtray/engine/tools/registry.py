@@ -101,7 +101,6 @@ def decline(call: ToolCall, reason: str) -> Directive:
 
 
 def _get_context_remaining(context: HookContext, _arguments: Any) -> str:
-    """Return a sentence on how many tokens are used, and how many remain."""
     status = context.status
     if status.limit_tokens is None:
         return (
@@ -133,7 +132,6 @@ def _new_context(context: HookContext, _arguments: Any) -> str:
 
 
 def _context_pressure(context: HookContext, arguments: Any) -> Json:
-    """Return the figures on how full the window is, with a diagnosis if the model asked for one."""
     status = context.status
     total = context.hook.meter_tokens if isinstance(context.hook, ToolCall) else None
     result = {
@@ -154,7 +152,6 @@ def _context_pressure(context: HookContext, arguments: Any) -> Json:
 
 
 def _status_fields(context: HookContext, names: tuple[str, ...]) -> Json:
-    """Return these fields of the session's status."""
     status = msgspec.to_builtins(context.status)
     return {name: status[name] for name in names}
 
@@ -171,7 +168,7 @@ _TOOLS = {
         "How full the context is. diagnose adds advice.",
         _context_pressure,
         _PressureArguments,
-        "object",
+        output="object",
     ),
     "context_history": _Tool(
         "Peak prompt size and compaction counts.",
