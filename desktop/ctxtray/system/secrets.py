@@ -16,40 +16,47 @@ _RETRY_SECONDS = 300  # each try can raise an unlock prompt
 _GRACE_SECONDS = 0.5
 
 
+class _Fetch(threading.Thread):
+    """One attempt to read the terms that a marker stands for."""
+
+    def __init__(self, terms_marker: Marker) -> None:
+        super().__init__(daemon=True)
+        self.marker = terms_marker
+        self.started_at = time.monotonic()
+        self.terms: list[str] | None = None
+
+    def run(self) -> None:
+        with suppress(CtxtrayError):
+            self.terms = terms_for_masking()
+
+    def should_retry(self) -> bool:
+        has_failed = not self.is_alive() and self.terms is None
+        return has_failed and time.monotonic() - self.started_at > _RETRY_SECONDS
+
+
 class Secrets:
     """Fetches the private terms in the background, and makes maskers from them."""
 
     def __init__(self) -> None:
-        self._terms: dict[Marker, list[str]] = {}
-        """At most one entry: the terms that were last fetched, by their marker at that time."""
-        self._requested_version: Marker | None = None
-        self._requested_at = 0.0
-        self._fetcher: threading.Thread | None = None
+        self._fetch: _Fetch | None = None
 
-    def prefetch(self) -> Marker | None:
-        """Start fetching the terms if they have changed. Return their marker, or None if unset."""
-        version = marker()
-        if version is None or version in self._terms:
-            return version
-        fetching = self._fetcher is not None and self._fetcher.is_alive()
-        may_retry = not fetching and time.monotonic() - self._requested_at > _RETRY_SECONDS
-        if version != self._requested_version or may_retry:
-            self._requested_version = version
-            self._requested_at = time.monotonic()
-            self._fetcher = threading.Thread(target=self._fetch, args=(version,), daemon=True)
-            self._fetcher.start()
-        return version
+    def prefetch(self) -> _Fetch | None:
+        """Start fetching the terms if they have changed. Return the fetch, or None if unset."""
+        current = marker()
+        if current is None:
+            return None
+        fetch = self._fetch
+        if fetch is None or fetch.marker != current or fetch.should_retry():
+            fetch = _Fetch(current)
+            fetch.start()
+            self._fetch = fetch
+        return fetch
 
     def masker(self, grace_seconds: float = _GRACE_SECONDS) -> Masker | None:
         """Return a masker, or None if private terms are set and cannot be read now."""
-        version = self.prefetch()
-        if version is None:
+        fetch = self.prefetch()
+        if fetch is None:
             return Masker()
-        if self._fetcher:  # wait until at most `grace_seconds` after the fetch began
-            self._fetcher.join(max(0.0, self._requested_at + grace_seconds - time.monotonic()))
-        terms = self._terms.get(version)
-        return None if terms is None else Masker(terms)
-
-    def _fetch(self, version: Marker) -> None:
-        with suppress(CtxtrayError):
-            self._terms = {version: terms_for_masking()}
+        seconds_left = fetch.started_at + grace_seconds - time.monotonic()
+        fetch.join(max(0.0, seconds_left))
+        return None if fetch.terms is None else Masker(fetch.terms)
