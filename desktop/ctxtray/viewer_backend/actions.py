@@ -1,7 +1,4 @@
-"""Worker jobs for the user's actions: editing keeps, exporting, and finding a subagent's session.
-
-A *keep* is a standing instruction from the user, which the model gets in every request.
-"""
+"""Worker jobs for editing keeps, exporting, and finding a subagent's session."""
 
 from pathlib import Path
 from typing import NamedTuple

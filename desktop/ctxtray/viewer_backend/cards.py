@@ -6,7 +6,7 @@ worker, so copying it and locating search matches in it are jobs too. See `model
 """
 
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -55,7 +55,6 @@ def load_cards(ref: SessionRef, sources: Sequence[Source]) -> list[list[Card]]:
 
 
 def load_chunks(ref: SessionRef, requests: Sequence[ChunkRequest]) -> list[list[Paragraph]]:
-    """Return the paragraphs of each requested chunk."""
     chunks = []
     for request in requests:
         _card, texts = _cached_drafts(ref, request.source)[request.key.card]
@@ -72,27 +71,29 @@ def text_between(
 ) -> str:
     """Return the text between two positions, with an empty line between sections.
 
-    `sources` run from the one that holds `start` to the one that holds `end`. Logged text that is
-    hidden behind a rendering is included only if its section is in `expanded`.
+    `sources` run from the one that holds `start` to the one that holds `end`.
     """
     pieces = []
     for source_no, source in enumerate(sources, start.source):
-        for card_no, (_card, texts) in enumerate(_read_drafts(ref, source)):
-            has_rendering = any(section_text.is_rendering for section_text in texts)
-            for section_no, section_text in enumerate(texts):
-                section = SectionKey(source_no, card_no, section_no)
-                if not start.section_key <= section <= end.section_key:
-                    continue
-                if has_rendering and section_text.hidden and section not in expanded:
-                    continue  # it would only repeat the rendering
-                text = section_text.text
-                if section == end.section_key:
-                    text = text[: end.offset]
-                if section == start.section_key:
-                    text = text[start.offset :]
-                if text:
-                    pieces.append(text)
-    return "\n\n".join(pieces)
+        for key, section_text in _copyable_texts(ref, source_no, source, expanded):
+            if start.section_key <= key <= end.section_key:
+                first = start.offset if key == start.section_key else 0
+                stop = end.offset if key == end.section_key else None
+                pieces.append(section_text.text[first:stop])
+    return "\n\n".join(piece for piece in pieces if piece)
+
+
+def _copyable_texts(
+    ref: SessionRef, source_no: int, source: Source, expanded: Container[SectionKey]
+) -> Iterator[tuple[SectionKey, SectionText]]:
+    """Yield a source's sections, except collapsed ones that would only repeat a rendering."""
+    for card_no, (_card, texts) in enumerate(_read_drafts(ref, source)):
+        has_rendering = any(section_text.is_rendering for section_text in texts)
+        for section_no, section_text in enumerate(texts):
+            key = SectionKey(source_no, card_no, section_no)
+            is_repeat = has_rendering and section_text.hidden
+            if key in expanded or not is_repeat:
+                yield key, section_text
 
 
 def locate(ref: SessionRef, source: Source, row: int, match: Match) -> MatchLocation | None:

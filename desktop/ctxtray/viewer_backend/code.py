@@ -139,15 +139,15 @@ def checklist(text: str) -> Styled:
     entry_box = ""  # the checkbox of the entry that this line begins or continues
     for line in lines:
         lead = text[line.start : min(line.start + _BOX_WIDTH, line.end)]
-        line.box = _BOX_NAMES.get(lead, "")
+        line.checkbox = _BOX_NAMES.get(lead, "")
         if lead != " " * _BOX_WIDTH:
-            entry_box = line.box
+            entry_box = line.checkbox
         if entry_box:
             line.start += _BOX_WIDTH
             line.indent = 1
             if entry_box in ("completed", "offered"):
                 paint(styles, line.start, line.end, Style.COMMENT)
-        elif lead:
+        elif lead:  # a question
             paint(styles, line.start, line.end, Style.BOLD)
         else:
             line.kind = "gap"

@@ -8,6 +8,7 @@ links are not interpreted, and stay plain text.
 import re
 from collections.abc import Sequence
 from functools import cache
+from itertools import accumulate, zip_longest
 from typing import TYPE_CHECKING
 
 from ctxtray.viewer_backend.code import Styled, highlight, paint, plain_lines
@@ -36,7 +37,7 @@ _MARKS = {
     "_": Style.ITALIC,
 }
 _QUOTE = re.compile(r"(?:\s*>)+ ?")  # "> > "
-_LEAD = re.compile(r"\s*(?:([-+*]|\d{1,9}[.)])\s+)?")  # indentation, and any "- " or "1. "
+_LEAD = re.compile(r"\s*(?:(?P<marker>[-+*]|\d{1,9}[.)])\s+)?")  # indentation, "- " or "1. "
 _HASHES = re.compile(r"\s*#{1,6}\s+")  # "## "
 _CELL = re.compile(r"(?:\\.|[^|])+")  # up to the next | that is not escaped
 _HEADINGS: dict[str, LineKind] = {"h1": "h1", "h2": "h2"}
@@ -55,26 +56,32 @@ def markdown(text: str) -> Styled:
     # A lone carriage return would end a line for the parser, but not for us.
     source = "\n".join(text[line.start : line.end].replace("\r", " ") for line in lines)
     for token in _parser().parse(source):
-        first, last = token.map or (0, 0)
-        block = lines[first:last]
-        if token.type == "blockquote_open":
-            _quote(text, block)
-        elif token.type == "list_item_open":
-            item_starts.add(first)
-            for line in block:
-                # In Markdown an unindented line continues the item, but a model seldom means that.
-                if line is block[0] or text[line.start : line.start + 1].isspace():
-                    line.indent += 1
-        elif token.type == "table_open":
-            cells_by_line.update(enumerate(_table(text, block), first))
-        elif block:
-            _leaf(text, token, block, styles)
+        first, stop = token.map or (0, 0)
+        block = lines[first:stop]
+        match token.type:
+            case "blockquote_open":
+                _mark_quote(text, block)
+            case "list_item_open":
+                item_starts.add(first)
+                _indent_item(text, block)
+            case "table_open":
+                cells_by_line.update(enumerate(_table_cells(text, block), first))
+            case "hr":
+                block[0].kind = "rule"
+                block[0].start = block[0].end
+            case "heading_open":
+                _mark_heading(text, block[0], token.tag)
+            case "code_block":
+                for line in block:
+                    line.kind = "code"
+            case "fence":
+                _style_fence(text, block, token, styles)
 
     shown = []
     for number, whole_line in enumerate(lines):
         for line in cells_by_line.get(number, [whole_line]):
             if not line.kind.startswith("code"):
-                _prose(text, line, styles, starts_item=number in item_starts)
+                _style_prose(text, line, styles, starts_item=number in item_starts)
             shown.append(line)
     return shown, styles
 
@@ -89,7 +96,7 @@ def _parser() -> "MarkdownIt":
     return parser
 
 
-def _quote(text: str, block: Sequence[Line]) -> None:
+def _mark_quote(text: str, block: Sequence[Line]) -> None:
     """Mark these lines as quoted, and hide the `>` before them."""
     for line in block:
         lead = _QUOTE.match(text, line.start, line.end)
@@ -98,34 +105,38 @@ def _quote(text: str, block: Sequence[Line]) -> None:
         line.quoted = True
 
 
-def _leaf(text: str, token: "Token", block: Sequence[Line], styles: bytearray) -> None:
-    """Set the kind of the lines of a rule, a heading or a code block, and hide their marks."""
-    first = block[0]
+def _indent_item(text: str, block: Sequence[Line]) -> None:
+    for line in block:
+        # In Markdown an unindented line continues the item, but a model seldom means that.
+        if line is block[0] or text[line.start : line.start + 1].isspace():
+            line.indent += 1
+
+
+def _mark_heading(text: str, line: Line, tag: str) -> None:
+    line.kind = _HEADINGS.get(tag, "h3")
+    hashes = _HASHES.match(text, line.start, line.end)
+    if hashes:
+        line.start = hashes.end()
+
+
+def _style_fence(text: str, block: Sequence[Line], token: "Token", styles: bytearray) -> None:
+    """Highlight a fenced code block, and hide its fences. The closing one may be missing."""
+    opening, *body = block
     last = block[-1]
-    if token.type == "hr":
-        first.kind = "rule"
-        first.start = first.end
-    elif token.type == "heading_open":
-        first.kind = _HEADINGS.get(token.tag, "h3")
-        hashes = _HASHES.match(text, first.start, first.end)
-        if hashes:
-            first.start = hashes.end()
-    elif token.type in ("fence", "code_block"):
-        for line in block:
-            line.kind = "code"
-    if token.type == "fence":
-        info = token.info.split()
-        language = info[0] if info else ""
-        styles[first.end : last.end] = highlight(text[first.end : last.end], language)
-        if last is not first and text[last.start : last.end].strip().startswith(token.markup):
-            last.kind = "code-end"
-            last.start = last.end
-        first.kind = "code-top"
-        first.start = text.index(token.markup, first.start) + len(token.markup)
-        paint(styles, first.start, first.end, Style.FAINT)
+    info = token.info.split()
+    language = info[0] if info else ""
+    styles[opening.end : last.end] = highlight(text[opening.end : last.end], language)
+    opening.kind = "code-top"
+    opening.start = text.index(token.markup, opening.start) + len(token.markup)
+    paint(styles, opening.start, opening.end, Style.FAINT)
+    for line in body:
+        line.kind = "code"
+    if body and text[last.start : last.end].strip().startswith(token.markup):
+        last.kind = "code-end"
+        last.start = last.end
 
 
-def _table(text: str, block: Sequence[Line]) -> list[list[Line]]:
+def _table_cells(text: str, block: Sequence[Line]) -> list[list[Line]]:
     """Return each row's cells. A column's width follows its longest cell, within bounds."""
     rows: list[list[Line]] = []
     for number, line in enumerate(block):
@@ -138,32 +149,33 @@ def _table(text: str, block: Sequence[Line]) -> list[list[Line]]:
         kind: LineKind = "head-cell" if number == 0 else "cell"
         rows.append([Line(*cell.span(), kind) for cell in _CELL.finditer(text, start, end)])
 
-    edges = [0]
-    for column in range(max(map(len, rows))):
-        longest = max(row[column].end - row[column].start for row in rows if column < len(row))
-        edges.append(edges[-1] + min(_WIDEST_COLUMN, longest + _COLUMN_PADDING))
+    widths = []
+    for cells in zip_longest(*rows):
+        longest = max(cell.end - cell.start for cell in cells if cell)
+        widths.append(min(longest + _COLUMN_PADDING, _WIDEST_COLUMN))
+    total = sum(widths)
     for row in rows:
-        for column, cell in enumerate(row):
-            cell.columns = edges[column] / edges[-1], edges[column + 1] / edges[-1]
+        for cell, width, right in zip(row, widths, accumulate(widths), strict=False):
+            cell.columns = (right - width) / total, right / total
     return rows
 
 
-def _prose(text: str, line: Line, styles: bytearray, *, starts_item: bool) -> None:
+def _style_prose(text: str, line: Line, styles: bytearray, *, starts_item: bool) -> None:
     """Style a line outside code blocks, after skipping its bullet or its indentation."""
     piece = text[line.start : line.end]
     lead = _LEAD.match(text, line.start, line.end)
-    if starts_item and lead and lead[1]:
-        marker = lead[1]
+    if starts_item and lead and lead["marker"]:
+        marker = lead["marker"]
         line.start = lead.end()
         line.marker = marker if marker[0].isdigit() else "•"
     elif line.kind == "text" and not piece.strip():
         line.kind = "gap"
     elif line.indent or line.kind != "text":
         line.start = line.end - len(piece.lstrip())
-    _inline(text, line.start, line.end, styles, outer_style=0)
+    _style_inline(text, line.start, line.end, styles, outer_style=0)
 
 
-def _inline(text: str, start: int, end: int, styles: bytearray, outer_style: int) -> None:
+def _style_inline(text: str, start: int, end: int, styles: bytearray, outer_style: int) -> None:
     """Style the code spans and the emphasis in a range, and hide their marks.
 
     `outer_style` is the style of any emphasis that encloses the range.
@@ -177,6 +189,6 @@ def _inline(text: str, start: int, end: int, styles: bytearray, outer_style: int
             paint(styles, *match.span(), Style.HIDDEN)
             paint(styles, *match.span("inner"), style)
             if style != outer_style:
-                _inline(text, *match.span("inner"), styles, style)
+                _style_inline(text, *match.span("inner"), styles, style)
         else:
             styles[match.start()] = Style.HIDDEN  # the backslash of an escape

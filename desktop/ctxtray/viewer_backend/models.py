@@ -34,13 +34,13 @@ class WindowLink(Struct):
 
 
 class RawEvent(Struct):
-    """An event to show as JSON. `seq` is its number in the log."""
+    """An event to show as JSON."""
 
     seq: int
 
 
 class NumberedKeep(Struct):
-    """One of the user's standing instructions, with its number in the list."""
+    """A keep, with its number in the list."""
 
     number: int
     keep: Keep
@@ -192,7 +192,7 @@ class Line(Struct, gc=False):
     quoted: bool = False
     columns: tuple[float, float] = (0, 1)
     """The share of the width at which a table's cell starts and ends."""
-    box: str = ""
+    checkbox: str = ""
     """The icon before a checklist's entry."""
 
 

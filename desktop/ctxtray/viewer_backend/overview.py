@@ -1,8 +1,7 @@
 """Loads everything that the viewer shows about the open session, except the text of its messages.
 
 The viewer calls `load_overview` in a worker whenever the user navigates or the log grows. The text
-is loaded later by `cards`, as it scrolls into view. A *seq* is an event's number in the log, and a
-*window* is the part of a session between two rollovers or summaries.
+is loaded later by `cards`, as it scrolls into view.
 """
 
 from array import array
@@ -43,8 +42,7 @@ class RequestSizes(Struct):
 
     seqs: Sequence[int]
     times: Sequence[int]
-    prompts: Sequence[int]
-    """In tokens."""
+    tokens: Sequence[int]
     window_nos: Sequence[int]
 
 
@@ -156,7 +154,7 @@ def load_overview(
         requests=RequestSizes(
             seqs=array("q", [size.seq for size in request_sizes]),
             times=array("q", [size.time for size in request_sizes]),
-            prompts=array("q", [size.tokens for size in request_sizes]),
+            tokens=array("q", [size.tokens for size in request_sizes]),
             window_nos=array("q", [size.window_no for size in request_sizes]),
         ),
         tools=sorted(tools - {""}),

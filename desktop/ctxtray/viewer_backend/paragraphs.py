@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -22,26 +23,34 @@ from ctxtray.viewer_backend.code import Styled
 from ctxtray.viewer_backend.markdown import markdown
 from ctxtray.viewer_backend.models import PREVIEW, Line, Origin, Paragraph, Section, Style, TextType
 
-_CHUNK_CHARACTERS = 2000
-_CHUNK_LINES = 60
+
+class _Size(NamedTuple):
+    """The most that a piece of text may hold."""
+
+    lines: int
+    characters: int
+
+
+_CHUNK_SIZE = _Size(lines=60, characters=2000)
 _MOST_CHUNKS = 8000  # a text with very many lines gets more lines per chunk
 _LONGEST_STYLED = 200_000  # in characters; longer texts are shown without styling
 _STYLING_SECONDS = 1.0
-_PREVIEW_SIZES: dict[TextType, tuple[int, int]] = {
-    "prose": (40, 2400),
-    "typed": (24, 2400),
-    "part": (10, 1000),
-    "diff": (20, 1600),
-    "code": (10, 800),
-    "reasoning": (2, 260),
-    "context": (3, 300),
-    "arguments": (4, 320),
-    "output": (6, 600),
+_PREVIEW_SIZES: dict[TextType, _Size] = {
+    "prose": _Size(lines=40, characters=2400),
+    "typed": _Size(lines=24, characters=2400),
+    "part": _Size(lines=10, characters=1000),
+    "diff": _Size(lines=20, characters=1600),
+    "code": _Size(lines=10, characters=800),
+    "reasoning": _Size(lines=2, characters=260),
+    "context": _Size(lines=3, characters=300),
+    "arguments": _Size(lines=4, characters=320),
+    "output": _Size(lines=6, characters=600),
 }
-"""How many lines, and how many characters, a collapsed section shows at most."""
+_LONG_LINE_SHARE = 0.75  # a line that fills this much of a piece is split, not left to the next
 _PREVIEW_SLACK = 1.5  # a text of up to this many times the preview's size is shown in full
 
 _NOT_FROM_LOG = Origin(row=-1, block=0)
+_SPELLED_SEPARATORS = {"\u2028": r"\u2028", "\u2029": r"\u2029"}  # Qt would break the line there
 _LAST_SINGLE_UNIT = "\uffff"  # a later character takes two UTF-16 units
 
 _SAME_STYLE = re.compile(rb"(.)\1*+", re.DOTALL)  # a run of equal bytes
@@ -90,7 +99,7 @@ class SectionText:
         if number == PREVIEW:
             text = self.text[: self._preview_end]
             lines, styles = self._style(text)
-            return [_paragraph(text, line, styles, base=0) for line in lines]
+            return [_paragraph(text, line, styles) for line in lines]
 
         is_last = number == len(self._chunk_starts) - 1
         start = self._chunk_starts[number]
@@ -108,7 +117,7 @@ class SectionText:
             runs_into = line.start < start < line.end
             if begins_inside or runs_into:
                 clipped = replace(line, start=max(start, line.start), end=min(end, line.end))
-                paragraphs.append(_paragraph(self.text, clipped, styles, base=0))
+                paragraphs.append(_paragraph(self.text, clipped, styles))
         return paragraphs
 
     @cached_property
@@ -118,48 +127,46 @@ class SectionText:
     @cached_property
     def _preview_end(self) -> int:
         """The length of the preview, which is the whole text if that is short."""
-        lines, characters = _PREVIEW_SIZES.get(self.form, (_CHUNK_LINES, _CHUNK_CHARACTERS))
+        size = _PREVIEW_SIZES.get(self.form, _CHUNK_SIZE)
         if self.form == "arguments":
             newline = "\\n"  # as JSON escapes it
-            line_count = self.text.count(newline, 0, 2 * characters)
+            line_count = self.text.count(newline, 0, 2 * size.characters)
         else:
             newline = "\n"
             line_count = self._line_count
-        if line_count <= lines * _PREVIEW_SLACK and len(self.text) <= characters * _PREVIEW_SLACK:
+        has_few_lines = line_count <= size.lines * _PREVIEW_SLACK
+        if has_few_lines and len(self.text) <= size.characters * _PREVIEW_SLACK:
             return len(self.text)
-        return self._piece_end(0, lines, characters, newline)
+        return self._piece_end(0, size, newline)
 
     @cached_property
     def _chunk_starts(self) -> list[int]:
-        lines = max(_CHUNK_LINES, self._line_count // _MOST_CHUNKS)
+        lines = max(_CHUNK_SIZE.lines, self._line_count // _MOST_CHUNKS)
+        size = _CHUNK_SIZE._replace(lines=lines)
         starts = [0]
-        while True:
-            end = self._piece_end(starts[-1], lines, _CHUNK_CHARACTERS, "\n")
-            if end >= len(self.text):
-                return starts
+        end = self._piece_end(0, size)
+        while end < len(self.text):
             starts.append(end)
+            end = self._piece_end(end, size)
+        return starts
 
     @cached_property
     def _styled(self) -> Styled:
         return self._style(self.text)
 
-    def _piece_end(self, start: int, lines: int, characters: int, newline: str) -> int:
-        """Return where a piece that begins at `start` should end.
-
-        The piece has at most this many lines and characters. It ends after a line if possible, and
-        otherwise after a word.
-        """
-        piece = self.text[start : start + characters]
-        *whole_lines, rest = piece.split(newline, lines)
-        if len(whole_lines) < lines and start + characters >= len(self.text):
+    def _piece_end(self, start: int, size: _Size, newline: str = "\n") -> int:
+        """Return where a piece of at most this size ends: after a line, or else after a word."""
+        piece = self.text[start : start + size.characters]
+        *whole_lines, rest = piece.split(newline, size.lines)
+        after_whole_lines = start + len(piece) - len(rest)
+        if len(whole_lines) == size.lines:
+            return after_whole_lines
+        if start + len(piece) == len(self.text):
             return len(self.text)
-        last_line_is_short = len(rest) < characters * 0.75
-        if len(whole_lines) == lines or last_line_is_short:
-            return start + len(piece) - len(rest)
-        space = piece.rfind(" ", characters // 2)
-        if space >= 0:
-            return start + space + 1
-        return start + characters
+        if len(rest) < size.characters * _LONG_LINE_SHARE:
+            return after_whole_lines
+        space = piece.rfind(" ", size.characters // 2)  # only in the second half
+        return start + (space + 1 if space >= 0 else len(piece))
 
     def _style(self, text: str) -> Styled:
         """Split the text into lines and style it. It stays plain if styling takes too long."""
@@ -207,7 +214,7 @@ def _deadline() -> Iterator[None]:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
 
 
-def _paragraph(text: str, line: Line, styles: bytearray, base: int) -> Paragraph:
+def _paragraph(text: str, line: Line, styles: bytearray, base: int = 0) -> Paragraph:
     """Return a line's visible text, with its styles and the map back to the logged text.
 
     `text` may be only a part of the logged text, and `base` is the offset at which it starts.
@@ -219,7 +226,7 @@ def _paragraph(text: str, line: Line, styles: bytearray, base: int) -> Paragraph
         run_start = len(offsets)
         piece = text[start:end]
         if style == Style.CONTROL:
-            piece = ascii(piece)[1:-1] if piece in "\u2028\u2029" else inert(piece)
+            piece = _SPELLED_SEPARATORS.get(piece) or inert(piece)
         if len(piece) == end - start and piece[0] <= _LAST_SINGLE_UNIT:
             offsets.extend(range(base + start, base + end))
         else:

@@ -97,9 +97,8 @@ def step_cards(step: Step, messages: list[Message], cwd: str | None) -> Iterator
 def _message_card(item: Item, message: Message, texts: list[SectionText]) -> CardDraft:
     """Return the card of a message, without its tool calls.
 
-    Two kinds of message are written for the model: the *anchor*, which opens a window after a
-    rollover, and a late answer to the agent's question. These get a readable rendering, and their
-    logged text is hidden.
+    An anchor, or a late answer to the agent's question, is written for the model. It gets a
+    readable rendering, and its logged text is hidden.
     """
     names_itself = item.role in ("person", "assistant", "anchor", "summary")
     detail = "" if names_itself else one_line(message.notice or item.label)

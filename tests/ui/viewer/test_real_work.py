@@ -59,7 +59,7 @@ def test_each_tool_reads_like_its_work_and_a_result_is_trimmed_from_its_card(rea
 
     def body(title):
         section = next(section for section in cards[title].sections if section.preview)
-        return section.form, [each.line.box or each.text for each in section.preview]
+        return section.form, [each.line.checkbox or each.text for each in section.preview]
 
     assert body("ask_user_question")[1][0] == "Which cluster?"
     assert "chosen" in body("ask_user_question")[1]

@@ -1,8 +1,7 @@
 """The chart above the transcript, which plots the size in tokens of every request in a session.
 
-The curve rises as the context fills, and drops at each rollover or summary. The requests between
-two drops belong to one context window, and the open window is highlighted. A dashed line marks the
-token limit.
+The curve rises as a window fills, and drops at each rollover or summary. The open window is
+highlighted, and a dashed line marks the token limit.
 """
 
 from bisect import bisect_left, bisect_right
@@ -17,7 +16,6 @@ from PySide6.QtGui import (
     QPaintEvent,
     QPen,
     QPixmap,
-    QPolygonF,
 )
 from PySide6.QtWidgets import QWidget
 
@@ -28,17 +26,18 @@ from ctxtray.ui.common.formats import short_count, when
 from ctxtray.ui.common.glyphs import draw_icon
 from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.viewer.widgets import draw_focus_ring, draw_text, translucent
+from ctxtray.ui.viewer.widgets import clamp, draw_focus_ring, draw_text, translucent
 from ctxtray.viewer_backend.overview import Overview, RequestSizes
 
 _FAR_LIMIT = 4  # the limit's line is left out if it is this many times the largest request
 _HEADROOM = 1.08  # the top of the scale, relative to the highest value
 _PAGE_KEY_STEPS = 20  # presses of Page Down from the first request to the last
+_LABEL_WIDTH = 10 * GRID
 _PIXELS_PER_POINT = 3  # the least distance between two points of the curve
 
 
 class Chart(QWidget):
-    """Plots the requests. A click or Enter emits `seq_wanted` with that request's event number."""
+    """Plots the requests. A click or Enter emits `seq_wanted` with that request's seq."""
 
     seq_wanted = Signal(int)
 
@@ -50,11 +49,11 @@ class Chart(QWidget):
         self.setMouseTracking(True)
         self._text_height = self.fontMetrics().height() + 4
         self.setFixedHeight(7 * GRID + 2 * self._text_height)
-        self._requests = RequestSizes(seqs=[], times=[], prompts=[], window_nos=[])
+        self._requests = RequestSizes(seqs=[], times=[], tokens=[], window_nos=[])
         self._limit: int | None = None
         self._limit_name = ""
         self._window_no = 0
-        self._peak = 0
+        self._peak_tokens = 0
         self._top_of_scale = 1.0
         self._current: int | None = None
         """The index of the request that the transcript is scrolled to."""
@@ -71,13 +70,13 @@ class Chart(QWidget):
         self._window_no = overview.window_no
         self._limit = overview.status.limit_tokens
         self._limit_name = words.limit_name(overview.status)
-        self._peak = max(self._requests.prompts, default=0)
-        if self._limit and self._limit < _FAR_LIMIT * self._peak:
-            top = max(self._peak, self._limit)
+        self._peak_tokens = max(self._requests.tokens, default=0)
+        if self._limit and self._limit < _FAR_LIMIT * self._peak_tokens:
+            top = max(self._peak_tokens, self._limit)
         else:
             # A limit far above a young session would flatten the curve, so it is only named.
             # The empty upper half then says that the window is not full.
-            top = max(1, 2 * self._peak)
+            top = max(1, 2 * self._peak_tokens)
         self._top_of_scale = _HEADROOM * top
         self._picture_key = None
         self._hovered = None
@@ -86,12 +85,11 @@ class Chart(QWidget):
 
     def mark_current(self, seq: int | None) -> None:
         """Put the marker on the last request at or before event `seq`. None removes it."""
-        window_nos = self._requests.window_nos
-        first = bisect_left(window_nos, self._window_no)
-        stop = bisect_right(window_nos, self._window_no)
+        indexes = self._indexes_in(self._window_no)
         current = None
-        if seq is not None and first < stop:
-            current = max(first, bisect_right(self._requests.seqs, seq, first, stop) - 1)
+        if seq is not None and indexes:
+            following = bisect_right(self._requests.seqs, seq)
+            current = clamp(following - 1, indexes[0], indexes[-1])
         if current != self._current:
             self._current = current
             self.update()
@@ -121,7 +119,7 @@ class Chart(QWidget):
             Qt.Key.Key_End: last,
         }
         if event.key() in moves:
-            self._hovered = min(max(0, moves[event.key()]), last)
+            self._hovered = clamp(moves[event.key()], 0, last)
             self.setAccessibleDescription(self._describe(self._hovered))
             self.update()
         elif event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
@@ -130,8 +128,7 @@ class Chart(QWidget):
             super().keyPressEvent(event)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        prompts = self._requests.prompts
-        if len(prompts) < 2:
+        if len(self._requests.seqs) < 2:
             return
         colors = theme.colors()
         key = self.size(), self.devicePixelRatioF(), colors
@@ -141,46 +138,53 @@ class Chart(QWidget):
         with QPainter(self) as painter:
             painter.drawPixmap(0, 0, self._picture)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            for index, color in ((self._current, colors.accent_text), (self._hovered, colors.text)):
-                if index is not None and index < len(prompts):
-                    dot = QPointF(self._x(index), self._y(prompts[index]))
-                    stem = QRectF(dot.x() - 0.5, dot.y(), 1, self._plot().bottom() - dot.y())
-                    painter.fillRect(stem, QColor(color))
-                    painter.setPen(QPen(QColor(colors.surface), 1.5))
-                    painter.setBrush(QColor(color))
-                    painter.drawEllipse(dot, 4, 4)
+            self._draw_marker(painter, self._current, QColor(colors.accent_text))
+            self._draw_marker(painter, self._hovered, QColor(colors.text))
             self._draw_legend(painter)
             draw_focus_ring(painter, self)
 
     def _describe(self, index: int) -> str:
         requests = self._requests
         facts = [
-            _("{count} tokens").format(count=f"{requests.prompts[index]:,}"),
+            _("{count} tokens").format(count=f"{requests.tokens[index]:,}"),
             f"#{requests.window_nos[index]}",
             f"seq {requests.seqs[index]}",
             when(requests.times[index]),
         ]
         return " · ".join(facts)
 
+    def _indexes_in(self, window_no: int) -> range:
+        """Return the indexes of a window's requests."""
+        window_nos = self._requests.window_nos
+        return range(bisect_left(window_nos, window_no), bisect_right(window_nos, window_no))
+
     def _plot(self) -> QRectF:
         """Return the rectangle of the curve, between the legend and the window numbers."""
         return QRectF(self.rect()).adjusted(GRID, self._text_height + 4, -GRID, -self._text_height)
 
     def _x(self, index: float) -> float:
-        """Return the x coordinate of the request with this index."""
         plot = self._plot()
         last = len(self._requests.seqs) - 1
-        return plot.left() + plot.width() * min(max(0, index), last) / last
+        return plot.left() + plot.width() * clamp(index, 0, last) / last
 
     def _y(self, tokens: int) -> float:
         plot = self._plot()
         return plot.bottom() - plot.height() * tokens / self._top_of_scale
 
     def _index_at(self, x: float) -> int:
-        """Return the index of the request that is nearest to an x coordinate."""
         plot = self._plot()
-        share = min(max(0, (x - plot.left()) / plot.width()), 1)
+        share = clamp((x - plot.left()) / plot.width(), 0, 1)
         return round(share * (len(self._requests.seqs) - 1))
+
+    def _draw_marker(self, painter: QPainter, index: int | None, color: QColor) -> None:
+        """Draw a dot on the curve, with a stem down to the axis."""
+        if index is None or index >= len(self._requests.tokens):
+            return
+        dot = QPointF(self._x(index), self._y(self._requests.tokens[index]))
+        painter.fillRect(QRectF(dot.x() - 0.5, dot.y(), 1, self._plot().bottom() - dot.y()), color)
+        painter.setPen(QPen(QColor(theme.colors().surface), 1.5))
+        painter.setBrush(color)
+        painter.drawEllipse(dot, 4, 4)
 
     def _draw_legend(self, painter: QPainter) -> None:
         """Draw the details of the request under the mouse, or else the peak and the limit."""
@@ -194,14 +198,13 @@ class Chart(QWidget):
         if self._limit:
             text = f"{self._limit_name} {short_count(self._limit)}"
             draw_text(painter, area, text, font, colors.muted, right=True, gap=6)
-            y = int(area.center().y()) + 0.5
+            y = area.center().y()
             if self._limit < self._top_of_scale:
-                painter.setPen(_limit_pen())
-                painter.drawLine(QPointF(area.right() - 2 * GRID, y), QPointF(area.right(), y))
+                _draw_limit_line(painter, area.right() - 2 * GRID, area.right(), y)
             else:
-                draw_icon(painter, "up", colors.faint, area.right() - 14, y)
+                draw_icon(painter, "up", colors.faint, area.right() - 14, int(y) + 0.5)
             area.setRight(area.right() - 4 * GRID)
-        peak = short_count(self._peak)
+        peak = short_count(self._peak_tokens)
         text = _("Tokens per request, peak {count}").format(count=peak)
         if QFontMetricsF(font).horizontalAdvance(text) > area.width():
             text = _("Peak {count}").format(count=peak)
@@ -210,43 +213,39 @@ class Chart(QWidget):
     def _draw_picture(self) -> QPixmap:
         """Draw the parts that do not change with scrolling: the curve, the axis and the limit."""
         picture = QPixmap(self.size() * self.devicePixelRatioF())
-        plot = self._plot()
-        window_nos = self._requests.window_nos
         picture.setDevicePixelRatio(self.devicePixelRatioF())
         picture.fill(Qt.GlobalColor.transparent)
+        plot = self._plot()
         with smooth_painter(picture) as painter:
-            first = 0
-            while first < len(window_nos):
-                stop = bisect_left(window_nos, window_nos[first] + 1, first)
-                self._draw_window(painter, first, stop)
-                first = stop
+            for window_no in dict.fromkeys(self._requests.window_nos):
+                self._draw_window(painter, window_no)
             axis = QRectF(plot.left(), plot.bottom(), plot.width(), 1)
             painter.fillRect(axis, QColor(theme.colors().line))
             if self._limit and self._limit < self._top_of_scale:
-                y = int(self._y(self._limit)) + 0.5
-                painter.setPen(_limit_pen())
-                painter.drawLine(QPointF(plot.left(), y), QPointF(plot.right(), y))
+                _draw_limit_line(painter, plot.left(), plot.right(), self._y(self._limit))
         return picture
 
-    def _draw_window(self, painter: QPainter, first: int, stop: int) -> None:
-        """Draw one context window's curve and number. Its requests are `range(first, stop)`."""
-        colors = theme.colors()
-        plot = self._plot()
-        prompts = self._requests.prompts
-        window_no = self._requests.window_nos[first]
-        is_open = window_no == self._window_no
-        left = self._x(first - 0.5)
-        right = self._x(stop - 0.5)
+    def _curve(self, indexes: range) -> list[QPointF]:
+        """Return the points of a window's curve. Both ends run level, halfway to the next one."""
+        tokens = self._requests.tokens
+        # If there are too many requests for the width, each point is the largest of a group.
+        group_size = max(1, int(_PIXELS_PER_POINT * len(tokens) / self._plot().width()))
+        points = []
+        for first in indexes[::group_size]:
+            group = tokens[first : min(first + group_size, indexes.stop)]
+            points.append(QPointF(self._x(first), self._y(max(group))))
+        start = QPointF(self._x(indexes[0] - 0.5), points[0].y())
+        end = QPointF(self._x(indexes[-1] + 0.5), points[-1].y())
+        return [start, *points, end]
 
-        # If there are too many requests for the width, each point is the largest of several.
-        stride = max(1, int(_PIXELS_PER_POINT * len(prompts) / plot.width()))
-        curve = []
-        for index in range(first, stop, stride):
-            tokens = max(prompts[index : min(stop, index + stride)])
-            curve.append(QPointF(self._x(index), self._y(tokens)))
-        curve = [QPointF(left, curve[0].y()), *curve, QPointF(right, curve[-1].y())]
-        outline = [*curve, QPointF(right, plot.bottom()), QPointF(left, plot.bottom())]
-        if is_open:
+    def _draw_window(self, painter: QPainter, window_no: int) -> None:
+        """Draw a window's curve, the divider after it, and its number."""
+        colors = theme.colors()
+        axis_y = self._plot().bottom()
+        curve = self._curve(self._indexes_in(window_no))
+        start = curve[0]
+        end = curve[-1]
+        if window_no == self._window_no:
             fill = translucent(colors.accent, 0.28)
             pen = QPen(QColor(colors.accent), 1.5)
         else:
@@ -254,24 +253,30 @@ class Chart(QWidget):
             pen = QPen(QColor(colors.faint), 1)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(fill)
-        painter.drawPolygon(QPolygonF(outline))
+        painter.drawPolygon([*curve, QPointF(end.x(), axis_y), QPointF(start.x(), axis_y)])
         painter.setPen(pen)
-        painter.drawPolyline(QPolygonF(curve))
-
-        if stop < len(prompts):
-            divider = QRectF(int(right), curve[-1].y(), 1, plot.bottom() + 4 - curve[-1].y())
+        painter.drawPolyline(curve)
+        if window_no != self._requests.window_nos[-1]:
+            divider = QRectF(QPointF(int(end.x()), end.y()), QPointF(int(end.x()) + 1, axis_y + 4))
             painter.fillRect(divider, QColor(colors.outline))
+        self._draw_number(painter, window_no, start.x(), end.x())
 
+    def _draw_number(self, painter: QPainter, window_no: int, left: float, right: float) -> None:
+        """Draw a window's number below the axis, if it fits or the window is the open one."""
         label = f"#{window_no}"
+        is_open = window_no == self._window_no
         painter.setFont(theme.font("caption"))
         if is_open or painter.fontMetrics().horizontalAdvance(label) + 4 < right - left:
-            middle = min(max((left + right) / 2, 2 * GRID), self.width() - 2 * GRID)
-            area = QRectF(middle - 40, plot.bottom() + 1, 80, self._text_height)
-            painter.setPen(QColor(colors.accent_text if is_open else colors.muted))
+            middle = clamp((left + right) / 2, 2 * GRID, self.width() - 2 * GRID)
+            top = self._plot().bottom() + 1
+            area = QRectF(middle - _LABEL_WIDTH / 2, top, _LABEL_WIDTH, self._text_height)
+            painter.setPen(QColor(theme.colors().accent_text if is_open else theme.colors().muted))
             painter.drawText(area, Qt.AlignmentFlag.AlignCenter, label)
 
 
-def _limit_pen() -> QPen:
+def _draw_limit_line(painter: QPainter, left: float, right: float, y: float) -> None:
     pen = QPen(translucent(theme.colors().danger, 0.7), 1)
     pen.setDashPattern([5, 3])
-    return pen
+    painter.setPen(pen)
+    sharp_y = int(y) + 0.5  # the middle of a pixel
+    painter.drawLine(QPointF(left, sharp_y), QPointF(right, sharp_y))

@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from PySide6.QtCore import QRectF, QSize, Qt, Signal
-from PySide6.QtGui import QColor, QGuiApplication, QHideEvent, QPaintEvent, QShowEvent
+from PySide6.QtGui import QColor, QGuiApplication, QHideEvent, QPainter, QPaintEvent, QShowEvent
 from PySide6.QtWidgets import QPushButton, QScrollArea, QSizePolicy, QWidget
 
 from ctxtray.archive.catalog import SessionRef
@@ -38,10 +38,19 @@ from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label, PaintedButton, button, card, restyle
 from ctxtray.ui.viewer.session import CommandSender, OpenSession
-from ctxtray.ui.viewer.widgets import EmptyState, draw_text, loading_message, translucent
+from ctxtray.ui.viewer.widgets import (
+    EmptyState,
+    draw_text,
+    fill_rounded,
+    loading_message,
+    translucent,
+)
 from ctxtray.viewer_backend.cards import describe_messages
 from ctxtray.viewer_backend.overview import Overview
 
+_BAR_HEIGHT = 6
+_BAR_SHARE = 0.4  # of the width beyond what the name is always given
+_LEAST_NAME_WIDTH = 16 * GRID
 _BUTTONS = {
     "rollover": N_("Roll over"),
     "trim": N_("Trim"),
@@ -126,8 +135,6 @@ class Bar(PaintedButton):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colors = theme.colors()
-        font = theme.font()
-        share = self.share
         is_link = self.isEnabled()
         box = QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5)
         with smooth_painter(self) as painter:
@@ -135,32 +142,34 @@ class Bar(PaintedButton):
                 painter.setPen(QColor(colors.accent_text if self.hasFocus() else colors.hover))
                 painter.setBrush(QColor(colors.hover))
                 painter.drawRoundedRect(box, 6, 6)
-            draw_icon(painter, share.icon, colors.muted, GRID, box.center().y())
+            draw_icon(painter, self.share.icon, colors.muted, GRID, box.center().y())
 
-            # The numbers get columns of a fixed width, so that all the bars line up.
+            # Each column takes its width from the right of `area`, and the name gets the rest.
             area = box.adjusted(2 * GRID + ICON, 0, -GRID, 0)
-            digit_width = self.fontMetrics().horizontalAdvance("0")
-            percent = words.percent(100 * share.tokens / self._whole)
-            draw_text(painter, QRectF(area), percent, font, colors.muted, right=True)
-            area.setRight(area.right() - 6 * digit_width)
-            tokens = words.count(share.tokens)
-            draw_text(painter, QRectF(area), tokens, font, colors.text, right=True)
-            area.setRight(area.right() - 9 * digit_width)
-
-            # In a narrow window the bar shrinks first, to leave space for the name.
-            length = 0.4 * max(0, area.width() - 16 * GRID)
-            left = area.right() - length
-            top = box.center().y() - 3
-            area.setRight(left - GRID)
+            percent = words.percent(100 * self.share.tokens / self._whole)
+            self._draw_number(painter, area, percent, colors.muted, digits=6)
+            self._draw_number(painter, area, words.count(self.share.tokens), colors.text, digits=9)
+            self._draw_bar(painter, area)
             name_color = colors.accent_text if is_link else colors.text
-            draw_text(painter, area, share.name, font, name_color)
+            draw_text(painter, area, self.share.name, theme.font(), name_color)
 
-            filled = length * share.tokens / self._largest
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(translucent(colors.muted, 0.12))
-            painter.drawRoundedRect(QRectF(left, top, max(2, length), 6), 3, 3)
-            painter.setBrush(QColor(colors.accent))
-            painter.drawRoundedRect(QRectF(left, top, max(2, filled), 6), 3, 3)
+    def _draw_number(
+        self, painter: QPainter, area: QRectF, text: str, color: str, digits: int
+    ) -> None:
+        """Draw a number in a column of a fixed width, so that all the bars line up."""
+        draw_text(painter, QRectF(area), text, theme.font(), color, right=True)
+        area.setRight(area.right() - digits * self.fontMetrics().horizontalAdvance("0"))
+
+    def _draw_bar(self, painter: QPainter, area: QRectF) -> None:
+        full_length = _BAR_SHARE * max(0, area.width() - _LEAST_NAME_WIDTH)
+        own_length = full_length * self.share.tokens / self._largest
+        left = area.right() - full_length
+        top = area.center().y() - _BAR_HEIGHT / 2
+        track = QRectF(left, top, max(2, full_length), _BAR_HEIGHT)
+        bar = QRectF(left, top, max(2, own_length), _BAR_HEIGHT)
+        fill_rounded(painter, track, translucent(theme.colors().muted, 0.12), _BAR_HEIGHT / 2)
+        fill_rounded(painter, bar, theme.colors().accent, _BAR_HEIGHT / 2)
+        area.setRight(left - GRID)
 
 
 class _CommandButton:
@@ -358,7 +367,6 @@ class DiagnosisTab(QScrollArea):
             self._show_heaviest()
 
     def _perform_action(self) -> None:
-        """Perform the recommended action."""
         overview = self._overview
         if overview is None or self._diagnosis is None:
             return

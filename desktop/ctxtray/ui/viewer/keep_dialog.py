@@ -1,8 +1,4 @@
-"""The dialog for adding, editing and removing a keep.
-
-A *keep* is a standing instruction from the user, such as "never push to main". The model gets it in
-every request, so it survives rollovers.
-"""
+"""The dialog for adding, editing and removing a keep."""
 
 from collections.abc import Callable
 from functools import partial

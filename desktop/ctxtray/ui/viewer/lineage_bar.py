@@ -30,16 +30,10 @@ class LineageBar(QWidget):
         self.setLayout(row(*self.links, STRETCH))
 
     def show_overview(self, overview: Overview) -> None:
-        """Show a link for each session that is related to this one, up to `_MOST_LINKS`."""
-        texts = []
-        self._relatives = []
-        if overview.earlier:
-            texts.append("← " + _("Earlier session"))
-            self._relatives.append(overview.earlier)
-        for relative in overview.later:
-            texts.append(_("Later session") + " →")
-            self._relatives.append(relative)
-
+        earlier = [overview.earlier] if overview.earlier else []
+        self._relatives = earlier + overview.later
+        texts = ["← " + _("Earlier session")] * len(earlier)
+        texts += [_("Later session") + " →"] * len(overview.later)
         for link, text, relative in zip(self.links, texts, self._relatives, strict=False):
             about = one_line(relative.name) if relative.ref else _("Its log has been deleted.")
             link.setText(text)

@@ -1,8 +1,4 @@
-"""The Notes tab, which lists the two kinds of text that survive a rollover.
-
-A *keep* is a standing instruction from the user, which the model gets in every request. A *note* is
-a Markdown file that the agent writes for itself.
-"""
+"""The Notes tab, which lists the keeps and the Markdown notes that the agent writes for itself."""
 
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
@@ -79,7 +75,6 @@ class NotesTab(QWidget):
             self.view.show_sources(overview.ref, sources)
 
     def _current(self) -> Source | None:
-        """Return the selected keep or note, or None if no card is selected."""
         current = self.view.navigator.current
         return self.view.sources[current.source] if current else None
 

@@ -109,7 +109,6 @@ class Page(QStackedWidget):
         self.addWidget(self._session_page)
 
     def show_message(self, title: str, detail: str = "") -> None:
-        """Replace the session with a message."""
         self._loading_timer.stop()
         self.empty_state.show_message(title, detail)
         self.setCurrentWidget(self.empty_state)
@@ -126,7 +125,6 @@ class Page(QStackedWidget):
         self.transcript_tab.set_narrow(self.width() < 72 * GRID)
 
     def _show(self, overview: Overview, target: NavigationTarget | None) -> None:
-        """Pass a newly loaded overview to the header and to every tab."""
         same_session = self._ref == overview.ref
         self._ref = overview.ref
         self._loading_timer.stop()
@@ -140,7 +138,6 @@ class Page(QStackedWidget):
         self.transcript_tab.show_overview(overview, target)
 
     def _update_header(self, overview: Overview) -> None:
-        """Fill in the header and the "Window #2 of 3" label."""
         status = overview.status
         self.title.setText(one_line(status.name))
         facts = (status.cwd, status.model, status.session_id)

@@ -78,7 +78,6 @@ class Hits(QStringListModel):
         self.setStringList([])
 
     def add(self, sessions: list[SessionHits]) -> None:
-        """Append a row for each hit of these sessions."""
         known = len(self.hits)
         self.sessions += sessions
         for found in sessions:
@@ -102,15 +101,13 @@ class Hits(QStringListModel):
         found, hit = self.hits[index.row()]
         if hit is None:
             who = _("Title")
-            caption = Caption("", _("Session title"), day(found.updated_at), "search")
+            caption = Caption("", _("Session title"), aside=day(found.updated_at), icon="search")
         else:
             is_named_tool = hit.role == "tool" and hit.label
             who = one_line(hit.label, 40) if is_named_tool else role_name(hit.role)
-            if self.name_sessions:
-                where = one_line(found.title or found.session_id)
-            else:
-                where = f"{who} · seq {hit.seq}"
-            caption = Caption("", where, f"#{hit.window_no} · {day(hit.time)}", hit.role)
+            session_name = found.title or found.session_id
+            where = one_line(session_name) if self.name_sessions else f"{who} · seq {hit.seq}"
+            caption = Caption("", where, aside=f"#{hit.window_no} · {day(hit.time)}", icon=hit.role)
         match = hit.match if hit else found.title_match
         if match:
             pieces = (_SPACE.sub(" ", piece[:_LONGEST_PIECE]) for piece in match.pieces)
@@ -277,7 +274,6 @@ class SearchPane(QWidget):
         self.changed.emit()
 
     def _launch(self, *, ranked: bool) -> None:
-        """Start an exact or a ranked search on a background thread."""
         log, window_no = self._scope()
         role = self.role.currentData()
         tool = self.tool.currentData()
@@ -397,7 +393,6 @@ class SearchPane(QWidget):
             self._start()
 
     def _offer_tools(self, names: Iterable[str]) -> None:
-        """Add any of these tool names that are new to the tool filter."""
         with QSignalBlocker(self.tool):
             for name in names:
                 if name and self.tool.findData(name) < 0:

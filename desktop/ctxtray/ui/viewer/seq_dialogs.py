@@ -1,4 +1,4 @@
-"""The "Go to seq" and "Raw event" dialogs. A *seq* is the number of an event in a session's log."""
+"""The "Go to seq" and "Raw event" dialogs."""
 
 from functools import partial
 

@@ -32,8 +32,7 @@ _RECEIPT_DELAY_MS = 100
 class NavigationTarget:
     """A place in a session to go to.
 
-    `seq` is the number of an event in the log, and `hit` is a search hit to select there. With
-    neither `window_no` nor `seq`, the target is the live (latest) context window.
+    `hit` is a search hit to select. With neither `window_no` nor `seq`, it is the latest window.
     """
 
     ref: SessionRef
@@ -70,7 +69,6 @@ class OpenSession(QObject):
         self._changes = Changes(self, self.refresh, _RELOAD_DELAY_MS)
 
     def find(self, home: DshHome, session_id: str) -> None:
-        """Open the session that has this id."""
         self.asked_for = True
         self.worker.ask(self, partial(pick, [home], session_id), self.open, self._give_up)
 
@@ -79,12 +77,10 @@ class OpenSession(QObject):
         self.go(NavigationTarget(ref, at_end=True))
 
     def open_live(self) -> None:
-        """Go to the end of the open session's live window."""
         if self.ref:
             self.open(self.ref)
 
     def open_window(self, window_no: int, at_end: bool = False) -> None:
-        """Go to the start, or the end, of one of the open session's windows."""
         if self.ref:
             self.go(NavigationTarget(self.ref, window_no, at_end))
 
@@ -156,7 +152,6 @@ class OpenSession(QObject):
             self.refresh()
 
     def _give_up(self, cause: str) -> None:
-        """Close the session, and emit `failed` with the error message."""
         self._target = None
         self.overview = None
         self.ref = None

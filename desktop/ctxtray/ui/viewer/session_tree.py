@@ -99,7 +99,6 @@ class SessionTree(QTreeWidget):
         self.currentItemChanged.connect(self._on_current_changed)
 
     def set_homes(self, homes: list[DshHome]) -> None:
-        """List the sessions of these homes."""
         if homes != self.homes:
             self.homes = homes
             self._request_listing()
@@ -137,7 +136,6 @@ class SessionTree(QTreeWidget):
             draw_icon(painter, icon, theme.colors().muted, rect.right() - 9, middle)
 
     def _request_listing(self) -> None:
-        """Ask the worker for a new listing."""
         self.worker.ask(self, partial(list_sessions, self.homes), self._on_listed)
 
     def _on_listed(self, listing: Listing) -> None:
@@ -217,7 +215,6 @@ class SessionTree(QTreeWidget):
             self._watch_shown()
 
     def _watch_shown(self) -> None:
-        """Watch the logs of the sessions that have an item."""
         self._appends.watch(ref.log.folder for ref in self._shown_others())
 
     def _shown_others(self) -> list[SessionRef]:
@@ -230,12 +227,11 @@ class SessionTree(QTreeWidget):
         Only the new events are read, so a thread is enough and the worker process is not started.
         """
         known = [self._summaries[ref] for ref in self._shown_others() if ref in self._summaries]
+        run_in_background(self, partial(changed_summaries, known), self._show_summaries)
 
-        def describe(summaries: list[SessionSummary]) -> None:
-            for summary in summaries:
-                self._show_summary(summary)
-
-        run_in_background(self, partial(changed_summaries, known), describe)
+    def _show_summaries(self, summaries: list[SessionSummary]) -> None:
+        for summary in summaries:
+            self._show_summary(summary)
 
     def _add_children(self, parent: QTreeWidgetItem, node: Node | None) -> None:
         """Add items for the first few children of `node`, and for the path to the open session."""
@@ -276,7 +272,6 @@ class SessionTree(QTreeWidget):
             self.worker.ask(self, partial(report_summaries, unread), progress=self._show_summary)
 
     def _show_summary(self, summary: SessionSummary) -> None:
-        """Store a session's summary, and update its item if it has one."""
         self._summaries[summary.ref] = summary
         if summary.ref in self._items:
             self._caption_session(self._items[summary.ref], summary.ref)
@@ -311,7 +306,6 @@ class SessionTree(QTreeWidget):
         item.show(caption, f"{caption.title}\n{one_line(session.session_id)}")
 
     def _on_current_changed(self, item: _TreeItem | None) -> None:
-        """Emit `chosen` if the current item is now a different session."""
         if item is None or item.more:
             return
         if isinstance(item.node, SessionRef) and item.node != self._open_ref:

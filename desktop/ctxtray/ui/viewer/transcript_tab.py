@@ -7,6 +7,7 @@ can expand again.
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QCheckBox, QWidget
 
+from ctxtray.archive.catalog import SessionRef
 from ctxtray.archive.outline import Item
 from ctxtray.archive.steps import Step, ToolRun, conversation
 from ctxtray.i18n import _
@@ -78,30 +79,34 @@ class TranscriptTab(QWidget):
 
         `target` is None when the log has changed by itself. The scroll position is then kept.
         """
-        before = self._shown
+        shown_window = (self._shown.ref, self._shown.window_no) if self._shown else None
+        same_window = shown_window == (overview.ref, overview.window_no)
         self._shown = overview
         self.chart.show_overview(overview)
         self._under_chart.setHidden(self.chart.isHidden())
 
-        found = overview.found if target else None
-        hit = target.hit if target else None
-        same_window = (
-            before and before.ref == overview.ref and before.window_no == overview.window_no
-        )
-        keeps_transcript = same_window and (found or not target)
-        if not keeps_transcript:
-            self._expanded_rows = set()
-        if found:
-            found_row = hit.row if hit else found.row
-            if found.role != "person":
-                self._expanded_rows.add(found_row)
-        if keeps_transcript:
+        if target and overview.found:
+            self._go_to_message(overview.ref, overview.found, target, same_window=same_window)
+        elif same_window and target is None:
             self.view.update_sources(self._sources())
         else:
+            self._expanded_rows = set()
             at_end = target is None or target.at_end
             self.view.show_sources(overview.ref, self._sources(), at_end=at_end)
-        if found:
-            self.view.navigator.reveal(found_row, hit.match if hit else None)
+
+    def _go_to_message(
+        self, ref: SessionRef, message: Item, target: NavigationTarget, *, same_window: bool
+    ) -> None:
+        row = target.hit.row if target.hit else message.row
+        # "Conversation only" could hide any message but the person's.
+        needed_rows = set() if message.role == "person" else {row}
+        if same_window:
+            self._expanded_rows |= needed_rows
+            self.view.update_sources(self._sources())
+        else:
+            self._expanded_rows = needed_rows
+            self.view.show_sources(ref, self._sources(), at_end=target.at_end)
+        self.view.navigator.reveal(row, target.hit.match if target.hit else None)
 
     def set_narrow(self, narrow: bool) -> None:
         """Label the "Conversation only" checkbox with an icon if `narrow`, and else with text."""
@@ -113,7 +118,7 @@ class TranscriptTab(QWidget):
             self.conversation.setIcon(QIcon())
 
     def current_seq(self) -> int | None:
-        """Return the seq (event number) of the message that the user is looking at, if any."""
+        """Return the seq of the message that the user is looking at, if any."""
         item = self._current_item()
         return item.seq if item else None
 

@@ -30,12 +30,18 @@ from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import Label
 
 W = TypeVar("W", bound=QWidget)
+N = TypeVar("N", bound=float)
 Index = QModelIndex | QPersistentModelIndex
 
 CAPTION_ROLE = Qt.ItemDataRole.UserRole
 
+_ROW_PADDING = 6  # above and below a caption
 _SNACKBAR_MS = 1500
 _SNACKBAR_MS_PER_CHARACTER = 50
+
+
+def clamp(value: N, lowest: N, highest: N) -> N:
+    return min(max(lowest, value), highest)
 
 
 def translucent(color: str, strength: float) -> QColor:
@@ -43,6 +49,12 @@ def translucent(color: str, strength: float) -> QColor:
     result = QColor(color)
     result.setAlphaF(strength)
     return result
+
+
+def fill_rounded(painter: QPainter, box: QRectF, color: QColor | str, radius: float) -> None:
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(color))
+    painter.drawRoundedRect(box, radius, radius)
 
 
 def draw_text(
@@ -119,10 +131,9 @@ class CaptionDelegate(QStyledItemDelegate):
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         lines = 2 if index.data(CAPTION_ROLE).detail else 1
-        return QSize(0, lines * self._line_height + 12)
+        return QSize(0, lines * self._line_height + 2 * _ROW_PADDING)
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        caption: Caption = index.data(CAPTION_ROLE)
         colors = theme.colors()
         box = QRectF(option.rect).adjusted(GRID + 0.5, 1.5, -4.5, -0.5)
         painter.save()
@@ -137,31 +148,32 @@ class CaptionDelegate(QStyledItemDelegate):
             painter.setBrush(QColor(colors.accent_soft if selected else colors.hover))
             painter.drawRoundedRect(box, 6, 6)
 
-        top = option.rect.top() + 6
+        top = option.rect.top() + _ROW_PADDING
         first_line = QRectF(box.left() + GRID, top, box.width() - 2 * GRID, self._line_height)
-        if caption.icon:
-            if caption.alert:
-                color = colors.danger
-            elif caption.icon == "live":
-                color = colors.good
-            else:
-                color = colors.muted
-            draw_icon(painter, caption.icon, color, first_line.left() - 2, first_line.center().y())
-            first_line.setLeft(first_line.left() + ICON + 4)
-        second_line = first_line.translated(0, self._line_height)
-
-        small = theme.font("caption")
-        aside_line = second_line if caption.match else first_line
-        draw_text(painter, aside_line, caption.aside, small, colors.muted, right=True)
-        draw_text(painter, second_line, caption.detail, small, colors.muted)
-        if caption.match:
-            _draw_highlighted(painter, first_line, caption.title, caption.match)
-        elif caption.quiet:
-            draw_text(painter, first_line, caption.title, small, colors.muted)
-        else:
-            font = theme.font("body" if caption.detail else "heading")
-            draw_text(painter, first_line, caption.title, font, colors.text)
+        _draw_caption(painter, first_line, index.data(CAPTION_ROLE))
         painter.restore()
+
+
+def _draw_caption(painter: QPainter, first_line: QRectF, caption: Caption) -> None:
+    colors = theme.colors()
+    if caption.icon:
+        usual_color = colors.good if caption.icon == "live" else colors.muted
+        color = colors.danger if caption.alert else usual_color
+        draw_icon(painter, caption.icon, color, first_line.left() - 2, first_line.center().y())
+        first_line.setLeft(first_line.left() + ICON + 4)
+    second_line = first_line.translated(0, first_line.height())
+
+    small = theme.font("caption")
+    aside_line = second_line if caption.match else first_line
+    draw_text(painter, aside_line, caption.aside, small, colors.muted, right=True)
+    draw_text(painter, second_line, caption.detail, small, colors.muted)
+    if caption.match:
+        _draw_highlighted(painter, first_line, caption.title, caption.match)
+    elif caption.quiet:
+        draw_text(painter, first_line, caption.title, small, colors.muted)
+    else:
+        font = theme.font("body" if caption.detail else "heading")
+        draw_text(painter, first_line, caption.title, font, colors.text)
 
 
 def _draw_highlighted(painter: QPainter, area: QRectF, text: str, match: tuple[int, int]) -> None:
@@ -197,7 +209,7 @@ class EmptyState(QWidget):
 
 
 def loading_message() -> tuple[str, str]:
-    """Return the title and the detail that a `EmptyState` shows while a log is being read."""
+    """Return the title and the detail that an `EmptyState` shows while a log is being read."""
     return _("Reading the log…"), _("A long session takes a moment the first time.")
 
 
@@ -234,6 +246,5 @@ def announce(widget: QWidget, text: str) -> None:
 
 
 def with_accessible_name(widget: W, name: str) -> W:
-    """Give a widget its name for screen readers, and return it."""
     widget.setAccessibleName(name)
     return widget

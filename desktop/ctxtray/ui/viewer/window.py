@@ -259,7 +259,6 @@ class ViewerWindow(QWidget):
         self._fit_toolbar()
 
     def _fit_toolbar(self) -> None:
-        """Hide the toolbar buttons that do not fit while the window is narrow."""
         on_usage = self.usage_button.isChecked()
         for control in (self._seq_button, self.export):
             control.setHidden(self._narrow and (self.search.active or on_usage))

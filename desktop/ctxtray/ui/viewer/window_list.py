@@ -1,7 +1,4 @@
-"""The sidebar's list of the open session's context windows, newest first.
-
-Each rollover or summary closes one window and opens the next. The newest is the live one.
-"""
+"""The sidebar's list of the open session's context windows, newest (the live one) first."""
 
 from PySide6.QtCore import QSignalBlocker, Signal
 from PySide6.QtWidgets import QListWidget

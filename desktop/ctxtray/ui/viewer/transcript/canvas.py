@@ -13,15 +13,15 @@ from ctxtray.archive.search.hits import Match
 from ctxtray.archive.search.query import Query
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.shapes import smooth_painter
-from ctxtray.ui.common.theme import GRID
+from ctxtray.ui.common.theme import GRID, RADIUS
 from ctxtray.ui.viewer.transcript import drawing
 from ctxtray.ui.viewer.transcript.navigator import CardCommand, Navigator, buttons
 from ctxtray.ui.viewer.transcript.pointer import Hover
 from ctxtray.ui.viewer.transcript.scroller import Scroller
 from ctxtray.ui.viewer.transcript.strips import END, Strip, gap_after
 from ctxtray.ui.viewer.transcript.text_layout import Span, shown_span
-from ctxtray.ui.viewer.widgets import translucent
-from ctxtray.viewer_backend.models import Paragraph
+from ctxtray.ui.viewer.widgets import fill_rounded, translucent
+from ctxtray.viewer_backend.models import Card, CardKey, Paragraph
 
 _FRAME_OVERHANG = 4 * GRID  # how far beyond the viewport a card's frame is drawn
 
@@ -50,36 +50,40 @@ class Canvas:
         self._scroller.viewport.update()
 
     def paint(self, hover: Hover, *, focused: bool) -> None:
-        """Paint the frames of the visible cards, and then their strips."""
-        scroller = self._scroller
-        viewport = scroller.viewport
-        visible = scroller.visible()
+        viewport = self._scroller.viewport
+        visible = self._scroller.visible()
         with smooth_painter(viewport) as painter:
             painter.fillRect(viewport.rect(), QColor(theme.colors().surface))
             for key in dict.fromkeys(strip.position.card_key for strip in visible):
-                card = scroller.strips.card(key)
-                top, bottom = (edge - scroller.top for edge in scroller.strips.extent(key))
-                # A huge card exceeds QPainter's range of coordinates, so its frame is clipped. The
-                # top is clipped to a multiple of GRID, or a dashed border would shift on scrolling.
-                box = scroller.column()
-                box.setTop(max(top, -_FRAME_OVERHANG - (-top % GRID)))
-                box.setBottom(min(bottom - gap_after(card), viewport.height() + _FRAME_OVERHANG))
-                if card:
-                    current = key == self._navigator.current
-                    drawing.draw_frame(painter, box, card, current=current, focused=focused)
-                else:
-                    drawing.draw_placeholder(painter, box)
+                self._paint_frame(painter, key, focused=focused)
             for strip in visible:
-                self._paint_strip(painter, strip, hover)
+                card = self._scroller.strips.card(strip.position)
+                is_empty_space = strip.kind == "margin" or strip.position.offset == END
+                if card and strip.height and not is_empty_space:
+                    self._paint_strip(painter, strip, card, hover)
 
-    def _paint_strip(self, painter: QPainter, strip: Strip, hover: Hover) -> None:
+    def _paint_frame(self, painter: QPainter, key: CardKey, *, focused: bool) -> None:
+        scroller = self._scroller
+        card = scroller.strips.card(key)
+        extent = scroller.strips.extent(key)
+        top = extent.top - scroller.top
+        bottom = extent.bottom - scroller.top - gap_after(card)
+        # A huge card exceeds QPainter's range of coordinates, so its frame is clipped. The top
+        # loses a multiple of GRID, or a dashed border would shift on scrolling.
+        dash_phase = -top % GRID
+        box = scroller.column()
+        box.setTop(max(top, -_FRAME_OVERHANG - dash_phase))
+        box.setBottom(min(bottom, scroller.viewport.height() + _FRAME_OVERHANG))
+        if card:
+            current = key == self._navigator.current
+            drawing.draw_frame(painter, box, card, current=current, focused=focused)
+        else:  # it is not loaded yet
+            fill_rounded(painter, box, theme.colors().window, RADIUS)
+
+    def _paint_strip(self, painter: QPainter, strip: Strip, card: Card, hover: Hover) -> None:
         strips = self._scroller.strips
         box = self._scroller.box(strip)
         hovered, command = hover
-        card = strips.card(strip.position)
-        is_empty_space = strip.kind == "margin" or strip.position.offset == END
-        if card is None or not strip.height or is_empty_space:
-            return
         if strip.kind == "heading":
             key = strip.position.card_key
             icons = []
@@ -122,7 +126,7 @@ class Canvas:
                 yield span, _highlight_format(selected=False)
         if self._query and not self._query.regex:
             for span in self._query.spans(paragraph.text):
-                # Qt counts in UTF-16 units.
+                # Qt counts in UTF-16 units, of 2 bytes each.
                 start, end = (len(paragraph.text[:edge].encode("utf-16-le")) // 2 for edge in span)
                 yield (start, end), _highlight_format(selected=False)
         if self._navigator.selection:
@@ -135,7 +139,6 @@ class Canvas:
 
 
 def _highlight_format(*, selected: bool) -> QTextCharFormat:
-    """Return the format of selected text, or of a search match."""
     text_format = QTextCharFormat()
     colors = theme.colors()
     if selected:

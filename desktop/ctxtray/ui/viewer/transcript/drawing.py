@@ -6,16 +6,19 @@ Each takes a painter and `box`, the rectangle of that part in the viewport. `can
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFontMetricsF, QImage, QPainter, QPen
 
+from ctxtray.archive.outline import Item
 from ctxtray.i18n import _, ngettext
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.formats import clock, short_count
 from ctxtray.ui.common.glyphs import ICON, draw_icon
 from ctxtray.ui.common.theme import GRID, RADIUS
 from ctxtray.ui.viewer.transcript.scroller import PADDING
-from ctxtray.ui.viewer.widgets import draw_text, translucent
+from ctxtray.ui.viewer.widgets import draw_text, fill_rounded, translucent
 from ctxtray.viewer_backend.models import Card, Section
 
 _BUTTON_WIDTH = 3 * GRID + 4
+_WIDE_HEADING = 64 * GRID  # a narrower one omits the size and the time
+_MARK_PADDING = 7
 _FEWEST_TOKENS_SHOWN = 1000
 _LONG_LINE = 200  # if the average line has more characters, "Show all" counts those and not lines
 _MUTED_CATEGORIES = ("system", "developer", "injected")
@@ -35,21 +38,21 @@ def draw_frame(painter: QPainter, box: QRectF, card: Card, *, current: bool, foc
     """Draw a card's background and edge, and a bar beside the current card."""
     colors = theme.colors()
     fill: QColor | None = None
-    edge: QColor | None = QColor(colors.line)
-    if card.category in ("person", "keep"):
-        fill = translucent(colors.accent, 0.12 if colors.dark else 0.16)
-        edge = None
-    elif card.category in ("assistant", "run"):
-        edge = None
-    elif card.category == "break":
-        fill = QColor(colors.danger_soft)
-        edge = None
-    elif card.category == "anchor":
-        edge = QColor(colors.accent)
-    elif card.category == "summary" or card.category in _MUTED_CATEGORIES:
-        edge = QColor(colors.outline)
-    elif card.category != "note":
-        fill = QColor(colors.window)
+    edge: QColor | None = None
+    match card.category:
+        case "person" | "keep":
+            fill = translucent(colors.accent, 0.12 if colors.dark else 0.16)
+        case "break":
+            fill = QColor(colors.danger_soft)
+        case "anchor":
+            edge = QColor(colors.accent)
+        case "summary" | "system" | "developer" | "injected":
+            edge = QColor(colors.outline)
+        case "note":
+            edge = QColor(colors.line)
+        case "tool" | "link" | "event":
+            fill = QColor(colors.window)
+            edge = QColor(colors.line)
     if card.item and card.item.is_error:
         edge = translucent(colors.danger, 0.5)
     pen = QPen(edge, 1) if edge else QPen(Qt.PenStyle.NoPen)
@@ -59,11 +62,8 @@ def draw_frame(painter: QPainter, box: QRectF, card: Card, *, current: bool, foc
     painter.setBrush(fill or Qt.BrushStyle.NoBrush)
     painter.drawRoundedRect(box.adjusted(0.5, 0.5, -0.5, -0.5), RADIUS, RADIUS)
     if current:
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(colors.accent if focused else colors.outline))
-        painter.drawRoundedRect(
-            QRectF(box.left() - 9, box.top() + GRID, 3, box.height() - 2 * GRID), 1.5, 1.5
-        )
+        bar = QRectF(box.left() - 9, box.top() + GRID, 3, box.height() - 2 * GRID)
+        fill_rounded(painter, bar, colors.accent if focused else colors.outline, radius=1.5)
 
 
 def button_at(box: QRectF, x: float) -> int:
@@ -74,51 +74,64 @@ def button_at(box: QRectF, x: float) -> int:
 def draw_heading(
     painter: QPainter, box: QRectF, card: Card, icons: list[str], *, hovered_icon: str
 ) -> None:
-    """Draw a card's heading.
+    """Draw a card's heading, with a button for each of `icons`.
 
-    The buttons (`icons`), the size and the time are placed first, from the right. The title and the
-    details get the remaining space.
+    Each part takes its width from `area`. Those at the right come first, so they are never elided.
     """
     colors = theme.colors()
     middle = box.center().y()
-    alarming = card.category == "break" or bool(card.item and card.item.is_error)
-    if alarming:
-        color = colors.danger
-    elif card.category in _ACCENTED_CATEGORIES:
-        color = colors.accent_text
-    else:
-        color = colors.muted
-    icon = "break" if alarming else card.icon or card.category
-    draw_icon(painter, icon, color, box.left() + PADDING - 2, middle)
+    icon = "break" if _is_alarming(card) else card.icon or card.category
+    draw_icon(painter, icon, _tint(card), box.left() + PADDING - 2, middle)
 
     area = box.adjusted(PADDING + ICON + 6, 0, -PADDING, 0)
     for slot, name in enumerate(icons, 1):
         left = box.right() - GRID - slot * _BUTTON_WIDTH
-        button_color = colors.text if name == hovered_icon else colors.muted
-        draw_icon(painter, name, button_color, left + 6, middle)
+        color = colors.text if name == hovered_icon else colors.muted
+        draw_icon(painter, name, color, left + 6, middle)
         area.setRight(left - GRID)
-    caption_font = theme.font("caption")
     if card.item:
-        facts = []
-        if box.width() > 64 * GRID:
-            if card.item.tokens >= _FEWEST_TOKENS_SHOWN:
-                facts.append(_("{count} tokens").format(count=short_count(card.item.tokens)))
-            facts.append(clock(card.item.time))
-        facts.append(f"seq {card.item.seq}")
-        text = " · ".join(facts)
-        draw_text(painter, area, text, caption_font, colors.muted, right=True, gap=2 * GRID)
+        facts = _facts(card.item, brief=box.width() <= _WIDE_HEADING)
+        font = theme.font("caption")
+        draw_text(painter, area, facts, font, colors.muted, right=True, gap=2 * GRID)
+    _draw_title(painter, area, card)
 
-    has_tinted_title = alarming or card.category in _TINTED_TITLE_CATEGORIES
+
+def _draw_title(painter: QPainter, area: QRectF, card: Card) -> None:
+    """Draw a card's title, and as much as fits of its marks, its detail and its options."""
+    colors = theme.colors()
+    is_tinted = _is_alarming(card) or card.category in _TINTED_TITLE_CATEGORIES
     title_font = theme.font("body" if card.category == "run" else "heading")
-    draw_text(painter, area, card.title, title_font, color if has_tinted_title else colors.text)
+    draw_text(painter, area, card.title, title_font, _tint(card) if is_tinted else colors.text)
     for mark in card.marks:
-        _draw_mark(painter, area, mark, colors.danger if alarming else colors.muted)
+        _draw_mark(painter, area, mark, colors.danger if _is_alarming(card) else colors.muted)
     detail_font = theme.mono_font() if card.category == "tool" else theme.font()
     draw_text(painter, area, card.detail, detail_font, colors.muted)
     if area.width() > 8 * GRID:
-        draw_text(painter, area, card.options, caption_font, colors.muted)
-    if area.width() > ICON and card.sections and all(section.hidden for section in card.sections):
-        draw_icon(painter, "more", colors.muted, area.left(), middle)
+        draw_text(painter, area, card.options, theme.font("caption"), colors.muted)
+    is_all_hidden = card.sections and all(section.hidden for section in card.sections)
+    if is_all_hidden and area.width() > ICON:
+        draw_icon(painter, "more", colors.muted, area.left(), area.center().y())
+
+
+def _is_alarming(card: Card) -> bool:
+    return card.category == "break" or bool(card.item and card.item.is_error)
+
+
+def _tint(card: Card) -> str:
+    colors = theme.colors()
+    if _is_alarming(card):
+        return colors.danger
+    return colors.accent_text if card.category in _ACCENTED_CATEGORIES else colors.muted
+
+
+def _facts(item: Item, *, brief: bool) -> str:
+    seq = f"seq {item.seq}"
+    if brief:
+        return seq
+    facts = [clock(item.time), seq]
+    if item.tokens >= _FEWEST_TOKENS_SHOWN:
+        facts.insert(0, _("{count} tokens").format(count=short_count(item.tokens)))
+    return " · ".join(facts)
 
 
 def draw_section_header(painter: QPainter, box: QRectF, section: Section) -> None:
@@ -141,7 +154,6 @@ def fitted(size: QSize, area: QSize) -> QSize:
 
 
 def draw_image(painter: QPainter, box: QRectF, image: QImage) -> None:
-    """Draw an attached image at the left of its strip."""
     size = fitted(image.size(), box.adjusted(0, GRID, -PADDING, -GRID).size().toSize())
     painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
     painter.drawImage(QRectF(box.left(), box.top() + GRID, size.width(), size.height()), image)
@@ -149,9 +161,8 @@ def draw_image(painter: QPainter, box: QRectF, image: QImage) -> None:
 
 def draw_reasoning_bar(painter: QPainter, box: QRectF) -> None:
     """Draw a segment of the vertical line beside the model's reasoning."""
-    painter.fillRect(
-        QRectF(box.left() + PADDING, box.top(), 2, box.height()), QColor(theme.colors().line)
-    )
+    bar = QRectF(box.left() + PADDING, box.top(), 2, box.height())
+    painter.fillRect(bar, QColor(theme.colors().line))
 
 
 def draw_expander(
@@ -170,23 +181,14 @@ def draw_expander(
     draw_text(painter, box.adjusted(ICON + 1, 4, 0, 0), text, theme.font("caption"), color)
 
 
-def draw_placeholder(painter: QPainter, box: QRectF) -> None:
-    """Draw an empty card in the place of one that is not loaded yet."""
-    painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(QColor(theme.colors().window))
-    painter.drawRoundedRect(box, RADIUS, RADIUS)
-
-
 def _draw_mark(painter: QPainter, area: QRectF, text: str, color: str) -> None:
     """Draw a badge, such as "failed", at the left of `area`, and shrink `area` by its width."""
     font = theme.font("caption")
     metrics = QFontMetricsF(font)
-    width = min(area.width(), metrics.horizontalAdvance(text) + 14)
+    width = min(area.width(), metrics.horizontalAdvance(text) + 2 * _MARK_PADDING)
     height = metrics.height() + 4
     if width > 3 * GRID:
         pill = QRectF(area.left(), area.center().y() - height / 2, width, height)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(translucent(color, 0.14))
-        painter.drawRoundedRect(pill, height / 2, height / 2)
-        draw_text(painter, pill.adjusted(7, 0, -5, 0), text, font, color)
+        fill_rounded(painter, pill, translucent(color, 0.14), radius=height / 2)
+        draw_text(painter, pill.adjusted(_MARK_PADDING, 0, -5, 0), text, font, color)
         area.setLeft(pill.right() + GRID)

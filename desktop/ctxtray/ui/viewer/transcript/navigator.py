@@ -14,7 +14,7 @@ from ctxtray.text import clip
 from ctxtray.ui.viewer.transcript.loader import Loader
 from ctxtray.ui.viewer.transcript.scroller import MARGIN, Scroller
 from ctxtray.ui.viewer.transcript.strips import BEFORE, END
-from ctxtray.ui.viewer.widgets import announce
+from ctxtray.ui.viewer.widgets import announce, clamp
 from ctxtray.viewer_backend.cards import locate
 from ctxtray.viewer_backend.models import Card, CardKey, MatchLocation, Position, SectionKey
 
@@ -119,7 +119,6 @@ class Navigator:
         self._scroller.viewport.update()
 
     def select_card(self) -> None:
-        """Select all of the current card."""
         if self.current:
             self.select(Position(*self.current, BEFORE, 0), Position(*self.current, END, 0))
 
@@ -137,7 +136,6 @@ class Navigator:
         """
         scroller = self._scroller
         strips = scroller.strips
-        height = scroller.viewport.height()
         on_screen = [strip.position.card_key for strip in scroller.visible()]
         if not on_screen:
             return
@@ -149,7 +147,7 @@ class Navigator:
 
         top, bottom = strips.extent(self.current)
         if direction > 0:
-            more_to_read = bottom > scroller.top + height
+            more_to_read = bottom > scroller.top + scroller.viewport.height()
             neighbour = strips.at(bottom).position.card_key
         else:
             more_to_read = top < scroller.top
@@ -171,7 +169,7 @@ class Navigator:
         showing_start = top - MARGIN
         showing_end = bottom + MARGIN - height
         if showing_end <= showing_start:  # the card fits on screen, so scroll as little as we can
-            scroller.scroll_to(min(max(scroller.top, showing_end), showing_start))
+            scroller.scroll_to(clamp(scroller.top, showing_end, showing_start))
         elif prefer_end:
             scroller.scroll_to(showing_end)
         else:
@@ -217,15 +215,19 @@ class Navigator:
             scroller.scroll_to(strips.extent(CardKey(target.source, 0)).top - MARGIN)
             return target.source >= len(strips.sources)  # it is gone, so we give up
 
-        location = target.location
-        if location is None:
-            rows = [card.item.row if card.item else None for card in strips.cards[target.source]]
-            card_no = rows.index(target.row) if target.row in rows else 0
-            self.set_current(CardKey(target.source, card_no))
-            scroller.hold_at(Position(target.source, card_no, BEFORE, 0), MARGIN)
-            return True
+        if target.location:
+            return self._approach_match(target.source, target.location)
+        rows = [card.item.row if card.item else None for card in strips.cards[target.source]]
+        card_no = rows.index(target.row) if target.row in rows else 0
+        self.set_current(CardKey(target.source, card_no))
+        scroller.hold_at(Position(target.source, card_no, BEFORE, 0), MARGIN)
+        return True
 
-        key = SectionKey(target.source, location.card, location.section)
+    def _approach_match(self, source: int, location: MatchLocation) -> bool:
+        """Select a match and scroll to it. Return False while its text is not loaded."""
+        scroller = self._scroller
+        strips = scroller.strips
+        key = SectionKey(source, location.card, location.section)
         position = Position(*key, location.start)
         self.set_current(key.card_key)
         self.select(position, Position(*key, location.end))
@@ -237,5 +239,6 @@ class Navigator:
             return False
         with scroller.keeping_position(strip):
             line_top = scroller.lay_out(strip).top_of(location.start) if strip.paragraphs else 0
-        scroller.hold_at(position, scroller.viewport.height() // 3 - line_top)
+        a_third_down = scroller.viewport.height() // 3
+        scroller.hold_at(position, a_third_down - line_top)
         return True

@@ -18,6 +18,7 @@ from ctxtray.ui.viewer.transcript.drawing import button_at
 from ctxtray.ui.viewer.transcript.navigator import CardCommand, Navigator, buttons
 from ctxtray.ui.viewer.transcript.scroller import Scroller
 from ctxtray.ui.viewer.transcript.strips import Strip
+from ctxtray.ui.viewer.widgets import clamp
 from ctxtray.viewer_backend.models import Position
 
 _DRAG_SCROLL_MS = 30
@@ -129,7 +130,7 @@ class Pointer(QObject):
         if self._dragged_to is None or selection is None:
             return
         y = self._dragged_to.y()
-        beyond = y - min(max(0, y), self._scroller.viewport.height())
+        beyond = y - clamp(y, 0, self._scroller.viewport.height())
         if beyond:
             self._scroller.scroll_to(self._scroller.top + beyond / 2)
         self._navigator.select(selection.start, self._position_at(self._dragged_to))
@@ -146,7 +147,6 @@ class Pointer(QObject):
             self._double_click_timer.start()
 
     def _tip(self, point: QPointF) -> str:
-        """Return the tooltip for a point, or an empty string if it has none."""
         strip, command = self._under(point)
         if command:
             return f"{command.name}  {key_names(command.keys)}".strip()

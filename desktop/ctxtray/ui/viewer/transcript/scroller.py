@@ -20,6 +20,8 @@ MARGIN = 2 * GRID  # around the column of cards
 PADDING = 2 * GRID  # between a card's edge and its text
 
 _WIDEST_COLUMN = 104 * GRID
+_GUTTER = GRID  # at the left, for the bar beside the current card
+_PAGE_OVERLAP = 4 * GRID
 _REASONING_INDENT = 12
 # Once more strips than this hold text or images, all but a few of the distant ones are unloaded.
 _MOST_LOADED_STRIPS = 80
@@ -64,9 +66,9 @@ class Scroller(QObject):
 
     def column(self) -> QRectF:
         """Return the part of the viewport that cards occupy. It is centred and of limited width."""
-        area = self.viewport.width()
-        width = min(_WIDEST_COLUMN, area - 2 * MARGIN - GRID)
-        return QRectF((area - width + GRID) // 2, 0, width, self.viewport.height())
+        room = self.viewport.width() - _GUTTER
+        width = min(_WIDEST_COLUMN, room - 2 * MARGIN)
+        return QRectF(_GUTTER + (room - width) // 2, 0, width, self.viewport.height())
 
     def box(self, strip: Strip) -> QRectF:
         """Return a strip's rectangle in the viewport."""
@@ -114,32 +116,23 @@ class Scroller(QObject):
         strips are measured again, and the scroll bar's range is updated.
         """
         strips = self.strips
-        bar = self.bar
         if fixed:
             self._at_end = False
-        elif bar.value() > 0:
-            # Prefer a strip whose height is final, and then any that is loaded.
-            fixed = min(
-                self.visible(),
-                key=lambda strip: (strip.layout is None, strip.kind == "placeholder"),
-                default=None,
-            )
+        elif self.bar.value() > 0:
+            fixed = min(self.visible(), key=_unsteadiness, default=None)
         offset = self.top - strips.top_of(fixed.position) if fixed else 0
-
         yield
-
         strips.measure()
+        self._correct_bar(top=strips.top_of(fixed.position) + offset if fixed else -MARGIN)
+
+    def _correct_bar(self, top: int) -> None:
+        """Fit the scroll bar to the strips, and move it to `top` unless it follows the end."""
         height = self.viewport.height()
         self._correcting = True
-        bar.setPageStep(height - 4 * GRID)
-        bar.setMaximum(max(0, strips.height + 2 * MARGIN - height))
-        bar.setEnabled(bar.maximum() > 0)
-        if self._at_end:
-            bar.setValue(bar.maximum())
-        elif fixed:
-            bar.setValue(strips.top_of(fixed.position) + offset + MARGIN)
-        else:
-            bar.setValue(0)
+        self.bar.setPageStep(height - _PAGE_OVERLAP)
+        self.bar.setMaximum(max(0, self.strips.height + 2 * MARGIN - height))
+        self.bar.setEnabled(self.bar.maximum() > 0)
+        self.bar.setValue(self.bar.maximum() if self._at_end else top + MARGIN)
         self._correcting = False
 
     def refresh(self) -> None:
@@ -147,16 +140,9 @@ class Scroller(QObject):
         if not self.viewport.isVisible():
             return
         # One strip at a time, since each new height changes which others are on screen.
-        while True:
-            not_laid_out = [
-                strip
-                for strip in self.visible()
-                if strip.paragraphs is not None and not strip.layout
-            ]
-            if not not_laid_out:
-                break
+        for strip in iter(self._next_to_lay_out, None):
             with self.keeping_position():
-                self.lay_out(not_laid_out[-1] if self._at_end else not_laid_out[0])
+                self.lay_out(strip)
         self._release_distant()
         self.viewport.update()
         self.refreshed.emit()
@@ -184,13 +170,18 @@ class Scroller(QObject):
         """Record that a strip holds text or an image, so that it can be unloaded later."""
         self._loaded[strip] = None
 
+    def _next_to_lay_out(self) -> Strip | None:
+        """Return a visible strip that is loaded but not laid out, nearest the edge that stays."""
+        strips = reversed(self.visible()) if self._at_end else self.visible()
+        waiting = (strip for strip in strips if strip.paragraphs is not None and not strip.layout)
+        return next(waiting, None)
+
     def _scrolled(self, value: int) -> None:
         if not self._correcting:
             self._at_end = value == self.bar.maximum()
             self.refresh()
 
     def _release_distant(self) -> None:
-        """Free the text and images of strips that are far from the screen."""
         if len(self._loaded) <= _MOST_LOADED_STRIPS:
             return
         near = set(self.visible(screens_around=1))
@@ -201,3 +192,8 @@ class Scroller(QObject):
             strip.image = None
             if strip.chunk != PREVIEW:  # a preview comes with its card, and is never fetched again
                 strip.paragraphs = None
+
+
+def _unsteadiness(strip: Strip) -> tuple[bool, bool]:
+    """Sort strips whose height is final first, and placeholders last."""
+    return strip.layout is None, strip.kind == "placeholder"

@@ -30,6 +30,7 @@ from ctxtray.archive.steps import Step
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.viewer.transcript.text_layout import TextLayout, line_font
+from ctxtray.ui.viewer.widgets import clamp
 from ctxtray.viewer_backend.models import (
     PREVIEW,
     Card,
@@ -100,19 +101,14 @@ class Strips:
 
     def set_sources(self, sources: Sequence[Source]) -> None:
         """Replace the sources. Unchanged ones keep their cards, and the rest get placeholders."""
-        unchanged = set()
-        waiting = []
+        pairs = enumerate(zip(self.sources, sources, strict=False))
+        unchanged = {number for number, (old, new) in pairs if old == new}
         line_height = line_font("output").line_height
-        for number, source in enumerate(sources):
-            if number < len(self.sources) and self.sources[number] == source:
-                unchanged.add(number)
-            else:
-                if isinstance(source, Step):
-                    guessed_lines = _GUESSED_LINES_PER_MESSAGE * len(source.shown)
-                else:
-                    guessed_lines = _GUESSED_LINES_OTHERWISE
-                position = Position(number, 0, BEFORE, 0)
-                waiting.append(Strip("placeholder", position, line_height * guessed_lines))
+        waiting = [
+            Strip("placeholder", Position(number, 0, BEFORE, 0), line_height * _guess_lines(source))
+            for number, source in enumerate(sources)
+            if number not in unchanged
+        ]
         kept = [strip for strip in self.all if strip.position.source in unchanged]
         self.all = sorted(kept + waiting, key=_sort_key)
         self.cards = {number: cards for number, cards in self.cards.items() if number in unchanged}
@@ -130,15 +126,14 @@ class Strips:
             if card.category in _EXPANDED_AT_FIRST:
                 self.expanded.add(SectionKey(number, index, 0))
             strips += self._card_strips(CardKey(number, index), card)
-        self._replace((number,), strips)
+        self.all[self._slice((number,))] = strips
 
     def set_expanded(self, key: SectionKey, expanded: bool) -> None:
-        """Expand or collapse a section."""
         if expanded:
             self.expanded.add(key)
         else:
             self.expanded.discard(key)
-        self._replace(key, list(self._section_strips(key, self.section(key))))
+        self.all[self._slice(key)] = self._section_strips(key, self.section(key))
 
     def measure(self) -> None:
         """Recompute `tops` after strips or their heights have changed."""
@@ -149,7 +144,6 @@ class Strips:
         return self.tops[-1]
 
     def containing(self, position: Position) -> Strip:
-        """Return the strip that contains this position."""
         return self.all[self._index_of(position)]
 
     def top_of(self, position: Position) -> int:
@@ -165,9 +159,8 @@ class Strips:
         return self.all[self._index_at(top) : self._index_at(bottom) + 1]
 
     def extent(self, key: CardKey) -> Extent:
-        """Return the top and the bottom of a card."""
-        first, last = self._slice(key)
-        return Extent(self.tops[first], self.tops[last])
+        indexes = self._slice(key)
+        return Extent(self.tops[indexes.start], self.tops[indexes.stop])
 
     def card(self, position: Position | CardKey) -> Card | None:
         """Return the card at this position or key, or None if it is not loaded."""
@@ -175,29 +168,19 @@ class Strips:
         return cards[position.card] if position.card < len(cards) else None
 
     def section(self, position: Position | SectionKey) -> Section:
-        """Return the section at this position or key."""
         return self.cards[position.source][position.card].sections[position.section]
 
     def _index_of(self, position: Position) -> int:
         return max(0, bisect_right(self.all, position, key=_sort_key) - 1)
 
     def _index_at(self, y: float) -> int:
-        return min(max(0, bisect_right(self.tops, y) - 1), len(self.all) - 1)
+        return clamp(bisect_right(self.tops, y) - 1, 0, len(self.all) - 1)
 
-    def _slice(self, prefix: tuple[int, ...]) -> tuple[int, int]:
-        """Return the range of indexes of the strips that belong to a source, a card or a section.
-
-        `prefix` is the start of their positions: (source,), (source, card) or (source, card,
-        section).
-        """
-        after = (*prefix[:-1], prefix[-1] + 1)
+    def _slice(self, prefix: tuple[int, ...]) -> slice:
+        """Return the strips of a source, a card or a section: those whose position starts so."""
+        next_prefix = (*prefix[:-1], prefix[-1] + 1)
         first = bisect_left(self.all, prefix, key=_sort_key)
-        stop = bisect_left(self.all, after, key=_sort_key)
-        return first, stop
-
-    def _replace(self, prefix: tuple[int, ...], strips: list[Strip]) -> None:
-        first, last = self._slice(prefix)
-        self.all[first:last] = strips
+        return slice(first, bisect_left(self.all, next_prefix, key=_sort_key))
 
     def _card_strips(self, key: CardKey, card: Card) -> Iterator[Strip]:
         heading_height = QFontMetrics(theme.font()).height() + 2 * GRID + 2
@@ -220,14 +203,19 @@ class Strips:
                 yield Strip("text", Position(*key, start), chunk_height, chunk)
         else:
             guessed_lines = max(len(section.preview), section.preview_end // _GUESSED_COLUMNS)
-            yield Strip(
-                "text", Position(*key, 0), line_height * guessed_lines, paragraphs=section.preview
-            )
+            height = line_height * guessed_lines
+            yield Strip("text", Position(*key, 0), height, paragraphs=section.preview)
         if section.image:
-            yield Strip("image", Position(*key, _IMAGE_OFFSET), 0)
+            yield Strip("image", Position(*key, _IMAGE_OFFSET), height=0)
         if section.chunk_starts:
             yield Strip("expander", Position(*key, _EXPANDER_OFFSET), line_height + 6)
         yield Strip("padding", Position(*key, END), _SECTION_GAP)
+
+
+def _guess_lines(source: Source) -> int:
+    if isinstance(source, Step):
+        return _GUESSED_LINES_PER_MESSAGE * len(source.shown)
+    return _GUESSED_LINES_OTHERWISE
 
 
 def gap_after(card: Card | None) -> int:

@@ -25,7 +25,7 @@ from PySide6.QtGui import (
 from ctxtray.ui.common import theme
 from ctxtray.ui.common.glyphs import draw_icon
 from ctxtray.ui.common.theme import GRID, Colors
-from ctxtray.ui.viewer.widgets import translucent
+from ctxtray.ui.viewer.widgets import clamp, fill_rounded, translucent
 from ctxtray.viewer_backend.models import Line, LineKind, Paragraph, Style, TextType
 
 _INDENT = 3 * GRID
@@ -35,10 +35,9 @@ _PROSE_SCALE = 1.08
 _MONO_LINE_SPACING = 1.25
 _LINE_SPACING = 1.35
 _HEADING_SCALES = {"h1": 1.35, "h2": 1.18, "h3": 1.0}
-_BLANK_HEIGHTS = {"gap": GRID, "rule": 2 * GRID, "code-end": GRID}
 _MONO_FORMS = ("arguments", "code", "diff", "output", "event")
-
 _PADDED_KINDS = ("cell", "head-cell", "h1", "h2", "h3", "code-top", "code-end")
+_BLANK_HEIGHTS = {"gap": GRID, "rule": 2 * GRID, **dict.fromkeys(_PADDED_KINDS, GRID)}
 _CODE_COLORS: dict[int, tuple[str, str]] = {  # light, dark
     Style.KEYWORD: ("#8a3fb3", "#cfa3f0"),
     Style.STRING: ("#1d7a46", "#8fd0a3"),
@@ -91,13 +90,12 @@ def _cached_line_font(form: TextType, kind: LineKind, _application_font: str) ->
         font.setWeight(QFont.Weight.DemiBold)
     metrics = QFontMetricsF(font)
     line_height = round(metrics.height() * (_MONO_LINE_SPACING if mono else _LINE_SPACING))
-    baseline = round((line_height - metrics.height()) / 2 + metrics.ascent())
-    return LineFont(font, line_height, baseline)
+    space_above = (line_height - metrics.height()) / 2
+    return LineFont(font, line_height, baseline=round(space_above + metrics.ascent()))
 
 
 @lru_cache(128)
 def _format(style: int, colors: Colors) -> QTextCharFormat:
-    """Return the Qt text format for a `Style` value."""
     theme_colors: dict[int, str] = {
         Style.FAINT: colors.faint,
         Style.COMMENT: colors.muted,
@@ -145,6 +143,14 @@ def _break_lines(layout: QTextLayout, width: float, metrics: LineFont) -> float:
     return height
 
 
+def _column_edges(line: Line, width: float) -> tuple[float, float]:
+    """Return a paragraph's left and right edge. Its indentation takes at most half the width."""
+    quote_indent = 2 * GRID if line.quoted else 0
+    margin = min(line.indent * _INDENT + quote_indent, width / 2)
+    left_share, right_share = line.columns
+    return margin + left_share * (width - margin), margin + right_share * (width - margin)
+
+
 def shown_span(paragraph: Paragraph, start: int, end: int) -> Span:
     """Convert a range of the logged text to the corresponding range of the paragraph's text."""
     offsets = paragraph.offsets
@@ -173,19 +179,22 @@ class TextLayout:
             self.height = max(self.height, laid_out.box.bottom())
 
     def _lay_out(self, paragraph: Paragraph, top: float, width: float) -> _LaidOut:
-        """Lay out one paragraph, starting at the y coordinate `top`."""
         line = paragraph.line
-        indent = line.indent * _INDENT
-        if line.quoted:
-            indent += 2 * GRID
-        margin = min(width / 2, indent)
-        left, right = (margin + share * (width - margin) for share in line.columns)
+        left, right = _column_edges(line, width)
         left_padding = _CODE_PADDING if line.kind.startswith("code") else 0
         right_padding = 2 * GRID if line.kind.endswith("cell") else left_padding
         top_padding = 4 if line.kind in _PADDED_KINDS else 0
 
-        metrics = self._fonts[line.kind]
-        layout = QTextLayout(paragraph.text, metrics.font)
+        layout = self._styled_layout(paragraph)
+        text_width = max(GRID, right - left - left_padding - right_padding)
+        height = _break_lines(layout, text_width, self._fonts[line.kind]) + 2 * top_padding
+        if not paragraph.text:
+            height = _BLANK_HEIGHTS.get(line.kind, height)
+        box = QRectF(left, top, right - left, height)
+        return _LaidOut(paragraph, layout, box, QPointF(left + left_padding, top + top_padding))
+
+    def _styled_layout(self, paragraph: Paragraph) -> QTextLayout:
+        layout = QTextLayout(paragraph.text, self._fonts[paragraph.line.kind].font)
         layout.setTextOption(self._option)
         layout.setCacheEnabled(True)
         if paragraph.runs:
@@ -195,17 +204,7 @@ class TextLayout:
                 for start, length, style in paragraph.runs
             ]
             layout.setFormats(formats)
-
-        text_width = max(GRID, right - left - left_padding - right_padding)
-        height = _break_lines(layout, text_width, metrics)
-        if paragraph.text:
-            height += 2 * top_padding
-        elif line.kind in _BLANK_HEIGHTS:
-            height = _BLANK_HEIGHTS[line.kind]
-        elif top_padding:
-            height = GRID
-        box = QRectF(left, top, right - left, height)
-        return _LaidOut(paragraph, layout, box, QPointF(left + left_padding, top + top_padding))
+        return layout
 
     def paint(self, painter: QPainter, visible: Span, color: str, marks: Marks) -> None:
         """Paint the paragraphs that overlap `visible`, a range of y coordinates."""
@@ -214,7 +213,8 @@ class TextLayout:
             if laid_out.box.bottom() < top or laid_out.box.top() > bottom:
                 continue
             paragraph = laid_out.paragraph
-            self._decorate(painter, paragraph.line, laid_out.box)
+            _draw_background(painter, paragraph.line, laid_out.box)
+            _draw_bullet(painter, paragraph.line, laid_out.box, self._fonts[paragraph.line.kind])
             painter.setPen(QColor(theme.colors().muted if paragraph.line.quoted else color))
             marked = [
                 _range(start, end - start, text_format)
@@ -228,12 +228,13 @@ class TextLayout:
         above = [each for each in self._paragraphs if each.box.top() <= point.y()]
         if not above:
             above = self._paragraphs[:1]
-        row = [each for each in above if each.box.top() == above[-1].box.top()]
+        row = [each for each in above if each.box.top() == above[-1].box.top()]  # a table's cells
         laid_out = next((cell for cell in row if point.x() < cell.box.right()), row[-1])
         inside = point - laid_out.origin
         line_height = self._fonts[laid_out.paragraph.line.kind].line_height
-        line_no = min(max(0, int(inside.y() // line_height)), laid_out.layout.lineCount() - 1)
-        return laid_out.paragraph.offsets[laid_out.layout.lineAt(line_no).xToCursor(inside.x())]
+        line_no = clamp(int(inside.y() // line_height), 0, laid_out.layout.lineCount() - 1)
+        position = laid_out.layout.lineAt(line_no).xToCursor(inside.x())
+        return laid_out.paragraph.offsets[position]
 
     def top_of(self, offset: int) -> float:
         """Return the top of the line that shows this offset of the logged text."""
@@ -248,7 +249,7 @@ class TextLayout:
             return offsets[0], offsets[-1]
         end = laid_out.layout.nextCursorPosition(position, QTextLayout.CursorMode.SkipWords)
         start = laid_out.layout.previousCursorPosition(end, QTextLayout.CursorMode.SkipWords)
-        # Qt counts in UTF-16 units, and takes the spaces after a word with it.
+        # Qt counts in UTF-16 units of 2 bytes, and takes the spaces after a word with it.
         units = laid_out.paragraph.text.encode("utf-16-le")
         word = units[2 * start : 2 * end].decode("utf-16-le", "replace")
         end -= len(word) - len(word.rstrip())
@@ -263,41 +264,40 @@ class TextLayout:
         position, _end = shown_span(laid_out.paragraph, offset, offset)
         return laid_out, position
 
-    def _decorate(self, painter: QPainter, line: Line, box: QRectF) -> None:
-        """Draw a paragraph's background, and any quote bar, rule, checkbox or bullet."""
-        colors = theme.colors()
-        font, line_height, _baseline = self._fonts[line.kind]
-        if line.quoted:
-            painter.fillRect(QRectF(0, box.top(), 2, box.height()), QColor(colors.outline))
-        if line.kind.startswith("code"):
-            # Each line draws its slice of the block, whose corners show only at its two ends.
-            above = 0 if line.kind == "code-top" else 2 * GRID
-            below = 0 if line.kind == "code-end" else 2 * GRID
-            painter.save()
-            painter.setClipRect(box, Qt.ClipOperation.IntersectClip)
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(colors.window))
-            painter.drawRoundedRect(box.adjusted(0, -above, 0, below), 6, 6)
-            painter.restore()
-        elif line.kind in ("added", "removed"):
-            color = colors.good if line.kind == "added" else colors.danger
-            painter.fillRect(box.adjusted(-GRID, 0, GRID, 0), translucent(color, 0.13))
-        elif line.kind in ("rule", "cell"):
-            y = box.center().y() if line.kind == "rule" else box.top()
-            painter.fillRect(QRectF(box.left(), y, box.width(), 1), QColor(colors.line))
-        if line.box:
-            box_colors = {
-                "completed": colors.good,
-                "in_progress": colors.accent_text,
-                "chosen": colors.accent_text,
-            }
-            color = box_colors.get(line.box, colors.muted)
-            draw_icon(
-                painter, line.box, color, box.left() - _INDENT - 2, box.top() + line_height / 2
-            )
-        if line.marker:
-            area = QRectF(box.left() - _MARKER_WIDTH - GRID, box.top(), _MARKER_WIDTH, line_height)
-            alignment = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
-            painter.setFont(font)
-            painter.setPen(QColor(colors.muted))
-            painter.drawText(area, alignment, line.marker)
+
+def _draw_background(painter: QPainter, line: Line, box: QRectF) -> None:
+    """Draw what lies behind a paragraph: a quote's bar, a fill, or a rule."""
+    colors = theme.colors()
+    if line.quoted:
+        painter.fillRect(QRectF(0, box.top(), 2, box.height()), QColor(colors.outline))
+    if line.kind.startswith("code"):
+        # Each line draws its slice of the block, whose corners show only at its two ends.
+        above = 0 if line.kind == "code-top" else 2 * GRID
+        below = 0 if line.kind == "code-end" else 2 * GRID
+        painter.save()
+        painter.setClipRect(box, Qt.ClipOperation.IntersectClip)
+        fill_rounded(painter, box.adjusted(0, -above, 0, below), colors.window, radius=6)
+        painter.restore()
+    elif line.kind in ("added", "removed"):
+        color = colors.good if line.kind == "added" else colors.danger
+        painter.fillRect(box.adjusted(-GRID, 0, GRID, 0), translucent(color, 0.13))
+    elif line.kind in ("rule", "cell"):
+        y = box.center().y() if line.kind == "rule" else box.top()
+        painter.fillRect(QRectF(box.left(), y, box.width(), 1), QColor(colors.line))
+
+
+def _draw_bullet(painter: QPainter, line: Line, box: QRectF, font: LineFont) -> None:
+    """Draw a paragraph's checkbox, bullet or number, to the left of its first line."""
+    colors = theme.colors()
+    if line.checkbox:
+        active = colors.accent_text
+        by_state = {"completed": colors.good, "in_progress": active, "chosen": active}
+        color = by_state.get(line.checkbox, colors.muted)
+        middle = box.top() + font.line_height / 2
+        draw_icon(painter, line.checkbox, color, box.left() - _INDENT - 2, middle)
+    if line.marker:
+        area = QRectF(box.left() - _MARKER_WIDTH - GRID, box.top(), _MARKER_WIDTH, font.line_height)
+        alignment = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        painter.setFont(font.font)
+        painter.setPen(QColor(colors.muted))
+        painter.drawText(area, alignment, line.marker)

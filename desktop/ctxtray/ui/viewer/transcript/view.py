@@ -142,7 +142,6 @@ class Transcript(QAbstractScrollArea):
         self.fetch_text(self.put_on_clipboard)
 
     def put_on_clipboard(self, text: str) -> None:
-        """Copy the text to the clipboard, and emit a confirmation."""
         if not text:
             return
         # Qt would silently drop a lone surrogate, so it is replaced with a visible character.

@@ -16,10 +16,12 @@ from ctxtray.ui.common import theme
 from ctxtray.ui.common.formats import day, short_count
 from ctxtray.ui.common.shapes import smooth_painter
 from ctxtray.ui.common.theme import GRID
-from ctxtray.ui.viewer.widgets import announce, draw_focus_ring, draw_text, translucent
+from ctxtray.ui.viewer.widgets import announce, clamp, draw_focus_ring, draw_text, translucent
 from ctxtray.viewer_backend.usage import DayUsage
 
 _WIDEST_BAR = 6 * GRID
+_LOWEST_BAR = 2
+_LABELLED_SHARES = (0.5, 1)  # of the scale
 _BAR_SHARE = 0.72  # of the width that a day has
 
 
@@ -36,8 +38,7 @@ class DayChart(QWidget):
         self.setMaximumHeight(18 * GRID + 3 * self._line_height)
         self._days: list[DayUsage] = []
         self._currency: str | None = None
-        self._top = 1.0
-        """The value at the top of the scale."""
+        self._top_of_scale = 1.0
         self._hovered: int | None = None
         """The index of the day under the mouse, or chosen by keyboard."""
 
@@ -48,7 +49,7 @@ class DayChart(QWidget):
         self._days = days
         self._currency = currency
         highest = max(self._value(usage) or 0 for usage in days)
-        self._top = _round_up(highest or 1)
+        self._top_of_scale = _round_up(highest or 1)
         self.update()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -92,12 +93,11 @@ class DayChart(QWidget):
             draw_focus_ring(painter, self)
 
     def _set_hovered(self, index: int | None) -> None:
-        """Highlight the day with this index, or no day if it is None."""
         if index is None or not self._days:
             self._hovered = None
             self.setAccessibleDescription("")
         else:
-            self._hovered = min(max(0, index), len(self._days) - 1)
+            self._hovered = clamp(index, 0, len(self._days) - 1)
             self.setAccessibleDescription(_describe(self._days[self._hovered]))
         self.update()
 
@@ -107,19 +107,18 @@ class DayChart(QWidget):
             return 0
         return usage.total.cost if self._currency else usage.total.tokens
 
-    def _amount(self, value: float) -> str:
-        """Format a value as money or as a number of tokens."""
+    def _format_value(self, value: float) -> str:
         if self._currency:
             return usage_words.money(value, self._currency)
         return short_count(round(value))
 
     def _plot(self) -> QRectF:
         """Return the rectangle of the bars, without the labels around them."""
-        labels = self._amount(self._top), self._amount(self._top / 2)
-        left = max(self.fontMetrics().horizontalAdvance(label) for label in labels) + 2 * GRID
-        return QRectF(self.rect()).adjusted(
-            left, 1.75 * self._line_height, -GRID, -self._line_height - 4
-        )
+        labels = [self._format_value(share * self._top_of_scale) for share in _LABELLED_SHARES]
+        scale_width = max(map(self.fontMetrics().horizontalAdvance, labels)) + 2 * GRID
+        caption_height = 1.75 * self._line_height
+        dates_height = self._line_height + 4
+        return QRectF(self.rect()).adjusted(scale_width, caption_height, -GRID, -dates_height)
 
     def _slot(self, index: int) -> QRectF:
         """Return the column of the plot that belongs to one day."""
@@ -130,12 +129,13 @@ class DayChart(QWidget):
     def _draw_scale(self, painter: QPainter) -> None:
         colors = theme.colors()
         plot = self._plot()
-        for share in (0, 0.5, 1):
+        axis = QRectF(plot.left(), int(plot.bottom()), plot.width(), 1)
+        painter.fillRect(axis, QColor(colors.outline))
+        for share in _LABELLED_SHARES:
             y = int(plot.bottom() - share * plot.height())
-            color = colors.line if share else colors.outline
-            painter.fillRect(QRectF(plot.left(), y, plot.width(), 1), QColor(color))
+            painter.fillRect(QRectF(plot.left(), y, plot.width(), 1), QColor(colors.line))
             area = QRectF(0, y - self._line_height / 2, plot.left() - GRID, self._line_height)
-            label = self._amount(share * self._top) if share else ""
+            label = self._format_value(share * self._top_of_scale)
             draw_text(painter, area, label, theme.font("caption"), colors.muted, right=True)
 
     def _draw_bar(self, painter: QPainter, index: int) -> None:
@@ -145,15 +145,16 @@ class DayChart(QWidget):
         if index == self._hovered:
             painter.fillRect(slot, translucent(colors.muted, 0.12))
         value = self._value(usage)
-        width = min(_WIDEST_BAR, _BAR_SHARE * slot.width())
         if value is None:
             self._draw_centred(painter, "?", slot.center().x(), slot.bottom() - self._line_height)
         elif value and usage.total:
-            height = max(2, slot.height() * value / self._top)
+            width = min(_WIDEST_BAR, _BAR_SHARE * slot.width())
+            height = max(_LOWEST_BAR, slot.height() * value / self._top_of_scale)
             bar = QRectF(slot.center().x() - width / 2, int(slot.bottom()) - height, width, height)
-            cached = 0 if self._currency else height * (usage.total.cache_read_tokens or 0) / value
-            painter.fillRect(bar.adjusted(0, height - cached, 0, 0), _cached_color())
-            painter.fillRect(bar.adjusted(0, 0, 0, -cached), QColor(colors.accent))
+            cached_tokens = 0 if self._currency else usage.total.cache_read_tokens or 0
+            cached_height = height * cached_tokens / value
+            painter.fillRect(bar.adjusted(0, height - cached_height, 0, 0), _cached_color())
+            painter.fillRect(bar.adjusted(0, 0, 0, -cached_height), QColor(colors.accent))
 
     def _draw_dates(self, painter: QPainter) -> None:
         """Draw as many date labels as fit, always including today's."""
@@ -168,7 +169,8 @@ class DayChart(QWidget):
         font = theme.font("caption")
         painter.setFont(font)
         width = painter.fontMetrics().horizontalAdvance(text) + 2
-        area = QRectF(min(x - width / 2, self.width() - width - 2), top, width, self._line_height)
+        left = min(x - width / 2, self.width() - width - 2)  # the last date must not be cut off
+        area = QRectF(left, top, width, self._line_height)
         draw_text(painter, area, text, font, theme.colors().muted)
 
     def _draw_caption(self, painter: QPainter) -> None:
@@ -181,13 +183,14 @@ class DayChart(QWidget):
             draw_text(painter, area, _("Estimated cost per day"), font, colors.muted)
         else:
             draw_text(painter, area, _("Tokens per day"), font, colors.muted, gap=2 * GRID)
-            for name, color in (
-                (_("Cache read"), _cached_color()),
-                (_("Other tokens"), QColor(colors.accent)),
-            ):
-                painter.fillRect(QRectF(area.left(), area.center().y() - 4, 8, 8), color)
-                area.setLeft(area.left() + 12)
-                draw_text(painter, area, name, font, colors.muted, gap=12)
+            _draw_legend_entry(painter, area, _("Cache read"), _cached_color())
+            _draw_legend_entry(painter, area, _("Other tokens"), QColor(colors.accent))
+
+
+def _draw_legend_entry(painter: QPainter, area: QRectF, name: str, color: QColor) -> None:
+    painter.fillRect(QRectF(area.left(), area.center().y() - GRID / 2, GRID, GRID), color)
+    area.setLeft(area.left() + 12)
+    draw_text(painter, area, name, theme.font("caption"), theme.colors().muted, gap=12)
 
 
 def _cached_color() -> QColor:
