@@ -1,7 +1,6 @@
 """The `windows`, `read` and `export` commands, which show a session's past from its log.
 
-The log keeps every message, including those that rollovers have removed from the model's window. A
-seq is the number of an event in the log.
+The log keeps every message, including those that rollovers have removed from the model's window.
 """
 
 import json
@@ -48,19 +47,12 @@ def windows(session: str | None, as_json: bool) -> None:
     history = _read_history(ref)
     if as_json:
         print_json([_window_json(window) for window in history.windows])
-    else:
-        status = live_status(ref.home, live_engines(ref.home), history.session, settings, now_ms())
-        gauged = history.gauged_windows(status.likely_tokens)
-        heading = [
-            _("Window"),
-            _("Messages"),
-            _("Tokens"),
-            _("Seqs"),
-            _("From"),
-            _("To"),
-            _("Ended by"),
-        ]
-        print_table([heading, *map(_window_row, gauged)], right=(0, 1, 2))
+        return
+    status = live_status(ref.home, live_engines(ref.home), history.session, settings, now_ms())
+    rows = [_window_row(window) for window in history.gauged_windows(status.likely_tokens)]
+    figure_headings = [_("Window"), _("Messages"), _("Tokens")]
+    heading = [*figure_headings, _("Seqs"), _("From"), _("To"), _("Ended by")]
+    print_table([heading, *rows], right=range(len(figure_headings)))
 
 
 @click.command()
@@ -78,21 +70,22 @@ def read(session: str, seqs: tuple[int, ...], as_json: bool) -> None:
     for number, seq in enumerate(dict.fromkeys(seqs)):
         if number:
             say()
-        # A damaged log can repeat a seq.
-        matches = [
-            (window_no, item)
-            for window_no, item in history.all_items()
-            if seq in (item.seq, item.pruned_seq)
-        ]
-        for window_no, item in matches:
-            [message] = history.load([item])
-            window = _("Window #{number}").format(number=window_no)
-            say(f"{window} · {item_heading(item)}", bold=True)
-            say(message_text(message, ref.home.root))
-        if not matches:  # the event is not a message, so show its data
-            for event in history.raw([seq]):
-                say(f"{event['type']} · seq {seq}", bold=True)
-                say(compact_json(event.get("data")))
+        _print_event(history, seq, ref.home.root)
+
+
+def _print_event(history: History, seq: int, home: Path) -> None:
+    """Print the message with this seq, or the event's data. A damaged log can repeat a seq."""
+    items = history.all_items()
+    matches = [(number, item) for number, item in items if seq in (item.seq, item.pruned_seq)]
+    for window_no, item in matches:
+        [message] = history.load([item])
+        window = _("Window #{number}").format(number=window_no)
+        say(f"{window} · {item_heading(item)}", bold=True)
+        say(message_text(message, home))
+    if not matches:
+        for event in history.raw([seq]):
+            say(f"{event['type']} · seq {seq}", bold=True)
+            say(compact_json(event.get("data")))
 
 
 @click.command()
@@ -148,20 +141,22 @@ def export(
     if names_a_folder:
         path.mkdir(parents=True, exist_ok=True)
         path /= file_name(history.session.name, history.session.id, kind, window, masked=masked)
-    if path.is_dir():
-        message = _("{path} is not a regular file. To export into a folder, end its name with /.")
-        raise CtxtrayError(message.format(path=path))
-    if path.is_file() and not force:
-        raise CtxtrayError(
-            _("{path} already exists. Choose another name, or add --force.").format(path=path)
-        )
-
+    _check_target(path, force=force)
     with ProgressLine(_("Exporting…")) as line:
         job.save(path, overwrite=force, report=line.show)
     if as_json:
         print_json({**metadata, "path": str(path.absolute())})
     else:
         say(_("Exported to {path}").format(path=path))
+
+
+def _check_target(path: Path, *, force: bool) -> None:
+    if path.is_dir():
+        message = _("{path} is not a regular file. To export into a folder, end its name with /.")
+        raise CtxtrayError(message.format(path=path))
+    if path.is_file() and not force:
+        message = _("{path} already exists. Choose another name, or add --force.")
+        raise CtxtrayError(message.format(path=path))
 
 
 def _stream_json(metadata: Mapping[str, object], text: Iterable[str]) -> Iterator[str]:

@@ -70,7 +70,7 @@ def parse_since(text: str) -> int:
 
     last_days = _LAST_DAYS.fullmatch(typed)
     if last_days:
-        return midnight(now_ms(), int(last_days[1]) - 1)
+        return midnight(now_ms(), int(last_days[1]) - 1)  # today is one of them
 
     date = _DATE.fullmatch(typed)
     if date:
@@ -134,17 +134,17 @@ def print_table(rows: Sequence[Sequence[str]], *, right: Sequence[int] = ()) -> 
     """
     padded_columns = range(len(rows[0]) - 1)
     widths = [max(_width(row[column]) for row in rows) for column in padded_columns]
-    for number, row in enumerate(rows):
+    lines = []
+    for row in rows:
         cells = []
         for column in padded_columns:
             cell = row[column]
             padding = " " * (widths[column] - _width(cell))
             cells.append(padding + cell if column in right else cell + padding)
-        line = "  ".join([*cells, row[-1]]).rstrip()
-        if number == 0:
-            say(line, bold=True)
-        else:
-            say(line)
+        lines.append("  ".join([*cells, row[-1]]).rstrip())
+    say(lines[0], bold=True)
+    for line in lines[1:]:
+        say(line)
 
 
 def _width(text: str) -> int:

@@ -174,12 +174,9 @@ def _check_connection(home: DshHome, settings: Settings, connection: Connection)
         shown = _("The round button is in dsh's page.")
         yield Check("page", "ok", why_page_is_off(home, settings) or shown)
 
-    setup_warnings = warnings(home)
-    setup_warnings += [
-        engine.standing_down for engine in connection.engines if engine.standing_down
-    ]
-    for warning in dict.fromkeys(setup_warnings):  # without duplicates
-        if warning != connection.message:
+    standing_down = [engine.standing_down for engine in connection.engines]
+    for warning in dict.fromkeys([*warnings(home), *standing_down]):  # without duplicates
+        if warning and warning != connection.message:
             yield Check("profile", "warning", warning)
 
 

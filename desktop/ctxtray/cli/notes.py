@@ -1,7 +1,6 @@
 """The `notes` and `keep` commands.
 
-Notes are what the agent writes down for its next context window. Keeps are the user's standing
-instructions, such as "Never push", which the model gets in every request.
+Notes are what the agent writes down for its next context window.
 """
 
 from pathlib import Path
@@ -78,12 +77,7 @@ def _notes_of_deleted(homes: list[DshHome], settings: Settings) -> dict[str, lis
 
 def _print_notes_of_deleted(by_session: dict[str, list[Note]], as_json: bool) -> None:
     if as_json:
-        print_json(
-            [
-                _notes_json(session_id, all_notes, "fresh")
-                for session_id, all_notes in by_session.items()
-            ]
-        )
+        print_json([_notes_json(name, found, "fresh") for name, found in by_session.items()])
         return
     if not by_session:
         say(_("No deleted session has left notes."))

@@ -4,6 +4,7 @@ After printing, it indexes the logs that it had to scan, so that the next search
 """
 
 import json
+from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import get_args
 
@@ -72,7 +73,8 @@ def search(
     The newest session comes first.
     """
     _settings, homes = setup()
-    query = Query(text, regex, Filters(frozenset(roles), frozenset(tools), window), ranked)
+    filters = Filters(frozenset(roles), frozenset(tools), window)
+    query = Query(text, regex=regex, filters=filters, ranked=ranked)
     require_homes(homes)
     entries = list_and_drop_stale_caches(homes) if session is None else [pick(homes, session)]
     logs = [ref.log for ref in entries]
@@ -95,23 +97,16 @@ def _print_hits(job: Search, limit: int, as_json: bool) -> int:
     """Print up to `limit` hits as they arrive, or all if it is 0. Return how many were found."""
     print_session = _print_as_json if as_json else _print_as_text
     count = 0
-    warned = set()
-    with ProgressLine(_("Searching…")) as line:
-        try:
-            for update in job.run():
-                for session in update.sessions:
-                    line.clear()
-                    if session.health != "ok" and session.log not in warned:
-                        warned.add(session.log)
-                        _warn_of_damage(session)
-                    shown = session.hits[: max(0, limit - count)] if limit else session.hits
-                    if shown:
-                        print_session(session, shown, first=count == 0)
-                    count += len(session.hits)
-                line.show(update.progress)
-        finally:
-            if as_json and count:
-                click.echo("]")
+    try:
+        for session in _sessions_found(job):
+            room = max(0, limit - count) if limit else None
+            shown = session.hits[:room]
+            if shown:
+                print_session(session, shown, first=count == 0)
+            count += len(session.hits)
+    finally:
+        if as_json and count:
+            click.echo("]")
     if not count:
         say("[]" if as_json else _("No message matches."))
     elif 0 < limit < count:
@@ -120,15 +115,28 @@ def _print_hits(job: Search, limit: int, as_json: bool) -> int:
     return count
 
 
+def _sessions_found(job: Search) -> Iterator[SessionHits]:
+    """Run the search, showing its progress between sessions. Warn once of each damaged log."""
+    warned = set()
+    with ProgressLine(_("Searching…")) as line:
+        for update in job.run():
+            for session in update.sessions:
+                line.clear()
+                if session.health != "ok" and session.log not in warned:
+                    warned.add(session.log)
+                    _warn_of_damage(session)
+                yield session
+            line.show(update.progress)
+
+
 def _warn_of_damage(session: SessionHits) -> None:
     from ctxtray.rules.wording.status import health  # slow to import, and seldom needed
 
     message = _(
         "Session {id} is {health}: only what is readable was searched. `ctxtray status` says why."
     )
-    click.echo(
-        message.format(id=one_line(session.session_id), health=health(session.health)), err=True
-    )
+    warning = message.format(id=one_line(session.session_id), health=health(session.health))
+    click.echo(warning, err=True)
 
 
 def _print_as_json(session: SessionHits, hits: list[Hit], *, first: bool) -> None:

@@ -66,6 +66,7 @@ def _remove_all(homes: list[DshHome]) -> tuple[list[str], list[str]]:
 
     Return the places from which something was removed, and the messages of the failures.
     """
+    # Each step returns the place that it changed, or None if there was nothing to remove.
     steps: list[Callable[[], str | None]] = [partial(_disconnect, home) for home in homes]
     steps += [_remove_login_item, _remove_menu_entry]
     removed = []
@@ -82,13 +83,11 @@ def _remove_all(homes: list[DshHome]) -> tuple[list[str], list[str]]:
 
 
 def _disconnect(home: DshHome) -> str | None:
-    """Disconnect a home. Return the path of its patch file, or None if it was not connected."""
     was_connected = install.disconnect(home)
     return str(home.patch) if was_connected else None
 
 
 def _remove_login_item() -> str | None:
-    """Remove the login item. Return its location, or None if it was not on."""
     item = login_item()
     was_on = item.is_on()
     item.turn_off()
@@ -96,7 +95,6 @@ def _remove_login_item() -> str | None:
 
 
 def _remove_menu_entry() -> str | None:
-    """Remove the Linux menu entry. Return its path, or None if there was none."""
     if sys.platform != "linux":
         return None
     was_there = entry_path().exists()

@@ -2,7 +2,7 @@ from ctxtray.ui.common.icon import Look, TrayIcon
 
 
 def test_the_last_look_is_sent_again_for_a_desktop_that_dropped_it(qtbot, monkeypatch):
-    monkeypatch.setattr("ctxtray.ui.common.icon._REPEAT_MS", 0)
+    monkeypatch.setattr("ctxtray.ui.common.icon._RESEND_MS", 0)
     icon = TrayIcon()
     sent = []
     icon.setIcon = lambda picture: sent.append(picture.pixmap(16).toImage())

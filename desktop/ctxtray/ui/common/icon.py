@@ -17,12 +17,9 @@ from ctxtray.ui.common.shapes import draw_disc, draw_ring, smooth_painter, squar
 Mood = Literal["unknown", "quiet", "remind", "handoff", "rolling"]
 """The icon's colour. "remind" is yellow, "handoff" is red, and "rolling" means a rollover."""
 
-# We draw the icon at every common tray size and display scale, since resampling would blur it.
-_SIZES = sorted(
-    {int(slot * scale + 0.5) for slot in (16, 18, 22, 24, 32) for scale in (1, 1.25, 1.5, 2)}
-    | {128}
-)
-_REPEAT_MS = 2000
+# Trays of 16, 18, 22, 24 and 32 pixels at 100%, 125%, 150% and 200%. Resampling would blur it.
+_SIZES = (16, 18, 20, 22, 23, 24, 27, 28, 30, 32, 33, 36, 40, 44, 48, 64, 128)
+_RESEND_MS = 2000
 _DISC = "#232120"
 _TRACK = "#66625d"
 _DASHES = "#a9a59e"
@@ -114,7 +111,7 @@ class TrayIcon(QSystemTrayIcon):
         Screens(self).changed.connect(self._dock_again_if_rescaled)
         # GNOME's extension ignores an icon that arrives while it is loading the previous one, so
         # we send the latest icon once more after a delay.
-        self._resend_timer = QTimer(self, singleShot=True, interval=_REPEAT_MS)
+        self._resend_timer = QTimer(self, singleShot=True, interval=_RESEND_MS)
         self._resend_timer.timeout.connect(lambda: self.setIcon(icon_for(self.look)))
 
     def present(self, look: Look, tooltip: str) -> None:

@@ -18,9 +18,14 @@ def column(*parts: QWidget | QLayout | None, gap: int = GRID, margin: int = 0) -
     return _fill(QVBoxLayout(), parts, gap, margin)
 
 
-def row(*parts: QWidget | QLayout | None, gap: int = GRID, margin: int = 0) -> QBoxLayout:
-    """Lay the parts out from left to right. Nested layouts share the spare width."""
-    return _fill(QHBoxLayout(), parts, gap, margin)
+def row(
+    *parts: QWidget | QLayout | None, gap: int = GRID, margin: int = 0, wide: QWidget | None = None
+) -> QBoxLayout:
+    """Lay the parts out from left to right. Nested layouts and the `wide` part get spare width."""
+    layout = _fill(QHBoxLayout(), parts, gap, margin)
+    if wide:
+        layout.setStretchFactor(wide, 1)
+    return layout
 
 
 def _fill(
@@ -46,7 +51,9 @@ def widget_with_layout(layout: QLayout, name: str = "") -> QWidget:
     return widget
 
 
-def padded(layout: QBoxLayout, left: int, top: int, right: int, bottom: int) -> QBoxLayout:
+def padded(
+    layout: QBoxLayout, left: int = 0, top: int = 0, right: int = 0, bottom: int = 0
+) -> QBoxLayout:
     """Set the layout's margins, and return it."""
     layout.setContentsMargins(left, top, right, bottom)
     return layout

@@ -7,6 +7,7 @@ _DEGREE = 16
 """Qt measures arcs in sixteenths of a degree."""
 _TOP = 90 * _DEGREE
 _DEGREES_PER_PERCENT = 360 / 100
+_ICON_SIDE = 16
 _LEAST_PERCENT = 1.5
 """A shorter arc could not be seen."""
 
@@ -53,13 +54,17 @@ def draw_ring(
     painter.setPen(pen(track, width, Qt.PenCapStyle.FlatCap))
     if percent is None:
         # A tiny icon gets four dashes, since diagonal gaps would be blurred.
-        is_icon = box.width() <= 16
-        dash_degrees = 90 if is_icon else 45
-        gap = dash_degrees // 7
-        for start in range(0, 360, dash_degrees):
-            painter.drawArc(circle, (start + gap) * _DEGREE, (dash_degrees - 2 * gap) * _DEGREE)
+        _draw_dashes(painter, circle, count=4 if box.width() <= _ICON_SIDE else 8)
         return
     painter.drawEllipse(circle)
     degrees = min(max(percent, _LEAST_PERCENT), 100) * _DEGREES_PER_PERCENT
     painter.setPen(pen(color, width, Qt.PenCapStyle.FlatCap))
     painter.drawArc(circle, _TOP, -round(degrees * _DEGREE))
+
+
+def _draw_dashes(painter: QPainter, circle: QRectF, count: int) -> None:
+    """Divide a circle into `count` arcs, and draw each with a seventh left out at both ends."""
+    arc_degrees = 360 // count
+    gap = arc_degrees // 7
+    for start in range(0, 360, arc_degrees):
+        painter.drawArc(circle, (start + gap) * _DEGREE, (arc_degrees - 2 * gap) * _DEGREE)

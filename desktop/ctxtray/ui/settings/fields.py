@@ -191,23 +191,22 @@ class TextRow(SettingRow):
 
     def _commit(self) -> None:
         """Parse the text in the field, and save the value if it has changed."""
-        text = self._field.text()
         current = self.store.value(self.spec.key)
-        # An empty field means the default, except where an empty list is a value of its own.
-        if not text.strip() and (self.spec.shape == "one" or self.spec.default is None):
-            value = self.spec.default
-        elif self.spec.unit == "ratio":
-            value = ratio_from_text(self.spec, text)
-        else:
-            value = from_text(self.spec, text)
-        if self.spec.unit == "ratio" and text == percent_text(current):
-            # The text is unchanged. Parsing it could turn a stored 0.5% into 50%.
-            value = current
-
+        value = self._typed_value(current)
         if value == current:
             self.display(current)
         if value != current or self._field.property("invalid"):
             self.save(value)
+
+    def _typed_value(self, current: Any) -> Any:
+        text = self._field.text()
+        is_ratio = self.spec.unit == "ratio"
+        if is_ratio and text == percent_text(current):
+            return current  # parsing the unchanged text could turn a stored 0.5% into 50%
+        # An empty field means the default, except where an empty list is a value of its own.
+        if not text.strip() and (self.spec.shape == "one" or self.spec.default is None):
+            return self.spec.default
+        return ratio_from_text(self.spec, text) if is_ratio else from_text(self.spec, text)
 
 
 def choose_folder(parent: QWidget, chosen: Callable[[str], object]) -> None:

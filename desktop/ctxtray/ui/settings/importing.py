@@ -70,10 +70,12 @@ class ImportRow(FormRow):
         self.show_error("")
         self._import.setEnabled(any(old.changes for old in plan))
         self._overwrite.setVisible(any(old.action in ("keep", "replace") for old in plan))
-        if plan == self._plan:
-            return
+        if plan != self._plan:
+            self._plan = plan
+            self._list(plan)
 
-        self._plan = plan
+    def _list(self, plan: list[OldSetting]) -> None:
+        """List what becomes of each old setting, under the file that it comes from."""
         clear_layout(self._lines)
         if not plan:
             self._lines.addWidget(Label(nothing_to_import(), wrap=True))

@@ -28,9 +28,7 @@ class _EntriesRow(SettingRow):
         self.name.returnPressed.connect(self.add)
         self.add_button = button(_("Add"), self.add)
         self.add_button.setAccessibleName(_("Add to {setting}").format(setting=self.label))
-        text_widths = [
-            self.fontMetrics().horizontalAdvance(text) for text in (_("Add"), _("Remove"))
-        ]
+        text_widths = map(self.fontMetrics().horizontalAdvance, (_("Add"), _("Remove")))
         self.add_button.setFixedWidth(max(text_widths) + 4 * GRID)
         self.new_entry = row(self.name, self.add_button)
         self.below.addLayout(self._entries)
@@ -41,7 +39,6 @@ class _EntriesRow(SettingRow):
         raise NotImplementedError
 
     def remove(self, name: str) -> None:
-        """Remove the entry with this name."""
         raise NotImplementedError
 
     def on_save_failed(self, cause: str) -> None:
@@ -59,9 +56,8 @@ class _EntriesRow(SettingRow):
             accessible_name = _("Remove {name}").format(name=name)
             remove = quiet_button(_("Remove"), accessible_name, partial(self.remove, name))
             remove.setFixedWidth(self.add_button.width())
-            entry = row(ElidedLabel(one_line(name, 400)), *controls, remove)
-            entry.setStretch(0, 1)
-            self._entries.addWidget(widget_with_layout(entry))
+            label = ElidedLabel(one_line(name, 400))
+            self._entries.addWidget(widget_with_layout(row(label, *controls, remove, wide=label)))
         set_tab_order(self)
 
 
@@ -147,19 +143,19 @@ class TableRow(_EntriesRow):
         """Show the table. The widgets are rebuilt only if the names of its entries have changed."""
         entries = value if isinstance(value, dict) else {}
         if list(entries) != list(self._cells) or not entries:
-            self._cells = {name: self.make_cell(name) for name in entries}
-            for name, cell in self._cells.items():
-                for line_edit in cell.fields:
-                    line_edit.editingFinished.connect(
-                        partial(self._save_edit, name, cell, line_edit)
-                    )
-            self.show_entries({name: [*cell.fields] for name, cell in self._cells.items()})
-
+            self._rebuild(list(entries))
         for name, cell in self._cells.items():
             for line_edit, text in zip(cell.fields, cell.texts(entries[name]), strict=True):
                 being_edited = line_edit.hasFocus() and line_edit.isModified()
                 if line_edit.text() != text and not being_edited:
                     line_edit.setText(text)
+
+    def _rebuild(self, names: list[str]) -> None:
+        self._cells = {name: self.make_cell(name) for name in names}
+        for name, cell in self._cells.items():
+            for line_edit in cell.fields:
+                line_edit.editingFinished.connect(partial(self._save_edit, name, cell, line_edit))
+        self.show_entries({name: [*cell.fields] for name, cell in self._cells.items()})
 
     def add(self) -> None:
         name = self.name.text().strip()

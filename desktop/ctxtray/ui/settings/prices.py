@@ -48,9 +48,7 @@ class PricesRow(TableRow):
 
     def __init__(self, spec: Spec, store: SettingsStore) -> None:
         super().__init__(spec, store)
-        headings = _price_line(
-            self, "", [_(title) for title in _COLUMNS.values()], "caption", "muted"
-        )
+        headings = _heading_line(self)
         headings.setContentsMargins(0, 0, self.add_button.width() + GRID, 0)
         self.below.insertWidget(0, headings)
 
@@ -83,8 +81,7 @@ class ListPricesRow(FormRow):
         if not by_model:
             self._lines.addWidget(Label(_("There are none in this currency."), tone="muted"))
             return
-        titles = [_(title) for title in _COLUMNS.values()]
-        self._lines.addWidget(_price_line(self, "", titles, "caption", "muted"))
+        self._lines.addWidget(_heading_line(self))
         for model, price in by_model.items():
             amounts = [text or "–" for text in _amount_texts(plain(price))]
             self._lines.addWidget(_price_line(self, model, amounts))
@@ -103,6 +100,11 @@ def _amount_texts(price: Any) -> list[str]:
     return [item_as_text(price.get(key)) if isinstance(price, dict) else "" for key in _COLUMNS]
 
 
+def _heading_line(owner: QWidget) -> QWidget:
+    titles = [_(title) for title in _COLUMNS.values()]
+    return _price_line(owner, name="", cells=titles, role="caption", tone="muted")
+
+
 def _price_line(
     owner: QWidget, name: str, cells: list[str], role: TextRole = "body", tone: Tone = "text"
 ) -> QWidget:
@@ -111,13 +113,10 @@ def _price_line(
     for label in labels:
         label.setFixedWidth(_column_width(owner))
         label.setAlignment(Qt.AlignmentFlag.AlignRight)
-    line = row(ElidedLabel(name), *labels)
-    line.setStretch(0, 1)
-    return widget_with_layout(line)
+    name_label = ElidedLabel(name)
+    return widget_with_layout(row(name_label, *labels, wide=name_label))
 
 
 def _column_width(owner: QWidget) -> int:
-    return max(
-        owner.fontMetrics().horizontalAdvance(text)
-        for text in ("00.00000", _(_COLUMNS["cacheWrite"]))
-    )
+    longest_texts = ("00.00000", _(_COLUMNS["cacheWrite"]))
+    return max(owner.fontMetrics().horizontalAdvance(text) for text in longest_texts)

@@ -49,10 +49,8 @@ class TermsRow(FormRow):
         delete = QShortcut(QKeySequence.StandardKey.Delete, self._list, self._remove_selected)
         delete.setContext(Qt.ShortcutContext.WidgetShortcut)
 
-        summary = row(self._count, self._remove, self._reveal)
-        summary.setStretch(0, 1)
         self.below.addLayout(row(self._entry, button(_("Add"), self._add)))
-        self.below.addLayout(summary)
+        self.below.addLayout(row(self._count, self._remove, self._reveal, wide=self._count))
         self.below.addWidget(self._list)
         self._update_controls()
 

@@ -24,17 +24,15 @@ def ratio_from_text(spec: Spec, text: str) -> Any:
 
 
 def ratio_problem(spec: Spec, value: Any) -> str:
-    """Return an error message in terms of percent if a ratio is out of range.
-
-    Return an empty string if it is in range, or if the setting is not a ratio.
-    """
+    """Return a message in terms of percent if the value is a ratio out of range, or no text."""
     kind = spec.item
     if spec.unit != "ratio" or value is None or not isinstance(kind, inspect.FloatType):
         return ""
     most = kind.le or 1
+    allows_zero = kind.gt is None
     in_range = not isinstance(value, str) and 0 <= value <= most
-    if in_range and value != kind.gt:  # `gt` is an exclusive lower bound, if there is one
+    if in_range and (value > 0 or allows_zero):
         return ""
-    if kind.gt is None:
+    if allows_zero:
         return _("Give a percentage from 0 to {most}.").format(most=percent_text(most))
     return _("Give a percentage above 0 and up to {most}.").format(most=percent_text(most))

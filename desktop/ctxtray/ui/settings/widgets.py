@@ -80,7 +80,7 @@ class FormRow(QWidget):
         self.beside.addSpacing(GRID)
         self.below = column()
         whole = column(self.beside, self.below, self.problem)
-        self.setLayout(padded(whole, 2 * GRID, 12, 2 * GRID, 12))
+        self.setLayout(padded(whole, left=2 * GRID, top=12, right=2 * GRID, bottom=12))
 
     def set_accessible_text(self, control: QWidget) -> None:
         """Give a control this row's label and description, for screen readers."""
@@ -110,7 +110,7 @@ def text_field(
         line_edit.setFixedWidth(line_edit.fontMetrics().horizontalAdvance("0" * 15) + 3 * GRID)
     if unit:
         suffix = Label(_(UNITS[unit]), tone="muted")
-        line_edit.setLayout(padded(row(STRETCH, suffix), 0, 0, GRID + 2, 0))
+        line_edit.setLayout(padded(row(STRETCH, suffix), right=GRID + 2))
         line_edit.setTextMargins(0, 0, suffix.sizeHint().width() + GRID // 2, 0)
     return line_edit
 

@@ -8,14 +8,7 @@ from functools import partial
 
 from PySide6.QtCore import Qt, QTimer, QUrl
 from PySide6.QtGui import QCloseEvent, QDesktopServices, QKeySequence, QShortcut
-from PySide6.QtWidgets import (
-    QHBoxLayout,
-    QListWidget,
-    QScrollArea,
-    QStackedWidget,
-    QVBoxLayout,
-    QWidget,
-)
+from PySide6.QtWidgets import QListWidget, QScrollArea, QStackedWidget, QVBoxLayout, QWidget
 
 from ctxtray.i18n import _, set_language
 from ctxtray.paths import config_file
@@ -83,11 +76,11 @@ class SettingsWindow(QWidget):
 
     def _rebuild_for_language(self) -> None:
         """Build the pages, at first and whenever the file names another language."""
-        broken = self._store.unreadable or "language" in self._store.problems
-        language = None if broken else self._store.value("language")
-        if self._content and (broken or language == self._language):
+        is_valid = not self._store.unreadable and "language" not in self._store.problems
+        language = self._store.value("language") if is_valid else self._language
+        if self._content and language == self._language:
             return
-        if not broken:
+        if is_valid:
             set_language(language)
         translate_qt()
         page = self._content.pages.currentRow() if self._content else 0
@@ -118,7 +111,7 @@ class _Content(QWidget):
 
         self._banner = card("danger")
         self._faults = QVBoxLayout(self._banner)
-        self._faults.setContentsMargins(2 * GRID, 12, 2 * GRID, 12)
+        padded(self._faults, left=2 * GRID, top=12, right=2 * GRID, bottom=12)
         self._shown_faults: dict[str, str] | None = None
 
         stack = self._build_pages()
@@ -149,23 +142,19 @@ class _Content(QWidget):
     def _lay_out(self, stack: QStackedWidget) -> None:
         open_button = button(_("Open config.toml"), self._open_file, "quiet")
         open_button.setToolTip(tooltip_text(str(config_file())))
-        side = QVBoxLayout()
-        side.setContentsMargins(2 * GRID, 2 * GRID, 0, 2 * GRID)
-        side.addWidget(self.pages, 1)
-        side.addWidget(self._saved)
-        side.addWidget(open_button, 0, Qt.AlignmentFlag.AlignLeft)
+        side = column(self.pages, self._saved, open_button, gap=0)
+        side.setStretchFactor(self.pages, 1)
+        side.setAlignment(open_button, Qt.AlignmentFlag.AlignLeft)
+        padded(side, left=2 * GRID, top=2 * GRID, bottom=2 * GRID)
 
-        self._banner_holder = widget_with_layout(row(self._banner))
-        self._banner_holder.setContentsMargins(3 * GRID, 2 * GRID, 3 * GRID, 0)
-        main = QVBoxLayout()
-        main.addWidget(self._banner_holder)
-        main.addWidget(stack, 1)
+        banner = padded(row(self._banner), left=3 * GRID, top=2 * GRID, right=3 * GRID)
+        self._banner_holder = widget_with_layout(banner)
+        main = column(self._banner_holder, stack, gap=0)
+        main.setStretchFactor(stack, 1)
 
-        whole = QHBoxLayout(self)
-        whole.setContentsMargins(0, 0, 0, 0)
-        whole.setSpacing(0)
-        whole.addLayout(side)
-        whole.addLayout(main, 1)
+        whole = row(side, main, gap=0)
+        whole.setStretchFactor(side, 0)
+        self.setLayout(whole)
         # The tab order wraps around, so this makes the button last. Tab then goes from the list of
         # pages straight into the page.
         QWidget.setTabOrder(open_button, self.pages)
@@ -191,9 +180,7 @@ class _Content(QWidget):
             else:
                 remove = partial(self._store.save, {key: None}, self._add_fault)
                 remedy = quiet_button(_("Remove"), _("Remove {name}").format(name=key), remove)
-            entry = row(cause, remedy)
-            entry.setStretch(0, 1)
-            self._faults.addWidget(widget_with_layout(entry))
+            self._faults.addWidget(widget_with_layout(row(cause, remedy, wide=cause)))
 
     def _add_fault(self, cause: str) -> None:
         self._faults.addWidget(Label(inert(cause), "caption", "danger", wrap=True))
@@ -259,7 +246,8 @@ def _setting_row(spec: Spec, store: SettingsStore) -> FormRow:
 
 def _page(title: str, parts: list[QWidget]) -> QScrollArea:
     layout = column(Label(title, "title"), *parts, STRETCH, gap=2 * GRID)
-    body = widget_with_layout(padded(layout, 3 * GRID, 22, 3 * GRID, 3 * GRID))
+    padded(layout, left=3 * GRID, top=22, right=3 * GRID, bottom=3 * GRID)
+    body = widget_with_layout(layout)
     set_tab_order(body)
     page = QScrollArea(widgetResizable=True)
     page.setFocusPolicy(Qt.FocusPolicy.NoFocus)

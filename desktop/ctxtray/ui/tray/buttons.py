@@ -1,5 +1,7 @@
 """The round rollover button."""
 
+import math
+
 from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 
@@ -28,7 +30,7 @@ class RoundButton(PaintedButton):
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
         self._model = model
         self.view: SessionView | None = None
-        self.state = button_state(None, 0)
+        self.state = button_state(None, now=0)
         self._pressed_view: SessionView | None = None
         self.pressed.connect(self._on_pressed)
         self.clicked.connect(self._roll_over)
@@ -49,7 +51,7 @@ class RoundButton(PaintedButton):
 
     def hitButton(self, pos: QPoint) -> bool:
         offset = QPointF(pos) - QRectF(self.rect()).center()
-        return QPointF.dotProduct(offset, offset) <= (self.width() / 2) ** 2
+        return math.hypot(offset.x(), offset.y()) <= self.width() / 2
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with smooth_painter(self) as painter:
@@ -72,7 +74,7 @@ class RoundButton(PaintedButton):
             side -= 3
         center = QRectF(self.rect()).center()
         draw_disc(painter, square(center, side), face)
-        draw_glyph(painter, square(center, side / 2), glyph, glyph_color, 1.5)
+        draw_glyph(painter, square(center, side / 2), glyph, glyph_color, weight=1.5)
 
     def ready_colors(self) -> tuple[str, str]:
         """Return the colours of the disc and of the arrow while the button can be clicked.

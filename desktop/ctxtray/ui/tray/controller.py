@@ -1,8 +1,4 @@
-"""The tray's controller, which connects the model to the icon, the menu, toasts and windows.
-
-`app.run` creates one `Tray`. Each time the `TrayModel` changes, the tray updates the icon and the
-toasts. The menu and the toasts call its public methods to open windows.
-"""
+"""The tray's controller, which connects the model to the icon, the menu, toasts and windows."""
 
 import sys
 import time
@@ -208,10 +204,11 @@ class Tray(QObject):
         """Open the viewer on each new window or session, to show what the agent still knows."""
         for view in self.model.snapshot.sessions:
             window = (view.key, view.status.window_no)
-            if window not in self._demo_windows and not view.blank:
-                if self._demo_windows:
-                    self.open_viewer(view)
-                self._demo_windows.add(window)
+            if view.blank or window in self._demo_windows:
+                continue
+            if self._demo_windows:  # the first window has nothing to show yet
+                self.open_viewer(view)
+            self._demo_windows.add(window)
 
     def _present_icon(self, view: SessionView | None, current_notices: list[PanelNotice]) -> None:
         """Update the icon and its tooltip. `view` is the session that the icon's ring shows."""
@@ -254,16 +251,8 @@ class Tray(QObject):
 
     def _present_toasts(self) -> None:
         """Show the toasts that are due, as our own windows or as desktop notifications."""
-        panel = self.panel
-        is_open = panel is not None and panel.isVisible()
-        # As an ordinary window, the panel may be open but covered by others.
-        if panel and panel.view and is_open and (panel.is_popup or panel.isActiveWindow()):
-            # The user can see this session's command in the panel, so it needs no toast.
-            key = panel.view.key
-            receipt = panel.view.receipt
-            self.model.unseen_waits.discard(key)
-            if receipt and receipt.time >= self.model.command_sent_at.get(key, 0):
-                self.model.command_sent_at.pop(key, None)
+        if self.panel and self.panel.view and self.panel.is_in_sight():
+            self.model.mark_command_seen(self.panel.view)
         display = self._notifications or self.stack
         display.present(toasts(self.model, self))
 

@@ -17,7 +17,9 @@ from ctxtray.ui.tray.overlay import free_area, make_overlay, move_inside, on_way
 from ctxtray.ui.tray.wording import name_of, summary
 
 _SIDE = 64
-_TAG_WIDTH = 18 * GRID
+_FACE_SIDE = 42
+_TEXT_SLACK = 2  # Qt may elide text that only just fits
+_MAX_TAG_WIDTH = 18 * GRID
 _TAG_GAP = 4
 
 
@@ -28,7 +30,7 @@ class _NameTag(QWidget):
         super().__init__(owner)
         self._name = ElidedLabel(role="caption")
         self._name.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.setLayout(padded(row(self._name), GRID, 0, GRID, 0))
+        self.setLayout(padded(row(self._name), left=GRID, right=GRID))
         self.setFixedHeight(self._name.fontMetrics().height() + 6)
         make_overlay(self, self.height() / 2, takes_focus=False)
         self.setWindowFlag(Qt.WindowType.WindowTransparentForInput)
@@ -37,13 +39,13 @@ class _NameTag(QWidget):
     def present(self, name: str, button: QRect) -> None:
         """Show the name below the button, or above it at the foot of the screen."""
         self._name.setText(name)
-        text_width = self._name.fontMetrics().horizontalAdvance(name)
-        self.setFixedWidth(min(text_width + 2 * GRID + 2, _TAG_WIDTH))
+        text_width = self._name.fontMetrics().horizontalAdvance(name) + _TEXT_SLACK
+        self.setFixedWidth(min(text_width + 2 * GRID, _MAX_TAG_WIDTH))
         area = free_area(button.center())
-        left = button.center().x() + 1 - self.width() // 2
-        top = button.bottom() + _TAG_GAP
-        if top + self.height() > area.bottom():
-            top = button.top() - _TAG_GAP - self.height()
+        left = button.x() + button.width() // 2 - self.width() // 2
+        below = button.bottom() + _TAG_GAP
+        above = button.top() - _TAG_GAP - self.height()
+        top = below if below + self.height() <= area.bottom() else above
         self.move(move_inside(area, QPoint(left, top), self.size()))
         self.setVisible(bool(name))
 
@@ -55,10 +57,7 @@ class FloatingButton(RoundButton):
     """A round button that stays above other windows, with the gauge as a ring around it."""
 
     panel_requested = Signal(object)
-    """Emitted with the session's key, or None, when a click cannot roll over.
-
-    The panel is then opened to show why.
-    """
+    """Emitted with the session's key, or None, so that the panel says why a click did nothing."""
 
     def __init__(self, model: TrayModel) -> None:
         super().__init__(model, _SIDE)
@@ -121,8 +120,8 @@ class FloatingButton(RoundButton):
         paint_overlay(self, _SIDE / 2, theme.colors().surface)
         with smooth_painter(self) as painter:
             box = QRectF(self.rect()).adjusted(4, 4, -4, -4)
-            draw_gauge(painter, box, 4, self.view, theme.colors().line)
-            self.draw_face(painter, _SIDE - 22)
+            draw_gauge(painter, box, stroke=4, view=self.view, track=theme.colors().line)
+            self.draw_face(painter, _FACE_SIDE)
 
     def ready_colors(self) -> tuple[str, str]:
         colors = theme.colors()

@@ -5,10 +5,10 @@ A session's *band* says how full its context window is: "quiet", "remind" (yello
 """
 
 import math
-from itertools import groupby
+from itertools import pairwise
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFontMetricsF, QPainter, QPaintEvent, QPolygonF
+from PySide6.QtGui import QColor, QFont, QFontMetricsF, QPainter, QPaintEvent, QPolygonF
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from ctxtray.i18n import _
@@ -23,6 +23,10 @@ from ctxtray.ui.common.shapes import draw_disc, draw_ring, pen, smooth_painter, 
 from ctxtray.ui.common.theme import TextRole, Tone
 from ctxtray.ui.common.widgets import Label
 from ctxtray.ui.tray.wording import activity_look
+
+_MARKS_ROOM = 14
+_SMALL_RING_SIDE = 32
+_MIN_REQUESTS = 4
 
 
 def _band_color(band: Band | None) -> str:
@@ -72,7 +76,7 @@ class ActivityLabel(Label):
         super().paintEvent(event)
         with smooth_painter(self) as painter:
             box = square(QPointF(self._side / 2 - 1, self.height() / 2), self._side)
-            draw_glyph(painter, box, self._glyph, theme.colors().of(self._tone), 1.8)
+            draw_glyph(painter, box, self._glyph, theme.colors().of(self._tone), weight=1.8)
 
 
 class Ring(QWidget):
@@ -87,10 +91,7 @@ class Ring(QWidget):
         self._marks: tuple[float, ...] = ()
 
     def present(self, view: SessionView | None, marks: tuple[float, ...] = ()) -> None:
-        """Show a session.
-
-        `marks` are the yellow and the red threshold in percent, drawn as ticks.
-        """
+        """Show a session. `marks` are the yellow and the red threshold in percent."""
         self._view = view
         self._marks = marks
         name = _("Context gauge: {percent}")
@@ -99,31 +100,38 @@ class Ring(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colors = theme.colors()
-        center = QRectF(self.rect()).center()
-        side = self.width()
-        if self._marks:
-            side -= 14  # leave room for the marks, which are outside the ring
-        track = colors.line if side > 32 else colors.outline
+        side = self.width() - _MARKS_ROOM if self._marks else self.width()
+        box = square(QRectF(self.rect()).center(), side)
+        track = colors.outline if side <= _SMALL_RING_SIDE else colors.line
         with smooth_painter(self) as painter:
-            draw_gauge(painter, square(center, side), self._stroke, self._view, track)
-            for mark, color in zip(self._marks, (colors.accent, colors.danger), strict=False):
-                angle = mark / 100 * math.tau
-                direction = QPointF(math.sin(angle), -math.cos(angle))
-                painter.setPen(pen(color, 2))
-                painter.drawLine(
-                    center + direction * (side / 2 + 3), center + direction * (side / 2 + 6)
-                )
+            draw_gauge(painter, box, self._stroke, self._view, track)
+            for percent, color in zip(self._marks, (colors.accent, colors.danger), strict=False):
+                _draw_mark(painter, box, percent, color)
             if self._role and self._view:
                 text = words.gauge(self._view.status)
-                font = theme.font(self._role)
-                font.setBold(True)
-                # Shrink the font if the text would fill more than 80% of the ring's inside.
-                max_width = (side - 2 * self._stroke) * 0.8
-                shrink = min(1, max_width / QFontMetricsF(font).horizontalAdvance(text))
-                font.setPointSizeF(font.pointSizeF() * shrink)
-                painter.setFont(font)
+                inner_width = side - 2 * self._stroke
+                painter.setFont(_fitting_font(self._role, text, max_width=0.8 * inner_width))
                 painter.setPen(QColor(colors.text))
                 painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, text)
+
+
+def _draw_mark(painter: QPainter, ring: QRectF, percent: float, color: str) -> None:
+    """Draw a tick just outside the ring, `percent` of the way clockwise from the top."""
+    angle = percent / 100 * math.tau
+    outwards = QPointF(math.sin(angle), -math.cos(angle))
+    edge = ring.center() + outwards * (ring.width() / 2)
+    painter.setPen(pen(color, width=2))
+    painter.drawLine(edge + outwards * 3, edge + outwards * 6)
+
+
+def _fitting_font(role: TextRole, text: str, max_width: float) -> QFont:
+    """Return the role's font in bold, made smaller if the text would be too wide."""
+    font = theme.font(role)
+    font.setBold(True)
+    width = QFontMetricsF(font).horizontalAdvance(text)
+    if width > max_width:
+        font.setPointSizeF(font.pointSizeF() * max_width / width)
+    return font
 
 
 class Sparkline(QWidget):
@@ -134,59 +142,53 @@ class Sparkline(QWidget):
         self.setFixedHeight(4 * theme.GRID)
         self.setAccessibleName(_("Size of the recent requests"))
         self.setToolTip(_("Size of the recent requests. A vertical line marks each new window."))
-        self._samples: list[tuple[int, int]] = []
+        self._requests: list[tuple[int, int]] = []
         """The window number and the tokens of each request."""
-        self._full: int | None = None
-        """The number of tokens that counts as 100%, if it is known."""
+        self._full_tokens: int | None = None
         self._band: Band | None = None
 
     def present(self, view: SessionView, settings: Settings) -> None:
         """Show a session's requests, or hide while they are too few to make a line."""
         status = view.status
-        self._samples = [
-            (size.window_no, size.tokens) for size in view.request_sizes if size.tokens
-        ]
-        if status.likely_tokens:
-            self._samples.append((status.window_no, status.likely_tokens))
-        self._full = full_scale(status.limit_tokens, status.window, settings)
+        sizes = [(size.window_no, size.tokens) for size in view.request_sizes]
+        sizes.append((status.window_no, status.likely_tokens or 0))
+        self._requests = [(window_no, tokens) for window_no, tokens in sizes if tokens]
+        self._full_tokens = full_scale(status.limit_tokens, status.window, settings)
         self._band = status.band
-        self.setVisible(len(self._samples) > 3)
+        self.setVisible(len(self._requests) >= _MIN_REQUESTS)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:
         colors = theme.colors()
-        box = QRectF(self.rect()).adjusted(0, 3.5, -4, -3.5)
-        most_tokens = max(tokens for _window_no, tokens in self._samples)
-        top = max(most_tokens, self._full or 0)
-        step = box.width() / (len(self._samples) - 1)
-        points = [
-            (window_no, QPointF(number * step, box.bottom() - box.height() * tokens / top))
-            for number, (window_no, tokens) in enumerate(self._samples)
-        ]
-        live_window_no, last_point = points[-1]
-        live_color = _band_color(self._band)
+        box = QRectF(self.rect()).adjusted(0, 3.5, -4, -3.5)  # leaves room for the dot at the end
+        most_tokens = max(tokens for _window_no, tokens in self._requests)
+        pixels_per_token = box.height() / max(most_tokens, self._full_tokens or 0)
+        *closed_lines, live_line = self._line_of_each_window(box, pixels_per_token)
         with smooth_painter(self) as painter:
-            if self._full:
-                dashes = pen(colors.outline, 1, Qt.PenCapStyle.FlatCap)
+            if self._full_tokens:
+                dashes = pen(colors.outline, width=1, cap=Qt.PenCapStyle.FlatCap)
                 dashes.setDashPattern([3, 3])
                 painter.setPen(dashes)
-                level = box.bottom() - box.height() * self._full / top
-                painter.drawLine(QPointF(0, level), QPointF(self.width(), level))
+                full_y = box.bottom() - self._full_tokens * pixels_per_token
+                painter.drawLine(QPointF(0, full_y), QPointF(self.width(), full_y))
+            for line in closed_lines:
+                _draw_area(painter, line, box.bottom(), colors.faint)
+                end_x = line[-1].x()
+                painter.setPen(pen(colors.faint, width=1))
+                painter.drawLine(QPointF(end_x, box.top()), QPointF(end_x, box.bottom()))
+            _draw_area(painter, live_line, box.bottom(), _band_color(self._band))
+            draw_disc(painter, square(live_line[-1], side=6), _band_color(self._band))
 
-            # Draw one line for each context window, with a vertical divider between two.
-            divider_x: float | None = None
-            for window_no, run in groupby(points, key=lambda point: point[0]):
-                line = [point for _window_no, point in run]
-                if divider_x is not None:
-                    line.insert(0, QPointF(divider_x, line[0].y()))
-                    painter.setPen(pen(colors.faint, 1))
-                    painter.drawLine(
-                        QPointF(divider_x, box.top()), QPointF(divider_x, box.bottom())
-                    )
-                color = live_color if window_no == live_window_no else colors.faint
-                _draw_area(painter, line, box.bottom(), color)
-                divider_x = line[-1].x()
-            draw_disc(painter, square(last_point, 6), live_color)
+    def _line_of_each_window(self, box: QRectF, pixels_per_token: float) -> list[list[QPointF]]:
+        """Return the points for each context window. A line starts where the last one ended."""
+        step = box.width() / (len(self._requests) - 1)
+        lines: dict[int, list[QPointF]] = {}
+        for number, (window_no, tokens) in enumerate(self._requests):
+            point = QPointF(number * step, box.bottom() - tokens * pixels_per_token)
+            lines.setdefault(window_no, []).append(point)
+        for earlier, later in pairwise(lines.values()):
+            later.insert(0, QPointF(earlier[-1].x(), later[0].y()))
+        return list(lines.values())
 
 
 def _draw_area(painter: QPainter, line: list[QPointF], bottom: float, color: str) -> None:

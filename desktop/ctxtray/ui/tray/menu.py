@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 _ASSUMED_OPEN_SECONDS = 15
 """How long we assume that the menu stays open if the desktop does not tell us that it closed."""
+_NAME_LENGTH = 32
 _MOST_SESSIONS = 8
 """GNOME opens a submenu in place, and on a screen 768 pixels high cuts off all past 18 lines."""
 
@@ -39,10 +40,7 @@ class _MenuItem(NamedTuple):
     """What a click does. None disables the item."""
     checked: bool | None = None
     name: str = ""
-    """A stable identity for an item whose text changes.
-
-    Other items are identified by their text.
-    """
+    """What identifies the item, if its text may change."""
 
 
 _Line = _MenuItem | QMenu | None
@@ -87,11 +85,7 @@ class _ItemMenu(QMenu):
         return [self] if items else []
 
     def _arrange(self, actions: list[QAction]) -> None:
-        """Make these the menu's actions, in this order.
-
-        Only those that are out of place are moved, since GNOME takes a second to redraw a whole
-        menu.
-        """
+        """Put in these actions. Few are moved, since GNOME takes a second to redraw a menu."""
         for action in self.actions():
             if action not in actions:
                 self.removeAction(action)
@@ -112,9 +106,7 @@ class _ItemMenu(QMenu):
     def _run(self, action: QAction, _checked: bool = False) -> None:
         item = self._items.get(action)
         if item and item.on_click:
-            _configure_action(
-                item, action
-            )  # Qt has flipped the check mark, which only the model may do
+            _configure_action(item, action)  # undoes Qt's flip of the check mark
             item.on_click()
 
 
@@ -178,23 +170,20 @@ class TrayMenu(_ItemMenu):
     def _needing_user_lines(self) -> Sequence[_Line]:
         """Return a line for the session that needs the user, or a submenu for several."""
         views = self._model.snapshot.sessions_needing_user()
-        items = [
-            _MenuItem(
-                needs_user_line(view), partial(self._tray.open_panel, view.key), name=view.key
-            )
-            for view in views[:_MOST_SESSIONS]
-        ]
+        items = []
+        for view in views[:_MOST_SESSIONS]:
+            show = partial(self._tray.open_panel, view.key)
+            items.append(_MenuItem(needs_user_line(view), show, name=view.key))
         if len(items) < 2:
             return items
-        return self._needing_user_menu.submenu(
-            _("{count} sessions need you").format(count=len(views)), items
-        )
+        title = _("{count} sessions need you").format(count=len(views))
+        return self._needing_user_menu.submenu(title, items)
 
     def _session_items(self, view: SessionView) -> list[_MenuItem]:
         """Return an item with the session's name, and one that rolls over or cancels."""
         model = self._model
         window = _("Window #{number}").format(number=view.status.window_no)
-        name = _MenuItem(f"{name_of(view, 32)} · {window}", None)
+        name = _MenuItem(f"{name_of(view, _NAME_LENGTH)} · {window}", None)
         state = button_state(view, model.clock())
         if view.pending_command and state.phase == "waiting":
             return [name, self._cancel_item(view)]
@@ -212,6 +201,7 @@ class TrayMenu(_ItemMenu):
         can_start_clean = button_state(view, model.clock(), fresh=True).phase == "ready"
         start_clean = partial(self._tray.start_clean, view)
         muted = view.key in model.state.muted
+        toggle_mute = partial(model.mute, view.key, muted=not muted)
         items = [
             _MenuItem(_("Open in dsh"), partial(model.open_in_dsh, view)),
             _MenuItem(_("Preview…"), partial(self._tray.open_preview, view)),
@@ -220,7 +210,7 @@ class TrayMenu(_ItemMenu):
             self._continue_item(view),
             _MenuItem(_("Hand off…"), partial(self._tray.hand_off, view)),
             _MenuItem(_("Copy /compact"), self._tray.copy_compact),
-            _MenuItem(_("Mute this session"), partial(model.mute, view.key, not muted), muted),
+            _MenuItem(_("Mute this session"), toggle_mute, checked=muted),
         ]
         if view.pending_command and phase != "waiting":  # a trim, which leaves Roll over in place
             items.append(self._cancel_item(view))
@@ -232,23 +222,22 @@ class TrayMenu(_ItemMenu):
         used = [each for each in model.snapshot.sessions if each.can_continue]
         if view.blank and used:
             last = max(used, key=lambda each: each.status.updated_at)
-            text = _("Continue {session} in a new session").format(session=name_of(last, 32))
+            name = name_of(last, _NAME_LENGTH)
+            text = _("Continue {session} in a new session").format(session=name)
             return _MenuItem(text, partial(model.send_command, last, "continue"))
-        continue_session = partial(model.send_command, view, "continue")
-        return _MenuItem(
-            _("Continue in a new session"), continue_session if view.can_continue else None
-        )
+        on_click = partial(model.send_command, view, "continue") if view.can_continue else None
+        return _MenuItem(_("Continue in a new session"), on_click)
 
     def _pin_items(self) -> list[_MenuItem]:
-        """Return an item to pin each active session. If there are too many, subagents go first."""
+        """Return an item to pin each active session. Of too many, subagents are left out."""
         pinned = self._model.state.pinned
         sessions = self._model.snapshot.sessions
         views = [view for view in sessions if view.active or view.key == pinned]
         views.sort(key=lambda view: (view.key != pinned, not view.status.top_level, view.key))
         items = []
-        for view in sorted(views[:_MOST_SESSIONS], key=lambda view: view.key):
+        for view in sorted(views[:_MOST_SESSIONS], key=lambda view: view.key):  # a steady order
             is_pinned = view.key == pinned
-            text = _("Pin “{session}”").format(session=name_of(view, 32))
+            text = _("Pin “{session}”").format(session=name_of(view, _NAME_LENGTH))
             toggle = partial(self._model.pin, None if is_pinned else view.key)
             items.append(_MenuItem(text, toggle, checked=is_pinned, name=view.key))
         return items

@@ -70,7 +70,6 @@ class TrayModel(QObject):
         self.save_error: str | None = None
         """Why `state` could not be written to disk, or None if it was."""
         self.running_jobs: set[str] = set()
-        """The names of the jobs that are running in the background."""
         self.attention: dict[str, Attention] = {}
         """For each session, the state of its toast about a wait, a failure or a finished turn."""
         self._started_at = clock()
@@ -85,7 +84,6 @@ class TrayModel(QObject):
         self._timer.timeout.connect(self.reevaluate)
 
     def start(self) -> None:
-        """Start following the sessions."""
         self._monitor.pin(self.state.pinned)
         self._monitor.start()
 
@@ -119,7 +117,6 @@ class TrayModel(QObject):
         self.changed.emit()
 
     def update_state(self, **changes: Any) -> None:
-        """Set these fields of `state`, and save it."""
         self._set_state(replace(self.state, **changes))
         self.reevaluate()
 
@@ -153,6 +150,12 @@ class TrayModel(QObject):
         self.unseen_waits.add(view.key)
         self._monitor.request(view, action, fresh=fresh, focus=focus)
 
+    def mark_command_seen(self, view: SessionView) -> None:
+        """Spare the toasts about a session's last command, since the user has it in sight."""
+        self.unseen_waits.discard(view.key)
+        if view.receipt and view.receipt.time >= self.command_sent_at.get(view.key, 0):
+            self.command_sent_at.pop(view.key, None)
+
     def cancel(self, view: SessionView) -> None:
         """Withdraw the command that is waiting for this session."""
         self.command_sent_at.pop(view.key, None)
@@ -176,7 +179,6 @@ class TrayModel(QObject):
         self.update_state(pinned=key)
 
     def mute(self, key: str, muted: bool) -> None:
-        """Switch a session's toasts off or on."""
         others = tuple(other for other in self.state.muted if other != key)
         self.update_state(muted=(*others, key) if muted else others)
 
@@ -218,11 +220,9 @@ class TrayModel(QObject):
         self._run_job("settings", partial(save_settings, {"auto": not paused}), message)
 
     def connect_home(self, home: DshHome) -> None:
-        """Install our plugin in a dsh home."""
         self._run_job("connect", partial(install.connect, home), _("Connected"))
 
     def disconnect_home(self, home: DshHome) -> None:
-        """Remove our plugin from a dsh home."""
         message = _("Disconnected\nYour notes and keeps stay.")
         self._run_job("connect", partial(install.disconnect, home), message)
 
@@ -266,17 +266,16 @@ class TrayModel(QObject):
             alerts[key] = update_alerts(
                 before, view.status, view.request_sizes, settings, now, wanted=wanted
             )
-            # Popping and reinserting keeps the most recently seen sessions at the dict's end.
-            known = self.attention.pop(key, None)
+            known = self.attention.pop(key, None)  # so the sessions seen last are at the end
             self.attention[key] = update_attention(
                 known, view.status, settings, now, started_at=self._started_at, wanted=wanted
             )
 
-        # Forget the sessions seen longest ago, and the alerts that have no deadline left.
-        most = len(self.snapshot.sessions) + _MOST_UNFOLLOWED
-        self.attention = dict(list(self.attention.items())[-most:])
-        alerts = {key: each for key, each in alerts.items() if each.deadlines or each.cut_deadline}
-        self._set_state(replace(self.state, alerts=alerts))
+        while len(self.attention) > len(self.snapshot.sessions) + _MOST_UNFOLLOWED:
+            seen_longest_ago = next(iter(self.attention))
+            del self.attention[seen_longest_ago]
+        raised = {key: each for key, each in alerts.items() if each.deadlines or each.cut_deadline}
+        self._set_state(replace(self.state, alerts=raised))
 
     def _deadlines(self) -> Iterator[int]:
         """Yield each time at which a toast or the button changes by itself."""

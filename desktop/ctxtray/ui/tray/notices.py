@@ -1,7 +1,4 @@
-"""Builds the notices that the panel shows as cards, such as errors and the offer to connect.
-
-This module only decides on their texts and buttons. `panel_blocks.NoticeStack` draws them.
-"""
+"""Builds the notices that the panel shows as cards, such as errors and the offer to connect."""
 
 import zlib
 from collections.abc import Callable, Iterator
@@ -146,9 +143,8 @@ def _home_notices(model: TrayModel, view: HomeView) -> Iterator[PanelNotice]:
         if incident.id not in model.state.seen:
             yield _incident_notice(model, incident)
     if view.rejected:
-        yield _dismissable_notice(
-            model, "danger", _("A command was rejected"), view.rejected.message
-        )
+        title = _("A command was rejected")
+        yield _dismissable_notice(model, "danger", title, view.rejected.message)
     for warning in view.warnings:
         yield _dismissable_notice(model, "accent", _("Check your dsh profile"), warning)
 
@@ -171,9 +167,8 @@ def _incident_notice(model: TrayModel, incident: Incident) -> PanelNotice:
         session = names.get(incident.session_id, incident.session_id)
         footer = join_with_dots(footer, one_line(session, 28))
     text = f"{clip(incident.message, 400)}\n{footer}"
-    return _dismissable_notice(
-        model, "danger", _(_INCIDENT_TITLES[incident.kind]), text, incident.id
-    )
+    title = _(_INCIDENT_TITLES[incident.kind])
+    return _dismissable_notice(model, "danger", title, text, name=incident.id)
 
 
 def _dismissable_notice(

@@ -1,8 +1,4 @@
-"""Helpers for overlays, which are frameless windows that stay on top.
-
-The panel, the toasts and the floating button are overlays. This module sets their window flags,
-paints their rounded background, and keeps them on the screen.
-"""
+"""Overlays, the frameless windows that stay on top: the panel, toasts and the floating button."""
 
 import ctypes
 from typing import Any, cast
@@ -99,10 +95,11 @@ def free_area(point: QPoint) -> QRect:
 
 def move_inside(area: QRect, corner: QPoint, size: QSize) -> QPoint:
     """Return the position nearest to `corner` at which a window of `size` fits in `area`."""
-    return QPoint(
-        max(area.left(), min(corner.x(), area.right() + 1 - size.width())),
-        max(area.top(), min(corner.y(), area.bottom() + 1 - size.height())),
-    )
+    last_x = area.x() + area.width() - size.width()
+    last_y = area.y() + area.height() - size.height()
+    x = min(corner.x(), last_x)
+    y = min(corner.y(), last_y)
+    return QPoint(max(x, area.x()), max(y, area.y()))  # a window that is too large keeps its top
 
 
 def place_beside(icon: QRect, size: QSize) -> QPoint:
@@ -110,7 +107,7 @@ def place_beside(icon: QRect, size: QSize) -> QPoint:
     area = free_area(icon.center())
     left = icon.center().x() - size.width() // 2
     if icon.center().y() < area.center().y():
-        top = icon.bottom() + 1 + GRID
+        top = icon.y() + icon.height() + GRID
     else:
         top = icon.top() - GRID - size.height()
     return move_inside(area, QPoint(left, top), size)

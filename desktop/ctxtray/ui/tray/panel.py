@@ -2,8 +2,7 @@
 
 It normally opens as a frameless popup beside the tray icon, and hides when it loses the focus.
 Where there is no icon, or on Wayland where we cannot place a window, it is an ordinary window. Its
-height follows its content. The larger parts are in `panel_blocks`, `session_list` and
-`recent_list`.
+height follows its content.
 """
 
 import time
@@ -46,10 +45,10 @@ from ctxtray.ui.tray.wording import join_with_dots, name_of, project_of
 
 _RADIUS = 12
 _BORDER = 1
-_RULE = 1  # the height of the line above the footer
+_RULE_HEIGHT = 1
 _MOST_NOTICES = 2
-_TITLE_BAR = 4 * GRID
-_WAYLAND_BARS = 11 * GRID
+_TITLE_BAR_HEIGHT = 4 * GRID
+_WAYLAND_BARS_HEIGHT = 11 * GRID
 """Our guess at the height of the title bar and the taskbar, which Wayland does not tell us."""
 
 
@@ -103,9 +102,7 @@ class Panel(QWidget):
         self._open.clicked.connect(self._open_in_dsh)
         self._pin = IconButton("pin", _("Pin this session"))
         self._pin.setCheckable(True)
-        self._pin.clicked.connect(
-            lambda on: self._model.pin(self.view.key if on and self.view else None)
-        )
+        self._pin.clicked.connect(self._set_pinned)
         more = IconButton("more", _("All actions"))
         more.clicked.connect(
             lambda: self.menu_requested.emit(more.mapToGlobal(more.rect().bottomLeft()))
@@ -116,7 +113,7 @@ class Panel(QWidget):
         header = self._build_header()
         hint = Label(_("Sessions appear here by themselves."), tone="muted", wrap=True)
         no_session = column(STRETCH, Label(_("No session yet"), "title"), hint, STRETCH, gap=4)
-        self._empty = widget_with_layout(row(Ring(64, 6), no_session, gap=2 * GRID))
+        self._empty = widget_with_layout(row(Ring(side=64, stroke=6), no_session, gap=2 * GRID))
         self._gauge = GaugeBlock()
         self._banner = NeedsUserBanner()
         self._banner.chosen.connect(self._choose)
@@ -153,7 +150,7 @@ class Panel(QWidget):
             banner.setLayout(row(Label(text, "caption", "accent", wrap=True), margin=GRID))
             blocks.insertWidget(0, banner)
 
-        self._body = widget_with_layout(padded(blocks, 16, 14, 16, 10))
+        self._body = widget_with_layout(padded(blocks, left=16, top=14, right=16, bottom=10))
         self._body.installEventFilter(self)
         scroll = QScrollArea(widgetResizable=True)
         scroll.setFocusPolicy(Qt.FocusPolicy.NoFocus)
@@ -171,9 +168,9 @@ class Panel(QWidget):
             button(_("Usage"), self.usage_requested.emit, "quiet"),
             button(_("Settings"), self.settings_requested.emit, "quiet"),
             gap=0,
+            wide=self._connection,
         )
-        footer.setStretch(0, 1)
-        return padded(footer, 16, GRID, GRID, GRID)
+        return padded(footer, left=16, top=GRID, right=GRID, bottom=GRID)
 
     def open(self, icon: QRect, key: str | None = None) -> None:
         """Show the panel beside the icon, on the session with this key if one is given."""
@@ -186,20 +183,23 @@ class Panel(QWidget):
             self.hide()
             self.open(icon, chosen)
             return
-        needs_placing = self.is_popup and not self.isVisible()
-        if needs_placing:
-            self.move(
-                icon.center() - self.rect().center()
-            )  # so `_fit_height` uses the icon's screen
         lay_out_afresh(self._body)
-        self._fit_height()
-        if needs_placing:
+        if self.is_popup and not self.isVisible():
+            # Go to the icon's screen first, since the height depends on the screen.
+            self.move(icon.center() - self.rect().center())
+            self._fit_height()
             self._position = place_beside(icon, self.size())
             self.move(self._position)
+        else:
+            self._fit_height()
         self.showNormal()
         self.raise_()
         self.activateWindow()
         self.setFocus()
+
+    def is_in_sight(self) -> bool:
+        """Return whether the panel is open and on top. An ordinary window may be covered."""
+        return self.isVisible() and (self.is_popup or self.isActiveWindow())
 
     def _update(self) -> None:
         if not self.isVisible():
@@ -217,6 +217,9 @@ class Panel(QWidget):
     def _choose(self, key: str) -> None:
         self._chosen_key = key
         self._present(self._model.snapshot.session(key))
+
+    def _set_pinned(self, pinned: bool) -> None:
+        self._model.pin(self.view.key if pinned and self.view else None)
 
     def _open_in_dsh(self) -> None:
         if self.view:
@@ -261,7 +264,7 @@ class Panel(QWidget):
         """Fill the header, the gauge and the rollover card. `brief` hides the gauge's history."""
         model = self._model
         window = _("Window #{number}").format(number=view.status.window_no)
-        self._title.setText(name_of(view, 200))
+        self._title.setText(name_of(view, length=200))
         self._activity.present(view.status)
         self._location.setText(" · " + join_with_dots(window, project_of(view)))
         self._pin.setChecked(view.key == model.state.pinned)
@@ -286,10 +289,11 @@ class Panel(QWidget):
 
     def _present_continue(self, view: SessionView | None) -> None:
         """Show the Continue button once the agent has stopped. It stands out when idle."""
-        stopped = view is not None and view.status.activity not in ("working", "waiting")
-        self._continue.setVisible(view is not None and view.can_continue and stopped)
         if view is None:
+            self._continue.hide()
             return
+        is_running = view.status.activity in ("working", "waiting")
+        self._continue.setVisible(view.can_continue and not is_running)
         command = view.pending_command
         self._continue.setEnabled(command is None or command.action != "continue")
         was_continued = view.receipt is not None and view.receipt.new_session_id is not None
@@ -321,42 +325,44 @@ class Panel(QWidget):
     def _fit_height(self) -> None:
         """Resize the panel to the height of its content, as far as the screen allows."""
         height = min(self._content_height(), self._available_height())
+        has_grown = height > self.height()
+        self._body.setMaximumWidth(self.width() - 2 * _BORDER)
+        if height != self.height() or height != self.maximumHeight():
+            self.setFixedHeight(height)
+
         if not self.isVisible():
             self._opened_height = height
-        self._body.setMaximumWidth(self.width() - 2 * _BORDER)
-        grown = height > self.height()
-        if height != self.height() or self.maximumHeight() != height:
-            self.setFixedHeight(height)
-        if not self.isVisible() or on_wayland():
-            return
+        elif self.is_popup:
+            self._keep_on_screen(QRect(self._position, self.size()))
+        elif has_grown and self.windowHandle().isExposed():  # until then, Qt knows no frame
+            self._keep_on_screen(self.frameGeometry())
 
-        # Keep the panel on the screen. An ordinary window is moved only after it has grown, and
-        # not before it is exposed, since until then Qt reports a wrong position and no frame.
-        if self.is_popup or (grown and self.windowHandle().isExposed()):
-            frame = QRect(self._position, self.size()) if self.is_popup else self.frameGeometry()
-            self._position = move_inside(free_area(frame.center()), frame.topLeft(), frame.size())
-            if self._position != self.pos():
-                self.move(self._position)
+    def _keep_on_screen(self, frame: QRect) -> None:
+        if on_wayland():
+            return
+        self._position = move_inside(free_area(frame.center()), frame.topLeft(), frame.size())
+        if self._position != self.pos():
+            self.move(self._position)
 
     def _content_height(self) -> int:
         self.ensurePolished()
         body_height = self._body.heightForWidth(self.width() - 2 * _BORDER)
-        return body_height + _RULE + self._footer.sizeHint().height() + 2 * _BORDER
+        return body_height + _RULE_HEIGHT + self._footer.sizeHint().height() + 2 * _BORDER
 
     def _screen_height(self) -> int:
         """Return the greatest height that fits on the screen."""
         height = free_area(self.geometry().center()).height()
         if self.is_popup:
             return height
-        return height - (_WAYLAND_BARS if on_wayland() else _TITLE_BAR)
+        return height - (_WAYLAND_BARS_HEIGHT if on_wayland() else _TITLE_BAR_HEIGHT)
 
     def _available_height(self) -> int:
         """Return the greatest height that the panel can take where it is now."""
-        room = self._screen_height()
-        if on_wayland() and self.isVisible():
+        spare = self._screen_height() - self._opened_height
+        if on_wayland() and self.isVisible() and spare > 0:
             # It cannot move up as it grows. It opened centred, so half the spare room is below it.
-            return min(room, (room + self._opened_height) // 2)
-        return room
+            return self._opened_height + spare // 2
+        return self._screen_height()
 
     def event(self, event: QEvent) -> bool:
         kind = event.type()

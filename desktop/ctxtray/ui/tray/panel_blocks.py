@@ -1,7 +1,4 @@
-"""The larger parts of the panel: the banner, the gauge, the rollover card and the notices.
-
-Each has a `present` method, which the panel calls with the current state on every change.
-"""
+"""The larger parts of the panel: the banner, the gauge, the rollover card and the notices."""
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
@@ -31,7 +28,7 @@ from ctxtray.ui.common.widgets import ElidedLabel, Label, button, card, restyle,
 from ctxtray.ui.tray.buttons import RoundButton
 from ctxtray.ui.tray.gauges import ActivityLabel, Ring, Sparkline, band_tone
 from ctxtray.ui.tray.model import TrayModel
-from ctxtray.ui.tray.notices import PanelNotice
+from ctxtray.ui.tray.notices import Choice, PanelNotice
 from ctxtray.ui.tray.wording import automatic_rollover, headline, name_of, needs_user_line
 
 _OUTCOME_SHOWN_MS = 10 * 60 * 1000
@@ -55,9 +52,8 @@ class NeedsUserBanner(QPushButton):
         self._activity = ActivityLabel()
         self._name = ElidedLabel()
         self._more = Label(role="caption", tone="muted")
-        parts = row(self._activity, self._name, self._more)
-        parts.setStretch(1, 1)
-        self.setLayout(padded(parts, 12, 0, 12, 0))
+        parts = row(self._activity, self._name, self._more, wide=self._name)
+        self.setLayout(padded(parts, left=12, right=12))
         self.clicked.connect(lambda: self.chosen.emit(self._key))
 
     def present(self, views: list[SessionView]) -> None:
@@ -79,7 +75,7 @@ class GaugeBlock(QWidget):
 
     def __init__(self) -> None:
         super().__init__()
-        self._ring = Ring(108, 9, "display")
+        self._ring = Ring(side=108, stroke=9, role="display")
         self._headline = Label(role="title", wrap=True)
         self._used = Label(role="heading")
         self._left = Label(role="heading")
@@ -96,8 +92,7 @@ class GaugeBlock(QWidget):
         left = column(self._left, Label(_("left"), "caption", "muted"), gap=0)
         self._figures = widget_with_layout(row(used, left))
         text = column(STRETCH, self._headline, self._figures, self._outlook, STRETCH)
-        captions = row(self._usage, self._model_name)
-        captions.setStretch(1, 1)
+        captions = row(self._usage, self._model_name, wide=self._model_name)
         self._history = widget_with_layout(column(self._sparkline, captions, gap=6))
         top = row(self._ring, text, gap=12)
         self.setLayout(column(top, self._advice, self._detail, self._problem, self._history, gap=6))
@@ -181,11 +176,7 @@ def _activity_details(view: SessionView) -> str:
 
 
 class RolloverCard(QFrame):
-    """The card with the round button, the size that it would leave, and the last receipt.
-
-    A receipt is the result of a command. The card is compact unless the gauge is yellow or red, and
-    also while the agent is waiting for the user.
-    """
+    """The card with the round button, the size that it would leave, and the last receipt."""
 
     preview_requested = Signal(object)
 
@@ -208,48 +199,49 @@ class RolloverCard(QFrame):
         self._with_notes = button(_("Write notes, then roll over"), self._roll_with_notes)
         self._cancel = button(_("Cancel"), self._cancel_command)
 
-        heading = row(self._title, self._sizes)
-        heading.setStretch(0, 1)
-        top = row(
-            self.button, column(STRETCH, heading, self._session, self._detail, STRETCH, gap=2)
-        )
-        bottom = row(self._notes, self._with_notes, self._cancel)
-        bottom.setStretch(0, 1)
-        self._options = widget_with_layout(column(rule(), bottom))
-        whole = column(top, self._receipt, self._options)
-        self.setLayout(padded(whole, 12, GRID, 12, GRID))
+        heading = row(self._title, self._sizes, wide=self._title)
+        text = column(STRETCH, heading, self._session, self._detail, STRETCH, gap=2)
+        options = row(self._notes, self._with_notes, self._cancel, wide=self._notes)
+        self._options = widget_with_layout(column(rule(), options))
+        whole = column(row(self.button, text), self._receipt, self._options)
+        self.setLayout(padded(whole, left=12, top=GRID, right=12, bottom=GRID))
 
     def present(self, view: SessionView) -> None:
         """Show what the button would do to this session."""
         self.button.present(view)
-        state = self.button.state
-        self._title.setText(state.title)
-        large = view.near_limit and view.status.activity != "waiting"
-        side = _BUTTON_SIDE if large else _QUIET_BUTTON_SIDE
+        side = _BUTTON_SIDE if _is_urgent(view) else _QUIET_BUTTON_SIDE
         self.button.setFixedSize(side, side)
-        self._session.setText(name_of(view, 200))
-        receipt = self._recent_receipt(view)
+        self._title.setText(self.button.state.title)
+        self._session.setText(name_of(view, length=200))
+        self._present_options(view)
 
-        needs_detail = large or state.phase != "ready" or view.pending_command is not None
-        # Above the receipt of a successful command, "Nothing to archive yet" would look like a
-        # refusal of that command.
-        if receipt and receipt.ok and state.detail == view.status.refusal:
-            needs_detail = False
-        set_text_or_hide(self._detail, state.detail if needs_detail else "")
-
-        offers_notes = large and (view.needs_rollover or view.notes != "fresh")
-        self._options.setVisible(offers_notes or view.pending_command is not None)
-        notes = {"none": _("No notes"), "fresh": _("Fresh notes"), "stale": _("Stale notes")}
-        self._notes.setText(notes[view.notes])
-        self._notes.set_tone("good" if view.notes == "fresh" else "muted")
-        self._with_notes.setVisible(view.pending_command is None)
-        self._with_notes.setEnabled(state.phase == "ready")
-        self._cancel.setVisible(view.pending_command is not None)
-
-        self._receipt.setVisible(receipt is not None and state.phase != "waiting")
+        receipt = _recent_receipt(view, self._model.clock())
+        set_text_or_hide(self._detail, self._detail_text(view, receipt))
+        self._receipt.setVisible(receipt is not None and self.button.state.phase != "waiting")
         if receipt:
             self._receipt_text.setText(wrappable(receipt.message))
             restyle(self._receipt, "card", "good" if receipt.ok else "danger")
+
+    def _detail_text(self, view: SessionView, receipt: Receipt | None) -> str:
+        """Return the explanation under the title, or an empty string if none is needed."""
+        state = self.button.state
+        # "Nothing to archive yet" above a good receipt would look like a refusal of that command.
+        if receipt and receipt.ok and state.detail == view.status.refusal:
+            return ""
+        is_ready = state.phase == "ready" and view.pending_command is None
+        return "" if is_ready and not _is_urgent(view) else state.detail
+
+    def _present_options(self, view: SessionView) -> None:
+        """Offer to cancel the waiting command or, if it is time for that, to write notes first."""
+        is_pending = view.pending_command is not None
+        offers_notes = _is_urgent(view) and (view.needs_rollover or view.notes != "fresh")
+        self._options.setVisible(is_pending or offers_notes)
+        notes = {"none": _("No notes"), "fresh": _("Fresh notes"), "stale": _("Stale notes")}
+        self._notes.setText(notes[view.notes])
+        self._notes.set_tone("good" if view.notes == "fresh" else "muted")
+        self._with_notes.setVisible(not is_pending)
+        self._with_notes.setEnabled(self.button.state.phase == "ready")
+        self._cancel.setVisible(is_pending)
 
     def present_sizes(self, before: int | None, after: int | None) -> None:
         """Show the token counts before and after a rollover on the link to the preview.
@@ -266,17 +258,6 @@ class RolloverCard(QFrame):
         self._sizes.setToolTip(tooltip)
         self._sizes.setAccessibleDescription(tooltip)
 
-    def _recent_receipt(self, view: SessionView) -> Receipt | None:
-        """Return a recent receipt, unless the session has rolled over by itself since."""
-        now = self._model.clock()
-        receipt = view.receipt
-        automatic = automatic_rollover(view, now, _OUTCOME_SHOWN_MS)
-        if receipt and abs(now - receipt.time) >= _OUTCOME_SHOWN_MS:
-            return None
-        if receipt and automatic and automatic.time > receipt.time:
-            return None
-        return receipt
-
     def _roll_with_notes(self) -> None:
         if self.button.view:
             self._model.send_command(self.button.view, "notes-then-rollover")
@@ -284,6 +265,20 @@ class RolloverCard(QFrame):
     def _cancel_command(self) -> None:
         if self.button.view:
             self._model.cancel(self.button.view)
+
+
+def _is_urgent(view: SessionView) -> bool:
+    """Return whether the gauge is yellow or red, with no question from the agent to come first."""
+    return view.near_limit and view.status.activity != "waiting"
+
+
+def _recent_receipt(view: SessionView, now: int) -> Receipt | None:
+    """Return a recent receipt, unless the session has rolled over by itself since."""
+    receipt = view.receipt
+    if receipt is None or abs(now - receipt.time) >= _OUTCOME_SHOWN_MS:
+        return None
+    automatic = automatic_rollover(view, now, _OUTCOME_SHOWN_MS)
+    return None if automatic and automatic.time > receipt.time else receipt
 
 
 def _notice_card(notice: PanelNotice) -> QFrame:
@@ -294,21 +289,19 @@ def _notice_card(notice: PanelNotice) -> QFrame:
     text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     title = Label(notice.title, "heading", wrap=True)
     layout = column(column(title, text, gap=4), margin=12)
-
-    buttons = []
-    for choice in notice.choices:
-        choice_button = button(
-            choice.label, choice.on_click, "primary" if choice.primary else "plain"
-        )
-        choice_button.setEnabled(choice.enabled)
-        buttons.append(choice_button)
-    if buttons:
-        layout.addLayout(row(*buttons, STRETCH))
+    if notice.choices:
+        layout.addLayout(row(*map(_choice_button, notice.choices), STRETCH))
 
     frame = card(notice.kind)
     frame.setAccessibleName(notice.title)
     frame.setLayout(layout)
     return frame
+
+
+def _choice_button(choice: Choice) -> QPushButton:
+    push_button = button(choice.label, choice.on_click, "primary" if choice.primary else "plain")
+    push_button.setEnabled(choice.enabled)
+    return push_button
 
 
 class NoticeStack(QWidget):

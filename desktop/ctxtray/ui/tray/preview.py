@@ -1,8 +1,4 @@
-"""The dialog that previews a rollover.
-
-It shows the *anchor*, which is the message that would open the new context window. A worker process
-plans the rollover again whenever the session or the user's options change.
-"""
+"""The dialog that previews a rollover's anchor, which a worker process keeps up to date."""
 
 from functools import partial
 
@@ -59,13 +55,10 @@ class PreviewWindow(QDialog):
         self._lay_out()
 
         self._focus.setFocus()
-        for signal in (
-            model.changed,
-            self._preview.changed,
-            self._focus.textChanged,
-            self._fresh.toggled,
-        ):
-            signal.connect(self._present)
+        model.changed.connect(self._present)
+        self._preview.changed.connect(self._present)
+        self._focus.textChanged.connect(self._present)
+        self._fresh.toggled.connect(self._present)
         self._present()
 
     def _lay_out(self) -> None:
@@ -73,15 +66,9 @@ class PreviewWindow(QDialog):
             "The new window starts with this text, followed by the newest steps. "
             "The rest goes to the archive."
         )
-        clean = Label(
-            _("For a change of topic: carry as little as possible. Keeps still go in."),
-            "caption",
-            "muted",
-        )
-        clean.setWordWrap(True)
-        buttons = row(
-            column(self._fresh, clean, gap=2), button(_("Cancel"), self.reject), self._confirm
-        )
+        hint = _("For a change of topic: carry as little as possible. Keeps still go in.")
+        fresh = column(self._fresh, Label(hint, "caption", "muted", wrap=True), gap=2)
+        buttons = row(fresh, button(_("Cancel"), self.reject), self._confirm)
         heading = column(self._sizes, self._session, gap=2)
         text = column(Label(about, "caption", "muted", wrap=True), self.anchor)
         self.setLayout(
@@ -106,9 +93,8 @@ class PreviewWindow(QDialog):
             # The gauge's figure is newer than the worker's, and the two must not differ.
             before = words.count(view.status.likely_tokens or result.before_tokens)
             after = words.count(result.after_tokens)
-            self._sizes.setText(
-                _("{before} → about {after} tokens").format(before=before, after=after)
-            )
+            sizes = _("{before} → about {after} tokens")
+            self._sizes.setText(sizes.format(before=before, after=after))
         self._session.setText(f"{name_of(view, 200)} · {words.whereabouts(view.status)}")
         self._show_anchor(result.anchor if result else "")
         set_text_or_hide(self._problem, wrappable(problem))

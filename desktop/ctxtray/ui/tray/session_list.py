@@ -54,7 +54,7 @@ class SessionRow(QWidget):
         self._button.setObjectName("session")
         self._button.setProperty("kind", "quiet")
         self._button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._ring = Ring(20, 3)
+        self._ring = Ring(side=20, stroke=3)
         self._name = ElidedLabel()
         self._percent = Label()
         self._percent.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
@@ -87,7 +87,7 @@ class SessionRow(QWidget):
         percent = words.gauge(status) if status.health == "ok" else words.health(status.health)
         indent = _INDENT if data.nested else 0
 
-        self._button_layout.setContentsMargins(GRID + indent, 0, GRID, 0)
+        padded(self._button_layout, left=GRID + indent, right=GRID)
         self._ring.present(view)
         self._name.setText(name)
         self._activity.present(status)
@@ -98,12 +98,10 @@ class SessionRow(QWidget):
 
         self._expander.setVisible(data.subagents > 0)
         if data.expanded:
-            arrow = "down"
-            action = _("Hide the subagents of {session}")
+            label = _("Hide the subagents of {session}")
         else:
-            arrow = "right"
-            action = _("Show the subagents of {session}")
-        self._expander.describe(arrow, action.format(session=name))
+            label = _("Show the subagents of {session}")
+        self._expander.describe("down" if data.expanded else "right", label.format(session=name))
 
 
 class SessionList(QScrollArea):
@@ -131,7 +129,7 @@ class SessionList(QScrollArea):
 
         self._column = column(gap=0)
         self._more_label = Label(role="caption", tone="muted")
-        rest = padded(row(self._more_label), GRID, 0, 0, 0)
+        rest = padded(row(self._more_label), left=GRID)
         body = widget_with_layout(
             column(row(self._own_expander, STRETCH), self._column, rest, STRETCH, gap=0)
         )
@@ -158,17 +156,17 @@ class SessionList(QScrollArea):
         arrow = "▾" if self._shown_key in self._expanded else "▸"
         self._own_expander.setVisible(own_subagents > 0)
         self._own_expander.setText(f"{arrow} {_subagent_count_text(own_subagents)}")
-        left_out = len(rows_data) - _MOST_ROWS
-        set_text_or_hide(
-            self._more_label, _("and {count:,} more").format(count=left_out) if left_out > 0 else ""
-        )
         self.setVisible(bool(rows_data or own_subagents))
+        expander_height = self._own_expander.sizeHint().height() if own_subagents else 0
+        self._fit_height(expander_height, row_count=len(rows_data))
 
-        height = self._own_expander.sizeHint().height() if own_subagents else 0
-        if rows_data:
-            row_height = self.rows[0].height()
-            height = min(height + len(rows_data) * row_height, int(_ROWS_IN_SIGHT * row_height))
-        self.setFixedHeight(height)
+    def _fit_height(self, expander_height: int, row_count: int) -> None:
+        if row_count == 0:
+            self.setFixedHeight(expander_height)
+            return
+        row_height = self.rows[0].height()
+        content_height = expander_height + row_count * row_height
+        self.setFixedHeight(min(content_height, int(_ROWS_IN_SIGHT * row_height)))
 
     def _fill_rows(self, rows_data: list[_RowData]) -> None:
         """Fill a row widget for each entry, creating more as needed and hiding the spare ones."""
@@ -182,12 +180,12 @@ class SessionList(QScrollArea):
             each.setVisible(number < len(rows_data))
             if number < len(rows_data):
                 each.present(rows_data[number])
+        left_out = len(rows_data) - _MOST_ROWS
+        more = _("and {count:,} more").format(count=left_out) if left_out > 0 else ""
+        set_text_or_hide(self._more_label, more)
 
     def _group_by_parent(self) -> dict[str | None, list[SessionView]]:
-        """Return the sessions to list, grouped by the key of their parent and sorted.
-
-        Sessions with no listed parent are under the key None.
-        """
+        """Return the sessions to list by their parent's key, or by None if that is not listed."""
         sessions = self._snapshot.sessions
         views = [view for view in sessions if view.active and view.key != self._shown_key]
         current_order: dict[str, int] = {}

@@ -85,7 +85,7 @@ def look_of(view: SessionView | None, *, trouble: bool, waiting: bool = False) -
     other_command = command is not None and command.action not in ROLLOVER_ACTIONS
     rollover_waits = view.waiting_message and not other_command
     if rollover_waits or status.compacting:
-        return Look("rolling", None, trouble, waiting)
+        return Look("rolling", trouble=trouble, waiting=waiting)
     percent = None if status.gauge_pct is None else int(status.gauge_pct)
     return Look(status.band or "unknown", percent, trouble, waiting)
 

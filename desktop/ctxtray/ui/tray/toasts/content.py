@@ -1,8 +1,6 @@
 """Builds the list of toasts to show, with their texts and buttons.
 
-A toast is a small notification. The rules in `rules.toasts` decide when one is due, and the model
-keeps their results. This module turns those into `Toast` values, which the module `windows` or
-`notifications` then puts on the screen.
+A toast is a small notification. The rules in `rules.toasts` decide when one is due.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,15 +12,15 @@ from ctxtray.commands.inbox import Receipt
 from ctxtray.i18n import _, ngettext
 from ctxtray.monitor.button import button_state
 from ctxtray.monitor.snapshot import SessionView
-from ctxtray.rules.status import Band
-from ctxtray.rules.toasts.pressure import ROLLOVER_TOAST_MS, TOAST_MS, is_in_future
+from ctxtray.rules.status import Band, Status
+from ctxtray.rules.toasts.pressure import ROLLOVER_TOAST_MS, TOAST_MS, Alerts, is_in_future
 from ctxtray.rules.wording import status as words
 from ctxtray.rules.wording.activity import activity_detail, activity_label, activity_sentence
 from ctxtray.rules.wording.diagnosis import advice_and_outlook
 from ctxtray.ui.common.layout import wrappable
 from ctxtray.ui.common.theme import Tone
 from ctxtray.ui.tray.model import CONFIRMATION_MS, WAITING_TOAST_DELAY_MS, Confirmation, TrayModel
-from ctxtray.ui.tray.notices import Choice, failure_notice
+from ctxtray.ui.tray.notices import Choice, PanelNotice, failure_notice
 from ctxtray.ui.tray.wording import (
     activity_look,
     automatic_rollover,
@@ -91,20 +89,17 @@ def _session_toasts(model: TrayModel, tray: "Tray", view: SessionView) -> Iterat
     """Yield one session's toasts: about its activity, its gauge, and its last command."""
     now = model.clock()
     attention = model.attention.get(view.key)
-    failure_shown = False
-    if attention and attention.raised_at:
-        failure_shown = view.status.activity == "failed"
-        if attention.shows(now):
-            yield _activity_toast(model, tray, view, attention.raised_at)
+    if attention and attention.raised_at and attention.shows(now):
+        yield _activity_toast(model, tray, view, attention.raised_at)
 
-    alerts = model.state.alerts.get(view.key)
-    band = None
-    if alerts and not failure_shown:  # the failure's toast already says what to do
-        band = alerts.showing(now)
-        if band:
-            yield _pressure_toast(model, tray, view, band, alerts.deadlines[band])
-        elif is_in_future(alerts.cut_deadline, now) and automatic_rollover(view, now, TOAST_MS):
-            yield _rollover_toast(model, tray, view, alerts.cut_deadline)
+    alerts = model.state.alerts.get(view.key, Alerts())
+    if attention and attention.raised_at and view.status.activity == "failed":
+        alerts = Alerts()  # the failure's toast already says what to do
+    band = alerts.showing(now)
+    if band:
+        yield _pressure_toast(model, tray, view, band, alerts.deadlines[band])
+    elif is_in_future(alerts.cut_deadline, now) and automatic_rollover(view, now, TOAST_MS):
+        yield _rollover_toast(model, tray, view, alerts.cut_deadline)
 
     yield from _command_toasts(model, tray, view, warning_shown=band is not None)
 
@@ -140,20 +135,8 @@ def _activity_toast(model: TrayModel, tray: "Tray", view: SessionView, raised_at
     failure = None
     if status.activity == "failed":
         failure = failure_notice(model, masked, lambda _masked: tray.hand_off(view))
-
-    if status.activity == "waiting":
-        text = activity_detail(status) or activity_sentence(status)
-    elif status.stopped_short:
-        text = f"{activity_sentence(status)}\n{activity_detail(status)}"
-    elif status.activity == "done":
-        minutes = (status.turn_ms or 0) // _MS_PER_MINUTE
-        text = _("The turn took {minutes:,} min.").format(minutes=minutes)
-        text += f"\n{activity_detail(status)}"
+    if status.activity == "done" and not status.stopped_short:
         tone = "good"
-    elif failure:
-        text = f"{failure.title}\n{failure.text}"
-    else:
-        text = status.last_error or ""
 
     remedies = failure.choices if failure else ()
     open_in_dsh = Choice(_("Open in dsh"), partial(model.open_in_dsh, view), primary=not remedies)
@@ -164,14 +147,28 @@ def _activity_toast(model: TrayModel, tray: "Tray", view: SessionView, raised_at
         tone=tone,
         glyph=glyph,
         title=activity_label(status),
-        text=wrappable(text.strip()),
+        text=wrappable(_activity_text(status, failure).strip()),
         raised_at=raised_at,
         deadline=raised_at + TOAST_MS if status.activity == "done" else None,
         choices=(*remedies, open_in_dsh),
         dismiss=partial(model.dismiss_activity_toast, view.key),
         open=partial(tray.open_panel, view.key),
-        mute=partial(model.mute, view.key, True),
+        mute=partial(model.mute, view.key, muted=True),
     )
+
+
+def _activity_text(status: Status, failure: PanelNotice | None) -> str:
+    detail = activity_detail(status)
+    if status.activity == "waiting":
+        return detail or activity_sentence(status)
+    if status.stopped_short:
+        return f"{activity_sentence(status)}\n{detail}"
+    if status.activity == "done":
+        minutes = (status.turn_ms or 0) // _MS_PER_MINUTE
+        return _("The turn took {minutes:,} min.").format(minutes=minutes) + f"\n{detail}"
+    if failure:
+        return f"{failure.title}\n{failure.text}"
+    return status.last_error or ""
 
 
 def _pressure_toast(
@@ -190,34 +187,16 @@ def _pressure_toast(
         choices=_pressure_choices(model, tray, view, band),
         dismiss=partial(model.dismiss_gauge_toast, view.key),
         open=partial(tray.open_panel, view.key),
-        mute=partial(model.mute, view.key, True),
+        mute=partial(model.mute, view.key, muted=True),
     )
 
 
 def _pressure_choices(
     model: TrayModel, tray: "Tray", view: SessionView, band: Band
 ) -> tuple[Choice, ...]:
-    """Return the buttons of a warning, with the best one first. GNOME shows no more than three.
-
-    The agent remembers much more after a rollover if it has fresh notes, so writing them is the
-    best choice unless it has. If the session will roll over by itself, there is only one button,
-    and it is not highlighted.
-    """
-    phase = button_state(view, model.clock()).phase
-    enabled = phase == "ready"
-    label = _("Roll over") if view.needs_rollover else _("Roll over now")
-    if phase == "grey":
-        # A rollover is not possible. The panel gives the reason and the remedy.
-        choices = [Choice(label, partial(tray.open_panel, view.key))]
-    else:
-        choices = [Choice(label, partial(model.send_command, view, "rollover"), enabled=enabled)]
-        if view.notes != "fresh":
-            notes_first = partial(model.send_command, view, "notes-then-rollover")
-            choices.insert(
-                0, Choice(_("Write notes, then roll over"), notes_first, enabled=enabled)
-            )
-    best, *others = choices
-    if not view.needs_rollover:
+    """Return the buttons of a warning, with the best one first. GNOME shows no more than three."""
+    best, *others = _rollover_choices(model, tray, view)
+    if not view.needs_rollover:  # the session will roll over by itself
         return (best,)
 
     def copy_compact() -> None:
@@ -229,6 +208,21 @@ def _pressure_choices(
     else:
         others.append(Choice(_("Copy /compact"), copy_compact))
     return (replace(best, primary=True), *others)
+
+
+def _rollover_choices(model: TrayModel, tray: "Tray", view: SessionView) -> list[Choice]:
+    """Return the ways to roll over, the best first. With fresh notes, the agent remembers more."""
+    label = _("Roll over") if view.needs_rollover else _("Roll over now")
+    phase = button_state(view, model.clock()).phase
+    if phase == "grey":  # a rollover is not possible, and the panel says why
+        return [Choice(label, partial(tray.open_panel, view.key))]
+    send = partial(model.send_command, view)
+    roll_over = Choice(label, partial(send, "rollover"), enabled=phase == "ready")
+    if view.notes == "fresh":
+        return [roll_over]
+    notes_first = partial(send, "notes-then-rollover")
+    with_notes = Choice(_("Write notes, then roll over"), notes_first, enabled=phase == "ready")
+    return [with_notes, roll_over]
 
 
 def _rollover_toast(model: TrayModel, tray: "Tray", view: SessionView, deadline: int) -> Toast:
@@ -251,7 +245,6 @@ def _rollover_toast(model: TrayModel, tray: "Tray", view: SessionView, deadline:
 def _receipt_toast(
     model: TrayModel, tray: "Tray", view: SessionView, receipt: Receipt, deadline: int
 ) -> Toast:
-    """Return the toast with the result of a command that was sent from the tray."""
     if not receipt.ok:
         title = _("That did not work")
     elif receipt.action == "handoff":
@@ -294,7 +287,6 @@ def _waiting_toast(model: TrayModel, tray: "Tray", view: SessionView, deadline: 
 
 
 def _confirmation_toast(model: TrayModel, tray: "Tray", confirmation: Confirmation) -> Toast:
-    """Return the toast for an action that the tray has carried out itself."""
     return Toast(
         id=("", f"confirmed {confirmation.time}"),
         tone="good",

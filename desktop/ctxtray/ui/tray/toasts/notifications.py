@@ -28,6 +28,8 @@ from ctxtray.ui.tray.wording import look_of
 
 _NAME = "org.freedesktop.Notifications"
 _SERVER = DBusAddress("/org/freedesktop/Notifications", _NAME, _NAME)
+_APP_NAME = "Context Tray"
+_NOTIFY_SIGNATURE = "susssasa{sv}i"  # D-Bus's codes for the types of the arguments
 _TIMEOUT_SECONDS = 2
 _CLOSED_BY_USER = 2
 _NEVER_EXPIRES = 0
@@ -56,7 +58,7 @@ class Notifications(QObject):
         self._clock = clock
         self._toasts: dict[ToastId, Toast] = {}
         # A single thread keeps the calls in order, so a toast is never withdrawn before it is sent.
-        self._sender = ThreadPoolExecutor(1)
+        self._sender = ThreadPoolExecutor(max_workers=1)
         self._bus = _Bus(on_ui_thread(self, self._clicked))
 
     def present(self, toasts: list[Toast]) -> None:
@@ -117,38 +119,27 @@ class _Bus:
         """Show a toast, or update it if it is up already."""
         if self._router is None:
             self._connect()
-        title = toast.title
+        summary = toast.title
         if toast.glyph is None and toast.view:
-            title += f" · {words.gauge(toast.view.status)}"
+            summary += f" · {words.gauge(toast.view.status)}"
         # The colon is for GNOME, which runs the lines together.
         body = ":\n".join(line for line in (toast.session, toast.text) if line)
         (capabilities,) = self._call("GetCapabilities")
         if "body-markup" in capabilities:
             body = html.escape(body, quote=False)
 
-        actions = []  # each action's name, followed by its label
-        for number, choice in enumerate(toast.choices):
-            if choice.enabled:
-                actions += [str(number), choice.label]
-        actions += ["default", _("Open panel")]
-        if toast.mute:
-            actions += ["mute", _("Mute")]
-
-        # Width, height, bytes in a row, whether it has alpha, bits in a sample, channels, pixels.
-        picture = (_IMAGE_SIDE, _IMAGE_SIDE, 4 * _IMAGE_SIDE, True, 8, 4, image)
-        hints = {
-            "urgency": ("y", _CRITICAL_URGENCY if toast.tone == "danger" else _NORMAL_URGENCY),
-            "desktop-entry": ("s", "ctxtray"),
-            "image-data": ("(iiibiiay)", picture),
-        }
-        replaces = self._server_ids.get(toast.id, 0)
-        message = ("Context Tray", replaces, "", title, body, actions, hints, timeout_ms)
-        self._server_ids[toast.id] = self._call("Notify", "susssasa{sv}i", message)[0]
+        replaces_id = self._server_ids.get(toast.id, 0)
+        icon_name = ""
+        actions = _actions(toast)
+        hints = _hints(toast, image)
+        message = (_APP_NAME, replaces_id, icon_name, summary, body, actions, hints, timeout_ms)
+        (server_id,) = self._call("Notify", _NOTIFY_SIGNATURE, message)
+        self._server_ids[toast.id] = server_id
 
     def withdraw(self, toast_id: ToastId) -> None:
-        number = self._server_ids.pop(toast_id, None)
-        if number:
-            self._call("CloseNotification", "u", (number,))
+        server_id = self._server_ids.pop(toast_id, None)
+        if server_id:
+            self._call("CloseNotification", signature="u", body=(server_id,))
 
     def close(self) -> None:
         self._signals.put(None)
@@ -173,15 +164,42 @@ class _Bus:
         """Turn the server's signals into calls of `on_click`, until the connection is closed."""
         tokens: dict[int, str] = {}
         for message in iter(self._signals.get, None):
-            number, detail = message.body[:2]
-            if message.header.fields[HeaderFields.member] == "ActivationToken":
-                tokens = {number: detail}  # it comes just before the action
-                continue
-            # ActionInvoked carries an action's name, and NotificationClosed a reason's number.
-            action = "dismissed" if detail == _CLOSED_BY_USER else detail
-            for toast_id, known in list(self._server_ids.items()):
-                if known == number and isinstance(action, str):
-                    self._on_click(_Click(toast_id, action, tokens.pop(number, None)))
+            server_id, detail = message.body[:2]
+            signal = message.header.fields[HeaderFields.member]
+            if signal == "ActivationToken":  # it comes just before its action
+                tokens = {server_id: detail}
+            elif signal == "ActionInvoked":
+                self._report_click(server_id, detail, tokens.pop(server_id, None))
+            elif signal == "NotificationClosed" and detail == _CLOSED_BY_USER:
+                self._report_click(server_id, "dismissed", tokens.pop(server_id, None))
+
+    def _report_click(self, server_id: int, action: str, token: str | None) -> None:
+        for toast_id, known_id in list(self._server_ids.items()):
+            if known_id == server_id:
+                self._on_click(_Click(toast_id, action, token))
+
+
+def _actions(toast: Toast) -> list[str]:
+    """Return the buttons as the protocol lists them: each one's name, followed by its label."""
+    actions = []
+    for number, choice in enumerate(toast.choices):
+        if choice.enabled:
+            actions += [str(number), choice.label]
+    actions += ["default", _("Open panel")]
+    if toast.mute:
+        actions += ["mute", _("Mute")]
+    return actions
+
+
+def _hints(toast: Toast, image: bytes) -> dict[str, tuple[str, object]]:
+    """Return a notification's optional fields, each as its D-Bus type and its value."""
+    # Width, height, bytes in a row, whether it has alpha, bits in a sample, channels, pixels.
+    picture = (_IMAGE_SIDE, _IMAGE_SIDE, 4 * _IMAGE_SIDE, True, 8, 4, image)
+    return {
+        "urgency": ("y", _CRITICAL_URGENCY if toast.tone == "danger" else _NORMAL_URGENCY),
+        "desktop-entry": ("s", "ctxtray"),
+        "image-data": ("(iiibiiay)", picture),
+    }
 
 
 def _image(toast: Toast) -> bytes:

@@ -38,7 +38,7 @@ def draw_emblem(device: QPaintDevice, side: int, glyph: str, tone: Tone) -> None
     with smooth_painter(device) as painter:
         painter.scale(side / _EMBLEM_SIDE, side / _EMBLEM_SIDE)
         draw_disc(painter, box, colors.of(tone))
-        draw_glyph(painter, square(box.center(), 20), glyph, colors.surface, 1.7)
+        draw_glyph(painter, square(box.center(), side=20), glyph, colors.surface, weight=1.7)
 
 
 class _Emblem(QWidget):
@@ -54,6 +54,12 @@ class _Emblem(QWidget):
         draw_emblem(self, _EMBLEM_SIDE, self._glyph, self._tone)
 
 
+def _emblem_for(toast: Toast) -> QWidget:
+    if toast.glyph:
+        return _Emblem(toast.glyph, toast.tone)
+    return Ring(side=56, stroke=5, role="caption")
+
+
 class ToastWindow(QWidget):
     """One toast. It takes no focus, and a click beside its buttons opens the panel."""
 
@@ -63,7 +69,7 @@ class ToastWindow(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_X11NetWmWindowTypeNotification)
         self.setWindowTitle("Context Tray toast")
         self.toast = toast
-        self._emblem = _Emblem(toast.glyph, toast.tone) if toast.glyph else Ring(56, 5, "caption")
+        self._emblem = _emblem_for(toast)
         self._title = ElidedLabel(role="heading", tone=toast.tone)
         self._session = ElidedLabel()
         self._text = Label(role="caption", tone="muted", wrap=True)
@@ -170,21 +176,26 @@ class ToastStack(QObject):
         if not self.windows or any(window.underMouse() for window in self.windows.values()):
             return
         icon = self._icon_geometry().center()
-        panel = self._panel_geometry()
         area = free_area(icon)
-        at_left = icon.x() < area.center().x()
-        at_top = icon.y() < area.center().y()
-        offset = 0
+        stacks_downwards = icon.y() < area.center().y()
+        used_height = 0
         for window in self.windows.values():
-            width = window.width()
-            height = window.height()
-            left = area.left() if at_left else area.right() + 1 - width
-            if panel.intersects(QRect(left, area.top(), width, area.height())):
-                left = panel.right() + 1 + GRID if at_left else panel.left() - GRID - width
-            top = area.top() + offset if at_top else area.bottom() + 1 - offset - height
+            left = self._left_edge(area, window.width(), at_left=icon.x() < area.center().x())
+            if stacks_downwards:
+                top = area.y() + used_height
+            else:
+                top = area.y() + area.height() - used_height - window.height()
             window.move(move_inside(area, QPoint(left, top), window.size()))
-            window.setVisible(offset + height <= area.height())
-            offset += height + GRID
+            window.setVisible(used_height + window.height() <= area.height())
+            used_height += window.height() + GRID
+
+    def _left_edge(self, area: QRect, width: int, *, at_left: bool) -> int:
+        """Return a toast's x: at the screen's side, or beside the panel if that is in the way."""
+        left = area.x() if at_left else area.x() + area.width() - width
+        panel = self._panel_geometry()
+        if not panel.intersects(QRect(left, area.y(), width, area.height())):
+            return left
+        return panel.x() + panel.width() + GRID if at_left else panel.x() - GRID - width
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Leave:
