@@ -17,8 +17,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ctxtray.rules.masking.companies import find_chinese_companies, find_western_companies
-from ctxtray.rules.masking.contacts import find_cards, find_emails, find_ids, find_phones
-from ctxtray.rules.masking.decoding import Span, decode, to_half_width
+from ctxtray.rules.masking.decoding import decode, to_half_width
+from ctxtray.rules.masking.emails import find_emails
+from ctxtray.rules.masking.id_numbers import find_cards, find_ids
 from ctxtray.rules.masking.keys import (
     find_keys_by_context,
     find_password_options,
@@ -26,6 +27,8 @@ from ctxtray.rules.masking.keys import (
     find_private_keys,
 )
 from ctxtray.rules.masking.labelled import find_labelled
+from ctxtray.rules.masking.phones import find_phones
+from ctxtray.rules.masking.spans import Span
 
 _FINDERS = (
     ("key", find_prefixed_keys),

@@ -8,8 +8,7 @@ Those count only at the end of a phrase.
 import re
 from collections.abc import Iterator
 
-from ctxtray.rules.masking.contacts import LATIN
-from ctxtray.rules.masking.decoding import Span, is_preceded_by
+from ctxtray.rules.masking.spans import LATIN, Span, is_preceded_by
 
 # These suffixes are ordinary words or abbreviations too.
 _AMBIGUOUS_SUFFIXES = ("Inc", "INC", "Corp", "CORP", "Incorporated", "Limited", "LLC", "LLP", "PLC")

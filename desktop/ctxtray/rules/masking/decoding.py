@@ -1,4 +1,4 @@
-"""Decoding a text before it is searched for secrets, and search helpers for the finders.
+"""Decoding a text before it is searched for secrets.
 
 Escapes, terminal colour codes and full-width letters would hide a secret from our patterns. So the
 finders search a decoded copy of the text, and `DecodedText.source_span` maps what they find back to
@@ -8,30 +8,39 @@ the original.
 import re
 import string
 from bisect import bisect_right
-from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate
 
-Span = tuple[int, int]
-"""The start and the end of a range of text, as in a slice."""
+from ctxtray.rules.masking.spans import Span
 
-_FULL_WIDTH_OFFSET = 0xFEE0
-_TO_HALF_WIDTH = str.maketrans("\u00a0\u202f\u3000\u2010\u2011", "   --") | {
-    ord(character) + _FULL_WIDTH_OFFSET: ord(character)
+_TYPOGRAPHIC = {
+    "\N{NO-BREAK SPACE}": " ",
+    "\N{NARROW NO-BREAK SPACE}": " ",
+    "\N{IDEOGRAPHIC SPACE}": " ",
+    "\N{HYPHEN}": "-",
+    "\N{NON-BREAKING HYPHEN}": "-",
+}
+_FULL_WIDTH_OFFSET = ord("Ａ") - ord("A")
+_FULL_WIDTH = {
+    chr(ord(character) + _FULL_WIDTH_OFFSET): character
     for character in string.ascii_letters + string.digits + "@+-._="
 }
-_FULL_WIDTH = re.compile(f"[{''.join(map(chr, _TO_HALF_WIDTH))}]")
+_ASCII_FORMS = _TYPOGRAPHIC | _FULL_WIDTH
+_HAS_ASCII_FORM = re.compile(f"[{''.join(_ASCII_FORMS)}]")
 
 # A "code" is an escape such as \n or \u00e9, or a terminal's colour code such as ESC[31m.
-_COLOUR_TAIL = r"\[[0-9;:]{0,40}[mK]"
-_COLOUR = re.compile(f"\x1b{_COLOUR_TAIL}")
-# JSON inside JSON doubles the backslashes, so any number up to three levels' worth counts as one.
-_ESCAPE = (
-    r"\\\\{0,6}+"
-    rf"""(?:(?:u001[bB]|x1[bB]|033|e){_COLOUR_TAIL}|[nrt"'/]|u[0-9a-fA-F]{{4}})"""
+# JSON inside JSON doubles the backslashes, so one to seven count as one. The first is written
+# apart, since `re` is much faster when a pattern begins with a literal.
+_BACKSLASH = r"\\\\{0,6}+"
+_HEX = "[0-9a-fA-F]"
+_COLOUR = r"\[[0-9;:]{0,40}[mK]"
+_CODES = (
+    rf"{_BACKSLASH}u[dD][89abAB]{_HEX}{{2}}{_BACKSLASH}u[dD][c-fC-F]{_HEX}{{2}}",  # \ud83d\ude00
+    rf"{_BACKSLASH}(?:u001[bB]|x1[bB]|033|e){_COLOUR}",  # \033[31m
+    rf"""{_BACKSLASH}(?:[nrt"'/]|u{_HEX}{{4}})""",  # \n or \u00e9
+    f"\x1b{_COLOUR}",
 )
-_SURROGATE_PAIR = r"\\\\{0,6}+u[dD][89abAB][0-9a-fA-F]{2}\\{1,7}+u[dD][c-fC-F][0-9a-fA-F]{2}"
-_CODE = re.compile(f"({_SURROGATE_PAIR}|{_ESCAPE}|{_COLOUR.pattern})")
+_CODE = re.compile(f"({'|'.join(_CODES)})")  # with one group, `split` returns the codes too
 _WHITE_SPACE = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -39,10 +48,10 @@ class DecodedText:
     """A decoded text, with the mapping from its positions back to those in the source."""
 
     def __init__(self, pieces: list[str], replacements: dict[str, str]) -> None:
-        """Decode a source that has been split into `pieces`.
+        r"""Decode a source that has been split into `pieces`, such as ["caf", r"\u00e9", "s"].
 
         The pieces alternate between ordinary text (even indexes) and codes (odd indexes).
-        `replacements` maps each code to the text that it stands for.
+        `replacements` maps each code to the text that it stands for, here "é".
         """
         self._source = pieces
         self._decoded = pieces.copy()
@@ -55,14 +64,14 @@ class DecodedText:
         _start, end = self._source_span_of(span[1] - 1)
         return start, end
 
-    def _source_span_of(self, character: int) -> Span:
+    def _source_span_of(self, index: int) -> Span:
         """Return the span of the source that produced the decoded character at this index."""
         source_starts, decoded_starts = self._piece_starts
-        piece = bisect_right(decoded_starts, character) - 1
+        piece = bisect_right(decoded_starts, index) - 1
         is_code = piece % 2 == 1
         if is_code:
             return source_starts[piece], source_starts[piece + 1]
-        start = source_starts[piece] + character - decoded_starts[piece]
+        start = source_starts[piece] + index - decoded_starts[piece]
         return start, start + 1
 
     @cached_property
@@ -82,7 +91,8 @@ def decode(text: str) -> list[DecodedText]:
     pieces = _CODE.split(text) if "\\" in text or "\x1b" in text else [text]
     replacements = {code: _decode_code(code) for code in set(pieces[1::2])}
     versions = [DecodedText(pieces, replacements)]
-    if "" in replacements.values():
+    has_colours = "" in replacements.values()
+    if has_colours:
         colours_as_spaces = {code: replacement or " " for code, replacement in replacements.items()}
         versions.append(DecodedText(pieces, colours_as_spaces))
     return versions
@@ -95,26 +105,7 @@ def to_half_width(text: str) -> str:
     """
     if text.isascii():
         return text
-    return _FULL_WIDTH.sub(lambda found: found[0].translate(_TO_HALF_WIDTH), text)
-
-
-def find_all(literals: Iterable[str], text: str) -> list[int]:
-    """Return every position at which one of the literals occurs, sorted.
-
-    For common letters this is faster than a regular expression with alternatives.
-    """
-    positions = []
-    for literal in literals:
-        position = text.find(literal)
-        while position >= 0:
-            positions.append(position)
-            position = text.find(literal, position + 1)
-    return sorted(positions)
-
-
-def is_preceded_by(pattern: re.Pattern[str], text: str, position: int, *, reach: int) -> bool:
-    """Return whether the pattern is found in the `reach` characters before `position`."""
-    return pattern.search(text, max(0, position - reach), position) is not None
+    return _HAS_ASCII_FORM.sub(lambda found: _ASCII_FORMS[found[0]], text)
 
 
 def _decode_code(code: str) -> str:

@@ -5,7 +5,7 @@ import re
 import string
 from collections.abc import Iterator
 
-from ctxtray.rules.masking.decoding import Span, is_preceded_by
+from ctxtray.rules.masking.spans import Span, is_preceded_by
 from ctxtray.rules.masking.values import is_placeholder, looks_random
 
 # Keys with an issuer's prefix. Most prefixes are from gitleaks' config/gitleaks.toml.

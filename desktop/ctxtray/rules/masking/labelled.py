@@ -6,8 +6,8 @@
 import re
 from collections.abc import Iterator
 
-from ctxtray.rules.masking.decoding import Span, is_preceded_by
 from ctxtray.rules.masking.labels import LABEL, Evidence, Label, find_stems, read_label
+from ctxtray.rules.masking.spans import Span, is_preceded_by
 from ctxtray.rules.masking.tables import find_in_tables
 from ctxtray.rules.masking.values import (
     MIN_SECRET_LENGTH,

@@ -8,7 +8,7 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-from ctxtray.rules.masking.decoding import find_all
+from ctxtray.rules.masking.spans import find_all
 
 # Finding a label and its separator, in lower-case text.
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from ctxtray.rules.masking.decoding import Span
+from ctxtray.rules.masking.spans import Span
 from ctxtray.rules.masking.values import MIN_SECRET_LENGTH, is_mixed, is_placeholder
 
 _COLUMN_END = re.compile(r'(?:passw(?:or)?d|secret|key|密码)"?(?:[,;\t][\w"]| *+\|| *+\r?\n)')
