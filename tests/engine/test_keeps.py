@@ -26,6 +26,12 @@ def test_slash_keep_adds_lists_and_removes(session):
     assert session.slash("keep").reply == "1. never push"
 
 
+@pytest.mark.parametrize("words", ["—project use tabs", "use tabs --project", "use tabs —project"])
+def test_the_project_flag_may_come_last_or_with_a_long_dash(session, words):
+    session.slash("keep", words)
+    assert session.slash("keep").reply == "1. [project] use tabs"
+
+
 @pytest.mark.parametrize(
     "words", ["remove", "remove 1 2", "remove all", "remove -1", "--project", "--porject x", "help"]
 )

@@ -18,14 +18,15 @@ from ctxtray.notes.keep_editing import KeepEditor
 _USAGE = N_("Type /keep TEXT, /keep --project TEXT, /keep list or /keep remove N.")
 _PROJECT_FLAG = re.compile(
     r"""
-    \A (add\s+)? (--|[–—]) project (\s+|\Z)  # at the start; some keyboards turn -- into a dash
-    | \s --project \Z                        # or at the end
+    \A (add\s+)? (--|[–—]) project (\s+|\Z)  # at the start, also as in `ctxtray keep add`
+    | \s (--|[–—]) project \Z                # or at the end; some keyboards turn -- into a dash
     """,
     re.IGNORECASE | re.VERBOSE,
 )
 _LIST = re.compile(r"list|ls", re.IGNORECASE)
 _REMOVE = re.compile(r"(?:remove|delete|rm)\s*#?(?P<number>\d{1,9})\.?", re.IGNORECASE)  # remove #2
-# What was surely meant as a command must not be saved as a keep. "Remove dead code" is a keep.
+# Text that is no valid command, but was surely meant as one. It must not be saved as a keep.
+# "Remove dead code" and "add a test for each fix" are keeps, and do not match.
 _MISTYPED = re.compile(
     r"""
     (remove|delete|rm|clear|list) (\s+all | [\s\d#,.-]*)  # "clear all", or "remove 1, 2"
