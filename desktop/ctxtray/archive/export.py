@@ -26,8 +26,8 @@ SUFFIXES = {"markdown": ".md", "jsonl": ".jsonl"}
 _LONGEST_NAME = 48
 # Windows reserves these file names for devices.
 _WINDOWS_DEVICE = re.compile(r"con|prn|aux|nul|(?:com|lpt)\d", re.IGNORECASE)
-_TOKENS_PER_LOAD = 250_000
-_ENTRIES_PER_LOAD = 250
+_TOKENS_PER_BATCH = 250_000
+_ENTRIES_PER_BATCH = 250
 
 
 class Export:
@@ -48,7 +48,7 @@ class Export:
         `conversation`, each run of tool calls is collapsed into one line.
         """
         self._history = history
-        self._conversation = conversation
+        self._collapses_calls = conversation
         self._windows = history.windows if window_no is None else [history.window(window_no)]
         self._writer: MarkdownWriter | JsonlWriter
         if kind == "markdown":
@@ -80,7 +80,8 @@ class Export:
         """Write the export atomically, to a file that only the user can read.
 
         `report` is called with the progress, and may raise to cancel. `draft_name` names the
-        temporary file. Raise CtxtrayError if `path` must not be written to.
+        temporary file, so that the caller can delete it if this process is killed. Raise
+        CtxtrayError if `path` must not be written to.
         """
         path = path.resolve()
         if path.is_relative_to(self._history.log.root.resolve()):
@@ -102,8 +103,9 @@ class Export:
                     report(self.progress)
 
     def _entries(self, window: Window) -> Sequence[Entry]:
+        """Return what a window's transcript lists: steps, runs of tool calls, and faults."""
         steps = steps_of(self._history, window.window_no)
-        return list(conversation(steps)) if self._conversation else steps
+        return list(conversation(steps)) if self._collapses_calls else steps
 
 
 def file_name(
@@ -130,7 +132,7 @@ def _batches(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
     batch: list[Entry] = []
     tokens = 0
     for entry in entries:
-        if tokens > _TOKENS_PER_LOAD or len(batch) >= _ENTRIES_PER_LOAD:
+        if tokens > _TOKENS_PER_BATCH or len(batch) >= _ENTRIES_PER_BATCH:
             yield batch
             batch = []
             tokens = 0

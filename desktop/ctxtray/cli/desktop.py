@@ -44,7 +44,7 @@ def demo() -> None:
             'In a checkout, run ./run demo, or pip install ".[demo]".'
         )
         raise CtxtrayError(message)
-    exit_code = rerun_in_hidden_console()
+    exit_code = rerun_in_hidden_console()  # only on Windows
     if exit_code is not None:
         sys.exit(exit_code)
 
@@ -52,7 +52,7 @@ def demo() -> None:
         root = Path(folder).resolve()
         os.environ["DSH_HOME"] = str(root / "dsh")
         os.environ["CTXTRAY_HOME"] = str(root / "ctxtray")
-        # Nobody can log in to the page of the demo's dsh.
+        # Nobody can log in to the page of the demo's dsh, so it needs no button there.
         save_settings({"language": settings.language, "pageButton": False})
         stopped = _("The demo's dsh stopped: {cause}")
         with Story(root, on_failure=lambda cause: say(stopped.format(cause=cause))):

@@ -28,7 +28,7 @@ def already_done(command: Command, session: Session) -> Receipt | None:
     An engine can crash after a command has run, but before it has written the receipt.
     """
     if isinstance(command, RolloverCommand):
-        closing = session.closed_by(command.compaction_id)
+        closing = session.closing_of(command.compaction_id)
         if closing:
             return rollover_receipt(command, closing)
     elif isinstance(command, TrimCommand):

@@ -43,6 +43,7 @@ class Environment:
         if changed:
             set_language(self.settings.language)
         if self.settings.page_button != had_page_button:
+            # Add or remove the button's files, without making dsh wait for its answer.
             Thread(target=install.refresh, args=[self.home], daemon=True).start()
         if self._live_settings.error is None:
             self._had_valid_settings = True
@@ -53,7 +54,7 @@ class Environment:
         `clashes` are the names that dsh would not register for us because another plugin has them,
         such as `tools/ctx_notes`.
         """
-        # After `ctxtray disconnect`, only the web profile unloads the bridge. Others keep it.
+        # `ctxtray disconnect` deletes the bridge's file, but a running dsh may keep it loaded.
         if not self.home.bridges():
             self._setup_problem = _(reasons.NOT_CONNECTED)
             return
@@ -61,7 +62,7 @@ class Environment:
         old_plugins = [each for each in find_old_plugins(self.home) if each.profile == self.profile]
         tools = [clash.removeprefix("tools/") for clash in clashes if clash.startswith("tools/")]
         if old_plugins:
-            self._setup_problem = str(old_plugins[0])
+            self._setup_problem = str(old_plugins[0])  # a sentence on how to remove it
         elif tools:
             self._setup_problem = _(reasons.TOOL_CLASH).format(name=tools[0])
         else:
@@ -70,7 +71,7 @@ class Environment:
     def why_only_watching(self) -> str | None:
         """Return a sentence that says why the engine only watches, or None if it may act."""
         settings = self.settings
-        if not self._had_valid_settings:  # the unreadable file may be one that switches us off
+        if not self._had_valid_settings:  # for all we know, the file says `enabled = false`
             return self._live_settings.error
         if self.has_old_bridge:
             return _(reasons.OLD_BRIDGE)

@@ -100,7 +100,7 @@ def _roll_over(context: HookContext, inbox: Inbox, command: RolloverCommand) -> 
     For a NotesFirstCommand, first ask the agent to write its notes, and wait for them.
     """
     session = context.session
-    closing = session.closed_by(command.compaction_id)
+    closing = session.closing_of(command.compaction_id)
     if closing:
         fresh_notes = freshness(context.notebook.notes(), session.worked_at) == "fresh"
         return rollover_receipt(command, closing, context.status.remaining_tokens, fresh_notes)

@@ -151,7 +151,7 @@ def _translate_receipt(receipt: Receipt, session: Session) -> Receipt:
     command = RolloverCommand(
         version=1, id=receipt.id, session_id=session.id, window_no=receipt.window_no - 1
     )
-    closing = session.closed_by(command.compaction_id)
+    closing = session.closing_of(command.compaction_id)
     if closing is None:
         return receipt
     worded = rollover_receipt(command, closing, receipt.remaining_tokens, receipt.fresh_notes)

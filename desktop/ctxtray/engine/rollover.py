@@ -88,7 +88,7 @@ def record_outcome(context: HookContext) -> None:
     outcome = context.hook.outcome
     if outcome is None:
         return
-    closing = context.session.closed_by(outcome.id)
+    closing = context.session.closing_of(outcome.id)
     if closing:
         logger.info("rollover (%s): %d events archived", outcome.trigger, closing.events)
         record = Rollover(

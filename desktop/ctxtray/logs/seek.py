@@ -15,14 +15,15 @@ Place = tuple[int, int]
 """Where a line is: a file offset to start reading at, and a line number counted from there.
 
 The first line has the number 1. To get an event's Place, take the `offset` and `line` of the cursor
-at the moment when `read_rows` yields that event.
+at the moment when `follow.read_rows` yields that event.
 """
 
 
 def lines_at(log: LogFile, places: Iterable[Place]) -> Iterator[tuple[Place, bytes]]:
     """Yield each of these places with its line, in the log's order.
 
-    Each compressed frame is decompressed only once. A place that no longer exists is left out.
+    A compressed log is a series of zstd frames, and each is decompressed only once. A place that no
+    longer exists is left out, and so is everything from a frame that exceeds our limits onwards.
     """
     with log.path.open("rb") as file, suppress(OverLimit):
         for offset, group in groupby(sorted(set(places)), key=lambda place: place[0]):

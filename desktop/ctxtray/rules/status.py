@@ -214,7 +214,7 @@ def status_of(
     return Status(
         session_id=session.id,
         title=session.title,
-        request=session.request,
+        request=session.first_prompt,
         cwd=session.cwd,
         project=session.project,
         parent_session=session.parent,

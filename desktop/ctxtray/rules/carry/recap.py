@@ -44,7 +44,7 @@ class Recap:
         """The anchor that a continued session began with, in case an earlier log is gone."""
         self.earlier: list[EarlierSession] = []
         """The sessions that it continues, oldest first, once `archive.lineage` has read them."""
-        self._awaits_own_reply = False
+        self._expects_canned_reply = False
         self.state = WorkState()
         self.refused = RefusedContent()
         self.keeps = SentKeeps()
@@ -117,15 +117,15 @@ class Recap:
                 self._compacting = False
 
     def _add_message(self, message: ev.Message) -> None:
-        if self._awaits_own_reply and message.role in ("assistant", "person"):
-            self._awaits_own_reply = False
+        if self._expects_canned_reply and message.role in ("assistant", "person"):
+            self._expects_canned_reply = False
             if message.role == "assistant" and not message.usage:
                 return  # a continued session opens with a fixed reply of ours, not the agent's
         link = ev.Continues.of(message.id) if message.role == "anchor" else None
         if link:
             self.continues = link
             self.opening = message.text
-            self._awaits_own_reply = True
+            self._expects_canned_reply = True
         elif message.role == "assistant":
             self.close_calls()
             self._open_calls = {block.id: block for block in message.calls}

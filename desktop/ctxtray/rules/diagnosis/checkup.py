@@ -127,7 +127,7 @@ def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
     real_size = proposed_window(session, status.window)
     real_windows = {status.route_key: real_size} if real_size and status.route_key else {}
     findings = summary_findings(status, summary_possible, summary_due)
-    findings += session_findings(session, status, has_proposal=real_size is not None)
+    findings += session_findings(session, status, has_named_window=real_size is not None)
 
     prescription = _prescribe(session, status, connected=connected)
     if connected and prescription.action in ("continue", "rollover") and not status.advice:

@@ -24,26 +24,29 @@ class Finding(Struct):
     text: str
 
 
-def summary_findings(status: Status, possible: bool | None, due: bool | None) -> list[Finding]:
+def summary_findings(
+    status: Status, summary_fits: bool | None, summary_due: bool | None
+) -> list[Finding]:
     """Return the findings about dsh's own summary.
 
-    `possible` is whether a summary request would fit, and `due` is whether dsh will send one at the
-    next step. Either is None if unknown.
+    `summary_fits` is whether a request for one would fit the window, and `summary_due` is whether
+    dsh will send it at the next step. Either is None if unknown.
     """
     findings = []
-    if possible is False:
+    needs_room = status.band != "quiet" and not status.auto  # and no rollover will make any
+    if summary_fits is False:
         findings.append(_finding("summary-impossible"))
-    elif possible and status.band != "quiet" and not status.auto:
+    elif summary_fits and needs_room:
         findings.append(_finding("summary-possible"))
-    if due:
+    if summary_due:
         findings.append(_finding("summary-due"))
     return findings
 
 
-def session_findings(session: Session, status: Status, *, has_proposal: bool) -> list[Finding]:
+def session_findings(session: Session, status: Status, *, has_named_window: bool) -> list[Finding]:
     """Return the findings about the session's model, its token counts and its recent failures.
 
-    `has_proposal` is true if the provider has named a smaller window size in an error.
+    `has_named_window` is true if the provider has named a smaller window size in an error.
     """
     findings = []
     if status.window_inflated:
@@ -61,13 +64,13 @@ def session_findings(session: Session, status: Status, *, has_proposal: bool) ->
     if session.summaries:
         findings.append(_finding("summaries", count=session.summaries))
 
-    newest_seqs = {}
+    newest_seqs = {}  # of each kind of failure, only the newest is reported
     for failure in session.failures:
         kind = _kind_of(failure)
         if kind:
             newest_seqs[kind] = failure.seq
     findings += [_finding(kind, seq=seq) for kind, seq in newest_seqs.items()]
-    if "context-overflow" in newest_seqs and not has_proposal and not status.real_window:
+    if "context-overflow" in newest_seqs and not has_named_window and not status.real_window:
         findings.append(_finding("unknown-capacity"))
     return findings
 
@@ -76,9 +79,9 @@ def _kind_of(failure: Failure) -> str | None:
     """Return the kind of finding for a failure, or None if we have no advice for it."""
     if failure.kind == "too-large":
         return "context-overflow"
-    if re.search("idle.{0,3}time", failure.message, re.IGNORECASE):
+    if re.search("idle.{0,3}time", failure.message, re.IGNORECASE):  # "stream idle timeout after…"
         return "idle-timeout"
-    if "not smaller" in failure.message:
+    if "not smaller" in failure.message:  # "summary is not smaller than the shadowed content"
         return "summary-not-smaller"
     if failure.during == "compaction":
         return "compaction-failed"

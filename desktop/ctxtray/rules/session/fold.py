@@ -33,7 +33,7 @@ from ctxtray.rules.usage.spending import Spending
 from ctxtray.rules.wording.notices import trim_mark_of
 from ctxtray.text import one_line, well_formed
 
-_REQUEST_LENGTH = 80
+_FIRST_PROMPT_LENGTH = 80
 _REQUEST_SOURCES = (ev.CHAT_APP, ev.AGENT_MESSAGE, "schedule", "webhook")
 # How dsh 0.2.1rc2 names a request whose usage it does not log: `session/title-llm-request` and
 # `web/deepseek-search-llm-request`.
@@ -87,10 +87,10 @@ def _follow_session(session: Session, event: ev.Event) -> None:
     elif type(event) is ev.Title:
         session.title = well_formed(event.title)
     elif type(event) is ev.GoalChanged:
-        _set_first_request(session, event.objective)
+        _set_first_prompt(session, event.objective)
     elif type(event) is ev.CommandRun and event.name == "handoff":
         # dsh makes no title from a command, and `/handoff resume` begins a session.
-        _set_first_request(session, f"/{event.name} {event.words}")
+        _set_first_prompt(session, f"/{event.name} {event.words}")
     elif type(event) is ev.DirectoryChanged:
         session.cwd = well_formed(event.cwd)
     elif type(event) is ev.Break:
@@ -123,20 +123,20 @@ def _add_message(
     )
 
     if message.role == "assistant":
-        is_written_by_us = session.awaits_own_reply and not message.usage
-        session.awaits_own_reply = False
+        is_written_by_us = session.expects_canned_reply and not message.usage
+        session.expects_canned_reply = False
         if not is_written_by_us:
             requests.record_acceptance(session)
             _record_reply(session, message, node)
     elif message.role == "tool":
-        node.label = session.open_calls.get(message.call_id, "")
-        subject = session.open_subjects.get(message.call_id)
+        node.label = session.called_tools.get(message.call_id, "")
+        subject = session.called_subjects.get(message.call_id)
         if subject:
             node.subject = with_result(subject, node.label, message)
     elif message.role == "person":
-        _set_first_request(session, message.text)
+        _set_first_prompt(session, message.text)
         session.worked_at = message.time
-        session.awaits_own_reply = False
+        session.expects_canned_reply = False
     else:
         _record_context(session, message, node)
 
@@ -154,17 +154,17 @@ def _add_message(
 def _record_reply(session: Session, message: ev.Message, node: Node) -> None:
     """Record the calls that the model made in a reply, and the size of its reasoning."""
     session.spending.reply(message.time, session.accepted_route)
-    session.open_calls = {}
-    session.open_subjects = {}
+    session.called_tools = {}
+    session.called_subjects = {}
     reasoning_length = 0
     for block in message.blocks:
         if block.type == "reasoning":
             reasoning_length += len(block.text)
         elif block.type == "tool-call":
             call_id = well_formed(block.id)
-            session.open_calls[call_id] = well_formed(block.name)
+            session.called_tools[call_id] = well_formed(block.name)
             if session.with_subjects:
-                session.open_subjects[call_id] = subject_of(block, session.cwd)
+                session.called_subjects[call_id] = subject_of(block, session.cwd)
             node.calls += 1
             if block.name not in OWN_TOOLS:
                 session.worked_at = message.time
@@ -177,9 +177,9 @@ def _record_context(session: Session, message: ev.Message, node: Node) -> None:
     continues = ev.Continues.of(message.id) if message.role == "anchor" else None
     if continues:
         session.continues = well_formed(continues.session_id)
-        session.awaits_own_reply = True
+        session.expects_canned_reply = True
     if message.source in _REQUEST_SOURCES:
-        _set_first_request(session, message.text)
+        _set_first_prompt(session, message.text)
     node.label = well_formed(message.source)
     session.returning.pop(node.label, None)
     if message.role in ("injected", "developer"):
@@ -278,6 +278,6 @@ def _mark_unhealthy(session: Session, health: ev.Health, cause: str) -> None:
         session.note = well_formed(cause)
 
 
-def _set_first_request(session: Session, request: str) -> None:
-    if not session.request:
-        session.request = one_line(request, _REQUEST_LENGTH) or None
+def _set_first_prompt(session: Session, text: str) -> None:
+    if not session.first_prompt:
+        session.first_prompt = one_line(text, _FIRST_PROMPT_LENGTH) or None

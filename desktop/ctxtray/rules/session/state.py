@@ -6,8 +6,10 @@ These terms are used throughout:
 - The *surface* is dsh's word for the list of messages that the model is currently sent.
 - A *compaction* replaces most of the surface with one message, and so starts a new *window*. It is
   either our rollover or dsh's summary.
-- The `tokens` of a message are dsh's figure (see `meter`), and those of a whole request are the
-  provider's or our estimate of them. A `weight` is our first guess at tokens (see `estimate`).
+- A *trim* replaces single tool results with one-line stubs, and starts no new window.
+- A *request* is one call of the model, and a *seq* is an event's number in the log.
+- A message has two sizes. `tokens` is dsh's count, at four characters to a token. Its *weight* is
+  our own first guess in tokens, which we then scale to match the counts that the provider reports.
 """
 
 from typing import Literal, TypeVar
@@ -35,8 +37,9 @@ class Node(Struct, array_like=True, gc=False):
     role: Role
     tokens: int
     latin: int
+    """The weight of all its text that is not Chinese, Japanese or Korean."""
     cjk: int
-    """The weight of its Chinese, Japanese and Korean text. `latin` is that of the rest."""
+    """The weight of its Chinese, Japanese and Korean text."""
     calls: int
     """How many tools it calls."""
     label: str
@@ -140,13 +143,15 @@ class Session(Struct):
     cwd: str | None = None
     """The folder that the agent works in now."""
     parent: str | None = None
+    """The id of the session that started this subagent, or from which this one was forked."""
     origin: str | None = None
+    """dsh's word for how the session came about, such as "subagent"."""
     continues: str | None = None
     """The id of the session that this one continues."""
-    awaits_own_reply: bool = False
-    """True at the start of a continued session, whose first reply is written by us, not a model."""
+    expects_canned_reply: bool = False
+    """Whether the next reply is the fixed one that we write at the start of a continued session."""
     title: str | None = None
-    request: str | None = None
+    first_prompt: str | None = None
     """The start of the first prompt, which names a session that has no title."""
     created_at: int = 0
     updated_at: int = 0
@@ -154,7 +159,7 @@ class Session(Struct):
     """When the user last wrote, or the model last called a tool other than ours."""
     next_seq: int = 0
     inherited_until: int | None = None
-    """In a fork, the events before this seq are its parent's."""
+    """A fork begins with a copy of its parent's events. They are those before this seq."""
     health: Health = "ok"
     note: str = ""
     """If `health` is not ok, the reason for the user."""
@@ -169,32 +174,37 @@ class Session(Struct):
     header_weight: Weight = (0, 0)
     """The weight of that system prompt and of the tools' definitions."""
     preamble: Preamble = field(default_factory=Preamble)
+    """The size of each tool and each piece of context that a window holds before any work."""
 
     # The current window and its size.
     surface: list[Node] = []
     surface_tokens: int = 0
     reasoning_tokens: int = 0
     replaced_excess: int = 0
-    """By how much dsh's sizes for replaced messages exceed ours, as in a migrated log."""
+    """dsh logs the size of what a compaction replaces. This is how far that exceeded our sum."""
     surface_seq: int = -1
     """The last event that changed the surface."""
     returning: dict[str, Weight] = {}
-    """The weight, by source, of context that a compaction removed and dsh will inject again."""
-    open_calls: dict[str, str] = {}
+    """After a compaction, dsh sends context such as AGENTS.md again. Its weight, by source."""
+    called_tools: dict[str, str] = {}
     """The tool name of each call in the last reply, by call id."""
-    open_subjects: dict[str, Subject | None] = {}
+    called_subjects: dict[str, Subject | None] = {}
     """The subject of each of those calls."""
     with_subjects: bool = True
     """Whether to compute `Node.subject`, which is a third of the cost of reading a log."""
     meter: Meter = field(default_factory=Meter)
-    count_check: CountCheck = field(default_factory=CountCheck)
+    """dsh's measure of the window."""
     estimator: Estimator = field(default_factory=Estimator)
+    """Our measure of it."""
+    count_check: CountCheck = field(default_factory=CountCheck)
+    """Judges whether the provider's counts can be believed."""
     request_sizes: list[RequestSize] = []
 
     # Activity and usage.
     turn: int | None = None
     """The number of the turn in progress, or None between turns."""
     work: Work = field(default_factory=Work)
+    """Whether the agent is working, waiting or done."""
     spending: Spending = field(default_factory=Spending)
 
     # Compactions and trims.
@@ -208,6 +218,7 @@ class Session(Struct):
     summaries: int = 0
     """How many windows ended with dsh's summary."""
     compaction_count: int = 0
+    """How many compactions have begun, including those that failed."""
     compaction_errors: int = 0
 
     # What requests have shown about the limits of the provider and of dsh.
@@ -217,20 +228,24 @@ class Session(Struct):
     accepted_seq: int = -1
     """`surface_seq` at the last request that the provider accepted."""
     accepted_route: str | None = None
+    """The model that accepted it."""
     max_accepted_tokens: int = 0
     """The size of the largest request that the current model has accepted."""
     too_large: Failure | None = None
     """The smallest request that this model refused as too large since dsh loaded the session."""
     signing_routes: list[str | None] = []
-    """The models that have rejected their own signed thinking after the window was changed."""
+    """Some providers sign the model's thinking, and reject it once an earlier message has changed.
+
+    These are the models that have done so.
+    """
     last_error: str | None = None
     """The error message, if the last turn failed and no other has begun."""
     max_uncompacted_tokens: int = 0
-    """The largest request after which dsh did not try to compact. dsh's threshold is higher."""
+    """dsh compacts above some threshold. This is the largest request that did not set it off."""
     compaction_tried: bool = False
     """Whether a compaction was tried, or the model changed, since the last request."""
 
-    def closed_by(self, compaction_id: str) -> Closing | None:
+    def closing_of(self, compaction_id: str) -> Closing | None:
         for closing in self.closings:
             if closing.compaction_id == compaction_id:
                 return closing
@@ -239,7 +254,7 @@ class Session(Struct):
     @property
     def name(self) -> str:
         """What to call the session in a list."""
-        return self.title or self.request or self.id
+        return self.title or self.first_prompt or self.id
 
     @property
     def blank(self) -> bool:
@@ -301,7 +316,8 @@ class Session(Struct):
         if not self.request_sizes:
             return self.has_size_estimate
         last = self.request_sizes[-1]
-        is_counted = last.tokens == self.meter.last_tokens and not self.estimator.uncounted
+        was_believed = last.tokens == self.meter.last_tokens  # or we stored our estimate instead
+        is_counted = was_believed and self.estimator.uncounted == 0
         return not is_counted or last.window_no != self.window_no
 
 

@@ -21,7 +21,7 @@ from ctxtray.ui.tray.model import TrayModel
 from ctxtray.ui.tray.notices import PanelNotice, notices
 from ctxtray.ui.tray.overlay import can_float, on_wayland
 from ctxtray.ui.tray.toasts.content import toasts
-from ctxtray.ui.tray.toasts.windows import ToastStack
+from ctxtray.ui.tray.toasts.popups import ToastStack
 from ctxtray.ui.tray.wording import look_of, needs_user_line, summary
 
 # Each window is imported when it is first opened, so that the tray starts quickly and stays small.

@@ -1,6 +1,7 @@
 """Builds the list of toasts to show, with their texts and buttons.
 
-A toast is a small notification. The rules in `rules.toasts` decide when one is due.
+A toast is a small notification. The rules in `rules.toasts` decide when one about a session's gauge
+or activity is due. Those that only answer a click in the tray are decided here.
 """
 
 from collections.abc import Callable, Iterator

@@ -23,7 +23,7 @@ from ctxtray.system.linux_desktops import activation_token
 from ctxtray.ui.common.background import on_ui_thread
 from ctxtray.ui.common.icon import draw_look
 from ctxtray.ui.tray.toasts.content import Toast, ToastId
-from ctxtray.ui.tray.toasts.windows import draw_emblem
+from ctxtray.ui.tray.toasts.popups import draw_emblem
 from ctxtray.ui.tray.wording import look_of
 
 _NAME = "org.freedesktop.Notifications"

@@ -27,8 +27,9 @@ from ctxtray.ui.tray.overlay import free_area, make_overlay, move_inside, paint_
 from ctxtray.ui.tray.toasts.content import Toast, ToastId
 
 _RADIUS = 12
+_MARGIN = 2 * GRID
 _EMBLEM_SIDE = 36
-_DOCKING_MS = 500  # after a change of scale, the icon's position is unknown for this long
+_SETTLE_MS = 500  # when the screens change, the icon's new position is known only after this long
 
 
 def draw_emblem(device: QPaintDevice, side: int, glyph: str, tone: Tone) -> None:
@@ -82,6 +83,13 @@ class ToastWindow(QWidget):
         self.present(toast)
 
     def _lay_out(self) -> None:
+        """Arrange the parts. Mute ends the last row of buttons, or the text if there are none.
+
+        emblem  title    close
+                session
+                text
+        button  button   mute
+        """
         close = IconButton("close", _("Dismiss"))
         close.clicked.connect(lambda: self.toast.dismiss())
         heading = row(column(self._title, self._session, gap=2), close)
@@ -94,7 +102,7 @@ class ToastWindow(QWidget):
         if mute:
             last_row = button_rows[-1] if button_rows else text
             last_row.addWidget(mute)
-        layout = column(top, gap=12, margin=2 * GRID)
+        layout = column(top, gap=12, margin=_MARGIN)
         if button_rows:
             layout.addLayout(column(*button_rows))
         self.setLayout(layout)
@@ -104,9 +112,9 @@ class ToastWindow(QWidget):
         rows = [self._buttons[start : start + 2] for start in range(0, len(self._buttons), 2)]
         if not rows or mute is None:
             return rows
-        margins = 3 * GRID
-        needed = margins + sum(part.sizeHint().width() + GRID for part in (*rows[-1], mute))
-        if needed <= sheet_width(self):
+        widths = [part.sizeHint().width() for part in (*rows[-1], mute)]
+        gaps = GRID * (len(widths) - 1)
+        if sum(widths) + gaps + 2 * _MARGIN <= sheet_width(self):
             return rows
         last_pair = rows.pop()
         return rows + [[single] for single in last_pair]
@@ -126,7 +134,7 @@ class ToastWindow(QWidget):
         for choice_button, choice in zip(self._buttons, toast.choices, strict=True):
             choice_button.setEnabled(choice.enabled)
         self.ensurePolished()
-        if not self.underMouse():
+        if not self.underMouse():  # the buttons must not move just before a click
             lay_out_afresh(self)
             wraps = self.hasHeightForWidth()  # false for a toast with no text
             height = self.heightForWidth(self.width()) if wraps else self.sizeHint().height()
@@ -149,7 +157,8 @@ class ToastStack(QObject):
         self._icon_geometry = icon_geometry
         self._panel_geometry = panel_geometry
         self.windows: dict[ToastId, ToastWindow] = {}
-        Screens(self, _DOCKING_MS).changed.connect(self.arrange)
+        self._screens = Screens(self, _SETTLE_MS)
+        self._screens.changed.connect(self.arrange)
 
     def present(self, toasts: list[Toast]) -> None:
         """Show these toasts, and no others."""
