@@ -44,6 +44,7 @@ class JsonlWriter:
 
     def entries(self, batch: list[Entry]) -> Iterator[str]:
         """Yield the rows of these entries, whose messages are read in one pass."""
+        # One event for each shown message of the whole batch. Each step takes its share in turn.
         events = map(parse, self._history.lines([item.row for item in shown_items(batch)]))
         for entry in batch:
             if isinstance(entry, Step):

@@ -1,6 +1,9 @@
 """The `notes` and `keep` commands.
 
-Notes are what the agent writes down for its next context window.
+Notes are what the agent writes down for its next context window. They are stale if the work went on
+after the newest was written. A deleted session does no more work, so its notes count as fresh.
+
+Keeps are the person's standing instructions, for one session or for a project.
 """
 
 from pathlib import Path
@@ -135,6 +138,7 @@ def keep() -> None:
 def add(text: tuple[str, ...], project: bool, session: str | None, as_json: bool) -> None:
     """Add a keep. It is not masked."""
     settings, homes = setup()
+    # The project is a session's folder, so prefer a session that began in the current one.
     local_session = latest_in(homes, Path.cwd()) if project and session is None else None
     ref = local_session or pick(homes, session)
     editor = KeepEditor.of(ref, settings)

@@ -1,12 +1,18 @@
 """Running the commands that wait in the inbox: rollover, hand-off and trim.
 
-A command can take several hooks to finish, so its handler is called again at each one. The handler
-keeps no state, and reads from the log how far the command has got. Any engine can therefore finish
-a command that another began. A handler returns one of:
+A hand-off has the agent write CHECKPOINT.md. A trim replaces tool results with one-line stubs.
+
+A hook is one question from the bridge, such as the one before each of the agent's steps. A command
+can take several hooks to finish, so its handler is called again at each one. The handler keeps no
+state, and reads from the log how far the command has got. Any engine can therefore finish a command
+that another began. A handler returns one of:
 
   a Directive  The bridge must do something, such as append a rollover.
   a Receipt    The command has finished, or is refused.
   None         The command has to wait.
+
+The person can cancel a command until `inbox.take` claims it, so a handler calls that before a step
+that cannot be undone. It returns False if the command is gone, and True again at later hooks.
 """
 
 from collections.abc import Sequence
@@ -65,6 +71,7 @@ def carry_out(context: HookContext) -> Directive | None:
 
 
 def refuse(inbox: Inbox, commands: Sequence[Command], reason: str) -> None:
+    """Answer each of the commands with a refusal, without running it."""
     for command in commands:
         _write_receipt(inbox, command, receipt_for(command, "refused", reason))
 
@@ -89,7 +96,7 @@ def _handle(context: HookContext, inbox: Inbox, command: Command) -> Result:
         case TrimCommand():
             return _trim(context, inbox, command)
         case ContinueCommand():
-            return None  # it needs no loaded session, and `continuing` answers it
+            return None  # it needs no loaded session, so `engine.continuing` answers it
         case _:
             assert_never(command)
 
@@ -100,11 +107,11 @@ def _roll_over(context: HookContext, inbox: Inbox, command: RolloverCommand) -> 
     For a NotesFirstCommand, first ask the agent to write its notes, and wait for them.
     """
     session = context.session
-    closing = session.closing_of(command.compaction_id)
+    closing = session.closing_of(command.compaction_id)  # the log's record of this rollover
     if closing:
         fresh_notes = freshness(context.notebook.notes(), session.worked_at) == "fresh"
         return rollover_receipt(command, closing, context.status.remaining_tokens, fresh_notes)
-    outcome = context.hook.outcome
+    outcome = context.hook.outcome  # set if the bridge has just tried to append a rollover
     if outcome and outcome.id == command.compaction_id and outcome.error:
         return receipt_for(command, "failed", rollover.failure_message(outcome.error))
     refusal = refusal_receipt(command, session, loaded=True)
@@ -132,7 +139,7 @@ def _roll_over(context: HookContext, inbox: Inbox, command: RolloverCommand) -> 
         )
     except rollover.RolloverRefused as error:
         return receipt_for(command, "refused", str(error))
-    taken = inbox.take(command)  # False if it was cancelled in the meantime
+    taken = inbox.take(command)
     return Directive(cut=order) if taken else None
 
 
@@ -140,33 +147,34 @@ def _should_wait_for_notes(context: HookContext, command: NotesFirstCommand) -> 
     """Return whether the agent still has to be asked for its notes, or given time for them."""
     if context.status.refusal:  # no rollover would follow
         return False
-    request = context.policy_state.delivered.get(command.compaction_id)
-    if request is None:
+    asked = context.policy_state.delivered.get(command.compaction_id)
+    if asked is None:
         return True
-    written = any(note.modified_at >= request.time for note in context.notebook.notes())
-    out_of_steps = context.policy_state.steps - request.steps >= _MAX_STEPS_FOR_NOTES
+    written = any(note.modified_at >= asked.time for note in context.notebook.notes())
+    out_of_steps = context.policy_state.steps - asked.steps >= _MAX_STEPS_FOR_NOTES
     return not (written or context.hook.idle or out_of_steps)
 
 
 def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Result:
     """Ask the agent to write CHECKPOINT.md, and return the receipt once the file has changed.
 
-    If the agent's turn fails, or its window is too full, write a draft from the log instead.
+    Write a draft from the log instead if the agent's turn fails or ends with no file, or if its
+    window is too full to ask.
     """
     session = context.session
     tag = f"{command.id}-{command.created_at}"
-    request = context.policy_state.delivered.get(tag)  # None until the agent has been asked
+    asked = context.policy_state.delivered.get(tag)  # when the agent got the notice, or None
     path = handoff.checkpoint_path(session.cwd)
-    if request and path.is_file():
+    if asked and path.is_file():
         modified_at = path.stat().st_mtime_ns // 1_000_000
-        if modified_at >= request.time - _FILE_CLOCK_LAG_MS:
+        if modified_at >= asked.time - _FILE_CLOCK_LAG_MS:
             return handoff.written_receipt(command, path, _("The agent wrote CHECKPOINT.md."))
     refusal = refusal_receipt(command, session, loaded=True)
     if refusal:
         return refusal
 
     ending = None  # how the agent's turn ended, if it was asked and has since stopped
-    if request and context.hook.idle:
+    if asked and context.hook.idle:
         ending = context.policy_state.last_ending
     if ending == "aborted":
         message = _("Cancelled: the turn was stopped before the agent wrote the file.")
@@ -175,7 +183,7 @@ def _hand_off(context: HookContext, inbox: Inbox, command: HandOffCommand) -> Re
         # The agent chose to leave the file, so a draft must not replace it.
         message = _("The agent left CHECKPOINT.md as it was. Its answer says why.")
         return receipt_for(command, "failed", message)
-    too_full_to_ask = not request and handoff.too_full(context.status)
+    too_full_to_ask = not asked and handoff.too_full(context.status)
     if ending or too_full_to_ask:
         taken = inbox.take(command)
         if not taken:
@@ -204,7 +212,7 @@ def _trim(context: HookContext, inbox: Inbox, command: TrimCommand) -> Result:
     receipt = already_done(command, session)
     if receipt:
         receipt.remaining_tokens = context.status.remaining_tokens
-        if error:
+        if error:  # only some of the stubs reached the log
             warning = _("The rest could not be trimmed: {cause}").format(cause=error)
             receipt.message += f"\n⚠️ {warning}"
         return receipt
@@ -236,6 +244,7 @@ def _send_notice_once(context: HookContext, notice: Notice) -> Directive | None:
     if notice.tag in context.policy_state.delivered:
         return None
     if isinstance(hook, Step):
+        # The step's input is not in the window yet, so `delivered` misses a notice that is in it.
         coming = [tag_of(str(message.get("id"))) for message in hook.messages]
         if notice.tag in coming:
             return None

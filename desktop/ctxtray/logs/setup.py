@@ -16,6 +16,7 @@ from ctxtray.logs.decode import parse
 from ctxtray.logs.discovery import LogFile
 from ctxtray.logs.follow import Cursor, read_rows
 
+# For each type of event, the field that it sets. Its data and `Permissions` use the same name.
 _PERMISSION_FIELDS = {
     "permission/preset": "preset",
     "sandbox/mode": "mode",
@@ -43,6 +44,7 @@ class Setup(Struct):
     """The settings of a session's next request. None means that the log does not say."""
 
     preset: str | None = None
+    """The agent's preset, as opposed to that of its permissions."""
     model: Model | None = None
     permissions: Permissions | None = None
     plan_mode: bool = False
@@ -52,7 +54,7 @@ class Setup(Struct):
 def read_setup(log: LogFile) -> Setup:
     """Read a whole log, and return the setup at its end. A damaged log gives no permissions."""
     setup = Setup()
-    selected = None  # a model that the person chose, and that no request has used yet
+    pending_model = None  # a model that the person chose, and that no request has used yet
     permissions: dict[str, Any] = {}
     is_intact = True
     cursor = Cursor()
@@ -73,13 +75,14 @@ def read_setup(log: LogFile) -> Setup:
                 case ev.Other(type="plan/mode"):
                     setup.plan_mode = msgspec.convert(parse(line)["data"]["active"], bool)
                 case ev.ModelSelected():
-                    selected = msgspec.convert(parse(line)["data"], Model)
+                    pending_model = msgspec.convert(parse(line)["data"], Model)
                 case ev.RequestHeader():
                     setup.model = _model_of(parse(line)["data"]["header"])
-                    if setup.model == selected:
-                        selected = None
-    setup.model = selected or setup.model
-    if is_intact and not cursor.bad_tail:  # a lost event may have taken a permission away
+                    if setup.model == pending_model:
+                        pending_model = None
+    setup.model = pending_model or setup.model
+    was_read_to_end = cursor.bad_tail is None
+    if is_intact and was_read_to_end:  # a lost event may have taken a permission away
         with suppress(msgspec.ValidationError):
             setup.permissions = msgspec.convert(permissions, Permissions)
     return setup

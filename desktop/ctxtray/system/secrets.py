@@ -1,7 +1,8 @@
 """A cache of the user's private terms for the engine, which must never wait long for the keyring.
 
-Reading the keyring can block until the user answers an unlock prompt. So the terms are fetched in a
-thread, and fetched again whenever their marker file changes.
+Private terms are words to mask, such as customers' names. They are stored in the keyring, and
+reading that can block until the user answers an unlock prompt. So they are fetched in a thread. A
+marker file changes whenever they do, and they are then fetched again.
 """
 
 import threading
@@ -41,7 +42,7 @@ class Secrets:
         self._fetch: _Fetch | None = None
 
     def prefetch(self) -> _Fetch | None:
-        """Start fetching the terms if they have changed. Return the fetch, or None if unset."""
+        """Start a fetch if one is due. Return the latest fetch, or None if no terms are set."""
         current = marker()
         if current is None:
             return None
@@ -53,7 +54,10 @@ class Secrets:
         return fetch
 
     def masker(self, grace_seconds: float = _GRACE_SECONDS) -> Masker | None:
-        """Return a masker, or None if private terms are set and cannot be read now."""
+        """Return a masker, or None if private terms are set and cannot be read now.
+
+        `grace_seconds` counts from the start of the fetch, so later calls do not wait again.
+        """
         fetch = self.prefetch()
         if fetch is None:
             return Masker()

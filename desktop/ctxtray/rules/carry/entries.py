@@ -7,7 +7,9 @@ There are four kinds of entry, which `render` writes like this:
     AgentMessage  The delimiter is hard-coded in `split_row`.
     Call          - ran `pytest -q` (seq 44): exit 1, "2 failed, 31 passed"
 
-Each entry can be rendered at several lengths, and `ladder` chooses the length.
+`journal` makes the entries. Each can be rendered at several lengths, and its `rungs` say how
+important each length is. `ladder` uses them to choose what fits. Text from the log goes through a
+`Quoter`, which masks its secrets and shortens it to a number of tokens.
 """
 
 import sys
@@ -21,12 +23,15 @@ from ctxtray.rules.carry.excerpts import Excerpt
 from ctxtray.rules.carry.quoting import Quoter
 from ctxtray.rules.carry.scope import QuoteScope
 
-WHOLE = sys.maxsize
+WHOLE = sys.maxsize  # as a number of tokens: no limit
 
 # An agent's message that gets this many tokens or fewer is shortened to a single line.
 _LINE_TOKENS = 150
 # An agent's message stays whole if it exceeds its tokens by no more than this factor.
-_WORTH_SHORTENING = 1.25
+_TOLERATED_EXCESS = 1.25
+# How much of a shortened message comes from its start. The rest comes from its end.
+_START_SHARE = 0.65
+_ANSWERED_START_SHARE = 0.3
 _QUESTION_TOKENS = 200
 _BRIEF_TOKENS = 30
 _DETAIL_TOKENS = 100
@@ -54,11 +59,16 @@ class Rung(IntEnum):
 
 
 Rungs = dict[Rung, int]
-"""The rungs that an entry is on, each with the tokens that its text gets if that rung fits."""
+"""The rungs that an entry is on, each with the tokens that its text gets if that rung fits.
+
+For example, an entry with CLOSING_WORDS is whole while it is recent. As it ages it shrinks to 250
+tokens, then to 50, and is then left out. These tables also mark an entry's kind, tested with `is`.
+"""
 
 PROSE: Rungs = {Rung.PROSE: 250, Rung.DETAIL: WHOLE}
 CLOSING_WORDS: Rungs = {Rung.CLOSING_LINE: 50, Rung.CLOSING_PARAGRAPH: 250, Rung.PROSE: WHOLE}
 ANSWERED_WORDS: Rungs = {**CLOSING_WORDS, Rung.CLOSING_LINE: _LINE_TOKENS}
+"""For a message of the agent's that got a short reply, such as "yes"."""
 CALL: Rungs = {Rung.CALLS: _BRIEF_TOKENS, Rung.DETAIL: _DETAIL_TOKENS}
 CALL_WITH_EFFECT: Rungs = {Rung.EFFECTS: _BRIEF_TOKENS, Rung.DETAIL: _DETAIL_TOKENS}
 LOOKUPS: Rungs = {Rung.READS: _BRIEF_TOKENS}
@@ -74,23 +84,25 @@ class RenderContext:
     unmasked_quoter: Quoter
     """Masks only the person's list of private terms, and no keys or phone numbers."""
     scope: QuoteScope
+    """Which events may be quoted: not those that stay in the window, or that a provider refused."""
     cwd: str | None
     open_turn: int | None
-    """The number of the turn in progress, whose prompts are not masked, or None."""
+    """The number of the turn in progress, whose prompts get `unmasked_quoter`, or None."""
     folder: str = ""
-    """A masked folder outside the working directory, for which paths say "…/"."""
+    """A folder outside `cwd`, already masked. The anchor names it once, and paths say "…/"."""
     rendered: dict[tuple["Entry", int], tuple[str, int]] = field(default_factory=dict)
     """The cache of `render`."""
 
     def render(self, entry: "Entry", tokens: int) -> tuple[str, int]:
-        """Return an entry's line with this many tokens for its text, and the line's size."""
+        """Return an entry's line with this many tokens for its text, and the line's own tokens."""
         if (entry, tokens) not in self.rendered:
             line = entry.render(self, tokens)
-            self.rendered[entry, tokens] = (line, self.quoter.count_tokens(line) + 1)
+            line_tokens = self.quoter.count_tokens(line) + 1  # one for the line break
+            self.rendered[entry, tokens] = (line, line_tokens)
         return self.rendered[entry, tokens]
 
     def path(self, path: str) -> str:
-        """Return a short form of a path. It is masked first, since a term can span folders."""
+        """Return a short form of a path. Mask it first, as a private term can span folders."""
         masked = self.quoter.mask(path)
         if self.folder and masked.startswith(self.folder):
             masked = "…/" + masked.removeprefix(self.folder)
@@ -115,11 +127,11 @@ class AgentMessage:
         """
         quoter = context.quoter
         is_answered = self.rungs is ANSWERED_WORDS
-        tolerated = tokens * _WORTH_SHORTENING
+        tolerated = tokens * _TOLERATED_EXCESS
         if self.text.is_whole and quoter.count_tokens(self.text.start) <= tolerated:
             text = quoter.mask(self.text.start)
         elif tokens > _LINE_TOKENS:
-            start_share = 0.3 if is_answered else 0.65
+            start_share = _ANSWERED_START_SHARE if is_answered else _START_SHARE
             text = quoter.multiline(self.text, tokens, self.seq, start_share=start_share)
         else:
             text = f"{quoter.one_line(self.text, tokens, from_end=is_answered)} (seq {self.seq})"
@@ -141,6 +153,7 @@ class Prompt:
     speaker: str
     turn: int
     remarks: tuple[str, ...] = ()
+    """Phrases for its opening tag, such as "with an attachment"."""
     question: Excerpt | None = None
     """What the agent asked through a tool, if this is the answer."""
     replies_to: AgentMessage | None = None
@@ -177,7 +190,7 @@ class Prompt:
         return context.unmasked_quoter if self.turn == context.open_turn else context.quoter
 
     def is_unread(self, scope: QuoteScope) -> bool:
-        """Tell whether this cut, or an earlier one, took the message before the model saw it."""
+        """Tell whether this rollover or an earlier one took it before the model saw it."""
         return self.unread or self.seq in scope.unread
 
     @property
@@ -254,6 +267,7 @@ class Lookup:
     seq: int
     verb: str
     topic: Excerpt
+    """The path that was read, or what was searched for."""
     is_path: bool
     failed: bool
 
@@ -273,8 +287,9 @@ class Lookups:
         phrases = []
         by_verb = sorted(lookups[:_MAX_LOOKUPS], key=lambda lookup: lookup.verb)
         for verb, group in groupby(by_verb, key=lambda lookup: lookup.verb):
-            topics = dict.fromkeys(_topic(lookup, context, tokens) for lookup in group)
-            phrases.append(f"{context.quoter.one_line(verb, tokens)} {', '.join(topics)}".rstrip())
+            unique_topics = dict.fromkeys(_topic(lookup, context, tokens) for lookup in group)
+            phrase = f"{context.quoter.one_line(verb, tokens)} {', '.join(unique_topics)}"
+            phrases.append(phrase.rstrip())
         if len(lookups) > _MAX_LOOKUPS:
             phrases.append(f"and {len(lookups) - _MAX_LOOKUPS:,} more")
         return f"- {'; '.join(phrases)} ({seq_range(lookups[0].seq, lookups[-1].seq)})"

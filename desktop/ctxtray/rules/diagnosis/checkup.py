@@ -3,6 +3,10 @@
 `diagnose` builds the full report for `ctxtray diagnose`, /diagnose and the viewer.
 `gauge_prescription` returns only the recommendation, for the tray and dsh's page. Sizes of messages
 are in tokens as dsh counts them.
+
+`session.surface` lists the messages in the window, each as a `Node`. `status.band` is the gauge's
+range: "quiet", "remind" (yellow) or "handoff" (red). A trim replaces tool results with one-line
+stubs, and a result is outdated if its whole content appears again later.
 """
 
 import heapq
@@ -29,10 +33,10 @@ PrescribedAction = Literal[
     "continue", "trim", "rollover", "compact", "handoff", "run-a-turn", "set-real-window", "retry"
 ]
 
-_MAX_SHARE_FOR_SUMMARY = 0.95
+_MAX_SHARE_FOR_SUMMARY = 0.95  # of the window: any fuller, and a summary is unlikely to fit
 _MAX_LISTED = 8
-_MIN_SHARE_LISTED = 0.005
-_MAX_SUSPECTS = 3
+_MIN_SHARE_LISTED = 0.005  # of the messages' tokens, for a group to be listed
+_MAX_SUSPECTS = 3  # messages to name when a content filter may have refused a request
 # A trim causes a cache miss, so it is recommended only if it frees a large share of the messages,
 # and also a minimum of tokens. In a small window that minimum is a share of the limit.
 _MIN_TRIM_SHARE = 0.4
@@ -110,9 +114,7 @@ class Diagnosis(Struct, rename="camel"):
 def diagnose(session: Session, status: Status, *, connected: bool) -> Diagnosis:
     """Build the full report. `connected` is true if an engine can roll over or trim the session."""
     summary_possible = _summary_possible(status)
-    summary_due = None
-    if status.projected_tokens is not None and status.host_line is not None:
-        summary_due = not status.auto and status.projected_tokens >= status.host_line
+    summary_due = _summary_due(status)
 
     breakdown = _breakdown(session)
     message_tokens = breakdown.message_tokens
@@ -172,10 +174,22 @@ def _summary_possible(status: Status) -> bool | None:
     return status.likely_tokens < status.window * _MAX_SHARE_FOR_SUMMARY
 
 
+def _summary_due(status: Status) -> bool | None:
+    """Return whether dsh's own estimate has reached `host_line`, the size at which it summarises.
+
+    It is False with `status.auto`, since the engine then rolls the session over instead.
+    """
+    if status.projected_tokens is None or status.host_line is None:
+        return None
+    return not status.auto and status.projected_tokens >= status.host_line
+
+
 def _breakdown(session: Session) -> Breakdown:
+    """Split the window's size into the system prompt, the tools' definitions and the messages."""
     system_tokens = sum(node.tokens for node in session.surface if node.role == "system")
+    # dsh may have counted what a compaction replaced as larger than we did, by `replaced_excess`.
     message_tokens = max(0, session.surface_tokens - system_tokens - session.replaced_excess)
-    system_tokens += session.hidden_system_tokens
+    system_tokens += session.hidden_system_tokens  # a prompt that is not among the messages
     return Breakdown(system_tokens, session.tools_tokens, message_tokens)
 
 
@@ -190,7 +204,7 @@ def _heaviest_groups(
     for node in nodes:
         if node.role == "system":
             continue
-        key: object = node.seq
+        key: object = node.seq  # a group of its own
         if node.subject and not node.trimmed:
             key = (node.label, node.subject.key or node.subject.text)
         nodes_by_key.setdefault(key, []).append(node)
@@ -215,10 +229,10 @@ def _prescribe(session: Session, status: Status, *, connected: bool) -> Prescrip
     """Choose the action to recommend. The caller may then replace it with a trim."""
     if status.health != "ok":
         return Prescription("handoff", _(sentences.HAND_OFF), status.note)
-    if status.advice:
+    if status.advice:  # the last turn failed
         return _prescribe_after_failure(session, status.advice, connected=connected)
     real_size = proposed_window(session, status.window)
-    if real_size:
+    if real_size:  # a provider's error named a smaller window than we assume
         what = _(sentences.SET_REAL_WINDOW).format(route=status.route_key, size=real_size)
         why = _(sentences.WINDOW_IS_SMALLER).format(
             size=real_size, window=words.count(status.window)
@@ -228,11 +242,12 @@ def _prescribe(session: Session, status: Status, *, connected: bool) -> Prescrip
     why = _gauge_reason(status)
     if _needs_nothing(status):
         return Prescription("continue", _(sentences.KEEP_WORKING), why)
-    if status.archivable is False:
+    if status.archivable is False:  # too little could be archived for a rollover to help
         return Prescription("handoff", _(sentences.HAND_OFF), f"{why} {status.refusal}")
     if connected:
         return Prescription("rollover", _(sentences.ROLL_OVER), why)
-    if session.switching:
+    # With no engine, only dsh's own /compact can make room.
+    if session.switching:  # to a model that no request has used yet
         return Prescription("run-a-turn", _(sentences.RUN_A_TURN), why)
     if _summary_possible(status) is not False and not _compaction_failed_in_window(session):
         return Prescription("compact", _(sentences.COMPACT), why)
@@ -291,6 +306,7 @@ def _prescribe_trim(
 
 
 def _compaction_failed_in_window(session: Session) -> bool:
+    """Return whether a compaction has failed since the current window began."""
     openers = [node.seq for node in session.surface if node.role in ("anchor", "summary")]
     opened_at = max(openers, default=-1)
     return any(

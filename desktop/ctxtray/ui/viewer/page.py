@@ -37,6 +37,8 @@ NOTES_TAB = 1
 DIAGNOSIS_TAB = 2
 
 _LOADING_NOTE_MS = 200  # a loading message appears only if loading takes longer than this
+_NARROW_WIDTH = 72 * GRID
+_WIDE_WIDTH = 100 * GRID
 _BAND_TONES: dict[str | None, Tone] = {"remind": "accent", "handoff": "danger"}
 
 
@@ -55,6 +57,7 @@ class Page(QStackedWidget):
         self.empty_state = EmptyState()
         self.transcript = self.transcript_tab.view
         self.conversation = self.transcript_tab.conversation
+        """The "Conversation only" checkbox, which is shown beside the tabs."""
         self._lay_out()
 
         self._loading_timer = QTimer(self, singleShot=True, interval=_LOADING_NOTE_MS)
@@ -73,6 +76,7 @@ class Page(QStackedWidget):
         )
 
     def _lay_out(self) -> None:
+        """Build the header, the row of tabs and the stack of their contents."""
         self.title = ElidedLabel(role="title")
         self._about = ElidedLabel(role="caption", tone="muted")
         self._gauge = Label(role="heading")
@@ -120,11 +124,13 @@ class Page(QStackedWidget):
             self._session.open_window(shown.window_no + direction)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
-        self._usage.setVisible(self.width() > 72 * GRID)
-        self._window_label.setVisible(self.width() > 100 * GRID)
-        self.transcript_tab.set_narrow(self.width() < 72 * GRID)
+        """Hide or shorten the lesser labels as the page narrows."""
+        self._usage.setVisible(self.width() > _NARROW_WIDTH)
+        self._window_label.setVisible(self.width() > _WIDE_WIDTH)
+        self.transcript_tab.set_narrow(self.width() < _NARROW_WIDTH)
 
     def _show(self, overview: Overview, target: NavigationTarget | None) -> None:
+        """Show a loaded session. `target` is where the user asked to go, or None for a reload."""
         same_session = self._ref == overview.ref
         self._ref = overview.ref
         self._loading_timer.stop()
@@ -132,6 +138,7 @@ class Page(QStackedWidget):
         self.lineage.show_overview(overview)
         self.notes.show_overview(overview)
         self.diagnosis.show_overview(overview)
+        # Going to a place shows the transcript, but merely opening another session keeps the tab.
         if target and (same_session or target.hit):
             self.tabs.setCurrentIndex(TRANSCRIPT_TAB)
         self.setCurrentWidget(self._session_page)

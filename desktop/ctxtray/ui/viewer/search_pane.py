@@ -41,8 +41,8 @@ from ctxtray.ui.viewer.widgets import (
 )
 from ctxtray.viewer_backend.overview import Overview
 
-_MOST_HITS = 5000
-_MOST_RANKED = 50
+_MAX_EXACT_HITS = 5000
+_MAX_RANKED_HITS = 50
 _TYPING_MS = 180  # a search starts once typing has paused for this long
 _PROGRESS_STEP = 0.01  # smaller advances of the progress bar are not sent to the UI thread
 _LONGEST_PIECE = 200  # characters of a match, and of the text on either side of it
@@ -98,7 +98,11 @@ class Hits(QStringListModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role not in _HIT_ROLES or not 0 <= index.row() < len(self.hits):
             return None
-        found, hit = self.hits[index.row()]
+        who, caption = self._describe(*self.hits[index.row()])
+        return caption if role == CAPTION_ROLE else f"{who}: {caption}"
+
+    def _describe(self, found: SessionHits, hit: Hit | None) -> tuple[str, Caption]:
+        """Return who wrote a row's text, and a caption that shows the match and where it is."""
         if hit is None:
             who = _("Title")
             caption = Caption("", _("Session title"), aside=day(found.updated_at), icon="search")
@@ -111,19 +115,19 @@ class Hits(QStringListModel):
         match = hit.match if hit else found.title_match
         if match:
             pieces = (_SPACE.sub(" ", piece[:_LONGEST_PIECE]) for piece in match.pieces)
-            before, marked, after = map(inert, pieces)
+            before, marked, after = map(inert, pieces)  # spells out control characters
             caption.title = before + marked + after
             caption.match = len(before), len(before + marked)
-        return caption if role == CAPTION_ROLE else f"{who}: {caption}"
+        return who, caption
 
 
 def _run_search(
     search: Search, logs: list[LogFile], homes: list[DshHome], send: Callable[[Update], None]
 ) -> None:
-    """Run a search on this thread, and then build the indexes that it missed.
+    """Run a search on this thread, and then index the logs that it had to read without an index.
 
-    `logs` is the list that the search was made with. The logs of `homes` are added to it here,
-    since listing them is too slow for the UI thread.
+    `search` holds the very same `logs` list, so adding the logs of `homes` to it widens the search.
+    That is done here because listing them is too slow for the UI thread.
     """
     for home in homes:
         logs.extend(find_logs(home.sessions))
@@ -155,7 +159,7 @@ class SearchPane(QWidget):
         self._session = session
         self._search: Search | None = None
         self._searched_scope: _Scope | None = None
-        self._enter_on_hit = False
+        self._enter_is_pending = False
         """Whether the user pressed Enter before the first hit arrived."""
         self._typing_timer = QTimer(self, singleShot=True, interval=_TYPING_MS)
 
@@ -228,7 +232,8 @@ class SearchPane(QWidget):
             self._show_message(_("Stopped. {hits}").format(hits=self._hits_summary()))
 
     def _edited(self) -> None:
-        self._enter_on_hit = False
+        """Search again once typing pauses. If the field is now empty, clear the hits at once."""
+        self._enter_is_pending = False
         self._close_search()
         if self.active:
             self._typing_timer.start()
@@ -238,8 +243,9 @@ class SearchPane(QWidget):
 
     def _enter(self) -> None:
         """Open the current hit. If there is none yet, open the first one when it arrives."""
-        self._enter_on_hit = self._typing_timer.isActive() or (self.running and not self.hits.hits)
-        if self._enter_on_hit or not self.hits.hits:
+        hits_are_stale = self._typing_timer.isActive()  # they belong to the previous query
+        self._enter_is_pending = hits_are_stale or (self.running and not self.hits.hits)
+        if self._enter_is_pending or not self.hits.hits:
             return
         if self.list.currentIndex().isValid():
             self._open_current()
@@ -274,6 +280,7 @@ class SearchPane(QWidget):
         self.changed.emit()
 
     def _launch(self, *, ranked: bool) -> None:
+        """Start a search in the background: for the text itself, or if `ranked` for its words."""
         log, window_no = self._scope()
         role = self.role.currentData()
         tool = self.tool.currentData()
@@ -288,7 +295,8 @@ class SearchPane(QWidget):
 
         logs = [log] if log else []
         homes = [] if log else self.homes
-        search = Search(logs, self.query, limit=_MOST_RANKED if ranked else _MOST_HITS)
+        limit = _MAX_RANKED_HITS if ranked else _MAX_EXACT_HITS
+        search = Search(logs, self.query, limit=limit)
         self._search = search
         self.stop.show()
         self._show_message(_("Searching…"))
@@ -310,11 +318,14 @@ class SearchPane(QWidget):
         self._show_count()
         self._show_message(_("Searching… {hits}").format(hits=self._hits_summary()))
         self.changed.emit()
-        if self._enter_on_hit:
+        if self._enter_is_pending:
             self._enter()
 
     def _finish(self, search: Search, failure: str | None) -> None:
-        """Show how a search ended. `failure` is an error message, or None on success."""
+        """Show how a search ended, or follow a fruitless exact search with a ranked one.
+
+        `failure` is an error message, or None on success.
+        """
         if search is not self._search:
             return
         self._close_search()
@@ -353,7 +364,7 @@ class SearchPane(QWidget):
                 "No exact hit. {count} messages ranked by these words, best first.",
                 count,
             )
-        elif count >= _MOST_HITS:
+        elif count >= _MAX_EXACT_HITS:
             text = _("The first {count:,} hits. Type more to narrow the search.")
         else:
             text = ngettext("{count:,} hit.", "{count:,} hits.", count)
@@ -389,10 +400,13 @@ class SearchPane(QWidget):
     def _session_changed(self, overview: Overview, target: NavigationTarget | None) -> None:
         """Search again if the search is limited to a session or window that the user has left."""
         self._offer_tools(overview.tools)
-        if self.query and target and not target.hit and self._searched_scope != self._scope():
+        # A reload has no target, and opening a hit must not replace the list that it came from.
+        has_navigated = target is not None and target.hit is None
+        if self.query and has_navigated and self._searched_scope != self._scope():
             self._start()
 
     def _offer_tools(self, names: Iterable[str]) -> None:
+        """Add tools to the filter's choices, without setting off a new search."""
         with QSignalBlocker(self.tool):
             for name in names:
                 if name and self.tool.findData(name) < 0:
