@@ -223,3 +223,18 @@ def test_a_subagent_s_report_is_labelled_as_its_own(log):
     log.begin("Check March")
     seq = log.tool("subagent", {"description": "Check", "prompt": json.dumps("Look")}, report)
     assert f'<prompt seq="{seq}" from="a subagent">{report}</prompt>' in log.anchor()
+
+
+def test_a_long_run_of_lookups_with_a_refused_one_names_only_real_ones(log):
+    log.begin("Go")
+    log.tool("read", {"file_path": "first.py"}, "…")
+    log.tool("read", {"file_path": "forbidden.py"}, "…")
+    log.refuse("Content Exists Risk")
+    roll_over(log)
+    for number in range(38):
+        log.tool("read", {"file_path": f"{number}.py"}, "…")
+    log.tool("grep", {"pattern": "split_row"}, "…")
+    log.end()
+    line = journal_lines(log.anchor())[1]
+    assert line.startswith("- read first.py, 0.py, ")
+    assert "37.py; and 1 more" in line

@@ -284,14 +284,16 @@ class Lookups:
     def render(self, context: RenderContext, tokens: int) -> str:
         """Return the run's line, such as: - read a.py, b.py; grep `def parse` (seqs 20-26)."""
         lookups = [lookup for lookup in self.lookups if context.scope.may_quote(lookup.seq)]
+        with_topics = self.lookups[:_MAX_LOOKUPS]  # `add` has dropped the topics of the rest
+        named = [lookup for lookup in with_topics if context.scope.may_quote(lookup.seq)]
         phrases = []
-        by_verb = sorted(lookups[:_MAX_LOOKUPS], key=lambda lookup: lookup.verb)
+        by_verb = sorted(named, key=lambda lookup: lookup.verb)
         for verb, group in groupby(by_verb, key=lambda lookup: lookup.verb):
             unique_topics = dict.fromkeys(_topic(lookup, context, tokens) for lookup in group)
             phrase = f"{context.quoter.one_line(verb, tokens)} {', '.join(unique_topics)}"
             phrases.append(phrase.rstrip())
-        if len(lookups) > _MAX_LOOKUPS:
-            phrases.append(f"and {len(lookups) - _MAX_LOOKUPS:,} more")
+        if len(lookups) > len(named):
+            phrases.append(f"and {len(lookups) - len(named):,} more")
         return f"- {'; '.join(phrases)} ({seq_range(lookups[0].seq, lookups[-1].seq)})"
 
     def add(self, lookup: Lookup) -> None:
