@@ -238,3 +238,11 @@ def test_a_long_run_of_lookups_with_a_refused_one_names_only_real_ones(log):
     line = journal_lines(log.anchor())[1]
     assert line.startswith("- read first.py, 0.py, ")
     assert "37.py; and 1 more" in line
+
+
+def test_the_last_action_is_right_after_a_long_run_of_lookups(log):
+    log.begin("Go")
+    for number in range(45):
+        log.tool("read", {"file_path": f"file_{number}.py"}, "…")
+    log.work()  # reads ledger.csv
+    assert "Last action: read ledger.csv (seq" in plan(log).anchor

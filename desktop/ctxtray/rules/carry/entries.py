@@ -37,6 +37,7 @@ _BRIEF_TOKENS = 30
 _DETAIL_TOKENS = 100
 _MAX_LOOKUPS = 40
 _LOOKUP_OVERHEAD = 200  # the memory that a Lookup takes besides its topic
+_DROPPED_TOPIC = Excerpt("", "", 0)
 _REFUSED_WORDS = (
     "(Left out, because the provider refused even a new window that held it. Do not read it; "
     "ask the person to put it differently.)"
@@ -284,7 +285,7 @@ class Lookups:
     def render(self, context: RenderContext, tokens: int) -> str:
         """Return the run's line, such as: - read a.py, b.py; grep `def parse` (seqs 20-26)."""
         lookups = [lookup for lookup in self.lookups if context.scope.may_quote(lookup.seq)]
-        with_topics = self.lookups[:_MAX_LOOKUPS]  # `add` has dropped the topics of the rest
+        with_topics = self.lookups[:_MAX_LOOKUPS]  # `add` drops the topics of later ones
         named = [lookup for lookup in with_topics if context.scope.may_quote(lookup.seq)]
         phrases = []
         by_verb = sorted(named, key=lambda lookup: lookup.verb)
@@ -297,9 +298,12 @@ class Lookups:
         return f"- {'; '.join(phrases)} ({seq_range(lookups[0].seq, lookups[-1].seq)})"
 
     def add(self, lookup: Lookup) -> None:
-        """Add a lookup. Past the number that a line shows, its topic is dropped to save memory."""
-        if len(self.lookups) >= _MAX_LOOKUPS:
-            lookup.topic = self.lookups[0].topic
+        """Add a lookup. Past the number that a line shows, topics are dropped to save memory.
+
+        The newest keeps its topic, since the anchor may name it as the last action.
+        """
+        if len(self.lookups) > _MAX_LOOKUPS:
+            self.lookups[-1].topic = _DROPPED_TOPIC
         self.lookups.append(lookup)
 
     @property
