@@ -77,9 +77,9 @@ def set_(key: str, words: tuple[str, ...], as_json: bool) -> None:
     if len(words) > 1 and spec.shape != "list":
         message = _("{key} takes one value. Put quotes around a value with spaces.")
         raise UsageError(message.format(key=key))
-    if "." in key:
+    if "." in key:  # one entry of a table
         value = item_from_text(spec, words[0])
-    elif len(words) > 1 and spec.holds == "folder":
+    elif len(words) > 1 and spec.holds == "folder":  # joined, they would be read as one path
         value = [item_from_text(spec, word) for word in words]
     else:
         value = from_text(spec, " ".join(words))
@@ -140,7 +140,7 @@ def import_(profile: str | None, apply: bool, overwrite: bool, as_json: bool) ->
 
 
 def _print_import_plan(plan: list[old_settings.OldSetting]) -> None:
-    """Print each patch file, and under it what becomes of each of its settings."""
+    """Print each dsh patch file that configures an old plugin, and what becomes of each setting."""
     lines_by_file = defaultdict(list)
     for entry in plan:
         line = styled(entry.outcome(), fg="green" if entry.changes else None, dim=not entry.changes)

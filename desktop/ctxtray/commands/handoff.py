@@ -47,6 +47,7 @@ def agent_can_write(
     """Return whether the agent can be asked to write the checkpoint itself."""
     if not settings.enabled or status.health != "ok" or too_full(status):
         return False
+    # An engine must be acting, and its dsh must have the session loaded or be able to load it.
     return any(
         session.id in engine.sessions or (engine.loads_sessions and session.top_level)
         for engine in connection.engines
@@ -104,7 +105,7 @@ def save_backup(path: Path, old: CheckpointContents) -> Path:
 
 def write_draft(command: Command, ref: SessionRef, settings: Settings) -> Receipt:
     """Read the session's log, and save a checkpoint drafted from it."""
-    tracker = Tracker(ref.log, Recap)
+    tracker = Tracker(ref.log, Recap)  # the recap gathers the journal as the log is read
     tracker.refresh()
     sources = read_sources(ref.home, settings, tracker.session, tracker.log)
     recap = tracker.listener(Recap)
@@ -117,7 +118,8 @@ def save_draft(
 ) -> Receipt:
     """Draft a checkpoint from a session that has been read, save it, and return the receipt.
 
-    `masker` is None if the private terms cannot be read.
+    `sources` holds the notes and keeps. `masker` hides the person's private terms, and is None if
+    the keyring that holds them cannot be read.
     """
     try:
         path = checkpoint_path(session.cwd)

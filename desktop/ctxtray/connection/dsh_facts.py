@@ -1,7 +1,7 @@
 """Facts about the dsh that last ran on a home: its version, and where it stores sessions.
 
-Only code inside dsh can know them, so the engine saves them to `dsh.json` for the tray and the
-command line.
+A home is dsh's data folder. Only code inside dsh can know these facts, so the engine saves them to
+`dsh.json` for the tray and the command line.
 """
 
 import re
@@ -62,7 +62,7 @@ def save_facts(home: DshHome, facts: DshFacts) -> None:
 
     The usual session root is left out, so that the file stays true if the home is copied or moved.
     """
-    usual_root = DshHome(home.root).sessions
+    usual_root = DshHome(home.root).sessions  # `home.sessions` may already be the moved folder
     if facts.session_root and Path(facts.session_root).resolve() == usual_root.resolve():
         facts = replace(facts, session_root=None)
     if facts != read_facts(home):

@@ -2,6 +2,10 @@
 
 A log alone cannot say whether its dsh is still alive, or whether it will roll over automatically.
 This module adds that from the engines' `Presence` files before it calls `rules.status.status_of`.
+
+A home is dsh's data folder. Several dsh processes may share one, each with its own engine. An
+engine's file lists the sessions that its dsh has loaded, with an `EngineView` of each, and stays
+for a while after the engine ends.
 """
 
 import os
@@ -45,15 +49,16 @@ def live_status(
 
 
 def engine_view(home: DshHome, session: Session, settings: Settings) -> EngineView | None:
-    """Return what an engine has published about a session. `live_status` uses the same."""
+    """Return what an engine has published about a session, as `live_status` would see it."""
     engines = live_engines(home)
-    return _published_view(engines, _last_engine_if_stopped(home, engines, settings), session)
+    last = _last_engine_if_stopped(home, engines, settings)
+    return _published_view(engines, last, session)
 
 
 def status_with_subagents(
     ref: SessionRef, engines: Sequence[Presence], session: Session, settings: Settings
 ) -> Status:
-    """Return a session's status, including its subagents' waits. This reads their logs."""
+    """Return a session's status, counting its subagents' work and waits. This reads their logs."""
     now = now_ms()
     sessions = [session, *_live_subagents(ref, engines, now)]
     statuses = [live_status(ref.home, engines, each, settings, now) for each in sessions]
@@ -61,6 +66,7 @@ def status_with_subagents(
 
 
 def read_status(ref: SessionRef, settings: Settings) -> Status:
+    """Read a session's log, add its token usage to the permanent record, and return its status."""
     session = read_session(ref.log)
     record(ref.home, [account_of(session)])
     return status_with_subagents(ref, live_engines(ref.home), session, settings)
@@ -71,13 +77,14 @@ def all_statuses(
     settings: Settings,
     progress: Callable[[float], None] = lambda _share: None,
 ) -> list[Status]:
-    """Return the status of every session, newest first, and record any new usage.
+    """Return the status of every session, newest first, and record any new token usage.
 
     `progress` is called with the fraction that is done, from 0 to 1.
     """
     engines = {home: live_engines(home) for home in homes}
     last_engines = {home: _last_engine_if_stopped(home, engines[home], settings) for home in homes}
     refs = list_and_drop_stale_caches(homes)
+    # A backlog notes which logs have unrecorded usage, so it must be made before they are read.
     backlogs = {
         home: Backlog(home, [ref.log for ref in refs if ref.home is home]) for home in homes
     }
@@ -155,6 +162,8 @@ def _dsh_is_gone(home: DshHome, engines: Sequence[Presence], session: Session, n
         return False
     if abs(now - session.updated_at) >= ACTIVE_MS:
         return True
+    # An engine counts if it was there when the turn began. A killed one leaves no time of exit, so
+    # it counts if it has written its file since dsh last resumed the session.
     ended = ended_engines(home, session.work.turn_started_at, killed_since=session.work.loaded_at)
     return is_loaded(ended, session.id) and _engine_ends_with_dsh(home)
 
@@ -163,12 +172,13 @@ def _live_subagents(ref: SessionRef, engines: Sequence[Presence], now: int) -> I
     """Yield the subagent sessions that may be working for the session `ref`.
 
     They are those that a running dsh has loaded, and those in the same project whose logs were
-    written recently.
+    written recently. Some may work for another session: `with_subagents` ignores those.
     """
-    loaded_names = tuple(
+    loaded_suffixes = tuple(
         os.sep + folder_name(session_id) for engine in engines for session_id in engine.sessions
     )
-    folders = {each for each in session_folders(ref.home.sessions) if each.endswith(loaded_names)}
+    all_folders = session_folders(ref.home.sessions)
+    folders = {folder for folder in all_folders if folder.endswith(loaded_suffixes)}
     for folder in folders_beside(ref.log):
         _size, written_at = size_and_time(folder) or (0, 0)
         if now - written_at < ACTIVE_MS:

@@ -6,6 +6,7 @@ fails.
 
 import shutil
 from contextlib import suppress
+from pathlib import Path
 
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import read_bytes, write_atomic
@@ -28,8 +29,8 @@ def copy_notes_and_keeps(
             notebook.write(note.title, note.text, time=note.written_at)
 
     keeps = Keeps(home, settings, session)
-    keeps.inherit()  # a fork may have no files of its own yet
-    new_folder = Keeps(home, settings, Session(new_id, NEWEST_FORMAT)).folder
+    keeps.inherit()  # a forked session may still be reading its parent's files, and have none
+    new_folder = _keeps_folder(home, settings, new_id)
     for path in keeps.folder.glob("*.txt"):
         try:
             content = read_bytes(path)
@@ -40,6 +41,11 @@ def copy_notes_and_keeps(
 
 def delete_notes_and_keeps(home: DshHome, settings: Settings, new_id: str) -> None:
     """Delete what was copied for the session `new_id`, which could not be created."""
-    keeps = Keeps(home, settings, Session(new_id, NEWEST_FORMAT))
-    for folder in (keeps.folder, Notebook(home, settings, new_id).folder):
+    for folder in (_keeps_folder(home, settings, new_id), Notebook(home, settings, new_id).folder):
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _keeps_folder(home: DshHome, settings: Settings, new_id: str) -> Path:
+    """Return the folder for the keeps of a session that does not exist yet."""
+    blank_session = Session(new_id, NEWEST_FORMAT)  # the folder depends only on its id
+    return Keeps(home, settings, blank_session).folder

@@ -44,17 +44,22 @@ def entry_text(command: list[str], environment: dict[str, str], fields: dict[str
 
 def launch_value(command: list[str], environment: dict[str, str]) -> str:
     """Return the value of the `Exec` key that runs the command with these environment variables."""
-    # Always through `env`, since GLib looks for the program before it reads `%%` as `%`.
+    # `env` comes first even with no variables. GLib looks for the first word's program before it
+    # reads `%%` as `%`, so it would not find ours if its path had a `%`.
     words = ["env"]
     words += [f"{name}={value}" for name, value in environment.items()]
     if "=" in command[0]:
-        # `env` would take such a path for a variable, so a `nice` that changes nothing starts it.
+        # `env` would take a path such as /a=b/python for a variable. So `env` starts `nice`, which
+        # starts the program at an unchanged priority.
         words += ["nice", "-n", "0"]
     return exec_words(words + command)
 
 
 def exec_words(words: list[str]) -> str:
-    """Join words into a command line, quoted and escaped as the `Exec` key requires."""
+    r"""Join words into a command line, quoted and escaped as the `Exec` key requires.
+
+    Quoting adds backslashes, which are then doubled as in any value: `$5` becomes `"\\$5"`.
+    """
     quoted = []
     for word in words:
         if _NEEDS_NO_QUOTES.fullmatch(word):

@@ -26,7 +26,7 @@ from ctxtray.logs.discovery import LogFile
 
 T = TypeVar("T")
 
-_BATCH_BYTES = 2 << 20  # how much of the log files one job reads
+_BATCH_BYTES = 2 * 1024 * 1024  # how much of the log files one job reads
 
 
 class Update(Struct):
@@ -49,6 +49,9 @@ class _Batch(Struct):
 
 class Search:
     """A search of several logs. Exact hits come newest session first, and ranked hits best first.
+
+    An exact search matches the text or the regex as given. A ranked one also finds messages that
+    have only some of the words.
 
     Iterate over `run()` for the results, and then over `index()` to speed up later searches.
     Another thread may call `close()` to cancel both.
@@ -110,8 +113,8 @@ class Search:
 
     def _run_exact(self, batches: list[_Batch]) -> Iterator[Update]:
         """Run an exact search, and yield each session as soon as no newer one can follow."""
-        # Building an index takes as long as several searches, so it waits until a home is read for
-        # the second time. The cache folder is what tells us that next time.
+        # Building an index takes as long as several searches, so none is built on the first visit
+        # to a dsh home. That visit leaves a cache folder, by which the next one knows of it.
         was_read_before = any(cache.has_folder_for(log) for log in self._logs)
         if self._logs and not was_read_before:
             cache.make_folder_for(self._logs[0])
@@ -142,12 +145,16 @@ class Search:
                 return
 
     def _run_ranked(self, batches: list[_Batch]) -> Iterator[Update]:
-        """Run a ranked search. All results come in the last update."""
+        """Run a ranked search: shortlist each log's best messages, and then rank them together.
+
+        All results come in the last update.
+        """
         shortlists = []
         jobs = (partial(shortlists_of, batch.logs, self._query, self._limit) for batch in batches)
         for done, found in enumerate(self._map(jobs), 1):
             shortlists += found
             yield Update(done / (len(batches) + 1), [])
+        # A single job, which yields nothing if the search has been closed.
         for best in self._map([partial(best_hits, shortlists, self._query, self._limit)]):
             yield Update(1, best)
 

@@ -1,11 +1,15 @@
 """Building the results of `ctx_history`, the tool with which the model searches its archive.
 
+The archive is every message in the logs, including those that a rollover took out of the window.
 `Recall` has a method for each of the tool's actions: `search`, `read` and `overview` (for `list`).
 Each returns plain text for the model:
 
   Hits: 1, best first. Read any by seqs.
   Exact hits:
   seq 12 (window #1, person): Use port 8080.
+
+An `Item` holds the facts about a message, such as its seq and role. The `Message`, with the text,
+is read from the log only when it is needed.
 
 A worker process imports this module, so it must not import the rest of the engine.
 """
@@ -53,7 +57,7 @@ class Recall(Struct, frozen=True):
     calling_session: SessionRef
     """The session whose model called the tool."""
     scope: str
-    """Where to look: "" for the caller's own session, PROJECT, or a session's id."""
+    """The tool's `session` argument: "" for the caller's own, PROJECT, or a session's id."""
     filters: Filters
     earlier: tuple[str, ...] = ()
     """The ids of the sessions that the caller continues, newest first. They count as its own."""
@@ -69,8 +73,9 @@ class Recall(Struct, frozen=True):
                 "search needs a query, or a role, tool or window whose messages to list."
             )
         filters = replace(self.filters, roles=self.filters.roles or _SEARCHED_ROLES)
-        context = findings.LONG_EXCERPT_CHARACTERS
-        query = Query(text, filters=filters, ranked=True, echoes=False, context=context)
+        excerpt_length = findings.LONG_EXCERPT_CHARACTERS
+        # Echoes are this tool's own calls and results, which only repeat earlier searches.
+        query = Query(text, filters=filters, ranked=True, echoes=False, context=excerpt_length)
         max_exact = findings.MAX_EXACT_HITS * _FETCHED_PER_SHOWN
         max_ranked = findings.MAX_RANKED_HITS * _FETCHED_PER_SHOWN
         shortlists = shortlists_of(self._logs_in_scope(), query, max_exact)
@@ -78,8 +83,9 @@ class Recall(Struct, frozen=True):
 
         found = findings.from_hits(sessions, own_log=self.calling_session.log)
         lines = self._hit_lines(found) if found else [self._no_hits_advice()]
-        for name in dict.fromkeys(each.session_id for each in sessions if each.health != "ok"):
-            lines.append(f"Session {name} is damaged: only what is readable was searched.")
+        damaged_ids = [session.session_id for session in sessions if session.health != "ok"]
+        for session_id in dict.fromkeys(damaged_ids):
+            lines.append(f"Session {session_id} is damaged: only what is readable was searched.")
         return "\n".join(lines)
 
     def read(self, seqs: Sequence[int]) -> str:
@@ -107,7 +113,10 @@ class Recall(Struct, frozen=True):
         return "\n\n".join(dict.fromkeys(sections))  # a result may have been asked for as well
 
     def overview(self) -> str:
-        """Return an outline of each window of the session, or a line for each project session."""
+        """Return an outline of each window of the session, or a line for each project session.
+
+        With a filter by role or tool, list the messages that pass it instead.
+        """
         if self.filters.roles or self.filters.tools:
             return self._list_messages()
         if self.scope == PROJECT:
@@ -153,6 +162,7 @@ class Recall(Struct, frozen=True):
         return named
 
     def _hit_lines(self, found: Sequence[findings.Finding]) -> list[str]:
+        """Return a heading, and the hits to show, with a subheading for the exact and the rest."""
         shown = findings.choose(found)
         how = "by seqs, with its session" if self.scope or self.earlier else "by seqs"
         lines = [f"Hits: {len(shown)}, best first. Read any {how}."]
@@ -181,10 +191,11 @@ class Recall(Struct, frozen=True):
         return f"No hits. Try {', or '.join(advice)}."
 
     def _list_messages(self) -> str:
+        """Return a line for each message in scope that passes the filters, oldest first."""
         distinct: dict[object, str] = {}
         for log in reversed(self._logs_in_scope()):
             history = History(log)
-            for window_no, item, text in self._admitted_messages(history):
+            for window_no, item, text in self._filtered_messages(history):
                 place = self._location(history.session.id, window_no, item)
                 # A fork repeats its parent's messages, with their seqs and times.
                 distinct.setdefault((item.seq, item.time, text), f"{place}: {text}")
@@ -198,12 +209,12 @@ class Recall(Struct, frozen=True):
         heading = f"{count}, oldest first. One that ends in … is longer: read it by its seq."
         return "\n".join([heading, *lines[:_MAX_LISTED_MESSAGES]])
 
-    def _admitted_messages(self, history: History) -> Iterator[tuple[int, Item, str]]:
+    def _filtered_messages(self, history: History) -> Iterator[tuple[int, Item, str]]:
         """Yield the window's number, the item and the shortened text of each listed message."""
         if self.filters.window_no and self.scope != PROJECT:
             history.window(self.filters.window_no)  # refuses a number that is past the last
         admitted = self.filters.admitted(history.outline)
-        items = [item for _window_no, item in admitted.values() if not _is_own_result(item)]
+        items = [item for _window_no, item in admitted.values() if not _is_history_result(item)]
         # One more than the limit is read, to learn whether the list is complete.
         for item, message in history.stream(items[: _MAX_LISTED_MESSAGES + 1]):
             text = message_text(message, self.calling_session.home.root)
@@ -218,8 +229,8 @@ class Recall(Struct, frozen=True):
         who = message.label or message.role
         if message.role == "assistant" and message.label:
             who = f"assistant calling {who}"
-        is_named = self.scope or session_id in self.earlier
-        where = f", session {session_id}, {moment(message.time)}" if is_named else ""
+        needs_session = self.scope or session_id in self.earlier
+        where = f", session {session_id}, {moment(message.time)}" if needs_session else ""
         return f"seq {message.seq} (window #{window_no}, {who}{where})"
 
     def _session_line(self, log: LogFile) -> str:
@@ -260,25 +271,28 @@ def notes_elsewhere(
     return ["Other sessions with notes:"] + [line for _same_project, _written_at, line in rows]
 
 
-def _is_own_result(item: Item) -> bool:
+def _is_history_result(item: Item) -> bool:
     return item.role == "tool" and item.label == HISTORY_TOOL
 
 
 def _with_counterparts(history: History, messages: Sequence[Message]) -> Iterator[Message]:
     """Yield the messages, with each result's call before it and each call's result after it."""
-    exchanges = exchanges_of(history, messages)
+    exchanges_by_seq = exchanges_of(history, messages)
     for message in messages:
-        own = exchanges[message.seq]
+        exchanges = exchanges_by_seq[message.seq]  # an exchange is one call with its result
         if message.role == "tool":
-            yield from (each.call_alone() for each in own if each.caller not in messages)
+            # The calling message may hold other calls too. Show only this one, unless the whole
+            # message was asked for.
+            yield from (each.call_alone() for each in exchanges if each.caller not in messages)
         yield message
         if message.role == "assistant":
-            yield from (each.result for each in own if each.result)
+            yield from (each.result for each in exchanges if each.result)
 
 
 def _explain_unreadable_seqs(history: History, seqs: Sequence[int]) -> Iterator[str]:
     """Yield a sentence for each of these seqs that is not the seq of a message."""
     items = [item for _window_no, item in history.all_items()]
+    # A tool result that was shortened has a second seq, that of the copy which the model saw.
     known = {item.seq for item in items} | {item.surface_seq for item in items}
     last = history.session.next_seq - 1
     for seq in dict.fromkeys(seqs):

@@ -1,4 +1,9 @@
-"""Works out how many tokens a new context window has room for, and estimates messages' sizes."""
+"""Works out how many tokens a new context window has room for, and estimates messages' sizes.
+
+A *line* is a threshold in tokens, such as the rollover line (see `rules.policy.lines`). A *weight*
+is a first guess at a text's tokens, as one number for its Latin characters and one for its CJK
+ones. The session's estimator converts it to the provider's tokens (see `rules.session.estimate`).
+"""
 
 from collections.abc import Callable, Sequence
 from copy import copy
@@ -7,16 +12,17 @@ from msgspec import Struct
 
 from ctxtray.logs.events import RESENT_AFTER_CUT
 from ctxtray.rules.policy.lines import Lines, is_overfull, next_window_lines
-from ctxtray.rules.session.estimate import weigh_text
+from ctxtray.rules.session.estimate import Weight, weigh_text
 from ctxtray.rules.session.state import Node, Session
 from ctxtray.settings import Settings
 
 LEAST_BUDGET = 2000
 """The fewest tokens that a rollover carries, however small the window or the setting is."""
 
-# Before the first request the model's window is unknown. This is half of a small model's window.
-_KEEPS_IN_UNKNOWN_WINDOW = 16_000
-# A new window starts at most this full, or it would soon roll over again.
+# What the keeps may take while the model's window is unknown, as it is before the first request.
+# This is half of a small model's window.
+_KEEP_TOKENS_IN_UNKNOWN_WINDOW = 16_000
+# A new window fills at most this share of its space below the rollover line, so that it lasts.
 _FULLEST_START = 0.75
 # Our counts are estimates, so only this share of the provider's limit is used.
 _SAFE_SHARE = 0.95
@@ -26,7 +32,8 @@ _RATE_SAMPLE = 10**6  # a weight so large that rounding its tokens does not chan
 class Room(Struct, frozen=True):
     """The room in a new window, in tokens.
 
-    It leaves out what every window holds: the system prompt, the tools and what dsh sends again.
+    It leaves out what every window holds: the system prompt, the tools, and the context that dsh
+    sends again after a rollover, such as AGENTS.md.
     """
 
     budget: int
@@ -38,11 +45,11 @@ class Room(Struct, frozen=True):
     overfull: bool
     """Whether the current window is already past its limit."""
     max_keep_tokens: int
-    """The limit for the keeps, the person's standing rules, in a request."""
+    """The most that the keeps may take in a request. Those that do not fit are left out."""
 
     @property
     def for_keeps(self) -> int:
-        """The part of the budget that the keeps may take when one is added."""
+        """The stricter limit for adding a keep: it is refused if all of them would take more."""
         return self.budget // 2
 
 
@@ -52,20 +59,19 @@ def room_for(session: Session, settings: Settings, lines: Lines, incoming: int =
     `lines` holds the current window's thresholds. `incoming` is the size of input that dsh is about
     to add, and that the log does not show yet.
     """
-    likely = session.likely_tokens + incoming
-    next_lines = next_window_lines(session, settings, lines, likely)
+    current_tokens = session.likely_tokens + incoming
+    next_lines = next_window_lines(session, settings, lines, current_tokens)
+    empty_tokens = _empty_window_tokens(session)
     rollover_at = next_lines.rollover_line
-    conversation = session.surface[1:] if session.head else session.surface
-    empty_window = tokens_after(session, conversation, anchor=(0, 0))
-    if rollover_at <= empty_window + LEAST_BUDGET:  # no new window could stay that small
-        rollover_at = next_lines.ceiling
+    if rollover_at <= empty_tokens + LEAST_BUDGET:  # no new window could stay that small
+        rollover_at = next_lines.ceiling  # the largest request that the engine lets through
     budget = carry_budget(next_lines.limit, settings)
     return Room(
         budget=budget,
-        comfortable_tokens=int((rollover_at - empty_window) * _FULLEST_START) - incoming,
-        max_tokens=int(next_lines.ceiling * _SAFE_SHARE) - empty_window - incoming,
-        overfull=is_overfull(session, settings, lines, likely),
-        max_keep_tokens=budget if lines.window else max(budget, _KEEPS_IN_UNKNOWN_WINDOW),
+        comfortable_tokens=int((rollover_at - empty_tokens) * _FULLEST_START) - incoming,
+        max_tokens=int(next_lines.ceiling * _SAFE_SHARE) - empty_tokens - incoming,
+        overfull=is_overfull(session, settings, lines, current_tokens),
+        max_keep_tokens=budget if lines.window else max(budget, _KEEP_TOKENS_IN_UNKNOWN_WINDOW),
     )
 
 
@@ -81,15 +87,15 @@ def tokens_of(session: Session, nodes: Sequence[Node]) -> int:
     return session.estimator.tokens(latin, cjk)
 
 
-def tokens_after(session: Session, archived: Sequence[Node], anchor: tuple[int, int]) -> int:
+def tokens_after(session: Session, archived: Sequence[Node], anchor: Weight) -> int:
     """Estimate the next request's size if an anchor replaced the `archived` messages.
 
-    `anchor` is the anchor's size as two counts, for Latin and for CJK text. The result includes the
-    context that dsh sends again after every rollover.
+    The result includes the context that dsh sends again after every rollover.
     """
     estimator = copy(session.estimator)
     estimator.remove(sum(node.latin for node in archived), sum(node.cjk for node in archived))
     estimator.add(*anchor)
+    # Each source counts once, whether it is still due from the last rollover or is archived now.
     resent = session.returning | {
         node.label: (node.latin, node.cjk) for node in archived if node.label in RESENT_AFTER_CUT
     }
@@ -107,3 +113,10 @@ def token_counter(session: Session) -> Callable[[str], int]:
         return round(latin * latin_rate + cjk * cjk_rate)
 
     return count_tokens
+
+
+def _empty_window_tokens(session: Session) -> int:
+    """Estimate the size of a new window into which nothing is carried."""
+    # `surface` is the window's messages. Its `head`, the system prompt, outlasts a rollover.
+    conversation = session.surface[1:] if session.head else session.surface
+    return tokens_after(session, conversation, anchor=(0, 0))

@@ -1,8 +1,9 @@
 """Classifying a provider's error, and reading the window size from its message.
 
 Providers have no common error format, so the message is matched against known wordings. Unless a
-comment names another source, a wording comes from pi-ai's `utils/overflow.js`, which ships in dsh
-0.2.1. The codes are those of dsh's own adapters.
+comment names another source, a wording comes from `utils/overflow.js` of pi-ai, a library that
+ships in dsh 0.2.1. The codes are those of dsh's own adapters. An "overflow" is a request that is
+too large for the window. tests/rules/session/test_provider_errors.py has whole messages.
 """
 
 import re
@@ -31,8 +32,8 @@ _OTHER_CODES = (
     "INVALID_CREDENTIAL",
     "MISSING_CREDENTIAL",
 )
-_SMALLEST_WINDOW = 512
-_READ_LENGTH = 500  # a provider may go on to quote the request
+_SMALLEST_WINDOW = 512  # a smaller number in a message is not taken for a window's size
+_CHARACTERS_TO_CLASSIFY = 500  # a provider may go on to quote the request
 _SIZE = r"(\d{1,3}(?:,\d{3})+|\d{3,9})(?!\d)"  # "131,072" or "131072"
 
 
@@ -44,6 +45,7 @@ def _any_of(*patterns: str) -> str:
     return "(?i)" + "|".join(patterns)
 
 
+# Wordings that give the window's size, such as "maximum context length is 16384 tokens".
 _NAMED_WINDOW = _any_of(
     # OpenAI, DeepSeek, OpenRouter, LiteLLM, Together, DS4, llama.cpp; vLLM (vllm-project/vllm,
     # issues 20409 and 12165); LM Studio (lmstudio-ai/lmstudio-bug-tracker, issue 546); and
@@ -65,7 +67,8 @@ _NAMED_WINDOW = _any_of(
     rf"inputs\W.{{0,40}}must (?:be <=|have less than) {_SIZE}",
     rf"less than max_seq_len \({_SIZE}",  # SiliconFlow: langgenius/dify, issue 19394
 )
-# To catch new wordings too, look for a word for the input near a word for "too much".
+# To catch new wordings too, look for a word for the input near a word for "too much", as in
+# "prompt is too long" or "Prompt 超长". The Chinese words mean much the same as the English ones.
 _INPUT = (
     r"(?:\b(?:inputs?|prompts?|context|messages|conversation|history|total tokens|sequence length"
     r"|(?:request|message) (?:size|body)|content.length)(?![a-z])"
@@ -97,6 +100,7 @@ _CONTENT_FILTER = _any_of(
 )
 # Anthropic: anomalyco/opencode, issue 48637
 _SIGNATURE = _any_of(
+    # "Invalid `signature` in `thinking` block"
     r"signature.{0,40}(?:thinking|thought)|(?:thinking|thought).{0,40}signature",
     r"thinking.{0,80}(?:cannot be modified|bound to a different|must match)",
     r"invalid .data. in .redacted_thinking",  # anthropics/claude-code, issue 56708
@@ -112,23 +116,29 @@ _ACCOUNT = _any_of(
 _MISCONFIGURED = _any_of(
     r"model.{0,80}(?:not.(?:exist|found|supported|available|a valid)|deprecated|decommissioned)",
     r"(?:unknown|invalid|unsupported|no such|not a valid|supported(?: API)?).(?:model|parameter)",
-    r"模型.{0,40}不存在",
+    r"模型.{0,40}不存在",  # "the model does not exist"
     r"\b(?:temperature|top_p|reasoning_effort)\b",
-    r"^(?!.*(?:input|prompt|context)).*\bmax_\w*tokens\b",  # with the input, it may be an overflow
+    # "Invalid max_tokens value". A message that also mentions the input may be an overflow.
+    r"^(?!.*(?:input|prompt|context)).*\bmax_\w*tokens\b",
 )
 # These also say that something is exceeded, but not the window.
 _OTHER_LIMIT = _any_of(
-    r"deadline|timed? ?out",
-    # "Total tokens of image and text exceed…" is an overflow: bytedance/deer-flow, issue 583.
+    r"deadline|timed? ?out",  # "context deadline exceeded"
+    # "Input image exceeds 5 MB", but not "Total tokens of image and text exceed…", which is an
+    # overflow: bytedance/deer-flow, issue 583.
     r"\b(?:image|file|tool name)s?\b(?! and text).{0,40}(?:exceed|too (?:long|large|big))",
+    # "`max_new_tokens` must be <= 1920", but not the "got -160" of a full window
     r"^\W*max_\w*tokens\b(?!.{0,30}got -)",
-    r"[._](?:id|name|key)\W{1,4}string too long",
+    r"[._](?:id|name|key)\W{1,4}string too long",  # "'input[4].call_id': string too long"
 )
 
 
 def kind_of(error: RequestError, *, model_has_answered: bool) -> ErrorKind:
-    """Classify an error. `model_has_answered` is true if this model has accepted a request."""
-    message = error.message[:_READ_LENGTH]
+    """Classify an error. `model_has_answered` is true if this model has accepted a request.
+
+    The order of the checks matters: "Too many tokens, please wait" is throttling, not an overflow.
+    """
+    message = error.message[:_CHARACTERS_TO_CLASSIFY]
     if error.code == "CONTEXT_WINDOW_EXCEEDED" or error.status == 413:
         return "too-large"
     if error.code == "CONTENT_REFUSED":  # new in dsh 0.2.2
@@ -136,7 +146,8 @@ def kind_of(error: RequestError, *, model_has_answered: bool) -> ErrorKind:
     if error.code in _OTHER_CODES or re.search(_THROTTLED, message):
         return "other"
     # DeepSeek's overflow can carry a quota's code: deepseek-ai/deepseek-harness, discussion 3399.
-    if error.code in _QUOTA_CODES and (error.status != 400 or re.search(_ACCOUNT, message)):
+    may_be_overflow = error.status == 400 and not re.search(_ACCOUNT, message)
+    if error.code in _QUOTA_CODES and not may_be_overflow:
         return "other"
     if re.search(_SIGNATURE, message):
         return "signature"
