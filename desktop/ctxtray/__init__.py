@@ -2,13 +2,17 @@
 
 These words are used throughout. docs/architecture.md has the others.
 
-window    The messages that the model sees at one time.
+home      dsh's data folder, which holds the sessions' logs. Several dsh processes may share one.
+seq       An event's number in its session's log.
+window    The messages that the model sees at one time. dsh calls their list the surface.
+line      A size in tokens at which something happens, such as the rollover line.
 rollover  Ending a window without a summary. One message, the anchor, replaces the old ones.
 journal   The anchor's record of what was said and done. `rules.carry` writes it.
+trim      Replacing single tool results in the window with one-line stubs.
 keep      A rule of the person's that is put into every request, such as "Never push".
-seq       An event's number in its session's log.
 bridge    Our JavaScript plugin inside dsh. It starts the engine, and asks it what to do.
 engine    The Python process that makes those decisions.
+hook      The bridge's question about a session. The engine's answer is a directive.
 receipt   The answer to a command, such as a click on the round button.
 """
 

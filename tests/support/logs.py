@@ -1,6 +1,8 @@
 """Hand-written logs in format 4, for states that no recorded log holds."""
 
 import json
+import os
+from pathlib import Path
 
 import zstandard
 
@@ -28,7 +30,10 @@ def text(content):
 
 def cached_files():
     """The caches of sessions, without the file that says whose home they are of."""
-    return [path for path in cache_dir().rglob("*") if path.is_file() and path.name != "root"]
+    walk = os.walk(cache_dir())  # unlike `rglob`, it allows a folder to be deleted meanwhile
+    return [
+        Path(folder, name) for folder, _folders, names in walk for name in names if name != "root"
+    ]
 
 
 class LogWriter:

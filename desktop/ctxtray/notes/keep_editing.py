@@ -113,7 +113,7 @@ class KeepEditor:
             raise CtxtrayError(_("A keep needs some text, such as: never push to main."))
         session = self._session
         lines = lines_for(session, self._settings, host=None)
-        available = room_for(session, self._settings, lines).for_keeps
+        available = room_for(session, self._settings, lines).max_tokens_for_new_keeps
         needed = token_counter(session)("\n".join(keep_lines([*others, Keep(text)])))
         if needed > available or len(text) > MAX_KEEP_CHARACTERS:
             message = _(

@@ -52,7 +52,7 @@ def test_a_system_message_that_is_reset_after_a_cut_stays_the_head(home):
     reset = {"op": "replace", "startSeq": 0, "endSeq": 0}
     seq = writer.event("system/message", {"message": {"content": text("New.")}}, surfaceOp=reset)
     session = read_session(writer.log)
-    assert (session.head.seq, session.window_no, session.health) == (seq, 2, "ok")
+    assert (session.system_message.seq, session.window_no, session.health) == (seq, 2, "ok")
 
 
 def test_a_side_conversation_is_a_session_of_its_own(home):

@@ -101,11 +101,11 @@ def best_hits(
     shortlists: Sequence[Shortlist],
     query: Query,
     limit: int | None,
-    most_inexact: int | None = None,
+    max_inexact: int | None = None,
 ) -> list[SessionHits]:
     """Rank the shortlists together, and return up to `limit` hits, best first.
 
-    At most `most_inexact` of the hits lack the exact text. A session is listed again each time that
+    At most `max_inexact` of the hits lack the exact text. A session is listed again each time that
     the ranking returns to it. A damaged session with no hit is listed at the end.
     """
     terms = terms_of(query.text)
@@ -115,9 +115,9 @@ def best_hits(
     ranking = [(each.log, candidate) for each in shortlists for candidate in each.candidates]
     ranking.sort(key=lambda pair: (pair[1].exact, scorer.score_message(pair[1])), reverse=True)
     ranking = ranking[:limit]
-    if most_inexact is not None:
+    if max_inexact is not None:
         exact_count = sum(candidate.exact for _log, candidate in ranking)
-        ranking = ranking[: exact_count + most_inexact]
+        ranking = ranking[: exact_count + max_inexact]
 
     # Read them, opening each log only once.
     rows_by_log: dict[LogFile, set[int]] = {

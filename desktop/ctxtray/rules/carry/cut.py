@@ -115,7 +115,7 @@ def refusal(session: Session, *, archivable: bool) -> str | None:
 
 def _first_archivable(session: Session) -> int:
     """Return the index of the first message after the system message."""
-    return 0 if session.head is None else 1
+    return 0 if session.system_message is None else 1
 
 
 def _archives_nothing(session: Session, cut: _Cut) -> bool:

@@ -82,13 +82,13 @@ class RenderContext:
     """What entries need in order to render themselves, for one anchor."""
 
     quoter: Quoter
-    unmasked_quoter: Quoter
+    terms_only_quoter: Quoter
     """Masks only the person's list of private terms, and no keys or phone numbers."""
     scope: QuoteScope
     """Which events may be quoted: not those that stay in the window, or that a provider refused."""
     cwd: str | None
     open_turn: int | None
-    """The number of the turn in progress, whose prompts get `unmasked_quoter`, or None."""
+    """The number of the turn in progress, whose prompts get `terms_only_quoter`, or None."""
     folder: str = ""
     """A folder outside `cwd`, already masked. The anchor names it once, and paths say "…/"."""
     rendered: dict[tuple["Entry", int], tuple[str, int]] = field(default_factory=dict)
@@ -188,7 +188,7 @@ class Prompt:
 
     def choose_quoter(self, context: RenderContext) -> Quoter:
         """Return the quoter for this text. The request in progress must keep its exact values."""
-        return context.unmasked_quoter if self.turn == context.open_turn else context.quoter
+        return context.terms_only_quoter if self.turn == context.open_turn else context.quoter
 
     def is_unread(self, scope: QuoteScope) -> bool:
         """Tell whether this rollover or an earlier one took it before the model saw it."""

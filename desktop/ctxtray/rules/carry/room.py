@@ -48,7 +48,7 @@ class Room(Struct, frozen=True):
     """The most that the keeps may take in a request. Those that do not fit are left out."""
 
     @property
-    def for_keeps(self) -> int:
+    def max_tokens_for_new_keeps(self) -> int:
         """The stricter limit for adding a keep: it is refused if all of them would take more."""
         return self.budget // 2
 
@@ -96,7 +96,7 @@ def tokens_after(session: Session, archived: Sequence[Node], anchor: Weight) -> 
     estimator.remove(sum(node.latin for node in archived), sum(node.cjk for node in archived))
     estimator.add(*anchor)
     # Each source counts once, whether it is still due from the last rollover or is archived now.
-    resent = session.returning | {
+    resent = session.resent_weights | {
         node.label: (node.latin, node.cjk) for node in archived if node.label in RESENT_AFTER_CUT
     }
     resent_tokens = sum(estimator.tokens(*weight) for weight in resent.values())
@@ -117,6 +117,6 @@ def token_counter(session: Session) -> Callable[[str], int]:
 
 def _empty_window_tokens(session: Session) -> int:
     """Estimate the size of a new window into which nothing is carried."""
-    # `surface` is the window's messages. Its `head`, the system prompt, outlasts a rollover.
-    conversation = session.surface[1:] if session.head else session.surface
+    # `surface` is the window's messages. The system prompt at its start outlasts a rollover.
+    conversation = session.surface[1:] if session.system_message else session.surface
     return tokens_after(session, conversation, anchor=(0, 0))

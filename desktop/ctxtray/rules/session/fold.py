@@ -181,7 +181,7 @@ def _record_context(session: Session, message: ev.Message, node: Node) -> None:
     if message.source in _REQUEST_SOURCES:
         _set_first_prompt(session, message.text)
     node.label = well_formed(message.source)
-    session.returning.pop(node.label, None)
+    session.resent_weights.pop(node.label, None)
     if message.role in ("injected", "developer"):
         is_before_work = session.accepted_seq < 0
         session.preamble.add_context(message, node.tokens, is_before_work=is_before_work)
@@ -226,7 +226,8 @@ def _find_span(session: Session, seq: int, first: int, last: int) -> slice:
     If either is missing, the log is marked as damaged at `seq`, the replacing event.
     """
     seqs = [node.seq for node in session.surface]
-    span, is_found = ev.replaced_range(seqs, first, last, has_system_message=bool(session.head))
+    has_system_message = session.system_message is not None
+    span, is_found = ev.replaced_range(seqs, first, last, has_system_message=has_system_message)
     if not is_found:
         cause = _(
             "Event {seq} replaces messages that the log does not hold. "
@@ -269,7 +270,7 @@ def _close_window(
     missing = ev.RESENT_AFTER_CUT - {kept.label for kept in session.surface}
     for old in removed:
         if old.label in missing:
-            session.returning[old.label] = (old.latin, old.cjk)
+            session.resent_weights[old.label] = (old.latin, old.cjk)
 
 
 def _mark_unhealthy(session: Session, health: ev.Health, cause: str) -> None:

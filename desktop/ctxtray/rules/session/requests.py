@@ -68,7 +68,7 @@ def record_usage(session: Session, event: ev.Event, usage: ev.Usage) -> None:
         session.request_sizes.pop()
 
     if _check_count(session, usage):
-        session.returning.clear()
+        session.resent_weights.clear()
         session.estimator.sample(usage.prompt, session.fixed_weight)
         tokens = usage.prompt
     else:
@@ -92,7 +92,7 @@ def _check_count(session: Session, usage: ev.Usage) -> bool:
 def record_acceptance(session: Session) -> None:
     """Record that the provider has accepted the current surface as a request."""
     estimator = session.estimator
-    session.returning.clear()
+    session.resent_weights.clear()
     if estimator.last and not estimator.changed_weight:  # the reply came with a plausible count
         tokens = estimator.last.count
     else:

@@ -184,7 +184,7 @@ class Session(Struct):
     """dsh logs the size of what a compaction replaces. This is how far that exceeded our sum."""
     surface_seq: int = -1
     """The last event that changed the surface."""
-    returning: dict[str, Weight] = {}
+    resent_weights: dict[str, Weight] = {}
     """After a compaction, dsh sends context such as AGENTS.md again. Its weight, by source."""
     called_tools: dict[str, str] = {}
     """The tool name of each call in the last reply, by call id."""
@@ -272,8 +272,8 @@ class Session(Struct):
         return self.route.key in self.signing_routes
 
     @property
-    def head(self) -> Node | None:
-        """The system message at the start of the surface, if any. Compactions leave it in place."""
+    def system_message(self) -> Node | None:
+        """The system prompt, if it is the surface's first message. It outlasts compactions."""
         return self.surface[0] if self.surface and self.surface[0].role == "system" else None
 
     @property
@@ -284,8 +284,8 @@ class Session(Struct):
     @property
     def fixed_weight(self) -> int:
         """The weight of the system prompt and the tools."""
-        head = self.head
-        return sum(self.header_weight) + (head.weight if head else 0)
+        message = self.system_message
+        return sum(self.header_weight) + (message.weight if message else 0)
 
     @property
     def fixed_tokens(self) -> int:
@@ -295,8 +295,10 @@ class Session(Struct):
     @property
     def likely_tokens(self) -> int:
         """Our estimate of the size of the next request."""
-        returning = sum(self.estimator.tokens(*weight) for weight in self.returning.values())
-        return self.estimator.likely(self.fixed_weight) + returning
+        resent_tokens = sum(
+            self.estimator.tokens(*weight) for weight in self.resent_weights.values()
+        )
+        return self.estimator.likely(self.fixed_weight) + resent_tokens
 
     @property
     def has_size_estimate(self) -> bool:

@@ -62,14 +62,14 @@ class ExportDialog(QDialog):
         self._last_suggested = self._suggested_name()
         suggested_path = _documents() / self._last_suggested
         self.path = with_accessible_name(QLineEdit(str(suggested_path)), _("File"))
-        self.conversation = QCheckBox(_("Conversation only"))
-        self.conversation.setChecked(conversation)
+        self.conversation_only = QCheckBox(_("Conversation only"))
+        self.conversation_only.setChecked(conversation)
         form = QFormLayout(verticalSpacing=GRID, horizontalSpacing=2 * GRID)
         form.addRow(_("What"), self.scope)
         form.addRow(_("Format"), self.kind)
         form.addRow(_("File"), row(self.path, button(_("Browse…"), self._browse)))
         form.addRow("", self.masked)
-        form.addRow("", self.conversation)
+        form.addRow("", self.conversation_only)
 
         name = ElidedLabel(one_line(overview.status.name), tone="muted")
         heading = column(Label(_("Export"), "title"), name, gap=4)
@@ -138,7 +138,7 @@ class ExportDialog(QDialog):
             kind=self.kind.currentData(),
             window_no=self.scope.currentData(),
             masked=self.masked.isChecked(),
-            conversation=self.conversation.isChecked(),
+            conversation=self.conversation_only.isChecked(),
         )
         draft_name = new_draft_name()
         # Unlike the `destroyed` signal, a finalizer also runs when the program exits.

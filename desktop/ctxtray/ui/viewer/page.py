@@ -56,7 +56,7 @@ class Page(QStackedWidget):
         self.lineage = LineageBar(session)
         self.empty_state = EmptyState()
         self.transcript = self.transcript_tab.view
-        self.conversation = self.transcript_tab.conversation
+        self.conversation_only = self.transcript_tab.conversation_only
         """The "Conversation only" checkbox, which is shown beside the tabs."""
         self._lay_out()
 
@@ -64,9 +64,9 @@ class Page(QStackedWidget):
         self._loading_timer.timeout.connect(lambda: self.show_message(*loading_message()))
         self.tabs.currentChanged.connect(self._stack.setCurrentIndex)
         self.tabs.currentChanged.connect(
-            lambda tab: self.conversation.setVisible(tab == TRANSCRIPT_TAB)
+            lambda tab: self.conversation_only.setVisible(tab == TRANSCRIPT_TAB)
         )
-        self.conversation.toggled.connect(lambda: self.tabs.setCurrentIndex(TRANSCRIPT_TAB))
+        self.conversation_only.toggled.connect(lambda: self.tabs.setCurrentIndex(TRANSCRIPT_TAB))
         self._earlier.clicked.connect(lambda: self.step_window(-1))
         self._later.clicked.connect(lambda: self.step_window(1))
         session.opening.connect(self._loading_timer.start)
@@ -105,7 +105,7 @@ class Page(QStackedWidget):
         self._window_label.setIndent(12)
         self._earlier = IconButton("left", _("Previous window"), "Alt+Left")
         self._later = IconButton("right", _("Next window"), "Alt+Right")
-        controls = self.conversation, self._window_label, self._earlier, self._later
+        controls = self.conversation_only, self._window_label, self._earlier, self._later
         tab_row = padded(row(self.tabs, STRETCH, *controls, gap=4), 12, 0, 2 * GRID, 0)
 
         self._session_page = widget_with_layout(column(head, tab_row, rule(), self._stack, gap=0))

@@ -41,10 +41,10 @@ class TranscriptTab(QWidget):
         """The log rows of the tool calls that stay expanded while "Conversation only" is on."""
         self.chart = Chart()
         self.view = Transcript(session.worker, _("Transcript"))
-        self.conversation = QCheckBox(_("Conversation only"))
-        self.conversation.setAccessibleName(_("Conversation only"))
+        self.conversation_only = QCheckBox(_("Conversation only"))
+        self.conversation_only.setAccessibleName(_("Conversation only"))
         tip = _("Fold each run of tool steps into one line.") + "  " + key_names("Ctrl+T")
-        self.conversation.setToolTip(tooltip_text(tip))
+        self.conversation_only.setToolTip(tooltip_text(tip))
         self._under_chart = rule()
         chart_row = padded(row(self.chart), 2 * GRID, 4, 2 * GRID, 0)
         self.setLayout(column(chart_row, self._under_chart, self.view, gap=0))
@@ -71,7 +71,7 @@ class TranscriptTab(QWidget):
         self.chart.seq_wanted.connect(session.open_seq)
         self.view.link_followed.connect(self._follow_link)
         self.view.scroller.refreshed.connect(lambda: self.chart.mark_current(self.current_seq()))
-        self.conversation.toggled.connect(self._on_conversation_toggled)
+        self.conversation_only.toggled.connect(self._on_conversation_toggled)
         session.is_at_live_end = lambda: self._shows_live_window() and self.view.scroller.at_end
 
     def show_overview(self, overview: Overview, target: NavigationTarget | None) -> None:
@@ -111,11 +111,11 @@ class TranscriptTab(QWidget):
     def set_narrow(self, narrow: bool) -> None:
         """Label the "Conversation only" checkbox with an icon if `narrow`, and else with text."""
         if narrow:
-            self.conversation.setText("")
-            self.conversation.setIcon(QIcon(str(resource("icons") / "conversation.svg")))
+            self.conversation_only.setText("")
+            self.conversation_only.setIcon(QIcon(str(resource("icons") / "conversation.svg")))
         else:
-            self.conversation.setText(_("Conversation only"))
-            self.conversation.setIcon(QIcon())
+            self.conversation_only.setText(_("Conversation only"))
+            self.conversation_only.setIcon(QIcon())
 
     def current_seq(self) -> int | None:
         """Return the seq of the message that the user is looking at, if any."""
@@ -144,7 +144,7 @@ class TranscriptTab(QWidget):
     def _sources(self) -> list[Source]:
         """Return the elements to show, with tool calls collapsed if "Conversation only" is on."""
         sources = self._shown.sources if self._shown else []
-        if self.conversation.isChecked():
+        if self.conversation_only.isChecked():
             return list(conversation(sources, self._expanded_rows))
         return sources
 

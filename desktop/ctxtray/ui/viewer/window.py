@@ -199,7 +199,7 @@ class ViewerWindow(QWidget):
             "Ctrl+B": self._toggle_sidebar,
             "Alt+Left": partial(self.page.step_window, -1),
             "Alt+Right": partial(self.page.step_window, 1),
-            "Ctrl+T": self.page.conversation.toggle,
+            "Ctrl+T": self.page.conversation_only.toggle,
             "Ctrl+L": self.session.open_live,
             "Ctrl+0": self._focus_sidebar,
             "Ctrl+1": self._focus_transcript,
@@ -328,7 +328,9 @@ class ViewerWindow(QWidget):
     def _export(self) -> None:
         overview = self.session.overview
         if overview:
-            dialog = ExportDialog(self, overview, conversation=self.page.conversation.isChecked())
+            dialog = ExportDialog(
+                self, overview, conversation=self.page.conversation_only.isChecked()
+            )
             dialog.exported.connect(self.snackbar.show_message)
             dialog.open()
 
