@@ -5,6 +5,7 @@ into a bug report: it holds no titles, no session text and no user name.
 """
 
 import platform
+import re
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -55,10 +56,12 @@ _CONNECTION_VERDICTS: dict[str, Verdict] = {
     "installed": "ok",
     "running": "ok",
 }
+# dsh names a project's folder of logs after its whole path, as in "/--home-alice-shop--/".
+_PROJECT_FOLDER = re.compile(r"(?<=[/\\])--[\w.~-]*--(?![\w.~-])")
 
 
 class Check(Struct):
-    """One line of the report, with the user's folder shortened to `~`."""
+    """One line of the report, with the user's folder shown as `~` and a project's as `*`."""
 
     name: str
     status: Verdict
@@ -68,6 +71,7 @@ class Check(Struct):
         user_folder = Path.home()
         if len(user_folder.parts) > 1:  # a home of `/` would match in every path
             self.message = self.message.replace(str(user_folder), "~")
+        self.message = _PROJECT_FOLDER.sub("*", self.message)
 
 
 @click.command()
