@@ -32,7 +32,7 @@ from ctxtray.paths import cache_dir, own_program
 _CHECKSUM_BYTES = 4
 _TEMP_FILE_SECONDS = 60
 _ROOT_FILE = "root"
-_DERIVING_PACKAGES = ("archive", "logs", "rules")
+_DERIVING_PACKAGES = ("archive", "logs", "rules")  # their code computes what is cached
 
 
 def _code_checksum() -> int:
@@ -125,12 +125,12 @@ def forget_others(root: Path, folders: Iterable[str | Path]) -> None:
     The caches of all other homes are checked too, since nothing else would clean up after a home
     that was moved or deleted.
     """
-    own = Path(_cache_folder(root))
-    _keep_only(own, folders)
+    this_home = Path(_cache_folder(root))
+    _keep_only(this_home, folders)
     with suppress(OSError):
-        for other in own.parent.iterdir():
-            if other != own:
-                _keep_only(other, _existing_sessions(other))
+        for other_home in this_home.parent.iterdir():
+            if other_home != this_home:
+                _keep_only(other_home, _existing_sessions(other_home))
 
 
 def _existing_sessions(cache_folder: Path) -> list[str]:

@@ -50,7 +50,7 @@ _LONGEST_HEADING = 160
 
 _MAX_COMPARED_LINES = 2000  # a larger edit is shown as all removed and all added
 _CONTEXT_LINES = 3
-_SEPARATOR = re.compile(r"[/\\]")
+_PATH_SEPARATOR = re.compile(r"[/\\]")
 
 
 class CallBody(Struct, frozen=True):
@@ -117,7 +117,7 @@ def view_of_call(
         return CallView(complete=is_empty and not needs_body)
 
     paths = call.paths or [call.text_of(*PATH_KEYS)]
-    language = PureWindowsPath(paths[0]).suffix[1:]  # this kind of path knows both separators
+    language = PureWindowsPath(paths[0]).suffix[1:]  # it splits at both / and \ on any system
     body = None if compact and _is_short_command(call) else _body(call, result, language)
 
     # The arguments that the body does not show go into the heading.
@@ -156,6 +156,7 @@ def _is_short_command(call: ToolCall) -> bool:
 
 def _heading(call: ToolCall, arguments: dict[str, Any]) -> tuple[str, str]:
     """Return one of the `arguments` as the subject, and the other short ones as the options."""
+    # A call that works on files is about them. For any other, any text will do as a last resort.
     candidates = PATH_KEYS if call.paths else (*_SUBJECT_KEYS, *arguments)
     subject_key = next((key for key in candidates if isinstance(arguments.get(key), str)), "")
     subject = arguments[subject_key] if subject_key else ""
@@ -200,6 +201,7 @@ def _body_keys(call: ToolCall) -> tuple[str | None, ...]:
 
 
 def _diff(old: str, new: str) -> Iterator[str]:
+    """Yield the lines of a diff, which begin with "-", "+" or, if unchanged, a space."""
     old_lines = old.split("\n") if old else []
     new_lines = new.split("\n") if new else []
     runs: list[Any] = [("replace", 0, len(old_lines), 0, len(new_lines))]
@@ -216,13 +218,13 @@ def _diff(old: str, new: str) -> Iterator[str]:
 
 def _near_changes(same: list[str], *, is_first: bool, is_last: bool) -> list[str]:
     """Shorten a run of unchanged lines to those next to a change, and a count of the others."""
-    head = [] if is_first else same[:_CONTEXT_LINES]
-    tail = [] if is_last else same[-_CONTEXT_LINES:]
-    skipped = len(same) - len(head) - len(tail)
-    if skipped <= _CONTEXT_LINES:
+    after_change = [] if is_first else same[:_CONTEXT_LINES]
+    before_change = [] if is_last else same[-_CONTEXT_LINES:]
+    skipped = len(same) - len(after_change) - len(before_change)
+    if skipped <= _CONTEXT_LINES:  # too few to be worth a note
         return same
     note = ngettext("{count:,} unchanged line", "{count:,} unchanged lines", skipped)
-    return [*head, f"@@ {note.format(count=skipped)} @@", *tail]
+    return [*after_change, f"@@ {note.format(count=skipped)} @@", *before_change]
 
 
 def _todos(todos: list[Todo]) -> CallBody:
@@ -282,5 +284,5 @@ def _short_path(path: str, cwd: str | None) -> str:
     path = relative_path(path, cwd)
     if len(path) <= _LONGEST_PATH:
         return path
-    separator = _SEPARATOR.search(path, len(path) - _LONGEST_PATH)
+    separator = _PATH_SEPARATOR.search(path, len(path) - _LONGEST_PATH)
     return "…" + path[separator.start() :] if separator else path

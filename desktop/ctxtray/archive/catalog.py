@@ -1,8 +1,7 @@
 """Listing the sessions in one or more dsh homes, and finding one by its id.
 
-A "home" is a folder in which dsh keeps its data, usually `~/.dsh`. The same session can exist more
-than once, for example if it was copied from one home to another. Most functions here return only
-its most recent copy.
+The same session can exist more than once, for example if it was copied from one home to another.
+Most functions here return only its most recent copy.
 """
 
 from collections import defaultdict
@@ -51,32 +50,32 @@ def list_entries(homes: Sequence[DshHome]) -> list[SessionRef]:
 
 def every_copy(homes: Sequence[DshHome]) -> list[SessionRef]:
     """Return every log, including duplicates, the most recently written first. None is opened."""
-    entries = [SessionRef(home, log) for home in homes for log in find_logs(home.sessions)]
-    return sorted(entries, key=lambda ref: ref.log.modified_ms(), reverse=True)
+    refs = [SessionRef(home, log) for home in homes for log in find_logs(home.sessions)]
+    return sorted(refs, key=lambda ref: ref.log.modified_ms(), reverse=True)
 
 
 def list_and_drop_stale_caches(homes: Sequence[DshHome]) -> list[SessionRef]:
     """Return the same as `list_entries`, and also delete the caches of sessions that are gone."""
-    entries = every_copy(homes)
-    sweep(homes, entries)
-    return _without_duplicates(homes, entries)
+    refs = every_copy(homes)
+    sweep(homes, refs)
+    return _without_duplicates(homes, refs)
 
 
-def sweep(homes: Sequence[DshHome], entries: Sequence[SessionRef]) -> None:
-    """Delete the caches of all sessions in these homes, except those in `entries`."""
+def sweep(homes: Sequence[DshHome], refs: Sequence[SessionRef]) -> None:
+    """Delete the caches of all sessions in these homes, except those in `refs`."""
     for home in homes:
-        cache.forget_others(home.sessions, (ref.log.folder for ref in entries if ref.home is home))
+        cache.forget_others(home.sessions, (ref.log.folder for ref in refs if ref.home is home))
 
 
 def project_logs(log: LogFile) -> list[LogFile]:
     """Return this log and all others with the same starting directory, the latest written first."""
     logs = [log]
-    own = read_header(log)
-    if own and own.cwd:
+    this_header = read_header(log)
+    if this_header and this_header.cwd:
         # dsh shortens a directory's path to name the project's folder, so several can share one.
         for other in logs_in(folders_beside(log)):
             header = read_header(other)
-            if header and header.cwd == own.cwd:
+            if header and header.cwd == this_header.cwd:
                 logs.append(other)
     return sorted(logs, key=LogFile.modified_ms, reverse=True)
 
@@ -137,33 +136,33 @@ def latest_in(homes: Sequence[DshHome], folder: Path) -> SessionRef | None:
     return None
 
 
-def _without_duplicates(homes: Sequence[DshHome], entries: list[SessionRef]) -> list[SessionRef]:
-    """Return `entries` with only one copy of each session.
+def _without_duplicates(homes: Sequence[DshHome], refs: list[SessionRef]) -> list[SessionRef]:
+    """Return `refs` with only one copy of each session.
 
     The copy with the latest event is kept. If there is a tie, the one in the earliest of `homes`
     is. Only logs whose folders have the same name need to be opened.
     """
     by_folder_name = defaultdict(list)
-    for ref in entries:
+    for ref in refs:
         folder_name = ref.log.path.parts[-2]
         by_folder_name[folder_name].append(ref)
-    if len(by_folder_name) == len(entries):
-        return entries
+    if len(by_folder_name) == len(refs):
+        return refs
 
-    namesakes = [ref for refs in by_folder_name.values() if len(refs) > 1 for ref in refs]
-    copies = defaultdict(list)
+    namesakes = [ref for group in by_folder_name.values() if len(group) > 1 for ref in group]
+    copies = defaultdict(list)  # by id and creation time, since an id can be reused
     for ref in namesakes:
         header = read_header(ref.log)
         if header:
             copies[header.id, header.time].append(ref)
 
     dropped = set()
-    for refs in copies.values():
+    for group in copies.values():
         # Go by the last event, since a file's modification time only says when it was copied.
-        refs.sort(key=lambda ref: homes.index(ref.home))
-        refs.sort(key=lambda ref: last_event_time(ref.log) or 0, reverse=True)
-        dropped.update(refs[1:])
-    return [ref for ref in entries if ref not in dropped]
+        group.sort(key=lambda ref: homes.index(ref.home))
+        group.sort(key=lambda ref: last_event_time(ref.log) or 0, reverse=True)
+        dropped.update(group[1:])
+    return [ref for ref in refs if ref not in dropped]
 
 
 def _id_of(log: LogFile) -> str:
@@ -171,11 +170,11 @@ def _id_of(log: LogFile) -> str:
     return header.id if header else log.guessed_id
 
 
-def _latest(entries: list[SessionRef]) -> SessionRef:
-    """Return the top-level session with the latest event. `entries` must be sorted newest first."""
+def _latest(refs: list[SessionRef]) -> SessionRef:
+    """Return the top-level session with the latest event. `refs` must be sorted newest first."""
     best = None
     best_time = -1
-    for ref in entries:
+    for ref in refs:
         # No event is later than its file's last write, so the rest need not be read.
         if ref.log.modified_ms() < best_time:
             break

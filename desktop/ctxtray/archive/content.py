@@ -12,10 +12,12 @@ from pathlib import Path
 from ctxtray.logs.attachments import attachment_of
 from ctxtray.logs.events import Block, Message
 
+# A string with its quotes, as in "a \"b\"". The `*+` repeats never backtrack.
 _JSON_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
-# Each of these stands for one character: a surrogate pair, a code point, or a short escape.
+# An escape for one character: a surrogate pair (\ud83d\ude00), a code point (\u00e9) or, say, \n.
 _JSON_ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
-# The person's answers to the agent's questions, which dsh logs as JSON.
+# The person's answers to the agent's questions, which dsh logs as JSON: {"answers": [{"id": …
+# An answer that comes late, as a message of its own, has other keys before "answers".
 _ANSWERS = re.compile(r'\{(?:"(?:kind|questions)":.*)?"answers": ?\[\{"id"')
 
 
@@ -58,7 +60,7 @@ def message_text(message: Message, home: Path | None = None) -> str:
     """
     lines = []
     for block_index, block in enumerate(message.blocks):
-        if block.type == "opaque":
+        if block.type == "opaque":  # an image, a file, or anything else that is not text
             attachment = attachment_of(block)
             if home and attachment.stored_at:
                 lines.append(f"[{attachment.description}, stored at {home / attachment.stored_at}]")

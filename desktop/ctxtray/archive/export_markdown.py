@@ -26,7 +26,7 @@ from ctxtray.rules.wording.rollover import sections
 from ctxtray.text import inert, markdown_text, one_line
 
 _BACKTICKS = re.compile("``+")
-_LANGUAGE = re.compile("[A-Za-z0-9+-]{1,20}")
+_LANGUAGE = re.compile("[A-Za-z0-9+-]{1,20}")  # as in "py" or "c++"
 _LONGEST_LINE = 400
 
 
@@ -43,7 +43,7 @@ class MarkdownWriter:
     def __init__(self, history: History, masker: Masker | None) -> None:
         self._history = history
         self._masked = masker is not None
-        self._mask: Callable[[str], str] = masker or str
+        self._mask: Callable[[str], str] = masker or str  # `str` leaves a text as it is
 
     def opening(self) -> str:
         """Return the title, and a line that says which session this is."""
@@ -53,8 +53,8 @@ class MarkdownWriter:
             facts.append(session.cwd)
         if self._masked:
             facts.append(_("masked"))
-        # With no title, `name` is the start of a request. It may end in half a secret, which the
-        # masker would not recognise.
+        # With no title, `session.name` is the start of what the person first wrote. It may end in
+        # half a secret, which the masker would not recognise.
         name = (session.title or session.id) if self._masked else session.name
         return f"# {self._line(name)}\n\n{self._line(' · '.join(facts))}\n"
 
@@ -65,7 +65,10 @@ class MarkdownWriter:
         return f"\n## {name} · {span} · {ending(window)}\n"
 
     def entries(self, batch: list[Entry]) -> Iterator[str]:
-        """Yield the text of these entries, whose messages are read in one pass."""
+        """Yield the text of each step, collapsed run of calls, failed turn and damaged place.
+
+        The messages of the whole batch are read from the log in one pass.
+        """
         loaded = iter(self._history.load(shown_items(batch)))
         for entry in batch:
             match entry:
@@ -122,6 +125,7 @@ class MarkdownWriter:
         """Yield a call as the viewer shows it: a diff, a command or code, and then its result."""
         # Mask first: the masker knows a secret by the text around it, which a diff would change.
         call = replace(call, arguments=self._mask(call.arguments))
+        # A question's body marks the options that were chosen, so it needs the person's answer.
         answer = self._mask(result.message.text) if result and is_spoken(call.name) else ""
         cwd = self._mask(self._history.session.cwd or "")
         view = view_of_call(call.name, call.arguments, answer, cwd, compact=False)
@@ -132,7 +136,7 @@ class MarkdownWriter:
         facts = [call.name, view.subject, view.options if view.complete else "", *outcome]
         yield f"\n#### {self._line(' · '.join(fact for fact in facts if fact))}\n"
 
-        if not view.complete:
+        if not view.complete:  # the heading and the body leave out some of the arguments
             yield self._fenced(block_text(call))
         if view.body:
             yield self._fenced(view.body.text, _language_of(view.body))
@@ -160,7 +164,7 @@ class MarkdownWriter:
         Control characters are made visible, except for Windows line ends.
         """
         text = "\r\n".join(map(inert, self._mask(text).split("\r\n")))
-        longest_run = max(map(len, _BACKTICKS.findall(text)), default=2)
+        longest_run = max(map(len, _BACKTICKS.findall(text)), default=2)  # a fence has 3 or more
         fence = "`" * (longest_run + 1)
         return f"\n{fence}{language}\n{text}\n{fence}\n"
 

@@ -5,7 +5,8 @@
     messages = history.load(items)  # the same messages with their text
 
 Only an `Outline` of the session is kept in memory, and cached on disk. The text of a message is
-read from the log when it is asked for.
+read from the log when it is asked for. An `Item` is a message without its text, and its `row` is
+its position in the log, which unlike its seq is unique even in a damaged log.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -52,7 +53,7 @@ class History(Tracker):
         """Read the log to its end, resuming from the cache if possible.
 
         If `on_message` is given, the cache is not used, and it is called for every message in the
-        log. `with_subjects` is passed on to Tracker.
+        log. `with_subjects` also records which file or command each tool call was about.
         """
         self._on_message = on_message
         state = None
@@ -71,7 +72,8 @@ class History(Tracker):
         data = encode_for_cache(self.session, (self.state, self.outline))
         if data:
             cache.store(self.log, _KIND, [zstandard.compress(data, level=1)])
-        # Subjects that were overwritten could be recovered only by reading the whole log again.
+        # Do not replace a state that has the calls' subjects with one that lacks them. They could
+        # be recovered only by reading the whole log again.
         if self.session.with_subjects or not has_cached_subjects(self.log):
             remember(self)
 
@@ -142,7 +144,7 @@ class History(Tracker):
 
     @property
     def request_sizes(self) -> list[RequestSize]:
-        """The prompt size of every request in the session."""
+        """The prompt size of every request to the model, oldest first."""
         return self.outline.request_sizes
 
     def gauged_windows(self, live_tokens: int | None) -> list[Window]:
@@ -162,7 +164,7 @@ class History(Tracker):
     def locate(self, seq: int) -> tuple[int, Item] | None:
         """Return the window number and Item of the message with this seq, or None.
 
-        The seq of a pruned copy finds the original.
+        The seq of a pruned copy, which is a shortened version of a tool result, finds the original.
         """
         for window_no, item in self.all_items():
             if seq in (item.seq, item.pruned_seq):
@@ -216,7 +218,7 @@ class History(Tracker):
         if missing:
             message = _("The log holds no event with seq {seq}. Its last is {last}.")
             raise CtxtrayError(message.format(seq=missing[0], last=self.session.next_seq - 1))
-        # Format 0 packs several seqs into one line, which is given once.
+        # dsh's oldest log format packs several events into one line. Return such a line only once.
         rows = {self.outline.place(row): row for rows in rows_by_seq.values() for row in rows}
         try:
             return [parse(line) for line in self.lines(list(rows.values()))]

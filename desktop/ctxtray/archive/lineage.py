@@ -16,7 +16,8 @@ from ctxtray.rules.carry.journal import quoted_journals
 from ctxtray.rules.carry.recap import EarlierSession, Recap
 from ctxtray.rules.session.state import Node
 
-# We give a continued session a version 5 UUID, while dsh's own sessions have version 4.
+# We give a continued session a version 5 UUID, while dsh's own sessions have version 4. The
+# version is the first digit of the third group: session-xxxxxxxx-xxxx-5xxx-xxxx-xxxxxxxxxxxx.
 _CONTINUED_SESSION_FOLDER = re.compile(r"session-\w{8}-\w{4}-5\w{3}-\w{4}-\w{12}$")
 
 
@@ -66,6 +67,7 @@ def later_logs(log: LogFile, session_id: str) -> list[LogFile]:
 def _continued_id(log: LogFile) -> str | None:
     """Return the id of the session that this log continues, or None. Only its start is read."""
     for event, _line in read_rows(log, Cursor()):
+        # The link is in the id of the opening anchor. If a reply comes first, there is no link.
         if isinstance(event, Message) and event.role in ("anchor", "assistant"):
             continues = Continues.of(event.id)
             return continues.session_id if continues else None

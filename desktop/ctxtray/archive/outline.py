@@ -23,17 +23,17 @@ from ctxtray.rules.carry.anchor_format import trigger_of
 from ctxtray.rules.session.state import ClosedBy, RequestSize, Session
 from ctxtray.text import well_formed
 
-# Three integers for each row: the event's seq, and the offset and line number of its Place.
+# Three integers for each row: the event's seq, and the offset and line number that find it again.
 _ROW = struct.Struct("qqq")
 
 
 class Item(Struct, array_like=True, gc=False):
-    """The facts about one message. A pruned tool result and its copy share one Item."""
+    """One message without its text. A pruned tool result and its copy share one Item."""
 
     seq: int
     role: ev.Role
     label: str
-    """The tool of a result, the tools that an assistant message calls, or an injecting plugin."""
+    """The tool of a result, an assistant's tools ("read, bash"), or who injected the message."""
     time: int
     row: int
     tokens: int = 0
@@ -129,11 +129,13 @@ class Outline(Struct):
         if type(event) is ev.Message:
             return self._add_message(event)
         if type(event) is ev.Other and event.span > 1:
+            # dsh's oldest log format packs several events into one line. Each still gets a row.
             for seq in range(event.seq + 1, event.seq + event.span):
                 self.rows += _ROW.pack(seq, cursor.offset, cursor.line)
         elif type(event) is ev.TurnEnd and event.error and self.live:
             self.failed_turns.setdefault(self.live[-1].row, []).append(event)
         elif type(event) is ev.SeedEnd and event.inherited:
+            # A fork's log begins with a copy of its parent's events, and this marks where it ends.
             for _window_no, item in self.all_items():
                 item.inherited = True
         return None
@@ -256,7 +258,8 @@ class Outline(Struct):
 
     def _add_request_size(self, recent: list[RequestSize]) -> None:
         """Copy the newest size from the session, which keeps only the `recent` ones."""
-        # When a provider reports the same request twice, the session overwrites its last size.
+        # When a provider reports the same request twice, the session overwrites its last size
+        # instead of adding one. Our last size is then not its last but one, and must go too.
         if self.request_sizes:
             follows_our_last = len(recent) > 1 and recent[-2] == self.request_sizes[-1]
             if not follows_our_last:

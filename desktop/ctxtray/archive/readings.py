@@ -3,6 +3,9 @@
 The state is a `Session`, which holds the session's title, token counts, usage and so on. Computing
 it means reading the whole log. So it is cached, and later calls read only the events that were
 appended since.
+
+`with_subjects` asks for a state that also says which file or command each tool call was about.
+That is slower to compute, and only a trim or a diagnosis needs it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -64,7 +67,7 @@ def encode_for_cache(session: Session, content: object) -> bytes | None:
 
 
 def read_session(log: LogFile, *, with_subjects: bool = False) -> Session:
-    """Return a session's current state. Pass `with_subjects` for a trim or a diagnosis."""
+    """Return a session's current state."""
     return open_tracker(log, with_subjects=with_subjects).session
 
 

@@ -31,6 +31,7 @@ from ctxtray.logs.events import (
 
 T = TypeVar("T")
 
+# Messages that dsh injects, but which carry the words of the person or of another agent.
 _CONVERSATION_SOURCES = (LATE_ANSWER, GOAL, AGENT_MESSAGE, SUBAGENT_SETTLED)
 
 
@@ -38,6 +39,7 @@ class Step(Struct):
     """One message, or an assistant's message with the results of its calls."""
 
     items: list[Item]
+    """The message and then the results, without their text."""
     words_only: bool = False
     """Show only the message's text, and any question or plan that it puts to the person."""
 
@@ -161,8 +163,8 @@ def conversation(
 ) -> Iterator[Step | ToolRun | T]:
     """Yield the steps in which something was said, with one ToolRun for the calls between them.
 
-    A run that contains one of `unfolded_rows` is expanded, so its steps are yielded too. Entries
-    that are not steps are passed through.
+    `unfolded_rows` are positions of messages in the log. A run that contains one is expanded, so
+    its steps are yielded too. Entries that are not steps are passed through.
     """
     group: list[Step] = []
     for entry in entries:

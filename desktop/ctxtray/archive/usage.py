@@ -1,10 +1,10 @@
 """Adding up the token usage of many sessions, by day, project, session or model.
 
-The figures come from the logs together with the usage record (see `usage_record`), so deleted
-sessions still count. Whatever is read from the logs is also added to that record.
+The figures come from the logs together with the usage record, which is our permanent copy of them,
+so deleted sessions still count. Whatever is read from the logs is also added to that record.
 
-A `Spend` is what one model used in one quarter of an hour. Times, such as `since`, are in
-milliseconds since the epoch.
+A `Spend` is what one model used in one quarter of an hour, and an `Account` holds the spends of one
+session. Times, such as `since`, are in milliseconds since the epoch.
 """
 
 from collections import defaultdict
@@ -46,7 +46,7 @@ class UsageRow(UsageTotal, frozen=True):
 
     key: str
     name: str
-    """A session's title or first request. For other groupings it is the same as `key`."""
+    """A session's title or first prompt. For other groupings it is the same as `key`."""
 
 
 def read_spenders(
@@ -121,15 +121,17 @@ def usage_with_subagents(
 ) -> UsageTotal:
     """Return the total usage of a session and all of its subagents, at any depth."""
     session = read_session(ref.log)
+    # No subagent is older than its parent, so a log that was last written before is not opened.
     since = min(session.created_at, now_ms()) - FILE_TIME_LAG_MS
     sessions = chain([(ref.home, session)], _sessions_written_since(homes, since))
     accounts = _record_and_merge(homes, sessions, since)
     parents = _parents(accounts)
     spends = []
     for account in accounts:
-        is_own = account.id == session.id and account.created_at == session.created_at
-        is_below = account.created_at >= since and session.id in ancestors(account.id, parents)
-        if is_own or is_below:
+        # The times are compared too, since a deleted session's id can be reused.
+        is_itself = account.id == session.id and account.created_at == session.created_at
+        is_subagent = account.created_at >= since and session.id in ancestors(account.id, parents)
+        if is_itself or is_subagent:
             spends += account.spends
     return total_of(spends, settings)
 
@@ -156,6 +158,7 @@ def _record_and_merge(
     accounts = []
     to_record = defaultdict(list)
     for home, session in sessions:
+        # The latest figure may still be corrected, so it is shown but not yet recorded.
         accounts.append(account_of(session, final=False))
         to_record[home].append(account_of(session))
     for home in homes:

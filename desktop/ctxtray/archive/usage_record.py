@@ -6,7 +6,7 @@ holds one day, and has a name like `2026-03-01.<random>.json.zst`.
 Several processes can write to it without a lock. A writer reads the day's files, merges them with
 its own figures, saves the result under a new name, and only then deletes the files that it read.
 Merging keeps the larger figure for each session, model and period, so recording the same usage
-twice does not count it twice.
+twice does not count it twice. A period is a quarter of an hour, and a `Spend` is one such figure.
 """
 
 import os

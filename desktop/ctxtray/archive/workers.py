@@ -110,6 +110,7 @@ class WorkerPool:
         self._stop_idle()
 
     def _hand_out(self, waiting: deque[_Task], busy: dict["_Worker", _Task]) -> None:
+        """Send waiting jobs to workers, until as many are busy as may be."""
         while waiting and len(busy) < _MAX_BUSY_WORKERS:
             worker = self._acquire()
             busy[worker] = waiting.popleft()
@@ -135,6 +136,7 @@ class WorkerPool:
         return {}
 
     def _acquire(self) -> "_Worker":
+        """Return an idle worker, or else start a new one."""
         with self._lock:
             if self._closed:
                 raise PoolClosed
@@ -143,7 +145,7 @@ class WorkerPool:
         worker = _Worker(self._start_method)
         with self._lock:
             self._workers.add(worker)
-            if self._closed:
+            if self._closed:  # by another thread, while the worker was starting
                 worker.process.kill()
         return worker
 

@@ -117,7 +117,8 @@ def _cancel_waiting(ref: SessionRef) -> Receipt:
     commands = [command for command in client.waiting(ref.home) if command.session_id == session_id]
     if not commands:
         raise CtxtrayError(_("No command is waiting for this session."))
-    # A command that dsh has taken raises an error. That is likely the oldest, so it comes last.
+    # Cancelling raises an error if the engine has already taken the command. That is most likely
+    # for the oldest, so start with the newest.
     receipts = [client.cancel(ref.home, command) for command in reversed(commands)]
     return receipts[0]
 
@@ -151,7 +152,7 @@ def trim(
         return
     receipt = client.request(ref, settings, "trim", seqs=seqs)
     if wait is None and read_session(ref.log).turn is None:
-        wait = 0  # nothing happens before the next turn
+        wait = 0  # dsh lets a tool result be replaced only during a turn, and none is running
     _wait_and_report(ref.home, receipt, wait, as_json)
 
 

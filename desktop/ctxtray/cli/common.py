@@ -22,7 +22,7 @@ from ctxtray.settings import Settings
 from ctxtray.settings.file import load_settings
 from ctxtray.text import inert, one_line
 
-_SHELL_WORD = re.compile(r"\w[\w.-]*")
+_SHELL_WORD = re.compile(r"\w[\w.-]*")  # needs no quoting, as in "session-3f2a"
 # The year must come first, since 01/02 means different days in different countries.
 _DATE = re.compile(
     r"""
@@ -64,7 +64,7 @@ def complete_session(_context: click.Context, _parameter: click.Parameter, start
 
 def parse_since(text: str) -> int:
     """Parse the value of `--since`, and return the start of that local day in milliseconds."""
-    typed = unicodedata.normalize("NFKC", text).strip().lower()
+    typed = unicodedata.normalize("NFKC", text).strip().lower()  # full-width digits become ASCII
     if typed in _DAYS_AGO:
         return midnight(now_ms(), _DAYS_AGO[typed])
 
@@ -76,7 +76,7 @@ def parse_since(text: str) -> int:
     if date:
         year, month, day = (int(part) for part in date.groups() if part)
         with suppress(OverflowError):
-            start = time.mktime((year, month, day, 0, 0, 0, 0, 0, -1))
+            start = time.mktime((year, month, day, 0, 0, 0, 0, 0, -1))  # -1: work out summer time
             # mktime would read 30 February as a day in March.
             if time.localtime(start)[:3] == (year, month, day):
                 return int(start) * 1000

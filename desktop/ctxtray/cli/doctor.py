@@ -124,9 +124,9 @@ def _check_everything() -> Iterator[Check]:
         )
     yield Check("tokenizer", "ok", message)
 
-    marker = private_terms.marker()
-    if marker:
-        message = _("Private terms in the keyring: {count}").format(count=marker.count)
+    stored_terms = private_terms.marker()
+    if stored_terms:
+        message = _("Private terms in the keyring: {count}").format(count=stored_terms.count)
         yield Check("private-terms", "ok", message)
 
     yield Check("log", "ok", _("Our own log: {path}").format(path=log_dir()))
@@ -157,6 +157,7 @@ def _check_sessions(home: DshHome, settings: Settings) -> Iterator[Check]:
     for status in unhealthy[:_MAX_LISTED]:
         yield Check("session", "warning", f"{one_line(status.session_id)}: {status.note}")
     deleted = deleted_sessions_with_notes(home, settings)
+    # If dsh keeps its sessions where we cannot read them, as in SQLite, they all look deleted.
     if deleted and not facts_of(home).store_warning():
         message = _("Deleted sessions that left notes: {count}. See `ctxtray notes --deleted`.")
         yield Check("notes", "ok", message.format(count=len(deleted)))
@@ -174,12 +175,13 @@ def _check_connection(home: DshHome, settings: Settings, connection: Connection)
         if cause:
             message = _("The engine cannot start: {cause}. Run `ctxtray connect`.")
             yield Check("engine", "problem", message.format(cause=cause))
+    # Only a running engine can tell whether the button is there, unless it is switched off anyway.
     if connection.engines or (connection.takes_commands and not settings.page_button):
         shown = _("The round button is in dsh's page.")
         yield Check("page", "ok", why_page_is_off(home, settings) or shown)
 
-    standing_down = [engine.standing_down for engine in connection.engines]
-    for warning in dict.fromkeys([*warnings(home), *standing_down]):  # without duplicates
+    reasons_not_to_act = [engine.standing_down for engine in connection.engines]
+    for warning in dict.fromkeys([*warnings(home), *reasons_not_to_act]):  # without duplicates
         if warning and warning != connection.message:
             yield Check("profile", "warning", warning)
 

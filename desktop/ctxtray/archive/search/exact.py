@@ -47,7 +47,7 @@ def _with_index(
     """Search only the messages that may contain the text according to the index."""
     rows = index.candidate_rows(required_fragments(matcher.query.text))
     if index.is_healthy and not rows and not matcher.in_title(index.title):
-        return None
+        return None  # nothing to report, so the log need not be opened
     history = History(log)
     admitted = matcher.query.filters.admitted(history.outline, rows)
     hits = []
@@ -87,7 +87,7 @@ def _without_index(log: LogFile, matcher: Matcher, limit: int | None) -> Session
             elif type(event) is Title:
                 found.title = well_formed(event.title)
     except OSError:
-        return SessionHits.of(log, read_session(log), [])
+        return SessionHits.of(log, read_session(log), [])  # its health shows the read error
 
     admitted = matcher.query.filters.admitted(outline, matches)
     for row in sorted(admitted)[:limit]:

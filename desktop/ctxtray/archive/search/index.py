@@ -4,8 +4,8 @@ The index only narrows a search down. The hits themselves are always read from t
 
 An index is a list of segments, each of which covers up to about 255 consecutive messages. When the
 log grows, only the last segment is rebuilt. A segment has two parts. Its vocabulary lists the words
-that occur, one on each line. Its postings list, for each word, the messages in which it occurs. For
-the messages "fix the bug" and "the the end":
+that occur, one on each line. Its postings list, for each word, the messages in which it occurs.
+These are the segment's "entries", numbered from 0. For "fix the bug" and "the the end":
 
     vocabulary  fix  the      bug  end
     postings    0    0, 1, 1  0    1
@@ -54,23 +54,29 @@ _LENGTH_BYTES = 4  # in the cache file, each record comes after its length
 
 
 class Entry(Struct, array_like=True, gc=False):
-    """An indexed message. A message that is partly an echo (see `query`) has two entries."""
+    """An indexed message. One that is partly an echo has two entries: the echo and the rest."""
 
     row: int
+    """The message's position in the log."""
     role: Role
     is_echo: bool
+    """It is a call of our history tool or its result, and so only repeats an earlier search."""
     word_count: int
 
 
 class Postings(Struct, array_like=True):
-    """Says in which entries each word of a segment's vocabulary occurs."""
+    """Says in which entries each word of a segment's vocabulary occurs.
+
+    For the example at the top of this file, `entry_numbers` is 0 0 1 1 0 1, `group_starts` is
+    0 1 4 5 6, and `word_positions` is 0 4 8 12 16.
+    """
 
     entries: list[Entry]
     entry_numbers: bytes
     """One byte for each occurrence of a word: the index of its entry. Grouped by word."""
-    word_starts: bytes
+    group_starts: bytes
     """A packed array of where each word's group starts in `entry_numbers`, and the last ends."""
-    line_starts: bytes
+    word_positions: bytes
     """A packed array of the position in the vocabulary of the line feed before each word."""
 
     def occurrences(
@@ -78,11 +84,12 @@ class Postings(Struct, array_like=True):
     ) -> tuple[bytearray, bytearray]:
         """Return an entry number for each occurrence of a word that contains `fragment`.
 
-        If `pattern` is given, it must also match where the fragment is. Of the two results, the
-        second has the occurrences for which the pattern's group matched, and the first the rest.
+        If `pattern` is given, it must also match where the fragment is. Its group matches another
+        form of the query's word, such as "cached" for "cache". Those occurrences are returned
+        second, and all the rest first.
         """
-        word_starts = memoryview(self.word_starts).cast("I")
-        line_starts = memoryview(self.line_starts).cast("I")
+        group_starts = memoryview(self.group_starts).cast("I")
+        word_positions = memoryview(self.word_positions).cast("I")
         same_form = bytearray()
         other_forms = bytearray()
         position = vocabulary.find(fragment)
@@ -91,13 +98,13 @@ class Postings(Struct, array_like=True):
             if pattern and not match:
                 position = vocabulary.find(fragment, position + 1)
                 continue
-            word_no = bisect_right(line_starts, position) - 1
-            numbers = self.entry_numbers[word_starts[word_no] : word_starts[word_no + 1]]
+            word_no = bisect_right(word_positions, position) - 1
+            numbers = self.entry_numbers[group_starts[word_no] : group_starts[word_no + 1]]
             if match and match.lastindex:
                 other_forms += numbers
             else:
                 same_form += numbers
-            position = vocabulary.find(fragment, line_starts[word_no + 1])
+            position = vocabulary.find(fragment, word_positions[word_no + 1])  # from the next word
         return same_form, other_forms
 
     def entries_with_all(self, vocabulary: bytes, fragments: list[bytes]) -> set[int]:
@@ -145,7 +152,7 @@ class Index(Struct):
     segments: list[Segment]
 
     def candidate_rows(self, fragments: list[bytes]) -> set[int]:
-        """Return the rows of the messages that contain all of a text's `required_fragments`."""
+        """Return the rows of the messages that contain all these words or parts of words."""
         rows: set[int] = set()
         for segment in self.segments:
             vocabulary = segment.vocabulary()
@@ -301,9 +308,11 @@ class _Builder:
             groups.append(groups[word_no])
 
         vocabulary = b"\n".join([b"", *words, b""])
-        line_starts = array("I", accumulate([len(word) + 1 for word in words], initial=0))
-        word_starts = array("I", accumulate(map(len, groups), initial=0))
-        postings = Postings(self._entries, b"".join(groups), bytes(word_starts), bytes(line_starts))
+        word_positions = array("I", accumulate([len(word) + 1 for word in words], initial=0))
+        group_starts = array("I", accumulate(map(len, groups), initial=0))
+        postings = Postings(
+            self._entries, b"".join(groups), bytes(group_starts), bytes(word_positions)
+        )
         segment = Segment(
             first_row=self._entries[0].row,
             packed_vocabulary=_compress(vocabulary),

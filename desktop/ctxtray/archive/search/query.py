@@ -33,7 +33,7 @@ _SECONDS_PER_CHARACTER = 1e-6  # added to the budget for the text that is search
 _GROUP_REPEAT = r"\)\s*(?:\{(\d+)|\+)"  # as in "(ab){12}" or "(ab)+"
 _CHARACTER_REPEAT = r"(?<!\))\{(\d+)"  # as in "a{12}"
 
-_CHUNK_LENGTH = 1024
+_CHUNK_LENGTH = 1024  # characters that `_original_index` case-folds at a time
 
 
 class Filters(Struct, frozen=True):
@@ -162,6 +162,7 @@ class Matcher:
             )
             raise CtxtrayError(message) from None
         spent = time.process_time() - started
+        # Time that is saved on easy texts does not pile up for a hard one.
         self._seconds_left = min(_TIME_BUDGET_SECONDS, allowed - spent)
         return found.span() if found else None
 
@@ -181,7 +182,7 @@ def _check_pattern(pattern: str) -> None:
         raise _invalid(error) from None
 
     # When `regex` compiles a pattern, it writes out every required repeat, and nested repeats
-    # multiply. No timeout covers that, so estimate the size first.
+    # multiply. No timeout covers that, so estimate the size first. "(a{500}){500}" is too large.
     group_repeats = prod(int(count or 1) + 1 for count in re.findall(_GROUP_REPEAT, pattern))
     character_repeats = sum(int(count) for count in re.findall(_CHARACTER_REPEAT, pattern))
     if group_repeats * max(1, character_repeats) > _MAX_REPEATS:

@@ -6,6 +6,9 @@ order is by score.
 The search has two phases, so that sessions can be read in parallel. First, `shortlists_of` picks
 the best messages of each session from its index. Then `best_hits` ranks the shortlists together,
 and reads the winners from their logs.
+
+A "term" is one word of the query, in any of its forms. An index is divided into segments, whose
+"entries" are the indexed messages. An "echo" is a call of our history tool, or its result.
 """
 
 import re
@@ -28,7 +31,7 @@ from ctxtray.archive.search.terms import Term, required_fragments, terms_of
 from ctxtray.logs.discovery import LogFile
 from ctxtray.logs.events import Message
 
-# How much likelier it is that a word is in the query because the message has it, than by chance.
+# A large factor makes it matter more that a message has a term at all than how often it has it.
 _PRESENCE_FACTOR = 1000
 _REPEAT_EXPONENT = 0.3  # ten occurrences of a word count about twice as much as one
 _OTHER_FORM_WEIGHT = 0.01  # what "cached" counts for, if the query has "cache"
@@ -36,7 +39,7 @@ _STOP_WORD_WEIGHT = 0.25
 _ROLE_WEIGHTS = {"anchor": 0.7, "summary": 0.7}  # these repeat what other messages said first
 
 _MAX_OCCURRENCES = 50  # of one term in one block, when the best passage is chosen
-_BATCH_GROWTH = 4
+_BATCH_GROWTH = 4  # each batch of messages that is read is this many times the size of the last
 
 
 class Candidate(Struct, array_like=True, gc=False):
@@ -46,7 +49,7 @@ class Candidate(Struct, array_like=True, gc=False):
     counts: dict[int, float]
     """How often it contains each term, by the term's position in the query."""
     exact: bool = False
-    """It contains the query's exact text. Until the shortlist is finished, this is only likely."""
+    """It contains the query's exact text. Until it has been read, this means only that it may."""
 
 
 class Shortlist(Struct):
@@ -66,7 +69,9 @@ class _Scorer:
 
     The model is query likelihood with light smoothing: each term adds the logarithm of how much
     more frequent it is in the message than elsewhere. Unlike BM25, this ranks a long message that
-    has every word above a short one that has only one.
+    has every word above a short one that has only one. Before any weights, a term adds:
+
+        log(1 + _PRESENCE_FACTOR * its frequency in the message / its frequency in the sessions)
     """
 
     def __init__(self, shortlists: Sequence[Shortlist], terms: list[Term]) -> None:
@@ -119,7 +124,7 @@ def best_hits(
         exact_count = sum(candidate.exact for _log, candidate in ranking)
         ranking = ranking[: exact_count + max_inexact]
 
-    # Read them, opening each log only once.
+    # Read them, opening each log only once. A damaged log is opened even if it has no winner.
     rows_by_log: dict[LogFile, set[int]] = {
         shortlist.log: set() for shortlist in shortlists if not shortlist.is_healthy
     }

@@ -27,12 +27,14 @@ PART_SEPARATOR = b"\x01"
 _MAX_FRAGMENTS = 8  # enough to narrow a search down, and every candidate is checked afterwards
 _MAX_TERMS = 24
 _MAX_TERM_LENGTH = 200
-_SHORT_WORD_LENGTH = 3
+_SHORT_WORD_LENGTH = 3  # a stop word of up to this many letters is dropped
 
+# In UTF-8, the bytes from 128 up belong to non-ASCII characters.
 _WORD_BYTES = (ascii_letters + digits + "_-").encode() + bytes(range(128, 256))
 _OTHER_BYTES_TO_SPACES = bytes(byte if byte in _WORD_BYTES else ord(" ") for byte in range(256))
 
 # These patterns are not compiled on import, which would take longer than a search with the index.
+# Japanese kana, Chinese characters and Korean syllables.
 _CJK_RUN = "[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]+"
 # A capital that begins a new part of a word: the C in "camelCase", or the S in "HTTPServer".
 _PART_START = rb"[A-Z](?:(?<=[a-z0-9].)|(?<=[A-Z].)(?=[a-z]{2}))"
@@ -83,7 +85,8 @@ def mark_parts(words: Iterable[bytes]) -> list[bytes]:
 def required_fragments(text: str) -> list[bytes]:
     """Return byte strings that a vocabulary must contain if one of its messages contains `text`.
 
-    The longest come first, since they rule out the most messages.
+    "ix the bu" gives "ix\\n", "\\nthe\\n" and "\\nbu". The longest come first, since they rule out
+    the most messages.
     """
     words = words_of(text)
     fragments = set()
@@ -142,6 +145,7 @@ def _term(word: str, *, is_stop_word: bool) -> Term:
     stem = commonprefix(forms)  # noqa: RUF071 - these are words, not paths
     own_ending = word.removeprefix(stem)
     other_endings = "|".join(form.removeprefix(stem) for form in forms)
+    # For "cache" this is like "cach(?:e|(ed|es|ing))", so the group matches only the other forms.
     any_form = f"{stem}(?:{own_ending}|({other_endings}))"
 
     # A number must not be part of a longer number, nor a word of a longer word.
