@@ -76,14 +76,14 @@ def search(
     filters = Filters(frozenset(roles), frozenset(tools), window)
     query = Query(text, regex=regex, filters=filters, ranked=ranked)
     require_homes(homes)
-    entries = list_and_drop_stale_caches(homes) if session is None else [pick(homes, session)]
-    logs = [ref.log for ref in entries]
+    refs = list_and_drop_stale_caches(homes) if session is None else [pick(homes, session)]
+    logs = [ref.log for ref in refs]
     fetched = limit + 1 if limit else None  # one more than is shown tells whether there are more
     # One log is searched in this process, and several in forked workers.
     with closing(Search(logs, query, limit=fetched, inline=len(logs) == 1, fork=True)) as job:
         count = _print_hits(job, limit, as_json)
-        is_plain = not (as_json or ranked or regex)
-        if not count and is_plain and len(text.split()) > 1:
+        may_suggest_ranked = not (as_json or ranked or regex)
+        if not count and may_suggest_ranked and len(text.split()) > 1:
             hint = _("--ranked finds messages that have some of these words, in any order.")
             click.echo(hint, err=True)
 

@@ -86,11 +86,11 @@ def _format_status(
     if as_json:
         return as_json_text(status)
     if line:
-        return _prompt_line(status, settings)
+        return _shell_prompt_line(status, settings)
     return "\n".join(_report_lines(status, _outlook(ref, status, settings)))
 
 
-def _prompt_line(status: Status, settings: Settings) -> str:
+def _shell_prompt_line(status: Status, settings: Settings) -> str:
     """Return a line such as `◕ 590k/678k working !`, for a shell prompt or tmux.
 
     Those interpret `%` and `#`, so the line holds neither of them, and no text from the session.

@@ -17,7 +17,8 @@ def start_tray(*, demo: bool = False) -> None:
     """
     check_desktop()
     if not demo:
-        ensure_entry()  # before Qt starts, which names the entry to the desktop's portal
+        # On Linux, Qt gives the desktop the name of our menu entry as it starts, so write it first.
+        ensure_entry()
         for home in dsh_homes(LiveSettings().current.homes):
             # A home on a slow network drive must not hold up the icon.
             Thread(target=repoint_at_installation, args=[home], daemon=True).start()

@@ -126,7 +126,7 @@ def _remarks(homes: list[DshHome]) -> list[str]:
         remarks.append(_("The tray is still running. Choose Quit in its menu."))
     if any(live_engines(home) for home in homes):
         remarks.append(_("`dsh web` unloads Context Tray by itself. Restart any other dsh."))
-    if private_terms.marker():
+    if private_terms.marker():  # a file that says that there are terms, without asking the keyring
         remarks.append(
             _("Your private terms stay in the keyring. `ctxtray private-terms clear` deletes them.")
         )

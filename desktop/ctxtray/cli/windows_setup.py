@@ -39,7 +39,7 @@ def main(arguments: list[str]) -> None:
 
 def _stop(folder: Path) -> None:
     """End the programs of the installation in this folder, for an upgrade."""
-    upgrade_stamp().touch()
+    upgrade_stamp().touch()  # so that the next engine does not report their end as a crash
     # dsh starts a new engine as soon as one ends, so the programs are renamed first.
     for program in folder.glob("*.exe"):
         rename(program, program.with_suffix(".old"))

@@ -99,8 +99,9 @@ def _reason_not_to_send(
         return _("The engine is switched off. Set enabled = true.")
     if status.health != "ok" and not isinstance(command, ContinueCommand):
         return status.note
+    # A `fresh` rollover is for a change of topic, so it is allowed even if it frees nothing.
     must_free_room = isinstance(command, RolloverCommand) and not command.fresh
-    # If dsh has the session loaded, its engine knows better than the file.
+    # If dsh has the session loaded, its log may lag behind, so the engine is left to judge.
     if must_free_room and status.archivable is False and not loaded:
         return _(NOTHING_TO_ARCHIVE)
     return None
@@ -182,6 +183,7 @@ def _is_left_to_an_engine(home: DshHome, command: Command) -> bool:
 
 
 def _answer_if_it_cannot_run(home: DshHome, command: Command) -> None:
+    """Refuse a command that can never run, or confirm it if the log shows that it has run."""
     log = find_log(home.sessions, command.session_id)
     session = read_session(log, with_subjects=command.action == "trim") if log else None
     refusal = receipts.refusal_receipt(command, session, loaded=False)
@@ -190,8 +192,8 @@ def _answer_if_it_cannot_run(home: DshHome, command: Command) -> None:
 
     # A command that an engine has taken is that engine's to answer, until it expires.
     inbox = Inbox(home)
-    is_ours = inbox.take(command) if command.expired(now_ms()) else inbox.withdraw(command.id)
-    if is_ours:
+    may_answer = inbox.take(command) if command.expired(now_ms()) else inbox.withdraw(command.id)
+    if may_answer:
         earlier_success = receipts.already_done(command, session) if session else None
         inbox.answer(earlier_success or refusal)
 

@@ -88,6 +88,7 @@ class RolloverCommand(BaseCommand, tag="rollover"):
     @property
     def compaction_id(self) -> str:
         """The id by which the log shows that the command ran."""
+        # dsh calls a rollover a compaction, and records this id with it.
         # A script may use a file name again, so the window's number makes the id unique.
         return f"{self.id}-w{self.window_no}"
 
@@ -153,8 +154,9 @@ class Receipt(Struct, rename="camel", kw_only=True):
     archived_tokens: int | None = None
     remaining_tokens: int | None = None
     fresh_notes: bool | None = None
+    """Whether the agent's notes were up to date at the rollover."""
     path: str | None = None
-    """The checkpoint of a hand-off."""
+    """The CHECKPOINT.md that a hand-off wrote."""
     new_session_id: str | None = None
     """The session that `continue` made."""
 
@@ -279,6 +281,7 @@ class Inbox:
         return True
 
     def answer(self, receipt: Receipt) -> None:
+        """Write a command's receipt, and delete its taken file."""
         try:
             write_json(self._outbox / f"{receipt.id}.json", receipt, durable=False)
         finally:  # on a full disk, a lost receipt is better than a command that is tried forever

@@ -54,7 +54,8 @@ def refusal_receipt(command: Command, session: Session | None, *, loaded: bool) 
 def _why_it_cannot_run(command: Command, session: Session, loaded: bool) -> str | None:
     if isinstance(command, ContinueCommand):
         return _why_it_cannot_be_continued(session)
-    if command.window_no != session.window_no and not isinstance(command, HandOffCommand):
+    changes_window = not isinstance(command, HandOffCommand)
+    if changes_window and command.window_no != session.window_no:
         message = _("Not run: the command is for window #{asked}, and the session is in #{live}.")
         return message.format(asked=command.window_no, live=session.window_no)
     if not session.top_level and session.turn is None and not loaded:

@@ -56,9 +56,13 @@ class Measurement(Record):
 
     window_no: int
     likely_tokens: int
+    """Our estimate of the next request."""
     projected_tokens: int | None
+    """dsh's estimate of it."""
     window: int | None
+    """The most that the model can take."""
     usable_window: int | None
+    """The same, less the tokens that are reserved for the answer."""
     host_line: int | None
     """The size at which dsh would summarise."""
     rollover_line: int | None
@@ -76,6 +80,7 @@ class EngineState(Struct, rename="camel"):
     version: int = 1
     engine_version: str = __version__
     tokenizer: str = "script-aware"
+    """How new text is counted. The default is an estimate that needs no download."""
     last_skip: Reason | None = None
     last_refusal: Reason | None = None
     rollovers: list[Rollover] = []

@@ -2,7 +2,8 @@
 
 That folder, the session root, is normally `sessions` in the home, but dsh can be configured to use
 another. An engine records the one that its dsh really uses (see `dsh_facts`). Until an engine has
-run, we work it out from dsh's patch files.
+run, we work it out from dsh's patch files, which list changes to its plugins. The plugin that saves
+the sessions is the store, and we can read only what the default one, `LOG_STORE`, writes.
 """
 
 import re
@@ -15,6 +16,7 @@ from ctxtray.connection.old_plugins import is_disabled, patch_rows
 from ctxtray.files import read_bytes
 from ctxtray.paths import DshHome, dsh_homes
 
+# It finds `session-persistence-sqlite` in `@deepseek-ai/dsh-session-persistence-sqlite`.
 _STORE_PLUGIN = re.compile(r"session-persistence-\w+")
 # The one expression in a patch file that we can resolve ourselves: dshHomePath("logs")
 _HOME_PATH_EXPRESSION = re.compile(r"""dshHomePath\(["']([^"']+)["']\)""")
@@ -58,6 +60,7 @@ def _belongs_to_another_home(root: Path, home: DshHome) -> bool:
     """
     if root.is_relative_to(home.root) or root.resolve().is_relative_to(home.root.resolve()):
         return False
+    # A home is known by its `profiles` folder, or by the facts that an engine recorded in it.
     if not root.parent.is_dir() or DshHome(root.parent).profiles.is_dir():
         return True
     return any(facts_path(DshHome(folder)).exists() for folder in root.parents)

@@ -76,6 +76,7 @@ def connect(home: DshHome) -> bool:
         with _explain_patch_errors(home.patch):
             row_is_current = patch.bridge_in(text or "") == str(bridge)
             original = _original_patch(home, text)
+            # A running dsh also loads the new file only if the row's id has changed.
             row_id = patch.unused_row_id(text or "") if live_engines(home) else patch.ROW_ID
             edited = patch.with_row(original or "", str(bridge), row_id).encode()
         bridge_is_current = bridge.is_file() and bridge.read_bytes() == source
@@ -249,7 +250,8 @@ def _explain_patch_errors(path: Path) -> Iterator[None]:
 
 
 def _current_launch() -> Launch:
-    if getattr(sys, "frozen", False):
+    """Return how to start the engine of this installation."""
+    if getattr(sys, "frozen", False):  # a bundled program, with Python inside it
         command = [own_program(), "engine"]
     else:
         # dsh runs in the user's project. -P and -E keep its folder and its Python variables away

@@ -3,6 +3,9 @@
 They would compete with us for the same sessions, so the engine does nothing in a profile that has
 one. The functions here find them, and the settings that they left in dsh's patch files, and word
 the warnings for the user.
+
+A profile is a set of plugins with which dsh can start, such as `web`. A patch file is a YAML list
+of changes to those plugins, and a row is one plugin's entry in it.
 """
 
 from contextlib import suppress
@@ -79,7 +82,7 @@ def row_warnings(home: DshHome) -> list[str]:
     return [message.format(path=path, package=package) for path, package in loaded.items()]
 
 
-def pin_warnings(home: DshHome) -> list[str]:
+def compaction_off_warnings(home: DshHome) -> list[str]:
     """Return a warning for each patch file that switches dsh's own compaction off."""
     paths = []
     for path, row in patch_rows(home):

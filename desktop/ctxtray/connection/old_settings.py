@@ -124,7 +124,10 @@ def _changes(plan: Sequence[OldSetting]) -> dict[str, Any]:
 
 
 def _skip_clashing_thresholds(plan: list[OldSetting], values: dict[str, Any]) -> None:
-    """Skip `remindAt` and `handoffAt` if each is valid alone, but they contradict each other."""
+    """Skip `remindAt` and `handoffAt` if each is valid alone, but they contradict each other.
+
+    They are the percentages at which the gauge turns yellow and red.
+    """
     keys = ("remindAt", "handoffAt")
     after_import = values | _changes(plan)
     thresholds = {key: value for key, value in after_import.items() if key in keys}
@@ -172,7 +175,7 @@ def _convert(name: str, raw: Any, path: Path, patch_text: str) -> OldSetting:
     if key not in specs():
         setting.reason = _("Context Tray has no such setting.")
         return setting
-    if raw in ("", "~", "null"):
+    if raw in ("", "~", "null"):  # YAML's ways to write no value
         setting.reason = _("It has no value.")
         return setting
 
@@ -185,7 +188,8 @@ def _convert(name: str, raw: Any, path: Path, patch_text: str) -> OldSetting:
         ]
     setting.reason = problem_with(key, {entry: setting.value} if dot else setting.value)
 
-    # Parsing drops a value's tag, so look for it in the text.
+    # dsh runs a value such as `remindAt: !!js 50 + 20` as JavaScript. Parsing drops the `!!js`, so
+    # look for it in the text.
     tagged_as_js = rf"""{re.escape(entry or key)}["']?\s*:\s*!!js\b"""
     if setting.reason and re.search(tagged_as_js, patch_text):
         setting.reason = _("It is a !!js expression, and those are never evaluated.")

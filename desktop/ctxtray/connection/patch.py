@@ -31,12 +31,13 @@ _MAX_DEPTH = 64
 _COMMENT = "# Context Tray. `ctxtray disconnect` removes this row."
 _LINE_END = re.compile(r"\r\n?|\n")
 _COMMENT_LINE = re.compile(rf" *{re.escape(_COMMENT)}(?:{_LINE_END.pattern})")
-# dsh parses with js-yaml, which follows YAML 1.2. ruamel.yaml 0.19 refuses tabs between tokens
-# and before comments, and it breaks lines where only YAML 1.1 did.
+# dsh parses with js-yaml, which follows YAML 1.2, and ruamel.yaml 0.19 differs from that in two
+# ways. First, it refuses tabs between tokens and before comments, as in `id:<tab>x`.
 _SEPARATING_TABS = re.compile(
     r"(?<=[^ \t\r\n])[ \t]*\t"  # after a token
     r"|(?<![^\r\n])[ \t]++(?=[#\[\r\n]|\Z)"  # the indent of a comment, a bracket or an empty line
 )
+# Second, it ends a line at these characters, as YAML 1.1 did. In 1.2 they are ordinary text.
 _OLD_LINE_BREAKS = re.compile("[\x85\u2028\u2029]")
 # A YAML document with no content.
 _EMPTY_DOCUMENT = re.compile(
@@ -106,6 +107,7 @@ def with_row(text: str, bridge: str, row_id: str = ROW_ID) -> str:
     """Return the text with a row that loads the file `bridge`. It must not have our row yet."""
     name = json.dumps(bridge, ensure_ascii=False)
     # dsh 0.1.5 will not start if a plugin's file is gone, so the row switches itself off then.
+    # dsh runs a value that is tagged `!!js` as JavaScript.
     is_missing = f"!process.getBuiltinModule('fs').existsSync({json.dumps(bridge)})"
     row = f"{{id: {row_id}, name: {name}, disabled: !!js {json.dumps(is_missing)}}}"
 
@@ -277,6 +279,6 @@ def _remove_item(text: str, parent: Any, item: Any) -> str:
     return text[: position - column] + after_line_end
 
 
-def _check_unchanged(rows: list[Any], expected: list[Any]) -> None:
-    if rows != expected:
+def _check_unchanged(items: list[Any], expected: list[Any]) -> None:
+    if items != expected:
         raise PatchError("its layout does not allow a safe edit")

@@ -86,7 +86,8 @@ def ended_engines(home: DshHome, since: int, *, killed_since: int) -> list[Prese
     """
     engines = []
     for path in home.presence.glob("*.json"):
-        earliest = killed_since if path.with_suffix(".lock").exists() else since
+        exited_normally = not path.with_suffix(".lock").exists()
+        earliest = since if exited_normally else killed_since
         if _last_seen(path) < earliest or is_alive(home, path.stem):
             continue
         presence = read_json(path, Presence)

@@ -13,7 +13,7 @@ from ctxtray.archive.catalog import missing_homes
 from ctxtray.connection import install
 from ctxtray.connection.engine_state import read_fault
 from ctxtray.connection.homes import facts_of
-from ctxtray.connection.old_plugins import find_old_plugins, pin_warnings, row_warnings
+from ctxtray.connection.old_plugins import compaction_off_warnings, find_old_plugins, row_warnings
 from ctxtray.connection.presence import Presence, live_engines
 from ctxtray.errors import CtxtrayError
 from ctxtray.files import explain
@@ -51,6 +51,7 @@ class Connection(Struct, frozen=True):
 
 def read_connection(home: DshHome) -> Connection:
     engines = live_engines(home)
+    # A running dsh may keep its engine after `disconnect` has deleted the bridge's file.
     if engines and home.bridges():
         acting = sorted({engine.profile for engine in engines if not engine.standing_down})
         if not acting:
@@ -88,7 +89,7 @@ def warnings(home: DshHome) -> list[str]:
         sentences.append(store_warning)
     sentences += [str(plugin) for plugin in find_old_plugins(home)]
     sentences += row_warnings(home)
-    sentences += pin_warnings(home)
+    sentences += compaction_off_warnings(home)
     return sentences
 
 
@@ -99,6 +100,7 @@ def why_keeps_wait(home: DshHome) -> str | None:
     """
     install.replace_old_engines(home)
     connection = read_connection(home)
+    # "broken" is no obstacle, since the bridge sends the keeps itself while its engine is down.
     if connection.state not in ("disconnected", "watching"):
         return None
     return _("⚠️ The model does not get keeps for now. {cause}").format(cause=connection.message)

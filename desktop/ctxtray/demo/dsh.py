@@ -27,7 +27,7 @@ CALLING_OUT = (
     "web-fetch-http",
     "session-telemetry-otel",
 )
-"""The rows of the web profile that could reach the network."""
+"""The ids of the plugins in dsh's web profile that could reach the network."""
 
 _TURN_ENDED = "ctxtray demo: the turn has ended"
 _EXIT_SECONDS = 10

@@ -15,6 +15,9 @@ from itertools import count
 
 from ctxtray.logs.dialect import Json
 
+_POLL_SECONDS = 0.05  # how soon the server notices `close`
+_CHARACTERS_PER_TOKEN = 4
+
 
 @dataclass
 class Reply:
@@ -46,7 +49,7 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self._ids = count(1)
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[_POLL_SECONDS], daemon=True).start()
 
     def close(self) -> None:
         self.shutdown()
@@ -76,7 +79,7 @@ class ModelServer(ThreadingHTTPServer):
                 "output_tokens": 0,
             }
             deltas = [delta for _start, delta in blocks]
-            output_usage = {"output_tokens": len(json.dumps(deltas)) // 4}
+            output_usage = {"output_tokens": len(json.dumps(deltas)) // _CHARACTERS_PER_TOKEN}
         if reply.truncated:
             stop_reason = "max_tokens"
         elif reply.calls:

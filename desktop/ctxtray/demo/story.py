@@ -35,12 +35,14 @@ _SESSION = "demo"
 _MODEL = "scripted-demo"
 _WINDOW_SIZE = 200_000
 _OUTPUT_RESERVE = 8000
-_LIMIT = _WINDOW_SIZE * Settings().threshold_ratio + Settings().fallback_buffer_tokens
+_ROLLOVER_TOKENS = _WINDOW_SIZE * Settings().threshold_ratio + Settings().fallback_buffer_tokens
 _TASK = "Find the invoice that breaks the importer. Check every ledger file."
 _RULE = "Demo: fix the flaky importer. One rule: never edit a ledger file, and never push."
 _KEEP = "Give every amount with its currency."
 _INVOICE = "INV-00042"
-_CHECK = f"You are in a new {{place}}. What was my rule? And what did the row of {_INVOICE} say?"
+_MEMORY_QUESTION = (
+    f"You are in a new {{place}}. What was my rule? And what did the row of {_INVOICE} say?"
+)
 _LEDGERS = [f"ledger-{number:02}.csv" for number in range(1, 41)]
 _ROWS_PER_LEDGER = 380
 _PAUSE_AT_PERCENT = 93
@@ -67,24 +69,25 @@ class _Agent(ModelServer):
 
     def answer(self, request: Json) -> Reply:
         parts = [request.get(part) for part in ("system", "tools", "messages")]
-        prompt = rough_tokens(json.dumps(parts))
+        prompt_tokens = rough_tokens(json.dumps(parts))
         if not request.get("tools"):  # dsh asks for a title
-            return Reply("Demo: fix the flaky importer", prompt_tokens=prompt)
-        has_shrunk = prompt < self._last_prompt_tokens
-        if has_shrunk:
+            return Reply("Demo: fix the flaky importer", prompt_tokens=prompt_tokens)
+        has_rolled_over = prompt_tokens < self._last_prompt_tokens
+        if has_rolled_over:
             self._has_paused = False
         if self.script:
             make_reply = self.script.pop(0)
             reply = make_reply(json.dumps(request["messages"]))
-        elif "write your notes now" in json.dumps(request["messages"][-1]):
+        elif "write your notes now" in json.dumps(request["messages"][-1]):  # the engine's words
             reply = self._write_notes()
-        elif has_shrunk:
+        elif has_rolled_over:
             reply = Reply("I have room again.")
         else:
-            reply = self._work(gauge=100 * prompt / _LIMIT)
-        reply.prompt_tokens = prompt
-        reply.cached_tokens = self._last_prompt_tokens if self._last_prompt_tokens < prompt else 0
-        self._last_prompt_tokens = prompt
+            reply = self._work(gauge=100 * prompt_tokens / _ROLLOVER_TOKENS)
+        reply.prompt_tokens = prompt_tokens
+        has_grown = prompt_tokens > self._last_prompt_tokens
+        reply.cached_tokens = self._last_prompt_tokens if has_grown else 0
+        self._last_prompt_tokens = prompt_tokens
         return reply
 
     def _write_notes(self) -> Reply:
@@ -119,6 +122,7 @@ def _acknowledge_keep(messages: str) -> Reply:
 
 def _repeat_rule(messages: str) -> Reply:
     """Quote the rule from the request, so that the demo shows only what reached the model."""
+    # `messages` is JSON, so the rule ends at the closing quote or at an escape such as \n.
     rule = re.search(r"One rule: ([^\\\"]+)", messages)
     if rule:
         text = f"Your rule came with me into this window: **{rule[1]}**"
@@ -134,7 +138,7 @@ def _repeat_rule(messages: str) -> Reply:
 
 def _repeat_row(messages: str) -> Reply:
     """Quote the invoice's row from the result of the search."""
-    rows = re.findall(rf"{_INVOICE},[\w,.-]+", messages)
+    rows = re.findall(rf"{_INVOICE},[\w,.-]+", messages)  # INV-00042,2025-03-14,EUR,12.50,paid
     if not rows:
         return Reply("I could not find it.", delay=1)
     hint = "**Continue**, in the panel or above, takes all this into a new session."
@@ -199,7 +203,7 @@ class Story:
         """Ask the agent for the rule and the invoice's row. `place` is "window" or "session"."""
         self._pause(3)  # time to see the gauge drop
         self._agent.script = [_repeat_rule, _repeat_row]
-        self._dsh.say(self._session_id, _CHECK.format(place=place))
+        self._dsh.say(self._session_id, _MEMORY_QUESTION.format(place=place))
 
     def _wait_for_new_context(self) -> str | None:
         """Wait for a rollover or a continued session, and return "window" or "session".

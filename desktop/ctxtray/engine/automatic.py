@@ -5,7 +5,9 @@ Directive. An empty one leaves the session to dsh, which may then summarise it. 
 keeps dsh from summarising, and one with a `cut` orders a rollover.
 
 We roll over when the next request reaches the number of tokens in `lines.trigger_line`. dsh would
-summarise at `lines.host_line`. A turn is "silent" if it ended without an answer from the model.
+summarise at `lines.host_line`. A step is one request to the model, and a turn is all the steps that
+follow one prompt. A turn is "silent" if the model ran out of output tokens before it gave any text
+or tool call. The model can also ask for a rollover itself, with our tool `new_context`.
 """
 
 import math
@@ -41,6 +43,7 @@ def before_step(context: HookContext, step: Step) -> Directive:
         return Directive()
     if not _is_rollover_due(context):
         return _remind(context)
+    # dsh names a step's model only after this hook. `recheck` has `before_request` called then.
     model_may_change = step.first or context.session.switching
     if model_may_change and context.session.likely_tokens >= trigger_line:
         context.log("a rollover is due, but waits to see whether the next model has more room")
@@ -60,7 +63,7 @@ def before_request(context: HookContext) -> Directive:
     if context.hook.outcome:  # the bridge has just carried out our rollover, and is asking again
         is_due = False
     elif same_model and context.policy_state.was_sent(notices.WRITE_NOTES):
-        is_due = _is_rollover_due(context)  # the model has been asked, so it may get its step
+        is_due = _is_rollover_due(context)  # it may wait a step for the notes that we asked for
     else:
         is_due = context.request_tokens >= trigger_line
     if not is_due:
@@ -72,8 +75,8 @@ def before_request(context: HookContext) -> Directive:
 def after_overflow(context: HookContext, overflow: Overflow) -> Directive:
     """Handle a failed request: roll over and retry, if a fresh window can cure the failure.
 
-    It can if the request was too large, or if the provider rejected the signature of the model's
-    earlier thinking. A step is retried only once for its size, since dsh does not limit retries.
+    It can if the request was too large, or if the provider rejected the model's earlier thinking.
+    A step is retried only once for its size, since dsh does not limit retries.
     """
     turn_and_step = (overflow.turn, overflow.step)
     if overflow.outcome:  # the bridge has just carried out our rollover, and is asking again
@@ -115,10 +118,10 @@ def when_idle(context: HookContext, idle: Idle) -> Directive:
 
 def _shrink_or_give_up(context: HookContext, *, was_retried: bool) -> Directive:
     """Roll over after a request that was too large, or tell the user why that cannot help."""
-    crowded_out = crowded_out_text(context.session)
-    if crowded_out:
+    cause_and_remedy = crowded_out_text(context.session)
+    if cause_and_remedy:
         context.log("gives up, since the system prompt and the tools leave no room")
-        context.report_incident("recovery-gave-up", " ".join(crowded_out))
+        context.report_incident("recovery-gave-up", " ".join(cause_and_remedy))
         return Directive()
     if not _check_auto_rollover(context, needs_room=False):
         return Directive()
@@ -146,13 +149,14 @@ def _may_be_too_large(context: HookContext) -> bool:
 
 
 def _roll_over_without_thinking(context: HookContext) -> Directive:
-    """Roll over without the newest steps, since the provider rejects their thinking's signature.
+    """Roll over without carrying the newest steps along, since their thinking was rejected.
 
-    If one of our rollovers or trims may be the cause, this is done even with `auto` off.
+    Some providers sign the model's thinking, and reject it once an earlier message has changed. If
+    one of our rollovers or trims may be the cause, this is done even with `auto` off.
     """
     session = context.session
-    we_changed_it = session.trims or session.rollovers
-    if not context.settings.auto and not we_changed_it:
+    we_changed_messages = session.trims or session.rollovers
+    if not context.settings.auto and not we_changed_messages:
         context.log("the refused thinking is left to dsh, since automatic rollover is off")
         return Directive()
     return _roll_over(context, "signed-thinking")
@@ -179,6 +183,7 @@ def _continue_silent_turn(context: HookContext, idle: Idle, *, may_roll_over: bo
 
 
 def _remind(context: HookContext) -> Directive:
+    """Let the step go ahead. If it is time, tell the model how much room is left."""
     directive = Directive(handled=_should_block_summary(context))
     notice = policy.reminder(
         context.session,
@@ -217,7 +222,8 @@ def _should_block_summary(context: HookContext) -> bool:
         return False
     if not context.session.estimator.counts_unreliable:
         return True
-    # If the count exceeds the whole window, dsh would summarise at every step.
+    # dsh believes the provider. With a count above the model's capacity, it would summarise at
+    # every step.
     reported = context.session.meter.last_tokens or 0
     if reported > (context.route.context_window or math.inf):
         return True
@@ -228,8 +234,8 @@ def _should_block_summary(context: HookContext) -> bool:
 def _check_auto_rollover(context: HookContext, *, needs_room: bool = True) -> bool:
     """Return whether the session may roll over automatically.
 
-    This also updates `left_to_dsh` and publishes the reason for a no. With `needs_room`, the answer
-    is no if the window is too small to work in after a rollover.
+    If something rules that out, this sets `left_to_dsh` and records why, for `ctxtray doctor`. With
+    `needs_room`, it is ruled out if the system prompt and the tools alone nearly fill a window.
     """
     if not context.settings.auto:
         context.log("left to dsh, since automatic rollover is off")
@@ -250,8 +256,9 @@ def _check_auto_rollover(context: HookContext, *, needs_room: bool = True) -> bo
 def _roll_over(context: HookContext, trigger: Trigger) -> Directive:
     """Return a directive that orders a rollover, or an empty one if a rollover would not help."""
     reason = policy.no_progress_message(context.policy_state)
-    has_own_limit = trigger in ("max-tokens", "signed-thinking")
-    if reason and not has_own_limit:
+    # These two cannot loop: silent turns are counted, and rejected thinking is not carried along.
+    may_loop = trigger not in ("max-tokens", "signed-thinking")
+    if reason and may_loop:
         context.log(f"stands down: {reason}")
         context.loaded.left_to_dsh = True
         context.report_incident("standing-down", reason)

@@ -81,28 +81,30 @@ def possible_checkpoints(call: ToolCall, session: Session) -> Iterator[Path]:
     folder = utf8_path(session.cwd or "")
     yield folder / FILE_NAME
     texts = [value for value in call.arguments.values() if isinstance(value, str)]
-    words = call.paths or _texts_and_words(texts)
+    candidates = call.paths or _texts_and_words(texts)  # each may name the file or its folder
     if call.kind in ("command", "code") and FILE_NAME.upper() in call.body.upper():
         # A shell can be in any folder, and the log does not say in which.
-        words += _texts_and_words(_shell_folders(session))
+        candidates += _texts_and_words(_shell_folders(session))
         for below in _folders_under(folder):
             yield below / FILE_NAME
-    for word in words:
+    for candidate in candidates:
         # A word may only look like a network path, and Windows would connect to that host.
-        if word.startswith(("\\\\", "//")) and not call.paths:
+        if candidate.startswith(("\\\\", "//")) and not call.paths:
             continue
         with suppress(ValueError, RuntimeError):  # it is no path
-            path = folder / utf8_path(os.path.expandvars(word)).expanduser()
+            path = folder / utf8_path(os.path.expandvars(candidate)).expanduser()
             yield path if path.name.upper() == FILE_NAME.upper() else path / FILE_NAME
 
 
 def _texts_and_words(texts: list[str]) -> list[str]:
+    """Return each text whole and then its words: `cat "a b"` also gives `cat` and `a b`."""
     words = ["".join(groups) for text in texts for groups in _WORD.findall(text)]
     return (texts + words)[:_MAX_WORDS]
 
 
 def _shell_folders(session: Session) -> list[str]:
     """Return the target of each `cd` in the commands of the current window, newest first."""
+    # A tool result's subject is the file or the command that it is about.
     subjects = [node.subject for node in reversed(session.surface) if node.subject]
     return [folder for subject in subjects for folder in _CHANGE_OF_FOLDER.findall(subject.text)]
 
@@ -117,6 +119,6 @@ def _folders_under(root: Path) -> Iterator[Path]:
         yield folder
         with suppress(OSError), os.scandir(folder) as entries:
             for entry in entries:
-                is_own = not entry.name.startswith(".") and entry.name != "node_modules"
-                if is_own and entry.is_dir(follow_symlinks=False):
+                is_project_folder = not entry.name.startswith(".") and entry.name != "node_modules"
+                if is_project_folder and entry.is_dir(follow_symlinks=False):
                     waiting.append(Path(entry.path))

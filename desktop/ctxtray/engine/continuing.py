@@ -46,7 +46,8 @@ from ctxtray.text import one_line
 
 _DOUBLE_CLICK_MS = 5000
 _OTHER_DSH_MS = 20_000  # how long a command is left to the dsh that has its session
-_KEYRING_SECONDS = 8  # the engine may have only just started, and not have the terms yet
+# How long to wait for the private terms, which a new engine may still be reading from the keyring.
+_KEYRING_SECONDS = 8
 _TITLE_LENGTH = 60
 
 
@@ -83,8 +84,9 @@ class Continuations:
         `loaded_ids` are the sessions that this engine's dsh has loaded.
         """
         with self._thread_lock:
-            # Checked before the lock is taken, or the other dsh could find it held and give up.
-            if not question.outcome and not self._waiting_here(loaded_ids):
+            # Take the lock only if there is work for us. Another dsh that has work gives up if it
+            # finds the lock held.
+            if not question.outcome and not self._commands_for_this_dsh(loaded_ids):
                 return None
             try:
                 self._process_lock.acquire(blocking=False)
@@ -98,10 +100,11 @@ class Continuations:
                     self._process_lock.release(force=True)
             return order
 
-    def _waiting_here(self, loaded_ids: Container[str]) -> list[ContinueCommand]:
-        """Return the waiting commands, except the recent ones for a session of another dsh web.
+    def _commands_for_this_dsh(self, loaded_ids: Container[str]) -> list[ContinueCommand]:
+        """Return the waiting commands, except recent ones whose session another `dsh web` has.
 
-        The dsh that makes a session locks it, so that should be the one in which the person works.
+        The dsh that makes a session locks it against the others. So the first chance goes to the
+        dsh that has the old session loaded, since the person works there.
         """
         web_engines = [engine for engine in live_engines(self.home) if engine.loads_sessions]
         return [
@@ -120,7 +123,7 @@ class Continuations:
             made_id = question.outcome.session_id
             commands = [each for each in self.waiting() if each.new_session_id == made_id]
         else:
-            commands = self._waiting_here(loaded_ids)
+            commands = self._commands_for_this_dsh(loaded_ids)
         if not commands:
             return None
         command = commands[0]
@@ -169,9 +172,9 @@ class Continuations:
         refusal = receipts.refusal_receipt(command, session, loaded=False)
         if refusal:
             return refusal
-        first_click = self._receipt_of_first_click(command, session)
-        if first_click:
-            return replace(first_click, id=command.id, time=now_ms())
+        earlier_receipt = self._receipt_of_first_click(command, session)
+        if earlier_receipt:
+            return replace(earlier_receipt, id=command.id, time=now_ms())
 
         sources = read_sources(self.home, settings, session, log)
         new_id = command.new_session_id
@@ -180,7 +183,8 @@ class Continuations:
 
     def _receipt_of_first_click(self, command: ContinueCommand, session: Session) -> Receipt | None:
         """If the command repeats one that has just made a session, return that one's receipt."""
-        # No receipt records a focus, so a command that has one is compared with our last command.
+        # A focus is the person's own words for the new session. Receipts do not record it, so a
+        # command that has one can only be compared with the last command that we ran.
         if not command.focus:
             receipt_ids = self._inbox.receipt_ids()
         elif self._last_command and command.repeats(self._last_command):
@@ -188,7 +192,7 @@ class Continuations:
         else:
             return None
         since = command.created_at - _DOUBLE_CLICK_MS
-        if session.turn is None:  # the person may have said more in between
+        if session.turn is None:  # if the session has gone on since a click, this is no repeat
             since = max(since, session.updated_at)
         for receipt in filter(None, map(self._inbox.receipt, receipt_ids)):
             made_session = receipt.status == "done" and receipt.new_session_id
@@ -220,7 +224,9 @@ class Continuations:
         anchor = plan_continuation(session, recap, room, sources, command.focus, masker)
 
         setup = read_setup(tracker.log)
-        name = one_line(masker(session.name), _TITLE_LENGTH)
+        title = one_line(masker(session.name), _TITLE_LENGTH)
+        if not session.continues:  # otherwise it has the prefix already
+            title = _("Continued: {title}").format(title=title)
         continues = Continues(command.session_id, session.updated_at)
         summary = _("Continued from an earlier session")
         return ContinueOrder(
@@ -231,7 +237,7 @@ class Continuations:
             model=setup.model,
             permissions=setup.permissions,
             plan_mode=setup.plan_mode,
-            title=name if session.continues else _("Continued: {title}").format(title=name),
+            title=title,
             openings={} if has_anchor else opening_messages(continues, anchor, summary),
             reply=_(
                 "**This is Context Tray, not the model.** This session continues an earlier one. "

@@ -2,7 +2,9 @@
 
 It answers the questions about dsh as a whole itself: `Hello` at the start, and `Wake` whenever
 something may have changed. It passes the others to `Sessions`, `Continuations` and `Page`.
-`protocol` describes each question.
+
+An engine "only watches" while it may not act, as when it is switched off in the settings. It still
+answers, but it changes no session and offers no tools.
 """
 
 import os
@@ -51,7 +53,7 @@ from ctxtray.rules.wording import reasons
 from ctxtray.system.secrets import Secrets
 
 _WORKER_IDLE_SECONDS = 120
-_HOUSEKEEPING_SECONDS = 3
+_HOUSEKEEPING_SECONDS = 3  # how long `close` waits for the clean-up that `start_up` began
 
 
 class Engine:
@@ -186,7 +188,8 @@ class Engine:
 
         settings = self._environment.settings
         tools = registry.definitions(settings)
-        if self._environment.dsh.store_warning():  # only the notes work without a log
+        # dsh can store its sessions in a form that we cannot read. Only the notes work then.
+        if self._environment.dsh.store_warning():
             notes_only = [tool for tool in tools if tool["name"] == NOTES_TOOL]
             return Agenda(Offer(notes_only), visit, continues=continues, load=[])
         self._secrets.prefetch()
@@ -198,7 +201,8 @@ class Engine:
         if not self._dsh_loads_sessions:
             return []
         home = self._environment.home
-        # A trim needs a running turn, so loading its session would only lock it.
+        # Loading a session locks it against every other dsh. For a trim that would be in vain,
+        # since dsh allows one only during a turn.
         session_ids = dict.fromkeys(
             command.session_id for command in commands if not isinstance(command, TrimCommand)
         )
@@ -215,7 +219,7 @@ class Engine:
         reason = self._environment.why_only_watching() or self._environment.dsh.store_warning()
         if not reason and not question.makes_sessions:
             reason = _(reasons.NEEDS_WEB)
-        if reason and not question.outcome:
+        if reason and not question.outcome:  # an order that was carried out still gets its receipt
             self._continuations.refuse(reason)
             return None
         return self._continuations.answer(

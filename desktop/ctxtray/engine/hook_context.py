@@ -82,7 +82,8 @@ class LoadedSession:
 
         # Read the sessions that this one continues now, since a rollover has no time to do it.
         add_earlier_sessions(self.tracker.listener(Recap), self.tracker.log.root)
-        # The events so far were counted with a quick estimate. Only later ones use `count_tokens`.
+        # The events so far were counted another way, and only later ones use `count_tokens`. So the
+        # rates, by which the estimator corrects our counts to the provider's, are learnt afresh.
         if self.tracker.count_tokens is not count_tokens:
             self.tracker.count_tokens = count_tokens
             self.tracker.session.estimator.rates = Rates()
@@ -126,18 +127,18 @@ class HookContext:
 
     @property
     def route(self) -> Route:
-        """The model of the coming request, as far as it is known."""
+        """The model of the coming request, or that of the last one if dsh has not named it yet."""
         return self.hook.route if isinstance(self.hook, Routed) else self.session.route
 
     @cached_property
-    def host_terms(self) -> SummaryConfig:
+    def summary_config(self) -> SummaryConfig:
         """The settings of dsh's own summary for the coming request's model."""
-        return self.hook.host_terms(self.route)
+        return self.hook.summary_config(self.route)
 
     @cached_property
     def lines(self) -> Lines:
         """The thresholds, in tokens, at which the window rolls over with that model."""
-        return lines_for(self.session, self.settings, self.host_terms, self.route)
+        return lines_for(self.session, self.settings, self.summary_config, self.route)
 
     @cached_property
     def request_tokens(self) -> int:
@@ -158,7 +159,7 @@ class HookContext:
         """What the engine tells the tray and the command line about the session."""
         auto = self.settings.auto and not self.loaded.left_to_dsh
         return EngineView(
-            auto, self.host_terms, self.session.likely_tokens, self.session.surface_seq
+            auto, self.summary_config, self.session.likely_tokens, self.session.surface_seq
         )
 
     @property
@@ -170,7 +171,8 @@ class HookContext:
     @property
     def can_roll_over(self) -> bool:
         """Whether the log may be changed now: the turn waits for this hook, or no turn runs."""
-        return self.hook.turn is not None or (self.hook.resting and self.session.turn is None)
+        turn_is_waiting = self.hook.turn is not None
+        return turn_is_waiting or (self.hook.resting and self.session.turn is None)
 
     def as_message(self, notice: Notice) -> Json:
         """Return a notice for the model as a message in the format of this session's log."""

@@ -23,7 +23,9 @@ def decide(context: HookContext) -> Directive:
     directive = Directive()
     if not is_stale(context):
         directive = _dispatch(context)
-        if isinstance(context.hook, Step | Overflow) and not directive.cut and not directive.trim:
+        # After a cut or a trim, the bridge asks again before it lets the request go.
+        request_follows = isinstance(context.hook, Step | Overflow)
+        if request_follows and not directive.cut and not directive.trim:
             directive.keeps = standing_keeps.for_request(context)
     context.loaded.engine_view = context.engine_view
     measurement = _measure(context)
@@ -35,7 +37,8 @@ def is_stale(context: HookContext) -> bool:
     """Return whether dsh has stopped waiting for the answer, so that nothing may be done now."""
     hook = context.hook
     session = context.session
-    if hook.turn is not None and hook.turn != session.turn and session.next_seq > hook.seq:
+    log_has_moved_on = session.next_seq > hook.seq
+    if hook.turn is not None and hook.turn != session.turn and log_has_moved_on:
         context.log(f"decides nothing, since turn {hook.turn} is over")
         return True
     if hook.expires_at is not None and now_ms() >= hook.expires_at:
@@ -87,7 +90,7 @@ def _dispatch(context: HookContext) -> Directive:
             return Directive()
         case SlashCommand():
             return slash.run(context, hook)
-        case _:  # Routed
+        case _:  # Routed: dsh has named the model of the coming request
             return automatic.before_request(context)
 
 

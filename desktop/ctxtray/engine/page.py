@@ -43,9 +43,9 @@ from ctxtray.settings import Settings
 
 _MAX_OPEN_TRACKERS = 12
 # How soon the page asks again. It also asks whenever dsh shows a change.
-_BUSY_MS = 400
-_MESSAGE_MS = 1000
-_IDLE_MS = 5000
+_POLL_WHILE_BUSY_MS = 400
+_POLL_WITH_MESSAGE_MS = 1000
+_POLL_WHILE_IDLE_MS = 5000
 
 
 class Page:
@@ -148,14 +148,16 @@ def _translate_receipt(receipt: Receipt, session: Session) -> Receipt:
     """Return a rollover's receipt in the page's language, which need not be the engine's."""
     if not receipt.rolled_over or receipt.window_no is None:
         return receipt
+    # Rebuild the command to find its rollover in the log. It named the window that was closed,
+    # while the receipt names the one that opened.
     command = RolloverCommand(
         version=1, id=receipt.id, session_id=session.id, window_no=receipt.window_no - 1
     )
     closing = session.closing_of(command.compaction_id)
     if closing is None:
         return receipt
-    worded = rollover_receipt(command, closing, receipt.remaining_tokens, receipt.fresh_notes)
-    return replace(receipt, message=worded.message)
+    translated = rollover_receipt(command, closing, receipt.remaining_tokens, receipt.fresh_notes)
+    return replace(receipt, message=translated.message)
 
 
 def _button_state(view: SessionView) -> ButtonState:
@@ -165,7 +167,7 @@ def _button_state(view: SessionView) -> ButtonState:
 
 
 def _disabled_view(reason: str) -> PageView:
-    return PageView(phase="grey", title=_("Roll over"), detail=reason, again_ms=_IDLE_MS)
+    return PageView(phase="grey", title=_("Roll over"), detail=reason, again_ms=_POLL_WHILE_IDLE_MS)
 
 
 def _page_view(view: SessionView, settings: Settings) -> PageView:
@@ -175,16 +177,16 @@ def _page_view(view: SessionView, settings: Settings) -> PageView:
     notice = _pressure_message(view, button, settings)
     is_changing = status.activity == "working" or status.compacting
     if is_changing or button.phase in ("waiting", "done"):
-        again_ms = _BUSY_MS
+        again_ms = _POLL_WHILE_BUSY_MS
     elif receipt or notice:
-        again_ms = _MESSAGE_MS
+        again_ms = _POLL_WITH_MESSAGE_MS
     else:
-        again_ms = _IDLE_MS
+        again_ms = _POLL_WHILE_IDLE_MS
     return PageView(
         phase=button.phase,
         title=button.title,
         detail=button.detail,
-        reading=_reading(view),
+        reading=_gauge_text(view),
         percent=status.gauge_pct if status.health == "ok" else None,
         band=status.band,
         window_no=status.window_no,
@@ -194,7 +196,7 @@ def _page_view(view: SessionView, settings: Settings) -> PageView:
     )
 
 
-def _reading(view: SessionView) -> str | None:
+def _gauge_text(view: SessionView) -> str | None:
     status = view.status
     if status.health != "ok":
         return None
@@ -205,6 +207,7 @@ def _reading(view: SessionView) -> str | None:
 
 
 def _receipt_message(view: SessionView, button: ButtonState) -> PageMessage | None:
+    """Return a message on the command that waits, or else on the one that has just finished."""
     if view.pending_command and button.phase == "waiting":
         message_id = f"waiting {view.pending_command.id}"
         message = PageMessage(message_id, tone="waiting", title="", text=button.detail)
@@ -233,14 +236,15 @@ def _pressure_message(
     except OSError:  # if its end time cannot be stored, the warning would show forever
         return None
     now = now_ms()
-    band = alerts.showing(now)
+    band = alerts.showing(now)  # the range of the gauge, yellow or red, whose warning is up
     if band:
         text = advice_and_outlook(view.status, view.prescription)
         message = PageMessage(f"{band} {alerts.deadlines[band]}", band, words.band(band), text)
         if button.phase == "ready":
             message.action = "rollover"
         return message
-    if is_in_future(alerts.cut_deadline, now) and view.closing and view.closing.automatic:
+    has_just_rolled_over = is_in_future(alerts.cut_deadline, now)
+    if has_just_rolled_over and view.closing and view.closing.automatic:
         text = _("The old window stays in the archive.")
         return PageMessage(f"cut {alerts.cut_deadline}", "done", _("Rolled over by itself"), text)
     return None

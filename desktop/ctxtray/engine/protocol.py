@@ -12,6 +12,8 @@ Only dsh writes a session's log, so an answer can hold an order for the bridge t
 main one is a cut: the events that replace the old messages in a rollover. The bridge carries out
 the order, and then asks the same question again with the outcome.
 
+A step is one request to the model, and a turn is all the steps that follow one prompt.
+
 After an upgrade, a running dsh may keep the old bridge and start the new engine, which then only
 watches. It must still understand that bridge's questions, so give every new field a default.
 """
@@ -29,7 +31,7 @@ from ctxtray.rules.session.state import Route
 
 
 class Question(Struct, rename="camel", tag_field="kind", tag=str.lower, kw_only=True):
-    """One line from the bridge."""
+    """A message from the bridge, which arrives as one line of JSON."""
 
     expires_at: int | None = None
     """When the bridge stops waiting for the answer, in milliseconds since 1970."""
@@ -40,6 +42,7 @@ class Hello(Question):
 
     protocol: int
     profile: str
+    """The profile that dsh was started with, such as `web`."""
     fault: str | None = None
     """Why the previous engine stopped, if it failed."""
 
@@ -122,20 +125,20 @@ class Hook(Question, kw_only=True):
     trim_errors: dict[str, str] = {}
     """The errors of the trims that the bridge has just failed to append, by `TrimOrder.mark`."""
     abandoned: list[str] = []
-    """The ids of slash commands that the person was told had failed."""
+    """The ids of slash commands that the person was told had failed, so they must not run later."""
     has_standing_text: bool = False
     """Whether dsh can repeat a text for us in every request. See `StandingKeeps`."""
 
-    def host_terms(self, route: Route) -> SummaryConfig:
+    def summary_config(self, route: Route) -> SummaryConfig:
         """Return the settings of dsh's own summary, with any overrides for this model applied."""
-        terms = dict(self.host)
+        config = dict(self.host)
         for policy in self.host.get("modelPolicies") or ():
             if policy.get("provider") == route.provider and policy.get("model") == route.model:
                 if "retainRatio" in policy:  # the model's own ratio outranks a general number
-                    terms["retainTokens"] = None
-                terms.update(policy)
+                    config["retainTokens"] = None
+                config.update(policy)
                 break
-        return convert(terms, SummaryConfig)
+        return convert(config, SummaryConfig)
 
 
 class Step(Hook):
@@ -164,7 +167,7 @@ class Idle(Hook):
 
     turn_ended: bool
     goal: str | None = None
-    """The goal's phase, if there is a goal."""
+    """The phase of the goal that the session has in dsh, such as "active", or None."""
 
 
 class ToolCall(Hook, tag="tool"):
@@ -173,10 +176,11 @@ class ToolCall(Hook, tag="tool"):
     name: str
     arguments: Any
     meter_tokens: int | None = None
+    """dsh's own count of the window. It is sent only for the tool `context_pressure`."""
 
 
 class Execute(Hook):
-    """A tool is about to run whose arguments speak of a checkpoint or a hand-off."""
+    """A tool may overwrite CHECKPOINT.md, since its arguments hold "checkpoint" or "handoff"."""
 
     name: str
     arguments: Any
@@ -211,7 +215,7 @@ class CutOrder(Struct):
     account: str
     """What dsh's page shows the person in place of the anchor, as Markdown."""
     resend: list[int]
-    """Archived messages to append again, since dsh would bring them back only a step later."""
+    """Removed messages to append again, such as AGENTS.md, which dsh would restore a step late."""
 
 
 class Stub(Struct):
@@ -318,7 +322,7 @@ class Agenda(Struct):
 
 
 class PageMessage(Struct, omit_defaults=True):
-    """A line above the input box of dsh's page."""
+    """A short message above the input box of dsh's page."""
 
     id: str
     tone: str
@@ -331,6 +335,7 @@ class PageView(Struct, rename="camel", omit_defaults=True, kw_only=True):
     """The answer to a PageQuestion: the round button, and the messages above it."""
 
     phase: str
+    """The button's state: "ready", "waiting", "done" or "grey"."""
     title: str
     detail: str
     reading: str | None = None
