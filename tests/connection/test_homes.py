@@ -45,6 +45,18 @@ def test_a_root_that_a_patch_file_moves_is_followed_without_connecting(patch, ro
     assert f"Sessions in {moved}: 1" in ctxtray("doctor").output
 
 
+def test_the_last_row_wins_and_the_home_s_file_outranks_a_profile_s(home):
+    def rows(*folders):
+        roots = [str(home.root / folder) for folder in folders]
+        return json.dumps([{"id": LOG_STORE, "config": {"root": root}} for root in roots])
+
+    (home.profiles / "web").mkdir(parents=True)
+    (home.profiles / "web" / home.patch.name).write_text(rows("first", "second"))
+    assert find_homes() == [DshHome(home.root, home.root / "second")]
+    home.patch.write_text(rows("third", "fourth"))
+    assert find_homes() == [DshHome(home.root, home.root / "fourth")]
+
+
 def save_as_released(home, facts):
     write_json(facts_path(home), facts)
 

@@ -7,6 +7,8 @@ the sessions is the store, and we can read only what the default one, `LOG_STORE
 """
 
 import re
+from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -72,8 +74,11 @@ def _facts_from_patches(home: DshHome) -> DshFacts:
     # YAML is slow to import, and few people change the store.
     if not any(_mentions_store(path) for path in home.patches()):
         return facts
-    # The home's own file is listed first and overrides the others, so it is applied last.
-    for _path, row in reversed(patch_rows(home)):
+    # A later row overrides an earlier one, and the home's own file overrides those of its profiles.
+    rows_by_file = defaultdict(list)
+    for path, row in patch_rows(home):  # the home's own file comes first here
+        rows_by_file[path].append(row)
+    for row in chain.from_iterable(reversed(rows_by_file.values())):
         store = _STORE_PLUGIN.search(f"{row.get('name', '')} {row.get('id', '')}")
         if not store or is_disabled(row):
             continue
