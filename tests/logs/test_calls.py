@@ -66,6 +66,20 @@ def test_a_command_ends_as_its_marker_says_in_every_preset(ending, status, cause
     assert outcome == Outcome(status, "built\n", cause)
 
 
+@pytest.mark.parametrize(
+    "result",
+    [
+        "started background job bash-1",
+        "collected 90 items\n[still running after 60000ms; moved to background job bash-1]\n"
+        "The command keeps running in the background. You will be notified when it finishes; "
+        "read newer output with job_output, stop it with job_kill.",
+    ],
+)
+def test_a_command_in_the_background_has_neither_passed_nor_failed(result):
+    outcome = read_outcome(call("bash", command="pytest"), result, is_error=False)
+    assert outcome == Outcome("ok", result, "left running in the background")
+
+
 def test_a_marker_in_a_file_is_no_failure():
     assert read_outcome(call("read"), "[exit code: 2]", is_error=False).status == "ok"
 

@@ -101,6 +101,12 @@ _SHELL_MARKER = re.compile(
     r"|(?:(?:shell )?killed by signal|stopped): [^\]\n]{0,60}))\]$",
     re.MULTILINE,
 )
+# A command goes on as a background job if the model asks for that, or if it outlasts its timeout.
+_BACKGROUND_MARKER = re.compile(
+    r"\Astarted background job \S+\Z"
+    r"|^\[still running after \d{1,15}ms; moved to background job \S+\]$",
+    re.MULTILINE,
+)
 _REFUSAL = re.compile(r"(?:Error: )?the user rejected (?:tool|escalating)")
 _PLAN_APPROVED = "Plan approved"
 _PLAN_FEEDBACK = "their feedback: "
@@ -165,7 +171,10 @@ class Outcome(Struct, frozen=True, gc=False):
     output: str
     """The result's text, without a shell's closing marker."""
     cause: str = ""
-    """How a command failed, such as "exit 2" or "timed out after 60000ms"."""
+    """Why the call is not known to have succeeded, such as "exit 2".
+
+    With the status `ok`, only a command that was left running in the background has one.
+    """
 
 
 class Answer(Struct, frozen=True):
@@ -206,6 +215,8 @@ def read_outcome(call: ToolCall, result: str, *, is_error: bool) -> Outcome:
 
     # A command's exit status is in the last marker near the end of its result.
     footer_start = max(0, len(result) - _FOOTER_LENGTH)
+    if _BACKGROUND_MARKER.search(result, footer_start):
+        return Outcome("ok", result, "left running in the background")
     markers = list(_SHELL_MARKER.finditer(result, footer_start))
     if not markers:
         return Outcome("ok", result)
