@@ -149,8 +149,9 @@ def is_locked(path: Path) -> bool:
     if not path.exists():
         return False
     try:
-        # Another caller of this function holds the lock only for an instant, so we wait a little.
-        # The file must stay: it shows that its owner was killed, and Windows would delete it.
+        # We test the lock by taking it. So does any other caller, which is why we wait a little.
+        # On Windows, filelock deletes the file on release. It must stay, since a lock file that
+        # nobody holds shows that its owner was killed.
         with FileLock(path, preserve_lock_file=True).acquire(timeout=0.002, poll_interval=0.001):
             return False
     except Timeout:

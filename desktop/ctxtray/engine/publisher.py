@@ -1,8 +1,8 @@
 """Telling the tray and the command line what the engine is doing, through two files.
 
 The presence file says that this engine runs, and which sessions it has. `engine-state.json` holds
-its recent rollovers and incidents. A background thread writes both, so that the agent never waits
-for the disk.
+its recent rollovers and incidents, which are problems that the user must be shown. A background
+thread writes both, so that the agent never waits for the disk.
 """
 
 import threading

@@ -12,7 +12,7 @@ from ctxtray.connection.engine_state import Rollover
 from ctxtray.engine.hook_context import HookContext
 from ctxtray.engine.protocol import CutOrder, Step
 from ctxtray.i18n import _
-from ctxtray.logs.dialect import anchor_message, missed_after_cut
+from ctxtray.logs.dialect import anchor_message, sources_to_resend
 from ctxtray.rules.carry.anchor_format import Trigger
 from ctxtray.rules.carry.cut import LEAST_GAIN, is_archivable, refusal
 from ctxtray.rules.carry.inputs import RolloverOptions
@@ -44,10 +44,12 @@ def plan(
     anchor.
     """
     session = context.session
+    # The input of the coming step, such as a new prompt, is not in the window yet.
     incoming_tokens = context.request_tokens - session.likely_tokens
     room = room_for(session, context.settings, context.lines, incoming_tokens)
     reason = refusal(session, archivable=is_archivable(session, room, fresh=fresh))
-    # Events that name the wrong turn would leave the session unable to resume.
+    # A rollover's events carry the open turn's number. dsh checks it only when it resumes the
+    # session, and if it is wrong, the session never opens again.
     if context.hook.turn != session.turn:
         reason = _(
             "dsh and its log disagree about the open turn, so nothing was written. "
@@ -88,7 +90,7 @@ def record_outcome(context: HookContext) -> None:
     outcome = context.hook.outcome
     if outcome is None:
         return
-    closing = context.session.closing_of(outcome.id)
+    closing = context.session.closing_of(outcome.id)  # None unless the log has the rollover
     if closing:
         logger.info("rollover (%s): %d events archived", outcome.trigger, closing.events)
         record = Rollover(
@@ -114,18 +116,18 @@ def failure_message(cause: str) -> str:
 def _seqs_to_resend(context: HookContext, archived: list[Node]) -> list[int]:
     """Return the seqs of the archived messages that the bridge must append again.
 
-    dsh injects some context by itself, and does so again after a rollover. In the middle of a turn,
-    some kinds would come one request too late, so the newest message of each such kind is sent
-    again.
+    dsh injects some messages by itself, such as the project's AGENTS.md, and does so again after a
+    rollover. In the middle of a turn, those of some sources would come one request too late, so
+    the newest message of each such source is sent again.
     """
     session = context.session
     hook = context.hook
-    if hook.turn is None:
+    if hook.turn is None:  # between turns, dsh restores everything in time
         return []
-    missed = missed_after_cut(session.version, before_step=isinstance(hook, Step))
-    newest = {
+    sources = sources_to_resend(session.version, before_step=isinstance(hook, Step))
+    newest_by_source = {
         node.label: node.seq
         for node in session.surface
-        if node.role == "injected" and node.label in missed
+        if node.role == "injected" and node.label in sources
     }
-    return [node.seq for node in archived if node.seq in newest.values()]
+    return [node.seq for node in archived if node.seq in newest_by_source.values()]

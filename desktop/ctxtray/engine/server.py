@@ -22,7 +22,7 @@ from ctxtray.engine.protocol import AnyQuestion
 from ctxtray.paths import DshHome
 
 # After each read of a file, a thread may wait this long for the GIL. At Python's default of 5 ms,
-# a few sessions that are reading long logs would make another session's step late.
+# a few sessions that are reading long logs would make another session's answer miss its deadline.
 _SWITCH_SECONDS = 0.0002
 
 _STDIN = 0
@@ -43,7 +43,7 @@ def main(arguments: list[str]) -> None:
     write_lock = threading.Lock()
 
     def answer(line: bytes) -> None:
-        question = json.loads(line)  # the standard parser, since prompts can hold lone surrogates
+        question = json.loads(line)  # msgspec refuses the lone surrogates that prompts can hold
         try:
             result = msgspec.to_builtins(engine.answer(msgspec.convert(question, AnyQuestion)))
         except Exception as error:
@@ -53,7 +53,7 @@ def main(arguments: list[str]) -> None:
             answers.flush()
 
     sys.setswitchinterval(_SWITCH_SECONDS)
-    # Each question gets a thread. In a pool, a step would wait while other sessions filled it.
+    # Each question gets its own thread. Slow sessions could fill a pool, and hold up the others.
     for line in questions:
         threading.Thread(target=answer, args=(line,), daemon=True).start()
     engine.close()

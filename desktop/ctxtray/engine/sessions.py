@@ -1,8 +1,8 @@
 """The sessions that dsh has loaded, and the steps that precede every answer about one of them.
 
-A question about one session is called a hook. Before it is answered, the session is locked and its
-log is read to the end. If the engine only watches or the log cannot be used, the hook is declined,
-and dsh carries on as it would without us.
+Before a hook is answered, its session is locked and the log is read to the end. If the engine may
+not act (it "only watches") or the log cannot be used, the hook is declined, and dsh carries on as
+it would without us.
 """
 
 from collections.abc import Sequence
@@ -70,7 +70,7 @@ class Sessions:
         return directive
 
     def close(self) -> None:
-        """Save what is still only in memory: replaced checkpoints, and each session's usage."""
+        """Save what is only in memory: the old text of replaced CHECKPOINT.md files, and usage."""
         for loaded in list(self.loaded.values()):
             with loaded.lock, suppress(OSError):
                 loaded.checkpoints.back_up_changed()
@@ -79,7 +79,9 @@ class Sessions:
     def _run_hook(self, loaded: LoadedSession, hook: Hook) -> Directive:
         """Lock the session, read its log, and then decide the hook or run the tool."""
         with loaded.lock:
-            if hook.abandoned:  # a slash command that was reported as failed must not run later
+            # If we answer a slash command too late, the bridge tells the user that it failed. It
+            # may be in the inbox by then, and must not run later.
+            if hook.abandoned:
                 commands = [each for each in self._inbox.pending() if each.id in hook.abandoned]
                 message = _("Not run: the engine did not answer in time.")
                 inbox_handlers.refuse(self._inbox, commands, message)
@@ -101,7 +103,7 @@ class Sessions:
 
         # A tool can take long, so it runs under its own lock and the agent's steps do not wait.
         with loaded.tool_lock:
-            if hooks.is_stale(context):
+            if hooks.is_stale(context):  # dsh may have given up while we waited for the lock
                 return Directive()
             return registry.run(context, hook)
 
@@ -110,7 +112,7 @@ class Sessions:
         is_first_read = loaded.tracker is None
         tracker = self._read_log(loaded, hook)
         context = self._new_context(hook, loaded, tracker)
-        if is_first_read:
+        if is_first_read:  # a fork starts with a copy of its parent's notes and keeps
             with suppress(OSError):
                 forks.inherit(loaded.home, context.settings, context.session, tracker.log)
         self._tokenizer.start_loading()
@@ -133,7 +135,7 @@ class Sessions:
             reason = session.note
         elif not can_append(session.version):
             reason = _(reasons.DSH_TOO_OLD)
-        elif session.next_seq < hook.seq:
+        elif session.next_seq < hook.seq:  # dsh has events that are not in the file
             reason = _(reasons.LOG_BEHIND)
         else:
             reason = ""
@@ -157,7 +159,8 @@ class Sessions:
         """Return an answer that only gives the reason, and refuse the session's commands too."""
         if isinstance(hook, ToolCall):
             return registry.decline(hook, reason)
-        # With an old bridge, the commands wait for the engine that the new bridge will start.
+        # After an upgrade, dsh may still run the old bridge. The commands then wait for the engine
+        # that the new bridge will start.
         if not self._environment.has_old_bridge:
             commands = [
                 command

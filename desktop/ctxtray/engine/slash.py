@@ -22,7 +22,8 @@ from ctxtray.rules.wording.diagnosis import prescription_text, report_text
 from ctxtray.rules.wording.notices import Notice
 from ctxtray.settings import Settings
 
-_OPTION = re.compile(r"(--?|[–—])[a-z]")  # some keyboards turn -- into a dash
+# The start of an option, such as "-f" or "--preview". Some keyboards turn -- into a long dash.
+_OPTION = re.compile(r"(--?|[–—])[a-z]")
 
 
 def definitions(settings: Settings) -> list[Json]:
@@ -65,7 +66,8 @@ def run(context: HookContext, slash: SlashCommand) -> Directive:
     try:
         return _dispatch(context, slash)
     except (CtxtrayError, OSError) as error:
-        if slash.outcome and not slash.outcome.error:  # only the receipt could not be saved
+        has_rolled_over = slash.outcome and not slash.outcome.error
+        if has_rolled_over:  # only the receipt could not be saved
             return Directive(reply=_window_opened_reply(context.session.window_no))
         return Directive.failure(explain(error))
 
@@ -85,7 +87,11 @@ def _dispatch(context: HookContext, slash: SlashCommand) -> Directive:
 
 
 def _rollover(context: HookContext, slash: SlashCommand) -> Directive:
-    """Run /rollover. It is called again, with `slash.outcome`, after the bridge has acted."""
+    """Run /rollover, which takes two calls.
+
+    The first returns the order for the rollover in `directive.cut`. The bridge carries that out
+    and asks again with `slash.outcome`, and the second call returns the receipt.
+    """
     focus = checked_focus(slash.input)
     if _OPTION.match(focus):  # there is no undo, so "--preview" must not roll over
         message = _("Not run: /rollover takes only a focus. `ctxtray rollover` has the options.")
@@ -115,7 +121,8 @@ def _handoff(context: HookContext, slash: SlashCommand) -> Directive:
         text = f"[ctxtray] The person typed: /handoff {words}\n\n{skills.handoff()}"
         followup = context.as_message(Notice("handoff", "/handoff", text))
         return Directive(reply="✅ " + _("Passed on to the agent."), followup=followup)
-    if context.session.blank:  # the agent would replace the checkpoint that was to be resumed
+    # In an empty session, the agent would overwrite the CHECKPOINT.md that it was meant to resume.
+    if context.session.blank:
         message = _("There is nothing to hand off yet. To take over, type /handoff resume.")
         return Directive.failure(message)
     command = new_command("handoff", context.loaded.id, context.session.window_no)
@@ -129,7 +136,7 @@ def _through_inbox(context: HookContext, command: Command, queued_reply: str) ->
     The reply is the command's receipt, or `queued_reply` if the command has to wait.
     """
     inbox = Inbox(context.loaded.home)
-    if not inbox.receipt(command.id):
+    if not inbox.receipt(command.id):  # a command that has been answered must not run again
         command = inbox.submit(command)
     directive = inbox_handlers.carry_out(context) or Directive()
     receipt = inbox.receipt(command.id)

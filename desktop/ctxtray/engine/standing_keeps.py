@@ -19,7 +19,7 @@ def for_request(context: HookContext) -> StandingKeeps | None:
     stored = Keeps(context.loaded.home, context.settings, session)
     try:
         keeps = stored.all()
-        stored.publish()  # a file may have been changed by hand
+        stored.publish()  # renews the bridge's copies, in case a file was changed by hand
     except OSError:
         return None
     last_sent = context.recap.keeps

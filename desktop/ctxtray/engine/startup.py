@@ -29,6 +29,7 @@ def start_up(home: DshHome, hello: Hello, publisher: Publisher) -> threading.Thr
 
     The clean-up is slow, so it runs in a thread, which is returned.
     """
+    # The bridge names the cause if it saw the failure. Otherwise an earlier one may be on file.
     fault = read_fault(home)
     cause = hello.fault
     if fault and not cause:
@@ -37,6 +38,7 @@ def start_up(home: DshHome, hello: Hello, publisher: Publisher) -> threading.Thr
         publisher.record_incident("engine-down", None, _(reasons.WAS_DOWN).format(cause=cause))
     with suppress(OSError):
         remove(fault_path(home))
+    # Until tiktoken has loaded, tokens are estimated from the characters and their script.
     publisher.change(lambda state: setattr(state, "tokenizer", "script-aware"))
     thread = threading.Thread(target=_clean_up, args=(home, publisher), daemon=True)
     thread.start()
@@ -64,5 +66,7 @@ def _clean_up(home: DshHome, publisher: Publisher) -> None:
     """Remove what earlier engines left, and install this release's bridge."""
     remove_stale_files(home)
     Inbox(home).prune_receipts()
-    publisher.flush()  # `refresh` must see that dsh is running
+    # A running dsh loads a new bridge only under a new id, which `refresh` gives it if it finds a
+    # live engine. So our presence file must be written first.
+    publisher.flush()
     install.refresh(home)

@@ -3,8 +3,8 @@
 tiktoken needs its vocabulary, the "ranks" file, which the user may have downloaded. Without it, the
 engine estimates tokens from the number of characters (`weigh_text`).
 
-A counter returns two numbers: the tokens of Chinese, Japanese and Korean (CJK) characters come
-second, and those of all others (Latin) first. Models differ in what each kind costs.
+A counter returns the pair (Latin tokens, CJK tokens), since models differ in what each kind costs.
+CJK stands for Chinese, Japanese and Korean, and Latin for the rest.
 """
 
 import os
@@ -17,6 +17,7 @@ from ctxtray.engine.publisher import Publisher
 from ctxtray.rules.session.estimate import TokenCounter, Weight, weigh_text
 from ctxtray.system import tokenizer
 
+# As in `weigh_text`, all that takes three or more bytes in UTF-8 counts as CJK, even an emoji.
 _CJK = re.compile("[\u0800-\U0010ffff]+")
 # A long text is counted by a sample of slices, which make up about a tenth of it.
 _SAMPLE_ONE_IN = 10

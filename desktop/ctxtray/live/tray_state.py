@@ -30,6 +30,7 @@ class TrayState(Struct, frozen=True, rename="camel", kw_only=True):
     """For each session, which warning toasts have been raised and when they end."""
     muted: tuple[str, ...] = ()
     pinned: str | None = None
+    """The session that the tray stays on, even while others are active."""
     seen: tuple[str, ...] = ()
     """The ids of the panel's notices that the user has dismissed."""
     floating: bool = False

@@ -88,13 +88,17 @@ _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+
 # each line has A, M or D (added, modified or deleted), a space and a path.
 _PATCH_STOPPED = re.compile(r"Patch (stopped after \d{1,9} of \d{1,9} operations)")
 _PATCH_COMPLETED = re.compile(r"\nCompleted:((?:\n[AMD] .+)+)")
+# A move that wrote the new file, but did not remove the old one.
 _PATCH_HALF_MOVED = re.compile(r"^  destination (.+?) was written; source ", re.MULTILINE)
 
 # In the result of a `read`: "12: import os"
 _NUMBERED_LINE = re.compile(rb"\n\d+: (.*)")
 _FIRST_NUMBER = re.compile(r"\n(\d{1,15}): ")
 
-# The line with which a shell's result closes: "[exit code: 2]" or "[timed out after 60000ms]"
+# The line with which a shell's result closes. Its wording depends on the preset.
+#   With a `code`:   [exit code: 2]  [Command finished with exit code 0]  [shell exited: code 2]
+#   With a `cause`:  [timed out after 60000ms]  [Command timed out or OOM]  [shell exited]
+#                    [killed by signal: SIGKILL]  [shell killed by signal: SIGHUP]  [stopped: …]
 _SHELL_MARKER = re.compile(
     r"^\[(?:(?:exit code:|Command finished with exit code|shell exited: code) (?P<code>-?\d{1,10})"
     r"|(?:Command )?(?P<cause>timed out (?:after \d{1,15}ms|or OOM)|shell exited"
@@ -107,11 +111,12 @@ _BACKGROUND_MARKER = re.compile(
     r"|^\[still running after \d{1,15}ms; moved to background job \S+\]$",
     re.MULTILINE,
 )
+# The start of a call's result if the person did not allow it: 'the user rejected tool "bash"'
 _REFUSAL = re.compile(r"(?:Error: )?the user rejected (?:tool|escalating)")
 _PLAN_APPROVED = "Plan approved"
 _PLAN_FEEDBACK = "their feedback: "
 _STARTED_SUBAGENT = re.compile(r"started subagent (\S+)")
-_FOOTER_LENGTH = 400  # a shell's marker can be followed by a sentence on its restart
+_FOOTER_LENGTH = 400  # a marker can be followed by more, such as "The shell was reset."
 
 
 class ToolCall(Struct, frozen=True, gc=False):
@@ -203,7 +208,7 @@ def read_outcome(call: ToolCall, result: str, *, is_error: bool) -> Outcome:
     """Return how a call ended, given the text of its result and dsh's `is_error` flag.
 
     dsh does not set that flag for a command that fails, or for a patch that stops halfway. Those
-    are recognized from the text.
+    are recognised from the text.
     """
     if is_error:
         return Outcome("refused" if _REFUSAL.match(result) else "failed", result)

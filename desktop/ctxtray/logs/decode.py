@@ -23,6 +23,8 @@ _ROW_CLASSES["session"] = wire.HeaderRow
 _EARLY_STEERING = "steering/message"  # a kind of user message in the first releases of dsh
 _decode_known = msgspec.json.Decoder(Union[wire.ROWS]).decode  # noqa: UP007
 _decode_any = msgspec.json.Decoder(wire.AnyRow).decode
+# A string with its escapes, such as "a\"b". The closing quote is optional and nothing backtracks,
+# so that a damaged line too is scanned only once.
 _JSON_STRING = rb'"(?:[^"\\]++|\\.)*+"?'
 _MAX_STRINGS_REMOVED = MAX_VALUES // 10  # bounds the time spent on one line
 
@@ -158,6 +160,7 @@ def _normalize_block(block: dict[str, Any]) -> dict[str, Any] | wire.Block:
         return block
     fields = dict(block)
     if kind == "image":
-        fields.pop("offloaded", None)  # dsh's meter does not count it
+        # dsh counts a block's tokens from the length of its JSON, but without this field.
+        fields.pop("offloaded", None)
     # `wire.Block` rejects the type "opaque" when it is decoded, so that no log can fake one.
     return wire.Block("opaque", wire.compact_json(fields), name=str(kind))  # type: ignore[arg-type]

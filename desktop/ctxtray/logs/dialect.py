@@ -24,13 +24,12 @@ def can_append(version: int) -> bool:
 def default_headroom(version: int) -> int | None:
     """Return how many tokens of the window dsh's own compaction keeps free by default.
 
-    Return None before dsh 0.2, which went only by how full the window was in proportion to its
-    size.
+    Return None before dsh 0.2, which had no such reserve and by default summarised at 80% full.
     """
     return 65_536 if version >= 4 else None
 
 
-def missed_after_cut(version: int, *, before_step: bool) -> set[str]:
+def sources_to_resend(version: int, *, before_step: bool) -> set[str]:
     """Return the sources of the injected messages that we must restore after a mid-turn rollover.
 
     dsh injects some messages again when they have left the window, such as the project's
@@ -60,7 +59,7 @@ def anchor_message(version: int, message_id: str, text: str, compaction_id: str)
 
 def notice_message(version: int, message_id: str, text: str, summary: str) -> Json:
     """Build a notice from us to the model. `summary` describes it to the person in one line."""
-    # The older form in a format 4 session fails the turn and stops the log being saved.
+    # If a format 4 session is given the older source, dsh fails the turn and stops saving the log.
     if version >= 4:
         source = {"kind": f"plugin:{OWN_SOURCE}"}
     else:
@@ -71,7 +70,8 @@ def notice_message(version: int, message_id: str, text: str, summary: str) -> Js
 def opening_messages(link: Continues, anchor: str, summary: str) -> dict[int, Json]:
     """Build the first message of a continued session, for each log format that we can write.
 
-    We cannot know in advance which format dsh will give the new session.
+    A continued session is a new one that takes over from the earlier session in `link`. We cannot
+    know in advance which format dsh will give it.
     """
     versions = range(_OLDEST_WRITABLE_FORMAT, NEWEST_FORMAT + 1)
     return {

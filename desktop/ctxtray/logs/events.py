@@ -5,6 +5,7 @@ These terms of dsh's are used throughout:
 - A "turn" is the agent's work on one prompt, and a "step" is one request to the model within it.
 - The "surface" is the list of messages that the model is sent. The log only grows, but a message
   can replace a range of the surface, as a summary does.
+- A "fork" is a session whose log begins with a copy of another's events, which is its "seed".
 """
 
 import re
@@ -70,7 +71,7 @@ CONTEXT_SOURCES = RESENT_AFTER_CUT | {
     "subagent-user-message",
     "todo-reminder",
 }
-"""The sources whose messages only inform the agent about its environment, and are no requests."""
+"""The sources whose messages only inform the agent about its environment, and ask for nothing."""
 
 KEEPS_MARK = "[ctxtray keeps]"
 """The start of the message that lists the keeps."""
@@ -364,7 +365,7 @@ class TurnEnd(Event):
 
 
 class SeedEnd(Event):
-    """Marks the end of the events that a fork `inherited`, or else that dsh resumed the session."""
+    """If `inherited`, the end of a fork's seed. Otherwise, dsh resumed the session here."""
 
     inherited: bool
 
@@ -374,7 +375,7 @@ class Other(Event):
 
     type: str
     span: int = 1
-    """How many seqs the row covers."""
+    """How many seqs the row covers. Format 0 packs many streamed chunks into one row."""
 
 
 def replaced_range(
@@ -384,7 +385,7 @@ def replaced_range(
 
     Return their range, and whether both ends were found. In a damaged log an end can be lost, and
     then the nearest remaining message is used. A system message at the start is never included in
-    such a guess. Note that `seqs` need not ascend, since a replacement is newer than what follows.
+    such a guess. `seqs` need not ascend: once message 9 has replaced 1 to 3, they may be 0, 9, 4.
     """
     start = 1 if has_system_message else 0
     if first in seqs:

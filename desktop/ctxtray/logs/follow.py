@@ -6,6 +6,8 @@
     for event, line in read_rows(log, cursor):  # only what was appended since
         ...
 
+A compressed log is a series of Zstandard "frames", each of which holds some lines of JSON.
+
 Damage does not raise an error. A corrupt frame, an unreadable line or a gap in the sequence numbers
 is reported as a `Break` event, and reading goes on after it. Logs are only ever opened for reading.
 """
@@ -65,9 +67,10 @@ class Cursor(Struct):
 def only_appended(log: LogFile, before: Stamp, now: Stamp, cursor: Cursor) -> bool:
     """Return whether a changed log still holds what `cursor` has read, so that reading can resume.
 
-    `before` is the file's stamp at the last read, and `now` is its current one.
+    `before` is the file's stamp at the last read, and `now` is its current one. A log does not
+    always just grow: after a crash, dsh cuts off a half-written last frame and writes it again.
     """
-    if now.inode != before.inode or now.size == before.size:
+    if now.inode != before.inode or now.size == before.size:  # replaced, or rewritten in place
         return False
     with log.path.open("rb", buffering=0) as file:
         return _checksum_before(log, file, cursor.offset) == cursor.checksum

@@ -100,4 +100,5 @@ def _last_shared_event(fork: LogFile, other: LogFile) -> Event | None:
 
 
 def _is_inherited(event: Event, header: Header) -> bool:
+    """Return whether a session copied this event from its own parent, and so did not write it."""
     return header.is_fork and event.time < header.time

@@ -125,7 +125,7 @@ def _small_frames(file: BinaryIO, offset: int) -> Generator[Batch, None, int]:
     return offset
 
 
-def _block_length(header: bytes | memoryview, frame: bytes | memoryview) -> tuple[int, bool]:
+def _block_length(header: bytes | memoryview, frame_start: bytes | memoryview) -> tuple[int, bool]:
     """Return how many bytes follow a block's `header`, and whether it is its frame's last block.
 
     For the last block, the length includes the frame's checksum. We parse the blocks ourselves
@@ -137,7 +137,7 @@ def _block_length(header: bytes | memoryview, frame: bytes | memoryview) -> tupl
     is_last = bool(fields & 1)
     repeats_one_byte = (fields >> 1) & 0b11 == 1
     length = 1 if repeats_one_byte else fields >> 3
-    has_checksum = frame[len(_MAGIC)] & _CHECKSUM_FLAG
+    has_checksum = frame_start[len(_MAGIC)] & _CHECKSUM_FLAG
     if is_last and has_checksum:
         length += _CHECKSUM_BYTES
     return length, is_last
@@ -153,7 +153,7 @@ def _unusual_frame(file: BinaryIO, offset: int) -> Generator[Batch | Gap, None, 
         if resume is None and isinstance(error, _Truncated):
             return None
         if resume is not None and _is_valid_frame(file, offset):
-            return offset  # dsh wrote both frames while we were looking
+            return offset  # dsh finished this frame, and wrote the next, while we were looking
         yield Gap(offset, resume)
         return resume
     if data is None:
@@ -284,7 +284,7 @@ def _frame_starts(file: BinaryIO, offset: int) -> Iterator[int]:
             yield offset + found
             offset += found + 1
         elif len(data) == _SEARCH_BYTES:
-            offset += len(data) - len(_MAGIC) + 1  # they may straddle two reads
+            offset += len(data) - len(_MAGIC) + 1  # the magic number may straddle two reads
         else:
             return
 

@@ -116,11 +116,14 @@ class SurfaceRow(Row):
 
 
 class Source(CamelStruct):
+    """Who wrote a message. A plugin is named in `plugin`, or from format 4 on in `kind`."""
+
     kind: str = ""
     plugin: str = ""
     summary: str = ""
     call_id: str = ""
     baseline: bool = False
+    """Tells the project's root AGENTS.md from a nested one, which has the same `kind`."""
 
 
 class Block(ev.Block, rename="camel"):
@@ -214,7 +217,7 @@ class StepData(CamelStruct):
 class AssistantData(StepData):
     message: Body
     usage: Usage | None
-    """It has no default, so that a row without it takes the slow path and is read in full."""
+    """It has no default, so that a row without it takes the slow path, which looks in `stream`."""
 
 
 class AssistantRow(SurfaceRow, tag="assistant/message"):
@@ -275,9 +278,9 @@ class AttemptRow(Row, tag="assistant/attempt"):
     data: AttemptData
 
     def to_event(self) -> ev.Event:
-        chunks = [item.chunk for item in reversed(self.data.stream) if item.chunk]
-        usage = next((chunk.usage for chunk in chunks if chunk.usage), None)
-        failure = chunks[0].failure() if chunks else None
+        chunks = [item.chunk for item in self.data.stream if item.chunk]
+        usage = next((chunk.usage for chunk in reversed(chunks) if chunk.usage), None)
+        failure = chunks[-1].failure() if chunks else None
         return ev.Attempt(self.seq, self.time, self.data.usage_of(usage), failure)
 
 
@@ -417,7 +420,8 @@ class SummaryRow(Row, tag="compaction/summary"):
 
     def to_event(self) -> ev.Event:
         data = self.data
-        route = f"{data.provider}/{data.model}" if data.llm_stream_call or data.usage else None
+        asked_a_model = data.llm_stream_call or data.usage is not None
+        route = f"{data.provider}/{data.model}" if asked_a_model else None
         usage = data.usage.of_step(turn=0, step=0) if data.usage else None
         return ev.ReplacedTokens(
             self.seq, self.time, data.shadowed_token_count, data.compaction_id, route, usage

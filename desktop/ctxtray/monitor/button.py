@@ -39,6 +39,7 @@ def button_state(view: SessionView | None, now: int, *, fresh: bool = False) -> 
         return ButtonState("waiting", _("Waiting"), view.waiting_message)
     if receipt and receipt.rolled_over and 0 <= now - receipt.time < DONE_MS:
         return ButtonState("done", _("Rolled over"), _("The old window stays in the archive."))
+    # `fresh` overrides a refusal for too little to archive, but not one for a running compaction.
     if view.status.refusal and (not fresh or view.status.compacting):
         return ButtonState("grey", title, view.status.refusal)
     if not view.takes_commands:

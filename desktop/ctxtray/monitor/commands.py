@@ -1,4 +1,7 @@
-"""The monitor's copy of one home's waiting commands and latest receipts."""
+"""The monitor's copy of one home's waiting commands and latest receipts.
+
+A command is a file in the inbox folder. Its receipt is *final* unless it only says "queued".
+"""
 
 from ctxtray.commands import client
 from ctxtray.commands.inbox import EXPIRY_MS, Command, Inbox, Receipt

@@ -34,7 +34,8 @@ class HomeMonitor:
     """The cached state of one home. Use it only from the monitor's thread.
 
     A session has two identifiers here. Its *key* is the path of its folder, and its *id* is the
-    name that dsh gave it, which commands and receipts use.
+    name that dsh gave it, which commands and receipts use. To *follow* a session is to keep its
+    log in memory, and read on as it grows.
     """
 
     def __init__(self, home: DshHome) -> None:
@@ -75,7 +76,7 @@ class HomeMonitor:
             self._stale_parts.add("commands")
         elif path == state_path(home):
             self._stale_parts.add("incidents")
-        elif path == home.patch:
+        elif path == home.patch:  # dsh's configuration file, which lists our bridge
             self._stale_parts.update(["connection", "warnings"])
         elif path.parent in (home.presence, home.shared):
             self._stale_parts.add("connection")

@@ -30,7 +30,7 @@ _SAVE_AFTER_MS = 10_000
 _INDEX_AFTER_MS = 120_000
 # How long after the start the usage of the logs that are not followed is recorded.
 _CATCH_UP_AFTER_MS = 5000
-_LOWEST_PRIORITY = 19
+_LOWEST_PRIORITY = 19  # for `os.nice`
 _LARGE_LOG_BYTES = 4 << 20  # reading a smaller log takes less time than starting a worker
 
 _worker_lock = Lock()  # only one background job runs at a time
@@ -110,7 +110,10 @@ class HomeLogs:
         self.stamps: dict[str, FileStamp] = {}
         """The size and modification time of every log, whether it is followed or not."""
         self.unread: dict[str, int] = {}
-        """The queue of `read_next`, which takes from its end. Each value is a log's `grew_at`."""
+        """The queue of `read_next`, which takes the last one first.
+
+        Each value is the time at which we saw that log grow, or 0 if we have not.
+        """
         self._recent_count = 1
         """How many of the most recent sessions are followed, however long they have been idle."""
         self._home = home
@@ -166,10 +169,10 @@ class HomeLogs:
 
     def follow_recent(self, count: int) -> None:
         """Keep the `count` most recently used sessions followed, and always at least one."""
-        count = max(count, 1)  # the menu offers to continue it
+        count = max(count, 1)  # the tray's menu offers to continue the latest session
         if count > self._recent_count:
             idle = [each for each in _oldest_first(self.stamps) if each not in self.followed]
-            self.unread = dict.fromkeys(idle, 0) | self.unread
+            self.unread = dict.fromkeys(idle, 0) | self.unread  # those already queued keep priority
         self._recent_count = count
 
     def read_next(self, now: int) -> None:
@@ -236,7 +239,7 @@ class HomeLogs:
         return {*self._top_level()[:1], *self._recent()}
 
     def _recent(self) -> list[str]:
-        """Return the folders of the most recent followed sessions, skipping unused ones."""
+        """Return the folders of the most recent followed sessions, skipping empty ones."""
         used = [each for each in self._top_level() if not self.followed[each].tracker.session.blank]
         return used[: self._recent_count]
 
@@ -262,7 +265,7 @@ class HomeLogs:
             if grew:
                 followed.mark_grown(now)
         elif stamp != old_stamp:
-            grew_at = self.unread.pop(folder, 0)  # so that it moves to the head of the queue
+            grew_at = self.unread.pop(folder, 0)  # putting it back makes it the next to be read
             self.unread[folder] = now if grew else grew_at
 
     def _forget(self, folder: str) -> None:
@@ -292,8 +295,9 @@ def _is_within(duration_ms: int, *, since: int, now: int) -> bool:
 def _open_tracker(log: LogFile) -> Tracker:
     """Return a tracker that has read the log to its end.
 
-    A large log with no cache is read in a worker process. The same pass caches the log's outline,
-    so that the viewer does not have to read it again, and the tray does not pay for the memory.
+    A large log that has not been fully cached is read in a worker process, so that the tray does
+    not pay for the memory. The same pass caches the list of its messages (the outline) and what
+    each tool call was about (the subjects), so that the viewer need not read it again.
     """
     size, _written_at = log.size_and_time() or (0, 0)
     if size < _LARGE_LOG_BYTES or has_cached_subjects(log):

@@ -81,10 +81,12 @@ def paginate(context: HookContext, text: str, offset: int) -> str:
 def _page_tokens(context: HookContext) -> int:
     """Return the size of a page, which must not fill a small window by itself."""
     max_tokens = context.settings.max_tool_output_tokens
-    if not context.lines.base_line:
+    rollover_line = context.lines.base_line
+    if not rollover_line:  # the window's size is unknown
         return max_tokens
-    working_tokens = context.lines.base_line - context.session.fixed_tokens
-    share_tokens = max(_MIN_PAGE_TOKENS, working_tokens // _PAGES_IN_A_WINDOW)
+    # The fixed tokens are those of the system prompt and the tool definitions.
+    room_for_messages = rollover_line - context.session.fixed_tokens
+    share_tokens = max(_MIN_PAGE_TOKENS, room_for_messages // _PAGES_IN_A_WINDOW)
     return min(max_tokens, share_tokens)
 
 
@@ -94,7 +96,7 @@ def _simplify_schema(field: Json) -> Json:
         if option.get("type") != "null":
             field = field | option
             break
-    plain: Json = {"type": "string"}
+    plain: Json = {"type": "string"}  # msgspec gives a Literal an `enum`, but no type
     for key in ("type", "enum", "description"):
         if key in field:
             plain[key] = field[key]

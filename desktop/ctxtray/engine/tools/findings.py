@@ -2,6 +2,7 @@
 
 An *exact* hit contains the query as it was written, and a *ranked* hit contains some of its words.
 A hit is *in view* if it is still in the model's window. Those go last, since the model has them.
+An *exchange* is a tool call together with its result.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -34,7 +35,7 @@ class Finding(Struct):
     hit: Hit
     message: Message
     exchange: Exchange | None
-    """The tool's call with its result, if the hit is in either."""
+    """None unless the hit is in a call or a result."""
     in_view: bool
 
     def text(self, position: int, home: Path) -> str:
@@ -76,11 +77,11 @@ def from_hits(sessions: Sequence[SessionHits], own_log: LogFile) -> list[Finding
     for session in sessions:
         for hit in session.hits:
             hits_by_log.setdefault(session.log, []).append(hit)
-    by_place = {}
+    by_row = {}  # a row is a message's position in its log, which is unique even if seqs repeat
     for log, hits in hits_by_log.items():
         for finding in _findings_in(log, hits, own_log):
-            by_place[log, finding.hit.row] = finding
-    findings = [by_place[session.log, hit.row] for session in sessions for hit in session.hits]
+            by_row[log, finding.hit.row] = finding
+    findings = [by_row[session.log, hit.row] for session in sessions for hit in session.hits]
     return _one_per_text(_one_per_exchange(findings))
 
 
@@ -93,7 +94,7 @@ def choose(findings: Sequence[Finding]) -> list[Finding]:
         return ranked
     shown = exact[:MAX_EXACT_HITS] + ranked[:_MAX_RANKED_AFTER_EXACT]
     if all(each.in_view for each in exact):
-        return shown  # they stay first, or a mere guess would lead the answer
+        return shown  # putting them last would open the answer with an inexact hit
     return _in_view_last(shown)
 
 
@@ -106,7 +107,8 @@ def _findings_in(log: LogFile, hits: Sequence[Hit], own_log: LogFile) -> Iterato
     items = {item.row: item for _window_no, item in history.all_items()}
     messages = history.load([items[hit.row] for hit in hits])
     exchanges = exchanges_of(history, messages)
-    # A pruned or trimmed result is not in view: the window has its copy's seq.
+    # A result that dsh pruned or we trimmed is not in view: the window has only a shortened copy,
+    # under another seq.
     seqs_in_view = set(history.windows[-1].seqs) if history.log == own_log else set()
     for hit, message in zip(hits, messages, strict=True):
         exchange = _exchange_with_hit(exchanges[message.seq], hit, message)
@@ -137,6 +139,7 @@ def _one_per_exchange(findings: Iterable[Finding]) -> Iterable[Finding]:
 
 
 def _one_per_text(findings: Iterable[Finding]) -> list[Finding]:
+    """Keep only the first of the findings that would read alike, as from a repeated command."""
     chosen: dict[tuple[str, str, str], Finding] = {}
     for finding in findings:
         wording = (finding.hit.role, finding.hit.match.snippet, finding.counterpart())

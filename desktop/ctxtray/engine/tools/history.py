@@ -20,6 +20,7 @@ DESCRIPTION = (
     "The whole history, word for word, earlier windows included. search takes a phrase or words, "
     "or only filters. read takes seqs. list outlines each window."
 )
+_ALIASES = {"keyword": "query", "sessionId": "session"}
 _SESSION = 'Another session\'s id, or "project" for all in this folder.'
 
 
@@ -37,12 +38,13 @@ class Arguments(Struct):
 
 
 def run(context: HookContext, arguments: Any) -> str:
-    call = parse_arguments(arguments, Arguments, {"keyword": "query", "sessionId": "session"})
+    call = parse_arguments(arguments, Arguments, _ALIASES)
     roles = frozenset([call.role] if call.role else [])
     filters = Filters(roles, frozenset(call.tool.split()), call.window or None)
     caller = SessionRef(context.loaded.home, context.tracker.log)
-    earlier = tuple(each.id for each in reversed(context.recap.earlier) if each.has_log)
-    recall = Recall(caller, call.session.strip(), filters, earlier)
+    # The sessions that this one continues count as part of its history.
+    earlier_ids = tuple(each.id for each in reversed(context.recap.earlier) if each.has_log)
+    recall = Recall(caller, call.session.strip(), filters, earlier_ids)
     if call.action == "search":
         answer = context.workers.run(partial(recall.search, call.query))
     elif call.action == "read":

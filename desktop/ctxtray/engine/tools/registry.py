@@ -25,7 +25,9 @@ from ctxtray.rules.status import percent
 from ctxtray.settings import Settings
 from ctxtray.text import well_formed
 
-_MAX_STARTUP_PARTS = 8  # a line for every tool would itself fill a small window
+# A diagnosis lists what a session starts with, such as each tool's definition. The whole list would
+# itself fill a small window.
+_MAX_STARTUP_PARTS = 8
 # The fields of the session's status that `context_pressure` and `context_history` return.
 _PRESSURE_FIELDS = (
     "surfaceTokens",
