@@ -1,4 +1,5 @@
 import itertools
+import json
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -138,6 +139,42 @@ def test_the_person_s_own_message_is_left_out_only_when_nothing_else_can_be_the_
     assert "forbidden" not in anchor
     assert "never push" in anchor
     assert "Now add the tests" in anchor
+
+
+@pytest.mark.parametrize("source", ["subagent-settled", "webhook", "im", "user-question-reply"])
+def test_a_refused_prompt_is_left_out_whoever_sent_it(log, source):
+    log.turn("never push")
+    log.begin()
+    words = "a forbidden word"
+    if source == "user-question-reply":
+        questions = [{"id": "q", "question": "Which?"}]
+        words = json.dumps({"questions": questions, "answers": [{"id": "q", "custom": words}]})
+    log.user(words, kind=source)
+    assert "forbidden" in refuse_and_roll_over(log, "Content Exists Risk").anchor
+    log.begin()
+    anchor = refuse_and_roll_over(log, "Content Exists Risk").anchor
+    assert "forbidden" not in anchor
+    assert "never push" in anchor
+
+
+def test_a_refused_first_message_is_not_quoted_through_the_title_or_the_goal(home):
+    log = Conversation(home, title="a forbidden word")
+    goal = {"objective": "a forbidden word", "phase": "active"}
+    log.event("goal/change", {"operation": "create", "goal": goal})
+    log.begin("a forbidden word, and more")
+    refuse_and_roll_over(log, "Content Exists Risk")
+    log.begin("continue")
+    assert "forbidden" not in refuse_and_roll_over(log, "Content Exists Risk").anchor
+
+
+def test_the_todos_and_the_job_label_of_a_refused_step_are_left_out(log):
+    log.begin("Plan it")
+    todos = {"todos": [{"content": "a forbidden word", "status": "pending"}]}
+    step = log.assistant(calls=[("todo_write", todos)])
+    log.event("todo/write", todos)
+    log.event("job/registered", {"jobId": "build-1", "kind": "bash", "label": "make forbidden"})
+    log.result(f"c{step}-0", "Saved.")
+    assert "forbidden" not in refuse_and_roll_over(log, "Content Exists Risk").anchor
 
 
 @pytest.mark.parametrize(("model", "words"), [("typo", "Bad request"), ("m1", "Model Not Exist")])

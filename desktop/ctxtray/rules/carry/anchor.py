@@ -235,7 +235,9 @@ class AnchorWriter:
         """Name the session by its title, or else by the start of its first message."""
         title = self._recap.title
         first = next(iter(self._recap.journal.instructions), None)
-        if first and not context.scope.withholds_words(first.seq):
+        if first and context.scope.withholds_words(first.seq):
+            return "(untitled)"  # dsh makes the title from the first message
+        if first:
             # Until a model has named the session, dsh's title is only the message's first words.
             has_own_title = title and not first.text.start.startswith(title)
             if not has_own_title:

@@ -26,7 +26,7 @@ class QuoteScope(Struct, frozen=True):
     refused_output: Sequence[range] = ()
     """The seqs of the model's and the tools' messages that the provider may object to."""
     refused_words: Sequence[range] = ()
-    """The same for the person's messages."""
+    """The same for the prompts: what the person, another agent or a plugin sent to the agent."""
     unread: Container[int] = ()
     """The pastes that this cut takes before the model has seen them."""
 
@@ -43,7 +43,7 @@ class QuoteScope(Struct, frozen=True):
         return not self.in_tail(seq) and not self.is_refused(seq)
 
     def withholds_words(self, seq: int) -> bool:
-        """Tell whether the provider objects to what the person wrote at this seq."""
+        """Tell whether the provider objects to the prompt at this seq."""
         return any(seq in seqs for seqs in self.refused_words)
 
 
@@ -53,9 +53,9 @@ class RefusedContent:
     A provider does not say which message it objects to, so each rollover widens the suspicion:
 
     1. The first leaves out what the model and its tools added since the last accepted request.
-    2. If the request after it is refused too, the next also leaves out the person's messages that
-       were new in the first refused request.
-    3. After that, all of the person's messages since the last accepted request are left out.
+    2. If the request after it is refused too, the next also leaves out the prompts that were new in
+       the first refused request. A prompt is a message to the agent, usually the person's.
+    3. After that, all prompts since the last accepted request are left out.
     """
 
     def __init__(self) -> None:
@@ -70,11 +70,10 @@ class RefusedContent:
         self._clear_suspicion()
 
     def _clear_suspicion(self) -> None:
-        self._prompts: list[int] = []
-        """The person's messages that the provider has not accepted."""
-        self._first_refused: list[int] | None = None
-        """Those of them that were in the first refused request."""
-        self._suspects: list[int] = []
+        self._first_refused = range(0)
+        """The seqs that were new in the first refused request."""
+        self._suspects = range(0)
+        """The seqs whose prompts the next anchor leaves out."""
         self._rollovers = 0
         """How many rollovers have followed a refusal since the last accepted request."""
         self.is_refused = False
@@ -87,8 +86,6 @@ class RefusedContent:
             self._accepted_route = self._route
             self._accepted_tokens = max(self._accepted_tokens, self._tokens)
             self._clear_suspicion()
-        elif message.role == "person":
-            self._prompts.append(message.seq)
         elif message.role in ("anchor", "summary") and self.is_refused:
             self._output, self._words = self.ranges()
             self.is_refused = False
@@ -106,28 +103,29 @@ class RefusedContent:
             self._rollovers = 0
 
     def refuse(self, error: ev.RequestError) -> None:
-        """Record a failed request, and decide which of the person's messages are now suspected."""
+        """Record a failed request, and decide which prompts are now suspected."""
         kind = kind_of(error, model_has_answered=self._accepted_route == self._route)
         self.is_refused = kind in MAY_BE_CONTENT
         if not self.is_refused:
             return
-        if self._first_refused is None:
-            self._first_refused = list(self._prompts)
+        if not self._first_refused:
+            self._first_refused = self._unaccepted_seqs()
         failed_rollovers = self._rollovers
         if kind == "unknown" and self._tokens > self._accepted_tokens + _HARMLESS_GROWTH:
             # The request's size may be the cause, and only a second rollover rules that out.
             failed_rollovers -= 1
         if failed_rollovers <= 0:
-            self._suspects = []
+            self._suspects = range(0)
         elif failed_rollovers == 1:
             self._suspects = self._first_refused
         else:
-            self._suspects = list(self._prompts)
+            self._suspects = self._unaccepted_seqs()
 
     def ranges(self) -> tuple[list[range], list[range]]:
-        """Return the refused seqs of the model and its tools, and those of the person."""
+        """Return the refused seqs of the model and its tools, and those of the prompts."""
         if not self.is_refused:
             return self._output, self._words
-        output = range(self._accepted_seq + 1, self._last_seq + 1)
-        words = [range(seq, seq + 1) for seq in self._suspects]
-        return [*self._output, output], [*self._words, *words]
+        return [*self._output, self._unaccepted_seqs()], [*self._words, self._suspects]
+
+    def _unaccepted_seqs(self) -> range:
+        return range(self._accepted_seq + 1, self._last_seq + 1)

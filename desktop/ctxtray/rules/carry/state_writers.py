@@ -74,7 +74,7 @@ def plan_and_goal_items(
         heading = f"The plan that the person approved (seq {plan.seq}, {age}):"
         yield Item(quoter.block_writer(heading, plan.text, plan.seq), max_tokens=budget // 3)
     goal = state.goal
-    if goal and goal.objective:
+    if goal and goal.objective and not context.scope.withholds_words(goal.seq):
         objective = Document.of(goal.seq, goal.objective).text
         writer = quoter.block_writer(f"Goal ({goal.phase}):", objective, goal.seq)
         yield Item(writer, max_tokens=budget // 4)
@@ -124,10 +124,12 @@ def jobs_writer(state: WorkState, context: RenderContext, *, is_continuation: bo
     """Make the writer of the background jobs. A new session has no access to them."""
     quoter = context.quoter
     heading = "Jobs left in the old session:" if is_continuation else "Jobs still running:"
-    lines = [
-        f"{quoter.one_line(job.id, tokens=30)}: {quoter.one_line(job.label, tokens=40)}"
-        for job in state.jobs.values()
-    ]
+    lines = []
+    for job in state.jobs.values():
+        line = quoter.one_line(job.id, tokens=30)
+        if not context.scope.is_refused(job.seq):
+            line += f": {quoter.one_line(job.label, tokens=40)}"
+        lines.append(line)
     return quoter.list_writer(heading, lines)
 
 
@@ -135,7 +137,7 @@ def todo_writer(state: WorkState, turn: int, context: RenderContext) -> Writer:
     """Make the writer of the todos. dsh drops its list at the start of each turn."""
     quoter = context.quoter
     unfinished = state.unfinished_todos
-    if state.todos is None or not unfinished:
+    if state.todos is None or not unfinished or context.scope.is_refused(state.todos.seq):
         return quoter.fixed_writer("")
     done = len(state.todos.todos) - len(unfinished)
     progress = f" ({done} of {len(state.todos.todos)} done)" if done else ""
