@@ -157,8 +157,9 @@ def own_program() -> str:
 
 def own_command() -> list[str]:
     """Return the command that starts this installation's `ctxtray`."""
-    if getattr(sys, "frozen", False):
+    if getattr(sys, "frozen", False):  # the bundled program
         return [sys.executable]
+    # -P keeps the working directory off the import path.
     return [sys.executable, "-P", "-m", "ctxtray"]
 
 

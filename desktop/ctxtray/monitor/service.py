@@ -3,9 +3,9 @@
 The thread sleeps until a file changes or a deadline passes. It then reads what is new, and
 publishes a `Snapshot` if anything is different.
 
-File events are not reliable everywhere: see `watcher.misses_appends`. In such homes the thread also
-polls the followed logs once a second. Every tenth poll is a *scan*, which checks the other logs
-too.
+On macOS, on Windows and on network drives, a log can grow with no file event. There the thread also
+polls the *followed* logs, those whose sessions the tray shows, once a second. Every tenth poll is a
+*scan*, which checks the other logs too.
 """
 
 import math
@@ -85,7 +85,10 @@ class Monitor:
     def request(
         self, view: SessionView, action: Action, *, fresh: bool = False, focus: str = ""
     ) -> None:
-        """Send a command for the context window in `view`. A later snapshot has its receipt."""
+        """Send a command for the context window in `view`. A later snapshot has its receipt.
+
+        For a rollover, `fresh` asks for a clean start, and `focus` says what to do next.
+        """
         self._jobs.put(lambda: self._send(view, action, fresh, focus))
 
     # The thread's loop

@@ -190,12 +190,12 @@ def without_duplicates(views: Sequence[SessionView]) -> tuple[SessionView, ...]:
 
     The copy with the latest event is kept, or the first one if they are equal.
     """
-    furthest: dict[tuple[str, int], SessionView] = {}
+    latest: dict[tuple[str, int], SessionView] = {}
     for view in views:
         session = (view.status.session_id, view.created_at)
-        if session not in furthest or view.status.updated_at > furthest[session].status.updated_at:
-            furthest[session] = view
-    return tuple(furthest.values())
+        if session not in latest or view.status.updated_at > latest[session].status.updated_at:
+            latest[session] = view
+    return tuple(latest.values())
 
 
 def urgency(view: SessionView) -> tuple[int, float]:

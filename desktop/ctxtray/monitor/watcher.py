@@ -127,7 +127,7 @@ class Watcher(events.FileSystemEventHandler):
         """Pass on the paths of one of watchdog's events, unless they are of no interest."""
         for raw_path in (event.src_path, event.dest_path):
             name = os.fsdecode(raw_path)
-            if not name or name.endswith(".tmp"):
+            if not name or name.endswith(".tmp"):  # `dest_path` is empty except in a move
                 continue
             # A lock file matters only when it is deleted, which shows that an engine has ended.
             if name.endswith(".lock") and event.event_type != events.EVENT_TYPE_DELETED:

@@ -62,7 +62,7 @@ def _read_notes_calls(log: LogFile, until_seq: int) -> tuple[list[tuple[int, Too
     for event, _line in read_rows(log, Cursor()):
         if event.seq >= until_seq:
             break
-        if event.seq >= 0:  # the header is the fork's own
+        if event.seq >= 0:  # not the header, which has no seq and is not copied from the parent
             forked_at = event.time
         if isinstance(event, ev.Dispatch):  # a call from inside `run_code`
             if event.name == NOTES_TOOL and not event.is_error:

@@ -32,7 +32,7 @@ from ctxtray.text import well_formed
 MAX_KEEP_CHARACTERS = 1_000_000
 
 _FORMAT = b"1\n"
-_FILE_PATTERN = "[!.]*.txt"
+_FILE_PATTERN = "[!.]*.txt"  # a glob, which leaves out hidden files
 _MAX_FILES = 1000
 _MAX_PUBLISHED_CHARACTERS = 250_000  # more than can be added, under the default settings
 _NAME_LENGTH = 40
@@ -157,6 +157,7 @@ class Keeps:
 
     def _read(self, folder: _KeepFolder) -> dict[Path, Keep]:
         """Return the keeps in one folder in name order, by the path of their file."""
+        # A fork with no folder yet reads the keeps that its parent had when it was forked.
         if folder.path == self.folder and self._parent_folder and not self.folder.exists():
             parent_paths = self._parent_folder.glob(_FILE_PATTERN)
             paths = [path for path in parent_paths if _added_at(path) <= self._forked_at]

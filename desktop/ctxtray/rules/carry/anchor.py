@@ -4,7 +4,8 @@ It starts with a few lines that say what has happened and what the task is. Thre
 agent's notes, the state of the work, and the journal of what was said and done. The journal is
 written last, and gets the tokens that the others have left. `anchor_format` shows an example.
 
-The *tail* is the newest messages, which stay in the window, so the anchor does not repeat them.
+The *tail* is the newest messages, which stay in the window, so the anchor does not repeat them. The
+*cut* is the index of its first message. The *request* is the message that started the latest turn.
 """
 
 from collections.abc import Iterator
@@ -43,6 +44,7 @@ _CONTINUATION_DIRECTIONS = (
     "needs that one's id. A masked value, such as [key], can be read at its seq. The reply to this "
     "message is Context Tray's, not yours. Go on from the person's next message; do not start over."
 )
+# By the reason for which the request's turn ended, which is None while it is open.
 _REQUEST_STATES = {
     None: "in progress",
     "completed": "answered",
@@ -92,10 +94,12 @@ class AnchorWriter:
         self._sources = sources
         self._options = options
         self.quoter = Quoter(masker, token_counter(session))
+        # The prompts of the turn in progress keep their keys and numbers, which the work may need.
         terms_only = masker.mask_private_terms if masker else None
-        unmasked = Quoter(terms_only, self.quoter.count_tokens)
+        prompt_quoter = Quoter(terms_only, self.quoter.count_tokens)
         open_turn = recap.journal.turn if session.turn is not None else None
-        self._context = RenderContext(self.quoter, unmasked, recap.scope(), session.cwd, open_turn)
+        scope = recap.scope()
+        self._context = RenderContext(self.quoter, prompt_quoter, scope, session.cwd, open_turn)
         self._context.folder = state_writers.outside_folder(recap.state, self._context)
 
     def focus(self, tokens: int) -> str:
@@ -108,8 +112,8 @@ class AnchorWriter:
     def write(self, cut: int, focus: str, budget: int, max_tokens: int) -> Anchor:
         """Write the anchor that replaces the messages before index `cut`.
 
-        `budget` is the size of the anchor and the tail together. Items such as a note or the plan
-        are each limited to a share of it.
+        The anchor may take `max_tokens`. `budget` is the size of the anchor and the tail together,
+        and items such as a note or the plan are each limited to a share of it.
         """
         archived = archived_by(self._session, cut)
         tail = self._session.surface[cut:]
@@ -150,7 +154,8 @@ class AnchorWriter:
         parts += self._notes_and_state(chapter, budget, int(free * _STATE_SHARE))
 
         taken = count_tokens("\n".join(parts))
-        # After a summary or a clean start, the journal must not make the window larger than it was.
+        # The journal covers the whole log, so it can be longer than the messages that it replaces,
+        # as after a summary or a clean start. It must not make the window larger than it was.
         work_until = max(replaced_tokens - taken, LEAST_BUDGET)
         fitted = fit_journal(
             chapters, available - taken, pastes_until=max_person_tokens, work_until=work_until
@@ -189,7 +194,7 @@ class AnchorWriter:
             f"[ctxtray rollover] Context window #{number + 1} opened.",
             f"Reason: {self._options.trigger}",
             " ".join(directions),
-            self._unread(archived),
+            self._unread_notice(archived),
             *self._labels(context, tokens),
         ]
         return "\n".join(line for line in lines if line)
@@ -206,8 +211,8 @@ class AnchorWriter:
             lines.append(f"In paths, …/ stands for {folder}.")
         return lines
 
-    def _unread(self, archived: list[Node]) -> str:
-        """Return a line about tool results that are archived unread, or "" if there are none."""
+    def _unread_notice(self, archived: list[Node]) -> str:
+        """Return a line that says what is archived before the model read it, and why, or ""."""
         session = self._session
         results = (node.original_seq for node in archived if node.role == "tool")
         unread = [str(seq) for seq in results if seq > session.accepted_seq]
@@ -225,6 +230,7 @@ class AnchorWriter:
                 f"you and the tools wrote after seq {session.accepted_seq} is left out. Your last "
                 "calls did run. Read only what you need of it, since it may be the cause."
             )
+        # Such a provider refuses steps that follow a changed message, so no tail could keep them.
         if seqs and session.signs_thinking:
             return f"Archived unread, so read it with ctx_history: the tool result at seq {seqs}."
         if seqs:

@@ -25,6 +25,7 @@ Trigger = Literal[
     "max-tokens",
     "signed-thinking",
 ]
+"""The cause of a rollover, which the anchor gives after "Reason:"."""
 PartName = Literal["notes", "state", "journal"]
 
 PERSON = "person"
@@ -50,11 +51,11 @@ MESSAGE = re.compile(
     r'(?: remark="(?P<remark>[^"\n]*)")?>(?P<text>.*?)</(?P=tag)>$',
     re.MULTILINE | re.DOTALL,
 )
-"""Matches what `enclose_message` writes."""
+"""Matches what `enclose_message` writes, such as <prompt seq="7" from="a webhook">Go</prompt>."""
 SESSION_HEADING = re.compile(
     r'^\[ctxtray: from session (?P<id>"(?:[^"\\\n]|\\.)*").*\]$', re.MULTILINE
 )
-"""Matches what `session_heading` writes."""
+"""Matches what `session_heading` writes: [ctxtray: from session "a1". Its log is gone…]."""
 OWN_SESSION_HEADING = "[ctxtray: from this session.]"
 
 

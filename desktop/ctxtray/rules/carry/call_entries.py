@@ -24,14 +24,16 @@ _LONGEST_LOOKING_COMMAND = 2000
 _SEARCHED_COMMAND_LENGTH = 10_000
 
 _PAST_TENSES = {"write": "wrote", "edit": "edited", "patch": "patched"}
-# The harmless parts of a command: quoted text that runs nothing, and redirections of stderr.
-_QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\`$]|\\.|\$(?!\())*"|2>&1|2>\s*/dev/null""")
+# The harmless parts of a command: 'a > b', "a; b" with no `…` or $(…) in it, 2>&1 and 2>/dev/null.
+_HARMLESS = re.compile(r"""'[^']*'|"(?:[^"\\`$]|\\.|\$(?!\())*"|2>&1|2>\s*/dev/null""")
 _NEXT_COMMAND = re.compile(r"[;&|\n]+")
+# A program that only shows or searches files, unless `_MAY_WRITE` matches too.
 _LOOKING_COMMAND = re.compile(
     r"\s*(?:cd|cat|nl|sed -n|head|tail|rg|grep|ls|find|wc|pwd|Get-Content|Get-ChildItem)(?:\s|$)"
 )
 # A redirection, a nested command, or an option with which find, sed or rg changes or runs things.
 _MAY_WRITE = re.compile(r"[>`]|[$<]\(|\s-(?:exec|ok|delete|fprint|i\b|-pre\b|-in-place)")
+# A word that suggests an effect beyond the project, as in "git push" or "npm publish".
 _OUTSIDE_COMMAND = re.compile(
     r"(?<![\w.-])(?:push|publish|deploy|release|upload|gh|glab|curl|wget|ssh|scp|rsync|mail|"
     r"sendmail|kubectl|helm|terraform|aws|az|gcloud|psql|mysql|sudo|systemctl|Invoke-\w+)\b"
@@ -60,8 +62,8 @@ def as_lookup(seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> Lo
 def as_call(seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> Call:
     """Return the entry of a call that gets a line of its own."""
     paths = tuple(calls.absolute_path(path[:_LONGEST_PATH], cwd) for path in call.paths)
-    has_effect = outcome.status == "refused" or _reaches_outside(call, paths, cwd)
-    entry = Call(seq, CALL_WITH_EFFECT if has_effect else CALL, call.name[:_LONGEST_TOPIC])
+    must_not_repeat = outcome.status == "refused" or _reaches_outside(call, paths, cwd)
+    entry = Call(seq, CALL_WITH_EFFECT if must_not_repeat else CALL, call.name[:_LONGEST_TOPIC])
 
     if call.kind in ("command", "code") and call.body:
         entry.command = Excerpt.of(_command(call, cwd), _LONGEST_TEXT)
@@ -121,7 +123,7 @@ def _only_looks(command: str) -> bool:
     """Tell whether each program in a command line only shows or searches files."""
     if len(command) > _LONGEST_LOOKING_COMMAND:
         return False
-    bare = _QUOTED.sub(" ", command).strip()
+    bare = _HARMLESS.sub(" ", command).strip()
     if _MAY_WRITE.search(bare):
         return False
     return all(_LOOKING_COMMAND.match(part) for part in _NEXT_COMMAND.split(bare))
@@ -132,8 +134,9 @@ def _reaches_outside(call: ToolCall, paths: tuple[str, ...], cwd: str | None) ->
     if call.kind == "command":
         return _OUTSIDE_COMMAND.search(call.body, 0, _SEARCHED_COMMAND_LENGTH) is not None
     if call.changes_files:
+        # `relative_path` leaves a path unchanged if it is outside `cwd`.
         return any(calls.relative_path(path, cwd) == path for path in paths)
-    if call.kind == "other":
+    if call.kind == "other":  # a tool that we do not know, such as an MCP server's
         return call.name not in calls.OWN_TOOLS and not _READING_NAME.search(call.name)
     return call.kind in ("subagent", "message")
 

@@ -30,6 +30,7 @@ _ATTACHMENTS_TOKENS = 400
 _TODOS_TOKENS = 1000
 
 _MAX_COMMANDS = 15
+# A command's first word if it is plain: "pytest" or "./run.sh", but not "TOKEN=abc".
 _PROGRAM = re.compile(r"[\w./-]{1,40}(?=\s|$)")
 
 

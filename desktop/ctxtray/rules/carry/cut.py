@@ -95,8 +95,10 @@ def is_archivable(session: Session, room: Room, *, fresh: bool = False) -> bool:
     archived = archived_by(session, cut)
     if fresh or _content_was_refused(session):
         return bool(archived)
+    # The provider has refused the model's earlier reasoning, so archiving any reply helps.
     if session.refused and session.refused.kind == "signature":
         return any(node.role == "assistant" for node in archived)
+    # A window past its limit need not have grown, if even the smallest anchor would shrink it.
     if room.overfull and tokens_of(session, archived) >= LEAST_BUDGET + LEAST_GAIN:
         return True
 
@@ -128,7 +130,10 @@ def _starts_step(node: Node) -> bool:
 
 
 def _is_worth_archiving(nodes: Iterable[Node]) -> bool:
-    """Return whether the messages reach `LEAST_GAIN`, not counting what the next window has too."""
+    """Return whether archiving the messages frees about `LEAST_GAIN` tokens.
+
+    An anchor does not count, nor context such as AGENTS.md, since the next window has those too.
+    """
     weights = (
         node.weight
         for node in nodes

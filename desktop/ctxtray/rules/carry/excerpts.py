@@ -14,7 +14,7 @@ MARGIN = 120
 """Extra characters stored at each cut, so that masking sees a label such as "password:"."""
 
 _LONGEST_WORD = 2000
-_WORD = re.compile(rf"[!-~]{{0,{_LONGEST_WORD}}}")
+_WORD = re.compile(rf"[!-~]{{0,{_LONGEST_WORD}}}")  # printable ASCII, with no space
 
 
 class Excerpt(Struct, gc=False):

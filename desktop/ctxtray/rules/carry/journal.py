@@ -2,7 +2,8 @@
 
 `recap.Recap` passes the log's events to a `Journal`, which turns them into the entries of
 `entries`. Each entry is given its *rungs*, which say how important it is when the journal must be
-shortened.
+shortened. A *prompt* is any message to the agent, and an *instruction* is a prompt from whoever it
+works for. The *request* is the prompt that started the latest turn.
 
 A session can be far longer than any anchor, so memory is bounded: old texts are shortened, and then
 the least important entries are dropped.
@@ -37,13 +38,16 @@ _MEMORY_AFTER_DROPPING = _MAX_MEMORY * 3 // 4
 _NEWEST_KEPT_WHOLE = 1_000_000
 _ENTRY_OVERHEAD = 300
 
+# A reply this short, such as "yes, the second", is carried with the message that it answers.
 _SHORT_REPLY_TOKENS = 8
 _SHORT_ANSWER_TOKENS = 16  # after a question
 _LONGEST_SHORT_REPLY = 100  # characters
 _QUESTION_REACH = 500  # a message asks something if a question mark is this close to its end
 _LONGEST_SOURCE = 200
-_SHORTEST_REPORT = 200  # before dsh 0.2, a subagent's report is the result of the call
+# Before dsh 0.2, a subagent's call returns its report. A shorter result is taken for a notice.
+_SHORTEST_REPORT = 200
 _PARENT_AGENT = "the agent that you work for"
+# What the anchor calls the sender, by the source that dsh logs for the message.
 _SPEAKERS = {
     ev.GOAL: "the goal's round",
     ev.AGENT_MESSAGE: "another agent",
@@ -158,7 +162,7 @@ class Journal:
         source = message.source
         plain_name = re.sub(r"[^\w@/.:-]", "", source[:_LONGEST_SOURCE])
         speaker = _SPEAKERS.get(source) or plain_name or "dsh"
-        rungs = entries.CLOSING_WORDS
+        rungs = entries.CLOSING_WORDS  # as important as the agent's last message in a turn
         if source == ev.AGENT_MESSAGE and self.is_subagent:
             speaker = _PARENT_AGENT
             rungs = entries.INSTRUCTION
@@ -193,7 +197,7 @@ class Journal:
             self.request = None
 
     def mark_unread(self, seqs: Container[int]) -> None:
-        """Mark the messages that a cut took before the model had seen them."""
+        """Mark the messages that were archived before the model had seen them."""
         for prompt in self.instructions:
             if prompt.seq in seqs:
                 prompt.unread = True
@@ -224,7 +228,7 @@ class Journal:
         if command is None:
             return
         words = command.words.strip()
-        if words in message.text or compact_json(words) in message.text:
+        if words in message.text or compact_json(words) in message.text:  # plain, or quoted as JSON
             self._typed_command = None
             line = f"/{command.name} {words}"
             self._add_request(self._prompt(message.seq, line, PERSON, entries.INSTRUCTION))
@@ -271,7 +275,8 @@ class Journal:
 
         self._memory_size = sum(entry.memory_size + _ENTRY_OVERHEAD for entry in self.entries)
         dropped = set()
-        for entry in sorted(self.entries[1:-1], key=drop_order, reverse=True):
+        droppable = self.entries[1:-1]  # the first and the newest always stay
+        for entry in sorted(droppable, key=drop_order, reverse=True):
             if self._memory_size <= _MEMORY_AFTER_DROPPING:
                 break
             if entry is not self.request:

@@ -46,7 +46,7 @@ class SentKeeps:
 
     def __init__(self) -> None:
         self.seq: int | None = None
-        """The seq of the newest message that can hold the keeps."""
+        """The seq of the newest message that can hold keeps: dsh's runtime context, or ours."""
         self.text = ""
         """What that message says of them."""
         self._listed: dict[int, list[str]] = {}
@@ -70,7 +70,10 @@ class SentKeeps:
         return [text for text in shown if text not in current]
 
     def _close_window(self, archived: Sequence[Node]) -> None:
-        """Forget the archived lists but for the newest, since the model has yet to get the next."""
+        """Forget the lists of keeps in the archived messages, except for the newest list.
+
+        That one is needed until the next is sent, to name a keep that is withdrawn in between.
+        """
         last = max((node.original_seq for node in archived), default=-1)
         self._listed = {
             seq: listed for seq, listed in self._listed.items() if seq > last or seq == self.seq

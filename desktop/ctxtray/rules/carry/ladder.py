@@ -2,15 +2,15 @@
 
 It starts empty, and entries are added in order of priority until the tokens run out:
 
-1. The person's messages, with long pastes shortened.
+1. The person's messages, with the long ones (*pastes*) shortened.
 2. More of those pastes.
 3. The agent's messages and calls. Their priority is age / weight, lowest first, where the age is
    counted in entries and the weights are those of `entries.Rung`.
 
 For example, a read (weight 3) from 30 entries ago has priority 10, and a push (weight 48) from 96
-entries ago has priority 2, so the push is added first. An entry can be on several rungs: a call is
-first added as a short line, and gets its detail later. So old turns lose their detail first, then
-their reads, and so on up the ladder of rungs.
+entries ago has priority 2, so the push is added first. A *rung* is one such weight, and an entry
+can be on several: a call is first added as a short line, and gets its detail later. So old turns
+lose their detail first, then their reads, and so on up the ladder of rungs.
 """
 
 import heapq
@@ -289,10 +289,11 @@ class _JournalBuilder:
         return True
 
     def _is_unread(self, prompt: Prompt) -> bool:
+        """Tell whether a paste was too large to send. Such a paste is never lengthened."""
         return prompt.is_unread(self._context(prompt).scope)
 
     def _shortened_tokens(self, prompt: Prompt) -> int:
-        """Return the fewest tokens in which a message still keeps its start."""
+        """Return the tokens that a message needs to keep its first `_PASTE_START` characters."""
         # A tenth more, since the text is then cut back to a line break.
         start = prompt.text.start[: round(_PASTE_START * 1.1)]
         return int(self._context(prompt).quoter.count_tokens(start) / START_SHARE) + _MARKUP_TOKENS

@@ -29,10 +29,11 @@ _MORE_TOKENS = 8  # the "(and more)" that ends a list
 _MEASURED_START = 1000  # enough to tell that a text needs more than _MIN_SHORTENED_TOKENS
 _LONGEST_FRAGMENT = 100  # a partial word or line that may be dropped where a text is shortened
 _SHORT_TEXT = 400
-_UNSAFE_MARGIN = MARGIN // 2  # next to an excerpt's cut, where half of a secret may be left
+# What is dropped where an excerpt breaks off, since half of a secret may be left unmasked there.
+_UNSAFE_MARGIN = MARGIN // 2
 
 _TEXTS_IN_A_BATCH = 16
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[A-Za-z]")  # a terminal's, such as ESC[1;31m
 
 Writer = Callable[[int], str]
 """A function that takes a limit in tokens, and returns one item of the anchor within it."""

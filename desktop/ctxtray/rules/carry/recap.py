@@ -40,6 +40,7 @@ class Recap:
     def __init__(self, journal: Journal | None = None) -> None:
         self.journal = journal or Journal()
         self.continues: ev.Continues | None = None
+        """The link to the session that this one continues, if any."""
         self.opening = ""
         """The anchor that a continued session began with, in case an earlier log is gone."""
         self.earlier: list[EarlierSession] = []
@@ -52,7 +53,9 @@ class Recap:
         self._cwd: str | None = None
         self._compacting = False
         self._open_calls: dict[str, ev.Block] = {}
+        """The tool calls that still wait for a result, by id."""
         self._step_seq = -1
+        """The seq of the model's last reply."""
 
     def __call__(self, event: ev.Event, removed: Sequence[Node]) -> None:
         """Take in the next event, with the messages that it has removed from the window."""
@@ -85,7 +88,7 @@ class Recap:
 
     def _unread_pastes(self, archived: Sequence[Node]) -> set[int]:
         """Return the seqs of the person's long messages that the model has not answered."""
-        if self.refused.is_refused:
+        if self.refused.is_refused:  # then they go unread because of the refusal, not their size
             return set()
         unread = (node for node in archived if node.role == "person" and node.seq > self._step_seq)
         return {node.seq for node in unread if node.weight > _PASTE_TOKENS}
@@ -114,13 +117,14 @@ class Recap:
             case ev.CompactionStart():
                 self._compacting = True
             case ev.CompactionEnd() | ev.SeedEnd():
-                self._compacting = False
+                self._compacting = False  # `SeedEnd` is a restart or a fork, which ends it too
 
     def _add_message(self, message: ev.Message) -> None:
         if self._expects_canned_reply and message.role in ("assistant", "person"):
             self._expects_canned_reply = False
+            # A continued session opens with a fixed reply of ours, for which no model was called.
             if message.role == "assistant" and not message.usage:
-                return  # a continued session opens with a fixed reply of ours, not the agent's
+                return
         link = ev.Continues.of(message.id) if message.role == "anchor" else None
         if link:
             self.continues = link
@@ -143,6 +147,7 @@ class Recap:
                 self.journal.add_injected(message)
 
     def _add_result(self, result: ev.Message) -> None:
+        # A result that replaces another is a shortened copy, and the original is recorded already.
         if result.replaces or result.call_id not in self._open_calls:
             return
         block = self._open_calls.pop(result.call_id)
@@ -170,13 +175,13 @@ class Recap:
         if self._compacting or message.role in ("anchor", "summary"):
             self.journal.mark_unread(self._unread_pastes(prompts))
             return
-        # Anything but a compaction withdraws the prompt, with the work that it led to.
+        # Otherwise a plugin has taken the prompt back, as an undo does, with the work it led to.
         seqs = range(prompts[0].seq, max(node.original_seq for node in removed) + 1)
         instructions = self.journal.instructions
         withdrawn = [prompt.text.start for prompt in instructions if prompt.seq in seqs]
         title = (self.title or "").rstrip("….")
-        names_withdrawn = any(title in " ".join(text.split()) for text in withdrawn)
-        if names_withdrawn or len(withdrawn) == len(instructions):
+        title_is_withdrawn = any(title in " ".join(text.split()) for text in withdrawn)
+        if title_is_withdrawn or len(withdrawn) == len(instructions):
             self.title = None  # dsh makes the title from the first prompt
         self.journal.withdraw(seqs)
         self.state.withdraw(seqs)
@@ -186,6 +191,7 @@ def _is_request(message: ev.Message) -> bool:
     """Return whether a message from dsh or a plugin asks for something, unlike mere context."""
     if message.role != "injected" or message.replaces or not message.text.strip():
         return False
-    if message.source == ev.OWN_SOURCE:  # all our other notices are about the window that ends
+    # Of our own notices, only the one that asks for a hand-off file outlives its window.
+    if message.source == ev.OWN_SOURCE:
         return "CHECKPOINT.md" in message.text
     return message.source not in ev.CONTEXT_SOURCES

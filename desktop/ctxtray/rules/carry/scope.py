@@ -13,7 +13,8 @@ from ctxtray.rules.session.meter import meter_tokens
 from ctxtray.rules.session.provider_errors import MAY_BE_CONTENT, kind_of
 from ctxtray.rules.session.state import Node
 
-_HARMLESS_GROWTH = 4000  # tokens beyond the largest accepted request, such as a small anchor's
+# A request at most this many tokens above the largest accepted one is not suspected for its size.
+_HARMLESS_GROWTH = 4000
 
 
 class QuoteScope(Struct, frozen=True):
@@ -22,13 +23,13 @@ class QuoteScope(Struct, frozen=True):
     tail_from: int
     """The first seq of the tail, which stays in the model's view."""
     archived: Container[int]
-    """The seqs that this cut takes. After an edit, one of them can be higher than `tail_from`."""
+    """The seqs that leave the window. One can be past `tail_from`, if only its stub stays."""
     refused_output: Sequence[range] = ()
     """The seqs of the model's and the tools' messages that the provider may object to."""
     refused_words: Sequence[range] = ()
     """The same for the prompts: what the person, another agent or a plugin sent to the agent."""
     unread: Container[int] = ()
-    """The pastes that this cut takes before the model has seen them."""
+    """The seqs of the person's long messages that are archived before the model has seen them."""
 
     def in_tail(self, seq: int) -> bool:
         """Tell whether the event at this seq stays in the model's view."""
@@ -61,12 +62,16 @@ class RefusedContent:
     def __init__(self) -> None:
         self._output: list[range] = []
         self._words: list[range] = []
+        """With `_output`, what earlier rollovers have left out. It stays out for good."""
         self._last_seq = -1
         self._accepted_seq = -1
+        """The last message of the last request that the provider accepted."""
         self._route = ("", "")
+        """The provider and the model."""
         self._accepted_route: tuple[str, str] | None = None
         self._tokens = 0
         self._accepted_tokens = 0
+        """The size of the largest request that this model has accepted."""
         self._clear_suspicion()
 
     def _clear_suspicion(self) -> None:
@@ -81,7 +86,7 @@ class RefusedContent:
 
     def add(self, message: ev.Message, removed: Sequence[Node]) -> None:
         """Record a message that has entered the window in place of the `removed` ones."""
-        if message.role == "assistant":
+        if message.role == "assistant":  # a reply shows that the request was accepted
             self._accepted_seq = self._last_seq
             self._accepted_route = self._route
             self._accepted_tokens = max(self._accepted_tokens, self._tokens)

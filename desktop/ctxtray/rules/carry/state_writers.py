@@ -23,6 +23,7 @@ from ctxtray.rules.carry.work_state import Document, WorkState
 _MAX_NOTES = 8
 _MAX_NOTE_TITLES = 100
 _NOTE_ENDS = (60_000, 100_000)  # characters; an appended note has its news at the end
+# The lengths, in characters, between which a folder's path is worth abbreviating.
 _SHORTEST_FOLDER = 16
 _LONGEST_FOLDER = 150
 _SEPARATOR = re.compile(r"[/\\]")
@@ -39,6 +40,7 @@ def note_items(
     quoter = context.quoter
     if not notes:
         yield Item(quoter.fixed_writer("None were written."), max_tokens=40)
+    # A note is not repeated if the call that wrote it stays in the window.
     in_tail = {text: seq for seq, text in state.note_writes.items() if context.scope.in_tail(seq)}
     shown = notes[:_MAX_NOTES]
     for note in shown:
@@ -134,7 +136,10 @@ def jobs_writer(state: WorkState, context: RenderContext, *, is_continuation: bo
 
 
 def todo_writer(state: WorkState, turn: int, context: RenderContext) -> Writer:
-    """Make the writer of the todos. dsh drops its list at the start of each turn."""
+    """Make the writer of the unfinished todos. `turn` counts the turns so far.
+
+    dsh drops its list at the start of each turn, so an older list gets a heading that says so.
+    """
     quoter = context.quoter
     unfinished = state.unfinished_todos
     if state.todos is None or not unfinished or context.scope.is_refused(state.todos.seq):
@@ -188,7 +193,7 @@ def outside_folder(state: WorkState, context: RenderContext) -> str:
     folders = Counter(
         path[: separator.end()]
         for path in paths
-        if relative_path(path, cwd) == path
+        if relative_path(path, cwd) == path  # unchanged, so outside `cwd`
         for separator in _SEPARATOR.finditer(path, _SHORTEST_FOLDER, _LONGEST_FOLDER)
     )
     shared = [name for name, files in folders.items() if files > 1 and not cwd.startswith(name)]

@@ -19,7 +19,7 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 _TEXT_ENDS = (80_000, 20_000)  # the characters stored of the start and the end of a long text
-_MAX_ITEMS = 24
+_MAX_ITEMS = 24  # of each kind, such as skills or attachments
 _MAX_FILES = 1000
 _SKILL_NAME = re.compile(r'<skill_content name="([^"\n]{1,200})"')
 _SKILL_NAME_REACH = 2000
@@ -119,7 +119,7 @@ class WorkState:
                 self.jobs[event.id] = event
             case ev.JobChanged():
                 self.jobs.pop(event.id, None)
-            case ev.SeedEnd():  # no job outlives its dsh, or passes to a fork
+            case ev.SeedEnd():  # dsh has restarted, or this is a fork: the jobs are gone either way
                 self.jobs.clear()
 
     def withdraw(self, seqs: Container[int]) -> None:

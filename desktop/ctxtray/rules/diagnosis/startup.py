@@ -14,7 +14,7 @@ from ctxtray.rules.session.state import Session
 
 PartKind = Literal["system", "tool", "mcp", "instructions", "skills", "context", "ctxtray"]
 
-_MCP_TOOL = re.compile(r"mcp__(.+?)__.")  # as dsh's MCP client names a server's tool
+_MCP_TOOL = re.compile(r"mcp__(.+?)__.")  # as in "mcp__github__get_issue"; the group is the server
 _CONTEXT_KINDS: dict[str, PartKind] = {
     ev.ROOT_INSTRUCTIONS: "instructions",
     ev.SKILL_CATALOG: "skills",
@@ -38,7 +38,7 @@ def startup_parts(session: Session, system_tokens: int) -> list[StartupPart]:
     parts += [_tool_part(name, tokens) for name, tokens in session.preamble.tools]
     for source, sizes in session.preamble.context.items():
         for name, tokens in sizes:
-            if name == ev.OWN_SOURCE:
+            if name == ev.OWN_SOURCE:  # such as our skills' share of dsh's list of skills
                 parts.append(StartupPart("ctxtray", source, tokens))
             else:
                 parts.append(StartupPart(_CONTEXT_KINDS.get(source, "context"), name, tokens))

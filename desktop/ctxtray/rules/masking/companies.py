@@ -1,8 +1,8 @@
 """Finding company names, in English and in Chinese.
 
 Both finders search for a legal suffix, such as "Ltd", and then look backwards for the start of the
-name. Some suffixes are also ordinary words, as in "Fix PLC polling" or 集团客户.
-Those count only at the end of a phrase.
+name. Some suffixes are also ordinary words, as in "Fix PLC polling" or 集团客户 ("group
+customers"). Those count only at the end of a phrase.
 """
 
 import re
@@ -38,6 +38,7 @@ _SENTENCE_STARTERS = re.compile(
     r"|Our|Parse|Please|Read|Reduce|Refactor|Remove|Rename|Replace|Review|Run|Support|Tell|Test"
     r"|The|This|To|Update|Use|With|Write),? )*"
 )
+# After an article, an ambiguous suffix is an ordinary noun, as in "a Siemens PLC".
 _ARTICLE = re.compile(r"\b(?i:an?|the|each|this) \Z")
 # What follows the suffix in "Acme LLC, who" or "Acme LLC signed", but not in "Fix PLC polling".
 _ENDS_PHRASE = re.compile(
@@ -50,7 +51,7 @@ _ENDS_PHRASE = re.compile(
     re.VERBOSE,
 )
 
-_HAN = r"\u4e00-\u9fff"
+_HAN = r"\u4e00-\u9fff"  # the Chinese characters
 # The ways to write "Co., Ltd."
 _LEGAL_FORMS = ("有限责任公司", "股份有限公司", "有限公司", "股份公司")
 # Kinds of firm, such as "holding group", "technology company" and "law office".
@@ -129,10 +130,11 @@ def _chinese_name_start(text: str, suffix: re.Match[str], search_from: int) -> i
 
 def _is_chinese_company(text: str, suffix: re.Match[str], start: int) -> bool:
     """Return whether the text from `start` to the end of the suffix names a company."""
-    if suffix.start() - start < 2:
+    if suffix.start() - start < 2:  # one character is too short for a name
         return False
     if suffix[0] in _LEGAL_FORMS:
         return True
+    # Other suffixes are ordinary words too, such as 集团 ("group"), so they need more signs.
     is_introduced = start > 0 and text[start - 1] in _INTRODUCES_NAME
     ends_phrase = _ENDS_CHINESE_PHRASE.match(text, suffix.end()) is not None
     return ends_phrase and (is_introduced or suffix[0] in _TRADES)
