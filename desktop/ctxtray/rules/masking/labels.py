@@ -13,6 +13,8 @@ from ctxtray.rules.masking.spans import find_all
 # Finding a label and its separator, in lower-case text.
 
 _CHINESE_STEMS = ("密码", "密碼", "口令", "密钥", "秘钥", "金鑰", "私钥", "令牌", "凭证", "授权码")
+CHINESE_PASSWORD = "密码|密碼|口令"
+"""A pattern for those of the Chinese stems that mean "password"."""
 _STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "bearer", "sig", "cookie")
 _ANY_STEM = "|".join(_STEMS + _CHINESE_STEMS)
 _REST_OF_LABEL = r"[a-z0-9_]{0,24}+ (?:-(?:data|base64|b64|base|pem|value|string)\b)?"
@@ -136,7 +138,7 @@ def _evidence_after_password(name: str, words: str, match: re.Match[str]) -> Evi
     separator = match["separator"]
     if match["assigns"] or _OPTION.fullmatch(name):
         return Evidence.LITERAL
-    if "\n" in separator or not re.search("pass|密码|口令", words):
+    if "\n" in separator or not re.search(f"pass|{CHINESE_PASSWORD}", words):
         return Evidence.RANDOM
     # A quote before punctuation closes a string instead.
     opens_string = match["quote"] in ("'", '"') and match.string[match.end()].isalnum()

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterator
 
+from ctxtray.rules.masking.labels import CHINESE_PASSWORD
 from ctxtray.rules.masking.spans import Span
 from ctxtray.rules.masking.values import MIN_SECRET_LENGTH, is_mixed, is_placeholder
 
-_COLUMN_END = re.compile(r'(?:passw(?:or)?d|secret|key|密码)"?(?:[,;\t][\w"]| *+\|| *+\r?\n)')
+_COLUMN_END = re.compile(
+    rf'(?:passw(?:or)?d|secret|key|{CHINESE_PASSWORD})"?(?:[,;\t][\w"]| *+\|| *+\r?\n)'
+)
 _SECRET_COLUMN = re.compile(
-    r'(?:passw(?:or)?d|secret|(?:secret(?: access)?|api)[ _]?key|密码)"? *\Z'
+    rf'(?:passw(?:or)?d|secret|(?:secret(?: access)?|api)[ _]?key|{CHINESE_PASSWORD})"? *\Z'
 )
 _COLUMN_NAME = r' *+"?\w[\w ()-]*+"?'
 # A line of names with only the table's delimiter between them.
