@@ -35,7 +35,8 @@ def cache_rate(total: UsageTotal) -> str:
     """Return the cache hit rate as a whole percentage, rounded down."""
     if total.cache_hit_rate is None:
         return UNKNOWN
-    return f"{int(total.cache_hit_rate * 10_000) // 100}%"
+    # The rate has four decimal places. Rounding comes first, since 0.57 * 10_000 is 5699.99….
+    return f"{round(total.cache_hit_rate * 10_000) // 100}%"
 
 
 def usage_sentence(total: UsageTotal) -> str:
