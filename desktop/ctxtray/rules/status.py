@@ -47,9 +47,10 @@ class EngineView(Struct, frozen=True, rename="camel"):
     auto: bool = False
     """Whether it will roll the session over by itself."""
     host: SummaryConfig | None = None
+    """When dsh writes its own summary, if the bridge could read that."""
     likely_tokens: int | None = None
     surface_seq: int = -1
-    """The session's `surface_seq` when `likely_tokens` was measured, to detect a stale value."""
+    """The last event that had changed the window when `likely_tokens` was estimated."""
 
 
 class Forecast(Struct, frozen=True):
@@ -63,6 +64,8 @@ class Status(Struct, frozen=True, rename="camel", kw_only=True):
     """A session's numbers, as `ctxtray status --json` prints them.
 
     docs/numbers.md explains each field. None means that a value is unknown or does not apply.
+    `likely_tokens` is our estimate of the next request, and `gauge_pct` is based on it.
+    `projected_tokens` and `pct` are dsh's. `request` is the start of the first prompt.
     """
 
     session_id: str
@@ -205,7 +208,7 @@ def status_of(
     remaining = None if limit is None or likely is None else max(0, limit - likely)
     gauge_pct = percent(likely, full_scale(limit, lines.window, settings))
 
-    archivable = None
+    archivable = None  # whether the window holds enough for a rollover to take out
     if session.health == "ok":
         archivable = is_archivable(session, room_for(session, settings, lines))
     failed = session.last_error is not None

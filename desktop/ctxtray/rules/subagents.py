@@ -43,14 +43,14 @@ def with_subagents(statuses: Sequence[Status]) -> list[Status]:
 def _with_activity_of(subagents: list[Status], status: Status) -> Status:
     waiting = [subagent for subagent in subagents if subagent.waiting_for]
     if waiting and not status.waiting_for:
-        longest = min(reversed(waiting), key=lambda subagent: subagent.activity_since)
+        waiting_longest = min(reversed(waiting), key=lambda subagent: subagent.activity_since)
         return replace(
             status,
             activity="waiting",
-            waiting_for=longest.waiting_for,
-            waiting_text=longest.waiting_text,
+            waiting_for=waiting_longest.waiting_for,
+            waiting_text=waiting_longest.waiting_text,
             stopped_short=None,
-            activity_since=longest.activity_since,
+            activity_since=waiting_longest.activity_since,
         )
     is_any_working = any(subagent.activity == "working" for subagent in subagents)
     if is_any_working and status.activity in ("done", "stopped"):

@@ -30,6 +30,7 @@ _COMMON_ENDINGS = re.compile(
 # …but these far more often end a file's name.
 _FILE_ENDINGS = re.compile("js|ts|py|md|sh|rs|go|rb|cs|kt|gz|xz|db|so|mo|po|ui|tf|hs|el|ex")
 _EXAMPLE_DOMAIN = re.compile(r"(?:\A|\.)example\.(?:com|net|org)\Z")  # reserved by RFC 2606
+# A branch or a tag that reads like a domain, as in "pkg@main.dev".
 _BRANCH = re.compile(r"(?:main|master|head|latest|next|dev|develop|release|beta|nightly)\.dev")
 
 # The mailbox, which is searched for in the text that ends at the @.
@@ -41,7 +42,7 @@ _MAILBOX = re.compile(
     """,
     re.VERBOSE,
 )
-_LONGEST_MAILBOX = 130
+_LONGEST_MAILBOX = 130  # both parts of the pattern, and the apostrophe
 _NOT_A_PERSON = re.compile(r"git|no-?reply")
 
 # The text around a look-alike.
@@ -71,7 +72,7 @@ _INSTALL_COMMAND = re.compile(
 def find_emails(text: str) -> Iterator[Span]:
     """Yield the span of each e-mail address."""
     for found in _DOMAIN.finditer(text):
-        domain = _without_suffix(found["domain"]).lower()
+        domain = _without_trailing_word(found["domain"]).lower()
         if not _is_mail_domain(domain):
             continue
         mailbox = _MAILBOX.search(text, max(0, found.start() - _LONGEST_MAILBOX), found.start())
@@ -86,7 +87,7 @@ def find_emails(text: str) -> Iterator[Span]:
             yield start, end
 
 
-def _without_suffix(domain: str) -> str:
+def _without_trailing_word(domain: str) -> str:
     """Drop the last part of "acme.com.pem", or of "acme.io.Please" with its missing space."""
     rest, _dot, last = domain.rpartition(".")
     if "." not in rest or _is_mail_domain(domain.lower()):
@@ -109,6 +110,7 @@ def _is_mail_domain(domain: str) -> bool:
 
 def _is_code(text: str, start: int, end: int) -> bool:
     """Return whether this range is a matrix product, such as `x@w.to(gpu)`, or a package's tag."""
+    # A bracket before Chinese opens a remark on an address, and is no call.
     is_call_or_name = text.startswith(("(", "_"), end) and text[end + 1 : end + 2].isascii()
     return is_call_or_name or is_preceded_by(_INSTALL_COMMAND, text, start, reach=150)
 

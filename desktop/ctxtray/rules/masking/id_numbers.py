@@ -8,7 +8,8 @@ from ctxtray.rules.masking.spans import NUMBER_END, NUMBER_START, Span, find_all
 # An ID number is a region, a date of birth and four more digits, as in 110105 19491231 002X.
 _BIRTH_DATE = r"(?:18|19|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])"
 _ID = re.compile(rf"{NUMBER_START}[1-9]\d{{5}} ?{_BIRTH_DATE} ?\d{{3}}[\dXx]{NUMBER_END}")
-_CENTURIES = ("18", "19", "20")  # searching for these is faster than for the pattern
+# `_ID` is tried only where a year of birth may start, which is faster than searching for it.
+_CENTURIES = ("18", "19", "20")
 _REGION_DIGITS = 6
 
 _CARD = re.compile(
@@ -51,16 +52,19 @@ def find_cards(text: str) -> Iterator[Span]:
     ends = {card.end() for card in cards}
     for card in cards:
         start, end = card.span()
+        # Among other groups of four digits, a valid check digit is likely to be chance.
+        # A neighbour that is itself a card, one space away, does not count as such a group.
         is_first = start - 1 in ends or not is_preceded_by(_GROUP_BEFORE, text, start, reach=5)
         is_last = end + 1 in starts or not _GROUP_AFTER.match(text, end)
-        # Among other groups of four digits, a valid check digit is likely to be chance.
-        is_in_row = card["gap"] and not (is_first and is_last)
+        is_among_groups = card["gap"] and not (is_first and is_last)
         is_grouped = not card["number"].isdecimal()
-        if (is_grouped and not is_in_row) or _has_label(text, start):
+        if (is_grouped and not is_among_groups) or _has_label(text, start):
             yield start, end
 
 
 def _is_valid_card(text: str, found: re.Match[str]) -> bool:
+    """Return whether a match of `_CARD` stands alone, and has a valid check digit."""
+    # Three more digits may be a security code or the number's end, so both readings are tried.
     has_check_digit = _passes_luhn(found["number"]) or _passes_luhn(found[0])
     return has_check_digit and _NUMBER_START.match(text, found.start()) is not None
 

@@ -21,6 +21,7 @@ _PREFIXES = (
 )
 # These begin ids and digests, which look like keys but are not secret.
 _ID_PREFIXES = r"sha\d+|md5|call|toolu|msg|req|resp|chatcmpl|cmpl|run|file|id|session|user|org|cs"
+# A key's *body* is the random part after its prefix.
 _KEY_WITH_PREFIX = rf"(?:{_PREFIXES})(?P<body>[A-Za-z0-9_-]{{16,}}+(?:\.[A-Za-z0-9_-]{{16,}})*)"
 # An access key id of AWS, Alibaba Cloud or Tencent Cloud.
 _CLOUD_KEY_ID = (
@@ -28,6 +29,7 @@ _CLOUD_KEY_ID = (
     r"|(?:LTAI|AKID)[A-Za-z0-9]{12,})"
 )
 _JWT = r"eyJ[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_-]{8,}+\.[A-Za-z0-9_-]{8,}"
+# Keys whose body is base64, and so may also hold +, / and =.
 _BASE64_KEY = r"(?:glc_|ops_eyJ|fm[12][ar]?_[a-z][A-Z]|sntrys_|ABSK|eyJrIjoi)[A-Za-z0-9+/=_]{32,}"
 # A PEM block that was itself encoded in base64. The literal decodes to "-----BEGIN".
 _ENCODED_PEM = r"(?P<encoded_pem>LS0tLS1CRUdJTi[A-Za-z0-9+/]{42})[A-Za-z0-9+/]*=*"
@@ -60,8 +62,9 @@ _BODY_AND_REST = re.compile(b"k" * 16 + b"[^ ]*")
 
 _PEM_START = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
 _PEM_END = re.compile(r"-----END [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----")
-_PEM_REACH = 20_000
+_LONGEST_PEM_BODY = 20_000
 _BASE64 = re.compile(r"[A-Za-z0-9+/]{8,}")
+# Lines of base64, with anything but letters between them, such as quotes or line numbers.
 _BASE64_LINES = re.compile(r"(?:[^A-Za-z]{0,40}?[A-Za-z0-9+/=]{16,}+)+")
 
 # Secrets that are recognised by their context. The last group that matches is the secret.
@@ -71,7 +74,8 @@ _STRING = r"""(?:'([^'\n]{3,200})'|"([^"\n]{3,200})")"""
 _SHELL_WORD = rf"""(?:{_STRING}(?![\w/.])|["']?([^\s"'`]{{3,200}})(?<!;))"""
 # A call's argument: a string or a name.
 _ARGUMENT = r"""\s*+(?:'[^'\n]*+'|"[^"\n]*+"|[\w.$]++)"""
-# Each pattern opens with a literal, which makes the search for it fast.
+# Each pattern opens with a literal, which makes the search for it fast. What comes before the
+# literal is checked by looking behind, as in `hook(?<=/api/webhook)`.
 _CONTEXT_PATTERNS = [
     re.compile(pattern, re.VERBOSE)
     for pattern in (
@@ -86,6 +90,7 @@ _CONTEXT_PATTERNS = [
         # A database's URL has no @ in its path, so there even `12/ab` is a password.
         r"""://(?:(?<=sql://)|(?<=postgres://)|(?<=mongodb://)|(?<=redis://)|(?<=amqp://))
             [^\s/:@"']{0,100}+ : (\d{1,5}/[^\s@?;"']{1,100}+)@""",
+        # The token in a chat service's webhook URL.
         r"""hook(?:
             s\.slack\.com/(?:services|workflows|triggers)/([A-Za-z0-9/]{20,})
           | (?<=/api/webhook)s/\d{10,20}/([A-Za-z0-9_-]{20,})                         # Discord
@@ -94,7 +99,7 @@ _CONTEXT_PATTERNS = [
           | (?<=/IncomingWebhook)/([0-9a-f]{32})                                      # Teams
           | (?<=/hook)s/([a-z0-9]{26})(?![\w-])                                       # Mattermost
         )""",
-        r":(?<=\d{6}:)(AA[A-Za-z0-9_-]{30,})",  # a Telegram bot
+        r":(?<=\d{6}:)(AA[A-Za-z0-9_-]{30,})",  # a Telegram bot's 123456789:AA…
         # As in `curl -u bob:swordfish`.
         r"""curl\b (?:[^\n]|\\\n){0,300}? [ ](?:-u[ ]?|--user[ =])
             ["']?[^\s:"']{0,100} : ([^\s"']{3,200})""",
@@ -107,7 +112,11 @@ _CONTEXT_PATTERNS = [
             rf"{function}\({_ARGUMENT},{_ARGUMENT},\s{{0,40}}+{_STRING}"
             for function in ("getConnection", "mysqli?(?:_connect)?", "new[ ](?:PDO|Sequelize)")
         ),
-        # Commands that take a password with no option of its own.
+        # Commands and files that take a password with no option of its own. In order:
+        #   sqlplus bob/swordfish            htpasswd -b FILE bob swordfish
+        #   echo bob:swordfish | chpasswd    echo swordfish | sudo -S
+        #   ConvertTo-SecureString "swordfish" -AsPlainText
+        #   openssl -passin pass:swordfish   machine HOST login bob password swordfish
         r"""sqlplus[ ](?:-\w[ ])?\w{1,30}/([^\s@"']{3,200})""",
         rf"htpasswd[ ]-\w{{0,4}}b\w{{0,4}}(?:[ ]\S{{1,100}}){{1,2}}[ ]{_SHELL_WORD}",
         r"""echo[ ]["']?\w{1,32}:([^\s"']{3,200})["']?[ ]?\|[ ]?(?:sudo[ ])?chpasswd""",
@@ -133,12 +142,14 @@ _LOGIN_CALL = re.compile(
 _AT_DATABASE = re.compile(
     r"@(?!sha256:)(?:(?:tcp[46]?|udp|unix)\(|\([\w.:-]+\)/|/\w|[\w.-]+:\d{2,5}\b)"
 )
+# The `root:swordfish` that ends at that @.
 _USER_AND_PASSWORD = re.compile(
     r"""(?<![\w./:@-])(?!mailto:|sips?:)[\w.-]{1,64}+:(?!//)([^\s"'`]{3,200})\Z"""
 )
 _LONGEST_LOGIN = 120
 
-# Options that take a password, each with the programs for which it does.
+# Options that take a password, each with the programs for which it does. The trailing space
+# matters: "-p" is for `mysql -pswordfish`, and "-p " for `mongosh -p swordfish`.
 _OPTION = re.compile(rf"(?P<option>-(?<= -)(?:[pPaw] ?|-password ))(?!-){_SHELL_WORD}")
 _PROGRAMS = {
     "-p": r"(?:mysql|mariadb)(?:-?(?:dump|admin|import|check|show))?|mongosh|7za?",
@@ -152,13 +163,15 @@ _PROGRAMS = {
 }
 # A command goes on after a backslash, or on a line that starts with an option.
 _NEXT_LINE = r"\\\n|\n(?=[ \t]*(?:--?\w|\Z))"  # decoding JSON takes a line's backslash away
-_ARGUMENTS = rf"""(?: (?:"[^"\n]*"|'[^'\n]*'|{_NEXT_LINE}|[^\n|;&])*+)?"""
+_REST_OF_COMMAND = rf"""(?: (?:"[^"\n]*"|'[^'\n]*'|{_NEXT_LINE}|[^\n|;&])*+)?"""
 _COMMAND_BEFORE = {
     # `--name mysql` runs no mysql, and the options after sshpass's first are another program's.
-    option: re.compile(rf"(?<![\w-])(?<!name )(?:(?:{programs})(?:\.exe)?{_ARGUMENTS}|sshpass)\Z")
+    option: re.compile(
+        rf"(?<![\w-])(?<!name )(?:(?:{programs})(?:\.exe)?{_REST_OF_COMMAND}|sshpass)\Z"
+    )
     for option, programs in _PROGRAMS.items()
 }
-# What Docker's -p takes: a mapping, or a database's own port.
+# Docker's -p takes ports: a mapping such as 8080:80, or MySQL's or MongoDB's own port.
 _PORTS = re.compile(
     r"(?:(?:(?:[\d.-]+|\$\w+):){1,2}\d{2,5}(?:-\d+)?|33060?|27017)(?:/(?:tcp|udp))?[,.)]?"
 )
@@ -172,7 +185,7 @@ def find_private_keys(text: str) -> Iterator[Span]:
     """
     for header in _PEM_START.finditer(text):
         body_start = header.end()
-        body_end = text.find("-----", body_start, body_start + _PEM_REACH)
+        body_end = text.find("-----", body_start, body_start + _LONGEST_PEM_BODY)
         if body_end < 0:
             body_end = len(text)
         footer = _PEM_END.match(text, body_end)

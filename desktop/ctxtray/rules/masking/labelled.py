@@ -1,6 +1,8 @@
 """Finding secrets by their label, as in `password = "…"` or `--token …`.
 
-`labels` says how much the value must look like a secret. This module reads the value and checks it.
+Each label comes with the `Evidence` that its value needs: after `password =` any literal counts,
+but after `key =` only a random value does. A *literal* is text that cannot be a variable's name,
+because it is in quotes, in an XML element or after a shell's `NAME=`.
 """
 
 import re
@@ -30,6 +32,7 @@ _QUOTED = {
 }
 # The content of an XML element, and the name in its closing tag.
 _IN_TAG = re.compile(rf"[^<\r\n]{{1,{_MAX_LENGTH}}}?(?=\]\]>|\s{{0,40}}+</(?P<name>[\w:.-]+))")
+# A value with no quotes around it.
 _BARE = re.compile(
     rf"""
     (?: [!#-%(-+\--:=?-\[\]-_a-~]  # printable ASCII, except quotes and & , ; < > \ and the space
@@ -39,14 +42,15 @@ _BARE = re.compile(
     re.VERBOSE,
 )
 _REST_OF_KEY = re.compile(r"[A-Za-z0-9+/=_.~%-]*")  # of a key that is longer than _MAX_LENGTH
+# What may follow a whole value: the line's end, a comment, a quote, or the next setting or option.
 _ENDS_STATEMENT = re.compile(r"""[ \t]*(?:[\r\n#&"'`，。；]|;\w|--?[a-z]|\Z)""")
 _NEXT_PARAMETER = re.compile(r";| \w{1,30}=")  # in a connection string
 
 # Judging a value in its context.
 
-_SHORTEST_SETTING = 6
+_SHORTEST_CONFIG_VALUE = 6
 _LONGER_THAN_A_WORD = 16
-_FIRST_CJK = "\u2e80"
+_FIRST_CJK = "\u2e80"  # where Chinese, Japanese and Korean characters begin in Unicode
 # The start of another assignment, as when `password=` is empty and `user=bob` follows.
 _ASSIGNMENT = re.compile(r"[A-Za-z_.-]{3,30}[=:][^=]")
 # A URL, a path or a file name. It says where a secret is, and is not secret itself.
@@ -54,13 +58,13 @@ _LOCATION = re.compile(
     r"[a-z]+://|[A-Za-z]:\\|(?:~|\.{0,2})/|[\w./-]+\.(?:pem|key|json|txt|ya?ml|env)\Z"
 )
 # Words that describe a secret, as in `password: required`.
-_NOT_A_VALUE = re.compile(
+_DESCRIPTIVE_WORD = re.compile(
     r"(?i:pass|pwd|secret|token|key|required|optional|missing|invalid|incorrect|empty|hidden|unset"
     r"|expired|enabled|disabled|unknown|bytes|boolean|number|object|varchar|bcrypt|argon)"
 )
 _WORD_BREAKS = re.compile("[ _-]")
-_DOTTED = re.compile(r"[A-Za-z]\w*(?:\.\w+)+!?")
-_JOINED_WORDS = re.compile(r"[A-Za-z]+(?:[._-][A-Za-z]+)+\d?!?")
+_DOTTED = re.compile(r"[A-Za-z]\w*(?:\.\w+)+!?")  # john.smith2024, form.value2
+_JOINED_WORDS = re.compile(r"[A-Za-z]+(?:[._-][A-Za-z]+)+\d?!?")  # blue-sky, db_pass2
 # A value with one of these words is a variable (`self.pw`) or a remark (`not-set`).
 _PROGRAM_WORD = re.compile(
     r"(?i)(?<![a-z])(?:self|this|cls|ctx|config|conf|cfg|settings?|env|os|process|args?|opts"
@@ -105,7 +109,7 @@ def _secret_after(text: str, label: Label) -> str:
         return ""
     if label.required is Evidence.RANDOM and label.name.lower() == "key" and _UUID.fullmatch(value):
         return ""  # a record's id
-    if is_generated(value):
+    if is_generated(value):  # if reading stopped at _MAX_LENGTH, take the rest of the key too
         rest = _REST_OF_KEY.match(text, label.match.end() + len(value))
         return value + rest[0] if rest and len(value) == _MAX_LENGTH else value
     return value if _is_chosen_password(text, label, value, is_literal=is_literal) else ""
@@ -148,7 +152,7 @@ def _read_value(text: str, label: Label) -> tuple[str, bool]:
     in_shell = separator == "=" and (label.name.isupper() or label.name.startswith("-"))
     if in_shell and is_code(value):  # `API_KEY=settings.API_KEY` may be an argument in a call
         is_dotted = "." in value and "(" not in value
-        return value, is_dotted and not _NOT_A_VALUE.search(value)
+        return value, is_dotted and not _DESCRIPTIVE_WORD.search(value)
     return value, in_shell
 
 
@@ -164,7 +168,7 @@ def _strip_punctuation(value: str) -> str:
 
 def _is_dotted_password(value: str) -> bool:
     """Return whether a value is like `john.smith2024`, and not an attribute like `form.value2`."""
-    if not _DOTTED.fullmatch(value) or _NOT_A_VALUE.search(value):
+    if not _DOTTED.fullmatch(value) or _DESCRIPTIVE_WORD.search(value):
         return False
     if is_technical_term(value.rpartition(".")[2]):
         return False
@@ -176,13 +180,14 @@ def _is_passphrase(value: str) -> bool:
     """Return whether quoted words are a passphrase, and not a caption like "Enter a password"."""
     if " " not in value:
         return max(value) < _FIRST_CJK  # a caption in Chinese has no spaces
-    is_words = value.islower() and value == value.strip() and not _NOT_A_VALUE.search(value)
+    is_words = value.islower() and value == value.strip() and not _DESCRIPTIVE_WORD.search(value)
+    # One space may be part of a password, as in "Summer 2024".
     return is_words or is_mixed(value.replace(" ", "", 1))
 
 
 def _is_config_value(text: str, label: Label, value: str) -> bool:
     """Return whether unquoted words are a value in a config file, and not a variable in code."""
-    if len(value) < _SHORTEST_SETTING:
+    if len(value) < _SHORTEST_CONFIG_VALUE:
         return False
     is_long = len(value) >= _LONGER_THAN_A_WORD
     if is_long and value.isalpha() and value.islower():
@@ -193,18 +198,21 @@ def _is_config_value(text: str, label: Label, value: str) -> bool:
         return False
 
     if _JOINED_WORDS.fullmatch(value):
-        if _NOT_A_VALUE.search(value) or _PROGRAM_WORD.search(value):
+        if _DESCRIPTIVE_WORD.search(value) or _PROGRAM_WORD.search(value):
             return False
+        # A variable's name has no hyphen.
         return "-" in value or not _may_assign_variable(text, label)
     # `ROOT_PASSWORD: secretsauce` names no variable, so there only the whole word describes it.
     is_environment = label.name.isupper() and value.islower()
-    describes = _NOT_A_VALUE.fullmatch(value) if is_environment else _NOT_A_VALUE.search(value)
+    describes = (
+        _DESCRIPTIVE_WORD.fullmatch(value) if is_environment else _DESCRIPTIVE_WORD.search(value)
+    )
     if describes or not value.isalpha():
         return False
     return is_long or (value.islower() and not _may_assign_variable(text, label))
 
 
 def _may_assign_variable(text: str, label: Label) -> bool:
-    """Return whether this may be code, which has a space before its `=`, and is no INI file."""
+    """Return whether this may be code, as in `password = other`, and is not in an INI file."""
     is_spaced = " =" in label.match["separator"]
     return is_spaced and not is_preceded_by(_INI_SECTION, text, label.match.start(), reach=600)

@@ -17,6 +17,7 @@ CHINESE_PASSWORD = "密码|密碼|口令"
 """A pattern for those of the Chinese stems that mean "password"."""
 _STEMS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "bearer", "sig", "cookie")
 _ANY_STEM = "|".join(_STEMS + _CHINESE_STEMS)
+# What follows the stem in the same name: "word_2" in `password_2`, or "-data" in `key-data`.
 _REST_OF_LABEL = r"[a-z0-9_]{0,24}+ (?:-(?:data|base64|b64|base|pem|value|string)\b)?"
 # The label and the value are two fields of a record, as in `name: API_KEY, value: …`.
 _VALUE_FIELD = r"""["']?,?\s{1,40}["']?value["']?[ ]?[:=]"""
@@ -31,6 +32,7 @@ _REST_OF_TAG = r"""
     (?:[ ][\w:]{1,20}="[^"\n]{0,200}"){0,3}>\s{0,40}+
     (?:<!\[cdata\[|(?=[^<\n]{1,200}+\s{0,40}+</))
 """
+# Spaces, unless the line ends there or a YAML block (`|` or `>`) begins.
 _BEFORE_VALUE_ON_SAME_LINE = r"[ \t]{0,40}+(?![\r\n]|[|>]-?\r?\n)"
 # White space or punctuation that may be prose or a list, as in "the password for bob is …".
 _WEAK_SEPARATOR = r"""
@@ -57,12 +59,14 @@ LABEL = re.compile(
     """,
     re.VERBOSE,
 )
-# The rest of the name that a stem is in, and the word before that. It is matched backwards.
+# The start of the name that a stem is in, and the word before that: "my db_" in `my db_password`.
+# It is matched against the reversed text, since a pattern cannot search leftwards.
 _NAME_BEFORE_REVERSED = re.compile(r"[A-Za-z0-9_.-]*(?: [A-Za-z]{1,12})?")
 _LONGEST_NAME_BEFORE = 40
+# The words of "dbAPIKey" are db, API and Key.
 _WORD = re.compile("|".join(("[A-Z]?[a-z]+", "[A-Z]+(?![a-z])", *_CHINESE_STEMS)))
 
-# Judging a label by its words, in lower case with a space before each.
+# Judging a label by its words, in lower case with a space before each: " db api key".
 
 # Labels that always name a secret.
 _PASSWORD = re.compile(
@@ -84,9 +88,9 @@ _NOT_SECRET = re.compile(
     r"| (?:ids?|hash|sha|digest|name|path|file|dir|ur[il]|type|fingerprint|commit)\Z"
     r"| authority data\Z"
 )
-_OPTION = re.compile(r"--.*|-(?:password|storepass|keypass)")
+_COMMAND_OPTION = re.compile(r"--.*|-(?:password|storepass|keypass)")
 _PASSWORD_SETTER = re.compile(r"(?i)(?:set_?|with_?|old_)?password")
-_ENDS_CALL = re.compile(r"""[^"'\n]{1,200}+["']\)""")
+_ENDS_CALL = re.compile(r"""[^"'\n]{1,200}+["']\)""")  # the `swordfish")` of such a call
 
 
 class Evidence(Enum):
@@ -95,7 +99,7 @@ class Evidence(Enum):
     LITERAL = auto()
     """Anything but code or a placeholder."""
     MIXED = auto()
-    """A literal that mixes letters with digits or symbols."""
+    """A value that mixes letters with digits or symbols, such as `hunter2`."""
     RANDOM = auto()
     """A long, generated value."""
 
@@ -104,7 +108,7 @@ class Label(NamedTuple):
     """A label that may name a secret."""
 
     phrase: str  # "API key" in `API key: …`
-    name: str  # the phrase's last word
+    name: str  # the phrase after its last space, such as "key" or "db_password"
     required: Evidence
     match: re.Match[str]  # of LABEL; it ends where the value starts
 
@@ -136,8 +140,9 @@ def read_label(text: str, match: re.Match[str]) -> Label | None:
 def _evidence_after_password(name: str, words: str, match: re.Match[str]) -> Evidence:
     """Return what a value needs after a label that always names a secret."""
     separator = match["separator"]
-    if match["assigns"] or _OPTION.fullmatch(name):
+    if match["assigns"] or _COMMAND_OPTION.fullmatch(name):
         return Evidence.LITERAL
+    # Nothing is assigned, so this may be prose. Only a word for "password" is trusted there.
     if "\n" in separator or not re.search(f"pass|{CHINESE_PASSWORD}", words):
         return Evidence.RANDOM
     # A quote before punctuation closes a string instead.

@@ -33,6 +33,7 @@ _FORMATTED = re.compile(f"{_START}(?:{'|'.join(_FORMATS)}){_END}")
 # Numbers that are known by their label.
 
 _PUNCTUATION = r"""[ .:：=#"'是为]"""
+# Such as "phone number: " or "电话：".
 _LABEL = re.compile(
     rf"""
     (?: (?:phone|mobile|\btel|\bfax) (?:[ _-]?(?:number|num|no))? (?:[ ]is)? {_PUNCTUATION}{{1,5}}
@@ -41,7 +42,7 @@ _LABEL = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-_ANY_FORMAT = re.compile(rf"\d(?:[ -]?\d){{6,13}}{NUMBER_END}")
+_ANY_FORMAT = re.compile(rf"\d(?:[ -]?\d){{6,13}}{NUMBER_END}")  # 7 to 14 digits
 
 # What shows that digits are no phone number.
 

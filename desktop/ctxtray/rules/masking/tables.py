@@ -7,6 +7,7 @@ from ctxtray.rules.masking.labels import CHINESE_PASSWORD
 from ctxtray.rules.masking.spans import Span
 from ctxtray.rules.masking.values import MIN_SECRET_LENGTH, is_mixed, is_placeholder
 
+# A quick first test: a telling word at the end of a column's name, as in `password,` or `key |`.
 _COLUMN_END = re.compile(
     rf'(?:passw(?:or)?d|secret|key|{CHINESE_PASSWORD})"?(?:[,;\t][\w"]| *+\|| *+\r?\n)'
 )
@@ -20,6 +21,7 @@ _HEADING = re.compile(
     rf'"?(?P<names>\|?{_COLUMN_NAME}(?P<delimiter>[,;\t](?! )|\|){_COLUMN_NAME}'
     rf"(?:(?P=delimiter){_COLUMN_NAME})*+\|?)\r?"
 )
+# For each delimiter, one cell of a row. In a quoted cell, "" stands for a quote.
 _CELLS = {
     delimiter: re.compile(
         rf'(?:^|[{delimiter}]) *+(?:"(?P<quoted>(?:[^"\n]|"")*+)"'
@@ -34,7 +36,11 @@ _NEXT_LINE = re.compile(r"\n(?P<line>.*)")
 
 
 def find_in_tables(text: str, lower: str, positions: list[int]) -> Iterator[Span]:
-    """Yield the span of each secret cell. Headings are sought only at `positions` in `lower`."""
+    """Yield the span of each secret cell.
+
+    `lower` is the text in lower case. Headings are sought only at `positions`, which are where it
+    has a word such as "pass" or "key".
+    """
     read_until = 0
     for position in positions:
         if position < read_until or not _COLUMN_END.match(lower, position):
@@ -50,7 +56,7 @@ def find_in_tables(text: str, lower: str, positions: list[int]) -> Iterator[Span
         for cells in _rows_below(text, heading, width=len(names)):
             for column in columns:
                 yield from _secret_in(cells[column], heading["delimiter"])
-            read_until = cells[-1].endpos
+            read_until = cells[-1].endpos  # the end of the row
 
 
 def _heading_around(lower: str, position: int) -> re.Match[str] | None:

@@ -23,7 +23,7 @@ _PLACEHOLDER = re.compile(
     r"""
       \$\( | .*\$\{ | \$[A-Za-z_:]+\d?\Z                      # a shell's substitution
     | \{\{ | [#%]?\{[\w.!\[\]]*\} | %\(?\w+[%)] | %[sv]\Z     # a template's field
-    | <.*>\Z | \[\w+\]
+    | <.*>\Z | \[\w+\]                                        # <password>, [key]
     | [xX*•.…_-]+\Z | .*(?:\.\.\.|…|\*{3})                    # blanked out
     | (?=[A-Z]+(?:_[A-Z]+)+\Z)                                # DB_PASSWORD, but not MY_DOG_REX
       (?:[A-Z]+_)*
@@ -61,7 +61,7 @@ _CODE = re.compile(
     | [*&!$(\[{]* [A-Za-z_]\w* (?:(?:\??\.|::|->)[A-Za-z_]\w*)+ !?\Z      # an attribute
     | [*&!$(\[{]+ [A-Za-z_]*\Z                                            # a name with a sigil
     | --?[a-z]                                                            # the next option
-    | \d{1,5}\Z
+    | \d{1,5}\Z                                                           # a small number
     """,
     re.VERBOSE,
 )
@@ -93,7 +93,8 @@ def is_generated(value: str) -> bool:
     """Return whether a value is long and random enough to be a key, whatever its label."""
     if not _GENERATED.fullmatch(value) or is_code(value):
         return False
-    return looks_random(value) or (value.isalnum() and len(re.findall(r"\d+", value)) >= 3)
+    has_scattered_digits = value.isalnum() and len(re.findall(r"\d+", value)) >= 3
+    return has_scattered_digits or looks_random(value)
 
 
 def is_mixed(value: str) -> bool:
@@ -104,9 +105,9 @@ def is_mixed(value: str) -> bool:
     """
     if " " in value or len(value) < _SHORTEST_MIXED or not value.isascii():
         return False
-    if re.fullmatch(r"[a-z]+(?:_[a-z]+)+_?\d?", value):
+    if re.fullmatch(r"[a-z]+(?:_[a-z]+)+_?\d?", value):  # a name in snake case
         return False
-    if re.search(r"[0-9]|[!@#$%^&*+=].", value):
+    if re.search(r"[0-9]|[!@#$%^&*+=].", value):  # a final symbol may be punctuation
         return True
     return value.isalpha() and looks_random(value)
 
@@ -129,9 +130,9 @@ def _count_noise(part: str) -> int:
         return 0
     # Among many pieces of one or two characters, a short word is likely to be there by chance.
     is_fragmented = len(pieces) > 3 and len(part) < 3 * len(pieces)
-    shortest = 5 if is_fragmented else 3
+    shortest_word = 5 if is_fragmented else 3
     return sum(
-        len(piece) for piece in pieces if len(piece) < shortest or not _is_word(piece.lower())
+        len(piece) for piece in pieces if len(piece) < shortest_word or not _is_word(piece.lower())
     )
 
 

@@ -4,7 +4,9 @@ As a window fills, the model is first reminded of the room that is left, and the
 notes. The rollover may wait one step for those notes. If rolling over cannot help, the session is
 left to dsh's own summary.
 
-`likely_tokens` is our estimate of the next request. See `policy.lines` for the thresholds.
+Notes are asked for at the rollover line, and the window rolls over at the trigger line, a little
+higher. No request may exceed the ceiling. `likely_tokens` is our estimate of the next request, and
+a *step* is one request with its reply.
 """
 
 from ctxtray.i18n import _
@@ -58,7 +60,7 @@ def reminder(
     line = lines.rollover_line or 0
     left = (lines.trigger_line or 0) - likely_tokens
     if likely_tokens >= line:
-        if _active_notes_request(session, policy_state, lines):
+        if _asked_for_notes(session, policy_state, lines):
             return None
         when = "after your next step"
         if left > NOTES_REQUEST_TOKENS:
@@ -86,34 +88,35 @@ def waits_for_notes(
 
     It waits if the model has had no chance to write them, and the next request is sure to fit.
     """
-    request = _active_notes_request(session, policy_state, lines)
-    if request and policy_state.steps > request.steps:
+    asked = _asked_for_notes(session, policy_state, lines)
+    if asked and policy_state.steps > asked.steps:  # the model has replied since
         return False
     counted_tokens = session.request_sizes[-1].tokens if session.request_sizes else 0
     guessed_tokens = abs(likely_tokens - counted_tokens)
     worst_case = likely_tokens + guessed_tokens * _GUESS_ERROR
-    if request is None:
+    if asked is None:
         worst_case += NOTES_REQUEST_TOKENS
     return worst_case <= (lines.ceiling or 0)
 
 
 def needs_room_to_recover(session: Session, lines: Lines) -> bool:
-    """Return whether to roll over before continuing a turn that ran out of output tokens."""
+    """Return whether to roll over before continuing a turn that ran out of output tokens.
+
+    That is so if the window is over half full, or if we cannot tell how full it is.
+    """
     size_is_known = session.estimator.last and lines.usable_window
     return not size_is_known or session.likely_tokens > lines.recovery_line
 
 
-def _active_notes_request(
-    session: Session, policy_state: PolicyState, lines: Lines
-) -> Delivery | None:
+def _asked_for_notes(session: Session, policy_state: PolicyState, lines: Lines) -> Delivery | None:
     """Return when the model was asked for notes in this window, or None if it was not.
 
-    The request no longer counts if a trim or a larger model has made room since.
+    That no longer counts if a trim or a larger model has made room since.
     """
     if not policy_state.was_sent(WRITE_NOTES):
         return None
-    request = policy_state.delivered[WRITE_NOTES]
+    asked = policy_state.delivered[WRITE_NOTES]
     for size in session.request_sizes:
-        if size.time > request.time and size.tokens < lines.room_again_line:
+        if size.time > asked.time and size.tokens < lines.room_again_line:
             return None
-    return request
+    return asked

@@ -11,6 +11,9 @@ tokens, of which 8,000 are reserved for the answer, the defaults give:
 
 `limit_tokens` then picks the limit, which is 100% on the gauge. "Host" means dsh, which replaces
 the window with a summary of its own at the host line, unless we prevent that.
+
+In this module `window` is a number: the model's capacity. A `route` is a model at a provider, and
+`accepted_tokens` is the largest request that it has taken in this session.
 """
 
 from typing import Literal, NamedTuple
@@ -36,8 +39,8 @@ NOMINAL_WINDOWS = {
     "qwen3.8-max": 1_000_000,
 }
 
-# The tokens that a new window needs beyond its fixed part: enough for the smallest opening message,
-# and for a rollover to free something.
+# The tokens that a new window needs beyond the system prompt and the tools: enough for the smallest
+# anchor, and for a rollover to free something.
 _MIN_ROOM_TOKENS = 3000
 # After a request is refused as too large, we assume that this share of it would fit.
 _SHARE_OF_REFUSED = 0.75
@@ -45,6 +48,7 @@ _SHARE_OF_REFUSED = 0.75
 _SHARE_WITHOUT_COUNTS = 0.85
 # A window that shrinks below this share of the rollover line has room again.
 _ROOM_AGAIN_SHARE = 0.8
+# This share of the window is reserved for the answer if dsh's maxTokens cannot be right.
 _FALLBACK_RESERVE_SHARE = 1 / 8
 _UNBOUNDED = 10**12
 
@@ -55,6 +59,7 @@ class SummaryConfig(Struct, frozen=True, rename="camel"):
     auto: bool = True
     threshold_ratio: float = 0.8
     headroom_tokens: int | None = None
+    """What dsh keeps free besides the room for the answer. None before dsh 0.2."""
     retain_ratio: float = 0.16
     retain_tokens: int | None = None
     yields: bool = True
@@ -237,7 +242,11 @@ def _real_window(
 
 
 def _host_line(session: Session, route: Route, host: SummaryConfig | None) -> int | None:
-    """Return the size at which dsh summarises, by dsh's own formula, or None if it does not."""
+    """Return the size at which dsh summarises, by dsh's own formula, or None if it does not.
+
+    By default that is min(0.8 × window, window - maxTokens - 65,536), or before dsh 0.2 just
+    0.8 × window. dsh goes by the window that it declares, even if the true one is smaller.
+    """
     config = host or SummaryConfig(headroom_tokens=default_headroom(session.version))
     if not config.auto or not route.context_window:
         return None
@@ -262,6 +271,7 @@ def _usable_window(window: int, route: Route, accepted_tokens: int) -> int:
     # If dsh declares too large a window, its maxTokens may be just as wrong.
     is_inflated = window < (route.context_window or 0)
     leaves_no_room = reserve >= window
+    # The provider took a request that left less room than the reserve, so it does not enforce it.
     is_ignored_by_provider = reserve > window / 2 and accepted_tokens + reserve > window
     if is_inflated and (leaves_no_room or is_ignored_by_provider):
         reserve = int(window * _FALLBACK_RESERVE_SHARE)
@@ -277,7 +287,7 @@ def _ceiling(session: Session, route: Route, usable: int, buffer: int) -> int:
     if failure is None or failure.route != route.key:
         return ceiling
 
-    # The provider has refused a request that the window should have taken.
+    # This model has refused a request as too large. `failure.window` is the limit that it named.
     trusted = usable
     if failure.window:
         trusted = _usable_window(failure.window, route, session.max_accepted_tokens)

@@ -12,7 +12,7 @@ from msgspec import Struct
 from ctxtray.logs import events as ev
 from ctxtray.rules.session.state import Node
 
-_NEW_CONTEXT_TOOL = "new_context"
+_NEW_CONTEXT_TOOL = "new_context"  # the model calls it to ask for a rollover
 _MAX_REMEMBERED_NOTICES = 16
 _SHORT_WINDOW_STEPS = 2
 
@@ -65,22 +65,22 @@ class PolicyState:
         self._closed_windows = 0
         self._window = _Window()
         self._previous_window = _Window()
-        self._replied = False
+        self._has_spoken_or_called = False
         self._new_context_calls: list[str] = []
 
     def __call__(self, event: ev.Event, _removed: Sequence[Node]) -> None:
         if type(event) is ev.Message:
             self._follow_message(event)
-        elif type(event) is ev.Dispatch:  # a call from inside `run_code`
+        elif type(event) is ev.Dispatch:  # a call by a program in dsh's `run_code` tool
             if event.name == _NEW_CONTEXT_TOOL and not event.is_error:
                 self.new_context_asked = True
         elif type(event) is ev.TurnStart:
-            self._replied = False
+            self._has_spoken_or_called = False
             self.last_turn_silent = False
         elif type(event) is ev.TurnEnd:
             self.last_turn = event.turn
             self.last_ending = event.reason
-            self.last_turn_silent = event.reason == "max-tokens" and not self._replied
+            self.last_turn_silent = event.reason == "max-tokens" and not self._has_spoken_or_called
             if self.last_turn_silent:
                 self.silent_turns += 1
             elif event.reason == "completed":
@@ -103,6 +103,7 @@ class PolicyState:
         if message.role == "assistant":
             self._follow_reply(message)
         elif message.role == "tool":
+            # A result that replaces another is a shortened copy, and no new call.
             succeeded = not message.is_error and not message.replaces
             if succeeded and message.call_id in self._new_context_calls:
                 self.new_context_asked = True
@@ -111,7 +112,7 @@ class PolicyState:
             self.silent_turns = 0
         elif message.role in ("anchor", "summary"):
             self._open_window()
-        elif message.source == ev.OWN_SOURCE:
+        elif message.source == ev.OWN_SOURCE:  # one of our notices
             tag = tag_of(message.id)
             self.delivered.pop(tag, None)  # so that it counts as the newest
             self.delivered[tag] = Delivery(message.time, self.steps, self._closed_windows)
@@ -122,7 +123,7 @@ class PolicyState:
         calls = reply.calls
         self.steps += 1
         self._window.steps += 1
-        self._replied = bool(calls or reply.text.strip())
+        self._has_spoken_or_called = bool(calls or reply.text.strip())
         self._new_context_calls = []
         for call in calls:
             if call.name == _NEW_CONTEXT_TOOL:

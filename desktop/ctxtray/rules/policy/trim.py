@@ -3,6 +3,9 @@
 A trim makes room without a rollover, by replacing tool results in the current window with one-line
 stubs. The user can name the results by seq. By default a trim takes the outdated results: those
 whose whole content appears again later, such as the first of two reads of an unchanged file.
+
+A `Node` stands for one message in the window. A result's `Subject` names its file or command, and
+holds checksums in place of its text. Here a "line" is the checksum of one line of a file.
 """
 
 from collections import defaultdict
@@ -40,14 +43,14 @@ class _NewerCopies:
         self._result_checksums: set[int | None] = set()
         self._numbered_lines: set[tuple[int, int]] = set()
         self._written: list[Sequence[int]] = []
-        self._edited_lines: set[int] = set()
+        self._edited_out_lines: set[int] = set()
 
     def add(self, subject: Subject) -> None:
         """Add a call that will stay in the window."""
         if subject.kind == "write":
             self._written.append(subject.lines)
         elif subject.kind == "edit":
-            self._edited_lines.update(subject.lines)
+            self._edited_out_lines.update(subject.lines)
         else:
             self._result_checksums.add(subject.checksum)
             self._numbered_lines.update(enumerate(subject.lines, subject.first_line_no))
@@ -60,10 +63,10 @@ class _NewerCopies:
             return False
         if self._numbered_lines.issuperset(enumerate(subject.lines, subject.first_line_no)):
             return True
-        if not self._written and not self._edited_lines:
+        if not self._written and not self._edited_out_lines:
             return False
         # The agent's change shifts the lines, so their numbers may differ, but not their order.
-        unedited = [line for line in subject.lines if line not in self._edited_lines]
+        unedited = [line for line in subject.lines if line not in self._edited_out_lines]
         read = [line for _number, line in sorted(self._numbered_lines)]
         return any(_occur_in_order(unedited, newer) for newer in (read, *self._written))
 
@@ -79,7 +82,7 @@ def _occur_in_order(lines: Sequence[int], newer: Sequence[int]) -> bool:
 
 def outdated(session: Session) -> list[TrimGroup]:
     """Describe the outdated results, largest group first. Empty if a trim is not allowed."""
-    if session.signs_thinking:
+    if session.signs_thinking:  # see `check_allowed`
         return []
     return _grouped(session, _outdated_results(session), older=True)
 
@@ -90,7 +93,10 @@ def chosen(session: Session, seqs: Sequence[int]) -> list[TrimGroup]:
 
 
 def check_allowed(session: Session) -> None:
-    """Raise CtxtrayError if the provider rejects any change to earlier messages."""
+    """Raise CtxtrayError if a trim would make the provider refuse the next request.
+
+    Some providers sign the model's thinking, and reject it once an earlier message has changed.
+    """
     if session.signs_thinking:
         raise CtxtrayError(_(reasons.NOTHING_TRIMMED).format(reason=_(reasons.SIGNED_THINKING)))
 
@@ -139,7 +145,7 @@ def _outdated_results(session: Session) -> Iterator[Node]:
     newer: defaultdict[int, _NewerCopies] = defaultdict(_NewerCopies)
     for node in reversed(session.surface):
         subject = node.subject
-        if subject is None or subject.checksum is None:
+        if subject is None or subject.checksum is None:  # such as a prompt, or a failed call
             continue
         copies = newer[subject.key]
         if subject.kind in ("read", "command") and copies.contain(subject):

@@ -1,8 +1,9 @@
 """Tracking what a session's agent is doing, and whether it needs the user.
 
 An agent can be busy in three ways. A *turn* runs from a prompt to the final reply. A *goal* makes
-dsh start turn after turn until an objective is met. A *job* is a command or a subagent that runs in
-the background. `fold.apply` passes every event to `Work`, which follows all three.
+dsh start turn after turn (its *rounds*) until an objective is met. A *job* is a command or a
+subagent that runs in the background. `fold.apply` passes every event to `Work`, which follows all
+three. Times are in milliseconds.
 """
 
 from typing import Literal
@@ -107,12 +108,13 @@ class Work(Struct):
             asked = ": ".join(part for part in (event.tool, event.reason) if part)
             self.waits[well_formed(event.id)] = Wait("approval", event.time, _shorten(asked))
         elif type(event) is ev.ApprovalDecided or type(event) is ev.Dispatch:
+            # A Dispatch ends a call made inside dsh's `run_code` tool, which may be a question.
             self._end_wait(event.id, event.time)
         elif type(event) is ev.JobChanged:
             self._change_job(event)
         elif type(event) is ev.GoalChanged:
             self._change_goal(event)
-        elif type(event) is ev.SeedEnd:
+        elif type(event) is ev.SeedEnd:  # dsh has resumed or forked the session
             self._reset_after_load(event.time)
 
     def follow_message(self, message: ev.Message) -> None:
@@ -122,6 +124,7 @@ class Work(Struct):
         elif message.role in ("person", "assistant"):
             self.earlier_began_at = 0
         elif message.source in (ev.SUBAGENT_SETTLED, ev.AGENT_MESSAGE) and self.earlier_began_at:
+            # A subagent's report began this turn, so it continues the earlier piece of work.
             self.began_at = self.earlier_began_at
 
     def _end_wait(self, wait_id: str, time: int) -> None:

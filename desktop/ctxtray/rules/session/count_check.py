@@ -17,6 +17,7 @@ class Reading(Struct, array_like=True, gc=False):
     count: int
     metered: int
     cjk_weight: int
+    """How much Chinese, Japanese and Korean (CJK) text it holds, as a rough number of tokens."""
 
 
 def may_repeat_cached(usage: Usage) -> bool:

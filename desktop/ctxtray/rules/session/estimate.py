@@ -34,7 +34,8 @@ _IMAGE_TOKENS = 1000
 _PRIOR_TOKENS = 200.0
 _LOWEST_RATE = 0.3
 _HIGHEST_RATE = 4.0
-_UNCOUNTED_TO_DOUBT = 3  # one interrupted answer has no count either
+# Counts are doubted after this many replies in a row without one. One may just be interrupted.
+_UNCOUNTED_TO_DOUBT = 3
 
 
 def weigh_text(text: str) -> Weight:
@@ -47,6 +48,7 @@ def weigh_text(text: str) -> Weight:
 
 
 def rough_tokens(text: str) -> int:
+    """Return a first guess at a text's tokens, with no learnt rate applied."""
     return sum(weigh_text(text))
 
 
@@ -62,7 +64,7 @@ def fitting_length(text: str, tokens: int) -> int:
 
 def weigh_message(message: Message, count_tokens: TokenCounter) -> Weight:
     """Return the weight of a message, with its markup."""
-    latin = OVERHEAD * (1 + len(message.blocks))
+    latin = OVERHEAD * (1 + len(message.blocks))  # for the message, and for each block in it
     cjk = 0
     for block in message.blocks:
         if block.type == "opaque" and block.name == "image":
@@ -202,13 +204,17 @@ class Estimator(Struct):
         return max(floor, start.count + guessed_change)
 
     def _nearest_sample(self, fixed_weight: int) -> Sample:
-        """Return the sample that leaves the least weight to guess. Usually that is the last one."""
+        """Return the sample that leaves the least weight to guess.
+
+        The candidates are an empty window, the last sample (the usual choice) and the smallest.
+        """
         nearest = Sample(count=0, latin=0, cjk=0, conversation_weight=0)
         weight_to_guess = self.latin + self.cjk
         if self.last and self.changed_weight <= weight_to_guess:
             nearest = self.last
             weight_to_guess = self.changed_weight
-        # After a rollover it is the smallest: take out its conversation, and put in the new one.
+        # After a rollover, the smallest sample shares the system prompt and the tools with the new
+        # window. So only its conversation and the new one have to be guessed.
         conversation_weight = self.latin + self.cjk - fixed_weight
         smallest = self.smallest
         if smallest and smallest.conversation_weight + conversation_weight < weight_to_guess:

@@ -7,6 +7,10 @@
 Most messages are appended to the surface, the list of messages that the model is sent. Three kinds
 replace a range of it instead: dsh's summary, a rollover's anchor and a shortened tool result.
 
+The surface keeps a `Node` for each message, with two sizes. `tokens` is by dsh's *meter*, at four
+characters to a token. The *weight* is our own guess, split into `cjk` (Chinese, Japanese and
+Korean text) and `latin` (all the rest).
+
 Every event of every log passes through here, so types are tested with `type(event) is`, which is
 several times as fast as `match`.
 """
@@ -34,7 +38,8 @@ from ctxtray.rules.wording.notices import trim_mark_of
 from ctxtray.text import one_line, well_formed
 
 _FIRST_PROMPT_LENGTH = 80
-_REQUEST_SOURCES = (ev.CHAT_APP, ev.AGENT_MESSAGE, "schedule", "webhook")
+# Messages from these sources give the agent a task, as the person's do.
+_PROMPT_SOURCES = (ev.CHAT_APP, ev.AGENT_MESSAGE, "schedule", "webhook")
 # How dsh 0.2.1rc2 names a request whose usage it does not log: `session/title-llm-request` and
 # `web/deepseek-search-llm-request`.
 _SIDE_REQUEST_SUFFIX = "llm-request"
@@ -123,6 +128,7 @@ def _add_message(
     )
 
     if message.role == "assistant":
+        # A session that continues another opens with a fixed reply of ours, which no model wrote.
         is_written_by_us = session.expects_canned_reply and not message.usage
         session.expects_canned_reply = False
         if not is_written_by_us:
@@ -178,10 +184,10 @@ def _record_context(session: Session, message: ev.Message, node: Node) -> None:
     if continues:
         session.continues = well_formed(continues.session_id)
         session.expects_canned_reply = True
-    if message.source in _REQUEST_SOURCES:
+    if message.source in _PROMPT_SOURCES:
         _set_first_prompt(session, message.text)
     node.label = well_formed(message.source)
-    session.resent_weights.pop(node.label, None)
+    session.resent_weights.pop(node.label, None)  # it has come, so stop counting it in advance
     if message.role in ("injected", "developer"):
         is_before_work = session.accepted_seq < 0
         session.preamble.add_context(message, node.tokens, is_before_work=is_before_work)
@@ -199,7 +205,8 @@ def _replace(
     session.reasoning_tokens -= sum(old.reasoning for old in removed)
     session.estimator.remove(sum(old.latin for old in removed), sum(old.cjk for old in removed))
 
-    # dsh's meter moves only if the event just before said how many tokens are replaced.
+    # dsh logs the size of what is replaced in the event just before. Without that, its meter
+    # ignores the replacement, and so must our copy of it.
     announced = session.next_replacement
     if announced and announced.seq == message.seq - 1:
         session.meter.total += node.tokens - announced.tokens
@@ -207,7 +214,7 @@ def _replace(
     else:
         announced = Replacement(message.seq, removed_tokens, compaction_id=None)
 
-    if message.role == "tool" and removed:  # a result was pruned or trimmed
+    if message.role == "tool" and removed:  # dsh shortened a result, or we trimmed it
         node.original_seq = removed[0].original_seq
         node.label = removed[0].label
         node.subject = removed[0].subject
@@ -266,7 +273,8 @@ def _close_window(
     if not is_rollover:
         session.summaries += 1
 
-    # dsh will inject this context again, so it already counts towards the next request.
+    # dsh sends context such as AGENTS.md again once it has left the window, so that already counts
+    # towards the next request.
     missing = ev.RESENT_AFTER_CUT - {kept.label for kept in session.surface}
     for old in removed:
         if old.label in missing:

@@ -1,8 +1,8 @@
 """The sizes of the tool definitions and the context that dsh sends before any work.
 
-dsh's meter gives one figure for all the tools together, and one for each injected message. This
-module divides each figure among the tools, instruction files or skills in it, in proportion to
-their length. `diagnosis.startup` lists the result.
+dsh counts the tokens of all the tools together, and of each message that it or a plugin injects.
+This module divides each figure among the tools, instruction files or skills in it, in proportion to
+their length. `diagnosis.startup` lists the result. A message's *source* says who injected it.
 """
 
 import re
@@ -19,7 +19,7 @@ Sizes = list[tuple[str, int]]
 
 _LONGEST_NAME = 200
 _MAX_SOURCES = 50
-_PROMPT_SOURCES = (ev.GOAL, ev.AGENT_MESSAGE, ev.CHAT_APP)
+_PROMPT_SOURCES = (ev.GOAL, ev.AGENT_MESSAGE, ev.CHAT_APP)  # these give a task, and are no context
 # How dsh 0.2.1rc2 heads an instruction file, and lists a skill.
 _FILE_HEADING = re.compile(r"\n\nInstructions from: (.+)\n\n")
 _SKILL_LINE = re.compile(r"^- `([^`\n]+)`: .*", re.MULTILINE)
@@ -60,7 +60,10 @@ class Preamble(Struct):
 
 
 def _part_lengths(message: ev.Message) -> Sizes:
-    """Return the length of each file in instructions, or of our and others' skills in a list."""
+    """Return the names and lengths of a message's parts, or nothing if it has none.
+
+    Instructions have a part for each file. The skill catalogue has two: our skills, and the rest.
+    """
     if message.source == ev.ROOT_INSTRUCTIONS:
         _introduction, *pieces = _FILE_HEADING.split(message.text)
         files = zip(pieces[::2], pieces[1::2], strict=True)

@@ -1,4 +1,8 @@
-"""Updating a `Session` with its requests to the model: their sizes, costs and errors."""
+"""Updating a `Session` with its requests to the model: their sizes, costs and errors.
+
+A request has three sizes: the *count* that the provider reports, dsh's own figure (its *meter*, at
+four characters to a token), and our estimate. A *compaction* is a rollover or dsh's summary.
+"""
 
 import re
 from typing import Literal
@@ -15,7 +19,8 @@ from ctxtray.text import clip, well_formed
 
 _MAX_REQUEST_SIZES = 120
 _ERROR_LENGTH = 500
-# The id of a compaction that is a rollover, and so asked no model. dsh's own ids are UUIDs.
+# The id of a compaction that is a rollover, and so asked no model: 32 hex digits, or a command's id
+# and the window's number, as in "abc-w2". dsh's own ids are UUIDs.
 _ROLLOVER_ID = re.compile(r"[0-9a-f]{32}|.+-w\d+")
 
 
@@ -61,14 +66,16 @@ def record_usage(session: Session, event: ev.Event, usage: ev.Usage) -> None:
         )
     session.spending.request(event.time, session.route.key, usage, is_new=is_new)
     if is_new:
+        # dsh did not summarise after the previous request, so its line must be above that size.
         if not session.compaction_tried:
             session.max_uncompacted_tokens = max(session.max_uncompacted_tokens, previous_tokens)
         session.compaction_tried = False
     elif session.request_sizes:  # this report replaces the last
         session.request_sizes.pop()
 
-    if _check_count(session, usage):
-        session.resent_weights.clear()
+    is_plausible = _check_count(session, usage)
+    if is_plausible:
+        session.resent_weights.clear()  # the count includes any context that dsh sent again
         session.estimator.sample(usage.prompt, session.fixed_weight)
         tokens = usage.prompt
     else:
@@ -80,7 +87,8 @@ def record_usage(session: Session, event: ev.Event, usage: ev.Usage) -> None:
 def _check_count(session: Session, usage: ev.Usage) -> bool:
     """Compare the provider's count with dsh's own figure, and return whether it is plausible."""
     if usage.step == 1:
-        session.count_check.last = None  # some providers drop the reasoning of earlier turns here
+        # At a turn's start some providers drop earlier reasoning, so growth cannot be compared.
+        session.count_check.last = None
     metered = session.surface_tokens - session.reasoning_tokens
     metered += session.tools_tokens + session.hidden_system_tokens
     # Without the tools' definitions the log lacks part of the request, so no count is too high.
@@ -115,6 +123,7 @@ def _record_attempt(session: Session, attempt: ev.Attempt) -> None:
         return
     failure = _record_failure(session, attempt.seq, "request", attempt.failure)
     session.refused = failure
+    # Some providers sign the model's thinking, and refuse it once an earlier message has changed.
     if failure.kind == "signature" and failure.route not in session.signing_routes:
         session.signing_routes.append(failure.route)
     if failure.kind != "too-large":
@@ -178,7 +187,7 @@ def _header_tokens(text: str) -> int:
 
 
 def _forget_uncompacted_size(session: Session) -> None:
-    """Forget how far dsh let the window grow, after a compaction or a change of model."""
+    """Forget how far dsh let the window grow without a summary, and skip the last request too."""
     session.compaction_tried = True
     session.max_uncompacted_tokens = 0
 

@@ -53,10 +53,10 @@ class Subject(Struct, array_like=True, frozen=True, gc=False):
 def subject_of(block: Block, cwd: str | None) -> Subject | None:
     """Return the subject of a tool call, or None if its arguments give no usable name."""
     call = read_call(block.name, block.arguments)
-    topic = call.topic
+    topic = call.topic  # its path, command or search pattern
     if not topic or topic != well_formed(topic):
         return None
-    if call.paths and call.kind != "patch":
+    if call.paths and call.kind != "patch":  # a patch may change several files
         return _file_subject(call, absolute_path(topic, cwd))
     text = clip(topic, _MAX_TEXT_LENGTH)
     if call.kind == "command" and call.body and not call.arguments.get("run_in_background"):

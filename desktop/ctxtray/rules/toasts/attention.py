@@ -32,9 +32,9 @@ class Attention(Struct, frozen=True):
     """The state of these toasts for one session."""
 
     news: News | None
-    """The last event that was seen, whether or not it got a toast."""
+    """The last news that was seen, whether or not it got a toast."""
     updated_at: int
-    """The time of the session's last event at the last update."""
+    """The time of the newest event in the session's log, as last seen."""
     raised_at: int | None = None
     """When the toast appears, or None if there is no toast."""
 

@@ -33,7 +33,7 @@ class Alerts(Struct, frozen=True, rename="camel"):
     deadlines: dict[Band, int] = {}
     """When each band's toast expires. A band that is listed has had its toast, even if expired."""
     compactions: int = 0
-    """The session's number of rollovers and summaries at the last update."""
+    """How many rollovers and summaries the session had begun at the last update."""
     window_no: int = 1
     """The session's window at the last update."""
     cut_deadline: int = 0
@@ -97,7 +97,11 @@ def update_alerts(
 
 
 def is_in_future(deadline: int, now: int) -> bool:
-    return 0 < deadline - now <= TOAST_MS  # a clock that was set back must not keep a toast up
+    """Return whether a deadline is still ahead, by no more than a toast lasts.
+
+    One that is further off means that the clock was set back, which must not keep a toast up.
+    """
+    return 0 < deadline - now <= TOAST_MS
 
 
 def _lowest_band_since(

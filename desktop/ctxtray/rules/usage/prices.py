@@ -17,9 +17,9 @@ LIST_PRICES_SOURCE = "https://api-docs.deepseek.com/quick_start/pricing"
 
 _HOUR_MS = 3_600_000
 _DAY_MS = 24 * _HOUR_MS
-_PEAK_HOURS_UTC = frozenset({1, 2, 3, 6, 7, 8, 9})
+_PEAK_HOURS_UTC = frozenset({1, 2, 3, 6, 7, 8, 9})  # 9:00-12:00 and 14:00-18:00 in Beijing
 _OFF_PEAK_SHARE = 0.5
-# dsh's own adapter and pi-ai's, both for api.deepseek.com.
+# dsh has two names for api.deepseek.com: that of its own adapter, and that of the library pi-ai.
 _PROVIDERS = ("deepseek-official", "deepseek")
 
 

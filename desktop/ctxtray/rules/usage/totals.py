@@ -80,10 +80,10 @@ def _cost(spend: Spend, tariff: Tariff) -> float:
     price = tariff.price
     read_price = price.input if price.cache_read is None else price.cache_read
     write_price = price.input if price.cache_write is None else price.cache_write
-    per_million = (
+    cost_in_millionths = (  # a price is for a million tokens
         spend.input * price.input
         + spend.cache_read * read_price
         + spend.cache_write * write_price
         + spend.output * price.output
     )
-    return per_million * tariff.share / 1_000_000
+    return cost_in_millionths * tariff.share / 1_000_000

@@ -109,7 +109,7 @@ def advise(session: Session, window: int | None, *, archivable: bool) -> Advice 
 
     `window` is the window size that we assume. `archivable` is whether a rollover is possible.
     """
-    refused = session.refused
+    refused = session.refused  # the last request's failure, unless a new window has opened since
     if session.turn is not None or (refused is None and session.last_error is None):
         return None
     failure = refused or _failure_of_last_turn(session)
@@ -121,7 +121,7 @@ def advise(session: Session, window: int | None, *, archivable: bool) -> Advice 
     crowded_out = crowded_out_text(session)
     if crowded_out:
         return Advice("retry", *crowded_out)
-    size = proposed_window(session, window)
+    size = proposed_window(session, window)  # a smaller one that the provider's error named
     if failure.kind == "too-large" and size:
         cause = _("The provider takes only {size:,} tokens.").format(size=size)
         remedy = _("Save {size:,} as this model's real window.").format(size=size)
@@ -148,6 +148,7 @@ def crowded_out_text(session: Session) -> tuple[str, str] | None:
     """
     if session.refused is None or session.refused.kind != "too-large":
         return None
+    # A weight is a rough size in tokens. Context that dsh sends in every window is left out.
     conversation_weight = sum(
         node.weight
         for node in session.surface

@@ -14,7 +14,7 @@ from ctxtray.rules.status import Status, percent
 from ctxtray.rules.wording import status as words
 from ctxtray.text import one_line
 
-_LISTED = 5
+_MAX_LISTED = 5
 _STARTUP_NAMES = {
     "system": N_("System prompt"),
     "tool": N_("Tools of dsh and its plugins"),
@@ -80,8 +80,8 @@ def trim_text(diagnosis: Diagnosis) -> str:
         "in the archive."
     )
     lines = [text.format(tokens=diagnosis.trim_tokens)]
-    lines += [f"- {group.text}" for group in diagnosis.outdated[:_LISTED]]
-    rest = diagnosis.outdated[_LISTED:]
+    lines += [f"- {group.text}" for group in diagnosis.outdated[:_MAX_LISTED]]
+    rest = diagnosis.outdated[_MAX_LISTED:]
     if rest:
         tokens = sum(group.tokens for group in rest)
         more = _("{count} more, {tokens:,} tokens").format(count=len(rest), tokens=tokens)
@@ -149,6 +149,6 @@ def _largest_tool(tools: list[StartupPart]) -> str:
 
 
 def _list_seqs(seqs: list[int]) -> str:
-    if len(seqs) > _LISTED:
+    if len(seqs) > _MAX_LISTED:
         return f"{seqs[0]}, {seqs[1]}, … {seqs[-1]}"
     return ", ".join(map(str, seqs))

@@ -14,11 +14,13 @@ WRITE_NOTES = "write-notes"
 NOTES_REQUEST_TOKENS = 350
 """An upper bound on the size of the request for notes."""
 
-_USUAL_BUDGET = 25_000  # the carry budget of a 100,000-token window
+# The *budget* is how many tokens a rollover may carry into the new window. At the usual budget,
+# that of a 100,000-token window, we ask for up to the usual number of words.
+_USUAL_BUDGET = 25_000
 _USUAL_WORDS = 1500
 _TOKENS_PER_WORD = 2  # notes are dense with names and paths
 _BUDGET_PER_NOTES_TOKEN = 3  # a new window gives the notes at most a third of its budget
-_MOST_TO_FEWEST_WORDS = 3
+_MOST_TO_FEWEST_WORDS = 3  # as in "500 to 1,500 words"
 _SHARE_OF_ANSWER = 0.75  # the notes must fit in one answer, with room to spare
 
 _NOTES_REQUEST = (

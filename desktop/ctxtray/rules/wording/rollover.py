@@ -53,7 +53,7 @@ def account(session: Session, planned: RolloverPlan, trigger: Trigger, *, has_no
         "Carried in the journal: your messages ({person:,}), the agent's ({agent:,}), "
         "and its calls ({calls:,})."
     )
-    shown = planned.journal.shown
+    shown = planned.journal.shown  # its keys are worded for the model, so "your" is the agent's
     points = [
         size.format(before=session.likely_tokens, after=planned.after_tokens),
         carried.format(

@@ -22,7 +22,7 @@ def cost(total: UsageTotal) -> str:
     """Format the cost as `≈$1.20`. The sign is `≥` for a lower bound and `≤` for an upper one."""
     if total.cost is None:
         return UNKNOWN
-    if total.partial == total.upper_bound:
+    if total.partial == total.upper_bound:  # with both, it may be too low or too high
         sign = "≈"
     elif total.partial:
         sign = "≥"
