@@ -8,6 +8,7 @@ from ctxtray.paths import config_file
 from ctxtray.rules.usage.spending import Spend
 from ctxtray.rules.usage.totals import UsageTotal, total_of
 from ctxtray.rules.wording import usage as words
+from ctxtray.rules.wording.status import percent
 from ctxtray.rules.wording.usage import money
 from ctxtray.settings.schema import Price, Settings
 
@@ -153,6 +154,7 @@ def test_a_cache_rate_is_rounded_down_but_a_whole_percentage_stays():
     for whole in range(100):
         for rate in (whole / 100, round(whole / 100 + 0.0099, 4)):
             assert words.cache_rate(UsageTotal(cache_hit_rate=rate)) == f"{whole}%"
+            assert percent(rate * 100) == f"{whole}%"  # as the diagnosis shows it
 
 
 def test_a_price_is_set_read_and_removed_on_the_command_line(ctxtray):

@@ -15,8 +15,9 @@ def count(tokens: int | None) -> str:
 
 def percent(value: float | None) -> str:
     """Format a percentage as a whole number, or as a dash if it is unknown."""
-    # Rounded down, so that 85% is never shown before the band that starts there.
-    return UNKNOWN if value is None else f"{int(value)}%"
+    # Rounded down, so that 85% is never shown before the band that starts there. `round` only
+    # removes the error of floating point, in which 0.29 * 100 is 28.999….
+    return UNKNOWN if value is None else f"{int(round(value, 6))}%"
 
 
 def gauge(status: Status) -> str:
