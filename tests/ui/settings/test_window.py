@@ -297,3 +297,12 @@ def test_a_price_is_added_and_changed_and_a_wrong_one_names_its_key(user):
     user.until(lambda: load_settings().prices["acme/m1.5"].cache_read == 1.875)
     user.press("Remove acme/m1.5")
     user.until(lambda: not load_settings().prices)
+
+
+def test_a_model_with_a_price_in_the_thousands_can_be_edited(user):
+    save_settings({"currency": "KRW", "prices.acme/m1": {"input": 400, "output": 1600}})
+    user.turn_to("prices")
+    user.type("acme/m1: Input", "450")
+    assert read_values()["prices"] == {"acme/m1": {"input": 450, "output": 1600}}
+    user.type("acme/m1: Input", "1,875")
+    user.sees('prices."acme/m1".input = "1,875" is not allowed')

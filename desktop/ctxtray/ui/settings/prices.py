@@ -97,7 +97,16 @@ def _parse_amount(text: str) -> Any:
 
 def _amount_texts(price: Any) -> list[str]:
     """Return a price's text for each column."""
-    return [item_as_text(price.get(key)) if isinstance(price, dict) else "" for key in _COLUMNS]
+    return [_amount_text(price.get(key)) if isinstance(price, dict) else "" for key in _COLUMNS]
+
+
+def _amount_text(amount: Any) -> str:
+    """Format an amount with no thousands separator.
+
+    `_parse_amount` refuses one, since someone who types "1,875" may well mean 1.875.
+    """
+    text = item_as_text(amount)
+    return text.replace(",", "") if isinstance(amount, int | float) else text
 
 
 def _heading_line(owner: QWidget) -> QWidget:
