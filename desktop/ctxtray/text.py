@@ -23,6 +23,7 @@ def well_formed(text: str) -> str:
 
 def inert(text: str) -> str:
     """Spell out control characters, so that a terminal shows them and does not obey them."""
+    # For the escape character, `ascii` gives '\x1b', with the quotes.
     return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], well_formed(text))
 
 

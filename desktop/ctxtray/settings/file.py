@@ -152,7 +152,8 @@ def _save(changes: Mapping[str, object], *, allow_old_problems: bool) -> dict[st
         problems = find_problems(new_values)
         if allow_old_problems:
             for key in find_problems(old_values):
-                if changes.get(key) is None:
+                is_being_set = changes.get(key) is not None
+                if not is_being_set:
                     problems.pop(key, None)
         if problems:
             raise UsageError("\n".join(problems.values()))
@@ -180,6 +181,7 @@ def _read(path: Path) -> str:
 
 
 def _normalise(text: str) -> str:
+    """Remove the byte order mark, and end every line with a line feed."""
     return _LINE_END.sub("\n", text.removeprefix(_BOM))
 
 
@@ -213,9 +215,9 @@ def _error_context(text: str, cause: str) -> list[str]:
     """
     position = _ERROR_POSITION.search(cause)
     lines = text.split("\n")
-    if position:  # which counts both from 1
+    if position:
         number = int(position[1])
-        column = int(position[2]) - 1
+        column = int(position[2]) - 1  # tomllib counts from 1
     elif cause.endswith("(at end of document)"):
         number = text.rstrip().count("\n") + 1
         column = len(lines[number - 1])
@@ -224,7 +226,7 @@ def _error_context(text: str, cause: str) -> list[str]:
     line = lines[number - 1]
     shown = [f"  {number} | {one_line(line, 120)}"]
     character = line[column : column + 1]
-    if "\\" in line[: column + 1]:
+    if "\\" in line[: column + 1]:  # in double quotes, the \U of "C:\Users" starts an escape
         shown.append(_("Put a path with backslashes in single quotes."))
     elif not character.isascii():  # a curly quote or a full-width sign looks like the right one
         hint = _(

@@ -64,8 +64,12 @@ class Price(
 def _about(group: str | None, label: str, description: str, **hints: str) -> Meta:
     """Return the metadata that describes a setting to the user.
 
-    `group` is a key of `GROUPS`, or None to hide the setting from the settings window. `hints` may
-    set `unit`, `unset`, `holds` and `entry`, which are explained in `spec.Spec`.
+    `group` is a key of `GROUPS`, or None to hide the setting from the settings window. `hints` are:
+
+    unit    A key of `UNITS`, for a number.
+    unset   What to show when the setting has no value.
+    holds   What a string stands for: "folder" or "currency".
+    entry   The form of a table's keys, such as "provider/model".
     """
     return Meta(title=label, description=description, extra={"group": group, **hints})
 

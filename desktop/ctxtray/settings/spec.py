@@ -24,7 +24,9 @@ from ctxtray.text import clip
 
 _BOOLEAN_WORDS = {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}
 _THOUSANDS_SEPARATED = re.compile(r"[1-9]\d{0,2}(?:[, _]\d{3})+")  # such as 200,000
-_AMBIGUOUS_NUMBER = re.compile(r"(?!1\.000)[1-9]\d{0,2}\.\d{3}")  # such as 200.000
+# A point that may separate thousands, as in 200.000. Only 1.000 is let through, and is read as 1.
+_AMBIGUOUS_NUMBER = re.compile(r"(?!1\.000)[1-9]\d{0,2}\.\d{3}")
+_LIST_SEPARATORS = re.compile(r"[,;，；、\s]+")  # with their Chinese forms
 _PRICE_EXAMPLE = "{input = 0.3, output = 1.2}"
 
 
@@ -67,7 +69,7 @@ def specs() -> dict[str, Spec]:
     by_key = {}
     for field in structs.fields(Settings):
         key = field.encode_name
-        metadata = field.type.__metadata__[-1]
+        metadata = field.type.__metadata__[-1]  # what `schema._about` returned
         item = _unwrap_type(inspect.type_info(field.type))
         shape: Literal["one", "list", "table"] = "one"
         if isinstance(item, inspect.DictType):
@@ -227,8 +229,9 @@ def from_text(spec: Spec, text: str) -> Any:
     if text.lstrip().startswith(("[", "{")):
         return _from_toml_or_json(spec.key, text)
     if spec.shape == "table":
-        return text
-    parts = [text] if spec.holds == "folder" else re.split(r"[,;，；、\s]+", text)
+        return text  # a table needs braces
+    # A path may contain any of the separators, so it is never split.
+    parts = [text] if spec.holds == "folder" else _LIST_SEPARATORS.split(text)
     return [item_from_text(spec, part) for part in parts if part.strip()]
 
 

@@ -62,6 +62,7 @@ def problem_with(key: str, value: Any) -> str | None:
     try:
         spec = spec_for(key)
     except UsageError as error:
+        # Settings written under a heading, such as [general], arrive as one table of that name.
         holds_settings = isinstance(value, dict) and any(name in specs() for name in value)
         if not holds_settings:
             return str(error)
@@ -85,9 +86,10 @@ def problem_with(key: str, value: Any) -> str | None:
 
 def _problem_with_entry(spec: Spec, name: str, value: Any) -> str | None:
     """Validate the name and the value of one entry in a table setting."""
-    if name in specs():
+    if name in specs():  # TOML puts every line after a [heading] into that table
         message = _("{stray} stands inside [{key}]. Move it above that line.")
         return message.format(stray=name, key=spec.key)
+    # `spec.entry` is "provider" or "provider/model". A model's name may have slashes of its own.
     parts = name.split("/", 1)
     if len(parts) != len(spec.entry.split("/")) or not all(_is_name(part) for part in parts):
         message = _('{key}: {name} is not of the form "{entry}".')
@@ -125,7 +127,8 @@ def _problem_with_fields(spec: Spec, key: str, values: dict[str, Any]) -> str | 
 
 def _problem_with_folder(key: str, folder: str) -> str | None:
     """Validate a path, which must be absolute or start with `~`."""
-    if any(character < " " for character in folder):
+    has_control_character = any(character < " " for character in folder)
+    if has_control_character:  # in double quotes, TOML reads the \t of "C:\temp" as a tab
         message = _(
             "{key}: a backslash in {folder} was read as an escape. Put the path in single quotes."
         )
@@ -139,7 +142,7 @@ def _problem_with_folder(key: str, folder: str) -> str | None:
 
 
 def _problem_with_name(key: str, name: str) -> str | None:
-    """Validate a profile's name. This catches a list in one string, such as "web, sdk"."""
+    """Validate a name, such as a profile's. This catches a list in one string, like "web, sdk"."""
     if _is_name(name) and not re.search("[,;，；、]", name):
         return None
     message = _(

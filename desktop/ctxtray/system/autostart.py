@@ -135,8 +135,8 @@ class LaunchAgent(_FileItem):
                 "ProgramArguments": self._command,
                 "EnvironmentVariables": self._environment,
                 "RunAtLoad": True,
-                "LimitLoadToSessionType": "Aqua",
-                "ProcessType": "Interactive",
+                "LimitLoadToSessionType": "Aqua",  # a graphical login, and not SSH
+                "ProcessType": "Interactive",  # or launchd throttles its CPU and disk use
             }
         )
 
@@ -152,15 +152,17 @@ class RunKey(LoginItem):
     def __init__(self, command: list[str]) -> None:
         self._registry = import_module("winreg")
         self.location = rf"HKEY_CURRENT_USER\{self._RUN}\{self._NAME}"
+        is_bundled = len(command) == 1  # otherwise it is Python, with arguments
         # Use the program whose name ends in `w`, which opens no console window.
         program = PureWindowsPath(command[0])
-        windowed = program.with_name("pythonw.exe" if len(command) > 1 else "ctxtrayw.exe")
+        windowed = program.with_name("ctxtrayw.exe" if is_bundled else "pythonw.exe")
         self._command_line = f'"{windowed}" {subprocess.list2cmdline(command[1:])}'.rstrip()
 
     def is_on(self) -> bool:
         if self._read_value(self._RUN) is None:
             return False
-        # Task Manager switches an item off by making the first byte of its approval odd.
+        # Task Manager switches an item off with a value of the same name under `_APPROVED`, whose
+        # first byte is odd.
         approval = self._read_value(self._APPROVED)
         if isinstance(approval, bytes) and approval:
             return approval[0] % 2 == 0

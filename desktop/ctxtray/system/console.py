@@ -48,6 +48,7 @@ def rerun_in_hidden_console() -> int | None:
     Otherwise Windows would open a console window for each child process. Return the exit code of
     that run, or None if none was needed and the caller should go on.
     """
+    # The two differ if we run as pythonw.exe or ctxtrayw.exe, which have no console.
     if sys.platform == "win32" and own_program() != sys.executable:
         import subprocess
 

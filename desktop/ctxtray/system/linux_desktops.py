@@ -14,7 +14,8 @@ def on_gnome() -> bool:
 def qt_arguments() -> list[str]:
     """Return the arguments that choose Qt's theme, unless the user has chosen one.
 
-    Qt 6.12's usual theme for GNOME starts light on a dark desktop. The portal's does not.
+    Qt 6.12's usual theme for GNOME starts light on a dark desktop. The theme that asks the XDG
+    desktop portal does not.
     """
     if on_gnome() and "QT_QPA_PLATFORMTHEME" not in os.environ:
         return ["-platformtheme", "xdgdesktopportal"]

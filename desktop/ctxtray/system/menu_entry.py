@@ -49,8 +49,8 @@ def remove_entry() -> None:
     """Delete the entry and its icon."""
     entry_path().unlink(missing_ok=True)
     # The bundle of earlier releases installed the icon as PNG files, in several sizes.
-    theme = _icon_path().parents[2]
-    for icon in list(theme.glob("*/apps/ctxtray.*")):
+    icon_theme = _icon_path().parents[2]  # icons/hicolor, which has a folder for each size
+    for icon in list(icon_theme.glob("*/apps/ctxtray.*")):
         icon.unlink(missing_ok=True)
 
 

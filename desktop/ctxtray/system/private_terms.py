@@ -102,13 +102,13 @@ def change_terms(add: Iterable[str] = (), remove: Iterable[str] = ()) -> list[st
     added = [_normalize_term(term) for term in add]
     removed = {" ".join(term.split()).casefold() for term in remove}
     with locked(_marker_path()):
-        by_spelling = {term.casefold(): term for term in _load_terms() + added}
-        if not removed.issubset(by_spelling):
+        by_casefold = {term.casefold(): term for term in _load_terms() + added}
+        if not removed.issubset(by_casefold):
             message = _(
                 "A term to remove is not on the list, so nothing was changed. Check its spelling."
             )
             raise CtxtrayError(message)
-        terms = [term for spelling, term in by_spelling.items() if spelling not in removed]
+        terms = [term for folded, term in by_casefold.items() if folded not in removed]
         if len(terms) > _MAX_TERMS:
             raise UsageError(_("At most 1,000 private terms can be kept."))
         _store(terms)

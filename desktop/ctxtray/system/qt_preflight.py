@@ -64,6 +64,7 @@ def _choose_platform() -> str:
         "wayland": wayland and Path(runtime, wayland).is_socket(),
         "xcb": os.environ.get("DISPLAY"),
     }
+    # The variable lists platforms in order of preference, as in "wayland-egl;xcb:option".
     for choice in (os.environ.get("QT_QPA_PLATFORM") or "wayland;xcb").split(";"):
         with_variant, _colon, _options = choice.partition(":")
         name = with_variant.removesuffix("-egl")

@@ -50,15 +50,16 @@ class Changes(QObject):
         """Take changes and new sets of folders from the queue, until None arrives."""
         folders: list[Folder] = []
         with closing(Watcher(self._queue.put)) as watcher:
-            for item in iter(self._queue.get, None):
-                if not isinstance(item, Change):
-                    folders = item
-                elif not self.ignores(item):
-                    watcher.drop_outdated(item)
+            for message in iter(self._queue.get, None):
+                if not isinstance(message, Change):
+                    folders = message
+                elif not self.ignores(message):
+                    # A watched folder may itself have been replaced, and then needs a new watch.
+                    watcher.drop_outdated(message)
                     self._schedule_from_thread(self._delay_ms)
                 try:
                     newly_watched = watcher.watch(folders)
-                except OSError:
+                except OSError:  # poll instead, until the folders can be watched
                     self._schedule_from_thread(_POLL_MS)
                     continue
                 if newly_watched:  # they may have changed before the watch was set

@@ -16,6 +16,7 @@ _STROKE = 'stroke="{color}" stroke-width="{weight}"'
 _STORED_STROKE = _STROKE.format(color="#85827c", weight=_WEIGHT)
 """The stroke attributes in the SVG files, which we replace to recolour an icon."""
 _ALIASES = {"anchor": "rollover", "developer": "system"}
+"""Names with no SVG file of their own, and the icon that each borrows."""
 
 
 def draw_glyph(

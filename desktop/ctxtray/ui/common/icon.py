@@ -17,7 +17,8 @@ from ctxtray.ui.common.shapes import draw_disc, draw_ring, smooth_painter, squar
 Mood = Literal["unknown", "quiet", "remind", "handoff", "rolling"]
 """The icon's colour. "remind" is yellow, "handoff" is red, and "rolling" means a rollover."""
 
-# Trays of 16, 18, 22, 24 and 32 pixels at 100%, 125%, 150% and 200%. Resampling would blur it.
+# A resized icon is blurred, so it is drawn for system trays of 16, 18, 22, 24 and 32 pixels, each
+# at 100%, 125%, 150% and 200%.
 _SIZES = (16, 18, 20, 22, 23, 24, 27, 28, 30, 32, 33, 36, 40, 44, 48, 64, 128)
 _RESEND_MS = 2000
 _DISC = "#232120"
@@ -85,6 +86,7 @@ def draw_look(look: Look, size: int) -> QPixmap:
 def _draw_badge(painter: QPainter, color: str, glyph: str, glyph_color: str) -> None:
     """Draw a small disc with a glyph in the lower right corner, with a dark gap around it."""
     center = QPointF(11.5, 11.5)
+    # SourceAtop paints only over what is drawn already, so the gap stays inside the icon's disc.
     painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceAtop)
     draw_disc(painter, square(center, 11), _DISC)
     painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceOver)
@@ -109,8 +111,8 @@ class TrayIcon(QSystemTrayIcon):
         self.setToolTip("Context Tray")
         self._scales = _scales()
         Screens(self).changed.connect(self._dock_again_if_rescaled)
-        # GNOME's extension ignores an icon that arrives while it is loading the previous one, so
-        # we send the latest icon once more after a delay.
+        # GNOME shows tray icons through an extension, which ignores one that arrives while it is
+        # loading the previous one. So we send the latest icon once more after a delay.
         self._resend_timer = QTimer(self, singleShot=True, interval=_RESEND_MS)
         self._resend_timer.timeout.connect(lambda: self.setIcon(icon_for(self.look)))
 

@@ -59,7 +59,7 @@ def draw_ring(
     painter.drawEllipse(circle)
     degrees = min(max(percent, _LEAST_PERCENT), 100) * _DEGREES_PER_PERCENT
     painter.setPen(pen(color, width, Qt.PenCapStyle.FlatCap))
-    painter.drawArc(circle, _TOP, -round(degrees * _DEGREE))
+    painter.drawArc(circle, _TOP, -round(degrees * _DEGREE))  # negative is clockwise
 
 
 def _draw_dashes(painter: QPainter, circle: QRectF, count: int) -> None:

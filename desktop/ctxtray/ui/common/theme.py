@@ -34,6 +34,7 @@ class Colors:
     """Cards, fields and menus, which lie on `window`."""
     hover: str
     line: str
+    """Hairlines and the edges of cards."""
     outline: str
     """The edge of a control."""
     text: str
@@ -43,13 +44,14 @@ class Colors:
     accent_text: str
     """The accent where it must be read, or seen as a thin line."""
     accent_soft: str
+    """Each `_soft` colour is a background for text in the colour that it is named after."""
     danger: str
     danger_soft: str
     good: str
     good_soft: str
     info: str
+    """Marks a session that waits for the user."""
     info_soft: str
-    """A session that waits for the user."""
     accent: str = "#f5a623"
     accent_hover: str = "#ffb73d"
     on_accent: str = "#271a00"

@@ -84,8 +84,8 @@ class SettingRow(FormRow):
 
     def _reset(self) -> None:
         if self.reset.hasFocus():
-            self.focusNextChild()
-        self._shown = None
+            self.focusNextChild()  # the button is about to be hidden
+        self._shown = None  # so that `refresh` replaces any typed text
         self.save(None)
 
 
@@ -194,15 +194,16 @@ class TextRow(SettingRow):
         current = self.store.value(self.spec.key)
         value = self._typed_value(current)
         if value == current:
-            self.display(current)
-        if value != current or self._field.property("invalid"):
+            self.display(current)  # tidies "8192" to "8,192"
+        shows_error = self._field.property("invalid")  # a save that succeeds clears it
+        if value != current or shows_error:
             self.save(value)
 
     def _typed_value(self, current: Any) -> Any:
         text = self._field.text()
         is_ratio = self.spec.unit == "ratio"
         if is_ratio and text == percent_text(current):
-            return current  # parsing the unchanged text could turn a stored 0.5% into 50%
+            return current  # a stored 0.005 is shown as "0.5", which would be parsed as 50%
         # An empty field means the default, except where an empty list is a value of its own.
         if not text.strip() and (self.spec.shape == "one" or self.spec.default is None):
             return self.spec.default

@@ -1,4 +1,8 @@
-"""Converts the percentage thresholds in the settings to token counts for one session's model."""
+"""Converts the percentage thresholds in the settings to token counts for one session's model.
+
+At the rollover line the model is asked for its notes. At the trigger line, a little higher, the
+window rolls over. Without automatic rollover, it lasts until dsh summarises it or it is full.
+"""
 
 from ctxtray.i18n import _
 from ctxtray.rules.carry.room import carry_budget
@@ -15,25 +19,25 @@ def token_figures(status: Status, settings: Settings) -> dict[str, str]:
     """
     rollover_line = status.rollover_line
     trigger = status.trigger_line
-    full = full_scale(status.limit_tokens, status.window, settings)
-    if rollover_line is None or trigger is None or full is None:
+    gauge_full = full_scale(status.limit_tokens, status.window, settings)
+    if rollover_line is None or trigger is None or gauge_full is None:
         return {}
 
     model = one_line(status.model or status.name, 60)
-    limit = trigger
+    window_ends_at = trigger
     if not settings.auto and status.limit_tokens:
-        limit = status.limit_tokens
-    budget = carry_budget(limit, settings)
-    reminders = [rollover_line * mark / 100 for mark in sorted(settings.remind_model_at)]
+        window_ends_at = status.limit_tokens
+    budget = carry_budget(window_ends_at, settings)
+    reminders = [rollover_line * percent / 100 for percent in sorted(settings.remind_model_at)]
 
     def tokens_text(*tokens: float) -> str:
         counts = " · ".join(words.count(round(each)) for each in tokens)
         return _("{tokens} tokens for {model}").format(tokens=counts, model=model)
 
     figures = {
-        "gaugeBasis": _("100% is {figure}").format(figure=tokens_text(full)),
-        "remindAt": tokens_text(full * settings.remind_at / 100),
-        "handoffAt": tokens_text(full * settings.handoff_at / 100),
+        "gaugeBasis": _("100% is {figure}").format(figure=tokens_text(gauge_full)),
+        "remindAt": tokens_text(gauge_full * settings.remind_at / 100),
+        "handoffAt": tokens_text(gauge_full * settings.handoff_at / 100),
         "thresholdRatio": tokens_text(rollover_line),
         "fallbackBufferTokens": _("Up to {figure}").format(figure=tokens_text(trigger)),
         "carryRatio": _("Up to {figure}").format(figure=tokens_text(budget)),

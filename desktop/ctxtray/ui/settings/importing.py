@@ -1,4 +1,4 @@
-"""The settings row that imports the settings of dsh-smart-compact and dsh-context-ops."""
+"""The settings row that imports the settings of two older dsh plugins."""
 
 from functools import partial
 
@@ -42,10 +42,10 @@ class ImportRow(FormRow):
         self._overwrite.hide()
         self._result = Label("", tone="good")
         self._result.hide()
-        self._lines = column()
+        self._plan_layout = column()
 
         self.beside.addWidget(self._import)
-        self.below.addLayout(self._lines)
+        self.below.addLayout(self._plan_layout)
         self.below.addWidget(self._overwrite)
         self.below.addWidget(self._result)
         store.changed.connect(self._preview)
@@ -69,30 +69,32 @@ class ImportRow(FormRow):
             return  # a newer plan is on its way
         self.show_error("")
         self._import.setEnabled(any(old.changes for old in plan))
-        self._overwrite.setVisible(any(old.action in ("keep", "replace") for old in plan))
+        # These two actions mean that config.toml already has a different value.
+        has_conflict = any(old.action in ("keep", "replace") for old in plan)
+        self._overwrite.setVisible(has_conflict)
         if plan != self._plan:
             self._plan = plan
-            self._list(plan)
+            self._list_plan(plan)
 
-    def _list(self, plan: list[OldSetting]) -> None:
+    def _list_plan(self, plan: list[OldSetting]) -> None:
         """List what becomes of each old setting, under the file that it comes from."""
-        clear_layout(self._lines)
+        clear_layout(self._plan_layout)
         if not plan:
-            self._lines.addWidget(Label(nothing_to_import(), wrap=True))
+            self._plan_layout.addWidget(Label(nothing_to_import(), wrap=True))
 
         by_source: dict[str, list[OldSetting]] = {}
         for old in plan:
             by_source.setdefault(old.source, []).append(old)
-        for source, findings in by_source.items():
-            self._lines.addWidget(rule())
-            self._lines.addWidget(ElidedLabel(one_line(source, 400), "caption", "muted"))
-            for old in findings:
+        for source, old_settings in by_source.items():
+            self._plan_layout.addWidget(rule())
+            self._plan_layout.addWidget(ElidedLabel(one_line(source, 400), "caption", "muted"))
+            for old in old_settings:
                 setting = f"{old.key} = {as_toml(old.value)}" if old.key else ""
                 tone: Tone = "good" if old.changes else "muted"
                 line = row()
                 line.addWidget(ElidedLabel(one_line(setting)), stretch=1)
                 line.addWidget(Label(old.outcome(), "caption", tone, wrap=True), stretch=1)
-                self._lines.addWidget(widget_with_layout(line))
+                self._plan_layout.addWidget(widget_with_layout(line))
 
     def _apply(self) -> None:
         plan = self._plan or []

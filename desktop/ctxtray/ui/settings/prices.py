@@ -76,7 +76,8 @@ class ListPricesRow(FormRow):
         self._currency = currency
         clear_layout(self._lines)
         by_model = {
-            route.partition("/")[2]: price for route, price in list_prices(currency).items()
+            key.partition("/")[2]: price  # the key is "provider/model"
+            for key, price in list_prices(currency).items()
         }
         if not by_model:
             self._lines.addWidget(Label(_("There are none in this currency."), tone="muted"))

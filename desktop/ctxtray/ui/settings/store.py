@@ -28,7 +28,7 @@ class SettingsStore(QObject):
         """An error message for each key whose value is invalid."""
         self.unreadable = ""
         """Why the file cannot be read at all, or an empty string if it can."""
-        self._changes = Changes(self, self.reload, 0)
+        self._changes = Changes(self, self.reload, delay_ms=0)
         self.reload()
 
     def value(self, key: str) -> Any:

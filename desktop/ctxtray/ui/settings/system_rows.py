@@ -90,7 +90,7 @@ class TokenizerRow(FormRow):
     def _fetch(self) -> None:
         self.show_error("")
         self._download.setEnabled(False)
-        self._progress.setRange(0, 0)
+        self._progress.setRange(0, 0)  # Qt then shows a busy bar with no percentage
         self._progress.show()
         source = self._mirror.text().strip() or URL
         work = partial(fetch_ranks, source, progress=on_ui_thread(self, self._show_progress))

@@ -41,7 +41,7 @@ from ctxtray.ui.settings.store import SettingsStore
 from ctxtray.ui.settings.system_rows import LoginRow, TokenizerRow
 from ctxtray.ui.settings.widgets import FormRow, quiet_button, rows_card, set_tab_order
 
-_MOST_FAULTS_SHOWN = 4
+_MOST_PROBLEMS_SHOWN = 4
 _SAVED_SHOWN_MS = 2000
 
 
@@ -110,17 +110,17 @@ class _Content(QWidget):
         self._saved_timer.timeout.connect(self._saved.clear)
 
         self._banner = card("danger")
-        self._faults = QVBoxLayout(self._banner)
-        padded(self._faults, left=2 * GRID, top=12, right=2 * GRID, bottom=12)
-        self._shown_faults: dict[str, str] | None = None
+        self._banner_layout = QVBoxLayout(self._banner)
+        padded(self._banner_layout, left=2 * GRID, top=12, right=2 * GRID, bottom=12)
+        self._shown_problems: dict[str, str] | None = None
 
         stack = self._build_pages()
         self.pages.currentRowChanged.connect(stack.setCurrentIndex)
         self.pages.setCurrentRow(page)
         self._lay_out(stack)
-        store.changed.connect(self._show_faults)
+        store.changed.connect(self._show_problems)
         store.saved.connect(self._show_saved)
-        self._show_faults()
+        self._show_problems()
 
     def _build_pages(self) -> QStackedWidget:
         """Build a page for each common group of settings, and one Advanced page for the rest."""
@@ -163,27 +163,27 @@ class _Content(QWidget):
         self._saved.setText(_("✓ Saved"))
         self._saved_timer.start()
 
-    def _show_faults(self) -> None:
+    def _show_problems(self) -> None:
         """List the file's errors in the banner, each with a button that helps to fix it."""
-        faults = {"": self._store.unreadable} if self._store.unreadable else self._store.problems
-        self._banner_holder.setVisible(bool(faults))
-        if faults == self._shown_faults:
+        problems = {"": self._store.unreadable} if self._store.unreadable else self._store.problems
+        self._banner_holder.setVisible(bool(problems))
+        if problems == self._shown_problems:
             return
-        self._shown_faults = faults
-        clear_layout(self._faults)
+        self._shown_problems = problems
+        clear_layout(self._banner_layout)
         heading = _("Changes take effect once config.toml is mended")
-        self._faults.addWidget(Label(heading, "heading", wrap=True))
-        for key, fault in list(faults.items())[:_MOST_FAULTS_SHOWN]:
-            cause = Label(inert(fault), "caption", wrap=True)
+        self._banner_layout.addWidget(Label(heading, "heading", wrap=True))
+        for key, problem in list(problems.items())[:_MOST_PROBLEMS_SHOWN]:
+            cause = Label(inert(problem), "caption", wrap=True)
             if self._store.unreadable:
                 remedy = button(_("Open"), self._open_file)
             else:
-                remove = partial(self._store.save, {key: None}, self._add_fault)
+                remove = partial(self._store.save, {key: None}, self._add_to_banner)
                 remedy = quiet_button(_("Remove"), _("Remove {name}").format(name=key), remove)
-            self._faults.addWidget(widget_with_layout(row(cause, remedy, wide=cause)))
+            self._banner_layout.addWidget(widget_with_layout(row(cause, remedy, wide=cause)))
 
-    def _add_fault(self, cause: str) -> None:
-        self._faults.addWidget(Label(inert(cause), "caption", "danger", wrap=True))
+    def _add_to_banner(self, cause: str) -> None:
+        self._banner_layout.addWidget(Label(inert(cause), "caption", "danger", wrap=True))
         self._banner_holder.show()
 
     def _open_file(self) -> None:
@@ -195,7 +195,10 @@ class _Content(QWidget):
 
         url = QUrl.fromLocalFile(config_file())
         run_in_background(
-            self, create_if_missing, lambda _none: QDesktopServices.openUrl(url), self._add_fault
+            self,
+            create_if_missing,
+            lambda _none: QDesktopServices.openUrl(url),
+            self._add_to_banner,
         )
 
 

@@ -43,7 +43,7 @@ def run(*, demo: bool) -> None:
         open_log("tray")
         log_uncaught_errors()
         icon = TrayIcon()
-        # GNOME's extension misses no icon, and would log an error at a second docking.
+        # GNOME's tray extension never misses an icon, and logs an error if one is added twice.
         if on_wayland() and not on_gnome():
             _dock_in_each_new_bar(icon)
         icon.show()
@@ -68,6 +68,8 @@ class _SingleInstance:
         self._path = Path(folder, name)
         self._address = rf"\\.\pipe\{name}" if os.name == "nt" else str(self._path)
         self._lock = QLockFile(f"{self._path}.lock")
+        # By default Qt may take a lock for abandoned after 30 seconds. With 0, only once its
+        # process has gone.
         self._lock.setStaleLockTime(0)
 
     def acquire(self) -> bool:
@@ -104,17 +106,17 @@ class _SingleInstance:
 
 
 def _dock_in_each_new_bar(icon: TrayIcon) -> None:
-    """Dock the icon again once a new bar listens.
+    """Add the icon to the system tray again whenever a status bar says that it is ready.
 
-    Qt docks as soon as a bar starts, and waybar 0.9 may miss that.
+    Qt adds the icon as soon as a bar starts, which can be too early for waybar 0.9.
     """
     from PySide6.QtDBus import QDBusConnection  # only Linux needs it
 
     bus = QDBusConnection.sessionBus()
-    watcher = "org.kde.StatusNotifierWatcher"
+    interface = "org.kde.StatusNotifierWatcher"
     slot = SLOT("dock_again()")
     # PySide's stubs ask for bytes here, but it takes only the text that SLOT gives.
-    bus.connect("", "", watcher, "StatusNotifierHostRegistered", icon, slot)  # type: ignore[call-overload]
+    bus.connect("", "", interface, "StatusNotifierHostRegistered", icon, slot)  # type: ignore[call-overload]
 
 
 @contextmanager

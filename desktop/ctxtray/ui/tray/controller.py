@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 W = TypeVar("W", bound=QWidget)
 
 _SAME_CLICK_SECONDS = 0.3
-"""A click on the icon hides the panel by taking its focus. For this long it is not reopened."""
+"""A click on the icon takes the focus, which hides the panel before the click reaches us. A click
+this soon after the panel hid is taken to be that one, and does not reopen it."""
 _MOST_WAITING_IN_TOOLTIP = 2
 _UNDOCKED = QRect(0, 0, 22, 22)
 """The geometry that Qt reports on X11 until the system tray has embedded the icon."""
@@ -57,7 +58,7 @@ class Tray(QObject):
         self._preview: PreviewWindow | None = None
         self._settings = model.snapshot.settings
         self._had_first_snapshot = False
-        self._demo_windows: set[tuple[str, int]] = set()
+        self._seen_context_windows: set[tuple[str, int]] = set()
         """The session key and the window number of each context window that the demo has seen."""
 
         theme.install(app)
@@ -104,7 +105,7 @@ class Tray(QObject):
         has_icon = QSystemTrayIcon.isSystemTrayAvailable()
         is_popup = has_icon and not on_wayland() and not self.model.demo
         if self.panel and self.panel.is_popup != is_popup and not self.panel.isVisible():
-            self._drop_panel()
+            self._drop_panel()  # the system tray has come or gone since the panel was made
         if self.panel is None:
             panel = Panel(self.model, is_popup=is_popup)
             panel.menu_requested.connect(lambda at: self._show_menu(at, panel.view))
@@ -201,14 +202,14 @@ class Tray(QObject):
         self._present_toasts()
 
     def _show_demo_results(self) -> None:
-        """Open the viewer on each new window or session, to show what the agent still knows."""
+        """Open the viewer on each new context window, to show what the agent still knows."""
         for view in self.model.snapshot.sessions:
-            window = (view.key, view.status.window_no)
-            if view.blank or window in self._demo_windows:
+            context_window = (view.key, view.status.window_no)
+            if view.blank or context_window in self._seen_context_windows:
                 continue
-            if self._demo_windows:  # the first window has nothing to show yet
+            if self._seen_context_windows:  # the very first one has nothing to show yet
                 self.open_viewer(view)
-            self._demo_windows.add(window)
+            self._seen_context_windows.add(context_window)
 
     def _present_icon(self, view: SessionView | None, current_notices: list[PanelNotice]) -> None:
         """Update the icon and its tooltip. `view` is the session that the icon's ring shows."""
@@ -235,9 +236,11 @@ class Tray(QObject):
         That is so in the demo, when something needs setting up, and when there is no system tray.
         """
         snapshot = self.model.snapshot
-        if self._had_first_snapshot or not (snapshot.homes or snapshot.fault):
+        is_placeholder = not (snapshot.homes or snapshot.fault)  # nothing has been read yet
+        if self._had_first_snapshot or is_placeholder:
             return
         self._had_first_snapshot = True
+        # These ids mean: dsh is not connected, dsh was not found, and the settings have an error.
         setup_notices = ("connect ", "no-home ", "settings")
         needs_setup = any(notice.id.startswith(setup_notices) for notice in current_notices)
         if self.model.demo or needs_setup or not QSystemTrayIcon.isSystemTrayAvailable():
