@@ -10,7 +10,7 @@ from ctxtray.commands.inbox import Inbox, receipt_for
 from ctxtray.connection.install import connect
 from ctxtray.notes.notebook import Notebook
 from ctxtray.settings import Settings
-from ctxtray.settings.file import save_settings
+from ctxtray.settings.file import load_settings, save_settings
 from ctxtray.ui.common.confirm import HandOffDialog
 from tests.support.harness import Rig
 from tests.support.logs import LogWriter
@@ -119,9 +119,11 @@ def test_the_button_saves_the_limit_that_the_provider_named(reader, home, ctxtra
     tab = reader.open().page.diagnosis
     reader.open_diagnosis()
     assert tab.action_button.text() == "Save the setting"
+    save_settings({"realWindows.other/model-4.1": 50_000})  # after the viewer read the settings
     reader.click(tab.action_button)
     reader.until(lambda: reader.overview.status.window == 700_000)
     assert ctxtray("status", "--json").json["realWindow"] == 700_000
+    assert load_settings().real_windows.get("other/model-4.1") == 50_000
 
 
 def test_the_button_hands_off_a_damaged_session_after_asking(reader, home, tmp_path):

@@ -382,8 +382,8 @@ class DiagnosisTab(QScrollArea):
             QGuiApplication.clipboard().setText("/compact")
             set_text_or_hide(self.outcome, _("Copied. Paste it into dsh's input box."), "text")
         else:  # "set-real-window"
-            sizes = {**self._session.settings.real_windows, **self._diagnosis.real_windows}
-            change = {"realWindows": {route: int(size) for route, size in sizes.items()}}
+            sizes = self._diagnosis.real_windows
+            change = {f"realWindows.{route}": size for route, size in sizes.items()}
             job = partial(save_settings, change)
             run_in_background(self, job, self._saved, self._action_command.fail)
 
