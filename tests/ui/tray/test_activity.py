@@ -2,6 +2,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from ctxtray.connection.presence import Presence, PresenceFile
+from ctxtray.rules.masking import Masker
 from ctxtray.rules.status import EngineView
 from ctxtray.settings.file import load_settings, save_settings
 from ctxtray.system.secrets import Secrets
@@ -101,6 +102,23 @@ def test_what_the_agent_wants_stays_text_and_is_masked_in_the_toast(bench, log):
     bench.until(bench.toasts)
     assert bench.says("“bash: <b>Mail</b> bob@corp.io”")
     assert "“bash: <b>Mail</b> [email]”" in shown_text(bench.toasts()[0])
+
+
+def test_a_private_term_in_the_project_s_name_is_masked_in_the_toast(bench, monkeypatch):
+    monkeypatch.setattr(Secrets, "masker", lambda _self: Masker(["Bluebird"]))
+    bench.start()
+    ask_approval(bench.session("importer", QUIET, cwd="/work/Bluebird"))
+    bench.until(bench.toasts)
+    assert bench.toasts()[0].toast.session == "importer · [private]"
+
+
+def test_a_private_term_in_a_receipt_is_masked_in_the_toast(bench, monkeypatch):
+    monkeypatch.setattr(Secrets, "masker", lambda _self: Masker(["Bluebird"]))
+    bench.start().panel.hide()
+    log = bench.session("importer", QUIET, cwd="/gone/Bluebird")
+    bench.model.send_command(bench.view(log), "continue")
+    bench.until(bench.toasts)
+    assert "folder, /gone/[private], is gone" in bench.toasts()[0].toast.text
 
 
 def test_a_toast_quotes_nothing_while_the_private_terms_cannot_be_read(bench, log, monkeypatch):

@@ -136,11 +136,13 @@ class TrayModel(QObject):
             status,
             title=mask(status.name),
             request=None,
+            cwd=status.cwd and mask(status.cwd),
             waiting_text=status.waiting_text and mask(status.waiting_text),
             last_error=status.last_error and mask(status.last_error),
             jobs=tuple(mask(label) or "…" for label in status.jobs),
         )
-        return replace(view, status=status)
+        receipt = view.receipt and replace(view.receipt, message=mask(view.receipt.message))
+        return replace(view, status=status, receipt=receipt)
 
     def send_command(
         self, view: SessionView, action: Action, *, fresh: bool = False, focus: str = ""

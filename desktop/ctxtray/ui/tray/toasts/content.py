@@ -144,7 +144,7 @@ def _activity_toast(model: TrayModel, tray: "Tray", view: SessionView, raised_at
     return Toast(
         id=(view.key, f"{status.activity} {status.activity_since}"),
         view=view,
-        session=join_with_dots(name_of(masked), project_of(view)),
+        session=join_with_dots(name_of(masked), project_of(masked)),
         tone=tone,
         glyph=glyph,
         title=activity_label(status),
@@ -246,6 +246,7 @@ def _rollover_toast(model: TrayModel, tray: "Tray", view: SessionView, deadline:
 def _receipt_toast(
     model: TrayModel, tray: "Tray", view: SessionView, receipt: Receipt, deadline: int
 ) -> Toast:
+    masked = model.masked(view)
     if not receipt.ok:
         title = _("That did not work")
     elif receipt.action == "handoff":
@@ -257,11 +258,11 @@ def _receipt_toast(
     return Toast(
         id=(view.key, receipt.id),
         view=view,
-        session=name_of(model.masked(view)),
+        session=name_of(masked),
         tone="good" if receipt.ok else "danger",
         glyph="check" if receipt.ok else "break",
         title=title,
-        text=wrappable(receipt.message),
+        text=wrappable(masked.receipt.message if masked.receipt else ""),
         raised_at=_FIRST_IN_LINE,
         deadline=deadline,
         dismiss=partial(model.dismiss_receipt_toast, view.key),
