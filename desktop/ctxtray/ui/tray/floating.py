@@ -17,7 +17,7 @@ from ctxtray.ui.tray.overlay import free_area, make_overlay, move_inside, on_way
 from ctxtray.ui.tray.wording import name_of, summary
 
 _SIDE = 64
-_FACE_SIDE = 42
+_FACE_SIDE = 42  # the disc inside the ring
 _TEXT_SLACK = 2  # Qt may elide text that only just fits
 _MAX_TAG_WIDTH = 18 * GRID
 _TAG_GAP = 4
@@ -101,8 +101,8 @@ class FloatingButton(RoundButton):
         distance = (event.position().toPoint() - self._press_position).manhattanLength()
         if not self._dragged and distance <= QApplication.startDragDistance():
             return
-        self.setDown(False)
-        if on_wayland():
+        self.setDown(False)  # so that the end of a drag is not a click
+        if on_wayland():  # there, only the compositor can move a window
             self._press_position = None
             self.windowHandle().startSystemMove()
         else:
@@ -158,5 +158,7 @@ class FloatingButton(RoundButton):
         self.move(move_inside(area, corner, self.size()))
 
     def _open_panel_if_blocked(self) -> None:
-        if self.state.phase in ("grey", "waiting") and not self._pressed_view:
+        """Ask for the panel if a click sent no rollover, since the panel says why."""
+        sent_rollover = self._pressed_view is not None
+        if self.state.phase in ("grey", "waiting") and not sent_rollover:
             self.panel_requested.emit(self.view.key if self.view else None)

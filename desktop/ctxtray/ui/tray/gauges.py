@@ -24,9 +24,9 @@ from ctxtray.ui.common.theme import TextRole, Tone
 from ctxtray.ui.common.widgets import Label
 from ctxtray.ui.tray.wording import activity_look
 
-_MARKS_ROOM = 14
+_MARKS_ROOM = 14  # pixels of the width that are left for the ticks outside the ring
 _SMALL_RING_SIDE = 32
-_MIN_REQUESTS = 4
+_MIN_REQUESTS = 4  # with fewer, the sparkline is hidden
 
 
 def _band_color(band: Band | None) -> str:
@@ -135,7 +135,7 @@ def _fitting_font(role: TextRole, text: str, max_width: float) -> QFont:
 
 
 class Sparkline(QWidget):
-    """A small chart of the sizes of the recent requests, with a dashed line at 100%."""
+    """A small chart of the sizes of the recent model requests, with a dashed line at 100%."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -148,10 +148,10 @@ class Sparkline(QWidget):
         self._band: Band | None = None
 
     def present(self, view: SessionView, settings: Settings) -> None:
-        """Show a session's requests, or hide while they are too few to make a line."""
+        """Show a session's requests, or hide while they are too few to make a curve."""
         status = view.status
         sizes = [(size.window_no, size.tokens) for size in view.request_sizes]
-        sizes.append((status.window_no, status.likely_tokens or 0))
+        sizes.append((status.window_no, status.likely_tokens or 0))  # the gauge's present reading
         self._requests = [(window_no, tokens) for window_no, tokens in sizes if tokens]
         self._full_tokens = full_scale(status.limit_tokens, status.window, settings)
         self._band = status.band
@@ -163,7 +163,7 @@ class Sparkline(QWidget):
         box = QRectF(self.rect()).adjusted(0, 3.5, -4, -3.5)  # leaves room for the dot at the end
         most_tokens = max(tokens for _window_no, tokens in self._requests)
         pixels_per_token = box.height() / max(most_tokens, self._full_tokens or 0)
-        *closed_lines, live_line = self._line_of_each_window(box, pixels_per_token)
+        *closed_curves, live_curve = self._curve_of_each_window(box, pixels_per_token)
         with smooth_painter(self) as painter:
             if self._full_tokens:
                 dashes = pen(colors.outline, width=1, cap=Qt.PenCapStyle.FlatCap)
@@ -171,33 +171,33 @@ class Sparkline(QWidget):
                 painter.setPen(dashes)
                 full_y = box.bottom() - self._full_tokens * pixels_per_token
                 painter.drawLine(QPointF(0, full_y), QPointF(self.width(), full_y))
-            for line in closed_lines:
-                _draw_area(painter, line, box.bottom(), colors.faint)
-                end_x = line[-1].x()
+            for curve in closed_curves:
+                _draw_area(painter, curve, box.bottom(), colors.faint)
+                end_x = curve[-1].x()
                 painter.setPen(pen(colors.faint, width=1))
                 painter.drawLine(QPointF(end_x, box.top()), QPointF(end_x, box.bottom()))
-            _draw_area(painter, live_line, box.bottom(), _band_color(self._band))
-            draw_disc(painter, square(live_line[-1], side=6), _band_color(self._band))
+            _draw_area(painter, live_curve, box.bottom(), _band_color(self._band))
+            draw_disc(painter, square(live_curve[-1], side=6), _band_color(self._band))
 
-    def _line_of_each_window(self, box: QRectF, pixels_per_token: float) -> list[list[QPointF]]:
-        """Return the points for each context window. A line starts where the last one ended."""
+    def _curve_of_each_window(self, box: QRectF, pixels_per_token: float) -> list[list[QPointF]]:
+        """Return the points for each context window. A curve starts where the last one ended."""
         step = box.width() / (len(self._requests) - 1)
-        lines: dict[int, list[QPointF]] = {}
+        curves: dict[int, list[QPointF]] = {}
         for number, (window_no, tokens) in enumerate(self._requests):
             point = QPointF(number * step, box.bottom() - tokens * pixels_per_token)
-            lines.setdefault(window_no, []).append(point)
-        for earlier, later in pairwise(lines.values()):
+            curves.setdefault(window_no, []).append(point)
+        for earlier, later in pairwise(curves.values()):
             later.insert(0, QPointF(earlier[-1].x(), later[0].y()))
-        return list(lines.values())
+        return list(curves.values())
 
 
-def _draw_area(painter: QPainter, line: list[QPointF], bottom: float, color: str) -> None:
-    """Draw a line, and tint the area below it down to `bottom`."""
+def _draw_area(painter: QPainter, curve: list[QPointF], bottom: float, color: str) -> None:
+    """Draw a curve, and tint the area below it down to `bottom`."""
     tint = QColor(color)
     tint.setAlphaF(0.16)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(tint)
-    outline = [QPointF(line[0].x(), bottom), *line, QPointF(line[-1].x(), bottom)]
+    outline = [QPointF(curve[0].x(), bottom), *curve, QPointF(curve[-1].x(), bottom)]
     painter.drawPolygon(QPolygonF(outline))
     painter.setPen(pen(color, 1.5))
-    painter.drawPolyline(QPolygonF(line))
+    painter.drawPolyline(QPolygonF(curve))

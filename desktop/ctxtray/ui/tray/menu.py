@@ -1,6 +1,6 @@
 """The tray icon's menu, which the panel and the floating button also show.
 
-It has at most ten lines, and the rest is in submenus. Every action is reachable from it, because
+It has at most ten rows, and the rest is in submenus. Every action is reachable from it, because
 some desktops never pass a left click on the icon to us.
 """
 
@@ -29,11 +29,11 @@ _ASSUMED_OPEN_SECONDS = 15
 """How long we assume that the menu stays open if the desktop does not tell us that it closed."""
 _NAME_LENGTH = 32
 _MOST_SESSIONS = 8
-"""GNOME opens a submenu in place, and on a screen 768 pixels high cuts off all past 18 lines."""
+"""GNOME opens a submenu in place, and on a screen 768 pixels high cuts off all past 18 rows."""
 
 
 class _MenuItem(NamedTuple):
-    """One line of the menu."""
+    """One row of the menu."""
 
     text: str
     on_click: Callable[[], object] | None
@@ -43,7 +43,7 @@ class _MenuItem(NamedTuple):
     """What identifies the item, if its text may change."""
 
 
-_Line = _MenuItem | QMenu | None
+_Row = _MenuItem | QMenu | None
 """An item, a submenu, or None for a separator."""
 
 
@@ -55,8 +55,8 @@ class _ItemMenu(QMenu):
         self.setWindowTitle("Context Tray submenu" if parent else "Context Tray menu")
         self._items: dict[QAction, _MenuItem] = {}
 
-    def set_lines(self, lines: Sequence[_Line]) -> None:
-        """Show these lines, reusing the QAction of each line that was already there.
+    def set_rows(self, rows: Sequence[_Row]) -> None:
+        """Show these rows, reusing the QAction of each row that was already there.
 
         A desktop that draws the menu itself refers to each action by an id. If we replaced the
         actions while the menu is open, a click would be lost.
@@ -65,27 +65,27 @@ class _ItemMenu(QMenu):
         old_separators = [action for action in self.actions() if action.isSeparator()]
         self._items = {}
         actions = []
-        for line in lines:
-            if line is None:
+        for row in rows:
+            if row is None:
                 action = old_separators.pop(0) if old_separators else self.addSeparator()
-            elif isinstance(line, QMenu):
-                action = line.menuAction()
+            elif isinstance(row, QMenu):
+                action = row.menuAction()
             else:
-                key = line.name or line.text
+                key = row.name or row.text
                 action = old_actions.pop(key) if key in old_actions else self._new_action()
-                self._items[action] = line
-                _configure_action(line, action)
+                self._items[action] = row
+                _configure_action(row, action)
             actions.append(action)
         self._arrange(actions)
 
-    def submenu(self, title: str, items: Sequence[_MenuItem]) -> list[_Line]:
+    def submenu(self, title: str, items: Sequence[_MenuItem]) -> list[_Row]:
         """Fill this menu as a submenu. Return `[self]` to add to the parent, or `[]` if empty."""
         self.setTitle(menu_text(title))
-        self.set_lines(items)
+        self.set_rows(items)
         return [self] if items else []
 
     def _arrange(self, actions: list[QAction]) -> None:
-        """Put in these actions. Few are moved, since GNOME takes a second to redraw a menu."""
+        """Show these actions in order. Few are moved, as GNOME takes a second to redraw a menu."""
         for action in self.actions():
             if action not in actions:
                 self.removeAction(action)
@@ -131,23 +131,23 @@ class TrayMenu(_ItemMenu):
     def show_for(self, view: SessionView | None) -> None:
         """Fill the menu, with actions that apply to this session."""
         self._view = view
-        # The reading is first, since GNOME's icon has no tooltip and opens this menu on a click.
+        # The gauge is first, since GNOME's icon has no tooltip and opens this menu on a click.
         gauge = gauge_line(view) if view else _("No active session")
-        lines: list[_Line] = [
+        rows: list[_Row] = [
             _MenuItem(gauge, None, name="reading"),
             _MenuItem(_("Open panel"), self._tray.open_panel),
-            *self._needing_user_lines(),
+            *self._needing_user_rows(),
             None,
         ]
         if view:
-            lines += self._session_items(view)
-            lines += self._session_menu.submenu(_("More for this session"), self._extra_items(view))
-            lines += self._pin_menu.submenu(_("Pin a session"), self._pin_items())
-            lines.append(None)
-        lines.append(_MenuItem(_("Archive…"), partial(self._tray.open_viewer, view)))
-        lines += self._more_menu.submenu(_("More"), self._general_items())
-        lines.append(_MenuItem(_("Quit"), QApplication.exit))
-        self.set_lines(lines)
+            rows += self._session_items(view)
+            rows += self._session_menu.submenu(_("More for this session"), self._extra_items(view))
+            rows += self._pin_menu.submenu(_("Pin a session"), self._pin_items())
+            rows.append(None)
+        rows.append(_MenuItem(_("Archive…"), partial(self._tray.open_viewer, view)))
+        rows += self._more_menu.submenu(_("More"), self._general_items())
+        rows.append(_MenuItem(_("Quit"), QApplication.exit))
+        self.set_rows(rows)
 
     def _on_show(self) -> None:
         # A menu that the desktop draws for us is never `isVisible`,
@@ -167,8 +167,8 @@ class TrayMenu(_ItemMenu):
         else:
             self.show_for(self._model.session_to_show())
 
-    def _needing_user_lines(self) -> Sequence[_Line]:
-        """Return a line for the session that needs the user, or a submenu for several."""
+    def _needing_user_rows(self) -> Sequence[_Row]:
+        """Return a row for the session that needs the user, or a submenu for several."""
         views = self._model.snapshot.sessions_needing_user()
         items = []
         for view in views[:_MOST_SESSIONS]:
@@ -212,12 +212,13 @@ class TrayMenu(_ItemMenu):
             _MenuItem(_("Copy /compact"), self._tray.copy_compact),
             _MenuItem(_("Mute this session"), toggle_mute, checked=muted),
         ]
-        if view.pending_command and phase != "waiting":  # a trim, which leaves Roll over in place
+        # Other waiting commands turn "Roll over" into "Cancel". A trim does not, so it is here.
+        if view.pending_command and phase != "waiting":
             items.append(self._cancel_item(view))
         return items
 
     def _continue_item(self, view: SessionView) -> _MenuItem:
-        """Return the item that continues this session or, if it is blank, the last one used."""
+        """Return the item that continues this session or, if it is unused, the last one used."""
         model = self._model
         used = [each for each in model.snapshot.sessions if each.can_continue]
         if view.blank and used:
@@ -229,10 +230,11 @@ class TrayMenu(_ItemMenu):
         return _MenuItem(_("Continue in a new session"), on_click)
 
     def _pin_items(self) -> list[_MenuItem]:
-        """Return an item to pin each active session. Of too many, subagents are left out."""
+        """Return an item to pin each active session, up to `_MOST_SESSIONS`."""
         pinned = self._model.state.pinned
         sessions = self._model.snapshot.sessions
         views = [view for view in sessions if view.active or view.key == pinned]
+        # The pinned one first and subagents last, which decides who is left out.
         views.sort(key=lambda view: (view.key != pinned, not view.status.top_level, view.key))
         items = []
         for view in sorted(views[:_MOST_SESSIONS], key=lambda view: view.key):  # a steady order

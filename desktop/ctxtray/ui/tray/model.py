@@ -1,8 +1,9 @@
 """The tray's model, which holds all state that the tray shows and all actions that it offers.
 
-The monitor's thread sends it a new `Snapshot` whenever a session changes. The model adds what the
-user has chosen, works out which toasts are due, and emits `changed`. The icon, the menu, the panel
-and the toasts redraw on that signal, and call the model's methods when they are clicked.
+The monitor, a thread that follows the logs of active sessions, sends it a new `Snapshot` whenever
+one changes. The model adds what the user has chosen, works out which toasts (small notifications)
+are due, and emits `changed`. The icon, the menu, the panel and the toasts redraw on that signal,
+and call the model's methods when they are clicked.
 
 Sessions are identified by `SessionView.key`, and all times are in milliseconds.
 """
@@ -66,6 +67,7 @@ class TrayModel(QObject):
         self.clock = clock
         self.snapshot = Snapshot()
         self.state = load_state()
+        """What outlasts a restart, such as the pin and the gauge warnings given so far."""
         self.failure: str | None = None
         self.save_error: str | None = None
         """Why `state` could not be written to disk, or None if it was."""
@@ -75,7 +77,7 @@ class TrayModel(QObject):
         self._started_at = clock()
         self.command_sent_at: dict[str, int] = {}
         """When we last sent each session a command, until the user has seen its result."""
-        self.unseen_waits: set[str] = set()
+        self.unseen_commands: set[str] = set()
         """The sessions whose last command may be waiting without the user having seen that."""
         self.confirmation: Confirmation | None = None
         self._recent_count = 0
@@ -149,12 +151,12 @@ class TrayModel(QObject):
     ) -> None:
         """Send a command to a session. Its receipt comes with a later snapshot."""
         self.command_sent_at[view.key] = self.clock()
-        self.unseen_waits.add(view.key)
+        self.unseen_commands.add(view.key)
         self._monitor.request(view, action, fresh=fresh, focus=focus)
 
     def mark_command_seen(self, view: SessionView) -> None:
         """Spare the toasts about a session's last command, since the user has it in sight."""
-        self.unseen_waits.discard(view.key)
+        self.unseen_commands.discard(view.key)
         if view.receipt and view.receipt.time >= self.command_sent_at.get(view.key, 0):
             self.command_sent_at.pop(view.key, None)
 
@@ -202,12 +204,12 @@ class TrayModel(QObject):
 
     def dismiss_waiting_toast(self, key: str) -> None:
         """Hide the toast that says what a session's last command waits for."""
-        self.unseen_waits.discard(key)
+        self.unseen_commands.discard(key)
         self.changed.emit()
 
-    def dismiss_notice(self, name: str) -> None:
+    def dismiss_notice(self, notice_id: str) -> None:
         """Hide the panel's notice with this id permanently."""
-        self.update_state(seen=(*self.state.seen, name))
+        self.update_state(seen=(*self.state.seen, notice_id))
 
     def clear_failure(self) -> None:
         self.failure = None
@@ -229,7 +231,7 @@ class TrayModel(QObject):
         self._run_job("connect", partial(install.disconnect, home), message)
 
     def set_real_window(self, view: SessionView) -> None:
-        """Save the window size that the provider named when it rejected a request."""
+        """Save the model's true context size, which the provider named in rejecting a request."""
         save = partial(apply_real_window, view.status)
         self._run_job("settings", save, _("The setting is saved."))
 
@@ -276,6 +278,7 @@ class TrayModel(QObject):
         while len(self.attention) > len(self.snapshot.sessions) + _MOST_UNFOLLOWED:
             seen_longest_ago = next(iter(self.attention))
             del self.attention[seen_longest_ago]
+        # Only sessions that have had a warning or a rollover's toast need to be stored.
         raised = {key: each for key, each in alerts.items() if each.deadlines or each.cut_deadline}
         self._set_state(replace(self.state, alerts=raised))
 
@@ -283,7 +286,7 @@ class TrayModel(QObject):
         """Yield each time at which a toast or the button changes by itself."""
         for alerts in self.state.alerts.values():
             yield from alerts.deadlines.values()
-            yield alerts.cut_deadline
+            yield alerts.cut_deadline  # the end of the toast "Rolled over by itself"
         for attention in self.attention.values():
             if attention.raised_at:
                 yield attention.raised_at

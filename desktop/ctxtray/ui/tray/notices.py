@@ -86,8 +86,8 @@ def failure_notice(
     text = advice.remedy
     if status.last_error:
         text = f"“{one_line(status.last_error, 240)}”\n{text}"
-    name = f"failure {view.key} {status.window_no}"
-    return PanelNotice(name, "danger", advice.cause, text, choices)
+    notice_id = f"failure {view.key} {status.window_no}"
+    return PanelNotice(notice_id, "danger", advice.cause, text, choices)
 
 
 def _tray_notices(model: TrayModel) -> Iterator[PanelNotice]:
@@ -106,7 +106,7 @@ def _tray_notices(model: TrayModel) -> Iterator[PanelNotice]:
         template = _("{cause}\nPins and dismissed toasts will not outlast a restart.")
         text = template.format(cause=model.save_error)
         yield _dismissable_notice(model, "plain", _("The tray's state cannot be saved"), text)
-    if snapshot.polling_reason:
+    if snapshot.polling_reason:  # file events do not work
         yield _dismissable_notice(model, "plain", _("Polling for changes"), snapshot.polling_reason)
 
 
@@ -116,6 +116,7 @@ def _home_notices(model: TrayModel, view: HomeView) -> Iterator[PanelNotice]:
     connect = partial(model.connect_home, view.home)
     can_connect = "connect" not in model.running_jobs
     choices: tuple[Choice, ...] = ()
+    # "no-home" means that the folder is missing. That is urgent only if no other home exists.
     if all(home.state == "no-home" for home in model.snapshot.homes):
         text = _("There is no dsh home at {path}. Run dsh once, or set DSH_HOME.").format(path=root)
         if can_demo():
@@ -124,16 +125,16 @@ def _home_notices(model: TrayModel, view: HomeView) -> Iterator[PanelNotice]:
     elif view.state == "no-home":
         yield _dismissable_notice(model, "plain", _("dsh was not found"), view.message)
     elif view.state == "disconnected":
-        name = f"connect {root}"
+        notice_id = f"connect {root}"
         text = _(
             "This adds one row to {path}. Every dsh profile then rolls over by itself instead of "
             "summarising, also with the tray closed. Disconnect undoes it."
         ).format(path=view.home.patch)
         choices = (
             Choice(_("Connect"), connect, primary=True, enabled=can_connect),
-            Choice(_("Not now"), partial(model.dismiss_notice, name)),
+            Choice(_("Not now"), partial(model.dismiss_notice, notice_id)),
         )
-        yield PanelNotice(name, "accent", _("Connect to dsh"), text, choices)
+        yield PanelNotice(notice_id, "accent", _("Connect to dsh"), text, choices)
     elif view.state == "broken":
         title = _("The connection is broken")
         choices = (Choice(_("Reconnect"), connect, primary=True, enabled=can_connect),)
@@ -142,7 +143,7 @@ def _home_notices(model: TrayModel, view: HomeView) -> Iterator[PanelNotice]:
     for incident in reversed(view.incidents):
         if incident.id not in model.state.seen:
             yield _incident_notice(model, incident)
-    if view.rejected:
+    if view.rejected:  # a command file could not be parsed
         title = _("A command was rejected")
         yield _dismissable_notice(model, "danger", title, view.rejected.message)
     for warning in view.warnings:
@@ -168,16 +169,16 @@ def _incident_notice(model: TrayModel, incident: Incident) -> PanelNotice:
         footer = join_with_dots(footer, one_line(session, 28))
     text = f"{clip(incident.message, 400)}\n{footer}"
     title = _(_INCIDENT_TITLES[incident.kind])
-    return _dismissable_notice(model, "danger", title, text, name=incident.id)
+    return _dismissable_notice(model, "danger", title, text, notice_id=incident.id)
 
 
 def _dismissable_notice(
-    model: TrayModel, kind: CardKind, title: str, text: str, name: str = ""
+    model: TrayModel, kind: CardKind, title: str, text: str, notice_id: str = ""
 ) -> PanelNotice:
     """Return a notice with a "Got it" button, which hides it permanently.
 
-    `name` is its id. By default that is a checksum of the text, so a different text shows again.
+    By default its id is a checksum of the text, so a different text shows again.
     """
-    name = name or f"{zlib.crc32(text.encode(errors='replace')):08x}"
-    got_it = Choice(_("Got it"), partial(model.dismiss_notice, name))
-    return PanelNotice(name, kind, title, text, (got_it,))
+    notice_id = notice_id or f"{zlib.crc32(text.encode(errors='replace')):08x}"
+    got_it = Choice(_("Got it"), partial(model.dismiss_notice, notice_id))
+    return PanelNotice(notice_id, kind, title, text, (got_it,))

@@ -79,7 +79,7 @@ def _x11_composites() -> bool:
 def paint_overlay(widget: QWidget, radius: float, color: str) -> None:
     """Paint an overlay's background and outline."""
     with smooth_painter(widget) as painter:
-        if not widget.mask().isEmpty():
+        if not widget.mask().isEmpty():  # with no compositor, unpainted pixels would be black
             painter.fillRect(widget.rect(), QColor(theme.colors().outline))
         painter.setPen(pen(theme.colors().outline, 1))
         painter.setBrush(QColor(color))

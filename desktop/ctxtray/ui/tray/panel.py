@@ -78,9 +78,11 @@ class Panel(QWidget):
         self._retried_height = 0
         """The last height that we asked the compositor for a second time, in `resizeEvent`."""
         self._opened_height = 0
+        """The height that the panel had when it was last shown."""
         self._position = QPoint()
         """Where we placed the popup. Qt's `pos` is unreliable while a window is being shown."""
         self._figures: PanelFigures | None = None
+        """The usage and the size after a rollover. Its process lives only while the panel shows."""
         self.setWindowTitle(_("Context Tray demo") if model.demo else "Context Tray")
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         if is_popup:
@@ -288,7 +290,10 @@ class Panel(QWidget):
         self.recent.present(snapshot.sessions if all_idle else (), shown)
 
     def _present_continue(self, view: SessionView | None) -> None:
-        """Show the Continue button once the agent has stopped. It stands out when idle."""
+        """Show the Continue button once the agent has stopped.
+
+        It stands out only for an idle session that has not just been continued.
+        """
         if view is None:
             self._continue.hide()
             return
@@ -368,7 +373,7 @@ class Panel(QWidget):
         kind = event.type()
         if kind in (QEvent.Type.Show, QEvent.Type.Hide, QEvent.Type.Move):
             self.placed.emit()
-        elif kind == QEvent.Type.Leave:
+        elif kind == QEvent.Type.Leave:  # a switch of session may have waited for the pointer
             self._update()
         elif kind == QEvent.Type.WindowDeactivate:
             menu_is_open = QApplication.activePopupWidget() is not None
@@ -378,7 +383,7 @@ class Panel(QWidget):
         return super().event(event)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
-        if event.type() == QEvent.Type.LayoutRequest:
+        if event.type() == QEvent.Type.LayoutRequest:  # the body's content has changed
             self._fit_height()
         return False
 
@@ -401,7 +406,7 @@ class Panel(QWidget):
     def resizeEvent(self, event: QResizeEvent) -> None:
         # A compositor may reset our height to the one that we opened with. Ask for the right
         # height again, but only once, since a tiling compositor would never agree.
-        wanted = self.maximumHeight()
+        wanted = self.maximumHeight()  # as set by `setFixedHeight`
         if event.spontaneous() and self.height() != wanted and self._retried_height != wanted:
             self._retried_height = wanted
             QTimer.singleShot(0, self, lambda: self.resize(self.maximumSize()))

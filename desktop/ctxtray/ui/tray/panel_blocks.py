@@ -32,6 +32,7 @@ from ctxtray.ui.tray.notices import Choice, PanelNotice
 from ctxtray.ui.tray.wording import automatic_rollover, headline, name_of, needs_user_line
 
 _OUTCOME_SHOWN_MS = 10 * 60 * 1000
+"""How long a receipt, or the mention of an automatic rollover, stays in the panel."""
 _MOST_SHARE_LEFT = 0.9
 """The sizes before and after are shown only if a rollover leaves at most this share."""
 _BUTTON_SIDE = 64
@@ -117,7 +118,8 @@ class GaugeBlock(QWidget):
     def _present_advice(self, view: SessionView, now: int) -> None:
         """Show the advice for a yellow or red gauge, or mention a recent automatic rollover."""
         automatic = automatic_rollover(view, now, _OUTCOME_SHOWN_MS)
-        # "Keep working" would be wrong while the agent waits, and pointless when it is idle.
+        # If the session will roll over by itself, the advice is "Keep working". That would be wrong
+        # while the agent waits, and pointless when it is idle.
         can_work = view.active and view.status.activity != "waiting"
         if view.prescription and (view.needs_rollover or can_work):
             tone = band_tone(view.status) if view.needs_rollover else "good"
@@ -158,7 +160,7 @@ def _outlook(view: SessionView) -> str:
         return ""
     if status.likely_tokens is None:
         return _("The gauge starts with the model's first answer.")
-    if status.remaining_tokens is None:
+    if status.remaining_tokens is None:  # the figures are hidden, so give the size here
         return words.usage(status)
     if not view.active and not view.near_limit:
         return _("Last active: {time}").format(time=when(status.updated_at))
@@ -186,10 +188,10 @@ class RolloverCard(QFrame):
         self._model = model
         self.button = RoundButton(model, _QUIET_BUTTON_SIDE)
         self._title = ElidedLabel(role="heading")
-        self._sizes = button(
+        self._preview_link = button(
             _("Preview…"), lambda: self.preview_requested.emit(self.button.view), "quiet"
         )
-        self._sizes.setObjectName("link")
+        self._preview_link.setObjectName("link")
         self._session = ElidedLabel()
         self._detail = Label(role="caption", tone="muted", wrap=True)
         self._receipt_text = Label(role="caption", wrap=True)
@@ -199,7 +201,7 @@ class RolloverCard(QFrame):
         self._with_notes = button(_("Write notes, then roll over"), self._roll_with_notes)
         self._cancel = button(_("Cancel"), self._cancel_command)
 
-        heading = row(self._title, self._sizes, wide=self._title)
+        heading = row(self._title, self._preview_link, wide=self._title)
         text = column(STRETCH, heading, self._session, self._detail, STRETCH, gap=2)
         options = row(self._notes, self._with_notes, self._cancel, wide=self._notes)
         self._options = widget_with_layout(column(rule(), options))
@@ -225,14 +227,18 @@ class RolloverCard(QFrame):
     def _detail_text(self, view: SessionView, receipt: Receipt | None) -> str:
         """Return the explanation under the title, or an empty string if none is needed."""
         state = self.button.state
-        # "Nothing to archive yet" above a good receipt would look like a refusal of that command.
+        # Just after a rollover, another is refused with "Nothing to archive yet". Above a good
+        # receipt, that would look like a refusal of the command that has just run.
         if receipt and receipt.ok and state.detail == view.status.refusal:
             return ""
         is_ready = state.phase == "ready" and view.pending_command is None
         return "" if is_ready and not _is_urgent(view) else state.detail
 
     def _present_options(self, view: SessionView) -> None:
-        """Offer to cancel the waiting command or, if it is time for that, to write notes first."""
+        """Offer to cancel the waiting command or, near the limit, to have notes written first.
+
+        Notes are not offered if they are fresh and the session will roll over by itself.
+        """
         is_pending = view.pending_command is not None
         offers_notes = _is_urgent(view) and (view.needs_rollover or view.notes != "fresh")
         self._options.setVisible(is_pending or offers_notes)
@@ -254,9 +260,9 @@ class RolloverCard(QFrame):
         else:
             text = f"{short_count(before)} → {short_count(after)}"
             tooltip = _("Tokens now, and after a rollover. Click to preview the new window.")
-        self._sizes.setText(text)
-        self._sizes.setToolTip(tooltip)
-        self._sizes.setAccessibleDescription(tooltip)
+        self._preview_link.setText(text)
+        self._preview_link.setToolTip(tooltip)
+        self._preview_link.setAccessibleDescription(tooltip)
 
     def _roll_with_notes(self) -> None:
         if self.button.view:

@@ -1,4 +1,8 @@
-"""The dialog that previews a rollover's anchor, which a worker process keeps up to date."""
+"""The dialog that previews a rollover's anchor, which a worker process keeps up to date.
+
+The user has two options. `focus` is a text that tells the agent what to do next, and `fresh`
+("Start clean") carries as little as possible into the new window.
+"""
 
 from functools import partial
 
@@ -98,6 +102,7 @@ class PreviewWindow(QDialog):
         self._session.setText(f"{name_of(view, 200)} · {words.whereabouts(view.status)}")
         self._show_anchor(result.anchor if result else "")
         set_text_or_hide(self._problem, wrappable(problem))
+        # A preview that was made before the last rollover must not be confirmed.
         is_current = result is not None and result.window_no == view.status.window_no
         self._confirm.setEnabled(is_current and not problem)
 

@@ -120,18 +120,18 @@ class SessionList(QScrollArea):
         """The key of the session that the panel shows in full."""
         self._expanded: set[str] = set()
 
-        self._own_expander = QPushButton()
+        self._shown_expander = QPushButton()
         """The button that expands the subagents of the session that the panel shows in full."""
-        self._own_expander.setObjectName("fold")
-        self._own_expander.setProperty("kind", "quiet")
-        self._own_expander.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self._own_expander.clicked.connect(lambda: self._toggle(self._shown_key))
+        self._shown_expander.setObjectName("fold")
+        self._shown_expander.setProperty("kind", "quiet")
+        self._shown_expander.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self._shown_expander.clicked.connect(lambda: self._toggle(self._shown_key))
 
         self._column = column(gap=0)
         self._more_label = Label(role="caption", tone="muted")
         rest = padded(row(self._more_label), left=GRID)
         body = widget_with_layout(
-            column(row(self._own_expander, STRETCH), self._column, rest, STRETCH, gap=0)
+            column(row(self._shown_expander, STRETCH), self._column, rest, STRETCH, gap=0)
         )
         self.setWidget(body)
         self.viewport().setAutoFillBackground(False)
@@ -152,12 +152,12 @@ class SessionList(QScrollArea):
         rows_data = self._rows_data(groups)
         self._fill_rows(rows_data)
 
-        own_subagents = len(groups.get(self._shown_key, []))
+        shown_subagents = len(groups.get(self._shown_key, []))
         arrow = "▾" if self._shown_key in self._expanded else "▸"
-        self._own_expander.setVisible(own_subagents > 0)
-        self._own_expander.setText(f"{arrow} {_subagent_count_text(own_subagents)}")
-        self.setVisible(bool(rows_data or own_subagents))
-        expander_height = self._own_expander.sizeHint().height() if own_subagents else 0
+        self._shown_expander.setVisible(shown_subagents > 0)
+        self._shown_expander.setText(f"{arrow} {_subagent_count_text(shown_subagents)}")
+        self.setVisible(bool(rows_data or shown_subagents))
+        expander_height = self._shown_expander.sizeHint().height() if shown_subagents else 0
         self._fit_height(expander_height, row_count=len(rows_data))
 
     def _fit_height(self, expander_height: int, row_count: int) -> None:
@@ -169,7 +169,7 @@ class SessionList(QScrollArea):
         self.setFixedHeight(min(content_height, int(_ROWS_IN_SIGHT * row_height)))
 
     def _fill_rows(self, rows_data: list[_RowData]) -> None:
-        """Fill a row widget for each entry, creating more as needed and hiding the spare ones."""
+        """Fill the row widgets, creating more as needed and hiding the spare ones."""
         while len(self.rows) < min(len(rows_data), _MOST_ROWS):
             new_row = SessionRow()
             new_row.chosen.connect(self.chosen)
@@ -185,7 +185,10 @@ class SessionList(QScrollArea):
         set_text_or_hide(self._more_label, more)
 
     def _group_by_parent(self) -> dict[str | None, list[SessionView]]:
-        """Return the sessions to list by their parent's key, or by None if that is not listed."""
+        """Return the sessions to list, with subagents under the key of their topmost ancestor.
+
+        The others are under None, as is a subagent whose ancestor is not in the panel.
+        """
         sessions = self._snapshot.sessions
         views = [view for view in sessions if view.active and view.key != self._shown_key]
         current_order: dict[str, int] = {}
@@ -200,7 +203,7 @@ class SessionList(QScrollArea):
         return groups
 
     def _rows_data(self, groups: dict[str | None, list[SessionView]]) -> list[_RowData]:
-        """Return an entry for each session, followed by its subagents if it is expanded."""
+        """Return a row for each session, followed by its subagents if it is expanded."""
         rows_data = []
         if self._shown_key in self._expanded:
             rows_data += [_RowData(each, nested=True) for each in groups.get(self._shown_key, [])]

@@ -82,6 +82,7 @@ def look_of(view: SessionView | None, *, trouble: bool, waiting: bool = False) -
     status = view.status
     trouble = trouble or status.health != "ok"
     command = view.pending_command
+    # A command that is still being sent has a `waiting_message`, but is not yet `pending_command`.
     other_command = command is not None and command.action not in ROLLOVER_ACTIONS
     rollover_waits = view.waiting_message and not other_command
     if rollover_waits or status.compacting:

@@ -1,7 +1,7 @@
-"""The chart above the transcript, which plots the size in tokens of every request in a session.
+"""The chart above the transcript, which plots the size in tokens of every model request.
 
-The curve rises as a window fills, and drops at each rollover or summary. The open window is
-highlighted, and a dashed line marks the token limit.
+The curve rises as a window fills, and drops at each rollover or summary. The "open" window, which
+the transcript shows, is highlighted, and a dashed line marks the token limit.
 """
 
 from bisect import bisect_left, bisect_right
@@ -52,7 +52,7 @@ class Chart(QWidget):
         self._requests = RequestSizes(seqs=[], times=[], tokens=[], window_nos=[])
         self._limit: int | None = None
         self._limit_name = ""
-        self._window_no = 0
+        self._open_window_no = 0
         self._peak_tokens = 0
         self._top_of_scale = 1.0
         self._current: int | None = None
@@ -67,7 +67,7 @@ class Chart(QWidget):
     def show_overview(self, overview: Overview) -> None:
         """Plot a session's requests. The chart hides itself if there are fewer than two."""
         self._requests = overview.requests
-        self._window_no = overview.window_no
+        self._open_window_no = overview.window_no
         self._limit = overview.status.limit_tokens
         self._limit_name = words.limit_name(overview.status)
         self._peak_tokens = max(self._requests.tokens, default=0)
@@ -85,7 +85,7 @@ class Chart(QWidget):
 
     def mark_current(self, seq: int | None) -> None:
         """Put the marker on the last request at or before event `seq`. None removes it."""
-        indexes = self._indexes_in(self._window_no)
+        indexes = self._indexes_in(self._open_window_no)
         current = None
         if seq is not None and indexes:
             following = bisect_right(self._requests.seqs, seq)
@@ -199,6 +199,7 @@ class Chart(QWidget):
             text = f"{self._limit_name} {short_count(self._limit)}"
             draw_text(painter, area, text, font, colors.muted, right=True, gap=6)
             y = area.center().y()
+            # Beside the text goes a sample of the dashes, or an arrow if the limit is off the top.
             if self._limit < self._top_of_scale:
                 _draw_limit_line(painter, area.right() - 2 * GRID, area.right(), y)
             else:
@@ -226,7 +227,7 @@ class Chart(QWidget):
         return picture
 
     def _curve(self, indexes: range) -> list[QPointF]:
-        """Return the points of a window's curve. Both ends run level, halfway to the next one."""
+        """Return the points of a window's curve. It runs level for half a step at each end."""
         tokens = self._requests.tokens
         # If there are too many requests for the width, each point is the largest of a group.
         group_size = max(1, int(_PIXELS_PER_POINT * len(tokens) / self._plot().width()))
@@ -245,7 +246,7 @@ class Chart(QWidget):
         curve = self._curve(self._indexes_in(window_no))
         start = curve[0]
         end = curve[-1]
-        if window_no == self._window_no:
+        if window_no == self._open_window_no:
             fill = translucent(colors.accent, 0.28)
             pen = QPen(QColor(colors.accent), 1.5)
         else:
@@ -264,7 +265,7 @@ class Chart(QWidget):
     def _draw_number(self, painter: QPainter, window_no: int, left: float, right: float) -> None:
         """Draw a window's number below the axis, if it fits or the window is the open one."""
         label = f"#{window_no}"
-        is_open = window_no == self._window_no
+        is_open = window_no == self._open_window_no
         painter.setFont(theme.font("caption"))
         if is_open or painter.fontMetrics().horizontalAdvance(label) + 4 < right - left:
             middle = clamp((left + right) / 2, 2 * GRID, self.width() - 2 * GRID)

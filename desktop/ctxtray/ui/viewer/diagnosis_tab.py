@@ -74,7 +74,7 @@ class Share(NamedTuple):
     name: str
     tokens: int
     seq: int | None = None
-    """The number of the message that a click opens, or None if the bar is not a link."""
+    """The seq of the message that a click opens, or None if the bar is not a link."""
 
 
 class Shares(QWidget):
@@ -162,11 +162,11 @@ class Bar(PaintedButton):
 
     def _draw_bar(self, painter: QPainter, area: QRectF) -> None:
         full_length = _BAR_SHARE * max(0, area.width() - _LEAST_NAME_WIDTH)
-        own_length = full_length * self.share.tokens / self._largest
+        length = full_length * self.share.tokens / self._largest
         left = area.right() - full_length
         top = area.center().y() - _BAR_HEIGHT / 2
         track = QRectF(left, top, max(2, full_length), _BAR_HEIGHT)
-        bar = QRectF(left, top, max(2, own_length), _BAR_HEIGHT)
+        bar = QRectF(left, top, max(2, length), _BAR_HEIGHT)
         fill_rounded(painter, track, translucent(theme.colors().muted, 0.12), _BAR_HEIGHT / 2)
         fill_rounded(painter, bar, theme.colors().accent, _BAR_HEIGHT / 2)
         area.setRight(left - GRID)
@@ -239,7 +239,7 @@ class DiagnosisTab(QScrollArea):
         offer = column(
             Label(_("Outdated results"), "heading"), self.outdated, row(self.trim, STRETCH)
         )
-        self._offer = widget_with_layout(padded(offer, *section_margins))
+        self._trim_offer = widget_with_layout(padded(offer, *section_margins))
         self.startup = Shares()
         self._startup_title = Label(role="heading")
         self._findings_title = Label(_("Findings"), "heading")
@@ -252,7 +252,7 @@ class DiagnosisTab(QScrollArea):
             padded(column(self.sizes), *remark_margins),
             padded(row(Label(_("What takes the most room"), "heading")), *section_margins),
             self.heaviest,
-            self._offer,
+            self._trim_offer,
             padded(column(self.trim_outcome), *remark_margins),
             padded(row(self._startup_title), *section_margins),
             self.startup,
@@ -270,7 +270,7 @@ class DiagnosisTab(QScrollArea):
         self.setWidget(widget_with_layout(centred, "sheet"))
 
     def show_overview(self, overview: Overview) -> None:
-        """Show the overview's diagnosis. Without one, a new session gets a loading message."""
+        """Show the overview's diagnosis. After a switch of session, "loading" shows until then."""
         if self._overview and self._overview.ref != overview.ref:
             self._diagnosis = None
             self._descriptions = {}
@@ -303,7 +303,7 @@ class DiagnosisTab(QScrollArea):
         self._show_startup(diagnosis)
 
         self.outdated.setText(wrappable(trim_text(diagnosis)))
-        self._offer.setVisible(bool(diagnosis.outdated))
+        self._trim_offer.setVisible(bool(diagnosis.outdated))
         self.trim.setVisible(action != "trim")  # the prescription has the same button
         set_text_or_hide(
             self.findings, "\n\n".join(inert(finding.text) for finding in diagnosis.findings)
@@ -344,6 +344,7 @@ class DiagnosisTab(QScrollArea):
             return
         shares = []
         unnamed = []
+        # A group is all the tool results about one file or command, or one message of another kind.
         for group in self._diagnosis.groups:
             seq = group.seqs[-1]
             name = self._descriptions.get(seq) or group.name
@@ -357,7 +358,7 @@ class DiagnosisTab(QScrollArea):
 
         # Tool results already have a name. For other messages, the worker looks up their text.
         if unnamed:
-            self._descriptions.update(dict.fromkeys(unnamed, ""))
+            self._descriptions.update(dict.fromkeys(unnamed, ""))  # so that each is asked for once
             job = partial(describe_messages, overview.ref, unnamed)
             self._session.worker.ask(self, job, partial(self._descriptions_arrived, overview.ref))
 
@@ -381,7 +382,7 @@ class DiagnosisTab(QScrollArea):
         elif action == "compact":
             QGuiApplication.clipboard().setText("/compact")
             set_text_or_hide(self.outcome, _("Copied. Paste it into dsh's input box."), "text")
-        else:  # "set-real-window"
+        else:  # "set-real-window": the provider has named a smaller window than dsh assumes
             sizes = self._diagnosis.real_windows
             change = {f"realWindows.{route}": size for route, size in sizes.items()}
             job = partial(save_settings, change)

@@ -81,10 +81,10 @@ class ExportDialog(QDialog):
         self.setLayout(column(*parts, gap=2 * GRID, margin=3 * GRID))
         self.save.setDefault(True)
 
-        self.scope.currentIndexChanged.connect(self._rename)
-        self.kind.currentIndexChanged.connect(self._rename)
+        self.scope.currentIndexChanged.connect(self._update_file_name)
+        self.kind.currentIndexChanged.connect(self._update_file_name)
         self.kind.currentIndexChanged.connect(self._change_suffix)
-        self.masked.toggled.connect(self._rename)
+        self.masked.toggled.connect(self._update_file_name)
         self.path.textChanged.connect(lambda: self._reset(""))
         self._reset("")
 
@@ -95,7 +95,7 @@ class ExportDialog(QDialog):
         masked = self.masked.isChecked()
         return file_name(status.name, status.session_id, kind, window_no, masked=masked)
 
-    def _rename(self) -> None:
+    def _update_file_name(self) -> None:
         """Update the file name to match the options, unless the user has typed their own."""
         path = Path(self.path.text())
         name = self._suggested_name()
@@ -165,7 +165,7 @@ class ExportDialog(QDialog):
         """Reset the Export button, and show an error message. An empty message hides it."""
         self._may_replace = None
         self.save.setText(_("Export"))
-        self.progress.setHidden(self.save.isEnabled())
+        self.progress.setHidden(self.save.isEnabled())  # the button is disabled during an export
         set_text_or_hide(self.message, wrappable(message))
 
 

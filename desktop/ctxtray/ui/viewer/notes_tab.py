@@ -47,9 +47,9 @@ class NotesTab(QWidget):
                 "or ask the agent to write notes with ctx_notes."
             ),
         )
-        head = padded(row(self.freshness, self.edit, self.add), 3 * GRID, 12, 3 * GRID, 0)
-        head.setStretchFactor(self.freshness, 1)
-        layout = column(head, self.view, self.empty_state, gap=0)
+        header = padded(row(self.freshness, self.edit, self.add), 3 * GRID, 12, 3 * GRID, 0)
+        header.setStretchFactor(self.freshness, 1)
+        layout = column(header, self.view, self.empty_state, gap=0)
         layout.setStretchFactor(self.empty_state, 1)
         self.setLayout(layout)
 
@@ -75,6 +75,7 @@ class NotesTab(QWidget):
             self.view.show_sources(overview.ref, sources)
 
     def _current(self) -> Source | None:
+        """Return the keep or the note whose card is selected."""
         current = self.view.navigator.current
         return self.view.sources[current.source] if current else None
 

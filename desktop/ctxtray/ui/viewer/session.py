@@ -1,8 +1,9 @@
 """The viewer's current session.
 
 `OpenSession` knows which session and which of its context windows the user is looking at. Widgets
-call it to navigate, and redraw themselves from the `Overview` that it emits. `CommandSender` sends
-commands, such as a rollover, to the dsh process that runs the session.
+call it to navigate, and redraw themselves from the `Overview` that it emits. The "live" window is
+the session's latest. `CommandSender` sends commands, such as a rollover, to the dsh process that
+runs the session. Their receipts arrive as files in the home's outbox folder.
 """
 
 from collections.abc import Callable
@@ -58,17 +59,19 @@ class OpenSession(QObject):
         self.overview: Overview | None = None
         self.ref: SessionRef | None = None
         self.asked_for = False
-        """Whether any session has been asked for yet."""
+        """Whether any session has been asked for yet. Until then, the viewer opens the latest."""
         self.wants_diagnosis = False
         """Whether overviews include the diagnosis. It is set while that tab is visible."""
         self.is_at_live_end: Callable[[], bool] = lambda: False
         """Returns whether the view is at the session's very end, and so follows rollovers."""
         self._target: NavigationTarget | None = None
+        """Where the user wants to go, until that has loaded."""
         self._busy = False
         self._refresh_again = False
         self._changes = Changes(self, self.refresh, _RELOAD_DELAY_MS)
 
     def find(self, home: DshHome, session_id: str) -> None:
+        """Look up the session with this id, and open it."""
         self.asked_for = True
         self.worker.ask(self, partial(pick, [home], session_id), self.open, self._give_up)
 
@@ -116,7 +119,7 @@ class OpenSession(QObject):
             window_no = target.window_no
             seq = target.seq
         elif self.overview and not self.is_at_live_end():
-            window_no = self.overview.window_no
+            window_no = self.overview.window_no  # stay here, even if the session has rolled over
         self._busy = True
         self._refresh_again = False
         job = partial(

@@ -3,7 +3,7 @@
 A home can hold thousands of sessions, so the tree is filled in two steps. A quick listing, which
 reads only the two ends of each log, gives its structure. Titles and window counts need the whole
 log, and are requested only for the sessions that have an item. Items are created when their parent
-is expanded.
+is expanded. The "open" session is the one that the viewer shows.
 """
 
 from collections import defaultdict
@@ -39,7 +39,7 @@ from ctxtray.viewer_backend.listing import (
 Node = str | SessionRef
 """A project's folder, or a session. None is used for the tree's root."""
 
-# How many items are listed at first, and how many each click on "Show more" adds.
+# How many items are shown at first, and how many each click on "Show more" adds.
 _FIRST_PROJECTS = 30
 _FIRST_SESSIONS = 8
 _SHOW_MORE_STEP = 40
@@ -86,13 +86,13 @@ class SessionTree(QTreeWidget):
         """For each session whose summary we have asked for, its `updated_at` at that time."""
         self._children: dict[Node | None, list[Node]] = {}
         self._parents: dict[Node, Node | None] = {}
-        self._listed_counts: dict[Node | None, int] = {}
-        """How many of each node's children are listed."""
+        self._shown_counts: dict[Node | None, int] = {}
+        """How many of each node's children get an item. "Show more" raises it."""
         self._expanded: set[Node | None] = set()
         self._items: dict[Node | None, _TreeItem] = {}
         self._open_ref: SessionRef | None = None
-        self._changes = Changes(self, self._request_listing, _RELIST_MS)
-        self._appends = Changes(self, self._refresh_summaries, _RELIST_MS)
+        self._home_changes = Changes(self, self._request_listing, _RELIST_MS)
+        self._log_appends = Changes(self, self._refresh_summaries, _RELIST_MS)
         self.itemExpanded.connect(self._on_expanded)
         self.itemCollapsed.connect(lambda item: self._expanded.discard(item.node))
         self.itemClicked.connect(self._activate)
@@ -116,7 +116,7 @@ class SessionTree(QTreeWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
-        # The list of windows, when it appears below, can cover the open session.
+        # The tree shrinks when the list of context windows appears below it.
         if event.size().height() != event.oldSize().height():
             self._scroll_to_open()
 
@@ -141,23 +141,23 @@ class SessionTree(QTreeWidget):
     def _on_listed(self, listing: Listing) -> None:
         """Rebuild the tree from a new listing, and watch the homes for further changes."""
         # Appends to a log that is already listed do not change the listing.
-        settled = listing.settled
-        self._changes.ignores = lambda change: (
+        settled = listing.settled  # the folders of those logs
+        self._home_changes.ignores = lambda change: (
             not change.is_folder and str(change.path.parent) in settled
         )
-        self._changes.watch([home.sessions for home in self.homes], recursive=True)
+        self._home_changes.watch([home.sessions for home in self.homes], recursive=True)
         sessions = {session.ref: session for session in listing.sessions}
         if sessions != self.sessions:
-            open_is_new = self._open_ref not in self.sessions
+            open_was_unlisted = self._open_ref not in self.sessions
             known_nodes = set(self._parents)
             self.sessions = sessions
             self._build_hierarchy()
             latest_projects = self._children.get(None, [])[:_OPEN_PROJECTS]
             self._expanded |= set(latest_projects) - known_nodes
-            if open_is_new:
+            if open_was_unlisted:
                 self._expanded.update(self._ancestry(self._open_ref))
             self._rebuild_items()
-            if open_is_new:
+            if open_was_unlisted:
                 self._scroll_to_open()
         self.listed.emit(listing)
 
@@ -215,7 +215,7 @@ class SessionTree(QTreeWidget):
             self._watch_shown()
 
     def _watch_shown(self) -> None:
-        self._appends.watch(ref.log.folder for ref in self._shown_others())
+        self._log_appends.watch(ref.log.folder for ref in self._shown_others())
 
     def _shown_others(self) -> list[SessionRef]:
         """Return the sessions that have an item, except the open one, which reports itself."""
@@ -237,7 +237,7 @@ class SessionTree(QTreeWidget):
         """Add items for the first few children of `node`, and for the path to the open session."""
         children = self._children.get(node, [])
         way_to_open = self._ancestry(self._open_ref)
-        count = self._listed_counts.setdefault(
+        count = self._shown_counts.setdefault(
             node, _FIRST_PROJECTS if node is None else _FIRST_SESSIONS
         )
         shown = children[:count] + [child for child in children[count:] if child in way_to_open]
@@ -316,8 +316,8 @@ class SessionTree(QTreeWidget):
     def _activate(self, item: _TreeItem) -> None:
         """Handle a click or Enter on an item."""
         if item.more:
-            first_new = self._children[item.node][self._listed_counts[item.node]]
-            self._listed_counts[item.node] += _SHOW_MORE_STEP
+            first_new = self._children[item.node][self._shown_counts[item.node]]
+            self._shown_counts[item.node] += _SHOW_MORE_STEP
             # Rebuilding deletes the clicked item, which Qt still holds.
             QTimer.singleShot(0, self, partial(self._show_more_from, first_new))
         elif isinstance(item.node, SessionRef):

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 _MOST_TOASTS = 3
 _MS_PER_MINUTE = 60_000
-_FIRST_IN_LINE = 0
+_BEFORE_ALL_OTHERS = 0
 """The `raised_at` of a toast that answers a click, so that older toasts never crowd it out."""
 
 ToastId = tuple[str, str]
@@ -49,6 +49,7 @@ class Toast:
     id: ToastId
     view: SessionView | None = None
     session: str = ""
+    """The session's name as it is shown, with secrets masked."""
     tone: Tone
     glyph: str | None = None
     """The icon that stands in place of the gauge."""
@@ -83,7 +84,7 @@ def toasts(model: TrayModel, tray: "Tray") -> list[Toast]:
     rest = found[_MOST_TOASTS:]
     if len(rest) < 2:
         return found
-    return [*found[:_MOST_TOASTS], _summary_toast(rest, tray)]
+    return [*found[:_MOST_TOASTS], _more_toast(rest, tray)]
 
 
 def _session_toasts(model: TrayModel, tray: "Tray", view: SessionView) -> Iterator[Toast]:
@@ -96,10 +97,11 @@ def _session_toasts(model: TrayModel, tray: "Tray", view: SessionView) -> Iterat
     alerts = model.state.alerts.get(view.key, Alerts())
     if attention and attention.raised_at and view.status.activity == "failed":
         alerts = Alerts()  # the failure's toast already says what to do
-    band = alerts.showing(now)
+    band = alerts.showing(now)  # "remind" (yellow) or "handoff" (red), while its warning lasts
     if band:
-        yield _pressure_toast(model, tray, view, band, alerts.deadlines[band])
+        yield _warning_toast(model, tray, view, band, alerts.deadlines[band])
     elif is_in_future(alerts.cut_deadline, now) and automatic_rollover(view, now, TOAST_MS):
+        # `cut_deadline` is set when any rollover or summary ends a warning that was on screen.
         yield _rollover_toast(model, tray, view, alerts.cut_deadline)
 
     yield from _command_toasts(model, tray, view, warning_shown=band is not None)
@@ -121,7 +123,7 @@ def _command_toasts(
         deadline = receipt.time + (ROLLOVER_TOAST_MS if receipt.rolled_over else TOAST_MS)
         if receipt.time <= now < deadline:
             yield _receipt_toast(model, tray, view, receipt, deadline)
-    elif view.pending_command and view.key in model.unseen_waits and not warning_shown:
+    elif view.pending_command and view.key in model.unseen_commands and not warning_shown:
         # A warning toast already says what the command is waiting for.
         deadline = sent_at + ROLLOVER_TOAST_MS
         if sent_at + WAITING_TOAST_DELAY_MS <= now < deadline:
@@ -162,7 +164,7 @@ def _activity_text(status: Status, failure: PanelNotice | None) -> str:
     detail = activity_detail(status)
     if status.activity == "waiting":
         return detail or activity_sentence(status)
-    if status.stopped_short:
+    if status.stopped_short:  # by the output limit, or a goal that is blocked or out of rounds
         return f"{activity_sentence(status)}\n{detail}"
     if status.activity == "done":
         minutes = (status.turn_ms or 0) // _MS_PER_MINUTE
@@ -172,7 +174,7 @@ def _activity_text(status: Status, failure: PanelNotice | None) -> str:
     return status.last_error or ""
 
 
-def _pressure_toast(
+def _warning_toast(
     model: TrayModel, tray: "Tray", view: SessionView, band: Band, deadline: int
 ) -> Toast:
     """Return the warning that the gauge has turned yellow or red."""
@@ -185,14 +187,14 @@ def _pressure_toast(
         text=view.waiting_message or advice_and_outlook(view.status, view.prescription),
         raised_at=deadline - TOAST_MS,
         deadline=deadline,
-        choices=_pressure_choices(model, tray, view, band),
+        choices=_warning_choices(model, tray, view, band),
         dismiss=partial(model.dismiss_gauge_toast, view.key),
         open=partial(tray.open_panel, view.key),
         mute=partial(model.mute, view.key, muted=True),
     )
 
 
-def _pressure_choices(
+def _warning_choices(
     model: TrayModel, tray: "Tray", view: SessionView, band: Band
 ) -> tuple[Choice, ...]:
     """Return the buttons of a warning, with the best one first. GNOME shows no more than three."""
@@ -212,7 +214,10 @@ def _pressure_choices(
 
 
 def _rollover_choices(model: TrayModel, tray: "Tray", view: SessionView) -> list[Choice]:
-    """Return the ways to roll over, the best first. With fresh notes, the agent remembers more."""
+    """Return the ways to roll over, the best first.
+
+    Unless its notes are up to date, the agent should write them first, to remember more.
+    """
     label = _("Roll over") if view.needs_rollover else _("Roll over now")
     phase = button_state(view, model.clock()).phase
     if phase == "grey":  # a rollover is not possible, and the panel says why
@@ -263,7 +268,7 @@ def _receipt_toast(
         glyph="check" if receipt.ok else "break",
         title=title,
         text=wrappable(masked.receipt.message if masked.receipt else ""),
-        raised_at=_FIRST_IN_LINE,
+        raised_at=_BEFORE_ALL_OTHERS,
         deadline=deadline,
         dismiss=partial(model.dismiss_receipt_toast, view.key),
         open=partial(tray.open_panel, view.key),
@@ -280,7 +285,7 @@ def _waiting_toast(model: TrayModel, tray: "Tray", view: SessionView, deadline: 
         glyph="wait",
         title=_("Waiting"),
         text=view.waiting_message,
-        raised_at=_FIRST_IN_LINE,
+        raised_at=_BEFORE_ALL_OTHERS,
         deadline=deadline,
         choices=(Choice(_("Cancel"), partial(model.cancel, view)),),
         dismiss=partial(model.dismiss_waiting_toast, view.key),
@@ -295,14 +300,14 @@ def _confirmation_toast(model: TrayModel, tray: "Tray", confirmation: Confirmati
         glyph="check",
         title=confirmation.title,
         text=confirmation.text,
-        raised_at=_FIRST_IN_LINE,
+        raised_at=_BEFORE_ALL_OTHERS,
         deadline=confirmation.time + CONFIRMATION_MS,
         dismiss=model.dismiss_confirmation,
         open=tray.open_panel,
     )
 
 
-def _summary_toast(rest: list[Toast], tray: "Tray") -> Toast:
+def _more_toast(rest: list[Toast], tray: "Tray") -> Toast:
     """Return a toast such as "5 more messages". Dismissing it dismisses all of them."""
 
     def dismiss() -> None:

@@ -31,7 +31,7 @@ _SERVER = DBusAddress("/org/freedesktop/Notifications", _NAME, _NAME)
 _APP_NAME = "Context Tray"
 _NOTIFY_SIGNATURE = "susssasa{sv}i"  # D-Bus's codes for the types of the arguments
 _TIMEOUT_SECONDS = 2
-_CLOSED_BY_USER = 2
+_CLOSED_BY_USER = 2  # a reason in the signal NotificationClosed
 _NEVER_EXPIRES = 0
 _NORMAL_URGENCY = 1
 _CRITICAL_URGENCY = 2
@@ -120,7 +120,7 @@ class _Bus:
         if self._router is None:
             self._connect()
         summary = toast.title
-        if toast.glyph is None and toast.view:
+        if toast.glyph is None and toast.view:  # its picture is the gauge
             summary += f" · {words.gauge(toast.view.status)}"
         # The colon is for GNOME, which runs the lines together.
         body = ":\n".join(line for line in (toast.session, toast.text) if line)
@@ -164,7 +164,7 @@ class _Bus:
         """Turn the server's signals into calls of `on_click`, until the connection is closed."""
         tokens: dict[int, str] = {}
         for message in iter(self._signals.get, None):
-            server_id, detail = message.body[:2]
+            server_id, detail = message.body[:2]  # a token, an action's name or a reason
             signal = message.header.fields[HeaderFields.member]
             if signal == "ActivationToken":  # it comes just before its action
                 tokens = {server_id: detail}
