@@ -24,7 +24,8 @@ _INLINE = re.compile(
     \\[\\`*_~|]                                                      # an escaped mark
     | (?<!`)(?P<ticks>`++) (?P<code>.{1,400}?) (?<!`)(?P=ticks)(?!`)  # `code`
     | (?P<mark> \*\*\* | \*\* | ~~ | (?<![A-Za-z0-9*])\* | (?<!\w)_(?!_) ) (?![\s*])  # emphasis
-      (?P<inner>.{1,400}?)
+      # A code span is passed over whole, so that a mark inside it cannot end the emphasis.
+      (?P<inner> (?> \\` | (?P<run>`++) (?: .{1,400}? (?<!`)(?P=run)(?!`) )? | . ){1,400}? )
       (?<![\s\\]) (?P=mark) (?! (?<=_)\w | \* )
     """,
     re.VERBOSE,
@@ -36,10 +37,16 @@ _MARKS = {
     "*": Style.ITALIC,
     "_": Style.ITALIC,
 }
-_QUOTE = re.compile(r"(?:\s*>)+ ?")  # "> > "
+_QUOTE = re.compile(r"\s*> ?")  # one level of quotation
 _LEAD = re.compile(r"\s*(?:(?P<marker>[-+*]|\d{1,9}[.)])\s+)?")  # indentation, "- " or "1. "
 _HASHES = re.compile(r"\s*#{1,6}\s+")  # "## "
-_CELL = re.compile(r"(?:\\.|[^|])+")  # up to the next | that is not escaped
+_CELL = re.compile(
+    r"""
+    (?:\\.|[^|])+              # up to the next | that is not escaped
+    | (?<=\|)(?<!\\\|) (?=\|)  # the empty cell in ||
+    """,
+    re.VERBOSE,
+)
 _HEADINGS: dict[str, LineKind] = {"h1": "h1", "h2": "h2"}
 _TABLE_RULE_ROW = 1  # the row of dashes under a table's head
 # A column's share of a table's width is in proportion to these numbers of characters.
@@ -97,10 +104,10 @@ def _parser() -> "MarkdownIt":
 
 
 def _mark_quote(text: str, block: Sequence[Line]) -> None:
-    """Mark these lines as quoted, and hide the `>` before them."""
+    """Mark these lines as quoted, and hide one `>` before each. A nested quote hides the next."""
     for line in block:
         lead = _QUOTE.match(text, line.start, line.end)
-        if lead and not line.quoted:
+        if lead:
             line.start = lead.end()
         line.quoted = True
 

@@ -110,3 +110,28 @@ def test_an_unindented_line_after_a_list_is_not_part_of_it():
         PREVIEW
     )
     assert [each.line.indent for each in paragraphs] == [0, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("|a|b|c|\n|-|-|-|\n|1||3|", ["a", "b", "c", "1", "", "3"]),
+        ("||b|\n|-|-|\n|1\\||2|", ["", "b", "1|", "2"]),
+    ],
+)
+def test_an_empty_cell_keeps_its_column(text, shown):
+    assert [each.text for each in SectionText(text, "prose").chunk(PREVIEW)] == shown
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("Use *.py or `*.ts`", ["Use *.py or *.ts"]),
+        ("_private or ``a_``", ["_private or a_"]),
+        ("**``a*``** and `b`", ["a* and b"]),
+        ("> ```\n> >>> 1\n> ```", ["", ">>> 1", ""]),
+        ("> > ```\n> > > out\n> > ```", ["", "> out", ""]),
+    ],
+)
+def test_no_character_of_code_is_taken_for_a_markdown_mark(text, shown):
+    assert [each.text for each in SectionText(text, "prose").chunk(PREVIEW)] == shown
