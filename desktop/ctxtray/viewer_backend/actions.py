@@ -33,8 +33,8 @@ def save_keep(ref: SessionRef, settings: Settings, old: Keep | None, new: Keep) 
         message = editor.replace(number, new.text, new.scope)
     else:
         message = editor.add(new.text, new.scope)
-    obstacle = why_keeps_wait(ref.home)
-    return f"{message}\n{obstacle}" if obstacle else message
+    warning = why_keeps_wait(ref.home)  # a keep reaches the model only while dsh is connected
+    return f"{message}\n{warning}" if warning else message
 
 
 def delete_keep(ref: SessionRef, settings: Settings, keep: Keep) -> str:
@@ -51,6 +51,7 @@ class ExportChoices(NamedTuple):
     window_no: int | None
     masked: bool
     conversation: bool
+    """Whether each run of tool calls is collapsed into one line."""
 
 
 def save_export(ref: SessionRef, choices: ExportChoices, path: Path, draft_name: str) -> None:

@@ -2,7 +2,10 @@
 
 A transcript is a list of *sources*, such as the agent's steps. `load_cards` turns sources into
 cards with short previews, and `load_chunks` loads more of a long text. The full text stays in the
-worker, so copying it and locating search matches in it are jobs too. See `models` for the types.
+worker, so copying it and locating search matches in it are jobs too.
+
+A card's section shows either logged text or a *rendering* of it, such as the diff of an edit's JSON
+arguments. A *draft* is a card together with the full text of its sections.
 """
 
 import json
@@ -110,7 +113,7 @@ def locate(ref: SessionRef, source: Source, row: int, match: Match) -> MatchLoca
         ]
         if not of_block:
             continue
-        (logged_no, logged), *renderings = of_block
+        (logged_no, logged), *renderings = of_block  # the logged text always comes first
         matched = logged.text[match.start : match.end]
         if logged.form == "arguments":
             with suppress(ValueError):

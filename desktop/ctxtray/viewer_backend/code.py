@@ -33,7 +33,7 @@ _TOKENS = {
     "Token.Generic.Subheading": Style.NAME,
 }
 # dsh numbers the lines of a file that it reads, and wraps them in these tags.
-_FRAME = re.compile(
+_FILE_MARKUP = re.compile(
     r"""
     ^(?: \d+:[ ]?             # a line's number
     | <(path|type)>.*</\1>$   # <path>src/a.py</path>
@@ -42,7 +42,7 @@ _FRAME = re.compile(
     re.MULTILINE | re.VERBOSE,
 )
 # Lines that hold only one of these tags are hidden.
-_PLAIN_TAGS = ("<type>file</type>", "<type>image</type>", "<content>", "</content>")
+_HIDDEN_TAGS = ("<type>file</type>", "<type>image</type>", "<content>", "</content>")
 _DIFF = re.compile(r"^@@ -\d+(?:,\d+)? \+\d+", re.MULTILINE)  # @@ -12,3 +12
 # The parts of a diff that are not code: the sign before a line, and hunk and file headers.
 _DIFF_MARKUP = re.compile(r"^(?:[-+]|@@.*|\*\*\* .*)", re.MULTILINE)
@@ -68,7 +68,7 @@ _JSON_TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
-_ESCAPE = re.compile(r"\\.")
+_ESCAPE = re.compile(r"\\.")  # \n or \"
 
 
 def paint(styles: bytearray, start: int, end: int, style: int) -> None:
@@ -105,14 +105,14 @@ def output(text: str, language: str) -> Styled:
     """Style a tool's result. `language` is that of the file which its call named, if any."""
     lines = plain_lines(text)
     is_wrapped = text.startswith("<path>")
-    frames = list(_FRAME.finditer(text)) if language or is_wrapped else []
-    if not frames:
+    markup = list(_FILE_MARKUP.finditer(text)) if language or is_wrapped else []
+    if not markup:
         return lines, highlight(text, "diff" if _DIFF.search(text) else "")
-    styles = highlight(_blank_out(_FRAME, text), language)
-    for frame in frames:
-        paint(styles, *frame.span(), Style.FAINT)
+    styles = highlight(_blank_out(_FILE_MARKUP, text), language)
+    for found in markup:
+        paint(styles, *found.span(), Style.FAINT)
     if is_wrapped:
-        tag_starts = {frame.start() for frame in frames if frame[0] in _PLAIN_TAGS}
+        tag_starts = {found.start() for found in markup if found[0] in _HIDDEN_TAGS}
         lines = [line for line in lines if line.start not in tag_starts]
     return lines, styles
 
@@ -133,7 +133,10 @@ def diff(text: str, language: str) -> Styled:
 
 
 def checklist(text: str) -> Styled:
-    """Style todos, or questions with their options. What is done, or was not chosen, is muted."""
+    """Style todos, or questions with their options. What is done, or was not chosen, is muted.
+
+    An entry begins with a box, as in "[x] Write tests", and its further lines are indented.
+    """
     lines = plain_lines(text)
     styles = bytearray(len(text))
     entry_box = ""  # the checkbox of the entry that this line begins or continues
@@ -170,7 +173,7 @@ def json_text(text: str, *, reflow: bool) -> Styled:
         if token["colon"]:
             paint(styles, *token.span("string"), Style.NAME)
             before = text[max(0, token.start() - 2) : token.start()]
-            if before.rstrip().endswith(","):
+            if before.rstrip().endswith(","):  # an object's first key stays beside its brace
                 breaks.append(token.start())
         elif token["scalar"]:
             paint(styles, *token.span(), Style.NUMBER)
@@ -179,7 +182,7 @@ def json_text(text: str, *, reflow: bool) -> Styled:
                 if escape[0] == "\\n":
                     paint(styles, *escape.span(), Style.FAINT)
                     breaks.append(escape.end())
-    if not reflow or "\n" in text:
+    if not reflow or "\n" in text:  # JSON that has its own line breaks keeps them
         return plain_lines(text), styles
     lines = [Line(start, end) for start, end in pairwise([0, *breaks, len(text)])]
     return lines, styles

@@ -36,7 +36,7 @@ class Listing(Struct):
     sessions: list[ListedSession]
     """Sorted by their last event, latest first."""
     settled: set[str]
-    """The folders of the logs whose header was read. Writes there cannot change the listing."""
+    """The folders of the logs whose header was read. An append there needs no new listing."""
     fault: str | None
     """An error message if no home exists."""
 
@@ -48,6 +48,7 @@ class SessionSummary(Struct):
     name: str
     updated_at: int
     windows: int
+    """How many context windows it has had."""
     health: Health
     stamp: tuple[int, int] | None = None
     """The log's size and time just before it was read."""

@@ -18,14 +18,17 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
 
-# markdown-it finds the blocks, but keeps no positions inside a line.
+# markdown-it finds the blocks, but keeps no positions inside a line, so this finds those. A span's
+# length is limited, so that a mark which is never closed costs little.
 _INLINE = re.compile(
     r"""
-    \\[\\`*_~|]                                                      # an escaped mark
+    \\[\\`*_~|]                                                       # an escaped mark: \*
     | (?<!`)(?P<ticks>`++) (?P<code>.{1,400}?) (?<!`)(?P=ticks)(?!`)  # `code`
-    | (?P<mark> \*\*\* | \*\* | ~~ | (?<![A-Za-z0-9*])\* | (?<!\w)_(?!_) ) (?![\s*])  # emphasis
+    # Emphasis, such as **bold**. It does not open in 2*3, snake_case, __init__ or "a * b".
+    | (?P<mark> \*\*\* | \*\* | ~~ | (?<![A-Za-z0-9*])\* | (?<!\w)_(?!_) ) (?![\s*])
       # A code span is passed over whole, so that a mark inside it cannot end the emphasis.
       (?P<inner> (?> \\` | (?P<run>`++) (?: .{1,400}? (?<!`)(?P=run)(?!`) )? | . ){1,400}? )
+      # The closing mark does not follow a space, and a closing _ is not inside a word.
       (?<![\s\\]) (?P=mark) (?! (?<=_)\w | \* )
     """,
     re.VERBOSE,
@@ -49,7 +52,7 @@ _CELL = re.compile(
 )
 _HEADINGS: dict[str, LineKind] = {"h1": "h1", "h2": "h2"}
 _TABLE_RULE_ROW = 1  # the row of dashes under a table's head
-# A column's share of a table's width is in proportion to these numbers of characters.
+# A column's share of a table's width follows its longest cell. Both of these are in characters.
 _COLUMN_PADDING = 6
 _WIDEST_COLUMN = 40
 
@@ -99,6 +102,7 @@ def _parser() -> "MarkdownIt":
 
     parser = MarkdownIt("commonmark", {"html": False})
     parser.enable("table")
+    # "reference" is a link's definition, and "lheading" is a heading that is underlined.
     parser.disable(["inline", "reference", "lheading"])
     return parser
 

@@ -79,7 +79,11 @@ what the user typed, and `part` is a section of a rollover's opening message. `r
 text, `arguments` is a tool call's JSON, `output` is its result, and `event` is a raw log event.
 """
 CardCategory = Role | Literal["break", "link", "run", "keep", "note", "event"]
-"""How a card's frame and heading are drawn."""
+"""Decides how a card's frame and heading are drawn.
+
+A message's card has its role. `break` is damage in the log or a failure, `link` leads to another
+window or session, and `run` is a series of tool calls that is collapsed into one line.
+"""
 LineKind = Literal[
     "text",
     "gap",
@@ -138,7 +142,7 @@ class Position(NamedTuple):
 
 
 class Origin(NamedTuple):
-    """Where a section's text is in the log: the message's row, and the index of its block."""
+    """Where a section's text is in the log: the index of the event, and of the block in it."""
 
     row: int
     block: int
@@ -205,7 +209,7 @@ class Paragraph(Struct, gc=False):
     offsets: Sequence[int]
     """For each UTF-16 unit of `text`, and for its end, where that is in the logged text."""
     runs: list[tuple[int, int, int]]
-    """Start, length and style, in UTF-16 units."""
+    """The start, length and `Style` of each styled range of `text`, in UTF-16 units."""
 
 
 class Section(Struct):
@@ -238,6 +242,7 @@ class Card(Struct):
     title: str
     """Empty for a remark between tool steps, which has no heading."""
     detail: str = ""
+    """What follows the title, such as a tool call's path or command."""
     marks: list[str] = []
     """Badges in the heading, such as "failed"."""
     item: Item | None = None

@@ -63,7 +63,7 @@ class Overview(Struct):
     """None unless it was requested, since computing it can mean reading the log again."""
     tokens_by_role: dict[Role, int]
     windows: list[Window]
-    """All windows, without their messages. Their sizes match the gauge and the chart."""
+    """All windows, without their messages. A closed one has the size of its last request."""
     requests: RequestSizes
     tools: list[str]
     """The names of the tools that the session has called, for the search filter."""
@@ -71,6 +71,7 @@ class Overview(Struct):
     keeps: list[Keep]
     notes: list[Note]
     freshness: Freshness
+    """Whether the newest note was written after the last work."""
     window_no: int
     sources: list[Source]
     """What the transcript shows of the window `window_no`."""
@@ -82,7 +83,9 @@ class Overview(Struct):
     """Whether the log must be polled, since its file system does not report appends."""
     can_continue: bool
     earlier: RelatedSession | None
+    """The session that this one continues."""
     later: list[RelatedSession]
+    """The sessions that continue this one."""
 
 
 _last_history: History | None = None
@@ -114,7 +117,8 @@ def load_overview(
     latest window. Raise CtxtrayError if the log has been deleted.
     """
     history = history_at(ref)
-    if not history.follow_migration():
+    has_log = history.follow_migration()  # dsh may have converted the log to a newer format
+    if not has_log:
         raise _gone(ref)
     history.refresh()
     ref = replace(ref, log=history.log)

@@ -54,7 +54,8 @@ _SPELLED_SEPARATORS = {"\u2028": r"\u2028", "\u2029": r"\u2029"}  # Qt would bre
 _LAST_SINGLE_UNIT = "\uffff"  # a later character takes two UTF-16 units
 
 _SAME_STYLE = re.compile(rb"(.)\1*+", re.DOTALL)  # a run of equal bytes
-# Control characters, and characters that take two UTF-16 units.
+# Finds what this does not list: control characters except the tab, line separators, overrides of
+# the text's direction, lone surrogates, and characters that take two UTF-16 units, such as emoji.
 _UNUSUAL = re.compile("[^\t -~\xa0-\u2027\u202f-\u2065\u206a-\ud7ff\ue000-\uffff]")
 
 
@@ -105,7 +106,7 @@ class SectionText:
         start = self._chunk_starts[number]
         end = len(self.text) if is_last else self._chunk_starts[number + 1]
         if len(self.text) > _LONGEST_STYLED:
-            # Only an event's JSON can be styled without the text that comes before the chunk.
+            # Only a raw event's JSON can be styled without the text that comes before the chunk.
             text = self.text[start:end]
             lines, styles = self._style(text) if self.form == "event" else _plain(text)
             return [_paragraph(text, line, styles, base=start) for line in lines]
@@ -159,7 +160,7 @@ class SectionText:
         piece = self.text[start : start + size.characters]
         *whole_lines, rest = piece.split(newline, size.lines)
         after_whole_lines = start + len(piece) - len(rest)
-        if len(whole_lines) == size.lines:
+        if len(whole_lines) == size.lines:  # the limit on lines came first
             return after_whole_lines
         if start + len(piece) == len(self.text):
             return len(self.text)
@@ -217,6 +218,7 @@ def _deadline() -> Iterator[None]:
 def _paragraph(text: str, line: Line, styles: bytearray, base: int = 0) -> Paragraph:
     """Return a line's visible text, with its styles and the map back to the logged text.
 
+    The map counts in UTF-16 units, as Qt does. For "**hi** 🧾", it is [2, 3, 6, 7, 7, 8].
     `text` may be only a part of the logged text, and `base` is the offset at which it starts.
     """
     pieces = []
@@ -227,7 +229,8 @@ def _paragraph(text: str, line: Line, styles: bytearray, base: int = 0) -> Parag
         piece = text[start:end]
         if style == Style.CONTROL:
             piece = _SPELLED_SEPARATORS.get(piece) or inert(piece)
-        if len(piece) == end - start and piece[0] <= _LAST_SINGLE_UNIT:
+        is_one_unit_each = len(piece) == end - start and piece[0] <= _LAST_SINGLE_UNIT
+        if is_one_unit_each:
             offsets.extend(range(base + start, base + end))
         else:
             # One logged character is shown as several units: spelled out, or a surrogate pair.

@@ -2,6 +2,9 @@
 
 A step is a single message, or an assistant's message with the results of its tool calls. The
 message gets one card, and each call shares a card with its result.
+
+An `Item` is a message's entry in the session's outline, which has no text. A step is `words_only`
+under "Conversation only", which leaves out reasoning and every call but a question or a plan.
 """
 
 from collections.abc import Iterator
@@ -79,7 +82,7 @@ def step_cards(step: Step, messages: list[Message], cwd: str | None) -> Iterator
     if said or not message.calls:
         card, texts = _message_card(item, message, said)
         if step.words_only and message.calls:
-            card = replace(card, title="")
+            card = replace(card, title="")  # a remark between tool calls has no heading
         yield card, texts
 
     results = {
@@ -100,8 +103,8 @@ def _message_card(item: Item, message: Message, texts: list[SectionText]) -> Car
     An anchor, or a late answer to the agent's question, is written for the model. It gets a
     readable rendering, and its logged text is hidden.
     """
-    names_itself = item.role in ("person", "assistant", "anchor", "summary")
-    detail = "" if names_itself else one_line(message.notice or item.label)
+    title_says_enough = item.role in ("person", "assistant", "anchor", "summary")
+    detail = "" if title_says_enough else one_line(message.notice or item.label)
     card = Card(item.role, role_name(item.role), detail, item_marks(item), item)
     if len(texts) != 1:
         return card, texts
@@ -115,8 +118,10 @@ def _message_card(item: Item, message: Message, texts: list[SectionText]) -> Car
         if answer:
             card = Card("person", _("Your answer"), "", item_marks(item), item)
             texts.append(_rendered(logged, answer))
+    # Routine are the system prompt, our own notices, and what is sent again after each rollover.
     is_routine = item.role == "system" or message.source in (OWN_SOURCE, *RESENT_AFTER_CUT)
-    logged.hidden = is_routine or len(texts) > 1 or logged.text == card.detail
+    has_rendering = len(texts) > 1
+    logged.hidden = is_routine or has_rendering or logged.text == card.detail
     return card, texts
 
 
@@ -130,6 +135,7 @@ def _call_cards(
     item = result.item if result else caller
     answer = result.message.text if result else ""
     view = view_of_call(call.name, call.arguments, answer, cwd)
+    # A complete view shows every argument in the heading or the body, so the JSON is hidden.
     arguments = SectionText(
         call.arguments, "arguments", Origin(caller.row, block), hidden=view.complete
     )

@@ -1,4 +1,4 @@
-"""The Transcript tab: a chart of the session's requests, above the messages of one context window.
+"""The Transcript tab: a chart of the sizes of model requests, above one context window's messages.
 
 With "Conversation only" checked, each run of tool calls is collapsed into one line, which the user
 can expand again.
@@ -36,7 +36,7 @@ class TranscriptTab(QWidget):
     def __init__(self, session: OpenSession) -> None:
         super().__init__()
         self._session = session
-        self._shown: Overview | None = None
+        self._overview: Overview | None = None
         self._expanded_rows: set[int] = set()
         """The log rows of the tool calls that stay expanded while "Conversation only" is on."""
         self.chart = Chart()
@@ -79,13 +79,13 @@ class TranscriptTab(QWidget):
 
         `target` is None when the log has changed by itself. The scroll position is then kept.
         """
-        shown_window = (self._shown.ref, self._shown.window_no) if self._shown else None
+        shown_window = (self._overview.ref, self._overview.window_no) if self._overview else None
         same_window = shown_window == (overview.ref, overview.window_no)
-        self._shown = overview
+        self._overview = overview
         self.chart.show_overview(overview)
         self._under_chart.setHidden(self.chart.isHidden())
 
-        if target and overview.found:
+        if target and overview.found:  # the target names a seq, and this message is the nearest
             self._go_to_message(overview.ref, overview.found, target, same_window=same_window)
         elif same_window and target is None:
             self.view.update_sources(self._sources())
@@ -123,7 +123,7 @@ class TranscriptTab(QWidget):
         return item.seq if item else None
 
     def _current_item(self) -> Item | None:
-        """Return the current message if it is on screen, else one in the middle of the screen."""
+        """Return the current message if it is on screen, else the middle one or the very last."""
         current = self.view.navigator.current
         on_screen = [strip.position.source for strip in self.view.scroller.visible()]
         if current and current.source in on_screen:
@@ -139,22 +139,25 @@ class TranscriptTab(QWidget):
         return None
 
     def _shows_live_window(self) -> bool:
-        return self._shown is not None and self._shown.window_no == len(self._shown.windows)
+        """Return whether the latest window is shown, in which the model is still working."""
+        return self._overview is not None and self._overview.window_no == len(
+            self._overview.windows
+        )
 
     def _sources(self) -> list[Source]:
         """Return the elements to show, with tool calls collapsed if "Conversation only" is on."""
-        sources = self._shown.sources if self._shown else []
+        sources = self._overview.sources if self._overview else []
         if self.conversation_only.isChecked():
             return list(conversation(sources, self._expanded_rows))
         return sources
 
     def _on_conversation_toggled(self) -> None:
         """Rebuild the transcript after "Conversation only" was toggled, at the same message."""
-        if self._shown:
+        if self._overview:
             item = self._current_item()
             at_end = self.view.scroller.at_end
             self._expanded_rows = set()
-            self.view.show_sources(self._shown.ref, self._sources(), at_end=at_end)
+            self.view.show_sources(self._overview.ref, self._sources(), at_end=at_end)
             if item and not at_end:
                 self.view.navigator.reveal(item.row)
 
@@ -185,9 +188,9 @@ class TranscriptTab(QWidget):
         return card.item.role == "tool" and not card.item.trimmed
 
     def _trim(self, card: Card) -> None:
-        if card.item and self._shown:
-            self._sender.send(self._shown, "trim", seqs=[card.item.seq])
+        if card.item and self._overview:
+            self._sender.send(self._overview, "trim", seqs=[card.item.seq])
 
     def _show_raw(self, card: Card) -> None:
-        if card.item and self._shown:
-            RawDialog(self, self._session.worker, self._shown, card.item.seq).show()
+        if card.item and self._overview:
+            RawDialog(self, self._session.worker, self._overview, card.item.seq).show()

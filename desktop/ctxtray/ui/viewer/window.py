@@ -54,6 +54,7 @@ class ViewerWindow(QWidget):
         self.session = OpenSession(self, settings)
         self.tree = SessionTree()
         self.windows = WindowList()
+        """The list of the open session's context windows."""
         self.search = SearchPane(self.session)
         self.page = Page(self.session)
         self.usage = UsagePage()
@@ -134,13 +135,13 @@ class ViewerWindow(QWidget):
 
         tree_pane = widget_with_layout(padded(column(self.tree), 0, GRID, 0, 0))
         heading = padded(row(Label(_("Windows"), "heading")), 2 * GRID, 12, GRID, 4)
-        self._window_pane = widget_with_layout(column(heading, self.windows, gap=0))
-        self._window_pane.hide()
-        self._browser = _split(Qt.Orientation.Vertical, tree_pane, self._window_pane)
-        self._browser.setSizes([500, 280])
+        self._context_windows_pane = widget_with_layout(column(heading, self.windows, gap=0))
+        self._context_windows_pane.hide()
+        self._session_lists = _split(Qt.Orientation.Vertical, tree_pane, self._context_windows_pane)
+        self._session_lists.setSizes([500, 280])
         self.sidebar = QStackedWidget()
         self.sidebar.setMinimumWidth(26 * GRID)
-        self.sidebar.addWidget(self._browser)
+        self.sidebar.addWidget(self._session_lists)
         self.sidebar.addWidget(self.search)
 
         body = _split(Qt.Orientation.Horizontal, self.sidebar, self.page)
@@ -238,7 +239,7 @@ class ViewerWindow(QWidget):
         )
         self.tree.select_open(summary)
         self.windows.show_windows(overview.windows, overview.window_no)
-        self._window_pane.show()
+        self._context_windows_pane.show()
         self._enable_actions()
         self._on_search_changed()
 
@@ -252,13 +253,14 @@ class ViewerWindow(QWidget):
 
     def _on_search_changed(self) -> None:
         """Show the search's hits in the sidebar, and highlight its matches in the transcript."""
-        self.sidebar.setCurrentWidget(self.search if self.search.active else self._browser)
+        self.sidebar.setCurrentWidget(self.search if self.search.active else self._session_lists)
         ref = self.session.ref
         matches = self.search.hits.matches_in(ref) if ref else {}
         self.page.transcript.canvas.highlight(self.search.query, matches)
         self._fit_toolbar()
 
     def _fit_toolbar(self) -> None:
+        """Hide the buttons for which a narrow toolbar has no room. Their shortcuts still work."""
         on_usage = self.usage_button.isChecked()
         for control in (self._seq_button, self.export):
             control.setHidden(self._narrow and (self.search.active or on_usage))

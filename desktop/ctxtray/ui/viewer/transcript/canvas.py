@@ -58,7 +58,8 @@ class Canvas:
                 self._paint_frame(painter, key, focused=focused)
             for strip in visible:
                 card = self._scroller.strips.card(strip.position)
-                is_empty_space = strip.kind == "margin" or strip.position.offset == END
+                is_below_section = strip.position.offset == END
+                is_empty_space = strip.kind == "margin" or is_below_section
                 if card and strip.height and not is_empty_space:
                     self._paint_strip(painter, strip, card, hover)
 
@@ -68,8 +69,8 @@ class Canvas:
         extent = scroller.strips.extent(key)
         top = extent.top - scroller.top
         bottom = extent.bottom - scroller.top - gap_after(card)
-        # A huge card exceeds QPainter's range of coordinates, so its frame is clipped. The top
-        # loses a multiple of GRID, or a dashed border would shift on scrolling.
+        # A huge card exceeds QPainter's range of coordinates, so its frame is clipped. A dashed
+        # border repeats every GRID pixels, so the top loses a multiple of that to keep it still.
         dash_phase = -top % GRID
         box = scroller.column()
         box.setTop(max(top, -_FRAME_OVERHANG - dash_phase))
@@ -95,7 +96,7 @@ class Canvas:
         section = strips.section(strip.position)
         if section.form == "reasoning":
             drawing.draw_reasoning_bar(painter, box)
-        if strip.kind == "padding":
+        if strip.kind == "padding":  # the space above the section
             drawing.draw_section_header(painter, box, section)
             return
         box.setLeft(self._scroller.text_left(strip))

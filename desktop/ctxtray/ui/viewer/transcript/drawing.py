@@ -1,6 +1,9 @@
 """Functions that draw the parts of a message card other than its text.
 
-Each takes a painter and `box`, the rectangle of that part in the viewport. `canvas` calls them.
+Each takes a painter and `box`, the rectangle of that part in the viewport. A heading reads:
+
+    icon  title  marks     detail    options    facts                        buttons
+    [>]   read   (failed)  src/a.py  limit=50   2.5k tokens · 14:02 · seq 7  [copy]
 """
 
 from PySide6.QtCore import QRectF, QSize, Qt
@@ -18,9 +21,11 @@ from ctxtray.viewer_backend.models import Card, Section
 
 _BUTTON_WIDTH = 3 * GRID + 4
 _WIDE_HEADING = 64 * GRID  # a narrower one omits the size and the time
-_MARK_PADDING = 7
+_MARK_PADDING = 7  # at each side of a badge's text
 _FEWEST_TOKENS_SHOWN = 1000
 _LONG_LINE = 200  # if the average line has more characters, "Show all" counts those and not lines
+# A card's category is its message's role, or a kind of our own: a "break" is damage or a failure,
+# and a "run" is a series of tool calls that is collapsed into one line.
 _MUTED_CATEGORIES = ("system", "developer", "injected")
 _ACCENTED_CATEGORIES = ("person", "keep", "anchor", "link")
 _TINTED_TITLE_CATEGORIES = (*_ACCENTED_CATEGORIES, *_MUTED_CATEGORIES, "run")
@@ -28,8 +33,8 @@ _TINTED_TITLE_CATEGORIES = (*_ACCENTED_CATEGORIES, *_MUTED_CATEGORIES, "run")
 
 def text_color(card: Card, section: Section) -> str:
     """Return the colour of a section's unstyled text."""
-    is_aside = section.form == "remark" and card.category != "break"
-    if card.category in _MUTED_CATEGORIES or section.form == "reasoning" or is_aside:
+    is_our_aside = section.form == "remark" and card.category != "break"
+    if card.category in _MUTED_CATEGORIES or section.form == "reasoning" or is_our_aside:
         return theme.colors().muted
     return theme.colors().text
 
@@ -76,7 +81,7 @@ def draw_heading(
 ) -> None:
     """Draw a card's heading, with a button for each of `icons`.
 
-    Each part takes its width from `area`. Those at the right come first, so they are never elided.
+    Each part shrinks the free area. Those at the right are drawn first, so they are never elided.
     """
     colors = theme.colors()
     middle = box.center().y()
@@ -125,6 +130,7 @@ def _tint(card: Card) -> str:
 
 
 def _facts(item: Item, *, brief: bool) -> str:
+    """Return a message's size, time and seq, or with `brief` only its seq."""
     seq = f"seq {item.seq}"
     if brief:
         return seq
@@ -171,9 +177,11 @@ def draw_expander(
     """Draw the "Show all" or "Show less" line below a long section."""
     color = theme.colors().accent_text if hovered else theme.colors().muted
     draw_icon(painter, "up" if expanded else "down", color, box.left() - 3, box.center().y() + 2)
+    hides_several_lines = section.lines > len(section.preview) + 1
+    has_short_lines = section.length < _LONG_LINE * section.lines
     if expanded:
         text = _("Show less")
-    elif section.lines > len(section.preview) + 1 and section.length < _LONG_LINE * section.lines:
+    elif hides_several_lines and has_short_lines:
         message = ngettext("Show {count:,} line", "Show all {count:,} lines", section.lines)
         text = message.format(count=section.lines)
     else:

@@ -1,6 +1,7 @@
 """Loads the content of the transcript's strips (horizontal slices) as they come near the screen.
 
-Cards and chunks of text come from the worker process. Images are decoded on a thread.
+A *source*, such as a step of the agent, is a placeholder until the worker process has made its
+cards. The worker also sends an expanded text, chunk by chunk. Images are decoded on a thread.
 """
 
 from collections.abc import Callable
@@ -44,7 +45,7 @@ class Loader:
         self.ref: SessionRef | None = None
         self._worker = worker
         self._scroller = scroller
-        self._report = failed
+        self._report_failure = failed
         self._busy = False
         scroller.refreshed.connect(self._load)
 
@@ -64,8 +65,8 @@ class Loader:
         strips = self._scroller.strips
         texts = [strip for strip in near if strip.kind == "text" and strip.paragraphs is None]
         images = [strip for strip in near if strip.kind == "image" and strip.image is None]
-        waiting = [strip.position.source for strip in near if strip.kind == "placeholder"]
-        self._busy = bool(texts or images or waiting)
+        unloaded = [strip.position.source for strip in near if strip.kind == "placeholder"]
+        self._busy = bool(texts or images or unloaded)
         if texts:
             wanted = []
             for strip in texts:
@@ -81,8 +82,8 @@ class Loader:
             job = partial(_read_image, self.ref.home, stored_at, pixel_ratio)
             done = partial(self._image_arrived, images[0])
             run_in_background(self._scroller, job, done, self._failed)
-        elif waiting:
-            asked = {number: strips.sources[number] for number in waiting[:_SOURCES_PER_LOAD]}
+        elif unloaded:
+            asked = {number: strips.sources[number] for number in unloaded[:_SOURCES_PER_LOAD]}
             sources = list(asked.values())
             self.ask(load_cards, sources, done=partial(self._cards_arrived, strips, asked))
 
@@ -115,7 +116,7 @@ class Loader:
 
     def _failed(self, cause: str) -> None:
         self._busy = False
-        self._report(cause)
+        self._report_failure(cause)
 
 
 def _read_image(home: DshHome, stored_at: str, pixel_ratio: float) -> QImage:

@@ -1,6 +1,9 @@
 """Tracks a transcript's current card and text selection, and scrolls to them.
 
 The keyboard, the mouse and search results all move through the transcript by calling `Navigator`.
+
+A transcript is a list of *sources*, such as the agent's steps, and each is shown as cards. A card
+is drawn as horizontal slices, called strips, whose positions run from BEFORE its text to its END.
 """
 
 from collections.abc import Callable
@@ -52,7 +55,7 @@ class Selection(NamedTuple):
 class _Target:
     """A message that we are scrolling to, which may take several loads to reach.
 
-    `source` is the index of the transcript's element that holds it, and `row` its line in the log.
+    `source` is the index of the source that holds it, and `row` its event's index in the log.
     """
 
     source: int

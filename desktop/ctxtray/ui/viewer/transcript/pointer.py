@@ -38,7 +38,10 @@ class Hover(NamedTuple):
 
 
 class Pointer(QObject):
-    """An event filter on the viewport that turns mouse events into calls to the navigator."""
+    """An event filter on the viewport that turns mouse events into calls to the navigator.
+
+    A click on a card's heading makes that card the current one, and calls `activate`.
+    """
 
     def __init__(
         self,
@@ -54,8 +57,9 @@ class Pointer(QObject):
         self._commands = commands
         self._activate = activate
         self._dragged_to: QPointF | None = None
+        """Where the mouse is while it selects text, and None at other times."""
         self._drag_timer = QTimer(scroller, interval=_DRAG_SCROLL_MS)
-        self._double_click_timer = QElapsedTimer()
+        self._since_double_click = QElapsedTimer()
         self._drag_timer.timeout.connect(self._drag)
         scroller.viewport.setMouseTracking(True)
         scroller.viewport.installEventFilter(self)
@@ -86,11 +90,12 @@ class Pointer(QObject):
         strip, command = self._under(point)
         if strip is None:
             return
-        navigator.target = None
+        navigator.target = None  # a click cancels any scrolling to a message
         navigator.set_current(strip.position.card_key)
         if event.button() != Qt.MouseButton.LeftButton:
             return
-        timer = self._double_click_timer
+        # Qt has no event for a triple click.
+        timer = self._since_double_click
         is_triple_click = timer.isValid() and timer.elapsed() <= QApplication.doubleClickInterval()
         if command and navigator.card:
             command.run(navigator.card)
@@ -144,7 +149,7 @@ class Pointer(QObject):
         section = strip.position.section_key
         self._navigator.select(Position(*section, start), Position(*section, end))
         if not whole_line:
-            self._double_click_timer.start()
+            self._since_double_click.start()
 
     def _tip(self, point: QPointF) -> str:
         strip, command = self._under(point)
@@ -166,6 +171,7 @@ class Pointer(QObject):
         strip = strips.at(point.y() + self._scroller.top)
         box = self._scroller.box(strip)
         card = strips.card(strip.position)
+        # `at` returns the nearest strip, even for a point beside or below the cards.
         if strip.kind in _CLICKABLE and not box.contains(point):
             return Hover()
         if card and strip.kind == "heading":

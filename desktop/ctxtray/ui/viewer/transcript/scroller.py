@@ -21,7 +21,7 @@ PADDING = 2 * GRID  # between a card's edge and its text
 
 _WIDEST_COLUMN = 104 * GRID
 _GUTTER = GRID  # at the left, for the bar beside the current card
-_PAGE_OVERLAP = 4 * GRID
+_PAGE_OVERLAP = 4 * GRID  # what stays on screen after Page Down
 _REASONING_INDENT = 12
 # Once more strips than this hold text or images, all but a few of the distant ones are unloaded.
 _MOST_LOADED_STRIPS = 80
@@ -46,7 +46,7 @@ class Scroller(QObject):
         self._correcting = False
         """Whether we are moving the scroll bar ourselves, rather than the user."""
         self._at_end = False
-        self._width = 0.0
+        self._laid_out_width = 0.0
 
     @property
     def top(self) -> int:
@@ -84,13 +84,13 @@ class Scroller(QObject):
         return left
 
     def clear(self, *, at_end: bool) -> None:
-        """Remove all strips. `at_end` says whether the next sources are shown from their end."""
+        """Remove all strips. With `at_end`, the content that comes next is scrolled to its end."""
         self.strips = Strips()
         self._loaded = {}
         self._at_end = at_end
 
     def set_sources(self, sources: Sequence[Source]) -> None:
-        """Show these sources. If the view is scrolled to the end, it stays at the end."""
+        """Show these sources, such as the agent's steps. A view at the end stays at the end."""
         if self.strips.all:
             self._at_end = self.at_end
         with self.keeping_position():
@@ -118,7 +118,7 @@ class Scroller(QObject):
         strips = self.strips
         if fixed:
             self._at_end = False
-        elif self.bar.value() > 0:
+        elif self.bar.value() > 0:  # a view at the very top just stays there
             fixed = min(self.visible(), key=_unsteadiness, default=None)
         offset = self.top - strips.top_of(fixed.position) if fixed else 0
         yield
@@ -150,10 +150,10 @@ class Scroller(QObject):
     def relayout(self, *, restyled: bool = False) -> None:
         """Lay the text out again after a resize. `restyled` means a new font or new colours."""
         with self.keeping_position():
-            if restyled or self._width != self.column().width():
+            if restyled or self._laid_out_width != self.column().width():
                 for strip in self._loaded:
                     strip.layout = None
-        self._width = self.column().width()
+        self._laid_out_width = self.column().width()
         self.refresh()
 
     def lay_out(self, strip: Strip) -> TextLayout:
@@ -171,7 +171,10 @@ class Scroller(QObject):
         self._loaded[strip] = None
 
     def _next_to_lay_out(self) -> Strip | None:
-        """Return a visible strip that is loaded but not laid out, nearest the edge that stays."""
+        """Return the first visible strip whose text is loaded but not laid out.
+
+        A view that follows the end keeps its bottom edge still, so there the last one is taken.
+        """
         strips = reversed(self.visible()) if self._at_end else self.visible()
         waiting = (strip for strip in strips if strip.paragraphs is not None and not strip.layout)
         return next(waiting, None)
@@ -182,6 +185,7 @@ class Scroller(QObject):
             self.refresh()
 
     def _release_distant(self) -> None:
+        """Free the text and images of strips far from the screen, if too many are loaded."""
         if len(self._loaded) <= _MOST_LOADED_STRIPS:
             return
         near = set(self.visible(screens_around=1))

@@ -49,13 +49,13 @@ END = sys.maxsize
 
 _CARD_GAP = 12
 _SECTION_GAP = GRID
-_GUESSED_COLUMNS = 100
+_GUESSED_COLUMNS = 100  # characters in a wrapped line
 _GUESSED_LINES_PER_MESSAGE = 7
 _GUESSED_LINES_OTHERWISE = 3
 # These offsets sort an image, and then the "Show all" line, after all of a section's text.
 _IMAGE_OFFSET = END - 2
 _EXPANDER_OFFSET = END - 1
-_EXPANDED_AT_FIRST = ("event", "keep", "note")
+_EXPANDED_AT_FIRST = ("event", "keep", "note")  # categories of cards
 _sort_key = attrgetter("position")
 
 
@@ -72,7 +72,7 @@ class Strip:
 
     kind: Literal["placeholder", "heading", "text", "image", "expander", "padding", "margin"]
     position: Position
-    """Strips are sorted by this."""
+    """Its source, card, section and character offset. Strips are sorted by this."""
     height: int
     chunk: int = PREVIEW
     """Which chunk of its section a text strip shows."""
@@ -177,7 +177,10 @@ class Strips:
         return clamp(bisect_right(self.tops, y) - 1, 0, len(self.all) - 1)
 
     def _slice(self, prefix: tuple[int, ...]) -> slice:
-        """Return the strips of a source, a card or a section: those whose position starts so."""
+        """Return the part of `all` whose positions start with `prefix`.
+
+        For example, (3,) selects source 3, and (3, 1) selects only its card 1.
+        """
         next_prefix = (*prefix[:-1], prefix[-1] + 1)
         first = bisect_left(self.all, prefix, key=_sort_key)
         return slice(first, bisect_left(self.all, next_prefix, key=_sort_key))

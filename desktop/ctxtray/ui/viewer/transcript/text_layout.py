@@ -3,6 +3,7 @@
 This uses `QTextLayout` rather than Qt's rich text, so nothing in a session is ever interpreted as
 markup. What is shown can differ from the logged text, for example by hidden Markdown marks. An
 *offset* is always an index into the logged text, and `Paragraph.offsets` maps between the two.
+A paragraph's `line` is its line of the logged text, which may wrap into several on screen.
 """
 
 from bisect import bisect_left
@@ -47,7 +48,7 @@ _CODE_COLORS: dict[int, tuple[str, str]] = {  # light, dark
 
 Span = tuple[int, int]
 """The start and the end of a range."""
-Marks = Callable[[Paragraph], Iterable[tuple[Span, QTextCharFormat]]]
+Highlights = Callable[[Paragraph], Iterable[tuple[Span, QTextCharFormat]]]
 """A function that returns the highlighted ranges of a paragraph, each with its format."""
 
 
@@ -96,6 +97,7 @@ def _cached_line_font(form: TextType, kind: LineKind, _application_font: str) ->
 
 @lru_cache(128)
 def _format(style: int, colors: Colors) -> QTextCharFormat:
+    """Return the format of a `Style`, which is either a colour or a mix of flags such as BOLD."""
     theme_colors: dict[int, str] = {
         Style.FAINT: colors.faint,
         Style.COMMENT: colors.muted,
@@ -206,7 +208,7 @@ class TextLayout:
             layout.setFormats(formats)
         return layout
 
-    def paint(self, painter: QPainter, visible: Span, color: str, marks: Marks) -> None:
+    def paint(self, painter: QPainter, visible: Span, color: str, highlights: Highlights) -> None:
         """Paint the paragraphs that overlap `visible`, a range of y coordinates."""
         top, bottom = visible
         for laid_out in self._paragraphs:
@@ -216,12 +218,12 @@ class TextLayout:
             _draw_background(painter, paragraph.line, laid_out.box)
             _draw_bullet(painter, paragraph.line, laid_out.box, self._fonts[paragraph.line.kind])
             painter.setPen(QColor(theme.colors().muted if paragraph.line.quoted else color))
-            marked = [
+            highlighted = [
                 _range(start, end - start, text_format)
-                for (start, end), text_format in marks(paragraph)
+                for (start, end), text_format in highlights(paragraph)
                 if end > start
             ]
-            laid_out.layout.draw(painter, laid_out.origin, marked)
+            laid_out.layout.draw(painter, laid_out.origin, highlighted)
 
     def offset_at(self, point: QPointF) -> int:
         """Return the offset in the logged text that is nearest to a point."""
@@ -271,7 +273,8 @@ def _draw_background(painter: QPainter, line: Line, box: QRectF) -> None:
     if line.quoted:
         painter.fillRect(QRectF(0, box.top(), 2, box.height()), QColor(colors.outline))
     if line.kind.startswith("code"):
-        # Each line draws its slice of the block, whose corners show only at its two ends.
+        # A code block is one rounded box, but is painted line by line. So each line's box is
+        # stretched and then clipped, which cuts off the corners except at the block's two ends.
         above = 0 if line.kind == "code-top" else 2 * GRID
         below = 0 if line.kind == "code-end" else 2 * GRID
         painter.save()

@@ -130,7 +130,7 @@ class Transcript(QAbstractScrollArea):
                 for index, section in enumerate(navigator.card.sections)
                 if section.preview or (*key, index) in expanded
             )
-            start = Position(*key, next(shown, 0), 0)
+            start = Position(*key, next(shown, 0), 0)  # after any hidden sections
             end = Position(*key, END, 0)
         else:
             return
@@ -182,7 +182,7 @@ class Transcript(QAbstractScrollArea):
         elif event.matches(QKeySequence.StandardKey.SelectAll):
             navigator.select_card()
         elif event.key() in moves:
-            navigator.target = None
+            navigator.target = None  # the key cancels any scrolling to a message
             moves[event.key()]()
         elif card and command and command.applies(card):
             command.run(card)
@@ -216,7 +216,10 @@ class Transcript(QAbstractScrollArea):
         super().changeEvent(event)
 
     def _toggle(self, card: Card, *, hidden: bool) -> None:
-        """Expand or collapse either the card's hidden sections, or those that have a preview."""
+        """Expand or collapse either the card's hidden sections, or those that have a preview.
+
+        A hidden section shows nothing while collapsed, like the JSON of an edit beside its diff.
+        """
         current = self.navigator.current
         if current:
             keys = [

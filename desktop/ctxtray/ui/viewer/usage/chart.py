@@ -21,7 +21,7 @@ from ctxtray.viewer_backend.usage import DayUsage
 
 _WIDEST_BAR = 6 * GRID
 _LOWEST_BAR = 2
-_LABELLED_SHARES = (0.5, 1)  # of the scale
+_LABELLED_SHARES = (0.5, 1)  # the grid lines, as shares of the top of the scale
 _BAR_SHARE = 0.72  # of the width that a day has
 
 
@@ -120,7 +120,7 @@ class DayChart(QWidget):
         dates_height = self._line_height + 4
         return QRectF(self.rect()).adjusted(scale_width, caption_height, -GRID, -dates_height)
 
-    def _slot(self, index: int) -> QRectF:
+    def _day_column(self, index: int) -> QRectF:
         """Return the column of the plot that belongs to one day."""
         plot = self._plot()
         width = plot.width() / len(self._days)
@@ -140,17 +140,21 @@ class DayChart(QWidget):
 
     def _draw_bar(self, painter: QPainter, index: int) -> None:
         colors = theme.colors()
-        slot = self._slot(index)
+        column = self._day_column(index)
         usage = self._days[index]
         if index == self._hovered:
-            painter.fillRect(slot, translucent(colors.muted, 0.12))
+            painter.fillRect(column, translucent(colors.muted, 0.12))
         value = self._value(usage)
         if value is None:
-            self._draw_centred(painter, "?", slot.center().x(), slot.bottom() - self._line_height)
+            self._draw_centred(
+                painter, "?", column.center().x(), column.bottom() - self._line_height
+            )
         elif value and usage.total:
-            width = min(_WIDEST_BAR, _BAR_SHARE * slot.width())
-            height = max(_LOWEST_BAR, slot.height() * value / self._top_of_scale)
-            bar = QRectF(slot.center().x() - width / 2, int(slot.bottom()) - height, width, height)
+            width = min(_WIDEST_BAR, _BAR_SHARE * column.width())
+            height = max(_LOWEST_BAR, column.height() * value / self._top_of_scale)
+            bar = QRectF(
+                column.center().x() - width / 2, int(column.bottom()) - height, width, height
+            )
             cached_tokens = 0 if self._currency else usage.total.cache_read_tokens or 0
             cached_height = height * cached_tokens / value
             painter.fillRect(bar.adjusted(0, height - cached_height, 0, 0), _cached_color())
@@ -159,11 +163,11 @@ class DayChart(QWidget):
     def _draw_dates(self, painter: QPainter) -> None:
         """Draw as many date labels as fit, always including today's."""
         date_width = self.fontMetrics().horizontalAdvance(day(self._days[0].start)) + 3 * GRID
-        stride = ceil(date_width / self._slot(0).width())
+        stride = ceil(date_width / self._day_column(0).width())
         for index in range(len(self._days) - 1, -1, -stride):
-            slot = self._slot(index)
+            column = self._day_column(index)
             date = day(self._days[index].start)
-            self._draw_centred(painter, date, slot.center().x(), slot.bottom() + 3)
+            self._draw_centred(painter, date, column.center().x(), column.bottom() + 3)
 
     def _draw_centred(self, painter: QPainter, text: str, x: float, top: float) -> None:
         font = theme.font("caption")

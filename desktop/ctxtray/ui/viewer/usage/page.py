@@ -68,7 +68,9 @@ class UsagePage(QFrame):
         self.tokens = _Figure(_("Tokens"))
         self.cache_hits = _Figure(_("Cache hits"))
         self.omissions = Label(role="caption", tone="accent", wrap=True)
+        """Says why the cost may be wrong, such as a model with no price."""
         self.measure = _tabs(_("Chart of"), _("Cost"), _("Tokens"))
+        """Chooses what the chart shows."""
         self.chart = DayChart()
         self.grouping = _tabs(_("Table by"), *(usage_words.groupings()[by] for by in _GROUPINGS))
         self.table = UsageTable()
@@ -141,7 +143,7 @@ class UsagePage(QFrame):
         self.cache_hits.show_value(usage_words.cache_rate(total))
         set_text_or_hide(self.omissions, wrappable("\n".join(usage_words.omissions(total))))
         self.measure.setTabEnabled(_COST_TAB, total.cost is not None)
-        if is_first and total.unpriced_models:
+        if is_first and total.unpriced_models:  # a chart of costs would leave those out
             self.measure.setCurrentIndex(_TOKENS_TAB)
         self._show_chart()
         self._show_table()

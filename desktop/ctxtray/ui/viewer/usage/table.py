@@ -16,6 +16,7 @@ from ctxtray.ui.common.theme import GRID
 from ctxtray.ui.common.widgets import tooltip_text
 from ctxtray.ui.viewer.widgets import Index
 
+# The attribute of `UsageRow` that each column shows.
 _FIELDS = (
     "name",
     "input_tokens",
@@ -147,7 +148,7 @@ class UsageTable(QTreeView):
             elide = Qt.TextElideMode.ElideLeft if by == "project" else Qt.TextElideMode.ElideRight
             self.setTextElideMode(elide)
             self.scrollToTop()
-        self._measure()
+        self._measure_columns()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         column = event.key() - Qt.Key.Key_1
@@ -168,7 +169,7 @@ class UsageTable(QTreeView):
         self._model.headerDataChanged.emit(Qt.Orientation.Horizontal, 0, len(_FIELDS) - 1)
         self._sorted.sort(column, order)
 
-    def _measure(self) -> None:
+    def _measure_columns(self) -> None:
         """Size each column by its longest text. Qt would measure only the visible rows."""
         text_width = self.fontMetrics().horizontalAdvance
         figures = [usage_words.figures(row) for row in self._model.rows]
