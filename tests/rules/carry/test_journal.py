@@ -37,6 +37,13 @@ def test_the_journal_tells_each_message_and_call_in_order(log):
     ]
 
 
+def test_a_command_in_the_background_is_not_said_to_have_had_no_error(log):
+    log.begin("Run the tests.")
+    log.tool("bash", {"command": "pytest"}, "started background job bash-1")
+    log.end("They are running.")
+    assert "left running in the background" in journal_lines(log.anchor())[1]
+
+
 def test_a_call_inside_run_code_has_its_own_line(log):
     log.begin("Go")
     step = log.assistant(calls=[("run_code", {"code": "await tools.mail({to: 'ops'})"})])

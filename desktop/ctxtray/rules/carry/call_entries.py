@@ -89,6 +89,7 @@ def as_call(seq: int, call: ToolCall, outcome: Outcome, cwd: str | None) -> Call
         entry.ending = outcome.cause or "failed"
         entry.output = _output(entry, outcome)
     elif not _is_shown_as_state(call):
+        entry.ending = outcome.cause
         entry.output = _output(entry, outcome)
     return entry
 
