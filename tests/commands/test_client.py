@@ -62,6 +62,16 @@ def test_a_clean_start_needs_no_gain_and_replaces_a_waiting_rollover_with_other_
     assert "a later command" in Inbox(home).receipt(first["id"]).message
 
 
+def test_a_command_that_is_taken_while_the_inbox_is_listed_is_still_pending(home, monkeypatch):
+    inbox = Inbox(home)
+    command = new_command("rollover", "s1", 1)
+    inbox.send(command)
+    listed = inbox._command_files()
+    inbox.take(command)
+    monkeypatch.setattr(inbox, "_command_files", lambda: listed)
+    assert inbox.pending() == [command]
+
+
 def test_a_plain_command_holds_only_the_fields_that_the_first_release_knows(home):
     command = new_command("rollover", "s1", 1, fresh=False, focus="")
     Inbox(home).send(command)

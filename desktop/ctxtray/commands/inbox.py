@@ -250,7 +250,10 @@ class Inbox:
         commands = {}
         for path in self._command_files():
             with suppress(OSError, ValueError):
-                commands[path.stem] = _read_command(path)
+                try:
+                    commands[path.stem] = _read_command(path)
+                except FileNotFoundError:  # an engine may have taken it since it was listed
+                    commands[path.stem] = _read_command(path.with_suffix(".taken"))
         return sorted(commands.values(), key=lambda command: (command.created_at, command.id))
 
     def reject_malformed(self) -> None:

@@ -6,7 +6,7 @@ A command is a file in the inbox folder. Its receipt is *final* unless it only s
 from ctxtray.commands import client
 from ctxtray.commands.inbox import EXPIRY_MS, Command, Inbox, Receipt
 from ctxtray.paths import DshHome
-from ctxtray.rules.toasts.pressure import TOAST_MS, is_in_future
+from ctxtray.rules.toasts.pressure import TOAST_MS
 
 
 class HomeCommands:
@@ -41,7 +41,8 @@ class HomeCommands:
 
     def _receipts_on_show(self, now: int) -> list[Receipt]:
         receipts = [receipt for receipt in self.receipts.values() if receipt.session_id]
-        return [receipt for receipt in receipts if is_in_future(receipt.time + TOAST_MS, now)]
+        # A receipt can be later than `now`, which is taken before the files are read.
+        return [receipt for receipt in receipts if abs(now - receipt.time) < TOAST_MS]
 
     def _read_receipts(self) -> None:
         receipt_ids = self._inbox.receipt_ids()
