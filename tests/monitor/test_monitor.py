@@ -234,9 +234,13 @@ def test_exhausted_watches_fall_back_to_polling_and_say_so(watched, home, monkey
     assert "max_user_watches" in watched.snapshot.polling_reason
 
 
-def test_a_remote_home_is_polled(watched, home, monkeypatch):
+@pytest.mark.parametrize("folder", ["root", "sessions"])
+def test_a_remote_home_is_polled(watched, home, monkeypatch, folder):
+    def is_remote(path):
+        return path.is_relative_to(getattr(home, folder))
+
     for module in ("watcher", "home"):
-        monkeypatch.setattr(f"ctxtray.monitor.{module}.is_remote", lambda _path: True)
+        monkeypatch.setattr(f"ctxtray.monitor.{module}.is_remote", is_remote)
     watched.start()
     LogWriter(home).fill_to(1000)
     watched.reaches(s1=1000)

@@ -40,9 +40,9 @@ class HomeMonitor:
 
     def __init__(self, home: DshHome) -> None:
         self.home = home
-        self.remote = is_remote(home.root)
-        """Whether the home is on a network drive, where there are no file events at all."""
-        self.polled = misses_appends(home.root)
+        self.remote = is_remote(home.root) or is_remote(home.sessions)
+        """Whether the home or its logs are on a network drive, where there are no file events."""
+        self.polled = self.remote or misses_appends(home.sessions)
         """Whether a log can grow without a file event, so that it must be polled."""
         self.logs = HomeLogs(home)
         self.connection = Connection("no-home", "")

@@ -302,7 +302,7 @@ class Monitor:
         for dsh_home, home in self._homes.items():
             if home.remote:
                 message = _("{path} is on a network or WSL drive, so it is checked every second.")
-                return message.format(path=dsh_home.root)
+                return message.format(path=dsh_home.sessions)
         return None
 
     # Commands
