@@ -253,3 +253,13 @@ def test_the_last_action_is_right_after_a_long_run_of_lookups(log):
         log.tool("read", {"file_path": f"file_{number}.py"}, "…")
     log.work()  # reads ledger.csv
     assert "Last action: read ledger.csv (seq" in plan(log).anchor
+
+
+def test_a_run_of_lookups_names_none_that_stays_in_the_window(log):
+    log.begin("Go")
+    for number in range(30):
+        log.tool("read", {"file_path": f"file_{number}.py"}, "word " * 1500)
+    carry = plan(log, settings=Settings(max_carry_tokens=30_000))
+    archived_reads = sum(node.role == "tool" for node in carry.archived)
+    assert 0 < archived_reads < 30
+    assert part(carry.anchor, "journal").count("file_") == archived_reads

@@ -167,6 +167,16 @@ def test_a_refused_first_message_is_not_quoted_through_the_title_or_the_goal(hom
     assert "forbidden" not in refuse_and_roll_over(log, "Content Exists Risk").anchor
 
 
+def test_the_question_of_a_refused_step_is_left_out(log):
+    log.begin("Plan it")
+    questions = {"questions": [{"id": "q", "question": "A forbidden word?"}]}
+    answers = {"answers": [{"id": "q", "custom": "the blue one"}]}
+    log.tool("ask_user_question", questions, json.dumps(answers))
+    anchor = refuse_and_roll_over(log, "Content Exists Risk").anchor
+    assert "forbidden" not in anchor
+    assert "the blue one" in anchor
+
+
 def test_the_todos_and_the_job_label_of_a_refused_step_are_left_out(log):
     log.begin("Plan it")
     todos = {"todos": [{"content": "a forbidden word", "status": "pending"}]}

@@ -96,7 +96,8 @@ class RenderContext:
 
     def render(self, entry: "Entry", tokens: int) -> tuple[str, int]:
         """Return an entry's line with this many tokens for its text, and the line's own tokens."""
-        if (entry, tokens) not in self.rendered:
+        # A run of lookups can reach into the tail, so its line changes when another cut is tried.
+        if isinstance(entry, Lookups) or (entry, tokens) not in self.rendered:
             line = entry.render(self, tokens)
             line_tokens = self.quoter.count_tokens(line) + 1  # one for the line break
             self.rendered[entry, tokens] = (line, line_tokens)
@@ -177,7 +178,7 @@ class Prompt:
             text = escape_labels(text)
             speaker = context.quoter.one_line(speaker, _BRIEF_TOKENS)
         message = enclose_message(speaker, self.seq, "; ".join(remarks), text)
-        if self.question is None:
+        if self.question is None or context.scope.is_refused(self.seq):
             return message
         return f"- asked {context.quoter.in_quotes(self.question, _QUESTION_TOKENS)}\n{message}"
 
