@@ -116,6 +116,8 @@ MASKED = {
         "密码：«hunter2hunter2»",
         "密码是：«hunter2hunter2»。",
         "密碼 «hunter22x»",
+        'password="«Yourk1ng2024»"; DB_PASSWORD=«4_yourself!9»',
+        "user,pwd\nbob,«hunter22x»\n",
         "帳號,密碼\nbob,«hunter22x»\n",
         "| 用户 | 口令 |\n|---|---|\n| bob | «hunter22x» |\n",
         "postgres://app:«s3cret»@localhost/db",

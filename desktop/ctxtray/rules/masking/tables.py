@@ -9,10 +9,10 @@ from ctxtray.rules.masking.values import MIN_SECRET_LENGTH, is_mixed, is_placeho
 
 # A quick first test: a telling word at the end of a column's name, as in `password,` or `key |`.
 _COLUMN_END = re.compile(
-    rf'(?:passw(?:or)?d|secret|key|{CHINESE_PASSWORD})"?(?:[,;\t][\w"]| *+\|| *+\r?\n)'
+    rf'(?:passw(?:or)?d|pwd|secret|key|{CHINESE_PASSWORD})"?(?:[,;\t][\w"]| *+\|| *+\r?\n)'
 )
 _SECRET_COLUMN = re.compile(
-    rf'(?:passw(?:or)?d|secret|(?:secret(?: access)?|api)[ _]?key|{CHINESE_PASSWORD})"? *\Z'
+    rf'(?:passw(?:or)?d|pwd|secret|(?:secret(?: access)?|api)[ _]?key|{CHINESE_PASSWORD})"? *\Z'
 )
 _COLUMN_NAME = r' *+"?\w[\w ()-]*+"?'
 # A line of names with only the table's delimiter between them.

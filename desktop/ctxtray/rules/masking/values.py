@@ -30,7 +30,7 @@ _PLACEHOLDER = re.compile(
       (?:[A-Z]*(?:PASSW|SECRET|TOKEN|CREDENTIAL)
         | (?:PASS|PWD?|(?:API)?KEY|AUTH|HERE|CHANGE|REPLACE|VALUE|ENV|NOT|TODO)(?:_|\Z))
     | (?i:
-        (?:\w+[_-])?your
+        (?:\w+[_-])?your (?:[ ._-] | [a-z]*\d{0,3}\Z | \w*(?:key|token|secret|pass))  # your-key
       | (?:example|dummy|fake|mock|test|placeholder|redacted)(?:[ _-][a-z _-]+)?\Z
       | (?:none|null|nil|undefined|true|false|string)\Z
     )
