@@ -153,7 +153,7 @@ class WorkerPool:
         """Mark a worker as idle, and restart the timer that stops idle workers."""
         with self._lock:
             self._idle.append(worker)
-            if self._idle_seconds:
+            if self._idle_seconds is not None:
                 if self._timer:
                     self._timer.cancel()
                 self._timer = Timer(self._idle_seconds, self._stop_idle)

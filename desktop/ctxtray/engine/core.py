@@ -64,6 +64,8 @@ class Engine:
         self._inbox = Inbox(home)
         self._secrets = Secrets()
         self._workers = WorkerPool(_WORKER_IDLE_SECONDS)
+        # Its worker lowers its own priority for good, so it must never run the model's searches.
+        self._background_workers = WorkerPool(idle_seconds=0)
         self._publisher = Publisher(home, self._presence)
         self._sessions = Sessions(self._environment, self._publisher, self._secrets, self._workers)
         self._continuations = Continuations(home, self._secrets)
@@ -122,6 +124,7 @@ class Engine:
     def close(self) -> None:
         """Stop the workers, and write everything that is still unwritten."""
         self._workers.close()
+        self._background_workers.close()
         self._sessions.close()
         if self._housekeeping:  # it may be in the middle of replacing the bridge
             self._housekeeping.join(_HOUSEKEEPING_SECONDS)
@@ -164,7 +167,7 @@ class Engine:
             loaded.home = home
         with suppress(OSError):
             save_facts(home, dsh)
-        Thread(target=maintain_archive, args=(home, self._workers), daemon=True).start()
+        Thread(target=maintain_archive, args=(home, self._background_workers), daemon=True).start()
 
     def _report_late_summary(self, summary: LateSummary) -> None:
         """Tell the user that dsh summarised a session because our answer came too late."""
