@@ -99,7 +99,7 @@ def replacing(path: Path, draft_name: str | None = None) -> Iterator[BinaryIO]:
         with suppress(OSError):
             draft.unlink()
         # Name the real file in the error, since the temporary name means nothing to the user.
-        if isinstance(error, OSError) and error.filename in (None, str(draft)):
+        if isinstance(error, OSError) and error.errno and error.filename in (None, str(draft)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
 

@@ -139,7 +139,9 @@ class GaugeBlock(QWidget):
         details = []
         if session:
             details.append(usage_words.usage_sentence(session))
-            details += usage_words.omissions(today or session)
+            # Today's reasons mostly cover the session's, but an older session has its own.
+            omissions = usage_words.omissions(today) if today else []
+            details += omissions or usage_words.omissions(session)
         details.append(usage_words.estimate_note())
         self._usage.setToolTip(tooltip_text("\n".join(details)))
 
