@@ -49,8 +49,14 @@ class EngineRig:
         self.wake()
         return EngineSession(self, session_id, **options)
 
+    def answer(self, question):
+        """Ask the engine, and write at once what its thread would publish a moment later."""
+        answer = self.engine.answer(question)
+        self.engine._publisher.flush()
+        return answer
+
     def wake(self, **fields):
-        return self.engine.answer(
+        return self.answer(
             protocol.Wake(
                 **{"sessions": self._ids, "loads_sessions": False, "clashes": [], **fields}
             )
@@ -107,7 +113,7 @@ class EngineSession(LogWriter):
 
     def ask(self, kind, **fields):
         """One question. Nothing that the answer orders is done."""
-        return self._rig.engine.answer(self.question(kind, **fields))
+        return self._rig.answer(self.question(kind, **fields))
 
     def converse(self, kind, **fields):
         """Ask, append what is ordered and ask again, as the bridge does. Return the last answer."""

@@ -114,8 +114,7 @@ def test_a_new_line_leaves_the_others_in_the_menu(bench, log):
 def wayland(monkeypatch):
     """As far as the tray's own decisions go, GNOME or Plasma on Wayland."""
     monkeypatch.delenv("SWAYSOCK", raising=False)
-    for module in ("overlay", "controller"):
-        monkeypatch.setattr(f"ctxtray.ui.tray.{module}.on_wayland", lambda: True)
+    monkeypatch.setattr("PySide6.QtGui.QGuiApplication.platformName", lambda: "wayland")
 
 
 def test_on_wayland_copy_shows_the_text_with_a_button_of_our_own(bench, log, wayland):
