@@ -5,7 +5,9 @@ These words are used throughout. docs/architecture.md has the others.
 home      dsh's data folder, which holds the sessions' logs. Several dsh processes may share one.
 seq       An event's number in its session's log.
 window    The messages that the model sees at one time. dsh calls their list the surface.
-line      A size in tokens at which something happens, such as the rollover line.
+          As a number, it is the most tokens that the model can take.
+line      A size in tokens at which something happens. At the rollover line the model is asked for
+          its notes, and at the trigger line, a little higher, the window rolls over.
 rollover  Ending a window without a summary. One message, the anchor, replaces the old ones.
 journal   The anchor's record of what was said and done. `rules.carry` writes it.
 trim      Replacing single tool results in the window with one-line stubs.

@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ctxtray.archive.tracker import Tracker
+from ctxtray.archive.tracker import Listener, Tracker
 from ctxtray.logs.discovery import LogFile, find_log, folders_beside, logs_in
 from ctxtray.logs.events import Continues, Event, Message
 from ctxtray.logs.follow import Cursor, read_rows
@@ -36,8 +36,9 @@ def add_earlier_sessions(recap: Recap, root: Path) -> None:
         link = later.continues
         from_log = _recap_at(root, link.session_id, link.time)
         if from_log is None:
+            # The chain of logs ends here. But `later` opens with the journal of every session
+            # before it, and this empty one stays only if it had no room for that journal.
             earlier[link.session_id] = EarlierSession(link.session_id, Recap(), has_log=False)
-            # That log would have named the session before it, but `later` quotes them all.
             earlier |= _quoted_sessions(later, root, link.time)
             break
         earlier[link.session_id] = EarlierSession(link.session_id, from_log)
@@ -67,7 +68,8 @@ def later_logs(log: LogFile, session_id: str) -> list[LogFile]:
 def _continued_id(log: LogFile) -> str | None:
     """Return the id of the session that this log continues, or None. Only its start is read."""
     for event, _line in read_rows(log, Cursor()):
-        # The link is in the id of the opening anchor. If a reply comes first, there is no link.
+        # The link is the id of the opening anchor: "ctxtray-continues-v1:<time>:<session id>".
+        # If a reply comes first, there is none.
         if isinstance(event, Message) and event.role in ("anchor", "assistant"):
             continues = Continues.of(event.id)
             return continues.session_id if continues else None
@@ -83,8 +85,11 @@ def _recap_at(root: Path, session_id: str, time: int) -> Recap | None:
 
     def add_if_in_time(event: Event, removed: Sequence[Node]) -> None:
         if event.time <= time:
-            recap(event, removed)
+            recap(event, removed)  # a Recap records each event that it is called with
 
-    Tracker(log, lambda: add_if_in_time).refresh()
+    def make_listener() -> Listener:
+        return add_if_in_time
+
+    Tracker(log, make_listener).refresh()
     recap.close_calls()
     return recap if recap.journal.entries or recap.continues else None

@@ -5,7 +5,7 @@ import webbrowser
 import click
 
 from ctxtray.cli.common import say, session_argument, setup_for
-from ctxtray.connection.page import no_browser, session_address
+from ctxtray.connection.page import no_browser_message, session_address
 from ctxtray.errors import CtxtrayError
 from ctxtray.i18n import _
 
@@ -22,6 +22,6 @@ def open(session: str | None, only_print: bool) -> None:
         return
     opened = webbrowser.open(address)
     if not opened:
-        raise CtxtrayError(no_browser(address))
+        raise CtxtrayError(no_browser_message(address))
     say(address)
     say(_("If the page asks for a login, first open the address that dsh printed at its start."))

@@ -62,7 +62,7 @@ def save_facts(home: DshHome, facts: DshFacts) -> None:
 
     The usual session root is left out, so that the file stays true if the home is copied or moved.
     """
-    usual_root = DshHome(home.root).sessions  # `home.sessions` may already be the moved folder
+    usual_root = DshHome(home.root).sessions  # `home.sessions` may be a configured folder
     if facts.session_root and Path(facts.session_root).resolve() == usual_root.resolve():
         facts = replace(facts, session_root=None)
     if facts != read_facts(home):

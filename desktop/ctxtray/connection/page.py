@@ -44,7 +44,7 @@ def remove_page(home: DshHome) -> bool:
     """Remove the plugin, and return whether it was there."""
     folders = _page_folders(home)
     temporary = home.shared / _TEMPORARY_FOLDER
-    if temporary in folders:
+    if temporary in folders:  # left by an installation that was killed
         shutil.rmtree(temporary)
     for folder in set(folders) - {temporary}:
         rename(folder, temporary)
@@ -82,7 +82,7 @@ def session_address(ref: SessionRef, settings: Settings) -> str:
     raise CtxtrayError(why_page_is_off(ref.home, settings) or elsewhere)
 
 
-def no_browser(address: str) -> str:
+def no_browser_message(address: str) -> str:
     return _("No browser could be started. Open {address} in yours.").format(address=address)
 
 

@@ -35,7 +35,7 @@ class Listing(Struct):
 
     sessions: list[ListedSession]
     """Sorted by their last event, latest first."""
-    settled: set[str]
+    listed_folders: set[str]
     """The folders of the logs whose header was read. An append there needs no new listing."""
     fault: str | None
     """An error message if no home exists."""
@@ -57,7 +57,7 @@ class SessionSummary(Struct):
 def list_sessions(homes: Sequence[DshHome]) -> Listing:
     """List every session of these homes, reading only the two ends of each log."""
     sessions = []
-    settled = set()
+    listed_folders = set()
     for ref in list_entries(homes):
         log = ref.log
         header = read_header(log)
@@ -66,7 +66,7 @@ def list_sessions(homes: Sequence[DshHome]) -> Listing:
         if header is None:
             sessions.append(ListedSession(ref, well_formed(log.guessed_id), updated_at))
             continue
-        settled.add(str(log.folder))
+        listed_folders.add(str(log.folder))
         parent = header.parent
         if header.is_fork and not parent:  # newer forks name no parent in their header
             parent = read_session(log).parent
@@ -83,8 +83,8 @@ def list_sessions(homes: Sequence[DshHome]) -> Listing:
     try:
         require_homes(homes)
     except CtxtrayError as error:
-        return Listing(sessions, settled, fault=str(error))
-    return Listing(sessions, settled, fault=None)
+        return Listing(sessions, listed_folders, fault=str(error))
+    return Listing(sessions, listed_folders, fault=None)
 
 
 def report_summaries(refs: Sequence[SessionRef]) -> None:

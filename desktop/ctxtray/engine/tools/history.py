@@ -20,7 +20,7 @@ DESCRIPTION = (
     "The whole history, word for word, earlier windows included. search takes a phrase or words, "
     "or only filters. read takes seqs. list outlines each window."
 )
-_ALIASES = {"keyword": "query", "sessionId": "session"}
+_ALIASES = {"keyword": "query", "sessionId": "session"}  # the names in dsh-smart-compact
 _SESSION = 'Another session\'s id, or "project" for all in this folder.'
 
 
@@ -31,20 +31,21 @@ class Arguments(Struct):
     query: str = ""
     seqs: Annotated[tuple[int, ...], Meta(max_length=200)] = ()
     role: Role | None = None
-    tool: str = ""
-    window: Annotated[int, Meta(ge=0)] = 0
+    tool: str = ""  # names, separated by spaces
+    window: Annotated[int, Meta(ge=0)] = 0  # a window's number, or 0 for all
     session: Annotated[str, Meta(description=_SESSION)] = ""
     offset: Offset = 0
 
 
 def run(context: HookContext, arguments: Any) -> str:
+    """Answer one call of the tool in a worker process, and return one page of the answer."""
     call = parse_arguments(arguments, Arguments, _ALIASES)
     roles = frozenset([call.role] if call.role else [])
-    filters = Filters(roles, frozenset(call.tool.split()), call.window or None)
+    filters = Filters(roles, tools=frozenset(call.tool.split()), window_no=call.window or None)
     caller = SessionRef(context.loaded.home, context.tracker.log)
     # The sessions that this one continues count as part of its history.
     earlier_ids = tuple(each.id for each in reversed(context.recap.earlier) if each.has_log)
-    recall = Recall(caller, call.session.strip(), filters, earlier_ids)
+    recall = Recall(caller, scope=call.session.strip(), filters=filters, earlier=earlier_ids)
     if call.action == "search":
         answer = context.workers.run(partial(recall.search, call.query))
     elif call.action == "read":

@@ -1,7 +1,8 @@
 """Stores only the start and the end of a long text, to save memory.
 
-The text is masked later, when it is quoted. Masking cannot recognise half of a secret, so a text is
-never cut inside a word or a private key, and a margin is stored beyond each cut.
+The text is masked later, when it is quoted, and masking cannot recognise half of a secret. So we
+store the rest of the word at each cut, and a margin beyond it. The margin's own end may split a
+secret, and is dropped after masking.
 """
 
 import re
@@ -23,6 +24,7 @@ class Excerpt(Struct, gc=False):
     start: str
     """The whole text, unless its middle has been dropped."""
     end: str
+    """The whole text too, or else its last part."""
     length: int
     """Of the whole text."""
     is_whole: bool = True
@@ -59,14 +61,16 @@ def without_private_keys(text: str) -> str:
 def _start_of(text: str, length: int) -> str:
     """Return the first `length` characters, the rest of the word there, and the margin."""
     text = without_private_keys(text)
-    return text[: length + _first_word_length(text[length : length + _LONGEST_WORD]) + MARGIN]
+    rest_of_word = _first_word_length(text[length : length + _LONGEST_WORD])
+    return text[: length + rest_of_word + MARGIN]
 
 
 def _end_of(text: str, length: int) -> str:
     """Return the last `length` characters, the rest of the word there, and the margin."""
     text = without_private_keys(text)
-    before = text[-length - _LONGEST_WORD : -length]
-    return text[-length - _first_word_length(before[::-1]) - MARGIN :]
+    before_cut = text[-length - _LONGEST_WORD : -length]
+    rest_of_word = _first_word_length(before_cut[::-1])  # read backwards from the cut
+    return text[-(length + rest_of_word + MARGIN) :]
 
 
 def _first_word_length(text: str) -> int:

@@ -50,7 +50,7 @@ class Meter(Struct):
     peak_tokens: int = 0
     input_sum: int = 0
     cache_read_sum: int = 0
-    replaceable: Usage | None = None
+    last_usage: Usage | None = None
     """The last usage report. A second report for the same attempt replaces it."""
 
     def report(self, usage: Usage) -> bool:
@@ -61,7 +61,7 @@ class Meter(Struct):
             self.cache_read_sum -= replaced.cache_read
         self.input_sum += usage.prompt
         self.cache_read_sum += usage.cache_read
-        self.replaceable = usage
+        self.last_usage = usage
         self.last_tokens = usage.prompt
         self.total_at_usage = self.total
         self.peak_tokens = max(self.peak_tokens, usage.prompt)
@@ -70,10 +70,10 @@ class Meter(Struct):
     def retry(self, turn: int, step: int) -> None:
         """Record that a step is being retried, so that its next report counts as a new request."""
         if self._report_for(turn, step):
-            self.replaceable = None
+            self.last_usage = None
 
     def _report_for(self, turn: int, step: int) -> Usage | None:
-        last = self.replaceable
+        last = self.last_usage
         return last if last and last.turn == turn and last.step == step else None
 
     @property

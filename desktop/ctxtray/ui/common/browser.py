@@ -4,7 +4,7 @@ from PySide6.QtCore import QUrl
 from PySide6.QtGui import QDesktopServices
 
 from ctxtray.archive.catalog import SessionRef
-from ctxtray.connection.page import no_browser, session_address
+from ctxtray.connection.page import no_browser_message, session_address
 from ctxtray.errors import CtxtrayError
 from ctxtray.settings import Settings
 
@@ -17,4 +17,4 @@ def open_in_dsh(ref: SessionRef, settings: Settings) -> None:
     """
     address = session_address(ref, settings)
     if not QDesktopServices.openUrl(QUrl(address)):
-        raise CtxtrayError(no_browser(address))
+        raise CtxtrayError(no_browser_message(address))

@@ -35,12 +35,15 @@ def token_figures(status: Status, settings: Settings) -> dict[str, str]:
         return _("{tokens} tokens for {model}").format(tokens=counts, model=model)
 
     figures = {
+        # Where the gauge is full, yellow and red.
         "gaugeBasis": _("100% is {figure}").format(figure=tokens_text(gauge_full)),
         "remindAt": tokens_text(gauge_full * settings.remind_at / 100),
         "handoffAt": tokens_text(gauge_full * settings.handoff_at / 100),
+        # Where notes are asked for, where the window rolls over, and what the next one starts with.
         "thresholdRatio": tokens_text(rollover_line),
         "fallbackBufferTokens": _("Up to {figure}").format(figure=tokens_text(trigger)),
         "carryRatio": _("Up to {figure}").format(figure=tokens_text(budget)),
+        # Where the model is told how much room is left.
         "remindModelAt": tokens_text(*reminders) if reminders else "",
     }
 

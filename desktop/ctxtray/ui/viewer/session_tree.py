@@ -16,6 +16,7 @@ from PySide6.QtWidgets import QTreeWidget, QTreeWidgetItem
 
 from ctxtray.archive.catalog import SessionRef
 from ctxtray.i18n import _, ngettext
+from ctxtray.monitor.watcher import Change
 from ctxtray.paths import DshHome
 from ctxtray.rules.wording import status as words
 from ctxtray.text import one_line
@@ -44,7 +45,7 @@ _FIRST_PROJECTS = 30
 _FIRST_SESSIONS = 8
 _SHOW_MORE_STEP = 40
 
-_OPEN_PROJECTS = 3  # the most recent projects start out expanded
+_EXPANDED_PROJECTS = 3  # the most recent projects start out expanded
 _IDLE_SECONDS = 1  # the worker process ends after this long without a job
 _RELIST_MS = 500
 
@@ -77,7 +78,7 @@ class SessionTree(QTreeWidget):
         self.setHeaderHidden(True)
         self.setIndentation(ICON)
         self.setExpandsOnDoubleClick(False)
-        CaptionDelegate(self)
+        CaptionDelegate(self)  # installs itself, and draws the rows
         self.worker = Worker(self, _IDLE_SECONDS)
         self.homes: list[DshHome] = []
         self.sessions: dict[SessionRef, ListedSession] = {}
@@ -140,11 +141,11 @@ class SessionTree(QTreeWidget):
 
     def _on_listed(self, listing: Listing) -> None:
         """Rebuild the tree from a new listing, and watch the homes for further changes."""
-        # Appends to a log that is already listed do not change the listing.
-        settled = listing.settled  # the folders of those logs
-        self._home_changes.ignores = lambda change: (
-            not change.is_folder and str(change.path.parent) in settled
-        )
+
+        def is_append_to_listed_log(change: Change) -> bool:
+            return not change.is_folder and str(change.path.parent) in listing.listed_folders
+
+        self._home_changes.ignores = is_append_to_listed_log
         self._home_changes.watch([home.sessions for home in self.homes], recursive=True)
         sessions = {session.ref: session for session in listing.sessions}
         if sessions != self.sessions:
@@ -152,7 +153,7 @@ class SessionTree(QTreeWidget):
             known_nodes = set(self._parents)
             self.sessions = sessions
             self._build_hierarchy()
-            latest_projects = self._children.get(None, [])[:_OPEN_PROJECTS]
+            latest_projects = self._children.get(None, [])[:_EXPANDED_PROJECTS]
             self._expanded |= set(latest_projects) - known_nodes
             if open_was_unlisted:
                 self._expanded.update(self._ancestry(self._open_ref))
@@ -191,7 +192,7 @@ class SessionTree(QTreeWidget):
             self.scrollToItem(self._items[self._open_ref])
 
     def _rebuild_items(self) -> None:
-        """Recreate all items, keeping the scroll position and the current item."""
+        """Recreate all items, keeping the scroll position. The open session becomes current."""
         position = self.verticalScrollBar().value()
         current = self.currentItem()
         focused = current.node if isinstance(current, _TreeItem) and self.hasFocus() else None
