@@ -47,8 +47,8 @@ class NotesTab(QWidget):
                 "or ask the agent to write notes with ctx_notes."
             ),
         )
-        header = padded(row(self.freshness, self.edit, self.add), 3 * GRID, 12, 3 * GRID, 0)
-        header.setStretchFactor(self.freshness, 1)
+        header = row(self.freshness, self.edit, self.add, wide=self.freshness)
+        padded(header, left=3 * GRID, top=12, right=3 * GRID)
         layout = column(header, self.view, self.empty_state, gap=0)
         layout.setStretchFactor(self.empty_state, 1)
         self.setLayout(layout)

@@ -84,10 +84,8 @@ class Page(QStackedWidget):
         self.fault = Label(tone="danger", wrap=True)
         for label in (self._gauge, self._usage):
             label.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-        names = row(self.title, self._gauge, gap=2 * GRID)
-        names.setStretchFactor(self.title, 1)
-        facts = row(self._about, self._usage, gap=2 * GRID)
-        facts.setStretchFactor(self._about, 1)
+        names = row(self.title, self._gauge, gap=2 * GRID, wide=self.title)
+        facts = row(self._about, self._usage, gap=2 * GRID, wide=self._about)
         lines = column(names, facts, self.fault, self.lineage, gap=4)
         head = padded(lines, 3 * GRID, 2 * GRID, 3 * GRID, 4)
 

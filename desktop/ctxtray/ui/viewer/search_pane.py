@@ -186,8 +186,7 @@ class SearchPane(QWidget):
         self.list.setModel(self.hits)
         CaptionDelegate(self.list)
 
-        state = padded(row(self.status, self.stop), 4, 0, 0, 0)
-        state.setStretchFactor(self.status, 1)
+        state = padded(row(self.status, self.stop, wide=self.status), left=4)
         head = padded(column(row(self.role, self.tool), state, gap=4), GRID, GRID, GRID, 0)
         self.setLayout(column(head, self.progress, self.list, gap=0))
 

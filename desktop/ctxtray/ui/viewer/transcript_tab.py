@@ -140,9 +140,8 @@ class TranscriptTab(QWidget):
 
     def _shows_live_window(self) -> bool:
         """Return whether the latest window is shown, in which the model is still working."""
-        return self._overview is not None and self._overview.window_no == len(
-            self._overview.windows
-        )
+        overview = self._overview
+        return overview is not None and overview.window_no == len(overview.windows)
 
     def _sources(self) -> list[Source]:
         """Return the elements to show, with tool calls collapsed if "Conversation only" is on."""

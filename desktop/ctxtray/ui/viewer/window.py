@@ -126,9 +126,8 @@ class ViewerWindow(QWidget):
         icons = (self._seq_button, self._open_button)
         actions = (*icons, self.continue_button, self.export, self.usage_button)
         search = (self.search.field, self.search.scope)
-        bar = row(self._sidebar_button, *search, STRETCH, *actions, margin=GRID)
-        bar.setStretchFactor(self.search.field, 1)
-        return bar
+        parts = (self._sidebar_button, *search, STRETCH, *actions)
+        return row(*parts, margin=GRID, wide=self.search.field)
 
     def _lay_out(self) -> None:
         toolbar = self._make_toolbar()

@@ -115,8 +115,8 @@ class UsagePage(QFrame):
         heading = row(Label(_("Usage"), "title"), STRETCH, self.period)
         sheet = widget_with_layout(column(heading, self._body, gap=12))
         sheet.setMaximumWidth(132 * GRID)
-        centred = padded(row(STRETCH, sheet, STRETCH, gap=0), 3 * GRID, 12, 3 * GRID, 12)
-        centred.setStretchFactor(sheet, 1)
+        centred = row(STRETCH, sheet, STRETCH, gap=0, wide=sheet)
+        padded(centred, left=3 * GRID, top=12, right=3 * GRID, bottom=12)
         self.setLayout(centred)
 
     def _read(self) -> None:
