@@ -38,8 +38,8 @@ from ctxtray.rules.wording.notices import trim_mark_of
 from ctxtray.text import one_line, well_formed
 
 _FIRST_PROMPT_LENGTH = 80
-# Messages from these sources give the agent a task, as the person's do.
-_PROMPT_SOURCES = (ev.CHAT_APP, ev.AGENT_MESSAGE, "schedule", "webhook")
+# A message from one of these sources can name a session that has no title, as the person's can.
+_NAMING_SOURCES = (ev.CHAT_APP, ev.AGENT_MESSAGE, "schedule", "webhook")
 # How dsh 0.2.1rc2 names a request whose usage it does not log: `session/title-llm-request` and
 # `web/deepseek-search-llm-request`.
 _SIDE_REQUEST_SUFFIX = "llm-request"
@@ -184,7 +184,7 @@ def _record_context(session: Session, message: ev.Message, node: Node) -> None:
     if continues:
         session.continues = well_formed(continues.session_id)
         session.expects_canned_reply = True
-    if message.source in _PROMPT_SOURCES:
+    if message.source in _NAMING_SOURCES:
         _set_first_prompt(session, message.text)
     node.label = well_formed(message.source)
     session.resent_weights.pop(node.label, None)  # it has come, so stop counting it in advance
